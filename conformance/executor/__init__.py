@@ -1,0 +1,1 @@
+"""The separate process that runs cases on torch, and its client."""

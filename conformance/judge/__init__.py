@@ -1,0 +1,1 @@
+"""Compares observations with the reference."""

@@ -1,0 +1,1 @@
+"""What a fill, a scalar or a zero-dim tensor must do. Standard library only."""

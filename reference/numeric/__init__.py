@@ -1,0 +1,1 @@
+"""Number formats, dtypes, rounding and encoding."""

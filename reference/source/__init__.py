@@ -1,0 +1,1 @@
+"""Cases as PyTorch source, in both directions."""

@@ -1,0 +1,1 @@
+"""The results format and everything that is rendered from it."""

@@ -1,0 +1,220 @@
+"""The content of `results.json`. Every report is rendered from this and nothing else."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+FORMAT = 1
+
+JUDGED = ("pass", "unspecified", "known", "baselined", "new")
+"""How a case that was executed and judged can end."""
+
+OUTCOMES = (*JUDGED, "unsupported", "not_run")
+
+STATUSES = ("new", "baselined", "known")
+
+KINDS = (
+    "crash",
+    "hang",
+    "stray-write",
+    "wrong-value",
+    "wrong-dtype",
+    "wrong-shape",
+    "wrong-device",
+    "wrong-layout",
+    "missing-error",
+    "internal-assertion",
+    "spurious-error",
+    "wrong-error",
+    "rounding",
+)
+"""The symptoms of a finding, most harmful first."""
+
+
+@dataclass
+class Environment:
+    """One target on one build of torch."""
+
+    target: str
+    torch: str = ""
+    python: str = ""
+    platform: str = ""
+    device: str = ""
+    capability: str = ""
+    threads: int = 0
+    imports: list[str] = field(default_factory=list)
+    edition: str = ""
+    notes: list[str] = field(default_factory=list)
+    """What a reader must know to weigh the results, such as rules not yet run on hardware."""
+    not_run: str = ""
+    """Why the target ran nothing. A default run without a GPU says so here."""
+
+
+@dataclass
+class Cell:
+    """One operation in one dtype on one target."""
+
+    target: str
+    torch: str
+    op: str
+    dtype: str
+    counts: dict[str, int] = field(default_factory=dict)
+    """Cases by outcome; zeros are left out."""
+    reason: str = ""
+    """Why cases were unsupported or not run."""
+    exhaustive: str = ""
+    """The inputs that were all tried, or nothing where they were sampled."""
+    seconds: float = 0.0
+
+
+@dataclass
+class Element:
+    """One element that differs. Bits are hexadecimal, one string for each component."""
+
+    where: str
+    expected: str
+    observed: str
+    expected_bits: list[str] = field(default_factory=list)
+    observed_bits: list[str] = field(default_factory=list)
+    fields: list[int] = field(default_factory=list)
+    """Widths of sign, exponent and mantissa (any may be 0), or one width for an integer."""
+
+
+@dataclass
+class Slot:
+    """One element of a storage, in a picture of a stray or missed write."""
+
+    offset: int
+    before: str
+    expected: str
+    observed: str
+    written: bool
+    """Whether the reference writes here."""
+    wrong: bool
+
+
+@dataclass
+class Reasoning:
+    """One step of the case, as the reference sees it."""
+
+    source: str
+    outcome: str
+    notes: list[str] = field(default_factory=list)
+    """The rules applied, each as `rule id: what it decided`."""
+
+
+@dataclass
+class Reach:
+    """How often a finding showed in one cell."""
+
+    op: str
+    dtype: str
+    count: int
+
+
+@dataclass
+class Finding:
+    """Every mismatch with one cause on one target, shown by its smallest case."""
+
+    id: str
+    status: str
+    kind: str
+    op: str
+    dtype: str
+    target: str
+    torch: str
+    count: int
+    case: str
+    repro: str = ""
+    """The path of the repro script, inside the report's folder."""
+    repro_source: str = ""
+    confirmation: str = "unconfirmed"
+    """`confirmed` if the repro failed in a fresh process, `flaky` if it did not."""
+    title: str = ""
+    family: str = ""
+    rule: str = ""
+    expected: str = ""
+    observed: str = ""
+    elements: list[Element] = field(default_factory=list)
+    storage: list[Slot] = field(default_factory=list)
+    steps: list[Reasoning] = field(default_factory=list)
+    reach: list[Reach] = field(default_factory=list)
+    reason: str = ""
+    """Why a known deviation is wrong, or a baseline entry's reason."""
+    link: str = ""
+    releases: str = ""
+    eager_cpu: str = ""
+    """On other targets: `wrong` (the defect is inherited), `right`, or nothing if not tried."""
+    command: str = ""
+    """The command line that meets this finding again."""
+    rank: list[int] = field(default_factory=list)
+    """Sorts examples of one finding: a merge keeps the least, whatever the order of the parts."""
+
+
+@dataclass
+class RuleUse:
+    """A rule of the reference, and how many judged cases consulted it."""
+
+    id: str
+    statement: str
+    ground: str
+    kind: str = "rule"
+    """`rule` or `latitude`."""
+    cases: int = 0
+    note: str = ""
+
+
+@dataclass
+class Notice:
+    """Something that needs a person's eye and is no finding."""
+
+    kind: str
+    """`deviation-fixed`, `baseline-passes`, `baseline-differs` or `not-modelled`."""
+    subject: str
+    target: str
+    text: str
+
+
+@dataclass
+class Run:
+    """How the results came about."""
+
+    version: str = ""
+    profile: str = ""
+    seed: int = 0
+    strict: bool = False
+    ops: list[str] = field(default_factory=list)
+    dtypes: list[str] = field(default_factory=list)
+    shards: list[int] = field(default_factory=lambda: [1])
+    """Which of the `shard_count` shards these results hold, counted from 1."""
+    shard_count: int = 1
+    started: str = ""
+    seconds: float = 0.0
+    incomplete: list[str] = field(default_factory=list)
+    """Why the run is incomplete. Missing shards of a merge are listed here too."""
+
+
+@dataclass
+class Results:
+    run: Run = field(default_factory=Run)
+    environments: list[Environment] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    rules: list[RuleUse] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def summary(self) -> dict[str, int]:
+        """Cases by outcome, and as `cases` the number that were executed and judged."""
+        totals = dict.fromkeys(OUTCOMES, 0)
+        for cell in self.cells:
+            for outcome, count in cell.counts.items():
+                totals[outcome] += count
+        return {"cases": sum(totals[outcome] for outcome in JUDGED), **totals}
+
+    @property
+    def exit_status(self) -> int:
+        if self.run.incomplete:
+            return 3
+        failing = {"new", "known"} if self.run.strict else {"new"}
+        return int(any(finding.status in failing for finding in self.findings))
