@@ -149,6 +149,8 @@ class Finding:
     """The command line that meets this finding again."""
     rank: list[int] = field(default_factory=list)
     """Sorts examples of one finding: a merge keeps the least, whatever the order of the parts."""
+    draft: str = ""
+    """The path of the Markdown draft of an upstream report, inside the report's folder."""
 
 
 @dataclass
@@ -173,6 +175,8 @@ class Notice:
     subject: str
     target: str
     text: str
+    torch: str = ""
+    """The release that it is about. A merge fills this in where it is left out."""
 
 
 @dataclass

@@ -1,0 +1,58 @@
+"""A column is one target on one release: the unit that reports set side by side."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from zerodim.reports.results import JUDGED, Cell, Environment, Finding, Results
+from zerodim.reports.text import natural_order
+
+Place = tuple[str, str]
+"""An operation and a dtype: a cell, within its column."""
+
+
+class Column(NamedTuple):
+    target: str
+    torch: str
+
+    def __str__(self) -> str:
+        return f"{self.target} on torch {self.torch}" if self.torch else self.target
+
+
+def column_of(entry: Cell | Environment | Finding) -> Column:
+    return Column(entry.target, entry.torch)
+
+
+def columns(results: Results) -> list[Column]:
+    """Those that ran: cpu first, and releases oldest first."""
+    found = {column_of(entry) for entry in results.environments if not entry.not_run}
+    found.update(map(column_of, results.cells), map(column_of, results.findings))
+    return sorted(
+        found,
+        key=lambda column: (column.target != "cpu", column.target, natural_order(column.torch)),
+    )
+
+
+def labels(results: Results) -> dict[Column, str]:
+    """The shortest names that tell the columns apart."""
+    present = columns(results)
+    releases = Counter(column.target for column in present)
+    return {
+        column: column.target if releases[column.target] == 1 else " ".join(column)
+        for column in present
+    }
+
+
+def judged(cell: Cell) -> int:
+    return sum(cell.counts.get(outcome, 0) for outcome in JUDGED)
+
+
+def places(finding: Finding) -> set[Place]:
+    """The cells that a finding showed in."""
+    return {(reach.op, reach.dtype) for reach in finding.reach} or {(finding.op, finding.dtype)}
+
+
+def cause_id(finding: Finding) -> str:
+    """The id without its target, which is the same wherever the finding shows."""
+    return finding.id.removesuffix(f"@{finding.target}")

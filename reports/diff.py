@@ -1,0 +1,208 @@
+"""What broke, what was fixed and what changed between two runs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from zerodim.reference.errors import BadInput
+from zerodim.reports.clusters import title_of
+from zerodim.reports.columns import Column, Place, cause_id, column_of, columns, judged, places
+from zerodim.reports.results import KINDS, Finding, Results
+from zerodim.reports.text import listed, one_line
+
+HEADINGS = {
+    "broke": "Broke",
+    "fixed": "Fixed",
+    "changed": "Changed",
+    "first-seen": "First seen, in cells that the old run did not judge",
+    "not-checked": "Not checked, since the new run did not finish all their cells",
+}
+
+
+@dataclass
+class Change:
+    category: str
+    """A key of `HEADINGS`."""
+    subject: str
+    title: str
+    detail: str
+
+
+@dataclass
+class Difference:
+    compared: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    unchanged: int = 0
+    caveats: list[str] = field(default_factory=list)
+
+    def of(self, category: str) -> list[Change]:
+        return [change for change in self.changes if change.category == category]
+
+    @property
+    def exit_status(self) -> int:
+        return int(bool(self.of("broke")))
+
+
+@dataclass
+class _Cause:
+    """A finding in one column. A baseline can split one id in two, and here it is whole again."""
+
+    example: Finding
+    statuses: set[str] = field(default_factory=set)
+    places: set[Place] = field(default_factory=set)
+
+    def change(self, category: str, detail: str) -> Change:
+        title = f"{self.example.kind}: {title_of(self.example)}"
+        return Change(category, self.example.id, title, detail)
+
+
+class _Side:
+    """One column of one run."""
+
+    def __init__(self, results: Results, column: Column) -> None:
+        cells = {(cell.op, cell.dtype): cell for cell in results.cells if column_of(cell) == column}
+        self.cases = {place: judged(cell) for place, cell in cells.items()}
+        self.judged = {place for place, cases in self.cases.items() if cases}
+        self.finished = {place for place in self.judged if not cells[place].counts.get("not_run")}
+        self.unsupported = {
+            place
+            for place, cell in cells.items()
+            if cell.counts.get("unsupported") and place not in self.judged
+        }
+        self.causes: dict[str, _Cause] = {}
+        for finding in sorted(results.findings, key=lambda finding: KINDS.index(finding.kind)):
+            if column_of(finding) == column:
+                cause = self.causes.setdefault(cause_id(finding), _Cause(finding))
+                cause.statuses.add(finding.status)
+                cause.places |= places(finding)
+
+
+def compare(old: Results, new: Results) -> Difference:
+    pairs = _pairs(columns(old), columns(new))
+    if not pairs:
+        raise BadInput(
+            "the runs have no target in common: the old one has "
+            f"{one_line(listed(list(map(str, columns(old))))) or 'none'}, and the new one "
+            f"{one_line(listed(list(map(str, columns(new))))) or 'none'}"
+        )
+    same_cases = (old.run.profile, old.run.seed) == (new.run.profile, new.run.seed)
+    difference = Difference(caveats=list(_caveats(old, new, pairs, same_cases)))
+    for old_column, new_column in pairs:
+        difference.compared.append(f"{old_column} -> {new_column}")
+        before, after = _Side(old, old_column), _Side(new, new_column)
+        if new.run.incomplete or new.run.profile != old.run.profile:
+            # A cell that was cut short, or given fewer cases, may just have missed the defect.
+            after.finished -= {
+                place for place, cases in before.cases.items() if after.cases.get(place, 0) < cases
+            }
+        for name in {**after.causes, **before.causes}:
+            if name not in before.causes:
+                difference.changes.append(_appeared(after.causes[name], before))
+            elif name not in after.causes:
+                difference.changes.append(_vanished(before.causes[name], before, after))
+            elif change := _persisted(name, before, after, same_cases):
+                difference.changes.append(change)
+            else:
+                difference.unchanged += 1
+        if lost := before.judged & after.unsupported:
+            change = Change("broke", str(new_column), "no longer supported", _cells(lost))
+            difference.changes.append(change)
+        if gained := before.unsupported & after.judged:
+            change = Change("changed", str(new_column), "now supported", _cells(gained))
+            difference.changes.append(change)
+    return difference
+
+
+def _pairs(old: list[Column], new: list[Column]) -> list[tuple[Column, Column]]:
+    """Like with like; failing that a target's newest releases; or the only column of each."""
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    newest = {column.target: column for column in old}
+    return [
+        (column if column in old else newest[column.target], column)
+        for column in new
+        if column.target in newest
+    ]
+
+
+def _caveats(
+    old: Results, new: Results, pairs: list[tuple[Column, Column]], same_cases: bool
+) -> Iterator[str]:
+    for side, (name, results) in enumerate((("old", old), ("new", new))):
+        if results.run.incomplete:
+            yield f"The {name} run is incomplete: {'; '.join(results.run.incomplete)}"
+        paired = {pair[side] for pair in pairs}
+        for column in columns(results):
+            if column not in paired:
+                yield f"Not compared: {column} is only in the {name} run."
+    if not same_cases:
+        yield (
+            f"The runs drew different cases (profile {old.run.profile}, seed {old.run.seed}, "
+            f"then profile {new.run.profile}, seed {new.run.seed}), "
+            "so a rare finding may come or go by chance."
+        )
+
+
+def _appeared(cause: _Cause, before: _Side) -> Change:
+    category = "broke" if cause.places & before.judged else "first-seen"
+    return cause.change(category, f"{_statuses(cause)}, in {_cells(cause.places)}")
+
+
+def _vanished(cause: _Cause, before: _Side, after: _Side) -> Change:
+    if unchecked := cause.places - after.finished:
+        return cause.change("not-checked", _cells(unchecked))
+    successors = [
+        other.example.id
+        for name, other in after.causes.items()
+        if name not in before.causes and cause.places <= other.places
+    ]
+    if successors:
+        return cause.change("changed", f"gone, but its cells now fail as {listed(successors)}")
+    return cause.change("fixed", f"was {_statuses(cause)}, in {_cells(cause.places)}")
+
+
+def _persisted(name: str, before: _Side, after: _Side, same_cases: bool) -> Change | None:
+    old, new = before.causes[name], after.causes[name]
+    details = []
+    if spread := (new.places - old.places) & before.finished:
+        details.append(f"now also in {_cells(spread)}")
+    if left := (old.places - new.places) & after.finished:
+        details.append(f"no longer in {_cells(left)}")
+    if old.statuses != new.statuses:
+        details.append(f"was {_statuses(old)}, now {_statuses(new)}")
+    if old.example.kind != new.example.kind:
+        details.append(f"was {old.example.kind}")
+    # Other cases reach other cells by chance, which is no sign that anything broke.
+    category = "broke" if spread and same_cases else "changed"
+    return new.change(category, "; ".join(details)) if details else None
+
+
+def _statuses(cause: _Cause) -> str:
+    return " and ".join(sorted(cause.statuses))
+
+
+def _cells(cells: set[Place]) -> str:
+    dtypes = defaultdict(list)
+    for op, dtype in sorted(cells):
+        dtypes[op].append(dtype)
+    return listed([f"{op}[{listed(names, 2)}]" for op, names in dtypes.items()], 3)
+
+
+def describe(difference: Difference) -> str:
+    blocks = [[one_line(line, 600) for line in difference.compared + difference.caveats]]
+    totals = []
+    for category, heading in HEADINGS.items():
+        changes = difference.of(category)
+        if changes or category in ("broke", "fixed", "changed"):
+            totals.append(f"{len(changes):,} {category.replace('-', ' ')}")
+        if changes:
+            blocks.append([f"{heading} ({len(changes):,}):"])
+        for change in changes:
+            blocks[-1] += [
+                f"  - {one_line(change.title)} ({one_line(change.subject)})",
+                f"    {one_line(change.detail, 600)}",
+            ]
+    blocks.append([", ".join([*totals, f"{difference.unchanged:,} unchanged"])])
+    return "\n\n".join("\n".join(block) for block in blocks)

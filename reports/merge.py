@@ -1,0 +1,195 @@
+"""Adds results together: the parts of one run, or whole runs and shards."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+
+from zerodim.reports import shards
+from zerodim.reports.columns import Place, cause_id, column_of, columns
+from zerodim.reports.results import (
+    KINDS,
+    OUTCOMES,
+    STATUSES,
+    Cell,
+    Environment,
+    Finding,
+    Notice,
+    Reach,
+    Results,
+    RuleUse,
+    Run,
+)
+
+_REFUTED_BY = {"baseline-passes": "baselined", "deviation-fixed": "known"}
+"""Notices that say a defect is gone, and the status of a finding that shows it is not."""
+
+
+@dataclass
+class _CellTotal:
+    counts: Counter[str] = field(default_factory=Counter)
+    reason: str = ""
+    exhaustive: set[str] = field(default_factory=set)
+    microseconds: int = 0
+    """An integer, since a sum of floats depends on its order."""
+
+    def add(self, cell: Cell) -> None:
+        self.counts.update(cell.counts)
+        self.microseconds += round(cell.seconds * 1e6)
+        if cell.reason:
+            self.reason = min(self.reason or cell.reason, cell.reason)
+        if cell.exhaustive:
+            self.exhaustive.add(cell.exhaustive)
+
+    def cell(self, target: str, torch: str, op: str, dtype: str) -> Cell:
+        counts = {outcome: self.counts[outcome] for outcome in OUTCOMES if self.counts[outcome]}
+        exhaustive = "; ".join(sorted(self.exhaustive))
+        return Cell(
+            target, torch, op, dtype, counts, self.reason, exhaustive, self.microseconds / 1e6
+        )
+
+
+@dataclass
+class _FindingTotal:
+    example: Finding
+    count: int = 0
+    reach: Counter[Place] = field(default_factory=Counter)
+
+    def add(self, finding: Finding) -> None:
+        self.count += finding.count
+        for reach in finding.reach:
+            self.reach[reach.op, reach.dtype] += reach.count
+        offered, held = (finding.rank, finding.case), (self.example.rank, self.example.case)
+        if offered < held or (offered == held and _tie_break(finding) < _tie_break(self.example)):
+            self.example = finding
+
+    def finding(self) -> Finding:
+        total = deepcopy(replace(self.example, count=self.count, reach=[]))
+        total.reach = [Reach(*place, count) for place, count in sorted(self.reach.items())]
+        return total
+
+
+def _tie_break(finding: Finding) -> tuple[bool, str]:
+    return finding.confirmation != "confirmed", repr(replace(finding, count=0, reach=[]))
+
+
+class Accumulator:
+    """A running total. It grows with distinct cells and findings, and ignores the parts' order."""
+
+    def __init__(self) -> None:
+        self._run = Run()
+        self._incomplete: set[str] = set()
+        self._environments: dict[str, Environment] = {}
+        self._notes: dict[str, set[str]] = defaultdict(set)
+        self._cells: dict[tuple[str, str, str, str], _CellTotal] = defaultdict(_CellTotal)
+        self._findings: dict[tuple[str, str, str, str], _FindingTotal] = {}
+        self._rules: dict[str, RuleUse] = {}
+        self._rule_cases: Counter[str] = Counter()
+        self._notices: set[tuple[str, str, str, str, str]] = set()
+
+    def add(self, part: Results) -> None:
+        self._incomplete.update(part.run.incomplete)
+        run = replace(part.run, incomplete=[])
+        if run not in (self._run, Run()):
+            self._run = run if self._run == Run() else min(self._run, run, key=repr)
+        for environment in part.environments:
+            identity = repr(replace(environment, notes=[]))
+            self._environments[identity] = environment
+            self._notes[identity].update(environment.notes)
+        for cell in part.cells:
+            self._cells[cell.target, cell.torch, cell.op, cell.dtype].add(cell)
+        for finding in part.findings:
+            key = finding.id, finding.status, finding.target, finding.torch
+            self._findings.setdefault(key, _FindingTotal(finding)).add(finding)
+        for rule in part.rules:
+            self._rule_cases[rule.id] += rule.cases
+            self._rules[rule.id] = max(self._rules.get(rule.id, rule), rule, key=_fullness)
+        self._notices.update(
+            (notice.kind, notice.subject, notice.target, notice.text, notice.torch)
+            for notice in part.notices
+        )
+
+    def results(self) -> Results:
+        findings = [total.finding() for _, total in sorted(self._findings.items())]
+        findings.sort(
+            key=lambda finding: (STATUSES.index(finding.status), KINDS.index(finding.kind))
+        )
+        notices = [Notice(*fields) for fields in sorted(self._notices)]
+        return Results(
+            run=replace(deepcopy(self._run), incomplete=sorted(self._incomplete)),
+            environments=[
+                replace(deepcopy(environment), notes=sorted(self._notes[identity]))
+                for identity, environment in sorted(self._environments.items())
+            ],
+            cells=[total.cell(*key) for key, total in sorted(self._cells.items())],
+            findings=findings,
+            rules=[
+                replace(rule, cases=self._rule_cases[name])
+                for name, rule in sorted(self._rules.items())
+            ],
+            notices=[notice for notice in notices if not _refuted(notice, findings)],
+        )
+
+
+def _fullness(rule: RuleUse) -> tuple[str, ...]:
+    """Any text sorts after none, so a part that only counts a rule never hides its wording."""
+    return rule.note, rule.statement, rule.ground, rule.kind
+
+
+def _refuted(notice: Notice, findings: list[Finding]) -> bool:
+    """One part sees only its own cells, so it may think that a defect is gone when it is not."""
+    return notice.kind in _REFUTED_BY and any(
+        finding.status == _REFUTED_BY[notice.kind]
+        and finding.target == notice.target
+        and notice.torch in ("", finding.torch)
+        and notice.subject in (finding.id, cause_id(finding))
+        for finding in findings
+    )
+
+
+def merge(runs: Sequence[Results], origins: Sequence[str] = ()) -> Results:
+    """Join shards, and set targets and releases side by side. `origins` name the runs in errors."""
+    origins = origins or [f"run {number}" for number in range(1, len(runs) + 1)]
+    run, notes = shards.combine(runs, origins)
+    accumulator = Accumulator()
+    for results in runs:
+        accumulator.add(replace(results, notices=_with_releases(results)))
+    merged = accumulator.results()
+    merged.run = run
+    merged.environments = [
+        environment
+        for environment in merged.environments
+        if not _ran_elsewhere(environment, merged.environments)
+    ]
+    for environment in merged.environments:
+        note = notes.get(column_of(environment))
+        if note and note not in environment.notes:
+            environment.notes.append(note)
+    if not merged.summary["cases"] and not run.incomplete:
+        run.incomplete.append("no case was judged")
+    return merged
+
+
+def _with_releases(results: Results) -> list[Notice]:
+    """Pin each notice to its release, so that a finding on another release cannot refute it."""
+    releases = defaultdict(list)
+    for column in columns(results):
+        releases[column.target].append(column.torch)
+    return [
+        replace(notice, torch=releases[notice.target][0])
+        if not notice.torch and len(releases[notice.target]) == 1
+        else notice
+        for notice in results.notices
+    ]
+
+
+def _ran_elsewhere(environment: Environment, environments: list[Environment]) -> bool:
+    """One machine's "CUDA: not run" stops being true once another machine's run is added."""
+    return bool(environment.not_run) and any(
+        not other.not_run
+        and other.target == environment.target
+        and environment.torch in ("", other.torch)
+        for other in environments
+    )

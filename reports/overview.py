@@ -1,0 +1,164 @@
+"""The answers that every report opens with: did it pass, on what, and what was not run."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from zerodim.reports.clusters import Problem, problems
+from zerodim.reports.columns import Column, column_of, judged, labels
+from zerodim.reports.results import Notice, Results
+from zerodim.reports.text import counted, duration, listed, one_line
+
+_NOTICE_LABELS = {
+    "deviation-fixed": "Known deviation fixed",
+    "baseline-passes": "Baseline entry now passes",
+    "baseline-differs": "Baseline entry fails differently",
+    "not-modelled": "Not modelled",
+}
+
+
+@dataclass
+class Tally:
+    """The totals of one column."""
+
+    column: Column
+    label: str
+    counts: Counter[str] = field(default_factory=Counter)
+    cases: int = 0
+    cells: int = 0
+    """Cells in which a case was judged."""
+    exhaustive_cells: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> int:
+        return self.counts["pass"] + self.counts["unspecified"]
+
+
+class Overview:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.labels = labels(results)
+        self.problems = problems(results.findings)
+        self.tallies = self._tallies()
+
+    def _tallies(self) -> list[Tally]:
+        tallies = {column: Tally(column, label) for column, label in self.labels.items()}
+        for cell in self.results.cells:
+            tally = tallies[column_of(cell)]
+            tally.counts.update(cell.counts)
+            if cases := judged(cell):
+                tally.cases += cases
+                tally.cells += 1
+                tally.exhaustive_cells += bool(cell.exhaustive)
+        for environment in self.results.environments:
+            if column_of(environment) in tallies:
+                notes = tallies[column_of(environment)].notes
+                notes += [note for note in environment.notes if note not in notes]
+        return list(tallies.values())
+
+    def with_status(self, status: str) -> list[Problem]:
+        return [problem for problem in self.problems if problem.status == status]
+
+    @property
+    def verdict(self) -> str:
+        """`Passed`, `Failed` or `Incomplete`. A run that judged nothing has not passed."""
+        if self.results.run.incomplete or not any(tally.cases for tally in self.tallies):
+            return "Incomplete"
+        return "Failed" if self.results.exit_status else "Passed"
+
+    @property
+    def headline(self) -> str:
+        new, baselined, known = map(len, map(self.with_status, ("new", "baselined", "known")))
+        if not self.problems and not any(tally.cases for tally in self.tallies):
+            return "no case was judged"
+        parts = [counted(new, "new problem") if new else "nothing new"]
+        if baselined:
+            parts.append(counted(baselined, "baselined problem"))
+        if known:
+            strictly = " (failing under --strict)" if self.results.run.strict else ""
+            parts.append(counted(known, "known defect") + strictly)
+        return ", ".join(parts)
+
+    @property
+    def scope(self) -> str:
+        """How much was run, and how it was chosen."""
+        run = self.results.run
+        cases = counted(sum(tally.cases for tally in self.tallies), "case")
+        parts = [f"{cases} judged in {duration(run.seconds)}"]
+        if run.profile:
+            parts.append(f"profile {run.profile}, seed {run.seed}")
+        if run.shard_count > 1:
+            parts.append(f"shard {listed(list(map(str, run.shards)), 8)} of {run.shard_count}")
+        if run.ops:
+            parts.append(f"only operations {listed(run.ops)}")
+        if run.dtypes:
+            parts.append(f"only dtypes {listed(run.dtypes)}")
+        return "; ".join(parts)
+
+    @property
+    def absent_targets(self) -> list[str]:
+        lines = [
+            f"{'CUDA' if entry.target == 'cuda' else entry.target}: not run ({entry.not_run})"
+            for entry in self.results.environments
+            if entry.not_run
+        ]
+        return list(dict.fromkeys(lines))
+
+    @property
+    def skipped_cases(self) -> list[str]:
+        """Cases that were not run, by reason, the most numerous first."""
+        cases: Counter[tuple[str, str]] = Counter()
+        ops = defaultdict(set)
+        for cell in self.results.cells:
+            if count := cell.counts.get("not_run"):
+                key = self.labels[column_of(cell)], one_line(cell.reason) or "no reason recorded"
+                cases[key] += count
+                ops[key].add(cell.op)
+        return [
+            f"{label}: {counted(count, 'case')} of {listed(sorted(ops[label, reason]), 2)} "
+            f"not run ({reason})"
+            for (label, reason), count in cases.most_common()
+        ]
+
+    @property
+    def exhaustive(self) -> list[str]:
+        """The statements that were checked for all inputs, with where that was done."""
+        cells = defaultdict(list)
+        for cell in self.results.cells:
+            if cell.exhaustive and judged(cell):
+                cells[cell.exhaustive, self.labels[column_of(cell)]].append(cell)
+        return [
+            f"{inputs}: {counted(len(group), 'cell')} of "
+            f"{listed(sorted({cell.op for cell in group}), 12)} in "
+            f"{listed(sorted({cell.dtype for cell in group}), 12)} on {label}"
+            for (inputs, label), group in sorted(cells.items())
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """The environments' notes, each once, after the targets that it is about."""
+        targets = defaultdict(list)
+        for tally in self.tallies:
+            for note in tally.notes:
+                targets[note].append(tally.label)
+        return [f"{', '.join(names)}: {note}" for note, names in targets.items()]
+
+    @property
+    def notices(self) -> list[str]:
+        return [self._notice(notice) for notice in self.results.notices]
+
+    def _notice(self, notice: Notice) -> str:
+        label = self.labels.get(Column(notice.target, notice.torch), notice.target)
+        subject = f"{notice.subject} on {label}" if label else notice.subject
+        return f"{_NOTICE_LABELS.get(notice.kind, notice.kind)}: {subject}: {notice.text}"
+
+    def extent(self, problem: Problem) -> str:
+        """Where a problem shows, in one line."""
+        present = set(map(column_of, problem.findings))
+        targets = [label for column, label in self.labels.items() if column in present]
+        return (
+            f"{counted(problem.count, 'case')} of {listed(problem.ops, 3)} "
+            f"in {listed(problem.dtypes, 3)} on {listed(targets)}"
+        )

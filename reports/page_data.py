@@ -1,0 +1,107 @@
+"""The results as the page's script reads them. Cells are many, so they go by index."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from zerodim.reports.clusters import title_of
+from zerodim.reports.codec import encode
+from zerodim.reports.columns import column_of, judged, places
+from zerodim.reports.names import Identity, finding_names, identity
+from zerodim.reports.overview import Overview
+from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Reach
+from zerodim.reports.text import natural_order, plain, web_link
+
+_DTYPE_GROUPS = (
+    "bool",
+    "int(8|16|32|64)",
+    "uint(8|16|32|64)",
+    "bfloat16",
+    "float(16|32|64)",
+    "float8.*",
+    "b?complex.*",
+    "q.*",
+    ".*",
+)
+
+
+def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, Any]:
+    results = overview.results
+    reached = {(cell.op, cell.dtype) for cell in results.cells}
+    reached.update(*map(places, results.findings))
+    ops = _indexed(sorted({op for op, _ in reached}, key=lambda op: (op.lstrip("_").lower(), op)))
+    dtypes = _indexed(sorted({dtype for _, dtype in reached}, key=_dtype_order))
+    columns = {column: index for index, column in enumerate(overview.labels)}
+    names = finding_names(results)
+
+    texts = {"": 0}
+    cells: list[list[list[object]]] = [[] for _ in columns]
+    for cell in results.cells:
+        cells[columns[column_of(cell)]].append(
+            [
+                ops[cell.op],
+                dtypes[cell.dtype],
+                _state(cell),
+                texts.setdefault(cell.reason, len(texts)),
+                texts.setdefault(cell.exhaustive, len(texts)),
+                *(cell.counts.get(outcome, 0) for outcome in OUTCOMES),
+            ]
+        )
+
+    def described(finding: Finding) -> dict[str, Any]:
+        reach = finding.reach or [Reach(finding.op, finding.dtype, finding.count)]
+        return {
+            **_inert(encode(replace(finding, title=title_of(finding), reach=[], rank=[]))),
+            "name": names[identity(finding)],
+            "column": columns[column_of(finding)],
+            "reach": [[ops[entry.op], dtypes[entry.dtype], entry.count] for entry in reach],
+            "href": web_link(finding.link),
+            "draft_source": drafts[identity(finding)],
+        }
+
+    return {
+        "statuses": STATUSES,
+        "kinds": KINDS,
+        "outcomes": OUTCOMES,
+        "ops": _inert(list(ops)),
+        "dtypes": _inert(list(dtypes)),
+        "columns": _inert(list(overview.labels.values())),
+        "notes": _inert([tally.notes for tally in overview.tallies]),
+        "texts": _inert(list(texts)),
+        "cells": cells,
+        "rules": _inert(encode(results.rules)),
+        "problems": [list(map(described, problem.findings)) for problem in overview.problems],
+    }
+
+
+def _indexed(names: list[str]) -> dict[str, int]:
+    return {name: index for index, name in enumerate(names)}
+
+
+def _dtype_order(dtype: str) -> tuple[int, list[tuple[str, int]]]:
+    matches = (bool(re.fullmatch(pattern, dtype, re.DOTALL)) for pattern in _DTYPE_GROUPS)
+    return list(matches).index(True), natural_order(dtype)
+
+
+def _state(cell: Cell) -> str:
+    """The worst that happened in a cell. One with cases left out is not shown as passed."""
+    for status in STATUSES:
+        if cell.counts.get(status):
+            return status
+    if judged(cell):
+        return "partial" if cell.counts.get("not_run") else "pass"
+    only_unsupported = cell.counts.get("unsupported") and not cell.counts.get("not_run")
+    return "unsupported" if only_unsupported else "not_run"
+
+
+def _inert(value: Any) -> Any:
+    if isinstance(value, str):
+        return plain(value)
+    if isinstance(value, list):
+        return [_inert(entry) for entry in value]
+    if isinstance(value, dict):
+        return {name: _inert(entry) for name, entry in value.items()}
+    return value

@@ -1,0 +1,85 @@
+// Targets and releases side by side: only where they disagree.
+
+const COMPARED_ROWS = 400;
+
+function comparisonTable(headings, entries, toRow) {
+  if (!entries.length) return el("p.listing-end", "None.");
+  const body = el("tbody", entries.slice(0, COMPARED_ROWS).map(toRow));
+  const more = el("button.listing-end", { type: "button" }, `Show all ${number(entries.length)}`);
+  more.addEventListener("click", () => {
+    for (const entry of entries.slice(COMPARED_ROWS)) body.append(toRow(entry));
+    more.remove();
+  });
+  const heading = el("tr", [...headings, ...data.columns].map((name) => el("th", name)));
+  return [
+    el("div.scrolls", el("table.listing", el("thead", heading), body)),
+    entries.length > COMPARED_ROWS && more,
+  ];
+}
+
+/** For each column: the problem's findings there, or whether its cells were judged at all. */
+function presence(problem) {
+  const reach = problem.flatMap((finding) => finding.reach);
+  return data.columns.map((_, column) => {
+    const members = problem.filter((finding) => finding.column === column);
+    const judged = members.length > 0 || reach.some(([op, dtype]) => wasJudged(cellAt(column, op, dtype)));
+    return { members, judged };
+  });
+}
+
+function presenceRow({ problem: [lead], columns }) {
+  const cell = ({ members, judged }) => {
+    if (!members.length) return judged ? chip("pass", "✓ not seen") : chip("", "? not run");
+    const text = `${STATES[lead.status][0]} ${counted(total(members), "case")}`;
+    return el("a", { href: address({ finding: members[0].name }) }, chip(lead.status, text));
+  };
+  return el(
+    "tr",
+    el("th", { scope: "row" }, el("a", { href: address({ finding: lead.name }) }, lead.title)),
+    el("td.quiet", words(lead.kind)),
+    columns.map((column) => el("td", cell(column))),
+  );
+}
+
+/** Cells whose results differ, with an operation's dtypes together where they differ alike. */
+function disagreeingCells() {
+  return data.ops.flatMap((name, op) => {
+    const patterns = new Map();
+    data.dtypes.forEach((dtypeName, dtype) => {
+      const states = data.columns.map((_, column) => cellAt(column, op, dtype).state);
+      const answers = states.filter((state) => !["absent", "not_run", "partial"].includes(state));
+      if (unique(answers).length < 2) return;
+      const key = states.join();
+      if (!patterns.has(key)) patterns.set(key, { op: name, states, dtypes: [] });
+      patterns.get(key).dtypes.push(dtypeName);
+    });
+    return [...patterns.values()];
+  });
+}
+
+function disagreementRow({ op, dtypes, states }) {
+  return el(
+    "tr",
+    el("th", { scope: "row" }, el("a", { href: address({ op }) }, el("code", op))),
+    el("td", el("div.tags", dtypes.map((dtype) => el("a", { href: address({ op, dtype }) }, dtype)))),
+    states.map((state) => el("td", chip(state, STATES[state].join(" ").trim()))),
+  );
+}
+
+function showComparison() {
+  const view = byId("view-compare");
+  if (view.hasChildNodes()) return;
+  const partial = data.problems
+    .map((problem) => ({ problem, columns: presence(problem) }))
+    .filter(({ columns }) => columns.some(({ members }) => !members.length));
+  const everywhere = counted(data.problems.length - partial.length, "other problem");
+  view.append(
+    el(
+      "div",
+      el("h2", "Problems that only some have ", el("span.quiet", `(${everywhere} on all)`)),
+      comparisonTable(["Problem", "Symptom"], partial, presenceRow),
+      el("h2", "Cells where they disagree"),
+      comparisonTable(["Operation", "Dtypes"], disagreeingCells(), disagreementRow),
+    ),
+  );
+}

@@ -1,0 +1,132 @@
+// One finding in full.
+
+const CONFIRMATIONS = {
+  confirmed: "confirmed in a fresh process",
+  flaky: "flaky: passed in a fresh process",
+};
+const EAGER_CPU = {
+  wrong: "Eager CPU is wrong on this case too, so this target may have inherited the defect.",
+  right: "Eager CPU is right on this case.",
+};
+const TAGS_SHOWN = 24;
+
+function section(heading, ...children) {
+  const content = children.flat(Infinity).filter(Boolean);
+  return content.length > 0 && [el("h3", heading), content];
+}
+
+/** Names with the number of cases that reach each; `axis` picks operations (0) or dtypes (1). */
+function reachTags(finding, axis) {
+  const [filter, names] = axis ? ["dtype", data.dtypes] : ["op", data.ops];
+  const cases = new Map();
+  for (const entry of finding.reach) cases.set(entry[axis], (cases.get(entry[axis]) ?? 0) + entry[2]);
+  const tags = [...cases]
+    .sort(([first], [second]) => first - second)
+    .map(([index, count]) =>
+      el(
+        "a",
+        { href: address({ [filter]: names[index], finding: finding.name }) },
+        names[index],
+        el("span.quiet", ` ${number(count)}`),
+      ),
+    );
+  const rest = tags.splice(TAGS_SHOWN);
+  return [
+    el("div.tags", tags),
+    rest.length && el("details", el("summary", `${rest.length} more`), el("div.tags", rest)),
+  ];
+}
+
+function reachFacts(finding) {
+  const stem = (other) => other.id.replace(`@${other.target}`, "");
+  const targets = findings
+    .filter((other) => stem(other) === stem(finding))
+    .map((other) =>
+      el(
+        "a",
+        { href: address({ finding: other.name }) },
+        data.columns[other.column],
+        el("span.quiet", ` ${number(other.count)}`),
+      ),
+    );
+  const facts = [
+    ["Operations", reachTags(finding, 0)],
+    ["Dtypes", reachTags(finding, 1)],
+    ["Targets", el("div.tags", targets)],
+    ["Releases", finding.releases],
+  ];
+  return el("dl.facts", facts.map(([name, value]) => value && [el("dt", name), el("dd", value)]));
+}
+
+function grounds(finding) {
+  const rule = rulesById.get(finding.rule);
+  const name = el("a", { href: address({ rule: finding.rule }) }, el("code", finding.rule));
+  return [
+    finding.status !== "baselined" && finding.reason && el("p", finding.reason),
+    finding.rule && el("p", name, rule && `: ${rule.statement}`),
+    rule?.ground && el("p.quiet", `Ground: ${rule.ground}`),
+    finding.link &&
+      el("p", finding.href ? el("a", { href: finding.href, rel: "noreferrer" }, finding.href) : finding.link),
+  ];
+}
+
+function caveats(finding) {
+  const notes = [
+    finding.status === "baselined" && finding.reason && `In the baseline: ${finding.reason}`,
+    finding.eager_cpu === "wrong" && EAGER_CPU.wrong,
+    rulesById.get(finding.rule)?.note,
+    ...data.notes[finding.column],
+  ];
+  return unique(notes.filter(Boolean)).map((note) => el("p.callout", note));
+}
+
+function stepItem(step) {
+  return el(
+    "li",
+    el("code", highlighted(step.source)),
+    step.outcome && el("div", el("span.quiet", "→ "), el("code", step.outcome)),
+    el("ul.quiet", step.notes.map((note) => el("li", note))),
+  );
+}
+
+function attachment(label, path, text, options) {
+  const heading = el("summary", label, path && el("code.quiet", ` ${path}`));
+  return text && el("details", heading, sourceBlock(text, options));
+}
+
+function findingDetail(finding) {
+  const link = location.href.split("#")[0] + address({ finding: finding.name });
+  const confirmed = Object.hasOwn(CONFIRMATIONS, finding.confirmation);
+  const outcome = (side, label) =>
+    finding[side] && el(`div.${side}`, el("b", label), el("pre", finding[side]));
+  return el(
+    "div",
+    el(
+      "div.badges",
+      chip(finding.status, finding.status),
+      chip("", words(finding.kind)),
+      chip("", `${finding.target}, torch ${finding.torch}`),
+      confirmed
+        ? chip(finding.confirmation, CONFIRMATIONS[finding.confirmation])
+        : chip("", "not rerun in a fresh process"),
+      copyButton("Copy link", link),
+    ),
+    el("h2", finding.title),
+    el("p.quiet", el("code", finding.id), ` · ${counted(finding.count, "case")}`),
+    caveats(finding),
+    section("Smallest case", sourceBlock(finding.case, { python: true })),
+    el("div.outcomes", outcome("expected", "Expected"), outcome("observed", "Observed")),
+    finding.eager_cpu === "right" && el("p.quiet", EAGER_CPU.right),
+    section("Storage", finding.storage.length && storagePicture(finding.storage)),
+    section("Bits that differ", finding.elements.length && bitsTable(finding.elements)),
+    section("Why it is wrong", grounds(finding)),
+    section("The reference's steps", finding.steps.length && el("ol.steps", finding.steps.map(stepItem))),
+    section("Cases that it reaches", reachFacts(finding)),
+    section(
+      "Run it again",
+      finding.command && sourceBlock(finding.command),
+      attachment("Standalone repro", finding.repro, finding.repro_source, { python: true }),
+      attachment("Draft of an upstream report", finding.draft, finding.draft_source),
+    ),
+  );
+}

@@ -1,0 +1,85 @@
+"""The few lines that end a run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from zerodim.reports.clusters import Problem
+from zerodim.reports.overview import Overview, Tally
+from zerodim.reports.results import Results
+from zerodim.reports.text import counted, one_line, plain
+
+__all__ = ["plain", "summary"]
+
+_NEW_SHOWN = 8
+_LINES_SHOWN = 5
+_SOURCE_LINES_SHOWN = 8
+
+
+def summary(results: Results, directory: str | Path) -> str:
+    overview = Overview(results)
+    new = overview.with_status("new")
+    blocks = [_new_problem(overview, problem, Path(directory)) for problem in new[:_NEW_SHOWN]]
+    if len(new) > _NEW_SHOWN:
+        blocks.append([f"... and {counted(len(new) - _NEW_SHOWN, 'more new problem')}"])
+    for status in ("baselined", "known"):
+        if accepted := overview.with_status(status):
+            titles = [f"{problem.kind}: {problem.title}" for problem in accepted]
+            heading = f"{status.capitalize()} ({len(accepted)}):"
+            blocks.append([heading, *(f"  {line}" for line in _first(titles, 96))])
+    blocks.append(_first(overview.notices))
+    blocks.append(
+        [
+            *map(_tally, overview.tallies),
+            *_first([f"Note on {note}" for note in overview.notes]),
+            *map(one_line, overview.absent_targets),
+            *_first(overview.skipped_cases),
+            *_first([f"Incomplete: {reason}" for reason in results.run.incomplete]),
+        ]
+    )
+    blocks.append(
+        [
+            f"{overview.verdict}: {overview.headline}",
+            one_line(overview.scope, 400),
+            f"Report: {Path(directory) / 'index.html'}",
+        ]
+    )
+    return plain("\n\n".join("\n".join(block) for block in blocks if block))
+
+
+def _first(lines: list[str], width: int = 300) -> list[str]:
+    shown = [one_line(line, width) for line in lines[:_LINES_SHOWN]]
+    if len(lines) > _LINES_SHOWN:
+        shown.append(f"... and {len(lines) - _LINES_SHOWN:,} more in the report")
+    return shown
+
+
+def _tally(tally: Tally) -> str:
+    outcomes = ("known", "baselined", "new", "unsupported", "not_run")
+    counts = [f"{tally.passed:,} passed"] + [
+        f"{tally.counts[outcome]:,} {outcome.replace('_', ' ')}"
+        for outcome in outcomes
+        if tally.counts[outcome]
+    ]
+    return f"{one_line(str(tally.column))}: {', '.join(counts)}"
+
+
+def _new_problem(overview: Overview, problem: Problem, directory: Path) -> list[str]:
+    finding = problem.lead
+    source = plain(finding.case).splitlines()
+    if len(source) > _SOURCE_LINES_SHOWN:
+        source = ["...", *source[-_SOURCE_LINES_SHOWN:]]
+    flaky = " (flaky: it passed in a fresh process)" if finding.confirmation == "flaky" else ""
+    related = len(problem.findings) - 1
+    facts = {
+        "expected": finding.expected,
+        "observed": finding.observed,
+        "reaches": overview.extent(problem),
+        "id": finding.id + (f" and {counted(related, 'related finding')}" if related else ""),
+        "repro": f"{directory / finding.repro}{flaky}" if finding.repro else "",
+    }
+    return [
+        f"NEW {problem.kind}: {one_line(problem.title)}",
+        *(f"  | {line}" for line in source),
+        *(f"  {name + ':':9} {one_line(text, 400)}" for name, text in facts.items() if text),
+    ]

@@ -1,0 +1,221 @@
+"""`index.html`, opened from a file in real Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from report_samples import AWKWARD, awkward, finding, large, run_of, showcase
+
+from zerodim.reports import output
+from zerodim.reports.merge import merge
+from zerodim.reports.results import Element, Results
+from zerodim.reports.text import plain
+
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    executable = executable or shutil.which("google-chrome")
+    if not executable:
+        pytest.fail("these tests need Chromium on PATH (on Debian: apt-get install chromium)")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=OFFLINE)
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Opens results, and fails the test if the page errs or asks for anything but itself."""
+    context = browser.new_context(
+        viewport={"width": 1280, "height": 720}, permissions=["clipboard-read", "clipboard-write"]
+    )
+    page = context.new_page()
+    address = (tmp_path / "index.html").as_uri()
+    trouble, requests = [], set()
+    page.on("pageerror", lambda error: trouble.append(str(error)))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("request", lambda request: requests.add(request.url))
+
+    def open_page(results, fragment=""):
+        output.write(results, tmp_path)
+        page.goto(address + fragment)
+        return page
+
+    yield open_page
+    context.close()
+    assert (trouble, requests) == ([], {address})
+
+
+def two_targets():
+    return merge([showcase(), run_of(finding("fill.crash.a@meta"), target="meta", ops=["fill_"])])
+
+
+def clipboard(page):
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def cell(page, op, column):
+    row = page.locator("#matrix tr", has=page.get_by_text(op, exact=True))
+    return row.locator("td").nth(page.locator("#matrix thead th").all_inner_texts().index(column))
+
+
+def test_the_first_screen_has_the_verdict_the_news_and_the_gaps(open_report):
+    overview = open_report(showcase()).locator("#overview")
+    for text in (
+        "Failed 1 new problem",
+        "torch 2.13.0",
+        "full rounds to the wrong neighbour",
+        "CUDA: not run (no GPU is visible)",
+        "newer than the newest edition",
+        "1 of 38 cells checked for all inputs",
+    ):
+        expect(overview.get_by_text(text)).to_be_in_viewport(ratio=1)
+
+
+def test_a_finding_shows_its_evidence(open_report):
+    page = open_report(showcase())
+    detail = page.locator("#detail")
+    assert detail.locator(".field").all_inner_texts() == [
+        *("0", "01111", "0000000001"),
+        *("0", "01111", "0000000000"),
+    ]
+    assert detail.locator("mark").all_inner_texts() == ["1", "0"]
+    expected, observed = (mark.bounding_box() for mark in detail.locator("mark").all())
+    assert expected["x"] == observed["x"]
+    for text in ("IEEE 754", "round-once: rounds up", "Not yet run.", "zerodim run --op full"):
+        expect(detail.get_by_text(text).first).to_be_visible()
+    detail.get_by_role("button", name="Copy", exact=True).first.click()
+    expect(detail.get_by_text("Copied")).to_be_visible()
+    assert clipboard(page) == showcase().findings[0].case
+
+
+def test_bits_of_complex_numbers_and_wide_integers(open_report):
+    elements = [
+        Element("z", "1j", "-1j", ["0000", "3c00"], ["0000", "bc00"], [1, 5, 10]),
+        Element("n", "-1", "-2", ["0xffffffffffffffff"], ["0xfffffffffffffffe"], [64]),
+    ]
+    bits = open_report(run_of(finding(elements=elements))).locator(".bits tbody")
+    assert [part.locator("mark").count() for part in bits.all()] == [0, 2, 2]
+    expect(bits.nth(1)).to_contain_text("z, imaginary part")
+
+
+def test_a_link_opens_its_finding_with_a_picture_of_the_storage(open_report):
+    page = open_report(showcase(), "#finding=diagonal-wrap-cpu")
+    expect(page.locator("#detail h2")).to_be_in_viewport()
+    assert page.locator(".marks td").all_inner_texts() == ["", "", "", "stray", "missed"]
+    expect(page.locator("#detail a[rel]")).to_have_attribute("href", "https://example.org/issues/1")
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.get_by_text("Copied")).to_be_visible()
+    assert clipboard(page) == page.url
+
+
+def test_the_heat_map_needs_no_colour_and_a_click_filters(open_report):
+    page = open_report(two_targets(), "#view=matrix")
+    places = [("add", dtype) for dtype in ("bool", "int8", "int32", "int64", "float32")]
+    places += [("full", "float16"), ("fill_diagonal_", "bool")]
+    signs = [cell(page, *place).inner_text() for place in places]
+    assert len(set(signs) - {""}) == 7
+    cell(page, "fill_", "float16").hover()
+    expect(page.locator("#cell-info")).to_contain_text("all of: every float16 bit pattern")
+    cell(page, "fill_diagonal_", "int8").click()
+    expect(page.locator("#shown")).to_have_text("1 of 4 findings")
+    expect(page.locator("#detail h2")).to_contain_text("writes outside its view")
+    page.go_back()
+    page.locator("#matrix-targets").get_by_text("meta").click()
+    expect(cell(page, "fill_", "float16")).to_have_attribute("aria-label", "new")
+
+
+def test_side_by_side_tells_not_seen_from_not_run(open_report):
+    page = open_report(two_targets(), "#view=compare")
+    problems, cells = page.locator("#view-compare tbody").all()
+    expect(problems.locator("tr", has_text="crash in fill_")).to_contain_text("not seen")
+    expect(problems.locator("tr", has_text="wrong neighbour")).to_contain_text("not run")
+    assert cells.inner_text().split() == ["fill_", "float16", "✓", "passed", "✕", "new"]
+
+
+def test_search_and_filters_narrow_the_list(open_report):
+    page = open_report(two_targets())
+    page.get_by_label("Search findings").press_sequentially("sigfpe int64")
+    expect(page.locator("#detail")).to_contain_text("flaky")
+    expect(page.get_by_label("Search findings")).to_have_value("sigfpe int64")
+    page.get_by_label("Status").select_option("known")
+    expect(page.locator("#detail")).to_have_text("No finding matches these filters.")
+    page.get_by_role("button", name="Clear").click()
+    expect(page.locator("#shown")).to_have_text("4 of 4 findings")
+    page.get_by_role("link", name="Rules").click()
+    expect(page.locator("#view-rules tr", has_text="no-crash")).to_contain_text("not exercised")
+    expect(page.locator("#exhaustive")).to_contain_text("1 cell of fill_ in float16 on cpu")
+    page.locator("#view-rules tr", has_text="only-the-view").get_by_role("link").click()
+    expect(page.locator("#shown")).to_have_text("1 of 4 findings")
+
+
+def test_the_keyboard_is_enough(open_report):
+    page = open_report(showcase())
+    for key, title in (("j", "crash in add"), ("j", "outside its view"), ("k", "crash in add")):
+        page.keyboard.press(key)
+        expect(page.locator("#detail h2")).to_contain_text(title)
+    page.get_by_role("link", name="Operations × dtypes").press("Enter")
+    cell(page, "add", "bool").focus()
+    for key in ("ArrowUp", "ArrowLeft", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#detail")).to_be_focused()
+    assert page.url.endswith("op=fill_diagonal_&dtype=int8")
+    page.keyboard.press("/")
+    expect(page.get_by_label("Search findings")).to_be_focused()
+
+
+def test_the_theme_follows_the_system_until_it_is_chosen(open_report):
+    page = open_report(showcase())
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = page.evaluate(background)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) != light
+    page.get_by_role("button", name="Light theme").click()
+    assert page.evaluate(background) == light
+
+
+def test_a_narrow_window_needs_no_sideways_scrolling(open_report):
+    page = open_report(two_targets())
+    page.set_viewport_size({"width": 400, "height": 800})
+    for tab in page.locator("#tabs a").all():
+        tab.click()
+        expect(tab).to_have_attribute("aria-current", "true")
+        assert page.evaluate("document.documentElement.scrollWidth") == 400
+
+
+def test_backend_text_stays_text(open_report):
+    page = open_report(merge([awkward(), run_of()]))
+    assert page.locator("#detail .observed pre").text_content() == plain(AWKWARD)
+    for tab in page.locator("#tabs a").all():
+        tab.click()
+        expect(tab).to_have_attribute("aria-current", "true")
+    assert page.locator("img, a:not([href^='#']), b:text('bold')").count() == 0
+    assert page.title().startswith("zerodim: Incomplete")
+
+
+def test_results_without_a_case_open_and_do_not_read_as_a_pass(open_report):
+    page = open_report(Results())
+    expect(page.locator("h1")).to_have_text("Incomplete no case was judged")
+    expect(page.locator("#detail")).to_have_text("There are no findings.")
+
+
+def test_two_thousand_findings_open_within_two_seconds(open_report):
+    page = open_report(large(targets=8, findings=2000))
+    expect(page.locator("#shown")).to_have_text("2,000 of 2,000 findings")
+    painted = """new Promise(done =>
+        requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
+
+    def milliseconds_to_open():
+        page.reload()
+        return page.evaluate(painted)
+
+    # Any of several tries will do, since other work on the machine only ever adds time.
+    assert any(milliseconds_to_open() < 2000 for _ in range(5))
