@@ -17,7 +17,7 @@ _ROWS_SHOWN = 100
 _BLOCK_LIMIT = 4000
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~#$@!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//)|(?<=www)\.")
-_LIST_MARKER = re.compile(r"^(\d*)([-+.)=])")
+_LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=[- ]|$)")
 
 _CONFIRMATIONS = {
     "confirmed": "The script failed in a fresh process.",
@@ -149,7 +149,7 @@ def draft(finding: Finding, results: Results) -> str:
             ),
             *_section("Why it is wrong", *_grounds(finding, results)),
             *_section(
-                "Also seen in",
+                "Seen in",
                 _bullets([f"Operations: {listed(ops, 12)}", f"Dtypes: {listed(dtypes, 12)}"]),
             ),
             *_section("Versions", _bullets(_versions(finding, results))),

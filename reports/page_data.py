@@ -9,7 +9,7 @@ from typing import Any
 
 from zerodim.reports.clusters import title_of
 from zerodim.reports.codec import encode
-from zerodim.reports.columns import column_of, judged, places
+from zerodim.reports.columns import cause_id, column_of, judged, places
 from zerodim.reports.names import Identity, finding_names, identity
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Reach
@@ -56,6 +56,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         return {
             **_inert(encode(replace(finding, title=title_of(finding), reach=[], rank=[]))),
             "name": names[identity(finding)],
+            "cause": cause_id(finding),
             "column": columns[column_of(finding)],
             "reach": [[ops[entry.op], dtypes[entry.dtype], entry.count] for entry in reach],
             "href": web_link(finding.link),

@@ -20,8 +20,10 @@ function comparisonTable(headings, entries, toRow) {
 /** For each column: the problem's findings there, or whether its cells were judged at all. */
 function presence(problem) {
   const reach = problem.flatMap((finding) => finding.reach);
+  // Elsewhere the same finding may be baselined, or grouped into another problem.
+  const alike = unique(problem.map((finding) => finding.cause)).flatMap((cause) => findingsByCause.get(cause));
   return data.columns.map((_, column) => {
-    const members = problem.filter((finding) => finding.column === column);
+    const members = alike.filter((finding) => finding.column === column);
     const judged = members.length > 0 || reach.some(([op, dtype]) => wasJudged(cellAt(column, op, dtype)));
     return { members, judged };
   });
@@ -30,8 +32,9 @@ function presence(problem) {
 function presenceRow({ problem: [lead], columns }) {
   const cell = ({ members, judged }) => {
     if (!members.length) return judged ? chip("pass", "✓ not seen") : chip("", "? not run");
-    const text = `${STATES[lead.status][0]} ${counted(total(members), "case")}`;
-    return el("a", { href: address({ finding: members[0].name }) }, chip(lead.status, text));
+    const [{ name, status }] = members;
+    const text = `${STATES[status][0]} ${counted(total(members), "case")}`;
+    return el("a", { href: address({ finding: name }) }, chip(status, text));
   };
   return el(
     "tr",

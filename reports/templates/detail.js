@@ -38,9 +38,8 @@ function reachTags(finding, axis) {
 }
 
 function reachFacts(finding) {
-  const stem = (other) => other.id.replace(`@${other.target}`, "");
-  const targets = findings
-    .filter((other) => stem(other) === stem(finding))
+  const targets = findingsByCause
+    .get(finding.cause)
     .map((other) =>
       el(
         "a",
@@ -71,11 +70,12 @@ function grounds(finding) {
 }
 
 function caveats(finding) {
+  const ruleNote = rulesById.get(finding.rule)?.note;
   const notes = [
     finding.status === "baselined" && finding.reason && `In the baseline: ${finding.reason}`,
     finding.eager_cpu === "wrong" && EAGER_CPU.wrong,
-    rulesById.get(finding.rule)?.note,
-    ...data.notes[finding.column],
+    ruleNote && `About the rule: ${ruleNote}`,
+    ...data.notes[finding.column].map((note) => `About ${data.columns[finding.column]}: ${note}`),
   ];
   return unique(notes.filter(Boolean)).map((note) => el("p.callout", note));
 }

@@ -3,6 +3,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const findings = data.problems.flat();
 const findingsByName = new Map(findings.map((finding) => [finding.name, finding]));
+const findingsByCause = Map.groupBy(findings, (finding) => finding.cause);
 const rulesById = new Map(data.rules.map((rule) => [rule.id, rule]));
 for (const problem of data.problems) for (const finding of problem) finding.problem = problem;
 

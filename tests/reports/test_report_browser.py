@@ -141,6 +141,13 @@ def test_side_by_side_tells_not_seen_from_not_run(open_report):
     assert cells.inner_text().split() == ["fill_", "float16", "✓", "passed", "✕", "new"]
 
 
+def test_side_by_side_sees_a_finding_that_is_baselined_on_one_target_only(open_report):
+    accepted = finding("fill.wrong-value.fill-value@meta", status="baselined")
+    page = open_report(merge([run_of(finding()), run_of(accepted, target="meta")]), "#view=compare")
+    expect(page.locator("#view-compare")).to_contain_text("Cells where they disagree")
+    expect(page.locator("#view-compare")).not_to_contain_text("not seen")
+
+
 def test_search_and_filters_narrow_the_list(open_report):
     page = open_report(two_targets())
     page.get_by_label("Search findings").press_sequentially("sigfpe int64")
