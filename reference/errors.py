@@ -14,6 +14,10 @@ class Failure(Exception):
     """zerodim could not finish, through no fault of the input: exit status 3."""
 
 
+class NotModelled(Exception):
+    """The reference has no opinion on this call."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> BadInput:
     nearest = get_close_matches(name.lower(), sorted(known), n=1, cutoff=0.4)
     hint = f"; did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,67 @@
+"""The `zerodim` command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+from zerodim.conformance import __version__
+from zerodim.reference.errors import BadInput, Failure, unknown_name
+
+COMMANDS = {
+    "run": "run the suite and write a report",
+    "check": "judge a few lines of PyTorch",
+    "report": "render results again, merge shards, or set runs side by side",
+    "diff": "list what broke and what was fixed between two runs",
+    "judge": "judge a recording with today's reference",
+    "list": "list rules, ops, dtypes, targets or deviations",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except (BadInput, Failure) as error:
+        from zerodim.reports.terminal import plain
+
+        print(f"zerodim: {plain(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, BadInput) else 3
+    except KeyboardInterrupt:
+        print("zerodim: interrupted", file=sys.stderr)
+    except BrokenPipeError:
+        # The reader has gone, as in `zerodim list rules | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:
+        traceback.print_exc()
+    return 3
+
+
+def _dispatch(words: list[str]) -> int:
+    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+        raise unknown_name("command", words[0], COMMANDS)
+    parser = argparse.ArgumentParser(
+        prog="zerodim",
+        description="A conformance suite for PyTorch's fills, scalars and zero-dim tensors.",
+    )
+    parser.add_argument("--version", action="version", version=f"zerodim {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
+        )
+        if words[:1] == [name]:
+            # Only the command that runs is imported, which keeps `check` quick.
+            command = importlib.import_module(f"zerodim.conformance.commands.{name}")
+            command.configure(subparser)
+            subparser.set_defaults(execute=command.execute)
+    arguments = parser.parse_args(words)
+    status: int = arguments.execute(arguments)
+    return status

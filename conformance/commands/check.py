@@ -1,0 +1,64 @@
+"""Judge a few lines of PyTorch."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import sys
+from contextlib import closing
+from dataclasses import asdict
+
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.flags import TARGET_FLAGS
+from zerodim.conformance.options import options_from
+from zerodim.reference.errors import BadInput
+from zerodim.reference.source.text import decode
+
+_MOST_BYTES = 4 * 64 * 1024 + 4
+"""The parser's limit, in the widest encoding."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        metavar="SOURCE|FILE|-",
+        help="the lines themselves, a file, or - for standard input",
+    )
+    for name, settings in TARGET_FLAGS.items():
+        parser.add_argument(f"--{name}", dest=name, **settings)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    options = options_from(vars(arguments))
+    text, origin = _read(arguments.source)
+    with closing(Server(options.python)) as server:
+        # Imported while the server imports torch.
+        from zerodim.conformance.snippets import check_snippet, render
+
+        checked = check_snippet(text, origin, server, options)
+    if arguments.json:
+        print(json.dumps({"format": 1, "verdict": checked.verdict, **asdict(checked)}, indent=2))
+    else:
+        print(render(checked))
+    return checked.exit_status(options.strict)
+
+
+def _read(source: str) -> tuple[str, str]:
+    if source == "-":
+        data, origin = sys.stdin.buffer.read(_MOST_BYTES + 1), "standard input"
+    elif os.path.exists(source) or re.fullmatch(
+        r"[\w./~\\ -]+\.(py|txt|md)|\.{0,2}/[\w./-]+", source
+    ):
+        try:
+            with open(source, "rb") as file:
+                data, origin = file.read(_MOST_BYTES + 1), source
+        except OSError as error:
+            raise BadInput(f"cannot read {source}: {error.strerror}") from None
+    else:
+        return source, "the snippet"
+    if len(data) > _MOST_BYTES:
+        raise BadInput(f"{origin} is larger than the limit of 64 KiB")
+    return decode(data, origin), origin

@@ -1,0 +1,118 @@
+"""Run the suite and write a report."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from zerodim.conformance.engine.conductor import Conductor
+from zerodim.conformance.flags import RUN_FLAGS
+from zerodim.conformance.options import options_from
+from zerodim.conformance.profiles import PROFILES
+from zerodim.reference.errors import BadInput, Failure
+
+_SUITE = Path(__file__).parents[1] / "suite"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    for name, settings in RUN_FLAGS.items():
+        parser.add_argument(f"--{name}", dest=name, **settings)
+    parser.add_argument(
+        "-n",
+        dest="workers",
+        default="auto",
+        metavar="N|auto",
+        help="worker processes (default: auto)",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    options = options_from(vars(arguments))
+    parallel = _parallelism(arguments.workers)
+    if not PROFILES[options.profile].repeatable:
+        print(f"Seed: {options.seed}", flush=True)
+    pytest_output = io.StringIO()
+    with _progress_bar() as on_progress:
+        conductor = Conductor(options, on_progress)
+        # The user's own pytest settings and plug-ins have no say in this run.
+        isolated = {
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_ADDOPTS": "",
+            "PYTEST_PLUGINS": "",
+        }
+        with mock.patch.dict(os.environ, isolated), contextlib.redirect_stdout(pytest_output):
+            pytest.main([*_pytest_arguments(), *parallel], plugins=[conductor])
+    if conductor.summary:
+        print(conductor.summary)
+    if conductor.error:
+        raise (BadInput if conductor.status == 2 else Failure)(conductor.error)
+    if (
+        not conductor.summary
+        or "INTERNALERROR" in pytest_output.getvalue()
+        or "ERROR collecting" in pytest_output.getvalue()
+    ):
+        raise Failure(f"pytest failed:\n{pytest_output.getvalue()[-4000:]}")
+    return conductor.status
+
+
+def _pytest_arguments() -> list[str]:
+    plugins = (
+        "zerodim.conformance.plugin",
+        "xdist.plugin",
+        "no:cacheprovider",
+        "no:warnings",
+        "no:logging",
+    )
+    return [
+        str(_SUITE / "test_zerodim.py"),
+        *(
+            "-c",
+            str(_SUITE / "isolated.ini"),
+            "--noconftest",
+            "--assert=plain",
+            "-q",
+            "-s",
+            "--tb=short",
+        ),
+        *(word for plugin in plugins for word in ("-p", plugin)),
+    ]
+
+
+def _parallelism(workers: str) -> list[str]:
+    if workers != "auto" and not (workers.isascii() and workers.isdigit()):
+        raise BadInput(f"-n {workers!r} is neither a number nor auto")
+    return [] if workers in ("0", "1") else ["-n", workers]
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.description}"),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task("starting", total=None)
+        yield lambda done, total, cases: bar.update(
+            task, completed=done, total=total, description=f"{cases:,} cases"
+        )

@@ -1,0 +1,101 @@
+"""Defects in where a fill writes, and in which calls it takes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.reference import buffers, layout
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import INT64, DType
+from zerodim.reference.operations.assignment import assigned_element
+from zerodim.reference.operations.factories import refuse_quantized
+from zerodim.reference.operations.fills import FILLABLE, diagonals, fill_from_tensor, zero
+from zerodim.reference.tensor import Tensor
+
+DIAGONAL_WRAP = Deviation(
+    "diagonal-wrap-stray-write",
+    "fill_diagonal_ with wrap leaves the view unless it is contiguous",
+    "The wrapped diagonals are written as one long diagonal, which only steps from the last "
+    "column to the first in a contiguous matrix. Elsewhere it writes to memory that the tensor "
+    "does not own, or fails on the storage's bounds after a partial write.",
+    "b = torch.zeros(7, 3)\nb[:, :2].fill_diagonal_(1, wrap=True)",
+)
+
+
+def _wraps(_: Machine, tensor: Tensor, wrap: bool) -> bool:
+    return wrap and len(tensor.shape) == 2 and tensor.shape[0] > tensor.shape[1] + 1
+
+
+@DIAGONAL_WRAP.swaps(diagonals, _wraps)
+def _one_long_diagonal(machine: Machine, tensor: Tensor, wrap: bool) -> Any:
+    (main,) = diagonals.right(machine, tensor, False)
+    yield main
+    width = tensor.shape[1]
+    count = -(-tensor.numel // (width + 1)) - width
+    rest = main.restride((count,), main.strides, tensor.offset + tensor.strides[0] * (width + 1))
+    held = buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
+    if count and rest.offset + layout.extent(rest.shape, rest.strides) > held:
+        machine.keeps_writes = not machine.refusals
+        raise Refusal(diagonals, Cause.INDEX, "the diagonal leaves the storage")
+    yield rest
+
+
+EXPANDED_TENSOR_VALUE = Deviation(
+    "expanded-tensor-value",
+    "fill_ refuses an expanded destination if the value is a tensor",
+    "The same value as a number fills it: a fill writes one value, so overlap does no harm.",
+    "torch.ones(1).expand(3).fill_(torch.tensor(2.0))",
+)
+
+
+@EXPANDED_TENSOR_VALUE.swaps(
+    fill_from_tensor, lambda _, tensor, value: tensor.is_expanded and not value.shape
+)
+def _refuse_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None:
+    raise Refusal(fill_from_tensor, Cause.OVERLAP, "the destination is expanded")
+
+
+ASSIGN_TOP_HALF = Deviation(
+    "setitem-uint64-top-half",
+    "Assignment refuses integers from 2**63 up",
+    "fill_ takes them, and they fit uint64 and the float dtypes.",
+    "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = 2**63",
+    upstream(191458),
+    fixed=(2, 15),
+)
+
+
+@ASSIGN_TOP_HALF.swaps(
+    assigned_element, lambda _, number, *rest: type(number) is int and number > INT64.highest
+)
+def _refuse_top_half(machine: Machine, *arguments: Any) -> Any:
+    raise Refusal(assigned_element, Cause.OVERFLOW, "the integer is read as an int64")
+
+
+ZERO_BY_SIZE = Deviation(
+    "zeros-depends-on-size",
+    "Zeroing a dtype without a fill kernel fails from 32,768 elements",
+    "One element fewer succeeds. Small tensors are cleared by memset, and large ones by fill_.",
+    "torch.zeros(32768, dtype=torch.bits8)",
+)
+
+
+@ZERO_BY_SIZE.swaps(
+    zero, lambda _, tensor: tensor.dtype not in FILLABLE and not 0 < tensor.numel < 32768
+)
+def _no_kernel(machine: Machine, tensor: Tensor) -> Tensor:
+    raise Refusal(zero, Cause.UNSUPPORTED, "there is no fill kernel")
+
+
+QUANTIZED_ASSERT = Deviation(
+    "quantized-full-assert",
+    "A factory with a quantized dtype trips an internal assertion",
+    "The call is a user's mistake, and deserves an ordinary error.",
+    "torch.full((2,), 3, dtype=torch.quint8)",
+)
+
+
+@QUANTIZED_ASSERT.swaps(refuse_quantized, lambda *_: True)
+def _assertion(machine: Machine, dtype: DType) -> None:
+    raise Refusal(refuse_quantized, Cause.ASSERTION, "the quantizer is unknown")

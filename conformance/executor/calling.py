@@ -1,0 +1,62 @@
+"""Makes the call that a step spells."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+
+from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
+from zerodim.reference.source import calls
+
+NAMESPACE = {"torch": torch, "F": torch.nn.functional, "operator": operator}
+
+_COMPOSITE = frozenset({Ref, Symbol, NumpyScalar, tuple, ListOf, Slice})
+
+
+def prepare(step: Step, variables: list[Any], device: str) -> tuple[Callable[..., Any], list[Any]]:
+    """A function and its arguments, so that the caller can tell its errors from torch's."""
+    values = [
+        resolve(part, variables, device) if type(part) in _COMPOSITE else part for part in step.args
+    ]
+    keywords = []
+    for name, part in step.kwargs:
+        if not (name == "device" and device == "cpu" and part == TARGET):
+            keywords.append(name)
+            values.append(resolve(part, variables, device))
+    return _function(step.call, len(step.args), tuple(keywords)), values
+
+
+def resolve(argument: Any, variables: list[Any], device: str) -> Any:
+    kind = type(argument)
+    if kind is Ref:
+        return variables[argument.number]
+    if kind is Symbol:
+        return device if argument == TARGET else getattr(torch, argument.name)
+    if kind is tuple:
+        return tuple([resolve(part, variables, device) for part in argument])
+    if kind is ListOf:
+        return [resolve(part, variables, device) for part in argument.items]
+    if kind is Slice:
+        return slice(*[resolve(part, variables, device) for part in argument])
+    if kind is NumpyScalar:
+        return importlib.import_module("numpy").dtype(argument.type).type(argument.value)
+    return argument
+
+
+@cache
+def _function(call: str, count: int, keywords: tuple[str, ...]) -> Callable[..., Any]:
+    names = [f"a{position}" for position in range(count + len(keywords))]
+    text = calls.spell(call, names[:count], list(zip(keywords, names[count:])))
+    if call in calls.STATEMENTS:
+        body = f"{text}; return {'None' if call == '[]=' else 'a0'}"
+    else:
+        body = f"return {text}"
+    scope: dict[str, Any] = dict(NAMESPACE)
+    exec(f"def call({', '.join(names)}): {body}", scope)
+    function: Callable[..., Any] = scope["call"]
+    return function

@@ -1,0 +1,95 @@
+"""Runs cases on one target, and pins a death or a hang on the case that caused it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from zerodim.conformance.executor.processes import Server, Worker
+from zerodim.conformance.executor.protocol import (
+    Died,
+    Facts,
+    NotRun,
+    Observation,
+    Snapshot,
+    Unavailable,
+)
+from zerodim.reference.case import Case
+from zerodim.reference.errors import BadInput
+
+_OPENING_PATIENCE = 300.0
+
+
+class TargetMissing(BadInput):
+    pass
+
+
+class Executor:
+    def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
+        self.server = server
+        self.imports = list(imports)
+        self._target = target
+        self._worker: Worker | None = None
+        self._has_hung = False
+        self.facts = self._open()
+
+    def _open(self) -> Facts:
+        worker = Worker(self.server)
+        reply = worker.ask(("open", self._target, self.imports), _OPENING_PATIENCE)
+        if isinstance(reply, Facts):
+            self._worker = worker
+            return reply
+        worker.stop()
+        if isinstance(reply, Unavailable):
+            raise TargetMissing(reply.reason)
+        raise TargetMissing(f"opening {self._target} ended in {reply.how}. {reply.output}".strip())
+
+    def run(self, cases: Sequence[Case]) -> Iterator[Observation]:
+        """One observation for each case, in order. After a death, the caller may stop asking."""
+        while cases:
+            reply, (culprit, step) = self._attempt(cases)
+            if not isinstance(reply, Died):
+                yield from reply
+                return
+            culprit = min(culprit, len(cases) - 1)
+            # The earlier observations died with the worker.
+            yield from self.run(cases[:culprit])
+            yield self._fatal(cases[culprit], step, reply)
+            cases = cases[culprit + 1 :]
+
+    def run_one(self, case: Case) -> Observation:
+        return next(self.run([case]))
+
+    def _attempt(self, cases: Sequence[Case]) -> tuple[list[Observation] | Died, tuple[int, int]]:
+        if self._worker is None:
+            self._open()
+        worker = self._worker
+        assert worker is not None
+        # A kernel that hangs once will hang in many cells, so the later waits are short.
+        patience = self.facts.patience / (10 if self._has_hung else 1)
+        reply = worker.ask(("run", list(cases)), patience)
+        if isinstance(reply, Died):
+            self._worker = None
+            self._has_hung |= reply.how == "hang"
+        return reply, worker.position
+
+    def _fatal(self, case: Case, step: int, death: Died) -> Observation:
+        self.close()
+        alone, (_, step_alone) = self._attempt([case])
+        if isinstance(alone, Died):
+            step, death = step_alone, alone
+        elif death.how in ("hang", "SIGKILL"):
+            # A stalled machine, or a kill from outside: nothing that the case did.
+            return alone[0]
+        before = self.run_one(case._replace(steps=case.steps[:step])) if step else []
+        return [*([] if isinstance(before, NotRun) else before), Snapshot(step, death, None)]
+
+    def fails_afresh(self, script: str) -> bool:
+        """Runs a repro in a process that has done nothing but import torch."""
+        worker = Worker(self.server)
+        worker.ask(("script", script), max(3 * self.facts.patience, 60))
+        return worker.status != 0
+
+    def close(self) -> None:
+        if self._worker is not None:
+            self._worker.stop()
+            self._worker = None

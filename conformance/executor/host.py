@@ -1,0 +1,108 @@
+"""Moves bytes in and out of CPU tensors without calling any kernel that is under test."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import torch
+
+from zerodim.reference.case import HUGE_BYTES, Repeat, TensorInput
+
+_CHUNK = 1 << 22
+
+
+class HostMemory:
+    """The transport for the CPU. Others offer the same four methods."""
+
+    shows_storage = True
+    """Whether strides, offsets and aliasing are real."""
+
+    def build(self, given: TensorInput) -> tuple[Any, Any]:
+        """The tensor, and the handle through which `contents` reads its whole storage."""
+        storage = host_storage(given.data)
+        return view_of(storage, given), storage
+
+    def contents(self, handle: Any, size: int) -> Any:
+        return read_storage(handle, size)
+
+    def elements(self, tensor: Any) -> Any:
+        return elements_in(tensor.untyped_storage(), tensor)
+
+    def synchronize(self) -> None:
+        pass
+
+
+def host_storage(data: Any) -> Any:
+    if type(data) is not Repeat:
+        storage = torch.UntypedStorage(len(data))
+        ctypes.memmove(storage.data_ptr(), data, len(data))
+        return storage
+    storage = torch.UntypedStorage(sum(len(unit) * count for unit, count in data.runs))
+    address = storage.data_ptr()
+    for unit, count in data.runs:
+        chunk, end = unit * (_CHUNK // len(unit)), address + len(unit) * count
+        for start in range(address, end, _CHUNK):
+            ctypes.memmove(start, chunk, min(_CHUNK, end - start))
+        address = end
+    return storage
+
+
+def view_of(storage: Any, given: TensorInput) -> Any:
+    dtype = getattr(torch, given.dtype)
+    if given.quantization:
+        scale, zero_point = given.quantization
+        tensor = torch._empty_affine_quantized(0, scale=scale, zero_point=zero_point, dtype=dtype)
+    else:
+        tensor = torch.empty(0, dtype=dtype, device=storage.device)
+    # `data` gives the tensor a new version counter: set_ has raised the old one.
+    return flagged(tensor.set_(storage, given.offset, given.shape, given.strides).data, given)
+
+
+def flagged(tensor: Any, given: TensorInput) -> Any:
+    if given.conj:
+        tensor = tensor.conj()
+    if given.neg:
+        tensor = torch._neg_view(tensor)
+    return tensor.requires_grad_() if given.requires_grad else tensor
+
+
+def read_storage(storage: Any, size: int) -> Any:
+    return _read(storage.data_ptr(), storage.nbytes(), size)
+
+
+def elements_in(storage: Any, tensor: Any) -> Any:
+    """The tensor's elements in row-major order, from a CPU storage with the same layout."""
+    size, count = tensor.element_size(), tensor.numel()
+    if not count:
+        return b""
+    if tensor._is_zerotensor():
+        return bytes(count * size)
+    start = tensor.storage_offset() * size
+    if tensor.is_contiguous():
+        return _read(storage.data_ptr() + start, min(count * size, storage.nbytes() - start), size)
+    data = ctypes.string_at(storage.data_ptr(), storage.nbytes())
+    starts = [start]
+    for length, stride in zip(tensor.shape, tensor.stride()):
+        starts = [first + index * stride * size for first in starts for index in range(length)]
+    return b"".join([data[first : first + size] for first in starts])
+
+
+def _read(address: int, length: int, size: int) -> Any:
+    if length < HUGE_BYTES:
+        return ctypes.string_at(address, length) if length else b""
+    runs: list[tuple[bytes, int]] = []
+    for start in range(0, length, _CHUNK):
+        _add_runs(runs, ctypes.string_at(address + start, min(_CHUNK, length - start)), size)
+    return Repeat(tuple(runs))
+
+
+def _add_runs(runs: list[tuple[bytes, int]], data: bytes, size: int) -> None:
+    unit, count = data[:size], len(data) // size
+    if len(runs) > 1000 or data == unit * count:
+        # Past a thousand runs the storage is wrong anyway, and the rest is only outlined.
+        runs.append((unit, count + runs.pop()[1] if runs and runs[-1][0] == unit else count))
+    else:
+        middle = count // 2 * size
+        _add_runs(runs, data[:middle], size)
+        _add_runs(runs, data[middle:], size)

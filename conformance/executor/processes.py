@@ -1,0 +1,156 @@
+"""The client's handles on the fork server and its workers."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from zerodim.conformance.executor import protocol
+from zerodim.conformance.executor.protocol import PROGRESS, Broken, Died
+from zerodim.reference.errors import BadInput, Failure
+
+_ENVIRONMENT = {
+    # Idle OpenMP threads would spin on the cores that the judge needs.
+    "OMP_WAIT_POLICY": "PASSIVE",
+    "OPENBLAS_NUM_THREADS": "1",
+    "TORCH_SHOW_CPP_STACKTRACES": "0",
+}
+
+
+class Server:
+    """Starts at once and imports torch in the background. It ends when its client does."""
+
+    def __init__(self, python: str | None = None) -> None:
+        self.python = python or sys.executable
+        self._control, theirs = socket.socketpair()
+        self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        script = Path(__file__).with_name("server.py")
+        try:
+            self._process = subprocess.Popen(
+                [self.python, str(script), str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                env={**os.environ, **_ENVIRONMENT},
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise BadInput(f"cannot run --python {self.python}: {error.strerror}") from None
+        finally:
+            theirs.close()
+        self._has_answered = False
+
+    def fork(self, channel: int, progress: int) -> int:
+        if self._has_answered:
+            self._output.truncate(0)
+        pid: int = self._ask([channel, progress], None)
+        return pid
+
+    def reap(self, pid: int, block: bool = True) -> int | None:
+        status: int | None = self._ask([], (pid, block))
+        return status
+
+    def _ask(self, descriptors: list[int], message: Any) -> Any:
+        try:
+            if descriptors:
+                socket.send_fds(self._control, [b"f"], descriptors)
+            else:
+                self._control.sendall(b"r")
+                protocol.send(self._control, message)
+            reply = protocol.receive(self._control)
+        except (EOFError, OSError):
+            if self._has_answered:
+                raise Failure(f"the executor was killed. {self.output()}") from None
+            cause = self.output() or "it ended without a word"
+            raise BadInput(
+                f"{self.python} cannot run the executor (Python 3.9 or later): {cause}"
+            ) from None
+        self._has_answered = True
+        return reply
+
+    def output(self) -> str:
+        """The last of what the server and its workers printed."""
+        size = os.fstat(self._output.fileno()).st_size
+        return (
+            os.pread(self._output.fileno(), 600, max(size - 600, 0))
+            .decode(errors="replace")
+            .strip()
+        )
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        self._control.close()
+        self._output.close()
+
+
+class Worker:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._channel, theirs = socket.socketpair()
+        with theirs, tempfile.TemporaryFile() as shared:
+            shared.truncate(PROGRESS.size)
+            self._progress = mmap.mmap(shared.fileno(), PROGRESS.size)
+            self._pid = server.fork(theirs.fileno(), shared.fileno())
+        self.status: int | None = None
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """The case and the step that were last begun."""
+        _, case, step = PROGRESS.unpack(self._progress[:])
+        return case, step
+
+    def ask(self, message: tuple[Any, ...], patience: float) -> Any:
+        """The reply, or `Died` if the worker ends or makes no progress for `patience` seconds."""
+        try:
+            protocol.send(self._channel, message)
+            if not self._await_reply(patience):
+                self.stop()
+                return Died("hang")
+            reply = protocol.receive(self._channel)
+        except (EOFError, OSError):
+            if self.status is None:
+                self.status = self._server.reap(self._pid)
+            self.stop()
+            return Died(_ending(self.status or 0), self._server.output())
+        if type(reply) is Broken:
+            raise Failure(f"the executor failed:\n{reply.traceback}")
+        return reply
+
+    def _await_reply(self, patience: float) -> bool:
+        last, deadline = self._progress[:], time.monotonic() + patience
+        while not select.select([self._channel], [], [], 0.25)[0]:
+            # A compiler's helper processes can keep the channel open after the worker has died.
+            self.status = self._server.reap(self._pid, block=False)
+            if self.status is not None and not select.select([self._channel], [], [], 0)[0]:
+                raise EOFError
+            if self._progress[:] != last:
+                last, deadline = self._progress[:], time.monotonic() + patience
+            elif time.monotonic() > deadline:
+                return False
+        return True
+
+    def stop(self) -> None:
+        if self.status is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+            self.status = self._server.reap(self._pid)
+        self._channel.close()
+
+
+def _ending(status: int) -> str:
+    return (
+        signal.Signals(-status).name if -status in list(signal.Signals) else f"exit status {status}"
+    )

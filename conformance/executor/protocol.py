@@ -1,0 +1,123 @@
+"""What the executor reports, and how messages cross between the two processes."""
+
+from __future__ import annotations
+
+import pickle
+import socket
+import struct
+from typing import Any, NamedTuple, Union
+
+_LENGTH = struct.Struct("<Q")
+
+PROGRESS = struct.Struct("<qqq")
+"""In shared memory: a count that rises with every step, the case in its batch, and the step."""
+
+
+class Facts(NamedTuple):
+    """What the executor found when it opened a target."""
+
+    target: str
+    device: str
+    """As PyTorch source spells it: `cpu`, `cuda:1`."""
+    torch: str
+    python: str
+    platform: str
+    hardware: str
+    capability: str
+    threads: int
+    dtypes: tuple[str, ...]
+    has_numpy: bool
+    patience: float = 20.0
+    """Seconds without progress after which a case has hung."""
+
+    @property
+    def device_type(self) -> str:
+        return self.device.partition(":")[0]
+
+
+class Unavailable(NamedTuple):
+    """The target, or a module to import, is not there."""
+
+    reason: str
+
+
+class Broken(NamedTuple):
+    """The executor itself raised."""
+
+    traceback: str
+
+
+class SeenTensor(NamedTuple):
+    """A tensor that a step returned. What a target cannot show is None."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None
+    offset: int | None
+    device: str
+    """The device's type, or a description of how the ways of asking for it disagree."""
+    conj: bool
+    neg: bool
+    requires_grad: bool | None
+    alias: int | None
+    """The first variable with the same storage, or -1 if the storage is new."""
+    data: Any
+    """The elements in row-major order, as stored. None for a view whose storage is watched."""
+
+
+class SeenObject(NamedTuple):
+    """A result that is no tensor, number or plain sequence: its type's name, and its value."""
+
+    type: str
+    value: Any
+
+
+class Raised(NamedTuple):
+    type: str
+    message: str
+
+
+class Died(NamedTuple):
+    how: str
+    """A signal's name, `exit status N` or `hang`."""
+    output: str = ""
+
+
+class Snapshot(NamedTuple):
+    """The state after a step. Steps between two snapshots were not visible."""
+
+    step: int
+    result: Any
+    changed: dict[int, Any] | None
+    """New contents by variable: an input's whole storage, or another tensor's elements.
+
+    None if contents could not be read.
+    """
+
+
+class NotRun(NamedTuple):
+    reason: str
+
+
+Observation = Union[list[Snapshot], NotRun]
+
+
+def send(channel: socket.socket, message: Any) -> None:
+    data = pickle.dumps(message, protocol=4)
+    channel.sendall(_LENGTH.pack(len(data)) + data)
+
+
+def receive(channel: socket.socket) -> Any:
+    (length,) = _LENGTH.unpack(_exactly(channel, _LENGTH.size))
+    return pickle.loads(_exactly(channel, length))
+
+
+def _exactly(channel: socket.socket, count: int) -> bytearray:
+    data = bytearray(count)
+    rest = memoryview(data)
+    while rest:
+        received = channel.recv_into(rest)
+        if not received:
+            raise EOFError
+        rest = rest[received:]
+    return data

@@ -1,0 +1,80 @@
+"""The script that `--python` runs: it imports torch once and forks a worker on request.
+
+It never computes anything, since a fork after OpenMP or CUDA has started would hang. So each
+worker is a fresh process, at a fraction of the cost of a new interpreter.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib.util
+import os
+import signal
+import socket
+import sys
+import types
+from pathlib import Path
+
+
+def load_zerodim() -> None:
+    """Makes this copy of zerodim importable, whether or not the environment has one."""
+    root = Path(__file__).resolve().parents[2]
+    namespace = sys.modules["zerodim"] = types.ModuleType("zerodim")
+    namespace.__path__ = [str(root)]
+    # This script's folder would shadow users' modules; `--import` looks in the working directory.
+    sys.path[:] = [*(path for path in sys.path if Path(path) != Path(__file__).parent), os.getcwd()]
+
+
+def serve(control: socket.socket) -> None:
+    from zerodim.conformance.executor import protocol
+
+    while True:
+        request, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+        if not request:
+            return
+        if descriptors:
+            pid = os.fork()
+            if pid == 0:
+                control.close()
+                _become_worker(*descriptors)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            protocol.send(control, pid)
+        else:
+            pid, block = protocol.receive(control)
+            ended, status = os.waitpid(pid, 0 if block else os.WNOHANG)
+            protocol.send(control, os.waitstatus_to_exitcode(status) if ended else None)
+
+
+def _become_worker(channel: int, progress: int) -> None:
+    try:
+        from zerodim.conformance.executor import worker
+
+        worker.serve(socket.socket(fileno=channel), progress)
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(70)
+
+
+def main() -> None:
+    load_zerodim()
+    try:
+        # Elsewhere, system libraries that torch loads do not survive a fork.
+        if sys.platform == "linux" and importlib.util.find_spec("torch"):
+            gc.disable()
+            with contextlib.suppress(Exception):  # The worker meets the error again and reports it.
+                importlib.import_module("torch")
+            gc.freeze()
+            gc.enable()
+        serve(socket.socket(fileno=int(sys.argv[1])))
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        # The client has gone, perhaps killed. This process leads a group of its own.
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""The flags of a run, declared once for `zerodim run` and for pytest's `--zerodim-…`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+TARGET_FLAGS: dict[str, dict[str, Any]] = {
+    "target": {
+        "action": "append",
+        "metavar": "T",
+        "help": "a device, a built-in target or package.module:name (default: cpu and any cuda)",
+    },
+    "python": {"metavar": "EXE", "help": "the interpreter whose torch is tested"},
+    "import": {"action": "append", "metavar": "MODULE", "help": "import this before any case"},
+    "strict": {"action": "store_true", "help": "fail on known defects too"},
+}
+
+RUN_FLAGS: dict[str, dict[str, Any]] = {
+    **TARGET_FLAGS,
+    "profile": {"metavar": "NAME", "help": "smoke (the default), ci, nightly or exhaustive"},
+    "op": {"action": "append", "metavar": "GLOB", "help": "only these operations"},
+    "dtype": {"action": "append", "metavar": "D", "help": "only these dtypes"},
+    "seed": {"metavar": "N", "help": "the fuzzer's seed (default: 0, or a fresh one for nightly)"},
+    "time": {"metavar": "30m", "help": "go on fuzzing until this much time has passed"},
+    "shard": {"metavar": "I/N", "help": "run the I-th of N parts, counted from 1"},
+    "baseline": {"metavar": "FILE", "help": "findings that do not fail the run"},
+    "update-baseline": {
+        "action": "store_true",
+        "help": "add this run's new findings to the baseline",
+    },
+    "record": {"action": "store_true", "help": "store cases and observations for `zerodim judge`"},
+    "out": {"metavar": "DIR", "help": "where the report goes (default: zerodim-report)"},
+}

@@ -1,0 +1,106 @@
+"""Turns a fault into the check that its repro makes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from zerodim.conformance.executor.protocol import Raised
+from zerodim.conformance.judge.elements import element_at
+from zerodim.conformance.judge.verdict import Fault
+from zerodim.reference import memory
+from zerodim.reference.case import Case
+from zerodim.reference.devices import Device
+from zerodim.reference.latitude import AtLeast, Loose, Near, OneOf, Parts
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.source import literals
+from zerodim.reference.source.description import SHOWN
+from zerodim.reference.tensor import Size, Tensor
+from zerodim.reports.repro import Check
+
+
+def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
+    mismatch, result = fault.mismatch, fault.snapshot.result
+    raised = isinstance(result, Raised)
+    if mismatch.kind == "missing-error":
+        return Check(must_raise=fault.right.refusals[0].reason)
+    if mismatch.kind in ("internal-assertion", "wrong-error") and fault.right.refusals:
+        wording = "INTERNAL ASSERT" if "INTERNAL ASSERT" in result.message else result.message[:40]
+        return Check(must_raise=fault.right.refusals[0].reason, wrong_wording=wording)
+    if mismatch.variable < 0:
+        return Check(may_raise=not raised, may_hang=mismatch.kind == "hang")
+    probe = mismatch.probe.format(names[mismatch.variable], names=names)
+    if mismatch.elements:
+        lines = _element_check(case, fault, probe)
+    elif mismatch.kind == "wrong-device" and isinstance(mismatch.expected, str):
+        lines = _device_check(probe.removesuffix(".device.type"), mismatch.expected)
+    else:
+        lines = [f"got = {probe}", f"assert {condition('got', mismatch.expected)}, got"]
+    mentioned = [number for number, name in enumerate(names) if f"{name}." in probe]
+    return Check(lines, [mismatch.variable, *mentioned], may_raise=raised)
+
+
+def _device_check(tensor: str, device: str) -> list[str]:
+    asked = f'{tensor}.device.type, {tensor}.is_cpu, {tensor}.is_cuda, ".cuda." in {tensor}.type()'
+    return [
+        f"got = ({asked})",
+        f"assert got == {(device, device == 'cpu', *[device == 'cuda'] * 2)}, got",
+    ]
+
+
+def _element_check(case: Case, fault: Fault, tensor: str) -> list[str]:
+    assert fault.mismatch.elements is not None
+    view, observed, positions = fault.mismatch.elements
+    variable = fault.mismatch.variable
+    if variable < len(case.inputs) and fault.right.variables[variable][2:5] != view[2:5]:
+        given: Tensor = fault.right.variables[variable]
+        if given.shape or view.numel > 1:
+            tensor += f".as_strided({view.shape}, (1,), 0)"
+        else:
+            view = given
+    if view.dtype.is_quantized:
+        tensor += ".int_repr()"
+    elif view.dtype.is_opaque:
+        tensor += f".view(torch.uint{8 * view.dtype.size})"
+    elif view.dtype.is_bool and element_at(view, observed, positions[0]) > 1:
+        right = int(memory.read(fault.right, view, [view.offsets[positions[0]]])[0])
+        return [
+            f"got = {tensor}.view(torch.uint8).flatten()[{positions[0]}].tolist()",
+            f"assert got == {right}, got",
+        ]
+    tensor += ".flatten()" if len(view.shape) > 1 else ""
+    values = memory.expected(fault.right, view) if view.numel <= SHOWN else None
+    if values is not None and not (
+        view.shape and any(isinstance(value, Loose) for value in values)
+    ):
+        expected = values if view.shape else values[0]
+    else:
+        tensor += f"[{positions[0]}]"
+        (expected,) = memory.expected(fault.right, view, [view.offsets[positions[0]]])
+    return [f"got = {tensor}.tolist()", f"assert {condition('got', expected)}, got"]
+
+
+def condition(got: str, expected: Any) -> str:
+    """Python source that is true if `got` is an allowed value."""
+    if isinstance(expected, OneOf):
+        return "(" + " or ".join(condition(got, option) for option in expected.options) + ")"
+    if isinstance(expected, Parts):
+        return f"{condition(f'{got}.real', expected.real)} and {condition(f'{got}.imag', expected.imag)}"
+    if isinstance(expected, Near):
+        return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
+    if isinstance(expected, AtLeast):
+        return f"{got} >= {expected.bound}"
+    if isinstance(expected, Loose):
+        return "True"
+    if type(expected) is Tensor:
+        return f"isinstance({got}, torch.Tensor)"
+    if type(expected) in (list, tuple) and any(type(part) is Tensor for part in expected):
+        return f"isinstance({got}, {type(expected).__name__}) and len({got}) == {len(expected)}"
+    if type(expected) is Device:
+        return f"{got}.type == {expected.type!r}"
+    if type(expected) in (DType, Size, str) or (
+        type(expected) is tuple and all(type(part) is int for part in expected)
+    ):
+        return f"{got} == {expected!r}"
+    # repr tells 0.0 from -0.0 and 1 from 1.0, and holds one NaN equal to another.
+    return f'repr({got}) == "{expected!r}"'

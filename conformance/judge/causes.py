@@ -1,0 +1,38 @@
+"""Guesses why a call raised. Wording that is not recognised is never held against a target."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from zerodim.conformance.executor.protocol import Raised
+from zerodim.reference.machine import Cause
+
+_ASSERTION = re.compile(r"INTERNAL ASSERT FAILED|please report a bug to PyTorch|^SystemError", re.I)
+
+_WORDING = {
+    Cause.OVERFLOW: r"overflow|too (big|large)|cannot convert float|out of range for",
+    Cause.UNSUPPORTED: (
+        r"not implemented|NotImplementedError|not supported|unsupported|does ?n[o']t support"
+        r"|could not run|unknown scalar type|invalid type|not (yet )?(defined|available)"
+    ),
+    Cause.RANK: r"dimension|\b[01]-?d\b|[01]-dim|zero-dim|rank|vector|invalid combination|must be",
+    Cause.SHAPE: r"shape|size|broadcast|length|elements|dimension|ambiguous",
+    Cause.DTYPE: r"dtype|type|complex|bool|integ|cast|expected .* but (got|found)",
+    Cause.DEVICE: r"device|on cpu",
+    Cause.INDEX: r"IndexError|out of (range|bounds)|ind(ex|ices)|exceeds|multiple times",
+    Cause.ARGUMENT: r"TypeError|ValueError|argument|must be|at least one",
+    Cause.OVERLAP: r"single memory location|overlap",
+    Cause.AUTOGRAD: r"grad|leaf|in-?place|differentia|invalid combination|must be",
+    Cause.DOMAIN: r"ZeroDivision|division|negative integer powers",
+}
+_PATTERNS = {cause: re.compile(wording, re.I) for cause, wording in _WORDING.items()}
+
+
+@lru_cache(maxsize=4096)
+def causes_of(error: Raised) -> frozenset[Cause]:
+    """Every cause that the error could be stating; none if its wording is unknown."""
+    text = f"{error.type}: {error.message}"
+    if _ASSERTION.search(text):
+        return frozenset([Cause.ASSERTION])
+    return frozenset(cause for cause, pattern in _PATTERNS.items() if pattern.search(text))

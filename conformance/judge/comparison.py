@@ -1,0 +1,193 @@
+"""Holds one snapshot against one evaluation of the reference."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor, Snapshot
+from zerodim.conformance.judge.causes import causes_of
+from zerodim.conformance.judge.elements import compare_elements, whole_storage
+from zerodim.conformance.judge.mismatch import Mismatch
+from zerodim.reference import gradients, layout
+from zerodim.reference.case import Contents
+from zerodim.reference.devices import Device
+from zerodim.reference.latitude import ANYTHING, Loose, identical
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.tensor import Size, Tensor
+
+Seen = dict[int, Contents]
+"""By variable, the latest contents: an input's whole storage, or another tensor's elements."""
+
+_NEEDS_VALUES = frozenset({Cause.OVERFLOW, Cause.DOMAIN})
+
+
+def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mismatch | None:
+    result = snapshot.result
+    predicted = {refusal.cause for refusal in machine.refusals}
+    if type(result) is Died:
+        if result.how == "SIGFPE" and Cause.SIGFPE in predicted:
+            return None
+        return Mismatch("hang" if result.how == "hang" else "crash")
+    if type(result) is Raised:
+        found = _compare_error(machine, result, predicted)
+    elif predicted:
+        return None if machine.tainted and predicted <= _NEEDS_VALUES else Mismatch("missing-error")
+    else:
+        found = _compare_value(
+            machine, len(machine.variables) - 1, "{0}", machine.variables[-1], result
+        )
+    if snapshot.changed is None or (found and not found.elements):
+        return found
+    in_memory = _compare_contents(machine, seen, inputs, raised=type(result) is Raised)
+    return in_memory if in_memory and (not found or in_memory.kind == "stray-write") else found
+
+
+def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mismatch | None:
+    causes = causes_of(error)
+    if causes & predicted:
+        return None
+    if Cause.ASSERTION in causes:
+        return Mismatch("internal-assertion")
+    if not predicted:
+        return None if machine.tainted and causes & _NEEDS_VALUES else Mismatch("spurious-error")
+    unknown_wording = not causes and not predicted & {Cause.ASSERTION, Cause.SIGFPE}
+    return None if unknown_wording else Mismatch("wrong-error")
+
+
+def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -> Mismatch | None:
+    if raised and not machine.refusals:
+        return None
+    for variable, data in seen.items():
+        tensor = machine.variables[variable]
+        storage = machine.storages[tensor.storage]
+        if variable < inputs:
+            if data == storage.data and not storage.loose:
+                continue
+            tensor = whole_storage(machine, tensor)
+        if raised and isinstance(data, bytes):
+            # `out=` may have been resized before the call raised.
+            if variable >= inputs and len(data) != tensor.numel * tensor.dtype.size:
+                continue
+            data = data[: tensor.numel * tensor.dtype.size]
+        found = compare_elements(machine, variable, tensor, data)
+        if found:
+            return found
+    return None
+
+
+def _compare_value(
+    machine: Machine, variable: int, probe: str, expected: Any, observed: Any
+) -> Mismatch | None:
+    kind = type(expected)
+    if kind is Tensor and type(observed) is SeenTensor:
+        return _compare_tensor(machine, variable, probe, expected, observed)
+    if kind in (list, tuple) and kind is type(observed) and len(expected) == len(observed):
+        for at, pair in enumerate(zip(expected, observed, strict=True)):
+            found = _compare_value(machine, variable, f"{probe}[{at}]", *pair)
+            if found:
+                return found
+        return None
+    if isinstance(expected, Loose):
+        right = expected is ANYTHING or (
+            type(observed) is type(expected.sample) and expected.admits(observed)
+        )
+    elif kind in (float, complex):
+        right = kind is type(observed) and identical(expected, observed)
+    else:
+        plain = _as_seen(expected)
+        right = type(plain) is type(observed) and plain == observed
+    if right:
+        return None
+    symptom = {Size: "wrong-shape", DType: "wrong-dtype", Device: "wrong-device"}.get(kind)
+    if symptom is None:
+        same_type = isinstance(expected, Loose) or kind is type(observed)
+        symptom = "wrong-value" if same_type else "wrong-dtype"
+    return Mismatch(symptom, variable, probe, expected, observed)
+
+
+def _as_seen(value: Any) -> Any:
+    if type(value) is Size:
+        return SeenObject("Size", tuple(value))
+    if type(value) is DType:
+        return SeenObject("dtype", value.name)
+    return SeenObject("device", value.type) if type(value) is Device else value
+
+
+def _compare_tensor(
+    machine: Machine, variable: int, probe: str, tensor: Tensor, seen: SeenTensor
+) -> Mismatch | None:
+    device = "cpu" if tensor.on_cpu else machine.device
+    if seen.dtype != tensor.dtype.name:
+        return Mismatch(
+            "wrong-dtype", variable, f"{probe}.dtype", tensor.dtype, SeenObject("dtype", seen.dtype)
+        )
+    if seen.shape != tensor.shape:
+        return Mismatch("wrong-shape", variable, f"tuple({probe}.shape)", tensor.shape, seen.shape)
+    if seen.device != device:
+        return Mismatch("wrong-device", variable, f"{probe}.device.type", device, seen.device)
+    found = None if seen.alias is None else _compare_layout(machine, variable, probe, tensor, seen)
+    if found:
+        return found
+    tracked = gradients.requires_grad(machine, tensor)
+    if seen.requires_grad is not None and seen.requires_grad != tracked:
+        return Mismatch(
+            "wrong-value", variable, f"{probe}.requires_grad", tracked, seen.requires_grad
+        )
+    if seen.data is None:
+        return None
+    found = compare_elements(machine, variable, tensor, as_stored(tensor, seen))
+    return found and found._replace(probe=probe)
+
+
+def as_stored(tensor: Tensor, seen: SeenTensor) -> Any:
+    """The observed elements, with the conjugate and negative bits of the reference's tensor."""
+    if (seen.conj, seen.neg) == (tensor.conj, tensor.neg):
+        return seen.data
+    both = tensor._replace(conj=tensor.conj ^ seen.conj, neg=tensor.neg ^ seen.neg)
+    dtype, data = tensor.dtype, seen.data
+    units = (data[at : at + dtype.size] for at in range(0, len(data), dtype.size))
+    return b"".join(dtype.pack(both.toggle(dtype.unpack(unit))) for unit in units)
+
+
+def _compare_layout(
+    machine: Machine, variable: int, probe: str, tensor: Tensor, seen: SeenTensor
+) -> Mismatch | None:
+    assert seen.alias is not None and seen.strides is not None
+    owner = -1
+    for number in range(variable):
+        other = machine.variables[number]
+        if type(other) is Tensor and other.storage == tensor.storage:
+            owner = number
+            break
+    if seen.alias != owner:
+        other = f"{{names[{max(owner, seen.alias)}]}}"
+        shared = f"{probe}.untyped_storage()._cdata == {other}.untyped_storage()._cdata"
+        return Mismatch(
+            "wrong-layout", variable, f"({shared})", owner > seen.alias, owner < seen.alias
+        )
+    is_view = owner >= 0
+    promised = is_view or machine.layout_promised
+    if promised and not layout.same_strides(tensor.shape, tensor.strides, seen.strides):
+        dim = next(
+            at
+            for at, size in enumerate(tensor.shape)
+            if size > 1 and tensor.strides[at] != seen.strides[at]
+        )
+        return Mismatch(
+            "wrong-layout",
+            variable,
+            f"{probe}.stride({dim})",
+            tensor.strides[dim],
+            seen.strides[dim],
+        )
+    if is_view and 0 not in tensor.shape:
+        if seen.offset != tensor.offset:
+            return Mismatch(
+                "wrong-layout", variable, f"{probe}.storage_offset()", tensor.offset, seen.offset
+            )
+        flags, seen_flags = (tensor.conj, tensor.neg), (seen.conj, seen.neg)
+        if flags != seen_flags:
+            both = f"({probe}.is_conj(), {probe}.is_neg())"
+            return Mismatch("wrong-value", variable, both, flags, seen_flags)
+    return None

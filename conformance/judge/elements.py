@@ -1,0 +1,116 @@
+"""Compares bytes, element by element where they differ."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from zerodim.conformance.judge.mismatch import Mismatch, WrongElements
+from zerodim.reference import buffers, memory
+from zerodim.reference.case import Contents
+from zerodim.reference.latitude import admits, sample
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.tensor import Tensor
+
+_REPORTED = 4096
+
+
+def whole_storage(machine: Machine, tensor: Tensor) -> Tensor:
+    count = buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
+    return tensor.restride((count,), (1,), 0)
+
+
+def compare_elements(
+    machine: Machine, variable: int, view: Tensor, observed: Contents
+) -> Mismatch | None:
+    expected = memory.raw(machine, view)
+    if expected == observed and not machine.storages[view.storage].loose:
+        return None
+    if buffers.length(expected) != buffers.length(observed):
+        sizes = (buffers.length(expected), buffers.length(observed))
+        return Mismatch("wrong-layout", variable, "{0}.untyped_storage().nbytes()", *sizes)
+    positions = list(islice(_wrong_positions(machine, view, expected, observed), _REPORTED))
+    if not positions:
+        return None
+    wrong = WrongElements(view, observed, positions)
+    return Mismatch(_kind(machine, wrong), variable, elements=wrong)
+
+
+def element_at(view: Tensor, data: Contents, position: int) -> Any:
+    unit = buffers.gather(data, view.dtype.size, (position,))
+    assert isinstance(unit, bytes)
+    return view.toggle(view.dtype.unpack(unit))
+
+
+def _wrong_positions(
+    machine: Machine, view: Tensor, expected: Contents, observed: Contents
+) -> Iterator[int]:
+    size = view.dtype.size
+    if not (isinstance(expected, bytes) and isinstance(observed, bytes)):
+        # Nothing changes between the starts of runs, so those decide.
+        for start in sorted({*buffers.run_starts(expected), *buffers.run_starts(observed)}):
+            if not admits(element_at(view, expected, start), element_at(view, observed, start)):
+                yield start
+        return
+    loose = machine.storages[view.storage].loose
+    count = len(expected) // size
+    if not loose and expected == expected[:size] * count and observed == observed[:size] * count:
+        if not admits(view.dtype.unpack(expected[:size]), view.dtype.unpack(observed[:size])):
+            yield from range(count)
+        return
+    verdicts: dict[tuple[int, bytes], bool] = {}
+    allowed_values = memory.expected(machine, view)
+    for position, allowed in enumerate(allowed_values):
+        unit = observed[position * size : (position + 1) * size]
+        key = (id(allowed), unit)
+        if key not in verdicts:
+            verdicts[key] = admits(allowed, view.toggle(view.dtype.unpack(unit)))
+        if not verdicts[key]:
+            yield position
+
+
+def written_test(machine: Machine, view: Tensor) -> Any:
+    """A function that tells whether the reference wrote the element at an offset of the view."""
+    writes: list[tuple[int, Sequence[int] | set[int]]] = [
+        (tensor.dtype.size, offsets if isinstance(offsets, range) else set(offsets))
+        for tensor, offsets in machine.written
+        if tensor.storage == view.storage and not machine.refusals
+    ]
+    size = view.dtype.size
+    return lambda offset: any(
+        byte // unit in offsets
+        for unit, offsets in writes
+        for byte in range(offset * size, (offset + 1) * size, unit)
+    )
+
+
+def _kind(machine: Machine, wrong: WrongElements) -> str:
+    view, offsets = wrong.view, wrong.view.offsets
+    was_written = written_test(machine, view)
+    positions = (
+        wrong.positions
+        if len(wrong.positions) <= 64
+        else [*wrong.positions[:32], *wrong.positions[-32:]]
+    )
+    if not all(was_written(offsets[position]) for position in positions):
+        return "stray-write"
+    if view.dtype.is_inexact:
+        right = memory.expected(machine, view, [offsets[position] for position in positions[:4]])
+        seen = [element_at(view, wrong.observed, position) for position in positions[:4]]
+        if all(
+            _adjacent(sample(one), other, view.dtype)
+            for one, other in zip(right, seen, strict=True)
+        ):
+            return "rounding"
+    return "wrong-value"
+
+
+def _adjacent(right: Any, seen: Any, dtype: DType) -> bool:
+    return all(
+        admits(one, other)
+        or 0 < abs(one - other) <= last_place(min(abs(one), dtype.form.largest), dtype.form)
+        for one, other in ((right.real, seen.real), (right.imag, seen.imag))
+    )

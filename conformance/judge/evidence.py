@@ -1,0 +1,124 @@
+"""Sets expected against observed for one fault: as text, as bits and as a picture of storage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from zerodim.conformance.judge.elements import element_at, written_test
+from zerodim.conformance.judge.explanation import expectation, observed_text
+from zerodim.conformance.judge.mismatch import WrongElements
+from zerodim.conformance.judge.verdict import Fault
+from zerodim.reference import buffers, layout, memory
+from zerodim.reference.case import Case
+from zerodim.reference.latitude import Loose
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.source.description import describe
+from zerodim.reports.results import Element, Slot
+
+_ELEMENTS = 4
+_SLOTS = 48
+
+
+def contrast(case: Case, fault: Fault, names: Sequence[str]) -> tuple[str, str]:
+    """What was expected, and what was observed."""
+    mismatch = fault.mismatch
+    if mismatch.elements:
+        first = elements(case, fault, names)[0]
+        more = len(mismatch.elements.positions) - 1
+        others = f", and {more} more differ" if more else ""
+        return f"{first.where} = {first.expected}", f"{first.where} = {first.observed}{others}"
+    if mismatch.variable >= 0:
+        probe = mismatch.probe.format("result", names=names)
+        return (
+            f"{probe} is {describe(fault.right, mismatch.expected)}",
+            f"{probe} is {observed_text(mismatch.observed)}",
+        )
+    observed = observed_text(fault.snapshot.result)
+    if mismatch.kind == "missing-error":
+        observed = f"no error: {observed}"
+    return expectation(fault.right, case.steps[fault.snapshot.step]), observed
+
+
+def elements(case: Case, fault: Fault, names: Sequence[str]) -> list[Element]:
+    wrong = fault.mismatch.elements
+    if wrong is None:
+        return []
+    view, dtype = wrong.view, wrong.view.dtype
+    found = []
+    for position in wrong.positions[:_ELEMENTS]:
+        (expected,) = memory.expected(fault.right, view, [view.offsets[position]])
+        observed = element_at(view, wrong.observed, position)
+        bits = [] if isinstance(expected, Loose) else _bits(dtype, expected)
+        where = _place(case, fault, names, position)
+        found.append(
+            Element(
+                where, repr(expected), repr(observed), bits, _bits(dtype, observed), _fields(dtype)
+            )
+        )
+    return found
+
+
+def _place(case: Case, fault: Fault, names: Sequence[str], position: int) -> str:
+    mismatch = fault.mismatch
+    assert mismatch.elements is not None
+    shape = mismatch.elements.view.shape
+    name = mismatch.probe.format(names[mismatch.variable])
+    if mismatch.variable == len(case.inputs) + fault.snapshot.step:
+        name = mismatch.probe.format("result")
+    elif mismatch.variable < len(case.inputs):
+        tensor = fault.right.variables[mismatch.variable]
+        if not (tensor.is_contiguous and tensor.offset == 0 and tensor.numel == shape[0]):
+            return f"storage of {name}, element {position}"
+        shape = tensor.shape
+    return f"{name}{list(layout.unravel(position, shape))}" if shape else name
+
+
+def _bits(dtype: DType, element: Any) -> list[str]:
+    data = dtype.pack(element)
+    size = dtype.size // 2 if dtype.is_complex else dtype.size
+    return [data[start : start + size][::-1].hex() for start in range(0, len(data), size)]
+
+
+def _fields(dtype: DType) -> list[int]:
+    if not dtype.is_inexact:
+        return [8 * dtype.size]
+    return [dtype.form.sign_bits, dtype.form.exponent_bits, dtype.form.mantissa_bits]
+
+
+def storage_picture(fault: Fault) -> list[Slot]:
+    """The elements around the first wrong one, if a write strayed or was missed."""
+    wrong = fault.mismatch.elements
+    if wrong is None or wrong.view.storage >= len(fault.before.storages):
+        return []
+    view = wrong.view
+    first = max(wrong.positions[0] - _SLOTS // 2, 0)
+    held = buffers.length(fault.before.storages[view.storage].data) // view.dtype.size
+    positions = [
+        at for at in range(first, min(first + _SLOTS, view.numel)) if view.offsets[at] < held
+    ]
+    slots = _slots(fault, wrong, positions)
+    misplaced = any(
+        slot.wrong and (not slot.written or slot.observed == slot.before) for slot in slots
+    )
+    return slots if misplaced and view.numel > 1 else []
+
+
+def _slots(fault: Fault, wrong: WrongElements, positions: list[int]) -> list[Slot]:
+    view = wrong.view
+    offsets = [view.offsets[position] for position in positions]
+    before, expected = (
+        memory.expected(machine, view, offsets) for machine in (fault.before, fault.right)
+    )
+    was_written = written_test(fault.right, view)
+    return [
+        Slot(
+            offset,
+            repr(old),
+            repr(new),
+            repr(element_at(view, wrong.observed, position)),
+            was_written(offset),
+            position in wrong.positions,
+        )
+        for position, offset, old, new in zip(positions, offsets, before, expected, strict=True)
+    ]

@@ -1,0 +1,94 @@
+"""What the reference expects at each step and why, and what a target did, in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor
+from zerodim.conformance.judge.elements import element_at
+from zerodim.reference.case import Step
+from zerodim.reference.latitude import Loose
+from zerodim.reference.machine import Inquiry, Machine
+from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.numeric.formats import FloatFormat
+from zerodim.reference.operation import CALLS
+from zerodim.reference.rules import Rule
+from zerodim.reference.scalars import NUMBERS
+from zerodim.reference.source import description
+from zerodim.reference.source.validation import advance_checked
+from zerodim.reference.tensor import Tensor
+from zerodim.reports.results import Reasoning
+
+_TELLING = (*NUMBERS, DType, FloatFormat)
+_MOST_NOTES = 8
+
+
+def reasoning(machine: Machine, step: Step, source: str) -> tuple[Machine, Reasoning]:
+    """Takes one step on a fork of the machine."""
+    decisions: list[tuple[Rule, tuple[Any, ...], Any]] = []
+    after = machine.fork(Inquiry(decisions=decisions))
+    advance_checked(after, step)
+    owner = CALLS[step.call].rule
+    notes = {owner: owner.statement}
+    for rule, args, result in decisions:
+        given = [repr(part) for part in args if type(part) in _TELLING]
+        decided = type(result) in _TELLING or isinstance(result, Loose)
+        if decided and not after.refusals and given != [repr(result)]:
+            notes.setdefault(rule, f"{', '.join(given)} gives {result!r}".strip())
+    for rule in after.consulted:
+        if rule.kind == "latitude" or rule.note:
+            notes[rule] = rule.statement + (f" ({rule.note})" if rule.note else "")
+    notes |= {refusal.rule: refusal.rule.statement for refusal in after.refusals[:1]}
+    lines = [f"{rule.id}: {text}" for rule, text in notes.items()]
+    return after, Reasoning(source, expectation(after, step), lines[:_MOST_NOTES])
+
+
+def reasonings(machine: Machine, steps: Sequence[Step], sources: Sequence[str]) -> list[Reasoning]:
+    found = []
+    for step, source in zip(steps, sources, strict=False):
+        machine, explained = reasoning(machine, step, source)
+        found.append(explained)
+        if machine.refusals:
+            break
+    return found
+
+
+def expectation(machine: Machine, step: Step) -> str:
+    if machine.refusals:
+        refusal = machine.refusals[0]
+        return f"raises ({refusal.cause.value}): {refusal.reason}"
+    if step.call == "[]=":
+        return f"leaves {description.describe(machine, machine.variables[step.args[0].number])}"
+    return description.describe(machine, machine.variables[-1])
+
+
+def observed_text(result: Any) -> str:
+    kind = type(result)
+    if kind is Raised:
+        first_line = result.message.strip().partition("\n")[0]
+        return f"raises {result.type}: {first_line}"
+    if kind is Died:
+        return "hangs" if result.how == "hang" else f"the process ends: {result.how}"
+    if kind is SeenTensor:
+        return description.tensor_text(result.dtype, result.shape, _leading_elements(result))
+    if kind is SeenObject:
+        return (
+            f"torch.Size({list(result.value)})"
+            if result.type == "Size"
+            else f"{result.type} {result.value}"
+        )
+    if kind in (list, tuple):
+        return description.sequence_text(
+            kind, [observed_text(part) for part in result[: description.SHOWN + 1]]
+        )
+    return repr(result)
+
+
+def _leading_elements(seen: SeenTensor) -> list[Any] | None:
+    if seen.data is None or seen.dtype not in DTYPES:
+        return None
+    view = Tensor(DTYPES[seen.dtype], 0, (), (), conj=seen.conj, neg=seen.neg)
+    count = min(math.prod(seen.shape), description.SHOWN)
+    return [element_at(view, seen.data, position) for position in range(count)]

@@ -1,0 +1,58 @@
+"""Lets the reference go on from what was observed, wherever the rules left a choice."""
+
+from __future__ import annotations
+
+from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
+from zerodim.conformance.judge.comparison import Seen
+from zerodim.conformance.judge.elements import whole_storage
+from zerodim.reference import buffers, gradients, layout
+from zerodim.reference.latitude import AtLeast, Loose
+from zerodim.reference.machine import Machine
+from zerodim.reference.tensor import NOTHING, Tensor
+
+
+def go_on_from(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> None:
+    if snapshot.changed is not None:
+        _adopt_contents(machine, seen, inputs)
+    expected, result = machine.variables[-1], snapshot.result
+    if isinstance(expected, Loose) and not isinstance(result, tuple | list):
+        machine.variables[-1] = result
+        if isinstance(expected, AtLeast):
+            storage = machine.storages[expected.storage]
+            machine.storages[expected.storage] = storage._replace(version=result)
+    elif type(result) is SeenTensor and result.alias == -1:
+        _adopt_strides(machine, expected, result)
+
+
+def _adopt_contents(machine: Machine, seen: Seen, inputs: int) -> None:
+    for variable, data in seen.items():
+        tensor = machine.variables[variable]
+        storage = machine.storages[tensor.storage]
+        if not storage.loose:
+            continue
+        view = whole_storage(machine, tensor) if variable < inputs else tensor
+        size = view.dtype.size
+        if view.is_dense and view.numel * size == buffers.length(storage.data):
+            adopted = buffers.scatter(storage.data, size, data, view.offsets)
+            machine.storages[tensor.storage] = storage._replace(data=adopted, loose=NOTHING)
+
+
+def _adopt_strides(machine: Machine, tensor: Tensor, seen: SeenTensor) -> None:
+    """Strides that were not promised still decide what a later view can do."""
+    storage = machine.storages[tensor.storage]
+    if seen.strides is None or seen.strides == tensor.strides or storage.loose:
+        return
+    if not layout.is_dense(tensor.shape, seen.strides):
+        return
+    moved = tensor.restride(tensor.shape, seen.strides)
+    size = tensor.dtype.size
+    elements = buffers.gather(storage.data, size, tensor.offsets)
+    tangents = [
+        gradients.tangent_at(machine, tensor, at) for at in tensor.offsets if storage.history
+    ]
+    machine.storages[tensor.storage] = storage._replace(
+        data=buffers.scatter(storage.data, size, elements, moved.offsets)
+    )
+    if storage.history and not storage.history.leaf:
+        gradients.record(machine, moved, moved.offsets, tangents, ())
+    machine.variables[-1] = moved

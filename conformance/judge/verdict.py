@@ -1,0 +1,183 @@
+"""Judges a whole case: right, explained by known deviations, or wrong in a new way."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from zerodim.conformance.deviations.registry import DEVIATIONS, Deviation, twins_of
+from zerodim.conformance.executor.protocol import (
+    Died,
+    NotRun,
+    Observation,
+    Raised,
+    SeenTensor,
+    Snapshot,
+)
+from zerodim.conformance.judge.causes import causes_of
+from zerodim.conformance.judge.comparison import Seen, as_stored, compare
+from zerodim.conformance.judge.mismatch import Mismatch
+from zerodim.conformance.judge.resuming import go_on_from
+from zerodim.reference import interpreter
+from zerodim.reference.case import Case, Step, TensorInput
+from zerodim.reference.devices import RUN_TIME_FACT
+from zerodim.reference.editions import edition_of
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.latitude import ANYTHING
+from zerodim.reference.machine import Cause, Inquiry, Machine
+from zerodim.reference.operation import CALLS
+from zerodim.reference.promotion import result_type
+from zerodim.reference.rules import CLEAN_REFUSAL, NO_CRASH, UNTOUCHED, Rule
+
+_MOST_TRIALS = 256
+
+
+class Fault(NamedTuple):
+    """A snapshot that the reference does not allow."""
+
+    mismatch: Mismatch
+    snapshot: Snapshot
+    before: Machine
+    right: Machine
+    rule: Rule
+    deviations: tuple[str, ...]
+    """The smallest set that predicts the observation; empty if none does."""
+
+
+class Verdict(NamedTuple):
+    outcome: str
+    faults: Sequence[Fault] = ()
+    """Those that deviations explain, and last the new one, if the outcome is `new`."""
+    rules: Iterable[Rule] = ()
+    reason: str = ""
+
+
+class Judge:
+    def __init__(
+        self, target: str, device: str, version: str, deviations: Iterable[Deviation] | None = None
+    ) -> None:
+        self.device = device
+        self.edition = edition_of(version)
+        if deviations is None:
+            deviations = (
+                each for each in DEVIATIONS.values() if each.affects(target, self.edition.release)
+            )
+        self.deviations = tuple(deviations)
+        self._twins = twins_of(self.deviations)
+
+    def judge(self, case: Case, observation: Observation) -> Verdict:
+        if isinstance(observation, NotRun):
+            return Verdict("not_run", reason=observation.reason)
+        try:
+            return self._judge(case, observation)
+        except NotModelled as error:
+            return Verdict("not_run", reason=f"not modelled: {error}")
+
+    def _judge(self, case: Case, snapshots: list[Snapshot]) -> Verdict:
+        machine = interpreter.start(case, self.edition, self.device)
+        inputs = len(case.inputs)
+        seen: Seen = {
+            at: given.data for at, given in enumerate(case.inputs) if type(given) is TensorInput
+        }
+        faults: list[Fault] = []
+        rules: set[Rule] = {NO_CRASH, UNTOUCHED}
+        unspecified = False
+        done = 0
+        for snapshot in snapshots:
+            steps, done = case.steps[done : snapshot.step + 1], snapshot.step + 1
+            seen.update(snapshot.changed or ())
+            before, result = machine, snapshot.result
+            machine = evaluate(before.fork(), steps)
+            if (
+                type(result) is Raised
+                and machine.optional
+                and Cause.UNSUPPORTED in causes_of(result)
+            ):
+                if not faults:
+                    return Verdict("unsupported", reason=result.message.partition("\n")[0][:120])
+                break
+            rules.update(machine.consulted)
+            rules.add(
+                RUN_TIME_FACT
+                if type(result) is SeenTensor
+                else CLEAN_REFUSAL
+                if type(result) is Raised
+                else NO_CRASH
+            )
+            mismatch = compare(machine, snapshot, seen, inputs)
+            if mismatch:
+                right = machine
+                explained = self._explain(before, steps, snapshot, seen, inputs)
+                machine, deviations = explained or (right, ())
+                if deviations or not explained:
+                    broken = _broken_rule(mismatch, right, steps[-1])
+                    faults.append(Fault(mismatch, snapshot, before, right, broken, deviations))
+                if not explained:
+                    return Verdict("new", faults, rules)
+                rules.update(machine.consulted if not deviations else ())
+            unspecified = unspecified or _has_unspecified(machine)
+            if machine.refusals or type(result) in (Raised, Died):
+                break
+            if done < len(case.steps):
+                if type(result) is SeenTensor and result.data is not None:
+                    seen[inputs + snapshot.step] = as_stored(machine.variables[-1], result)
+                go_on_from(machine, snapshot, seen, inputs)
+        return Verdict(
+            "known" if faults else "unspecified" if unspecified else "pass", faults, rules
+        )
+
+    def _explain(
+        self, before: Machine, steps: Sequence[Step], snapshot: Snapshot, seen: Seen, inputs: int
+    ) -> tuple[Machine, tuple[str, ...]] | None:
+        """Tries the latitudes and deviations that the steps touch, fewest deviations first."""
+        queue: list[tuple[int, int, tuple[str, ...]]] = [(0, 0, ())]
+        queued: set[tuple[str, ...]] = {()}
+        for _ in range(_MOST_TRIALS):
+            if not queue:
+                break
+            _, _, chosen = heapq.heappop(queue)
+            inquiry = Inquiry(self._twins, frozenset(chosen))
+            machine = evaluate(before.fork(inquiry), steps)
+            if chosen and not compare(machine, snapshot, seen, inputs):
+                return machine, tuple(name for name in chosen if name in DEVIATIONS)
+            for offer in inquiry.offered:
+                wider = tuple(sorted({*chosen, offer}))
+                if wider not in queued:
+                    queued.add(wider)
+                    cost = sum(name in DEVIATIONS for name in wider)
+                    heapq.heappush(queue, (cost, len(wider), wider))
+        return None
+
+
+def evaluate(machine: Machine, steps: Sequence[Step]) -> Machine:
+    for step in steps:
+        interpreter.advance(machine, step)
+        if machine.refusals:
+            break
+    return machine
+
+
+def _has_unspecified(machine: Machine) -> bool:
+    if machine.tainted:
+        return True
+    for storage in machine.storages:
+        if storage.loose and any(allowed is ANYTHING for _, allowed in storage.loose.values()):
+            return True
+    return False
+
+
+def _broken_rule(mismatch: Mismatch, right: Machine, step: Step) -> Rule:
+    kind = mismatch.kind
+    if kind in ("missing-error", "wrong-error"):
+        return right.refusals[0].rule
+    if kind == "wrong-dtype" and result_type in right.consulted:
+        return result_type
+    general = {
+        "crash": NO_CRASH,
+        "hang": NO_CRASH,
+        "internal-assertion": CLEAN_REFUSAL,
+        "stray-write": UNTOUCHED,
+        "wrong-device": RUN_TIME_FACT,
+    }
+    return general.get(kind, CALLS[step.call].rule)

@@ -1,0 +1,82 @@
+"""The pytest plug-in. It adds options, and does nothing else until zerodim's suite is collected."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from zerodim.conformance.flags import RUN_FLAGS
+from zerodim.conformance.profiles import PREFIX, register_with_hypothesis
+
+if TYPE_CHECKING:
+    from zerodim.conformance.options import Options
+
+SUITE_TEST = "::test_zerodim["
+OPTIONS: pytest.StashKey[Options] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("zerodim")
+    for name, settings in RUN_FLAGS.items():
+        group.addoption(f"--zerodim-{name}", dest=f"zerodim-{name}", **settings)
+
+
+def _profile(config: pytest.Config) -> str | None:
+    name: str = config.getoption("--hypothesis-profile", None) or ""
+    return name.removeprefix(PREFIX) if name.startswith(PREFIX) else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    if _profile(config):
+        register_with_hypothesis()
+
+
+def options_of(config: pytest.Config) -> Options:
+    """The controller reads them once, so that a fresh seed is the same in every worker."""
+    from zerodim.conformance.options import Options, options_from
+    from zerodim.reference.errors import BadInput
+
+    sent = getattr(config, "workerinput", {}).get("zerodim")
+    if sent and OPTIONS not in config.stash:
+        config.stash[OPTIONS] = Options(**json.loads(sent))
+    if OPTIONS not in config.stash:
+        flags = {name: config.getoption(f"zerodim-{name}") for name in RUN_FLAGS}
+        try:
+            config.stash[OPTIONS] = options_from(
+                {**flags, "profile": flags["profile"] or _profile(config)}
+            )
+        except BadInput as error:
+            pytest.exit(f"zerodim: {error}", returncode=2)
+    return config.stash[OPTIONS]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    config = node.config
+    asked = any(config.getoption(f"zerodim-{name}") for name in RUN_FLAGS)
+    if asked or _profile(config) or OPTIONS in config.stash:
+        node.workerinput["zerodim"] = json.dumps(asdict(options_of(config)))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_node_collection_finished(node: Any, ids: list[str]) -> None:
+    _conduct(node.config, ids)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    config = session.config
+    if not hasattr(config, "workerinput") and not config.option.collectonly:
+        _conduct(config, (item.nodeid for item in session.items))
+
+
+def _conduct(config: pytest.Config, ids: Iterable[str]) -> None:
+    ours = [name for name in ids if SUITE_TEST in name]
+    if ours:
+        from zerodim.conformance.engine.conductor import conductor_of
+
+        conductor_of(config).expect(ours)

@@ -1,0 +1,42 @@
+"""How much a run does. Hypothesis imports this in every project, so it stays light."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Profile(NamedTuple):
+    matrix: int
+    """Constructed cases for a cell of weight 1."""
+    fuzzed: int
+    examples: int
+    """`max_examples`, for users' own tests that load the profile."""
+    repeatable: bool = True
+    huge: bool = False
+    """Whether a device also gets fills beyond 2**31 elements."""
+
+
+PROFILES = {
+    "smoke": Profile(matrix=70, fuzzed=24, examples=25),
+    "ci": Profile(matrix=700, fuzzed=200, examples=200),
+    "nightly": Profile(matrix=700, fuzzed=500, examples=2000, repeatable=False, huge=True),
+    "exhaustive": Profile(matrix=700, fuzzed=0, examples=2000),
+}
+
+PREFIX = "zerodim-"
+
+
+def register_with_hypothesis() -> None:
+    """Loads none of them. Each setting is explicit, or `CI` in the environment would change it."""
+    from hypothesis import HealthCheck, settings
+
+    for name, profile in PROFILES.items():
+        settings.register_profile(
+            PREFIX + name,
+            max_examples=profile.examples,
+            derandomize=profile.repeatable,
+            database=None,
+            deadline=None,
+            print_blob=True,
+            suppress_health_check=[HealthCheck.too_slow],
+        )

@@ -1,0 +1,176 @@
+"""Tensors from Python data."""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+from typing import Any
+
+from zerodim.reference import gradients, memory, support
+from zerodim.reference.case import TARGET, NumpyScalar
+from zerodim.reference.conversion import cast, checked
+from zerodim.reference.devices import is_cpu
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.layout import Shape
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, REAL, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import DOUBLE
+from zerodim.reference.operation import operation
+from zerodim.reference.operations.copies import duplicate, to
+from zerodim.reference.operations.factories import infer, make
+from zerodim.reference.operations.fills import FILLABLE
+from zerodim.reference.promotion import promote_types
+from zerodim.reference.quantization import quantize
+from zerodim.reference.rules import Rule, rule
+from zerodim.reference.scalars import NUMBERS, snapshot
+from zerodim.reference.tensor import Size, Tensor
+
+FROM_DATA = Rule(
+    "construct.tensor",
+    "A number gives a zero-dim tensor and nested sequences give their shape. A NumPy scalar or a "
+    "tensor keeps its dtype unless told otherwise. A tensor is cast: `tensor` always copies and "
+    "detaches it, and `as_tensor` copies only if it must.",
+    "The documentation of torch.tensor and torch.as_tensor.",
+)
+RANGES = Rule(
+    "construct.arange", "arange counts up to, and not including, its end.", "Its documentation."
+)
+
+
+@rule(
+    "construct.element",
+    "torch.tensor checks a number against an integer dtype, and casts it to any other. It takes "
+    "an integer of any size for a float dtype, and no complex number for a real one but bool.",
+    "Python's float() and complex(), through which torch.tensor reads numbers.",
+)
+def element_of(machine: Machine, value: Any, dtype: DType) -> Any:
+    number = value.value if type(value) is NumpyScalar else value
+    if type(number) is Tensor and number.numel == 1:
+        number = snapshot(machine, number)
+    if type(number) not in NUMBERS:
+        raise Refusal(element_of, Cause.ARGUMENT, f"{value!r} is not a number")
+    if type(number) is complex and not (dtype.is_complex or dtype.is_bool):
+        raise Refusal(element_of, Cause.DTYPE, f"{dtype.name} takes no complex number")
+    if type(number) is int and dtype.is_inexact and math.isinf(round_to(number, DOUBLE)):
+        raise Refusal(element_of, Cause.OVERFLOW, "the integer is too large for a float")
+    return (checked if dtype.is_integer else cast)(machine, number, dtype)
+
+
+def _flatten(data: Any) -> tuple[Shape, list[Any]]:
+    if type(data) not in (list, tuple, Size):
+        return (), [data]
+    rows = [_flatten(row) for row in data]
+    if len({shape for shape, _ in rows}) > 1:
+        raise Refusal(FROM_DATA, Cause.SHAPE, "the rows differ in length")
+    return (len(rows), *(rows[0][0] if rows else ())), [leaf for _, row in rows for leaf in row]
+
+
+def _dtype_of(machine: Machine, leaf: Any) -> DType:
+    if type(leaf) is Tensor:
+        return leaf.dtype
+    if type(leaf) is NumpyScalar:
+        return DTYPES[leaf.type]
+    if type(leaf) not in NUMBERS:
+        raise Refusal(element_of, Cause.ARGUMENT, f"{leaf!r} is not a number")
+    return infer(machine, leaf)
+
+
+@operation("tensor", "construct", FROM_DATA, "torch.tensor", makes_tensor=True)
+def tensor(
+    machine: Machine,
+    data: Any,
+    dtype: DType | None = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    if type(data) is Tensor:
+        source = data._replace(detached=True)
+        on_cpu = is_cpu(machine, device, data.on_cpu)
+        result = duplicate(machine, source, dtype or data.dtype, on_cpu)
+        return gradients.make_leaf(machine, result) if requires_grad else result
+    shape, leaves = _flatten(data)
+    distinct = {id(leaf): leaf for leaf in leaves}
+    if dtype is None:
+        found = [_dtype_of(machine, leaf) for leaf in distinct.values()] or [machine.default_dtype]
+        dtype = reduce(lambda left, right: promote_types(machine, left, right), found)
+
+    def filler(machine: Machine, result: Tensor) -> None:
+        support.require(machine, result.dtype, FILLABLE)
+        elements = {key: element_of(machine, leaf, result.dtype) for key, leaf in distinct.items()}
+        memory.store(machine, result, result.offsets, [elements[id(leaf)] for leaf in leaves])
+
+    machine.layout_promised = True
+    return make(machine, filler, shape, dtype, is_cpu(machine, device), requires_grad)
+
+
+@operation("as_tensor", "construct", FROM_DATA, "torch.as_tensor", makes_tensor=True)
+def as_tensor(
+    machine: Machine, data: Any, dtype: DType | None = None, device: Any = None
+) -> Tensor:
+    if type(data) is Tensor:
+        return to(machine, data, dtype=dtype, device=device)
+    return tensor(machine, data, dtype, device)
+
+
+@operation("new_tensor", "construct", FROM_DATA, ".new_tensor()")
+def new_tensor(machine: Machine, model: Tensor, data: Any, dtype: DType | None = None) -> Tensor:
+    return tensor(machine, data, dtype or model.dtype, "cpu" if model.on_cpu else TARGET)
+
+
+@operation("arange", "construct", RANGES, "torch.arange", makes_tensor=True)
+def arange(
+    machine: Machine, *bounds: Any, dtype: DType | None = None, device: Any = None
+) -> Tensor:
+    whole = all(
+        type(bound) in (int, float) and abs(bound) <= 1 << 24 and bound % 1 == 0 for bound in bounds
+    )
+    if not whole or not 1 <= len(bounds) <= 3 or (len(bounds) == 3 and not bounds[2]):
+        raise NotModelled("arange with other than one to three small whole numbers")
+    dtype = dtype or infer(machine, max(bounds, key=lambda bound: type(bound) is float))
+    numbers = range(*map(int, bounds))
+    if (
+        not numbers
+        or dtype not in REAL
+        or any(
+            cast(machine, end, dtype) != end for end in (numbers[0], numbers[-1], numbers[-1] - 1)
+        )
+    ):
+        raise NotModelled(f"an arange that is empty or not exact in {dtype.name}")
+    return tensor(machine, list(numbers), dtype, device)
+
+
+@operation("quantize_per_tensor", "construct", quantize, "torch.quantize_per_tensor")
+def quantize_per_tensor(
+    machine: Machine, input: Tensor, scale: float, zero_point: int, dtype: DType
+) -> Tensor:
+    if input.dtype is not FLOAT32 or not dtype.is_quantized:
+        raise NotModelled(f"quantizing {input.dtype.name} to {dtype.name}")
+    result = _quantized(memory.allocate_like(machine, input, dtype), scale, zero_point)
+    codes = [quantize(machine, value, result) for value in memory.read(machine, input)]
+    memory.store(machine, result, result.offsets, codes)
+    return result
+
+
+@operation("from_codes", "construct", quantize, "torch._make_per_tensor_quantized_tensor")
+def from_codes(machine: Machine, codes: Tensor, scale: float, zero_point: int) -> Tensor:
+    dtype = DTYPES.get(f"q{codes.dtype.name}")
+    if dtype is None:
+        raise NotModelled(f"quantized codes of {codes.dtype.name}")
+    result = _quantized(memory.allocate_like(machine, codes, dtype), scale, zero_point)
+    memory.store(machine, result, result.offsets, memory.read(machine, codes))
+    return result
+
+
+@operation("int_repr", "construct", quantize, ".int_repr()")
+def int_repr(machine: Machine, quantized: Tensor) -> Tensor:
+    if not quantized.dtype.is_quantized:
+        raise Refusal(quantize, Cause.UNSUPPORTED, "the tensor is not quantized")
+    codes = quantized._replace(dtype=DTYPES[quantized.dtype.name[1:]], quantization=None)
+    return duplicate(machine, codes, codes.dtype, codes.on_cpu)
+
+
+def _quantized(tensor: Tensor, scale: float, zero_point: int) -> Tensor:
+    if not (1e-30 < scale < 1e30 and tensor.dtype.lowest <= zero_point <= tensor.dtype.highest):
+        raise NotModelled("an extreme scale or a zero point out of range")
+    return tensor._replace(quantization=(float(scale), zero_point))

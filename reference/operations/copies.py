@@ -1,0 +1,136 @@
+"""Copying and casting."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from zerodim.reference import gradients, layout, memory, support
+from zerodim.reference.arguments import guard_overlap
+from zerodim.reference.case import TARGET
+from zerodim.reference.conversion import cast
+from zerodim.reference.devices import is_cpu
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import ALIASES, BCOMPLEX32, DTYPES, NUMERIC, DType
+from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.rules import Rule, rule
+from zerodim.reference.scalars import as_scalar
+from zerodim.reference.tensor import Tensor
+
+COPYABLE = frozenset(NUMERIC) - {BCOMPLEX32}
+
+COPIES = Rule(
+    "copy.broadcast",
+    "copy_ broadcasts a tensor or a number to the destination and casts it.",
+    "The documentation of Tensor.copy_.",
+)
+CONVERTS = Rule(
+    "copy.to",
+    "`to` and `clone` keep the shape and cast each element. `to` returns the tensor itself when "
+    "nothing changes.",
+    "The documentation of Tensor.to and torch.clone.",
+)
+
+
+def copy_elements(machine: Machine, tensor: Tensor, source: Tensor) -> None:
+    transfer(machine, tensor, tensor.offsets, source, source.broadcast_to(tensor.shape).offsets)
+
+
+def transfer(
+    machine: Machine, tensor: Tensor, offsets: Sequence[int], source: Tensor, origins: Sequence[int]
+) -> None:
+    if source.dtype is tensor.dtype:
+        elements = memory.expected(machine, source, origins)
+    else:
+        if not (source.dtype.is_numeric and tensor.dtype.is_numeric):
+            raise NotModelled(f"a cast from {source.dtype.name} to {tensor.dtype.name}")
+        support.require(machine, tensor.dtype, COPYABLE)
+        support.require(machine, source.dtype, COPYABLE)
+        values = memory.read(machine, source, origins)
+        distinct = {id(value): value for value in values}
+        casts = {key: cast(machine, value, tensor.dtype) for key, value in distinct.items()}
+        elements = [casts[id(value)] for value in values]
+    memory.store(machine, tensor, offsets, elements)
+    gradients.record_copy(machine, tensor, offsets, source, origins)
+
+
+def duplicate(machine: Machine, source: Tensor, dtype: DType, on_cpu: bool) -> Tensor:
+    result = memory.allocate_like(machine, source, dtype)._replace(on_cpu=on_cpu)
+    copy_elements(machine, result, source)
+    return result
+
+
+def gathered(
+    machine: Machine, source: Tensor, shape: layout.Shape, origins: Sequence[int]
+) -> Tensor:
+    """A new tensor of the elements at `origins`."""
+    result = memory.allocate(machine, source.dtype, shape, source.on_cpu)
+    transfer(machine, result, result.offsets, source, origins)
+    return result._replace(quantization=source.quantization)
+
+
+@rule(
+    "copy.number",
+    "copy_ takes a number as the zero-dim tensor of its widest dtype, and so casts it.",
+    "pytorch/pytorch#50114: a number and the tensor that wraps it agree.",
+)
+def copy_number(machine: Machine, tensor: Tensor, value: Any) -> None:
+    number = as_scalar(machine, value)
+    support.require(machine, tensor.dtype, COPYABLE)
+    memory.spread(machine, tensor, tensor.footprint, cast(machine, number, tensor.dtype))
+    gradients.record_copy(machine, tensor, tensor.offsets, None)
+
+
+@operation("copy_", "copy", COPIES, ".copy_()")
+def copy_(machine: Machine, tensor: Tensor, src: Any) -> Tensor:
+    if tensor.dtype.is_quantized:
+        raise NotModelled("copy_ into a quantized tensor")
+    gradients.begin_write(machine, tensor)
+    guard_overlap(machine, tensor, [src])
+    if type(src) is not Tensor:
+        copy_number(machine, tensor, src)
+    elif layout.broadcast(tensor.shape, src.shape) != tensor.shape:
+        raise Refusal(COPIES, Cause.SHAPE, f"{src.shape} does not broadcast to {tensor.shape}")
+    elif src.shape or gradients.requires_grad(machine, src) or not src.dtype.is_numeric:
+        copy_elements(machine, tensor, src)
+    else:
+        support.require(machine, src.dtype, COPYABLE)
+        copy_number(machine, tensor, memory.item(machine, src))
+    return tensor
+
+
+@operation("clone", "copy", CONVERTS, *function_and_method("clone"))
+def clone(machine: Machine, input: Tensor) -> Tensor:
+    support.require(machine, input.dtype, COPYABLE)
+    return duplicate(machine, input, input.dtype, input.on_cpu)
+
+
+@operation("to", "copy", CONVERTS, ".to()")
+def to(
+    machine: Machine, tensor: Tensor, *wanted: Any, dtype: DType | None = None, device: Any = None
+) -> Tensor:
+    for argument in wanted:
+        if type(argument) is DType:
+            dtype = argument
+        elif type(argument) is Tensor:
+            dtype, device = argument.dtype, "cpu" if argument.on_cpu else TARGET
+        else:
+            device = argument
+    dtype, on_cpu = dtype or tensor.dtype, is_cpu(machine, device, tensor.on_cpu)
+    if dtype is tensor.dtype and on_cpu == tensor.on_cpu:
+        return tensor
+    return duplicate(machine, tensor, dtype, on_cpu)
+
+
+def _declare_shorthand(method: str, wanted: Any) -> None:
+    @operation("to", "copy", CONVERTS, f".{method}()")
+    def shorthand(machine: Machine, tensor: Tensor) -> Tensor:
+        return to(machine, tensor, wanted)
+
+
+_declare_shorthand("cpu", "cpu")
+_SHORTHANDS = {**ALIASES, "bool": "bool", "byte": "uint8", "char": "int8", "bfloat16": "bfloat16"}
+for _method, _name in _SHORTHANDS.items():
+    if DTYPES[_name].is_numeric:
+        _declare_shorthand(_method, DTYPES[_name])

@@ -1,0 +1,179 @@
+"""From a tensor to Python objects."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from zerodim.reference import memory, support
+from zerodim.reference.arguments import wrap_dim
+from zerodim.reference.devices import RUN_TIME_FACT, Device
+from zerodim.reference.latitude import ANYTHING
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import DOUBLE
+from zerodim.reference.operation import operation
+from zerodim.reference.operations.copies import COPYABLE
+from zerodim.reference.operations.views import select
+from zerodim.reference.rules import Rule, rule
+from zerodim.reference.scalars import snapshot
+from zerodim.reference.tensor import Size, Tensor
+
+LISTS = Rule(
+    "extract.tolist",
+    "tolist gives nested lists of what item gives, and for a zero-dim tensor the bare number.",
+    "The documentation of Tensor.tolist.",
+)
+PYTHON_NUMBERS = Rule(
+    "extract.python-number",
+    "int, float and complex of a one-element tensor equal those of its item. The first two need "
+    "a zero imaginary part, and operator.index an integer or bool dtype.",
+    "Python's data model; the two ways to the same number must agree.",
+)
+METADATA = Rule(
+    "extract.metadata",
+    "A zero-dim tensor has shape (), no dimensions and one element. It has no length, no size "
+    "along a dimension, and cannot be iterated.",
+    "pytorch/pytorch#10333.",
+)
+
+
+@rule(
+    "extract.item",
+    "item takes a tensor of one element and any rank, and gives its exact value as a Python bool, "
+    "int, float or complex, according to the dtype's category.",
+    "The documentation of Tensor.item.",
+)
+def single(machine: Machine, tensor: Tensor) -> Any:
+    if tensor.numel != 1:
+        raise Refusal(single, Cause.SHAPE, f"the tensor has {tensor.numel} elements")
+    support.require(machine, tensor.dtype, COPYABLE)
+    return snapshot(machine, tensor)
+
+
+@operation("item", "extraction", single, ".item()")
+def item(machine: Machine, tensor: Tensor) -> Any:
+    return single(machine, tensor)
+
+
+@operation("tolist", "extraction", LISTS, ".tolist()")
+def tolist(machine: Machine, tensor: Tensor) -> Any:
+    if tensor.numel:
+        support.require(machine, tensor.dtype, COPYABLE)
+    if tensor.dtype not in COPYABLE:
+        support.optional(machine)
+    nested = memory.read(machine, tensor)
+    if machine.tainted:
+        return ANYTHING
+    for dim in range(len(tensor.shape) - 1, -1, -1):
+        size = tensor.shape[dim]
+        nested = [
+            nested[row * size : (row + 1) * size] for row in range(math.prod(tensor.shape[:dim]))
+        ]
+    return nested[0]
+
+
+@rule(
+    "extract.truth",
+    "A one-element tensor is true if its element is nonzero, NaN included.",
+    "bool(x) and bool(x.item()) must agree.",
+)
+def truth(machine: Machine, tensor: Tensor) -> bool:
+    return bool(single(machine, tensor))
+
+
+@operation("bool", "extraction", truth, "bool")
+def to_bool(machine: Machine, tensor: Tensor) -> bool:
+    return truth(machine, tensor)
+
+
+def _real(machine: Machine, tensor: Tensor) -> Any:
+    number = single(machine, tensor)
+    if number.imag != 0:
+        raise Refusal(PYTHON_NUMBERS, Cause.OVERFLOW, "the imaginary part would be lost")
+    return number.real
+
+
+@rule(
+    "extract.int",
+    "int of a tensor truncates exactly, whatever the magnitude, and refuses NaN and infinity.",
+    "int(x) and int(x.item()) must agree.",
+)
+def integer(machine: Machine, tensor: Tensor) -> int:
+    number = _real(machine, tensor)
+    if not math.isfinite(number):
+        raise Refusal(integer, Cause.OVERFLOW, f"{number} is no integer")
+    return int(number)
+
+
+@operation("int", "extraction", PYTHON_NUMBERS, "int")
+def to_int(machine: Machine, tensor: Tensor) -> int:
+    return integer(machine, tensor)
+
+
+@operation("float", "extraction", PYTHON_NUMBERS, "float")
+def to_float(machine: Machine, tensor: Tensor) -> float:
+    return round_to(_real(machine, tensor), DOUBLE)
+
+
+@operation("complex", "extraction", PYTHON_NUMBERS, "complex")
+def to_complex(machine: Machine, tensor: Tensor) -> complex:
+    return complex(single(machine, tensor))
+
+
+@operation("index", "extraction", PYTHON_NUMBERS, "operator.index")
+def to_index(machine: Machine, tensor: Tensor) -> int:
+    if not (tensor.dtype.is_integer or tensor.dtype.is_bool) or tensor.numel != 1:
+        raise Refusal(PYTHON_NUMBERS, Cause.DTYPE, "an index is one integer")
+    return integer(machine, tensor)
+
+
+@operation("size", "metadata", METADATA, ".shape", ".size()")
+def size(machine: Machine, tensor: Tensor, dim: int | None = None) -> Size | int:
+    if dim is None:
+        return Size(tensor.shape)
+    if not tensor.shape:
+        raise Refusal(METADATA, Cause.RANK, "the tensor has no dimensions")
+    return tensor.shape[wrap_dim(machine, dim, len(tensor.shape))]
+
+
+@operation("len", "metadata", METADATA, "len")
+def length(machine: Machine, tensor: Tensor) -> Size | int:
+    return size(machine, tensor, 0)
+
+
+@operation("iter", "metadata", METADATA, "list")
+def rows(machine: Machine, tensor: Tensor) -> list[Tensor]:
+    size(machine, tensor, 0)
+    return [select(machine, tensor, 0, row) for row in range(tensor.shape[0])]
+
+
+@operation("dim", "metadata", METADATA, ".ndim", ".dim()")
+def rank(machine: Machine, tensor: Tensor) -> int:
+    return len(tensor.shape)
+
+
+@operation("numel", "metadata", METADATA, ".numel()", "torch.numel")
+def numel(machine: Machine, input: Tensor) -> int:
+    return input.numel
+
+
+@operation("dtype", "metadata", METADATA, ".dtype")
+def dtype_of(machine: Machine, tensor: Tensor) -> DType:
+    return tensor.dtype
+
+
+@operation("device", "metadata", RUN_TIME_FACT, ".device")
+def device_of(machine: Machine, tensor: Tensor) -> Device:
+    return Device("cpu" if tensor.on_cpu else machine.device)
+
+
+@operation("device", "metadata", RUN_TIME_FACT, ".is_cpu")
+def on_cpu(machine: Machine, tensor: Tensor) -> bool:
+    return tensor.on_cpu
+
+
+@operation("device", "metadata", RUN_TIME_FACT, ".is_cuda")
+def on_cuda(machine: Machine, tensor: Tensor) -> bool:
+    return device_of(machine, tensor).type == "cuda"

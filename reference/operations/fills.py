@@ -1,0 +1,173 @@
+"""Filling a whole tensor, its diagonal or its padding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from zerodim.reference import gradients, memory, support
+from zerodim.reference.conversion import cast, checked
+from zerodim.reference.devices import follows_cuda
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, PACKED_QUANTIZED, QUANTIZED
+from zerodim.reference.operation import operation
+from zerodim.reference.quantization import quantize
+from zerodim.reference.rules import Rule, rule
+from zerodim.reference.scalars import as_scalar, snapshot
+from zerodim.reference.tensor import Tensor
+
+FILLABLE = frozenset((*NUMERIC, *QUANTIZED)) - {BCOMPLEX32}
+
+EVERY_ELEMENT = Rule(
+    "fill.every-element",
+    "A fill gives every element of the view the converted value, whatever its strides. A "
+    "conjugate or negative view shows that value afterwards.",
+    "The documentation of Tensor.fill_.",
+)
+CUDA_HOST_VALUE = Rule(
+    "cuda.fill-from-host",
+    "fill_ reads a zero-dim value from another device as a scalar, and so checks it.",
+    "Fill.cpp takes item() of a value whose device differs.",
+)
+
+
+@rule(
+    "fill.size-independent",
+    "A scalar is converted in the same checked way for every shape: (), (1,), (n,) and empty.",
+    "The calls must agree. One element has a path of its own (pytorch/pytorch#50383).",
+)
+def fill_element(machine: Machine, number: Any, tensor: Tensor) -> Any:
+    support.require(machine, tensor.dtype, FILLABLE)
+    if not tensor.dtype.is_quantized:
+        return checked(machine, number, tensor.dtype)
+    if type(number) is complex or not tensor.is_contiguous or not tensor.on_cpu:
+        support.optional(machine)
+    return quantize(machine, number, tensor)
+
+
+def fill_number(machine: Machine, tensor: Tensor, number: Any) -> Tensor:
+    write(machine, tensor, tensor.footprint, fill_element(machine, number, tensor))
+    return tensor
+
+
+def write(
+    machine: Machine, tensor: Tensor, offsets: Sequence[int], element: Any, source: Any = None
+) -> None:
+    memory.spread(machine, tensor, offsets, element)
+    gradients.record_copy(machine, tensor, offsets, source)
+
+
+@rule(
+    "fill.tensor-value",
+    "A tensor value must be zero-dim. It is read before anything is written, so it may alias the "
+    "destination, and it is cast. Every destination that takes a number takes it.",
+    "The two overloads of fill_ must agree wherever the value fits.",
+)
+def fill_from_tensor(machine: Machine, tensor: Tensor, value: Tensor) -> None:
+    if value.shape:
+        raise Refusal(fill_from_tensor, Cause.RANK, "the value has dimensions")
+    if tensor.dtype.is_quantized:
+        fill_number(machine, tensor, snapshot(machine, value))
+        return
+    if tensor.dtype.is_opaque and value.dtype is tensor.dtype:
+        support.optional(machine)
+        element = memory.item(machine, value)
+    elif value.on_cpu != tensor.on_cpu and follows_cuda(machine, on_cpu=False):
+        machine.apply(CUDA_HOST_VALUE)
+        element = fill_element(machine, snapshot(machine, value), tensor)
+    else:
+        support.require(machine, tensor.dtype, FILLABLE)
+        support.require(machine, value.dtype, FILLABLE.difference(QUANTIZED))
+        element = cast(machine, snapshot(machine, value), tensor.dtype)
+    write(machine, tensor, tensor.footprint, element, value)
+
+
+def fill_any(machine: Machine, tensor: Tensor, value: Any) -> Tensor:
+    if type(value) is Tensor:
+        fill_from_tensor(machine, tensor, value)
+        return tensor
+    return fill_number(machine, tensor, as_scalar(machine, value))
+
+
+@operation("fill_", "fill", EVERY_ELEMENT, ".fill_()", "torch.fill_")
+def fill_(machine: Machine, tensor: Tensor, value: Any) -> Tensor:
+    gradients.begin_write(machine, tensor)
+    return fill_any(machine, tensor, value)
+
+
+@operation("fill", "fill", EVERY_ELEMENT, "torch.fill")
+def fill(machine: Machine, input: Tensor, value: Any) -> Tensor:
+    result = fill_any(machine, memory.allocate_like(machine, input), value)
+    gradients.record(machine, result, (), (), [input])
+    return result
+
+
+@operation("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.constant_")
+def constant_(machine: Machine, tensor: Tensor, val: Any) -> Tensor:
+    # It runs under no_grad, which is why it may write to a leaf.
+    fill_(machine, tensor._replace(detached=True), val)
+    return tensor
+
+
+@rule(
+    "fill.zero",
+    "Zeroing gives every element of the view the value +0, in every dtype and at every size. A "
+    "dtype without a zero gets all bits clear.",
+    "The documentation of Tensor.zero_, which must agree with fill_(0).",
+)
+def zero(machine: Machine, tensor: Tensor) -> Tensor:
+    dtype = tensor.dtype
+    if (
+        dtype.is_quantized
+        or dtype in PACKED_QUANTIZED
+        or (dtype not in FILLABLE and not (tensor.is_dense and tensor.on_cpu))
+    ):
+        support.optional(machine)
+    element = (
+        quantize(machine, 0, tensor) if tensor.quantization else dtype.unpack(bytes(dtype.size))
+    )
+    write(machine, tensor, tensor.footprint, element)
+    return tensor
+
+
+@operation("zero_", "fill", zero, ".zero_()", "torch.zero_")
+def zero_(machine: Machine, tensor: Tensor) -> Tensor:
+    gradients.begin_write(machine, tensor)
+    return zero(machine, tensor)
+
+
+@operation("_foreach_zero_", "fill", zero, "torch._foreach_zero_")
+def foreach_zero_(machine: Machine, tensors: list[Tensor]) -> list[Tensor]:
+    if not tensors:
+        raise Refusal(zero, Cause.ARGUMENT, "the list is empty")
+    return [zero_(machine, tensor) for tensor in tensors]
+
+
+@rule(
+    "fill.diagonal",
+    "fill_diagonal_ writes the elements whose indices are all equal. With `wrap`, a tall matrix "
+    "starts a new diagonal every width + 1 rows. It needs two dimensions, or more of one size.",
+    "The documentation of Tensor.fill_diagonal_, and numpy.fill_diagonal, which it follows.",
+)
+def diagonals(machine: Machine, tensor: Tensor, wrap: bool) -> list[Tensor]:
+    shape = tensor.shape
+    if len(shape) < 2:
+        raise Refusal(diagonals, Cause.RANK, "there is no diagonal in fewer than two dimensions")
+    if len(shape) > 2 and len(set(shape)) > 1:
+        raise Refusal(diagonals, Cause.SHAPE, "the dimensions differ in size")
+    height, width = shape[:2]
+    tops = range(0, height, width + 1) if wrap and width and height else [0]
+    step = (sum(tensor.strides),)
+    return [
+        tensor.restride((min(width, height - top),), step, tensor.offset + top * tensor.strides[0])
+        for top in tops
+    ]
+
+
+@operation("fill_diagonal_", "diagonal", diagonals, ".fill_diagonal_()")
+def fill_diagonal_(machine: Machine, tensor: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
+    gradients.begin_write(machine, tensor)
+    number = as_scalar(machine, fill_value)
+    for diagonal in diagonals(machine, tensor, wrap):
+        fill_number(machine, diagonal, number)
+    return tensor

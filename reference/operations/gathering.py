@@ -1,0 +1,163 @@
+"""Reading elements by index, and joining tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.reference import layout, memory, support
+from zerodim.reference.arguments import integers, wrap_dim
+from zerodim.reference.devices import require_same_device
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.indexing import select, split
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, STANDARD
+from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.operations.copies import copy_elements, gathered
+from zerodim.reference.operations.selective import along, bounded, selection
+from zerodim.reference.operations.views import narrow, unsqueeze
+from zerodim.reference.promotion import result_type
+from zerodim.reference.rules import Rule
+from zerodim.reference.tensor import Size, Tensor
+
+FOLLOWS_INDEX = Rule(
+    "gather.follows-index",
+    "gather and take give the shape of the index, () included. index_select keeps the rank of the "
+    "tensor, so a zero-dim tensor takes exactly one index.",
+    "The documentation of each, and pytorch/pytorch#10333.",
+)
+LISTS = Rule(
+    "gather.lists",
+    "masked_select is always 1-d. nonzero has a row for each nonzero element and a column for "
+    "each dimension, so (1, 0) or (0, 0) for a zero-dim tensor.",
+    "The documentation of torch.masked_select and torch.nonzero.",
+)
+REORDERS = Rule(
+    "gather.flip",
+    "flip copies the tensor with the named dimensions reversed. Zero-dim stays zero-dim.",
+    "The documentation of torch.flip.",
+)
+JOINS = Rule(
+    "join.rank",
+    "cat refuses a zero-dim tensor, which has no dimension to join along. stack adds one, and "
+    "needs equal shapes. Both promote their dtypes.",
+    "The documentation of torch.cat and torch.stack.",
+)
+
+
+def _copied(machine: Machine, source: Tensor, shape: layout.Shape, origins: Any) -> Tensor:
+    support.require(machine, source.dtype, STANDARD)
+    return gathered(machine, source, shape, origins)
+
+
+@operation("getitem", "indexing", split, "[]")
+def getitem(machine: Machine, container: Any, index: Any) -> Any:
+    if type(container) is Tensor:
+        view, selectors = split(machine, container, index)
+        return _copied(machine, view, *select(machine, view, selectors)) if selectors else view
+    if type(container) in (tuple, list, Size) and type(index) is int:
+        return container[bounded(machine, split, [index], len(container))[0]]
+    raise NotModelled("indexing other than a tensor, or a sequence with other than an integer")
+
+
+@operation("gather", "indexing", FOLLOWS_INDEX, *function_and_method("gather"))
+def gather(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Tensor:
+    require_same_device(machine, input, index)
+    dim = wrap_dim(machine, dim, len(input.shape))
+    origins = along(machine, FOLLOWS_INDEX, input, dim, index) if index.numel else []
+    return _copied(machine, input, index.shape, origins)
+
+
+@operation("take", "indexing", FOLLOWS_INDEX, *function_and_method("take"))
+def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
+    require_same_device(machine, input, index)
+    support.require(machine, input.dtype, STANDARD)
+    if index.dtype is not INT64:
+        raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
+    positions = bounded(machine, FOLLOWS_INDEX, memory.read(machine, index), input.numel)
+    return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
+
+
+@operation("index_select", "indexing", FOLLOWS_INDEX, *function_and_method("index_select"))
+def index_select(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Tensor:
+    require_same_device(machine, input, index)
+    support.require(machine, input.dtype, STANDARD)
+    dim = wrap_dim(machine, dim, len(input.shape))
+    if len(index.shape) > 1 or (not input.shape and index.numel != 1):
+        raise Refusal(FOLLOWS_INDEX, Cause.RANK, "the index does not suit the tensor's rank")
+    if index.dtype not in (INT64, INT32):
+        raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
+    size = input.shape[dim] if input.shape else 1
+    indices = bounded(machine, FOLLOWS_INDEX, memory.read(machine, index), size, negative=False)
+    if not input.shape:
+        return _copied(machine, input, (), input.offsets)
+    return _copied(
+        machine, input, *select(machine, *split(machine, input, (*[slice(None)] * dim, indices)))
+    )
+
+
+@operation("masked_select", "indexing", LISTS, *function_and_method("masked_select"))
+def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
+    require_same_device(machine, input, mask)
+    shape = layout.broadcast(input.shape, mask.shape)
+    if mask.dtype is not BOOL:
+        raise Refusal(LISTS, Cause.DTYPE, f"a mask of {mask.dtype.name}")
+    if shape is None:
+        raise Refusal(LISTS, Cause.SHAPE, "the mask does not broadcast with the tensor")
+    origins = selection(machine, input.broadcast_to(shape), mask)
+    if machine.tainted:
+        raise NotModelled("a mask whose value is unspecified")
+    return _copied(machine, input, (len(origins),), origins)
+
+
+@operation("nonzero", "indexing", LISTS, *function_and_method("nonzero"))
+def nonzero(machine: Machine, input: Tensor) -> Tensor:
+    support.require(machine, input.dtype, STANDARD)
+    values = memory.read(machine, input)
+    if machine.tainted:
+        raise NotModelled("nonzero of unspecified values")
+    rows = [layout.unravel(at, input.shape) for at, value in enumerate(values) if value]
+    indices = [index for row in rows for index in row]
+    return memory.create(machine, INT64, (len(rows), len(input.shape)), input.on_cpu, indices)
+
+
+@operation("flip", "indexing", REORDERS, *function_and_method("flip"))
+def flip(machine: Machine, input: Tensor, *dims: Any) -> Tensor:
+    flipped = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
+    if len(set(flipped)) < len(flipped):
+        raise Refusal(REORDERS, Cause.INDEX, "a dimension is named twice")
+    strides = tuple(-step if dim in flipped else step for dim, step in enumerate(input.strides))
+    last = sum((input.shape[dim] - 1) * input.strides[dim] for dim in flipped if input.shape)
+    return _copied(
+        machine, input, input.shape, layout.offsets(input.shape, strides, input.offset + last)
+    )
+
+
+@operation("cat", "joining", JOINS, "torch.cat")
+def cat(machine: Machine, tensors: list[Tensor], dim: int = 0) -> Tensor:
+    if not tensors or not all(tensor.shape for tensor in tensors):
+        raise Refusal(JOINS, Cause.RANK, "there is no dimension to join along")
+    first = tensors[0]
+    if any(tensor.shape == (0,) for tensor in tensors) and any(len(t.shape) > 1 for t in tensors):
+        raise NotModelled("joining a 1-d empty tensor with tensors of higher rank")
+    for tensor in tensors:
+        require_same_device(machine, first, tensor)
+        support.require(machine, tensor.dtype, STANDARD)
+    dtype = result_type(machine, tensors)
+    dim = wrap_dim(machine, dim, len(first.shape))
+    if len({(len(t.shape), t.shape[:dim], t.shape[dim + 1 :]) for t in tensors}) > 1:
+        raise Refusal(JOINS, Cause.SHAPE, "the other dimensions differ")
+    total = sum(tensor.shape[dim] for tensor in tensors)
+    shape = (*first.shape[:dim], total, *first.shape[dim + 1 :])
+    result = memory.allocate(machine, dtype, shape, first.on_cpu)
+    start = 0
+    for tensor in tensors:
+        copy_elements(machine, narrow(machine, result, dim, start, tensor.shape[dim]), tensor)
+        start += tensor.shape[dim]
+    return result
+
+
+@operation("stack", "joining", JOINS, "torch.stack")
+def stack(machine: Machine, tensors: list[Tensor], dim: int = 0) -> Tensor:
+    if len({tensor.shape for tensor in tensors}) != 1:
+        raise Refusal(JOINS, Cause.SHAPE, "the shapes differ")
+    return cat(machine, [unsqueeze(machine, tensor, dim) for tensor in tensors], dim)

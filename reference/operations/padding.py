@@ -1,0 +1,80 @@
+"""Constant padding."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.reference import memory, support
+from zerodim.reference.arguments import integers
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.operation import operation
+from zerodim.reference.operations.copies import copy_elements
+from zerodim.reference.operations.fills import fill_number
+from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.scalars import as_scalar
+from zerodim.reference.tensor import Tensor
+
+PADS = Rule(
+    "pad.constant",
+    "Each pair of amounts pads one dimension, from the last backwards, with the value as a fill "
+    "converts it. A negative amount crops. If nothing is added, the value is not converted.",
+    "The documentation of torch.nn.functional.pad.",
+)
+REAL_ONLY = Latitude(
+    "pad.real-value",
+    "F.pad may refuse a complex value.",
+    "Its signature declares a float.",
+)
+
+
+@operation("constant_pad_nd", "pad", PADS, "torch.constant_pad_nd")
+def constant_pad_nd(machine: Machine, input: Tensor, pad: Any, value: Any = 0) -> Tensor:
+    return _pad(machine, input, integers(pad), as_scalar(machine, value))
+
+
+@rule(
+    "pad.value",
+    "F.pad writes the same value as constant_pad_nd, and 0 if it is given none.",
+    "F.pad calls constant_pad_nd, so the two must agree.",
+)
+def pad_value(machine: Machine, value: Any, tensor: Tensor) -> Any:
+    number = 0 if value is None else as_scalar(machine, value)
+    if type(number) is complex and machine.takes(REAL_ONLY):
+        raise Refusal(REAL_ONLY, Cause.ARGUMENT, "the value is complex")
+    return number
+
+
+@operation("pad", "pad", PADS, "F.pad")
+def functional_pad(
+    machine: Machine, input: Tensor, pad: Any, mode: str = "constant", value: Any = None
+) -> Tensor:
+    if mode != "constant":
+        raise NotModelled(f"padding in mode {mode!r}")
+    return _pad(machine, input, integers(pad), pad_value(machine, value, input))
+
+
+def _pad(machine: Machine, tensor: Tensor, amounts: tuple[int, ...], number: Any) -> Tensor:
+    if len(amounts) % 2 or len(amounts) > 2 * len(tensor.shape):
+        raise Refusal(PADS, Cause.RANK, "the amounts are not one pair for each padded dimension")
+    pairs = [*zip(amounts[::2], amounts[1::2], strict=True)]
+    pairs = [*[(0, 0)] * (len(tensor.shape) - len(pairs)), *reversed(pairs)]
+    sizes = list(zip(tensor.shape, pairs, strict=True))
+    kept = tuple(size + min(before, 0) + min(after, 0) for size, (before, after) in sizes)
+    if kept and min(kept) < 0:
+        raise Refusal(PADS, Cause.SHAPE, "more is cropped than there is")
+    shape = tuple(size + before + after for size, (before, after) in sizes)
+    result = memory.allocate(machine, tensor.dtype, shape, tensor.on_cpu)
+    result = result._replace(quantization=tensor.quantization)
+    if any(amount > 0 for amount in amounts):
+        fill_number(machine, result, number)
+    elif not tensor.dtype.is_numeric:
+        support.optional(machine)
+    source = _window(tensor, kept, [-before for before, _ in pairs])
+    copy_elements(machine, _window(result, kept, [before for before, _ in pairs]), source)
+    return result
+
+
+def _window(tensor: Tensor, shape: tuple[int, ...], starts: list[int]) -> Tensor:
+    skipped = sum(max(start, 0) * step for start, step in zip(starts, tensor.strides, strict=True))
+    return tensor.restride(shape, tensor.strides, tensor.offset + skipped)

@@ -1,0 +1,213 @@
+"""Filling the elements that a mask or an index selects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import compress
+from typing import Any
+
+from zerodim.reference import gradients, layout, memory, support
+from zerodim.reference.arguments import (
+    allow_overlap,
+    guard_overlap,
+    shares_bytes,
+    wrap_dim,
+)
+from zerodim.reference.conversion import checked
+from zerodim.reference.devices import follows_cuda, require_same_device
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INT32, INT64, STANDARD, DType
+from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.operations.copies import duplicate, transfer
+from zerodim.reference.operations.fills import write
+from zerodim.reference.quantization import quantize
+from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.scalars import as_scalar
+from zerodim.reference.tensor import Tensor
+
+SELECTABLE = frozenset((*STANDARD, COMPLEX32))
+
+MASKED = Rule(
+    "select.masked-fill",
+    "masked_fill writes where a bool mask is true. In place the mask broadcasts to the tensor; "
+    "otherwise the two broadcast together.",
+    "The documentation of Tensor.masked_fill_.",
+)
+INDEXED = Rule(
+    "select.index-fill",
+    "index_fill writes the slices along `dim` that an int64 index of at most one dimension lists. "
+    "A negative index counts from the end. A real tensor takes no complex value.",
+    "The documentation of Tensor.index_fill_.",
+)
+SCATTERED = Rule(
+    "select.scatter",
+    "scatter writes, for each position of the index, the element whose coordinate along `dim` is "
+    "the index's value there. A tensor source has the same dtype and rank. An empty index does "
+    "nothing.",
+    "The documentation of Tensor.scatter_.",
+)
+NARROW_INDEX = Latitude(
+    "select.int32-index",
+    "An int32 index may be taken or refused where the documentation asks for int64.",
+    "Releases differ, and the result is the same.",
+)
+EXPANDED = Latitude(
+    "select.expanded",
+    "A selective fill may refuse an expanded destination.",
+    "PyTorch warns that this use is deprecated.",
+)
+
+
+@rule(
+    "select.value",
+    "A selective fill checks its value even when nothing is selected. A tensor value is zero-dim, "
+    "and is read as a scalar.",
+    "Whether a call is valid must not depend on the data in the mask.",
+)
+def selected_element(machine: Machine, value: Any, tensor: Tensor) -> Any:
+    number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
+    support.require(machine, tensor.dtype, SELECTABLE)
+    if tensor.dtype.is_quantized:
+        return quantize(machine, number, tensor)
+    return checked(machine, number, tensor.dtype)
+
+
+def bounded(
+    machine: Machine, owner: Rule, indices: list[int], size: int, negative: bool = True
+) -> list[int]:
+    if machine.tainted:
+        raise NotModelled("an index whose value is unspecified")
+    for index in indices:
+        if not (-size if negative else 0) <= index < size:
+            raise Refusal(owner, Cause.INDEX, f"index {index} is out of range for size {size}")
+    return [index % size for index in indices]
+
+
+def require_index_dtype(machine: Machine, owner: Rule, dtype: DType) -> None:
+    if dtype is not INT64 and (dtype is not INT32 or machine.takes(NARROW_INDEX)):
+        raise Refusal(owner, Cause.DTYPE, f"an index of {dtype.name}")
+
+
+def selection(machine: Machine, tensor: Tensor, mask: Tensor) -> list[int]:
+    chosen = memory.read(machine, mask.broadcast_to(tensor.shape))
+    if machine.tainted:
+        return list(tensor.offsets)
+    return list(compress(tensor.offsets, chosen))
+
+
+def allow_expanded(machine: Machine, tensor: Tensor, selector: Tensor) -> None:
+    if tensor.is_expanded and machine.takes(EXPANDED):
+        machine.reject(EXPANDED, Cause.OVERLAP, "the destination is expanded")
+    if shares_bytes(tensor, selector) and selector[:5] != tensor[:5]:
+        allow_overlap(machine)
+
+
+def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Any) -> Tensor:
+    require_same_device(machine, tensor, mask)
+    element = selected_element(machine, value, tensor)
+    if mask.dtype is not BOOL:
+        raise Refusal(MASKED, Cause.DTYPE, f"a mask of {mask.dtype.name}")
+    if layout.broadcast(tensor.shape, mask.shape) != tensor.shape:
+        raise Refusal(MASKED, Cause.SHAPE, f"{mask.shape} does not broadcast to {tensor.shape}")
+    allow_expanded(machine, tensor, mask)
+    if tensor.overlaps_itself and follows_cuda(machine, tensor.on_cpu):
+        # CUDA's kernel also writes the old value back where the mask is false.
+        allow_overlap(machine)
+    write(machine, tensor, selection(machine, tensor, mask), element, value)
+    return tensor
+
+
+@operation("masked_fill_", "selective-fill", MASKED, ".masked_fill_()")
+def masked_fill_(machine: Machine, tensor: Tensor, mask: Tensor, value: Any) -> Tensor:
+    gradients.begin_write(machine, tensor)
+    return fill_masked(machine, tensor, mask, value)
+
+
+@operation("masked_fill", "selective-fill", MASKED, *function_and_method("masked_fill"))
+def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Any) -> Tensor:
+    shape = layout.broadcast(input.shape, mask.shape) or input.shape
+    result = duplicate(machine, input.broadcast_to(shape), input.dtype, input.on_cpu)
+    return fill_masked(machine, result, mask, value)
+
+
+def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    require_same_device(machine, tensor, index)
+    element = selected_element(machine, value, tensor)
+    number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
+    if type(number) is complex and not tensor.dtype.is_complex:
+        machine.reject(INDEXED, Cause.DTYPE, "a complex value for a real tensor")
+    require_index_dtype(machine, INDEXED, index.dtype)
+    if len(index.shape) > 1:
+        raise Refusal(INDEXED, Cause.RANK, "the index has more than one dimension")
+    dim = wrap_dim(machine, dim, len(tensor.shape))
+    allow_expanded(machine, tensor, index)
+    shape, strides = tensor.shape or (1,), tensor.strides or (1,)
+    rest = layout.offsets((*shape[:dim], 1, *shape[dim + 1 :]), strides, tensor.offset)
+    indices = bounded(machine, INDEXED, memory.read(machine, index), shape[dim]) if rest else []
+    offsets = [start + position * strides[dim] for position in set(indices) for start in rest]
+    write(machine, tensor, offsets, element, value)
+    return tensor
+
+
+def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor) -> list[int]:
+    """The offsets that gather reads and scatter writes."""
+    require_index_dtype(machine, owner, index.dtype)
+    shape, strides, index_shape = tensor.shape or (1,), tensor.strides or (1,), index.shape or (1,)
+    if len(index_shape) != len(shape):
+        raise Refusal(owner, Cause.RANK, "the index and the tensor differ in rank")
+    if any(index_shape[other] > shape[other] for other in range(len(shape)) if other != dim):
+        raise Refusal(owner, Cause.SHAPE, "the index is larger than the tensor")
+    starts = layout.offsets(index_shape, (*strides[:dim], 0, *strides[dim + 1 :]), tensor.offset)
+    indices = bounded(machine, owner, memory.read(machine, index), shape[dim], negative=False)
+    return [start + at * strides[dim] for start, at in zip(starts, indices, strict=True)]
+
+
+def fill_scattered(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    require_same_device(machine, tensor, index)
+    dim = wrap_dim(machine, dim, len(tensor.shape))
+    guard_overlap(machine, tensor, [other for other in (index, value) if _aliases(tensor, other)])
+    if type(value) is not Tensor:
+        number = as_scalar(machine, value)
+        if not tensor.dtype.is_numeric:
+            support.optional(machine)
+        if index.numel:
+            support.require(machine, tensor.dtype, STANDARD)
+            element = selected_element(machine, number, tensor)
+            write(machine, tensor, along(machine, SCATTERED, tensor, dim, index), element)
+        return tensor
+    require_same_device(machine, tensor, value)
+    if value.dtype is not tensor.dtype:
+        raise Refusal(SCATTERED, Cause.DTYPE, "the source has another dtype")
+    if tensor.dtype not in STANDARD:
+        support.optional(machine)
+    if index.numel:
+        wanted, held = index.shape or (1,), value.shape or (1,)
+        if len(wanted) != len(held) or any(map(int.__gt__, wanted, held)):
+            raise Refusal(SCATTERED, Cause.SHAPE, "the source is smaller than the index")
+        offsets = along(machine, SCATTERED, tensor, dim, index)
+        origins = layout.offsets(wanted, value.strides or (1,), value.offset)
+        machine.tainted |= len(set(offsets)) < len(offsets)
+        transfer(machine, tensor, offsets, value, origins)
+    return tensor
+
+
+def _aliases(tensor: Tensor, other: Any) -> bool:
+    return type(other) is Tensor and other.storage == tensor.storage
+
+
+def _declare(name: str, owner: Rule, writer: Callable[..., Tensor]) -> None:
+    @operation(f"{name}_", "selective-fill", owner, f".{name}_()")
+    def in_place(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+        gradients.begin_write(machine, tensor)
+        return writer(machine, tensor, dim, index, value)
+
+    @operation(name, "selective-fill", owner, *function_and_method(name))
+    def on_a_copy(machine: Machine, input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+        return writer(
+            machine, duplicate(machine, input, input.dtype, input.on_cpu), dim, index, value
+        )
+
+
+_declare("index_fill", INDEXED, fill_indexed)
+_declare("scatter", SCATTERED, fill_scattered)

@@ -1,0 +1,236 @@
+"""Views: other shapes over the same storage."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from zerodim.reference import buffers, layout, support
+from zerodim.reference.arguments import integers, shape_of, wrap_dim
+from zerodim.reference.case import Symbol
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.layout import Shape
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import FLOAT8, DType
+from zerodim.reference.operation import Function, function_and_method, operation
+from zerodim.reference.operations.copies import COPYABLE, copy_elements, gathered
+from zerodim.reference.operations.factories import make, strides_like
+from zerodim.reference.rules import Rule
+from zerodim.reference.tensor import Tensor
+
+RESHAPES = Rule(
+    "view.reshape",
+    "view, reshape and flatten keep the elements in order, and share storage if strides allow it. "
+    "One element reshapes to () and back; flatten and view(-1) turn () into (1,).",
+    "The documentation of Tensor.view, torch.reshape and torch.flatten.",
+)
+AXES = Rule(
+    "view.axes",
+    "squeeze, transpose and permute leave a zero-dim tensor zero-dim. unsqueeze makes it (1,).",
+    "The documentation of each, and pytorch/pytorch#10333.",
+)
+EXPANDS = Rule(
+    "view.expand",
+    "expand repeats dimensions of size 1 and adds leading ones, with stride 0. It removes none.",
+    "The documentation of Tensor.expand.",
+)
+WINDOWS = Rule(
+    "view.window",
+    "select, narrow, diagonal and as_strided show part of the storage, and stay inside it. A "
+    "zero-dim tensor has nothing to select or narrow.",
+    "The documentation of each.",
+)
+COMPONENTS = Rule(
+    "view.components",
+    "conj, real and imag are views, and writes through them reach the tensor.",
+    "The documentation of torch.conj, torch.real and torch.imag.",
+)
+
+
+def _view(name: str, owner: Rule, *calls: str) -> Callable[[Function], Function]:
+    return operation(name, "view", owner, *(calls or function_and_method(name)))
+
+
+def _resolved(tensor: Tensor, wanted: Shape) -> Shape:
+    known = math.prod(size for size in wanted if size != -1)
+    if wanted.count(-1) == 1 and known:
+        wanted = tuple(tensor.numel // known if size == -1 else size for size in wanted)
+    if math.prod(wanted) != tensor.numel or min(wanted, default=0) < 0:
+        raise Refusal(RESHAPES, Cause.SHAPE, f"{tensor.shape} cannot become {wanted}")
+    return wanted
+
+
+@_view("view", RESHAPES, ".view()")
+def view(machine: Machine, tensor: Tensor, *shape: Any) -> Tensor:
+    if len(shape) == 1 and type(shape[0]) is DType:
+        if shape[0].size != tensor.dtype.size or tensor.conj or tensor.neg or tensor.quantization:
+            raise NotModelled("this view as another dtype")
+        storage = machine.storages[tensor.storage]
+        return tensor._replace(dtype=shape[0], detached=storage.history is not None)
+    wanted = _resolved(tensor, integers(shape))
+    strides = layout.reshaped_strides(tensor.shape, tensor.strides, wanted)
+    if strides is None:
+        raise Refusal(RESHAPES, Cause.SHAPE, "no strides give that shape")
+    return tensor.restride(wanted, strides)
+
+
+@_view("reshape", RESHAPES)
+def reshape(machine: Machine, input: Tensor, *shape: Any) -> Tensor:
+    wanted = _resolved(input, integers(shape))
+    strides = layout.reshaped_strides(input.shape, input.strides, wanted)
+    if strides is None:
+        support.require(machine, input.dtype, COPYABLE)
+        return gathered(machine, input, wanted, input.offsets)
+    return input.restride(wanted, strides)
+
+
+@_view("flatten", RESHAPES)
+def flatten(machine: Machine, input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    shape = input.shape
+    first, last = (wrap_dim(machine, dim, len(shape)) for dim in (start_dim, end_dim))
+    if first > last:
+        raise Refusal(RESHAPES, Cause.INDEX, "start_dim comes after end_dim")
+    merged = math.prod(shape[first : last + 1])
+    return reshape(machine, input, (*shape[:first], merged, *shape[last + 1 :]))
+
+
+@_view("contiguous", RESHAPES, ".contiguous()")
+def contiguous(machine: Machine, tensor: Tensor, memory_format: Symbol | None = None) -> Tensor:
+    strides = strides_like(machine, tensor, memory_format or Symbol("contiguous_format"))
+    if strides is None or layout.same_strides(tensor.shape, tensor.strides, strides):
+        return tensor
+    machine.layout_promised = True
+    support.require(machine, tensor.dtype, COPYABLE)
+
+    def filler(machine: Machine, result: Tensor) -> None:
+        copy_elements(machine, result, tensor)
+
+    shape, dtype, on_cpu = tensor.shape, tensor.dtype, tensor.on_cpu
+    return make(machine, filler, shape, dtype, on_cpu, False, strides, tensor.quantization)
+
+
+def _keeping(tensor: Tensor, dims: list[int]) -> Tensor:
+    shape, strides = (tuple(of[dim] for dim in dims) for of in (tensor.shape, tensor.strides))
+    return tensor.restride(shape, strides)
+
+
+@_view("squeeze", AXES)
+def squeeze(machine: Machine, input: Tensor, dim: int | None = None) -> Tensor:
+    dims = range(len(input.shape))
+    named = dims if dim is None else [wrap_dim(machine, dim, len(dims))]
+    return _keeping(input, [at for at in dims if input.shape[at] != 1 or at not in named])
+
+
+@_view("unsqueeze", AXES)
+def unsqueeze(machine: Machine, input: Tensor, dim: int) -> Tensor:
+    dim = wrap_dim(machine, dim, len(input.shape) + 1)
+    shape, strides = ((*of[:dim], 1, *of[dim:]) for of in (input.shape, input.strides))
+    return input.restride(shape, strides)
+
+
+@_view("transpose", AXES)
+def transpose(machine: Machine, input: Tensor, dim0: int, dim1: int) -> Tensor:
+    first, second = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim0, dim1))
+    swap = {first: second, second: first}
+    return _keeping(input, [swap.get(dim, dim) for dim in range(len(input.shape))])
+
+
+@_view("t", AXES, *function_and_method("t"), ".T")
+def t(machine: Machine, input: Tensor) -> Tensor:
+    if len(input.shape) > 2:
+        raise NotModelled("transposing more than two dimensions without naming them")
+    return transpose(machine, input, 0, -1)
+
+
+@_view("permute", AXES)
+def permute(machine: Machine, input: Tensor, *dims: Any) -> Tensor:
+    order = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
+    if sorted(order) != list(range(len(input.shape))):
+        raise Refusal(AXES, Cause.RANK, "each dimension must be named once")
+    return _keeping(input, order)
+
+
+@_view("expand", EXPANDS, ".expand()", *function_and_method("broadcast_to"))
+def expand(machine: Machine, tensor: Tensor, *sizes: Any) -> Tensor:
+    wanted = integers(sizes)
+    added = len(wanted) - len(tensor.shape)
+    if added < 0:
+        raise Refusal(EXPANDS, Cause.RANK, "there are fewer sizes than dimensions")
+    shape = tuple(
+        tensor.shape[dim - added] if size == -1 and dim >= added else size
+        for dim, size in enumerate(wanted)
+    )
+    if min(shape, default=0) < 0 or layout.broadcast(tensor.shape, shape) != shape:
+        raise Refusal(EXPANDS, Cause.SHAPE, f"{tensor.shape} does not expand to {wanted}")
+    return tensor.broadcast_to(shape)
+
+
+@_view("narrow", WINDOWS)
+def narrow(machine: Machine, input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    if not input.shape:
+        raise Refusal(WINDOWS, Cause.RANK, "the tensor is zero-dim")
+    dim = wrap_dim(machine, dim, len(input.shape))
+    start += input.shape[dim] if start < 0 else 0
+    if not 0 <= start <= start + length <= input.shape[dim]:
+        raise Refusal(WINDOWS, Cause.INDEX, "the range leaves the tensor")
+    shape = (*input.shape[:dim], length, *input.shape[dim + 1 :])
+    return input.restride(shape, input.strides, input.offset + start * input.strides[dim])
+
+
+@_view("select", WINDOWS)
+def select(machine: Machine, input: Tensor, dim: int, index: int) -> Tensor:
+    return squeeze(machine, narrow(machine, input, dim, index, 1), dim)
+
+
+@_view("diagonal", WINDOWS)
+def diagonal(machine: Machine, input: Tensor) -> Tensor:
+    if len(input.shape) < 2:
+        raise Refusal(WINDOWS, Cause.INDEX, "a diagonal needs two dimensions")
+    shape = (*input.shape[2:], min(input.shape[:2]))
+    return input.restride(shape, (*input.strides[2:], sum(input.strides[:2])))
+
+
+@_view("as_strided", WINDOWS)
+def as_strided(
+    machine: Machine, input: Tensor, size: Any, stride: Any, storage_offset: int | None = None
+) -> Tensor:
+    shape, strides = shape_of(size), shape_of(stride)
+    start = input.offset if storage_offset is None else storage_offset
+    if len(shape) != len(strides) or start < 0:
+        raise Refusal(WINDOWS, Cause.SHAPE, "the sizes, strides and offset do not go together")
+    held = buffers.length(machine.storages[input.storage].data) // input.dtype.size
+    if 0 not in shape and start + layout.extent(shape, strides) > held:
+        raise Refusal(WINDOWS, Cause.INDEX, "the view leaves the storage")
+    return input.restride(shape, strides, start)
+
+
+@_view("conj", COMPONENTS)
+def conj(machine: Machine, input: Tensor) -> Tensor:
+    return input._replace(conj=not input.conj) if input.dtype.is_complex else input
+
+
+@_view("_neg_view", COMPONENTS)
+def neg_view(machine: Machine, input: Tensor) -> Tensor:
+    if input.dtype.is_bool or not input.dtype.is_numeric or input.dtype in FLOAT8:
+        raise NotModelled(f"a negative view of {input.dtype.name}")
+    return input._replace(neg=not input.neg)
+
+
+def _component(tensor: Tensor, lane: int) -> Tensor:
+    strides = tuple(2 * step for step in tensor.strides)
+    part = tensor.restride(tensor.shape, strides, 2 * tensor.offset + lane)
+    negated = tensor.neg ^ (tensor.conj and lane == 1)
+    return part._replace(dtype=tensor.dtype.real, conj=False, neg=negated)
+
+
+@_view("real", COMPONENTS, "torch.real", ".real")
+def real(machine: Machine, input: Tensor) -> Tensor:
+    return _component(input, 0) if input.dtype.is_complex else input
+
+
+@_view("imag", COMPONENTS, "torch.imag", ".imag")
+def imag(machine: Machine, input: Tensor) -> Tensor:
+    if not input.dtype.is_complex:
+        raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "a real tensor has no imaginary part")
+    return _component(input, 1)

@@ -1,0 +1,81 @@
+"""Named requirements, each with its ground."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
+
+if TYPE_CHECKING:
+    from zerodim.reference.machine import Machine
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+RULES: dict[str, Rule] = {}
+
+NOT_RUN_ON_HARDWARE = "read from source, not yet run on hardware"
+
+
+class Rule:
+    kind = "rule"
+
+    def __init__(self, id: str, statement: str, ground: str) -> None:
+        if id in RULES:
+            raise ValueError(f"two rules are called {id}")
+        self.id = id
+        self.statement = statement
+        self.ground = ground
+        self.note = NOT_RUN_ON_HARDWARE if id.startswith("cuda.") else ""
+        RULES[id] = self
+
+    def __repr__(self) -> str:
+        return self.id
+
+
+class Latitude(Rule):
+    """Allows more than one outcome."""
+
+    kind = "latitude"
+
+
+class Implemented(Rule, Generic[Arguments, Result]):
+    """A rule with the function that carries it out. A known deviation can swap that function."""
+
+    right: Callable[Concatenate[Machine, Arguments], Result]
+
+    def __call__(
+        self, machine: Machine, /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        machine.consulted.append(self)
+        if machine.inquiry is None:
+            return self.right(machine, *args, **kwargs)
+        result: Result = machine.inquiry.call(machine, self, args, kwargs)
+        return result
+
+
+def rule(
+    id: str, statement: str, ground: str
+) -> Callable[[Callable[Concatenate[Machine, Arguments], Result]], Implemented[Arguments, Result]]:
+    def declare(function: Any) -> Implemented[Arguments, Result]:
+        implemented: Implemented[Arguments, Result] = Implemented(id, statement, ground)
+        implemented.right = function
+        return implemented
+
+    return declare
+
+
+NO_CRASH = Rule(
+    "safety.no-crash",
+    "A call returns or raises. It never kills the process and never hangs.",
+    "A Python program cannot catch either.",
+)
+CLEAN_REFUSAL = Rule(
+    "safety.clean-refusal",
+    "A call that cannot be done raises an ordinary error, never an internal assertion.",
+    "The assertion's own text asks for a bug report.",
+)
+UNTOUCHED = Rule(
+    "safety.untouched-bytes",
+    "Every byte that a call has no reason to write keeps its value, also when the call raises.",
+    "Other views of the same storage own those bytes.",
+)

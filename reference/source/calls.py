@@ -1,0 +1,39 @@
+"""How a step is written in Python. The printer and the executor share this, so they agree.
+
+A step's `call` is one of:
+
+    torch.full  F.pad  int     a function
+    .fill_()                   a method of the first argument
+    .real                      an attribute of the first argument
+    +  <  +=                   a binary operator, or its in-place form
+    -x  ~x                     a unary operator
+    []  []=                    reading or assigning through an index
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+IN_PLACE = tuple(f"{operator}=" for operator in OPERATORS)
+STATEMENTS = ("[]=", *IN_PLACE)
+"""Calls that Python writes as statements, not as expressions."""
+
+
+def spell(call: str, args: Sequence[str], kwargs: Sequence[tuple[str, str]] = ()) -> str:
+    """Writes a call whose arguments are already source text."""
+    if call == "[]":
+        return f"{args[0]}[{args[1]}]"
+    if call == "[]=":
+        return f"{args[0]}[{args[1]}] = {args[2]}"
+    if call in ("-x", "~x"):
+        return call[0] + args[0]
+    if call in OPERATORS or call in COMPARISONS or call in IN_PLACE:
+        return f"{args[0]} {call} {args[1]}"
+    keywords = [f"{name}={value}" for name, value in kwargs]
+    if not call.startswith("."):
+        return f"{call}({', '.join([*args, *keywords])})"
+    if call.endswith("()"):
+        return f"{args[0]}{call[:-2]}({', '.join([*args[1:], *keywords])})"
+    return args[0] + call

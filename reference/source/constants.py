@@ -1,0 +1,191 @@
+"""Works out the parts of a snippet that need no tensor, within limits on their size."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from zerodim.reference.case import ListOf, NumpyScalar, Symbol
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.layout import MAX_ELEMENTS
+from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.scalars import NUMBERS
+
+MAX_INTEGER_BITS = 4096
+
+MEMORY_FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "-x": operator.neg,
+    "~x": lambda number: ~int(number) if type(number) is bool else ~number,
+}
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "float": float,
+    "int": int,
+    "bool": bool,
+    "complex": complex,
+    "abs": abs,
+    "float.fromhex": float.fromhex,
+    "math.sqrt": math.sqrt,
+    "math.ldexp": math.ldexp,
+    "math.nextafter": math.nextafter,
+    "math.copysign": math.copysign,
+}
+
+_NAMED: dict[str, Any] = {
+    **{
+        f"{module}.{name}": getattr(math, name)
+        for module in ("math", "torch", "np")
+        for name in ("inf", "nan", "pi", "e")
+    },
+    **{f"torch.{name}": Symbol(ALIASES.get(name, name)) for name in (*DTYPES, *ALIASES)},
+    **{f"torch.{name}": Symbol(name) for name in MEMORY_FORMATS},
+    "sys.maxsize": 2**63 - 1,
+    "sys.float_info.max": DTYPES["float64"].form.largest,
+    "torch.__version__": "",
+}
+
+_NUMPY_TYPES = {
+    **{f"np.{name}": name for name in ("float16", "float32", "float64", "complex64", "complex128")},
+    **{f"np.{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    "np.bool_": "bool",
+    "np.bool": "bool",
+    "np.half": "float16",
+    "np.double": "float64",
+}
+
+
+class Name(NamedTuple):
+    """A module, or something in one, by its usual dotted path."""
+
+    path: str
+
+
+class Limits(NamedTuple):
+    """What torch.finfo or torch.iinfo returns."""
+
+    dtype: DType
+
+    def attribute(self, name: str) -> Any:
+        dtype = self.dtype
+        known: dict[str, Any] = {"max": dtype.highest, "min": dtype.lowest, "bits": 8 * dtype.size}
+        if dtype.is_inexact:
+            form = dtype.form
+            tiny = math.ldexp(1, form.min_exponent)
+            lowest = -form.largest if form.sign_bits else 0.0 if form.has_zero else tiny
+            known = {"max": form.largest, "min": lowest, "eps": form.epsilon, "bits": form.bits}
+            known |= {"tiny": tiny, "smallest_normal": tiny}
+        if name not in known:
+            raise NotModelled(f"the limit {name!r}")
+        return known[name]
+
+
+def named(path: str) -> Any:
+    return _NAMED.get(path, Name(path))
+
+
+def bounded(value: Any) -> Any:
+    if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
+        raise NotModelled(f"an integer of more than {MAX_INTEGER_BITS} bits")
+    return value
+
+
+def operate(symbol: str, operands: list[Any]) -> Any:
+    if any(type(operand) in (tuple, ListOf) for operand in operands):
+        return _on_sequences(symbol, operands)
+    if symbol == "-x" and type(operands[0]) is NumpyScalar:
+        return _numpy_scalar(operands[0].type, -operands[0].value)
+    if not all(type(operand) in NUMBERS for operand in operands):
+        raise NotModelled(f"{symbol} on other than numbers and tensors")
+    if symbol in ("**", "<<") and all(isinstance(operand, int) for operand in operands):
+        base, count = operands
+        if count * (1 if symbol == "<<" else abs(base).bit_length() - 1) > MAX_INTEGER_BITS:
+            raise NotModelled(f"an integer of more than {MAX_INTEGER_BITS} bits")
+    return _computed(OPERATORS[symbol], operands)
+
+
+def _on_sequences(symbol: str, operands: list[Any]) -> Any:
+    kinds = [type(operand) for operand in operands]
+    plain = [operand.items if type(operand) is ListOf else operand for operand in operands]
+    if symbol == "*" and int in kinds:
+        size = operands[kinds.index(int)] * max(weight(operands[1 - kinds.index(int)]), 1)
+    elif symbol == "+" and kinds[0] is kinds[1]:
+        size = sum(map(weight, operands))
+    else:
+        raise NotModelled(f"{symbol} on a list or a tuple")
+    if abs(size) > MAX_ELEMENTS:
+        raise NotModelled(f"a sequence of more than {MAX_ELEMENTS} elements")
+    items = OPERATORS[symbol](*plain)
+    return ListOf(items) if ListOf in kinds else items
+
+
+def weight(value: Any) -> int:
+    """How many elements a nested sequence has. Repeats are shared, so they are not walked."""
+    items = value.items if type(value) is ListOf else value
+    if type(items) is not tuple:
+        return 1
+    if not items or not {tuple, ListOf}.intersection(map(type, items[:64])):
+        return max(len(items), 1)
+    return len(items) * max(map(weight, {id(item): item for item in items[:64]}.values()))
+
+
+def call(path: str, args: list[Any]) -> Any:
+    """The value of a call on constants, or NotImplemented if it is not one of those."""
+    if path in _FUNCTIONS:
+        plain = [part.value if type(part) is NumpyScalar else part for part in args]
+        return _computed(_FUNCTIONS[path], plain)
+    if len(args) != 1:
+        return NotImplemented
+    (only,) = args
+    if path in _NUMPY_TYPES:
+        return _numpy_scalar(
+            _NUMPY_TYPES[path], _computed(float, args) if type(only) is str else only
+        )
+    if path in ("torch.finfo", "torch.iinfo") and type(only) is Symbol and only.name in DTYPES:
+        return Limits(DTYPES[only.name])
+    if path == "torch.Size" and type(only) in (tuple, ListOf):
+        return only.items if type(only) is ListOf else only
+    return only if path == "torch.device" and type(only) is str else NotImplemented
+
+
+def _computed(function: Callable[..., Any], args: list[Any]) -> Any:
+    try:
+        return bounded(function(*args))
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise NotModelled(f"a constant that Python refuses ({error})") from None
+
+
+def _numpy_scalar(name: str, value: Any) -> NumpyScalar:
+    dtype = DTYPES[name]
+    if type(value) not in NUMBERS or (type(value) is complex and not dtype.is_complex):
+        raise NotModelled(f"np.{name} of this argument")
+    if dtype.is_inexact:
+        number = _computed(complex, [value])
+        real, imag = (round_to(part, dtype.form) for part in (number.real, number.imag))
+        return NumpyScalar(name, complex(real, imag) if dtype.is_complex else real)
+    integer = _computed(bool if dtype.is_bool else int, [value])
+    if not dtype.lowest <= integer <= dtype.highest:
+        raise NotModelled(f"np.{name}({integer}), which NumPy refuses")
+    return NumpyScalar(name, integer)

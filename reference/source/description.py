@@ -1,0 +1,55 @@
+"""The reference's values and decisions in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from zerodim.reference import memory
+from zerodim.reference.layout import Shape
+from zerodim.reference.machine import Machine
+from zerodim.reference.tensor import Size, Tensor
+
+SHOWN = 24
+"""The most elements that a description lists."""
+
+
+def describe(machine: Machine, value: Any) -> str:
+    if type(value) is Tensor:
+        elements = memory.expected(machine, value, leading_offsets(value))
+        return tensor_text(value.dtype.name, value.shape, elements)
+    if type(value) in (list, tuple):
+        return sequence_text(type(value), [describe(machine, part) for part in value[: SHOWN + 1]])
+    return f"torch.Size({list(value)})" if type(value) is Size else repr(value)
+
+
+def leading_offsets(tensor: Tensor) -> list[int]:
+    offsets = []
+    for position in range(min(tensor.numel, SHOWN)):
+        offset = tensor.offset
+        for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides), strict=True):
+            position, index = divmod(position, size)
+            offset += index * stride
+        offsets.append(offset)
+    return offsets
+
+
+def sequence_text(kind: type, parts: list[str]) -> str:
+    text = ", ".join([*parts[:SHOWN], "..."] if len(parts) > SHOWN else parts)
+    return f"[{text}]" if kind is list else f"({text})"
+
+
+def tensor_text(dtype: str, shape: Shape, elements: Sequence[Any] | None) -> str:
+    """`elements` are the leading ones, or None where the values cannot be seen."""
+    if elements is None:
+        return f"{dtype} tensor of shape {shape}"
+    texts = [repr(element) for element in elements]
+    count = 1
+    for size in shape:
+        count *= size
+    if count > SHOWN or not count:
+        listed = ", ".join([*texts[:6], "..."]) if count else ""
+        return f"tensor([{listed}], shape={shape}, dtype={dtype})"
+    for size in reversed(shape):
+        texts = [f"[{', '.join(texts[at : at + size])}]" for at in range(0, len(texts), size)]
+    return f"tensor({texts[0]}, dtype={dtype})"

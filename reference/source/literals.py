@@ -1,0 +1,75 @@
+"""Exact Python source for the values in a case."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Symbol
+
+
+def number(value: complex) -> str:
+    if isinstance(value, complex):
+        parts = (value.real, value.imag)
+        if all(part and math.isfinite(part) for part in parts):
+            return repr(value)
+        return f"complex({number(value.real)}, {number(value.imag)})"
+    if isinstance(value, float):
+        return repr(value) if math.isfinite(value) else f'float("{value}")'
+    return _integer(value)
+
+
+def _integer(value: int) -> str:
+    magnitude = abs(value)
+    for power in (magnitude.bit_length() - 1, magnitude.bit_length()):
+        if power >= 24 and abs(magnitude - (1 << power)) <= 1024:
+            rest = value - (-(1 << power) if value < 0 else 1 << power)
+            tail = f" {'+' if rest > 0 else '-'} {abs(rest)}" if rest else ""
+            return f"{'-' if value < 0 else ''}2**{power}{tail}"
+    return repr(value)
+
+
+def argument(value: Any, names: Sequence[str] = (), device: str = "cpu") -> str:
+    kind = type(value)
+    if kind is Ref:
+        return str(names[value.number])
+    if kind is Symbol:
+        return _string(device) if value == TARGET else f"torch.{value.name}"
+    if kind is NumpyScalar:
+        return f"np.{'bool_' if value.type == 'bool' else value.type}({number(value.value)})"
+    if kind is ListOf:
+        return f"[{', '.join(argument(item, names, device) for item in value.items)}]"
+    if kind is Slice:
+        bounds = ("" if part is None else argument(part, names) for part in value)
+        return ":".join(bounds).removesuffix(":")
+    if kind is tuple:
+        items = [argument(item, names, device) for item in value]
+        return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
+    if kind is str:
+        return _string(value)
+    if value is None or value is Ellipsis:
+        return "None" if value is None else "..."
+    return number(value)
+
+
+def _string(text: str) -> str:
+    return f'"{text}"' if text.replace(":", "").replace("_", "").isalnum() else ascii(text)
+
+
+def sequence(items: list[str]) -> str:
+    """A list display, or a shorter product where the items repeat."""
+    if len(items) <= 8:
+        return f"[{', '.join(items)}]"
+    for period in range(1, min(len(items) // 2, 12) + 1):
+        if items[period:] == items[:-period]:
+            times, rest = divmod(len(items), period)
+            tail = f" + [{', '.join(items[:rest])}]" if rest else ""
+            return f"[{', '.join(items[:period])}] * {times}{tail}"
+    runs = [(item, len(list(group))) for item, group in groupby(items)]
+    if len(runs) <= min(len(items) // 3, 8):
+        return " + ".join(
+            f"[{item}] * {count}" if count > 1 else f"[{item}]" for item, count in runs
+        )
+    return f"[{', '.join(items)}]"

@@ -1,0 +1,119 @@
+"""Writes a case as ordinary PyTorch, which the parser reads back as the same case."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from zerodim.reference import buffers, layout
+from zerodim.reference.case import TARGET, Case, Repeat, Step, TensorInput, references
+from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.source import calls, literals
+
+INPUT_MARK = "# input"
+
+
+def source_of(case: Case, device: str = "cpu") -> str:
+    names = names_of(case)
+    lines = setup_lines(case)
+    for call, inputs in enumerate(case.earlier, 1):
+        mark = f"{INPUT_MARK} of earlier call {call}"
+        lines += [f"{line}  {mark}" for line in input_lines(inputs, names, device)]
+    lines += [f"{line}  {INPUT_MARK}" for line in input_lines(case.inputs, names, device)]
+    return "\n".join([*lines, *step_lines(case, names, device)])
+
+
+def names_of(case: Case) -> list[str]:
+    inputs = ["xyzuvw"[at] if at < 6 else f"x{at}" for at in range(len(case.inputs))]
+    return [*inputs, *(f"t{at}" for at in range(1, len(case.steps) + 1))]
+
+
+def setup_lines(case: Case) -> list[str]:
+    changed = case.default_dtype != "float32"
+    return [f"torch.set_default_dtype(torch.{case.default_dtype})"] if changed else []
+
+
+def input_lines(inputs: Sequence[Any], names: Sequence[str], device: str) -> list[str]:
+    texts = (
+        _tensor(given, device) if type(given) is TensorInput else literals.argument(given)
+        for given in inputs
+    )
+    return [f"{name} = {text}" for name, text in zip(names, texts, strict=False)]
+
+
+def step_lines(
+    case: Case, names: Sequence[str], device: str, keep: Collection[int] = ()
+) -> list[str]:
+    """A result gets a name if a later step uses it, or if its variable is in `keep`."""
+    used = {*references(case.steps), *keep}
+    lines = []
+    for number, step in enumerate(case.steps, len(case.inputs)):
+        text = step_source(step, names, device)
+        if number in used and step.call in calls.IN_PLACE:
+            text += f"; {names[number]} = {literals.argument(step.args[0], names)}"
+        elif number in used:
+            text = (
+                f"{text}; {names[number]} = None"
+                if step.call == "[]="
+                else f"{names[number]} = {text}"
+            )
+        lines.append(text)
+    return lines
+
+
+def step_source(step: Step, names: Sequence[str], device: str) -> str:
+    args = [literals.argument(part, names, device) for part in step.args]
+    if step.call in ("[]", "[]=") and type(step.args[1]) is tuple and step.args[1]:
+        args[1] = args[1][1:-1]
+    if step.call in (*calls.OPERATORS, *calls.COMPARISONS):
+        args = [f"({text})" if _needs_parentheses(text) else text for text in args]
+    kwargs = [
+        (name, literals.argument(part, names, device))
+        for name, part in step.kwargs
+        if not (device == "cpu" and name == "device" and part == TARGET)
+    ]
+    return calls.spell(step.call, args, kwargs)
+
+
+def _needs_parentheses(text: str) -> bool:
+    return text.startswith("-") or ("**" in text and not text.endswith(")"))
+
+
+def _tensor(given: TensorInput, device: str) -> str:
+    dtype = DTYPES[given.dtype]
+    count = buffers.length(given.data) // dtype.size
+    whole = given.offset == 0 and given.strides == layout.contiguous_strides(given.shape)
+    whole = whole and layout.extent(given.shape, given.strides) == count
+    text = _storage(given, dtype, "cpu" if given.on_cpu else device, whole and not given.shape)
+    if device != "cpu" and given.on_cpu:
+        text = text.replace(f"dtype={_carrier(dtype)}", f'dtype={_carrier(dtype)}, device="cpu"')
+    if given.quantization:
+        text = "torch._make_per_tensor_quantized_tensor({}, {}, {})".format(
+            text, *given.quantization
+        )
+    elif dtype.is_opaque:
+        text += f".view({dtype})"
+    if not whole:
+        text += f".as_strided({given.shape}, {given.strides}, {given.offset})"
+    elif len(given.shape) > 1:
+        text += f".view{given.shape}"
+    text += ".conj()" * given.conj + "._neg_view()" * given.neg
+    return text + ".requires_grad_()" * given.requires_grad
+
+
+def _carrier(dtype: DType) -> DType:
+    """The dtype in which torch.tensor can spell the elements."""
+    if dtype.is_numeric:
+        return dtype
+    return DTYPES[dtype.name[1:] if dtype.is_quantized else f"uint{8 * dtype.size}"]
+
+
+def _storage(given: TensorInput, dtype: DType, device: str, zero_dim: bool) -> str:
+    options = f"dtype={_carrier(dtype)}" + ("" if device == "cpu" else f', device="{device}"')
+    if isinstance(given.data, Repeat):
+        ((unit, count),) = given.data.runs
+        return f"torch.full(({count},), {literals.number(dtype.unpack(unit))}, {options})"
+    units = [given.data[at : at + dtype.size] for at in range(0, len(given.data), dtype.size)]
+    texts = {unit: literals.number(dtype.unpack(unit)) for unit in set(units)}
+    items = [texts[unit] for unit in units]
+    return f"torch.tensor({items[0] if zero_dim else literals.sequence(items)}, {options})"

@@ -1,0 +1,126 @@
+"""How an operation declares what to feed it. The matrix and the fuzzer both read this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from zerodim.reference.case import Case, Ref, Step, TensorInput
+from zerodim.reference.numeric.dtypes import DTYPES, NUMERIC, STANDARD, DType
+from zerodim.reference.operation import placed
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+
+class Context(NamedTuple):
+    """The cell's dtype, and what the target can be given."""
+
+    dtype: DType
+    available: frozenset[DType] = frozenset(DTYPES.values())
+    on_device: bool = False
+    """Whether operands can be split between the CPU and another device."""
+    has_numpy: bool = True
+    huge: bool = False
+
+    def among(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [dtype for dtype in dtypes if dtype in self.available]
+
+
+class Points(NamedTuple):
+    """The constructed values of an axis, the plainest first."""
+
+    common: Sequence[Any]
+    core: int = 2
+    """How many of the first are met by every point of every other axis."""
+    costly: Sequence[Any] = ()
+    """Met once or twice, and left out of random mixtures."""
+
+
+class Axis:
+    """One thing that varies from case to case."""
+
+    def __init__(
+        self,
+        points: Callable[[Context], Points],
+        draws: Callable[[Context], SearchStrategy[Any]] | None = None,
+    ) -> None:
+        self.points = lru_cache(maxsize=256)(points)
+        self.draws = draws and lru_cache(maxsize=256)(draws)
+
+
+def choice(*options: Any, core: int = 1) -> Axis:
+    return Axis(lambda context: Points(options, core))
+
+
+class Builder:
+    """Collects a case. Declare every input before the first call."""
+
+    __slots__ = ("context", "default_dtype", "dtype", "inputs", "steps")
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.dtype = context.dtype
+        self.inputs: list[Any] = []
+        self.steps: list[Step] = []
+        self.default_dtype = "float32"
+
+    def given(self, value: Any) -> Any:
+        """Makes a tensor an input. Anything else stays a literal."""
+        if type(value) is not TensorInput:
+            return value
+        assert not self.steps, "inputs are numbered before steps"
+        self.inputs.append(value)
+        return Ref(len(self.inputs) - 1)
+
+    def call(self, call: str, *args: Any, **kwargs: Any) -> Ref:
+        self.steps.append(placed(Step(call, args, tuple(kwargs.items()))))
+        return Ref(len(self.inputs) + len(self.steps) - 1)
+
+
+@dataclass(frozen=True)
+class Feed:
+    op: str
+    build: Callable[..., None]
+    axes: dict[str, Axis]
+    dtypes: Collection[DType]
+    required: Collection[DType]
+    weight: float
+
+    def case(self, context: Context, point: Sequence[Any]) -> Case | None:
+        """None if the point's values do not go together."""
+        builder = Builder(context)
+        self.build(builder, *point)
+        if not builder.steps:
+            return None
+        return Case(tuple(builder.inputs), tuple(builder.steps), builder.default_dtype)
+
+    def share(self, dtype: DType, budget: int) -> int:
+        """Dtypes that an operation mostly refuses need few cases."""
+        return max(round(budget * self.weight * (1 if dtype in self.required else 0.08)), 2)
+
+
+FEEDS: dict[str, list[Feed]] = {}
+
+
+def feed(
+    op: str,
+    *,
+    dtypes: Collection[DType] = NUMERIC,
+    required: Collection[DType] = STANDARD,
+    weight: float = 1.0,
+    **axes: Axis,
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Declares cases for `op`. The function takes a `Builder` and a value of each axis."""
+
+    def declare(build: Callable[..., None]) -> Callable[..., None]:
+        FEEDS.setdefault(op, []).append(Feed(op, build, axes, dtypes, required, weight))
+        return build
+
+    return declare
+
+
+def feeds_of(op: str, dtype: DType) -> list[Feed]:
+    return [each for each in FEEDS[op] if dtype in each.dtypes]

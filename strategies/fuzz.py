@@ -1,0 +1,112 @@
+"""Hypothesis draws, each fanned out over the entry points and layouts that suit it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from random import Random
+from typing import Any
+from unittest import mock
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from zerodim.reference.case import Case
+from zerodim.strategies.feed import Context, Feed, feeds_of
+
+FAN_OUT = 24
+_DRAWS_AT_ONCE = 256
+
+
+def points_of(feed: Feed, context: Context) -> st.SearchStrategy[tuple[Any, ...]]:
+    return st.tuples(
+        *(
+            axis.draws(context) if axis.draws else st.sampled_from(axis.points(context).common)
+            for axis in feed.axes.values()
+        )
+    )
+
+
+def fuzzed_cases(op: str, context: Context, budget: int, seed: int | str) -> Iterator[Case]:
+    """About `budget` cases, which depend on nothing but the arguments."""
+    for number, feed in enumerate(feeds_of(op, context.dtype)):
+        axes = list(feed.axes.values())
+        open_axes = [at for at, axis in enumerate(axes) if axis.draws]
+        wanted = feed.share(context.dtype, budget) // FAN_OUT if open_axes else 0
+        random = Random(f"{seed} {op} {context.dtype.name} {number}")
+        constructed = [axis.points(context).common for axis in axes]
+        strategy = (
+            st.tuples(*(axis.draws(context) for axis in axes if axis.draws))
+            if wanted
+            else st.none()
+        )
+        while wanted > 0:
+            for drawn in _draw(strategy, min(wanted, _DRAWS_AT_ONCE), random.getrandbits(64)):
+                for point in _fan_out(
+                    dict(zip(open_axes, drawn, strict=True)), constructed, random
+                ):
+                    case = feed.case(context, point)
+                    if case:
+                        yield case
+            wanted -= _DRAWS_AT_ONCE
+
+
+def _fan_out(drawn: dict[int, Any], constructed: list[Any], random: Random) -> Iterator[list[Any]]:
+    """Every case keeps some of what was drawn, and takes the rest from the matrix."""
+    met = set()
+    axes = list(drawn)
+    for turn in range(FAN_OUT):
+        kept = {axes[turn % len(axes)], *(axis for axis in axes if random.random() < 0.5)}
+        indices = tuple(
+            -1 if axis in kept else int(random.random() * len(points))
+            for axis, points in enumerate(constructed)
+        )
+        if indices not in met:
+            met.add(indices)
+            yield [
+                drawn[axis] if at < 0 else constructed[axis][at] for axis, at in enumerate(indices)
+            ]
+
+
+def _draw(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Any]:
+    drawn: list[Any] = []
+
+    # Every setting is explicit: with CI set, Hypothesis's defaults would ignore the seed.
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=count + 1,
+        derandomize=False,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        verbosity=Verbosity.quiet,
+        suppress_health_check=list(HealthCheck),
+        backend="hypothesis",
+    )
+    @hypothesis.given(strategy)
+    def collect(value: Any) -> None:
+        drawn.append(value)
+
+    with _without_local_constants():
+        collect()
+    # The first example is always the simplest one, which the matrix has already.
+    return drawn[1:]
+
+
+@contextmanager
+def _without_local_constants() -> Iterator[None]:
+    """Hypothesis also draws the literals of whichever local modules happen to be imported."""
+    if not hasattr(providers, "_get_local_constants"):
+        yield
+        return
+    internals: Any = providers
+    with (
+        mock.patch.object(providers, "_get_local_constants", internals.Constants),
+        mock.patch.object(providers, "CONSTANTS_CACHE", _CONSTANTS),
+    ):
+        yield
+
+
+_CONSTANTS: dict[Any, Any] = {}

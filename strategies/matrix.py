@@ -1,0 +1,63 @@
+"""The fixed matrix: constructed cases, the same on every run."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from random import Random
+
+from zerodim.reference.case import Case
+from zerodim.strategies.feed import Context, Feed, Points, feeds_of
+
+
+def matrix_cases(op: str, context: Context, budget: int) -> Iterator[Case]:
+    """A larger budget gives the cases of a smaller one, and more."""
+    for number, feed in enumerate(feeds_of(op, context.dtype)):
+        random = Random(f"{op} {context.dtype.name} {number}")
+        yield from islice(_cases(feed, context, random), feed.share(context.dtype, budget))
+
+
+def _cases(feed: Feed, context: Context, random: Random) -> Iterator[Case]:
+    axes = [axis.points(context) for axis in feed.axes.values()]
+    values = [(*points.common, *points.costly) for points in axes]
+    met = set()
+    for indices in _indices(axes, random):
+        if indices not in met:
+            met.add(indices)
+            case = feed.case(context, [axis[at] for axis, at in zip(values, indices, strict=True)])
+            if case:
+                yield case
+
+
+def _indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[int, ...]]:
+    """First each point of each axis with each core point of the others, then mixtures."""
+    cores = [min(points.core, len(points.common)) for points in axes]
+    yield (0,) * len(axes)
+    for turn in range(max(cores, default=1)):
+        spokes = [
+            (axis, at)
+            for axis, points in enumerate(axes)
+            for at in range(len(points.common) + (len(points.costly) if turn < 2 else 0))
+        ]
+        random.shuffle(spokes)
+        for axis, at in spokes:
+            # Costly points come with the plainest of everything else, so that they do their work.
+            phase = at if at < len(axes[axis].common) else 0
+            indices = [(turn + phase) % core for core in cores]
+            indices[axis] = at
+            yield tuple(indices)
+    sizes = [len(points.common) for points in axes]
+    total = math.prod(sizes)
+    # Steps of a size that is coprime to the total visit the whole product, each point once.
+    stride = int(total * 0.6180339887) + 1
+    while math.gcd(stride, total) > 1:
+        stride += 1
+    position = random.randrange(total)
+    for _ in range(total):
+        position = rest = (position + stride) % total
+        mixture = []
+        for size in sizes:
+            rest, at = divmod(rest, size)
+            mixture.append(at)
+        yield tuple(mixture)

@@ -1,0 +1,52 @@
+"""Hypothesis strategies for users' own tests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from hypothesis import strategies as st
+
+from zerodim.reference.case import Case
+from zerodim.reference.errors import BadInput, unknown_name
+from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES, E5M3FNU, STANDARD, dtype_named
+from zerodim.strategies import draws
+from zerodim.strategies.feed import FEEDS, Context, Feed, feeds_of
+from zerodim.strategies.fuzz import points_of
+from zerodim.strategies.tensors import Layout
+
+_IN_EVERY_RELEASE = frozenset(DTYPES.values()) - {BCOMPLEX32, E5M3FNU}
+
+
+def dtypes() -> st.SearchStrategy[str]:
+    """The names of the twelve standard dtypes."""
+    return st.sampled_from([dtype.name for dtype in STANDARD])
+
+
+def numbers(dtype: object) -> st.SearchStrategy[Any]:
+    """Python numbers that try a conversion to `dtype`: its limits, its midpoints and beyond."""
+    return draws.numbers(dtype_named(str(dtype)))
+
+
+def layouts(dtype: object = "float32") -> st.SearchStrategy[Layout]:
+    """Views, as `shape`, `strides`, `offset`, `storage_length`, `conj` and `neg`."""
+    return draws.layouts(dtype_named(str(dtype)))
+
+
+def cases(op: str, dtype: object = None) -> st.SearchStrategy[Case]:
+    """Whole cases of one operation, in one dtype or in any standard one."""
+    if op not in FEEDS:
+        raise unknown_name("operation", op, FEEDS)
+    chosen: Iterable[Any] = STANDARD if dtype is None else [dtype_named(str(dtype))]
+    options = [
+        _cases_of(feed, Context(each, _IN_EVERY_RELEASE | {each}))
+        for each in chosen
+        for feed in feeds_of(op, each)
+    ]
+    if not options:
+        raise BadInput(f"{op} has no cases in {dtype}")
+    return st.one_of(options)
+
+
+def _cases_of(feed: Feed, context: Context) -> st.SearchStrategy[Any]:
+    return points_of(feed, context).map(lambda point: feed.case(context, point)).filter(bool)

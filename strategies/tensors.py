@@ -1,0 +1,130 @@
+"""The shapes, strides and offsets at which kernels change their path."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from zerodim.reference import buffers, layout
+from zerodim.reference.case import TensorInput
+from zerodim.reference.layout import Shape
+from zerodim.reference.numeric.dtypes import STANDARD, DType
+from zerodim.strategies.boundaries import held_by
+
+
+class Layout(NamedTuple):
+    """A view of a storage with `offset` elements before it and `spare` after it."""
+
+    shape: Shape
+    strides: Shape
+    offset: int = 0
+    spare: int = 0
+    conj: bool = False
+    neg: bool = False
+
+    @property
+    def storage_length(self) -> int:
+        return self.offset + layout.extent(self.shape, self.strides) + self.spare
+
+
+def dense(*shape: int) -> Layout:
+    return Layout(shape, layout.contiguous_strides(shape))
+
+
+def guarded(*shape: int) -> Layout:
+    return dense(*shape)._replace(offset=1, spare=2)
+
+
+SMALL = (
+    dense(1),
+    guarded(3),
+    dense(),
+    dense(19),
+    *(dense(2), guarded(), guarded(1), dense(1, 1), Layout((1,), (3,), 2, 3)),
+    *(dense(0), guarded(0), dense(2, 0, 3), dense(2, 3)),
+    # Whole vectors and ragged tails, for every register width and element size.
+    *(guarded(count) for count in (4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 129)),
+    *(dense(count) for count in (5, 64, 67, 256, 257)),
+    Layout((3,), (2,), 0, 1),
+    Layout((18,), (3,), 1, 1),
+    Layout((3, 2), (1, 3)),
+    Layout((2, 3), (1, 2), 3, 1),
+    Layout((3, 2), (3, 1), 1),
+    Layout((2, 17), (20, 1), 2, 1),
+    Layout((2, 2, 2), (9, 1, 3), 1, 1),
+    Layout((3,), (0,)),
+    Layout((2, 3), (0, 1), 1, 1),
+    Layout((3, 1), (0, 0), 1, 1),
+    Layout((3, 2), (1, 1), 0, 1),
+    Layout((2, 3, 2, 2), layout.channels_last_strides((2, 3, 2, 2))),
+    Layout((1, 2, 1, 2, 2), layout.channels_last_strides((1, 2, 1, 2, 2)), 1, 1),
+)
+_FLAGGED = (dense(1), dense(), guarded(3), Layout((9,), (2,)))
+
+GRAIN = 32768
+LARGE = (
+    *(dense(GRAIN - 1), dense(GRAIN), guarded(GRAIN + 1), guarded(1025), dense(4099)),
+    *(guarded(2 * GRAIN + 3), Layout((GRAIN + 1,), (2,), 1), Layout((257, 129), (1, 257))),
+)
+
+
+def huge(dtype: DType) -> Layout:
+    """Past 2**31 elements and 4 GiB, where 32-bit indices and sizes give out."""
+    return guarded(max(2**31, 2**32 // dtype.size) + 5)
+
+
+def takes_neg(dtype: DType) -> bool:
+    return dtype in STANDARD and not dtype.is_bool
+
+
+def small_layouts(dtype: DType) -> tuple[Layout, ...]:
+    conjugates = [each._replace(conj=True) for each in _FLAGGED if dtype.is_complex]
+    negatives = [each._replace(neg=True) for each in _FLAGGED if takes_neg(dtype)]
+    both = [each._replace(neg=True) for each in conjugates[:3:2] if takes_neg(dtype)]
+    return (*SMALL, *conjugates, *negatives, *both)
+
+
+def tensor_of(dtype: DType, view: Layout, stored: Sequence[Any], **options: Any) -> TensorInput:
+    """A tensor whose storage repeats the elements of `stored`."""
+    units = [dtype.pack(element) for element in stored]
+    count = view.storage_length
+    if count > 8 * GRAIN:
+        data = buffers.repeated(units[0], count)
+    else:
+        data = b"".join(units) * (count // len(units)) + b"".join(units[: count % len(units)])
+    if dtype.is_quantized:
+        options.setdefault("quantization", (0.25, 3) if view.offset else (0.1, 0))
+    return TensorInput(
+        dtype.name,
+        data,
+        view.shape,
+        view.strides,
+        view.offset,
+        conj=view.conj,
+        neg=view.neg,
+        **options,
+    )
+
+
+def background(dtype: DType) -> list[Any]:
+    """What a destination holds at first: not zero, not one and not all alike."""
+    if dtype.is_bool:
+        return [False, True, True, False, False]
+    if not dtype.is_numeric:
+        return [85, 106, 39]
+    numbers = (8 + 4j, 16 - 8j, 32 + 2j) if dtype.is_complex else (8, 16, 32)
+    return [held_by(dtype, number) for number in numbers]
+
+
+@lru_cache(maxsize=512)
+def destination(dtype: DType, view: Layout) -> TensorInput:
+    return tensor_of(dtype, view, background(dtype))
+
+
+def listed(dtype: DType, shape: Shape, values: Sequence[Any], **options: Any) -> TensorInput:
+    return tensor_of(dtype, dense(*shape), values or [0], **options)
+
+
+def zero_dim(dtype: DType, element: Any, **options: Any) -> TensorInput:
+    return TensorInput(dtype.name, dtype.pack(element), **options)
