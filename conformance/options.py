@@ -37,12 +37,22 @@ class Options:
     update_baseline: bool = False
     record: bool = False
     out: str = "zerodim-report"
+    baseline_text: str = ""
+    corpus_text: str = ""
+    """What the files hold, since a remote worker cannot open them."""
+    seconds_spent: float = 0.0
+    """How long the run had been going when this worker was started."""
+
+    @property
+    def keeps_corpus(self) -> bool:
+        return self.profile == "nightly"
 
     def command_for(self, target: str, op: str, dtype: str) -> str:
         """The command line that runs one cell again."""
         words = ["zerodim", "run", "--target", target, "--op", op, "--dtype", dtype]
         words += ["--profile", self.profile, "--seed", str(self.seed)]
         words += ["--python", self.python] if self.python else []
+        words += ["--baseline", self.baseline] if self.baseline else []
         return shlex.join(words + [word for name in self.imports for word in ("--import", name)])
 
 
@@ -54,7 +64,7 @@ def options_from(flags: Mapping[str, Any]) -> Options:
     if flags.get("update-baseline") and not flags.get("baseline"):
         raise BadInput("--update-baseline needs --baseline FILE")
     shard, shard_count = _shard(flags.get("shard") or "1/1")
-    return Options(
+    options = Options(
         targets=_listed(flags.get("target")),
         python=_interpreter(flags.get("python")),
         imports=_listed(flags.get("import")),
@@ -69,8 +79,28 @@ def options_from(flags: Mapping[str, Any]) -> Options:
         baseline=flags.get("baseline"),
         update_baseline=bool(flags.get("update-baseline")),
         record=bool(flags.get("record")),
-        out=flags.get("out") or Options.out,
+        out=os.path.expanduser(flags.get("out") or Options.out),
     )
+    _read_files(options)
+    return options
+
+
+def _read_files(options: Options) -> None:
+    """A damaged file stops the run before it starts."""
+    if options.baseline is not None:
+        from zerodim.conformance.stored import baseline
+
+        path = options.baseline = os.path.expanduser(options.baseline)
+        if options.update_baseline and not os.access(os.path.dirname(path) or ".", os.W_OK):
+            raise BadInput(f"cannot write the baseline {path}: its folder is missing or read-only")
+        if os.path.exists(path) or not options.update_baseline:
+            options.baseline_text = baseline.read(path)
+            baseline.entries_of(options.baseline_text, path)
+    if options.keeps_corpus:
+        from zerodim.conformance.stored import corpus
+
+        options.corpus_text = corpus.read(options.out)
+        corpus.samples_of(options.corpus_text, os.path.join(options.out, corpus.FILE_NAME))
 
 
 def _listed(values: list[str] | None) -> list[str]:

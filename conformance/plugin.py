@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 SUITE_TEST = "::test_zerodim["
 OPTIONS: pytest.StashKey[Options] = pytest.StashKey()
+STARTED: pytest.StashKey[float] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,6 +34,7 @@ def _profile(config: pytest.Config) -> str | None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    config.stash.setdefault(STARTED, time.monotonic())
     if _profile(config):
         register_with_hypothesis()
 
@@ -60,7 +63,10 @@ def pytest_configure_node(node: Any) -> None:
     config = node.config
     asked = any(config.getoption(f"zerodim-{name}") for name in RUN_FLAGS)
     if asked or _profile(config) or OPTIONS in config.stash:
-        node.workerinput["zerodim"] = json.dumps(asdict(options_of(config)))
+        # A worker that replaces a dead one must not start the clock of `--time` again.
+        spent = time.monotonic() - config.stash[STARTED]
+        options = replace(options_of(config), seconds_spent=spent)
+        node.workerinput["zerodim"] = json.dumps(asdict(options))
 
 
 @pytest.hookimpl(optionalhook=True)

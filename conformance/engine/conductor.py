@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Callable
 from datetime import datetime, timezone
@@ -12,15 +11,20 @@ from typing import Any
 import pytest
 
 from zerodim.conformance import __version__
+from zerodim.conformance.engine.interrupts import Interrupts
+from zerodim.conformance.engine.parts import Part
 from zerodim.conformance.engine.tally import rule_catalogue
 from zerodim.conformance.options import Options
-from zerodim.conformance.plugin import OPTIONS, SUITE_TEST, options_of
+from zerodim.conformance.plugin import OPTIONS, STARTED, SUITE_TEST, options_of
+from zerodim.conformance.stored import corpus
+from zerodim.conformance.stored.recording import Recorder
 from zerodim.reference.errors import BadInput, Failure
-from zerodim.reports import output, storage, terminal
+from zerodim.reports import output, terminal
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import JUDGED, Results, Run
 
 _NAME = "zerodim-conductor"
+_CHECKPOINT_SECONDS = 60
 
 
 def conductor_of(config: pytest.Config) -> Conductor:
@@ -29,8 +33,8 @@ def conductor_of(config: pytest.Config) -> Conductor:
             return plugin
     try:
         conductor = Conductor(options_of(config))
-    except BadInput as error:
-        pytest.exit(f"zerodim: {error}", returncode=2)
+    except (BadInput, Failure) as error:
+        pytest.exit(f"zerodim: {error}", returncode=2 if isinstance(error, BadInput) else 3)
     config.pluginmanager.register(conductor, _NAME)
     return conductor
 
@@ -39,23 +43,32 @@ class Conductor:
     def __init__(
         self, options: Options, on_progress: Callable[[int, int, int], None] | None = None
     ) -> None:
-        output.prepare(Path(options.out))
+        self.directory = Path(options.out).absolute()
+        output.prepare(options.out)
         self.options = options
         self.on_progress = on_progress
         self.status = 3
         self.summary = ""
         self.error = ""
         """Why there is no report."""
+        self._recorder = Recorder(self.directory) if options.record else None
+        self._interrupts = Interrupts()
         self._parts = Accumulator()
+        self._replays: dict[str, str] = {}
         self._expected: set[str] = set()
         self._finished: set[str] = set()
         self._problems: list[str] = []
         self._cases = 0
         self._started = datetime.now(timezone.utc).isoformat(timespec="seconds")
-        self._clock = time.monotonic()
+        self._clock = self._checkpoint_due = time.monotonic()
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[OPTIONS] = self.options
+        self._clock = config.stash[STARTED] = min(
+            self._clock, config.stash.get(STARTED, self._clock)
+        )
+        self._interrupts.install()
+        config.add_cleanup(self._interrupts.restore)
 
     def expect(self, ids: list[str]) -> None:
         self._expected.update(ids)
@@ -66,39 +79,69 @@ class Conductor:
         # Taken off the report, which pytest keeps until the end.
         sent = vars(report).pop("zerodim", None)
         if sent:
-            self._receive(json.loads(sent))
-            self._finished.add(report.nodeid)
+            with self._interrupts.deferred():
+                self._finished.add(report.nodeid)
+                self._receive(Part.from_message(sent))
         elif report.failed:
             item = report.nodeid.partition(SUITE_TEST)[2].rstrip("]")
             self._problems.append(f"{item}: {report.longreprtext.strip()[-300:]}")
 
-    def _receive(self, message: dict[str, Any]) -> None:
-        if "bad_input" in message:
-            self.error = message["bad_input"]
+    def _receive(self, part: Part) -> None:
+        if part.bad_input:
+            self.error, self.status = part.bad_input, 2
             return
-        part = storage.from_json(message, "a worker")
-        self._parts.add(part)
-        self._cases += part.summary["cases"]
+        self._parts.add(part.results)
+        self._replays |= part.replays
+        self._cases += part.results.summary["cases"]
+        if self._recorder:
+            for packed in part.recorded:
+                self._recorder.add(packed)
         if self.on_progress:
-            self.on_progress(len(self._finished) + 1, len(self._expected), self._cases)
+            self.on_progress(len(self._finished), len(self._expected), self._cases)
+        if time.monotonic() >= self._checkpoint_due:
+            self._checkpoint()
 
+    def _checkpoint(self) -> None:
+        """If this process is killed outright, the folder must not show an earlier run's pass."""
+        self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
+        try:
+            self._write(self._results())
+        except (BadInput, Failure):
+            # There may be room again by the end, and if not, it is said then.
+            return
+
+    # First, because xdist then waits for workers that may be stuck.
+    @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self.finish()
+        self._interrupts.ignore()
+        if not self.error:
+            self._finish()
         # Other tests in the same session may have failed.
         session.exitstatus = self.status or session.exitstatus
 
-    def finish(self) -> None:
-        if self.error:
-            self.status = 2
-            return
-        results = self._results()
+    def _finish(self) -> None:
+        options, results, updated = self.options, self._results(), ""
         try:
-            output.write(results, Path(self.options.out))
+            try:
+                if options.update_baseline and options.baseline:
+                    from zerodim.conformance.stored.baseline_update import accepted, update
+
+                    updated = update(options.baseline, results, self._replays) + "\n\n"
+                    results = accepted(results)
+            finally:
+                self._write(results)
+            if self._recorder:
+                self._recorder.write(results, options.baseline_text)
+            self.status = results.exit_status
         except (BadInput, Failure) as error:
             self.error = str(error)
-        else:
-            self.status = results.exit_status
-        self.summary = terminal.summary(results, Path(self.options.out))
+            results.run.incomplete.append(self.error)
+        self.summary = updated + terminal.summary(results, options.out)
+
+    def _write(self, results: Results) -> None:
+        output.write(results, self.directory)
+        if self.options.keeps_corpus:
+            corpus.extend(self.directory, results.findings)
 
     def _results(self) -> Results:
         options, results = self.options, self._parts.results()
@@ -121,23 +164,24 @@ class Conductor:
     def _why_incomplete(self, results: Results) -> list[str]:
         reasons = self._problems[:5]
         missing = len(self._expected - self._finished)
-        if missing or not self._expected:
-            return [
-                *reasons,
-                f"{missing} of {len(self._expected)} test items did not finish"
-                if missing
-                else "the run stopped before it began",
-            ]
-        judged = {cell.target for cell in results.cells if any(map(cell.counts.get, JUDGED))}
-        idle = [
-            each.target
-            for each in results.environments
-            if not each.not_run and each.target not in judged
-        ]
-        return reasons + [f"no case was judged on {target}" for target in idle]
+        if self._expected and not missing:
+            return reasons + idle_targets(results)
+        stopped = f"stopped by {self._interrupts.received}: " if self._interrupts.received else ""
+        if missing:
+            return [*reasons, f"{stopped}{missing} of {len(self._expected)} test items did not end"]
+        return [*reasons, f"{stopped}the run ended before its first test item"]
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.write_sep("=", "zerodim")
         terminalreporter.write_line(
             "\n".join(filter(None, (self.summary, terminal.plain(self.error))))
         )
+
+
+def idle_targets(results: Results) -> list[str]:
+    judged = {cell.target for cell in results.cells if any(map(cell.counts.get, JUDGED))}
+    return [
+        f"no case was judged on {each.target}"
+        for each in results.environments
+        if not each.not_run and each.target not in judged
+    ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.executor.protocol import Facts, Observation
 from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.reference.case import Case
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
@@ -22,7 +22,12 @@ class Rig:
         self._eager_cpu: Rig | None = None
 
     def verdicts(self, cases: Sequence[Case]) -> Iterator[Verdict]:
-        return map(self.judge.judge, cases, self.executor.run(cases))
+        return (verdict for _, verdict in self.observed(cases))
+
+    def observed(self, cases: Sequence[Case]) -> Iterator[tuple[Observation, Verdict]]:
+        """Each verdict with the observation that it rests on, which `--record` stores."""
+        for case, observation in zip(cases, self.executor.run(cases), strict=True):
+            yield observation, self.judge.judge(case, observation)
 
     def verdict(self, case: Case) -> Verdict:
         return next(self.verdicts([case]))

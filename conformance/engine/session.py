@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
+from random import Random
 
-from zerodim.conformance.engine import findings, plan
+from zerodim.conformance.engine import findings, plan, replays
+from zerodim.conformance.engine.deaths import DeathToll
+from zerodim.conformance.engine.parts import Part
 from zerodim.conformance.engine.plan import CellKey
 from zerodim.conformance.engine.rig import Rig, environment_of, open_rigs
 from zerodim.conformance.engine.tally import Identity, Tally
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.options import Options
+from zerodim.conformance.stored import baseline, corpus
+from zerodim.conformance.stored.recording import Tape
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.source.inputs import hoisted
@@ -20,19 +25,33 @@ from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Cell, Notice, Results
 
 BATCH = 256
-MOST_DEATHS = 3
+_FEWEST_CASES = 8
+"""What a cell still runs when `--time` is nearly up."""
+_SECONDS_FOR_FEWEST = 0.008
 
 
 class Session:
-    def __init__(self, options: Options, server: Server) -> None:
+    def __init__(self, options: Options, server: Server, started: float, workers: int = 1) -> None:
         self.options = options
-        self.deadline = time.monotonic() + options.seconds
+        self.deadline = started + options.seconds - options.seconds_spent
         rigs, self.absent = open_rigs(server, options.targets, options.imports)
         self.rigs = {rig.facts.target: rig for rig in rigs}
         self.cells = [cell for rig in rigs for cell in plan.cells_of(options, rig.facts)]
         self._best: dict[Identity, list[int]] = {}
+        self._reserved = {
+            cell: later * _SECONDS_FOR_FEWEST / workers
+            for later, cell in enumerate(reversed(self.cells))
+        }
+        self._baselines: dict[str, list[baseline.Entry]] = {}
+        self._stored: dict[CellKey, list[Case]] = {}
+        samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
+        for target, rig in self.rigs.items():
+            entries = self._baselines[target] = baseline.in_force(
+                target, rig.facts.torch, options.baseline_text, options.baseline or ""
+            )
+            self._stored |= replays.stored_cases(entries, samples, rig.facts)
 
-    def survey(self) -> Results:
+    def survey(self) -> Part:
         """The environments, the dtypes that are not modelled and the deviations that are fixed."""
         part = Results(environments=list(self.absent))
         for target, rig in self.rigs.items():
@@ -45,36 +64,66 @@ class Session:
                     Cell(target, rig.facts.torch, "fill_", name, reason="not modelled")
                 )
             part.notices += _fixed_deviations(rig)
+        return Part(part)
+
+    @property
+    def has_baseline(self) -> bool:
+        return any(self._baselines.values())
+
+    def replay_baseline(self) -> Part:
+        """Tries every entry's case, whichever cells were chosen."""
+        part = Part()
+        for target, entries in self._baselines.items():
+            for entry in entries:
+                part.replays[entry.place], notices = replays.replay(entry, self.rigs[target])
+                part.results.notices += notices
         return part
 
-    def run_cell(self, cell: CellKey) -> Results:
-        return self._run(cell, plan.first_pass(cell, self.rigs[cell.target].facts, self.options))
+    def run_cell(self, cell: CellKey) -> Part:
+        generated = plan.first_pass(cell, self.rigs[cell.target].facts, self.options)
+        cases = chain(self._stored.get(cell, ()), generated)
+        if not self.options.seconds:
+            return self._run(cell, _batches(cases))
+        # Some time is kept back, so that every cell is reached however little there is.
+        first = list(islice(cases, len(self._stored.get(cell, ())) + _FEWEST_CASES))
+        rest = _batches(cases, self.deadline - self._reserved[cell])
+        part = self._run(cell, chain([first], rest))
+        if next(cases, None):
+            part.results.cells[0].reason = part.results.cells[0].reason or "cut short by --time"
+        return part
 
-    def run_round(self, number: int, count: int, seconds: float) -> Results:
-        """Fuzzes every `count`-th cell from the `number`-th on, again and again, for `seconds`."""
-        total = Accumulator()
+    def run_round(self, number: int, seconds: float) -> Part:
+        """Fuzzes cell after cell, in an order of the round's own, for `seconds`."""
+        total, recorded = Accumulator(), []
         deadline = min(self.deadline, time.monotonic() + seconds)
-        turn = 0
+        random, turn = Random(f"{self.options.seed} {number}"), 0
         while time.monotonic() < deadline:
-            laps, position = divmod(number + turn * count, len(self.cells))
-            cell = self.cells[(position + laps) % len(self.cells)]
+            cell = random.choice(self.cells)
             facts = self.rigs[cell.target].facts
-            total.add(
-                self._run(cell, plan.later_round(cell, facts, self.options, f"{number} {turn}"))
-            )
+            cases = plan.later_round(cell, facts, self.options, f"{number} {turn}")
+            part = self._run(cell, _batches(cases, self.deadline))
+            total.add(part.results)
+            recorded += part.recorded
             turn += 1
-        return total.results()
+        return Part(total.results(), recorded=recorded)
 
-    def _run(self, cell: CellKey, cases: Iterable[Case]) -> Results:
+    def _run(self, cell: CellKey, batches: Iterable[list[Case]]) -> Part:
         started = time.monotonic()
-        rig, tally = self.rigs[cell.target], Tally(cell)
-        for batch in _batches(cases):
-            judged = 0
-            verdicts = rig.verdicts(batch)
-            while judged < len(batch) and tally.deaths < MOST_DEATHS:
-                tally.add(batch[judged], next(verdicts))
-                judged += 1
-            tally.skip(len(batch) - judged, f"the cell had {MOST_DEATHS} crashes or hangs")
+        rig, tally = self.rigs[cell.target], Tally(cell, self._baselines[cell.target])
+        tape = Tape(rig.facts, cell.op, cell.dtype) if self.options.record else None
+        toll = DeathToll(accepts_new=self.options.update_baseline)
+        for batch in batches:
+            while batch := toll.worth_running(batch):
+                for case, (observation, verdict) in zip(batch, rig.observed(batch), strict=True):
+                    batch = batch[1:]
+                    if tape:
+                        tape.observed(case, observation)
+                    if toll.note(case, verdict, tally.add(case, verdict)):
+                        break
+        for reason, count in toll.skipped.items():
+            tally.skip(count, reason)
+            if tape:
+                tape.skipped(count, reason)
         part = Results(cells=[tally.as_cell(rig.facts.torch)], rules=tally.rule_counts())
         for identity, example in tally.examples.items():
             finding = findings.counted(identity, example, tally, rig.facts.torch)
@@ -82,15 +131,16 @@ class Session:
             if identity not in self._best or example.rank < self._best[identity]:
                 self._best[identity] = example.rank
                 findings.investigate(finding, identity, example, rig)
+                example.annotate(finding)
                 finding.command = self.options.command_for(*cell)
             part.findings.append(finding)
         part.cells[0].seconds = round(time.monotonic() - started, 3)
-        return part
+        return Part(part, recorded=[tape.packed()] if tape else [])
 
 
-def _batches(cases: Iterable[Case]) -> Iterator[list[Case]]:
+def _batches(cases: Iterable[Case], deadline: float = float("inf")) -> Iterator[list[Case]]:
     remaining = iter(cases)
-    while batch := list(islice(remaining, BATCH)):
+    while time.monotonic() < deadline and (batch := list(islice(remaining, BATCH))):
         yield batch
 
 

@@ -127,7 +127,7 @@ def _with_smaller_tensors(case: Case, fault: Fault) -> Iterator[Case]:
 
 def _dense(given: TensorInput, shape: layout.Shape, start: int) -> TensorInput:
     offsets = layout.offsets(given.shape, given.strides, given.offset)
-    if not offsets and math.prod(shape):
+    if not offsets and 0 not in shape:
         return given
     chosen = [offsets[(start + at) % len(offsets)] for at in range(math.prod(shape))]
     data = buffers.gather(given.data, DTYPES[given.dtype].size, chosen)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from zerodim.conformance.engine.plan import CellKey, cell_order
 from zerodim.conformance.judge.verdict import Fault, Verdict
+from zerodim.conformance.stored.baseline import Entry
 from zerodim.reference import buffers
 from zerodim.reference.case import Case, TensorInput
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES, Rule
-from zerodim.reports.results import Cell, RuleUse
+from zerodim.reports.results import Cell, Finding, RuleUse
 
 
 class Identity(NamedTuple):
@@ -31,6 +32,13 @@ class Example:
     fault: Fault
     rank: list[int]
     count: int = 0
+    entry: Entry | None = None
+    """The baseline's entry that covers it."""
+
+    def annotate(self, finding: Finding) -> None:
+        if self.entry and finding.status == "baselined":
+            finding.reason, finding.link = self.entry.reason, self.entry.link
+            finding.releases = self.entry.releases
 
 
 def identities(case: Case, verdict: Verdict, target: str) -> Iterator[tuple[Identity, Fault]]:
@@ -49,40 +57,49 @@ def size_of(case: Case) -> list[int]:
 
 
 class Tally:
-    def __init__(self, cell: CellKey) -> None:
+    def __init__(self, cell: CellKey, baseline: Sequence[Entry] = ()) -> None:
         self.cell = cell
+        self._entries = {
+            (entry.id, entry.symptom): entry
+            for entry in reversed(baseline)
+            if entry.lists(cell.op, cell.dtype)
+        }
         self.counts: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
         self.rules: Counter[Rule] = Counter()
         self.examples: dict[Identity, Example] = {}
-        self.deaths = 0
-        """Crashes and hangs that no deviation explains."""
         self._order = cell_order().get((cell.op, cell.dtype), len(cell_order()))
 
-    def add(self, case: Case, verdict: Verdict) -> None:
-        self.counts[verdict.outcome] += 1
+    def add(self, case: Case, verdict: Verdict) -> str:
+        """Returns the outcome that the case is counted under."""
+        covered = bool(verdict.faults) and self._add_faults(case, verdict)
+        outcome = "baselined" if covered else verdict.outcome
+        self.counts[outcome] += 1
         self.rules.update(verdict.rules)
         if verdict.reason:
             self.reasons[verdict.reason] += 1
-        if verdict.faults:
-            self._add_faults(case, verdict)
+        return outcome
 
     def skip(self, count: int, reason: str) -> None:
         if count:
             self.counts["not_run"] += count
             self.reasons[reason] += count
 
-    def _add_faults(self, case: Case, verdict: Verdict) -> None:
-        size = size_of(case)
+    def _add_faults(self, case: Case, verdict: Verdict) -> bool:
+        """Returns whether the baseline covers the case's new fault."""
+        size, covered = size_of(case), False
         for identity, fault in dict(identities(case, verdict, self.cell.target)).items():
-            self.deaths += not fault.deviations and fault.mismatch.kind in ("crash", "hang")
+            entry = self._entries.get((identity.id, fault.mismatch.kind))
+            if entry and identity.status == "new":
+                identity, covered = identity._replace(status="baselined"), True
             rank = [len(fault.deviations), self._order, *size]
             example = self.examples.get(identity)
             if example is None or rank < example.rank[:-1]:
                 rank.append(zlib.crc32(repr(case).encode()))
                 count = example.count if example else 0
-                example = self.examples[identity] = Example(case, fault, rank, count)
+                example = self.examples[identity] = Example(case, fault, rank, count, entry)
             example.count += 1
+        return covered
 
     def as_cell(self, version: str) -> Cell:
         reason = "; ".join(reason for reason, _ in self.reasons.most_common(2))

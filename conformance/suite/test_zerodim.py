@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Callable, Generator
 from functools import partial
@@ -10,19 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from zerodim.conformance.engine.parts import Part
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.plugin import options_of
+from zerodim.conformance.plugin import STARTED, options_of
 from zerodim.reference.errors import BadInput
-from zerodim.reports import storage, terminal
-from zerodim.reports.results import Results
+from zerodim.reports.text import plain
 
 if TYPE_CHECKING:
     from zerodim.conformance.engine.session import Session
 
-Work = Callable[[], Results]
+Work = Callable[[], Part]
 
 MESSAGE = pytest.StashKey[str]()
-_ROUND_SECONDS = 5
+_SHORTEST_ROUND = 5
+_MOST_ROUNDS = 200
 
 
 class Courier:
@@ -41,20 +41,17 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     config = metafunc.config
     config.pluginmanager.register(Courier())
     options = options_of(config)
-    items: dict[str, Work | BadInput]
+    workers = getattr(config, "workerinput", {}).get("workercount", 1)
+    items: dict[str, Work]
     try:
         server = Server(options.python)
         config.add_cleanup(server.close)
         # Imported while the server imports torch.
         from zerodim.conformance.engine.session import Session
 
-        items = dict(
-            _items(
-                Session(options, server), getattr(config, "workerinput", {}).get("workercount", 1)
-            )
-        )
+        items = _items(Session(options, server, config.stash[STARTED], workers), workers)
     except BadInput as error:
-        items = {"set-up": error}
+        items = {"set-up": partial(Part, bad_input=str(error))}
     metafunc.parametrize("work", items.values(), ids=list(items))
 
 
@@ -62,28 +59,26 @@ def _items(session: Session, workers: int) -> dict[str, Work]:
     if not session.cells and session.options.shard_count == 1:
         raise BadInput("the operations chosen have no case in the dtypes chosen, on this torch")
     items: dict[str, Work] = {"survey": session.survey}
+    items |= {"baseline": session.replay_baseline} if session.has_baseline else {}
     items |= {"-".join(cell): partial(session.run_cell, cell) for cell in session.cells}
-    rounds = math.ceil(session.options.seconds / _ROUND_SECONDS) * workers if session.cells else 0
-    items |= {
-        f"round-{at}": partial(session.run_round, at, rounds, _ROUND_SECONDS)
-        for at in range(rounds)
-    }
-    return items
+    seconds = session.options.seconds if session.cells else 0
+    length = max(_SHORTEST_ROUND, seconds / _MOST_ROUNDS)
+    # Twice as many as fit, so that no worker runs out while another still holds some.
+    rounds = 2 * workers * math.ceil(seconds / length)
+    return items | {f"round-{at}": partial(session.run_round, at, length) for at in range(rounds)}
 
 
-def test_zerodim(work: Work | BadInput, request: pytest.FixtureRequest) -> None:
-    if isinstance(work, BadInput):
-        request.node.stash[MESSAGE] = json.dumps({"bad_input": str(work)})
-        pytest.fail(terminal.plain(str(work)), pytrace=False)
+def test_zerodim(work: Work, request: pytest.FixtureRequest) -> None:
     part = work()
-    request.node.stash[MESSAGE] = json.dumps(storage.to_json(part))
-    failing = {"new", "known"} if options_of(request.config).strict else {"new"}
+    request.node.stash[MESSAGE] = part.to_message()
+    options, results = options_of(request.config), part.results
+    failing = {"new": not options.update_baseline, "known": options.strict}
     found = [
         f"{each.id} ({each.count} cases)\n{each.case}"
-        for each in part.findings
-        if each.status in failing
+        for each in results.findings
+        if failing.get(each.status)
     ]
-    if found:
-        pytest.fail(terminal.plain("\n".join(found)), pytrace=False)
-    if not part.summary["cases"] and not part.environments:
-        pytest.skip(terminal.plain(part.cells[0].reason) if part.cells else "the time was up")
+    if found or part.bad_input:
+        pytest.fail(plain(part.bad_input or "\n".join(found)), pytrace=False)
+    if not (results.summary["cases"] or results.environments or part.replays):
+        pytest.skip(plain(results.cells[0].reason) if results.cells else "the time was up")

@@ -31,9 +31,9 @@ class Snippet(NamedTuple):
     """The variable that the last line names, if it is an expression."""
 
 
-def parse(text: str, origin: str = "the snippet") -> Snippet:
-    if len(text.encode(errors="replace")) > MAX_BYTES:
-        raise BadInput(f"{origin} is larger than the limit of {MAX_BYTES // 1024} KiB")
+def parse(text: str, origin: str = "the snippet", most_bytes: int = MAX_BYTES) -> Snippet:
+    if len(text.encode(errors="replace")) > most_bytes:
+        raise BadInput(f"{origin} is larger than the limit of {most_bytes // 1024} KiB")
     python = python_in(text)
     statements = _statements(python, origin)
     reader = _Reader(python.split("\n"))

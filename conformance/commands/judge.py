@@ -1,0 +1,111 @@
+"""Judge a recording with today's reference. It needs neither torch nor the device."""
+
+from __future__ import annotations
+
+import argparse
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from zerodim.conformance import __version__
+from zerodim.conformance.engine import findings
+from zerodim.conformance.engine.conductor import idle_targets
+from zerodim.conformance.engine.plan import CellKey
+from zerodim.conformance.engine.rig import judge_for
+from zerodim.conformance.engine.tally import Identity, Tally, rule_catalogue
+from zerodim.conformance.options import Options
+from zerodim.conformance.stored import baseline
+from zerodim.conformance.stored.recording import Observed, Recording, Section
+from zerodim.reports import output, terminal
+from zerodim.reports.merge import Accumulator
+from zerodim.reports.results import Results
+
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, MemoryError)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recording", metavar="RECORDING", type=Path, help="recording.jsonl.xz, or its folder"
+    )
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=Path(Options.out),
+        help="where the report goes (default: zerodim-report)",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    recording = Recording(arguments.recording)
+    output.prepare(arguments.out)
+    results = _Retrial(recording).results()
+    output.write(results, arguments.out)
+    print(terminal.summary(results, arguments.out))
+    return results.exit_status
+
+
+class _Retrial:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self._total = Accumulator()
+        self._best: dict[Identity, list[int]] = {}
+        self._cell: tuple[Section, Tally] | None = None
+
+    def results(self) -> Results:
+        started, recording = time.monotonic(), self.recording
+        self._total.add(Results(environments=recording.environments))
+        line = 1
+        try:
+            for entry in recording:
+                if isinstance(entry, Section):
+                    tally = self._open(entry)
+                    judge = judge_for(entry.facts)
+                elif isinstance(entry, Observed):
+                    line = entry.line
+                    tally.add(entry.case, judge.judge(entry.case, entry.observation))
+                else:
+                    tally.skip(entry.cases, entry.reason)
+            self._close()
+        except _MALFORMED as error:
+            cause = f"it cannot be judged ({type(error).__name__}: {error})"
+            raise recording.damaged(line, cause) from None
+        results = self._total.results()
+        results.rules = rule_catalogue(results.rules)
+        for environment in results.environments:
+            if not environment.not_run:
+                environment.notes.append(f"Judged from a recording of {recording.run.started}.")
+        idle = idle_targets(results) or ([] if results.summary["cases"] else ["no case was judged"])
+        results.run = replace(
+            recording.run,
+            version=__version__,
+            seconds=round(time.monotonic() - started, 1),
+            incomplete=recording.run.incomplete or idle,
+        )
+        return results
+
+    def _open(self, section: Section) -> Tally:
+        self._close()
+        facts, recording = section.facts, self.recording
+        origin = f"the baseline in {recording.path}"
+        entries = baseline.in_force(facts.target, facts.torch, recording.baseline, origin)
+        self._cell = section, Tally(CellKey(facts.target, section.op, section.dtype), entries)
+        return self._cell[1]
+
+    def _close(self) -> None:
+        if self._cell is None:
+            return
+        (facts, _, _), tally = self._cell
+        run, environments = self.recording.run, self.recording.environments
+        imports = next((each.imports for each in environments if each.target == facts.target), [])
+        options = Options(imports=imports, profile=run.profile, seed=run.seed)
+        part = Results(cells=[tally.as_cell(facts.torch)], rules=tally.rule_counts())
+        for identity, example in tally.examples.items():
+            finding = findings.counted(identity, example, tally, facts.torch)
+            if identity not in self._best or example.rank < self._best[identity]:
+                self._best[identity] = example.rank
+                findings.describe(finding, identity, example, facts, imports)
+                example.annotate(finding)
+                finding.command = options.command_for(*tally.cell)
+            part.findings.append(finding)
+        self._total.add(part)

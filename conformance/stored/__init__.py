@@ -1,0 +1,1 @@
+"""The files that outlive a run: baselines, recordings and the corpus."""

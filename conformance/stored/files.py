@@ -1,0 +1,54 @@
+"""What the stored formats have in common: their text, their version and their cases."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from zerodim.reference import interpreter
+from zerodim.reference.case import Case
+from zerodim.reference.editions import NEWEST, edition_of, spell
+from zerodim.reference.errors import BadInput, NotModelled
+from zerodim.reference.source.parser import outside_subset, parse
+from zerodim.reference.source.text import decode
+from zerodim.reference.source.validation import advance_checked
+
+_MOST_BYTES = 64 << 20
+
+
+def read_text(path: str | Path, what: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read the {what} {path}: {error.strerror}") from None
+    if len(data) > _MOST_BYTES:
+        raise BadInput(f"the {what} {path} is larger than the limit of {_MOST_BYTES >> 20} MiB")
+    return decode(data, str(path))
+
+
+def require_format(header: object, newest: int, origin: str, what: str) -> None:
+    found = header.get("format") if isinstance(header, dict) else None
+    if type(found) is not int or found < 1:
+        raise BadInput(f"{origin}: not a zerodim {what}: it does not start with a format number")
+    if found > newest:
+        raise BadInput(
+            f"{origin}: format {found} is newer than this zerodim reads (format {newest}); "
+            "upgrade zerodim"
+        )
+
+
+def stored_case(source: str, origin: str) -> Case:
+    """Reads source that zerodim printed, or a person edited, as a case that is fit to run."""
+    # A hang is not shrunk, so its case can be longer than `zerodim check` allows.
+    snippet = parse(source, origin, most_bytes=_MOST_BYTES)
+    if not snippet.case.steps:
+        raise BadInput(f"{origin} has no PyTorch call")
+    machine = interpreter.start(snippet.case, edition_of(spell(NEWEST)))
+    for step, line in zip(snippet.case.steps, snippet.lines, strict=True):
+        try:
+            advance_checked(machine, step)
+        except NotModelled as error:
+            raise outside_subset(origin, line, str(error)) from None
+        if machine.refusals:
+            break
+    return snippet.case

@@ -1,0 +1,90 @@
+"""Cases and observations as JSON and back, bit for bit. Reading builds only plain data.
+
+None, bools, ints and strings stand for themselves. All else is a list that starts with a tag.
+"""
+
+from __future__ import annotations
+
+import base64
+import struct
+import zlib
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from zerodim.conformance.executor import protocol
+from zerodim.reference import case
+
+_ATOMS = frozenset({type(None), bool, int, str})
+_LONGEST_PLAIN_BYTES = 512
+_DOUBLE, _COMPLEX = struct.Struct(">d"), struct.Struct(">dd")
+
+RECORDS: dict[str, Any] = {
+    name: kind
+    for module in (case, protocol)
+    for name, kind in vars(module).items()
+    if isinstance(kind, type) and issubclass(kind, tuple) and kind.__module__ == module.__name__
+}
+
+
+def encode(value: Any) -> Any:
+    kind = type(value)
+    if kind in _ATOMS:
+        return value
+    if isinstance(value, tuple | list):
+        tag = "()" if kind is tuple else "[]" if kind is list else kind.__name__
+        return [tag, *[part if type(part) in _ATOMS else encode(part) for part in value]]
+    if kind is bytes:
+        return ["b", value.hex()] if len(value) <= _LONGEST_PLAIN_BYTES else ["z", _deflated(value)]
+    if kind is float:
+        return ["f", _DOUBLE.pack(value).hex()]
+    if kind is complex:
+        return ["c", _COMPLEX.pack(value.real, value.imag).hex()]
+    if kind is dict:
+        return ["{}", *[encode(part) for pair in value.items() for part in pair]]
+    if value is Ellipsis:
+        return ["..."]
+    raise TypeError(f"a {kind.__name__} cannot be recorded")
+
+
+def decode(data: Any) -> Any:
+    """Raises ValueError for anything that `encode` could not have written."""
+    try:
+        return _decode(data)
+    except (TypeError, IndexError, RecursionError, struct.error, zlib.error) as error:
+        raise ValueError(f"a malformed value ({error})") from None
+
+
+def _decode(data: Any) -> Any:
+    if type(data) in _ATOMS:
+        return data
+    build = _BUILDERS.get(data[0]) if type(data) is list else None
+    if build is None:
+        raise ValueError(f"a value of no known kind: {str(data)[:40]}")
+    return build(*[part if type(part) in _ATOMS else _decode(part) for part in data[1:]])
+
+
+@lru_cache(maxsize=16)
+def _deflated(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+def _inflated(text: str) -> bytes:
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(base64.b64decode(text, validate=True), case.HUGE_BYTES)
+    if not inflater.eof:
+        raise ValueError("a storage that is cut short or too large")
+    return data
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    **RECORDS,
+    "()": lambda *parts: parts,
+    "[]": lambda *parts: list(parts),
+    "{}": lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True)),
+    "b": bytes.fromhex,
+    "z": _inflated,
+    "f": lambda bits: _DOUBLE.unpack(bytes.fromhex(bits))[0],
+    "c": lambda bits: complex(*_COMPLEX.unpack(bytes.fromhex(bits))),
+    "...": lambda: Ellipsis,
+}
