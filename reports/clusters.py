@@ -18,7 +18,9 @@ from zerodim.reports.results import KINDS, STATUSES, Finding
 _CALLS = {
     "fill": {"fill"},
     "factory": {"fill"},
-    "joining": {"fill", "copy"},
+    "diagonal": {"fill"},
+    "pad": {"fill", "copy"},
+    "joining": {"copy"},
     "assignment": {"fill", "selective-fill", "copy"},
     "promotion": {"arithmetic", "comparison", "bitwise", "selection"},
 }
@@ -37,7 +39,7 @@ class Problem:
     id: str
     status: str
     findings: list[Finding]
-    """Most harmful first."""
+    """The best example first: a crash, or else the worst symptom of the kernel itself."""
 
     @property
     def lead(self) -> Finding:
@@ -89,7 +91,7 @@ def problems(findings: Iterable[Finding]) -> list[Problem]:
         found,
         key=lambda problem: (
             STATUSES.index(problem.status),
-            KINDS.index(problem.kind),
+            min(KINDS.index(finding.kind) for finding in problem.findings),
             -problem.count,
             problem.id,
         ),
@@ -97,8 +99,8 @@ def problems(findings: Iterable[Finding]) -> list[Problem]:
 
 
 def _showing_order(finding: Finding) -> tuple[object, ...]:
-    harm = KINDS.index(finding.kind)
-    return harm, _distance(finding), finding.target != "cpu", finding.id, finding.torch
+    merit = finding.kind not in _FATAL, _distance(finding), KINDS.index(finding.kind)
+    return *merit, finding.target != "cpu", finding.id, finding.torch
 
 
 def _distance(finding: Finding) -> int:

@@ -10,6 +10,9 @@ const EAGER_CPU = {
 };
 const TAGS_SHOWN = 24;
 
+/** Rules and reasons put code between backticks. */
+const prose = (text) => text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? el("code", piece) : piece));
+
 function section(heading, ...children) {
   const content = children.flat(Infinity).filter(Boolean);
   return content.length > 0 && [el("h3", heading), content];
@@ -61,9 +64,9 @@ function grounds(finding) {
   const rule = rulesById.get(finding.rule);
   const name = el("a", { href: address({ rule: finding.rule }) }, el("code", finding.rule));
   return [
-    finding.status !== "baselined" && finding.reason && el("p", finding.reason),
-    finding.rule && el("p", name, rule && `: ${rule.statement}`),
-    rule?.ground && el("p.quiet", `Ground: ${rule.ground}`),
+    finding.status !== "baselined" && finding.reason && el("p", prose(finding.reason)),
+    finding.rule && el("p", name, rule && prose(`: ${rule.statement}`)),
+    rule?.ground && el("p.quiet", prose(`Ground: ${rule.ground}`)),
     finding.link &&
       el("p", finding.href ? el("a", { href: finding.href, rel: "noreferrer" }, finding.href) : finding.link),
   ];
@@ -85,7 +88,7 @@ function stepItem(step) {
     "li",
     el("code", highlighted(step.source)),
     step.outcome && el("div", el("span.quiet", "→ "), el("code", step.outcome)),
-    el("ul.quiet", step.notes.map((note) => el("li", note))),
+    el("ul.quiet", step.notes.map((note) => el("li", prose(note)))),
   );
 }
 

@@ -9,7 +9,7 @@ FLOATS = ["bfloat16", "float16", "float32", "float64"]
 
 
 def broken_fill(target="cpu"):
-    """One kernel, twelve entry points, five families and three symptoms."""
+    """One kernel, twelve entry points, six families and four symptoms."""
     return [
         finding(f"{stem}@{target}", ops, dtypes)
         for stem, ops, dtypes in [
@@ -21,7 +21,9 @@ def broken_fill(target="cpu"):
             ("factory.rounding.round-once", ["full"], ["float16"]),
             ("factory.missing-error.range", ["full", "new_full"], ["int8"]),
             ("assignment.wrong-value.broadcast", ["setitem"], DTYPES[1:]),
-            ("joining.wrong-value.padding", ["pad", "constant_pad_nd"], DTYPES),
+            ("pad.wrong-value.padding", ["pad"], DTYPES),
+            ("diagonal.wrong-value.diagonal", ["fill_diagonal_"], DTYPES),
+            ("diagonal.stray-write.untouched", ["fill_diagonal_"], FLOATS),
             ("sequence.wrong-value.fill-value", ["sequence"], ["int32"]),
         ]
     ]
