@@ -22,6 +22,7 @@ from zerodim.conformance.profiles import PROFILES
 from zerodim.reference.errors import BadInput, Failure
 
 _SUITE = Path(__file__).parents[1] / "suite"
+_MOST_WORKERS = 512
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,15 +31,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-n",
         dest="workers",
-        default="auto",
         metavar="N|auto",
         help="worker processes (default: auto)",
+    )
+    parser.add_argument(
+        "--tx",
+        action="append",
+        metavar="SPEC",
+        help="a pytest-xdist worker to use instead of -n, such as ssh=host//python=python3",
     )
 
 
 def execute(arguments: argparse.Namespace) -> int:
     options = options_from(vars(arguments))
-    parallel = _parallelism(arguments.workers)
+    parallel = _parallelism(arguments.workers, arguments.tx or [])
     if not PROFILES[options.profile].repeatable:
         print(f"Seed: {options.seed}", flush=True)
     pytest_output = io.StringIO()
@@ -88,10 +94,19 @@ def _pytest_arguments() -> list[str]:
     ]
 
 
-def _parallelism(workers: str) -> list[str]:
+def _parallelism(workers: str | None, remote: list[str]) -> list[str]:
+    # Cells differ a hundredfold in cost, so large chunks would leave one worker with the tail.
+    scheduling = ["--dist", "load", "--maxschedchunk", "16"]
+    if remote:
+        if workers is not None:
+            raise BadInput("-n and --tx exclude each other; add local workers as --tx '2*popen'")
+        return [*scheduling, *(f"--tx={spec}" for spec in remote)]
+    workers = "auto" if workers is None else workers
     if workers != "auto" and not (workers.isascii() and workers.isdigit()):
         raise BadInput(f"-n {workers!r} is neither a number nor auto")
-    return [] if workers in ("0", "1") else ["-n", workers]
+    if workers != "auto" and (len(workers) > 4 or int(workers) > _MOST_WORKERS):
+        raise BadInput(f"-n {workers} is more than the limit of {_MOST_WORKERS} workers")
+    return [] if workers in ("0", "1") else ["-n", workers, *scheduling]
 
 
 @contextlib.contextmanager

@@ -1,0 +1,40 @@
+name: nightly
+
+on:
+  schedule:
+    - cron: "23 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements-dev.txt
+      - uses: actions/cache/restore@v4
+        with:
+          path: zerodim-report/corpus.jsonl
+          key: corpus-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: corpus-
+      - run: make run ARGS="--profile nightly --time 30m"
+      # Saved by a step of its own, because the runs that add to the corpus are those that fail.
+      - if: always()
+        uses: actions/cache/save@v4
+        with:
+          path: zerodim-report/corpus.jsonl
+          key: corpus-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: always() && hashFiles('zerodim-report/summary.md') != ''
+        run: cat zerodim-report/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: zerodim-report
+          path: zerodim-report

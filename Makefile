@@ -1,0 +1,70 @@
+# Each target does its own set-up. ARGS goes to `zerodim run`: make run ARGS="--op fill_".
+
+PYTHON ?= python3
+ARGS ?=
+RELEASES ?= 2.8.0 2.9.1 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
+LADDER_PYTHON ?= $(PYTHON)
+CUDA_WORKERS ?= auto
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test lint chromium ladder cuda
+
+run: $(INSTALLED)
+	$(BIN)/zerodim run $(ARGS)
+
+test: lint chromium
+	$(BIN)/pytest -q -n 2 --dist worksteal tests
+	$(BIN)/zerodim run --target cpu
+
+lint: $(INSTALLED) static
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+$(INSTALLED): requirements-dev.txt pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+# The folders as one package, for tools that do not install it.
+.PHONY: static
+static:
+	@mkdir -p .static && { test -L .static/zerodim || ln -s .. .static/zerodim; }
+
+chromium:
+	@command -v chromium || command -v chromium-browser || command -v google-chrome || { \
+	  sudo=$$(test "$$(id -u)" = 0 || echo sudo); \
+	  $$sudo apt-get update -qq && \
+	  $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+	    chromium fonts-dejavu-core; }
+
+# Every release is run, whatever became of the ones before it.
+ladder: $(INSTALLED)
+	@failed=; for release in $(RELEASES); do \
+	  python=.ladder/$$release/bin/python; \
+	  if $(BIN)/pip list --format freeze | grep -qE "^torch==$$release(\+|$$)"; then \
+	    python=$(BIN)/python; \
+	  elif ! ls -d .ladder/$$release/lib/*/site-packages/torch-*.dist-info >/dev/null 2>&1; then \
+	    $(BIN)/uv venv --allow-existing --python $(LADDER_PYTHON) .ladder/$$release && \
+	    $(BIN)/uv pip install --python $$python torch==$$release numpy; \
+	  fi; \
+	  echo "== torch $$release"; \
+	  $(BIN)/zerodim run --profile ci --target cpu --python $$python \
+	    --out zerodim-ladder-report/$$release $(ARGS) || failed="$$failed $$release"; \
+	done; \
+	$(BIN)/zerodim report $(addprefix zerodim-ladder-report/,$(RELEASES)) \
+	  --out zerodim-ladder-report | tail -n 3; \
+	test -z "$$failed" || { echo "Failed on torch$$failed"; exit 1; }
+
+# Installs nothing. The two limits add up to less than 8 minutes, and a run that meets its limit
+# still writes its report. Only smoke is recorded, since ci would not fit in 16 MiB.
+cuda: export PYTHONPATH := $(CURDIR)/.static$(if $(PYTHONPATH),:$(PYTHONPATH))
+cuda: static
+	@run() { limit=$$1; shift; timeout --foreground --preserve-status --kill-after 15 $$limit \
+	  $(PYTHON) -m zerodim.conformance run --target cuda -n $(CUDA_WORKERS) "$$@" $(ARGS); }; \
+	run 160 --profile smoke --record --out zerodim-cuda-report; smoke=$$?; \
+	test $$smoke != 2 || exit 2; \
+	run 280 --profile ci --out zerodim-cuda-ci-report && exit $$smoke

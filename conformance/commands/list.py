@@ -1,0 +1,78 @@
+"""List what zerodim knows. It needs no torch."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import textwrap
+from collections.abc import Iterator
+
+from zerodim.conformance.deviations.registry import DEVIATIONS
+from zerodim.conformance.executor.catalogue import TARGETS
+from zerodim.reference.errors import unknown_name
+from zerodim.reference.numeric.dtypes import ALIASES, EVERY
+from zerodim.reference.operation import CALLS
+from zerodim.reference.rules import RULES
+from zerodim.strategies.feed import FEEDS, feeds_of
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("subject", metavar="|".join(_LISTS), help="what to list")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    subject = arguments.subject.lower()
+    if subject not in _LISTS:
+        raise unknown_name("list", arguments.subject, _LISTS)
+    print("\n".join(_LISTS[subject]()))
+    return 0
+
+
+def _paragraphs(name: str, *texts: str) -> Iterator[str]:
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+    yield name
+    for text in filter(None, texts):
+        wrapped = textwrap.wrap(
+            text, max(width - 4, 40), break_long_words=False, break_on_hyphens=False
+        )
+        yield from (f"    {line}" for line in wrapped)
+
+
+def _rules() -> Iterator[str]:
+    for name, rule in sorted(RULES.items()):
+        label = f"{name} (latitude)" if rule.kind == "latitude" else name
+        note = rule.note and f"Note: {rule.note}."
+        yield from _paragraphs(label, rule.statement, f"Ground: {rule.ground}", note)
+
+
+def _ops() -> Iterator[str]:
+    families = {operation.name: operation.family for operation in CALLS.values()}
+    for op in sorted(FEEDS):
+        count = sum(bool(feeds_of(op, dtype)) for dtype in EVERY)
+        yield f"{op:28} {count:2} dtypes  {families.get(op, '')}".rstrip()
+
+
+def _dtypes() -> Iterator[str]:
+    for dtype in EVERY:
+        aliases = [f"also {alias}" for alias, name in ALIASES.items() if name == dtype.name]
+        facts = [dtype.kind.name.lower(), f"{8 * dtype.size} bits", *aliases]
+        yield f"{dtype.name:18} {', '.join(facts)}"
+
+
+def _targets() -> Iterator[str]:
+    return (f"{name:12} {summary}" for name, summary in TARGETS.items())
+
+
+def _deviations() -> Iterator[str]:
+    for name, each in sorted(DEVIATIONS.items()):
+        where = "eager" if each.is_eager else ", ".join(each.targets)
+        yield from _paragraphs(name, f"{each.title}.", f"{where}; {each.releases}", each.link)
+
+
+_LISTS = {
+    "rules": _rules,
+    "ops": _ops,
+    "dtypes": _dtypes,
+    "targets": _targets,
+    "deviations": _deviations,
+}
