@@ -19,6 +19,7 @@ from zerodim.reference.errors import BadInput, NotModelled
 from zerodim.reference.layout import MAX_ELEMENTS
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
+from zerodim.reference.source.inputs import hoisted
 from zerodim.reference.source.parser import Snippet, outside_subset, parse
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Reasoning
@@ -116,16 +117,20 @@ def _expectations(snippet: Snippet, origin: str, version: str, device: str) -> l
 def _on_target(snippet: Snippet, origin: str, rig: Rig) -> OnTarget:
     facts, case = rig.facts, snippet.case
     expected = _expectations(snippet, origin, facts.torch, facts.device)
-    observation = rig.executor.run_one(case)
-    verdict = rig.judge.judge(case, observation)
+    # A compiler that saw the constructors too would fold the whole snippet into constants.
+    case, skipped = hoisted(case) if facts.takes_programs or not facts.has_values else (case, 0)
+    observation, verdict = next(rig.observed([case]))
     return OnTarget(
         facts.target,
         facts.torch,
         verdict.outcome,
         verdict.reason,
         expected,
-        _observed(case, observation),
-        [_difference(case, fault) for fault in verdict.faults],
+        [""] * skipped + _observed(case, observation),
+        [
+            _difference(case, fault, printer.names_of(snippet.case), skipped)
+            for fault in verdict.faults
+        ],
         rig.on_eager_cpu(case) if verdict.faults else "",
         environment_of(facts, ()).notes,
     )
@@ -138,14 +143,14 @@ def _observed(case: Case, observation: Observation) -> list[str]:
     return texts
 
 
-def _difference(case: Case, fault: Fault) -> Difference:
-    expected, observed = contrast(case, fault, printer.names_of(case))
+def _difference(case: Case, fault: Fault, names: list[str], skipped: int) -> Difference:
+    expected, observed = contrast(case, fault, names)
     status = "known" if fault.deviations else "new"
     return Difference(
         status,
         fault.mismatch.kind,
         fault.rule.id,
-        fault.snapshot.step,
+        skipped + fault.snapshot.step,
         expected,
         observed,
         list(fault.deviations),

@@ -28,6 +28,8 @@ class Program(NamedTuple):
     before: list[str]
     last: list[str]
     """The lines that hold the step under test."""
+    after: Sequence[str] = ()
+    """Lines that bring results to where the check can read them."""
 
 
 Staging = Callable[[Case, Sequence[str], str, Sequence[int]], Program]
@@ -52,6 +54,7 @@ class Setting(NamedTuple):
     setup: Sequence[str] = ()
     capability: str = ""
     staging: Staging = eagerly
+    before_imports: Sequence[str] = ()
 
 
 _IMPORTS = {
@@ -68,7 +71,7 @@ def script(case: Case, check: Check, setting: Setting, comments: Sequence[str]) 
     body = [*setting.setup, *printer.setup_lines(case), *program.before]
     if check.may_hang:
         body.append("faulthandler.dump_traceback_later(20, exit=True)")
-    body += [*_guarded(program.last, check), *check.lines]
+    body += [*_guarded(program.last, check), *program.after, *check.lines]
     text = "\n".join(body)
     imports = [
         line
@@ -79,7 +82,7 @@ def script(case: Case, check: Check, setting: Setting, comments: Sequence[str]) 
         pin = f'os.environ["ATEN_CPU_CAPABILITY"] = "{setting.capability}"'
         imports = ["import os", "", pin, *imports]
     if setting.imports:
-        imports = ["import sys", *imports, "", 'sys.path.append(".")']
+        imports = ["import sys", *imports, "", 'sys.path.append(".")', *setting.before_imports]
         imports += [_import_line(module) for module in setting.imports]
     return "\n".join([*_commented(comments), *imports, "", text, ""])
 

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from zerodim.conformance.deviations.registry import DEVIATIONS
 from zerodim.conformance.engine.rig import Rig
 from zerodim.conformance.engine.shrinking import shrink
+from zerodim.conformance.engine.staging import setting_for
 from zerodim.conformance.engine.tally import Example, Identity, Tally, identities
-from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, Facts
 from zerodim.conformance.judge import evidence
 from zerodim.conformance.judge.assertions import check_for
 from zerodim.conformance.judge.explanation import reasonings
@@ -60,6 +61,11 @@ def investigate(finding: Finding, identity: Identity, example: Example, rig: Rig
         return None
 
     budget = _SHRINK_BUDGET.get(example.fault.mismatch.kind, 200)
+    if rig.facts.style == "compiled":
+        # Each candidate costs a compilation, so only what no one has looked at yet is shrunk.
+        budget = min(budget, 4 if rig.facts.shares_graphs else 20) * (identity.status == "new")
+    if DEVICE_ASSERTION in str(example.fault.snapshot.result):
+        budget = min(budget, 4)
     case, fault = shrink(example.case, example.fault, same_fault, budget)
     describe(finding, identity, Example(case, fault, example.rank), rig.facts, rig.executor.imports)
     finding.confirmation = (
@@ -115,7 +121,7 @@ def describe(
 def _setting(fault: Fault, facts: Facts, imports: Sequence[str], vectorized: bool) -> repro.Setting:
     written = max((len(offsets) for _, offsets in fault.right.written), default=0)
     threads = [f"torch.set_num_threads({facts.threads})"] if written >= _PARALLEL_FROM else []
-    pinned = facts.device == "cpu" and (
+    pinned = (facts.device, facts.style) == ("cpu", "eager") and (
         (vectorized and written > 3) or "ATEN_CPU_CAPABILITY" in os.environ
     )
     capability = (
@@ -123,4 +129,5 @@ def _setting(fault: Fault, facts: Facts, imports: Sequence[str], vectorized: boo
         if pinned and facts.capability in ("DEFAULT", "AVX2", "AVX512")
         else ""
     )
-    return repro.Setting(facts.device, imports, threads, capability)
+    setting = setting_for(facts, imports, reads_elements=bool(fault.mismatch.elements))
+    return setting._replace(setup=[*setting.setup, *threads], capability=capability)

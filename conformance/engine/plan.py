@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
+from zerodim.conformance.engine import sampling
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.options import Options
 from zerodim.conformance.profiles import PROFILES
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY
+from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
 from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.matrix import matrix_cases
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
+_CASES_IN_A_BUNDLE = 80
 
 
 class CellKey(NamedTuple):
@@ -47,17 +50,39 @@ def cells_of(options: Options, facts: Facts) -> list[CellKey]:
         and (not options.dtypes or dtype in options.dtypes)
         and (not options.ops or any(fnmatchcase(op, pattern) for pattern in options.ops))
     ]
+    if facts.style == "compiled":
+        declared = [cell[1:] for cell in chosen if cell.dtype in (facts.declared_dtypes or DTYPES)]
+        sample = sampling.sampled_cells(declared, sampling.RATIONS[options.profile].dtypes)
+        chosen = [cell for cell in chosen if cell[1:] in sample]
     return chosen[options.shard - 1 :: options.shard_count]
 
 
+def bundles_of(
+    cells: Sequence[CellKey], facts: Mapping[str, Facts], options: Options
+) -> dict[str, list[CellKey]]:
+    """By name, the test items: single cells, or several whose cases share compiled graphs."""
+    bundles = {}
+    for target, group in groupby(cells, key=lambda cell: cell.target):
+        own = list(group)
+        size = _CASES_IN_A_BUNDLE // sampling.RATIONS[options.profile].cases
+        size = size if facts[target].shares_graphs else 1
+        for start in range(0, len(own), size):
+            bundle = own[start : start + size]
+            more = f"-and-{len(bundle) - 1}-more" if bundle[1:] else ""
+            bundles["-".join(bundle[0]) + more] = bundle
+    return bundles
+
+
 def context_of(cell: CellKey, facts: Facts, options: Options) -> Context:
-    on_device = facts.device_type != "cpu"
+    dtype = DTYPES[cell.dtype]
+    # An input, a result of its size, and room to spare.
+    roomy = facts.memory > 3 * tensors.huge(dtype).storage_length * dtype.size
     return Context(
-        DTYPES[cell.dtype],
+        dtype,
         frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES),
-        on_device=on_device,
+        on_device=facts.device_type != "cpu",
         has_numpy=facts.has_numpy,
-        huge=on_device and PROFILES[options.profile].huge,
+        huge=roomy and facts.style == "eager" and PROFILES[options.profile].huge,
     )
 
 
@@ -65,12 +90,30 @@ def first_pass(cell: CellKey, facts: Facts, options: Options) -> Iterator[Case]:
     # With little time, most of it should go to the rounds that follow.
     profile = PROFILES["smoke" if 0 < options.seconds < 600 else options.profile]
     context = context_of(cell, facts, options)
-    return chain(
+    if facts.style == "compiled":
+        # One pool for every profile, so that a larger one repeats the cases of a smaller.
+        pool = matrix_cases(cell.op, context, PROFILES["smoke"].matrix)
+        count = sampling.RATIONS[options.profile].cases
+        sample = sampling.for_a_compiler(cell.op, context, pool, count, options.seed)
+        return _affordable(chain(sampling.histories(cell.op, context), sample), cell, facts)
+    cases = chain(
         matrix_cases(cell.op, context, profile.matrix),
         fuzzed_cases(cell.op, context, profile.fuzzed, options.seed),
     )
+    return _affordable(cases, cell, facts)
 
 
 def later_round(cell: CellKey, facts: Facts, options: Options, name: str) -> Iterator[Case]:
     context = context_of(cell, facts, options)._replace(huge=False)
-    return fuzzed_cases(cell.op, context, PROFILES["nightly"].fuzzed, f"{options.seed} {name}")
+    seed = f"{options.seed} {name}"
+    if facts.style == "compiled":
+        pool = fuzzed_cases(cell.op, context, PROFILES["smoke"].fuzzed, seed)
+        cases = sampling.for_a_compiler(cell.op, context, pool, PROFILES["smoke"].fuzzed, seed)
+    else:
+        cases = fuzzed_cases(cell.op, context, PROFILES["nightly"].fuzzed, seed)
+    return _affordable(cases, cell, facts)
+
+
+def _affordable(cases: Iterator[Case], cell: CellKey, facts: Facts) -> Iterator[Case]:
+    asserts = facts.device_type == "cuda" and facts.has_values
+    return sampling.sparing_the_device(cases, cell.dtype, facts) if asserts else cases

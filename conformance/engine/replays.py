@@ -30,6 +30,10 @@ def stored_cases(
     return cases
 
 
+def runnable(entries: Iterable[Entry], facts: Facts) -> list[Case]:
+    return [entry.case for entry in entries if not _lacking(entry.case, facts)]
+
+
 def replay(entry: Entry, rig: Rig) -> tuple[str, list[Notice]]:
     """Whether the entry's case `fails` as listed, `passes` or `differs`, or was `not run`."""
     facts = rig.facts

@@ -6,12 +6,20 @@ from collections.abc import Iterator, Sequence
 
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import Facts, Observation
+from zerodim.conformance.executor.protocol import Facts, NotRun, Observation
+from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.reference.case import Case
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
+from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import NOT_RUN_ON_HARDWARE
 from zerodim.reports.results import Environment
+
+_NOTES = {
+    "meta": "Meta tensors have no values: only metadata and value-free errors are judged.",
+    "fake-cuda": "Fake tensors have no values and run no kernel: this is no evidence about a GPU.",
+    "compiled": "A compiler gets a sample of the cells, with every operation and every dtype.",
+}
 
 
 class Rig:
@@ -20,14 +28,45 @@ class Rig:
         self.facts = self.executor.facts
         self.judge = judge_for(self.facts)
         self._eager_cpu: Rig | None = None
+        self._foreseen: dict[str, Observation] = {}
+        self._confirmed: set[tuple[object, ...]] = set()
+
+    def foresee(self, cases: Sequence[Case]) -> None:
+        """Runs the cases of several cells together, and keeps the observations for `observed`."""
+        if self.facts.shares_graphs:
+            wanted = [case for case in cases if not scope.undeclared(case, self.facts)]
+            self._foreseen = dict(zip(map(repr, wanted), self.executor.run(wanted), strict=True))
 
     def verdicts(self, cases: Sequence[Case]) -> Iterator[Verdict]:
         return (verdict for _, verdict in self.observed(cases))
 
     def observed(self, cases: Sequence[Case]) -> Iterator[tuple[Observation, Verdict]]:
         """Each verdict with the observation that it rests on, which `--record` stores."""
-        for case, observation in zip(cases, self.executor.run(cases), strict=True):
-            yield observation, self.judge.judge(case, observation)
+        ready = [self._at_hand(case) for case in cases]
+        fresh = self.executor.run([case for case, at in zip(cases, ready, strict=True) if not at])
+        for case, at_hand in zip(cases, ready, strict=True):
+            observation = at_hand or next(fresh)
+            verdict = self.judge.judge(case, observation)
+            if verdict.outcome == "new" and self.facts.shares_graphs and (at_hand or ready[1:]):
+                observation, verdict = self._alone(case, observation, verdict)
+            yield observation, verdict
+
+    def _at_hand(self, case: Case) -> Observation | None:
+        if reason := scope.undeclared(case, self.facts):
+            return NotRun(reason)
+        return self._foreseen.pop(repr(case), None) if self._foreseen else None
+
+    def _alone(
+        self, case: Case, observation: Observation, verdict: Verdict
+    ) -> tuple[Observation, Verdict]:
+        """Cases in one graph can interfere, so a new kind of fault must show in its own graph."""
+        kind = _kind_of(case, verdict)
+        if kind not in self._confirmed:
+            observation = self.executor.run_one(case)
+            verdict = self.judge.judge(case, observation)
+            if verdict.outcome == "new":
+                self._confirmed.add(_kind_of(case, verdict))
+        return observation, verdict
 
     def verdict(self, case: Case) -> Verdict:
         return next(self.verdicts([case]))
@@ -37,12 +76,17 @@ class Rig:
         if self.facts.target == "cpu":
             return ""
         self._eager_cpu = self._eager_cpu or Rig(self.executor.server, "cpu", self.executor.imports)
-        verdict = self._eager_cpu.verdict(case)
+        verdict = self._eager_cpu.verdict(case._replace(earlier=()))
         return "wrong" if verdict.faults else "right" if verdict.rules else ""
 
 
+def _kind_of(case: Case, verdict: Verdict) -> tuple[object, ...]:
+    fault = verdict.faults[-1]
+    return CALLS[case.steps[fault.snapshot.step].call].family, fault.mismatch.kind, fault.rule
+
+
 def judge_for(facts: Facts) -> Judge:
-    return Judge(facts.target, facts.device_type, facts.torch)
+    return Judge(facts.target, facts.device_type, facts.torch, facts=facts)
 
 
 def open_rigs(
@@ -64,7 +108,9 @@ def open_rigs(
 def environment_of(facts: Facts, imports: Sequence[str]) -> Environment:
     release = release_of(facts.torch)
     edition = spell(min(max(release, OLDEST), NEWEST))
-    notes = []
+    notes = [_NOTES[facts.style]] if facts.style in _NOTES else []
+    if facts.device_type == "cuda":
+        notes.append(f"Every CUDA rule is {NOT_RUN_ON_HARDWARE}.")
     if not OLDEST <= release <= NEWEST:
         side = "newer" if release > NEWEST else "older"
         notes.append(

@@ -37,6 +37,8 @@ class Session:
         rigs, self.absent = open_rigs(server, options.targets, options.imports)
         self.rigs = {rig.facts.target: rig for rig in rigs}
         self.cells = [cell for rig in rigs for cell in plan.cells_of(options, rig.facts)]
+        facts = {target: rig.facts for target, rig in self.rigs.items()}
+        self.bundles = plan.bundles_of(self.cells, facts, options)
         self._best: dict[Identity, list[int]] = {}
         self._reserved = {
             cell: later * _SECONDS_FOR_FEWEST / workers
@@ -74,14 +76,29 @@ class Session:
         """Tries every entry's case, whichever cells were chosen."""
         part = Part()
         for target, entries in self._baselines.items():
+            self.rigs[target].foresee(replays.runnable(entries, self.rigs[target].facts))
             for entry in entries:
                 part.replays[entry.place], notices = replays.replay(entry, self.rigs[target])
                 part.results.notices += notices
         return part
 
-    def run_cell(self, cell: CellKey) -> Part:
+    def run_bundle(self, cells: list[CellKey]) -> Part:
+        """Cells of one target, whose cases a compiler takes together."""
+        if len(cells) == 1:
+            return self.run_cell(cells[0])
+        self.rigs[cells[0].target].foresee([case for cell in cells for case in self._cases(cell)])
+        total, recorded = Accumulator(), []
+        for part in map(self.run_cell, cells):
+            total.add(part.results)
+            recorded += part.recorded
+        return Part(total.results(), recorded=recorded)
+
+    def _cases(self, cell: CellKey) -> Iterator[Case]:
         generated = plan.first_pass(cell, self.rigs[cell.target].facts, self.options)
-        cases = chain(self._stored.get(cell, ()), generated)
+        return chain(self._stored.get(cell, ()), generated)
+
+    def run_cell(self, cell: CellKey) -> Part:
+        cases = self._cases(cell)
         if not self.options.seconds:
             return self._run(cell, _batches(cases))
         # Some time is kept back, so that every cell is reached however little there is.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from zerodim.reference.case import Case, TensorInput
+
 TARGETS: dict[str, str] = {
     "cpu": "Eager PyTorch on the CPU.",
     "cuda": "Eager PyTorch on a GPU. cuda:N, and any other device string, work the same way.",
@@ -15,3 +17,13 @@ TARGETS: dict[str, str] = {
 }
 
 COMPILERS = ("aot_eager", "inductor")
+
+
+def batch_dims(case: Case) -> tuple[int | None, ...]:
+    """What vmap maps over: every tensor, but in about half of the cases no zero-dim operand."""
+    tensors = [given for given in case.inputs if type(given) is TensorInput]
+    shared = bool(tensors) and (sum(tensors[0].shape) + tensors[0].offset) % 2 == 1
+    return tuple(
+        0 if type(given) is TensorInput and (given.shape or not (shared and at)) else None
+        for at, given in enumerate(case.inputs)
+    )

@@ -11,12 +11,20 @@ from zerodim.conformance.executor.protocol import (
     NotRun,
     Observation,
     Snapshot,
+    Spent,
     Unavailable,
 )
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 
 _OPENING_PATIENCE = 300.0
+_HEAVY_MODULES = {
+    "meta": ["torch._dynamo"],
+    "fake-cuda": ["torch._dynamo"],
+    "decomp": ["torch._dynamo"],
+    "aot_eager": ["torch._dynamo", "torch._functorch.aot_autograd"],
+    "inductor": ["torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.cpp"],
+}
 
 
 class TargetMissing(BadInput):
@@ -30,6 +38,8 @@ class Executor:
         self._target = target
         self._worker: Worker | None = None
         self._has_hung = False
+        if target in _HEAVY_MODULES:
+            server.preload(_HEAVY_MODULES[target])
         self.facts = self._open()
 
     def _open(self) -> Facts:
@@ -47,9 +57,21 @@ class Executor:
         """One observation for each case, in order. After a death, the caller may stop asking."""
         while cases:
             reply, (culprit, step) = self._attempt(cases)
+            if isinstance(reply, Spent):
+                self.close()
+                # A compiler takes cases out of order, and may have none to show.
+                done = reply.observations or [self.run_one(cases[0])]
+                yield from done
+                cases = cases[len(done) :]
+                continue
             if not isinstance(reply, Died):
                 yield from reply
                 return
+            if self.facts.style == "compiled" and len(cases) > 1:
+                # Any case of the graph may be the culprit.
+                yield from self.run(cases[: len(cases) // 2])
+                cases = cases[len(cases) // 2 :]
+                continue
             culprit = min(culprit, len(cases) - 1)
             # The earlier observations died with the worker.
             yield from self.run(cases[:culprit])
@@ -59,7 +81,9 @@ class Executor:
     def run_one(self, case: Case) -> Observation:
         return next(self.run([case]))
 
-    def _attempt(self, cases: Sequence[Case]) -> tuple[list[Observation] | Died, tuple[int, int]]:
+    def _attempt(
+        self, cases: Sequence[Case]
+    ) -> tuple[list[Observation] | Spent | Died, tuple[int, int]]:
         if self._worker is None:
             self._open()
         worker = self._worker
@@ -77,10 +101,14 @@ class Executor:
         alone, (_, step_alone) = self._attempt([case])
         if isinstance(alone, Died):
             step, death = step_alone, alone
+        elif isinstance(alone, Spent):
+            self.close()
+            return alone.observations[0]
         elif death.how in ("hang", "SIGKILL"):
             # A stalled machine, or a kill from outside: nothing that the case did.
             return alone[0]
-        before = self.run_one(case._replace(steps=case.steps[:step])) if step else []
+        visible = step and not self.facts.takes_programs
+        before = self.run_one(case._replace(steps=case.steps[:step])) if visible else []
         return [*([] if isinstance(before, NotRun) else before), Snapshot(step, death, None)]
 
     def fails_afresh(self, script: str) -> bool:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from zerodim.conformance.executor.calling import prepare, resolve
 from zerodim.conformance.executor.protocol import (
+    CannotRun,
+    Died,
+    NotRun,
     Observation,
     Raised,
     SeenObject,
@@ -15,7 +19,7 @@ from zerodim.conformance.executor.protocol import (
     Snapshot,
 )
 from zerodim.conformance.executor.worker import Progress
-from zerodim.reference.case import Case, TensorInput
+from zerodim.reference.case import Case, Step, TensorInput
 
 DTYPE_NAMES = {
     dtype: str(dtype).rpartition(".")[2]
@@ -30,33 +34,57 @@ class EagerRunner:
     def __init__(self, device: str, transport: Any) -> None:
         self.device = device
         self.transport = transport
+        self.spent = False
+        """Whether the device is lost, so that the next case needs a fresh process."""
 
     def run(self, cases: list[Case], progress: Progress) -> list[Observation]:
-        observations = []
+        observations: list[Observation] = []
+        self.transport.stage(cases)
         for position, case in enumerate(cases):
             torch.set_default_dtype(getattr(torch, case.default_dtype))
-            for inputs in case.earlier:
-                self.observe(case._replace(inputs=inputs), progress, position)
-            observations.append(self.observe(case, progress, position))
+            try:
+                for inputs in case.earlier:
+                    self.observe(case._replace(inputs=inputs), progress, position)
+                observations.append(self.observe(case, progress, position))
+            except CannotRun as reason:
+                observations.append(NotRun(str(reason)))
+            if self.spent:
+                break
         return observations
 
     def observe(self, case: Case, progress: Progress, position: int) -> Observation:
         progress.at(position, 0)
-        scene = Scene(self.transport, case.inputs, self.device)
+        scene = self.scene_of(case)
         snapshots = []
         for number, step in enumerate(case.steps):
             if number:
                 progress.at(position, number)
-            function, arguments = prepare(step, scene.variables, self.device)
-            try:
-                value = function(*arguments)
-                self.transport.synchronize()
-            except Exception as error:
-                snapshots.append(Snapshot(number, raised(error), scene.changes()))
+            snapshots.append(self.take_step(scene, number, step))
+            if type(snapshots[-1].result) in (Raised, Died):
                 break
-            changed = scene.changes()
-            snapshots.append(Snapshot(number, scene.add(value), changed))
         return snapshots
+
+    def scene_of(self, case: Case) -> Scene:
+        return Scene(self.transport, case.inputs, self.device)
+
+    def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
+        function, arguments = prepare(step, scene.variables, self.device)
+        try:
+            value = self.invoke(function, arguments)
+            self.transport.synchronize()
+        except Exception as error:
+            return self.refusal(scene, number, error)
+        changed = scene.changes()
+        return Snapshot(number, scene.add(value), changed)
+
+    def check_device(self) -> None:
+        """After an error, finds out whether the device is `spent`."""
+
+    def invoke(self, function: Callable[..., Any], arguments: list[Any]) -> Any:
+        return function(*arguments)
+
+    def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
+        return Snapshot(number, raised(error), scene.changes())
 
 
 def raised(error: BaseException) -> Raised:
@@ -70,7 +98,7 @@ class Scene:
         self.transport = transport
         self.variables: list[Any] = []
         self._owners: dict[int, int] = {}
-        self._storages: list[tuple[int, Any, int]] = []
+        self._storages: dict[int, tuple[Any, int]] = {}
         self._tensors: list[tuple[int, Any]] = []
         self._last: dict[int, Any] = {}
         for number, given in enumerate(inputs):
@@ -79,7 +107,7 @@ class Scene:
                 continue
             tensor, handle = transport.build(given)
             self.variables.append(tensor)
-            self._storages.append((number, handle, tensor.element_size()))
+            self._storages[number] = (handle, tensor.element_size())
             self._last[number] = given.data
             if transport.shows_storage:
                 self._owners[tensor.untyped_storage()._cdata] = number
@@ -92,15 +120,13 @@ class Scene:
         if type(seen) is SeenTensor and seen.data is not None:
             self._tensors.append((number, value))
             self._last[number] = seen.data
-            if seen.alias is not None:
-                self._owners[value.untyped_storage()._cdata] = number
+        if type(seen) is SeenTensor and seen.alias == -1:
+            self._owners[value.untyped_storage()._cdata] = number
         return seen
 
     def changes(self) -> dict[int, Any]:
         transport, last = self.transport, self._last
-        now = [
-            (number, transport.contents(handle, size)) for number, handle, size in self._storages
-        ]
+        now = list(zip(self._storages, transport.contents(list(self._storages.values()))))
         now += [(number, transport.elements(tensor)) for number, tensor in self._tensors]
         changed = {number: data for number, data in now if data != last[number]}
         last.update(changed)
@@ -143,6 +169,9 @@ class Scene:
 
 def device_of(tensor: Any) -> str:
     kind: str = tensor.device.type
+    if kind not in ("cpu", "cuda") or type(tensor) is not torch.Tensor:
+        # The legacy type names cover no other device, and describe a wrapper's shell.
+        return kind
     legacy = tensor.type()
     on_cuda = kind == "cuda"
     if (tensor.is_cpu, tensor.is_cuda, ".cuda." in legacy) == (kind == "cpu", on_cuda, on_cuda):

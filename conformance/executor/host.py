@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from zerodim.reference.case import HUGE_BYTES, Repeat, TensorInput
+from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 
 _CHUNK = 1 << 22
 
 
 class HostMemory:
-    """The transport for the CPU. Others offer the same four methods."""
+    """The transport for the CPU. Others override its methods."""
 
     shows_storage = True
     """Whether strides, offsets and aliasing are real."""
+
+    def stage(self, cases: Sequence[Case]) -> None:
+        """Announces the batch that follows."""
 
     def build(self, given: TensorInput) -> tuple[Any, Any]:
         """The tensor, and the handle through which `contents` reads its whole storage."""
         storage = host_storage(given.data)
         return view_of(storage, given), storage
 
-    def contents(self, handle: Any, size: int) -> Any:
-        return read_storage(handle, size)
+    def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
+        """Takes each handle with the size of its elements."""
+        return [read_storage(handle, size) for handle, size in handles]
 
     def elements(self, tensor: Any) -> Any:
         return elements_in(tensor.untyped_storage(), tensor)
@@ -52,11 +57,37 @@ def view_of(storage: Any, given: TensorInput) -> Any:
     dtype = getattr(torch, given.dtype)
     if given.quantization:
         scale, zero_point = given.quantization
-        tensor = torch._empty_affine_quantized(0, scale=scale, zero_point=zero_point, dtype=dtype)
+        tensor = torch._empty_affine_quantized(
+            0, scale=scale, zero_point=zero_point, dtype=dtype, device=storage.device
+        )
     else:
         tensor = torch.empty(0, dtype=dtype, device=storage.device)
     # `data` gives the tensor a new version counter: set_ has raised the old one.
     return flagged(tensor.set_(storage, given.offset, given.shape, given.strides).data, given)
+
+
+def is_whole(given: TensorInput, count: int) -> bool:
+    """Whether the input is its whole storage of `count` elements, in row-major order."""
+    stride = 1
+    for size, actual in zip(given.shape[::-1], given.strides[::-1]):
+        if actual != stride:
+            return False
+        stride *= size
+    return given.offset == 0 and stride == count
+
+
+def base_of(given: TensorInput) -> Any:
+    """The whole storage as a contiguous CPU tensor, in the input's shape if it has that."""
+    storage = host_storage(given.data)
+    count = storage.nbytes() // getattr(torch, given.dtype).itemsize
+    plain = given._replace(conj=False, neg=False, requires_grad=False)
+    if not is_whole(given, count):
+        plain = plain._replace(shape=(count,), strides=(1,), offset=0)
+    return view_of(storage, plain)
+
+
+def bytes_of(memory: Any) -> bytes:
+    return ctypes.string_at(memory.data_ptr(), len(memory)) if len(memory) else b""
 
 
 def flagged(tensor: Any, given: TensorInput) -> Any:
@@ -93,16 +124,16 @@ def _read(address: int, length: int, size: int) -> Any:
         return ctypes.string_at(address, length) if length else b""
     runs: list[tuple[bytes, int]] = []
     for start in range(0, length, _CHUNK):
-        _add_runs(runs, ctypes.string_at(address + start, min(_CHUNK, length - start)), size)
+        add_runs(runs, ctypes.string_at(address + start, min(_CHUNK, length - start)), size)
     return Repeat(tuple(runs))
 
 
-def _add_runs(runs: list[tuple[bytes, int]], data: bytes, size: int) -> None:
+def add_runs(runs: list[tuple[bytes, int]], data: bytes, size: int) -> None:
     unit, count = data[:size], len(data) // size
     if len(runs) > 1000 or data == unit * count:
         # Past a thousand runs the storage is wrong anyway, and the rest is only outlined.
         runs.append((unit, count + runs.pop()[1] if runs and runs[-1][0] == unit else count))
     else:
         middle = count // 2 * size
-        _add_runs(runs, data[:middle], size)
-        _add_runs(runs, data[middle:], size)
+        add_runs(runs, data[:middle], size)
+        add_runs(runs, data[middle:], size)

@@ -24,6 +24,8 @@ _ENVIRONMENT = {
     "OMP_WAIT_POLICY": "PASSIVE",
     "OPENBLAS_NUM_THREADS": "1",
     "TORCH_SHOW_CPP_STACKTRACES": "0",
+    # A pool of compile processes would outlive a worker that a case kills.
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
 }
 
 
@@ -61,12 +63,16 @@ class Server:
         status: int | None = self._ask([], (pid, block))
         return status
 
-    def _ask(self, descriptors: list[int], message: Any) -> Any:
+    def preload(self, modules: list[str]) -> None:
+        """Imports modules once, for every worker that is forked from now on."""
+        self._ask([], modules, b"i")
+
+    def _ask(self, descriptors: list[int], message: Any, request: bytes = b"r") -> Any:
         try:
             if descriptors:
                 socket.send_fds(self._control, [b"f"], descriptors)
             else:
-                self._control.sendall(b"r")
+                self._control.sendall(request)
                 protocol.send(self._control, message)
             reply = protocol.receive(self._control)
         except (EOFError, OSError):

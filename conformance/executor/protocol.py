@@ -13,6 +13,10 @@ PROGRESS = struct.Struct("<qqq")
 """In shared memory: a count that rises with every step, the case in its batch, and the step."""
 
 
+DEVICE_ASSERTION = "device-side assert"
+"""How a GPU refuses an index that is out of range. It costs the context."""
+
+
 class Facts(NamedTuple):
     """What the executor found when it opened a target."""
 
@@ -29,6 +33,30 @@ class Facts(NamedTuple):
     has_numpy: bool
     patience: float = 20.0
     """Seconds without progress after which a case has hung."""
+    style: str = "eager"
+    """How cases are run: `eager`, `compiled`, or the name of meta, fake-cuda, decomp or vmap."""
+    memory: int = 0
+    """The device's, in bytes, if huge tensors can be moved to it."""
+    declared_dtypes: tuple[str, ...] | None = None
+    declared_ops: tuple[str, ...] | None = None
+    raw_storage: bool = True
+    """Whether bytes reach the device as they are, and not as typed tensors."""
+    hooks: tuple[tuple[str, str], ...] = ()
+    """For repros: fields of `Backend`, each with the `module:name` of what it holds."""
+
+    @property
+    def has_values(self) -> bool:
+        return self.style not in ("meta", "fake-cuda")
+
+    @property
+    def shares_graphs(self) -> bool:
+        """It pays only where code is generated."""
+        return self.target.partition("@")[0] == "inductor"
+
+    @property
+    def takes_programs(self) -> bool:
+        """Whether a case runs as one function of its inputs, whose steps are invisible."""
+        return self.style in ("compiled", "vmap")
 
     @property
     def device_type(self) -> str:
@@ -76,6 +104,11 @@ class Raised(NamedTuple):
     type: str
     message: str
 
+    @property
+    def summary(self) -> str:
+        first_line = self.message.strip().partition("\n")[0]
+        return f"{self.type}: {first_line[:160]}"
+
 
 class Died(NamedTuple):
     how: str
@@ -93,13 +126,25 @@ class Snapshot(NamedTuple):
 
     None if contents could not be read.
     """
+    others: dict[int, SeenTensor] | None = None
+    """By variable, the tensors that the invisible steps made, as they are now."""
 
 
 class NotRun(NamedTuple):
     reason: str
 
 
+class CannotRun(Exception):
+    """Raised inside the executor, and reported as `NotRun`."""
+
+
 Observation = Union[list[Snapshot], NotRun]
+
+
+class Spent(NamedTuple):
+    """The worker's device is lost. These are the observations of the leading cases."""
+
+    observations: list[Observation]
 
 
 def send(channel: socket.socket, message: Any) -> None:

@@ -41,10 +41,23 @@ def serve(control: socket.socket) -> None:
             for descriptor in descriptors:
                 os.close(descriptor)
             protocol.send(control, pid)
+        elif request == b"i":
+            _preload(protocol.receive(control))
+            protocol.send(control, None)
         else:
             pid, block = protocol.receive(control)
             ended, status = os.waitpid(pid, 0 if block else os.WNOHANG)
             protocol.send(control, os.waitstatus_to_exitcode(status) if ended else None)
+
+
+def _preload(modules: list[str]) -> None:
+    """Saves each worker seconds of importing. These modules probe GPUs, which no fork survives."""
+    drivers = ("/dev/nvidiactl", "/dev/kfd", "/dev/dri", "/dev/dxg", "/dev/accel")
+    if "torch" in sys.modules and not any(map(os.path.exists, drivers)):
+        with contextlib.suppress(Exception):
+            for module in modules:
+                importlib.import_module(module)
+        gc.freeze()
 
 
 def _become_worker(channel: int, progress: int) -> None:

@@ -13,7 +13,7 @@ import warnings
 from typing import Any
 
 from zerodim.conformance.executor import protocol
-from zerodim.conformance.executor.protocol import PROGRESS, Broken, Unavailable
+from zerodim.conformance.executor.protocol import PROGRESS, Broken, Spent, Unavailable
 
 
 class Progress:
@@ -45,6 +45,7 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
                 runner, reply = _open(*arguments)
             else:
                 reply = runner.run(arguments[0], progress)
+                reply = Spent(reply) if runner.spent else reply
         except Exception:
             reply = Broken(traceback.format_exc())
         protocol.send(channel, reply)

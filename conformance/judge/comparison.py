@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor, Snapshot
+from zerodim.conformance.executor.protocol import (
+    DEVICE_ASSERTION,
+    Died,
+    Raised,
+    SeenObject,
+    SeenTensor,
+    Snapshot,
+)
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.elements import compare_elements, whole_storage
 from zerodim.conformance.judge.mismatch import Mismatch
@@ -34,7 +41,7 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
     elif predicted:
         return None if machine.tainted and predicted <= _NEEDS_VALUES else Mismatch("missing-error")
     else:
-        found = _compare_value(
+        found = _compare_invisible(machine, snapshot) or _compare_value(
             machine, len(machine.variables) - 1, "{0}", machine.variables[-1], result
         )
     if snapshot.changed is None or (found and not found.elements):
@@ -43,7 +50,19 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
     return in_memory if in_memory and (not found or in_memory.kind == "stray-write") else found
 
 
+def _compare_invisible(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
+    for variable, observed in (snapshot.others or {}).items():
+        found = _compare_value(machine, variable, "{0}", machine.variables[variable], observed)
+        if found:
+            return found
+    return None
+
+
 def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mismatch | None:
+    if DEVICE_ASSERTION in error.message:
+        # A kernel has no other way to refuse the data that it finds.
+        by_data = predicted & {Cause.INDEX, Cause.DOMAIN}
+        return None if by_data or machine.tainted else Mismatch("internal-assertion")
     causes = causes_of(error)
     if causes & predicted:
         return None

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from zerodim.conformance.deviations.registry import DEVIATIONS, Deviation, twins_of
 from zerodim.conformance.executor.protocol import (
     Died,
+    Facts,
     NotRun,
     Observation,
     Raised,
     SeenTensor,
     Snapshot,
 )
+from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.comparison import Seen, as_stored, compare
 from zerodim.conformance.judge.mismatch import Mismatch
@@ -55,8 +57,15 @@ class Verdict(NamedTuple):
 
 class Judge:
     def __init__(
-        self, target: str, device: str, version: str, deviations: Iterable[Deviation] | None = None
+        self,
+        target: str,
+        device: str,
+        version: str,
+        deviations: Iterable[Deviation] | None = None,
+        facts: Facts | None = None,
     ) -> None:
+        """Without `facts`, the target is eager, has values and supports everything."""
+        self._facts = facts or Facts(target, device, version, "", "", "", "", 0, (), True)
         self.device = device
         self.edition = edition_of(version)
         if deviations is None:
@@ -67,6 +76,8 @@ class Judge:
         self._twins = twins_of(self.deviations)
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
+        if reason := scope.undeclared(case, self._facts):
+            return Verdict("unsupported", reason=reason)
         if isinstance(observation, NotRun):
             return Verdict("not_run", reason=observation.reason)
         try:
@@ -89,6 +100,8 @@ class Judge:
             seen.update(snapshot.changed or ())
             before, result = machine, snapshot.result
             machine = evaluate(before.fork(), steps)
+            if not faults and (reason := scope.undeclared_result(machine, self._facts)):
+                return Verdict("unsupported", reason=reason)
             if (
                 type(result) is Raised
                 and machine.optional
@@ -105,14 +118,25 @@ class Judge:
                 if type(result) is Raised
                 else NO_CRASH
             )
-            mismatch = compare(machine, snapshot, seen, inputs)
+            mismatch = self._compare(machine, snapshot, seen, inputs)
+            if mismatch and mismatch.kind == "missing-error":
+                # Of several invisible steps, the one that should have raised is at fault.
+                steps = case.steps[done - len(steps) : len(machine.variables) - inputs + 1]
+                if not self._facts.has_values:
+                    machine.refusals = scope.value_free(machine, steps[-1])
+                if not machine.refusals:
+                    if not faults:
+                        return Verdict("not_run", reason="the refusal depends on values")
+                    break
             if mismatch:
                 right = machine
-                explained = self._explain(before, steps, snapshot, seen, inputs)
+                taken = case.steps[len(before.variables) - inputs : done]
+                explained = self._explain(before, taken, snapshot, seen, inputs)
                 machine, deviations = explained or (right, ())
                 if deviations or not explained:
                     broken = _broken_rule(mismatch, right, steps[-1])
-                    faults.append(Fault(mismatch, snapshot, before, right, broken, deviations))
+                    at_fault = snapshot._replace(step=done - 1 - len(taken) + len(steps))
+                    faults.append(Fault(mismatch, at_fault, before, right, broken, deviations))
                 if not explained:
                     return Verdict("new", faults, rules)
                 rules.update(machine.consulted if not deviations else ())
@@ -127,6 +151,20 @@ class Judge:
             "known" if faults else "unspecified" if unspecified else "pass", faults, rules
         )
 
+    def _compare(
+        self, machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int
+    ) -> Mismatch | None:
+        mismatch = compare(machine, snapshot, seen, inputs)
+        if mismatch and mismatch.kind == "wrong-error" and not self._speaks_as_aten:
+            causes = {refusal.cause for refusal in machine.refusals}
+            return mismatch if causes <= {Cause.ASSERTION, Cause.SIGFPE} else None
+        return mismatch
+
+    @property
+    def _speaks_as_aten(self) -> bool:
+        """Causes are told by the wording of eager kernels, which other layers do not share."""
+        return self._facts.style == "eager" and self._facts.raw_storage
+
     def _explain(
         self, before: Machine, steps: Sequence[Step], snapshot: Snapshot, seen: Seen, inputs: int
     ) -> tuple[Machine, tuple[str, ...]] | None:
@@ -139,7 +177,7 @@ class Judge:
             _, _, chosen = heapq.heappop(queue)
             inquiry = Inquiry(self._twins, frozenset(chosen))
             machine = evaluate(before.fork(inquiry), steps)
-            if chosen and not compare(machine, snapshot, seen, inputs):
+            if chosen and not self._compare(machine, snapshot, seen, inputs):
                 return machine, tuple(name for name in chosen if name in DEVIATIONS)
             for offer in inquiry.offered:
                 wider = tuple(sorted({*chosen, offer}))

@@ -1,0 +1,26 @@
+"""How a user declares a backend. The executor loads this, so it keeps to Python 3.9."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+
+class Backend(NamedTuple):
+    """A device, a compiler, or a compiler on a device. Every field is optional."""
+
+    device: str = "cpu"
+    compile: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None
+    """Takes a Python function and gives the compiled one."""
+    setup: Callable[[], Any] | None = None
+    """Called once in each process, before any case."""
+    to_device: Callable[[Any], Any] | None = None
+    """Copies a contiguous CPU tensor to the device. The default is `tensor.to(device)`."""
+    to_host: Callable[[Any], Any] | None = None
+    """Copies a tensor to the CPU. The default is `tensor.cpu()`."""
+    synchronize: Callable[[], Any] | None = None
+    """Waits for pending work, and raises any error that it met."""
+    dtypes: Collection[Any] | None = None
+    """Names or torch dtypes, those of masks and indices included. Others are unsupported."""
+    ops: Collection[str] | None = None
+    """Names from `zerodim list ops`, or globs. Others are unsupported."""

@@ -1,0 +1,86 @@
+"""Eager execution on a device, where errors arrive late and can take the whole context along."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import torch
+
+from zerodim.conformance.executor.eager import EagerRunner, Scene, raised
+from zerodim.conformance.executor.protocol import (
+    DEVICE_ASSERTION,
+    CannotRun,
+    Died,
+    SeenTensor,
+    Snapshot,
+)
+from zerodim.conformance.executor.trust import Trust
+from zerodim.reference.case import Case, Step
+
+
+class DeviceRunner(EagerRunner):
+    def __init__(self, device: str, transport: Any) -> None:
+        super().__init__(device, transport)
+        self.trust = Trust(transport)
+
+    def scene_of(self, case: Case) -> Scene:
+        self.trust.require_inputs(case)
+        try:
+            return super().scene_of(case)
+        except Exception as error:
+            self.check_device()
+            raise CannotRun(f"an input could not be placed: {raised(error).summary}") from None
+
+    def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
+        try:
+            snapshot = super().take_step(scene, number, step)
+        except CannotRun:
+            raise
+        except Exception as error:
+            # A device that defers its work fails only when the result is read.
+            return self.refusal(scene, number, error)
+        result = snapshot.result
+        if type(result) is SeenTensor and result.device != "cpu":
+            self.trust.require_dtype(result.dtype)
+        return snapshot
+
+    def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
+        if isinstance(error, (MemoryError, torch.cuda.OutOfMemoryError)):
+            raise CannotRun("the device ran out of memory")
+        if isinstance(error, CannotRun):
+            raise error
+        self.check_device()
+        if self.spent:
+            if DEVICE_ASSERTION in str(error):
+                return Snapshot(number, raised(error), None)
+            return Snapshot(number, Died("loss of the device", raised(error).summary), None)
+        changed = None
+        with contextlib.suppress(Exception):
+            changed = scene.changes()
+        return Snapshot(number, raised(error), changed)
+
+    def check_device(self) -> None:
+        """A poisoned context fails every later call. An ordinary late error is raised once."""
+        for _ in range(2):
+            with contextlib.suppress(Exception):
+                self.transport.synchronize()
+                return
+        self.spent = True
+
+
+class LazyRunner(DeviceRunner):
+    """The lazy backend hands what it cannot lower to eager CPU kernels, and counts that."""
+
+    def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
+        torch._C._lazy._reset_metrics()
+        snapshot = super().take_step(scene, number, step)
+        for name in torch._C._lazy._counter_names():
+            # Reading one element has no lowering on any lazy device: it is a transfer.
+            fell_back = name.startswith("aten::") and name != "aten::_local_scalar_dense"
+            if fell_back and torch._C._lazy._counter_value(name):
+                raise CannotRun(f"{name} fell back to eager CPU")
+        return snapshot
+
+    def check_device(self) -> None:
+        """A graph that failed fails again only until its tensors are dropped."""

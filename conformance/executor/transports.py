@@ -1,0 +1,148 @@
+"""Moves bytes to and from a device other than the CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from zerodim.conformance.executor import host
+from zerodim.conformance.executor.protocol import CannotRun
+from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
+
+_CHUNK = 1 << 26
+
+
+def _as_bytes(storage: Any) -> Any:
+    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+
+
+class DeviceMemory(host.HostMemory):
+    """For a device with real storage. Only bytes cross, so no dtype's own kernel takes part."""
+
+    def __init__(self, device: str, synchronize: Callable[[], Any]) -> None:
+        self.device = device
+        self._synchronize = synchronize
+        self._staged: dict[bytes, Any] = {}
+
+    def stage(self, cases: Sequence[Case]) -> None:
+        """Uploads the inputs of a whole batch in one transfer."""
+        distinct = dict.fromkeys(
+            given.data
+            for case in cases
+            for given in case.inputs
+            if type(given) is TensorInput and type(given.data) is bytes and not given.on_cpu
+        )
+        slab = self._upload(b"".join(distinct))
+        self._staged = dict(zip(distinct, slab.split(list(map(len, distinct))))) if distinct else {}
+
+    def build(self, given: TensorInput) -> tuple[Any, Any]:
+        if given.on_cpu:
+            return super().build(given)
+        if isinstance(given.data, Repeat):
+            memory = self._repeated(given.data)
+        elif given.data in self._staged:
+            memory = self._staged[given.data].clone()
+        else:
+            memory = self._upload(given.data)
+        return host.view_of(memory.untyped_storage(), given), memory.untyped_storage()
+
+    def _upload(self, data: bytes) -> Any:
+        return _as_bytes(host.host_storage(data)).to(self.device, copy=True)
+
+    def _repeated(self, data: Repeat) -> Any:
+        lengths = [len(unit) * count for unit, count in data.runs]
+        memory = torch.empty(sum(lengths), dtype=torch.uint8, device=self.device)
+        for (unit, count), run in zip(data.runs, memory.split(lengths)):
+            chunk = self._upload(unit * min(count, _CHUNK // len(unit)))
+            for part in run.split(_CHUNK):
+                part.copy_(chunk[: len(part)])
+        return memory
+
+    def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
+        """Small storages on the device come back in one transfer."""
+        small = {
+            at: _as_bytes(storage)
+            for at, (storage, _) in enumerate(handles)
+            if storage.nbytes() < _CHUNK and storage.device.type == self.device.partition(":")[0]
+        }
+        found = {}
+        if len(small) > 1:
+            data, start = self._download(torch.cat(list(small.values())), 1), 0
+            for at, memory in small.items():
+                found[at], start = data[start : start + len(memory)], start + len(memory)
+        return [
+            found[at] if at in found else self._download(_as_bytes(storage), size)
+            for at, (storage, size) in enumerate(handles)
+        ]
+
+    def elements(self, tensor: Any) -> Any:
+        if not tensor.numel() or tensor._is_zerotensor():
+            return super().elements(tensor)
+        memory, size = _as_bytes(tensor.untyped_storage()), tensor.element_size()
+        if not tensor.is_contiguous():
+            return host.elements_in(memory.cpu().untyped_storage(), tensor)
+        start = tensor.storage_offset() * size
+        return self._download(memory[start : start + tensor.numel() * size], size)
+
+    def _download(self, memory: Any, size: int) -> Any:
+        if len(memory) < HUGE_BYTES:
+            return host.bytes_of(memory.cpu())
+        runs: list[tuple[bytes, int]] = []
+        for part in memory.split(_CHUNK):
+            host.add_runs(runs, host.bytes_of(part.cpu()), size)
+        return Repeat(tuple(runs))
+
+    def synchronize(self) -> None:
+        self._synchronize()
+
+
+class TypedTransfer(host.HostMemory):
+    """For a device that hides its storage: a typed base goes across, and a view is taken there."""
+
+    shows_storage = False
+
+    def __init__(
+        self,
+        to_device: Callable[[Any], Any],
+        to_host: Callable[[Any], Any],
+        synchronize: Callable[[], Any],
+    ) -> None:
+        self._to_device = to_device
+        self._to_host = to_host
+        self._synchronize = synchronize
+
+    def build(self, given: TensorInput) -> tuple[Any, Any]:
+        if isinstance(given.data, Repeat):
+            raise CannotRun("a huge tensor needs a device with raw storage")
+        if given.on_cpu:
+            return super().build(given)
+        base = self._to_device(host.base_of(given))
+        whole = host.is_whole(given, base.numel())
+        view = base if whole else base.as_strided(given.shape, given.strides, given.offset)
+        return host.flagged(view, given), base
+
+    def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
+        return [
+            self.elements(handle)
+            if isinstance(handle, torch.Tensor)
+            else host.read_storage(handle, size)
+            for handle, size in handles
+        ]
+
+    def elements(self, tensor: Any) -> Any:
+        if tensor.device.type == "cpu":
+            return super().elements(tensor)
+        copy = self._to_host(tensor.detach() if tensor.requires_grad else tensor)
+        if (copy.dtype, copy.shape) != (tensor.dtype, tensor.shape):
+            raise CannotRun("a tensor changed its dtype or shape on the way to the CPU")
+        # A transfer may resolve these bits, and elements are reported as stored.
+        if copy.is_conj() != tensor.is_conj():
+            copy = copy.conj().resolve_conj() if tensor.is_conj() else copy.resolve_conj()
+        if copy.is_neg() != tensor.is_neg():
+            copy = torch._neg_view(copy).resolve_neg() if tensor.is_neg() else copy.resolve_neg()
+        return super().elements(copy)
+
+    def synchronize(self) -> None:
+        self._synchronize()
