@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -16,7 +17,7 @@ from zerodim.conformance.profiles import PREFIX, register_with_hypothesis
 if TYPE_CHECKING:
     from zerodim.conformance.options import Options
 
-SUITE_TEST = "::test_zerodim["
+SUITE_TEST = "::test_zerodim_suite["
 OPTIONS: pytest.StashKey[Options] = pytest.StashKey()
 STARTED: pytest.StashKey[float] = pytest.StashKey()
 
@@ -37,6 +38,14 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash.setdefault(STARTED, time.monotonic())
     if _profile(config):
         register_with_hypothesis()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> pytest.Dir | None:
+    """pytest would import this package as `conformance`, and put its siblings on sys.path."""
+    if path.name == "conformance" and (path / "suite" / "test_zerodim_suite.py").is_file():
+        return pytest.Dir.from_parent(parent, path=path)
+    return None
 
 
 def options_of(config: pytest.Config) -> Options:

@@ -8,7 +8,6 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -21,7 +20,15 @@ from zerodim.conformance.options import options_from
 from zerodim.conformance.profiles import PROFILES
 from zerodim.reference.errors import BadInput, Failure
 
-_SUITE = Path(__file__).parents[1] / "suite"
+# No path appears here, since a remote worker has zerodim somewhere else. Such a worker loads
+# entry points as usual, so those two are blocked to keep them from being loaded twice.
+_PYTEST_ARGUMENTS = f"""
+    --pyargs zerodim.conformance.suite.test_zerodim_suite --config-file={os.devnull} --noconftest
+    -p no:zerodim -p zerodim.conformance.plugin -p no:xdist -p xdist.plugin
+    -p no:cacheprovider -p no:warnings -p no:logging -p no:threadexception -p no:unraisableexception
+    --assert=plain -q -s --tb=short
+""".split()
+_SIGNS_OF_FAILURE = ("INTERNALERROR", "ERROR collecting", "maximum crashed workers")
 _MOST_WORKERS = 512
 
 
@@ -57,41 +64,21 @@ def execute(arguments: argparse.Namespace) -> int:
             "PYTEST_PLUGINS": "",
         }
         with mock.patch.dict(os.environ, isolated), contextlib.redirect_stdout(pytest_output):
-            pytest.main([*_pytest_arguments(), *parallel], plugins=[conductor])
+            pytest.main([*_PYTEST_ARGUMENTS, *parallel], plugins=[conductor])
+    if conductor.was_interrupted:
+        # While workers are still starting, pytest ends without finishing its session.
+        conductor.finish()
+    elif arguments.tx and conductor.pytest_error and not conductor.has_begun:
+        raise BadInput(f"cannot start the workers of --tx: {conductor.pytest_error}")
     if conductor.summary:
         print(conductor.summary)
     if conductor.error:
         raise (BadInput if conductor.status == 2 else Failure)(conductor.error)
-    if (
-        not conductor.summary
-        or "INTERNALERROR" in pytest_output.getvalue()
-        or "ERROR collecting" in pytest_output.getvalue()
-    ):
-        raise Failure(f"pytest failed:\n{pytest_output.getvalue()[-4000:]}")
+    said = pytest_output.getvalue()
+    broke = not conductor.summary or any(sign in said for sign in _SIGNS_OF_FAILURE)
+    if broke and not conductor.was_interrupted:
+        raise Failure(f"pytest failed:\n{said[-4000:]}")
     return conductor.status
-
-
-def _pytest_arguments() -> list[str]:
-    plugins = (
-        "zerodim.conformance.plugin",
-        "xdist.plugin",
-        "no:cacheprovider",
-        "no:warnings",
-        "no:logging",
-    )
-    return [
-        str(_SUITE / "test_zerodim.py"),
-        *(
-            "-c",
-            str(_SUITE / "isolated.ini"),
-            "--noconftest",
-            "--assert=plain",
-            "-q",
-            "-s",
-            "--tb=short",
-        ),
-        *(word for plugin in plugins for word in ("-p", plugin)),
-    ]
 
 
 def _parallelism(workers: str | None, remote: list[str]) -> list[str]:

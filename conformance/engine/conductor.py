@@ -51,6 +51,7 @@ class Conductor:
         self.summary = ""
         self.error = ""
         """Why there is no report."""
+        self.pytest_error = ""
         self._recorder = Recorder(self.directory) if options.record else None
         self._interrupts = Interrupts()
         self._parts = Accumulator()
@@ -70,6 +71,14 @@ class Conductor:
         self._interrupts.install()
         config.add_cleanup(self._interrupts.restore)
 
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.pytest_error = excinfo.exconly()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, error: object) -> None:
+        if error and not self._expected:
+            self.pytest_error = str(error).strip().rpartition("\n")[2]
+
     def expect(self, ids: list[str]) -> None:
         self._expected.update(ids)
 
@@ -84,7 +93,7 @@ class Conductor:
                 self._receive(Part.from_message(sent))
         elif report.failed:
             item = report.nodeid.partition(SUITE_TEST)[2].rstrip("]")
-            self._problems.append(f"{item}: {report.longreprtext.strip()[-300:]}")
+            self._problems.append(f"{item}: {_cause(report)}")
 
     def _receive(self, part: Part) -> None:
         if part.bad_input:
@@ -113,13 +122,22 @@ class Conductor:
     # First, because xdist then waits for workers that may be stuck.
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._interrupts.ignore()
-        if not self.error:
-            self._finish()
+        self.finish()
         # Other tests in the same session may have failed.
         session.exitstatus = self.status or session.exitstatus
 
-    def _finish(self) -> None:
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._expected)
+
+    @property
+    def was_interrupted(self) -> bool:
+        return bool(self._interrupts.received)
+
+    def finish(self) -> None:
+        self._interrupts.ignore()
+        if self.error or self.summary:
+            return
         options, results, updated = self.options, self._results(), ""
         try:
             try:
@@ -176,6 +194,11 @@ class Conductor:
         terminalreporter.write_line(
             "\n".join(filter(None, (self.summary, terminal.plain(self.error))))
         )
+
+
+def _cause(report: pytest.TestReport) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message if crash else report.longrepr).strip()[-400:]
 
 
 def idle_targets(results: Results) -> list[str]:

@@ -60,7 +60,7 @@ def _items(session: Session, workers: int) -> dict[str, Work]:
         raise BadInput("the operations chosen have no case in the dtypes chosen, on this torch")
     items: dict[str, Work] = {"survey": session.survey}
     items |= {"baseline": session.replay_baseline} if session.has_baseline else {}
-    items |= {"-".join(cell): partial(session.run_cell, cell) for cell in session.cells}
+    items |= {name: partial(session.run_bundle, cells) for name, cells in session.bundles.items()}
     seconds = session.options.seconds if session.cells else 0
     length = max(_SHORTEST_ROUND, seconds / _MOST_ROUNDS)
     # Twice as many as fit, so that no worker runs out while another still holds some.
@@ -68,7 +68,7 @@ def _items(session: Session, workers: int) -> dict[str, Work]:
     return items | {f"round-{at}": partial(session.run_round, at, length) for at in range(rounds)}
 
 
-def test_zerodim(work: Work, request: pytest.FixtureRequest) -> None:
+def test_zerodim_suite(work: Work, request: pytest.FixtureRequest) -> None:
     part = work()
     request.node.stash[MESSAGE] = part.to_message()
     options, results = options_of(request.config), part.results
