@@ -22,7 +22,7 @@ class Change(Enum):
         (2, 8),
         "scalar_tensor and assignment let a narrow float overflow instead of raising.",
     )
-    E4M3FN_SATURATES = ((2, 12), "Overflow in float8_e4m3fn gives ±448 instead of NaN.")
+    E4M3FN_SATURATES = ((2, 13), "Overflow in float8_e4m3fn gives ±448 instead of NaN.")
     TRUNCATE_BEFORE_RANGE_CHECK = (
         (2, 14),
         "A float below an integer dtype's maximum plus one is accepted: it truncates into range.",

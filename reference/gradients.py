@@ -33,6 +33,8 @@ class History(NamedTuple):
     lanes: Mapping[int, Tangent] = NOTHING
     saved: frozenset[tuple[int, int]] = frozenset()
     """The storages that the backward pass may read, each with its version at the time."""
+    trail: frozenset[tuple[str, DType, DType]] = frozenset()
+    """Each operation on the way from the leaves, with an operand's dtype and the result's."""
     leaf: Tensor | None = None
     grad: Tensor | None = None
 
@@ -76,7 +78,7 @@ def make_leaf(machine: Machine, tensor: Tensor) -> Tensor:
     "The autograd notes on in-place operations and their correctness checks.",
 )
 def begin_write(machine: Machine, tensor: Tensor) -> None:
-    dtype, data, loose, version, history = machine.storages[tensor.storage]
+    dtype, data, loose, version, history, _ = machine.storages[tensor.storage]
     if history is not None and history.leaf is not None and not tensor.detached:
         machine.reject(begin_write, Cause.AUTOGRAD, "a leaf that requires grad is written")
     machine.storages[tensor.storage] = Storage(dtype, data, loose, version + 1, history)
@@ -158,7 +160,13 @@ def record(
     )
     leaves = own.leaves.union(*(history.leaves for history in histories))
     versions = versions.union(*(history.saved for history in histories))
-    set_history(machine, tensor.storage, own._replace(leaves=leaves, lanes=lanes, saved=versions))
+    trail = frozenset(
+        (machine.operation, source.dtype, tensor.dtype)
+        for source in sources
+        if isinstance(source, Tensor) and requires_grad(machine, source)
+    ).union(*(history.trail for history in histories))
+    history = own._replace(leaves=leaves, lanes=lanes, saved=versions, trail=trail)
+    set_history(machine, tensor.storage, history)
 
 
 def record_copy(

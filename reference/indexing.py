@@ -93,9 +93,7 @@ def _normal(machine: Machine, entry: Any) -> Any:
             raise Refusal(split, Cause.ARGUMENT, "a slice's step must be positive")
     elif type(entry) is Tensor:
         if not entry.shape and (entry.dtype.is_integer or entry.dtype.is_bool):
-            value = memory.item(machine, entry)
-            if machine.tainted:
-                raise NotModelled("an index whose value is unspecified")
+            (value,) = memory.known(machine, entry)
             return bool(value) if entry.dtype in (BOOL, UINT8) else value
         if entry.dtype not in (INT64, INT32, BOOL, UINT8):
             raise Refusal(ADVANCED, Cause.INDEX, f"an index of {entry.dtype.name}")
@@ -135,13 +133,11 @@ def select(machine: Machine, view: Tensor, selectors: list[Selector]) -> tuple[S
 
 
 def _steps(machine: Machine, view: Tensor, selector: Selector) -> tuple[Shape, list[int]]:
-    values = memory.read(machine, selector.tensor)
+    values = memory.known(machine, selector.tensor)
     dims = slice(selector.dims.start, selector.dims.stop)
     if not selector.is_mask:
         indices = bounded(machine, ADVANCED, values, view.shape[selector.dim])
         return selector.tensor.shape, [index * view.strides[selector.dim] for index in indices]
-    if machine.tainted:
-        raise NotModelled("a mask whose value is unspecified")
     if selector.tensor.shape != view.shape[dims]:
         raise Refusal(ADVANCED, Cause.INDEX, "the mask's shape is not the tensor's")
     stored = layout.offsets(view.shape[dims], view.strides[dims], 0)

@@ -41,6 +41,7 @@ def advance(machine: Machine, step: Step) -> None:
     """Appends the step's result to the variables, or leaves `machine.refusals` non-empty."""
     operation = CALLS[step.call]
     machine.consulted.append(operation.rule)
+    machine.operation = operation.name
     machine.layout_promised = machine.tainted = False
     before = machine.variables.copy(), machine.storages.copy()
     args, kwargs = arguments(machine, step)

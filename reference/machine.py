@@ -98,6 +98,7 @@ class Machine:
         self.consulted: list[Rule] = []
         self.refusals: list[Refusal] = []
         self.written: list[tuple[Tensor, Sequence[int]]] = []
+        self.operation = ""
         self.optional = False
         """Whether the target may answer that it does not support the call."""
         self.keeps_writes = False

@@ -13,6 +13,7 @@ from zerodim.reference.latitude import ANYTHING, Loose, parts_of, transform
 from zerodim.reference.layout import MAX_ELEMENTS, Shape
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.rules import rule
 from zerodim.reference.tensor import NOTHING, Storage, Tensor
 
 
@@ -65,6 +66,16 @@ def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None)
     return [values[unit] for unit in units]
 
 
+def known(machine: Machine, tensor: Tensor) -> list[Any]:
+    """Like `read`, for values that decide a shape or a position, and so cannot be unspecified."""
+    tainted, machine.tainted = machine.tainted, False
+    values = read(machine, tensor)
+    if machine.tainted:
+        raise NotModelled("an index or a shape that depends on unspecified values")
+    machine.tainted = tainted
+    return values
+
+
 def item(machine: Machine, tensor: Tensor) -> Any:
     return read(machine, tensor, (tensor.offset,))[0]
 
@@ -108,11 +119,21 @@ def store(
     _commit(machine, tensor, offsets, data, loose)
 
 
+@rule(
+    "view.lazy-sign",
+    "A write through a conjugate or negative view stores the value with its signs flipped, those "
+    "of zeros included, so that the view shows exactly what was written.",
+    "IEEE 754: negation flips the sign bit and nothing else.",
+)
+def through_view(machine: Machine, element: Any, tensor: Tensor) -> Any:
+    return transform(element, tensor.toggle)
+
+
 def _stored_form(machine: Machine, tensor: Tensor, element: Any) -> tuple[bytes, Loose | None]:
     if machine.tainted:
         element = ANYTHING
     if tensor.conj or tensor.neg:
-        element = transform(element, tensor.toggle)
+        element = through_view(machine, element, tensor)
     if isinstance(element, Loose):
         return tensor.dtype.pack(element.sample), element
     if element != element and tensor.dtype.real is not machine.storages[tensor.storage].dtype.real:

@@ -18,6 +18,7 @@ from zerodim.reference.numeric.dtypes import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
+    FLOATS,
     INT16,
     INT64,
     UINT64,
@@ -52,12 +53,15 @@ def dtype_of_number(machine: Machine, number: Any) -> DType:
     "promotion.pair",
     "Two dtypes promote to the smallest that is of the higher category and holds both where they "
     "share it; an integer never widens a float. float8, quantized and opaque dtypes promote only "
-    "with themselves, and the wide unsigned integers also with floats.",
+    "with themselves, and unsigned integers other than uint8 also with floats.",
     "The type promotion section of the torch.dtype documentation, and c10::promoteTypes.",
 )
 def promote_types(machine: Machine, left: DType, right: DType) -> DType:
     if left is right:
         return left
+    for unsigned, other in ((left, right), (right, left)):
+        if unsigned.is_opaque and unsigned.name.startswith("uint") and other in FLOATS:
+            return other
     low, high = (
         (left, right) if (left.kind, left.size) <= (right.kind, right.size) else (right, left)
     )

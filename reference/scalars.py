@@ -18,6 +18,18 @@ NUMPY_BOOL = Latitude(
     "A NumPy bool may count as a Python bool or as a float.",
     "It is no Python bool and has no __index__, and nothing documents what it becomes.",
 )
+FOREIGN_NUMPY = Latitude(
+    "scalar.foreign-numpy",
+    "Assignment, and torch.tensor with an integer or bool dtype, may refuse a NumPy scalar that is "
+    "no integer and no Python float or complex.",
+    "Only float64 and complex128 subclass Python's numbers, and nothing promises the others.",
+)
+
+
+def may_refuse_foreign(machine: Machine, value: Any) -> None:
+    foreign = ("bool", "float16", "float32", "complex64")
+    if type(value) is NumpyScalar and value.type in foreign and machine.takes(FOREIGN_NUMPY):
+        raise Refusal(FOREIGN_NUMPY, Cause.ARGUMENT, f"a NumPy {value.type} is no Python number")
 
 
 @rule(
@@ -30,7 +42,8 @@ def as_scalar(machine: Machine, value: Any) -> Any:
     kind = type(value)
     if kind in NUMBERS:
         if kind is int and not INT64.lowest <= value <= UINT64.highest:
-            raise Refusal(as_scalar, Cause.OVERFLOW, "the integer needs more than 64 bits")
+            machine.reject(as_scalar, Cause.OVERFLOW, "the integer needs more than 64 bits")
+            return 0
         return value
     if kind is NumpyScalar:
         return numpy_number(machine, value)

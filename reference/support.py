@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, DType
 from zerodim.reference.rules import Latitude, Rule
+
+CASTABLE = frozenset(NUMERIC) - {BCOMPLEX32}
+"""The dtypes between which every target must be able to copy."""
 
 OPTIONAL = Latitude(
     "support.optional",
@@ -25,8 +28,9 @@ def require(machine: Machine, dtype: DType, required: Container[DType]) -> None:
     if dtype in required:
         return
     if dtype.is_opaque:
-        raise Refusal(NO_VALUE, Cause.UNSUPPORTED, f"{dtype.name} holds no numbers")
-    optional(machine)
+        machine.reject(NO_VALUE, Cause.UNSUPPORTED, f"{dtype.name} holds no numbers")
+    else:
+        optional(machine)
 
 
 def optional(machine: Machine) -> None:

@@ -25,6 +25,8 @@ class Storage(NamedTuple):
     """A lower bound on `_version`, exact while it is 0."""
     history: Any = None
     """A `gradients.History`, if the storage requires grad."""
+    origin: Any = None
+    """What computed it, while it is unwritten since and the rules left that a choice."""
 
 
 class Tensor(NamedTuple):

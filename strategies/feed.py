@@ -88,6 +88,8 @@ class Feed:
     dtypes: Collection[DType]
     required: Collection[DType]
     weight: float
+    whole: str
+    """What has been tried in full, once every point of the product has been."""
 
     def case(self, context: Context, point: Sequence[Any]) -> Case | None:
         """None if the point's values do not go together."""
@@ -111,12 +113,13 @@ def feed(
     dtypes: Collection[DType] = NUMERIC,
     required: Collection[DType] = STANDARD,
     weight: float = 1.0,
+    whole: str = "",
     **axes: Axis,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Declares cases for `op`. The function takes a `Builder` and a value of each axis."""
 
     def declare(build: Callable[..., None]) -> Callable[..., None]:
-        FEEDS.setdefault(op, []).append(Feed(op, build, axes, dtypes, required, weight))
+        FEEDS.setdefault(op, []).append(Feed(op, build, axes, dtypes, required, weight, whole))
         return build
 
     return declare

@@ -18,6 +18,17 @@ def matrix_cases(op: str, context: Context, budget: int) -> Iterator[Case]:
         yield from islice(_cases(feed, context, random), feed.share(context.dtype, budget))
 
 
+def tried_in_full(op: str, context: Context, budget: int) -> str:
+    """What the matrix covers for all inputs at this budget, and not by samples."""
+    return "; ".join(
+        feed.whole
+        for feed in feeds_of(op, context.dtype)
+        if feed.whole
+        and feed.share(context.dtype, budget)
+        >= math.prod(len(axis.points(context).common) for axis in feed.axes.values())
+    )
+
+
 def _cases(feed: Feed, context: Context, random: Random) -> Iterator[Case]:
     axes = [axis.points(context) for axis in feed.axes.values()]
     values = [(*points.common, *points.costly) for points in axes]

@@ -9,14 +9,12 @@ from zerodim.conformance.deviations.registry import Deviation, upstream
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.conversion import cast, checked, fits, is_narrow_float, nearest, relaxed
 from zerodim.reference.latitude import one_of
-from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, INT64, UINT64, DType
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, E8M0FNU, INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.fills import fill_element
-from zerodim.reference.operations.padding import pad_value
-from zerodim.reference.scalars import numpy_number
 from zerodim.reference.tensor import Tensor
 
 ONE_ELEMENT = Deviation(
@@ -42,7 +40,7 @@ COMPLEX32_UNCHECKED = Deviation(
     "A complex32 fill is checked against float32, unless it has one element",
     "The same call raises for one element, and for float16 of any size.",
     "torch.full((2,), 1e5, dtype=torch.complex32)",
-    fixed=(2, 14),
+    fixed=(2, 16),
 )
 
 
@@ -151,30 +149,34 @@ def _magnitude_fits(machine: Machine, number: int, dtype: DType) -> bool:
     return -number <= dtype.form.largest
 
 
-PAD_THROUGH_DOUBLE = Deviation(
-    "pad-through-double",
-    "F.pad turns its value into a double",
-    "An integer above 2**53 changes, and one that constant_pad_nd takes may be refused.",
-    "F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)",
-    upstream(170798),
+E8M0_COMPLEX = Deviation(
+    "e8m0-refuses-complex",
+    "float8_e8m0fnu refuses a complex number whose imaginary part is zero",
+    "Every other real dtype takes it. The zero is range-checked, and the format has no zero.",
+    "torch.full((2,), 2 + 0j, dtype=torch.float8_e8m0fnu)",
+    since=(2, 7),
 )
 
 
-@PAD_THROUGH_DOUBLE.swaps(pad_value, lambda _, value, tensor: value is not None)
-def _pad_with_double(machine: Machine, value: Any, tensor: Tensor) -> Any:
-    wide = type(value) is int and math.isfinite(round_to(value, DOUBLE))
-    number = value if wide else pad_value.right(machine, value, tensor)
-    return float(number) if isinstance(number, int) else number
+@E8M0_COMPLEX.swaps(checked, lambda _, number, dtype: dtype is E8M0FNU and type(number) is complex)
+def _zero_does_not_fit(machine: Machine, number: complex, dtype: DType) -> Any:
+    raise Refusal(checked, Cause.OVERFLOW, "the imaginary part is out of range")
 
 
-NUMPY_COMPLEX64 = Deviation(
-    "numpy-complex64-loses-imag",
-    "A NumPy complex64 scalar loses its imaginary part",
-    "np.complex128 and Python's complex keep it. complex64 is read through float().",
-    "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
+E8M0_SMALLEST = Deviation(
+    "e8m0-rounds-up-from-smallest",
+    "float8_e8m0fnu rounds everything between its two smallest values up",
+    "The lower half of that range is nearer to 2**-127. The rounding misreads float32 subnormals.",
+    "torch.full((2,), 1.25 * 2**-127, dtype=torch.float8_e8m0fnu)",
+    since=(2, 7),
+    fixed=(2, 16),
 )
 
 
-@NUMPY_COMPLEX64.swaps(numpy_number, lambda _, scalar: scalar.type == "complex64")
-def _real_part(machine: Machine, scalar: NumpyScalar) -> float:
-    return scalar.value.real
+def _above_smallest(_: Machine, number: Any, form: FloatFormat) -> bool:
+    return not form.has_zero and form.smallest < abs(round_to(number, SINGLE)) < 2 * form.smallest
+
+
+@E8M0_SMALLEST.swaps(nearest, _above_smallest)
+def _second_smallest(machine: Machine, number: Any, form: FloatFormat) -> float:
+    return 2 * form.smallest

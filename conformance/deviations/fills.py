@@ -6,11 +6,18 @@ from typing import Any
 
 from zerodim.conformance.deviations.registry import Deviation, upstream
 from zerodim.reference import buffers, layout
+from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import INT64, DType
-from zerodim.reference.operations.assignment import assigned_element
+from zerodim.reference.numeric.dtypes import FLOAT8, INT64, UINT8, DType
+from zerodim.reference.operations.assignment import admit_mask, assigned_element, assigned_number
 from zerodim.reference.operations.factories import refuse_quantized
-from zerodim.reference.operations.fills import FILLABLE, diagonals, fill_from_tensor, zero
+from zerodim.reference.operations.fills import (
+    FILLABLE,
+    diagonals,
+    fill_element,
+    fill_from_tensor,
+    zero,
+)
 from zerodim.reference.tensor import Tensor
 
 DIAGONAL_WRAP = Deviation(
@@ -49,10 +56,16 @@ EXPANDED_TENSOR_VALUE = Deviation(
 )
 
 
+def _assigns_through_tensor(machine: Machine, number: Any, view: Tensor, selectors: Any) -> bool:
+    wrapped = Change.ASSIGNMENT_CALLS_FILLS not in machine.edition
+    return wrapped and view.is_expanded and not selectors
+
+
+@EXPANDED_TENSOR_VALUE.swaps(assigned_element, _assigns_through_tensor)
 @EXPANDED_TENSOR_VALUE.swaps(
     fill_from_tensor, lambda _, tensor, value: tensor.is_expanded and not value.shape
 )
-def _refuse_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None:
+def _refuse_overlap(machine: Machine, *arguments: Any) -> None:
     raise Refusal(fill_from_tensor, Cause.OVERLAP, "the destination is expanded")
 
 
@@ -62,15 +75,15 @@ ASSIGN_TOP_HALF = Deviation(
     "fill_ takes them, and they fit uint64 and the float dtypes.",
     "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = 2**63",
     upstream(191458),
-    fixed=(2, 15),
+    fixed=(2, 14),
 )
 
 
 @ASSIGN_TOP_HALF.swaps(
-    assigned_element, lambda _, number, *rest: type(number) is int and number > INT64.highest
+    assigned_number, lambda _, value: type(value) is int and value > INT64.highest
 )
-def _refuse_top_half(machine: Machine, *arguments: Any) -> Any:
-    raise Refusal(assigned_element, Cause.OVERFLOW, "the integer is read as an int64")
+def _refuse_top_half(machine: Machine, value: int) -> Any:
+    raise Refusal(assigned_number, Cause.OVERFLOW, "the integer is read as an int64")
 
 
 ZERO_BY_SIZE = Deviation(
@@ -99,3 +112,35 @@ QUANTIZED_ASSERT = Deviation(
 @QUANTIZED_ASSERT.swaps(refuse_quantized, lambda *_: True)
 def _assertion(machine: Machine, dtype: DType) -> None:
     raise Refusal(refuse_quantized, Cause.ASSERTION, "the quantizer is unknown")
+
+
+BYTE_MASK = Deviation(
+    "byte-mask-assignment",
+    "Assigning one value through a uint8 mask raises",
+    "Reading through the mask works, and so does assigning several values. One value takes a "
+    "shortcut through masked_fill_, which no longer takes uint8.",
+    "x = torch.ones(3)\nx[torch.tensor([1, 0, 1], dtype=torch.uint8)] = 2",
+)
+
+
+@BYTE_MASK.swaps(admit_mask, lambda _, mask: mask.dtype is UINT8)
+def _refuse_byte_mask(machine: Machine, mask: Tensor) -> None:
+    machine.reject(admit_mask, Cause.DTYPE, "masked_fill_ takes only bool masks")
+
+
+ONE_FLOAT8 = Deviation(
+    "setitem-float8",
+    "One float8 element cannot be filled or assigned",
+    "Two elements can be filled. The path for one element lacks the float8 dtypes.",
+    "x = torch.zeros(2, dtype=torch.float8_e4m3fn)\nx[1] = 1.5",
+    upstream(130968),
+    fixed=(2, 8),
+)
+
+
+@ONE_FLOAT8.swaps(assigned_element, lambda _, number, view, selectors: view.dtype in FLOAT8)
+@ONE_FLOAT8.swaps(
+    fill_element, lambda _, number, tensor: tensor.dtype in FLOAT8 and tensor.numel == 1
+)
+def _no_float8_path(machine: Machine, *arguments: Any) -> Any:
+    raise Refusal(fill_element, Cause.UNSUPPORTED, "the path for one element lacks float8")

@@ -14,10 +14,12 @@ _WORDING = {
     Cause.OVERFLOW: r"overflow|too (big|large)|cannot convert float|out of range for",
     Cause.UNSUPPORTED: (
         r"not implemented|NotImplementedError|not supported|unsupported|does ?n[o']t support"
-        r"|could not run|unknown scalar type|invalid type|not (yet )?(defined|available)"
+        r"|only works with|currently support|invalid default scalar type"
+        r"|could not run|unknown (complex )?scalar ?type|invalid type"
+        r"|not (yet )?(defined|available|handled)"
     ),
     Cause.RANK: r"dimension|\b[01]-?d\b|[01]-dim|zero-dim|rank|vector|invalid combination|must be",
-    Cause.SHAPE: r"shape|size|broadcast|length|elements|dimension|ambiguous",
+    Cause.SHAPE: r"shape|size|broadcast|length|element|numel|dimension|ambiguous",
     Cause.DTYPE: r"dtype|type|complex|bool|integ|cast|expected .* but (got|found)",
     Cause.DEVICE: r"device|on cpu",
     Cause.INDEX: r"IndexError|out of (range|bounds)|ind(ex|ices)|exceeds|multiple times",
@@ -36,3 +38,14 @@ def causes_of(error: Raised) -> frozenset[Cause]:
     if _ASSERTION.search(text):
         return frozenset([Cause.ASSERTION])
     return frozenset(cause for cause, pattern in _PATTERNS.items() if pattern.search(text))
+
+
+_UNMISTAKABLE = re.compile(
+    r"without overflow|out of (range|bounds)|same device|not implemented for|ZeroDivision"
+    r"|single memory location|requires? grad|can't be cast"
+)
+
+
+def names_a_cause(error: Raised) -> bool:
+    """Whether the wording is clear enough to contradict the cause that a rule gives."""
+    return bool(_UNMISTAKABLE.search(error.message))

@@ -6,7 +6,6 @@ from typing import Any
 
 from zerodim.reference import gradients, layout, support
 from zerodim.reference.arguments import allow_overlap, guard_overlap
-from zerodim.reference.case import NumpyScalar
 from zerodim.reference.conversion import checked, relaxed
 from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
@@ -18,7 +17,7 @@ from zerodim.reference.operations.copies import copy_elements, transfer
 from zerodim.reference.operations.fills import FILLABLE, fill_element, fill_from_tensor, write
 from zerodim.reference.operations.selective import SELECTABLE, allow_expanded, selected_element
 from zerodim.reference.rules import Latitude, Rule, rule
-from zerodim.reference.scalars import as_scalar
+from zerodim.reference.scalars import as_scalar, may_refuse_foreign
 from zerodim.reference.tensor import Tensor
 
 INDEX_PUT = SELECTABLE | {E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ}
@@ -34,11 +33,6 @@ ASSIGNS_TENSOR = Rule(
     "mask reads a one-element CPU value as a checked scalar. Otherwise the dtypes must match.",
     "ATen/TensorIndexing.h, and the documentation of Tensor.index_put_.",
 )
-NUMPY_VALUE = Latitude(
-    "assign.numpy",
-    "Assignment may refuse a NumPy scalar that is no integer and no Python float or complex.",
-    "Only float64 and complex128 subclass Python's numbers.",
-)
 OTHER_DEVICE = Latitude(
     "assign.other-device",
     "On a device other than the CPU and CUDA, an assigned number may be checked.",
@@ -47,13 +41,24 @@ OTHER_DEVICE = Latitude(
 
 
 @rule(
+    "assign.any-scalar",
+    "Every Python number that fill_ takes can be assigned.",
+    "x[...] = v must agree with x.fill_(v) wherever v fits.",
+)
+def assigned_number(machine: Machine, value: Any) -> Any:
+    return as_scalar(machine, value)
+
+
+@rule(
     "assign.number",
     "An assigned number is converted by relaxed conversion, or, where the edition calls a fill, "
-    "as that fill converts it. Every scalar that fill_ takes can be assigned.",
-    "ATen/TensorIndexing.h; and x[...] = v must agree with x.fill_(v) wherever v fits.",
+    "as that fill converts it.",
+    "ATen/TensorIndexing.h.",
 )
 def assigned_element(machine: Machine, number: Any, view: Tensor, selectors: list[Selector]) -> Any:
     dtype = view.dtype
+    if _one_mask(selectors):
+        admit_mask(machine, selectors[0].tensor)
     if selectors:
         support.require(machine, dtype, SELECTABLE if _one_mask(selectors) else INDEX_PUT)
     if Change.ASSIGNMENT_CALLS_FILLS in machine.edition:
@@ -70,6 +75,15 @@ def assigned_element(machine: Machine, number: Any, view: Tensor, selectors: lis
     if foreign and machine.takes(OTHER_DEVICE):
         return checked(machine, number, dtype)
     return relaxed(machine, number, dtype)
+
+
+@rule(
+    "assign.mask-dtype",
+    "A mask that can read can also assign: bool, or the deprecated uint8.",
+    "Indexing warns about a uint8 mask and takes it, and so does assigning several values.",
+)
+def admit_mask(machine: Machine, mask: Tensor) -> None:
+    """Indexing has refused the other dtypes already."""
 
 
 def _one_mask(selectors: list[Selector]) -> bool:
@@ -93,12 +107,19 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
         raise NotModelled("assignment to a quantized tensor")
     if type(value) is list:
         raise NotModelled("assigning a list")
-    number = None if type(value) is Tensor else _number(machine, value)
+    may_refuse_foreign(machine, value)
+    number = None if type(value) is Tensor else assigned_number(machine, value)
     if index is False:
         if number is not None and Change.ASSIGNMENT_CALLS_FILLS not in machine.edition:
             assigned_element(machine, number, tensor, [])
         return
-    view, selectors = split(machine, tensor, None if index is True else index)
+    try:
+        view, selectors = split(machine, tensor, None if index is True else index)
+    except Refusal:
+        if number is not None:
+            # A value that does not fit may be reported before the index is.
+            assigned_element(machine, number, tensor, [])
+        raise
     gradients.begin_write(machine, tensor)
     if selectors:
         allow_expanded(machine, view, selectors[0].tensor)
@@ -110,18 +131,6 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
         _put(machine, view, selectors, value)
     else:
         _copy(machine, view, value)
-
-
-def _number(machine: Machine, value: Any) -> Any:
-    foreign = type(value) is NumpyScalar and value.type in (
-        "bool",
-        "float16",
-        "float32",
-        "complex64",
-    )
-    if foreign and not machine.takes(NUMPY_VALUE):
-        raise Refusal(NUMPY_VALUE, Cause.ARGUMENT, f"a NumPy {value.type} cannot be assigned")
-    return as_scalar(machine, value)
 
 
 def _fitted(machine: Machine, value: Tensor, shape: layout.Shape) -> Tensor:
@@ -147,6 +156,7 @@ def _put(machine: Machine, view: Tensor, selectors: list[Selector], value: Tenso
     shape, offsets = select(machine, view, selectors)
     source = _fitted(machine, value, shape)
     if _one_mask(selectors) and value.numel == 1 and value.on_cpu:
+        admit_mask(machine, selectors[0].tensor)
         element = selected_element(machine, value.restride((), ()), view)
         write(machine, view, offsets, element, value)
         return

@@ -13,7 +13,7 @@ from zerodim.reference.devices import is_cpu
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, REAL, DType
+from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, REAL, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
@@ -23,7 +23,7 @@ from zerodim.reference.operations.fills import FILLABLE
 from zerodim.reference.promotion import promote_types
 from zerodim.reference.quantization import quantize
 from zerodim.reference.rules import Rule, rule
-from zerodim.reference.scalars import NUMBERS, snapshot
+from zerodim.reference.scalars import NUMBERS, may_refuse_foreign, snapshot
 from zerodim.reference.tensor import Size, Tensor
 
 FROM_DATA = Rule(
@@ -45,6 +45,8 @@ RANGES = Rule(
     "Python's float() and complex(), through which torch.tensor reads numbers.",
 )
 def element_of(machine: Machine, value: Any, dtype: DType) -> Any:
+    if not dtype.is_inexact:
+        may_refuse_foreign(machine, value)
     number = value.value if type(value) is NumpyScalar else value
     if type(number) is Tensor and number.numel == 1:
         number = snapshot(machine, number)
@@ -72,7 +74,9 @@ def _dtype_of(machine: Machine, leaf: Any) -> DType:
     if type(leaf) is NumpyScalar:
         return DTYPES[leaf.type]
     if type(leaf) not in NUMBERS:
-        raise Refusal(element_of, Cause.ARGUMENT, f"{leaf!r} is not a number")
+        raise Refusal(element_of, Cause.DTYPE, f"{leaf!r} has no dtype")
+    if type(leaf) is complex and machine.default_dtype is BFLOAT16:
+        support.optional(machine)
     return infer(machine, leaf)
 
 

@@ -12,13 +12,11 @@ from zerodim.reference.conversion import cast
 from zerodim.reference.devices import is_cpu
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import ALIASES, BCOMPLEX32, DTYPES, NUMERIC, DType
+from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.rules import Rule, rule
 from zerodim.reference.scalars import as_scalar
 from zerodim.reference.tensor import Tensor
-
-COPYABLE = frozenset(NUMERIC) - {BCOMPLEX32}
 
 COPIES = Rule(
     "copy.broadcast",
@@ -43,10 +41,10 @@ def transfer(
     if source.dtype is tensor.dtype:
         elements = memory.expected(machine, source, origins)
     else:
-        if not (source.dtype.is_numeric and tensor.dtype.is_numeric):
+        if source.dtype.is_quantized or tensor.dtype.is_quantized:
             raise NotModelled(f"a cast from {source.dtype.name} to {tensor.dtype.name}")
-        support.require(machine, tensor.dtype, COPYABLE)
-        support.require(machine, source.dtype, COPYABLE)
+        support.require(machine, tensor.dtype, support.CASTABLE)
+        support.require(machine, source.dtype, support.CASTABLE)
         values = memory.read(machine, source, origins)
         distinct = {id(value): value for value in values}
         casts = {key: cast(machine, value, tensor.dtype) for key, value in distinct.items()}
@@ -77,7 +75,7 @@ def gathered(
 )
 def copy_number(machine: Machine, tensor: Tensor, value: Any) -> None:
     number = as_scalar(machine, value)
-    support.require(machine, tensor.dtype, COPYABLE)
+    support.require(machine, tensor.dtype, support.CASTABLE)
     memory.spread(machine, tensor, tensor.footprint, cast(machine, number, tensor.dtype))
     gradients.record_copy(machine, tensor, tensor.offsets, None)
 
@@ -95,14 +93,14 @@ def copy_(machine: Machine, tensor: Tensor, src: Any) -> Tensor:
     elif src.shape or gradients.requires_grad(machine, src) or not src.dtype.is_numeric:
         copy_elements(machine, tensor, src)
     else:
-        support.require(machine, src.dtype, COPYABLE)
+        support.require(machine, src.dtype, support.CASTABLE)
         copy_number(machine, tensor, memory.item(machine, src))
     return tensor
 
 
 @operation("clone", "copy", CONVERTS, *function_and_method("clone"))
 def clone(machine: Machine, input: Tensor) -> Tensor:
-    support.require(machine, input.dtype, COPYABLE)
+    support.require(machine, input.dtype, support.CASTABLE)
     return duplicate(machine, input, input.dtype, input.on_cpu)
 
 

@@ -14,7 +14,6 @@ from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
-from zerodim.reference.operations.copies import COPYABLE
 from zerodim.reference.operations.views import select
 from zerodim.reference.rules import Rule, rule
 from zerodim.reference.scalars import snapshot
@@ -48,7 +47,7 @@ METADATA = Rule(
 def single(machine: Machine, tensor: Tensor) -> Any:
     if tensor.numel != 1:
         raise Refusal(single, Cause.SHAPE, f"the tensor has {tensor.numel} elements")
-    support.require(machine, tensor.dtype, COPYABLE)
+    support.require(machine, tensor.dtype, support.CASTABLE)
     return snapshot(machine, tensor)
 
 
@@ -60,8 +59,8 @@ def item(machine: Machine, tensor: Tensor) -> Any:
 @operation("tolist", "extraction", LISTS, ".tolist()")
 def tolist(machine: Machine, tensor: Tensor) -> Any:
     if tensor.numel:
-        support.require(machine, tensor.dtype, COPYABLE)
-    if tensor.dtype not in COPYABLE:
+        support.require(machine, tensor.dtype, support.CASTABLE)
+    if tensor.dtype not in support.CASTABLE:
         support.optional(machine)
     nested = memory.read(machine, tensor)
     if machine.tainted:

@@ -143,7 +143,7 @@ def from_model(
         machine.layout_promised = True
         return make(machine, filler, shape_of(size), dtype, on_cpu, requires_grad)
     strides = strides_like(machine, model, memory_format)
-    machine.layout_promised = strides is not None
+    machine.layout_promised = strides is not None and not model.quantization
     if model.quantization and dtype is not model.dtype:
         raise NotModelled("another dtype for a quantized model")
     shape = model.shape

@@ -117,11 +117,8 @@ def constant_(machine: Machine, tensor: Tensor, val: Any) -> Tensor:
 )
 def zero(machine: Machine, tensor: Tensor) -> Tensor:
     dtype = tensor.dtype
-    if (
-        dtype.is_quantized
-        or dtype in PACKED_QUANTIZED
-        or (dtype not in FILLABLE and not (tensor.is_dense and tensor.on_cpu))
-    ):
+    needs_kernel = not (tensor.is_dense and tensor.on_cpu)
+    if dtype in (*QUANTIZED, *PACKED_QUANTIZED) or (needs_kernel and dtype not in FILLABLE):
         support.optional(machine)
     element = (
         quantize(machine, 0, tensor) if tensor.quantization else dtype.unpack(bytes(dtype.size))
@@ -140,6 +137,8 @@ def zero_(machine: Machine, tensor: Tensor) -> Tensor:
 def foreach_zero_(machine: Machine, tensors: list[Tensor]) -> list[Tensor]:
     if not tensors:
         raise Refusal(zero, Cause.ARGUMENT, "the list is empty")
+    if any(tensor.conj or tensor.neg for tensor in tensors):
+        support.optional(machine)
     return [zero_(machine, tensor) for tensor in tensors]
 
 

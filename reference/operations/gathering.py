@@ -62,6 +62,7 @@ def getitem(machine: Machine, container: Any, index: Any) -> Any:
 @operation("gather", "indexing", FOLLOWS_INDEX, *function_and_method("gather"))
 def gather(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
+    support.require(machine, input.dtype, STANDARD)
     dim = wrap_dim(machine, dim, len(input.shape))
     origins = along(machine, FOLLOWS_INDEX, input, dim, index) if index.numel else []
     return _copied(machine, input, index.shape, origins)
@@ -73,7 +74,7 @@ def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     if index.dtype is not INT64:
         raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
-    positions = bounded(machine, FOLLOWS_INDEX, memory.read(machine, index), input.numel)
+    positions = bounded(machine, FOLLOWS_INDEX, memory.known(machine, index), input.numel)
     return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
 
 
@@ -87,7 +88,7 @@ def index_select(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Te
     if index.dtype not in (INT64, INT32):
         raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
     size = input.shape[dim] if input.shape else 1
-    indices = bounded(machine, FOLLOWS_INDEX, memory.read(machine, index), size, negative=False)
+    indices = bounded(machine, FOLLOWS_INDEX, memory.known(machine, index), size, negative=False)
     if not input.shape:
         return _copied(machine, input, (), input.offsets)
     return _copied(
@@ -104,17 +105,14 @@ def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
     if shape is None:
         raise Refusal(LISTS, Cause.SHAPE, "the mask does not broadcast with the tensor")
     origins = selection(machine, input.broadcast_to(shape), mask)
-    if machine.tainted:
-        raise NotModelled("a mask whose value is unspecified")
+    memory.known(machine, mask)
     return _copied(machine, input, (len(origins),), origins)
 
 
 @operation("nonzero", "indexing", LISTS, *function_and_method("nonzero"))
 def nonzero(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
-    values = memory.read(machine, input)
-    if machine.tainted:
-        raise NotModelled("nonzero of unspecified values")
+    values = memory.known(machine, input)
     rows = [layout.unravel(at, input.shape) for at, value in enumerate(values) if value]
     indices = [index for row in rows for index in row]
     return memory.create(machine, INT64, (len(rows), len(input.shape)), input.on_cpu, indices)

@@ -41,7 +41,8 @@ def constant_pad_nd(machine: Machine, input: Tensor, pad: Any, value: Any = 0) -
 def pad_value(machine: Machine, value: Any, tensor: Tensor) -> Any:
     number = 0 if value is None else as_scalar(machine, value)
     if type(number) is complex and machine.takes(REAL_ONLY):
-        raise Refusal(REAL_ONLY, Cause.ARGUMENT, "the value is complex")
+        cause = Cause.OVERFLOW if type(value) is Tensor else Cause.ARGUMENT
+        raise Refusal(REAL_ONLY, cause, "the value is complex")
     return number
 
 

@@ -15,7 +15,6 @@ from zerodim.reference.arguments import (
 )
 from zerodim.reference.conversion import checked
 from zerodim.reference.devices import follows_cuda, require_same_device
-from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INT32, INT64, STANDARD, DType
 from zerodim.reference.operation import function_and_method, operation
@@ -76,8 +75,6 @@ def selected_element(machine: Machine, value: Any, tensor: Tensor) -> Any:
 def bounded(
     machine: Machine, owner: Rule, indices: list[int], size: int, negative: bool = True
 ) -> list[int]:
-    if machine.tainted:
-        raise NotModelled("an index whose value is unspecified")
     for index in indices:
         if not (-size if negative else 0) <= index < size:
             raise Refusal(owner, Cause.INDEX, f"index {index} is out of range for size {size}")
@@ -144,7 +141,7 @@ def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, valu
     allow_expanded(machine, tensor, index)
     shape, strides = tensor.shape or (1,), tensor.strides or (1,)
     rest = layout.offsets((*shape[:dim], 1, *shape[dim + 1 :]), strides, tensor.offset)
-    indices = bounded(machine, INDEXED, memory.read(machine, index), shape[dim]) if rest else []
+    indices = bounded(machine, INDEXED, memory.known(machine, index), shape[dim]) if rest else []
     offsets = [start + position * strides[dim] for position in set(indices) for start in rest]
     write(machine, tensor, offsets, element, value)
     return tensor
@@ -159,7 +156,7 @@ def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor
     if any(index_shape[other] > shape[other] for other in range(len(shape)) if other != dim):
         raise Refusal(owner, Cause.SHAPE, "the index is larger than the tensor")
     starts = layout.offsets(index_shape, (*strides[:dim], 0, *strides[dim + 1 :]), tensor.offset)
-    indices = bounded(machine, owner, memory.read(machine, index), shape[dim], negative=False)
+    indices = bounded(machine, owner, memory.known(machine, index), shape[dim], negative=False)
     return [start + at * strides[dim] for start, at in zip(starts, indices, strict=True)]
 
 

@@ -14,7 +14,7 @@ from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
 from zerodim.reference.operation import Function, function_and_method, operation
-from zerodim.reference.operations.copies import COPYABLE, copy_elements, gathered
+from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.factories import make, strides_like
 from zerodim.reference.rules import Rule
 from zerodim.reference.tensor import Tensor
@@ -80,7 +80,7 @@ def reshape(machine: Machine, input: Tensor, *shape: Any) -> Tensor:
     wanted = _resolved(input, integers(shape))
     strides = layout.reshaped_strides(input.shape, input.strides, wanted)
     if strides is None:
-        support.require(machine, input.dtype, COPYABLE)
+        support.require(machine, input.dtype, support.CASTABLE)
         return gathered(machine, input, wanted, input.offsets)
     return input.restride(wanted, strides)
 
@@ -101,7 +101,7 @@ def contiguous(machine: Machine, tensor: Tensor, memory_format: Symbol | None = 
     if strides is None or layout.same_strides(tensor.shape, tensor.strides, strides):
         return tensor
     machine.layout_promised = True
-    support.require(machine, tensor.dtype, COPYABLE)
+    support.require(machine, tensor.dtype, support.CASTABLE)
 
     def filler(machine: Machine, result: Tensor) -> None:
         copy_elements(machine, result, tensor)

@@ -59,7 +59,7 @@ def index_for(size: int, kind: str, on_device: bool) -> TensorInput:
     if kind == "zero-dim":
         return zero_dim(INT64, last)
     values = {
-        "several": [last, 0, last // 2, 0],
+        "several": [last, 0, 0, last // 2],
         "negative": [-max(size, 1)],
         "empty": [],
         "beyond": [size],

@@ -1,0 +1,102 @@
+"""Defects in how the Python bindings read a scalar."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.reference.case import NumpyScalar
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import DOUBLE
+from zerodim.reference.operations.constructors import element_of
+from zerodim.reference.operations.padding import pad_value
+from zerodim.reference.scalars import numpy_number
+from zerodim.reference.tensor import Tensor
+
+PAD_THROUGH_DOUBLE = Deviation(
+    "pad-through-double",
+    "F.pad turns its value into a double",
+    "An integer above 2**53 changes, and one that constant_pad_nd takes may be refused.",
+    "F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)",
+    upstream(170798),
+)
+
+
+def _is_numpy_complex(value: Any) -> bool:
+    return type(value) is NumpyScalar and type(value.value) is complex
+
+
+@PAD_THROUGH_DOUBLE.swaps(
+    pad_value, lambda _, value, tensor: value is not None and not _is_numpy_complex(value)
+)
+def _pad_with_double(machine: Machine, value: Any, tensor: Tensor) -> Any:
+    wide = type(value) is int and math.isfinite(round_to(value, DOUBLE))
+    number = value if wide else pad_value.right(machine, value, tensor)
+    return float(number.real) if number.imag == 0 else number
+
+
+NUMPY_COMPLEX = Deviation(
+    "numpy-complex64-loses-imag",
+    "A NumPy complex scalar loses its imaginary part",
+    "It is read through float(): np.complex64 wherever a scalar is taken, and np.complex128 too "
+    "by F.pad and by torch.tensor with a real dtype. Python's complex is kept, or refused.",
+    "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
+)
+
+
+@NUMPY_COMPLEX.swaps(numpy_number, lambda _, scalar: scalar.type == "complex64")
+@NUMPY_COMPLEX.swaps(pad_value, lambda _, value, tensor: _is_numpy_complex(value))
+def _real_part(machine: Machine, scalar: NumpyScalar, *rest: Any) -> float:
+    return scalar.value.real
+
+
+@NUMPY_COMPLEX.swaps(
+    element_of, lambda _, value, dtype: dtype.is_float and _is_numpy_complex(value)
+)
+def _element_of_real_part(machine: Machine, value: NumpyScalar, dtype: DType) -> Any:
+    return element_of(machine, value.value.real, dtype)
+
+
+NUMPY_TOP_HALF = Deviation(
+    "numpy-uint64-top-half",
+    "A NumPy uint64 from 2**63 up is refused",
+    "The Python integer of the same value is taken, and it fits uint64.",
+    "torch.zeros(2, dtype=torch.uint64).fill_(np.uint64(2**63))",
+)
+
+
+def _in_top_half(value: Any) -> bool:
+    return (
+        type(value) is NumpyScalar and value.type == "uint64" and value.value.real > INT64.highest
+    )
+
+
+@NUMPY_TOP_HALF.swaps(numpy_number, lambda _, scalar: _in_top_half(scalar))
+@NUMPY_TOP_HALF.swaps(
+    element_of, lambda _, value, dtype: not dtype.is_inexact and _in_top_half(value)
+)
+def _no_integer(machine: Machine, *arguments: Any) -> Any:
+    machine.reject(numpy_number, Cause.OVERFLOW, "the scalar is read as an int64")
+    raise Refusal(numpy_number, Cause.ARGUMENT, "and then as a Python integer, which it is not")
+
+
+TENSOR_UINT64 = Deviation(
+    "tensor-uint64-strict",
+    "torch.tensor refuses floats, negative integers and NumPy scalars for uint64 alone",
+    "It takes them for every other unsigned dtype, and so does full for uint64.",
+    "torch.tensor(2.0, dtype=torch.uint64)",
+)
+
+
+def _no_natural_number(_: Machine, value: Any, dtype: DType) -> bool:
+    refused = type(value) in (float, NumpyScalar) or (type(value) is int and value < 0)
+    return dtype is UINT64 and refused
+
+
+@TENSOR_UINT64.swaps(element_of, _no_natural_number)
+def _refuse_for_uint64(machine: Machine, value: Any, dtype: DType) -> Any:
+    cause = Cause.OVERFLOW if type(value) is int else Cause.ARGUMENT
+    raise Refusal(element_of, cause, "the value is read as an unsigned Python integer")

@@ -1,0 +1,164 @@
+"""Addition, multiplication, true division and negation."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from fractions import Fraction
+from typing import Any
+
+from zerodim.reference.elementwise import near
+from zerodim.reference.latitude import ANYTHING, from_parts, one_of
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
+from zerodim.reference.rules import Latitude, rule
+
+FUSED = Latitude(
+    "arithmetic.fused",
+    "With `alpha`, the product may be rounded before it is added, or not.",
+    "Vector loops fuse the two and their scalar tails do not. The results can be far apart.",
+)
+COMPLEX_BOUND = Latitude(
+    "arithmetic.complex-bound",
+    "A complex product or quotient that cannot be computed exactly is within 4 epsilons of its "
+    "norm, and the sign of a zero component is open. It is unspecified if an operand is not "
+    "finite, or if the textbook formula would overflow or divide by a subnormal.",
+    "Components cancel, so no bound holds for each. C++ leaves complex infinities to the library.",
+)
+
+
+def computed(number: Any, form: FloatFormat) -> Any:
+    """A narrow float may be computed in float32 and rounded again, which seldom matters."""
+    once = round_to(number, form)
+    if form.bits >= 32 or once == number:
+        return once
+    twice = round_to(round_to(number, SINGLE), form)
+    return once if once == twice else one_of([once, twice])
+
+
+def _whole(number: int, dtype: DType) -> Any:
+    return bool(number) if dtype.is_bool else dtype.wrap(number)
+
+
+@rule(
+    "arithmetic.add",
+    "add gives left + alpha * right, correctly rounded, by component if complex. Integers wrap, "
+    "and bools add as `or`. sub negates alpha, and rsub swaps the operands of sub.",
+    "IEEE 754, and the documentation of torch.add and torch.sub.",
+)
+def add(machine: Machine, left: Any, right: Any, dtype: DType, alpha: Any = 1) -> Any:
+    if not dtype.is_inexact:
+        return _whole(left + alpha * right, dtype)
+    form = dtype.form
+    if alpha == 1 or alpha == -1:
+        sign = alpha.real
+        real = computed(left.real + sign * right.real, form)
+        return (
+            from_parts(real, computed(left.imag + sign * right.imag, form))
+            if dtype.is_complex
+            else real
+        )
+    if dtype.is_complex:
+        return complex_product(machine, complex(alpha), right, dtype, left)
+    machine.apply(FUSED)
+    fused = computed(ieee.multiply_add(alpha, right, left), form)
+    unfused = [
+        computed(left + round_to(alpha * right, each), form) for each in {form, working(form)}
+    ]
+    return one_of([fused, *unfused])
+
+
+def working(form: FloatFormat) -> FloatFormat:
+    """The format in which kernels compute."""
+    return DOUBLE if form is DOUBLE else SINGLE
+
+
+@rule(
+    "arithmetic.mul",
+    "mul gives the correctly rounded product. Integers wrap, and bools multiply as `and`.",
+    "IEEE 754, and the documentation of torch.mul.",
+)
+def multiply(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    if dtype.is_complex:
+        return complex_product(machine, left, right, dtype)
+    return computed(left * right, dtype.form) if dtype.is_float else _whole(left * right, dtype)
+
+
+@rule(
+    "arithmetic.div",
+    "True division gives the correctly rounded quotient. Integers become the default dtype first.",
+    "IEEE 754, and the documentation of torch.div.",
+)
+def divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    if not dtype.is_complex:
+        return computed(ieee.divide(left, right), dtype.form)
+    machine.apply(COMPLEX_BOUND)
+    form = dtype.form
+    if not (cmath.isfinite(left) and cmath.isfinite(right)):
+        return ANYTHING
+    top, bottom = _largest(left), _largest(right)
+    normal = math.ldexp(1, form.min_exponent)
+    if not (
+        normal <= bottom * bottom <= form.largest / 2 and top * max(bottom, 1) <= form.largest / 2
+    ):
+        return ANYTHING
+    quotient = left / right
+    if not cmath.isfinite(quotient):
+        return ANYTHING
+    if right.imag == 0 and abs(math.frexp(right.real)[0]) == 0.5:
+        return _up_to_zero_signs(quotient, form)
+    underflow = 4 * form.smallest * max(1, 1 / (bottom * bottom))
+    return near(quotient, 4 * form.epsilon * 1.5 * _largest(quotient) + underflow, dtype)
+
+
+def complex_product(
+    machine: Machine, left: complex, right: complex, dtype: DType, addend: complex = 0j
+) -> Any:
+    machine.apply(COMPLEX_BOUND)
+    form = dtype.form
+    size = _largest(left) * _largest(right)
+    if (
+        not all(map(cmath.isfinite, (left, right, addend)))
+        or 2 * size + _largest(addend) > form.largest
+    ):
+        return ANYTHING
+    pairs = [(one, other) for one in (left.real, left.imag) for other in (right.real, right.imag)]
+    product = left * right
+    single_terms = not addend and (0 in (left.real, left.imag) or 0 in (right.real, right.imag))
+    if single_terms or (
+        all(_is_exact_product(one, other, form) for one, other in pairs) and not addend
+    ):
+        return _up_to_zero_signs(product, form)
+    return near(
+        product + addend,
+        4 * form.epsilon * (1.5 * size + _largest(addend)) + 2 * form.smallest,
+        dtype,
+    )
+
+
+def _is_exact_product(left: float, right: float, form: FloatFormat) -> bool:
+    product = left * right
+    return round_to(product, form) == product and (
+        form is not DOUBLE or Fraction(left) * Fraction(right) == product
+    )
+
+
+def _up_to_zero_signs(number: complex, form: FloatFormat) -> Any:
+    parts = (computed(part, form) for part in (number.real, number.imag))
+    return from_parts(*(one_of([0.0, -0.0]) if part == 0 else part for part in parts))
+
+
+def _largest(number: complex) -> float:
+    return max(abs(number.real), abs(number.imag))
+
+
+@rule(
+    "arithmetic.neg",
+    "neg flips the sign of each component, of zeros too. Integers wrap, and bool is refused.",
+    "IEEE 754: negation flips the sign bit and nothing else.",
+)
+def negate(machine: Machine, element: Any, dtype: DType) -> Any:
+    return -element if dtype.is_inexact else _whole(-element, dtype)

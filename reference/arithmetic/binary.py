@@ -1,0 +1,211 @@
+"""How an operation on two operands finds its dtype and reads its scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container
+from typing import Any, NamedTuple
+
+from zerodim.reference import support
+from zerodim.reference.conversion import is_narrow_float
+from zerodim.reference.devices import follows_cuda
+from zerodim.reference.elementwise import (
+    Operand,
+    Output,
+    Partials,
+    elementwise,
+    operand_of,
+    runs_on_cpu,
+)
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, DType, Kind
+from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.promotion import result_type
+from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.source.calls import OPERATORS
+from zerodim.reference.source.constants import operate
+from zerodim.reference.tensor import Tensor
+
+CATEGORIES = Rule(
+    "arithmetic.categories",
+    "Ordering, rounded quotients and remainders refuse complex numbers, bitwise operations refuse "
+    "floats, and subtraction and negation refuse bools.",
+    "They have no meaning there, and the documentation of each says what it takes.",
+)
+TENSOR_FIRST = Rule(
+    "arithmetic.tensor-first",
+    "The comparison functions and fmod take no number as their first operand, and maximum and "
+    "minimum take none at all.",
+    "Their documented signatures.",
+)
+ONE_ELEMENT = Latitude(
+    "arithmetic.one-element-operand",
+    "A dimensioned operand that holds one value may be read as a scalar is.",
+    "The kernels know a scalar by its strides, not by its rank.",
+)
+CUDA_HOST_SCALAR = Rule(
+    "cuda.host-scalar",
+    "On CUDA, float16 and bfloat16 add, mul and div read a CPU scalar on either side as float32, "
+    "and cast an operand that is on the device.",
+    "opmath_gpu_kernel_with_scalars in Loops.cuh.",
+)
+
+
+class Binary(NamedTuple):
+    element: Callable[..., Any]
+    """From the machine, two elements and the common dtype to an element of the result."""
+    required: Container[DType]
+    refused: Container[Kind] = ()
+    partials: Partials | None = None
+    to_float: bool = False
+    """Whether integers and bools become the default dtype."""
+    to_bool: bool = False
+    wide: tuple[int, ...] = ()
+    """The operands, by position, that a narrow float kernel reads as float32 if they are scalars."""
+    wide_on_cuda: bool = False
+    repeatable: bool = True
+    """Whether a number and its tensor must agree even where the result has latitude."""
+
+
+class Call(NamedTuple):
+    """Two operands with their common dtype and device."""
+
+    left: Any
+    right: Any
+    dtype: DType
+    on_cpu: bool
+    output: Output
+
+
+def prepare(machine: Machine, kernel: Binary, left: Any, right: Any, output: Output) -> Call:
+    left, right = operand_of(machine, left), operand_of(machine, right)
+    on_cpu = runs_on_cpu(machine, (left, right), output)
+    dtype = result_type(machine, (left, right))
+    if kernel.to_float and dtype.kind < Kind.FLOAT:
+        dtype = machine.default_dtype
+    admit(machine, dtype, kernel.required, kernel.refused, (left, right, output.tensor))
+    return Call(left, right, dtype, on_cpu, output)
+
+
+def admit(
+    machine: Machine,
+    dtype: DType,
+    required: Container[DType],
+    refused: Container[Kind],
+    values: tuple[Any, ...],
+) -> None:
+    if dtype.kind in refused or not dtype.is_numeric:
+        machine.reject(CATEGORIES, Cause.DTYPE, f"the operation does not take {dtype.name}")
+        raise Refusal(CATEGORIES, Cause.UNSUPPORTED, f"there is no kernel for {dtype.name}")
+    support.require(machine, dtype, required)
+    for value in values:
+        if type(value) is Tensor:
+            support.require(machine, value.dtype, support.CASTABLE)
+
+
+def run(
+    machine: Machine,
+    kernel: Binary,
+    call: Call,
+    compute: Callable[[Any, Any], Any] | None = None,
+    identity: Any = None,
+) -> Tensor:
+    dtype, element = call.dtype, kernel.element
+    dtypes = (dtype, dtype)
+    if is_narrow_float(dtype) and (kernel.wide or kernel.wide_on_cuda):
+        dtypes = (read_as(machine, kernel, call, 0), read_as(machine, kernel, call, 1))
+    return elementwise(
+        machine,
+        compute or (lambda left, right: element(machine, left, right, dtype)),
+        (Operand(call.left, dtypes[0]), Operand(call.right, dtypes[1])),
+        BOOL if kernel.to_bool else dtype,
+        call.on_cpu,
+        call.output,
+        kernel.partials,
+        (identity or element) if kernel.repeatable else None,
+    )
+
+
+@rule(
+    "arithmetic.scalar-precision",
+    "An operand is cast to the common dtype unchecked, in comparisons too. But for float16 and "
+    "bfloat16, a scalar divisor, or a scalar factor on either side, is read as float32.",
+    "The wrap is intended (pytorch/pytorch#101653). The kernels keep a scalar's precision on "
+    "purpose, and a product must not depend on the order of its factors.",
+)
+def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
+    value = call[position]
+    is_tensor = type(value) is Tensor
+    if is_tensor and value.dtype is call.dtype:
+        return call.dtype
+    if follows_cuda(machine, call.on_cpu):
+        machine.apply(CUDA_HOST_SCALAR)
+        return FLOAT32 if kernel.wide_on_cuda and (not is_tensor or value.on_cpu) else call.dtype
+    if position not in kernel.wide:
+        return call.dtype
+    if is_tensor and value.shape:
+        one_value = all(
+            size == 1 or step == 0 for size, step in zip(value.shape, value.strides, strict=True)
+        )
+        return FLOAT32 if one_value and machine.takes(ONE_ELEMENT) else call.dtype
+    return FLOAT32
+
+
+def plain(kernel: Binary) -> Callable[..., Tensor]:
+    def apply(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
+        return run(machine, kernel, prepare(machine, kernel, left, right, output))
+
+    return apply
+
+
+def declare(
+    name: str,
+    family: str,
+    owner: Rule,
+    apply: Callable[..., Tensor],
+    symbol: str = "",
+    aliases: tuple[str, ...] = (),
+    number_first: bool = True,
+    options: tuple[str, ...] = (),
+) -> None:
+    """Registers a function, a method, an in-place method and an operator for `apply`."""
+    names = (name, *aliases)
+
+    def checked_options(given: dict[str, Any]) -> dict[str, Any]:
+        if not set(given) <= set(options):
+            raise TypeError(f"it takes no {', '.join(set(given) - set(options))}")
+        return given
+
+    @operation(name, family, owner, *(call for each in names for call in function_and_method(each)))
+    def function(
+        machine: Machine, input: Any, other: Any, *, out: Tensor | None = None, **options: Any
+    ) -> Tensor:
+        if type(input) is not Tensor and not number_first:
+            raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "the first operand is no tensor")
+        return apply(machine, input, other, Output(out), **checked_options(options))
+
+    updates = [f"{symbol}="] if symbol in OPERATORS else []
+
+    @operation(name, family, owner, *(f".{each}_()" for each in names), *updates)
+    def in_place(machine: Machine, tensor: Tensor, other: Any, **options: Any) -> Tensor:
+        return apply(
+            machine, tensor, other, Output(tensor, in_place=True), **checked_options(options)
+        )
+
+    if symbol:
+
+        @operation(name, family, owner, symbol)
+        def infix(machine: Machine, left: Any, right: Any) -> Any:
+            if type(left) is not Tensor and type(right) is not Tensor:
+                return operate(symbol, [left, right])
+            return operator_form(machine, symbol, apply, left, right)
+
+
+@rule(
+    "arithmetic.operator",
+    "An operator gives what its function gives, with the number on either side.",
+    "The two calls must agree.",
+)
+def operator_form(
+    machine: Machine, symbol: str, apply: Callable[..., Tensor], left: Any, right: Any
+) -> Tensor:
+    return apply(machine, left, right, Output())

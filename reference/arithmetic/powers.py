@@ -1,0 +1,66 @@
+"""Powers."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from typing import Any
+
+from zerodim.reference.elementwise import near
+from zerodim.reference.latitude import ANYTHING
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.rules import Latitude, rule
+
+POW_BOUND = Latitude(
+    "arithmetic.pow-bound",
+    "A real power is within 1 ULP of the rounded result, unless C prescribes it. A complex power "
+    "is within 4 epsilons of its norm for each unit of |exponent| * (|log base| + 1), and is "
+    "unspecified if that leaves no digit or an operand is zero, extreme or not finite.",
+    "Vector libraries promise 1 ULP. A complex power is exp(exponent * log base), and exp "
+    "magnifies the error of the product.",
+)
+
+
+@rule(
+    "arithmetic.pow",
+    "pow follows C for zeros, ones, infinities and negative bases. Integer powers wrap; a negative "
+    "exponent in a tensor gives 0 unless the base is 1 or -1, and as a number it raises.",
+    "Annex F of the C standard, and the documentation of torch.pow.",
+)
+def power(machine: Machine, base: Any, exponent: Any, dtype: DType) -> Any:
+    if dtype.is_complex:
+        return _complex_power(machine, base, exponent, dtype)
+    if dtype.is_bool:
+        return base or not exponent
+    if dtype.is_integer:
+        if exponent < 0:
+            return base ** (exponent % 2) if abs(base) == 1 else 0
+        return dtype.wrap(pow(base, exponent, 1 << 64))
+    exact = ieee.power(base, exponent)
+    prescribed = (
+        not (math.isfinite(base) and math.isfinite(exponent)) or abs(base) in (0, 1) or not exponent
+    )
+    if prescribed or not math.isfinite(exact):
+        return round_to(exact, dtype.form)
+    machine.apply(POW_BOUND)
+    rounded = round_to(exact, dtype.form)
+    return near(rounded if math.isfinite(rounded) else exact, 0, dtype, places=1)
+
+
+def _complex_power(machine: Machine, base: complex, exponent: complex, dtype: DType) -> Any:
+    machine.apply(POW_BOUND)
+    form = dtype.form
+    size = max(abs(base.real), abs(base.imag))
+    moderate = form.largest**-0.25 < size < form.largest**0.25
+    if not (moderate and cmath.isfinite(base) and cmath.isfinite(exponent)):
+        return ANYTHING
+    logarithm = cmath.log(base)
+    growth = (abs(exponent.real) + abs(exponent.imag)) * (abs(logarithm) + 1) + 1
+    error = 4 * form.epsilon * growth
+    if error > 0.1 or abs((exponent * logarithm).real) > math.log(form.largest) - 2:
+        return ANYTHING
+    result = cmath.exp(exponent * logarithm)
+    return near(result, error * abs(result) + 2 * form.smallest, dtype)

@@ -1,0 +1,120 @@
+"""Rounded quotients and remainders."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import Any
+
+from zerodim.reference.arithmetic.basic import computed, working
+from zerodim.reference.latitude import ANYTHING, one_of
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import FloatFormat
+from zerodim.reference.rules import Latitude, Rule, rule
+
+BY_ZERO = Rule(
+    "arithmetic.integer-division-by-zero",
+    "On the CPU, an integer quotient or remainder by zero raises. An output may be partly written.",
+    "The documentation of torch.fmod, and Python's integers.",
+)
+QUOTIENT_OVERFLOW = Latitude(
+    "arithmetic.quotient-overflow",
+    "The lowest integer divided by -1 gives any value or an error, but no crash.",
+    "The quotient does not fit, which is undefined behaviour in C++.",
+)
+ZERO_REMAINDER = Latitude(
+    "arithmetic.zero-remainder",
+    "A remainder of zero may have either sign.",
+    "The documented formula gives +0, the documented sign is the divisor's, and fmod's is the "
+    "dividend's.",
+)
+
+
+def _unless_undefined(machine: Machine, quotient: int, dtype: DType) -> Any:
+    if quotient <= dtype.highest:
+        return quotient
+    if machine.takes(QUOTIENT_OVERFLOW):
+        machine.reject(QUOTIENT_OVERFLOW, Cause.OVERFLOW, "the quotient does not fit")
+    return ANYTHING
+
+
+def _truncated(left: int, right: int) -> int:
+    return abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
+
+
+@rule(
+    "arithmetic.div-trunc",
+    "Truncating division drops the fraction of the exact integer quotient, or of the float "
+    "quotient as the dtype, or float32 for a narrow dtype, rounds it.",
+    "The documentation of torch.div.",
+)
+def trunc_divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    if not dtype.is_float:
+        return _unless_undefined(machine, _truncated(left, right), dtype)
+    quotient, form = ieee.divide(left, right), dtype.form
+    return one_of(
+        round_to(ieee.truncate(round_to(quotient, each)), form) for each in (form, working(form))
+    )
+
+
+@rule(
+    "arithmetic.div-floor",
+    "Floor division gives the floor of the exact quotient, rounded, or what Python's algorithm "
+    "for // gives in the dtype or in float32. They differ only if the quotient is too large for "
+    "the dtype to count in ones.",
+    "The documentation of torch.div, which ties it to Python's //.",
+)
+def floor_divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    if not dtype.is_float:
+        return _unless_undefined(machine, left // right, dtype)
+    form = dtype.form
+    options = [round_to(_python_floor(left, right, each), form) for each in {form, working(form)}]
+    if right and math.isfinite(left) and math.isfinite(right) and abs(left) > abs(right) * 16:
+        options.append(round_to(Fraction(left) // Fraction(right), form))
+    return one_of(options)
+
+
+def _python_floor(left: float, right: float, form: FloatFormat) -> float:
+    if right == 0:
+        return ieee.divide(left, right)
+    rest = round_to(ieee.fmod(left, right), form)
+    return floor_of(round_to(round_to(left - rest, form) / right, form), rest, left, right, form)
+
+
+def floor_of(quotient: float, rest: float, left: float, right: float, form: FloatFormat) -> float:
+    """The last steps of Python's algorithm, from `(left - rest) / right`."""
+    if rest and (right < 0) != (rest < 0):
+        quotient = round_to(quotient - 1, form)
+    if quotient == 0:
+        return math.copysign(0, ieee.divide(left, right))
+    if not math.isfinite(quotient):
+        return quotient
+    whole = math.floor(quotient)
+    return round_to(whole + (quotient - whole > 0.5), form)
+
+
+@rule(
+    "arithmetic.fmod",
+    "fmod gives the exact remainder with the sign of the dividend, however large the quotient.",
+    "C's fmod, to which the documentation of torch.fmod refers.",
+)
+def fmod(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    return ieee.fmod(left, right) if dtype.is_float else left - right * _truncated(left, right)
+
+
+@rule(
+    "arithmetic.remainder",
+    "remainder gives the rounded remainder with the sign of the divisor, however large the quotient.",
+    "Python's %, to which the documentation of torch.remainder refers.",
+)
+def remainder(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    if not dtype.is_float:
+        return left % right
+    rest = ieee.fmod(left, right)
+    if rest == 0:
+        machine.apply(ZERO_REMAINDER)
+        return one_of([rest, -rest])
+    return computed(rest + right, dtype.form) if (rest < 0) != (right < 0) else rest

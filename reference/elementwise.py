@@ -1,0 +1,228 @@
+"""What every elementwise operation shares: broadcasting, devices, outputs and gradients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from zerodim.reference import gradients, layout, memory
+from zerodim.reference.arguments import guard_overlap, resize_output
+from zerodim.reference.conversion import cast
+from zerodim.reference.devices import common_device
+from zerodim.reference.latitude import ANYTHING, Loose, Near, OneOf, Parts, from_parts, one_of
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.promotion import can_cast
+from zerodim.reference.rules import Rule, rule
+from zerodim.reference.scalars import as_scalar
+from zerodim.reference.tensor import Tensor
+
+BROADCASTS = Rule(
+    "elementwise.broadcast",
+    "Operands broadcast, and the result is zero-dim only if all of them are. In place, the result "
+    "must have the shape of the tensor: () cannot take (1,).",
+    "The broadcasting notes in PyTorch's documentation, and pytorch/pytorch#10333.",
+)
+OUTPUTS = Rule(
+    "elementwise.output",
+    "In place and with `out=`, the operation computes in the common dtype and then casts, if "
+    "can_cast allows it. `out=` takes no operand that requires grad.",
+    "The type promotion section of the torch.dtype documentation.",
+)
+
+Partials = Callable[..., Sequence[complex]]
+"""From the operands' elements to the derivative with respect to each."""
+
+
+class Output(NamedTuple):
+    tensor: Tensor | None = None
+    in_place: bool = False
+
+
+class Operand(NamedTuple):
+    value: Any
+    """A tensor, or a Python number."""
+    dtype: DType
+    """What its elements are cast to before they are used."""
+
+
+def operand_of(machine: Machine, value: Any) -> Any:
+    return value if type(value) is Tensor else as_scalar(machine, value)
+
+
+def runs_on_cpu(machine: Machine, values: Sequence[Any], output: Output) -> bool:
+    return common_device(machine, [each for each in values if type(each) is Tensor], output.tensor)
+
+
+def elementwise(
+    machine: Machine,
+    compute: Callable[..., Any],
+    operands: Sequence[Operand],
+    dtype: DType,
+    on_cpu: bool,
+    output: Output,
+    partials: Partials | None = None,
+    identity: Any = None,
+) -> Tensor:
+    """`compute` gives an element of `dtype` from one element of each operand.
+
+    Calls with the same `identity` and the same elements must give the same result.
+    """
+    tensors = [value for value, _ in operands if type(value) is Tensor]
+    shape = layout.broadcast((), *[tensor.shape for tensor in tensors])
+    if shape is None:
+        raise Refusal(BROADCASTS, Cause.SHAPE, "the operands do not broadcast together")
+    machine.apply(BROADCASTS)
+    tracked = any(gradients.requires_grad(machine, tensor) for tensor in (*tensors, output.tensor))
+    result = _destination(machine, output, tensors, shape, dtype, on_cpu, tracked)
+    columns = [_column(machine, operand, shape) for operand in operands]
+    rows = list(zip(*columns, strict=True))
+    keys = list(zip(*[map(id, column) for column in columns], strict=True))
+    answers = {key: compute(*row) for key, row in dict(zip(keys, rows, strict=True)).items()}
+    if result.dtype is not dtype and not machine.refusals:
+        answers = {key: cast_allowed(machine, each, result.dtype) for key, each in answers.items()}
+    elements = [ANYTHING if machine.refusals else answers[key] for key in keys]
+    origin = None
+    if (
+        identity
+        and output.tensor is None
+        and any(isinstance(each, Loose) for each in answers.values())
+    ):
+        origin = repr((identity, dtype, shape, rows))
+        elements = as_before(machine, identity, origin, result, elements)
+    tangents = _tangents(machine, operands, shape, rows, partials, dtype) if tracked else ()
+    memory.store(machine, result, result.offsets, elements)
+    if tracked:
+        gradients.record(machine, result, result.offsets, tangents, tensors, saved=tensors)
+    if origin:
+        machine.storages[result.storage] = machine.storages[result.storage]._replace(origin=origin)
+    return result
+
+
+def _destination(
+    machine: Machine,
+    output: Output,
+    tensors: list[Tensor],
+    shape: layout.Shape,
+    dtype: DType,
+    on_cpu: bool,
+    tracked: bool,
+) -> Tensor:
+    out = output.tensor
+    if out is None:
+        return memory.allocate(machine, dtype, shape, on_cpu)
+    machine.apply(OUTPUTS)
+    if not can_cast(machine, dtype, out.dtype):
+        machine.reject(OUTPUTS, Cause.DTYPE, f"{dtype.name} cannot be cast to {out.dtype.name}")
+    if tracked and not output.in_place:
+        machine.reject(OUTPUTS, Cause.AUTOGRAD, "`out=` does not support autograd")
+    guard_overlap(machine, out, tensors)
+    if out.shape != shape and any(tensor is out for tensor in tensors):
+        raise Refusal(
+            BROADCASTS, Cause.SHAPE, f"a result of shape {shape} does not fit {out.shape}"
+        )
+    return resize_output(machine, out, shape)
+
+
+def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Any]:
+    value, dtype = operand
+    if type(value) is not Tensor:
+        return [cast(machine, value, dtype)] * math.prod(shape)
+    if not value.shape:
+        element = memory.item(machine, value)
+        return [element if value.dtype is dtype else cast(machine, element, dtype)] * math.prod(
+            shape
+        )
+    elements = memory.read(machine, value.broadcast_to(shape))
+    if value.dtype is dtype:
+        return elements
+    casts = {
+        key: cast(machine, each, dtype)
+        for key, each in {id(each): each for each in elements}.items()
+    }
+    return [casts[id(element)] for element in elements]
+
+
+@rule(
+    "elementwise.number-equals-tensor",
+    "A number and the zero-dim tensor that wraps it give the same bits, wherever the value is "
+    "exactly representable and the result dtype is the same, even where a range would be right.",
+    "pytorch/pytorch#50114.",
+)
+def as_before(
+    machine: Machine, identity: Any, origin: str, result: Tensor, elements: list[Any]
+) -> list[Any]:
+    for number, storage in enumerate(machine.storages):
+        if storage.origin == origin and not storage.loose:
+            earlier = next(
+                each
+                for each in machine.variables
+                if type(each) is Tensor and each.storage == number
+            )
+            pairs = zip(elements, memory.read(machine, earlier), strict=True)
+            return [allowed if allowed is ANYTHING else chosen for allowed, chosen in pairs]
+    return elements
+
+
+def cast_allowed(machine: Machine, element: Any, dtype: DType) -> Any:
+    """Casts every value that an element is allowed to have."""
+    if not isinstance(element, Loose):
+        return cast(machine, element, dtype)
+    if isinstance(element, OneOf):
+        return one_of(cast_allowed(machine, option, dtype) for option in element.options)
+    if isinstance(element, Parts) and dtype.is_complex:
+        return from_parts(
+            *(cast_allowed(machine, part, dtype.real) for part in (element.real, element.imag))
+        )
+    if not isinstance(element, Near) or not dtype.is_inexact:
+        return ANYTHING
+    widened = near(element.centre, element.radius, dtype, places=1)
+    return (
+        from_parts(widened, 0.0) if dtype.is_complex and type(element.centre) is float else widened
+    )
+
+
+def near(centre: Any, radius: float, dtype: DType, places: float = 0) -> Any:
+    """Within `radius` and `places` ULP of a finite number, or overflowed if that reaches the limit."""
+    form = dtype.form
+    size = max(abs(centre.real), abs(centre.imag))
+    radius += places * last_place(min(size, form.largest), form)
+    if size + radius <= form.largest:
+        return Near(centre, radius)
+    if type(centre) is complex:
+        return ANYTHING
+    overflowed = math.copysign(math.inf, centre)
+    return (
+        overflowed if size - radius > form.largest else one_of([overflowed, Near(centre, radius)])
+    )
+
+
+def _tangents(
+    machine: Machine,
+    operands: Sequence[Operand],
+    shape: layout.Shape,
+    rows: list[Any],
+    partials: Partials | None,
+    dtype: DType,
+) -> list[gradients.Tangent]:
+    if not dtype.is_inexact:
+        return [{}] * len(rows)
+    sources = [
+        (at, value, value.broadcast_to(shape).offsets)
+        for at, (value, _) in enumerate(operands)
+        if gradients.requires_grad(machine, value)
+    ]
+    found = []
+    for position, row in enumerate(rows):
+        try:
+            slopes = partials(*row) if partials else [math.nan] * len(row)
+        except (ArithmeticError, ValueError):
+            slopes = [math.nan] * len(row)
+        terms = [
+            (slopes[at], gradients.tangent_at(machine, value, offsets[position]))
+            for at, value, offsets in sources
+        ]
+        found.append(gradients.combine(terms, dtype))
+    return found

@@ -1,0 +1,77 @@
+"""leaky_relu, and rrelu in evaluation mode."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from zerodim.reference.arithmetic.basic import computed
+from zerodim.reference.arithmetic.binary import admit
+from zerodim.reference.conversion import checked
+from zerodim.reference.elementwise import Operand, Output, elementwise
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS
+from zerodim.reference.operation import operation
+from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.scalars import as_scalar
+from zerodim.reference.tensor import Tensor
+
+LEAKS = Rule(
+    "activation.leaky-relu",
+    "leaky_relu keeps a positive element and multiplies any other by the slope, which is checked "
+    "against float32, or float64 for a float64 tensor.",
+    "The documentation of torch.nn.LeakyReLU.",
+)
+BAD_BOUNDS = Latitude(
+    "activation.bad-bounds",
+    "rrelu may refuse bounds that are not finite and in order.",
+    "They describe no uniform distribution, though evaluation mode only needs their mean.",
+)
+
+
+@operation("leaky_relu", "activation", LEAKS, "F.leaky_relu")
+def leaky_relu(
+    machine: Machine, input: Tensor, negative_slope: Any = 0.01, inplace: bool = False
+) -> Tensor:
+    dtype = input.dtype
+    slope = checked(
+        machine, as_scalar(machine, negative_slope), FLOAT64 if dtype is FLOAT64 else FLOAT32
+    )
+    admit(machine, dtype, FLOATS, [] if dtype.is_float else [dtype.kind], ())
+    return elementwise(
+        machine,
+        lambda element: element if element > 0 else computed(element * slope, dtype.form),
+        [Operand(input, dtype)],
+        dtype,
+        input.on_cpu,
+        Output(input, in_place=True) if inplace else Output(),
+        lambda element: (1 if element > 0 else slope if element < 0 else math.nan,),
+    )
+
+
+@rule(
+    "activation.rrelu",
+    "In evaluation mode rrelu is leaky_relu at the mean of its bounds, taken in double precision.",
+    "The documentation of torch.nn.RReLU, and pytorch/pytorch#50114.",
+)
+def mean_slope(machine: Machine, lower: Any, upper: Any) -> Any:
+    return (float(lower) + float(upper)) / 2
+
+
+@operation("rrelu", "activation", mean_slope, "F.rrelu", "torch.rrelu")
+def rrelu(
+    machine: Machine,
+    input: Tensor,
+    lower: Any = 1 / 8,
+    upper: Any = 1 / 3,
+    training: bool = False,
+    inplace: bool = False,
+) -> Tensor:
+    bounds = [as_scalar(machine, bound) for bound in (lower, upper)]
+    if training or any(type(bound) in (bool, complex) for bound in bounds):
+        raise NotModelled("rrelu in training mode, or with bool or complex bounds")
+    in_order = float(bounds[0]) <= float(bounds[1]) and all(map(math.isfinite, bounds))
+    if not in_order and not machine.takes(BAD_BOUNDS):
+        machine.reject(BAD_BOUNDS, Cause.ARGUMENT, "the bounds are not finite and in order")
+    return leaky_relu(machine, input, mean_slope(machine, *bounds), inplace)

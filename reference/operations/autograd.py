@@ -1,0 +1,106 @@
+"""backward, and what can be asked of a tensor's gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from zerodim.reference import gradients, memory, support
+from zerodim.reference.elementwise import near
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.gradients import Slope
+from zerodim.reference.latitude import ANYTHING, AtLeast, from_parts, one_of
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import STANDARD, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operation import operation
+from zerodim.reference.rules import Latitude, rule
+from zerodim.reference.tensor import Tensor
+
+STALE = Latitude(
+    "gradient.stale-operand",
+    "backward may raise if an operand of an elementwise operation has been written since.",
+    "Which operands a formula saves is its own business.",
+)
+
+
+@rule(
+    "gradient.value",
+    "A leaf's gradient has its shape, dtype and device, and sums over the positions that it "
+    "reached: none that a fill has overwritten since. A real leaf takes the real part. It is exact "
+    "for small multiples of a quarter, and otherwise within the rounding of each step.",
+    "The chain rule, and the convention for complex numbers in the autograd notes.",
+)
+def differentiate(machine: Machine, root: Tensor) -> None:
+    tangent = gradients.tangent_at(machine, root, root.offset)
+    for number in sorted(gradients.history_of(machine, root).leaves):
+        history = machine.storages[number].history
+        if history.grad is not None:
+            raise NotModelled("a second backward into one leaf")
+        leaf = history.leaf
+        elements = []
+        for offset in leaf.offsets:
+            slopes = (
+                tangent.get((number, start), Slope(0))
+                for start, _ in gradients.lanes_of(leaf, offset)
+            )
+            parts = [_allowed(slope, leaf.dtype.real) for slope in slopes]
+            elements.append(from_parts(*parts) if leaf.dtype.is_complex else parts[0])
+        grad = memory.create(machine, leaf.dtype, leaf.shape, leaf.on_cpu, elements)
+        gradients.set_history(machine, number, history._replace(grad=grad))
+
+
+def _allowed(slope: Slope, dtype: DType) -> Any:
+    value = float(slope.value.real)
+    if not math.isfinite(slope.error):
+        return ANYTHING
+    if slope.error or round_to(value, dtype.form) != value:
+        return near(value, slope.error, dtype, places=1)
+    return value or one_of([0.0, -0.0])
+
+
+@operation("backward", "gradient", differentiate, ".backward()")
+def backward(machine: Machine, root: Tensor) -> None:
+    if not gradients.requires_grad(machine, root) or root.numel != 1 or root.dtype.is_complex:
+        raise Refusal(
+            differentiate, Cause.AUTOGRAD, "the root is not one real element that requires grad"
+        )
+    history = gradients.history_of(machine, root)
+    saved = history.saved
+    for _, _, dtype in history.trail:
+        support.require(machine, dtype, STANDARD)
+    if any(
+        machine.storages[number].version != version for number, version in saved
+    ) and machine.takes(STALE):
+        raise Refusal(STALE, Cause.AUTOGRAD, "an operand has been written since")
+    differentiate(machine, root)
+
+
+@operation("grad", "gradient", differentiate, ".grad")
+def grad(machine: Machine, tensor: Tensor) -> Tensor | None:
+    history = gradients.history_of(machine, tensor)
+    return history.grad if history and history.leaf == tensor else None
+
+
+@operation("requires_grad", "gradient", gradients.make_leaf, ".requires_grad_()")
+def requires_grad_(machine: Machine, tensor: Tensor, requires_grad: bool = True) -> Tensor:
+    if not requires_grad or tensor.detached or tensor.conj or tensor.neg or tensor.overlaps_itself:
+        raise NotModelled("requires_grad_ to turn it off, or on this kind of view")
+    return (
+        tensor if gradients.requires_grad(machine, tensor) else gradients.make_leaf(machine, tensor)
+    )
+
+
+@operation("requires_grad", "gradient", gradients.make_leaf, ".requires_grad")
+def requires_grad(machine: Machine, tensor: Tensor) -> bool:
+    return gradients.requires_grad(machine, tensor)
+
+
+@operation("detach", "gradient", gradients.make_leaf, ".detach()")
+def detach(machine: Machine, tensor: Tensor) -> Tensor:
+    return tensor._replace(detached=True)
+
+
+@operation("_version", "gradient", gradients.begin_write, "._version")
+def version(machine: Machine, tensor: Tensor) -> AtLeast:
+    return AtLeast(machine.storages[tensor.storage].version, tensor.storage)

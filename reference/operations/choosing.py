@@ -1,0 +1,208 @@
+"""Operations that choose one of their operands: where, clamp, maximum and minimum."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from zerodim.reference.arithmetic.binary import TENSOR_FIRST, Binary, admit, plain
+from zerodim.reference.conversion import checked, relaxed
+from zerodim.reference.devices import follows_cuda
+from zerodim.reference.editions import Change
+from zerodim.reference.elementwise import Operand, Output, elementwise, operand_of, runs_on_cpu
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.latitude import one_of, sample
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STANDARD, DType, Kind
+from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.promotion import result_type
+from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.scalars import as_scalar
+from zerodim.reference.tensor import Tensor
+
+WHERE = Rule(
+    "choose.where",
+    "where promotes its two values, converts a number as scalar_tensor does and casts a tensor. "
+    "The condition is bool, and `out` has exactly the result's dtype.",
+    "The documentation of torch.where.",
+)
+EXTREMES = Rule(
+    "choose.extreme",
+    "maximum and minimum give NaN if either operand is NaN.",
+    "The documentation of torch.maximum.",
+)
+ZERO_TIE = Latitude(
+    "choose.zero-tie",
+    "Between 0.0 and -0.0, maximum, minimum and clamp may give either.",
+    "They compare equal, and vector instructions and scalar code break the tie differently.",
+)
+CLAMP_BOUNDS = Rule(
+    "choose.clamp-bounds",
+    "clamp needs a bound. If either is a number, both are checked scalars, which promote only an "
+    "integer or bool tensor, and the output has exactly the result's dtype. Tensor bounds "
+    "promote and are cast.",
+    "The documentation of torch.clamp, and TensorCompare.cpp.",
+)
+
+
+def _extreme(machine: Machine, choose: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    if left != left or right != right:
+        return math.nan
+    if left == right == 0 and type(left) is float:
+        machine.apply(ZERO_TIE)
+        return one_of([left, right])
+    return choose(left, right)
+
+
+def _declare_extreme(name: str, choose: Callable[[Any, Any], Any]) -> None:
+    def partials(left: float, right: float) -> tuple[float, float]:
+        share = 0.5 if left == right else float(choose(left, right) == left)
+        return (math.nan, math.nan) if math.isnan(left + right) else (share, 1 - share)
+
+    def element(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+        return _extreme(machine, choose, left, right)
+
+    apply = plain(Binary(element, REAL, (Kind.COMPLEX,), partials, repeatable=False))
+
+    @operation(name, "selection", EXTREMES, *function_and_method(name))
+    def extreme(machine: Machine, input: Any, other: Any, *, out: Tensor | None = None) -> Tensor:
+        if type(input) is not Tensor or type(other) is not Tensor:
+            raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "an operand is no tensor")
+        return apply(machine, input, other, Output(out))
+
+
+_declare_extreme("maximum", max)
+_declare_extreme("minimum", min)
+
+
+@operation("where", "selection", WHERE, "torch.where")
+def where(
+    machine: Machine, condition: Tensor, input: Any, other: Any, *, out: Tensor | None = None
+) -> Tensor:
+    if condition.dtype.name == "uint8":
+        raise NotModelled("a condition of the deprecated dtype uint8")
+    values = [operand_of(machine, value) for value in (input, other)]
+    if out is not None and not all(type(value) is Tensor for value in values):
+        raise Refusal(WHERE, Cause.ARGUMENT, "`out=` takes no numbers")
+    on_cpu = runs_on_cpu(machine, [condition, *values], Output(out))
+    dtype = result_type(machine, values)
+    admit(machine, dtype, STANDARD, (), tuple(values))
+    if condition.dtype is not BOOL or (out is not None and out.dtype is not dtype):
+        machine.reject(WHERE, Cause.DTYPE, "the condition is not bool, or `out` has another dtype")
+    convert = checked if follows_cuda(machine, on_cpu) else relaxed
+    operands = [
+        Operand(value if type(value) is Tensor else sample(convert(machine, value, dtype)), dtype)
+        for value in values
+    ]
+    return elementwise(
+        machine,
+        lambda chosen, first, second: first if chosen else second,
+        [Operand(condition, BOOL), *operands],
+        dtype,
+        on_cpu,
+        Output(out),
+        lambda chosen, *_: (0, chosen, not chosen),
+    )
+
+
+@operation("where", "selection", WHERE, ".where()")
+def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Any) -> Tensor:
+    return where(machine, condition, input, other)
+
+
+@rule(
+    "choose.clamp",
+    "clamp is minimum(maximum(x, min), max), so it gives NaN if the element or a bound is NaN.",
+    "The documentation of torch.clamp.",
+)
+def clamped(machine: Machine, element: Any, low: Any, high: Any) -> Any:
+    raised = element if low is None else _extreme(machine, max, element, low)
+    if high is None:
+        return raised
+    return one_of(
+        _extreme(machine, min, each, high) for each in getattr(raised, "options", [raised])
+    )
+
+
+def _scalar_bounds(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any]:
+    low, high = bounds
+    if any(bound != bound for bound in bounds):
+        # The other bound cannot matter, and is not looked at.
+        return [bound if bound != bound else None for bound in bounds]
+    if dtype.is_integer and Change.CLAMP_IGNORES_IDLE_BOUND in machine.edition:
+        low = None if low is None else max(low, dtype.lowest)
+        high = None if high is None else min(high, dtype.highest)
+    return [
+        None if bound is None else sample(checked(machine, bound, dtype)) for bound in (low, high)
+    ]
+
+
+def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) -> Tensor:
+    given = [bound for bound in bounds if bound is not None]
+    if not given:
+        raise Refusal(CLAMP_BOUNDS, Cause.ARGUMENT, "there is no bound")
+    machine.apply(CLAMP_BOUNDS)
+    by_tensors = all(type(bound) is Tensor for bound in given)
+    if not by_tensors:
+        bounds = [None if bound is None else as_scalar(machine, bound) for bound in bounds]
+        given = [bound for bound in bounds if bound is not None]
+    dtype = (
+        tensor.dtype
+        if tensor.dtype.is_float and not by_tensors
+        else result_type(machine, [tensor, *given])
+    )
+    admit(machine, dtype, (*FLOATS, *INTEGERS), (Kind.COMPLEX,), (tensor, *given, output.tensor))
+    if not by_tensors:
+        bounds = _scalar_bounds(machine, bounds, dtype)
+        if output.tensor is not None and output.tensor.dtype is not dtype:
+            machine.reject(CLAMP_BOUNDS, Cause.DTYPE, f"the output is not {dtype.name}")
+    present = [at for at, bound in enumerate(bounds) if bound is not None]
+
+    def limits(row: tuple[Any, ...]) -> list[Any]:
+        return [row[present.index(at)] if at in present else None for at in range(2)]
+
+    def partials(element: float, *row: float) -> list[float]:
+        result, candidates = sample(clamped(machine, element, *limits(row))), (element, *row)
+        # At a tie the gradient may go to either, and crossed bounds are a tie of their own.
+        unique = (
+            candidates.count(result) == 1
+            and list(row) == sorted(row)
+            and not math.isnan(sum(candidates))
+        )
+        return [float(each == result) if unique else math.nan for each in candidates]
+
+    values = [tensor, *(bounds[at] for at in present)]
+    return elementwise(
+        machine,
+        lambda element, *row: clamped(machine, element, *limits(row)),
+        [Operand(value, dtype) for value in values],
+        dtype,
+        runs_on_cpu(machine, values, output),
+        output,
+        partials,
+    )
+
+
+@operation(
+    "clamp", "selection", clamped, *function_and_method("clamp"), *function_and_method("clip")
+)
+def clamp(
+    machine: Machine, input: Tensor, min: Any = None, max: Any = None, *, out: Tensor | None = None
+) -> Tensor:
+    return _clamp(machine, input, [min, max], Output(out))
+
+
+@operation("clamp", "selection", clamped, ".clamp_()", ".clip_()")
+def clamp_(machine: Machine, tensor: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    return _clamp(machine, tensor, [min, max], Output(tensor, in_place=True))
+
+
+@operation("clamp", "selection", clamped, *function_and_method("clamp_min"))
+def clamp_min(machine: Machine, input: Tensor, min: Any) -> Tensor:
+    return _clamp(machine, input, [min, None], Output())
+
+
+@operation("clamp", "selection", clamped, *function_and_method("clamp_max"))
+def clamp_max(machine: Machine, input: Tensor, max: Any) -> Tensor:
+    return _clamp(machine, input, [None, max], Output())

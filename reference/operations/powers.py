@@ -1,0 +1,67 @@
+"""pow, whose exponent takes a path of its own when it is a number."""
+
+from __future__ import annotations
+
+import cmath
+from typing import Any
+
+from zerodim.reference.arithmetic.binary import Binary, Call, declare, prepare, run
+from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.conversion import checked
+from zerodim.reference.elementwise import Output
+from zerodim.reference.latitude import one_of
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX64, FLOAT32, STANDARD, DType
+from zerodim.reference.rules import rule
+from zerodim.reference.tensor import Tensor
+
+
+def _partials(base: Any, exponent: Any) -> tuple[complex, complex]:
+    logarithm = cmath.log(base) if type(base) is complex or base > 0 else cmath.nan
+    return exponent * base ** (exponent - 1), base**exponent * logarithm
+
+
+POW = Binary(power, frozenset(STANDARD) - {BOOL}, partials=_partials)
+
+
+@rule(
+    "arithmetic.number-exponent",
+    "An exponent that is a number is checked against the common dtype, except float32 and "
+    "complex64, and may be used rounded to that dtype or not. The exponents 0 and 1 give 1 and "
+    "the base.",
+    "PowKernel.cpp, whose vector loop rounds the exponent and whose tail does not.",
+)
+def exponents_of(machine: Machine, call: Call) -> list[Any]:
+    number, dtype = call.right, call.dtype
+    if dtype.is_integer and number < 0:
+        machine.reject(power, Cause.DOMAIN, "an integer is raised to a negative integer")
+    if dtype not in (FLOAT32, COMPLEX64):
+        checked(machine, number, dtype)
+    return [complex(number) if dtype.is_complex else float(number)] if dtype.is_inexact else []
+
+
+@rule(
+    "arithmetic.pow-by-number",
+    "A power by a number is held to the same bound as a power by a tensor, whatever the exponent.",
+    "pytorch/pytorch#50114: a number and the tensor that wraps it agree.",
+)
+def power_by_number(machine: Machine, base: Any, exponent: Any, dtype: DType) -> Any:
+    if exponent in (0, 1):
+        return base if exponent else type(base)(1)
+    return power(machine, base, exponent, dtype)
+
+
+def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
+    call = prepare(machine, POW, left, right, output)
+    if type(call.right) is Tensor:
+        return run(machine, POW, call)
+    unrounded = exponents_of(machine, call)
+
+    def compute(base: Any, rounded: Any) -> Any:
+        exponents = [rounded, *(each for each in unrounded if each != rounded)]
+        return one_of(power_by_number(machine, base, each, call.dtype) for each in exponents)
+
+    return run(machine, POW, call, compute)
+
+
+declare("pow", "arithmetic", power, pow_, "**")

@@ -1,0 +1,255 @@
+"""Reductions, and the operations along a dimension that leave one element as it is."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Callable, Container
+from typing import Any
+
+from zerodim.reference import gradients, layout, memory, support
+from zerodim.reference.arguments import integers, resize_output, wrap_dim
+from zerodim.reference.arithmetic.binary import admit
+from zerodim.reference.conversion import cast
+from zerodim.reference.elementwise import near
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.latitude import ANYTHING, from_parts, one_of
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT64, REAL, STANDARD, UINT8, DType, Kind
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.rules import Latitude, Rule
+from zerodim.reference.tensor import Tensor
+
+REDUCES = Rule(
+    "reduce.rank",
+    "A reduction drops the dimensions that it reduces, or keeps them at size 1 with `keepdim`. A "
+    "zero-dim tensor stays zero-dim either way. sum and prod count integers in int64.",
+    "pytorch/pytorch#10333, and the documentation of each reduction.",
+)
+ALONG = Rule(
+    "reduce.along",
+    "sort, topk, cumsum, cumprod and softmax keep the shape of a zero-dim or one-element tensor.",
+    "pytorch/pytorch#10333, and the documentation of each.",
+)
+SUM_ORDER = Latitude(
+    "reduce.sum-order",
+    "A float sum that is not exact is within one epsilon of the magnitudes for each term, and a "
+    "sum of zero has either sign.",
+    "The order of the additions, and the zero that they start from, are not specified.",
+)
+
+Reducer = Callable[[Machine, list[Any], DType], Any]
+
+
+def _groups(
+    machine: Machine, tensor: Tensor, dim: Any, keepdim: bool
+) -> tuple[layout.Shape, list[Any]]:
+    """The result's shape, and for each of its elements the offsets that it reduces."""
+    rank = len(tensor.shape)
+    named = () if dim is None else integers((dim,))
+    reduced = [wrap_dim(machine, each, rank) for each in named] or list(range(rank))
+    if len(set(reduced)) < len(reduced):
+        raise Refusal(REDUCES, Cause.INDEX, "a dimension is named twice")
+    outer = tuple(1 if at in reduced else size for at, size in enumerate(tensor.shape))
+    inner = tuple(size if at in reduced else 1 for at, size in enumerate(tensor.shape))
+    starts = layout.offsets(outer, tensor.strides, tensor.offset)
+    shape = outer if keepdim else tuple(size for at, size in enumerate(outer) if at not in reduced)
+    return shape, [layout.offsets(inner, tensor.strides, start) for start in starts]
+
+
+def _reduce(
+    machine: Machine,
+    reducer: Reducer,
+    tensor: Tensor,
+    dim: Any,
+    keepdim: bool,
+    dtype: DType,
+    out: Tensor | None = None,
+) -> Tensor:
+    shape, groups = _groups(machine, tensor, dim, keepdim)
+    elements = [reducer(machine, memory.read(machine, tensor, group), dtype) for group in groups]
+    if out is None:
+        result = memory.create(machine, dtype, shape, tensor.on_cpu, elements)
+    elif out.dtype is not dtype or out.storage == tensor.storage or out.on_cpu != tensor.on_cpu:
+        raise NotModelled("a reduction into this `out`")
+    else:
+        result = resize_output(machine, out, shape)
+        memory.store(machine, result, result.offsets, elements)
+    if gradients.requires_grad(machine, tensor) and dtype.is_inexact:
+        tangents = []
+        for group in groups:
+            weight = {_sum: 1, _mean: 1 / max(len(group), 1)}.get(reducer, math.nan)
+            terms = ((weight, gradients.tangent_at(machine, tensor, offset)) for offset in group)
+            tangents.append(gradients.combine(terms, dtype))
+        gradients.record(machine, result, result.offsets, tangents, [tensor])
+    return result
+
+
+def _sum(machine: Machine, elements: list[Any], dtype: DType, divisor: int = 1) -> Any:
+    if not dtype.is_inexact:
+        return cast(machine, sum(elements), dtype)
+    if dtype.is_complex:
+        if divisor > 1 or not all(map(cmath.isfinite, elements)):
+            return ANYTHING
+        reals, imags = ([getattr(each, part) for each in elements] for part in ("real", "imag"))
+        return from_parts(_sum(machine, reals, dtype.real), _sum(machine, imags, dtype.real))
+    machine.apply(SUM_ORDER)
+    form, magnitude = dtype.form, sum(map(abs, elements))
+    if len(elements) > 1 and not magnitude <= form.largest:
+        return ANYTHING
+    total = math.fsum(elements)
+    exact = len(elements) == 1 or (
+        all(4 * each % 1 == 0 for each in elements) and 2 * magnitude * form.epsilon <= 1
+    )
+    if exact and divisor == 1:
+        return round_to(total, form) or one_of([0.0, -0.0])
+    return near(
+        total / divisor, len(elements) * form.epsilon * magnitude / divisor, dtype, places=1
+    )
+
+
+def _mean(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+    return _sum(machine, elements, dtype, len(elements)) if elements else ANYTHING
+
+
+def _only(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+    """A product of one factor. Starting from 1 + 0j can turn a zero's sign, or spread a NaN."""
+    if len(elements) != 1:
+        raise NotModelled("a product of other than one element")
+    return _sum(machine, elements, dtype) if dtype.is_complex else cast(machine, elements[0], dtype)
+
+
+def _extreme(choose: Callable[..., Any]) -> Reducer:
+    def reducer(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+        if not elements:
+            raise NotModelled("an extreme of no elements")
+        best = next((each for each in elements if each != each), None) or choose(elements)
+        return one_of(each for each in elements if each == best) if best == best else best
+
+    return reducer
+
+
+def _position(choose: Callable[..., Any]) -> Reducer:
+    def reducer(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+        if not elements:
+            raise NotModelled("an extreme of no elements")
+        nans = [at for at, each in enumerate(elements) if each != each]
+        return one_of(nans) if nans else elements.index(choose(elements))
+
+    return reducer
+
+
+def _counting(dtype: DType) -> DType:
+    return dtype if dtype.is_inexact else INT64
+
+
+def _declare(
+    name: str,
+    reducer: Reducer,
+    result: Callable[[DType], DType],
+    required: Container[DType] = STANDARD,
+    refused: Container[Kind] = (),
+) -> None:
+    @operation(name, "reduction", REDUCES, *function_and_method(name))
+    def reduction(
+        machine: Machine,
+        input: Tensor,
+        dim: Any = None,
+        keepdim: bool = False,
+        *,
+        out: Tensor | None = None,
+    ) -> Tensor:
+        admit(machine, input.dtype, required, refused, ())
+        return _reduce(machine, reducer, input, dim, keepdim, result(input.dtype), out)
+
+
+def _truth(test: Callable[[list[Any]], bool]) -> Reducer:
+    return lambda machine, elements, dtype: cast(machine, test(elements), dtype)
+
+
+def _declare_extremes(name: str, choose: Callable[..., Any]) -> None:
+    _declare(f"a{name}", _extreme(choose), lambda dtype: dtype, REAL, (Kind.COMPLEX,))
+    _declare(f"arg{name}", _position(choose), lambda _: INT64, set(REAL) - {BOOL}, (Kind.COMPLEX,))
+
+    @operation(name, "reduction", REDUCES, *function_and_method(name))
+    def extreme(
+        machine: Machine, input: Tensor, dim: int | None = None, keepdim: bool = False
+    ) -> Any:
+        admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
+        values = _reduce(machine, _extreme(choose), input, dim, keepdim, input.dtype)
+        if dim is None:
+            return values
+        return values, _reduce(machine, _position(choose), input, dim, keepdim, INT64)
+
+
+_declare("sum", _sum, _counting)
+_declare("prod", _only, _counting)
+_declare("mean", _mean, lambda dtype: dtype, refused=(Kind.BOOL, Kind.INTEGER))
+_declare("any", _truth(any), lambda dtype: UINT8 if dtype is UINT8 else BOOL)
+_declare("all", _truth(all), lambda dtype: UINT8 if dtype is UINT8 else BOOL)
+_declare_extremes("max", max)
+_declare_extremes("min", min)
+
+
+def _along(machine: Machine, reducer: Reducer, tensor: Tensor, dim: int, dtype: DType) -> Tensor:
+    if tensor.shape and tensor.shape[wrap_dim(machine, dim, len(tensor.shape))] != 1:
+        raise NotModelled("this operation along more than one element")
+    return _reduce(machine, reducer, tensor, dim, True, dtype)
+
+
+@operation("cumsum", "reduction", ALONG, *function_and_method("cumsum"))
+def cumsum(machine: Machine, input: Tensor, dim: int) -> Tensor:
+    support.require(machine, input.dtype, STANDARD)
+    return _along(machine, _sum, input, dim, _counting(input.dtype))
+
+
+@operation("cumprod", "reduction", ALONG, *function_and_method("cumprod"))
+def cumprod(machine: Machine, input: Tensor, dim: int) -> Tensor:
+    support.require(machine, input.dtype, STANDARD)
+    return _along(machine, _only, input, dim, _counting(input.dtype))
+
+
+def _certainty(machine: Machine, elements: list[Any], dtype: DType) -> float:
+    return 1.0 if math.isfinite(elements[0]) else math.nan
+
+
+@operation("softmax", "reduction", ALONG, *function_and_method("softmax"), "F.softmax")
+def softmax(machine: Machine, input: Tensor, dim: int) -> Tensor:
+    wrap_dim(machine, dim, len(input.shape))
+    admit(machine, input.dtype, FLOATS, (Kind.BOOL, Kind.INTEGER, Kind.COMPLEX), ())
+    return _along(machine, _certainty, input, dim, input.dtype)
+
+
+@operation("sort", "reduction", ALONG, *function_and_method("sort"))
+def sort(
+    machine: Machine, input: Tensor, dim: int = -1, descending: bool = False
+) -> tuple[Tensor, Tensor]:
+    # With one element there is nothing to order, so a target need not refuse a complex dtype.
+    support.require(machine, input.dtype, REAL)
+    values = _along(machine, lambda machine, elements, dtype: elements[0], input, dim, input.dtype)
+    return values, _along(machine, lambda *_: 0, input, dim, INT64)
+
+
+@operation("topk", "reduction", ALONG, *function_and_method("topk"))
+def topk(machine: Machine, input: Tensor, k: int, dim: int = -1) -> tuple[Tensor, Tensor]:
+    if input.dtype is BOOL:
+        support.optional(machine)
+    result = sort(machine, input, dim)
+    if k == 0:
+        raise NotModelled("topk of no elements")
+    if k != 1:
+        raise Refusal(ALONG, Cause.INDEX, f"there are not {k} elements to take")
+    return result
+
+
+def _declare_field(name: str, position: int) -> None:
+    @operation("getitem", "indexing", ALONG, f".{name}")
+    def field(machine: Machine, pair: Any) -> Any:
+        if type(pair) is not tuple:
+            raise NotModelled(f".{name} of other than the result of max, min, sort or topk")
+        return pair[position]
+
+
+_declare_field("values", 0)
+_declare_field("indices", 1)

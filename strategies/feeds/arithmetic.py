@@ -1,0 +1,222 @@
+"""Arithmetic, comparisons and choices, each with a scalar."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from zerodim.reference.case import NumpyScalar, TensorInput
+from zerodim.reference.numeric.dtypes import BOOL, FLOAT64, FLOATS, INTEGERS, REAL, STANDARD, DType
+from zerodim.strategies.boundaries import NAN, held_by
+from zerodim.strategies.feed import Builder, choice, feed
+from zerodim.strategies.feeds.selective import mask_for
+from zerodim.strategies.operands import OUTS, SCALARS, TENSORS, Form, forms_of, output_for
+from zerodim.strategies.tensors import zero_dim
+
+_ORDERED = (*FLOATS, *INTEGERS)
+_BITS = (*INTEGERS, BOOL)
+
+
+def _call(case: Builder, tensor: TensorInput, scalar: Any, form: Form, **options: Any) -> None:
+    case.default_dtype = form.default_dtype
+    out = output_for(case, tensor, form.out)
+    operands = [case.given(tensor), case.given(scalar)]
+    options = {name: case.given(value) for name, value in options.items()}
+    case.call(form.call, *(operands[::-1] if form.swapped else operands), **options, **out)
+
+
+def _binary(
+    name: str, symbol: str, required: Collection[DType], weight: float, in_place: bool = True
+) -> None:
+    forms = choice(*forms_of(name, symbol, in_place), core=2)
+
+    @feed(name, required=required, weight=weight, tensor=TENSORS, scalar=SCALARS, form=forms)
+    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Form) -> None:
+        # With a NumPy scalar on the left of an operator, it is NumPy that answers.
+        if not (type(scalar) is NumpyScalar and form.swapped and form.call == symbol):
+            _call(case, tensor, scalar, form)
+
+
+def _with_option(
+    op: str, name: str, option: str, values: Any, required: Collection[DType], weight: float
+) -> None:
+    forms = choice(*(forms_of(name) if name != "rsub" else [Form("torch.rsub")]), core=2)
+
+    @feed(
+        op,
+        required=required,
+        weight=weight,
+        tensor=TENSORS,
+        scalar=SCALARS,
+        form=forms,
+        option=values,
+    )
+    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Form, value: Any) -> None:
+        _call(case, tensor, scalar, form, **{option: value})
+
+
+def _agreeing(name: str, required: Collection[DType], **options: Any) -> None:
+    @feed(name, dtypes=required, weight=0.15, tensor=TENSORS, scalar=SCALARS)
+    def build(case: Builder, tensor: TensorInput, scalar: Any) -> None:
+        """The same call with a number, and with the zero-dim tensor that wraps it."""
+        element = held_by(case.dtype, scalar) if type(scalar) in (int, float, complex) else None
+        if element is not None:
+            operand, wrapped = case.given(tensor), case.given(zero_dim(case.dtype, element))
+            case.call(f"torch.{name}", operand, element, **options)
+            case.call(f"torch.{name}", operand, wrapped, **options)
+
+
+_binary("add", "+", STANDARD, 1.2)
+_binary("sub", "-", STANDARD, 0.7)
+_binary("mul", "*", STANDARD, 1.5)
+_binary("div", "/", STANDARD, 1.5)
+_binary("floor_divide", "//", _ORDERED, 1)
+_binary("remainder", "%", _ORDERED, 1.2)
+_binary("fmod", "", _ORDERED, 0.8)
+_binary("pow", "**", STANDARD, 1.2)
+for _name, _symbol in {
+    "eq": "==",
+    "ne": "!=",
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+}.items():
+    _binary(_name, _symbol, STANDARD if _name in ("eq", "ne") else REAL, 0.6)
+for _name, _symbol in {
+    "and": "&",
+    "or": "|",
+    "xor": "^",
+    "left_shift": "<<",
+    "right_shift": ">>",
+}.items():
+    _binary(f"bitwise_{_name}", _symbol, _BITS, 0.7)
+_binary("maximum", "", REAL, 0.7, in_place=False)
+_binary("minimum", "", REAL, 0.7, in_place=False)
+
+_ALPHAS = choice(
+    2, 1, -1, 0, 0.1, -3.5, 300, -128, 1e5, 1e39, True, 1j, NAN, zero_dim(FLOAT64, 1e5), core=2
+)
+for _name in ("add", "sub", "rsub"):
+    _with_option(_name, _name, "alpha", _ALPHAS, STANDARD, 0.5)
+for _mode in ("trunc", "floor"):
+    _with_option("div", "div", "rounding_mode", choice(_mode), _ORDERED, 0.8)
+for _name in ("mul", "div", "pow"):
+    _agreeing(_name, STANDARD)
+_agreeing("add", STANDARD, alpha=3)
+_agreeing("floor_divide", _ORDERED)
+_agreeing("remainder", _ORDERED)
+
+
+def _dividing_limits(op: str, name: str, **options: Any) -> None:
+    @feed(op, dtypes=INTEGERS, weight=0.06, divisor=choice(-1, 1), wrapped=choice(False, True))
+    def build(case: Builder, divisor: int, wrapped: bool) -> None:
+        """The one quotient that overflows. Processors trap on it."""
+        dtype = case.dtype
+        lowest = case.given(zero_dim(dtype, dtype.lowest))
+        case.call(
+            f"torch.{name}",
+            lowest,
+            case.given(zero_dim(dtype, dtype.wrap(divisor))) if wrapped else divisor,
+            **options,
+        )
+
+
+for _name in ("floor_divide", "remainder", "fmod"):
+    _dividing_limits(_name, _name)
+_dividing_limits("div", "div", rounding_mode="trunc")
+
+
+def _unary(name: str, symbol: str, required: Collection[DType]) -> None:
+    forms = [
+        Form(f"torch.{name}"),
+        Form(symbol),
+        Form(f".{name}_()"),
+        *(Form(f"torch.{name}", out=out) for out in OUTS),
+    ]
+
+    @feed(name, required=required, weight=0.4, tensor=TENSORS, form=choice(*forms))
+    def build(case: Builder, tensor: TensorInput, form: Form) -> None:
+        out = output_for(case, tensor, form.out)
+        case.call(form.call, case.given(tensor), **out)
+
+
+_unary("neg", "-x", STANDARD)
+_unary("bitwise_not", "~x", _BITS)
+
+
+@feed(
+    "where",
+    tensor=TENSORS,
+    scalar=SCALARS,
+    form=choice("second", "first", "both", "method", *OUTS, core=2),
+    mask=choice("some", "zero-dim", "none", "larger", "cpu"),
+)
+def where(case: Builder, tensor: TensorInput, scalar: Any, form: str, mask: str) -> None:
+    out = output_for(case, tensor, form if form in OUTS else "")
+    condition = case.given(mask_for(tensor.shape, mask, case.context.on_device))
+    operand, other = 2 if form == "both" else case.given(tensor), case.given(scalar)
+    if form == "method":
+        case.call(".where()", operand, condition, other)
+    else:
+        case.call(
+            "torch.where",
+            condition,
+            *((other, operand) if form == "first" else (operand, other)),
+            **out,
+        )
+
+
+_CLAMPS = (Form("torch.clamp"), Form(".clamp_()"), *(Form("torch.clamp", out=out) for out in OUTS))
+
+
+@feed(
+    "clamp",
+    required=_ORDERED,
+    weight=1.5,
+    tensor=TENSORS,
+    scalar=SCALARS,
+    bounds=choice(
+        "min", "max", "both", "crossed", "tensors", "clamp_min", "clamp_max", "neither", core=2
+    ),
+    form=choice(*_CLAMPS),
+)
+def clamp(case: Builder, tensor: TensorInput, scalar: Any, bounds: str, form: Form) -> None:
+    if bounds.startswith("clamp"):
+        case.call(f".{bounds}()", case.given(tensor), case.given(scalar))
+        return
+    out = output_for(case, tensor, form.out)
+    operand = case.given(tensor)
+    options = {
+        "both": {"min": -2, "max": scalar},
+        "crossed": {"min": scalar, "max": 1},
+        "tensors": {"min": scalar, "max": zero_dim(case.dtype, held_by(case.dtype, 1))},
+        "neither": {},
+    }.get(bounds, {bounds: scalar})
+    case.call(
+        form.call, operand, **{name: case.given(bound) for name, bound in options.items()}, **out
+    )
+
+
+@feed(
+    "leaky_relu",
+    required=FLOATS,
+    weight=0.5,
+    tensor=TENSORS,
+    slope=SCALARS,
+    in_place=choice(False, True),
+)
+def leaky_relu(case: Builder, tensor: TensorInput, slope: Any, in_place: bool) -> None:
+    case.call(
+        "F.leaky_relu",
+        case.given(tensor),
+        case.given(slope),
+        **({"inplace": True} if in_place else {}),
+    )
+
+
+@feed("rrelu", required=FLOATS, tensor=TENSORS, bound=SCALARS, other=choice(None, 0.1, 3, core=2))
+def rrelu(case: Builder, tensor: TensorInput, bound: Any, other: Any) -> None:
+    if type(bound) in (int, float):
+        lower, upper = (bound, bound) if other is None else sorted((bound, other))
+        case.call("F.rrelu", case.given(tensor), lower, upper)

@@ -1,0 +1,262 @@
+"""A zero-dim tensor stays zero-dim: each call on (), and on (1,) beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from zerodim.reference.case import TARGET, ListOf, Slice, Symbol, TensorInput
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    FLOAT32,
+    INT8,
+    INT32,
+    INT64,
+    NUMERIC,
+    STANDARD,
+    UINT8,
+    DType,
+)
+from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
+from zerodim.strategies.operands import operand_elements
+from zerodim.strategies.tensors import (
+    Layout,
+    background,
+    dense,
+    destination,
+    guarded,
+    listed,
+    tensor_of,
+    zero_dim,
+)
+
+OUT_0D, OUT_1D, ITSELF = "a zero-dim out", "a one-element out", "the tensor itself"
+
+
+def _subjects(context: Context) -> Points:
+    dtype = context.dtype
+    found = [destination(dtype, view) for view in (dense(), dense(1), guarded(), dense(1, 1))]
+    found += [
+        zero_dim(dtype, element) for group in operand_elements(dtype)[1:3] for element in group
+    ]
+    return Points(found, core=2)
+
+
+_SUBJECTS = Axis(_subjects)
+_LARGER = choice(dense(3), guarded(2, 3), Layout((3, 2), (1, 3)))
+
+
+def _argument(case: Builder, value: Any, subject: Any) -> Any:
+    if type(value) is ListOf:
+        return ListOf(tuple(_argument(case, item, subject) for item in value.items))
+    if type(value) is tuple:
+        return tuple(_argument(case, item, subject) for item in value)
+    if value is OUT_0D or value is OUT_1D:
+        return case.given(destination(case.dtype, dense() if value is OUT_0D else dense(1)))
+    return subject if value is ITSELF else case.given(value)
+
+
+def calls(
+    op: str, *variants: tuple[Any, ...], dtypes: Collection[DType] = NUMERIC, larger: bool = False
+) -> None:
+    """A variant is a call, its arguments after the tensor, and perhaps a dict of options."""
+
+    def build(case: Builder, variant: tuple[Any, ...], tensor: Any) -> None:
+        if type(tensor) is not TensorInput:
+            tensor = tensor_of(case.dtype, tensor, background(case.dtype))
+        call, *arguments = variant
+        options = arguments.pop() if arguments and type(arguments[-1]) is dict else {}
+        subject = case.given(tensor)
+        first = (
+            []
+            if arguments and type(arguments[0]) is ListOf and call.startswith("torch.")
+            else [subject]
+        )
+        arguments = [_argument(case, each, subject) for each in arguments]
+        case.call(
+            call,
+            *first,
+            *arguments,
+            **{name: _argument(case, each, subject) for name, each in options.items()},
+        )
+
+    weight = (2 * len(variants) + 4) / 70
+    feed(op, dtypes=dtypes, weight=weight, variant=choice(*variants), tensor=_SUBJECTS)(build)
+    if larger:
+        feed(op, dtypes=STANDARD, weight=weight / 4, variant=choice(*variants), tensor=_LARGER)(
+            build
+        )
+
+
+_KEEP = {"keepdim": True}
+for _name in (
+    "sum",
+    "prod",
+    "mean",
+    "amax",
+    "amin",
+    "argmax",
+    "argmin",
+    "any",
+    "all",
+    "max",
+    "min",
+):
+    _method = f".{_name}()"
+    calls(
+        _name,
+        (_method,),
+        (_method, 0),
+        (_method, -1, _KEEP),
+        (f"torch.{_name}", 0, _KEEP),
+        (_method, 2),
+        larger=_name != "prod",
+    )
+calls(
+    "sum",
+    *(
+        ("torch.sum", 0, {"out": out, "keepdim": keep})
+        for out in (OUT_0D, OUT_1D)
+        for keep in (False, True)
+    ),
+    dtypes=(FLOAT32, INT64),
+)
+for _name in ("cumsum", "cumprod", "softmax", "sort"):
+    calls(_name, (f".{_name}()", 0), (f"torch.{_name}", -1), (f".{_name}()", 2))
+calls("topk", (".topk()", 1), ("torch.topk", 1, 0), (".topk()", 2))
+
+
+def _views(op: str, *arguments: tuple[Any, ...]) -> None:
+    calls(op, *((f".{op}()", *each) for each in arguments), dtypes=STANDARD, larger=True)
+
+
+_views("view", (-1,), ((),), (1, 1), (2,))
+_views("reshape", (-1,), ((),), (1, -1))
+_views("flatten", (), (0, 0), (2,))
+_views("squeeze", (), (0,), (-1,), (2,))
+_views("unsqueeze", (0,), (-1,), (3,))
+_views("transpose", (0, 0), (0, -1), (0, 2))
+_views("t", ())
+_views("permute", ((),), (0,), (1, 0))
+_views("expand", ((),), (3,), (2, -1), (0,))
+_views("narrow", (0, 0, 1), (0, 1, 1))
+_views("select", (0, 0), (-1, -1))
+_views("as_strided", ((), ()), ((1,), (1,), 0), ((9,), (1,)))
+_views("diagonal", ())
+_views("contiguous", ())
+_views("clone", ())
+_views("conj", ())
+_views("flip", ((),), (0,), (-1,), (2,))
+_views("nonzero", ())
+calls("real", (".real",), dtypes=STANDARD)
+calls("imag", (".imag",), dtypes=STANDARD)
+calls(
+    "size",
+    (".shape",),
+    (".size()", 0),
+    (".size()", -1),
+    (".dim()",),
+    (".numel()",),
+    (".dtype",),
+    dtypes=STANDARD,
+)
+calls("len", ("len",), dtypes=STANDARD)
+calls("iter", ("list",), dtypes=STANDARD)
+calls(
+    "device",
+    (".device",),
+    (".is_cpu",),
+    (".is_cuda",),
+    (".cpu()",),
+    (".to()", "cpu", Symbol("float64")),
+    dtypes=STANDARD,
+)
+
+
+@feed("device", dtypes=STANDARD, weight=0.05, shape=choice((), (2,)))
+def to_the_target(case: Builder, shape: tuple[int, ...]) -> None:
+    if case.context.on_device:
+        case.call(
+            ".to()",
+            case.given(destination(case.dtype, dense(*shape))._replace(on_cpu=True)),
+            TARGET,
+        )
+
+
+_ZERO, _ONE_INDEX = zero_dim(INT64, 0), listed(INT64, (1,), [0])
+_INDICES = (
+    _ZERO,
+    _ONE_INDEX,
+    listed(INT64, (2,), [0]),
+    zero_dim(INT64, 7),
+    listed(INT64, (1, 1), [0]),
+)
+_TRUE, _FALSE = zero_dim(BOOL, True), zero_dim(BOOL, False)
+_KEYS = (
+    *(..., (), None, True, False, 0, -1, Slice(), (..., None), (None, 0), ListOf((0,)), *_INDICES),
+    *(
+        _TRUE,
+        _FALSE,
+        listed(BOOL, (1,), [True]),
+        zero_dim(UINT8, 1),
+        zero_dim(UINT8, 0),
+        zero_dim(INT32, -1),
+    ),
+    *(
+        zero_dim(INT8, 0),
+        zero_dim(FLOAT32, 0.0),
+        _ZERO._replace(on_cpu=True),
+        (_ZERO, _ZERO),
+        (..., _ZERO),
+    ),
+)
+
+
+def _on_one_device(case: Builder, key: Any) -> Any:
+    pinned = type(key) is TensorInput and key.on_cpu and not case.context.on_device
+    return key._replace(on_cpu=False) if pinned else key
+
+
+@feed(
+    "getitem",
+    weight=1.2,
+    key=choice(*_KEYS),
+    view=choice(dense(), dense(1), guarded(3), dense(2, 3), core=3),
+)
+def getitem(case: Builder, key: Any, view: Layout) -> None:
+    tensor = case.given(destination(case.dtype, view))
+    case.call("[]", tensor, _argument(case, _on_one_device(case, key), tensor))
+
+
+@feed(
+    "setitem",
+    dtypes=STANDARD,
+    weight=0.5,
+    key=choice(*_KEYS),
+    view=choice(dense(), guarded(3), dense(2, 3), core=2),
+    value=choice(1, OUT_0D, OUT_1D),
+)
+def setitem(case: Builder, key: Any, view: Layout, value: Any) -> None:
+    tensor = case.given(tensor_of(case.dtype, view, background(case.dtype)[::-1]))
+    case.call("[]=", tensor, *_argument(case, (_on_one_device(case, key), value), tensor))
+
+
+calls("gather", *((".gather()", dim, index) for dim in (0, -1) for index in _INDICES), larger=True)
+calls("take", *((".take()", index) for index in _INDICES), larger=True)
+calls("index_select", *((".index_select()", 0, index) for index in _INDICES), larger=True)
+calls(
+    "masked_select",
+    *((".masked_select()", mask) for mask in (_TRUE, _FALSE, listed(BOOL, (3,), [True, False]))),
+    larger=True,
+)
+_JOINED = [
+    ListOf(each) for each in ((ITSELF,), (ITSELF, ITSELF), (ITSELF, OUT_0D), (OUT_1D, ITSELF))
+]
+calls("cat", *(("torch.cat", each) for each in _JOINED), larger=True)
+calls(
+    "stack",
+    *(("torch.stack", each) for each in _JOINED),
+    ("torch.stack", _JOINED[1], -1),
+    ("torch.stack", _JOINED[1], 3),
+    larger=True,
+)

@@ -1,0 +1,198 @@
+"""The axes of arithmetic: a tensor, a scalar beside it, and the way the call is written."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from hypothesis import strategies as st
+
+from zerodim.reference.case import NumpyScalar, TensorInput
+from zerodim.reference.numeric.dtypes import (
+    COMPLEX128,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STANDARD,
+    DType,
+)
+from zerodim.strategies import axes, draws
+from zerodim.strategies.boundaries import INF, NAN, distinct, elements, held_by, own_boundaries
+from zerodim.strategies.feed import Axis, Builder, Context, Points
+from zerodim.strategies.tensors import (
+    GRAIN,
+    Layout,
+    background,
+    dense,
+    destination,
+    guarded,
+    listed,
+    tensor_of,
+    zero_dim,
+)
+
+_SCALARS = (
+    *(3, 2.5, 2, -1, 0, 1, True, False, -3, 7, 0.0, -0.0, 0.5, -0.5, 0.1, -2.0, 1e-5, 1e-10, 1e5),
+    *(64, 300, -129, 2049, 70000, 2**24 + 1, 2**31, 2**53 + 1, -(2**63), 2**63, 2**64),
+    *(1e30, 1e39, 1e-46, INF, -INF, NAN, 1j, 2 + 0j, 1.5 - 0.1j, complex(INF, 1)),
+)
+_LONG = 67
+"""Two vectors of the widest kind, and a ragged tail."""
+
+
+def _exact(dtype: DType, numbers: Any) -> list[Any]:
+    held = (held_by(dtype, number) for number in numbers)
+    return list(distinct(element for element in held if element is not None))
+
+
+@cache
+def operand_elements(dtype: DType) -> list[list[Any]]:
+    """Groups of elements. Each has an odd length, so that every element meets every lane."""
+    plain = _exact(dtype, (5, -7, 1.5, 100, 0.3, -2.25, 3 - 4j, 0.1 + 0.7j, 1, 0))
+    if dtype.is_inexact:
+        limits = (dtype.form.largest, -dtype.form.largest, dtype.form.smallest, 1e30, 1e-3, 1e-5)
+        special: tuple[Any, ...] = (
+            0.0,
+            -0.0,
+            INF,
+            -INF,
+            NAN,
+            1,
+            -1,
+            complex(-0.0, -0.0),
+            complex(1, INF),
+        )
+    else:
+        limits = (
+            dtype.highest,
+            dtype.lowest,
+            dtype.highest - 1,
+            dtype.lowest + 1,
+            dtype.highest // 3,
+        )
+        special = (0, 1, -1, 2, 44, 8 * dtype.size, 8 * dtype.size - 1)
+    nonzero = [element for element in plain if element]
+    groups = [nonzero, _exact(dtype, special), _exact(dtype, limits), list(elements(dtype)[::5])]
+    return [group[: len(group) - 1 + len(group) % 2] for group in groups if group]
+
+
+def _tensors(context: Context) -> Points:
+    dtype = context.dtype
+    groups = operand_elements(dtype)
+    long = [tensor_of(dtype, dense(_LONG), group) for group in groups]
+    singles = distinct(element for group in groups for element in group)
+    found = [long[0], zero_dim(dtype, singles[0]), *long[1:]]
+    found += [listed(dtype, shape, [element]) for element in singles for shape in ((), (1,))]
+    views = (
+        dense(2),
+        guarded(9),
+        Layout((5,), (2,), 1),
+        Layout((3, 2), (1, 3)),
+        Layout((3,), (0,)),
+        dense(0),
+        dense(1, 1),
+    )
+    found += [tensor_of(dtype, view, groups[0]) for view in views]
+    if dtype.is_complex:
+        found += [
+            tensor_of(dtype, view._replace(conj=True), groups[0]) for view in (dense(), dense(9))
+        ]
+    elif dtype.is_float and dtype in STANDARD:
+        found.append(tensor_of(dtype, dense(9)._replace(neg=True), groups[0]))
+    large = [tensor_of(dtype, dense(GRAIN + 3), groups[0])] if dtype in (FLOAT32, INT64) else []
+    return Points(
+        found,
+        core=min(len(long) + 1, 4),
+        costly=[tensor_of(dtype, guarded(259), groups[0]), *large],
+    )
+
+
+def _tensor_draws(context: Context) -> st.SearchStrategy[TensorInput]:
+    def tensor(stored: list[Any], view: Layout) -> TensorInput:
+        return tensor_of(context.dtype, view, stored)
+
+    views = st.sampled_from((dense(), dense(1), dense(19), dense(_LONG), guarded(35)))
+    return st.builds(tensor, st.lists(draws.elements(context.dtype), min_size=1, max_size=5), views)
+
+
+def _scalars(context: Context) -> Points:
+    dtype = context.dtype
+    numbers = distinct((*_SCALARS, *own_boundaries(dtype)[:: 6 if dtype.is_inexact else 3]))
+    own = _exact(dtype, _SCALARS) + operand_elements(dtype)[-2]
+    found: list[Any] = [numbers[0], zero_dim(dtype, own[0]), *numbers[1:]]
+    found += [
+        listed(dtype, shape, [element])
+        for at, element in enumerate(own)
+        for shape in ((), (1,))[: 1 + (at % 3 == 0)]
+    ]
+    for source in (FLOAT64, FLOAT32, INT64, COMPLEX128):
+        found += [
+            zero_dim(source, element) for element in _exact(source, _SCALARS)[source.size % 3 :: 3]
+        ]
+    for source in axes.carriers(context):
+        held = _exact(source, (2049, 3, 0.1, 1))
+        found += [zero_dim(source, held[0]), listed(source, (1,), held[-2:][:1])]
+    if context.has_numpy:
+        found += [
+            NumpyScalar(source.name, _exact(source, (1 + 2j, 0.1, 3, 1))[0])
+            for source in axes.NUMPY_DTYPES
+        ]
+    if context.on_device:
+        found += [each._replace(on_cpu=True) for each in found[1::3] if type(each) is TensorInput]
+    return Points(distinct(found), core=3)
+
+
+def _scalar_draws(context: Context) -> st.SearchStrategy[Any]:
+    dtype = context.dtype
+    own = draws.elements(dtype)
+    return st.one_of(
+        own, own.map(lambda element: zero_dim(dtype, element)), axes.value_draws(context)
+    )
+
+
+TENSORS = Axis(_tensors, _tensor_draws)
+SCALARS = Axis(_scalars, _scalar_draws)
+
+
+class Form(NamedTuple):
+    """One way to write a call on a tensor and a scalar."""
+
+    call: str
+    swapped: bool = False
+    out: str = ""
+    default_dtype: str = "float32"
+
+
+OUTS = ("same", "wider", "narrower", "resized")
+
+
+def forms_of(name: str, symbol: str = "", in_place: bool = True) -> list[Form]:
+    function = f"torch.{name}"
+    forms = [Form(function), Form(function, swapped=True), Form(f".{name}()")]
+    forms += [Form(symbol), Form(symbol, swapped=True)] if symbol else []
+    forms += [Form(f".{name}_()")] if in_place else []
+    forms += (
+        [Form(f"{symbol}=")] if symbol and symbol not in ("==", "!=", "<", "<=", ">", ">=") else []
+    )
+    forms += [Form(function, out=out) for out in OUTS]
+    return forms + [
+        Form(function, default_dtype=default) for default in ("float64", "float16", "bfloat16")
+    ]
+
+
+def output_for(case: Builder, tensor: TensorInput, kind: str) -> dict[str, Any]:
+    """The `out=` option of a form, if it has one."""
+    if not kind:
+        return {}
+    dtype = case.dtype
+    dtype = {"wider": COMPLEX128 if dtype.is_complex else FLOAT64, "narrower": FLOAT16}.get(
+        kind, dtype
+    )
+    if kind != "resized":
+        return {"out": case.given(destination(dtype, guarded(*tensor.shape)))}
+    return {
+        "out": case.given(
+            tensor_of(dtype, dense() if tensor.shape else dense(1), background(dtype))
+        )
+    }
