@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from zerodim.conformance.deviations.registry import DEVIATIONS
 from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
     Died,
@@ -12,7 +13,7 @@ from zerodim.conformance.executor.protocol import (
     SeenTensor,
     Snapshot,
 )
-from zerodim.conformance.judge.causes import causes_of
+from zerodim.conformance.judge.causes import causes_of, names_a_cause
 from zerodim.conformance.judge.elements import compare_elements, whole_storage
 from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.reference import gradients, layout
@@ -70,8 +71,9 @@ def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mi
         return Mismatch("internal-assertion")
     if not predicted:
         return None if machine.tainted and causes & _NEEDS_VALUES else Mismatch("spurious-error")
-    unknown_wording = not causes and not predicted & {Cause.ASSERTION, Cause.SIGFPE}
-    return None if unknown_wording else Mismatch("wrong-error")
+    # A deviation predicts one particular error, so it gets no benefit of the doubt.
+    deviating = machine.inquiry is not None and not machine.inquiry.chosen.isdisjoint(DEVIATIONS)
+    return Mismatch("wrong-error") if deviating or names_a_cause(error) else None
 
 
 def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -> Mismatch | None:
