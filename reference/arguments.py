@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from zerodim.reference import buffers, gradients, layout, memory
@@ -17,6 +18,11 @@ DISTINCT_OUTPUT = Rule(
     "argument.expanded-output",
     "An operation that can write different values refuses an expanded output.",
     "The warning in the documentation of Tensor.expand.",
+)
+RESIZED_ORDER = Latitude(
+    "argument.resized-order",
+    "A resized output is contiguous, or has its dimensions in the order of an operand's.",
+    "Its strides are not promised, and elementwise operations keep their operands' memory format.",
 )
 OVERLAP = Latitude(
     "argument.overlap",
@@ -85,14 +91,22 @@ def shares_bytes(left: Tensor, right: Tensor) -> bool:
 @rule(
     "argument.out",
     "An `out=` tensor of another shape is resized, between () and (1,) too, and becomes "
-    "contiguous from its offset. One of the right shape keeps its strides.",
+    "dense from its offset. One of the right shape keeps its strides.",
     "The out= contract in PyTorch's developer FAQ.",
 )
-def resize_output(machine: Machine, out: Tensor, shape: Shape) -> Tensor:
+def resize_output(
+    machine: Machine, out: Tensor, shape: Shape, operands: Sequence[Tensor] = ()
+) -> Tensor:
     gradients.begin_write(machine, out)
     if out.shape == shape:
         return out
     resized = out.restride(shape, layout.contiguous_strides(shape))
+    model = next(
+        (each for each in operands if each.shape == shape and not each.is_contiguous), None
+    )
+    if model is not None and machine.takes(RESIZED_ORDER):
+        order = sorted(range(len(shape)), key=lambda dim: (model.strides[dim], -dim))
+        resized = out.restride(shape, layout.strides_in_order(shape, order))
     storage = machine.storages[out.storage]
     size = out.dtype.size
     held = buffers.length(storage.data) // size

@@ -12,7 +12,7 @@ from zerodim.reference.conversion import cast
 from zerodim.reference.devices import common_device
 from zerodim.reference.latitude import ANYTHING, Loose, Near, OneOf, Parts, from_parts, one_of
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import FLOAT8, DType
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.promotion import can_cast
 from zerodim.reference.rules import Rule, rule
@@ -81,6 +81,9 @@ def elementwise(
     rows = list(zip(*columns, strict=True))
     keys = list(zip(*[map(id, column) for column in columns], strict=True))
     answers = {key: compute(*row) for key, row in dict(zip(keys, rows, strict=True)).items()}
+    if dtype in FLOAT8:
+        # The arithmetic knows IEEE 754's zeros and infinities, which these formats may lack.
+        answers = {key: cast_allowed(machine, each, dtype) for key, each in answers.items()}
     if result.dtype is not dtype and not machine.refusals:
         answers = {key: cast_allowed(machine, each, result.dtype) for key, each in answers.items()}
     elements = [ANYTHING if machine.refusals else answers[key] for key in keys]
@@ -123,7 +126,7 @@ def _destination(
         raise Refusal(
             BROADCASTS, Cause.SHAPE, f"a result of shape {shape} does not fit {out.shape}"
         )
-    return resize_output(machine, out, shape)
+    return resize_output(machine, out, shape, tensors)
 
 
 def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Any]:
@@ -185,7 +188,7 @@ def cast_allowed(machine: Machine, element: Any, dtype: DType) -> Any:
 
 
 def near(centre: Any, radius: float, dtype: DType, places: float = 0) -> Any:
-    """Within `radius` and `places` ULP of a finite number, or overflowed if that reaches the limit."""
+    """Within `radius` and `places` ULP of a finite number, or infinite if that may overflow."""
     form = dtype.form
     size = max(abs(centre.real), abs(centre.imag))
     radius += places * last_place(min(size, form.largest), form)

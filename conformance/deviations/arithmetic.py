@@ -12,12 +12,13 @@ from zerodim.reference.arithmetic.binary import Binary, Call, operator_form, pla
 from zerodim.reference.elementwise import Output
 from zerodim.reference.latitude import ANYTHING, admits, from_parts, one_of, parts_of
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import INT32, INT64, DType
+from zerodim.reference.numeric.dtypes import E8M0FNU, INT32, INT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE
 from zerodim.reference.operations.activations import mean_slope
 from zerodim.reference.operations.arithmetic import MUL
 from zerodim.reference.operations.choosing import clamped
+from zerodim.reference.operations.logic import compare
 from zerodim.reference.tensor import Tensor
 
 TRAPPING_DIVISION = Deviation(
@@ -190,7 +191,7 @@ def _unclamped(machine: Machine, element: Any, low: Any, high: Any) -> Any:
 RRELU_SLOPE = Deviation(
     "rrelu-slope-through-float",
     "rrelu averages integer bounds in int64 and float32",
-    "The slope loses bits even for a float64 tensor, and the sum can wrap.",
+    "The slope loses bits even for a float64 tensor, and the sum can wrap or raise.",
     "F.rrelu(torch.tensor(-1.0, dtype=torch.float64), 16777217, 16777217)",
     upstream(50114, "pull"),
 )
@@ -198,4 +199,20 @@ RRELU_SLOPE = Deviation(
 
 @RRELU_SLOPE.swaps(mean_slope, lambda _, lower, upper: type(lower) is int and type(upper) is int)
 def _single_precision_mean(machine: Machine, lower: int, upper: int) -> float:
+    if max(lower, upper) > INT64.highest:
+        raise Refusal(mean_slope, Cause.UNSUPPORTED, "uint64 cannot be added")
     return round_to(INT64.wrap(lower + upper), SINGLE) / 2
+
+
+E8M0_FALSE = Deviation(
+    "e8m0-false-is-not-zero",
+    "Comparing float8_e8m0fnu into an output that is not bool gives 2**-127 for false",
+    "The answer passes through the operands' dtype, which has no zero.",
+    "x = torch.tensor(2.0, dtype=torch.float8_e8m0fnu)\ntorch.ne(x, x, out=torch.zeros(()))",
+    since=(2, 7),
+)
+
+
+@E8M0_FALSE.swaps(compare, lambda _, left, right, dtype, name: dtype is E8M0FNU)
+def _through_e8m0(machine: Machine, left: Any, right: Any, dtype: DType, name: str) -> Any:
+    return compare.right(machine, left, right, dtype, name) or one_of([False, dtype.form.smallest])

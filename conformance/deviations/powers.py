@@ -20,7 +20,8 @@ NUMBER_DISAGREES = Deviation(
     "pow-number-disagrees",
     "pow gives other last bits for a number than for the zero-dim tensor that wraps it",
     "The two calls must agree. A number takes shortcuts and loops of its own.",
-    "x = torch.tensor(0.3, dtype=torch.float64)\nx ** 3.0\nx ** torch.tensor(3.0, dtype=torch.float64)",
+    "x = torch.tensor(0.3, dtype=torch.float64)\n"
+    "x ** 3.0\nx ** torch.tensor(3.0, dtype=torch.float64)",
     vectorized=True,
 )
 

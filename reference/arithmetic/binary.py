@@ -60,7 +60,7 @@ class Binary(NamedTuple):
     """Whether integers and bools become the default dtype."""
     to_bool: bool = False
     wide: tuple[int, ...] = ()
-    """The operands, by position, that a narrow float kernel reads as float32 if they are scalars."""
+    """The positions at which a narrow float kernel reads a scalar as float32."""
     wide_on_cuda: bool = False
     repeatable: bool = True
     """Whether a number and its tensor must agree even where the result has latitude."""
@@ -208,4 +208,7 @@ def declare(
 def operator_form(
     machine: Machine, symbol: str, apply: Callable[..., Tensor], left: Any, right: Any
 ) -> Tensor:
+    if symbol in ("+", "*") and type(left) is not Tensor:
+        # Python hands `number + tensor` to the tensor.
+        left, right = right, left
     return apply(machine, left, right, Output())

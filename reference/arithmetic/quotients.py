@@ -107,7 +107,7 @@ def fmod(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
 
 @rule(
     "arithmetic.remainder",
-    "remainder gives the rounded remainder with the sign of the divisor, however large the quotient.",
+    "remainder gives the rounded remainder with the divisor's sign, however large the quotient.",
     "Python's %, to which the documentation of torch.remainder refers.",
 )
 def remainder(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:

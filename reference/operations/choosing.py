@@ -138,6 +138,13 @@ def _scalar_bounds(machine: Machine, bounds: list[Any], dtype: DType) -> list[An
     ]
 
 
+def _ordered(machine: Machine, bound: Any) -> Any:
+    """clamp_min and clamp_max refuse a complex bound, even if its imaginary part is zero."""
+    if bound is not None and type(operand_of(machine, bound)) is complex:
+        machine.reject(CLAMP_BOUNDS, Cause.DTYPE, "the bound is complex")
+    return bound
+
+
 def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) -> Tensor:
     given = [bound for bound in bounds if bound is not None]
     if not given:
@@ -200,9 +207,9 @@ def clamp_(machine: Machine, tensor: Tensor, min: Any = None, max: Any = None) -
 
 @operation("clamp", "selection", clamped, *function_and_method("clamp_min"))
 def clamp_min(machine: Machine, input: Tensor, min: Any) -> Tensor:
-    return _clamp(machine, input, [min, None], Output())
+    return _clamp(machine, input, [_ordered(machine, min), None], Output())
 
 
 @operation("clamp", "selection", clamped, *function_and_method("clamp_max"))
 def clamp_max(machine: Machine, input: Tensor, max: Any) -> Tensor:
-    return _clamp(machine, input, [None, max], Output())
+    return _clamp(machine, input, [None, _ordered(machine, max)], Output())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from zerodim.reference.arithmetic.binary import Binary, admit, declare, plain
@@ -11,15 +12,9 @@ from zerodim.reference.elementwise import Operand, Output, elementwise, runs_on_
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind
 from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.rules import Rule
+from zerodim.reference.rules import Rule, rule
 from zerodim.reference.tensor import Tensor
 
-COMPARES = Rule(
-    "compare.common-dtype",
-    "A comparison casts both operands to the common dtype and gives bool. NaN is unequal to "
-    "everything, and the two zeros are equal.",
-    "IEEE 754, and the documentation of torch.eq.",
-)
 BITWISE = Rule(
     "bitwise.twos-complement",
     "The bitwise operations work on two's complement, and on bools as logic.",
@@ -35,6 +30,16 @@ SHIFTS = Rule(
 _INEXACT = (Kind.FLOAT, Kind.COMPLEX)
 
 
+@rule(
+    "compare.common-dtype",
+    "A comparison casts both operands to the common dtype and gives bool. NaN is unequal to "
+    "everything, and the two zeros are equal.",
+    "IEEE 754, and the documentation of torch.eq.",
+)
+def compare(machine: Machine, left: Any, right: Any, dtype: DType, name: str) -> Any:
+    return getattr(operator, name)(left, right)
+
+
 def _of_elements(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda machine, left, right, dtype: function(left, right)
 
@@ -48,8 +53,8 @@ for _name, _symbol in {
     "ge": ">=",
 }.items():
     _refused = () if _name in ("eq", "ne") else (Kind.COMPLEX,)
-    _kernel = Binary(_of_elements(getattr(operator, _name)), STANDARD, _refused, to_bool=True)
-    declare(_name, "comparison", COMPARES, plain(_kernel), _symbol, number_first=False)
+    _kernel = Binary(partial(compare, name=_name), STANDARD, _refused, to_bool=True)
+    declare(_name, "comparison", compare, plain(_kernel), _symbol, number_first=False)
 
 for _name, _symbol in {"and": "&", "or": "|", "xor": "^"}.items():
     _kernel = Binary(_of_elements(getattr(operator, f"__{_name}__")), (*INTEGERS, BOOL), _INEXACT)

@@ -8,10 +8,10 @@ from typing import Any
 from zerodim.reference.arithmetic.binary import Binary, Call, declare, prepare, run
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.conversion import checked
-from zerodim.reference.elementwise import Output
+from zerodim.reference.elementwise import Output, operand_of
 from zerodim.reference.latitude import one_of
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX64, FLOAT32, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX64, FLOAT32, INT64, STANDARD, DType
 from zerodim.reference.rules import rule
 from zerodim.reference.tensor import Tensor
 
@@ -52,6 +52,9 @@ def power_by_number(machine: Machine, base: Any, exponent: Any, dtype: DType) ->
 
 
 def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
+    exponent = operand_of(machine, right)
+    if type(exponent) is int and type(left) is Tensor and left.dtype.is_bool:
+        checked(machine, exponent, INT64)
     call = prepare(machine, POW, left, right, output)
     if type(call.right) is Tensor:
         return run(machine, POW, call)
