@@ -103,6 +103,8 @@ def _expectations(snippet: Snippet, origin: str, version: str, device: str) -> l
             raise outside_subset(origin, line, str(error)) from None
         found.append(explained)
         if machine.refusals:
+            if later := [at for at in snippet.lines if at > line]:
+                explained.notes.append(f"A case ends at its error: line {later[0]} on is not run.")
             return found
     if snippet.shown and snippet.shown.number < len(names) - 1:
         found.append(

@@ -94,11 +94,16 @@ def first_pass(cell: CellKey, facts: Facts, options: Options) -> Iterator[Case]:
         # One pool for every profile, so that a larger one repeats the cases of a smaller.
         pool = matrix_cases(cell.op, context, PROFILES["smoke"].matrix)
         count = sampling.RATIONS[options.profile].cases
-        sample = sampling.for_a_compiler(cell.op, context, pool, count, options.seed)
+        sample = sampling.for_a_compiler(pool, count, options.seed)
         return _affordable(chain(sampling.histories(cell.op, context), sample), cell, facts)
+    matrix, fuzzed = profile.matrix, profile.fuzzed
+    if facts.style != "eager" or facts.device_type == "lazy":
+        matrix, fuzzed = map(
+            min, (matrix, fuzzed), sampling.LIGHTER.get(options.profile, (matrix, fuzzed))
+        )
     cases = chain(
-        matrix_cases(cell.op, context, profile.matrix),
-        fuzzed_cases(cell.op, context, profile.fuzzed, options.seed),
+        matrix_cases(cell.op, context, matrix),
+        fuzzed_cases(cell.op, context, fuzzed, options.seed),
     )
     return _affordable(cases, cell, facts)
 
@@ -108,7 +113,7 @@ def later_round(cell: CellKey, facts: Facts, options: Options, name: str) -> Ite
     seed = f"{options.seed} {name}"
     if facts.style == "compiled":
         pool = fuzzed_cases(cell.op, context, PROFILES["smoke"].fuzzed, seed)
-        cases = sampling.for_a_compiler(cell.op, context, pool, PROFILES["smoke"].fuzzed, seed)
+        cases = sampling.for_a_compiler(pool, PROFILES["smoke"].fuzzed, seed)
     else:
         cases = fuzzed_cases(cell.op, context, PROFILES["nightly"].fuzzed, seed)
     return _affordable(cases, cell, facts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from zerodim.conformance.engine.tally import identities
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Facts, NotRun, Observation
@@ -11,7 +12,6 @@ from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.reference.case import Case
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
-from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import NOT_RUN_ON_HARDWARE
 from zerodim.reports.results import Environment
 
@@ -29,7 +29,8 @@ class Rig:
         self.judge = judge_for(self.facts)
         self._eager_cpu: Rig | None = None
         self._foreseen: dict[str, Observation] = {}
-        self._confirmed: set[tuple[object, ...]] = set()
+        self.confirmed: set[str] = set()
+        """The ids of findings that have shown in a graph of their own."""
 
     def foresee(self, cases: Sequence[Case]) -> None:
         """Runs the cases of several cells together, and keeps the observations for `observed`."""
@@ -60,13 +61,15 @@ class Rig:
         self, case: Case, observation: Observation, verdict: Verdict
     ) -> tuple[Observation, Verdict]:
         """Cases in one graph can interfere, so a new kind of fault must show in its own graph."""
-        kind = _kind_of(case, verdict)
-        if kind not in self._confirmed:
+        if self._last_id(case, verdict) not in self.confirmed:
             observation = self.executor.run_one(case)
             verdict = self.judge.judge(case, observation)
             if verdict.outcome == "new":
-                self._confirmed.add(_kind_of(case, verdict))
+                self.confirmed.add(self._last_id(case, verdict))
         return observation, verdict
+
+    def _last_id(self, case: Case, verdict: Verdict) -> str:
+        return [identity.id for identity, _ in identities(case, verdict, self.facts.target)][-1]
 
     def verdict(self, case: Case) -> Verdict:
         return next(self.verdicts([case]))
@@ -78,11 +81,6 @@ class Rig:
         self._eager_cpu = self._eager_cpu or Rig(self.executor.server, "cpu", self.executor.imports)
         verdict = self._eager_cpu.verdict(case._replace(earlier=()))
         return "wrong" if verdict.faults else "right" if verdict.rules else ""
-
-
-def _kind_of(case: Case, verdict: Verdict) -> tuple[object, ...]:
-    fault = verdict.faults[-1]
-    return CALLS[case.steps[fault.snapshot.step].call].family, fault.mismatch.kind, fault.rule
 
 
 def judge_for(facts: Facts) -> Judge:

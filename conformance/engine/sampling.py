@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from random import Random
@@ -35,6 +36,9 @@ RATIONS = {
     "nightly": Ration(dtypes=len(DTYPES), cases=8),
     "exhaustive": Ration(dtypes=len(DTYPES), cases=24),
 }
+
+LIGHTER = {"smoke": (20, 6), "ci": (70, 24)}
+"""Matrix and fuzzed cases for the targets that are up to ten times slower than a kernel."""
 
 _VARIANTS = (
     variants.as_constant,
@@ -72,16 +76,12 @@ def _weight(op: str) -> float:
     return sum(feed.weight for feed in feeds_of(op, DTYPES[_HOME]))
 
 
-def for_a_compiler(
-    op: str, context: Context, pool: Iterable[Case], count: int, seed: object
-) -> Iterator[Case]:
-    """`count` cases of the pool, each in another variant. A larger count gives these and more."""
-    random = Random(f"{op} {context.dtype.name} {seed}")
-    cases = [case for case in pool if _is_small(case)]
-    random.shuffle(cases)
-    phase = random.randrange(len(_VARIANTS))
-    for turn, case in enumerate(cases[:count], phase):
-        yield _VARIANTS[turn % len(_VARIANTS)](case) or case
+def for_a_compiler(pool: Iterable[Case], count: int, seed: object) -> Iterator[Case]:
+    """`count` cases of the pool, each in some variant. A larger count gives these and more."""
+    # Each case draws its own lot, so that a change to the pool moves few of those chosen.
+    lots = {zlib.crc32(f"{seed} {case}".encode()): case for case in pool if _is_small(case)}
+    for lot in sorted(lots)[:count]:
+        yield _VARIANTS[lot % len(_VARIANTS)](lots[lot]) or lots[lot]
 
 
 def histories(op: str, context: Context) -> Iterator[Case]:

@@ -51,6 +51,7 @@ class Session:
             entries = self._baselines[target] = baseline.in_force(
                 target, rig.facts.torch, options.baseline_text, options.baseline or ""
             )
+            rig.confirmed.update(entry.id for entry in entries)
             self._stored |= replays.stored_cases(entries, samples, rig.facts)
 
     def survey(self) -> Part:

@@ -38,7 +38,8 @@ class VmapRunner(EagerRunner):
         dims = batch_dims(case)
         if 0 not in dims:
             raise CannotRun("the case has no tensor to batch")
-        if any(type(given) is TensorInput and given.requires_grad for given in case.inputs):
+        tracked = any(type(given) is TensorInput and given.requires_grad for given in case.inputs)
+        if tracked or any(step.call == "._version" for step in case.steps):
             raise CannotRun("autograd is not driven from inside vmap")
         scene, program = self.scene_of(case), Program([case], "cpu")
         try:

@@ -75,6 +75,8 @@ class LazyRunner(DeviceRunner):
     def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
         torch._C._lazy._reset_metrics()
         snapshot = super().take_step(scene, number, step)
+        if "was an as_strided() call" in getattr(snapshot.result, "message", ""):
+            raise CannotRun("the device cannot write through a view of an as_strided input")
         for name in torch._C._lazy._counter_names():
             # Reading one element has no lowering on any lazy device: it is a transfer.
             fell_back = name.startswith("aten::") and name != "aten::_local_scalar_dense"

@@ -121,15 +121,18 @@ class TypedTransfer(host.HostMemory):
         base = self._to_device(host.base_of(given))
         whole = host.is_whole(given, base.numel())
         view = base if whole else base.as_strided(given.shape, given.strides, given.offset)
-        return host.flagged(view, given), base
+        return host.flagged(view, given), (base, base.shape)
 
     def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
         return [
-            self.elements(handle)
-            if isinstance(handle, torch.Tensor)
-            else host.read_storage(handle, size)
+            self._whole(*handle) if type(handle) is tuple else host.read_storage(handle, size)
             for handle, size in handles
         ]
+
+    def _whole(self, base: Any, shape: Any) -> Any:
+        if base.shape != shape:
+            raise CannotRun("an input was resized, and the device hides its storage")
+        return self.elements(base)
 
     def elements(self, tensor: Any) -> Any:
         if tensor.device.type == "cpu":

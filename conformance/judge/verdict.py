@@ -29,6 +29,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Cause, Inquiry, Machine
 from zerodim.reference.operation import CALLS
+from zerodim.reference.programs import receive_inputs
 from zerodim.reference.promotion import result_type
 from zerodim.reference.rules import CLEAN_REFUSAL, NO_CRASH, UNTOUCHED, Rule
 
@@ -99,7 +100,7 @@ class Judge:
             steps, done = case.steps[done : snapshot.step + 1], snapshot.step + 1
             seen.update(snapshot.changed or ())
             before, result = machine, snapshot.result
-            machine = evaluate(before.fork(), steps)
+            machine = self._evaluate(before.fork(), case, steps)
             if not faults and (reason := scope.undeclared_result(machine, self._facts)):
                 return Verdict("unsupported", reason=reason)
             if (
@@ -131,7 +132,7 @@ class Judge:
             if mismatch:
                 right = machine
                 taken = case.steps[len(before.variables) - inputs : done]
-                explained = self._explain(before, taken, snapshot, seen, inputs)
+                explained = self._explain(before, case, taken, snapshot, seen)
                 machine, deviations = explained or (right, ())
                 if deviations or not explained:
                     broken = _broken_rule(mismatch, right, steps[-1])
@@ -151,6 +152,11 @@ class Judge:
             "known" if faults else "unspecified" if unspecified else "pass", faults, rules
         )
 
+    def _evaluate(self, machine: Machine, case: Case, steps: Sequence[Step]) -> Machine:
+        if self._facts.takes_programs:
+            steps = receive_inputs(machine, case).steps[: len(steps)]
+        return evaluate(machine, steps)
+
     def _compare(
         self, machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int
     ) -> Mismatch | None:
@@ -166,7 +172,7 @@ class Judge:
         return self._facts.style == "eager" and self._facts.raw_storage
 
     def _explain(
-        self, before: Machine, steps: Sequence[Step], snapshot: Snapshot, seen: Seen, inputs: int
+        self, before: Machine, case: Case, steps: Sequence[Step], snapshot: Snapshot, seen: Seen
     ) -> tuple[Machine, tuple[str, ...]] | None:
         """Tries the latitudes and deviations that the steps touch, fewest deviations first."""
         queue: list[tuple[int, int, tuple[str, ...]]] = [(0, 0, ())]
@@ -176,8 +182,8 @@ class Judge:
                 break
             _, _, chosen = heapq.heappop(queue)
             inquiry = Inquiry(self._twins, frozenset(chosen))
-            machine = evaluate(before.fork(inquiry), steps)
-            if chosen and not self._compare(machine, snapshot, seen, inputs):
+            machine = self._evaluate(before.fork(inquiry), case, steps)
+            if chosen and not self._compare(machine, snapshot, seen, len(case.inputs)):
                 return machine, tuple(name for name in chosen if name in DEVIATIONS)
             for offer in inquiry.offered:
                 wider = tuple(sorted({*chosen, offer}))

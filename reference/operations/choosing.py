@@ -125,7 +125,13 @@ def clamped(machine: Machine, element: Any, low: Any, high: Any) -> Any:
     )
 
 
-def _scalar_bounds(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any]:
+@rule(
+    "choose.scalar-bounds",
+    "A number that bounds clamp is checked against the dtype, unless the edition ignores it for "
+    "being an integer that cannot bind.",
+    "The kernel converts each bound as a Scalar.",
+)
+def scalar_bounds(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any]:
     low, high = bounds
     if any(bound != bound for bound in bounds):
         # The other bound cannot matter, and is not looked at.
@@ -161,7 +167,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) 
     )
     admit(machine, dtype, (*FLOATS, *INTEGERS), (Kind.COMPLEX,), (tensor, *given, output.tensor))
     if not by_tensors:
-        bounds = _scalar_bounds(machine, bounds, dtype)
+        bounds = scalar_bounds(machine, bounds, dtype)
         if output.tensor is not None and output.tensor.dtype is not dtype:
             machine.reject(CLAMP_BOUNDS, Cause.DTYPE, f"the output is not {dtype.name}")
     present = [at for at, bound in enumerate(bounds) if bound is not None]

@@ -1,0 +1,150 @@
+"""Defects of torch.compile."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.reference import interpreter, memory
+from zerodim.reference.arithmetic.basic import add
+from zerodim.reference.case import Case, Ref, TensorInput, rewrite
+from zerodim.reference.conversion import cast
+from zerodim.reference.latitude import identical, one_of, sample
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operation import CALLS
+from zerodim.reference.operations.choosing import scalar_bounds
+from zerodim.reference.operations.fills import fill_element
+from zerodim.reference.programs import receive_inputs
+from zerodim.reference.tensor import Tensor
+
+COMPILERS = ("aot_eager*", "inductor*")
+INDUCTOR = ("inductor*",)
+
+STALE_ZERO = Deviation(
+    "stale-signed-zero",
+    "A graph compiled for 0.0 is reused for -0.0",
+    "The guard compares with ==, but the two give different results: -0.0 is stored as 0.0, and "
+    "a division by it gives the other infinity.",
+    "x = 0.0  # input of earlier call 1\nx = -0.0  # input\ntorch.full((1,), x)",
+    fixed=(2, 14),
+    targets=COMPILERS,
+)
+
+
+def _other_zeros(case: Case) -> list[int]:
+    return [
+        at
+        for at, (old, new) in enumerate(zip(case.earlier[0], case.inputs, strict=True))
+        if type(old) is type(new) is float and old == new and not identical(old, new)
+    ]
+
+
+@STALE_ZERO.swaps(receive_inputs, lambda _, case: case.earlier and _other_zeros(case))
+def _with_the_first_zero(machine: Machine, case: Case) -> Case:
+    for at in _other_zeros(case):
+        machine.variables[at] = case.earlier[0][at]
+    return case
+
+
+STALE_TENSOR = Deviation(
+    "stale-fill-value",
+    "A factory given a zero-dim tensor returns the value of the first call",
+    "The value is read while compiling and becomes a constant of the graph, with no guard on it.",
+    "x = torch.tensor(1.0, dtype=torch.float64)  # input of earlier call 1\n"
+    "x = torch.tensor(2.0, dtype=torch.float64)  # input\n"
+    "torch.scalar_tensor(x)",
+    targets=INDUCTOR,
+)
+
+
+def _first_values(machine: Machine, case: Case) -> dict[int, Any]:
+    """By variable, what each zero-dim input held in the first call, where that differs."""
+    if not case.earlier or CALLS[case.steps[-1].call].family != "factory":
+        return {}
+    first = interpreter.start(case._replace(inputs=case.earlier[0]), machine.edition)
+    return {
+        at: memory.item(first, first.variables[at])
+        for at, given in enumerate(case.inputs)
+        if type(given) is TensorInput and not given.shape and given != case.earlier[0][at]
+    }
+
+
+@STALE_TENSOR.swaps(receive_inputs, _first_values)
+def _with_the_first_value(machine: Machine, case: Case) -> Case:
+    values = _first_values(machine, case)
+
+    def folded(leaf: Any) -> Any:
+        return values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
+
+    *steps, last = case.steps
+    # The tensor that a `_like` or `new_` form takes as its model is no value.
+    kept = int(not CALLS[last.call].makes_tensor)
+    last = rewrite(last, folded)._replace(
+        args=(*last.args[:kept], *rewrite(last.args[kept:], folded))
+    )
+    return case._replace(steps=(*steps, last))
+
+
+FILL_THROUGH_EXPAND = Deviation(
+    "fill-through-expand",
+    "A fill through an expanded view adds the change once for each repeat",
+    "Functionalization undoes expand as autograd does, by summing over the expanded dimensions.",
+    "x = torch.ones(1)\nx.expand(4).fill_(5)",
+    upstream(197448),
+    targets=(*COMPILERS, "lazy"),
+)
+
+
+@FILL_THROUGH_EXPAND.swaps(
+    fill_element, lambda _, number, tensor: tensor.is_expanded and tensor.dtype.is_numeric
+)
+def _summed_over_repeats(machine: Machine, number: Any, tensor: Tensor) -> Any:
+    new = sample(fill_element(machine, number, tensor._replace(shape=(2,), strides=(1,))))
+    repeats = tensor.numel // max(len(set(tensor.offsets)), 1)
+    olds = memory.read(machine, tensor) or [new]
+    return one_of(cast(machine, old + repeats * (new - old), tensor.dtype) for old in olds)
+
+
+COMPLEX_ZERO_DIM_ADD = Deviation(
+    "complex-zero-dim-add",
+    "Adding two zero-dim complex tensors fails to compile",
+    "The sum is rewritten on real views, and a zero-dim tensor cannot be viewed as another width.",
+    "a = torch.tensor(1 - 2j)\nb = torch.tensor(3 - 6j)\na + b",
+    upstream(172073),
+    fixed=(2, 9),
+    targets=INDUCTOR,
+)
+
+
+def _adds_complex_zero_dims(machine: Machine, left: Any, right: Any, dtype: DType, *_: Any) -> bool:
+    tensors = [value for value in machine.variables if type(value) is Tensor]
+    zero_dims = [value for value in tensors if value.dtype.is_complex and not value.shape]
+    return dtype.is_complex and len(tensors) > 1 and bool(zero_dims)
+
+
+@COMPLEX_ZERO_DIM_ADD.swaps(add, _adds_complex_zero_dims)
+def _cannot_view(machine: Machine, *arguments: Any) -> Any:
+    raise Refusal(add, Cause.RANK, "a zero-dim tensor cannot be viewed as its components")
+
+
+CLAMP_BOUND_WRAPS = Deviation(
+    "clamp-bound-wraps",
+    "An integer bound of clamp wraps around to the tensor's dtype",
+    "Eager raises, or ignores a bound that cannot bind. The wrapped bound changes elements that "
+    "lie well inside the true one.",
+    "x = torch.tensor([30000], dtype=torch.int16)\nx.clamp(max=70000)",
+    upstream(198071),
+    targets=INDUCTOR,
+)
+
+
+def _beyond(_: Machine, bounds: list[Any], dtype: DType) -> bool:
+    return dtype.is_integer and any(
+        type(bound) is int and dtype.wrap(bound) != bound for bound in bounds
+    )
+
+
+@CLAMP_BOUND_WRAPS.swaps(scalar_bounds, _beyond)
+def _wrapped(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any]:
+    return [None if bound is None else cast(machine, bound, dtype) for bound in bounds]

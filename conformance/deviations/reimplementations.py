@@ -1,0 +1,80 @@
+"""Defects of the layers that implement an operation again, without its eager kernel's checks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.reference.conversion import cast, checked, fits, is_narrow_float
+from zerodim.reference.latitude import ANYTHING
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operations.fills import fill_from_tensor, write
+from zerodim.reference.tensor import Tensor
+
+_WHY = "Eager raises for the same call. Here the value wraps, or becomes infinite, in silence."
+
+TENSOR_VALUE_UNCHECKED = Deviation(
+    "compiled-value-unchecked",
+    "Compiled code casts a value that eager checks for range",
+    _WHY,
+    "x = torch.zeros(2, dtype=torch.uint8)\nm = torch.tensor([True, False])\n"
+    "v = torch.tensor(300)\nx.masked_fill(m, v)",
+    targets=("inductor*",),
+)
+NUMPY_VALUE_UNCHECKED = Deviation(
+    "traced-value-unchecked",
+    "Tracing turns a checked scalar into a tensor, which is cast",
+    _WHY,
+    "x = torch.zeros(2, dtype=torch.int16)\nx.fill_(np.int32(32768))",
+    targets=("aot_eager*",),
+)
+DECOMPOSED_UNCHECKED = Deviation(
+    "decomposed-value-unchecked",
+    "A decomposition casts a value that the kernel checks for range",
+    _WHY,
+    "torch.zeros(2, dtype=torch.float16).masked_fill(torch.tensor([True, False]), 1e5)",
+    targets=("decomp",),
+)
+LAZY_UNCHECKED = Deviation(
+    "lazy-narrow-float-unchecked",
+    "A lazy fill lets a narrow float overflow",
+    "Eager raises for the same call. The value goes through scalar_tensor, which does not check.",
+    "torch.full((2,), 1e5, dtype=torch.float16)",
+    since=(2, 8),
+    targets=("lazy",),
+)
+
+
+def _misfits(machine: Machine, number: Any, dtype: DType) -> bool:
+    imaginary = fits(machine, number.imag, dtype) if dtype.is_complex else number.imag == 0
+    return not (dtype.is_bool or (imaginary and fits(machine, number.real, dtype)))
+
+
+def _overflows_narrow(machine: Machine, number: Any, dtype: DType) -> bool:
+    return is_narrow_float(dtype) and number.imag == 0 and _misfits(machine, number, dtype)
+
+
+@TENSOR_VALUE_UNCHECKED.swaps(checked, _misfits)
+@NUMPY_VALUE_UNCHECKED.swaps(checked, _misfits)
+@DECOMPOSED_UNCHECKED.swaps(checked, _misfits)
+@LAZY_UNCHECKED.swaps(checked, _overflows_narrow)
+def _cast_instead(machine: Machine, number: Any, dtype: DType) -> Any:
+    return cast(machine, number, dtype)
+
+
+META_VALUE_RANK = Deviation(
+    "meta-value-rank",
+    "fill_ on a meta or fake tensor takes a value with dimensions",
+    "Every real device raises, and the check needs no values.",
+    "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)",
+    upstream(179363, "pull"),
+    fixed=(2, 12),
+    targets=("meta", "fake-cuda"),
+)
+
+
+@META_VALUE_RANK.swaps(fill_from_tensor, lambda _, tensor, value: bool(value.shape))
+def _accept_any_rank(machine: Machine, tensor: Tensor, value: Tensor) -> None:
+    # These targets show no elements, so all that this predicts is the missing error.
+    write(machine, tensor, tensor.footprint, ANYTHING)
