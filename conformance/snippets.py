@@ -88,6 +88,7 @@ def _expectations(snippet: Snippet, origin: str, version: str, device: str) -> l
     case = snippet.case
     names = printer.names_of(case)
     machine = interpreter.start(case, edition_of(version), device.partition(":")[0])
+    machine.most_elements = MAX_ELEMENTS
     sources = printer.step_lines(
         case, names, device, [snippet.shown.number] if snippet.shown else []
     )

@@ -106,6 +106,8 @@ class Machine:
         self.layout_promised = False
         self.tainted = False
         """Whether the step has read an unspecified element."""
+        self.most_elements = 0
+        """The largest tensor that may be made, or 0 for no limit."""
 
     def fork(self, inquiry: Inquiry | None = None) -> Machine:
         """The same variables and storages, with nothing learnt yet."""
@@ -113,6 +115,7 @@ class Machine:
         twin.variables = self.variables.copy()
         twin.storages = self.storages.copy()
         twin.inquiry = inquiry
+        twin.most_elements = self.most_elements
         return twin
 
     def apply(self, rule: Rule) -> None:

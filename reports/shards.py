@@ -12,6 +12,8 @@ from zerodim.reports.results import Results, Run
 from zerodim.reports.text import one_line
 
 _MISSING = "missing shard"
+UNDEALT = "there was no case to run on"
+"""Fails a shard by itself, but not the run that it is a part of."""
 
 
 @dataclass
@@ -112,7 +114,7 @@ def _reasons(parts: Sequence[Run], collections: Iterable[_Collection]) -> list[s
         reasons.update(
             reason
             for reason in run.incomplete
-            if not (run.shard_count > 1 and reason.startswith(_MISSING))
+            if not (run.shard_count > 1 and reason.startswith((_MISSING, UNDEALT)))
         )
     return sorted(reasons)
 

@@ -61,4 +61,5 @@ def _read(source: str) -> tuple[str, str]:
         return source, "the snippet"
     if len(data) > _MOST_BYTES:
         raise BadInput(f"{origin} is larger than the limit of 64 KiB")
-    return decode(data, origin), origin
+    # A legacy encoding can only differ in comments and messages, which are not judged.
+    return decode(data, origin, "replace"), origin

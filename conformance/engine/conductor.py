@@ -22,6 +22,7 @@ from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports import output, terminal
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import JUDGED, Results, Run
+from zerodim.reports.shards import UNDEALT
 
 _NAME = "zerodim-conductor"
 _CHECKPOINT_SECONDS = 60
@@ -203,8 +204,11 @@ def _cause(report: pytest.TestReport) -> str:
 
 def idle_targets(results: Results) -> list[str]:
     judged = {cell.target for cell in results.cells if any(map(cell.counts.get, JUDGED))}
+    dealt = {cell.target for cell in results.cells if cell.counts}
     return [
         f"no case was judged on {each.target}"
+        if each.target in dealt
+        else f"{UNDEALT} {each.target}"
         for each in results.environments
         if not each.not_run and each.target not in judged
     ]

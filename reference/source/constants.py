@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.case import ListOf, NumpyScalar, Symbol
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.layout import MAX_ELEMENTS
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.scalars import NUMBERS
@@ -49,6 +48,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "float.fromhex": float.fromhex,
     "math.sqrt": math.sqrt,
+    "math.pow": math.pow,
     "math.ldexp": math.ldexp,
     "math.nextafter": math.nextafter,
     "math.copysign": math.copysign,
@@ -64,7 +64,9 @@ _NAMED: dict[str, Any] = {
     **{f"torch.{name}": Symbol(name) for name in MEMORY_FORMATS},
     "sys.maxsize": 2**63 - 1,
     "sys.float_info.max": DTYPES["float64"].form.largest,
-    "torch.__version__": "",
+    "sys.float_info.min": 2.0**-1022,
+    "sys.float_info.epsilon": 2.0**-52,
+    **dict.fromkeys(("torch.__version__", "torch.version.cuda", "np.__version__"), ""),
 }
 
 _NUMPY_TYPES = {
@@ -108,13 +110,11 @@ def named(path: str) -> Any:
 
 def bounded(value: Any) -> Any:
     if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
-        raise NotModelled(f"an integer of more than {MAX_INTEGER_BITS} bits")
+        raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
     return value
 
 
 def operate(symbol: str, operands: list[Any]) -> Any:
-    if any(type(operand) in (tuple, ListOf) for operand in operands):
-        return _on_sequences(symbol, operands)
     if symbol == "-x" and type(operands[0]) is NumpyScalar:
         return _numpy_scalar(operands[0].type, -operands[0].value)
     if not all(type(operand) in NUMBERS for operand in operands):
@@ -122,33 +122,8 @@ def operate(symbol: str, operands: list[Any]) -> Any:
     if symbol in ("**", "<<") and all(isinstance(operand, int) for operand in operands):
         base, count = operands
         if count * (1 if symbol == "<<" else abs(base).bit_length() - 1) > MAX_INTEGER_BITS:
-            raise NotModelled(f"an integer of more than {MAX_INTEGER_BITS} bits")
+            raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
     return _computed(OPERATORS[symbol], operands)
-
-
-def _on_sequences(symbol: str, operands: list[Any]) -> Any:
-    kinds = [type(operand) for operand in operands]
-    plain = [operand.items if type(operand) is ListOf else operand for operand in operands]
-    if symbol == "*" and int in kinds:
-        size = operands[kinds.index(int)] * max(weight(operands[1 - kinds.index(int)]), 1)
-    elif symbol == "+" and kinds[0] is kinds[1]:
-        size = sum(map(weight, operands))
-    else:
-        raise NotModelled(f"{symbol} on a list or a tuple")
-    if abs(size) > MAX_ELEMENTS:
-        raise NotModelled(f"a sequence of more than {MAX_ELEMENTS} elements")
-    items = OPERATORS[symbol](*plain)
-    return ListOf(items) if ListOf in kinds else items
-
-
-def weight(value: Any) -> int:
-    """How many elements a nested sequence has. Repeats are shared, so they are not walked."""
-    items = value.items if type(value) is ListOf else value
-    if type(items) is not tuple:
-        return 1
-    if not items or not {tuple, ListOf}.intersection(map(type, items[:64])):
-        return max(len(items), 1)
-    return len(items) * max(map(weight, {id(item): item for item in items[:64]}.values()))
 
 
 def call(path: str, args: list[Any]) -> Any:
@@ -156,6 +131,11 @@ def call(path: str, args: list[Any]) -> Any:
     if path in _FUNCTIONS:
         plain = [part.value if type(part) is NumpyScalar else part for part in args]
         return _computed(_FUNCTIONS[path], plain)
+    if path == "torch.cuda.is_available":
+        # The branch for a GPU names a device, which stands for the target.
+        return True
+    if path == "torch.device" and args and type(args[0]) is str:
+        return args[0]
     if len(args) != 1:
         return NotImplemented
     (only,) = args
@@ -167,7 +147,7 @@ def call(path: str, args: list[Any]) -> Any:
         return Limits(DTYPES[only.name])
     if path == "torch.Size" and type(only) in (tuple, ListOf):
         return only.items if type(only) is ListOf else only
-    return only if path == "torch.device" and type(only) is str else NotImplemented
+    return NotImplemented
 
 
 def _computed(function: Callable[..., Any], args: list[Any]) -> Any:

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from typing import Any, NamedTuple
 
-from zerodim.reference.case import TARGET, Case, ListOf, Ref, Symbol
+from zerodim.reference.case import TARGET, Case, Ref, Symbol
 from zerodim.reference.errors import BadInput, NotModelled
-from zerodim.reference.operation import placed
-from zerodim.reference.source import constants
-from zerodim.reference.source.expressions import MAX_NESTING, SYMBOLS, Translator, usual
+from zerodim.reference.operation import CALLS, placed
+from zerodim.reference.source import constants, hints
+from zerodim.reference.source.constants import Name
+from zerodim.reference.source.expressions import SYMBOLS, Translator, usual
 from zerodim.reference.source.inputs import as_input
 from zerodim.reference.source.printer import INPUT_MARK
+from zerodim.reference.source.sequences import items_of
+from zerodim.reference.source.syntax import statements_of
 from zerodim.reference.source.text import python_in
 
 MAX_BYTES = 64 * 1024
-MAX_STATEMENTS = 200
 
 _INPUT = re.compile(rf"{INPUT_MARK}(?: of earlier call (\d{{1,2}}))?\s*$")
 _DEFAULT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+_WITHOUT_EFFECT = (
+    *("torch.manual_seed", "torch.set_printoptions", "np.random.seed", "torch._dynamo.reset"),
+    *("torch.cuda.synchronize", "torch.cuda.empty_cache", "warnings.filterwarnings"),
+)
+_COMPARING = ("torch.equal", "torch.allclose", "torch.testing.assert_close")
 
 
 class Snippet(NamedTuple):
@@ -35,35 +41,23 @@ def parse(text: str, origin: str = "the snippet", most_bytes: int = MAX_BYTES) -
     if len(text.encode(errors="replace")) > most_bytes:
         raise BadInput(f"{origin} is larger than the limit of {most_bytes // 1024} KiB")
     python = python_in(text)
-    statements = _statements(python, origin)
     reader = _Reader(python.split("\n"))
-    for statement in statements:
-        try:
-            reader.read(statement)
-        except NotModelled as error:
-            raise outside_subset(origin, statement.lineno, str(error)) from None
-    return reader.snippet()
+    try:
+        reader.read_all(statements_of(python, origin))
+        return reader.snippet()
+    except NotModelled as error:
+        raise outside_subset(origin, reader.line, str(error)) from None
 
 
 def outside_subset(origin: str, line: int, what: str) -> BadInput:
     return BadInput(f"{origin}, line {line}: outside what zerodim can check: {what}")
 
 
-def _statements(python: str, origin: str) -> list[ast.stmt]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            statements = ast.parse(python).body
-    except SyntaxError as error:
-        raise BadInput(f"{origin}, line {error.lineno or 1}: {error.msg}") from None
-    except (RecursionError, MemoryError):
-        raise BadInput(f"{origin} nests deeper than the limit of {MAX_NESTING}") from None
-    except ValueError as error:
-        raise BadInput(f"{origin} is not Python text: {error}") from None
-    if len(statements) > MAX_STATEMENTS:
-        line = statements[MAX_STATEMENTS].lineno
-        raise BadInput(f"{origin}, line {line}: more than the limit of {MAX_STATEMENTS} statements")
-    return statements
+def _is_main_guard(test: ast.expr) -> bool:
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
+            return True
+    return False
 
 
 class _Reader(Translator):
@@ -73,6 +67,7 @@ class _Reader(Translator):
         self.calls: dict[int, list[Any]] = {0: []}
         """The inputs of each earlier call, and under 0 those of the call that is judged."""
         self.lines: list[int] = []
+        self.line = 1
         self.default_dtype = "float32"
         self.shown: Ref | None = None
 
@@ -81,11 +76,17 @@ class _Reader(Translator):
         steps = tuple(placed(step, unsaid) for step in self.steps)
         inputs, *earlier = (tuple(self.calls[call]) for call in sorted(self.calls))
         if any(len(call) != len(inputs) for call in earlier):
-            raise BadInput("each earlier call needs as many inputs as the last one")
+            raise NotModelled("an earlier call with other inputs than the last one")
         case = Case(inputs, steps, self.default_dtype, tuple(earlier))
         return Snippet(case, tuple(self.lines), self.shown)
 
-    def read(self, statement: ast.stmt) -> None:
+    def read_all(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            self.line = statement.lineno
+            self._read(statement)
+            self.lines += [statement.lineno] * (len(self.steps) - len(self.lines))
+
+    def _read(self, statement: ast.stmt) -> None:
         self.shown = None
         if isinstance(statement, ast.Import | ast.ImportFrom):
             self._import(statement)
@@ -98,13 +99,36 @@ class _Reader(Translator):
         elif isinstance(statement, ast.Expr):
             value = self.value(statement.value)
             self.shown = value if type(value) is Ref else None
+        elif isinstance(statement, ast.Assert):
+            # The reference says what is right, so only the calls in it matter.
+            self.value(statement.test)
+        elif isinstance(statement, ast.Try):
+            # A case ends at its first error, so the handlers have nothing to add.
+            self.read_all([*statement.body, *statement.orelse, *statement.finalbody])
+        elif isinstance(statement, ast.If):
+            taken = _is_main_guard(statement.test) or self.holds(statement.test)
+            self.read_all(statement.body if taken else statement.orelse)
+        elif isinstance(statement, ast.With):
+            self._without_gradients(statement)
         elif not isinstance(statement, ast.Pass):
-            raise NotModelled(f"this kind of statement ({type(statement).__name__})")
-        self.lines += [statement.lineno] * (len(self.steps) - len(self.lines))
+            raise NotModelled(hints.for_syntax(statement))
+
+    def _without_gradients(self, block: ast.With) -> None:
+        called = [item.context_expr for item in block.items]
+        if not all(
+            isinstance(call, ast.Call) and self.value(call.func) == Name("torch.no_grad")
+            for call in called
+        ):
+            raise NotModelled("a `with` block other than torch.no_grad()")
+        if any("requires_grad" in line for line in self.text_lines):
+            raise NotModelled("torch.no_grad() where a tensor requires gradients")
+        self.read_all(block.body)
 
     def emit(self, call: str, args: list[Any], kwargs: dict[str, Any] | None = None) -> Any:
-        if call == "torch.manual_seed":
+        if call in _WITHOUT_EFFECT:
             return None
+        if call in _COMPARING and call not in CALLS:
+            return Name(f"the result of {call}")
         if call != "torch.set_default_dtype":
             return super().emit(call, args, kwargs)
         if self.steps or len(args) != 1 or args[0] not in map(Symbol, _DEFAULT_DTYPES):
@@ -114,6 +138,8 @@ class _Reader(Translator):
 
     def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
         for alias in statement.names:
+            if alias.name == "*":
+                raise NotModelled("import *; write torch. before each name")
             if isinstance(statement, ast.ImportFrom):
                 name, path = alias.asname or alias.name, f"{statement.module}.{alias.name}"
             else:
@@ -145,17 +171,19 @@ class _Reader(Translator):
             self.scope[target.id] = value
         elif isinstance(target, ast.Subscript):
             self.emit("[]=", [self.value(target.value), self.value(target.slice), value])
+        elif isinstance(target, ast.Attribute) and target.attr == "requires_grad":
+            self.emit(".requires_grad_()", [self.value(target.value), value])
         elif isinstance(target, ast.Tuple | ast.List):
             count = len(target.elts)
-            items = value.items if type(value) is ListOf else value
+            items = items_of(value)
             if type(value) is Ref:
                 items = tuple(self.emit("[]", [value, at]) for at in range(count))
-            if type(items) is not tuple or len(items) != count:
+            if items is None or len(items) != count:
                 raise NotModelled("unpacking that does not match")
             for element, item in zip(target.elts, items, strict=True):
                 self._bind(element, item)
         else:
-            raise NotModelled(f"assignment to this ({type(target).__name__})")
+            raise NotModelled(hints.for_syntax(target))
 
     def _update(self, statement: ast.AugAssign) -> None:
         target = statement.target

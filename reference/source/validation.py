@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any
 
 from zerodim.reference import interpreter
-from zerodim.reference.case import Step, Symbol
+from zerodim.reference.case import NumpyScalar, Step, Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import CALLS
+from zerodim.reference.scalars import NUMBERS
 from zerodim.reference.tensor import Tensor
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -30,7 +31,11 @@ _OPTIONS = {
     "requires_grad": "bool",
     "memory_format": "Symbol | None",
     "device": "Any",
+    "alpha": "Any",
+    "rounding_mode": "str | None",
 }
+
+_COMPARABLE = (Tensor, NumpyScalar, *NUMBERS)
 
 _signature = cache(inspect.signature)
 
@@ -44,6 +49,12 @@ def advance_checked(machine: Machine, step: Step) -> None:
         bound = signature.bind(machine, *args, **kwargs)
     except TypeError as error:
         raise NotModelled(f"{name} with these arguments ({error})") from None
+    sizes = {"sizes", "shape", "dims"}.intersection(signature.parameters)
+    if sizes and not {"size", *sizes}.intersection(bound.arguments):
+        raise NotModelled(f"{name} without its {sizes.pop()}")
+    if name in ("==", "!=") and any(type(part) not in _COMPARABLE for part in args):
+        # Python itself answers these, by identity.
+        raise NotModelled(f"{name} on other than numbers and tensors")
     for parameter, value in list(bound.arguments.items())[1:]:
         declared = signature.parameters[parameter]
         given = value if declared.kind is declared.VAR_KEYWORD else {parameter: value}

@@ -1,0 +1,39 @@
+"""Words for what a snippet may not hold, with what to write instead."""
+
+from __future__ import annotations
+
+import ast
+from difflib import get_close_matches
+
+from zerodim.reference.operation import CALLS
+
+_COMPILING = "write the lines on their own, and choose a compiler with --target inductor"
+
+_SYNTAX = {
+    "a loop; write out the turn that matters": (ast.For, ast.While, ast.AsyncFor),
+    "a comprehension; write out its items": (
+        *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
+    ),
+    f"a function; {_COMPILING}": (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
+    f"a class; {_COMPILING}": (ast.ClassDef,),
+    "`and` or `or`": (ast.BoolOp,),
+    "a dictionary or a set": (ast.Dict, ast.Set),
+    "assignment to an attribute": (ast.Attribute,),
+}
+
+
+def for_syntax(node: ast.AST) -> str:
+    words = (text for text, kinds in _SYNTAX.items() if type(node) in kinds)
+    return next(words, f"this kind of syntax ({type(node).__name__})")
+
+
+def for_call(call: str) -> str:
+    if not any(map(str.isalpha, call.removesuffix("x"))):
+        return f"the operator {call}"
+    name = call.removesuffix("()")[:80]
+    if name.startswith(("torch.rand", "np.random", ".uniform_", ".normal_", ".random_")):
+        return f"{name}, whose values are random; use torch.ones or torch.tensor([...])"
+    if name.startswith(("torch.compile", "torch.jit")):
+        return f"{name}; {_COMPILING}"
+    nearest = get_close_matches(call[:80], CALLS, n=1, cutoff=0.9)
+    return f"{name} (did you mean {nearest[0].removesuffix('()')}?)" if nearest else name
