@@ -27,6 +27,7 @@ STALE_ZERO = Deviation(
     "The guard compares with ==, but the two give different results: -0.0 is stored as 0.0, and "
     "a division by it gives the other infinity.",
     "x = 0.0  # input of earlier call 1\nx = -0.0  # input\ntorch.full((1,), x)",
+    upstream(192604, "pull"),
     fixed=(2, 14),
     targets=COMPILERS,
 )
@@ -50,10 +51,12 @@ def _with_the_first_zero(machine: Machine, case: Case) -> Case:
 STALE_TENSOR = Deviation(
     "stale-fill-value",
     "A factory given a zero-dim tensor returns the value of the first call",
-    "The value is read while compiling and becomes a constant of the graph, with no guard on it.",
+    "The value is read while compiling and becomes a constant of the graph, with no guard on it. "
+    "`full` was mended on its own, and the other factories were not.",
     "x = torch.tensor(1.0, dtype=torch.float64)  # input of earlier call 1\n"
     "x = torch.tensor(2.0, dtype=torch.float64)  # input\n"
     "torch.scalar_tensor(x)",
+    upstream(166253),
     targets=INDUCTOR,
 )
 
@@ -84,6 +87,27 @@ def _with_the_first_value(machine: Machine, case: Case) -> Case:
         args=(*last.args[:kept], *rewrite(last.args[kept:], folded))
     )
     return case._replace(steps=(*steps, last))
+
+
+NEGATIVE_BIT = Deviation(
+    "negative-bit-ignored",
+    "Generated code reads and writes a negative view as if it were a plain tensor",
+    "The view shows the negation of what it stores, so every value has the wrong sign.",
+    "x = torch.tensor([1.0])._neg_view()  # input\nx + 1",
+    upstream(110291),
+    targets=INDUCTOR,
+)
+
+
+def _negative_views(machine: Machine, case: Case) -> list[int]:
+    return [at for at, value in enumerate(machine.variables) if type(value) is Tensor and value.neg]
+
+
+@NEGATIVE_BIT.swaps(receive_inputs, _negative_views)
+def _without_the_bit(machine: Machine, case: Case) -> Case:
+    for at in _negative_views(machine, case):
+        machine.variables[at] = machine.variables[at]._replace(neg=False)
+    return receive_inputs(machine, case)
 
 
 FILL_THROUGH_EXPAND = Deviation(

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.conversion import cast, checked, fits, is_narrow_float
 from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import FLOAT32, DType
 from zerodim.reference.operations.fills import fill_from_tensor, write
 from zerodim.reference.tensor import Tensor
 
@@ -61,6 +62,26 @@ def _overflows_narrow(machine: Machine, number: Any, dtype: DType) -> bool:
 @LAZY_UNCHECKED.swaps(checked, _overflows_narrow)
 def _cast_instead(machine: Machine, number: Any, dtype: DType) -> Any:
     return cast(machine, number, dtype)
+
+
+SCALAR_STAYS_WIDE = Deviation(
+    "scalar-stays-float32",
+    "float16 and bfloat16 arithmetic reads a scalar as float32, where eager rounds it first",
+    "The results differ from eager's: comparisons flip, and a remainder can be a whole period off.",
+    "x = torch.tensor([1.703125], dtype=torch.bfloat16)\ntorch.fmod(x, 1.7)",
+    upstream(186875),
+    targets=("decomp", "inductor*"),
+)
+
+
+def _needs_a_cast(_: Machine, kernel: Binary, call: Call, position: int) -> bool:
+    value = (call.left, call.right)[position]
+    return call.dtype.size == 2 and (type(value) is not Tensor or value.dtype is not call.dtype)
+
+
+@SCALAR_STAYS_WIDE.swaps(read_as, _needs_a_cast)
+def _as_float32(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
+    return FLOAT32
 
 
 META_VALUE_RANK = Deviation(

@@ -78,7 +78,8 @@ def _staged(
         lines += [*_input_lines(inputs, names, facts, hooks), *steps, *wait]
     lines += _input_lines(case.inputs, names, facts, hooks)
     lines += [line for step in steps[:-1] for line in (step, *wait)]
-    after = []
+    # A lost device raises again, outside the guard that lets a call raise.
+    after = [] if facts.device_type == "lazy" else list(wait)
     for number in keep if "to_host" in hooks else ():
         name, given = names[number], case.inputs[number] if number < count else None
         if type(given) is not TensorInput:

@@ -111,7 +111,7 @@ def run(
 ) -> Tensor:
     dtype, element = call.dtype, kernel.element
     dtypes = (dtype, dtype)
-    if is_narrow_float(dtype) and (kernel.wide or kernel.wide_on_cuda):
+    if is_narrow_float(dtype):
         dtypes = (read_as(machine, kernel, call, 0), read_as(machine, kernel, call, 1))
     return elementwise(
         machine,
@@ -135,7 +135,7 @@ def run(
 def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
     value = call[position]
     is_tensor = type(value) is Tensor
-    if is_tensor and value.dtype is call.dtype:
+    if (is_tensor and value.dtype is call.dtype) or not (kernel.wide or kernel.wide_on_cuda):
         return call.dtype
     if follows_cuda(machine, call.on_cpu):
         machine.apply(CUDA_HOST_SCALAR)

@@ -1,0 +1,72 @@
+"""Backends that stand in for hardware and compilers, each with one trait to test."""
+
+import torch
+
+from zerodim.conformance import Backend
+
+_poison = []
+
+
+def _synchronize():
+    if _poison:
+        raise RuntimeError(_poison[0])
+
+
+def _poisoning_set_up():
+    """Like a GPU's, these kernels return at once, and their fault ends every later call."""
+    index_fill_, zero_ = torch.Tensor.index_fill_, torch.Tensor.zero_
+
+    def late_index_fill_(tensor, *arguments):
+        try:
+            index_fill_(tensor, *arguments)
+        except IndexError:
+            _poison.append("CUDA error: device-side assert triggered")
+        return tensor
+
+    def wild_zero_(tensor):
+        if tensor.numel() == 5:
+            _poison.append("CUDA error: an illegal memory access was encountered")
+        if tensor.numel() == 7:
+            _poison.append("CUDA error: device-side assert triggered")
+        if tensor.numel() == 9:
+            raise torch.cuda.OutOfMemoryError("out of memory")
+        return zero_(tensor)
+
+    torch.Tensor.index_fill_, torch.Tensor.zero_ = late_index_fill_, wild_zero_
+
+
+def _narrowed(tensor):
+    return tensor.float().double() if tensor.dtype == torch.float64 else tensor.clone()
+
+
+def _off_by_one(graph, example_inputs):
+    return lambda *inputs: [result + 1 for result in graph(*inputs)]
+
+
+def _fail():
+    raise OSError("no such accelerator")
+
+
+poisonable = Backend(setup=_poisoning_set_up, synchronize=_synchronize)
+narrowing = Backend(to_device=_narrowed, to_host=torch.clone)
+miscompiling = Backend(compile=lambda f: torch.compile(f, backend=_off_by_one, fullgraph=True))
+selective = Backend(dtypes=[torch.float32, "bool"], ops=["fill*", "full"])
+device = "cpu:0"
+absent = Backend(setup=_fail)
+misspelt = Backend(dtypes=["flaot32"])
+number = 3
+
+
+def does_nothing(function):
+    return function
+
+
+def traces(function):
+    traced = []
+
+    def call(*inputs):
+        if not traced:
+            traced.append(torch.jit.trace(function, inputs, check_trace=False))
+        return traced[0](*inputs)
+
+    return call

@@ -1,0 +1,84 @@
+"""meta, fake-cuda, decomp and vmap: what they are held to, and how each proves that it ran."""
+
+import pytest
+from target_support import case_of, finding_of
+
+from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.options import Options
+from zerodim.conformance.snippets import check_snippet
+
+VALUE_RANK = "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)"
+ON_CPU = 'x = torch.ones(2)\ny = torch.ones({}, device="cpu")\n{}'
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "outcome", "reason"),
+    [
+        ("meta", "torch.full((2, 3), 1.5)", "pass", ""),
+        ("meta", "x = torch.ones(2, dtype=torch.int8)\nx.fill_(300)", "not_run", "values"),
+        ("meta", "x = torch.ones(1)\nx.item()", "not_run", "values"),
+        ("fake-cuda", ON_CPU.format("()", "x + y"), "pass", ""),
+        ("fake-cuda", ON_CPU.format("2", "x + y"), "pass", ""),
+        ("decomp", "x = torch.ones(2)\nx.fill_(3)", "pass", ""),
+        ("decomp", "x = torch.ones(2)\nx.dim()", "not_run", "decomposition"),
+        ("vmap", "x = torch.ones(2)\nv = torch.tensor(3.0)\nx.fill_(v)", "pass", ""),
+        ("vmap", "torch.full((2,), 3)", "not_run", "no tensor"),
+        ("vmap", "x = torch.ones(2, 2)\nx.fill_diagonal_(3)", "not_run", "batching rule"),
+    ],
+)
+def test_outcomes(rig_for, target, source, outcome, reason):
+    verdict = rig_for(target).verdict(case_of(source))
+    assert verdict.outcome == outcome
+    assert reason in verdict.reason
+
+
+def test_fake_cuda_refuses_a_cpu_operand_with_dimensions(rig_for):
+    (snapshot,) = rig_for("fake-cuda").executor.run_one(case_of(ON_CPU.format("2", "x + y")))
+    assert "device" in snapshot.result.message
+
+
+def test_meta_is_judged_on_metadata(rig_for):
+    rig, case = rig_for("meta"), case_of("torch.full((2, 3), 1.5)")
+    (snapshot,) = rig.executor.run_one(case)
+    wrong = snapshot._replace(result=snapshot.result._replace(dtype="float64"))
+    assert rig.judge.judge(case, [wrong]).faults[0].mismatch.kind == "wrong-dtype"
+
+
+def test_meta_refuses_a_fill_value_with_dimensions(target_server):
+    checked = check_snippet(VALUE_RANK, "the test", target_server, Options(targets=["meta"]))
+    assert checked.verdict == "pass"
+    assert checked.targets[0].observed[-1].startswith("raises")
+
+
+@pytest.mark.parametrize(("version", "outcome"), [("2.11.0", "known"), ("2.13.0", "new")])
+def test_accepting_that_value_is_known_only_where_it_was_seen(rig_for, version, outcome):
+    rig = rig_for("meta")
+    accepted = rig.executor.run_one(
+        case_of(VALUE_RANK.replace("v = torch.empty(4)", "v = torch.empty(())"))
+    )
+    judge = Judge("meta", "meta", version, facts=rig.facts)
+    assert judge.judge(case_of(VALUE_RANK), accepted).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "faulty", "sound"),
+    [
+        ("meta", "x = torch.ones(2)\nm = torch.ones(2)\nx.masked_fill_(m, 1)", '"meta"', '"cpu"'),
+        ("decomp", "x = torch.tensor(8)\ni = torch.tensor(0)\nx.take(i)", "with Decompose(): ", ""),
+        (
+            "vmap",
+            "x = torch.tensor(5, dtype=torch.int8)\ntorch.div(2**63, x)",
+            "in_a_batch(program, [x], (0,))",
+            "program(x)",
+        ),
+        ("lazy", "torch.full((2,), 1e5, dtype=torch.float16)", '"lazy"', '"cpu"'),
+    ],
+)
+def test_a_repro_fails_on_its_target_and_passes_on_eager_cpu(
+    rig_for, target, source, faulty, sound
+):
+    rig = rig_for(target)
+    script = finding_of(rig, case_of(source)).repro_source
+    assert rig.executor.fails_afresh(script)
+    assert not rig.executor.fails_afresh(script.replace(faulty, sound))
+    assert rig.on_eager_cpu(case_of(source)) == "right"
