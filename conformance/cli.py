@@ -6,6 +6,7 @@ import argparse
 import importlib
 import io
 import os
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
-    if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+    if words and words[0] not in (*COMMANDS, "-h", "--help", "--version"):
         raise unknown_name("command", words[0], COMMANDS)
     parser = argparse.ArgumentParser(
         prog="zerodim",
@@ -62,6 +63,14 @@ def _dispatch(words: list[str]) -> int:
             command = importlib.import_module(f"zerodim.conformance.commands.{name}")
             command.configure(subparser)
             subparser.set_defaults(execute=command.execute)
-    arguments = parser.parse_args(words)
+    if not words:
+        parser.print_help(sys.stderr)
+        return 2
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown and unknown[0].startswith("-"):
+        flags = re.findall(r"--[a-z-]+", subparsers.choices[words[0]].format_usage())
+        raise unknown_name("option", unknown[0].partition("=")[0], flags)
+    if unknown:
+        raise BadInput(f"unexpected argument {unknown[0]!r}; see `zerodim {words[0]} --help`")
     status: int = arguments.execute(arguments)
     return status

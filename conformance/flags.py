@@ -10,7 +10,7 @@ TARGET_FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "T",
         "help": "a device, a built-in target or package.module:name (default: cpu and any cuda)",
     },
-    "python": {"metavar": "EXE", "help": "the interpreter whose torch is tested"},
+    "python": {"metavar": "EXE", "help": "the interpreter, or environment, whose torch is tested"},
     "import": {"action": "append", "metavar": "MODULE", "help": "import this before any case"},
     "strict": {"action": "store_true", "help": "fail on known defects too"},
 }

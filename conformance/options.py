@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from zerodim.conformance.profiles import PROFILES
+from zerodim.conformance.profiles import PREFIX, PROFILES
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import dtype_named
 
@@ -58,9 +58,9 @@ class Options:
 
 def options_from(flags: Mapping[str, Any]) -> Options:
     """Takes the values of `flags.RUN_FLAGS`, by name. Those left out get their defaults."""
-    profile = (flags.get("profile") or "smoke").lower()
+    profile = (flags.get("profile") or "smoke").lower().removeprefix(PREFIX)
     if profile not in PROFILES:
-        raise unknown_name("profile", flags["profile"], PROFILES)
+        raise unknown_name("profile", profile, PROFILES)
     if flags.get("update-baseline") and not flags.get("baseline"):
         raise BadInput("--update-baseline needs --baseline FILE")
     shard, shard_count = _shard(flags.get("shard") or "1/1")
@@ -104,13 +104,15 @@ def _read_files(options: Options) -> None:
 
 
 def _listed(values: list[str] | None) -> list[str]:
-    return list(dict.fromkeys(part.strip() for value in values or () for part in value.split(",")))
+    parts = (part.strip() for value in values or () for part in value.strip(", ").split(","))
+    return list(dict.fromkeys(parts))
 
 
 def _interpreter(given: str | None) -> str | None:
     if given is None:
         return None
-    found = shutil.which(os.path.expanduser(given))
+    path = os.path.expanduser(given)
+    found = shutil.which(path) or shutil.which(os.path.join(path, "bin", "python"))
     if found is None:
         raise BadInput(f"--python {given}: no such program")
     # Not resolved: a virtual environment's python is a link, and its own path is what counts.

@@ -14,6 +14,9 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.flags import TARGET_FLAGS
 from zerodim.conformance.options import options_from
 from zerodim.reference.errors import BadInput
+from zerodim.reference.layout import MAX_ELEMENTS
+from zerodim.reference.source.parser import parse
+from zerodim.reference.source.rehearsal import rehearse
 from zerodim.reference.source.text import decode
 
 _MOST_BYTES = 4 * 64 * 1024 + 4
@@ -35,7 +38,8 @@ def execute(arguments: argparse.Namespace) -> int:
     options = options_from(vars(arguments))
     text, origin = _read(arguments.source)
     with closing(Server(options.python)) as server:
-        # Imported while the server imports torch.
+        # While the server imports torch, and before the slow import below.
+        rehearse(parse(text, origin), origin, MAX_ELEMENTS)
         from zerodim.conformance.snippets import check_snippet, render
 
         checked = check_snippet(text, origin, server, options)

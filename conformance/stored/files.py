@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from zerodim.reference import interpreter
 from zerodim.reference.case import Case
-from zerodim.reference.editions import NEWEST, edition_of, spell
-from zerodim.reference.errors import BadInput, NotModelled
-from zerodim.reference.source.parser import outside_subset, parse
+from zerodim.reference.errors import BadInput
+from zerodim.reference.source.parser import parse
+from zerodim.reference.source.rehearsal import rehearse
 from zerodim.reference.source.text import decode
-from zerodim.reference.source.validation import advance_checked
 
 _MOST_BYTES = 64 << 20
 
@@ -41,14 +39,5 @@ def stored_case(source: str, origin: str) -> Case:
     """Reads source that zerodim printed, or a person edited, as a case that is fit to run."""
     # A hang is not shrunk, so its case can be longer than `zerodim check` allows.
     snippet = parse(source, origin, most_bytes=_MOST_BYTES)
-    if not snippet.case.steps:
-        raise BadInput(f"{origin} has no PyTorch call")
-    machine = interpreter.start(snippet.case, edition_of(spell(NEWEST)))
-    for step, line in zip(snippet.case.steps, snippet.lines, strict=True):
-        try:
-            advance_checked(machine, step)
-        except NotModelled as error:
-            raise outside_subset(origin, line, str(error)) from None
-        if machine.refusals:
-            break
+    rehearse(snippet, origin)
     return snippet.case
