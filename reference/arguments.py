@@ -63,7 +63,9 @@ def wrap_dim(machine: Machine, dim: int, rank: int) -> int:
 def guard_overlap(machine: Machine, output: Tensor, operands: list[Any]) -> None:
     if output.is_expanded:
         machine.reject(DISTINCT_OUTPUT, Cause.OVERLAP, "the output is an expanded view")
-    elif output.overlaps_itself and any(getattr(other, "shape", ()) for other in operands):
+    elif output.overlaps_itself and (
+        output.conj or output.neg or any(getattr(other, "shape", ()) for other in operands)
+    ):
         allow_overlap(machine)
     for other in operands:
         if (

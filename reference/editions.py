@@ -33,7 +33,8 @@ class Change(Enum):
     )
     CLAMP_IGNORES_IDLE_BOUND = (
         (2, 15),
-        "clamp ignores an integer bound that no value of the dtype can reach, instead of raising.",
+        "clamp ignores an integer bound that no value of the dtype can reach, and no longer wraps "
+        "a negative bound of an unsigned dtype.",
     )
     BCOMPLEX32 = ((2, 14), "bfloat16 with a complex number promotes to the new bcomplex32.")
 

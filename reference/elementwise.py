@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from zerodim.reference import gradients, layout, memory
 from zerodim.reference.arguments import guard_overlap, resize_output
+from zerodim.reference.bounds import cast_allowed
 from zerodim.reference.conversion import cast
 from zerodim.reference.devices import common_device
-from zerodim.reference.latitude import ANYTHING, Loose, Near, OneOf, Parts, from_parts, one_of
+from zerodim.reference.latitude import ANYTHING, Loose
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
-from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.promotion import can_cast
 from zerodim.reference.rules import Rule, rule
 from zerodim.reference.scalars import as_scalar
@@ -167,39 +167,6 @@ def as_before(
             pairs = zip(elements, memory.read(machine, earlier), strict=True)
             return [allowed if allowed is ANYTHING else chosen for allowed, chosen in pairs]
     return elements
-
-
-def cast_allowed(machine: Machine, element: Any, dtype: DType) -> Any:
-    """Casts every value that an element is allowed to have."""
-    if not isinstance(element, Loose):
-        return cast(machine, element, dtype)
-    if isinstance(element, OneOf):
-        return one_of(cast_allowed(machine, option, dtype) for option in element.options)
-    if isinstance(element, Parts) and dtype.is_complex:
-        return from_parts(
-            *(cast_allowed(machine, part, dtype.real) for part in (element.real, element.imag))
-        )
-    if not isinstance(element, Near) or not dtype.is_inexact:
-        return ANYTHING
-    widened = near(element.centre, element.radius, dtype, places=1)
-    return (
-        from_parts(widened, 0.0) if dtype.is_complex and type(element.centre) is float else widened
-    )
-
-
-def near(centre: Any, radius: float, dtype: DType, places: float = 0) -> Any:
-    """Within `radius` and `places` ULP of a finite number, or infinite if that may overflow."""
-    form = dtype.form
-    size = max(abs(centre.real), abs(centre.imag))
-    radius += places * last_place(min(size, form.largest), form)
-    if size + radius <= form.largest:
-        return Near(centre, radius)
-    if type(centre) is complex:
-        return ANYTHING
-    overflowed = math.copysign(math.inf, centre)
-    return (
-        overflowed if size - radius > form.largest else one_of([overflowed, Near(centre, radius)])
-    )
 
 
 def _tangents(

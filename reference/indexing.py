@@ -10,7 +10,7 @@ from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, UINT8
 from zerodim.reference.operations.selective import bounded
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Latitude, Rule, rule
 from zerodim.reference.tensor import Tensor
 
 ADVANCED = Rule(
@@ -19,6 +19,11 @@ ADVANCED = Rule(
     "broadcast together, and their shape replaces the dimensions indexed, or goes first if those "
     "are not adjacent. The indices live on the CPU or with the tensor.",
     "NumPy's indexing rules, which PyTorch's documentation adopts.",
+)
+NOTHING_SELECTED = Latitude(
+    "index.nothing-selected",
+    "Indices need not be checked if another dimension is empty, so that none is used.",
+    "The kernels check each index as they use it.",
 )
 
 
@@ -136,6 +141,9 @@ def _steps(machine: Machine, view: Tensor, selector: Selector) -> tuple[Shape, l
     values = memory.known(machine, selector.tensor)
     dims = slice(selector.dims.start, selector.dims.stop)
     if not selector.is_mask:
+        others = view.shape[: selector.dim] + view.shape[selector.dim + 1 :]
+        if 0 in others and machine.takes(NOTHING_SELECTED):
+            return selector.tensor.shape, values
         indices = bounded(machine, ADVANCED, values, view.shape[selector.dim])
         return selector.tensor.shape, [index * view.strides[selector.dim] for index in indices]
     if selector.tensor.shape != view.shape[dims]:

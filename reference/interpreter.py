@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from zerodim.reference import gradients, operations
+from zerodim.reference import gradients, operations, support
 from zerodim.reference.case import Case, ListOf, Ref, Slice, Step, Symbol, TensorInput
 from zerodim.reference.editions import Edition
 from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Machine, Refusal
-from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES
 from zerodim.reference.operation import CALLS
 from zerodim.reference.scalars import NUMBERS
 from zerodim.reference.tensor import Storage, Tensor
@@ -42,7 +42,7 @@ def advance(machine: Machine, step: Step) -> None:
     operation = CALLS[step.call]
     machine.consulted.append(operation.rule)
     machine.operation = operation.name
-    machine.layout_promised = machine.tainted = False
+    machine.layout_promised = machine.keeps_writes = machine.tainted = False
     before = machine.variables.copy(), machine.storages.copy()
     args, kwargs = arguments(machine, step)
     try:
@@ -71,6 +71,9 @@ def resolve(machine: Machine, argument: Any) -> Any:
         if value is ANYTHING:
             machine.tainted = True
             return 0
+        if type(value) is Tensor and value.dtype is BCOMPLEX32:
+            # It has hardly any kernels, not even for its conjugate views.
+            support.optional(machine)
         return value
     if kind is Symbol:
         return DTYPES.get(argument.name, argument)

@@ -9,7 +9,7 @@ from typing import Any
 from zerodim.reference import buffers, layout
 from zerodim.reference.case import Contents, Repeat
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.latitude import ANYTHING, Loose, parts_of, transform
+from zerodim.reference.latitude import ANYTHING, Loose, parts_of, sample, transform
 from zerodim.reference.layout import MAX_ELEMENTS, Shape
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
@@ -21,6 +21,8 @@ def allocate(
     machine: Machine, dtype: DType, shape: Shape, on_cpu: bool, strides: Shape | None = None
 ) -> Tensor:
     """A dense tensor, which the caller must write in full."""
+    if 0 < machine.most_elements < math.prod(shape):
+        raise NotModelled(f"a tensor of more than the limit of {machine.most_elements} elements")
     machine.storages.append(Storage(dtype, buffers.repeated(bytes(dtype.size), math.prod(shape))))
     strides = layout.contiguous_strides(shape) if strides is None else strides
     return Tensor(dtype, len(machine.storages) - 1, shape, strides, 0, on_cpu)
@@ -48,22 +50,41 @@ def raw(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) 
 def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> list[Any]:
     """The values that the tensor shows. Equal ones are the same object, for callers that cache."""
     offsets = tensor.offsets if offsets is None else offsets
+    values = _shown(machine, tensor, offsets)
+    storage = machine.storages[tensor.storage]
+    if storage.loose and _loose_keys(storage, tensor.dtype.size, offsets):
+        machine.tainted = True
+    if tensor.dtype.is_bool and max(values, default=0) > 1:
+        machine.tainted = True
+    if tensor.neg and any(isinstance(value, Loose) for value in values):
+        machine.tainted = True
+        return [sample(value) for value in values]
+    return values
+
+
+def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Any]:
     if len(offsets) > MAX_ELEMENTS:
         raise NotModelled(f"reading more than {MAX_ELEMENTS} elements")
     dtype, size = tensor.dtype, tensor.dtype.size
-    storage = machine.storages[tensor.storage]
-    if storage.loose and _loose_keys(storage, size, offsets):
-        machine.tainted = True
-    data = buffers.gather(storage.data, size, offsets)
+    data = buffers.gather(machine.storages[tensor.storage].data, size, offsets)
     if isinstance(data, Repeat):
         raise NotModelled("reading a storage this large")
+    if len(data) == size and not (tensor.conj or tensor.neg):
+        return [dtype.unpack(data)]
     units = [data[start : start + size] for start in range(0, len(data), size)]
     values = {unit: dtype.unpack(unit) for unit in set(units)}
-    if dtype.is_bool and any(value > 1 for value in values.values()):
-        machine.tainted = True
     if tensor.conj or tensor.neg:
-        values = {unit: tensor.toggle(value) for unit, value in values.items()}
+        values = {unit: out_of_view(machine, value, tensor) for unit, value in values.items()}
     return [values[unit] for unit in units]
+
+
+@rule(
+    "view.lazy-read",
+    "A conjugate or negative view shows the stored value with its signs flipped, zeros included.",
+    "IEEE 754: negation flips the sign bit and nothing else.",
+)
+def out_of_view(machine: Machine, element: Any, tensor: Tensor) -> Any:
+    return tensor.toggle(element)
 
 
 def known(machine: Machine, tensor: Tensor) -> list[Any]:
@@ -83,9 +104,7 @@ def item(machine: Machine, tensor: Tensor) -> Any:
 def expected(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> list[Any]:
     """Like `read`, but an element with latitude is given as its set of allowed values."""
     offsets = tensor.offsets if offsets is None else offsets
-    tainted = machine.tainted
-    values = read(machine, tensor, offsets)
-    machine.tainted = tainted
+    values = _shown(machine, tensor, offsets)
     storage = machine.storages[tensor.storage]
     if storage.loose:
         for position, offset in enumerate(offsets):
@@ -120,12 +139,12 @@ def store(
 
 
 @rule(
-    "view.lazy-sign",
+    "view.lazy-write",
     "A write through a conjugate or negative view stores the value with its signs flipped, those "
     "of zeros included, so that the view shows exactly what was written.",
     "IEEE 754: negation flips the sign bit and nothing else.",
 )
-def through_view(machine: Machine, element: Any, tensor: Tensor) -> Any:
+def into_view(machine: Machine, element: Any, tensor: Tensor) -> Any:
     return transform(element, tensor.toggle)
 
 
@@ -133,7 +152,7 @@ def _stored_form(machine: Machine, tensor: Tensor, element: Any) -> tuple[bytes,
     if machine.tainted:
         element = ANYTHING
     if tensor.conj or tensor.neg:
-        element = through_view(machine, element, tensor)
+        element = into_view(machine, element, tensor)
     if isinstance(element, Loose):
         return tensor.dtype.pack(element.sample), element
     if element != element and tensor.dtype.real is not machine.storages[tensor.storage].dtype.real:

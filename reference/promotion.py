@@ -21,6 +21,7 @@ from zerodim.reference.numeric.dtypes import (
     FLOATS,
     INT16,
     INT64,
+    UINT8,
     UINT64,
     WIDE_UNSIGNED,
     DType,
@@ -46,7 +47,9 @@ def dtype_of_number(machine: Machine, number: Any) -> DType:
     if type(number) is int:
         return INT64 if number <= INT64.highest else UINT64
     default = machine.default_dtype
-    return default if type(number) is float else complex_of(machine, default)
+    if type(number) is float:
+        return default
+    return COMPLEX64 if default is BFLOAT16 else complex_of(machine, default)
 
 
 @rule(
@@ -60,7 +63,8 @@ def promote_types(machine: Machine, left: DType, right: DType) -> DType:
     if left is right:
         return left
     for unsigned, other in ((left, right), (right, left)):
-        if unsigned.is_opaque and unsigned.name.startswith("uint") and other in FLOATS:
+        is_float = other in FLOATS or other.name.startswith("float4")
+        if unsigned.name.startswith("uint") and unsigned is not UINT8 and is_float:
             return other
     low, high = (
         (left, right) if (left.kind, left.size) <= (right.kind, right.size) else (right, left)

@@ -6,14 +6,16 @@ import math
 from typing import Any
 
 from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.reference import memory
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
+from zerodim.reference.operations.assignment import assigned_number
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.padding import pad_value
-from zerodim.reference.scalars import numpy_number
+from zerodim.reference.scalars import as_scalar, numpy_number
 from zerodim.reference.tensor import Tensor
 
 PAD_THROUGH_DOUBLE = Deviation(
@@ -29,9 +31,7 @@ def _is_numpy_complex(value: Any) -> bool:
     return type(value) is NumpyScalar and type(value.value) is complex
 
 
-@PAD_THROUGH_DOUBLE.swaps(
-    pad_value, lambda _, value, tensor: value is not None and not _is_numpy_complex(value)
-)
+@PAD_THROUGH_DOUBLE.swaps(pad_value, lambda _, value, tensor: not _is_numpy_complex(value))
 def _pad_with_double(machine: Machine, value: Any, tensor: Tensor) -> Any:
     wide = type(value) is int and math.isfinite(round_to(value, DOUBLE))
     number = value if wide else pad_value.right(machine, value, tensor)
@@ -91,12 +91,52 @@ TENSOR_UINT64 = Deviation(
 )
 
 
+ASSIGN_UINT64 = Deviation(
+    "setitem-uint64-strict",
+    "Assignment refuses negative and NumPy integers for uint64 alone",
+    "It takes them for every other unsigned dtype, and so does fill_ for uint64.",
+    "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = -1",
+    since=(2, 14),
+)
+
+
 def _no_natural_number(_: Machine, value: Any, dtype: DType) -> bool:
     refused = type(value) in (float, NumpyScalar) or (type(value) is int and value < 0)
     return dtype is UINT64 and refused
 
 
+def _no_natural_integer(machine: Machine, value: Any, dtype: DType) -> bool:
+    return type(getattr(value, "value", value)) is int and _no_natural_number(machine, value, dtype)
+
+
+@ASSIGN_UINT64.swaps(assigned_number, _no_natural_integer)
 @TENSOR_UINT64.swaps(element_of, _no_natural_number)
 def _refuse_for_uint64(machine: Machine, value: Any, dtype: DType) -> Any:
     cause = Cause.OVERFLOW if type(value) is int else Cause.ARGUMENT
     raise Refusal(element_of, cause, "the value is read as an unsigned Python integer")
+
+
+BOXED_TOP_HALF = Deviation(
+    "boxed-uint64-scalar",
+    "A scalar from 2**63 up is refused by calls that pass through a boxed fallback",
+    "The same scalar works in the same operation on a plain tensor, or on the other side. A boxed "
+    "argument can only hold an int64.",
+    "torch.remainder(2**63, torch.tensor(5.0))",
+    fixed=(2, 9),
+)
+
+_BOXED = ("remainder", "bitwise_", "full")
+
+
+def _boxed_top_half(machine: Machine, value: Any) -> bool:
+    lazy = any(type(each) is Tensor and (each.conj or each.neg) for each in machine.variables)
+    if not (lazy or machine.operation.startswith(_BOXED)):
+        return False
+    is_tensor = type(value) is Tensor and value.dtype is UINT64 and not value.shape
+    number = memory.item(machine, value) if is_tensor else value
+    return type(number) is int and number > INT64.highest
+
+
+@BOXED_TOP_HALF.swaps(as_scalar, _boxed_top_half)
+def _no_box_for_it(machine: Machine, value: Any) -> Any:
+    raise Refusal(as_scalar, Cause.OVERFLOW, "the scalar is boxed as an int64")

@@ -33,7 +33,7 @@ TRAPPING_REMAINDER = Deviation(
     "A remainder or floor quotient of the lowest integer by -1 kills the process",
     "The remainder is 0. The processor traps on the quotient, and nothing catches the signal.",
     "torch.fmod(torch.tensor([-2**31], dtype=torch.int32), -1)",
-    fixed=(2, 13),
+    fixed=(2, 10),
 )
 
 
@@ -158,11 +158,11 @@ def _subtract_from_zero(machine: Machine, element: complex, dtype: DType) -> Any
 
 
 @COMPLEX_NEG.swaps(
-    memory.through_view,
+    memory.into_view,
     lambda _, element, tensor: tensor.neg and tensor.dtype.is_complex and element is not ANYTHING,
 )
 def _store_from_zero(machine: Machine, element: Any, tensor: Tensor) -> Any:
-    stored = memory.through_view.right(machine, element, tensor)
+    stored = memory.into_view.right(machine, element, tensor)
     real, imag = parts_of(stored)
     # A conjugate is taken before the subtraction or after it, so its zero has either sign.
     lost = [0.0, -0.0] if tensor.conj else [0.0]
@@ -170,6 +170,14 @@ def _store_from_zero(machine: Machine, element: Any, tensor: Tensor) -> Any:
         one_of([real, 0.0]) if admits(real, -0.0) else real,
         one_of([imag, *lost]) if any(admits(imag, -zero) for zero in lost) else imag,
     )
+
+
+@COMPLEX_NEG.swaps(
+    memory.out_of_view, lambda _, element, tensor: tensor.neg and tensor.dtype.is_complex
+)
+def _show_from_zero(machine: Machine, element: complex, tensor: Tensor) -> Any:
+    wrong = _from_zero(element).conjugate() if tensor.conj else _from_zero(element)
+    return wrong if tensor.numel == 1 else one_of([tensor.toggle(element), wrong])
 
 
 CLAMP_NAN = Deviation(

@@ -8,9 +8,9 @@ from zerodim.conformance.deviations.registry import Deviation, upstream
 from zerodim.reference import buffers, layout
 from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOAT8, INT64, UINT8, DType
+from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT8, FLOAT16, INT64, UINT8, UINT64, DType
 from zerodim.reference.operations.assignment import admit_mask, assigned_element, assigned_number
-from zerodim.reference.operations.factories import refuse_quantized
+from zerodim.reference.operations.factories import infer, refuse_quantized
 from zerodim.reference.operations.fills import (
     FILLABLE,
     diagonals,
@@ -43,7 +43,6 @@ def _one_long_diagonal(machine: Machine, tensor: Tensor, wrap: bool) -> Any:
     rest = main.restride((count,), main.strides, tensor.offset + tensor.strides[0] * (width + 1))
     held = buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
     if count and rest.offset + layout.extent(rest.shape, rest.strides) > held:
-        machine.keeps_writes = not machine.refusals
         raise Refusal(diagonals, Cause.INDEX, "the diagonal leaves the storage")
     yield rest
 
@@ -69,21 +68,71 @@ def _refuse_overlap(machine: Machine, *arguments: Any) -> None:
     raise Refusal(fill_from_tensor, Cause.OVERLAP, "the destination is expanded")
 
 
-ASSIGN_TOP_HALF = Deviation(
+ASSIGN_UINT64 = Deviation(
     "setitem-uint64-top-half",
-    "Assignment refuses integers from 2**63 up",
-    "fill_ takes them, and they fit uint64 and the float dtypes.",
+    "Assignment to uint64 refuses integers from 2**63 up",
+    "They fit, and fill_ takes them.",
     "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = 2**63",
     upstream(191458),
     fixed=(2, 14),
 )
-
-
-@ASSIGN_TOP_HALF.swaps(
-    assigned_number, lambda _, value: type(value) is int and value > INT64.highest
+ASSIGN_TOP_HALF = Deviation(
+    "setitem-top-half",
+    "Assignment to a float, complex or bool tensor refuses integers from 2**63 up",
+    "They fit, and fill_ takes them.",
+    "x = torch.zeros(2)\nx[0] = 2**63",
+    upstream(191458),
 )
-def _refuse_top_half(machine: Machine, value: int) -> Any:
+
+
+def _in_top_half(value: Any) -> bool:
+    return type(value) is int and value > INT64.highest
+
+
+@ASSIGN_UINT64.swaps(
+    assigned_number, lambda _, value, dtype: dtype is UINT64 and _in_top_half(value)
+)
+@ASSIGN_TOP_HALF.swaps(
+    assigned_number, lambda _, value, dtype: dtype is not UINT64 and _in_top_half(value)
+)
+def _refuse_top_half(machine: Machine, value: int, dtype: DType) -> Any:
     raise Refusal(assigned_number, Cause.OVERFLOW, "the integer is read as an int64")
+
+
+LAZY_EXPANDED = Deviation(
+    "expanded-conjugate-view",
+    "Fills refuse an expanded view if it is also conjugate or negative",
+    "Either kind of view alone is filled. The fallback fills a copy, and cannot copy it back.",
+    "torch.ones(1, dtype=torch.complex64).expand(3).conj().fill_(2)",
+)
+
+
+def _expanded_and_lazy(machine: Machine, *arguments: Any) -> bool:
+    view = next(each for each in arguments if type(each) is Tensor)
+    return view.is_expanded and (view.conj or view.neg)
+
+
+for _rule in (fill_element, zero, assigned_element):
+    LAZY_EXPANDED.swaps(_rule, _expanded_and_lazy)(_refuse_overlap)
+
+
+FULL_COMPLEX64 = Deviation(
+    "full-infers-complex64",
+    "full gives complex64 for a complex number while the default dtype is float16",
+    "torch.tensor and promotion give complex32, as set_default_dtype documents.",
+    "torch.set_default_dtype(torch.float16)\ntorch.full((2,), 1j)",
+)
+
+
+def _complex_under_half(machine: Machine, number: Any) -> bool:
+    return (
+        machine.operation == "full" and type(number) is complex and machine.default_dtype is FLOAT16
+    )
+
+
+@FULL_COMPLEX64.swaps(infer, _complex_under_half)
+def _complex64(machine: Machine, number: complex) -> DType:
+    return COMPLEX64
 
 
 ZERO_BY_SIZE = Deviation(

@@ -58,14 +58,13 @@ COMPLEX_FILL_GRADIENT = Deviation(
     "torch.zeros(3, dtype=torch.complex64).fill_(v).real.sum().backward()",
 )
 
-_FILLS = ("fill_", "fill", "setitem", "index_fill_", "index_fill", "where")
+_FILLS = ("fill", "setitem", "index_fill", "masked_fill", "where")
 
 
 def _filled_complex_with_real(machine: Machine, root: Tensor) -> bool:
-    trail = gradients.history_of(machine, root).trail
     return any(
-        name in _FILLS and result.is_complex and not value.is_complex
-        for name, value, result in trail
+        name.rstrip("_") in _FILLS and result.is_complex and not value.is_complex
+        for name, value, result in gradients.history_of(machine, root).trail
     )
 
 

@@ -41,7 +41,8 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
 
 
 def _device_check(tensor: str, device: str) -> list[str]:
-    asked = f'{tensor}.device.type, {tensor}.is_cpu, {tensor}.is_cuda, ".cuda." in {tensor}.type()'
+    asked = f"{tensor}.device.type, {tensor}.is_cpu, {tensor}.is_cuda"
+    asked += f', ".cuda." in {tensor}.type()'
     return [
         f"got = ({asked})",
         f"assert got == {(device, device == 'cpu', *[device == 'cuda'] * 2)}, got",

@@ -11,7 +11,10 @@ from zerodim.reference.machine import Cause
 _ASSERTION = re.compile(r"INTERNAL ASSERT FAILED|please report a bug to PyTorch|^SystemError", re.I)
 
 _WORDING = {
-    Cause.OVERFLOW: r"overflow|too (big|large)|cannot convert float|out of range for",
+    Cause.OVERFLOW: (
+        r"overflow|too (big|large)|cannot convert float|negative int to unsigned"
+        r"|representable range|out of range for"
+    ),
     Cause.UNSUPPORTED: (
         r"not implemented|NotImplementedError|not supported|unsupported|does ?n[o']t support"
         r"|only works with|currently support|invalid default scalar type"

@@ -7,7 +7,7 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from zerodim.reference.elementwise import near
+from zerodim.reference.bounds import near
 from zerodim.reference.latitude import ANYTHING, from_parts, one_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee

@@ -6,7 +6,7 @@ import cmath
 import math
 from typing import Any
 
-from zerodim.reference.elementwise import near
+from zerodim.reference.bounds import near
 from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee

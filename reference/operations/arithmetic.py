@@ -31,6 +31,11 @@ from zerodim.reference.rules import Latitude, Rule, rule
 from zerodim.reference.scalars import as_scalar
 from zerodim.reference.tensor import Tensor
 
+ZERO_ALPHA = Latitude(
+    "arithmetic.zero-alpha",
+    "sub with the integer 0 as alpha may add 0.0 or -0.0 times its second operand.",
+    "It negates alpha, before or after making it a float.",
+)
 CUDA_RECIPROCAL = Rule(
     "cuda.divide-by-reciprocal",
     "On CUDA, a float quotient by a CPU scalar is the product with its reciprocal.",
@@ -87,6 +92,14 @@ def scale_of(machine: Machine, alpha: Any, sign: int, call: Call) -> Any:
         return 1
     if is_narrow_float(dtype) and follows_cuda(machine, call.on_cpu):
         dtype = FLOAT32
+    if (
+        sign < 0
+        and type(number) is int
+        and not number
+        and dtype.is_inexact
+        and machine.takes(ZERO_ALPHA)
+    ):
+        number = 0.0
     return checked(machine, number if sign > 0 else -number, dtype)
 
 

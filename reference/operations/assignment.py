@@ -11,7 +11,7 @@ from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.indexing import Selector, select, split
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import E4M3FN, E4M3FNUZ, E5M2, E5M2FNUZ, INT64
+from zerodim.reference.numeric.dtypes import E4M3FN, E4M3FNUZ, E5M2, E5M2FNUZ, INT64, DType
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, transfer
 from zerodim.reference.operations.fills import FILLABLE, fill_element, fill_from_tensor, write
@@ -45,7 +45,7 @@ OTHER_DEVICE = Latitude(
     "Every Python number that fill_ takes can be assigned.",
     "x[...] = v must agree with x.fill_(v) wherever v fits.",
 )
-def assigned_number(machine: Machine, value: Any) -> Any:
+def assigned_number(machine: Machine, value: Any, dtype: DType) -> Any:
     return as_scalar(machine, value)
 
 
@@ -108,7 +108,7 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
     if type(value) is list:
         raise NotModelled("assigning a list")
     may_refuse_foreign(machine, value)
-    number = None if type(value) is Tensor else assigned_number(machine, value)
+    number = None if type(value) is Tensor else assigned_number(machine, value, tensor.dtype)
     if index is False:
         if number is not None and Change.ASSIGNMENT_CALLS_FILLS not in machine.edition:
             assigned_element(machine, number, tensor, [])

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from zerodim.reference import gradients, memory, support
-from zerodim.reference.elementwise import near
+from zerodim.reference.bounds import near
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.gradients import Slope
 from zerodim.reference.latitude import ANYTHING, AtLeast, from_parts, one_of

@@ -139,6 +139,8 @@ def scalar_bounds(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any
     if dtype.is_integer and Change.CLAMP_IGNORES_IDLE_BOUND in machine.edition:
         low = None if low is None else max(low, dtype.lowest)
         high = None if high is None else min(high, dtype.highest)
+        if high is not None and high < dtype.lowest:
+            machine.reject(CLAMP_BOUNDS, Cause.OVERFLOW, f"{high} is below every {dtype.name}")
     return [
         None if bound is None else sample(checked(machine, bound, dtype)) for bound in (low, high)
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from zerodim.reference import gradients, layout, memory, support
 from zerodim.reference.arguments import guard_overlap
+from zerodim.reference.bounds import cast_allowed
 from zerodim.reference.case import TARGET
 from zerodim.reference.conversion import cast
 from zerodim.reference.devices import is_cpu
@@ -15,7 +16,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.rules import Rule, rule
-from zerodim.reference.scalars import as_scalar
+from zerodim.reference.scalars import as_scalar, snapshot
 from zerodim.reference.tensor import Tensor
 
 COPIES = Rule(
@@ -29,6 +30,16 @@ CONVERTS = Rule(
     "nothing changes.",
     "The documentation of Tensor.to and torch.clone.",
 )
+
+
+@rule(
+    "copy.shown-value",
+    "A copy casts the value that the source shows, and the destination then shows the result, "
+    "whether or not either is a conjugate or negative view.",
+    "The documentation of torch.conj: such a view behaves as the tensor that it stands for.",
+)
+def copied(machine: Machine, element: Any, tensor: Tensor, source: Tensor) -> Any:
+    return cast_allowed(machine, element, tensor.dtype)
 
 
 def copy_elements(machine: Machine, tensor: Tensor, source: Tensor) -> None:
@@ -45,12 +56,21 @@ def transfer(
             raise NotModelled(f"a cast from {source.dtype.name} to {tensor.dtype.name}")
         support.require(machine, tensor.dtype, support.CASTABLE)
         support.require(machine, source.dtype, support.CASTABLE)
-        values = memory.read(machine, source, origins)
+        values = memory.expected(machine, source, origins)
         distinct = {id(value): value for value in values}
-        casts = {key: cast(machine, value, tensor.dtype) for key, value in distinct.items()}
+        casts = {key: copied(machine, value, tensor, source) for key, value in distinct.items()}
         elements = [casts[id(value)] for value in values]
     memory.store(machine, tensor, offsets, elements)
     gradients.record_copy(machine, tensor, offsets, source, origins)
+
+
+def spread_copy(machine: Machine, tensor: Tensor, source: Tensor) -> None:
+    """Copies a zero-dim tensor to every element."""
+    support.require(machine, tensor.dtype, support.CASTABLE)
+    support.require(machine, source.dtype, support.CASTABLE)
+    element = copied(machine, snapshot(machine, source), tensor, source)
+    memory.spread(machine, tensor, tensor.footprint, element)
+    gradients.record_copy(machine, tensor, tensor.footprint, source)
 
 
 def duplicate(machine: Machine, source: Tensor, dtype: DType, on_cpu: bool) -> Tensor:
@@ -77,7 +97,7 @@ def copy_number(machine: Machine, tensor: Tensor, value: Any) -> None:
     number = as_scalar(machine, value)
     support.require(machine, tensor.dtype, support.CASTABLE)
     memory.spread(machine, tensor, tensor.footprint, cast(machine, number, tensor.dtype))
-    gradients.record_copy(machine, tensor, tensor.offsets, None)
+    gradients.record_copy(machine, tensor, tensor.footprint, None)
 
 
 @operation("copy_", "copy", COPIES, ".copy_()")
@@ -90,11 +110,10 @@ def copy_(machine: Machine, tensor: Tensor, src: Any) -> Tensor:
         copy_number(machine, tensor, src)
     elif layout.broadcast(tensor.shape, src.shape) != tensor.shape:
         raise Refusal(COPIES, Cause.SHAPE, f"{src.shape} does not broadcast to {tensor.shape}")
-    elif src.shape or gradients.requires_grad(machine, src) or not src.dtype.is_numeric:
+    elif src.shape or not (src.dtype.is_numeric and tensor.dtype.is_numeric):
         copy_elements(machine, tensor, src)
     else:
-        support.require(machine, src.dtype, support.CASTABLE)
-        copy_number(machine, tensor, memory.item(machine, src))
+        spread_copy(machine, tensor, src)
     return tensor
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from zerodim.reference import memory, support
 from zerodim.reference.arguments import wrap_dim
 from zerodim.reference.devices import RUN_TIME_FACT, Device
-from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
@@ -62,9 +61,7 @@ def tolist(machine: Machine, tensor: Tensor) -> Any:
         support.require(machine, tensor.dtype, support.CASTABLE)
     if tensor.dtype not in support.CASTABLE:
         support.optional(machine)
-    nested = memory.read(machine, tensor)
-    if machine.tainted:
-        return ANYTHING
+    nested = memory.expected(machine, tensor)
     for dim in range(len(tensor.shape) - 1, -1, -1):
         size = tensor.shape[dim]
         nested = [

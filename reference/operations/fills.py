@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from zerodim.reference import gradients, memory, support
-from zerodim.reference.conversion import cast, checked
+from zerodim.reference.conversion import checked
 from zerodim.reference.devices import follows_cuda
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, PACKED_QUANTIZED, QUANTIZED
 from zerodim.reference.operation import operation
+from zerodim.reference.operations.copies import spread_copy
 from zerodim.reference.quantization import quantize
 from zerodim.reference.rules import Rule, rule
 from zerodim.reference.scalars import as_scalar, snapshot
@@ -69,17 +70,16 @@ def fill_from_tensor(machine: Machine, tensor: Tensor, value: Tensor) -> None:
     if tensor.dtype.is_quantized:
         fill_number(machine, tensor, snapshot(machine, value))
         return
-    if tensor.dtype.is_opaque and value.dtype is tensor.dtype:
+    if tensor.dtype.is_opaque and (value.dtype is tensor.dtype or not tensor.numel):
+        # Nothing has to be converted.
         support.optional(machine)
-        element = memory.item(machine, value)
+        write(machine, tensor, tensor.footprint, memory.item(machine, value) if tensor.numel else 0)
     elif value.on_cpu != tensor.on_cpu and follows_cuda(machine, on_cpu=False):
         machine.apply(CUDA_HOST_VALUE)
         element = fill_element(machine, snapshot(machine, value), tensor)
+        write(machine, tensor, tensor.footprint, element, value)
     else:
-        support.require(machine, tensor.dtype, FILLABLE)
-        support.require(machine, value.dtype, FILLABLE.difference(QUANTIZED))
-        element = cast(machine, snapshot(machine, value), tensor.dtype)
-    write(machine, tensor, tensor.footprint, element, value)
+        spread_copy(machine, tensor, value)
 
 
 def fill_any(machine: Machine, tensor: Tensor, value: Any) -> Tensor:
@@ -168,5 +168,9 @@ def fill_diagonal_(machine: Machine, tensor: Tensor, fill_value: Any, wrap: bool
     gradients.begin_write(machine, tensor)
     number = as_scalar(machine, fill_value)
     for diagonal in diagonals(machine, tensor, wrap):
-        fill_number(machine, diagonal, number)
+        element = fill_element(machine, number, diagonal)
+        if machine.refusals:
+            break
+        write(machine, diagonal, diagonal.footprint, element)
+        machine.keeps_writes = True
     return tensor

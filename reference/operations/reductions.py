@@ -10,8 +10,8 @@ from typing import Any
 from zerodim.reference import gradients, layout, memory, support
 from zerodim.reference.arguments import integers, resize_output, wrap_dim
 from zerodim.reference.arithmetic.binary import admit
+from zerodim.reference.bounds import near
 from zerodim.reference.conversion import cast
-from zerodim.reference.elementwise import near
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.latitude import ANYTHING, from_parts, one_of
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -160,7 +160,9 @@ def _declare(
         *,
         out: Tensor | None = None,
     ) -> Tensor:
-        admit(machine, input.dtype, required, refused, ())
+        # One element has a position without being ordered, so it need not be refused.
+        lone = input.numel == 1 and name.startswith("arg")
+        admit(machine, input.dtype, required, () if lone else refused, ())
         return _reduce(machine, reducer, input, dim, keepdim, result(input.dtype), out)
 
 

@@ -13,7 +13,7 @@ from zerodim.reference.arguments import (
     shares_bytes,
     wrap_dim,
 )
-from zerodim.reference.conversion import checked
+from zerodim.reference.conversion import checked, is_narrow_float
 from zerodim.reference.devices import follows_cuda, require_same_device
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INT32, INT64, STANDARD, DType
@@ -96,7 +96,9 @@ def selection(machine: Machine, tensor: Tensor, mask: Tensor) -> list[int]:
 def allow_expanded(machine: Machine, tensor: Tensor, selector: Tensor) -> None:
     if tensor.is_expanded and machine.takes(EXPANDED):
         machine.reject(EXPANDED, Cause.OVERLAP, "the destination is expanded")
-    if shares_bytes(tensor, selector) and selector[:5] != tensor[:5]:
+    # A conjugate or negative view is written back whole, the old values with the new.
+    rewritten = (tensor.conj or tensor.neg) and tensor.overlaps_itself
+    if rewritten or (shares_bytes(tensor, selector) and selector[:5] != tensor[:5]):
         allow_overlap(machine)
 
 
@@ -163,7 +165,11 @@ def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor
 def fill_scattered(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
     require_same_device(machine, tensor, index)
     dim = wrap_dim(machine, dim, len(tensor.shape))
-    guard_overlap(machine, tensor, [other for other in (index, value) if _aliases(tensor, other)])
+    guard_overlap(machine, tensor, [])
+    shared = any(type(each) is Tensor and shares_bytes(tensor, each) for each in (index, value))
+    # Narrow floats are scattered into a float32 copy, which is then written back whole.
+    if shared or (is_narrow_float(tensor.dtype) and tensor.overlaps_itself):
+        allow_overlap(machine)
     if type(value) is not Tensor:
         number = as_scalar(machine, value)
         if not tensor.dtype.is_numeric:
@@ -187,10 +193,6 @@ def fill_scattered(machine: Machine, tensor: Tensor, dim: int, index: Tensor, va
         machine.tainted |= len(set(offsets)) < len(offsets)
         transfer(machine, tensor, offsets, value, origins)
     return tensor
-
-
-def _aliases(tensor: Tensor, other: Any) -> bool:
-    return type(other) is Tensor and other.storage == tensor.storage
 
 
 def _declare(name: str, owner: Rule, writer: Callable[..., Tensor]) -> None:
