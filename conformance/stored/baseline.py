@@ -93,8 +93,7 @@ def document_of(text: str, origin: str) -> TOMLDocument:
 
 def read(path: str | Path) -> str:
     """The TOML in a file, also where it was pasted with a Markdown fence around it."""
-    text = read_text(path, "baseline").rstrip("\x1a")
-    text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    text = read_text(path, "baseline").rstrip("\x1a").replace("\xa0", " ")
     fenced = re.fullmatch(r"(\s*)```\w* *(\n.*\n)[ \t]*```\s*", text, re.DOTALL)
     return fenced[1] + fenced[2] if fenced else text
 
