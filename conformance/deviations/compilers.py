@@ -48,14 +48,26 @@ def _with_the_first_zero(machine: Machine, case: Case) -> Case:
     return case
 
 
-STALE_TENSOR = Deviation(
-    "stale-fill-value",
-    "A factory given a zero-dim tensor returns the value of the first call",
-    "The value is read while compiling and becomes a constant of the graph, with no guard on it. "
-    "`full` was mended on its own, and the other factories were not.",
+_BAKED_IN = "The value is read while compiling and becomes a constant of the graph, with no guard."
+_TWO_DOUBLES = (
     "x = torch.tensor(1.0, dtype=torch.float64)  # input of earlier call 1\n"
     "x = torch.tensor(2.0, dtype=torch.float64)  # input\n"
-    "torch.scalar_tensor(x)",
+)
+
+STALE_FULL = Deviation(
+    "stale-full-value",
+    "full with a zero-dim value returns the value of the first call",
+    _BAKED_IN,
+    _TWO_DOUBLES + "torch.full((1,), x)",
+    upstream(166253),
+    fixed=(2, 10),
+    targets=INDUCTOR,
+)
+STALE_FACTORY = Deviation(
+    "stale-factory-value",
+    "A factory other than full, given a zero-dim value, returns the value of the first call",
+    _BAKED_IN + " `full` had the same defect, and was mended on its own.",
+    _TWO_DOUBLES + "torch.scalar_tensor(x)",
     upstream(166253),
     targets=INDUCTOR,
 )
@@ -73,7 +85,12 @@ def _first_values(machine: Machine, case: Case) -> dict[int, Any]:
     }
 
 
-@STALE_TENSOR.swaps(receive_inputs, _first_values)
+def _in_full(machine: Machine, case: Case) -> bool:
+    return case.steps[-1].call == "torch.full" and bool(_first_values(machine, case))
+
+
+@STALE_FULL.swaps(receive_inputs, _in_full)
+@STALE_FACTORY.swaps(receive_inputs, lambda *given: _first_values(*given) and not _in_full(*given))
 def _with_the_first_value(machine: Machine, case: Case) -> Case:
     values = _first_values(machine, case)
 

@@ -129,5 +129,6 @@ def _setting(fault: Fault, facts: Facts, imports: Sequence[str], vectorized: boo
         if pinned and facts.capability in ("DEFAULT", "AVX2", "AVX512")
         else ""
     )
-    setting = setting_for(facts, imports, reads_elements=bool(fault.mismatch.elements))
+    reads_elements = bool(fault.mismatch.elements) or "nbytes" in fault.mismatch.probe
+    setting = setting_for(facts, imports, reads_elements)
     return setting._replace(setup=[*setting.setup, *threads], capability=capability)

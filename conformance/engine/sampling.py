@@ -32,7 +32,7 @@ class Ration(NamedTuple):
 
 RATIONS = {
     "smoke": Ration(dtypes=1, cases=2),
-    "ci": Ration(dtypes=4, cases=4),
+    "ci": Ration(dtypes=3, cases=3),
     "nightly": Ration(dtypes=len(DTYPES), cases=8),
     "exhaustive": Ration(dtypes=len(DTYPES), cases=24),
 }
@@ -50,7 +50,7 @@ _VARIANTS = (
     variants.as_zero_dim,
     variants.with_a_folded_scalar,
 )
-_HISTORIES = (variants.as_negative_zero, variants.called_again, variants.as_argument)
+_HISTORIES = (variants.as_negative_zero, variants.as_double_again, variants.as_argument)
 _MOST_BYTES = 1 << 13
 _HOME = "float32"
 

@@ -45,6 +45,8 @@ def setting_for(facts: Facts, imports: Sequence[str], reads_elements: bool) -> S
     hooks = {name: path.replace(":", ".") for name, path in paths}
     if not reads_elements:
         hooks.pop("to_host", None)
+    elif not facts.raw_storage:
+        hooks.setdefault("to_host", "")
     staging = partial(_staged, facts, hooks)
     return Setting(facts.device, [*imports, *own], setup, "", staging, _STAND_IN if own else ())
 
@@ -82,10 +84,11 @@ def _staged(
     after = [] if facts.device_type == "lazy" else list(wait)
     for number in keep if "to_host" in hooks else ():
         name, given = names[number], case.inputs[number] if number < count else None
+        fetched = f"{hooks['to_host']}({{}})" if hooks["to_host"] else "{}.cpu()"
         if type(given) is not TensorInput:
-            after.append(f"{name} = {hooks['to_host']}({name})")
+            after.append(f"{name} = {fetched.format(name)}")
         elif not given.on_cpu:
-            after.append(f"{name} = {hooks['to_host']}({name}_base){_view(given)}")
+            after.append(f"{name} = {fetched.format(f'{name}_base')}{_view(given)}")
     return Program(lines, [steps[-1], *wait], after)
 
 

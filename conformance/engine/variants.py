@@ -56,6 +56,13 @@ def called_again(case: Case) -> Case | None:
     return None if other == case.inputs else _called_before(case, other)
 
 
+def as_double_again(case: Case) -> Case | None:
+    """A float64 zero-dim tensor is how a compiler itself passes a dynamic float."""
+    if _scalar_of(case) is None:
+        return None
+    return called_again(_with_input(case, TensorInput("float64", DTYPES["float64"].pack(2.0))))
+
+
 def on_a_temporary(case: Case) -> Case | None:
     """Two steps: the first operand is made inside the program, where it can be fused away."""
     if len(case.steps) > 1 or 0 not in references(case.steps):

@@ -41,7 +41,8 @@ class EagerRunner:
         observations: list[Observation] = []
         self.transport.stage(cases)
         for position, case in enumerate(cases):
-            torch.set_default_dtype(getattr(torch, case.default_dtype))
+            if DTYPE_NAMES[torch.get_default_dtype()] != case.default_dtype:
+                torch.set_default_dtype(getattr(torch, case.default_dtype))
             try:
                 for inputs in case.earlier:
                     self.observe(case._replace(inputs=inputs), progress, position)

@@ -81,6 +81,8 @@ def main() -> None:
                 importlib.import_module("torch")
             gc.freeze()
             gc.enable()
+            # A batch allocates thousands of tuples, and hardly any cycles.
+            gc.set_threshold(20_000)
         serve(socket.socket(fileno=int(sys.argv[1])))
     except Exception:
         sys.excepthook(*sys.exc_info())

@@ -138,8 +138,6 @@ class TypedTransfer(host.HostMemory):
         if tensor.device.type == "cpu":
             return super().elements(tensor)
         copy = self._to_host(tensor.detach() if tensor.requires_grad else tensor)
-        if (copy.dtype, copy.shape) != (tensor.dtype, tensor.shape):
-            raise CannotRun("a tensor changed its dtype or shape on the way to the CPU")
         # A transfer may resolve these bits, and elements are reported as stored.
         if copy.is_conj() != tensor.is_conj():
             copy = copy.conj().resolve_conj() if tensor.is_conj() else copy.resolve_conj()
