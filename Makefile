@@ -9,7 +9,7 @@ CUDA_WORKERS ?= auto
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint chromium ladder cuda
+.PHONY: run test bench lint chromium ladder cuda
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -17,6 +17,9 @@ run: $(INSTALLED)
 test: lint chromium
 	$(BIN)/pytest -q -n 2 --dist worksteal tests
 	$(BIN)/zerodim run --target cpu
+
+bench: $(INSTALLED)
+	$(BIN)/python tests/bench/benchmark.py $(ARGS)
 
 lint: $(INSTALLED) static
 	$(BIN)/ruff check
@@ -45,7 +48,7 @@ chromium:
 ladder: $(INSTALLED)
 	@failed=; for release in $(RELEASES); do \
 	  python=.ladder/$$release/bin/python; \
-	  if $(BIN)/pip list --format freeze | grep -qE "^torch==$$release(\+|$$)"; then \
+	  if $(BIN)/pip list --format freeze | grep -E "^torch==$$release(\+|$$)" >/dev/null; then \
 	    python=$(BIN)/python; \
 	  elif ! ls -d .ladder/$$release/lib/*/site-packages/torch-*.dist-info >/dev/null 2>&1; then \
 	    $(BIN)/uv venv --allow-existing --python $(LADDER_PYTHON) .ladder/$$release && \

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -32,6 +33,8 @@ _SECONDS_FOR_FEWEST = 0.008
 
 class Session:
     def __init__(self, options: Options, server: Server, started: float, workers: int = 1) -> None:
+        # A batch allocates thousands of tuples, and hardly any cycles.
+        gc.set_threshold(20_000)
         self.options = options
         self.deadline = started + options.seconds - options.seconds_spent
         rigs, self.absent = open_rigs(server, options.targets, options.imports)
