@@ -11,7 +11,7 @@ from typing import Any
 
 def identical(left: Any, right: Any) -> bool:
     """Equality of bits, but for NaNs, which are one class."""
-    if isinstance(left, complex) or isinstance(right, complex):
+    if type(left) is complex or type(right) is complex:
         return identical(left.real, right.real) and identical(left.imag, right.imag)
     if left != right:
         return bool(left != left and right != right)
@@ -68,14 +68,20 @@ class OneOf(Loose):
 
 def one_of(options: Iterable[Any]) -> Any:
     """The one value, where the options agree."""
+    first, *others = options
+    if type(first) is float and first and all(first == other for other in others):
+        return first
     distinct: dict[str, Any] = {}
-    for option in options:
+    for option in (first, *others):
         if option is ANYTHING:
             return ANYTHING
         for single in option.options if isinstance(option, OneOf) else (option,):
             distinct.setdefault(repr(single), single)
     values = tuple(distinct.values())
     return values[0] if len(values) == 1 else OneOf(values)
+
+
+EITHER_ZERO = OneOf((0.0, -0.0))
 
 
 @dataclass(frozen=True, repr=False)

@@ -107,10 +107,15 @@ def expected(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = N
     values = _shown(machine, tensor, offsets)
     storage = machine.storages[tensor.storage]
     if storage.loose:
+        dtype, flagged = tensor.dtype, tensor.conj or tensor.neg
+        aligned = all(written_as is dtype for written_as, _ in storage.loose.values())
         for position, offset in enumerate(offsets):
-            allowed = _allowed_at(storage, tensor.dtype, offset)
+            if aligned:
+                allowed = storage.loose.get(offset * dtype.size, (None, None))[1]
+            else:
+                allowed = _allowed_at(storage, dtype, offset)
             if allowed is not None:
-                values[position] = transform(allowed, tensor.toggle)
+                values[position] = transform(allowed, tensor.toggle) if flagged else allowed
     return values
 
 

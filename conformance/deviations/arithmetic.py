@@ -116,6 +116,7 @@ COMPLEX_ADD = Deviation(
     "An infinite or NaN component spreads NaN to the other one, and a zero can lose its sign. "
     "Addition is by component, and swapping the operands gives another answer.",
     "torch.tensor(3 + 0j) + torch.tensor(complex(float('inf'), 0))",
+    upstream(82510),
 )
 
 

@@ -86,7 +86,8 @@ def condition(got: str, expected: Any) -> str:
     if isinstance(expected, OneOf):
         return "(" + " or ".join(condition(got, option) for option in expected.options) + ")"
     if isinstance(expected, Parts):
-        return f"{condition(f'{got}.real', expected.real)} and {condition(f'{got}.imag', expected.imag)}"
+        parts = (condition(f"{got}.{part}", getattr(expected, part)) for part in ("real", "imag"))
+        return " and ".join(parts)
     if isinstance(expected, Near):
         return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
     if isinstance(expected, AtLeast):

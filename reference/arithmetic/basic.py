@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from zerodim.reference.bounds import near
-from zerodim.reference.latitude import ANYTHING, from_parts, one_of
+from zerodim.reference.latitude import ANYTHING, EITHER_ZERO, from_parts, one_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
@@ -24,9 +24,16 @@ FUSED = Latitude(
 COMPLEX_BOUND = Latitude(
     "arithmetic.complex-bound",
     "A complex product or quotient that cannot be computed exactly is within 4 epsilons of its "
-    "norm, and the sign of a zero component is open. It is unspecified if an operand is not "
-    "finite, or if the textbook formula would overflow or divide by a subnormal.",
+    "norm, and the sign of a zero component is open. It is unspecified if the textbook "
+    "formula would overflow or divide by a subnormal, and so is a quotient, or a sum with `alpha`, "
+    "of operands that are not finite.",
     "Components cancel, so no bound holds for each. C++ leaves complex infinities to the library.",
+)
+COMPLEX_INFINITY = Latitude(
+    "arithmetic.complex-infinity",
+    "A product with a component that is not finite follows the textbook formula, or scales each "
+    "component if one factor is real.",
+    "Python and NumPy do the first and C++ the second (pytorch/pytorch#36469).",
 )
 
 
@@ -82,6 +89,8 @@ def working(form: FloatFormat) -> FloatFormat:
     "IEEE 754, and the documentation of torch.mul.",
 )
 def multiply(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    if dtype.is_complex and not (cmath.isfinite(left) and cmath.isfinite(right)):
+        return _non_finite_product(machine, left, right, dtype.form)
     if dtype.is_complex:
         return complex_product(machine, left, right, dtype)
     return computed(left * right, dtype.form) if dtype.is_float else _whole(left * right, dtype)
@@ -139,6 +148,22 @@ def complex_product(
     )
 
 
+def _non_finite_product(machine: Machine, left: complex, right: complex, form: FloatFormat) -> Any:
+    machine.apply(COMPLEX_INFINITY)
+    terms = [one * other for one in (left.real, left.imag) for other in (right.real, right.imag)]
+    finite = [
+        part for each in (left, right) for part in (each.real, each.imag) if math.isfinite(part)
+    ]
+    if math.prod(sorted(map(abs, finite))[-2:]) > form.largest:
+        return ANYTHING
+    options = [complex(terms[0] - terms[3], terms[1] + terms[2])]
+    for factor, other in ((left, right), (right, left)):
+        if factor.imag == 0:
+            parts = (computed(factor.real * part, form) for part in (other.real, other.imag))
+            options.append(from_parts(*parts))
+    return one_of(options)
+
+
 def _is_exact_product(left: float, right: float, form: FloatFormat) -> bool:
     product = left * right
     return round_to(product, form) == product and (
@@ -148,7 +173,7 @@ def _is_exact_product(left: float, right: float, form: FloatFormat) -> bool:
 
 def _up_to_zero_signs(number: complex, form: FloatFormat) -> Any:
     parts = (computed(part, form) for part in (number.real, number.imag))
-    return from_parts(*(one_of([0.0, -0.0]) if part == 0 else part for part in parts))
+    return from_parts(*(EITHER_ZERO if part == 0 else part for part in parts))
 
 
 def _largest(number: complex) -> float:

@@ -9,7 +9,7 @@ from zerodim.reference import gradients, memory, support
 from zerodim.reference.bounds import near
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.gradients import Slope
-from zerodim.reference.latitude import ANYTHING, AtLeast, from_parts, one_of
+from zerodim.reference.latitude import ANYTHING, EITHER_ZERO, AtLeast, from_parts
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
@@ -56,7 +56,7 @@ def _allowed(slope: Slope, dtype: DType) -> Any:
         return ANYTHING
     if slope.error or round_to(value, dtype.form) != value:
         return near(value, slope.error, dtype, places=1)
-    return value or one_of([0.0, -0.0])
+    return value or EITHER_ZERO
 
 
 @operation("backward", "gradient", differentiate, ".backward()")

@@ -13,7 +13,7 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.bounds import near
 from zerodim.reference.conversion import cast
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.latitude import ANYTHING, from_parts, one_of
+from zerodim.reference.latitude import ANYTHING, EITHER_ZERO, from_parts, one_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT64, REAL, STANDARD, UINT8, DType, Kind
 from zerodim.reference.numeric.fast import round_to
@@ -103,7 +103,7 @@ def _sum(machine: Machine, elements: list[Any], dtype: DType, divisor: int = 1) 
         all(4 * each % 1 == 0 for each in elements) and 2 * magnitude * form.epsilon <= 1
     )
     if exact and divisor == 1:
-        return round_to(total, form) or one_of([0.0, -0.0])
+        return round_to(total, form) or EITHER_ZERO
     return near(
         total / divisor, len(elements) * form.epsilon * magnitude / divisor, dtype, places=1
     )
