@@ -1,0 +1,41 @@
+"""`assert_conforms`, for users' own tests."""
+
+from __future__ import annotations
+
+import atexit
+from functools import cache
+
+from zerodim.conformance.engine.rig import Rig
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.judge.evidence import contrast
+from zerodim.reference.case import Case
+from zerodim.reference.source import printer
+
+
+@cache
+def _rig(target: str, imports: tuple[str, ...]) -> Rig:
+    server = Server()
+    atexit.register(server.close)
+    return Rig(server, target, imports)
+
+
+def assert_conforms(
+    case: Case, target: str = "cpu", *, imports: tuple[str, ...] = (), strict: bool = False
+) -> str:
+    """Raises AssertionError if the target is wrong in a new way, or with `strict` in any way.
+
+    Otherwise returns `pass`, `unspecified`, `known`, `unsupported` or `not_run`.
+    """
+    __tracebackhide__ = True
+    rig = _rig(target, tuple(imports))
+    verdict = rig.verdict(case)
+    if verdict.outcome == "new" or (strict and verdict.faults):
+        fault = verdict.faults[-1]
+        expected, observed = contrast(case, fault, printer.names_of(case))
+        known = f" (known as {', '.join(fault.deviations)})" if fault.deviations else ""
+        raise AssertionError(
+            f"{fault.mismatch.kind} on {target}, against {fault.rule.id}{known}\n"
+            f"{printer.source_of(case, rig.facts.device)}\n"
+            f"expected: {expected}\nobserved: {observed}"
+        )
+    return verdict.outcome
