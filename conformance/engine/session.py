@@ -5,11 +5,12 @@ from __future__ import annotations
 import gc
 import time
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from random import Random
 
 from zerodim.conformance.engine import findings, plan, replays
 from zerodim.conformance.engine.deaths import DeathToll
+from zerodim.conformance.engine.pacing import Pace, batches
 from zerodim.conformance.engine.parts import Part
 from zerodim.conformance.engine.plan import CellKey
 from zerodim.conformance.engine.rig import Rig, environment_of, open_rigs
@@ -25,11 +26,6 @@ from zerodim.reference.source.parser import parse
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Cell, Notice, Results
 
-BATCH = 256
-_FEWEST_CASES = 8
-"""What a cell still runs when `--time` is nearly up."""
-_SECONDS_FOR_FEWEST = 0.008
-
 
 class Session:
     def __init__(self, options: Options, server: Server, started: float, workers: int = 1) -> None:
@@ -43,10 +39,7 @@ class Session:
         facts = {target: rig.facts for target, rig in self.rigs.items()}
         self.bundles = plan.bundles_of(self.cells, facts, options)
         self._best: dict[Identity, list[int]] = {}
-        self._reserved = {
-            cell: later * _SECONDS_FOR_FEWEST / workers
-            for later, cell in enumerate(reversed(self.cells))
-        }
+        self._pace = Pace(self.cells, self.deadline, workers)
         self._baselines: dict[str, list[baseline.Entry]] = {}
         self._stored: dict[CellKey, list[Case]] = {}
         samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
@@ -104,11 +97,8 @@ class Session:
     def run_cell(self, cell: CellKey) -> Part:
         cases = self._cases(cell)
         if not self.options.seconds:
-            return self._run(cell, _batches(cases))
-        # Some time is kept back, so that every cell is reached however little there is.
-        first = list(islice(cases, len(self._stored.get(cell, ())) + _FEWEST_CASES))
-        rest = _batches(cases, self.deadline - self._reserved[cell])
-        part = self._run(cell, chain([first], rest))
+            return self._run(cell, batches(cases))
+        part = self._run(cell, self._pace.batches(cell, cases, len(self._stored.get(cell, ()))))
         if next(cases, None):
             part.results.cells[0].reason = part.results.cells[0].reason or "cut short by --time"
         return part
@@ -122,18 +112,18 @@ class Session:
             cell = random.choice(self.cells)
             facts = self.rigs[cell.target].facts
             cases = plan.later_round(cell, facts, self.options, f"{number} {turn}")
-            part = self._run(cell, _batches(cases, self.deadline))
+            part = self._run(cell, batches(cases, self.deadline))
             total.add(part.results)
             recorded += part.recorded
             turn += 1
         return Part(total.results(), recorded=recorded)
 
-    def _run(self, cell: CellKey, batches: Iterable[list[Case]]) -> Part:
+    def _run(self, cell: CellKey, work: Iterable[list[Case]]) -> Part:
         started = time.monotonic()
         rig, tally = self.rigs[cell.target], Tally(cell, self._baselines[cell.target])
         tape = Tape(rig.facts, cell.op, cell.dtype) if self.options.record else None
         toll = DeathToll(accepts_new=self.options.update_baseline)
-        for batch in batches:
+        for batch in work:
             while batch := toll.worth_running(batch):
                 for case, (observation, verdict) in zip(batch, rig.observed(batch), strict=True):
                     batch = batch[1:]
@@ -157,12 +147,6 @@ class Session:
             part.findings.append(finding)
         part.cells[0].seconds = round(time.monotonic() - started, 3)
         return Part(part, recorded=[tape.packed()] if tape else [])
-
-
-def _batches(cases: Iterable[Case], deadline: float = float("inf")) -> Iterator[list[Case]]:
-    remaining = iter(cases)
-    while time.monotonic() < deadline and (batch := list(islice(remaining, BATCH))):
-        yield batch
 
 
 def _fixed_deviations(rig: Rig) -> Iterator[Notice]:
