@@ -9,7 +9,7 @@ CUDA_WORKERS ?= auto
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test bench lint chromium ladder cuda
+.PHONY: docs run test bench lint chromium ladder cuda
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -25,6 +25,10 @@ lint: $(INSTALLED) static
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# The pages that come from the rules and the deviations. A test fails while they are stale.
+docs: $(INSTALLED)
+	$(BIN)/python -m zerodim.conformance.manual docs
 
 $(INSTALLED): requirements-dev.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

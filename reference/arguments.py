@@ -51,7 +51,7 @@ def shape_of(given: Any) -> Shape:
 @rule(
     "argument.dim",
     "A dimension counts from either end. A zero-dim tensor takes 0 and -1, as if it had one.",
-    "pytorch/pytorch#10333, and maybe_wrap_dim in c10.",
+    "maybe_wrap_dim in c10/core/WrapDimMinimal.h.",
 )
 def wrap_dim(machine: Machine, dim: int, rank: int) -> int:
     rank = max(rank, 1)

@@ -152,7 +152,7 @@ def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Any
     "elementwise.number-equals-tensor",
     "A number and the zero-dim tensor that wraps it give the same bits, wherever the value is "
     "exactly representable and the result dtype is the same, even where a range would be right.",
-    "pytorch/pytorch#50114.",
+    "The two calls must agree: PyTorch itself wraps numbers so (pytorch/pytorch#50114).",
 )
 def as_before(
     machine: Machine, identity: Any, origin: str, result: Tensor, elements: list[Any]

@@ -44,6 +44,7 @@ NUMPY_COMPLEX = Deviation(
     "It is read through float(): np.complex64 wherever a scalar is taken, and np.complex128 too "
     "by F.pad and by torch.tensor with a real dtype. Python's complex is kept, or refused.",
     "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
+    searched=True,
 )
 
 
@@ -65,6 +66,7 @@ NUMPY_TOP_HALF = Deviation(
     "A NumPy uint64 from 2**63 up is refused",
     "The Python integer of the same value is taken, and it fits uint64.",
     "torch.zeros(2, dtype=torch.uint64).fill_(np.uint64(2**63))",
+    searched=True,
 )
 
 
@@ -88,6 +90,7 @@ TENSOR_UINT64 = Deviation(
     "torch.tensor refuses floats, negative integers and NumPy scalars for uint64 alone",
     "It takes them for every other unsigned dtype, and so does full for uint64.",
     "torch.tensor(2.0, dtype=torch.uint64)",
+    upstream(190092, "pull"),
 )
 
 
@@ -97,6 +100,7 @@ ASSIGN_UINT64 = Deviation(
     "It takes them for every other unsigned dtype, and so does fill_ for uint64.",
     "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = -1",
     since=(2, 14),
+    searched=True,
 )
 
 
@@ -122,6 +126,7 @@ BOXED_TOP_HALF = Deviation(
     "The same scalar works in the same operation on a plain tensor, or on the other side. A boxed "
     "argument can only hold an int64.",
     "torch.remainder(2**63, torch.tensor(5.0))",
+    upstream(159168),
     fixed=(2, 9),
 )
 

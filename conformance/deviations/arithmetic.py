@@ -33,6 +33,7 @@ TRAPPING_REMAINDER = Deviation(
     "A remainder or floor quotient of the lowest integer by -1 kills the process",
     "The remainder is 0. The processor traps on the quotient, and nothing catches the signal.",
     "torch.fmod(torch.tensor([-2**31], dtype=torch.int32), -1)",
+    upstream(120597),
     fixed=(2, 10),
 )
 
@@ -82,6 +83,7 @@ LEFT_FACTOR = Deviation(
     "A float16 or bfloat16 product rounds a scalar on the left first, but not one on the right",
     "Swapping the factors changes the product, and can make it overflow.",
     "torch.tensor(1e5) * torch.tensor([1e-3], dtype=torch.float16)",
+    searched=True,
 )
 
 
@@ -95,6 +97,7 @@ REFLECTED_DIVISION = Deviation(
     "number / tensor multiplies by the reciprocal",
     "It differs from torch.div: it rounds twice, and the reciprocal can overflow or underflow.",
     "1e-5 / torch.tensor([1e-5], dtype=torch.float16)",
+    searched=True,
 )
 
 
@@ -146,6 +149,7 @@ COMPLEX_NEG = Deviation(
     "does the tail of the same loop. A negative view is read and written through this kernel.",
     "-torch.full((64,), 1 + 0j)",
     vectorized=True,
+    searched=True,
 )
 
 
@@ -186,6 +190,7 @@ CLAMP_NAN = Deviation(
     "clamp with one bound ignores the bound if it is NaN",
     "With two bounds, or with a tensor as the bound, the result is NaN.",
     "torch.tensor([1.0]).clamp(min=float('nan'))",
+    upstream(172200, "pull"),
     fixed=(2, 12),
 )
 
@@ -219,6 +224,7 @@ E8M0_FALSE = Deviation(
     "The answer passes through the operands' dtype, which has no zero.",
     "x = torch.tensor(2.0, dtype=torch.float8_e8m0fnu)\ntorch.ne(x, x, out=torch.zeros(()))",
     since=(2, 7),
+    searched=True,
 )
 
 

@@ -41,6 +41,7 @@ COMPLEX32_UNCHECKED = Deviation(
     "The same call raises for one element, and for float16 of any size.",
     "torch.full((2,), 1e5, dtype=torch.complex32)",
     fixed=(2, 16),
+    searched=True,
 )
 
 
@@ -58,12 +59,14 @@ DOUBLE_ROUNDING = Deviation(
     "The result is not the nearest value: the first rounding can land on a midpoint.",
     "torch.full((2,), 1 + 2**-11 + 2**-40, dtype=torch.float16)",
     fixed=(2, 16),
+    searched=True,
 )
 INTEGER_DOUBLE_ROUNDING = Deviation(
     "integer-double-rounding",
     "An integer is rounded to float32 first, and then to the narrow format",
     "The result is not the nearest value: the first rounding can land on a midpoint.",
     "torch.full((2,), 2**24 + 2**16 + 1, dtype=torch.bfloat16)",
+    searched=True,
 )
 
 
@@ -136,6 +139,7 @@ UNSIGNED_FLOAT_SIGN = Deviation(
     "The same value as a float raises. The check lets negatives wrap, as for unsigned integers.",
     "torch.full((2,), -4, dtype=torch.float8_e8m0fnu)",
     since=(2, 7),
+    searched=True,
 )
 
 
@@ -170,6 +174,7 @@ E8M0_SMALLEST = Deviation(
     "torch.full((2,), 1.25 * 2**-127, dtype=torch.float8_e8m0fnu)",
     since=(2, 7),
     fixed=(2, 16),
+    searched=True,
 )
 
 

@@ -27,6 +27,7 @@ DIAGONAL_WRAP = Deviation(
     "column to the first in a contiguous matrix. Elsewhere it writes to memory that the tensor "
     "does not own, or fails on the storage's bounds after a partial write.",
     "b = torch.zeros(7, 3)\nb[:, :2].fill_diagonal_(1, wrap=True)",
+    searched=True,
 )
 
 
@@ -52,6 +53,7 @@ EXPANDED_TENSOR_VALUE = Deviation(
     "fill_ refuses an expanded destination if the value is a tensor",
     "The same value as a number fills it: a fill writes one value, so overlap does no harm.",
     "torch.ones(1).expand(3).fill_(torch.tensor(2.0))",
+    searched=True,
 )
 
 
@@ -121,6 +123,7 @@ FULL_COMPLEX64 = Deviation(
     "full gives complex64 for a complex number while the default dtype is float16",
     "torch.tensor and promotion give complex32, as set_default_dtype documents.",
     "torch.set_default_dtype(torch.float16)\ntorch.full((2,), 1j)",
+    searched=True,
 )
 
 
@@ -137,9 +140,10 @@ def _complex64(machine: Machine, number: complex) -> DType:
 
 ZERO_BY_SIZE = Deviation(
     "zeros-depends-on-size",
-    "Zeroing a dtype without a fill kernel fails from 32,768 elements",
+    "Zeroing a dtype without a fill kernel fails from 32,768 elements, and for none",
     "One element fewer succeeds. Small tensors are cleared by memset, and large ones by fill_.",
     "torch.zeros(32768, dtype=torch.bits8)",
+    searched=True,
 )
 
 
@@ -155,6 +159,7 @@ QUANTIZED_ASSERT = Deviation(
     "A factory with a quantized dtype trips an internal assertion",
     "The call is a user's mistake, and deserves an ordinary error.",
     "torch.full((2,), 3, dtype=torch.quint8)",
+    upstream(94688),
 )
 
 
@@ -169,6 +174,7 @@ BYTE_MASK = Deviation(
     "Reading through the mask works, and so does assigning several values. One value takes a "
     "shortcut through masked_fill_, which no longer takes uint8.",
     "x = torch.ones(3)\nx[torch.tensor([1, 0, 1], dtype=torch.uint8)] = 2",
+    searched=True,
 )
 
 

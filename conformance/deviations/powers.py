@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.conformance.deviations.registry import Deviation
+from zerodim.conformance.deviations.registry import Deviation, upstream
 from zerodim.reference.arithmetic.basic import working
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.elementwise import as_before
@@ -23,6 +23,7 @@ NUMBER_DISAGREES = Deviation(
     "x = torch.tensor(0.3, dtype=torch.float64)\n"
     "x ** 3.0\nx ** torch.tensor(3.0, dtype=torch.float64)",
     vectorized=True,
+    searched=True,
 )
 
 
@@ -39,6 +40,7 @@ SHORTCUTS = Deviation(
     "The square root of -0.0 is -0.0 and that of -inf is NaN, where pow gives 0.0 and inf, and a "
     "product can overflow or underflow on the way. A tensor exponent gives the right answers.",
     "torch.tensor(float('-inf')) ** 0.5",
+    upstream(127163),
 )
 
 

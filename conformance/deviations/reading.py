@@ -9,7 +9,7 @@ from zerodim.reference import gradients, memory
 from zerodim.reference.conversion import checked
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
-from zerodim.reference.operations.autograd import differentiate
+from zerodim.reference.operations.autograd import differentiate, gradient_of
 from zerodim.reference.operations.extraction import integer, single, truth
 from zerodim.reference.promotion import promote_types
 from zerodim.reference.tensor import Tensor
@@ -19,6 +19,7 @@ LARGE_UINT64 = Deviation(
     "bool of a uint64 from 2**63 up raises",
     "item gives the number, and it is not zero. The test reads it as an int64.",
     "bool(torch.tensor(2**63, dtype=torch.uint64))",
+    searched=True,
 )
 
 
@@ -40,6 +41,7 @@ INT_THROUGH_INT64 = Deviation(
     "int of a uint64 or complex tensor fails beyond the range of int64",
     "item gives the number, and int of a float tensor has no such limit.",
     "int(torch.tensor(2**63, dtype=torch.uint64))",
+    searched=True,
 )
 
 
@@ -56,6 +58,7 @@ COMPLEX_FILL_GRADIENT = Deviation(
     "copy_ gives the real part of the gradient. The fills, and where, hand it on complex.",
     "v = torch.tensor(2.0, requires_grad=True)\n"
     "torch.zeros(3, dtype=torch.complex64).fill_(v).real.sum().backward()",
+    searched=True,
 )
 
 _FILLS = ("fill", "setitem", "index_fill", "masked_fill", "where")
@@ -73,12 +76,56 @@ def _wrong_gradient_dtype(machine: Machine, root: Tensor) -> None:
     raise Refusal(differentiate, Cause.DTYPE, "the gradient of a real value is complex")
 
 
+SHARED_GRADIENT = Deviation(
+    "gradients-share-storage",
+    "A real and a complex leaf of one element can get gradients that share storage",
+    "Zeroing or accumulating into one changes the other. The real gradient is a view of the "
+    "complex one, and each leaf keeps what it is handed.",
+    "x = torch.tensor(1 + 0j, requires_grad=True)\n"
+    "y = torch.tensor(2.0, requires_grad=True)\n"
+    "((x + y) * (2 + 1j)).real.backward()\n"
+    "y.grad\n"
+    "x.grad",
+)
+
+
+def _twin_gradient(machine: Machine, tensor: Tensor) -> Tensor | None:
+    """A gradient that has been seen already, and is this one's real part or has it as its own."""
+    own = gradient_of.right(machine, tensor)
+    gradients_seen = [
+        storage.history.grad
+        for storage in machine.storages
+        if storage.history and storage.history.grad and storage.history.grad in machine.variables
+    ]
+    return next(
+        (
+            other
+            for other in gradients_seen
+            if own
+            and own.numel == other.numel == 1
+            and own.dtype is not other.dtype
+            and own.dtype.real is other.dtype.real
+        ),
+        None,
+    )
+
+
+@SHARED_GRADIENT.swaps(gradient_of, _twin_gradient)
+def _in_the_other_storage(machine: Machine, tensor: Tensor) -> Tensor:
+    own, other = gradient_of.right(machine, tensor), _twin_gradient(machine, tensor)
+    assert own and other
+    if own.dtype.is_complex:
+        machine.storages[other.storage] = machine.storages[own.storage]
+    return own._replace(storage=other.storage)
+
+
 PROMOTION_ASSERT = Deviation(
     "promote-types-assert",
     "promote_types trips an internal assertion on int1 to int7 and on float4",
     "Every other pair that does not promote gets an ordinary error.",
     "torch.promote_types(torch.int4, torch.int8)",
     since=(2, 6),
+    searched=True,
 )
 
 

@@ -31,6 +31,8 @@ class Deviation:
     """Patterns of target names. Any target can inherit a defect of eager CPU."""
     vectorized: bool = False
     """Whether it depends on the CPU's vector instructions."""
+    searched: bool = False
+    """Whether a search of upstream issues was made for it. Only matters without a `link`."""
     twins: list[tuple[Rule, Twin]] = field(default_factory=list)
 
     def __post_init__(self) -> None:

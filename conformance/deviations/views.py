@@ -19,6 +19,7 @@ HALF_COPY_SIGN = Deviation(
     "Every element gets the wrong sign. Other dtypes are right: these two have a fast path for "
     "equal, dense layouts. `z.conj().imag` is such a view.",
     "torch.zeros(1, dtype=torch.float16)._neg_view().copy_(torch.tensor([1.0]))",
+    searched=True,
 )
 
 
@@ -44,6 +45,7 @@ ZERO_DIM_SLICE = Deviation(
     "as if it covered a whole dimension of size 0.",
     "x = torch.tensor(1.0)\nx[0:0] = 2",
     fixed=(2, 9),
+    searched=True,
 )
 
 

@@ -129,7 +129,7 @@ def run(
     "arithmetic.scalar-precision",
     "An operand is cast to the common dtype unchecked, in comparisons too. But for float16 and "
     "bfloat16, a scalar divisor, or a scalar factor on either side, is read as float32.",
-    "The wrap is intended (pytorch/pytorch#101653). The kernels keep a scalar's precision on "
+    "The wrap is intended (pytorch/pytorch#78881). The kernels keep a scalar's precision on "
     "purpose, and a product must not depend on the order of its factors.",
 )
 def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:

@@ -91,7 +91,7 @@ def gathered(
 @rule(
     "copy.number",
     "copy_ takes a number as the zero-dim tensor of its widest dtype, and so casts it.",
-    "pytorch/pytorch#50114: a number and the tensor that wraps it agree.",
+    "A number and the zero-dim tensor that wraps it must agree.",
 )
 def copy_number(machine: Machine, tensor: Tensor, value: Any) -> None:
     number = as_scalar(machine, value)

@@ -33,7 +33,7 @@ METADATA = Rule(
     "extract.metadata",
     "A zero-dim tensor has shape (), no dimensions and one element. It has no length, no size "
     "along a dimension, and cannot be iterated.",
-    "pytorch/pytorch#10333.",
+    "A zero-dim tensor is no tensor of shape (1,) (pytorch/pytorch#10333).",
 )
 
 

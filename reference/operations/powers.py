@@ -43,7 +43,7 @@ def exponents_of(machine: Machine, call: Call) -> list[Any]:
 @rule(
     "arithmetic.pow-by-number",
     "A power by a number is held to the same bound as a power by a tensor, whatever the exponent.",
-    "pytorch/pytorch#50114: a number and the tensor that wraps it agree.",
+    "A number and the zero-dim tensor that wraps it must agree.",
 )
 def power_by_number(machine: Machine, base: Any, exponent: Any, dtype: DType) -> Any:
     if exponent in (0, 1):

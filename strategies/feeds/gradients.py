@@ -140,6 +140,16 @@ def write_to_leaf(case: Builder, use: str, view: Layout, through: str) -> None:
     WRITES[use](case, tensor, 2, *selectors)
 
 
+@feed("backward", dtypes=DIFFERENTIABLE, weight=0.05, call=choice("*", "+", "/"))
+def operand_written_since(case: Builder, call: str) -> None:
+    tensor = case.given(tensor_of(case.dtype, dense(3), [held_by(case.dtype, 4)]))
+    value = case.given(zero_dim(case.dtype, held_by(case.dtype, 2), requires_grad=True))
+    root = case.call(".sum()", case.call(".real", case.call(call, tensor, value)))
+    case.call(".fill_()", tensor, 1)
+    case.call(".backward()", root)
+    case.call(".grad", value)
+
+
 @feed("backward", dtypes=(INT64, COMPLEX64), weight=0.05, shape=choice((), (2,)))
 def refused_roots(case: Builder, shape: tuple[int, ...]) -> None:
     case.call(

@@ -183,6 +183,12 @@ def to_the_target(case: Builder, shape: tuple[int, ...]) -> None:
         )
 
 
+@feed("mul", dtypes=(FLOAT32, INT64), weight=0.03, view=choice(Layout((3, 2), (1, 3)), dense(2, 3)))
+def resized_by_operand(case: Builder, view: Layout) -> None:
+    tensor, out = (case.given(destination(case.dtype, each)) for each in (view, dense(0)))
+    case.call("torch.mul", tensor, 2, out=out)
+
+
 _ZERO, _ONE_INDEX = zero_dim(INT64, 0), listed(INT64, (1,), [0])
 _INDICES = (
     _ZERO,
