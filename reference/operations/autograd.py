@@ -76,10 +76,19 @@ def backward(machine: Machine, root: Tensor) -> None:
     differentiate(machine, root)
 
 
-@operation("grad", "gradient", differentiate, ".grad")
-def grad(machine: Machine, tensor: Tensor) -> Tensor | None:
+@rule(
+    "gradient.own-storage",
+    "Each leaf's gradient has a storage of its own.",
+    "Gradients are accumulated and zeroed in place, one leaf at a time.",
+)
+def gradient_of(machine: Machine, tensor: Tensor) -> Tensor | None:
     history = gradients.history_of(machine, tensor)
     return history.grad if history and history.leaf == tensor else None
+
+
+@operation("grad", "gradient", differentiate, ".grad")
+def grad(machine: Machine, tensor: Tensor) -> Tensor | None:
+    return gradient_of(machine, tensor)
 
 
 @operation("requires_grad", "gradient", gradients.make_leaf, ".requires_grad_()")
