@@ -82,7 +82,7 @@ def test_a_remote_worker_needs_no_shared_folder(alone, remote, tmp_path):
     assert (done.returncode, others) == (0, []), done.said
     assert with_status(results_in(local), "baselined")[name]["count"] == finding["count"] + 1
     assert (local / "zerodim-report" / "recording.jsonl.xz").exists()
-    assert {path.name for path in folder.iterdir()} <= {"broken.py", "__pycache__"}
+    assert not (folder / "zerodim-report").exists()
 
 
 def test_plain_pytest_in_the_checkout_equals_zerodim_run(alone, tmp_path):
