@@ -31,9 +31,18 @@ _MODES = ("meta", "fake-cuda", "decomp", "vmap")
 def open_target(name: str) -> tuple[Any, Facts | Unavailable]:
     torch.set_num_threads(THREADS)
     try:
+        _require_capability()
         return _open_mode(name) if name in _MODES else _open_backend(name)
     except BadInput as error:
         return None, Unavailable(str(error))
+
+
+def _require_capability() -> None:
+    """torch obeys ATEN_CPU_CAPABILITY blindly, and its kernels then die of SIGILL."""
+    capability = torch.backends.cpu.get_cpu_capability()
+    supported = getattr(torch.cpu, f"_is_{capability.lower()}_supported", None)
+    if supported and not supported():
+        raise BadInput(f"ATEN_CPU_CAPABILITY asks for {capability}, which this processor lacks")
 
 
 def _open_mode(name: str) -> tuple[Any, Facts]:
