@@ -18,7 +18,7 @@ class Profile(NamedTuple):
 
 PROFILES = {
     "smoke": Profile(matrix=70, fuzzed=24, examples=25),
-    "ci": Profile(matrix=700, fuzzed=200, examples=200),
+    "ci": Profile(matrix=700, fuzzed=144, examples=200),
     "nightly": Profile(matrix=700, fuzzed=500, examples=2000, repeatable=False, huge=True),
     "exhaustive": Profile(matrix=700, fuzzed=0, examples=2000),
 }

@@ -51,7 +51,14 @@ def operand_elements(dtype: DType) -> list[list[Any]]:
     """Groups of elements. Each has an odd length, so that every element meets every lane."""
     plain = _exact(dtype, (5, -7, 1.5, 100, 0.3, -2.25, 3 - 4j, 0.1 + 0.7j, 1, 0))
     if dtype.is_inexact:
-        limits = (dtype.form.largest, -dtype.form.largest, dtype.form.smallest, 1e30, 1e-3, 1e-5)
+        limits: tuple[Any, ...] = (
+            dtype.form.largest,
+            -dtype.form.largest,
+            dtype.form.smallest,
+            1e30,
+            1e-3,
+            1e-5,
+        )
         special: tuple[Any, ...] = (
             0.0,
             -0.0,

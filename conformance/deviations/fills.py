@@ -6,6 +6,7 @@ from typing import Any
 
 from zerodim.conformance.deviations.registry import Deviation, upstream
 from zerodim.reference import buffers, layout
+from zerodim.reference.conversion import relaxed
 from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT8, FLOAT16, INT64, UINT8, UINT64, DType
@@ -147,9 +148,11 @@ ZERO_BY_SIZE = Deviation(
 )
 
 
-@ZERO_BY_SIZE.swaps(
-    zero, lambda _, tensor: tensor.dtype not in FILLABLE and not 0 < tensor.numel < 32768
-)
+def _by_memset(tensor: Tensor) -> bool:
+    return tensor.is_dense and 0 < tensor.numel < 32768
+
+
+@ZERO_BY_SIZE.swaps(zero, lambda _, tensor: tensor.dtype not in FILLABLE and not _by_memset(tensor))
 def _no_kernel(machine: Machine, tensor: Tensor) -> Tensor:
     raise Refusal(zero, Cause.UNSUPPORTED, "there is no fill kernel")
 
@@ -183,19 +186,19 @@ def _refuse_byte_mask(machine: Machine, mask: Tensor) -> None:
     machine.reject(admit_mask, Cause.DTYPE, "masked_fill_ takes only bool masks")
 
 
-ONE_FLOAT8 = Deviation(
+FLOAT8_FILL = Deviation(
     "setitem-float8",
-    "One float8 element cannot be filled or assigned",
-    "Two elements can be filled. The path for one element lacks the float8 dtypes.",
+    "float8 tensors cannot be filled or assigned a number",
+    "torch.tensor and copy_ convert the same numbers. The fill kernels lack the float8 dtypes.",
     "x = torch.zeros(2, dtype=torch.float8_e4m3fn)\nx[1] = 1.5",
     upstream(130968),
     fixed=(2, 8),
 )
 
 
-@ONE_FLOAT8.swaps(assigned_element, lambda _, number, view, selectors: view.dtype in FLOAT8)
-@ONE_FLOAT8.swaps(
-    fill_element, lambda _, number, tensor: tensor.dtype in FLOAT8 and tensor.numel == 1
-)
+@FLOAT8_FILL.swaps(assigned_element, lambda _, number, view, selectors: view.dtype in FLOAT8)
+@FLOAT8_FILL.swaps(fill_element, lambda _, number, tensor: tensor.dtype in FLOAT8)
+@FLOAT8_FILL.swaps(relaxed, lambda _, number, dtype: dtype in FLOAT8)
+@FLOAT8_FILL.swaps(zero, lambda _, tensor: tensor.dtype in FLOAT8 and not _by_memset(tensor))
 def _no_float8_path(machine: Machine, *arguments: Any) -> Any:
-    raise Refusal(fill_element, Cause.UNSUPPORTED, "the path for one element lacks float8")
+    raise Refusal(fill_element, Cause.UNSUPPORTED, "the fill kernels lack float8")

@@ -83,7 +83,7 @@ SHARED_GRADIENT = Deviation(
     "complex one, and each leaf keeps what it is handed.",
     "x = torch.tensor(1 + 0j, requires_grad=True)\n"
     "y = torch.tensor(2.0, requires_grad=True)\n"
-    "((x + y) * (2 + 1j)).real.backward()\n"
+    "((x.clone() + y) * (2 + 1j)).real.backward()\n"
     "y.grad\n"
     "x.grad",
 )

@@ -56,7 +56,8 @@ def investigate(finding: Finding, identity: Identity, example: Example, rig: Rig
         if not _makes_sense(candidate, rig.facts):
             return None
         for other, fault in identities(candidate, rig.verdict(candidate), rig.facts.target):
-            if other.id == identity.id and len(fault.deviations) <= len(example.fault.deviations):
+            as_plain = len(fault.deviations) <= len(example.fault.deviations)
+            if other.id == identity.id and as_plain and fault.mismatch.kind == finding.kind:
                 return fault
         return None
 

@@ -140,10 +140,10 @@ def _plainer(given: TensorInput) -> Iterator[TensorInput]:
     yield given._replace(conj=False)
     yield given._replace(neg=False)
     dtype = DTYPES[given.dtype]
-    if dtype.is_numeric and isinstance(given.data, bytes) and given.data:
+    if isinstance(given.data, bytes) and given.data:
         first = dtype.unpack(given.data[: dtype.size])
-        for number in (first, 0, 1, *_simpler_numbers(first)):
-            element = held_by(dtype, number)
+        simpler = (0, 1, *_simpler_numbers(first)) if dtype.is_numeric else ()
+        for element in (first, *(held_by(dtype, number) for number in simpler)):
             if element is not None:
                 yield given._replace(data=dtype.pack(element) * (len(given.data) // dtype.size))
 

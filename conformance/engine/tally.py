@@ -15,7 +15,7 @@ from zerodim.reference import buffers
 from zerodim.reference.case import Case, TensorInput
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES, Rule
-from zerodim.reports.results import Cell, Finding, RuleUse
+from zerodim.reports.results import KINDS, Cell, Finding, RuleUse
 
 
 class Identity(NamedTuple):
@@ -92,7 +92,7 @@ class Tally:
             entry = self._entries.get((identity.id, fault.mismatch.kind))
             if entry and identity.status == "new":
                 identity, covered = identity._replace(status="baselined"), True
-            rank = [len(fault.deviations), self._order, *size]
+            rank = [len(fault.deviations), KINDS.index(fault.mismatch.kind), self._order, *size]
             example = self.examples.get(identity)
             if example is None or rank < example.rank[:-1]:
                 rank.append(zlib.crc32(repr(case).encode()))

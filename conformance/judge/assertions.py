@@ -30,14 +30,32 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
     if mismatch.variable < 0:
         return Check(may_raise=not raised, may_hang=mismatch.kind == "hang")
     probe = mismatch.probe.format(names[mismatch.variable], names=names)
-    if mismatch.elements:
+    earlier = _same_computation(fault)
+    if mismatch.elements and earlier is not None:
+        lines = [
+            f"got = {names[earlier]}.tolist(), {probe}.tolist()",
+            "assert repr(got[0]) == repr(got[1]), got",
+        ]
+    elif mismatch.elements:
         lines = _element_check(case, fault, probe)
     elif mismatch.kind == "wrong-device" and isinstance(mismatch.expected, str):
         lines = _device_check(probe.removesuffix(".device.type"), mismatch.expected)
     else:
         lines = [f"got = {probe}", f"assert {condition('got', mismatch.expected)}, got"]
-    mentioned = [number for number, name in enumerate(names) if f"{name}." in probe]
+    mentioned = [number for number, name in enumerate(names) if f"{name}." in "".join(lines)]
     return Check(lines, [mismatch.variable, *mentioned], may_raise=raised)
+
+
+def _same_computation(fault: Fault) -> int | None:
+    """An earlier variable that the result must equal, though either could have been another value."""
+    machine = fault.right
+    origins = [
+        type(each) is Tensor and machine.storages[each.storage].origin for each in machine.variables
+    ]
+    repeated = (
+        fault.mismatch.variable == len(origins) - 1 and origins[-1] and origins[-1] in origins[:-1]
+    )
+    return origins.index(origins[-1]) if repeated else None
 
 
 def _device_check(tensor: str, device: str) -> list[str]:
@@ -59,6 +77,10 @@ def _element_check(case: Case, fault: Fault, tensor: str) -> list[str]:
             tensor += f".as_strided({view.shape}, (1,), 0)"
         else:
             view = given
+    if (view.conj or view.neg) and variable < len(case.inputs):
+        # Reading through a lazy view would run the kernels that wrote through it, and undo a fault.
+        tensor += ".conj()" * view.conj + "._neg_view()" * view.neg
+        view = view._replace(conj=False, neg=False)
     if view.dtype.is_quantized:
         tensor += ".int_repr()"
     elif view.dtype.is_opaque:

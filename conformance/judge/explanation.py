@@ -35,8 +35,9 @@ def reasoning(machine: Machine, step: Step, source: str) -> tuple[Machine, Reaso
     for rule, args, result in decisions:
         given = [repr(part) for part in args if type(part) in _TELLING]
         decided = type(result) in _TELLING or isinstance(result, Loose)
-        if decided and not after.refusals and given != [repr(result)]:
-            notes.setdefault(rule, f"{', '.join(given)} gives {result!r}".strip())
+        unchanged = given[:1] == [repr(result)] and len(args) <= 2
+        if decided and not after.refusals and not unchanged and (given or type(result) is DType):
+            notes.setdefault(rule, f"{', '.join(given) or 'the call'} gives {result!r}")
     for rule in after.consulted:
         if rule.kind == "latitude" or rule.note:
             notes[rule] = rule.statement + (f" ({rule.note})" if rule.note else "")
@@ -61,7 +62,12 @@ def expectation(machine: Machine, step: Step) -> str:
         return f"raises ({refusal.cause.value}): {refusal.reason}"
     if step.call == "[]=":
         return f"leaves {description.describe(machine, machine.variables[step.args[0].number])}"
-    return description.describe(machine, machine.variables[-1])
+    result = machine.variables[-1]
+    return (
+        "succeeds"
+        if result is None and step.call != ".grad"
+        else description.describe(machine, result)
+    )
 
 
 def observed_text(result: Any) -> str:

@@ -133,7 +133,7 @@ def run(
     "purpose, and a product must not depend on the order of its factors.",
 )
 def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
-    value = call[position]
+    value = call.right if position else call.left
     is_tensor = type(value) is Tensor
     if (is_tensor and value.dtype is call.dtype) or not (kernel.wide or kernel.wide_on_cuda):
         return call.dtype

@@ -17,7 +17,8 @@ from zerodim.reference.latitude import ANYTHING, EITHER_ZERO, from_parts, one_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT64, REAL, STANDARD, UINT8, DType, Kind
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.operation import CALLS, function_and_method, operation
+from zerodim.reference.operations.views import unsqueeze
 from zerodim.reference.rules import Latitude, Rule
 from zerodim.reference.tensor import Tensor
 
@@ -79,7 +80,9 @@ def _reduce(
     if gradients.requires_grad(machine, tensor) and dtype.is_inexact:
         tangents = []
         for group in groups:
-            weight = {_sum: 1, _mean: 1 / max(len(group), 1)}.get(reducer, math.nan)
+            weight = (
+                1 if reducer is _sum else 1 / max(len(group), 1) if reducer is _mean else math.nan
+            )
             terms = ((weight, gradients.tangent_at(machine, tensor, offset)) for offset in group)
             tangents.append(gradients.combine(terms, dtype))
         gradients.record(machine, result, result.offsets, tangents, [tensor])
@@ -160,6 +163,13 @@ def _declare(
         *,
         out: Tensor | None = None,
     ) -> Tensor:
+        if type(dim) in (tuple, list) and name in ("prod", "argmax", "argmin"):
+            raise NotModelled(f"{name} over a sequence of dimensions, which PyTorch refuses")
+        if dim in ((), []) and name in ("any", "all"):
+            # Unlike the others, these take an empty sequence to mean no dimension.
+            input, dim, keepdim = unsqueeze(machine, input, 0), 0, False
+        if dim is None and keepdim and name in ("sum", "prod", "mean"):
+            raise NotModelled(f"{name} with `keepdim` and no `dim`")
         # One element has a position without being ordered, so it need not be refused.
         lone = input.numel == 1 and name.startswith("arg")
         admit(machine, input.dtype, required, () if lone else refused, ())
@@ -176,8 +186,12 @@ def _declare_extremes(name: str, choose: Callable[..., Any]) -> None:
 
     @operation(name, "reduction", REDUCES, *function_and_method(name))
     def extreme(
-        machine: Machine, input: Tensor, dim: int | None = None, keepdim: bool = False
+        machine: Machine, input: Tensor, dim: Tensor | int | None = None, keepdim: bool = False
     ) -> Any:
+        if keepdim and type(dim) is not int:
+            raise NotModelled(f"{name} with `keepdim` and no `dim`")
+        if type(dim) is Tensor:
+            return CALLS[f"torch.{name}imum"].function(machine, input, dim)
         admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
         values = _reduce(machine, _extreme(choose), input, dim, keepdim, input.dtype)
         if dim is None:
