@@ -47,7 +47,7 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
 
 
 def _same_computation(fault: Fault) -> int | None:
-    """An earlier variable that the result must equal, though either could have been another value."""
+    """An earlier variable that the result must equal, whichever allowed value that has."""
     machine = fault.right
     origins = [
         type(each) is Tensor and machine.storages[each.storage].origin for each in machine.variables
