@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from zerodim.reference import buffers, gradients, layout, memory
+from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.layout import Shape
@@ -32,10 +33,17 @@ OVERLAP = Latitude(
 )
 
 
+def plain_integer(given: Any) -> Any:
+    """A NumPy integer counts as a Python one wherever a size or an index is taken."""
+    return given.value if type(given) is NumpyScalar and type(given.value) is int else given
+
+
 def integers(given: Any) -> Shape:
     """Takes `f(2, 3)` and `f((2, 3))` alike, as `given` or as its only member."""
     if type(given) is tuple and len(given) == 1 and type(given[0]) in (tuple, list, Size):
         given = given[0]
+    if type(given) in (tuple, list):
+        given = tuple(map(plain_integer, given))
     if type(given) not in (tuple, list, Size) or any(type(size) is not int for size in given):
         raise NotModelled("sizes or dimensions that are not a sequence of integers")
     return tuple(given)

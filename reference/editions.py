@@ -22,6 +22,11 @@ class Change(Enum):
         (2, 8),
         "scalar_tensor and assignment let a narrow float overflow instead of raising.",
     )
+    RECIPROCAL_IN_DOUBLE = (
+        (2, 10),
+        "On CUDA, true division takes the reciprocal of a CPU scalar before rounding the scalar "
+        "(read from source, not yet run on hardware).",
+    )
     E4M3FN_SATURATES = ((2, 13), "Overflow in float8_e4m3fn gives ±448 instead of NaN.")
     TRUNCATE_BEFORE_RANGE_CHECK = (
         (2, 14),

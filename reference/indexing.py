@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from zerodim.reference import layout, memory
+from zerodim.reference.arguments import plain_integer
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -22,7 +23,7 @@ ADVANCED = Rule(
 )
 NOTHING_SELECTED = Latitude(
     "index.nothing-selected",
-    "Indices need not be checked if another dimension is empty, so that none is used.",
+    "Indices need not be checked if nothing is selected, so that none is used.",
     "The kernels check each index as they use it.",
 )
 
@@ -86,10 +87,12 @@ def split(machine: Machine, tensor: Tensor, index: Any) -> tuple[Tensor, list[Se
 
 
 def _normal(machine: Machine, entry: Any) -> Any:
+    entry = plain_integer(entry)
     if type(entry) is list and all(type(part) in (int, bool) for part in entry):
         dtype = BOOL if entry and all(type(part) is bool for part in entry) else INT64
         return memory.create(machine, dtype, (len(entry),), True, [dtype.wrap(n) for n in entry])
     if type(entry) is slice:
+        entry = slice(*map(plain_integer, (entry.start, entry.stop, entry.step)))
         if any(
             type(part) not in (int, type(None)) for part in (entry.start, entry.stop, entry.step)
         ):
@@ -118,7 +121,8 @@ def select(machine: Machine, view: Tensor, selectors: list[Selector]) -> tuple[S
     machine.apply(ADVANCED)
     if view.on_cpu and not all(selector.tensor.on_cpu for selector in selectors):
         machine.reject(ADVANCED, Cause.DEVICE, "an index is on another device")
-    picks = [_steps(machine, view, selector) for selector in selectors]
+    unused = not view.numel or any(not selector.tensor.numel for selector in selectors)
+    picks = [_steps(machine, view, selector, unused) for selector in selectors]
     picked = layout.broadcast(*(shape for shape, _ in picks))
     if picked is None:
         raise Refusal(ADVANCED, Cause.INDEX, "the indices do not broadcast together")
@@ -133,16 +137,19 @@ def select(machine: Machine, view: Tensor, selectors: list[Selector]) -> tuple[S
     shape, strides = (tuple(of[dim] for dim in others) for of in (view.shape, view.strides))
     outer = layout.offsets(shape[:place], strides[:place], view.offset)
     inner = layout.offsets(shape[place:], strides[place:], 0)
+    if outer and middle and inner and unused:
+        raise Refusal(ADVANCED, Cause.INDEX, "an empty dimension has no element to index")
     offsets = [first + second + third for first in outer for second in middle for third in inner]
     return (*shape[:place], *picked, *shape[place:]), offsets
 
 
-def _steps(machine: Machine, view: Tensor, selector: Selector) -> tuple[Shape, list[int]]:
+def _steps(
+    machine: Machine, view: Tensor, selector: Selector, unused: bool
+) -> tuple[Shape, list[int]]:
     values = memory.known(machine, selector.tensor)
     dims = slice(selector.dims.start, selector.dims.stop)
     if not selector.is_mask:
-        others = view.shape[: selector.dim] + view.shape[selector.dim + 1 :]
-        if 0 in others and machine.takes(NOTHING_SELECTED):
+        if unused and machine.takes(NOTHING_SELECTED):
             return selector.tensor.shape, values
         indices = bounded(machine, ADVANCED, values, view.shape[selector.dim])
         return selector.tensor.shape, [index * view.strides[selector.dim] for index in indices]

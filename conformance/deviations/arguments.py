@@ -145,3 +145,22 @@ def _boxed_top_half(machine: Machine, value: Any) -> bool:
 @BOXED_TOP_HALF.swaps(as_scalar, _boxed_top_half)
 def _no_box_for_it(machine: Machine, value: Any) -> Any:
     raise Refusal(as_scalar, Cause.OVERFLOW, "the scalar is boxed as an int64")
+
+
+LISTED_TENSOR = Deviation(
+    "listed-tensor-needs-index",
+    "torch.tensor refuses a listed float tensor for an integer or bool dtype, and any for uint64",
+    "It takes the number that the tensor holds, and the tensor itself outside a list.",
+    "torch.tensor([torch.tensor(2.0)], dtype=torch.int64)",
+    searched=True,
+)
+
+
+def _has_no_index(_: Machine, value: Any, dtype: DType) -> bool:
+    is_listed = type(value) is Tensor and not dtype.is_inexact
+    return is_listed and (value.dtype.is_inexact or dtype is UINT64)
+
+
+@LISTED_TENSOR.swaps(element_of, _has_no_index)
+def _refuse_listed_tensor(machine: Machine, value: Tensor, dtype: DType) -> Any:
+    raise Refusal(element_of, Cause.ARGUMENT, "the element is read as a Python integer")

@@ -20,11 +20,12 @@ from zerodim.reference.arithmetic.binary import (
 )
 from zerodim.reference.conversion import checked, is_narrow_float
 from zerodim.reference.devices import follows_cuda
+from zerodim.reference.editions import Change
 from zerodim.reference.elementwise import Operand, Output, elementwise, runs_on_cpu
 from zerodim.reference.latitude import ANYTHING, one_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, STANDARD, DType, Kind
+from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, STANDARD, Kind
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.rules import Latitude, Rule, rule
@@ -39,7 +40,8 @@ ZERO_ALPHA = Latitude(
 CUDA_RECIPROCAL = Rule(
     "cuda.divide-by-reciprocal",
     "On CUDA, a float quotient by a CPU scalar is the product with its reciprocal.",
-    "BinaryDivTrueKernel.cu and its siblings, which accept the loss of one bit.",
+    "BinaryDivTrueKernel.cu and its siblings, which accept the loss of one bit, and "
+    "pytorch/pytorch#169507.",
 )
 CUDA_BY_ZERO = Latitude(
     "cuda.integer-division-by-zero",
@@ -139,7 +141,7 @@ def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: O
     by_host_scalar = type(call.right) is not Tensor or call.right.on_cpu
     if dtype.is_float and kernel.wide and by_host_scalar and follows_cuda(machine, call.on_cpu):
         machine.apply(CUDA_RECIPROCAL)
-        return run(machine, kernel, call, _by_reciprocal(machine, kernel, dtype))
+        return run(machine, kernel, call, _by_reciprocal(machine, kernel, call))
     if dtype.is_inexact:
         return run(machine, kernel, call)
 
@@ -159,11 +161,15 @@ def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: O
     return result
 
 
-def _by_reciprocal(machine: Machine, kernel: Binary, dtype: DType) -> Callable[[Any, Any], Any]:
+def _by_reciprocal(machine: Machine, kernel: Binary, call: Call) -> Callable[[Any, Any], Any]:
+    dtype = call.dtype
     form, working = dtype.form, basic.working(dtype.form)
+    exact = None
+    if kernel is DIV and Change.RECIPROCAL_IN_DOUBLE in machine.edition and not machine.refusals:
+        exact = memory.item(machine, call.right) if type(call.right) is Tensor else call.right
 
     def compute(left: float, right: float) -> Any:
-        inverse = round_to(ieee.divide(1, right), working)
+        inverse = round_to(ieee.divide(1, right if exact is None else float(exact)), working)
         product = round_to(left * inverse, working)
         if kernel is FLOOR:
             rest = ieee.fmod(left, right)
@@ -230,7 +236,6 @@ def _negation(machine: Machine, tensor: Tensor, output: Output) -> Tensor:
     "neg",
     "arithmetic",
     basic.negate,
-    "-x",
     *function_and_method("neg"),
     *function_and_method("negative"),
 )
@@ -238,6 +243,11 @@ def neg(machine: Machine, input: Tensor, *, out: Tensor | None = None) -> Tensor
     return _negation(machine, input, Output(out))
 
 
-@operation("neg", "arithmetic", basic.negate, ".neg_()")
+@operation("neg", "arithmetic", basic.negate, "-x")
+def minus(machine: Machine, operand: Any) -> Any:
+    return neg(machine, operand) if type(operand) is Tensor else -operand
+
+
+@operation("neg", "arithmetic", basic.negate, ".neg_()", ".negative_()")
 def neg_(machine: Machine, tensor: Tensor) -> Tensor:
     return _negation(machine, tensor, Output(tensor, in_place=True))

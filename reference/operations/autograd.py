@@ -66,6 +66,8 @@ def backward(machine: Machine, root: Tensor) -> None:
             differentiate, Cause.AUTOGRAD, "the root is not one real element that requires grad"
         )
     history = gradients.history_of(machine, root)
+    if any(name == "floor_divide" for name, _, _ in history.trail):
+        raise NotModelled("backward through floor_divide, for which PyTorch defines no derivative")
     saved = history.saved
     for _, _, dtype in history.trail:
         support.require(machine, dtype, STANDARD)
@@ -93,11 +95,23 @@ def grad(machine: Machine, tensor: Tensor) -> Tensor | None:
 
 @operation("requires_grad", "gradient", gradients.make_leaf, ".requires_grad_()")
 def requires_grad_(machine: Machine, tensor: Tensor, requires_grad: bool = True) -> Tensor:
+    if not requires_grad and not gradients.requires_grad(machine, tensor):
+        return tensor
     if not requires_grad or tensor.detached or tensor.conj or tensor.neg or tensor.overlaps_itself:
         raise NotModelled("requires_grad_ to turn it off, or on this kind of view")
-    return (
-        tensor if gradients.requires_grad(machine, tensor) else gradients.make_leaf(machine, tensor)
-    )
+    if gradients.requires_grad(machine, tensor):
+        return tensor
+    sharing = [
+        each
+        for each in machine.variables
+        if type(each) is Tensor and each.storage == tensor.storage
+    ]
+    if sharing[0] is not tensor:
+        # A view becomes a leaf of its own, which its base and the other views know nothing of.
+        for other in sharing:
+            if other is not tensor:
+                machine.rebind(other, other._replace(detached=True))
+    return gradients.make_leaf(machine, tensor)
 
 
 @operation("requires_grad", "gradient", gradients.make_leaf, ".requires_grad")

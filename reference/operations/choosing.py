@@ -221,3 +221,13 @@ def clamp_min(machine: Machine, input: Tensor, min: Any) -> Tensor:
 @operation("clamp", "selection", clamped, *function_and_method("clamp_max"))
 def clamp_max(machine: Machine, input: Tensor, max: Any) -> Tensor:
     return _clamp(machine, input, [None, _ordered(machine, max)], Output())
+
+
+@operation("clamp", "selection", clamped, ".clamp_min_()")
+def clamp_min_(machine: Machine, tensor: Tensor, min: Any) -> Tensor:
+    return clamp_(machine, tensor, min=_ordered(machine, min))
+
+
+@operation("clamp", "selection", clamped, ".clamp_max_()")
+def clamp_max_(machine: Machine, tensor: Tensor, max: Any) -> Tensor:
+    return clamp_(machine, tensor, max=_ordered(machine, max))

@@ -21,7 +21,7 @@ from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.factories import infer, make
 from zerodim.reference.operations.fills import FILLABLE
 from zerodim.reference.promotion import promote_types
-from zerodim.reference.quantization import quantize
+from zerodim.reference.quantization import dequantize, quantize
 from zerodim.reference.rules import Rule, rule
 from zerodim.reference.scalars import NUMBERS, may_refuse_foreign, snapshot
 from zerodim.reference.tensor import Size, Tensor
@@ -50,6 +50,9 @@ def element_of(machine: Machine, value: Any, dtype: DType) -> Any:
     number = value.value if type(value) is NumpyScalar else value
     if type(number) is Tensor and number.numel == 1:
         number = snapshot(machine, number)
+        if dtype.is_float and number.imag == 0:
+            # float() takes a complex tensor without an imaginary part, though no complex number.
+            number = number.real
     if type(number) not in NUMBERS:
         raise Refusal(element_of, Cause.ARGUMENT, f"{value!r} is not a number")
     if type(number) is complex and not (dtype.is_complex or dtype.is_bool):
@@ -84,6 +87,7 @@ def _dtype_of(machine: Machine, leaf: Any) -> DType:
 def tensor(
     machine: Machine,
     data: Any,
+    *,
     dtype: DType | None = None,
     device: Any = None,
     requires_grad: bool = False,
@@ -99,6 +103,9 @@ def tensor(
         found = [_dtype_of(machine, leaf) for leaf in distinct.values()] or [machine.default_dtype]
         dtype = reduce(lambda left, right: promote_types(machine, left, right), found)
 
+    if dtype.is_quantized and not leaves:
+        raise NotModelled("a quantized tensor without a scale")
+
     def filler(machine: Machine, result: Tensor) -> None:
         support.require(machine, result.dtype, FILLABLE)
         elements = {key: element_of(machine, leaf, result.dtype) for key, leaf in distinct.items()}
@@ -110,21 +117,27 @@ def tensor(
 
 @operation("as_tensor", "construct", FROM_DATA, "torch.as_tensor", makes_tensor=True)
 def as_tensor(
-    machine: Machine, data: Any, dtype: DType | None = None, device: Any = None
+    machine: Machine, data: Any, *, dtype: DType | None = None, device: Any = None
 ) -> Tensor:
     if type(data) is Tensor:
         return to(machine, data, dtype=dtype, device=device)
-    return tensor(machine, data, dtype, device)
+    return tensor(machine, data, dtype=dtype, device=device)
 
 
 @operation("new_tensor", "construct", FROM_DATA, ".new_tensor()")
-def new_tensor(machine: Machine, model: Tensor, data: Any, dtype: DType | None = None) -> Tensor:
-    return tensor(machine, data, dtype or model.dtype, "cpu" if model.on_cpu else TARGET)
+def new_tensor(machine: Machine, model: Tensor, data: Any, **options: Any) -> Tensor:
+    inherited = {"dtype": model.dtype, "device": "cpu" if model.on_cpu else TARGET}
+    told = {name: value for name, value in options.items() if value is not None}
+    return tensor(machine, data, **inherited | told)
 
 
 @operation("arange", "construct", RANGES, "torch.arange", makes_tensor=True)
 def arange(
-    machine: Machine, *bounds: Any, dtype: DType | None = None, device: Any = None
+    machine: Machine,
+    *bounds: Any,
+    dtype: DType | None = None,
+    device: Any = None,
+    requires_grad: bool = False,
 ) -> Tensor:
     whole = all(
         type(bound) in (int, float) and abs(bound) <= 1 << 24 and bound % 1 == 0 for bound in bounds
@@ -141,7 +154,7 @@ def arange(
         )
     ):
         raise NotModelled(f"an arange that is empty or not exact in {dtype.name}")
-    return tensor(machine, list(numbers), dtype, device)
+    return tensor(machine, list(numbers), dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 @operation("quantize_per_tensor", "construct", quantize, "torch.quantize_per_tensor")
@@ -172,6 +185,14 @@ def int_repr(machine: Machine, quantized: Tensor) -> Tensor:
         raise Refusal(quantize, Cause.UNSUPPORTED, "the tensor is not quantized")
     codes = quantized._replace(dtype=DTYPES[quantized.dtype.name[1:]], quantization=None)
     return duplicate(machine, codes, codes.dtype, codes.on_cpu)
+
+
+@operation("dequantize", "construct", quantize, ".dequantize()", "torch.dequantize")
+def dequantized(machine: Machine, quantized: Tensor, /) -> Tensor:
+    if not quantized.dtype.is_quantized:
+        raise NotModelled("dequantize of a tensor that is not quantized")
+    values = [dequantize(code, quantized) for code in memory.read(machine, quantized)]
+    return memory.create(machine, FLOAT32, quantized.shape, quantized.on_cpu, values)
 
 
 def _quantized(tensor: Tensor, scale: float, zero_point: int) -> Tensor:

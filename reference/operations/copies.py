@@ -101,7 +101,7 @@ def copy_number(machine: Machine, tensor: Tensor, value: Any) -> None:
 
 
 @operation("copy_", "copy", COPIES, ".copy_()")
-def copy_(machine: Machine, tensor: Tensor, src: Any) -> Tensor:
+def copy_(machine: Machine, tensor: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
     if tensor.dtype.is_quantized:
         raise NotModelled("copy_ into a quantized tensor")
     gradients.begin_write(machine, tensor)
@@ -125,7 +125,13 @@ def clone(machine: Machine, input: Tensor) -> Tensor:
 
 @operation("to", "copy", CONVERTS, ".to()")
 def to(
-    machine: Machine, tensor: Tensor, *wanted: Any, dtype: DType | None = None, device: Any = None
+    machine: Machine,
+    tensor: Tensor,
+    *wanted: Any,
+    dtype: DType | None = None,
+    device: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
 ) -> Tensor:
     for argument in wanted:
         if type(argument) is DType:
@@ -135,9 +141,29 @@ def to(
         else:
             device = argument
     dtype, on_cpu = dtype or tensor.dtype, is_cpu(machine, device, tensor.on_cpu)
-    if dtype is tensor.dtype and on_cpu == tensor.on_cpu:
+    if dtype is tensor.dtype and on_cpu == tensor.on_cpu and not copy:
         return tensor
     return duplicate(machine, tensor, dtype, on_cpu)
+
+
+@operation("to", "copy", CONVERTS, ".type()")
+def as_type(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
+    return to(machine, tensor, dtype)
+
+
+@operation("to", "copy", CONVERTS, ".type_as()")
+def type_as(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
+    return to(machine, tensor, other)
+
+
+def _declare_resolving(bit: str) -> None:
+    @operation("clone", "copy", copied, *function_and_method(f"resolve_{bit}"))
+    def resolve(machine: Machine, input: Tensor) -> Tensor:
+        return clone(machine, input) if getattr(input, bit) else input
+
+
+_declare_resolving("conj")
+_declare_resolving("neg")
 
 
 def _declare_shorthand(method: str, wanted: Any) -> None:

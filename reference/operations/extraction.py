@@ -79,7 +79,7 @@ def truth(machine: Machine, tensor: Tensor) -> bool:
     return bool(single(machine, tensor))
 
 
-@operation("bool", "extraction", truth, "bool")
+@operation("bool", "extraction", truth, "bool", ".is_nonzero()")
 def to_bool(machine: Machine, tensor: Tensor) -> bool:
     return truth(machine, tensor)
 
@@ -145,12 +145,12 @@ def rows(machine: Machine, tensor: Tensor) -> list[Tensor]:
     return [select(machine, tensor, 0, row) for row in range(tensor.shape[0])]
 
 
-@operation("dim", "metadata", METADATA, ".ndim", ".dim()")
+@operation("dim", "metadata", METADATA, ".ndim", ".dim()", ".ndimension()")
 def rank(machine: Machine, tensor: Tensor) -> int:
     return len(tensor.shape)
 
 
-@operation("numel", "metadata", METADATA, ".numel()", "torch.numel")
+@operation("numel", "metadata", METADATA, ".numel()", ".nelement()", "torch.numel")
 def numel(machine: Machine, input: Tensor) -> int:
     return input.numel
 

@@ -90,6 +90,9 @@ def make(
     quantization: tuple[float, int] | None = None,
 ) -> Tensor:
     if (dtype.is_quantized or dtype in PACKED_QUANTIZED) and quantization is None:
+        if filler is _leave_unspecified:
+            # `empty` writes no element, so it gives a tensor that is still waiting for a scale.
+            raise NotModelled("a quantized tensor without a scale")
         refuse_quantized(machine, dtype)
     tensor = memory.allocate(machine, dtype, shape, on_cpu, strides)
     if quantization:
@@ -189,6 +192,8 @@ def _leave_unspecified(machine: Machine, tensor: Tensor) -> None:
 def _declare(name: str, filler: Filler) -> None:
     @operation(name, "factory", FULL, f"torch.{name}", makes_tensor=True)
     def plain(machine: Machine, *sizes: Any, size: Any = None, **options: Any) -> Tensor:
+        if sizes and size is not None:
+            raise NotModelled("sizes both by position and as `size`")
         return from_size(machine, filler, sizes or size, machine.default_dtype, **options)
 
     @operation(f"{name}_like", "factory", INHERITS, f"torch.{name}_like")

@@ -109,6 +109,11 @@ def constant_(machine: Machine, tensor: Tensor, val: Any) -> Tensor:
     return tensor
 
 
+@operation("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.ones_")
+def ones_(machine: Machine, tensor: Tensor) -> Tensor:
+    return constant_(machine, tensor, 1)
+
+
 @rule(
     "fill.zero",
     "Zeroing gives every element of the view the value +0, in every dtype and at every size. A "
@@ -133,13 +138,22 @@ def zero_(machine: Machine, tensor: Tensor) -> Tensor:
     return zero(machine, tensor)
 
 
+@operation("zero_", "fill", zero, "torch.nn.init.zeros_")
+def zeros_(machine: Machine, tensor: Tensor) -> Tensor:
+    zero_(machine, tensor._replace(detached=True))
+    return tensor
+
+
 @operation("_foreach_zero_", "fill", zero, "torch._foreach_zero_")
-def foreach_zero_(machine: Machine, tensors: list[Tensor]) -> list[Tensor]:
+def foreach_zero_(machine: Machine, tensors: list[Tensor], /) -> list[Tensor]:
     if not tensors:
         raise Refusal(zero, Cause.ARGUMENT, "the list is empty")
     if any(tensor.conj or tensor.neg for tensor in tensors):
         support.optional(machine)
-    return [zero_(machine, tensor) for tensor in tensors]
+    for tensor in tensors:
+        zero_(machine, tensor)
+        machine.keeps_writes = not machine.refusals
+    return tensors
 
 
 @rule(
@@ -167,6 +181,8 @@ def diagonals(machine: Machine, tensor: Tensor, wrap: bool) -> list[Tensor]:
 def fill_diagonal_(machine: Machine, tensor: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
     gradients.begin_write(machine, tensor)
     number = as_scalar(machine, fill_value)
+    if tensor.dtype.is_quantized:
+        support.optional(machine)
     for diagonal in diagonals(machine, tensor, wrap):
         element = fill_element(machine, number, diagonal)
         if machine.refusals:

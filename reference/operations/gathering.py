@@ -56,6 +56,8 @@ def getitem(machine: Machine, container: Any, index: Any) -> Any:
         return _copied(machine, view, *select(machine, view, selectors)) if selectors else view
     if type(container) in (tuple, list, Size) and type(index) is int:
         return container[bounded(machine, split, [index], len(container))[0]]
+    if type(container) is Size and type(index) is slice and index.step is None:
+        return Size(container[index])
     raise NotModelled("indexing other than a tensor, or a sequence with other than an integer")
 
 
@@ -130,7 +132,7 @@ def flip(machine: Machine, input: Tensor, *dims: Any) -> Tensor:
     )
 
 
-@operation("cat", "joining", JOINS, "torch.cat")
+@operation("cat", "joining", JOINS, "torch.cat", "torch.concat", "torch.concatenate")
 def cat(machine: Machine, tensors: list[Tensor], dim: int = 0) -> Tensor:
     if not tensors or not all(tensor.shape for tensor in tensors):
         raise Refusal(JOINS, Cause.RANK, "there is no dimension to join along")

@@ -28,6 +28,13 @@ SHIFTS = Rule(
 )
 
 _INEXACT = (Kind.FLOAT, Kind.COMPLEX)
+_LONG_NAMES = {
+    "ne": ("not_equal",),
+    "lt": ("less",),
+    "le": ("less_equal",),
+    "gt": ("greater",),
+    "ge": ("greater_equal",),
+}
 
 
 @rule(
@@ -54,7 +61,8 @@ for _name, _symbol in {
 }.items():
     _refused = () if _name in ("eq", "ne") else (Kind.COMPLEX,)
     _kernel = Binary(partial(compare, name=_name), STANDARD, _refused, to_bool=True)
-    declare(_name, "comparison", compare, plain(_kernel), _symbol, number_first=False)
+    _aliases = _LONG_NAMES.get(_name, ())
+    declare(_name, "comparison", compare, plain(_kernel), _symbol, _aliases, number_first=False)
 
 for _name, _symbol in {"and": "&", "or": "|", "xor": "^"}.items():
     _kernel = Binary(_of_elements(getattr(operator, f"__{_name}__")), (*INTEGERS, BOOL), _INEXACT)

@@ -43,7 +43,7 @@ WINDOWS = Rule(
 )
 COMPONENTS = Rule(
     "view.components",
-    "conj, real and imag are views, and writes through them reach the tensor.",
+    "conj, real, imag and view_as_real are views, and writes through them reach the tensor.",
     "The documentation of torch.conj, torch.real and torch.imag.",
 )
 
@@ -96,7 +96,9 @@ def flatten(machine: Machine, input: Tensor, start_dim: int = 0, end_dim: int = 
 
 
 @_view("contiguous", RESHAPES, ".contiguous()")
-def contiguous(machine: Machine, tensor: Tensor, memory_format: Symbol | None = None) -> Tensor:
+def contiguous(machine: Machine, tensor: Tensor, *, memory_format: Symbol | None = None) -> Tensor:
+    if memory_format == Symbol("preserve_format") and not tensor.is_contiguous:
+        raise Refusal(RESHAPES, Cause.UNSUPPORTED, "preserve_format names no layout")
     strides = strides_like(machine, tensor, memory_format or Symbol("contiguous_format"))
     if strides is None or layout.same_strides(tensor.shape, tensor.strides, strides):
         return tensor
@@ -166,6 +168,17 @@ def expand(machine: Machine, tensor: Tensor, *sizes: Any) -> Tensor:
     return tensor.broadcast_to(shape)
 
 
+def _declare_as(name: str, owner: Rule, reshaping: Callable[..., Tensor]) -> None:
+    @_view(name, owner, f".{name}_as()")
+    def like_another(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
+        return reshaping(machine, tensor, other.shape)
+
+
+_declare_as("view", RESHAPES, view)
+_declare_as("reshape", RESHAPES, reshape)
+_declare_as("expand", EXPANDS, expand)
+
+
 @_view("narrow", WINDOWS)
 def narrow(machine: Machine, input: Tensor, dim: int, start: int, length: int) -> Tensor:
     if not input.shape:
@@ -184,11 +197,18 @@ def select(machine: Machine, input: Tensor, dim: int, index: int) -> Tensor:
 
 
 @_view("diagonal", WINDOWS)
-def diagonal(machine: Machine, input: Tensor) -> Tensor:
-    if len(input.shape) < 2:
+def diagonal(
+    machine: Machine, input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    rows, columns = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim1, dim2))
+    if rows == columns:
         raise Refusal(WINDOWS, Cause.INDEX, "a diagonal needs two dimensions")
-    shape = (*input.shape[2:], min(input.shape[:2]))
-    return input.restride(shape, (*input.strides[2:], sum(input.strides[:2])))
+    skipped = {rows: max(-offset, 0), columns: max(offset, 0)}
+    length = max(min(input.shape[dim] - count for dim, count in skipped.items()), 0)
+    start = sum(input.strides[dim] * count for dim, count in skipped.items()) if length else 0
+    rest = _keeping(input, [dim for dim in range(len(input.shape)) if dim not in skipped])
+    step = input.strides[rows] + input.strides[columns]
+    return input.restride((*rest.shape, length), (*rest.strides, step), input.offset + start)
 
 
 @_view("as_strided", WINDOWS)
@@ -227,6 +247,14 @@ def _component(tensor: Tensor, lane: int) -> Tensor:
 @_view("real", COMPONENTS, "torch.real", ".real")
 def real(machine: Machine, input: Tensor) -> Tensor:
     return _component(input, 0) if input.dtype.is_complex else input
+
+
+@_view("real", COMPONENTS, "torch.view_as_real")
+def view_as_real(machine: Machine, input: Tensor) -> Tensor:
+    if not input.dtype.is_complex or input.conj:
+        raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "the tensor is real, or a conjugate view")
+    part = _component(input, 0)
+    return part.restride((*part.shape, 2), (*part.strides, 1))
 
 
 @_view("imag", COMPONENTS, "torch.imag", ".imag")

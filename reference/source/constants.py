@@ -48,6 +48,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "float.fromhex": float.fromhex,
     "math.sqrt": math.sqrt,
+    "math.floor": math.floor,
+    "math.ceil": math.ceil,
     "math.pow": math.pow,
     "math.ldexp": math.ldexp,
     "math.nextafter": math.nextafter,

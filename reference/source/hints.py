@@ -35,5 +35,7 @@ def for_call(call: str) -> str:
         return f"{name}, whose values are random; use torch.ones or torch.tensor([...])"
     if name.startswith(("torch.compile", "torch.jit")):
         return f"{name}; {_COMPILING}"
+    if name in ("np.array", "np.asarray", "torch.from_numpy"):
+        return f"{name}; write the elements as torch.tensor([...], dtype=...)"
     nearest = get_close_matches(call[:80], CALLS, n=1, cutoff=0.9)
     return f"{name} (did you mean {nearest[0].removesuffix('()')}?)" if nearest else name

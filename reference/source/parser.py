@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.case import TARGET, Case, Ref, Symbol
 from zerodim.reference.errors import BadInput, NotModelled
-from zerodim.reference.operation import CALLS, placed
+from zerodim.reference.operation import placed
 from zerodim.reference.source import constants, hints
 from zerodim.reference.source.constants import Name
 from zerodim.reference.source.expressions import SYMBOLS, Translator, usual
 from zerodim.reference.source.inputs import as_input
 from zerodim.reference.source.printer import INPUT_MARK
 from zerodim.reference.source.sequences import items_of
+from zerodim.reference.source.spellings import UNJUDGED, usual_call
 from zerodim.reference.source.syntax import statements_of
 from zerodim.reference.source.text import python_in
 
@@ -26,7 +27,6 @@ _WITHOUT_EFFECT = (
     *("torch.manual_seed", "torch.set_printoptions", "np.random.seed", "torch._dynamo.reset"),
     *("torch.cuda.synchronize", "torch.cuda.empty_cache", "warnings.filterwarnings"),
 )
-_COMPARING = ("torch.equal", "torch.allclose", "torch.testing.assert_close")
 
 
 class Snippet(NamedTuple):
@@ -127,8 +127,14 @@ class _Reader(Translator):
     def emit(self, call: str, args: list[Any], kwargs: dict[str, Any] | None = None) -> Any:
         if call in _WITHOUT_EFFECT:
             return None
-        if call in _COMPARING and call not in CALLS:
-            return Name(f"the result of {call}")
+        call, args, kwargs = usual_call(call, args, kwargs or {}, self.default_dtype)
+        if call in UNJUDGED:
+            return Name(f"the result of {call.removesuffix('()')}")
+        if call == ".data":
+            # It is detach, but for the version counter, which it does not share.
+            if any("_version" in line or "backward" in line for line in self.text_lines):
+                raise NotModelled(".data together with _version or backward; use .detach()")
+            call = ".detach()"
         if call != "torch.set_default_dtype":
             return super().emit(call, args, kwargs)
         if self.steps or len(args) != 1 or args[0] not in map(Symbol, _DEFAULT_DTYPES):

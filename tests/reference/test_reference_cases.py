@@ -1,0 +1,48 @@
+"""Cases whose right answers were settled before the reference was written."""
+
+from pathlib import Path
+
+import pytest
+import tomlkit
+from reference_support import answer
+
+from zerodim.conformance.deviations.registry import DEVIATIONS
+from zerodim.conformance.options import Options
+from zerodim.conformance.snippets import check_snippet, render
+from zerodim.reference.editions import release_of, spell
+from zerodim.reference.machine import Cause
+
+CASES = tomlkit.loads(Path(__file__).with_name("known_cases.toml").read_text()).unwrap()
+OBSERVED = ("2.4", "2.8", "2.11", "2.13", "2.16")
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_the_reference_gives_the_right_answer(case):
+    if "raises" in case:
+        assert answer(case["source"]) is Cause(case["raises"])
+    else:
+        assert repr(answer(case["source"])) == case["right"]
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if "deviation" in CASES[name]])
+def test_the_deviation_has_the_releases_that_were_seen_to_be_wrong(name):
+    deviation = DEVIATIONS[CASES[name]["deviation"]]
+    affected = [version for version in OBSERVED if deviation.affects("cpu", release_of(version))]
+    assert affected == CASES[name]["wrong_on"]
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_check_gives_the_right_verdict(case, reference_server, cpu):
+    checked = check_snippet(case["source"], "the case", reference_server, Options(["cpu"]))
+    release = release_of(cpu.facts.torch)
+    deviation = DEVIATIONS.get(case.get("deviation"))
+    wrong = spell(release) in case.get("wrong_on", ())
+    if deviation and spell(release) not in OBSERVED:
+        wrong = deviation.affects("cpu", release)
+    if wrong and deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512"):
+        wrong = checked.verdict == "known"
+    passing = "unspecified" if "any value" in case.get("right", "") else "pass"
+    assert checked.verdict == ("known" if wrong else passing), render(checked)
+    names = {name for found in checked.targets[0].findings for name in found.deviations}
+    assert names == ({deviation.id} if wrong else set())
+    assert (checked.exit_status(strict=False), checked.exit_status(strict=True)) == (0, int(wrong))

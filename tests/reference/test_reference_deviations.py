@@ -1,0 +1,111 @@
+"""A deviation explains its own witness, and no other wrong answer."""
+
+import struct
+
+import pytest
+from reference_support import credited, judged
+
+from zerodim.conformance.deviations.registry import DEVIATIONS
+from zerodim.conformance.executor.protocol import Died, Raised, SeenTensor, Snapshot
+from zerodim.conformance.judge.verdict import Judge
+from zerodim.reference.source.parser import parse
+
+EAGER = {name: deviation for name, deviation in DEVIATIONS.items() if deviation.is_eager}
+each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
+
+
+def judge_with(cpu, deviations):
+    return Judge("cpu", "cpu", cpu.facts.torch, deviations)
+
+
+@each_deviation
+def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation, cpu):
+    case = parse(deviation.witness).case
+    observation = cpu.executor.run_one(case)
+    verdict = cpu.judge.judge(case, observation)
+    excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
+    if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
+        # A witness may call what this release refuses for another reason, but is never new.
+        assert verdict.outcome in ("pass", "unspecified", "known")
+        return
+    assert (verdict.outcome, credited(verdict)) == ("known", {deviation.id})
+    others = [each for each in cpu.judge.deviations if each is not deviation]
+    assert judge_with(cpu, others).judge(case, observation).outcome == "new"
+
+
+def forgeries(snapshot):
+    """Wrong answers of other kinds than any deviation predicts."""
+    result = snapshot.result
+    yield snapshot._replace(result=Died("SIGSEGV"), changed=None)
+    yield snapshot._replace(result=Raised("RuntimeError", "the frobnicator is tired"))
+    yield snapshot._replace(result="a string")
+    if type(result) is SeenTensor:
+        yield snapshot._replace(result=result._replace(shape=(*result.shape, 1)))
+        if result.data:
+            yield snapshot._replace(result=result._replace(data=b"\x35" * len(result.data)))
+    for variable, data in (snapshot.changed or {}).items():
+        yield snapshot._replace(changed={**snapshot.changed, variable: b"\x35" * len(data)})
+
+
+@each_deviation
+def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
+    case = parse(deviation.witness).case
+    observation = cpu.executor.run_one(case)
+    verdict = cpu.judge.judge(case, observation)
+    at = verdict.faults[-1].snapshot.step if verdict.faults else len(observation) - 1
+    lenient = judge_with(
+        cpu, {each.id: each for each in (*cpu.judge.deviations, deviation)}.values()
+    )
+    for forged in forgeries(observation[at]):
+        outcome = lenient.judge(case, [*observation[:at], forged])
+        # Where the right answer is an error, its wording is free.
+        refusing = type(forged.result) is Raised and outcome.outcome == "pass"
+        assert outcome.outcome == "new" or refusing, forged
+
+
+def forged_full(source, elements, version="2.13"):
+    case = parse(source).case
+    data = struct.pack(f"<{len(elements)}e", *elements)
+    seen = SeenTensor("float16", (len(elements),), (1,), 0, "cpu", False, False, False, -1, data)
+    verdict = Judge("cpu", "cpu", version).judge(case, [Snapshot(0, seen, {})])
+    return verdict.outcome, credited(verdict)
+
+
+INF = float("inf")
+ONE_ELEMENT, TWICE = "one-element-unchecked", "double-rounding"
+
+
+@pytest.mark.parametrize(
+    ("value", "elements", "version", "expected"),
+    [
+        ("65520 - 2**-20", [INF], "2.13", ("known", {ONE_ELEMENT, TWICE})),
+        ("65520 - 2**-20", [65504], "2.13", ("known", {ONE_ELEMENT})),
+        ("65520 - 2**-20", [INF], "2.16", ("new", set())),
+        ("1e5 + 2**-20", [INF], "2.13", ("known", {ONE_ELEMENT})),
+        ("1e5", [-INF], "2.13", ("new", set())),
+        ("1e5", [65504], "2.13", ("new", set())),
+        ("1e5", [INF, INF], "2.13", ("new", set())),
+        ("1e5", [INF], "2.4", ("new", set())),
+        ("1 + 2**-11 + 2**-40", [1, 1], "2.13", ("known", {TWICE})),
+        ("1 + 2**-11 + 2**-40", [1 + 2**-10] * 2, "2.13", ("pass", set())),
+        ("1 + 2**-11 + 2**-40", [1, 1 + 2**-9], "2.13", ("new", set())),
+        ("0.0", [0.0, -0.0], "2.13", ("new", set())),
+    ],
+)
+def test_the_smallest_set_that_predicts_the_answer_is_credited(value, elements, version, expected):
+    source = f"torch.full(({len(elements)},), {value}, dtype=torch.float16)"
+    assert forged_full(source, elements, version) == expected
+
+
+def test_deviations_in_separate_steps_are_both_credited(cpu):
+    source = (
+        "x = F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)\n"
+        "torch.full((2,), 2**24 + 2**16 + 1, dtype=torch.bfloat16)"
+    )
+    present = {each.id for each in cpu.judge.deviations}
+    assert judged(cpu, source)[1] == {"pad-through-double", "integer-double-rounding"} & present
+
+
+def test_every_deviation_predicts_something_and_has_a_witness_that_parses():
+    for deviation in DEVIATIONS.values():
+        assert deviation.twins and parse(deviation.witness).case.steps, deviation.id
