@@ -9,8 +9,8 @@ from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.conversion import cast, checked, fits, is_narrow_float
 from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, DType
-from zerodim.reference.operations.fills import fill_from_tensor, write
+from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType
+from zerodim.reference.operations.fills import fill_element, fill_from_tensor, write
 from zerodim.reference.tensor import Tensor
 
 _WHY = "Eager raises for the same call. Here the value wraps, or becomes infinite, in silence."
@@ -22,6 +22,7 @@ TENSOR_VALUE_UNCHECKED = Deviation(
     "x = torch.zeros(2, dtype=torch.uint8)\nm = torch.tensor([True, False])\n"
     "v = torch.tensor(300)\nx.masked_fill(m, v)",
     targets=("inductor*",),
+    searched=True,
 )
 NUMPY_VALUE_UNCHECKED = Deviation(
     "traced-value-unchecked",
@@ -82,6 +83,24 @@ def _needs_a_cast(_: Machine, kernel: Binary, call: Call, position: int) -> bool
 @SCALAR_STAYS_WIDE.swaps(read_as, _needs_a_cast)
 def _as_float32(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
     return FLOAT32
+
+
+BATCHED_COMPLEX32 = Deviation(
+    "batched-complex32-unchecked",
+    "Under vmap, a one-element complex32 fill is checked against float32",
+    "Eager raises. The batch has several elements, and so takes the path that lacks the check.",
+    "x = torch.zeros(1, dtype=torch.complex32)\nx.fill_(1e5)",
+    fixed=(2, 16),
+    targets=("vmap",),
+)
+
+
+@BATCHED_COMPLEX32.swaps(
+    fill_element, lambda _, number, tensor: tensor.dtype is COMPLEX32 and tensor.numel == 1
+)
+def _as_in_a_longer_tensor(machine: Machine, number: Any, tensor: Tensor) -> Any:
+    checked(machine, number, COMPLEX64)
+    return cast(machine, number, COMPLEX32)
 
 
 META_VALUE_RANK = Deviation(

@@ -26,6 +26,9 @@ _ENVIRONMENT = {
     "TORCH_SHOW_CPP_STACKTRACES": "0",
     # A pool of compile processes would outlive a worker that a case kills.
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    # sympy would load gmpy2, whose handler turns a kernel's SIGFPE into an abort.
+    "SYMPY_GROUND_TYPES": "python",
+    "MPMATH_NOGMPY": "1",
 }
 
 
@@ -56,6 +59,7 @@ class Server:
     def fork(self, channel: int, progress: int) -> int:
         if self._has_answered:
             self._output.truncate(0)
+            os.lseek(self._output.fileno(), 0, os.SEEK_SET)
         pid: int = self._ask([channel, progress], None)
         return pid
 

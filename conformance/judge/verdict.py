@@ -103,11 +103,7 @@ class Judge:
             machine = self._evaluate(before.fork(), case, steps)
             if not faults and (reason := scope.undeclared_result(machine, self._facts)):
                 return Verdict("unsupported", reason=reason)
-            if (
-                type(result) is Raised
-                and machine.optional
-                and Cause.UNSUPPORTED in causes_of(result)
-            ):
+            if type(result) is Raised and machine.optional and self._declines(result, machine):
                 if not faults:
                     return Verdict("unsupported", reason=result.message.partition("\n")[0][:120])
                 break
@@ -165,6 +161,12 @@ class Judge:
             causes = {refusal.cause for refusal in machine.refusals}
             return mismatch if causes <= {Cause.ASSERTION, Cause.SIGFPE} else None
         return mismatch
+
+    def _declines(self, error: Raised, machine: Machine) -> bool:
+        """Whether the error says that the target does not take the dtype."""
+        causes = causes_of(error)
+        in_other_words = Cause.DTYPE in causes and not (self._speaks_as_aten or machine.refusals)
+        return Cause.UNSUPPORTED in causes or (in_other_words and "Internal" not in error.type)
 
     @property
     def _speaks_as_aten(self) -> bool:
