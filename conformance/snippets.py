@@ -13,10 +13,11 @@ from zerodim.conformance.judge.explanation import observed_text, reasoning
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.conformance.options import Options
 from zerodim.reference import interpreter
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, Symbol, TensorInput, rewrite
 from zerodim.reference.editions import NEWEST, edition_of, spell
 from zerodim.reference.errors import BadInput, NotModelled
 from zerodim.reference.layout import MAX_ELEMENTS
+from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reference.source.inputs import hoisted
@@ -119,6 +120,8 @@ def _expectations(snippet: Snippet, origin: str, version: str, device: str) -> l
 
 def _on_target(snippet: Snippet, origin: str, rig: Rig) -> OnTarget:
     facts, case = rig.facts, snippet.case
+    if absent := [name for name in _dtypes_named(case) if name not in facts.dtypes]:
+        raise BadInput(f"{origin} needs torch.{absent[0]}, which torch {facts.torch} lacks")
     expected = _expectations(snippet, origin, facts.torch, facts.device)
     # A compiler that saw the constructors too would fold the whole snippet into constants.
     case, skipped = hoisted(case) if facts.takes_programs or not facts.has_values else (case, 0)
@@ -137,6 +140,13 @@ def _on_target(snippet: Snippet, origin: str, rig: Rig) -> OnTarget:
         rig.on_eager_cpu(case) if verdict.faults else "",
         environment_of(facts, ()).notes,
     )
+
+
+def _dtypes_named(case: Case) -> list[str]:
+    leaves: list[object] = []
+    rewrite(case.steps, leaves.append)
+    inputs = [given.dtype for given in case.inputs if type(given) is TensorInput]
+    return inputs + [leaf.name for leaf in leaves if type(leaf) is Symbol and leaf.name in DTYPES]
 
 
 def _observed(case: Case, observation: Observation) -> list[str]:

@@ -38,7 +38,7 @@ def _relaxed_for_one(machine: Machine, number: Any, tensor: Tensor) -> Any:
 COMPLEX32_UNCHECKED = Deviation(
     "complex32-unchecked",
     "A complex32 fill is checked against float32, unless it has one element",
-    "The same call raises for one element, and for float16 of any size.",
+    "The same call raises for one element, and for two elements of float16.",
     "torch.full((2,), 1e5, dtype=torch.complex32)",
     fixed=(2, 16),
     searched=True,

@@ -126,7 +126,7 @@ def as_tensor(
 
 @operation("new_tensor", "construct", FROM_DATA, ".new_tensor()")
 def new_tensor(machine: Machine, model: Tensor, data: Any, **options: Any) -> Tensor:
-    inherited = {"dtype": model.dtype, "device": "cpu" if model.on_cpu else TARGET}
+    inherited: dict[str, Any] = {"dtype": model.dtype, "device": "cpu" if model.on_cpu else TARGET}
     told = {name: value for name, value in options.items() if value is not None}
     return tensor(machine, data, **inherited | told)
 

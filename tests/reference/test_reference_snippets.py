@@ -5,6 +5,8 @@ import re
 import pytest
 from reference_support import answer, judged
 
+from zerodim.conformance import snippets
+from zerodim.conformance.options import Options
 from zerodim.reference.errors import BadInput
 from zerodim.reference.source.parser import parse
 from zerodim.reference.source.rehearsal import rehearse
@@ -104,3 +106,12 @@ REFUSED = {
 def test_a_slip_is_bad_input_and_no_finding(line, message):
     with pytest.raises(BadInput, match=f"line 7: .*{re.escape(message)}"):
         rehearse(parse(PRELUDE + line), "the snippet")
+
+
+def test_a_dtype_that_the_release_lacks_is_bad_input(reference_server, cpu, monkeypatch):
+    older = tuple(name for name in cpu.facts.dtypes if name != "bfloat16")
+    monkeypatch.setattr(cpu, "facts", cpu.facts._replace(dtypes=older))
+    monkeypatch.setattr(snippets, "open_rigs", lambda *_: ([cpu], []))
+    source = "torch.ones(2, dtype=torch.bfloat16)"
+    with pytest.raises(BadInput, match=r"needs torch\.bfloat16"):
+        snippets.check_snippet(source, "the snippet", reference_server, Options(["cpu"]))
