@@ -89,6 +89,7 @@ INTEGER_THROUGH_DOUBLE = Deviation(
     "torch.tensor and the one-element path round a large integer to a double first",
     "The result is not the nearest value, and differs from what a longer fill gives.",
     "torch.tensor(2**54 + 2**30 + 1, dtype=torch.float32)",
+    searched=True,
 )
 
 
@@ -159,6 +160,7 @@ E8M0_COMPLEX = Deviation(
     "Every other real dtype takes it. The zero is range-checked, and the format has no zero.",
     "torch.full((2,), 2 + 0j, dtype=torch.float8_e8m0fnu)",
     since=(2, 7),
+    searched=True,
 )
 
 

@@ -107,6 +107,7 @@ LAZY_EXPANDED = Deviation(
     "Fills refuse an expanded view if it is also conjugate or negative",
     "Either kind of view alone is filled. The fallback fills a copy, and cannot copy it back.",
     "torch.ones(1, dtype=torch.complex64).expand(3).conj().fill_(2)",
+    searched=True,
 )
 
 

@@ -86,6 +86,7 @@ SHARED_GRADIENT = Deviation(
     "((x.clone() + y) * (2 + 1j)).real.backward()\n"
     "y.grad\n"
     "x.grad",
+    searched=True,
 )
 
 

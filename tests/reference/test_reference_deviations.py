@@ -25,8 +25,7 @@ def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation,
     verdict = cpu.judge.judge(case, observation)
     excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
     if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
-        # A witness may call what this release refuses for another reason, but is never new.
-        assert verdict.outcome in ("pass", "unspecified", "known")
+        assert verdict.outcome in ("pass", "unspecified")
         return
     assert (verdict.outcome, credited(verdict)) == ("known", {deviation.id})
     others = [each for each in cpu.judge.deviations if each is not deviation]
