@@ -14,13 +14,15 @@ class Profile(NamedTuple):
     repeatable: bool = True
     huge: bool = False
     """Whether a device also gets fills beyond 2**31 elements."""
+    sweeps: bool = False
+    """Whether narrow dtypes' bit patterns and midpoints are all tried."""
 
 
 PROFILES = {
     "smoke": Profile(matrix=70, fuzzed=24, examples=25),
     "ci": Profile(matrix=700, fuzzed=144, examples=200),
     "nightly": Profile(matrix=700, fuzzed=500, examples=2000, repeatable=False, huge=True),
-    "exhaustive": Profile(matrix=700, fuzzed=0, examples=2000),
+    "exhaustive": Profile(matrix=700, fuzzed=0, examples=2000, sweeps=True),
 }
 
 PREFIX = "zerodim-"

@@ -21,6 +21,7 @@ _CALLS = {
     "diagonal": {"fill"},
     "pad": {"fill", "copy"},
     "joining": {"copy"},
+    "extraction": {"extraction"},
     "assignment": {"fill", "selective-fill", "copy"},
     "promotion": {"arithmetic", "comparison", "bitwise", "selection"},
 }
@@ -32,6 +33,9 @@ _FATAL = {"crash", "hang"}
 _MAY_TURN_FATAL = {*_FATAL, "stray-write"}
 
 _ENOUGH_EVIDENCE = 4
+_FEW_DTYPES = 2
+
+_ZERO_DIM = re.compile(r"torch\.tensor\([^\[\n]*dtype=torch\.(\w+)")
 
 
 @dataclass
@@ -130,6 +134,10 @@ class _Traits:
         self.kinds = {finding.kind}
         self.rules = {finding.rule} - {""}
         self.answers = _wrong_answers(finding)
+        self.home = set(self.dtypes) if len(self.dtypes) <= _FEW_DTYPES else set()
+        """The dtypes of the first finding, if they are so few that they point at a kernel."""
+        self.example_dtype = finding.dtype
+        self.zero_dims = set(_ZERO_DIM.findall(finding.case))
 
     def absorb(self, other: _Traits) -> None:
         self.findings += other.findings
@@ -142,11 +150,17 @@ class _Traits:
 
     def evidence_for(self, single: _Traits) -> int:
         """Points for `single` having this group's cause."""
-        if 2 * len(single.dtypes & self.dtypes) < len(single.dtypes):
-            return 0
         if single.kinds & _FATAL and not self.kinds & _MAY_TURN_FATAL:
             return 0
         if self.kinds <= _FATAL and not single.kinds & _MAY_TURN_FATAL:
+            return 0
+        # A zero-dim value is read with item(), whatever the dtype of the cell that it goes into.
+        if self.family == "extraction" and single.zero_dims & self.home:
+            return _ENOUGH_EVIDENCE
+        same_answers = bool(single.answers & self.answers)
+        at_home = single.example_dtype in self.home
+        mostly_inside = 2 * len(single.dtypes & self.dtypes) >= len(single.dtypes)
+        if not (mostly_inside or same_answers or at_home):
             return 0
         same_cells = 2 * len(single.places & self.places) >= len(single.places)
         same_kernel = (
@@ -154,14 +168,14 @@ class _Traits:
             or self.family in single.calls
             or bool(single.calls & self.calls)
         )
-        same_dtypes = any(
+        same_dtypes = at_home or any(
             2 * len(single.dtypes & dtypes) > len(single.dtypes | dtypes)
             for dtypes in self.dtype_sets
         )
         return (
             4 * same_cells
             + 2 * same_kernel
-            + 2 * bool(single.answers & self.answers)
+            + 2 * same_answers
             + same_dtypes
             + bool(single.kinds & self.kinds)
             + bool(single.rules & self.rules)
@@ -171,7 +185,13 @@ class _Traits:
 def _group(findings: list[Finding]) -> list[list[Finding]]:
     # Kernels before their callers and wide before narrow, so that the cause founds the group.
     ordered = sorted(
-        findings, key=lambda finding: (_distance(finding), -len(finding.reach), finding.id)
+        findings,
+        key=lambda finding: (
+            finding.family != "extraction",
+            _distance(finding),
+            -len(finding.reach),
+            finding.id,
+        ),
     )
     groups: list[_Traits] = []
     for single in map(_Traits, ordered):

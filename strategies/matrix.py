@@ -25,8 +25,13 @@ def tried_in_full(op: str, context: Context, budget: int) -> str:
         for feed in feeds_of(op, context.dtype)
         if feed.whole
         and feed.share(context.dtype, budget)
-        >= math.prod(len(axis.points(context).common) for axis in feed.axes.values())
+        >= math.prod(_count(axis.points(context)) for axis in feed.axes.values())
     )
+
+
+def _count(points: Points) -> int:
+    # Costly points take their places in the budget too.
+    return len(points.common) + len(points.costly)
 
 
 def _cases(feed: Feed, context: Context, random: Random) -> Iterator[Case]:
@@ -44,6 +49,11 @@ def _cases(feed: Feed, context: Context, random: Random) -> Iterator[Case]:
 def _indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[int, ...]]:
     """First each point of each axis with each core point of the others, then mixtures."""
     cores = [min(points.core, len(points.common)) for points in axes]
+    # Drawn for each cell, so that a point which one turn pairs with a tensor value in one dtype
+    # meets a number in another.
+    phases = [
+        [[int(random.random() * core) for core in cores] for _ in points.common] for points in axes
+    ]
     yield (0,) * len(axes)
     for turn in range(max(cores, default=1)):
         spokes = [
@@ -54,8 +64,8 @@ def _indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[int, ...]
         random.shuffle(spokes)
         for axis, at in spokes:
             # Costly points come with the plainest of everything else, so that they do their work.
-            phase = at if at < len(axes[axis].common) else 0
-            indices = [(turn + phase) % core for core in cores]
+            phase = phases[axis][at] if at < len(axes[axis].common) else (0,) * len(axes)
+            indices = [(turn + start) % core for start, core in zip(phase, cores, strict=True)]
             indices[axis] = at
             yield tuple(indices)
     sizes = [len(points.common) for points in axes]

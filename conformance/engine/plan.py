@@ -17,7 +17,8 @@ from zerodim.reference.numeric.dtypes import DTYPES, EVERY
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
 from zerodim.strategies.fuzz import fuzzed_cases
-from zerodim.strategies.matrix import matrix_cases
+from zerodim.strategies.matrix import matrix_cases, tried_in_full
+from zerodim.strategies.sweeps import swept
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
 _CASES_IN_A_BUNDLE = 80
@@ -87,8 +88,6 @@ def context_of(cell: CellKey, facts: Facts, options: Options) -> Context:
 
 
 def first_pass(cell: CellKey, facts: Facts, options: Options) -> Iterator[Case]:
-    # With little time, most of it should go to the rounds that follow.
-    profile = PROFILES["smoke" if 0 < options.seconds < 600 else options.profile]
     context = context_of(cell, facts, options)
     if facts.style == "compiled":
         # One pool for every profile, so that a larger one repeats the cases of a smaller.
@@ -96,16 +95,39 @@ def first_pass(cell: CellKey, facts: Facts, options: Options) -> Iterator[Case]:
         count = sampling.RATIONS[options.profile].cases
         sample = sampling.for_a_compiler(pool, count, options.seed)
         return _affordable(chain(sampling.histories(cell.op, context), sample), cell, facts)
-    matrix, fuzzed = profile.matrix, profile.fuzzed
-    if facts.style != "eager" or facts.device_type == "lazy":
-        matrix, fuzzed = map(
-            min, (matrix, fuzzed), sampling.LIGHTER.get(options.profile, (matrix, fuzzed))
-        )
+    matrix, fuzzed = _budgets(facts, options)
     cases = chain(
         matrix_cases(cell.op, context, matrix),
         fuzzed_cases(cell.op, context, fuzzed, options.seed),
     )
     return _affordable(cases, cell, facts)
+
+
+def _budgets(facts: Facts, options: Options) -> tuple[int, int]:
+    # With little time, most of it should go to the rounds that follow.
+    profile = PROFILES["smoke" if 0 < options.seconds < 600 else options.profile]
+    matrix, fuzzed = profile.matrix, profile.fuzzed
+    if facts.style != "eager" or facts.device_type == "lazy":
+        matrix, fuzzed = map(
+            min, (matrix, fuzzed), sampling.LIGHTER.get(options.profile, (matrix, fuzzed))
+        )
+    return matrix, fuzzed
+
+
+def has_sweeps(facts: Facts, options: Options) -> bool:
+    """They read the host's memory directly, keep no deadline and leave nothing to record."""
+    plain = not options.seconds and not options.record
+    return PROFILES[options.profile].sweeps and facts.target == "cpu" and plain
+
+
+def covered_in_full(cell: CellKey, facts: Facts, options: Options) -> str:
+    """The inputs that the cell's first pass tries in full, if it runs to its end."""
+    if facts.style == "compiled":
+        return ""
+    context = context_of(cell, facts, options)
+    matrix = tried_in_full(cell.op, context, _budgets(facts, options)[0])
+    sweeps = swept(cell.op, context.dtype) if has_sweeps(facts, options) else ""
+    return "; ".join(filter(None, (matrix, sweeps)))
 
 
 def later_round(cell: CellKey, facts: Facts, options: Options, name: str) -> Iterator[Case]:

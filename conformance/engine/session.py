@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from random import Random
@@ -14,6 +15,7 @@ from zerodim.conformance.engine.pacing import Pace, batches
 from zerodim.conformance.engine.parts import Part
 from zerodim.conformance.engine.plan import CellKey
 from zerodim.conformance.engine.rig import Rig, environment_of, open_rigs
+from zerodim.conformance.engine.screening import Screen
 from zerodim.conformance.engine.tally import Identity, Tally
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.options import Options
@@ -25,6 +27,7 @@ from zerodim.reference.source.inputs import hoisted
 from zerodim.reference.source.parser import parse
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Cell, Notice, Results
+from zerodim.strategies.sweeps import sweeps_of
 
 
 class Session:
@@ -95,12 +98,21 @@ class Session:
         return chain(self._stored.get(cell, ()), generated)
 
     def run_cell(self, cell: CellKey) -> Part:
-        cases = self._cases(cell)
-        if not self.options.seconds:
-            return self._run(cell, batches(cases))
-        part = self._run(cell, self._pace.batches(cell, cases, len(self._stored.get(cell, ()))))
+        rig, cases = self.rigs[cell.target], self._cases(cell)
+        screen = Screen(rig.executor)
+        if plan.has_sweeps(rig.facts, self.options):
+            context = plan.context_of(cell, rig.facts, self.options)
+            cases = chain(cases, screen.suspects(sweeps_of(cell.op, context)))
+        if self.options.seconds:
+            part = self._run(cell, self._pace.batches(cell, cases, len(self._stored.get(cell, ()))))
+        else:
+            part = self._run(cell, batches(cases))
+        done = part.results.cells[0]
+        done.counts = dict(screen.cleared + Counter(done.counts))
         if next(cases, None):
-            part.results.cells[0].reason = part.results.cells[0].reason or "cut short by --time"
+            done.reason = done.reason or "cut short by --time"
+        elif "not_run" not in done.counts:
+            done.exhaustive = plan.covered_in_full(cell, rig.facts, self.options)
         return part
 
     def run_round(self, number: int, seconds: float) -> Part:

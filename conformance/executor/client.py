@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from zerodim.conformance.executor.processes import Server, Worker
 from zerodim.conformance.executor.protocol import (
@@ -77,6 +78,16 @@ class Executor:
             yield from self.run(cases[:culprit])
             yield self._fatal(cases[culprit], step, reply)
             cases = cases[culprit + 1 :]
+
+    def sweep(self, *request: Any) -> tuple[list[Any], bytes, bytes] | None:
+        """The reply of `sweeping.sweep`, or None if one of the calls was fatal."""
+        if self._worker is None:
+            self._open()
+        assert self._worker is not None
+        reply = self._worker.ask(("sweep", *request), self.facts.patience)
+        if isinstance(reply, Died):
+            self._worker = None
+        return None if isinstance(reply, Died) else reply
 
     def run_one(self, case: Case) -> Observation:
         return next(self.run([case]))

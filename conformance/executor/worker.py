@@ -33,6 +33,7 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
     warnings.simplefilter("ignore")
     progress = Progress(progress_descriptor)
     runner: Any = None
+    reply: Any
     while True:
         try:
             verb, *arguments = protocol.receive(channel)
@@ -41,6 +42,10 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
         try:
             if verb == "script":
                 _run_script(*arguments)
+            elif verb == "sweep":
+                from zerodim.conformance.executor.sweeping import sweep
+
+                reply = sweep(*arguments)
             elif verb == "open":
                 runner, reply = _open(*arguments)
             else:

@@ -87,7 +87,11 @@ _VIEWS = choice(dense(3), dense(), dense(1), guarded(2, 3), dense(0), dense(9), 
 def _selectors(case: Builder, view: Layout) -> tuple[Ref, Ref]:
     on_device = case.context.on_device
     return case.given(mask_for(view.shape, "some", on_device)), case.given(
-        index_for(view.shape[0] if view.shape else 1, "last", on_device)
+        index_for(
+            view.shape[0] if view.shape else 1,
+            "several" if len(view.shape) == 1 and view.shape[0] > 3 else "last",
+            on_device,
+        )
     )
 
 
