@@ -84,14 +84,16 @@ def _tensor(given: TensorInput, device: str) -> str:
     count = buffers.length(given.data) // dtype.size
     whole = given.offset == 0 and given.strides == layout.contiguous_strides(given.shape)
     whole = whole and layout.extent(given.shape, given.strides) == count
-    text = _storage(given, dtype, "cpu" if given.on_cpu else device, whole and not given.shape)
+    spelled = DTYPES[f"int{8 * dtype.size}"] if _has_nan_payload(given, dtype) else dtype
+    text = _storage(given, spelled, "cpu" if given.on_cpu else device, whole and not given.shape)
     if device != "cpu" and given.on_cpu:
-        text = text.replace(f"dtype={_carrier(dtype)}", f'dtype={_carrier(dtype)}, device="cpu"')
+        option = f"dtype={_carrier(spelled)}"
+        text = text.replace(option, f'{option}, device="cpu"')
     if given.quantization:
         text = "torch._make_per_tensor_quantized_tensor({}, {}, {})".format(
             text, *given.quantization
         )
-    elif dtype.is_opaque:
+    elif dtype.is_opaque or spelled is not dtype:
         text += f".view({dtype})"
     if not whole:
         text += f".as_strided({given.shape}, {given.strides}, {given.offset})"
@@ -99,6 +101,14 @@ def _tensor(given: TensorInput, device: str) -> str:
         text += f".view{given.shape}"
     text += ".conj()" * given.conj + "._neg_view()" * given.neg
     return text + ".requires_grad_()" * given.requires_grad
+
+
+def _has_nan_payload(given: TensorInput, dtype: DType) -> bool:
+    """A zero-dim NaN that `float("nan")` would not give back is spelled by its bits."""
+    data = given.data
+    if not dtype.is_float or type(data) is not bytes or len(data) != dtype.size:
+        return False
+    return dtype.pack(dtype.unpack(data)) != data
 
 
 def _carrier(dtype: DType) -> DType:
