@@ -21,6 +21,11 @@ test: lint chromium
 bench: $(INSTALLED)
 	$(BIN)/python tests/bench/benchmark.py $(ARGS)
 
+# FAULTS takes names, families or options: make faults FAULTS="gradient --no-opinfo".
+.PHONY: faults
+faults: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python -m faults $(FAULTS)
+
 lint: $(INSTALLED) static
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -35,6 +35,8 @@ _MAY_TURN_FATAL = {*_FATAL, "stray-write"}
 _ENOUGH_EVIDENCE = 4
 _FEW_DTYPES = 2
 
+_LENGTH = re.compile(r"\] \* (\d\d+)")
+_VIEW = re.compile(r"\.as_strided\((.*?\), \d+)\)")
 _ZERO_DIM = re.compile(r"torch\.tensor\([^\[\n]*dtype=torch\.(\w+)")
 
 
@@ -137,6 +139,10 @@ class _Traits:
         self.home = set(self.dtypes) if len(self.dtypes) <= _FEW_DTYPES else set()
         """The dtypes of the first finding, if they are so few that they point at a kernel."""
         self.example_dtype = finding.dtype
+        self.ops = {op for op, _ in self.places}
+        # Shrinking leaves a long tensor or a view only where the fault needs one.
+        self.is_long = bool(_LENGTH.search(finding.case))
+        self.layouts = {*_LENGTH.findall(finding.case), *_VIEW.findall(finding.case)}
         self.zero_dims = set(_ZERO_DIM.findall(finding.case))
 
     def absorb(self, other: _Traits) -> None:
@@ -147,6 +153,7 @@ class _Traits:
         self.kinds |= other.kinds
         self.rules |= other.rules
         self.answers |= other.answers
+        self.ops |= other.ops
 
     def evidence_for(self, single: _Traits) -> int:
         """Points for `single` having this group's cause."""
@@ -158,15 +165,17 @@ class _Traits:
         if self.family == "extraction" and single.zero_dims & self.home:
             return _ENOUGH_EVIDENCE
         same_answers = bool(single.answers & self.answers)
+        same_layout = bool(single.layouts & self.layouts)
         at_home = single.example_dtype in self.home
         mostly_inside = 2 * len(single.dtypes & self.dtypes) >= len(single.dtypes)
-        if not (mostly_inside or same_answers or at_home):
+        if not (mostly_inside or same_answers or same_layout or at_home):
             return 0
         same_cells = 2 * len(single.places & self.places) >= len(single.places)
         same_kernel = (
             single.family in _CALLS_ANYTHING
             or self.family in single.calls
             or bool(single.calls & self.calls)
+            or (single.ops <= self.ops and single.rules <= self.rules)
         )
         same_dtypes = at_home or any(
             2 * len(single.dtypes & dtypes) > len(single.dtypes | dtypes)
@@ -174,6 +183,7 @@ class _Traits:
         )
         return (
             4 * same_cells
+            + (3 if same_layout else single.is_long and self.is_long)
             + 2 * same_kernel
             + 2 * same_answers
             + same_dtypes

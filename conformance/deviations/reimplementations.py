@@ -11,6 +11,7 @@ from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType
 from zerodim.reference.operations.fills import fill_element, fill_from_tensor, write
+from zerodim.reference.promotion import can_cast
 from zerodim.reference.tensor import Tensor
 
 _WHY = "Eager raises for the same call. Here the value wraps, or becomes infinite, in silence."
@@ -118,3 +119,23 @@ META_VALUE_RANK = Deviation(
 def _accept_any_rank(machine: Machine, tensor: Tensor, value: Tensor) -> None:
     # These targets show no elements, so all that this predicts is the missing error.
     write(machine, tensor, tensor.footprint, ANYTHING)
+
+
+META_IN_PLACE_CAST = Deviation(
+    "meta-in-place-cast",
+    "In place, meta arithmetic takes a result that the tensor's dtype cannot hold",
+    "Every real device raises, and the check needs no values. mul_ takes any result, and add_ "
+    "and sub_ a complex one.",
+    "x = torch.empty(3, dtype=torch.int64)\nx.mul_(0.5)",
+    targets=("meta", "fake-cuda"),
+)
+
+
+def _goes_unchecked(machine: Machine, source: DType, destination: DType) -> bool:
+    lax = machine.operation == "mul" or (machine.operation in ("add", "sub") and source.is_complex)
+    return lax and source.kind > destination.kind
+
+
+@META_IN_PLACE_CAST.swaps(can_cast, _goes_unchecked)
+def _allow_the_cast(machine: Machine, source: DType, destination: DType) -> bool:
+    return True

@@ -89,7 +89,7 @@ def _selectors(case: Builder, view: Layout) -> tuple[Ref, Ref]:
     return case.given(mask_for(view.shape, "some", on_device)), case.given(
         index_for(
             view.shape[0] if view.shape else 1,
-            "several" if len(view.shape) == 1 and view.shape[0] > 3 else "last",
+            "several" if len(view.shape) == 1 and view.shape[0] > 1 else "last",
             on_device,
         )
     )

@@ -9,6 +9,7 @@ from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STAND
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
+from zerodim.strategies.paths import telling_numbers
 from zerodim.strategies.tensors import dense, guarded, listed, tensor_of, zero_dim
 
 _NUMBERS = (0, 0.0, -0.0, 1, 1.0, -1, -1.0, 2, 2.0, 4, -3, 0.5, 0.1, 2 + 0j, NAN, -INF)
@@ -18,7 +19,7 @@ _ORDERED = (*FLOATS, *INTEGERS)
 def _scalars(context: Context) -> Points:
     dtype = context.dtype
     one, three = held_by(dtype, 1), held_by(dtype, True if dtype.is_bool else 3)
-    wide = (dtype.highest - dtype.highest // 4,) if dtype.is_integer else ()
+    wide = telling_numbers(dtype)[:1] if dtype.is_integer else ()
     tensors = (tensor_of(dtype, guarded(), [one, three]), listed(dtype, (1,), [three]))
     return Points((*_NUMBERS, *wide, *tensors), core=1)
 
@@ -86,3 +87,23 @@ def _scaled(name: str) -> None:
 
 _scaled("add")
 _scaled("sub")
+
+
+def _mixed(name: str) -> None:
+    """Each kernel may work out its result's dtype for itself."""
+
+    @feed(
+        name,
+        dtypes=STANDARD,
+        weight=0.17,
+        partner=choice(*STANDARD),
+        first=choice("zero-dim", "vector", core=2),
+    )
+    def build(case: Builder, partner: DType, first: str) -> None:
+        single = case.given(zero_dim(case.dtype, held_by(case.dtype, 1)))
+        vector = case.given(listed(partner, (2,), _elements(partner)[:2]))
+        case.call(f"torch.{name}", *((single, vector) if first == "zero-dim" else (vector, single)))
+
+
+for _name in ("add", "sub", "mul", "div", "pow", "eq", "lt", "maximum", "remainder"):
+    _mixed(_name)

@@ -1,0 +1,11 @@
+"""The faults, by family. Importing this registers them all and plants none."""
+
+from faults.kinds import (  # noqa: F401
+    failures,
+    layouts,
+    meaning,
+    numbers,
+    ranges,
+    signs,
+    sizes,
+)

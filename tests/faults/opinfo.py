@@ -1,0 +1,146 @@
+"""Which faults PyTorch's own OpInfo inputs expose. Prints JSON; run it in a process of its own.
+
+Every input runs on the sound kernels first. If it reaches a fault's branch, it runs again with
+that fault in force, and any difference in bits, metadata, gradients or refusal exposes the fault.
+"""
+
+import contextlib
+import copy
+import ctypes
+import json
+import sys
+import warnings
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import faults.kinds  # noqa: F401
+from faults.planting import plant, suspended
+from faults.registry import FAULTS
+from zerodim.strategies.feed import FEEDS
+
+_ALSO = {"__getitem__", "index_put", "true_divide", "clamp_min", "clamp_max", "copy"}
+_FATAL = ("crash", "hang")
+
+met = set()
+in_force = set()
+
+
+def strikes(fault):
+    met.add(fault.name)
+    return fault.name in in_force
+
+
+def in_scope(info):
+    name = info.name.removeprefix("nn.functional.")
+    return info.name in _ALSO or any(
+        each in FEEDS for each in (name, name + "_", name.removeprefix("__r").strip("_"))
+    )
+
+
+def twin(tensor):
+    """A copy with the same storage contents, offset and strides."""
+    if tensor.layout != torch.strided or tensor.is_meta:
+        return tensor
+    return copy.deepcopy(tensor.detach()).requires_grad_(tensor.requires_grad)
+
+
+def look_at(value, whole_storage=False):
+    if not isinstance(value, torch.Tensor):
+        return repr(value)
+    facts = value.dtype, value.shape, value.device, value.layout
+    if value.is_meta or value.layout != torch.strided:
+        return facts
+    held = value.detach() if whole_storage else value.detach().resolve_conj().contiguous().clone()
+    storage = held.untyped_storage()
+    return facts, value.stride(), value._version, ctypes.string_at(storage.data_ptr(), len(storage))
+
+
+def outcome(function, sample):
+    with suspended():
+        args, kwargs = tree_map_only(
+            torch.Tensor, twin, ((sample.input, *sample.args), sample.kwargs)
+        )
+    tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+    tracked = [tensor for tensor in tensors if tensor.requires_grad]
+    torch.manual_seed(0)
+    try:
+        results = tree_leaves(function(*args, **kwargs))
+        roots = [each for each in results if getattr(each, "requires_grad", False)]
+        if tracked and roots:
+            seeds = [torch.ones_like(root) for root in roots]
+            results += torch.autograd.grad(roots, tracked, seeds, allow_unused=True)
+    except Exception:
+        results = ["refused"]
+    with suspended():
+        return [*map(look_at, results), *(look_at(each, whole_storage=True) for each in tensors)]
+
+
+def inputs_of(info, generator, device):
+    """Each input with the functions to call on it."""
+    for dtype in sorted(info.supported_dtypes("cpu"), key=str):
+        backward = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
+        for tracked in (False, True)[: 1 + (backward and generator == "sample_inputs")]:
+            in_place = [info.inplace_variant] if info.inplace_variant and not tracked else []
+            for sample in listed(getattr(info, generator), device, dtype, requires_grad=tracked):
+                yield sample, [info.op, *in_place]
+    if generator == "sample_inputs" and info.error_inputs_func and device == "cpu":
+        yield from ((each.sample_input, [info.op]) for each in listed(info.error_inputs, device))
+
+
+def listed(generator, device, *args, **kwargs):
+    # Some generators read values, which meta tensors lack.
+    tolerated = (RuntimeError, NotImplementedError) if device == "meta" else ()
+    with suspended(), contextlib.suppress(*tolerated):
+        return list(generator(device, *args, **kwargs))
+    return []
+
+
+def exposed_by(generator, device, wanted):
+    exposed, calls = set(), 0
+    for info in filter(in_scope, op_db):
+        if generator == "reference_inputs" and not info.reference_inputs_func:
+            continue
+        if device == "meta" and not any(FAULTS[n].kernel.startswith(info.name) for n in wanted):
+            continue
+        for sample, functions in inputs_of(info, generator, device):
+            for function in functions:
+                met.clear()
+                sound = outcome(function, sample)
+                calls += 1
+                for name in met & wanted - exposed:
+                    # Reaching a crash or a hang is to expose it.
+                    if FAULTS[name].family in _FATAL or differs(name, function, sample, sound):
+                        exposed.add(name)
+    return exposed, calls
+
+
+def differs(name, function, sample, sound):
+    if outcome(function, sample) != sound:
+        return False  # The result is not repeatable, as that of `empty`.
+    in_force.add(name)
+    faulty = outcome(function, sample)
+    in_force.clear()
+    return faulty != sound
+
+
+def main(names):
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    plant([FAULTS[name] for name in names], strikes)
+    on = {d: {name for name in names if FAULTS[name].target == d} for d in ("cpu", "meta")}
+    exposed, calls = {}, {}
+    for generator, device in (
+        ("sample_inputs", "cpu"),
+        ("sample_inputs", "meta"),
+        ("reference_inputs", "cpu"),
+    ):
+        found, count = exposed_by(generator, device, on[device] - set(exposed))
+        exposed |= dict.fromkeys(found, generator.partition("_")[0])
+        calls[generator] = calls.get(generator, 0) + count
+    json.dump({"exposed": exposed, "calls": calls}, sys.stdout)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(FAULTS))

@@ -1,0 +1,32 @@
+"""Importing `faults.planted.NAME` plants that fault. `control` overrides and changes nothing."""
+
+import importlib.util
+import sys
+
+import faults.kinds  # noqa: F401
+from faults import trail
+from faults.planting import plant
+from faults.registry import FAULTS
+
+__path__ = []
+
+
+class _Planter:
+    def find_spec(self, name, path, target=None):
+        package, _, fault = name.rpartition(".")
+        if package == __name__ and (fault in FAULTS or fault == "control"):
+            return importlib.util.spec_from_loader(name, self)
+        return None
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        name = module.__name__.rpartition(".")[2]
+        if name == "control":
+            plant(FAULTS.values(), strikes=trail.recorder())
+        else:
+            plant([FAULTS[name]])
+
+
+sys.meta_path.append(_Planter())
