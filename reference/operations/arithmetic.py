@@ -156,7 +156,7 @@ def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: O
 
     result = run(machine, kernel, call, compute)
     if machine.refusals and all(each.rule is quotients.BY_ZERO for each in machine.refusals):
-        machine.keeps_writes = True
+        machine.keeps_writes = output.tensor is not None
         memory.spread(machine, result, result.footprint, ANYTHING)
     return result
 

@@ -59,6 +59,10 @@ def assigned_element(machine: Machine, number: Any, view: Tensor, selectors: lis
     dtype = view.dtype
     if _one_mask(selectors):
         admit_mask(machine, selectors[0].tensor)
+    if dtype.is_quantized:
+        support.optional(machine)
+        if selectors or Change.ASSIGNMENT_CALLS_FILLS not in machine.edition:
+            return selected_element(machine, number, view)
     if selectors:
         support.require(machine, dtype, SELECTABLE if _one_mask(selectors) else INDEX_PUT)
     if Change.ASSIGNMENT_CALLS_FILLS in machine.edition:
@@ -103,8 +107,8 @@ def calls_index_fill(view: Tensor, selectors: list[Selector]) -> bool:
 
 @operation("setitem", "assignment", ASSIGNS, "[]=")
 def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
-    if tensor.dtype.is_quantized:
-        raise NotModelled("assignment to a quantized tensor")
+    if tensor.dtype.is_quantized and type(value) is Tensor:
+        raise NotModelled("assigning a tensor to a quantized tensor")
     if type(value) is list:
         raise NotModelled("assigning a list")
     may_refuse_foreign(machine, value)
@@ -116,9 +120,11 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
     try:
         view, selectors = split(machine, tensor, None if index is True else index)
     except Refusal:
+        # A value that does not fit, or that overlaps, may be reported before the index is.
         if number is not None:
-            # A value that does not fit may be reported before the index is.
             assigned_element(machine, number, tensor, [])
+        elif value.storage == tensor.storage:
+            allow_overlap(machine)
         raise
     gradients.begin_write(machine, tensor)
     if selectors:
@@ -131,6 +137,15 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
         _put(machine, view, selectors, value)
     else:
         _copy(machine, view, value)
+
+
+@operation("setitem", "assignment", ASSIGNS, ".index_put_()", "torch.index_put_")
+def index_put_(machine: Machine, tensor: Tensor, indices: list[Tensor], values: Tensor) -> Tensor:
+    # Indexing reads a zero-dim index as a number, which makes it another operation.
+    if not indices or not all(index.shape for index in indices) or len(values.shape) > 1:
+        raise NotModelled("index_put_ with a zero-dim index, or values of several dimensions")
+    setitem(machine, tensor, tuple(indices), values)
+    return tensor
 
 
 def _fitted(machine: Machine, value: Tensor, shape: layout.Shape) -> Tensor:

@@ -7,14 +7,23 @@ from collections.abc import Callable
 from typing import Any
 
 from zerodim.reference.arithmetic.binary import TENSOR_FIRST, Binary, admit, plain
-from zerodim.reference.conversion import checked, relaxed
+from zerodim.reference.conversion import checked, is_narrow_float, relaxed
 from zerodim.reference.devices import follows_cuda
 from zerodim.reference.editions import Change
 from zerodim.reference.elementwise import Operand, Output, elementwise, operand_of, runs_on_cpu
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.latitude import one_of, sample
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STANDARD, DType, Kind
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOATS,
+    INTEGERS,
+    REAL,
+    STANDARD,
+    DType,
+    Kind,
+)
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.promotion import result_type
 from zerodim.reference.rules import Latitude, Rule, rule
@@ -36,6 +45,11 @@ ZERO_TIE = Latitude(
     "choose.zero-tie",
     "Between 0.0 and -0.0, maximum, minimum and clamp may give either.",
     "They compare equal, and vector instructions and scalar code break the tie differently.",
+)
+CUDA_CLAMP = Rule(
+    "cuda.clamp-bounds",
+    "On CUDA, clamp checks the bounds of a float16 or bfloat16 tensor against float32.",
+    "The kernel computes in float32 (pytorch/pytorch#171356 reports the difference).",
 )
 CLAMP_BOUNDS = Rule(
     "choose.clamp-bounds",
@@ -169,7 +183,10 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) 
     )
     admit(machine, dtype, (*FLOATS, *INTEGERS), (Kind.COMPLEX,), (tensor, *given, output.tensor))
     if not by_tensors:
-        bounds = scalar_bounds(machine, bounds, dtype)
+        widened = is_narrow_float(dtype) and follows_cuda(machine, tensor.on_cpu)
+        if widened:
+            machine.apply(CUDA_CLAMP)
+        bounds = scalar_bounds(machine, bounds, FLOAT32 if widened else dtype)
         if output.tensor is not None and output.tensor.dtype is not dtype:
             machine.reject(CLAMP_BOUNDS, Cause.DTYPE, f"the output is not {dtype.name}")
     present = [at for at, bound in enumerate(bounds) if bound is not None]

@@ -7,19 +7,20 @@ from functools import reduce
 from typing import Any
 
 from zerodim.reference import gradients, memory, support
+from zerodim.reference.arguments import shape_of
 from zerodim.reference.case import TARGET, NumpyScalar
 from zerodim.reference.conversion import cast, checked
 from zerodim.reference.devices import is_cpu
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, REAL, DType
+from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, REAL, STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.factories import infer, make
-from zerodim.reference.operations.fills import FILLABLE
+from zerodim.reference.operations.fills import FILLABLE, diagonals, fill_number, zero
 from zerodim.reference.promotion import promote_types
 from zerodim.reference.quantization import dequantize, quantize
 from zerodim.reference.rules import Rule, rule
@@ -32,6 +33,9 @@ FROM_DATA = Rule(
     "tensor keeps its dtype unless told otherwise. A tensor is cast: `tensor` always copies and "
     "detaches it, and `as_tensor` copies only if it must.",
     "The documentation of torch.tensor and torch.as_tensor.",
+)
+IDENTITY = Rule(
+    "construct.eye", "eye has ones on its diagonal and zeros elsewhere.", "Its documentation."
 )
 RANGES = Rule(
     "construct.arange", "arange counts up to, and not including, its end.", "Its documentation."
@@ -199,3 +203,20 @@ def _quantized(tensor: Tensor, scale: float, zero_point: int) -> Tensor:
     if not (1e-30 < scale < 1e30 and tensor.dtype.lowest <= zero_point <= tensor.dtype.highest):
         raise NotModelled("an extreme scale or a zero point out of range")
     return tensor._replace(quantization=(float(scale), zero_point))
+
+
+@operation("eye", "construct", IDENTITY, "torch.eye", makes_tensor=True)
+def eye(
+    machine: Machine,
+    n: int,
+    m: int | None = None,
+    *,
+    dtype: DType | None = None,
+    device: Any = None,
+) -> Tensor:
+    dtype, shape = dtype or machine.default_dtype, shape_of((n, n if m is None else m))
+    support.require(machine, dtype, STANDARD)
+    result = make(machine, zero, shape, dtype, is_cpu(machine, device), requires_grad=False)
+    for diagonal in diagonals(machine, result, False):
+        fill_number(machine, diagonal, 1)
+    return result

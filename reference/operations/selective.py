@@ -16,7 +16,7 @@ from zerodim.reference.arguments import (
 from zerodim.reference.conversion import checked, is_narrow_float
 from zerodim.reference.devices import follows_cuda, require_same_device
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INT32, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, INT32, INT64, STANDARD, DType
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.operations.copies import duplicate, transfer
 from zerodim.reference.operations.fills import write
@@ -68,7 +68,7 @@ def selected_element(machine: Machine, value: Any, tensor: Tensor) -> Any:
     number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
     support.require(machine, tensor.dtype, SELECTABLE)
     if tensor.dtype.is_quantized:
-        return quantize(machine, number, tensor)
+        return quantize(machine, checked(machine, number, FLOAT32), tensor)
     return checked(machine, number, tensor.dtype)
 
 

@@ -262,3 +262,11 @@ def imag(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "a real tensor has no imaginary part")
     return _component(input, 1)
+
+
+@_view("broadcast_tensors", EXPANDS, "torch.broadcast_tensors")
+def broadcast_tensors(machine: Machine, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    shape = layout.broadcast(first.shape, second.shape)
+    if shape is None:
+        raise Refusal(EXPANDS, Cause.SHAPE, "the tensors do not broadcast together")
+    return first.broadcast_to(shape), second.broadcast_to(shape)

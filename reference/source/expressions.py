@@ -39,7 +39,7 @@ SYMBOLS: dict[type[ast.AST], str] = {
 
 _USUAL_PATHS = {"torch.nn.functional": "F", "numpy": "np"}
 _PYTHON_DTYPES = {"int": "int64", "float": "float64", "bool": "bool", "complex": "complex128"}
-_PRESET = ("torch", "F", "np", "math", "operator", "sys", "abs", "len", "list")
+_PRESET = ("torch", "F", "np", "math", "operator", "sys", "abs", "iter", "len", "list")
 _SHOWING = ("print", "display", "str", "repr", "type")
 
 

@@ -38,6 +38,16 @@ def as_input(value: Any, steps: Sequence[Step], first: int, default_dtype: str) 
     return _frozen(machine, result) if exact else None
 
 
+def value_of(case: Case, variable: Ref) -> Any:
+    """What the reference makes of a variable, or None if the case raises before it."""
+    machine = _machine(case)
+    for step in case.steps[: variable.number + 1 - len(case.inputs)]:
+        advance_checked(machine, step)
+        if machine.refusals:
+            return None
+    return machine.variables[variable.number]
+
+
 def hoisted(case: Case) -> tuple[Case, int]:
     """Makes inputs of a snippet's leading constructors, so that a compiler receives them.
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.case import TARGET, Case, Ref, Symbol
 from zerodim.reference.errors import BadInput, NotModelled
+from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import placed
 from zerodim.reference.source import constants, hints
 from zerodim.reference.source.constants import Name
 from zerodim.reference.source.expressions import SYMBOLS, Translator, usual
-from zerodim.reference.source.inputs import as_input
+from zerodim.reference.source.inputs import as_input, value_of
 from zerodim.reference.source.printer import INPUT_MARK
 from zerodim.reference.source.sequences import items_of
 from zerodim.reference.source.spellings import UNJUDGED, usual_call
@@ -127,6 +128,8 @@ class _Reader(Translator):
     def emit(self, call: str, args: list[Any], kwargs: dict[str, Any] | None = None) -> Any:
         if call in _WITHOUT_EFFECT:
             return None
+        if call in ("torch.finfo", "torch.iinfo") and len(args) == 1:
+            return constants.call(call, [self._dtype_held_by(args[0])])
         call, args, kwargs = usual_call(call, args, kwargs or {}, self.default_dtype)
         if call in UNJUDGED:
             return Name(f"the result of {call.removesuffix('()')}")
@@ -141,6 +144,14 @@ class _Reader(Translator):
             raise NotModelled("set_default_dtype after a tensor is made, or not to a float dtype")
         self.default_dtype = args[0].name
         return None
+
+    def _dtype_held_by(self, variable: Any) -> Symbol:
+        """For `finfo(x.dtype)`, whose limits have to be constants of the case."""
+        so_far = self.snippet().case
+        value = value_of(so_far, variable) if type(variable) is Ref else None
+        if type(value) is not DType:
+            raise NotModelled("finfo or iinfo of other than a dtype")
+        return Symbol(value.name)
 
     def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
         for alias in statement.names:

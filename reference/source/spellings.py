@@ -32,6 +32,20 @@ _LEGACY_DTYPES = {
     "Byte": "uint8",
     "Bool": "bool",
 }
+_OPERATOR_NAMES = {
+    "add": "+",
+    "sub": "-",
+    "mul": "*",
+    "truediv": "/",
+    "floordiv": "//",
+    "mod": "%",
+    "pow": "**",
+}
+_SPECIAL_METHODS = {
+    f".__{prefix}{name}__()": (symbol, bool(prefix))
+    for name, symbol in _OPERATOR_NAMES.items()
+    for prefix in ("", "r")
+}
 _IDLE_OPTIONS = {"layout": Name("torch.strided"), "pin_memory": False, "non_blocking": False}
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
@@ -65,8 +79,15 @@ _NOT_TAKEN = {
 def usual_call(
     call: str, args: list[Any], kwargs: dict[str, Any], default_dtype: str
 ) -> tuple[str, list[Any], dict[str, Any]]:
+    if call in _SPECIAL_METHODS and len(args) == 2 and not kwargs:
+        symbol, reflected = _SPECIAL_METHODS[call]
+        return symbol, args[::-1] if reflected else args, kwargs
     if call.startswith("torch.Tensor.") and args and type(args[0]) is Ref:
         call = f"{call.removeprefix('torch.Tensor')}()"
+    if call == "iter":
+        call = "list"
+    elif call == ".type()" and len(args) == 1:
+        call = ".type"
     kwargs = {
         _NUMPY_KEYWORDS.get(name, name): value
         for name, value in kwargs.items()

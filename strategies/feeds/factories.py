@@ -136,3 +136,8 @@ def negative_size(case: Builder, size: tuple[int, ...]) -> None:
 @feed("arange", dtypes=(FLOAT32,), weight=0.1, bounds=choice((3,), (1.0, 4), (5, 0, -2)))
 def arange(case: Builder, bounds: tuple[Any, ...]) -> None:
     case.call("torch.arange", *bounds)
+
+
+@feed("eye", dtypes=STANDARD, weight=0.07, sizes=choice((1,), (3,), (2, 3), (0,)))
+def eye(case: Builder, sizes: tuple[int, ...]) -> None:
+    case.call("torch.eye", *sizes, dtype=symbol(case.dtype))

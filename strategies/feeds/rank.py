@@ -266,3 +266,8 @@ calls(
     ("torch.stack", _JOINED[1], 3),
     larger=True,
 )
+calls(
+    "broadcast_tensors",
+    *(("torch.broadcast_tensors", other) for other in (OUT_0D, OUT_1D)),
+    dtypes=STANDARD,
+)

@@ -158,3 +158,12 @@ def assign_indexed(case: Builder, value: Any, view: Layout, kind: str, place: st
     )
     index = {"last": (..., index), "both": (index, ListOf((0,)))}.get(place, index)
     case.call("[]=", tensor, index, value_for(case, value, tensor))
+
+
+@feed("setitem", dtypes=STANDARD, weight=0.2, value=VALUES, masked=choice(False, True, core=2))
+def index_put_(case: Builder, value: Any, masked: bool) -> None:
+    if type(value) is TensorInput:
+        on_device = case.context.on_device
+        tensor = case.given(destination(case.dtype, Layout((3,), (1,), 1, 1)))
+        index = mask_for((3,), "some", on_device) if masked else index_for(3, "last", on_device)
+        case.call(".index_put_()", tensor, (case.given(index),), case.given(value))
