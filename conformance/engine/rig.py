@@ -50,7 +50,20 @@ class Rig:
             verdict = self.judge.judge(case, observation)
             if verdict.outcome == "new" and self.facts.shares_graphs and (at_hand or ready[1:]):
                 observation, verdict = self._alone(case, observation, verdict)
+            elif verdict.outcome == "new" and self._may_be_stale(verdict):
+                self.executor.close()
+                observation = self.executor.run_one(case)
+                verdict = self.judge.judge(case, observation)
             yield observation, verdict
+
+    def _may_be_stale(self, verdict: Verdict) -> bool:
+        """Lazy runs `y / x` with the graph that it cached for another case's `x / y`.
+
+        No repro of one case could show that, so a wrong value must recur in a fresh process.
+        """
+        fault = verdict.faults[-1]
+        by_values = fault.mismatch.elements or "ZeroDivision" in str(fault.snapshot.result)
+        return self.facts.device_type == "lazy" and bool(by_values)
 
     def _at_hand(self, case: Case) -> Observation | None:
         if reason := scope.undeclared(case, self.facts):

@@ -43,6 +43,8 @@ def setting_for(facts: Facts, imports: Sequence[str], reads_elements: bool) -> S
     elif facts.style == "fake-cuda":
         setup.append("torch._subclasses.FakeTensorMode().__enter__()")
     hooks = {name: path.replace(":", ".") for name, path in paths}
+    if "to_host" in hooks:
+        hooks["read"] = hooks["to_host"]
     if not reads_elements:
         hooks.pop("to_host", None)
     elif not facts.raw_storage:
@@ -69,10 +71,11 @@ def _staged(
     count = len(case.inputs)
     lines: list[str] = []
     if facts.takes_programs:
-        lines, last = _as_function(facts, hooks, case, names)
-        steps = [last]
+        lines, call = _as_function(facts, hooks, case, names)
+        steps = [call]
     else:
-        steps = printer.step_lines(case, names, device, keep)
+        named = keep if facts.raw_storage else range(len(names))
+        steps = printer.step_lines(case, names, device, named)
     if facts.style == "decomp":
         steps = [f"with Decompose(): {line}" for line in steps]
     wait = [f"{hooks['synchronize']}()"] if "synchronize" in hooks else []
@@ -89,7 +92,12 @@ def _staged(
             after.append(f"{name} = {fetched.format(name)}")
         elif not given.on_cpu:
             after.append(f"{name} = {fetched.format(f'{name}_base')}{_view(given)}")
-    return Program(lines, [steps[-1], *wait], after)
+    last = [steps[-1], *wait]
+    if not facts.raw_storage:
+        # A device that defers its work may fail only when a tensor is read.
+        read = f"{hooks['read']}(each)" if "read" in hooks else "each.cpu()"
+        last.append(f"[{read} for each in [{', '.join(names)}] if torch.is_tensor(each)]")
+    return Program(lines, last, after)
 
 
 def _as_function(

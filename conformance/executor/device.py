@@ -22,7 +22,7 @@ from zerodim.reference.case import Case, Step
 class DeviceRunner(EagerRunner):
     def __init__(self, device: str, transport: Any) -> None:
         super().__init__(device, transport)
-        self.trust = Trust(transport)
+        self.trust = Trust(device, transport)
 
     def scene_of(self, case: Case) -> Scene:
         self.trust.require_inputs(case)
@@ -84,5 +84,11 @@ class LazyRunner(DeviceRunner):
                 raise CannotRun(f"{name} fell back to eager CPU")
         return snapshot
 
+    def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
+        snapshot = super().refusal(scene, number, error)
+        # A graph that failed stays pending, and would raise again in the next case.
+        self.spent = "TorchScript interpreter" in str(error)
+        return snapshot
+
     def check_device(self) -> None:
-        """A graph that failed fails again only until its tensors are dropped."""
+        """There is no context to lose."""

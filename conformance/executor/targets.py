@@ -107,7 +107,7 @@ def _open_device(name: str, backend: Backend) -> tuple[EagerRunner, Facts]:
     facts = facts._replace(hooks=hooks, patience=120.0)
     transport: Any = DeviceMemory(device, synchronize)
     hooked = backend.to_device or backend.to_host
-    if hooked or kind == "lazy" or not Trust(transport).carries("float32"):
+    if hooked or kind == "lazy" or not Trust(device, transport).carries("float32"):
         transport = _typed_transfer(backend, synchronize)
         facts = facts._replace(raw_storage=False)
     else:

@@ -13,7 +13,8 @@ from zerodim.reference.case import Case, TensorInput
 
 
 class Trust:
-    def __init__(self, transport: Any) -> None:
+    def __init__(self, device: str, transport: Any) -> None:
+        self._kind = device.partition(":")[0]
         self._transport = transport
         self._faithful: dict[tuple[str, bool, bool, bool], bool] = {}
 
@@ -54,6 +55,8 @@ class Trust:
         tensor, handle = transport.build(
             given._replace(conj=conj, neg=neg, quantization=quantization)
         )
+        if tensor.device.type != self._kind:
+            return False
         seen = (
             DTYPE_NAMES[tensor.dtype],
             tensor.is_conj(),

@@ -80,6 +80,10 @@ class FakeRunner(ValuelessRunner):
             return super().observe(case, progress, position)
 
     def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
+        tracked = any(getattr(value, "requires_grad", False) for value in scene.variables)
+        if tracked and not torch.cuda.is_available():
+            # Autograd asks the real device for a stream, and aborts without one.
+            raise CannotRun("the call needs a real CUDA device")
         snapshot = super().take_step(scene, number, step)
         tensors = [value for value in scene.variables if isinstance(value, torch.Tensor)]
         if not all(isinstance(value, torch._subclasses.FakeTensor) for value in tensors):

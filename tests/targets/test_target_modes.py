@@ -1,6 +1,7 @@
 """meta, fake-cuda, decomp and vmap: what they are held to, and how each proves that it ran."""
 
 import pytest
+import torch
 from target_support import case_of, finding_of
 
 from zerodim.conformance.judge.verdict import Judge
@@ -35,6 +36,12 @@ def test_outcomes(rig_for, target, source, outcome, reason):
 def test_fake_cuda_refuses_a_cpu_operand_with_dimensions(rig_for):
     (snapshot,) = rig_for("fake-cuda").executor.run_one(case_of(ON_CPU.format("2", "x + y")))
     assert "device" in snapshot.result.message
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_fake_cuda_leaves_autograd_alone_without_a_gpu(rig_for):
+    verdict = rig_for("fake-cuda").verdict(case_of("x = torch.ones(2, requires_grad=True)\nx * 2"))
+    assert (verdict.outcome, verdict.reason) == ("not_run", "the call needs a real CUDA device")
 
 
 def test_meta_is_judged_on_metadata(rig_for):
