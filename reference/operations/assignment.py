@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from zerodim.reference import gradients, layout, support
@@ -32,6 +34,12 @@ ASSIGNS_TENSOR = Rule(
     "A tensor value loses leading dimensions of size 1 and broadcasts. Basic indices cast it. One "
     "mask reads a one-element CPU value as a checked scalar. Otherwise the dtypes must match.",
     "ATen/TensorIndexing.h, and the documentation of Tensor.index_put_.",
+)
+REPEATED_INDEX = Latitude(
+    "assign.repeated-index",
+    "In the gradient of an assigned value, an element that the index names several times counts "
+    "at least once, and at most once for each time.",
+    "The documentation of Tensor.index_put_ leaves repeated indices undefined.",
 )
 OTHER_DEVICE = Latitude(
     "assign.other-device",
@@ -185,3 +193,18 @@ def _put(machine: Machine, view: Tensor, selectors: list[Selector], value: Tenso
         allow_overlap(machine)
     machine.tainted |= value.numel > 1 and len(set(offsets)) < len(offsets)
     transfer(machine, view, offsets, source, source.offsets)
+    if value.numel == 1 and gradients.requires_grad(machine, value):
+        _loosen_repeats(machine, view, offsets, value)
+
+
+def _loosen_repeats(machine: Machine, view: Tensor, offsets: Sequence[int], value: Tensor) -> None:
+    tangent = gradients.tangent_at(machine, value, value.offset)
+    for offset, count in Counter(offsets).items():
+        if count > 1:
+            machine.apply(REPEATED_INDEX)
+            middle, reach = (count + 1) / 2, (count - 1) / 2
+            between = {
+                lane: gradients.Slope(middle * slope, reach * abs(slope) + count * error)
+                for lane, (slope, error) in tangent.items()
+            }
+            gradients.record(machine, view, [offset], [between], [value])

@@ -5,7 +5,6 @@ that fault in force, and any difference in bits, metadata, gradients or refusal 
 """
 
 import contextlib
-import copy
 import ctypes
 import json
 import sys
@@ -43,7 +42,13 @@ def twin(tensor):
     """A copy with the same storage contents, offset and strides."""
     if tensor.layout != torch.strided or tensor.is_meta:
         return tensor
-    return copy.deepcopy(tensor.detach()).requires_grad_(tensor.requires_grad)
+    made = torch.empty(0, dtype=tensor.dtype)
+    made.set_(
+        tensor.untyped_storage().clone(), tensor.storage_offset(), tensor.shape, tensor.stride()
+    )
+    made = made.conj() if tensor.is_conj() else made
+    made = made._neg_view() if tensor.is_neg() else made
+    return made.data.requires_grad_(tensor.requires_grad)
 
 
 def look_at(value, whole_storage=False):
@@ -57,14 +62,15 @@ def look_at(value, whole_storage=False):
     return facts, value.stride(), value._version, ctypes.string_at(storage.data_ptr(), len(storage))
 
 
-def outcome(function, sample):
-    with suspended():
-        args, kwargs = tree_map_only(
-            torch.Tensor, twin, ((sample.input, *sample.args), sample.kwargs)
-        )
+def call(function, sample, copying):
+    """The results and gradients, and the tensors that were passed."""
+    args, kwargs = (sample.input, *sample.args), sample.kwargs
+    if copying:
+        with suspended():
+            args, kwargs = tree_map_only(torch.Tensor, twin, (args, kwargs))
     tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
     tracked = [tensor for tensor in tensors if tensor.requires_grad]
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     try:
         results = tree_leaves(function(*args, **kwargs))
         roots = [each for each in results if getattr(each, "requires_grad", False)]
@@ -73,6 +79,11 @@ def outcome(function, sample):
             results += torch.autograd.grad(roots, tracked, seeds, allow_unused=True)
     except Exception:
         results = ["refused"]
+    return results, tensors
+
+
+def outcome(function, sample):
+    results, tensors = call(function, sample, copying=True)
     with suspended():
         return [*map(look_at, results), *(look_at(each, whole_storage=True) for each in tensors)]
 
@@ -107,16 +118,17 @@ def exposed_by(generator, device, wanted):
         for sample, functions in inputs_of(info, generator, device):
             for function in functions:
                 met.clear()
-                sound = outcome(function, sample)
+                call(function, sample, copying=function is not info.op or info.name.endswith("_"))
                 calls += 1
                 for name in met & wanted - exposed:
                     # Reaching a crash or a hang is to expose it.
-                    if FAULTS[name].family in _FATAL or differs(name, function, sample, sound):
+                    if FAULTS[name].family in _FATAL or differs(name, function, sample):
                         exposed.add(name)
     return exposed, calls
 
 
-def differs(name, function, sample, sound):
+def differs(name, function, sample):
+    sound = outcome(function, sample)
     if outcome(function, sample) != sound:
         return False  # The result is not repeatable, as that of `empty`.
     in_force.add(name)
@@ -138,6 +150,7 @@ def main(names):
     ):
         found, count = exposed_by(generator, device, on[device] - set(exposed))
         exposed |= dict.fromkeys(found, generator.partition("_")[0])
+        print(f"OpInfo {generator} on {device}: {count} calls", file=sys.stderr)
         calls[generator] = calls.get(generator, 0) + count
     json.dump({"exposed": exposed, "calls": calls}, sys.stdout)
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 class _Deferred:
     def __getattr__(self, name):
-        return getattr(importlib.import_module("torch"), name)
+        setattr(self, name, getattr(importlib.import_module("torch"), name))
+        return getattr(self, name)
 
 
 torch = _Deferred()
