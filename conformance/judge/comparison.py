@@ -158,6 +158,9 @@ def _compare_tensor(
     if seen.data is None:
         return None
     found = compare_elements(machine, variable, tensor, as_stored(tensor, seen))
+    if found and found.kind == "stray-write" and seen.alias == -1:
+        # An earlier step made it, as backward makes a gradient, but this is its first sight.
+        found = found._replace(kind="wrong-value")
     return found and found._replace(probe=probe)
 
 

@@ -53,7 +53,8 @@ def power_by_number(machine: Machine, base: Any, exponent: Any, dtype: DType) ->
 
 def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
     exponent = operand_of(machine, right)
-    if type(exponent) is int and type(left) is Tensor and left.dtype.is_bool:
+    if type(exponent) is int and type(left) is Tensor and not left.dtype.is_inexact:
+        # Its sign is tested as an int64 before the dtypes are looked at.
         checked(machine, exponent, INT64)
     call = prepare(machine, POW, left, right, output)
     if type(call.right) is Tensor:

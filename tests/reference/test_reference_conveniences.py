@@ -16,6 +16,7 @@ RIGHT = {
     "torch.zeros(3).index_put_((torch.tensor([1]),), torch.tensor(2.0))": [0, 2, 0],
     "torch.broadcast_tensors(torch.tensor(7), torch.zeros(2))[0]": [7, 7],
     "torch.tensor(5) // 0": Cause.DOMAIN,
+    "torch.tensor(5, dtype=torch.int8) ** 2**63": Cause.OVERFLOW,
     QUANTIZED + "q[1] = 2\nq.int_repr()": [10, 14, 10],
     QUANTIZED + "q[1:] = -100.0\nq.int_repr()": [10, 0, 0],
     QUANTIZED + "q.masked_fill_(torch.tensor(True), 1e39)": Cause.OVERFLOW,
@@ -23,9 +24,9 @@ RIGHT = {
 
 
 @pytest.mark.parametrize("source", RIGHT)
-def test_the_reference_and_torch_give_the_right_answer(rig, source):
+def test_the_reference_and_torch_give_the_right_answer(cpu, source):
     assert answer(source) == RIGHT[source]
-    assert judged(rig, source) == ("pass", set())
+    assert judged(cpu, source) == ("pass", set())
 
 
 def test_cuda_checks_the_bounds_of_clamp_against_float32():
