@@ -107,7 +107,7 @@ def _filled(
 
 @lru_cache(maxsize=64)
 def _is_overflow(error: Raised) -> bool:
-    return set(causes_of(error)) == {Cause.OVERFLOW}
+    return Cause.OVERFLOW in causes_of(error)
 
 
 def _extracted(call: str, number: Any, result: Any) -> str:

@@ -16,7 +16,7 @@ QUICK = (
     "fill_int64_through_double",
     "fill_skips_the_vector_tail",
     "long_fill_takes_negative_zero_for_memset",
-    "strided_fill_is_unchecked",
+    "strided_fill_passes_an_int32",
     "index_fill_drops_the_last_index",
     "add_of_zero_is_skipped",
 )
