@@ -59,11 +59,13 @@ class Rig:
     def _may_be_stale(self, verdict: Verdict) -> bool:
         """Lazy runs `y / x` with the graph that it cached for another case's `x / y`.
 
-        No repro of one case could show that, so a wrong value must recur in a fresh process.
+        Its assertions can outlive their case too. No repro of one case could show either, so
+        such a fault must recur in a fresh process.
         """
         fault = verdict.faults[-1]
         by_values = fault.mismatch.elements or "ZeroDivision" in str(fault.snapshot.result)
-        return self.facts.device_type == "lazy" and bool(by_values)
+        asserted = fault.mismatch.kind == "internal-assertion"
+        return self.facts.device_type == "lazy" and bool(by_values or asserted)
 
     def _at_hand(self, case: Case) -> Observation | None:
         if reason := scope.undeclared(case, self.facts):

@@ -23,6 +23,7 @@ _HEAVY_MODULES = {
     "meta": ["torch._dynamo"],
     "fake-cuda": ["torch._dynamo"],
     "decomp": ["torch._dynamo"],
+    "lazy": ["torch._dynamo"],
     "aot_eager": ["torch._dynamo", "torch._functorch.aot_autograd"],
     "inductor": ["torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.cpp"],
 }
