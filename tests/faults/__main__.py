@@ -53,7 +53,7 @@ def measure(bench, chosen, exposed):
         in_ci = bench.first_detection(fault, "ci", bench.ci_order(fault, findings)) is not None
         by_ci += in_ci
         words = ["caught" if caught else "MISSED" for caught in (count, in_ci)]
-        opinfo = "" if exposed is None else exposed.get(fault.name, "missed")
+        opinfo = "" if exposed is None else "exposed" if fault.name in exposed else "missed"
         print(_ROW.format(fault.name, fault.family, *words, count or "", opinfo), flush=True)
         shortfalls += [] if in_ci else [f"ci misses {fault.name}"]
         shortfalls += [f"{fault.name} reads as {count} problems"] * (count > MOST_PROBLEMS)
@@ -96,12 +96,7 @@ def main():
     finally:
         bench.close()
     if opinfo:
-        by_samples = list(opinfo["exposed"].values()).count("sample")
-        print(
-            f"OpInfo's sample and error inputs ({opinfo['calls']['sample_inputs']} calls) expose "
-            f"{by_samples}, and with its reference inputs ({opinfo['calls']['reference_inputs']} "
-            f"calls) {len(opinfo['exposed'])}."
-        )
+        print(f"OpInfo's inputs ({opinfo['calls']} calls) expose {len(opinfo['exposed'])}.")
     print(*shortfalls, f"{time.monotonic() - started:.0f} s", sep="\n")
     return int(bool(shortfalls))
 

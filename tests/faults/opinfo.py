@@ -88,15 +88,15 @@ def outcome(function, sample):
         return [*map(look_at, results), *(look_at(each, whole_storage=True) for each in tensors)]
 
 
-def inputs_of(info, generator, device):
+def inputs_of(info, device):
     """Each input with the functions to call on it."""
     for dtype in sorted(info.supported_dtypes("cpu"), key=str):
         backward = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
-        for tracked in (False, True)[: 1 + (backward and generator == "sample_inputs")]:
+        for tracked in (False, True)[: 1 + backward]:
             in_place = [info.inplace_variant] if info.inplace_variant and not tracked else []
-            for sample in listed(getattr(info, generator), device, dtype, requires_grad=tracked):
+            for sample in listed(info.sample_inputs, device, dtype, requires_grad=tracked):
                 yield sample, [info.op, *in_place]
-    if generator == "sample_inputs" and info.error_inputs_func and device == "cpu":
+    if info.error_inputs_func and device == "cpu":
         yield from ((each.sample_input, [info.op]) for each in listed(info.error_inputs, device))
 
 
@@ -108,14 +108,12 @@ def listed(generator, device, *args, **kwargs):
     return []
 
 
-def exposed_by(generator, device, wanted):
+def exposed_by(device, wanted):
     exposed, calls = set(), 0
     for info in filter(in_scope, op_db):
-        if generator == "reference_inputs" and not info.reference_inputs_func:
-            continue
         if device == "meta" and not any(FAULTS[n].kernel.startswith(info.name) for n in wanted):
             continue
-        for sample, functions in inputs_of(info, generator, device):
+        for sample, functions in inputs_of(info, device):
             for function in functions:
                 met.clear()
                 call(function, sample, copying=function is not info.op or info.name.endswith("_"))
@@ -142,17 +140,9 @@ def main(names):
     torch.set_num_threads(1)
     plant([FAULTS[name] for name in names], strikes)
     on = {d: {name for name in names if FAULTS[name].target == d} for d in ("cpu", "meta")}
-    exposed, calls = {}, {}
-    for generator, device in (
-        ("sample_inputs", "cpu"),
-        ("sample_inputs", "meta"),
-        ("reference_inputs", "cpu"),
-    ):
-        found, count = exposed_by(generator, device, on[device] - set(exposed))
-        exposed |= dict.fromkeys(found, generator.partition("_")[0])
-        print(f"OpInfo {generator} on {device}: {count} calls", file=sys.stderr)
-        calls[generator] = calls.get(generator, 0) + count
-    json.dump({"exposed": exposed, "calls": calls}, sys.stdout)
+    passes = [exposed_by(device, wanted) for device, wanted in on.items()]
+    exposed = sorted(name for found, _ in passes for name in found)
+    json.dump({"exposed": exposed, "calls": sum(calls for _, calls in passes)}, sys.stdout)
 
 
 if __name__ == "__main__":
