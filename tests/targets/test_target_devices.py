@@ -87,7 +87,7 @@ def test_a_dtype_that_the_transfer_damages_is_not_run(rig_for):
 
 def test_lazy_is_a_device_with_mixed_operands(rig_for):
     rig = rig_for("lazy")
-    cases = cases_of(rig.facts, "fill_", "float32")
+    cases = [case for op in ("fill_", "add") for case in cases_of(rig.facts, op, "float32")]
     passed = [c for c, v in zip(cases, rig.verdicts(cases), strict=True) if v.outcome == "pass"]
     assert len(passed) > len(cases) / 3
     assert any(given.on_cpu for case in passed for given in case.inputs)
