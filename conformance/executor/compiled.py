@@ -90,7 +90,10 @@ class CompiledRunner:
             self._eager.check_device()
         # A guard that fails for one case would recompile all, and hide the reuse of a stale graph.
         same_scalars = all(_scalars(inputs) == _scalars(case.inputs) for inputs in case.earlier)
-        return case.default_dtype, refused, len(case.earlier), same_scalars
+        if case.earlier and len(case.inputs) == 1 and not _scalars(case.inputs):
+            return None
+        kinds = (bool(case.earlier and _scalars(case.inputs)), same_scalars)
+        return case.default_dtype, refused, len(case.earlier), kinds
 
     def _scene(self, case: Case) -> Scene:
         return self._eager.scene_of(case)
