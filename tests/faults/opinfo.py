@@ -11,6 +11,7 @@ import sys
 import warnings
 
 import torch
+from torch.testing._internal import common_utils
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -138,6 +139,9 @@ def differs(name, function, sample):
 def main(names):
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    # For every sample, these two walk the whole Python stack, which takes far longer than the call.
+    common_utils.extract_test_fn = lambda: None
+    common_utils.set_rng_seed = torch.default_generator.manual_seed
     plant([FAULTS[name] for name in names], strikes)
     on = {d: {name for name in names if FAULTS[name].target == d} for d in ("cpu", "meta")}
     passes = [exposed_by(device, wanted) for device, wanted in on.items()]
