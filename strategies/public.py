@@ -41,7 +41,8 @@ def cases(op: str, dtype: object = None) -> st.SearchStrategy[Case]:
     options = [
         _cases_of(feed, Context(each, _IN_EVERY_RELEASE | {each}))
         for each in chosen
-        for feed in feeds_of(op, each)
+        # Examples shrink towards the first, so the operation's main feed leads.
+        for feed in sorted(feeds_of(op, each), key=lambda feed: -feed.weight)
     ]
     if not options:
         raise BadInput(f"{op} has no cases in {dtype}")

@@ -57,7 +57,7 @@ def test_an_abort_is_a_finding_and_stops_only_its_own_cell(tmp_path):
 
 
 def test_a_hang_is_a_finding(tmp_path):
-    flags = break_fill(tmp_path, "if value is True and not self.dim(): time.sleep(600)")
+    flags = break_fill(tmp_path, "if value is True and self.numel() == 1: time.sleep(600)")
     # The real waits would make this test take minutes.
     script = """
 import sys
