@@ -92,7 +92,8 @@ def _state(cell: Cell) -> str:
     for status in STATUSES:
         if cell.counts.get(status):
             return status
-    if judged(cell):
+    # A missing kernel still refuses bad arguments rightly, which must not make its cell green.
+    if judged(cell) > cell.counts.get("unsupported", 0):
         return "partial" if cell.counts.get("not_run") else "pass"
     only_unsupported = cell.counts.get("unsupported") and not cell.counts.get("not_run")
     return "unsupported" if only_unsupported else "not_run"

@@ -41,12 +41,14 @@ def cases(op: str, dtype: object = None) -> st.SearchStrategy[Case]:
     options = [
         _cases_of(feed, Context(each, _IN_EVERY_RELEASE | {each}))
         for each in chosen
-        # Examples shrink towards the first, so the operation's main feed leads.
         for feed in sorted(feeds_of(op, each), key=lambda feed: -feed.weight)
     ]
     if not options:
         raise BadInput(f"{op} has no cases in {dtype}")
-    return st.one_of(options)
+    # Hypothesis shrinks towards fewer draws, so a plain one_of would end in some special feed.
+    return st.tuples(options[0], st.one_of(st.none(), *options)).map(
+        lambda pair: pair[1] or pair[0]
+    )
 
 
 def _cases_of(feed: Feed, context: Context) -> st.SearchStrategy[Any]:

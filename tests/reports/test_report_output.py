@@ -9,7 +9,8 @@ from report_samples import awkward, finding, run_of, showcase
 from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports import output
 from zerodim.reports.merge import merge
-from zerodim.reports.results import Results
+from zerodim.reports.page_data import _state
+from zerodim.reports.results import Cell, Results
 from zerodim.reports.storage import load
 
 TOP_FILES = {"results.json", "index.html", "junit.xml", "summary.md", "manifest.json"}
@@ -124,3 +125,11 @@ def test_results_of_a_run_that_never_started_still_render(tmp_path):
     output.write(Results(), tmp_path)
     assert json.loads((tmp_path / "results.json").read_text())["summary"]["cases"] == 0
     assert "Incomplete: no case was judged" in (tmp_path / "summary.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("counts", "state"),
+    [({"pass": 2, "unsupported": 5}, "unsupported"), ({"pass": 50, "unsupported": 2}, "pass")],
+)
+def test_a_mostly_unsupported_cell_is_not_shown_as_passed(counts, state):
+    assert _state(Cell("cpu", "2.13.0", "add", "uint16", counts)) == state
