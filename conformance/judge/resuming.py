@@ -38,20 +38,21 @@ def _adopt_contents(machine: Machine, seen: Seen, inputs: int) -> None:
 
 
 def _adopt_strides(machine: Machine, tensor: Tensor, seen: SeenTensor) -> None:
-    """Strides that were not promised still decide what a later view can do."""
+    """Strides and an offset that were not promised still decide what a later view can do."""
     storage = machine.storages[tensor.storage]
-    if seen.strides is None or seen.strides == tensor.strides or storage.loose:
+    if seen.strides is None or seen.offset is None or storage.loose:
         return
-    if not layout.is_dense(tensor.shape, seen.strides):
+    moved = tensor.restride(tensor.shape, seen.strides, seen.offset)
+    if moved == tensor or moved.overlaps_itself:
         return
-    moved = tensor.restride(tensor.shape, seen.strides)
     size = tensor.dtype.size
+    room = bytes((seen.offset + layout.extent(moved.shape, moved.strides)) * size)
     elements = buffers.gather(storage.data, size, tensor.offsets)
     tangents = [
         gradients.tangent_at(machine, tensor, at) for at in tensor.offsets if storage.history
     ]
     machine.storages[tensor.storage] = storage._replace(
-        data=buffers.scatter(storage.data, size, elements, moved.offsets)
+        data=buffers.scatter(room, size, elements, moved.offsets)
     )
     if storage.history and not storage.history.leaf:
         gradients.record(machine, moved, moved.offsets, tangents, ())

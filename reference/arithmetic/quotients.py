@@ -102,7 +102,9 @@ def floor_of(quotient: float, rest: float, left: float, right: float, form: Floa
     "C's fmod, to which the documentation of torch.fmod refers.",
 )
 def fmod(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
-    return ieee.fmod(left, right) if dtype.is_float else left - right * _truncated(left, right)
+    if dtype.is_float:
+        return round_to(ieee.fmod(left, right), dtype.form)
+    return left - right * _truncated(left, right)
 
 
 @rule(
@@ -117,4 +119,4 @@ def remainder(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
     if rest == 0:
         machine.apply(ZERO_REMAINDER)
         return one_of([rest, -rest])
-    return computed(rest + right, dtype.form) if (rest < 0) != (right < 0) else rest
+    return computed(rest + right if (rest < 0) != (right < 0) else rest, dtype.form)

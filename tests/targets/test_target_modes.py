@@ -7,6 +7,7 @@ from target_support import case_of, finding_of
 from zerodim.conformance.judge.verdict import Judge
 from zerodim.conformance.options import Options
 from zerodim.conformance.snippets import check_snippet
+from zerodim.reference.source.parser import parse
 
 VALUE_RANK = "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)"
 ON_CPU = 'x = torch.ones(2)\ny = torch.ones({}, device="cpu")\n{}'
@@ -89,3 +90,17 @@ def test_a_repro_fails_on_its_target_and_passes_on_eager_cpu(
     assert rig.executor.fails_afresh(script)
     assert not rig.executor.fails_afresh(script.replace(faulty, sound))
     assert rig.on_eager_cpu(case_of(source)) == "right"
+
+
+def test_a_result_may_start_anywhere_in_its_new_storage(rig_for):
+    source = """
+        x = torch.tensor([8, 8, 8, 8, 8, 8, 8]).as_strided((4,), (1,), 1)  # input
+        y = torch.tensor(1)  # input
+        torch.fill(x, y)[2]
+    """
+    assert rig_for("decomp").verdict(parse(source).case).outcome == "pass"
+
+
+def test_a_remainder_by_an_unrounded_scalar_is_rounded_to_the_dtype(rig_for):
+    source = "torch.fmod(torch.tensor(-1.0, dtype=torch.half), 0.1)"
+    assert rig_for("decomp").verdict(parse(source).case).outcome == "known"
