@@ -17,6 +17,7 @@ from zerodim.reference.numeric.dtypes import (
     STANDARD,
     DType,
 )
+from zerodim.reference.source.calls import COMPARISONS
 from zerodim.strategies import axes, draws
 from zerodim.strategies.boundaries import INF, NAN, distinct, elements, held_by, own_boundaries
 from zerodim.strategies.feed import Axis, Builder, Context, Points
@@ -179,9 +180,7 @@ def forms_of(name: str, symbol: str = "", in_place: bool = True) -> list[Form]:
     forms = [Form(function), Form(function, swapped=True), Form(f".{name}()")]
     forms += [Form(symbol), Form(symbol, swapped=True)] if symbol else []
     forms += [Form(f".{name}_()")] if in_place else []
-    forms += (
-        [Form(f"{symbol}=")] if symbol and symbol not in ("==", "!=", "<", "<=", ">", ">=") else []
-    )
+    forms += [Form(f"{symbol}=")] if symbol and symbol not in COMPARISONS else []
     forms += [Form(function, out=out) for out in OUTS]
     return forms + [
         Form(function, default_dtype=default) for default in ("float64", "float16", "bfloat16")

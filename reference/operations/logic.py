@@ -13,6 +13,7 @@ from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.rules import Rule, rule
+from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.tensor import Tensor
 
 BITWISE = Rule(
@@ -51,14 +52,7 @@ def _of_elements(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda machine, left, right, dtype: function(left, right)
 
 
-for _name, _symbol in {
-    "eq": "==",
-    "ne": "!=",
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-}.items():
+for _symbol, _name in COMPARISONS.items():
     _refused = () if _name in ("eq", "ne") else (Kind.COMPLEX,)
     _kernel = Binary(partial(compare, name=_name), STANDARD, _refused, to_bool=True)
     _aliases = _LONG_NAMES.get(_name, ())

@@ -15,7 +15,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>")
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+"""Each with the name of its function."""
 IN_PLACE = tuple(f"{operator}=" for operator in OPERATORS)
 STATEMENTS = ("[]=", *IN_PLACE)
 """Calls that Python writes as statements, not as expressions."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from zerodim.reference.case import NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, FLOAT64, FLOATS, INTEGERS, REAL, STANDARD, DType
+from zerodim.reference.source.calls import COMPARISONS
 from zerodim.strategies.boundaries import NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
@@ -74,14 +75,7 @@ _binary("floor_divide", "//", _ORDERED, 1)
 _binary("remainder", "%", _ORDERED, 1.2)
 _binary("fmod", "", _ORDERED, 0.8)
 _binary("pow", "**", STANDARD, 1.2)
-for _name, _symbol in {
-    "eq": "==",
-    "ne": "!=",
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-}.items():
+for _symbol, _name in COMPARISONS.items():
     _binary(_name, _symbol, STANDARD if _name in ("eq", "ne") else REAL, 0.6)
 for _name, _symbol in {
     "and": "&",
