@@ -9,6 +9,10 @@ class Profile(NamedTuple):
     matrix: int
     """Constructed cases for a cell of weight 1."""
     fuzzed: int
+    rows: int
+    """For a cell of weight 1, the calls into which a grid puts every constructed value."""
+    fuzzed_rows: int
+    """And those into which it puts `fuzzed` drawn values."""
     examples: int
     """`max_examples`, for users' own tests that load the profile."""
     repeatable: bool = True
@@ -19,10 +23,12 @@ class Profile(NamedTuple):
 
 
 PROFILES = {
-    "smoke": Profile(matrix=70, fuzzed=24, examples=25),
-    "ci": Profile(matrix=700, fuzzed=144, examples=200),
-    "nightly": Profile(matrix=700, fuzzed=500, examples=2000, repeatable=False, huge=True),
-    "exhaustive": Profile(matrix=700, fuzzed=0, examples=2000, sweeps=True),
+    "smoke": Profile(matrix=70, fuzzed=24, rows=2, fuzzed_rows=0, examples=25),
+    "ci": Profile(matrix=700, fuzzed=144, rows=24, fuzzed_rows=12, examples=200),
+    "nightly": Profile(
+        matrix=700, fuzzed=500, rows=24, fuzzed_rows=12, examples=2000, repeatable=False, huge=True
+    ),
+    "exhaustive": Profile(matrix=700, fuzzed=0, rows=24, fuzzed_rows=0, examples=2000, sweeps=True),
 }
 
 PREFIX = "zerodim-"

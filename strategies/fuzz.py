@@ -43,7 +43,7 @@ def fuzzed_cases(op: str, context: Context, budget: int, seed: int | str) -> Ite
             else st.none()
         )
         while wanted > 0:
-            for drawn in _draw(strategy, min(wanted, _DRAWS_AT_ONCE), random.getrandbits(64)):
+            for drawn in examples_of(strategy, min(wanted, _DRAWS_AT_ONCE), random.getrandbits(64)):
                 for point in _fan_out(
                     dict(zip(open_axes, drawn, strict=True)), constructed, random
                 ):
@@ -70,7 +70,7 @@ def _fan_out(drawn: dict[int, Any], constructed: list[Any], random: Random) -> I
             ]
 
 
-def _draw(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Any]:
+def examples_of(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Any]:
     drawn: list[Any] = []
 
     # Every setting is explicit: with CI set, Hypothesis's defaults would ignore the seed.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from operator import getitem
 from random import Random
 
 from zerodim.reference.case import Case
@@ -14,8 +15,12 @@ from zerodim.strategies.feed import Context, Feed, Points, feeds_of
 def matrix_cases(op: str, context: Context, budget: int) -> Iterator[Case]:
     """A larger budget gives the cases of a smaller one, and more."""
     for number, feed in enumerate(feeds_of(op, context.dtype)):
-        random = Random(f"{op} {context.dtype.name} {number}")
-        yield from islice(_cases(feed, context, random), feed.share(context.dtype, budget))
+        cases = _cases(feed, context, matrix_random(op, context, number))
+        yield from islice(cases, feed.share(context.dtype, budget))
+
+
+def matrix_random(op: str, context: Context, feed_number: int) -> Random:
+    return Random(f"{op} {context.dtype.name} {feed_number}")
 
 
 def tried_in_full(op: str, context: Context, budget: int) -> str:
@@ -37,13 +42,18 @@ def _count(points: Points) -> int:
 def _cases(feed: Feed, context: Context, random: Random) -> Iterator[Case]:
     axes = [axis.points(context) for axis in feed.axes.values()]
     values = [(*points.common, *points.costly) for points in axes]
+    for indices in distinct_indices(axes, random):
+        case = feed.case(context, list(map(getitem, values, indices)))
+        if case:
+            yield case
+
+
+def distinct_indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[int, ...]]:
     met = set()
     for indices in _indices(axes, random):
         if indices not in met:
             met.add(indices)
-            case = feed.case(context, [axis[at] for axis, at in zip(values, indices, strict=True)])
-            if case:
-                yield case
+            yield indices
 
 
 def _indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[int, ...]]:

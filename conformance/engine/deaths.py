@@ -25,6 +25,10 @@ class DeathToll:
         self._survivors: list[Case] = []
         self._survived: set[str] = set()
 
+    @property
+    def is_spent(self) -> bool:
+        return self._new >= MOST_NEW or self._spent >= _BASELINED_BUDGET
+
     def note(self, case: Case, verdict: Verdict, outcome: str) -> bool:
         """Whether the case died in a way that no deviation explains."""
         cost = outcome in ("new", "baselined") and _COST.get(verdict.faults[-1].mismatch.kind)

@@ -35,5 +35,7 @@ class Pace:
         yield list(islice(cases, stored + _FEWEST_CASES))
         self._timed += 1
         self._seconds += min(time.monotonic() - started, _OUTLIER_SECONDS)
-        reserved = self._later[cell] * _OVERHEAD * self._seconds / self._timed
-        yield from batches(cases, self._deadline - reserved)
+        yield from batches(cases, self.deadline_of(cell))
+
+    def deadline_of(self, cell: CellKey) -> float:
+        return self._deadline - self._later[cell] * _OVERHEAD * self._seconds / self._timed

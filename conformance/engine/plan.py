@@ -11,12 +11,13 @@ from typing import NamedTuple
 from zerodim.conformance.engine import sampling
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.options import Options
-from zerodim.conformance.profiles import PROFILES
+from zerodim.conformance.profiles import PROFILES, Profile
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
 from zerodim.strategies.fuzz import fuzzed_cases
+from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
 from zerodim.strategies.sweeps import swept
 
@@ -103,9 +104,34 @@ def first_pass(cell: CellKey, facts: Facts, options: Options) -> Iterator[Case]:
     return _affordable(cases, cell, facts)
 
 
-def _budgets(facts: Facts, options: Options) -> tuple[int, int]:
+def first_grids(cell: CellKey, facts: Facts, options: Options) -> Iterator[Grid]:
+    if _has_grids(facts, options):
+        context, profile = context_of(cell, facts, options), _first_profile(options)
+        yield from matrix_grids(cell.op, context, profile.rows, profile.matrix)
+        yield from fuzzed_grids(cell.op, context, profile.fuzzed_rows, profile.fuzzed, options.seed)
+
+
+def later_grids(
+    cell: CellKey, facts: Facts, options: Options, round_number: int, turn: int
+) -> Iterator[Grid]:
+    if _has_grids(facts, options):
+        context, profile = context_of(cell, facts, options), PROFILES["ci"]
+        seed = f"{options.seed} {round_number}"
+        yield from fuzzed_grids(cell.op, context, profile.fuzzed_rows, profile.fuzzed, seed, turn)
+
+
+def _has_grids(facts: Facts, options: Options) -> bool:
+    """They read the host's memory directly, and leave nothing to record."""
+    return facts.target == "cpu" and not options.record
+
+
+def _first_profile(options: Options) -> Profile:
     # With little time, most of it should go to the rounds that follow.
-    profile = PROFILES["smoke" if 0 < options.seconds < 600 else options.profile]
+    return PROFILES["smoke" if 0 < options.seconds < 600 else options.profile]
+
+
+def _budgets(facts: Facts, options: Options) -> tuple[int, int]:
+    profile = _first_profile(options)
     matrix, fuzzed = profile.matrix, profile.fuzzed
     if facts.style != "eager" or facts.device_type == "lazy":
         matrix, fuzzed = map(
@@ -115,9 +141,8 @@ def _budgets(facts: Facts, options: Options) -> tuple[int, int]:
 
 
 def has_sweeps(facts: Facts, options: Options) -> bool:
-    """They read the host's memory directly, keep no deadline and leave nothing to record."""
-    plain = not options.seconds and not options.record
-    return PROFILES[options.profile].sweeps and facts.target == "cpu" and plain
+    """They need what grids need, and keep no deadline."""
+    return PROFILES[options.profile].sweeps and _has_grids(facts, options) and not options.seconds
 
 
 def covered_in_full(cell: CellKey, facts: Facts, options: Options) -> str:

@@ -49,7 +49,8 @@ class Screen:
         expected = self._conversions(sweep, numbers) if sweep.destination else numbers
         for length in LENGTHS if sweep.destination else (0,):
             rows = _rows(sweep, length) if length else None
-            reply = self._executor.sweep(sweep.call, numbers if sweep.as_number else vector, rows)
+            values = numbers if sweep.as_number else vector
+            reply = self._executor.ask_once("sweep", sweep.call, values, rows)
             if reply is None or reply[2] != stored:
                 found: Iterable[str] = [""] * len(numbers)
             elif length:

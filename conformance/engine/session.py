@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import gc
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, takewhile
 from random import Random
 
 from zerodim.conformance.engine import findings, plan, replays
 from zerodim.conformance.engine.deaths import DeathToll
+from zerodim.conformance.engine.grids import GridScreen
 from zerodim.conformance.engine.pacing import Pace, batches
 from zerodim.conformance.engine.parts import Part
 from zerodim.conformance.engine.plan import CellKey
@@ -27,6 +29,7 @@ from zerodim.reference.source.inputs import hoisted
 from zerodim.reference.source.parser import parse
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Cell, Notice, Results
+from zerodim.strategies.grids import Grid
 from zerodim.strategies.sweeps import sweeps_of
 
 
@@ -103,10 +106,12 @@ class Session:
         if plan.has_sweeps(rig.facts, self.options):
             context = plan.context_of(cell, rig.facts, self.options)
             cases = chain(cases, screen.suspects(sweeps_of(cell.op, context)))
+        grids = plan.first_grids(cell, rig.facts, self.options)
         if self.options.seconds:
-            part = self._run(cell, self._pace.batches(cell, cases, len(self._stored.get(cell, ()))))
+            paced = self._pace.batches(cell, cases, len(self._stored.get(cell, ())))
+            part = self._run(cell, paced, grids, self._pace.deadline_of(cell))
         else:
-            part = self._run(cell, batches(cases))
+            part = self._run(cell, batches(cases), grids)
         done = part.results.cells[0]
         done.counts = dict(screen.cleared + Counter(done.counts))
         if next(cases, None):
@@ -124,18 +129,28 @@ class Session:
             cell = random.choice(self.cells)
             facts = self.rigs[cell.target].facts
             cases = plan.later_round(cell, facts, self.options, f"{number} {turn}")
-            part = self._run(cell, batches(cases, self.deadline))
+            grids = plan.later_grids(cell, facts, self.options, number, turn)
+            part = self._run(cell, batches(cases, self.deadline), grids, self.deadline)
             total.add(part.results)
             recorded += part.recorded
             turn += 1
         return Part(total.results(), recorded=recorded)
 
-    def _run(self, cell: CellKey, work: Iterable[list[Case]]) -> Part:
+    def _run(
+        self,
+        cell: CellKey,
+        work: Iterable[list[Case]],
+        grids: Iterable[Grid],
+        deadline: float = math.inf,
+    ) -> Part:
         started = time.monotonic()
         rig, tally = self.rigs[cell.target], Tally(cell, self._baselines[cell.target])
         tape = Tape(rig.facts, cell.op, cell.dtype) if self.options.record else None
         toll = DeathToll(accepts_new=self.options.update_baseline)
-        for batch in work:
+        screen = GridScreen(rig, DTYPES[cell.dtype])
+        timely = takewhile(lambda _: time.monotonic() < deadline and not toll.is_spent, grids)
+        suspects = (batch for grid in timely for batch in batches(screen.suspects(grid), deadline))
+        for batch in chain(work, suspects):
             while batch := toll.worth_running(batch):
                 for case, (observation, verdict) in zip(batch, rig.observed(batch), strict=True):
                     batch = batch[1:]
@@ -143,6 +158,7 @@ class Session:
                         tape.observed(case, observation)
                     if toll.note(case, verdict, tally.add(case, verdict)):
                         break
+        tally.counts += Counter({"pass": screen.cleared})
         for reason, count in toll.skipped.items():
             tally.skip(count, reason)
             if tape:

@@ -66,7 +66,7 @@ class Tally:
         }
         self.counts: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
-        self.rules: Counter[Rule] = Counter()
+        self._consulted: list[Rule] = []
         self.examples: dict[Identity, Example] = {}
         self._order = cell_order().get((cell.op, cell.dtype), len(cell_order()))
 
@@ -75,7 +75,7 @@ class Tally:
         covered = bool(verdict.faults) and self._add_faults(case, verdict)
         outcome = "baselined" if covered else verdict.outcome
         self.counts[outcome] += 1
-        self.rules.update(verdict.rules)
+        self._consulted += verdict.rules
         if verdict.reason:
             self.reasons[verdict.reason] += 1
         return outcome
@@ -109,7 +109,8 @@ class Tally:
 
     def rule_counts(self) -> list[RuleUse]:
         """Without their texts, which `rule_catalogue` adds once."""
-        return [RuleUse(rule.id, "", "", cases=count) for rule, count in self.rules.items()]
+        counts = Counter(self._consulted)
+        return [RuleUse(rule.id, "", "", cases=count) for rule, count in counts.items()]
 
 
 def rule_catalogue(counted: list[RuleUse]) -> list[RuleUse]:

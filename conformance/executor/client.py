@@ -80,12 +80,12 @@ class Executor:
             yield self._fatal(cases[culprit], step, reply)
             cases = cases[culprit + 1 :]
 
-    def sweep(self, *request: Any) -> tuple[list[Any], bytes, bytes] | None:
-        """The reply of `sweeping.sweep`, or None if one of the calls was fatal."""
+    def ask_once(self, *request: Any) -> Any:
+        """The reply to a sweep or a grid, or None if one of the calls was fatal."""
         if self._worker is None:
             self._open()
         assert self._worker is not None
-        reply = self._worker.ask(("sweep", *request), self.facts.patience)
+        reply = self._worker.ask(request, self.facts.patience)
         if isinstance(reply, Died):
             self._worker = None
         return None if isinstance(reply, Died) else reply

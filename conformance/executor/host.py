@@ -24,8 +24,17 @@ class HostMemory:
 
     def build(self, given: TensorInput) -> tuple[Any, Any]:
         """The tensor, and the handle through which `contents` reads its whole storage."""
-        storage = host_storage(given.data)
-        return view_of(storage, given), storage
+        data: Any = given.data
+        dtype = getattr(torch, given.dtype)
+        plain = type(data) is bytes and not given.quantization
+        if not (plain and is_whole(given, len(data) // dtype.itemsize)):
+            storage = host_storage(data)
+            return view_of(storage, given), storage
+        # The usual input, made with one call in place of four.
+        tensor = torch.empty(given.shape, dtype=dtype, device="cpu")
+        storage = tensor.untyped_storage()
+        ctypes.memmove(storage.data_ptr(), data, len(data))
+        return flagged(tensor, given), storage
 
     def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
         """Takes each handle with the size of its elements."""

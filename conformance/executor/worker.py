@@ -46,6 +46,10 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
                 from zerodim.conformance.executor.sweeping import sweep
 
                 reply = sweep(*arguments)
+            elif verb == "grid":
+                from zerodim.conformance.executor.grids import run_grid
+
+                reply = run_grid(arguments[0], arguments[1], progress)
             elif verb == "open":
                 runner, reply = _open(*arguments)
             else:

@@ -1,65 +1,84 @@
 """`make bench`: zerodim's speed and memory, each beside its yardstick from the same run."""
 
 import argparse
+import gc
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import chain, product
 from pathlib import Path
 
+from zerodim.conformance.engine.grids import GridScreen
+from zerodim.conformance.engine.pacing import batches
 from zerodim.conformance.engine.plan import CellKey, cell_order, context_of
 from zerodim.conformance.engine.rig import Rig
 from zerodim.conformance.engine.tally import Tally
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.options import Options
 from zerodim.conformance.profiles import PROFILES
+from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports.results import JUDGED
 from zerodim.strategies.fuzz import fuzzed_cases
+from zerodim.strategies.grids import fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases
 
 ZERODIM = [sys.executable, "-m", "zerodim.conformance"]
 YARDSTICKS = Path(__file__).with_name("yardsticks.py")
+CI = PROFILES["ci"]
 GENERATORS = {
-    "Matrix": lambda op, context: matrix_cases(op, context, PROFILES["ci"].matrix),
-    "Fuzzed": lambda op, context: fuzzed_cases(op, context, PROFILES["nightly"].fuzzed, 0),
+    "Matrix": (
+        lambda op, context: matrix_cases(op, context, CI.matrix),
+        lambda op, context: matrix_grids(op, context, CI.rows, CI.matrix),
+    ),
+    "Fuzzed": (
+        lambda op, context: fuzzed_cases(op, context, CI.fuzzed, 0),
+        lambda op, context: fuzzed_grids(op, context, CI.fuzzed_rows, CI.fuzzed, 0),
+    ),
 }
 
 
 def cpu_seconds():
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    """Of this process and all below it, living or not."""
+    ticks = 0
+    for pid in descendants(os.getpid())[1:]:
+        with suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
 
 
-def throughput(generate, cells):
-    """Distinct judged cases per CPU second, the executor and its import of torch included."""
-    started, counting, count = cpu_seconds(), 0.0, 0
-    with closing(Server()) as server:
-        rig = Rig(server, "cpu")
-        for op, dtype in cells:
-            cell = CellKey("cpu", op, dtype)
-            if dtype not in rig.facts.dtypes:
-                continue
-            cases, tally, judged = (
-                generate(op, context_of(cell, rig.facts, Options())),
-                Tally(cell),
-                [],
-            )
-            while batch := list(islice(cases, 256)):
-                for case, verdict in zip(batch, rig.verdicts(batch), strict=True):
-                    tally.add(case, verdict)
-                    if verdict.outcome in JUDGED:
-                        judged.append(case)
-            before = time.process_time()
-            count += len(set(map(repr, judged)))
-            counting += time.process_time() - before
-        # A process is only counted once it has been waited for.
-        rig.executor.close()
-    return count / (cpu_seconds() - started - counting)
+def judged(rig, cell, cases):
+    tally, found = Tally(cell), []
+    for batch in batches(cases):
+        for case, verdict in zip(batch, rig.verdicts(batch), strict=True):
+            tally.add(case, verdict)
+            if verdict.outcome in JUDGED:
+                found.append(case)
+    tally.rule_counts()
+    return found
+
+
+def throughput(rig, one_by_one, grids, cells):
+    """Distinct judged cases and CPU seconds, by path. Telling duplicates apart is not timed."""
+    cases, seconds = Counter(), Counter()
+    for op, dtype in cells:
+        cell = CellKey("cpu", op, dtype)
+        context, screen = context_of(cell, rig.facts, Options()), GridScreen(rig, DTYPES[dtype])
+        started = cpu_seconds()
+        plain = judged(rig, cell, one_by_one(op, context))
+        halfway = cpu_seconds()
+        suspects = (case for grid in grids(op, context) for case in screen.suspects(grid))
+        handed_on = judged(rig, cell, suspects)
+        seconds.update(plain=halfway - started, grids=cpu_seconds() - halfway)
+        distinct = set(map(repr, plain))
+        in_grids = set(map(repr, chain(handed_on, screen.cleared_cases()))) - distinct
+        cases.update(plain=len(distinct), grids=len(in_grids))
+    return cases, seconds
 
 
 def yardstick(name):
@@ -103,14 +122,22 @@ def row(measure, ours, beside, ratio):
 
 def speed():
     plain = yardstick("given")
-    everything = list(cell_order())[::5]
-    fills = [(op, dtype) for op, dtype in cell_order() if op == "full"]
-    for kind, generate in GENERATORS.items():
-        for scope, cells in (("`full`", fills), ("every fifth cell", everything)):
-            rate = throughput(generate, cells)
+    gc.set_threshold(20_000)  # As in a run.
+    with closing(Server()) as server:
+        rig = Rig(server, "cpu")
+        everything = [cell for cell in cell_order() if cell[1] in rig.facts.dtypes]
+        scopes = {
+            "`full`": [cell for cell in everything if cell[0] == "full"],
+            "every fifth cell": everything[::5],
+        }
+        for (kind, generators), (scope, cells) in product(GENERATORS.items(), scopes.items()):
+            cases, seconds = throughput(rig, *generators, cells)
+            rate = cases.total() / seconds.total()
+            by_path = {path: cases[path] / seconds[path] for path in cases}
             row(
                 f"{kind} cases per CPU second, {scope}",
-                f"{rate:,.0f}",
+                f"{rate:,.0f} ({cases['grids'] / cases.total():.0%} in grids at "
+                f"{by_path['grids']:,.0f}, the others at {by_path['plain']:,.0f})",
                 f"{plain:,.0f} for a plain `@given` test",
                 f"{rate / plain:.1f}×",
             )
