@@ -7,7 +7,7 @@ from typing import Any
 from zerodim.conformance.deviations.registry import Deviation, upstream
 from zerodim.reference import interpreter, memory
 from zerodim.reference.arithmetic.basic import add
-from zerodim.reference.case import Case, Ref, TensorInput, rewrite
+from zerodim.reference.case import Case, Ref, Step, TensorInput, rewrite
 from zerodim.reference.conversion import cast
 from zerodim.reference.latitude import identical, one_of, sample
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -71,11 +71,20 @@ STALE_FACTORY = Deviation(
     upstream(166253),
     targets=INDUCTOR,
 )
+STALE_ARGUMENT = Deviation(
+    "stale-scalar-argument",
+    "A zero-dim float64 tensor given as a padding, a diagonal or an alpha keeps its first value",
+    "The function is compiled again for the new value, but the cache on disk, whose key lacks "
+    "the value, answers with the first graph. It does so in other processes too.",
+    _TWO_DOUBLES + "torch.constant_pad_nd(torch.ones(1), (1, 0), x)",
+    upstream(194976),
+    targets=INDUCTOR,
+)
 
 
 def _first_values(machine: Machine, case: Case) -> dict[int, Any]:
     """By variable, what each zero-dim input held in the first call, where that differs."""
-    if not case.earlier or CALLS[case.steps[-1].call].family != "factory":
+    if not case.earlier:
         return {}
     first = interpreter.start(case._replace(inputs=case.earlier[0]), machine.edition)
     return {
@@ -85,25 +94,55 @@ def _first_values(machine: Machine, case: Case) -> dict[int, Any]:
     }
 
 
+def _folded(argument: Any, values: dict[int, Any]) -> Any:
+    return rewrite(
+        argument, lambda leaf: values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
+    )
+
+
+def _with_values(step: Step, values: dict[int, Any]) -> Step:
+    # The tensor that a method or a `_like` form takes first is no value.
+    kept = int(not CALLS[step.call].makes_tensor)
+    args = (*step.args[:kept], *_folded(step.args[kept:], values))
+    return Step(step.call, args, _folded(step, values).kwargs)
+
+
+def _in_factory(machine: Machine, case: Case) -> bool:
+    return CALLS[case.steps[-1].call].family == "factory" and bool(_first_values(machine, case))
+
+
 def _in_full(machine: Machine, case: Case) -> bool:
-    return case.steps[-1].call == "torch.full" and bool(_first_values(machine, case))
+    return case.steps[-1].call == "torch.full" and _in_factory(machine, case)
 
 
 @STALE_FULL.swaps(receive_inputs, _in_full)
-@STALE_FACTORY.swaps(receive_inputs, lambda *given: _first_values(*given) and not _in_full(*given))
+@STALE_FACTORY.swaps(receive_inputs, lambda *given: _in_factory(*given) and not _in_full(*given))
 def _with_the_first_value(machine: Machine, case: Case) -> Case:
-    values = _first_values(machine, case)
-
-    def folded(leaf: Any) -> Any:
-        return values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
-
     *steps, last = case.steps
-    # The tensor that a `_like` or `new_` form takes as its model is no value.
-    kept = int(not CALLS[last.call].makes_tensor)
-    last = rewrite(last, folded)._replace(
-        args=(*last.args[:kept], *rewrite(last.args[kept:], folded))
-    )
+    return case._replace(steps=(*steps, _with_values(last, _first_values(machine, case))))
+
+
+def _with_the_first_double(machine: Machine, case: Case) -> Case:
+    values = {
+        at: value
+        for at, value in _first_values(machine, case).items()
+        if case.inputs[at].dtype == "float64"
+    }
+    *steps, last = case.steps
+    if CALLS[last.call].family in ("pad", "diagonal"):
+        last = _with_values(last, values)
+    else:
+        kwargs = (
+            (name, _folded(part, values if name == "alpha" else {})) for name, part in last.kwargs
+        )
+        last = last._replace(kwargs=tuple(kwargs))
     return case._replace(steps=(*steps, last))
+
+
+STALE_ARGUMENT.swaps(
+    receive_inputs,
+    lambda machine, case: repr(_with_the_first_double(machine, case)) != repr(case),
+)(_with_the_first_double)
 
 
 NEGATIVE_BIT = Deviation(

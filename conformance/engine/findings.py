@@ -62,8 +62,8 @@ def investigate(finding: Finding, identity: Identity, example: Example, rig: Rig
         return None
 
     budget = _SHRINK_BUDGET.get(example.fault.mismatch.kind, 200)
-    if rig.facts.style == "compiled":
-        # Each candidate costs a compilation, so only what no one has looked at yet is shrunk.
+    if rig.facts.style == "compiled" or rig.facts.device_type == "lazy":
+        # A candidate costs a compilation or a process, so only what is new gets shrunk.
         budget = min(budget, 4 if rig.facts.shares_graphs else 20) * (identity.status == "new")
     if DEVICE_ASSERTION in str(example.fault.snapshot.result):
         budget = min(budget, 4)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from zerodim.conformance.engine.staleness import Staleness
 from zerodim.conformance.engine.tally import identities
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
@@ -45,27 +46,19 @@ class Rig:
         """Each verdict with the observation that it rests on, which `--record` stores."""
         ready = [self._at_hand(case) for case in cases]
         fresh = self.executor.run([case for case, at in zip(cases, ready, strict=True) if not at])
+        staleness = Staleness() if self.facts.device_type == "lazy" else None
         for case, at_hand in zip(cases, ready, strict=True):
             observation = at_hand or next(fresh)
             verdict = self.judge.judge(case, observation)
             if verdict.outcome == "new" and self.facts.shares_graphs and (at_hand or ready[1:]):
                 observation, verdict = self._alone(case, observation, verdict)
-            elif verdict.outcome == "new" and self._may_be_stale(verdict):
+            elif verdict.outcome == "new" and staleness and staleness.suspects(verdict.faults[-1]):
                 self.executor.close()
                 observation = self.executor.run_one(case)
                 verdict = self.judge.judge(case, observation)
+                if verdict.outcome == "new":
+                    staleness.note_recurrence(verdict.faults[-1])
             yield observation, verdict
-
-    def _may_be_stale(self, verdict: Verdict) -> bool:
-        """Lazy runs `y / x` with the graph that it cached for another case's `x / y`.
-
-        Its assertions can outlive their case too. No repro of one case could show either, so
-        such a fault must recur in a fresh process.
-        """
-        fault = verdict.faults[-1]
-        by_values = fault.mismatch.elements or "ZeroDivision" in str(fault.snapshot.result)
-        asserted = fault.mismatch.kind == "internal-assertion"
-        return self.facts.device_type == "lazy" and bool(by_values or asserted)
 
     def _at_hand(self, case: Case) -> Observation | None:
         if reason := scope.undeclared(case, self.facts):

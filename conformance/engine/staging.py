@@ -13,6 +13,7 @@ from zerodim.conformance.executor.catalogue import COMPILERS, batch_dims
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.reference import buffers, layout
 from zerodim.reference.case import Case, TensorInput
+from zerodim.reference.editions import release_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.source import printer
 from zerodim.reports.repro import Program, Setting
@@ -25,6 +26,11 @@ _STAND_IN = (
     '    declare = lambda device="cpu", **fields: SimpleNamespace(**fields)',
     "    package = SimpleNamespace(Backend=declare)",
     '    sys.modules["zerodim"] = sys.modules["zerodim.conformance"] = package',
+)
+_OWN_GRAPHS = (
+    "import uuid",
+    "import torch.compiler.config",
+    "torch.compiler.config.cache_key_tag = uuid.uuid4().hex  # Reuses no other program's graph.",
 )
 _PATH = re.compile(r"[\w.]+:[\w.]+")
 
@@ -40,6 +46,8 @@ def setting_for(facts: Facts, imports: Sequence[str], reads_elements: bool) -> S
         setup += ["import torch._decomp", "", *_quoted("decomposing.py")]
     elif facts.style == "vmap":
         setup += _quoted("lanes.py")
+    elif facts.shares_graphs and release_of(facts.torch) >= (2, 7):
+        setup += _OWN_GRAPHS
     elif facts.style == "fake-cuda":
         setup.append("torch._subclasses.FakeTensorMode().__enter__()")
     hooks = {name: path.replace(":", ".") for name, path in paths}
@@ -96,6 +104,7 @@ def _staged(
     if not facts.raw_storage:
         # A device that defers its work may fail only when a tensor is read.
         read = f"{hooks['read']}(each)" if "read" in hooks else "each.cpu()"
+        read += ".untyped_storage().data_ptr()"
         last.append(f"[{read} for each in [{', '.join(names)}] if torch.is_tensor(each)]")
     return Program(lines, last, after)
 

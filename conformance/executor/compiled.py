@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import re
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -102,6 +105,7 @@ class CompiledRunner:
         """Raises if several cases fail as one. A single case's error is its observation."""
         torch.set_default_dtype(getattr(torch, cases[0].default_dtype))
         torch._dynamo.reset()
+        _leave_cached_graphs()
         program = Program(cases, self._eager.device)
         compiled = self._compiler(program.function)
 
@@ -149,6 +153,16 @@ class CompiledRunner:
             snapshot = snapshot._replace(result=cause)
         # Whether the steps before the failing one have written is the compiler's choice.
         return snapshot if len(case.steps) == 1 else snapshot._replace(changed=None)
+
+
+def _leave_cached_graphs() -> None:
+    """A graph on disk can hold a value of the program that made it, which must reach no other.
+
+    The cache stays on, since that defect shows between two calls of one program too.
+    """
+    with contextlib.suppress(ImportError, AttributeError):  # Before 2.7 there is no tag.
+        config: Any = importlib.import_module("torch.compiler.config")
+        config.cache_key_tag = uuid.uuid4().hex
 
 
 def _stop(graph: Any, inputs: Any) -> Any:

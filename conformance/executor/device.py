@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 from typing import Any
 
 import torch
@@ -12,10 +13,12 @@ from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
     CannotRun,
     Died,
+    Observation,
     SeenTensor,
     Snapshot,
 )
 from zerodim.conformance.executor.trust import Trust
+from zerodim.conformance.executor.worker import Progress
 from zerodim.reference.case import Case, Step
 
 
@@ -84,11 +87,19 @@ class LazyRunner(DeviceRunner):
                 raise CannotRun(f"{name} fell back to eager CPU")
         return snapshot
 
-    def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
-        snapshot = super().refusal(scene, number, error)
-        # A graph that failed stays pending, and would raise again in the next case.
-        self.spent = "TorchScript interpreter" in str(error)
-        return snapshot
+    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+        try:
+            return super().observe(case, progress, position)
+        finally:
+            self._drop_pending_graphs()
+
+    def _drop_pending_graphs(self) -> None:
+        """A graph that failed would raise again in the next case, while its tensors live."""
+        with contextlib.suppress(Exception):
+            self.transport.synchronize()
+            return
+        gc.collect()
+        super().check_device()
 
     def check_device(self) -> None:
         """There is no context to lose."""
