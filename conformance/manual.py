@@ -10,6 +10,7 @@ from pathlib import Path
 from zerodim.conformance.deviations.registry import DEVIATIONS, Deviation, upstream
 from zerodim.conformance.judge.explanation import expectation
 from zerodim.conformance.judge.verdict import evaluate
+from zerodim.conformance.stored import baseline
 from zerodim.reference import interpreter
 from zerodim.reference.editions import NEWEST, OLDEST, Change, edition_of, spell
 from zerodim.reference.rules import RULES, Rule
@@ -56,6 +57,12 @@ argument of the compiled function.
 
 A related thread may be a report, a fix, or a change to the same code. Searches used a stored \
 copy of PyTorch's issues and pull requests, so an empty search does not prove a defect new."""
+
+_BASELINED = """\
+These are narrower, and no deviation predicts them. Entries with the same reason stand here once, \
+with a case for the first target named. Without a range, that case fails on both 2.13 and 2.16; \
+earlier releases were not tried. The reasons are model-written, from symptoms and error messages. \
+They were not looked for upstream one by one, so none is claimed as new."""
 
 
 def pages() -> dict[str, str]:
@@ -116,6 +123,25 @@ def _findings() -> Iterator[str]:
         yield f"## {title}"
         for deviation in group:
             yield from _finding(deviation)
+    yield "## Defects in the shipped baselines"
+    yield _BASELINED
+    yield from _baselined()
+
+
+def _baselined() -> Iterator[str]:
+    by_reason: dict[str, list[baseline.Entry]] = {}
+    for path in sorted(baseline.SHIPPED.glob("*.toml")):
+        for entry in baseline.entries_of(path.read_text(encoding="utf-8"), path.name):
+            by_reason.setdefault(entry.reason, []).append(entry)
+    for reason, entries in sorted(by_reason.items()):
+        shown = min(entries, key=lambda entry: len(entry.source))
+        places = dict.fromkeys(
+            f"`{entry.target}`" + (f" ({entry.releases})" if entry.releases else "")
+            for entry in (shown, *entries)
+        )
+        cited = sorted({f" [Related thread]({entry.link})." for entry in entries if entry.link})
+        yield f"{_prose(reason)} On {', '.join(places)}.{''.join(cited)}"
+        yield f"```python\n{shown.source.strip()}\n```"
 
 
 def _finding(deviation: Deviation) -> Iterator[str]:

@@ -28,7 +28,7 @@ STALE_ZERO = Deviation(
     "a division by it gives the other infinity.",
     "x = 0.0  # input of earlier call 1\nx = -0.0  # input\ntorch.full((1,), x)",
     upstream(192604, "pull"),
-    fixed=(2, 14),
+    fixed=(2, 15),
     targets=COMPILERS,
 )
 

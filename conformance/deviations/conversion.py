@@ -12,7 +12,7 @@ from zerodim.reference.latitude import one_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, E8M0FNU, INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
+from zerodim.reference.numeric.formats import BRAIN, DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.tensor import Tensor
@@ -69,6 +69,16 @@ INTEGER_DOUBLE_ROUNDING = Deviation(
     searched=True,
 )
 
+LAZY_DOUBLE_ROUNDING = Deviation(
+    "lazy-double-rounding",
+    "A lazy tensor rounds a number to float32 first, and then to bfloat16",
+    "The result is not the nearest value, which eager gives since its own rounding was mended.",
+    "torch.full((2,), 1 + 2**-8 + 2**-40, dtype=torch.bfloat16)",
+    since=(2, 16),
+    targets=("lazy",),
+    searched=True,
+)
+
 
 def _rounds_twice(number: Any, form: FloatFormat) -> bool:
     return form.bits < 32 and number == number and round_to(number, SINGLE) != number
@@ -76,6 +86,10 @@ def _rounds_twice(number: Any, form: FloatFormat) -> bool:
 
 @DOUBLE_ROUNDING.swaps(
     nearest, lambda _, number, form: type(number) is float and _rounds_twice(number, form)
+)
+@LAZY_DOUBLE_ROUNDING.swaps(
+    nearest,
+    lambda _, number, form: type(number) is float and form is BRAIN and _rounds_twice(number, form),
 )
 @INTEGER_DOUBLE_ROUNDING.swaps(
     nearest, lambda _, number, form: type(number) is int and _rounds_twice(number, form)

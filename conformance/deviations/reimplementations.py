@@ -31,6 +31,7 @@ NUMPY_VALUE_UNCHECKED = Deviation(
     _WHY,
     "x = torch.zeros(2, dtype=torch.int16)\nx.fill_(np.int32(32768))",
     targets=("aot_eager*",),
+    searched=True,
 )
 DECOMPOSED_UNCHECKED = Deviation(
     "decomposed-value-unchecked",
@@ -38,6 +39,7 @@ DECOMPOSED_UNCHECKED = Deviation(
     _WHY,
     "torch.zeros(2, dtype=torch.float16).masked_fill(torch.tensor([True, False]), 1e5)",
     targets=("decomp",),
+    searched=True,
 )
 LAZY_UNCHECKED = Deviation(
     "lazy-narrow-float-unchecked",
@@ -46,6 +48,7 @@ LAZY_UNCHECKED = Deviation(
     "torch.full((2,), 1e5, dtype=torch.float16)",
     since=(2, 8),
     targets=("lazy",),
+    searched=True,
 )
 
 
@@ -93,6 +96,7 @@ BATCHED_COMPLEX32 = Deviation(
     "x = torch.zeros(1, dtype=torch.complex32)\nx.fill_(1e5)",
     fixed=(2, 16),
     targets=("vmap",),
+    searched=True,
 )
 
 
@@ -110,7 +114,7 @@ META_VALUE_RANK = Deviation(
     "Every real device raises, and the check needs no values.",
     "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)",
     upstream(179363, "pull"),
-    fixed=(2, 12),
+    fixed=(2, 13),
     targets=("meta", "fake-cuda"),
 )
 
@@ -127,6 +131,7 @@ META_IN_PLACE_CAST = Deviation(
     "Every real device raises, and the check needs no values. mul_ takes any result, and add_ "
     "and sub_ a complex one.",
     "x = torch.empty(3, dtype=torch.int64)\nx.mul_(0.5)",
+    upstream(135864, "pull"),
     targets=("meta", "fake-cuda"),
 )
 

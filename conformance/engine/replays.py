@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from zerodim.conformance.engine.plan import CellKey, cell_order
 from zerodim.conformance.engine.rig import Rig
 from zerodim.conformance.engine.tally import identities
-from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.executor.protocol import NEEDS_CUDA, Facts
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.corpus import Sample
 from zerodim.reference.case import Case, NumpyScalar, Symbol, TensorInput, rewrite
@@ -55,6 +55,8 @@ def replay(entry: Entry, rig: Rig) -> tuple[str, list[Notice]]:
         return "differs", notice("baseline-differs", f"its case now fails differently: {how}.")
     if verdict.outcome in ("pass", "unspecified"):
         return "passes", notice("baseline-passes", f"its case passes on torch {facts.torch}.")
+    if verdict.reason == NEEDS_CUDA:
+        return "not run", []  # A matter of how torch was built, which says nothing of the entry.
     return "not run", notice("baseline-differs", f"its case was not judged: {verdict.reason}")
 
 

@@ -16,6 +16,9 @@ PROGRESS = struct.Struct("<qqq")
 DEVICE_ASSERTION = "device-side assert"
 """How a GPU refuses an index that is out of range. It costs the context."""
 
+NEEDS_CUDA = "the call needs a real CUDA device"
+"""Why a fake tensor's case is not run. A build with CUDA gets further than one without."""
+
 
 class Facts(NamedTuple):
     """What the executor found when it opened a target."""

@@ -10,7 +10,7 @@ import torch
 
 from zerodim.conformance.executor import host
 from zerodim.conformance.executor.eager import EagerRunner, Scene, raised
-from zerodim.conformance.executor.protocol import CannotRun, Snapshot
+from zerodim.conformance.executor.protocol import NEEDS_CUDA, CannotRun, Snapshot
 from zerodim.reference.case import Case, Step, TensorInput
 
 _NEEDS_VALUES = re.compile(
@@ -70,7 +70,7 @@ class ValuelessRunner(EagerRunner):
         if _NEEDS_VALUES.search(text):
             raise CannotRun("the call needs values")
         if _NEEDS_BUILD.search(text):
-            raise CannotRun("the call needs a real CUDA device")
+            raise CannotRun(NEEDS_CUDA)
         return Snapshot(number, raised(error), None)
 
 
@@ -83,7 +83,7 @@ class FakeRunner(ValuelessRunner):
         tracked = any(getattr(value, "requires_grad", False) for value in scene.variables)
         if tracked and not torch.cuda.is_available():
             # Autograd asks the real device for a stream, and aborts without one.
-            raise CannotRun("the call needs a real CUDA device")
+            raise CannotRun(NEEDS_CUDA)
         snapshot = super().take_step(scene, number, step)
         tensors = [value for value in scene.variables if isinstance(value, torch.Tensor)]
         if not all(isinstance(value, torch._subclasses.FakeTensor) for value in tensors):
