@@ -21,7 +21,7 @@ class Staleness:
         if fault.mismatch.kind == "internal-assertion":
             # A scalar that cannot be hashed stays in a cache, and asserts again when evicted.
             return not (_has_unhashable(fault) and _signature(fault) in self._recurred)
-        # `y / x` is run with the graph that was cached for another case's `x / y`.
+        # After another case's `x / y`, `y / x` can give that quotient.
         return bool(fault.mismatch.elements) or "ZeroDivision" in str(fault.snapshot.result)
 
     def note_recurrence(self, fault: Fault) -> None:
