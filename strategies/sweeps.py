@@ -36,9 +36,15 @@ class Sweep(NamedTuple):
         assert self.destination
         return tensor_of(self.destination, dense(length), background(self.destination)[:1])
 
+    def holding(self, data: bytes, *shape: int) -> TensorInput:
+        """A zero-dim tensor or a vector of the source dtype."""
+        quantization = (0.25, 3) if self.source.is_quantized else None
+        strides = (1,) * len(shape)
+        return TensorInput(self.source.name, data, shape, strides, quantization=quantization)
+
     def case(self, unit: bytes, length: int) -> Case:
         """The ordinary case for one of the values."""
-        value = TensorInput(self.source.name, unit)
+        value = self.holding(unit)
         if not self.destination:
             return Case((value,), (Step(self.call, (Ref(0),)),))
         if self.as_number:
@@ -53,7 +59,7 @@ def _quiet(number: complex) -> complex:
 
 
 def _is_narrow(dtype: DType) -> bool:
-    return dtype.is_numeric and dtype.size <= 2
+    return not dtype.is_opaque and dtype.size <= 2
 
 
 def _rounds_narrowly(dtype: DType) -> bool:
@@ -84,10 +90,10 @@ def _whole_sweeps(op: str, context: Context) -> Iterator[Sweep]:
     dtype = context.dtype
     if op in _EXTRACTIONS and _is_narrow(dtype):
         yield Sweep(_EXTRACTIONS[op], dtype, patterns(dtype))
-    if op != "fill_" or not dtype.is_numeric:
+    if op != "fill_" or dtype.is_opaque:
         return
     for source in filter(_is_narrow, context.among(NUMERIC)):
-        for as_number in (True, False):
+        for as_number in (True,) if dtype.is_quantized else (True, False):
             yield Sweep(".fill_()", source, patterns(source), as_number, dtype)
     if _rounds_narrowly(dtype):
         doubles = midpoints(dtype.form, FLOAT64)
@@ -100,10 +106,11 @@ def swept(op: str, dtype: DType) -> str:
     """What the sweeps of a cell try in full."""
     if op in _EXTRACTIONS and _is_narrow(dtype):
         return "every bit pattern"
-    if op != "fill_" or not dtype.is_numeric:
+    if op != "fill_" or dtype.is_opaque:
         return ""
     ties = " and every rounding midpoint with its neighbours" if _rounds_narrowly(dtype) else ""
+    carriers = "as a number" if dtype.is_quantized else "as a number and as a zero-dim tensor"
     return (
         f"every bit pattern of each numeric dtype of 16 bits or fewer{ties}, "
-        "as a number and as a zero-dim tensor, into one element and into three"
+        f"{carriers}, into one element and into three"
     )

@@ -20,6 +20,7 @@ from zerodim.reference.conversion import cast, checked
 from zerodim.reference.editions import edition_of
 from zerodim.reference.latitude import ANYTHING, Loose, admits, identical
 from zerodim.reference.machine import Cause, Refusal
+from zerodim.reference.quantization import quantize
 from zerodim.strategies.sweeps import LENGTHS, Sweep
 
 _REFUSED = object()
@@ -45,13 +46,13 @@ class Screen:
         """Each value and destination length with its outcome, or none if the judge must look."""
         numbers = [sweep.source.unpack(unit) for unit in sweep.units]
         stored = b"" if sweep.as_number else b"".join(sweep.units)
-        vector = TensorInput(sweep.source.name, stored, (len(numbers),), (1,))
+        vector = sweep.holding(stored, len(numbers))
         expected = self._conversions(sweep, numbers) if sweep.destination else numbers
         for length in LENGTHS if sweep.destination else (0,):
             rows = _rows(sweep, length) if length else None
             values = numbers if sweep.as_number else vector
             reply = self._executor.ask_once("sweep", sweep.call, values, rows)
-            if reply is None or reply[2] != stored:
+            if reply is None or reply[2] != stored or sweep.source.is_quantized:
                 found: Iterable[str] = [""] * len(numbers)
             elif length:
                 found = _filled(sweep, length, expected, reply[0], reply[1])
@@ -66,6 +67,9 @@ class Screen:
         assert sweep.destination
         convert = checked if sweep.as_number else cast
         machine = interpreter.start(Case((), ()), self._edition, "cpu")
+        if sweep.destination.is_quantized:
+            tensor = interpreter.load(machine, sweep.blank(1))
+            return [quantize(machine, number, tensor) for number in numbers]
         elements = []
         for number in numbers:
             try:
@@ -81,7 +85,7 @@ class Screen:
 def _rows(sweep: Sweep, length: int) -> TensorInput:
     blank, count = sweep.blank(length), len(sweep.units)
     assert type(blank.data) is bytes
-    return TensorInput(blank.dtype, blank.data * count, (count, length), (length, 1))
+    return blank._replace(data=blank.data * count, shape=(count, length), strides=(length, 1))
 
 
 def _filled(

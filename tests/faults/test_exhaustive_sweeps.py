@@ -37,7 +37,7 @@ def thinned(op, name, available):
 @pytest.mark.parametrize(
     ("op", "name"),
     [
-        *(("fill_", name) for name in ("float8_e4m3fnuz", "uint8", "bool", "complex64")),
+        *(("fill_", name) for name in ("float8_e4m3fnuz", "uint8", "bool", "complex64", "qint8")),
         *(("item", "bfloat16"), ("int", "float8_e5m2"), ("bool", "float8_e4m3fn")),
     ],
 )
@@ -101,3 +101,10 @@ def test_a_cell_claims_only_what_its_profile_runs(bench):
     assert "midpoint" in claim("fill_", profile="exhaustive")
     assert claim("fill_", profile="ci") == claim("fill_", profile="exhaustive", record=True) == ""
     assert claim("result_type", profile="ci") and not claim("result_type", profile="smoke")
+
+
+def test_every_quantized_code_is_extracted_and_judged(bench):
+    rig = bench.rig("cpu")
+    cases = list(Screen(rig.executor).suspects(sweeps_of("item", Context(DTYPES["quint8"]))))
+    assert len({case.inputs[0].data for case in cases}) == 256
+    assert {verdict.outcome for verdict in rig.verdicts(cases)} == {"pass"}
