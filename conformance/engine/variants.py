@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -16,8 +15,6 @@ from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.scalars import NUMBERS
 from zerodim.reference.source.validation import advance_checked
 from zerodim.strategies.boundaries import held_by
-
-Variant = Callable[[Case], Case | None]
 
 _WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 

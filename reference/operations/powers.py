@@ -28,14 +28,14 @@ POW = Binary(power, frozenset(STANDARD) - {BOOL}, partials=_partials)
     "arithmetic.number-exponent",
     "An exponent that is a number is checked against the common dtype, except float32 and "
     "complex64, and may be used rounded to that dtype or not. The exponents 0 and 1 give 1 and "
-    "the base.",
+    "the base, and are never converted.",
     "PowKernel.cpp, whose vector loop rounds the exponent and whose tail does not.",
 )
 def exponents_of(machine: Machine, call: Call) -> list[Any]:
     number, dtype = call.right, call.dtype
     if dtype.is_integer and number < 0:
         machine.reject(power, Cause.DOMAIN, "an integer is raised to a negative integer")
-    if dtype not in (FLOAT32, COMPLEX64):
+    if dtype not in (FLOAT32, COMPLEX64) and number not in (0, 1):
         checked(machine, number, dtype)
     return [complex(number) if dtype.is_complex else float(number)] if dtype.is_inexact else []
 

@@ -80,9 +80,13 @@ def test_a_remote_worker_needs_no_shared_folder(alone, remote, tmp_path):
     )
     done = zerodim(local, "run", *CHOICE, "--tx", spec, "--baseline", "baseline.toml", "--record")
     assert (done.returncode, others) == (0, []), done.said
-    assert with_status(results_in(local), "baselined")[name]["count"] == finding["count"] + 1
     assert (local / "zerodim-report" / "recording.jsonl.xz").exists()
     assert not (folder / "zerodim-report").exists()
+    remotely = substance(results_in(local))
+    assert name in with_status(results_in(local), "baselined")
+    break_fill(local, WRONG_ONE)
+    zerodim(local, "run", *CHOICE, "-n", "0", "--baseline", "baseline.toml", "--record")
+    assert substance(results_in(local)) == remotely
 
 
 def test_plain_pytest_in_the_checkout_equals_zerodim_run(alone, tmp_path):

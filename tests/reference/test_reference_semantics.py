@@ -270,3 +270,8 @@ def test_cuda_takes_a_reciprocal_before_rounding_the_scalar_in_later_editions():
     assert early != late
     assert answer(f"torch.ones(()) / {divisor}", "2.8", "cuda") == early
     assert answer(f"torch.ones(()) / {divisor}", "2.11", "cuda") == late
+
+
+@pytest.mark.parametrize("zero", ["0", "0.0", "-0.0"])
+def test_an_exponent_of_zero_need_not_fit_the_dtype(zero):
+    assert answer(f"{of('float8_e8m0fnu', '[2.0]')} ** {zero}") == [1.0]
