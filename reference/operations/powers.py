@@ -62,6 +62,7 @@ def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
     unrounded = exponents_of(machine, call)
 
     def compute(base: Any, rounded: Any) -> Any:
+        rounded = rounded if call.right else 0  # Also where the dtype has no zero.
         exponents = [rounded, *(each for each in unrounded if each != rounded)]
         return one_of(power_by_number(machine, base, each, call.dtype) for each in exponents)
 
