@@ -71,6 +71,13 @@ class _Side:
             for place, cell in cells.items()
             if cell.counts.get("unsupported") and place not in self.judged
         }
+        # A cell without a kernel still judges the odd refusal.
+        self.supported = {
+            place
+            for place, cell in cells.items()
+            if judged(cell) > cell.counts.get("unsupported", 0)
+        }
+        self.dtypes = {dtype for _, dtype in cells}
         self.causes: dict[str, _Cause] = {}
         for finding in sorted(results.findings, key=lambda finding: KINDS.index(finding.kind)):
             if column_of(finding) == column:
@@ -92,6 +99,11 @@ def compare(old: Results, new: Results) -> Difference:
     for old_column, new_column in pairs:
         difference.compared.append(f"{old_column} -> {new_column}")
         before, after = _Side(old, old_column), _Side(new, new_column)
+        if same_cases and old.run.dtypes == new.run.dtypes and before.dtypes != after.dtypes:
+            difference.caveats.append(
+                f"{old_column} and {new_column} have different dtypes, and so drew different "
+                "cases: a known defect may reach other cells by chance."
+            )
         if new.run.incomplete or new.run.profile != old.run.profile:
             # A cell that was cut short, or given fewer cases, may just have missed the defect.
             after.finished -= {
@@ -106,10 +118,10 @@ def compare(old: Results, new: Results) -> Difference:
                 difference.changes.append(change)
             else:
                 difference.unchanged += 1
-        if lost := before.judged & after.unsupported:
+        if lost := before.supported & after.unsupported:
             change = Change("broke", str(new_column), "no longer supported", _cells(lost))
             difference.changes.append(change)
-        if gained := before.unsupported & after.judged:
+        if gained := before.unsupported & after.supported:
             change = Change("changed", str(new_column), "now supported", _cells(gained))
             difference.changes.append(change)
     return difference
@@ -175,7 +187,8 @@ def _persisted(name: str, before: _Side, after: _Side, same_cases: bool) -> Chan
     if old.example.kind != new.example.kind:
         details.append(f"was {old.example.kind}")
     # Other cases reach other cells by chance, which is no sign that anything broke.
-    category = "broke" if spread and same_cases else "changed"
+    by_chance = not same_cases or (new.statuses == {"known"} and before.dtypes != after.dtypes)
+    category = "broke" if spread and not by_chance else "changed"
     return new.change(category, "; ".join(details)) if details else None
 
 

@@ -66,3 +66,19 @@ def test_the_description_holds_no_control_characters():
     text = describe(compare(run_of(ops=[AWKWARD], dtypes=[AWKWARD]), awkward()))
     assert "Broke (1):" in text
     assert text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(("status", "expected"), [("known", "changed"), ("new", "broke")])
+def test_a_release_with_more_dtypes_draws_other_cases(status, expected):
+    dtypes = ["float16", "float32"]
+    old = run_of(finding(status=status), dtypes=dtypes)
+    wider = finding(status=status, dtypes=dtypes)
+    assert categories(old, run_of(wider, dtypes=dtypes, torch="2.16.0")) == ["broke"]
+    assert categories(old, run_of(wider, dtypes=[*dtypes, "int8"], torch="2.16.0")) == [expected]
+
+
+def test_a_stray_refusal_is_no_sign_of_support():
+    old, new = run_of(), run_of()
+    cell_of(old, "fill_", "float16").counts = {"unsupported": 50, "pass": 1}
+    cell_of(new, "fill_", "float16").counts = {"unsupported": 51}
+    assert categories(old, new) == categories(new, old) == []
