@@ -106,6 +106,8 @@ class Machine:
         self.layout_promised = False
         self.tainted = False
         """Whether the step has read an unspecified element."""
+        self.derailed = False
+        """Whether a twin has given a result of another type, which later steps cannot take."""
         self.most_elements = 0
         """The largest tensor that may be made, or 0 for no limit."""
 

@@ -6,10 +6,14 @@ import math
 from typing import Any
 
 from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.conformance.executor.protocol import SeenObject
 from zerodim.reference import memory
+from zerodim.reference.arithmetic.binary import augmented_form, operator_form
 from zerodim.reference.case import NumpyScalar
+from zerodim.reference.gradients import requires_grad
+from zerodim.reference.latitude import Loose
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
+from zerodim.reference.numeric.dtypes import DTYPES, INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operations.assignment import assigned_number
@@ -83,6 +87,40 @@ def _in_top_half(value: Any) -> bool:
 def _no_integer(machine: Machine, *arguments: Any) -> Any:
     machine.reject(numpy_number, Cause.OVERFLOW, "the scalar is read as an int64")
     raise Refusal(numpy_number, Cause.ARGUMENT, "and then as a Python integer, which it is not")
+
+
+NUMPY_ANSWERS = Deviation(
+    "numpy-uint64-answers",
+    "An operator leaves a NumPy uint64 from 2**63 up to NumPy, and returns no tensor",
+    "The tensor declines the operand, so Python asks NumPy. The result is an array or a NumPy "
+    "scalar, `x += y` leaves the tensor as it was, and `==` compares identities.",
+    "torch.tensor([2.0]) + np.uint64(2**63)",
+    searched=True,
+)
+
+
+class _NumpyObject(Loose):
+    @property
+    def sample(self) -> Any:
+        return SeenObject("ndarray", "")
+
+    def admits(self, observed: Any) -> bool:
+        return observed.type == "ndarray" or observed.type in DTYPES
+
+
+def _declined(_: Machine, symbol: str, apply: Any, left: Any, right: Any) -> bool:
+    return _in_top_half(right)
+
+
+@NUMPY_ANSWERS.swaps(operator_form, _declined)
+@NUMPY_ANSWERS.swaps(augmented_form, _declined)
+def _by_numpy(machine: Machine, symbol: str, apply: Any, left: Tensor, right: Any) -> Any:
+    machine.derailed = True
+    if symbol in ("==", "!="):
+        return symbol == "!="
+    if left.conj or left.neg or requires_grad(machine, left):
+        raise Refusal(numpy_number, Cause.ARGUMENT, "NumPy cannot view the tensor")
+    return _NumpyObject()
 
 
 TENSOR_UINT64 = Deviation(

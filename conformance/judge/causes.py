@@ -26,7 +26,7 @@ _WORDING = {
     Cause.DTYPE: r"dtype|type|complex|bool|integ|cast|expected .* but (got|found)",
     Cause.DEVICE: r"device|on cpu",
     Cause.INDEX: r"IndexError|out of (range|bounds)|ind(ex|ices)|exceeds|multiple times",
-    Cause.ARGUMENT: r"TypeError|ValueError|argument|must be|at least one",
+    Cause.ARGUMENT: r"TypeError|ValueError|argument|must be|at least one|call numpy",
     Cause.OVERLAP: r"single memory location|overlap",
     Cause.AUTOGRAD: r"grad|leaf|in-?place|differentia|invalid combination|must be",
     Cause.DOMAIN: r"ZeroDivision|division|negative integer powers",

@@ -138,7 +138,7 @@ class Judge:
                     return Verdict("new", faults, rules)
                 rules.update(machine.consulted if not deviations else ())
             unspecified = unspecified or _has_unspecified(machine)
-            if machine.refusals or type(result) in (Raised, Died):
+            if machine.refusals or machine.derailed or type(result) in (Raised, Died):
                 break
             if done < len(case.steps):
                 if type(result) is SeenTensor and result.data is not None:
@@ -185,6 +185,8 @@ class Judge:
             _, _, chosen = heapq.heappop(queue)
             inquiry = Inquiry(self._twins, frozenset(chosen))
             machine = self._evaluate(before.fork(inquiry), case, steps)
+            if machine.derailed and len(steps) > 1:
+                continue
             if chosen and not self._compare(machine, snapshot, seen, len(case.inputs)):
                 return machine, tuple(name for name in chosen if name in DEVIATIONS)
             for offer in inquiry.offered:
@@ -199,7 +201,7 @@ class Judge:
 def evaluate(machine: Machine, steps: Sequence[Step]) -> Machine:
     for step in steps:
         interpreter.advance(machine, step)
-        if machine.refusals:
+        if machine.refusals or machine.derailed:
             break
     return machine
 

@@ -183,13 +183,17 @@ def declare(
             raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "the first operand is no tensor")
         return apply(machine, input, other, Output(out), **checked_options(options))
 
-    updates = [f"{symbol}="] if symbol in OPERATORS else []
-
-    @operation(name, family, owner, *(f".{each}_()" for each in names), *updates)
+    @operation(name, family, owner, *(f".{each}_()" for each in names))
     def in_place(machine: Machine, tensor: Tensor, other: Any, **options: Any) -> Tensor:
         return apply(
             machine, tensor, other, Output(tensor, in_place=True), **checked_options(options)
         )
+
+    if symbol in OPERATORS:
+
+        @operation(name, family, owner, f"{symbol}=")
+        def update(machine: Machine, tensor: Tensor, other: Any) -> Tensor:
+            return augmented_form(machine, symbol, apply, tensor, other)
 
     if symbol:
 
@@ -212,3 +216,14 @@ def operator_form(
         # Python hands `number + tensor` to the tensor.
         left, right = right, left
     return apply(machine, left, right, Output())
+
+
+@rule(
+    "arithmetic.augmented",
+    "An augmented assignment such as `x += y` does what the in-place method does.",
+    "The two calls must agree.",
+)
+def augmented_form(
+    machine: Machine, symbol: str, apply: Callable[..., Tensor], tensor: Tensor, other: Any
+) -> Tensor:
+    return apply(machine, tensor, other, Output(tensor, in_place=True))

@@ -131,8 +131,8 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
         # A value that does not fit, or that overlaps, may be reported before the index is.
         if number is not None:
             assigned_element(machine, number, tensor, [])
-        elif value.storage == tensor.storage:
-            allow_overlap(machine)
+        else:
+            _may_report_overlap(machine, tensor, value)
         raise
     gradients.begin_write(machine, tensor)
     if selectors:
@@ -141,10 +141,20 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
         element = assigned_element(machine, number, view, selectors)
         offsets = select(machine, view, selectors)[1] if selectors else view.footprint
         write(machine, view, offsets, element)
-    elif selectors:
-        _put(machine, view, selectors, value)
-    else:
-        _copy(machine, view, value)
+        return
+    try:
+        if selectors:
+            _put(machine, view, selectors, value)
+        else:
+            _copy(machine, view, value)
+    except Refusal:
+        _may_report_overlap(machine, tensor, value)
+        raise
+
+
+def _may_report_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None:
+    if value.storage == tensor.storage:
+        allow_overlap(machine)
 
 
 @operation("setitem", "assignment", ASSIGNS, ".index_put_()", "torch.index_put_")

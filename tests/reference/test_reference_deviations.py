@@ -108,3 +108,13 @@ def test_deviations_in_separate_steps_are_both_credited(cpu):
 def test_every_deviation_predicts_something_and_has_a_witness_that_parses():
     for deviation in DEVIATIONS.values():
         assert deviation.twins and parse(deviation.witness).case.steps, deviation.id
+
+
+@pytest.mark.parametrize("line", ["x ** {}", "x += {}\nx.fill_(1)", "(x == {}).any()"])
+def test_numpy_answering_an_operator_is_known_and_ends_the_case(cpu, line):
+    source = "x = torch.tensor(2.0)\n" + line.format("np.uint64(2**63)")
+    assert judged(cpu, source) == ("known", {"numpy-uint64-answers"})
+
+
+def test_an_overlap_may_be_reported_before_a_bad_index(cpu):
+    assert judged(cpu, "x = torch.zeros(1)\nx[..., torch.tensor([1])] = x")[0] != "new"
