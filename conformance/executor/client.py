@@ -58,7 +58,7 @@ class Executor:
     def run(self, cases: Sequence[Case]) -> Iterator[Observation]:
         """One observation for each case, in order. After a death, the caller may stop asking."""
         while cases:
-            reply, (culprit, step) = self._attempt(cases)
+            reply, (culprit, step) = self._attempt("run", list(cases))
             if isinstance(reply, Spent):
                 self.close()
                 # A compiler takes cases out of order, and may have none to show.
@@ -82,27 +82,21 @@ class Executor:
 
     def ask_once(self, *request: Any) -> Any:
         """The reply to a sweep or a grid, or None if one of the calls was fatal."""
-        if self._worker is None:
-            self._open()
-        assert self._worker is not None
-        reply = self._worker.ask(request, self.facts.patience)
-        if isinstance(reply, Died):
-            self._worker = None
+        reply, _ = self._attempt(*request)
         return None if isinstance(reply, Died) else reply
 
     def run_one(self, case: Case) -> Observation:
         return next(self.run([case]))
 
-    def _attempt(
-        self, cases: Sequence[Case]
-    ) -> tuple[list[Observation] | Spent | Died, tuple[int, int]]:
+    def _attempt(self, *request: Any) -> tuple[Any, tuple[int, int]]:
+        """The worker's reply, and the case and step that it began last."""
         if self._worker is None:
             self._open()
         worker = self._worker
         assert worker is not None
         # A kernel that hangs once will hang in many cells, so the later waits are short.
         patience = self.facts.patience / (10 if self._has_hung else 1)
-        reply = worker.ask(("run", list(cases)), patience)
+        reply = worker.ask(request, patience)
         if isinstance(reply, Died):
             self._worker = None
             self._has_hung |= reply.how == "hang"
@@ -110,7 +104,8 @@ class Executor:
 
     def _fatal(self, case: Case, step: int, death: Died) -> Observation:
         self.close()
-        alone, (_, step_alone) = self._attempt([case])
+        alone: list[Observation] | Spent | Died
+        alone, (_, step_alone) = self._attempt("run", [case])
         if isinstance(alone, Died):
             step, death = step_alone, alone
         elif isinstance(alone, Spent):

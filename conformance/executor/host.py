@@ -27,14 +27,15 @@ class HostMemory:
         data: Any = given.data
         dtype = getattr(torch, given.dtype)
         plain = type(data) is bytes and not given.quantization
-        if not (plain and is_whole(given, len(data) // dtype.itemsize)):
-            storage = host_storage(data)
-            return view_of(storage, given), storage
-        # The usual input, made with one call in place of four.
-        tensor = torch.empty(given.shape, dtype=dtype, device="cpu")
-        storage = tensor.untyped_storage()
-        ctypes.memmove(storage.data_ptr(), data, len(data))
-        return flagged(tensor, given), storage
+        if plain and is_whole(given, len(data) // dtype.itemsize):
+            # The usual input, made with one call in place of four.
+            tensor = torch.empty(given.shape, dtype=dtype, device="cpu")
+            storage = tensor.untyped_storage()
+            if storage.nbytes() == len(data):
+                ctypes.memmove(storage.data_ptr(), data, len(data))
+                return flagged(tensor, given), storage
+        storage = host_storage(data)
+        return view_of(storage, given), storage
 
     def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
         """Takes each handle with the size of its elements."""
