@@ -104,7 +104,6 @@ class Executor:
 
     def _fatal(self, case: Case, step: int, death: Died) -> Observation:
         self.close()
-        alone: list[Observation] | Spent | Died
         alone, (_, step_alone) = self._attempt("run", [case])
         if isinstance(alone, Died):
             step, death = step_alone, alone
@@ -113,7 +112,8 @@ class Executor:
             return alone.observations[0]
         elif death.how in ("hang", "SIGKILL"):
             # A stalled machine, or a kill from outside: nothing that the case did.
-            return alone[0]
+            survived: Observation = alone[0]
+            return survived
         visible = step and not self.facts.takes_programs
         before = self.run_one(case._replace(steps=case.steps[:step])) if visible else []
         return [*([] if isinstance(before, NotRun) else before), Snapshot(step, death, None)]
