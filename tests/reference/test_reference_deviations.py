@@ -117,4 +117,8 @@ def test_numpy_answering_an_operator_is_known_and_ends_the_case(cpu, line):
 
 
 def test_an_overlap_may_be_reported_before_a_bad_index(cpu):
-    assert judged(cpu, "x = torch.zeros(1)\nx[..., torch.tensor([1])] = x")[0] != "new"
+    case = parse("x = torch.zeros(1)\nx[..., torch.tensor([1])] = x").case
+    *before, last = cpu.executor.run_one(case)
+    assert cpu.judge.judge(case, [*before, last]).outcome in ("pass", "unspecified")
+    for wrong in (None, Raised("RuntimeError", "value cannot be converted without overflow")):
+        assert cpu.judge.judge(case, [*before, last._replace(result=wrong)]).outcome == "new"

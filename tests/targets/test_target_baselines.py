@@ -4,6 +4,7 @@ import pytest
 
 from zerodim.conformance.engine import replays
 from zerodim.conformance.executor.catalogue import COMPILERS, TARGETS
+from zerodim.conformance.executor.protocol import NEEDS_CUDA
 from zerodim.conformance.stored import baseline
 
 SHIPPED = sorted(path.stem for path in baseline.SHIPPED.glob("*.toml"))
@@ -27,6 +28,7 @@ def test_each_entry_has_a_reason(target):
 def test_each_entry_still_fails_as_listed(rig_for, target):
     rig = rig_for(target)
     entries = baseline.in_force(target, rig.facts.torch, "", "")
-    replayed = [replays.replay(entry, rig) for entry in entries]
-    assert [notice.text for _, notices in replayed for notice in notices] == []
-    assert sum(outcome == "fails" for outcome, _ in replayed) > len(entries) / 2
+    for entry in entries:
+        outcome, notices = replays.replay(entry, rig)
+        assert notices == []
+        assert outcome == "fails" or rig.verdict(entry.case).reason == NEEDS_CUDA, entry.id
