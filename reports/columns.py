@@ -56,3 +56,8 @@ def places(finding: Finding) -> set[Place]:
 def cause_id(finding: Finding) -> str:
     """The id without its target, which is the same wherever the finding shows."""
     return finding.id.removesuffix(f"@{finding.target}")
+
+
+def is_supported(cell: Cell) -> bool:
+    """A missing kernel still refuses bad arguments rightly, which is no sign of support."""
+    return judged(cell) > cell.counts.get("unsupported", 0)

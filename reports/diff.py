@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 
 from zerodim.reference.errors import BadInput
 from zerodim.reports.clusters import title_of
-from zerodim.reports.columns import Column, Place, cause_id, column_of, columns, judged, places
+from zerodim.reports.columns import (
+    Column,
+    Place,
+    cause_id,
+    column_of,
+    columns,
+    is_supported,
+    judged,
+    places,
+)
 from zerodim.reports.results import KINDS, Finding, Results
 from zerodim.reports.text import listed, one_line
 
@@ -71,12 +80,7 @@ class _Side:
             for place, cell in cells.items()
             if cell.counts.get("unsupported") and place not in self.judged
         }
-        # A cell without a kernel still judges the odd refusal.
-        self.supported = {
-            place
-            for place, cell in cells.items()
-            if judged(cell) > cell.counts.get("unsupported", 0)
-        }
+        self.supported = {place for place, cell in cells.items() if is_supported(cell)}
         self.dtypes = {dtype for _, dtype in cells}
         self.causes: dict[str, _Cause] = {}
         for finding in sorted(results.findings, key=lambda finding: KINDS.index(finding.kind)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from zerodim.reports.clusters import title_of
 from zerodim.reports.codec import encode
-from zerodim.reports.columns import cause_id, column_of, judged, places
+from zerodim.reports.columns import cause_id, column_of, is_supported, places
 from zerodim.reports.names import Identity, finding_names, identity
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Reach
@@ -92,8 +92,7 @@ def _state(cell: Cell) -> str:
     for status in STATUSES:
         if cell.counts.get(status):
             return status
-    # A missing kernel still refuses bad arguments rightly, which must not make its cell green.
-    if judged(cell) > cell.counts.get("unsupported", 0):
+    if is_supported(cell):
         return "partial" if cell.counts.get("not_run") else "pass"
     only_unsupported = cell.counts.get("unsupported") and not cell.counts.get("not_run")
     return "unsupported" if only_unsupported else "not_run"

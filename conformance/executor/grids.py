@@ -36,7 +36,7 @@ def run_grid(
 
 def _built(given: Any) -> Any:
     if type(given) is TensorInput:
-        return host.view_of(host.host_storage(given.data), given)
+        return host.HostMemory().build(given)[0]
     return resolve(given, [], "cpu")
 
 

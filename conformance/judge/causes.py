@@ -26,6 +26,7 @@ _WORDING = {
     Cause.DTYPE: r"dtype|type|complex|bool|integ|cast|expected .* but (got|found)",
     Cause.DEVICE: r"device|on cpu",
     Cause.INDEX: r"IndexError|out of (range|bounds)|ind(ex|ices)|exceeds|multiple times",
+    # "call numpy": an operator left its operand to NumPy, which cannot view the tensor.
     Cause.ARGUMENT: r"TypeError|ValueError|argument|must be|at least one|call numpy",
     Cause.OVERLAP: r"single memory location|overlap",
     Cause.AUTOGRAD: r"grad|leaf|in-?place|differentia|invalid combination|must be",

@@ -57,14 +57,17 @@ def stencil_of(row: Row, dtype: DType, edition: Edition) -> Stencil | None:
     if len(machines) < len(probes) or any(machine.refusals for machine in machines):
         return None
     first, second, third = (_image(machine, row) for machine in machines)
-    written = {view[:1] + view[6:9] for view, _ in machines[0].written[-1:]}
-    if first != third or len(first) != len(second) or {each[0] for each in written} != {dtype}:
+    if first != third or len(first) != len(second) or not machines[0].written:
+        return None
+    view, _ = machines[0].written[-1]
+    if view.dtype is not dtype:
         return None
     pieces = _pieces(machines[0], row, first, second, dtype.size)
     result = _result(machines[0], row)
     if len(pieces) < 2 or any(_result(machine, row) != result for machine in machines):
         return None
-    kinship = (*written, row.case.default_dtype, *(frozenset(each.consulted) for each in machines))
+    consulted = (frozenset(machine.consulted) for machine in machines)
+    kinship = (view.conj, view.neg, view.quantization, row.case.default_dtype, *consulted)
     untouched = b"".join(_bytes(given.data) for _, given in _fixed_inputs(row))
     return Stencil(row, dtype.size, pieces, untouched, result, kinship)
 

@@ -153,6 +153,7 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
 
 
 def _may_report_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None:
+    """A call with two faults may report either. It must still raise."""
     if value.storage == tensor.storage:
         allow_overlap(machine)
 
