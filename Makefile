@@ -5,11 +5,13 @@ ARGS ?=
 RELEASES ?= 2.8.0 2.9.1 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
 LADDER_PYTHON ?= $(PYTHON)
 CUDA_WORKERS ?= auto
+CUDA_HOST_RELEASE ?= 2.11.0
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+CUDA_HOST := .cuda-host/$(CUDA_HOST_RELEASE)
 
-.PHONY: docs run test bench lint chromium ladder cuda
+.PHONY: docs run test bench lint chromium ladder cuda cuda-host
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -80,3 +82,22 @@ cuda: static
 	run 160 --profile smoke --record --out zerodim-cuda-report; smoke=$$?; \
 	test $$smoke != 2 || exit 2; \
 	run 280 --profile ci --out zerodim-cuda-ci-report && exit $$smoke
+
+# CUDA's host code on a stand-in runtime, with no GPU. It needs Linux, a C compiler and CUDA 13 wheels.
+cuda-host: $(INSTALLED) $(CUDA_HOST)/stand-in/python
+	$(BIN)/zerodim run --target cuda --python $(CUDA_HOST)/stand-in/python \
+	  --out zerodim-cuda-host-report $(ARGS)
+
+$(CUDA_HOST)/.installed: | $(INSTALLED)
+	$(BIN)/uv venv --allow-existing --python $(LADDER_PYTHON) $(CUDA_HOST)
+	$(BIN)/uv pip install --quiet --python $(CUDA_HOST)/bin/python torch==$(CUDA_HOST_RELEASE) numpy
+	touch $@
+
+$(CUDA_HOST)/stand-in/python: $(CUDA_HOST)/.installed $(wildcard tests/tools/cuda_host/*)
+	@test -d $(CUDA_HOST)/lib/*/site-packages/nvidia/cu13 || \
+	  { echo "torch $(CUDA_HOST_RELEASE) is no CUDA 13 build, which the stand-in needs"; exit 2; }
+	mkdir -p $(@D)/kernels
+	$(CC) -shared -fPIC -Wl,-soname,libcuda.so.1 -o $(@D)/libcuda.so.1 \
+	  tests/tools/cuda_host/runtime.c -I $(CUDA_HOST)/lib/*/site-packages/nvidia/cu13/include \
+	  -idirafter $(CUDA_HOST)/lib/*/site-packages/triton/backends/nvidia/include -ldl
+	cp tests/tools/cuda_host/python $@

@@ -149,8 +149,7 @@ def _finding(deviation: Deviation) -> Iterator[str]:
     yield f"**{_prose(deviation.title)}.** {_prose(deviation.why)}"
     yield f"```python\n{deviation.witness}\n```"
     facts = [f"The right outcome of the last call: `{_right_outcome(deviation)}`"]
-    if not deviation.is_eager:
-        facts.append(f"Targets: {', '.join(each.rstrip('*') for each in deviation.targets)}.")
+    facts.append(f"{'Where' if deviation.is_eager else 'Targets'}: {deviation.place}.")
     vectors = " It depends on the CPU's vector instructions." if deviation.vectorized else ""
     facts += [f"Releases: {deviation.releases}.{vectors}", f"Upstream: {_upstream(deviation)}."]
     yield "\n".join(f"- {fact}" for fact in facts)

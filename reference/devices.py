@@ -44,6 +44,18 @@ def follows_cuda(machine: Machine, on_cpu: bool) -> bool:
     return machine.device == "cuda" or machine.takes(EITHER_DEVICE)
 
 
+def step_is_on_cpu(machine: Machine) -> bool:
+    """Whether no argument of the step is on another device, or names one."""
+    operands = (
+        part
+        for each in machine.operands
+        for part in (each if type(each) in (list, tuple) else [each])
+    )
+    return machine.device == "cpu" or not any(
+        not each.on_cpu if type(each) is Tensor else each == TARGET for each in operands
+    )
+
+
 def is_cpu(machine: Machine, device: Any, default: bool = True) -> bool:
     """Reads a `device` argument."""
     if device is None:

@@ -10,7 +10,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, UINT8
-from zerodim.reference.operations.selective import bounded
+from zerodim.reference.operations.selective import bounded, position_of
 from zerodim.reference.rules import Latitude, Rule, rule
 from zerodim.reference.tensor import Tensor
 
@@ -64,7 +64,7 @@ def split(machine: Machine, tensor: Tensor, index: Any) -> tuple[Tensor, list[Se
     for entry in entries:
         if type(entry) is int:
             size, step = pending.pop(0)
-            offset += bounded(machine, split, [entry], size)[0] * step
+            offset += position_of(split, entry, size) * step
         elif type(entry) is slice:
             size, step = pending.pop(0)
             chosen = range(size)[entry]
@@ -151,7 +151,7 @@ def _steps(
     if not selector.is_mask:
         if unused and machine.takes(NOTHING_SELECTED):
             return selector.tensor.shape, values
-        indices = bounded(machine, ADVANCED, values, view.shape[selector.dim])
+        indices = bounded(ADVANCED, values, view.shape[selector.dim])
         return selector.tensor.shape, [index * view.strides[selector.dim] for index in indices]
     if selector.tensor.shape != view.shape[dims]:
         raise Refusal(ADVANCED, Cause.INDEX, "the mask's shape is not the tensor's")

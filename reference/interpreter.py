@@ -45,6 +45,7 @@ def advance(machine: Machine, step: Step) -> None:
     machine.layout_promised = machine.keeps_writes = machine.tainted = False
     before = machine.variables.copy(), machine.storages.copy()
     args, kwargs = arguments(machine, step)
+    machine.operands = [*args, *kwargs.values()] if kwargs else args
     try:
         result = operation.function(machine, *args, **kwargs)
     except Refusal as refusal:

@@ -34,10 +34,12 @@ class Cause(Enum):
 class Refusal(Exception):
     """The call must raise."""
 
-    def __init__(self, rule: Rule, cause: Cause, reason: str) -> None:
+    def __init__(self, rule: Rule, cause: Cause, reason: str, in_data: bool = False) -> None:
         self.rule = rule
         self.cause = cause
         self.reason = reason
+        self.in_data = in_data
+        """Whether the fault lies in a tensor's elements, where only a kernel can find it."""
 
 
 class Twin(NamedTuple):
@@ -99,6 +101,8 @@ class Machine:
         self.refusals: list[Refusal] = []
         self.written: list[tuple[Tensor, Sequence[int]]] = []
         self.operation = ""
+        self.operands: Sequence[Any] = ()
+        """The arguments of the step, keywords last."""
         self.optional = False
         """Whether the target may answer that it does not support the call."""
         self.keeps_writes = False
@@ -123,10 +127,10 @@ class Machine:
     def apply(self, rule: Rule) -> None:
         self.consulted.append(rule)
 
-    def reject(self, rule: Rule, cause: Cause, reason: str) -> None:
+    def reject(self, rule: Rule, cause: Cause, reason: str, in_data: bool = False) -> None:
         """Notes a refusal and goes on, since a target may report another fault first."""
         self.consulted.append(rule)
-        self.refusals.append(Refusal(rule, cause, reason))
+        self.refusals.append(Refusal(rule, cause, reason, in_data))
 
     def takes(self, latitude: Latitude) -> bool:
         """False at first. If the target then disagrees, the judge tries again with True."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
@@ -13,19 +14,30 @@ Result = TypeVar("Result")
 
 RULES: dict[str, Rule] = {}
 
-NOT_RUN_ON_HARDWARE = "read from source, not yet run on hardware"
+
+class Evidence(Enum):
+    """How a statement about CUDA is known."""
+
+    SOURCE = "read from source"
+    HOST_CODE = "run on host code, without a GPU"
+    GPU = "run on a GPU"
 
 
 class Rule:
     kind = "rule"
 
-    def __init__(self, id: str, statement: str, ground: str) -> None:
+    def __init__(
+        self, id: str, statement: str, ground: str, evidence: Evidence | None = None
+    ) -> None:
+        if id.startswith("cuda.") and evidence is None:
+            raise ValueError(f"{id} does not say how it is known")
         if id in RULES:
             raise ValueError(f"two rules are called {id}")
         self.id = id
         self.statement = statement
         self.ground = ground
-        self.note = NOT_RUN_ON_HARDWARE if id.startswith("cuda.") else ""
+        self.evidence = evidence
+        self.note = evidence.value if evidence else ""
         RULES[id] = self
 
     def __repr__(self) -> str:
@@ -54,10 +66,10 @@ class Implemented(Rule, Generic[Arguments, Result]):
 
 
 def rule(
-    id: str, statement: str, ground: str
+    id: str, statement: str, ground: str, evidence: Evidence | None = None
 ) -> Callable[[Callable[Concatenate[Machine, Arguments], Result]], Implemented[Arguments, Result]]:
     def declare(function: Any) -> Implemented[Arguments, Result]:
-        implemented: Implemented[Arguments, Result] = Implemented(id, statement, ground)
+        implemented: Implemented[Arguments, Result] = Implemented(id, statement, ground, evidence)
         implemented.right = function
         return implemented
 

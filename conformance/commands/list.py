@@ -65,8 +65,7 @@ def _targets() -> Iterator[str]:
 
 def _deviations() -> Iterator[str]:
     for name, each in sorted(DEVIATIONS.items()):
-        where = "eager" if each.is_eager else ", ".join(each.targets)
-        yield from _paragraphs(name, f"{each.title}.", f"{where}; {each.releases}", each.link)
+        yield from _paragraphs(name, f"{each.title}.", f"{each.place}; {each.releases}", each.link)
 
 
 _LISTS = {

@@ -5,7 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.conformance.deviations.registry import (
+    SHARED_AS_READ,
+    Deviation,
+    upstream,
+)
 from zerodim.conformance.executor.protocol import SeenObject
 from zerodim.reference import memory
 from zerodim.reference.arithmetic.binary import augmented_form, operator_form
@@ -28,6 +32,7 @@ PAD_THROUGH_DOUBLE = Deviation(
     "An integer above 2**53 changes, and one that constant_pad_nd takes may be refused.",
     "F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)",
     upstream(170798),
+    site=SHARED_AS_READ,
 )
 
 
@@ -49,6 +54,7 @@ NUMPY_COMPLEX = Deviation(
     "by F.pad and by torch.tensor with a real dtype. Python's complex is kept, or refused.",
     "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -71,6 +77,7 @@ NUMPY_TOP_HALF = Deviation(
     "The Python integer of the same value is taken, and it fits uint64.",
     "torch.zeros(2, dtype=torch.uint64).fill_(np.uint64(2**63))",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -96,6 +103,7 @@ NUMPY_ANSWERS = Deviation(
     "scalar, `x += y` leaves the tensor as it was, and `==` compares identities.",
     "torch.tensor([2.0]) + np.uint64(2**63)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -129,6 +137,7 @@ TENSOR_UINT64 = Deviation(
     "It takes them for every other unsigned dtype, and so does full for uint64.",
     "torch.tensor(2.0, dtype=torch.uint64)",
     upstream(190092, "pull"),
+    site=SHARED_AS_READ,
 )
 
 
@@ -139,6 +148,7 @@ ASSIGN_UINT64 = Deviation(
     "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = -1",
     since=(2, 14),
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -166,6 +176,7 @@ BOXED_TOP_HALF = Deviation(
     "torch.remainder(2**63, torch.tensor(5.0))",
     upstream(159168),
     fixed=(2, 9),
+    site=SHARED_AS_READ,
 )
 
 _BOXED = ("remainder", "bitwise_", "full")
@@ -191,6 +202,7 @@ LISTED_TENSOR = Deviation(
     "It takes the number that the tensor holds, and the tensor itself outside a list.",
     "torch.tensor([torch.tensor(2.0)], dtype=torch.int64)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 

@@ -5,7 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.conformance.deviations.registry import (
+    CPU_ONLY,
+    SHARED_AS_READ,
+    X86,
+    Deviation,
+    upstream,
+)
 from zerodim.reference import memory
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, operator_form, plain, read_as
@@ -27,6 +33,8 @@ TRAPPING_DIVISION = Deviation(
     "The processor traps, and nothing catches the signal. Floor division guards against it.",
     "torch.div(torch.tensor([-2**31], dtype=torch.int32), -1, rounding_mode='trunc')",
     upstream(138425),
+    site=CPU_ONLY,
+    processors=X86,
 )
 TRAPPING_REMAINDER = Deviation(
     "remainder-kills-process",
@@ -35,6 +43,8 @@ TRAPPING_REMAINDER = Deviation(
     "torch.fmod(torch.tensor([-2**31], dtype=torch.int32), -1)",
     upstream(120597),
     fixed=(2, 10),
+    site=CPU_ONLY,
+    processors=X86,
 )
 
 
@@ -59,6 +69,7 @@ VECTOR_FMOD = Deviation(
     "(torch.full((64,), 1e30) % 1e-10)[0]",
     upstream(193753),
     vectorized=True,
+    site=CPU_ONLY,
 )
 
 
@@ -84,6 +95,7 @@ LEFT_FACTOR = Deviation(
     "Swapping the factors changes the product, and can make it overflow.",
     "torch.tensor(1e5) * torch.tensor([1e-3], dtype=torch.float16)",
     searched=True,
+    site=CPU_ONLY,
 )
 
 
@@ -98,6 +110,7 @@ REFLECTED_DIVISION = Deviation(
     "It differs from torch.div: it rounds twice, and the reciprocal can overflow or underflow.",
     "1e-5 / torch.tensor([1e-5], dtype=torch.float16)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -120,6 +133,7 @@ COMPLEX_ADD = Deviation(
     "Addition is by component, and swapping the operands gives another answer.",
     "torch.tensor(3 + 0j) + torch.tensor(complex(float('inf'), 0))",
     upstream(82510),
+    site=SHARED_AS_READ,
 )
 
 
@@ -150,6 +164,7 @@ COMPLEX_NEG = Deviation(
     "-torch.full((64,), 1 + 0j)",
     vectorized=True,
     searched=True,
+    site=CPU_ONLY,
 )
 
 
@@ -192,6 +207,7 @@ CLAMP_NAN = Deviation(
     "torch.tensor([1.0]).clamp(min=float('nan'))",
     upstream(172200, "pull"),
     fixed=(2, 12),
+    site=SHARED_AS_READ,
 )
 
 
@@ -208,6 +224,7 @@ RRELU_SLOPE = Deviation(
     "The slope loses bits even for a float64 tensor, and the sum can wrap or raise.",
     "F.rrelu(torch.tensor(-1.0, dtype=torch.float64), 16777217, 16777217)",
     upstream(50114, "pull"),
+    site=CPU_ONLY,
 )
 
 
@@ -225,6 +242,7 @@ E8M0_FALSE = Deviation(
     "x = torch.tensor(2.0, dtype=torch.float8_e8m0fnu)\ntorch.ne(x, x, out=torch.zeros(()))",
     since=(2, 7),
     searched=True,
+    site=CPU_ONLY,
 )
 
 

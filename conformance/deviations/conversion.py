@@ -5,7 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.conformance.deviations.registry import (
+    CPU_ONLY,
+    SHARED_AS_READ,
+    Deviation,
+    upstream,
+)
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.conversion import cast, checked, fits, is_narrow_float, nearest, relaxed
 from zerodim.reference.latitude import one_of
@@ -25,6 +30,7 @@ ONE_ELEMENT = Deviation(
     "torch.full((1,), 1e5, dtype=torch.float16)",
     upstream(187429),
     since=(2, 8),
+    site=CPU_ONLY,
 )
 
 
@@ -42,6 +48,7 @@ COMPLEX32_UNCHECKED = Deviation(
     "torch.full((2,), 1e5, dtype=torch.complex32)",
     fixed=(2, 16),
     searched=True,
+    site=CPU_ONLY,
 )
 
 
@@ -60,6 +67,7 @@ DOUBLE_ROUNDING = Deviation(
     "torch.full((2,), 1 + 2**-11 + 2**-40, dtype=torch.float16)",
     fixed=(2, 16),
     searched=True,
+    site=SHARED_AS_READ,
 )
 INTEGER_DOUBLE_ROUNDING = Deviation(
     "integer-double-rounding",
@@ -67,6 +75,7 @@ INTEGER_DOUBLE_ROUNDING = Deviation(
     "The result is not the nearest value: the first rounding can land on a midpoint.",
     "torch.full((2,), 2**24 + 2**16 + 1, dtype=torch.bfloat16)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 LAZY_DOUBLE_ROUNDING = Deviation(
@@ -104,6 +113,7 @@ INTEGER_THROUGH_DOUBLE = Deviation(
     "The result is not the nearest value, and differs from what a longer fill gives.",
     "torch.tensor(2**54 + 2**30 + 1, dtype=torch.float32)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -135,6 +145,7 @@ INT64_BOUND = Deviation(
     "torch.full((2,), 2.0**63, dtype=torch.int64)",
     upstream(190651, "pull"),
     fixed=(2, 14),
+    site=SHARED_AS_READ,
 )
 
 
@@ -155,6 +166,7 @@ UNSIGNED_FLOAT_SIGN = Deviation(
     "torch.full((2,), -4, dtype=torch.float8_e8m0fnu)",
     since=(2, 7),
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -175,6 +187,7 @@ E8M0_COMPLEX = Deviation(
     "torch.full((2,), 2 + 0j, dtype=torch.float8_e8m0fnu)",
     since=(2, 7),
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -191,6 +204,7 @@ E8M0_SMALLEST = Deviation(
     since=(2, 7),
     fixed=(2, 16),
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.conformance.deviations.registry import (
+    CPU_ONLY,
+    SHARED_AS_READ,
+    Deviation,
+    upstream,
+)
 from zerodim.reference import buffers, layout
 from zerodim.reference.conversion import relaxed
 from zerodim.reference.editions import Change
@@ -29,6 +34,7 @@ DIAGONAL_WRAP = Deviation(
     "does not own, or fails on the storage's bounds after a partial write.",
     "b = torch.zeros(7, 3)\nb[:, :2].fill_diagonal_(1, wrap=True)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -55,6 +61,7 @@ EXPANDED_TENSOR_VALUE = Deviation(
     "The same value as a number fills it: a fill writes one value, so overlap does no harm.",
     "torch.ones(1).expand(3).fill_(torch.tensor(2.0))",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -78,6 +85,7 @@ ASSIGN_UINT64 = Deviation(
     "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = 2**63",
     upstream(191458),
     fixed=(2, 14),
+    site=SHARED_AS_READ,
 )
 ASSIGN_TOP_HALF = Deviation(
     "setitem-top-half",
@@ -85,6 +93,7 @@ ASSIGN_TOP_HALF = Deviation(
     "They fit, and fill_ takes them.",
     "x = torch.zeros(2)\nx[0] = 2**63",
     upstream(191458),
+    site=SHARED_AS_READ,
 )
 
 
@@ -108,6 +117,7 @@ LAZY_EXPANDED = Deviation(
     "Either kind of view alone is filled. The fallback fills a copy, and cannot copy it back.",
     "torch.ones(1, dtype=torch.complex64).expand(3).conj().fill_(2)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -126,6 +136,7 @@ FULL_COMPLEX64 = Deviation(
     "torch.tensor and promotion give complex32, as set_default_dtype documents.",
     "torch.set_default_dtype(torch.float16)\ntorch.full((2,), 1j)",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -146,6 +157,7 @@ ZERO_BY_SIZE = Deviation(
     "One element fewer succeeds. Small tensors are cleared by memset, and large ones by fill_.",
     "torch.zeros(32768, dtype=torch.bits8)",
     searched=True,
+    site=CPU_ONLY,
 )
 
 
@@ -164,6 +176,7 @@ QUANTIZED_ASSERT = Deviation(
     "The call is a user's mistake, and deserves an ordinary error.",
     "torch.full((2,), 3, dtype=torch.quint8)",
     upstream(94688),
+    site=SHARED_AS_READ,
 )
 
 
@@ -179,6 +192,7 @@ BYTE_MASK = Deviation(
     "shortcut through masked_fill_, which no longer takes uint8.",
     "x = torch.ones(3)\nx[torch.tensor([1, 0, 1], dtype=torch.uint8)] = 2",
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -194,6 +208,7 @@ FLOAT8_FILL = Deviation(
     "x = torch.zeros(2, dtype=torch.float8_e4m3fn)\nx[1] = 1.5",
     upstream(130968),
     fixed=(2, 8),
+    site=CPU_ONLY,
 )
 
 

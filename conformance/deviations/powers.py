@@ -5,7 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.conformance.deviations.registry import Deviation, upstream
+from zerodim.conformance.deviations.registry import (
+    SHARED_AS_READ,
+    Deviation,
+    upstream,
+)
 from zerodim.reference.arithmetic.basic import working
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.elementwise import as_before
@@ -24,6 +28,7 @@ NUMBER_DISAGREES = Deviation(
     "x ** 3.0\nx ** torch.tensor(3.0, dtype=torch.float64)",
     vectorized=True,
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 
@@ -41,6 +46,7 @@ SHORTCUTS = Deviation(
     "product can overflow or underflow on the way. A tensor exponent gives the right answers.",
     "torch.tensor(float('-inf')) ** 0.5",
     upstream(127163),
+    site=SHARED_AS_READ,
 )
 
 

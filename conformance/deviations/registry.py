@@ -2,18 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from zerodim.reference.editions import OLDEST, Release, spell
-from zerodim.reference.machine import Twin
-from zerodim.reference.rules import Implemented, Rule
+from zerodim.conformance.executor.protocol import Facts
+from zerodim.reference.devices import step_is_on_cpu
+from zerodim.reference.editions import OLDEST, Release, edition_of, spell
+from zerodim.reference.machine import Machine, Twin
+from zerodim.reference.rules import Evidence, Implemented, Rule
+from zerodim.reference.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 DEVIATIONS: dict[str, Deviation] = {}
+
+
+class Site(NamedTuple):
+    """Where the faulty code runs."""
+
+    on_cpu: bool
+    """Whether for CPU tensors. A device other than CUDA may hand its work to the same code."""
+    on_cuda: Evidence | None
+    """How it is known to run for CUDA tensors, if it does."""
+
+    def reached(self, machine: Machine, arguments: Sequence[Any]) -> bool:
+        """A rule's own tensors tell the device, or else the step's. A copy can have both."""
+        if machine.device != "cuda":
+            return self.on_cpu
+        places = [each.on_cpu for each in arguments if type(each) is Tensor]
+        places = places or [step_is_on_cpu(machine)]
+        return any(self.on_cpu if on_cpu else self.on_cuda for on_cpu in places)
+
+    def __str__(self) -> str:
+        if self.on_cuda is None:
+            return "CPU tensors only"
+        devices = "every device; for CUDA" if self.on_cpu else "CUDA tensors only;"
+        return f"{devices} {self.on_cuda.value}"
+
+
+CPU_ONLY = Site(True, None)
+SHARED_AS_READ = Site(True, Evidence.SOURCE)
+SHARED_AS_RUN = Site(True, Evidence.HOST_CODE)
+CUDA_AS_READ = Site(False, Evidence.SOURCE)
+CUDA_AS_RUN = Site(False, Evidence.HOST_CODE)
+
+X86 = ("x86-64",)
 
 
 @dataclass
@@ -27,8 +62,12 @@ class Deviation:
     link: str = ""
     since: Release = OLDEST
     fixed: Release | None = None
-    targets: tuple[str, ...] = ("*",)
-    """Patterns of target names. Any target can inherit a defect of eager CPU."""
+    site: Site | None = None
+    """For a defect of eager PyTorch, which any target can inherit."""
+    targets: tuple[str, ...] = ()
+    """For any other defect, patterns of the names of the targets that have it."""
+    processors: tuple[str, ...] = ()
+    """Those that have it, unless all do."""
     vectorized: bool = False
     """Whether it depends on the CPU's vector instructions."""
     searched: bool = False
@@ -36,6 +75,8 @@ class Deviation:
     twins: list[tuple[Rule, Twin]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        if (self.site is None) != bool(self.targets):
+            raise ValueError(f"{self.id} needs either a site or targets")
         if DEVIATIONS.setdefault(self.id, self) is not self:
             raise ValueError(f"two deviations are called {self.id}")
 
@@ -44,20 +85,34 @@ class Deviation:
     ) -> Callable[[Function], Function]:
         """Declares the rule's faulty twin. `when` takes the same arguments as the rule."""
 
+        def applies(machine: Machine, *args: Any, **kwargs: Any) -> Any:
+            reached = self.site is None or self.site.reached(machine, args)
+            return reached and when(machine, *args, **kwargs)
+
         def declare(function: Function) -> Function:
-            self.twins.append((rule, Twin(self.id, when, function)))
+            self.twins.append((rule, Twin(self.id, applies, function)))
             return function
 
         return declare
 
-    def affects(self, target: str, release: Release) -> bool:
-        begun = self.since <= max(release, OLDEST)
-        present = begun and (self.fixed is None or release < self.fixed)
-        return present and any(fnmatchcase(target, pattern) for pattern in self.targets)
+    def affects(self, facts: Facts) -> bool:
+        release = edition_of(facts.torch).release
+        if self.since > max(release, OLDEST) or (self.fixed and self.fixed <= release):
+            return False
+        if self.processors and facts.processor not in self.processors:
+            return False
+        if self.site is None:
+            return any(fnmatchcase(facts.target, pattern) for pattern in self.targets)
+        return self.site.on_cpu or (facts.device_type == "cuda" and facts.has_values)
 
     @property
     def is_eager(self) -> bool:
-        return self.targets == ("*",)
+        return self.site is not None
+
+    @property
+    def place(self) -> str:
+        where = str(self.site or ", ".join(each.rstrip("*") for each in self.targets))
+        return f"{where}, on {' and '.join(self.processors)}" if self.processors else where
 
     @property
     def releases(self) -> str:

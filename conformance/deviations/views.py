@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from zerodim.conformance.deviations.registry import Deviation
+from zerodim.conformance.deviations.registry import (
+    CPU_ONLY,
+    SHARED_AS_READ,
+    Deviation,
+)
 from zerodim.reference import layout
 from zerodim.reference.indexing import split
 from zerodim.reference.latitude import transform
@@ -20,6 +24,7 @@ HALF_COPY_SIGN = Deviation(
     "equal, dense layouts. `z.conj().imag` is such a view.",
     "torch.zeros(1, dtype=torch.float16)._neg_view().copy_(torch.tensor([1.0]))",
     searched=True,
+    site=CPU_ONLY,
 )
 
 
@@ -46,6 +51,7 @@ ZERO_DIM_SLICE = Deviation(
     "x = torch.tensor(1.0)\nx[0:0] = 2",
     fixed=(2, 9),
     searched=True,
+    site=SHARED_AS_READ,
 )
 
 

@@ -13,7 +13,6 @@ from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.reference.case import Case
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
-from zerodim.reference.rules import NOT_RUN_ON_HARDWARE
 from zerodim.reports.results import Environment
 
 _NOTES = {
@@ -21,6 +20,14 @@ _NOTES = {
     "fake-cuda": "Fake tensors have no values and run no kernel: this is no evidence about a GPU.",
     "compiled": "A compiler gets a sample of the cells, with every operation and every dtype.",
 }
+_NO_GPU = (
+    "No GPU was used: this is CUDA's host code on a stand-in runtime, whose kernels do nothing. "
+    "Errors, dtypes, shapes, strides and devices are judged. Whatever depends on a kernel's "
+    "result is not."
+)
+_FIRST_CONTACT = (
+    "The rules for the values of CUDA's kernels are read from source, not yet run on hardware."
+)
 
 
 class Rig:
@@ -104,10 +111,7 @@ def open_rigs(
         try:
             rigs.append(Rig(server, "cuda", imports))
         except TargetMissing as missing:
-            notes = [f"Every CUDA rule is {NOT_RUN_ON_HARDWARE}."]
-            return rigs, [
-                Environment("cuda", rigs[0].facts.torch, notes=notes, not_run=str(missing))
-            ]
+            return rigs, [Environment("cuda", rigs[0].facts.torch, not_run=str(missing))]
     return rigs, []
 
 
@@ -115,8 +119,10 @@ def environment_of(facts: Facts, imports: Sequence[str]) -> Environment:
     release = release_of(facts.torch)
     edition = spell(min(max(release, OLDEST), NEWEST))
     notes = [_NOTES[facts.style]] if facts.style in _NOTES else []
-    if facts.device_type == "cuda":
-        notes.append(f"Every CUDA rule is {NOT_RUN_ON_HARDWARE}.")
+    if not facts.runs_kernels:
+        notes.append(_NO_GPU)
+    elif facts.device_type == "cuda" and facts.has_values:
+        notes.append(_FIRST_CONTACT)
     if not OLDEST <= release <= NEWEST:
         side = "newer" if release > NEWEST else "older"
         notes.append(

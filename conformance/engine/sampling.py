@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from zerodim.conformance.engine import variants
 from zerodim.conformance.executor.protocol import Facts
-from zerodim.conformance.judge.scope import is_bad_index
 from zerodim.conformance.judge.verdict import evaluate
 from zerodim.reference import buffers, interpreter
 from zerodim.reference.case import Case, TensorInput
@@ -114,14 +113,12 @@ def sparing_the_device(cases: Iterable[Case], dtype: str, facts: Facts) -> Itera
 
 def _has_bad_index(case: Case, facts: Facts) -> bool:
     indices = (given for given in case.inputs[1:] if type(given) is TensorInput)
-    if len(case.steps) < 2 and not any(given.dtype in ("int64", "int32") for given in indices):
+    simple = len(case.steps) < 2 and case.steps[0].call not in ("[]", "[]=")
+    if simple and not any(given.dtype in ("int64", "int32") for given in indices):
         return False
     machine = interpreter.start(case, edition_of(facts.torch), facts.device_type)
     try:
         evaluate(machine, case.steps)
     except NotModelled:
         return False
-    return any(
-        is_bad_index(refusal, machine, case.steps[len(machine.variables) - len(case.inputs)])
-        for refusal in machine.refusals
-    )
+    return any(refusal.in_data for refusal in machine.refusals)

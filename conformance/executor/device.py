@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from zerodim.conformance.executor import host
 from zerodim.conformance.executor.eager import EagerRunner, Scene, raised
 from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
@@ -17,6 +18,7 @@ from zerodim.conformance.executor.protocol import (
     SeenTensor,
     Snapshot,
 )
+from zerodim.conformance.executor.transports import Unreadable
 from zerodim.conformance.executor.trust import Trust
 from zerodim.conformance.executor.worker import Progress
 from zerodim.reference.case import Case, Step
@@ -35,18 +37,36 @@ class DeviceRunner(EagerRunner):
             self.check_device()
             raise CannotRun(f"an input could not be placed: {raised(error).summary}") from None
 
-    def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
+    def look(self, scene: Scene, number: int, value: Any) -> Snapshot:
         try:
-            snapshot = super().take_step(scene, number, step)
+            snapshot = super().look(scene, number, value)
         except CannotRun:
             raise
         except Exception as error:
+            cause = error.__cause__ if isinstance(error, Unreadable) else error
+            assert isinstance(cause, Exception)
+            self.check_device()
             # A device that defers its work fails only when the result is read.
-            return self.refusal(scene, number, error)
+            if self.spent or (cause is not error and self._reads_untouched(scene, value)):
+                return self.refusal(scene, number, cause)
+            raise CannotRun(f"the result could not be observed: {raised(cause).summary}") from None
         result = snapshot.result
         if type(result) is SeenTensor and result.device != "cpu":
             self.trust.require_dtype(result.dtype)
         return snapshot
+
+    def _reads_untouched(self, scene: Scene, value: Any) -> bool:
+        """Whether tensors like the step's, but that no step has touched, can be read."""
+        results = value if isinstance(value, (list, tuple)) else [value]
+        try:
+            blanks = [host.blank_like(each) for each in results if torch.is_tensor(each)]
+            control = Scene(self.transport, (*scene.inputs, *blanks), self.device)
+            control.changes()
+            for blank in control.variables[len(scene.inputs) :]:
+                self.transport.elements(blank)
+        except Exception:
+            return False
+        return True
 
     def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
         if isinstance(error, (MemoryError, torch.cuda.OutOfMemoryError)):

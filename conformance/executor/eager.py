@@ -75,6 +75,9 @@ class EagerRunner:
             self.transport.synchronize()
         except Exception as error:
             return self.refusal(scene, number, error)
+        return self.look(scene, number, value)
+
+    def look(self, scene: Scene, number: int, value: Any) -> Snapshot:
         changed = scene.changes()
         return Snapshot(number, scene.add(value), changed)
 
@@ -97,6 +100,7 @@ class Scene:
 
     def __init__(self, transport: Any, inputs: tuple[Any, ...], device: str) -> None:
         self.transport = transport
+        self.inputs = inputs
         self.variables: list[Any] = []
         self._owners: dict[int, int] = {}
         self._storages: dict[int, tuple[Any, int]] = {}
@@ -173,8 +177,9 @@ def device_of(tensor: Any) -> str:
     if kind not in ("cpu", "cuda") or type(tensor) is not torch.Tensor:
         # The legacy type names cover no other device, and describe a wrapper's shell.
         return kind
-    legacy = tensor.type()
     on_cuda = kind == "cuda"
+    # Nor is there one for a quantized tensor on CUDA.
+    legacy = "torch.cuda.quantized" if on_cuda and tensor.is_quantized else tensor.type()
     if (tensor.is_cpu, tensor.is_cuda, ".cuda." in legacy) == (kind == "cpu", on_cuda, on_cuda):
         return kind
     return f"{kind}, but is_cpu={tensor.is_cpu}, is_cuda={tensor.is_cuda} and type()={legacy}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -94,6 +95,20 @@ def base_of(given: TensorInput) -> Any:
     if not is_whole(given, count):
         plain = plain._replace(shape=(count,), strides=(1,), offset=0)
     return view_of(storage, plain)
+
+
+def blank_like(tensor: Any) -> TensorInput:
+    shape = tuple(tensor.shape)
+    return TensorInput(
+        str(tensor.dtype).rpartition(".")[2],
+        bytes(tensor.numel() * tensor.element_size()),
+        shape,
+        tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape))),
+        on_cpu=tensor.device.type == "cpu",
+        conj=tensor.is_conj(),
+        neg=tensor.is_neg(),
+        quantization=(1.0, 0) if tensor.is_quantized else None,
+    )
 
 
 def bytes_of(memory: Any) -> bytes:

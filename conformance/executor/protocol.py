@@ -8,6 +8,7 @@ import struct
 from typing import Any, NamedTuple, Union
 
 _LENGTH = struct.Struct("<Q")
+_PROCESSORS = {"x86_64": "x86-64", "amd64": "x86-64", "aarch64": "Arm", "arm64": "Arm"}
 
 PROGRESS = struct.Struct("<qqq")
 """In shared memory: a count that rises with every step, the case in its batch, and the step."""
@@ -18,6 +19,8 @@ DEVICE_ASSERTION = "device-side assert"
 
 NEEDS_CUDA = "the call needs a real CUDA device"
 """Why a fake tensor's case is not run. A build with CUDA gets further than one without."""
+
+NEEDS_KERNEL = "it depends on a kernel's result"
 
 
 class Facts(NamedTuple):
@@ -46,6 +49,13 @@ class Facts(NamedTuple):
     """Whether bytes reach the device as they are, and not as typed tensors."""
     hooks: tuple[tuple[str, str], ...] = ()
     """For repros: fields of `Backend`, each with the `module:name` of what it holds."""
+    runs_kernels: bool = True
+    """False for CUDA's host code on a stand-in runtime, where a kernel is launched in vain."""
+
+    @property
+    def processor(self) -> str:
+        machine = self.platform.rpartition(" ")[2]
+        return _PROCESSORS.get(machine.lower(), machine)
 
     @property
     def has_values(self) -> bool:

@@ -15,6 +15,7 @@ from zerodim.conformance.backend import Backend
 from zerodim.conformance.executor.device import DeviceRunner, LazyRunner
 from zerodim.conformance.executor.eager import DTYPE_NAMES, EagerRunner, raised
 from zerodim.conformance.executor.host import HostMemory
+from zerodim.conformance.executor.host_code import HostCodeRunner, StandInMemory, stand_in_is_loaded
 from zerodim.conformance.executor.lookup import find
 from zerodim.conformance.executor.protocol import Facts, Unavailable
 from zerodim.conformance.executor.transports import DeviceMemory, TypedTransfer
@@ -26,6 +27,15 @@ THREADS = 2
 """Pinned, and more than one, so that large tensors take the parallel path on every machine."""
 
 _MODES = ("meta", "fake-cuda", "decomp", "vmap")
+
+_DEVICE_DTYPES = {
+    # Metal has no doubles, and getMPSDataType maps no float8, quantized or opaque dtype.
+    "mps": (
+        *("bool", "float16", "bfloat16", "float32", "complex32", "complex64"),
+        *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    ),
+}
+"""What a device is known to hold, unless its user declares otherwise."""
 
 
 def open_target(name: str) -> tuple[Any, Facts | Unavailable]:
@@ -79,7 +89,9 @@ def _open_backend(name: str) -> tuple[Any, Facts]:
     runner, facts = _open_device(name, place.backend)
     facts = facts._replace(
         hooks=(*facts.hooks, *(hook for part in parts for hook in part.hooks)),
-        declared_dtypes=_declared(place.backend.dtypes, front.backend.dtypes),
+        declared_dtypes=_declared(
+            place.backend.dtypes, front.backend.dtypes, _DEVICE_DTYPES.get(facts.device_type)
+        ),
         declared_ops=_declared(front.backend.ops, place.backend.ops),
     )
     if front.backend.compile is None:
@@ -90,8 +102,8 @@ def _open_backend(name: str) -> tuple[Any, Facts]:
     return compiled, facts._replace(style="compiled", patience=300.0)
 
 
-def _declared(first: Any, second: Any) -> tuple[str, ...] | None:
-    names = second if first is None else first
+def _declared(*choices: Any) -> tuple[str, ...] | None:
+    names = next((each for each in choices if each is not None), None)
     return None if names is None else tuple(sorted(map(str, names)))
 
 
@@ -105,6 +117,11 @@ def _open_device(name: str, backend: Backend) -> tuple[EagerRunner, Facts]:
     synchronize, hooks = _start(device)
     synchronize = backend.synchronize or synchronize
     facts = facts._replace(hooks=hooks, patience=120.0)
+    if kind == "cuda" and stand_in_is_loaded():
+        if name != device:
+            raise BadInput(f"{name} needs a GPU, and this CUDA runtime is a stand-in")
+        runner = HostCodeRunner(device, StandInMemory(device, synchronize))
+        return runner, facts._replace(hardware="a stand-in runtime, no GPU", runs_kernels=False)
     transport: Any = DeviceMemory(device, synchronize)
     hooked = backend.to_device or backend.to_host
     if hooked or kind == "lazy" or not Trust(device, transport).carries("float32"):

@@ -14,6 +14,10 @@ from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 _CHUNK = 1 << 26
 
 
+class Unreadable(Exception):
+    """The device's own way back to the host raised, with the error as the cause."""
+
+
 def _as_bytes(storage: Any) -> Any:
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
@@ -61,21 +65,7 @@ class DeviceMemory(host.HostMemory):
         return memory
 
     def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
-        """Small storages on the device come back in one transfer."""
-        small = {
-            at: _as_bytes(storage)
-            for at, (storage, _) in enumerate(handles)
-            if storage.nbytes() < _CHUNK and storage.device.type == self.device.partition(":")[0]
-        }
-        found = {}
-        if len(small) > 1:
-            data, start = self._download(torch.cat(list(small.values())), 1), 0
-            for at, memory in small.items():
-                found[at], start = data[start : start + len(memory)], start + len(memory)
-        return [
-            found[at] if at in found else self._download(_as_bytes(storage), size)
-            for at, (storage, size) in enumerate(handles)
-        ]
+        return [self._download(_as_bytes(storage), size) for storage, size in handles]
 
     def elements(self, tensor: Any) -> Any:
         if not tensor.numel() or tensor._is_zerotensor():
@@ -137,7 +127,11 @@ class TypedTransfer(host.HostMemory):
     def elements(self, tensor: Any) -> Any:
         if tensor.device.type == "cpu":
             return super().elements(tensor)
-        copy = self._to_host(tensor.detach() if tensor.requires_grad else tensor)
+        detached = tensor.detach() if tensor.requires_grad else tensor
+        try:
+            copy = self._to_host(detached)
+        except Exception as error:
+            raise Unreadable(str(error)) from error
         # A transfer may resolve these bits, and elements are reported as stored.
         if copy.is_conj() != tensor.is_conj():
             copy = copy.conj().resolve_conj() if tensor.is_conj() else copy.resolve_conj()

@@ -62,8 +62,8 @@ def _compare_invisible(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
 def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mismatch | None:
     if DEVICE_ASSERTION in error.message:
         # A kernel has no other way to refuse the data that it finds.
-        by_data = predicted & {Cause.INDEX, Cause.DOMAIN}
-        return None if by_data or machine.tainted else Mismatch("internal-assertion")
+        in_data = any(refusal.in_data for refusal in machine.refusals)
+        return None if in_data else Mismatch("internal-assertion")
     causes = causes_of(error)
     if causes & predicted:
         return None

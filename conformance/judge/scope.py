@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from zerodim.conformance.executor.protocol import Facts
-from zerodim.reference.case import Case, Step, Symbol, TensorInput, references, rewrite
+from zerodim.conformance.executor.protocol import Facts, Raised
+from zerodim.reference.case import Case, Symbol, TensorInput, rewrite
+from zerodim.reference.devices import step_is_on_cpu
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
@@ -41,23 +42,24 @@ def undeclared_result(machine: Machine, facts: Facts) -> str:
     return _first_undeclared(named, facts.declared_dtypes)
 
 
+def undeclared_in_error(case: Case, error: Raised, facts: Facts) -> str:
+    """A CPU operand or the default dtype can bring an undeclared dtype into a computation."""
+    if facts.declared_dtypes is None:
+        return ""
+    brought = [given.dtype for given in case.inputs if type(given) is TensorInput]
+    named = [name for name in (case.default_dtype, *brought) if name in error.message]
+    return _first_undeclared(named, facts.declared_dtypes)
+
+
 def _first_undeclared(names: Sequence[str], declared: Sequence[str]) -> str:
     return next((f"{name} is not declared" for name in names if name not in declared), "")
 
 
-def is_bad_index(refusal: Refusal, machine: Machine, step: Step) -> bool:
-    """Whether the refusal is for an index that a tensor on the device holds."""
-    if refusal.cause is not Cause.INDEX or not refusal.reason.startswith("index"):
-        return False
-    operands = (machine.variables[number] for number in references(step)[1:])
-    return any(type(value) is Tensor and value.dtype.is_integer for value in operands)
-
-
-def value_free(machine: Machine, step: Step) -> list[Refusal]:
-    """The refusals that a target can make with no values to convert or read, and no kernels."""
-    return [
-        refusal
-        for refusal in machine.refusals
-        if refusal.cause not in (Cause.OVERFLOW, Cause.DOMAIN, Cause.UNSUPPORTED)
-        and not is_bad_index(refusal, machine, step)
-    ]
+def visible_refusals(machine: Machine, facts: Facts) -> list[Refusal]:
+    """Those that a target can make although it runs no kernels, or has no values at all."""
+    if not facts.has_values:
+        unseen = (Cause.OVERFLOW, Cause.DOMAIN, Cause.UNSUPPORTED)
+        return [each for each in machine.refusals if not (each.in_data or each.cause in unseen)]
+    if facts.runs_kernels or step_is_on_cpu(machine):
+        return machine.refusals
+    return [each for each in machine.refusals if not each.in_data]

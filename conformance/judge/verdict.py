@@ -65,14 +65,12 @@ class Judge:
         deviations: Iterable[Deviation] | None = None,
         facts: Facts | None = None,
     ) -> None:
-        """Without `facts`, the target is eager, has values and supports everything."""
-        self._facts = facts or Facts(target, device, version, "", "", "", "", 0, (), True)
+        """Without `facts`, the target is eager, on x86-64, has values and supports everything."""
+        self._facts = facts or Facts(target, device, version, "", "x86_64", "", "", 0, (), True)
         self.device = device
         self.edition = edition_of(version)
         if deviations is None:
-            deviations = (
-                each for each in DEVIATIONS.values() if each.affects(target, self.edition.release)
-            )
+            deviations = (each for each in DEVIATIONS.values() if each.affects(self._facts))
         self.deviations = tuple(deviations)
         self._twins = twins_of(self.deviations)
 
@@ -101,7 +99,10 @@ class Judge:
             seen.update(snapshot.changed or ())
             before, result = machine, snapshot.result
             machine = self._evaluate(before.fork(), case, steps)
-            if not faults and (reason := scope.undeclared_result(machine, self._facts)):
+            reason = scope.undeclared_result(machine, self._facts)
+            if type(result) is Raised:
+                reason = reason or scope.undeclared_in_error(case, result, self._facts)
+            if reason and not faults:
                 return Verdict("unsupported", reason=reason)
             if type(result) is Raised and machine.optional and self._declines(result, machine):
                 if not faults:
@@ -119,8 +120,7 @@ class Judge:
             if mismatch and mismatch.kind == "missing-error":
                 # Of several invisible steps, the one that should have raised is at fault.
                 steps = case.steps[done - len(steps) : len(machine.variables) - inputs + 1]
-                if not self._facts.has_values:
-                    machine.refusals = scope.value_free(machine, steps[-1])
+                machine.refusals = scope.visible_refusals(machine, self._facts)
                 if not machine.refusals:
                     if not faults:
                         return Verdict("not_run", reason="the refusal depends on values")

@@ -20,7 +20,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, DType, Kind
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.promotion import result_type
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, rule
 from zerodim.reference.source.calls import OPERATORS
 from zerodim.reference.source.constants import operate
 from zerodim.reference.tensor import Tensor
@@ -47,6 +47,7 @@ CUDA_HOST_SCALAR = Rule(
     "On CUDA, float16 and bfloat16 add, mul and div read a CPU scalar on either side as float32, "
     "and cast an operand that is on the device.",
     "opmath_gpu_kernel_with_scalars in Loops.cuh.",
+    Evidence.SOURCE,
 )
 
 

@@ -28,7 +28,7 @@ from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, STANDARD, Kind
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, rule
 from zerodim.reference.scalars import as_scalar
 from zerodim.reference.tensor import Tensor
 
@@ -42,11 +42,13 @@ CUDA_RECIPROCAL = Rule(
     "On CUDA, a float quotient by a CPU scalar is the product with its reciprocal.",
     "BinaryDivTrueKernel.cu and its siblings, which accept the loss of one bit, and "
     "pytorch/pytorch#169507.",
+    Evidence.SOURCE,
 )
 CUDA_BY_ZERO = Latitude(
     "cuda.integer-division-by-zero",
     "On CUDA, an integer quotient or remainder by zero is any value.",
     "A GPU does not trap, and the kernels do not check.",
+    Evidence.SOURCE,
 )
 
 _ORDERED = frozenset((*FLOATS, *INTEGERS))
@@ -151,7 +153,7 @@ def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: O
         if follows_cuda(machine, call.on_cpu):
             machine.apply(CUDA_BY_ZERO)
         else:
-            machine.reject(quotients.BY_ZERO, Cause.DOMAIN, "a divisor is zero")
+            machine.reject(quotients.BY_ZERO, Cause.DOMAIN, "a divisor is zero", in_data=True)
         return ANYTHING
 
     result = run(machine, kernel, call, compute)

@@ -26,7 +26,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.promotion import result_type
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, rule
 from zerodim.reference.scalars import as_scalar
 from zerodim.reference.tensor import Tensor
 
@@ -50,6 +50,7 @@ CUDA_CLAMP = Rule(
     "cuda.clamp-bounds",
     "On CUDA, clamp checks the bounds of a float16 or bfloat16 tensor against float32.",
     "The kernel computes in float32 (pytorch/pytorch#171356 reports the difference).",
+    Evidence.HOST_CODE,
 )
 CLAMP_BOUNDS = Rule(
     "choose.clamp-bounds",

@@ -18,7 +18,7 @@ from zerodim.reference.numeric.dtypes import PACKED_QUANTIZED, DType
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.fills import FILLABLE, fill_number, zero
 from zerodim.reference.promotion import dtype_of_number
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, rule
 from zerodim.reference.scalars import as_scalar
 from zerodim.reference.tensor import Tensor
 
@@ -43,6 +43,7 @@ CUDA_SCALAR_TENSOR = Rule(
     "cuda.scalar-tensor",
     "On CUDA, scalar_tensor is a fill, and so is checked.",
     "TensorFactories.cpp takes the relaxed path only for the CPU.",
+    Evidence.HOST_CODE,
 )
 EMPTY = Latitude(
     "factory.empty",

@@ -13,7 +13,7 @@ from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, PACKED_QUANTIZ
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import spread_copy
 from zerodim.reference.quantization import quantize
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Evidence, Rule, rule
 from zerodim.reference.scalars import as_scalar, snapshot
 from zerodim.reference.tensor import Tensor
 
@@ -29,6 +29,7 @@ CUDA_HOST_VALUE = Rule(
     "cuda.fill-from-host",
     "fill_ reads a zero-dim value from another device as a scalar, and so checks it.",
     "Fill.cpp takes item() of a value whose device differs.",
+    Evidence.HOST_CODE,
 )
 
 

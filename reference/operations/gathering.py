@@ -13,7 +13,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, STANDARD
 from zerodim.reference.operation import function_and_method, operation
 from zerodim.reference.operations.copies import copy_elements, gathered
-from zerodim.reference.operations.selective import along, bounded, selection
+from zerodim.reference.operations.selective import along, bounded, position_of, selection
 from zerodim.reference.operations.views import narrow, unsqueeze
 from zerodim.reference.promotion import result_type
 from zerodim.reference.rules import Rule
@@ -55,7 +55,7 @@ def getitem(machine: Machine, container: Any, index: Any) -> Any:
         view, selectors = split(machine, container, index)
         return _copied(machine, view, *select(machine, view, selectors)) if selectors else view
     if type(container) in (tuple, list, Size) and type(index) is int:
-        return container[bounded(machine, split, [index], len(container))[0]]
+        return container[position_of(split, index, len(container))]
     if type(container) is Size and type(index) is slice and index.step is None:
         return Size(container[index])
     raise NotModelled("indexing other than a tensor, or a sequence with other than an integer")
@@ -76,7 +76,7 @@ def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     if index.dtype is not INT64:
         raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
-    positions = bounded(machine, FOLLOWS_INDEX, memory.known(machine, index), input.numel)
+    positions = bounded(FOLLOWS_INDEX, memory.known(machine, index), input.numel)
     return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
 
 
@@ -90,7 +90,7 @@ def index_select(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Te
     if index.dtype not in (INT64, INT32):
         raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
     size = input.shape[dim] if input.shape else 1
-    indices = bounded(machine, FOLLOWS_INDEX, memory.known(machine, index), size, negative=False)
+    indices = bounded(FOLLOWS_INDEX, memory.known(machine, index), size, negative=False)
     if not input.shape:
         return _copied(machine, input, (), input.offsets)
     return _copied(

@@ -72,12 +72,19 @@ def selected_element(machine: Machine, value: Any, tensor: Tensor) -> Any:
     return checked(machine, number, tensor.dtype)
 
 
-def bounded(
-    machine: Machine, owner: Rule, indices: list[int], size: int, negative: bool = True
-) -> list[int]:
+def position_of(owner: Rule, index: int, size: int) -> int:
+    """For an index that is a number."""
+    if not -size <= index < size:
+        raise Refusal(owner, Cause.INDEX, f"index {index} is out of range for size {size}")
+    return index % size
+
+
+def bounded(owner: Rule, indices: list[int], size: int, negative: bool = True) -> list[int]:
+    """For the elements of an index tensor."""
     for index in indices:
         if not (-size if negative else 0) <= index < size:
-            raise Refusal(owner, Cause.INDEX, f"index {index} is out of range for size {size}")
+            reason = f"index {index} is out of range for size {size}"
+            raise Refusal(owner, Cause.INDEX, reason, in_data=True)
     return [index % size for index in indices]
 
 
@@ -143,7 +150,7 @@ def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, valu
     allow_expanded(machine, tensor, index)
     shape, strides = tensor.shape or (1,), tensor.strides or (1,)
     rest = layout.offsets((*shape[:dim], 1, *shape[dim + 1 :]), strides, tensor.offset)
-    indices = bounded(machine, INDEXED, memory.known(machine, index), shape[dim]) if rest else []
+    indices = bounded(INDEXED, memory.known(machine, index), shape[dim]) if rest else []
     offsets = [start + position * strides[dim] for position in set(indices) for start in rest]
     write(machine, tensor, offsets, element, value)
     return tensor
@@ -158,7 +165,7 @@ def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor
     if any(index_shape[other] > shape[other] for other in range(len(shape)) if other != dim):
         raise Refusal(owner, Cause.SHAPE, "the index is larger than the tensor")
     starts = layout.offsets(index_shape, (*strides[:dim], 0, *strides[dim + 1 :]), tensor.offset)
-    indices = bounded(machine, owner, memory.known(machine, index), shape[dim], negative=False)
+    indices = bounded(owner, memory.known(machine, index), shape[dim], negative=False)
     return [start + at * strides[dim] for start, at in zip(starts, indices, strict=True)]
 
 
