@@ -73,15 +73,9 @@ ladder: $(INSTALLED)
 	  --out zerodim-ladder-report | tail -n 3; \
 	test -z "$$failed" || { echo "Failed on torch$$failed"; exit 1; }
 
-# Installs nothing. The two limits add up to less than 8 minutes, and a run that meets its limit
-# still writes its report. Only smoke is recorded, since ci would not fit in 16 MiB.
 cuda: export PYTHONPATH := $(CURDIR)/.static$(if $(PYTHONPATH),:$(PYTHONPATH))
 cuda: static
-	@run() { limit=$$1; shift; timeout --foreground --preserve-status --kill-after 15 $$limit \
-	  $(PYTHON) -m zerodim.conformance run --target cuda -n $(CUDA_WORKERS) "$$@" $(ARGS); }; \
-	run 160 --profile smoke --record --out zerodim-cuda-report; smoke=$$?; \
-	test $$smoke != 2 || exit 2; \
-	run 280 --profile ci --out zerodim-cuda-ci-report && exit $$smoke
+	$(PYTHON) tests/tools/gpu_run.py $(CUDA_WORKERS) $(ARGS)
 
 # CUDA's host code on a stand-in runtime, with no GPU. It needs Linux, a C compiler and CUDA 13 wheels.
 cuda-host: $(INSTALLED) $(CUDA_HOST)/stand-in/python

@@ -42,6 +42,8 @@ class Options:
     """What the files hold, since a remote worker cannot open them."""
     seconds_spent: float = 0.0
     """How long the run had been going when this worker was started."""
+    remote: bool = False
+    """Whether this worker may have a device that the controller lacks, and so tries its repros."""
 
     @property
     def keeps_corpus(self) -> bool:

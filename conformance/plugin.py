@@ -15,11 +15,13 @@ from zerodim.conformance.flags import RUN_FLAGS
 from zerodim.conformance.profiles import PREFIX, register_with_hypothesis
 
 if TYPE_CHECKING:
+    from zerodim.conformance.executor.processes import Server
     from zerodim.conformance.options import Options
 
 SUITE_TEST = "::test_zerodim_suite["
 OPTIONS: pytest.StashKey[Options] = pytest.StashKey()
 STARTED: pytest.StashKey[float] = pytest.StashKey()
+_SERVER: pytest.StashKey[Server] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -67,6 +69,15 @@ def options_of(config: pytest.Config) -> Options:
     return config.stash[OPTIONS]
 
 
+def server_of(config: pytest.Config) -> Server:
+    from zerodim.conformance.executor.processes import Server
+
+    if _SERVER not in config.stash:
+        server = config.stash[_SERVER] = Server(options_of(config).python)
+        config.add_cleanup(server.close)
+    return config.stash[_SERVER]
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     config = node.config
@@ -74,7 +85,9 @@ def pytest_configure_node(node: Any) -> None:
     if asked or _profile(config) or OPTIONS in config.stash:
         # A worker that replaces a dead one must not start the clock of `--time` again.
         spent = time.monotonic() - config.stash[STARTED]
-        options = replace(options_of(config), seconds_spent=spent)
+        spec = node.gateway.spec
+        remote = bool(not spec.popen or spec.via or spec.python or spec.chdir or spec.env)
+        options = replace(options_of(config), seconds_spent=spent, remote=remote)
         node.workerinput["zerodim"] = json.dumps(asdict(options))
 
 

@@ -75,6 +75,10 @@ def guard_overlap(machine: Machine, output: Tensor, operands: list[Any]) -> None
         output.conj or output.neg or any(getattr(other, "shape", ()) for other in operands)
     ):
         allow_overlap(machine)
+    guard_operands(machine, output, operands)
+
+
+def guard_operands(machine: Machine, output: Tensor, operands: list[Any]) -> None:
     for other in operands:
         if (
             type(other) is Tensor

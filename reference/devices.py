@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from zerodim.reference.case import TARGET
@@ -46,13 +47,12 @@ def follows_cuda(machine: Machine, on_cpu: bool) -> bool:
 
 def step_is_on_cpu(machine: Machine) -> bool:
     """Whether no argument of the step is on another device, or names one."""
-    operands = (
-        part
-        for each in machine.operands
-        for part in (each if type(each) in (list, tuple) else [each])
-    )
-    return machine.device == "cpu" or not any(
-        not each.on_cpu if type(each) is Tensor else each == TARGET for each in operands
+    if machine.device == "cpu":
+        return True
+    lists = (each if type(each) in (list, tuple) else [each] for each in machine.operands)
+    return not any(
+        not each.on_cpu if type(each) is Tensor else each == TARGET
+        for each in chain.from_iterable(lists)
     )
 
 
@@ -87,6 +87,8 @@ def common_device(machine: Machine, inputs: Sequence[Tensor], output: Tensor | N
         return True
     on_cpu = all(tensor.on_cpu for tensor in inputs) and (output is None or output.on_cpu)
     strays = any(tensor.on_cpu and tensor.shape for tensor in inputs)
+    if not (on_cpu or strays) and all(tensor.on_cpu for tensor in inputs):
+        raise NotModelled("an output on a device that none of the operands is on")
     if not on_cpu and (strays or (output is not None and output.on_cpu)):
         machine.reject(common_device, Cause.DEVICE, "only a zero-dim input may stay on the CPU")
     return on_cpu

@@ -25,7 +25,12 @@ class Change(Enum):
     RECIPROCAL_IN_DOUBLE = (
         (2, 10),
         "On CUDA, true division takes the reciprocal of a CPU scalar before rounding the scalar "
-        "(read from source, not yet run on hardware).",
+        "(read from source).",
+    )
+    INDEX_STAYS_ON_DEVICE = (
+        (2, 15),
+        "On CUDA, assigning one value treats a zero-dim index on the device as an index tensor, "
+        "and not as an integer (run on host code, without a GPU).",
     )
     E4M3FN_SATURATES = ((2, 13), "Overflow in float8_e4m3fn gives ±448 instead of NaN.")
     TRUNCATE_BEFORE_RANGE_CHECK = (

@@ -14,7 +14,7 @@ from zerodim.reference.devices import common_device
 from zerodim.reference.latitude import ANYTHING, Loose
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
-from zerodim.reference.promotion import can_cast
+from zerodim.reference.promotion import can_cast, result_type
 from zerodim.reference.rules import Rule, rule
 from zerodim.reference.scalars import as_scalar
 from zerodim.reference.tensor import Tensor
@@ -27,8 +27,8 @@ BROADCASTS = Rule(
 )
 OUTPUTS = Rule(
     "elementwise.output",
-    "In place and with `out=`, the operation computes in the common dtype and then casts, if "
-    "can_cast allows it. `out=` takes no operand that requires grad.",
+    "In place and with `out=`, the result is cast to the output, if can_cast allows it. `out=` "
+    "takes no operand that requires grad.",
     "The type promotion section of the torch.dtype documentation.",
 )
 
@@ -54,6 +54,15 @@ def operand_of(machine: Machine, value: Any) -> Any:
 
 def runs_on_cpu(machine: Machine, values: Sequence[Any], output: Output) -> bool:
     return common_device(machine, [each for each in values if type(each) is Tensor], output.tensor)
+
+
+@rule(
+    "elementwise.common-dtype",
+    "An operation computes in the dtype that its operands promote to, whatever its output has.",
+    "The type promotion section of the torch.dtype documentation.",
+)
+def common_dtype(machine: Machine, values: Sequence[Any], output: Output) -> DType:
+    return result_type(machine, values)
 
 
 def elementwise(

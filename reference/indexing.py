@@ -51,7 +51,8 @@ class Selector(NamedTuple):
 )
 def split(machine: Machine, tensor: Tensor, index: Any) -> tuple[Tensor, list[Selector]]:
     """Applies the basic indices, and returns the advanced ones."""
-    entries = [_normal(machine, entry) for entry in (index if type(index) is tuple else (index,))]
+    given = index if type(index) is tuple else (index,)
+    entries = [_normal(machine, entry, tensor.on_cpu) for entry in given]
     free = len(tensor.shape) - sum(map(_dims_used, entries))
     if free < 0:
         raise Refusal(split, Cause.INDEX, "there are more indices than dimensions")
@@ -73,7 +74,7 @@ def split(machine: Machine, tensor: Tensor, index: Any) -> tuple[Tensor, list[Se
         elif entry is None:
             kept.append((1, 1))
         elif type(entry) is bool:
-            flag = memory.create(machine, INT64, (int(entry),), True, [0] * entry)
+            flag = memory.create(machine, INT64, (int(entry),), tensor.on_cpu, [0] * entry)
             selectors.append(Selector(len(kept), flag))
             kept.append((1, 1))
         else:
@@ -86,11 +87,11 @@ def split(machine: Machine, tensor: Tensor, index: Any) -> tuple[Tensor, list[Se
     return tensor.restride(shape, strides, offset), selectors
 
 
-def _normal(machine: Machine, entry: Any) -> Any:
+def _normal(machine: Machine, entry: Any, on_cpu: bool) -> Any:
     entry = plain_integer(entry)
     if type(entry) is list and all(type(part) in (int, bool) for part in entry):
         dtype = BOOL if entry and all(type(part) is bool for part in entry) else INT64
-        return memory.create(machine, dtype, (len(entry),), True, [dtype.wrap(n) for n in entry])
+        return memory.create(machine, dtype, (len(entry),), on_cpu, [dtype.wrap(n) for n in entry])
     if type(entry) is slice:
         entry = slice(*map(plain_integer, (entry.start, entry.stop, entry.step)))
         if any(

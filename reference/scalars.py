@@ -77,4 +77,4 @@ def snapshot(machine: Machine, tensor: Tensor) -> Any:
     if tensor.dtype.is_opaque:
         raise Refusal(snapshot, Cause.UNSUPPORTED, f"{tensor.dtype.name} has no numeric value")
     element = memory.item(machine, tensor)
-    return quantization.dequantize(element, tensor) if tensor.quantization else element
+    return quantization.dequantize(machine, element, tensor) if tensor.quantization else element

@@ -79,7 +79,8 @@ class Overview:
         if known:
             strictly = " (failing under --strict)" if self.results.run.strict else ""
             parts.append(counted(known, "known defect") + strictly)
-        return ", ".join(parts)
+        caveats = dict.fromkeys(each.caveat for each in self.results.environments if each.caveat)
+        return ", ".join(parts) + "".join(f" ({one_line(caveat)})" for caveat in caveats)
 
     @property
     def scope(self) -> str:

@@ -48,6 +48,8 @@ class Environment:
     """What a reader must know to weigh the results, such as rules not yet run on hardware."""
     not_run: str = ""
     """Why the target ran nothing. A default run without a GPU says so here."""
+    caveat: str = ""
+    """A few words without which the verdict would mislead. They stand beside it."""
 
 
 @dataclass

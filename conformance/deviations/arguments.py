@@ -6,7 +6,9 @@ import math
 from typing import Any
 
 from zerodim.conformance.deviations.registry import (
+    CPU_ONLY,
     SHARED_AS_READ,
+    SHARED_AS_RUN,
     Deviation,
     upstream,
 )
@@ -53,7 +55,7 @@ NUMPY_COMPLEX = Deviation(
     "It is read through float(): np.complex64 wherever a scalar is taken, and np.complex128 too "
     "by F.pad and by torch.tensor with a real dtype. Python's complex is kept, or refused.",
     "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
-    searched=True,
+    upstream(43579),
     site=SHARED_AS_READ,
 )
 
@@ -77,7 +79,7 @@ NUMPY_TOP_HALF = Deviation(
     "The Python integer of the same value is taken, and it fits uint64.",
     "torch.zeros(2, dtype=torch.uint64).fill_(np.uint64(2**63))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -100,10 +102,11 @@ NUMPY_ANSWERS = Deviation(
     "numpy-uint64-answers",
     "An operator leaves a NumPy uint64 from 2**63 up to NumPy, and returns no tensor",
     "The tensor declines the operand, so Python asks NumPy. The result is an array or a NumPy "
-    "scalar, `x += y` leaves the tensor as it was, and `==` compares identities.",
+    "scalar, `x += y` leaves the tensor as it was, and `==` compares identities. NumPy cannot view a "
+    "CUDA tensor, so there the call raises.",
     "torch.tensor([2.0]) + np.uint64(2**63)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=CPU_ONLY,
 )
 
 
@@ -137,7 +140,7 @@ TENSOR_UINT64 = Deviation(
     "It takes them for every other unsigned dtype, and so does full for uint64.",
     "torch.tensor(2.0, dtype=torch.uint64)",
     upstream(190092, "pull"),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -148,7 +151,7 @@ ASSIGN_UINT64 = Deviation(
     "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = -1",
     since=(2, 14),
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -202,7 +205,7 @@ LISTED_TENSOR = Deviation(
     "It takes the number that the tensor holds, and the tensor itself outside a list.",
     "torch.tensor([torch.tensor(2.0)], dtype=torch.int64)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 

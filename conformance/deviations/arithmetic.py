@@ -109,7 +109,7 @@ REFLECTED_DIVISION = Deviation(
     "number / tensor multiplies by the reciprocal",
     "It differs from torch.div: it rounds twice, and the reciprocal can overflow or underflow.",
     "1e-5 / torch.tensor([1e-5], dtype=torch.float16)",
-    searched=True,
+    upstream(128401),
     site=SHARED_AS_READ,
 )
 
@@ -165,6 +165,7 @@ COMPLEX_NEG = Deviation(
     vectorized=True,
     searched=True,
     site=CPU_ONLY,
+    processors=X86,
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from zerodim.conformance.deviations.registry import (
     CPU_ONLY,
     SHARED_AS_READ,
+    SHARED_AS_RUN,
     Deviation,
     upstream,
 )
@@ -63,8 +64,9 @@ def _checked_as_complex64(machine: Machine, number: Any, tensor: Tensor) -> Any:
 DOUBLE_ROUNDING = Deviation(
     "double-rounding",
     "A double is rounded to float32 first, and then to the narrow format",
-    "The result is not the nearest value: the first rounding can land on a midpoint.",
-    "torch.full((2,), 1 + 2**-11 + 2**-40, dtype=torch.float16)",
+    "The result is not the nearest value: the first rounding can land on a midpoint. On Arm, a "
+    "float16 fill rounds once.",
+    "torch.full((2,), 1 + 2**-8 + 2**-40, dtype=torch.bfloat16)",
     fixed=(2, 16),
     searched=True,
     site=SHARED_AS_READ,
@@ -113,7 +115,7 @@ INTEGER_THROUGH_DOUBLE = Deviation(
     "The result is not the nearest value, and differs from what a longer fill gives.",
     "torch.tensor(2**54 + 2**30 + 1, dtype=torch.float32)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -145,7 +147,7 @@ INT64_BOUND = Deviation(
     "torch.full((2,), 2.0**63, dtype=torch.int64)",
     upstream(190651, "pull"),
     fixed=(2, 14),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -166,7 +168,7 @@ UNSIGNED_FLOAT_SIGN = Deviation(
     "torch.full((2,), -4, dtype=torch.float8_e8m0fnu)",
     since=(2, 7),
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -187,7 +189,7 @@ E8M0_COMPLEX = Deviation(
     "torch.full((2,), 2 + 0j, dtype=torch.float8_e8m0fnu)",
     since=(2, 7),
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from zerodim.conformance.deviations.registry import (
     CPU_ONLY,
     SHARED_AS_READ,
+    SHARED_AS_RUN,
     Deviation,
     upstream,
 )
@@ -16,6 +17,7 @@ from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT8, FLOAT16, INT64, UINT8, UINT64, DType
 from zerodim.reference.operations.assignment import admit_mask, assigned_element, assigned_number
+from zerodim.reference.operations.copies import copy_into
 from zerodim.reference.operations.factories import infer, refuse_quantized
 from zerodim.reference.operations.fills import (
     FILLABLE,
@@ -61,19 +63,32 @@ EXPANDED_TENSOR_VALUE = Deviation(
     "The same value as a number fills it: a fill writes one value, so overlap does no harm.",
     "torch.ones(1).expand(3).fill_(torch.tensor(2.0))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
 def _assigns_through_tensor(machine: Machine, number: Any, view: Tensor, selectors: Any) -> bool:
     wrapped = Change.ASSIGNMENT_CALLS_FILLS not in machine.edition
-    return wrapped and view.is_expanded and not selectors
+    return wrapped and view.is_expanded and not selectors and not _on_cuda(machine, view)
+
+
+def _on_cuda(machine: Machine, tensor: Tensor) -> bool:
+    return machine.device == "cuda" and not tensor.on_cpu
+
+
+def _copies_one_value(machine: Machine, tensor: Tensor, value: Tensor) -> bool:
+    return tensor.is_expanded and not value.shape and machine.operation != "copy_"
+
+
+def _fills_by_copying(machine: Machine, tensor: Tensor, value: Tensor) -> bool:
+    # Between the CPU and CUDA, the value is read as a number.
+    same_side = _on_cuda(machine, tensor) == _on_cuda(machine, value)
+    return same_side and _copies_one_value(machine, tensor, value)
 
 
 @EXPANDED_TENSOR_VALUE.swaps(assigned_element, _assigns_through_tensor)
-@EXPANDED_TENSOR_VALUE.swaps(
-    fill_from_tensor, lambda _, tensor, value: tensor.is_expanded and not value.shape
-)
+@EXPANDED_TENSOR_VALUE.swaps(fill_from_tensor, _fills_by_copying)
+@EXPANDED_TENSOR_VALUE.swaps(copy_into, _copies_one_value)
 def _refuse_overlap(machine: Machine, *arguments: Any) -> None:
     raise Refusal(fill_from_tensor, Cause.OVERLAP, "the destination is expanded")
 
@@ -85,7 +100,7 @@ ASSIGN_UINT64 = Deviation(
     "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = 2**63",
     upstream(191458),
     fixed=(2, 14),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 ASSIGN_TOP_HALF = Deviation(
     "setitem-top-half",
@@ -93,7 +108,7 @@ ASSIGN_TOP_HALF = Deviation(
     "They fit, and fill_ takes them.",
     "x = torch.zeros(2)\nx[0] = 2**63",
     upstream(191458),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -117,7 +132,7 @@ LAZY_EXPANDED = Deviation(
     "Either kind of view alone is filled. The fallback fills a copy, and cannot copy it back.",
     "torch.ones(1, dtype=torch.complex64).expand(3).conj().fill_(2)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -136,7 +151,7 @@ FULL_COMPLEX64 = Deviation(
     "torch.tensor and promotion give complex32, as set_default_dtype documents.",
     "torch.set_default_dtype(torch.float16)\ntorch.full((2,), 1j)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -176,7 +191,7 @@ QUANTIZED_ASSERT = Deviation(
     "The call is a user's mistake, and deserves an ordinary error.",
     "torch.full((2,), 3, dtype=torch.quint8)",
     upstream(94688),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -192,7 +207,7 @@ BYTE_MASK = Deviation(
     "shortcut through masked_fill_, which no longer takes uint8.",
     "x = torch.ones(3)\nx[torch.tensor([1, 0, 1], dtype=torch.uint8)] = 2",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from zerodim.conformance.deviations.registry import (
-    SHARED_AS_READ,
+    SHARED_AS_RUN,
     Deviation,
 )
 from zerodim.reference import gradients, memory
@@ -23,7 +23,7 @@ LARGE_UINT64 = Deviation(
     "item gives the number, and it is not zero. The test reads it as an int64.",
     "bool(torch.tensor(2**63, dtype=torch.uint64))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -46,7 +46,7 @@ INT_THROUGH_INT64 = Deviation(
     "item gives the number, and int of a float tensor has no such limit.",
     "int(torch.tensor(2**63, dtype=torch.uint64))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -64,7 +64,7 @@ COMPLEX_FILL_GRADIENT = Deviation(
     "v = torch.tensor(2.0, requires_grad=True)\n"
     "torch.zeros(3, dtype=torch.complex64).fill_(v).real.sum().backward()",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 _FILLS = ("fill", "setitem", "index_fill", "masked_fill", "where")
@@ -93,7 +93,7 @@ SHARED_GRADIENT = Deviation(
     "y.grad\n"
     "x.grad",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 
@@ -134,7 +134,7 @@ PROMOTION_ASSERT = Deviation(
     "torch.promote_types(torch.int4, torch.int8)",
     since=(2, 6),
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
 )
 
 

@@ -105,6 +105,13 @@ class Deviation:
             return any(fnmatchcase(facts.target, pattern) for pattern in self.targets)
         return self.site.on_cpu or (facts.device_type == "cuda" and facts.has_values)
 
+    def is_witnessed_on(self, facts: Facts) -> bool:
+        """Whether a witness that passes on this target means that the defect is fixed."""
+        if self.site is None or self.site.on_cpu:
+            return self.is_eager == (facts.target == "cpu") and not self.vectorized
+        shows = facts.runs_kernels or self.site.on_cuda is Evidence.HOST_CODE
+        return shows and facts.target == facts.device
+
     @property
     def is_eager(self) -> bool:
         return self.site is not None

@@ -11,11 +11,12 @@ from typing import Any
 import pytest
 
 from zerodim.conformance import __version__
+from zerodim.conformance.engine.findings import confirm, is_tried
 from zerodim.conformance.engine.interrupts import Interrupts
 from zerodim.conformance.engine.parts import Part
 from zerodim.conformance.engine.tally import rule_catalogue
 from zerodim.conformance.options import Options
-from zerodim.conformance.plugin import OPTIONS, STARTED, SUITE_TEST, options_of
+from zerodim.conformance.plugin import OPTIONS, STARTED, SUITE_TEST, options_of, server_of
 from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import Recorder
 from zerodim.reference.errors import BadInput, Failure
@@ -57,6 +58,7 @@ class Conductor:
         self._interrupts = Interrupts()
         self._parts = Accumulator()
         self._replays: dict[str, str] = {}
+        self._confirmations: dict[str, str] = {}
         self._expected: set[str] = set()
         self._finished: set[str] = set()
         self._problems: list[str] = []
@@ -123,9 +125,23 @@ class Conductor:
     # First, because xdist then waits for workers that may be stuck.
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._confirm(session.config)
         self.finish()
         # Other tests in the same session may have failed.
         session.exitstatus = self.status or session.exitstatus
+
+    def _confirm(self, config: pytest.Config) -> None:
+        """Here, and not in each worker, since on a GPU every repro costs a context."""
+        findings = self._parts.results().findings
+        if self.error or self.was_interrupted or all(map(is_tried, findings)):
+            return
+        try:
+            confirm(findings, server_of(config), len(config.getoption("tx", None) or [None]))
+        except KeyboardInterrupt:
+            pass
+        except (BadInput, Failure) as error:
+            self._problems.append(f"the repros could not be tried: {error}")
+        self._confirmations = {each.repro_source: each.confirmation for each in findings}
 
     @property
     def has_begun(self) -> bool:
@@ -165,6 +181,8 @@ class Conductor:
     def _results(self) -> Results:
         options, results = self.options, self._parts.results()
         results.rules = rule_catalogue(results.rules)
+        for each in results.findings:
+            each.confirmation = self._confirmations.get(each.repro_source, each.confirmation)
         results.run = Run(
             version=__version__,
             profile=options.profile,

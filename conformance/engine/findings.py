@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from zerodim.conformance.deviations.registry import DEVIATIONS
 from zerodim.conformance.engine.rig import Rig
 from zerodim.conformance.engine.shrinking import shrink
 from zerodim.conformance.engine.staging import setting_for
 from zerodim.conformance.engine.tally import Example, Identity, Tally, identities
+from zerodim.conformance.executor.client import failures, preload
+from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, Facts
 from zerodim.conformance.judge import evidence
 from zerodim.conformance.judge.assertions import check_for
@@ -50,7 +52,7 @@ def counted(identity: Identity, example: Example, tally: Tally, version: str) ->
 
 
 def investigate(finding: Finding, identity: Identity, example: Example, rig: Rig) -> None:
-    """Shrinks the example, describes it and tries its repro."""
+    """Shrinks the example and describes it."""
 
     def same_fault(candidate: Case) -> Fault | None:
         if not _makes_sense(candidate, rig.facts):
@@ -69,10 +71,21 @@ def investigate(finding: Finding, identity: Identity, example: Example, rig: Rig
         budget = min(budget, 4)
     case, fault = shrink(example.case, example.fault, same_fault, budget)
     describe(finding, identity, Example(case, fault, example.rank), rig.facts, rig.executor.imports)
-    finding.confirmation = (
-        "confirmed" if rig.executor.fails_afresh(finding.repro_source) else "flaky"
-    )
     finding.eager_cpu = rig.on_eager_cpu(case)
+
+
+def is_tried(finding: Finding) -> bool:
+    return not finding.repro_source or finding.confirmation != "unconfirmed"
+
+
+def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> None:
+    """Tries each repro that has not been tried."""
+    untried = [each for each in findings if not is_tried(each)]
+    for target in {finding.target for finding in untried}:
+        preload(server, target)
+    scripts = (finding.repro_source for finding in untried)
+    for finding, failed in zip(untried, failures(server, scripts, at_once), strict=True):
+        finding.confirmation = "confirmed" if failed else "flaky"
 
 
 def _makes_sense(case: Case, facts: Facts) -> bool:

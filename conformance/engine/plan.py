@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
@@ -13,7 +14,7 @@ from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.options import Options
 from zerodim.conformance.profiles import PROFILES, Profile
 from zerodim.reference.case import Case
-from zerodim.reference.numeric.dtypes import DTYPES, EVERY
+from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
 from zerodim.strategies.fuzz import fuzzed_cases
@@ -56,7 +57,30 @@ def cells_of(options: Options, facts: Facts) -> list[CellKey]:
         declared = [cell[1:] for cell in chosen if cell.dtype in (facts.declared_dtypes or DTYPES)]
         sample = sampling.sampled_cells(declared, sampling.RATIONS[options.profile].dtypes)
         chosen = [cell for cell in chosen if cell[1:] in sample]
-    return chosen[options.shard - 1 :: options.shard_count]
+    own = chosen[options.shard - 1 :: options.shard_count]
+    return _broadest_first(own) if facts.style == "eager" and facts.device != "cpu" else own
+
+
+def _broadest_first(cells: Sequence[CellKey]) -> list[CellKey]:
+    """Time on a device is short, so each round meets every operation, and the dtypes met least."""
+    waiting = {op: list(group) for op, group in groupby(cells, key=lambda cell: cell.op)}
+    met: Counter[str] = Counter()
+    ordered = []
+    while waiting:
+        for op, group in list(waiting.items()):
+            cell = min(
+                group, key=lambda cell: (met[cell.dtype] > 0, _is_exotic(cell), met[cell.dtype])
+            )
+            met[cell.dtype] += 1
+            ordered.append(cell)
+            group.remove(cell)
+            if not group:
+                del waiting[op]
+    return ordered
+
+
+def _is_exotic(cell: CellKey) -> bool:
+    return DTYPES[cell.dtype] not in STANDARD
 
 
 def bundles_of(

@@ -139,4 +139,5 @@ def environment_of(facts: Facts, imports: Sequence[str]) -> Environment:
         imports=list(imports),
         edition=edition,
         notes=notes,
+        caveat="" if facts.runs_kernels else "CUDA host code only, without a GPU",
     )

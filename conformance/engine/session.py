@@ -173,6 +173,8 @@ class Session:
                 example.annotate(finding)
                 finding.command = self.options.command_for(*cell)
             part.findings.append(finding)
+        if self.options.remote:
+            findings.confirm(part.findings, rig.executor.server)
         part.cells[0].seconds = round(time.monotonic() - started, 3)
         return Part(part, recorded=[tape.packed()] if tape else [])
 
@@ -181,7 +183,7 @@ def _fixed_deviations(rig: Rig) -> Iterator[Notice]:
     """Witnesses are only ever used for this. Findings come from the generators."""
     target = rig.facts.target
     for deviation in rig.judge.deviations:
-        if deviation.is_eager != (target == "cpu") or deviation.vectorized:
+        if not deviation.is_witnessed_on(rig.facts):
             continue
         case = parse(deviation.witness, deviation.id).case
         if rig.verdict(case if deviation.is_eager else hoisted(case)[0]).outcome == "pass":

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from zerodim.conformance.executor.processes import Server, Worker
@@ -19,6 +20,8 @@ from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 
 _OPENING_PATIENCE = 300.0
+_SCRIPT_PATIENCE = 900.0
+"""Enough to compile. The repro of a hang ends itself."""
 _HEAVY_MODULES = {
     "meta": ["torch._dynamo"],
     "fake-cuda": ["torch._dynamo"],
@@ -33,6 +36,27 @@ class TargetMissing(BadInput):
     pass
 
 
+def preload(server: Server, target: str) -> None:
+    if target in _HEAVY_MODULES:
+        server.preload(_HEAVY_MODULES[target])
+
+
+def failures(server: Server, scripts: Iterable[str], at_once: int = 1) -> Iterator[bool]:
+    """Whether each script fails, in a process that has done nothing but import torch."""
+    running: deque[Worker] = deque()
+    for script in scripts:
+        running.append(Worker(server))
+        running[-1].tell(("script", script))
+        if len(running) >= at_once:
+            yield _failed(running.popleft())
+    yield from map(_failed, running)
+
+
+def _failed(worker: Worker) -> bool:
+    worker.answer(_SCRIPT_PATIENCE)
+    return worker.status != 0
+
+
 class Executor:
     def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
         self.server = server
@@ -40,8 +64,7 @@ class Executor:
         self._target = target
         self._worker: Worker | None = None
         self._has_hung = False
-        if target in _HEAVY_MODULES:
-            server.preload(_HEAVY_MODULES[target])
+        preload(server, target)
         self.facts = self._open()
 
     def _open(self) -> Facts:
@@ -119,10 +142,7 @@ class Executor:
         return [*([] if isinstance(before, NotRun) else before), Snapshot(step, death, None)]
 
     def fails_afresh(self, script: str) -> bool:
-        """Runs a repro in a process that has done nothing but import torch."""
-        worker = Worker(self.server)
-        worker.ask(("script", script), max(3 * self.facts.patience, 60))
-        return worker.status != 0
+        return next(failures(self.server, [script]))
 
     def close(self) -> None:
         if self._worker is not None:

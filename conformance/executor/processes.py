@@ -123,9 +123,16 @@ class Worker:
         return case, step
 
     def ask(self, message: tuple[Any, ...], patience: float) -> Any:
+        self.tell(message)
+        return self.answer(patience)
+
+    def tell(self, message: tuple[Any, ...]) -> None:
+        with contextlib.suppress(OSError):  # `answer` finds out how the worker ended.
+            protocol.send(self._channel, message)
+
+    def answer(self, patience: float) -> Any:
         """The reply, or `Died` if the worker ends or makes no progress for `patience` seconds."""
         try:
-            protocol.send(self._channel, message)
             if not self._await_reply(patience):
                 self.stop()
                 return Died("hang")

@@ -1,7 +1,8 @@
 """The script that `--python` runs: it imports torch once and forks a worker on request.
 
 It never computes anything, since a fork after OpenMP or CUDA has started would hang. So each
-worker is a fresh process, at a fraction of the cost of a new interpreter.
+worker is a fresh process, at a fraction of the cost of a new interpreter. Only Linux forks: on
+macOS, Metal and the other system libraries need a process that has been started anew.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ import socket
 import sys
 import types
 from pathlib import Path
+
+_FORKS = sys.platform == "linux"
 
 
 def load_zerodim() -> None:
@@ -34,10 +37,7 @@ def serve(control: socket.socket) -> None:
         if not request:
             return
         if descriptors:
-            pid = os.fork()
-            if pid == 0:
-                control.close()
-                _become_worker(*descriptors)
+            pid = _fork(control, descriptors) if _FORKS else _spawn(descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
             protocol.send(control, pid)
@@ -48,6 +48,21 @@ def serve(control: socket.socket) -> None:
             pid, block = protocol.receive(control)
             ended, status = os.waitpid(pid, 0 if block else os.WNOHANG)
             protocol.send(control, os.waitstatus_to_exitcode(status) if ended else None)
+
+
+def _fork(control: socket.socket, descriptors: list[int]) -> int:
+    pid = os.fork()
+    if pid == 0:
+        control.close()
+        _become_worker(*descriptors)
+    return pid
+
+
+def _spawn(descriptors: list[int]) -> int:
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, True)
+    command = [sys.executable, __file__, *map(str, descriptors)]
+    return os.posix_spawn(sys.executable, command, os.environ)
 
 
 def _preload(modules: list[str]) -> None:
@@ -73,9 +88,13 @@ def _become_worker(channel: int, progress: int) -> None:
 
 def main() -> None:
     load_zerodim()
+    descriptors = list(map(int, sys.argv[1:]))
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    if len(descriptors) == 2:
+        _become_worker(*descriptors)
     try:
-        # Elsewhere, system libraries that torch loads do not survive a fork.
-        if sys.platform == "linux" and importlib.util.find_spec("torch"):
+        if _FORKS and importlib.util.find_spec("torch"):
             gc.disable()
             with contextlib.suppress(Exception):  # The worker meets the error again and reports it.
                 importlib.import_module("torch")
@@ -83,7 +102,7 @@ def main() -> None:
             gc.enable()
             # A batch allocates thousands of tuples, and hardly any cycles.
             gc.set_threshold(20_000)
-        serve(socket.socket(fileno=int(sys.argv[1])))
+        serve(socket.socket(fileno=descriptors[0]))
     except Exception:
         sys.excepthook(*sys.exc_info())
     finally:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from zerodim.conformance.engine.parts import Part
-from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.plugin import STARTED, options_of
+from zerodim.conformance.plugin import STARTED, options_of, server_of
 from zerodim.reference.errors import BadInput
 from zerodim.reports.text import plain
 
@@ -44,8 +43,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     workers = getattr(config, "workerinput", {}).get("workercount", 1)
     items: dict[str, Work]
     try:
-        server = Server(options.python)
-        config.add_cleanup(server.close)
+        server = server_of(config)
         # Imported while the server imports torch.
         from zerodim.conformance.engine.session import Session
 

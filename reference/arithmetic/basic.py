@@ -32,8 +32,10 @@ COMPLEX_BOUND = Latitude(
 COMPLEX_INFINITY = Latitude(
     "arithmetic.complex-infinity",
     "A product with a component that is not finite follows the textbook formula, or scales each "
-    "component if one factor is real.",
-    "Python and NumPy do the first and C++ the second (pytorch/pytorch#36469).",
+    "component if one factor is real. Where the formula gives two NaNs, an infinite factor may "
+    "give an infinite product.",
+    "Python and NumPy do the first and C++ the second (pytorch/pytorch#36469). Annex G of the C "
+    "standard asks for the third, and CUDA's complex32 kernel follows it.",
 )
 
 
@@ -105,20 +107,26 @@ def divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
     if not dtype.is_complex:
         return computed(ieee.divide(left, right), dtype.form)
     machine.apply(COMPLEX_BOUND)
-    form = dtype.form
+    by_power_of_two = right.imag == 0 and abs(math.frexp(right.real)[0]) == 0.5
+    if by_power_of_two and _is_moderate(left, right, dtype.form):
+        return _up_to_zero_signs(left / right, dtype.form)
+    return bounded_quotient(left, right, dtype)
+
+
+def _is_moderate(left: complex, right: complex, form: FloatFormat) -> bool:
     if not (cmath.isfinite(left) and cmath.isfinite(right)):
-        return ANYTHING
+        return False
     top, bottom = _largest(left), _largest(right)
     normal = math.ldexp(1, form.min_exponent)
-    if not (
-        normal <= bottom * bottom <= form.largest / 2 and top * max(bottom, 1) <= form.largest / 2
-    ):
+    in_range = normal <= bottom * bottom <= form.largest / 2
+    return in_range and top * max(bottom, 1) <= form.largest / 2 and cmath.isfinite(left / right)
+
+
+def bounded_quotient(left: complex, right: complex, dtype: DType) -> Any:
+    form = dtype.form
+    if not _is_moderate(left, right, form):
         return ANYTHING
-    quotient = left / right
-    if not cmath.isfinite(quotient):
-        return ANYTHING
-    if right.imag == 0 and abs(math.frexp(right.real)[0]) == 0.5:
-        return _up_to_zero_signs(quotient, form)
+    quotient, bottom = left / right, _largest(right)
     underflow = 4 * form.smallest * max(1, 1 / (bottom * bottom))
     return near(quotient, 4 * form.epsilon * 1.5 * _largest(quotient) + underflow, dtype)
 
@@ -157,11 +165,23 @@ def _non_finite_product(machine: Machine, left: complex, right: complex, form: F
     if math.prod(sorted(map(abs, finite))[-2:]) > form.largest:
         return ANYTHING
     options = [complex(terms[0] - terms[3], terms[1] + terms[2])]
+    lost = math.isnan(options[0].real) and math.isnan(options[0].imag)
+    if lost and (cmath.isinf(left) or cmath.isinf(right)):
+        direction = _direction(left) * _direction(right)
+        options.append(complex(math.inf * direction.real, math.inf * direction.imag))
     for factor, other in ((left, right), (right, left)):
         if factor.imag == 0:
             parts = (computed(factor.real * part, form) for part in (other.real, other.imag))
             options.append(from_parts(*parts))
     return one_of(options)
+
+
+def _direction(factor: complex) -> complex:
+    """An infinite number as ones and zeros, and any other without its NaNs."""
+    parts = (factor.real, factor.imag)
+    if cmath.isinf(factor):
+        return complex(*(math.copysign(math.isinf(part), part) for part in parts))
+    return complex(*(0.0 if math.isnan(part) else part for part in parts))
 
 
 def _is_exact_product(left: float, right: float, form: FloatFormat) -> bool:

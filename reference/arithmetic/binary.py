@@ -12,14 +12,14 @@ from zerodim.reference.elementwise import (
     Operand,
     Output,
     Partials,
+    common_dtype,
     elementwise,
     operand_of,
     runs_on_cpu,
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, DType, Kind
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, COMPLEX64, FLOAT32, DType, Kind
 from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.promotion import result_type
 from zerodim.reference.rules import Evidence, Latitude, Rule, rule
 from zerodim.reference.source.calls import OPERATORS
 from zerodim.reference.source.constants import operate
@@ -44,9 +44,11 @@ ONE_ELEMENT = Latitude(
 )
 CUDA_HOST_SCALAR = Rule(
     "cuda.host-scalar",
-    "On CUDA, float16 and bfloat16 add, mul and div read a CPU scalar on either side as float32, "
-    "and cast an operand that is on the device.",
-    "opmath_gpu_kernel_with_scalars in Loops.cuh.",
+    "On CUDA, a float16, bfloat16 or complex32 operation reads these in float32 or complex64 if "
+    "they are CPU scalars: either operand of add and mul, alpha, a divisor, and a complex32 "
+    "dividend.",
+    "opmath_gpu_kernel_with_scalars in Loops.cuh, and the kernels in BinaryDivTrueKernel.cu and "
+    "its siblings.",
     Evidence.SOURCE,
 )
 
@@ -62,7 +64,7 @@ class Binary(NamedTuple):
     to_bool: bool = False
     wide: tuple[int, ...] = ()
     """The positions at which a narrow float kernel reads a scalar as float32."""
-    wide_on_cuda: bool = False
+    wide_on_cuda: tuple[int, ...] = ()
     repeatable: bool = True
     """Whether a number and its tensor must agree even where the result has latitude."""
 
@@ -80,7 +82,7 @@ class Call(NamedTuple):
 def prepare(machine: Machine, kernel: Binary, left: Any, right: Any, output: Output) -> Call:
     left, right = operand_of(machine, left), operand_of(machine, right)
     on_cpu = runs_on_cpu(machine, (left, right), output)
-    dtype = result_type(machine, (left, right))
+    dtype = common_dtype(machine, (left, right), output)
     if kernel.to_float and dtype.kind < Kind.FLOAT:
         dtype = machine.default_dtype
     admit(machine, dtype, kernel.required, kernel.refused, (left, right, output.tensor))
@@ -112,7 +114,7 @@ def run(
 ) -> Tensor:
     dtype, element = call.dtype, kernel.element
     dtypes = (dtype, dtype)
-    if is_narrow_float(dtype):
+    if is_narrow_float(dtype) or dtype is COMPLEX32:
         dtypes = (read_as(machine, kernel, call, 0), read_as(machine, kernel, call, 1))
     return elementwise(
         machine,
@@ -140,8 +142,13 @@ def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DTyp
         return call.dtype
     if follows_cuda(machine, call.on_cpu):
         machine.apply(CUDA_HOST_SCALAR)
-        return FLOAT32 if kernel.wide_on_cuda and (not is_tensor or value.on_cpu) else call.dtype
-    if position not in kernel.wide:
+        if not is_tensor or value.on_cpu:
+            wide = position in kernel.wide_on_cuda or call.dtype is COMPLEX32
+            return widened(call.dtype) if wide else call.dtype
+        if machine.device != "cuda":
+            # Another device may do with its own zero-dim tensors what CUDA's kernels do.
+            return call.dtype
+    if position not in kernel.wide or call.dtype is COMPLEX32:
         return call.dtype
     if is_tensor and value.shape:
         one_value = all(
@@ -149,6 +156,11 @@ def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DTyp
         )
         return FLOAT32 if one_value and machine.takes(ONE_ELEMENT) else call.dtype
     return FLOAT32
+
+
+def widened(dtype: DType) -> DType:
+    """The dtype in which a kernel computes."""
+    return FLOAT32 if is_narrow_float(dtype) else COMPLEX64 if dtype is COMPLEX32 else dtype
 
 
 def plain(kernel: Binary) -> Callable[..., Tensor]:

@@ -7,12 +7,13 @@ import math
 from typing import Any
 
 from zerodim.reference.bounds import near
+from zerodim.reference.devices import follows_cuda, step_is_on_cpu
 from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, DType
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.rules import Latitude, rule
+from zerodim.reference.rules import Evidence, Latitude, rule
 
 POW_BOUND = Latitude(
     "arithmetic.pow-bound",
@@ -22,6 +23,14 @@ POW_BOUND = Latitude(
     "Vector libraries promise 1 ULP. A complex power is exp(exponent * log base), and exp "
     "magnifies the error of the product.",
 )
+CUDA_POW_BOUND = Latitude(
+    "cuda.pow-bound",
+    "On CUDA, a real power is within 4 ULP in float32 and 2 ULP in float64.",
+    "The errors of powf, pow and rsqrt in the CUDA Programming Guide's tables.",
+    Evidence.SOURCE,
+)
+
+_CUDA_PLACES = {FLOAT32: 4, FLOAT64: 2}
 
 
 @rule(
@@ -46,8 +55,12 @@ def power(machine: Machine, base: Any, exponent: Any, dtype: DType) -> Any:
     if prescribed or not math.isfinite(exact):
         return round_to(exact, dtype.form)
     machine.apply(POW_BOUND)
+    places = 1
+    if dtype in _CUDA_PLACES and follows_cuda(machine, step_is_on_cpu(machine)):
+        machine.apply(CUDA_POW_BOUND)
+        places = _CUDA_PLACES[dtype]
     rounded = round_to(exact, dtype.form)
-    return near(rounded if math.isfinite(rounded) else exact, 0, dtype, places=1)
+    return near(rounded if math.isfinite(rounded) else exact, 0, dtype, places)
 
 
 def _complex_power(machine: Machine, base: complex, exponent: complex, dtype: DType) -> Any:

@@ -81,19 +81,22 @@ def _python_floor(left: float, right: float, form: FloatFormat) -> float:
     if right == 0:
         return ieee.divide(left, right)
     rest = round_to(ieee.fmod(left, right), form)
-    return floor_of(round_to(round_to(left - rest, form) / right, form), rest, left, right, form)
+    quotient = round_to(round_to(left - rest, form) / right, form)
+    return floor_of(quotient, rest, left, right, form, form)
 
 
-def floor_of(quotient: float, rest: float, left: float, right: float, form: FloatFormat) -> float:
-    """The last steps of Python's algorithm, from `(left - rest) / right`."""
+def floor_of(
+    quotient: float, rest: float, left: float, right: float, form: FloatFormat, kept: FloatFormat
+) -> float:
+    """The last steps of Python's algorithm, from `(left - rest) / right`. The floor is `kept`."""
     if rest and (right < 0) != (rest < 0):
         quotient = round_to(quotient - 1, form)
     if quotient == 0:
         return math.copysign(0, ieee.divide(left, right))
     if not math.isfinite(quotient):
         return quotient
-    whole = math.floor(quotient)
-    return round_to(whole + (quotient - whole > 0.5), form)
+    whole = round_to(math.floor(quotient), kept)
+    return round_to(whole + (quotient - whole > 0.5), kept)
 
 
 @rule(

@@ -59,6 +59,15 @@ def mean_slope(machine: Machine, lower: Any, upper: Any) -> Any:
     return (float(lower) + float(upper)) / 2
 
 
+@rule(
+    "activation.rrelu-refusals",
+    "rrelu refuses the dtypes and slopes that leaky_relu refuses, for an empty tensor too.",
+    "The two calls must agree.",
+)
+def as_leaky_relu(machine: Machine, input: Tensor, slope: Any, inplace: bool) -> Tensor:
+    return leaky_relu(machine, input, slope, inplace)
+
+
 @operation("rrelu", "activation", mean_slope, "F.rrelu", "torch.rrelu")
 def rrelu(
     machine: Machine,
@@ -74,4 +83,4 @@ def rrelu(
     in_order = float(bounds[0]) <= float(bounds[1]) and all(map(math.isfinite, bounds))
     if not in_order and not machine.takes(BAD_BOUNDS):
         machine.reject(BAD_BOUNDS, Cause.ARGUMENT, "the bounds are not finite and in order")
-    return leaky_relu(machine, input, mean_slope(machine, *bounds), inplace)
+    return as_leaky_relu(machine, input, mean_slope(machine, *bounds), inplace)

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from zerodim.reference import memory
-from zerodim.reference.arithmetic import basic, quotients
+from zerodim.reference.arithmetic import basic, cuda_quotients, quotients
 from zerodim.reference.arithmetic.binary import (
     CATEGORIES,
+    CUDA_HOST_SCALAR,
     Binary,
     Call,
     admit,
@@ -17,18 +18,16 @@ from zerodim.reference.arithmetic.binary import (
     plain,
     prepare,
     run,
+    widened,
 )
-from zerodim.reference.conversion import checked, is_narrow_float
+from zerodim.reference.conversion import checked
 from zerodim.reference.devices import follows_cuda
-from zerodim.reference.editions import Change
 from zerodim.reference.elementwise import Operand, Output, elementwise, runs_on_cpu
-from zerodim.reference.latitude import ANYTHING, one_of
+from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, FLOATS, INTEGERS, STANDARD, Kind
-from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind
 from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.rules import Evidence, Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Latitude, rule
 from zerodim.reference.scalars import as_scalar
 from zerodim.reference.tensor import Tensor
 
@@ -36,13 +35,6 @@ ZERO_ALPHA = Latitude(
     "arithmetic.zero-alpha",
     "sub with the integer 0 as alpha may add 0.0 or -0.0 times its second operand.",
     "It negates alpha, before or after making it a float.",
-)
-CUDA_RECIPROCAL = Rule(
-    "cuda.divide-by-reciprocal",
-    "On CUDA, a float quotient by a CPU scalar is the product with its reciprocal.",
-    "BinaryDivTrueKernel.cu and its siblings, which accept the loss of one bit, and "
-    "pytorch/pytorch#169507.",
-    Evidence.SOURCE,
 )
 CUDA_BY_ZERO = Latitude(
     "cuda.integer-division-by-zero",
@@ -54,13 +46,13 @@ CUDA_BY_ZERO = Latitude(
 _ORDERED = frozenset((*FLOATS, *INTEGERS))
 _UNORDERED = (Kind.COMPLEX,)
 
-ADD = Binary(basic.add, STANDARD, wide_on_cuda=True)
+ADD = Binary(basic.add, STANDARD, wide_on_cuda=(0, 1))
 MUL = Binary(
     basic.multiply,
     STANDARD,
     partials=lambda left, right: (right, left),
     wide=(0, 1),
-    wide_on_cuda=True,
+    wide_on_cuda=(0, 1),
 )
 DIV = Binary(
     basic.divide,
@@ -68,10 +60,10 @@ DIV = Binary(
     partials=lambda left, right: (1 / right, -left / right / right),
     to_float=True,
     wide=(1,),
-    wide_on_cuda=True,
+    wide_on_cuda=(1,),
 )
 TRUNC = Binary(
-    quotients.trunc_divide, _ORDERED, _UNORDERED, lambda *_: (0, 0), wide=(1,), wide_on_cuda=True
+    quotients.trunc_divide, _ORDERED, _UNORDERED, lambda *_: (0, 0), wide=(1,), wide_on_cuda=(1,)
 )
 FLOOR = TRUNC._replace(element=quotients.floor_divide)
 FMOD = Binary(
@@ -82,6 +74,11 @@ REMAINDER = Binary(
 )
 
 
+def suits(alpha: Any, dtype: DType) -> bool:
+    lowest = {float: Kind.FLOAT, complex: Kind.COMPLEX}.get(type(alpha), Kind.BOOL)
+    return dtype.is_bool if type(alpha) is bool else dtype.kind >= lowest
+
+
 @rule(
     "arithmetic.alpha",
     "`alpha` is a scalar, checked against the common dtype, and of no higher category. A bool "
@@ -90,12 +87,12 @@ REMAINDER = Binary(
 )
 def scale_of(machine: Machine, alpha: Any, sign: int, call: Call) -> Any:
     number, dtype = as_scalar(machine, alpha), call.dtype
-    highest = {float: Kind.FLOAT, complex: Kind.COMPLEX}.get(type(number), Kind.BOOL)
-    if dtype.kind < highest or (type(number) is bool and not dtype.is_bool):
+    if not suits(number, dtype):
         machine.reject(scale_of, Cause.DTYPE, f"alpha={number!r} does not suit {dtype.name}")
         return 1
-    if is_narrow_float(dtype) and follows_cuda(machine, call.on_cpu):
-        dtype = FLOAT32
+    if widened(dtype) is not dtype and follows_cuda(machine, call.on_cpu):
+        machine.apply(CUDA_HOST_SCALAR)
+        dtype = widened(dtype)
     if (
         sign < 0
         and type(number) is int
@@ -140,10 +137,8 @@ def rsub(machine: Machine, input: Tensor, other: Any, *, alpha: Any = 1) -> Tens
 def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: Output) -> Tensor:
     call = prepare(machine, kernel, left, right, output)
     dtype = call.dtype
-    by_host_scalar = type(call.right) is not Tensor or call.right.on_cpu
-    if dtype.is_float and kernel.wide and by_host_scalar and follows_cuda(machine, call.on_cpu):
-        machine.apply(CUDA_RECIPROCAL)
-        return run(machine, kernel, call, _by_reciprocal(machine, kernel, call))
+    if dtype.is_inexact and kernel.wide and follows_cuda(machine, call.on_cpu):
+        return cuda_quotients.on_cuda(machine, kernel, call)
     if dtype.is_inexact:
         return run(machine, kernel, call)
 
@@ -161,30 +156,6 @@ def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: O
         machine.keeps_writes = output.tensor is not None
         memory.spread(machine, result, result.footprint, ANYTHING)
     return result
-
-
-def _by_reciprocal(machine: Machine, kernel: Binary, call: Call) -> Callable[[Any, Any], Any]:
-    dtype = call.dtype
-    form, working = dtype.form, basic.working(dtype.form)
-    exact = None
-    if kernel is DIV and Change.RECIPROCAL_IN_DOUBLE in machine.edition and not machine.refusals:
-        exact = memory.item(machine, call.right) if type(call.right) is Tensor else call.right
-
-    def compute(left: float, right: float) -> Any:
-        inverse = round_to(ieee.divide(1, right if exact is None else float(exact)), working)
-        product = round_to(left * inverse, working)
-        if kernel is FLOOR:
-            rest = ieee.fmod(left, right)
-            scaled = round_to(round_to(left - rest, working) * inverse, working)
-            return one_of(
-                [
-                    kernel.element(machine, left, right, dtype),
-                    round_to(quotients.floor_of(scaled, rest, left, right, working), form),
-                ]
-            )
-        return round_to(ieee.truncate(product) if kernel is TRUNC else product, form)
-
-    return compute
 
 
 def div(

@@ -7,15 +7,25 @@ from collections.abc import Sequence
 from typing import Any
 
 from zerodim.reference import gradients, layout, support
-from zerodim.reference.arguments import allow_overlap, guard_overlap
+from zerodim.reference.arguments import allow_overlap, guard_operands, guard_overlap
 from zerodim.reference.conversion import checked, relaxed
 from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.indexing import Selector, select, split
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import E4M3FN, E4M3FNUZ, E5M2, E5M2FNUZ, INT64, DType
+from zerodim.reference.numeric.dtypes import (
+    E4M3FN,
+    E4M3FNUZ,
+    E5M2,
+    E5M2FNUZ,
+    INT32,
+    INT64,
+    WIDE_UNSIGNED,
+    DType,
+)
 from zerodim.reference.operation import operation
-from zerodim.reference.operations.copies import copy_elements, transfer
+from zerodim.reference.operations.copies import copy_into, transfer
+from zerodim.reference.operations.factories import CUDA_SCALAR_TENSOR
 from zerodim.reference.operations.fills import FILLABLE, fill_element, fill_from_tensor, write
 from zerodim.reference.operations.selective import SELECTABLE, allow_expanded, selected_element
 from zerodim.reference.rules import Latitude, Rule, rule
@@ -31,8 +41,8 @@ ASSIGNS = Rule(
 )
 ASSIGNS_TENSOR = Rule(
     "assign.tensor",
-    "A tensor value loses leading dimensions of size 1 and broadcasts. Basic indices cast it. One "
-    "mask reads a one-element CPU value as a checked scalar. Otherwise the dtypes must match.",
+    "A tensor value loses leading dimensions of size 1 and broadcasts. Basic indices cast it. "
+    "With other indices the dtypes must match, but for one value through one mask.",
     "ATen/TensorIndexing.h, and the documentation of Tensor.index_put_.",
 )
 REPEATED_INDEX = Latitude(
@@ -82,9 +92,11 @@ def assigned_element(machine: Machine, number: Any, view: Tensor, selectors: lis
             if type(number) is complex and not dtype.is_complex:
                 machine.reject(assigned_element, Cause.DTYPE, "a complex value for a real tensor")
             return checked(machine, number, dtype)
+        if machine.device == "cuda" and not view.on_cpu:
+            machine.apply(CUDA_SCALAR_TENSOR)
+            return checked(machine, number, dtype)
     support.require(machine, dtype, FILLABLE)
-    foreign = not view.on_cpu and (machine.device != "cuda" or bool(selectors))
-    if foreign and machine.takes(OTHER_DEVICE):
+    if not view.on_cpu and machine.device != "cuda" and machine.takes(OTHER_DEVICE):
         return checked(machine, number, dtype)
     return relaxed(machine, number, dtype)
 
@@ -121,6 +133,7 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
         raise NotModelled("assigning a list")
     may_refuse_foreign(machine, value)
     number = None if type(value) is Tensor else assigned_number(machine, value, tensor.dtype)
+    index = _with_indices_kept(machine, tensor, index, value)
     if index is False:
         if number is not None and Change.ASSIGNMENT_CALLS_FILLS not in machine.edition:
             assigned_element(machine, number, tensor, [])
@@ -150,6 +163,26 @@ def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
     except Refusal:
         _may_report_overlap(machine, tensor, value)
         raise
+
+
+def _with_indices_kept(machine: Machine, tensor: Tensor, index: Any, value: Any) -> Any:
+    """Gives a dimension to each zero-dim index that the edition does not read as an integer."""
+    on_cuda = machine.device == "cuda" and not tensor.on_cpu
+    if not on_cuda or Change.INDEX_STAYS_ON_DEVICE not in machine.edition:
+        return index
+
+    def stays(part: Any, dtypes: tuple[DType, ...]) -> bool:
+        apart = type(part) is Tensor and not part.on_cpu and part.storage != tensor.storage
+        return apart and not part.shape and part.dtype in dtypes
+
+    one_value = type(value) is not Tensor or stays(value, (tensor.dtype,))
+    if not one_value or tensor.dtype.is_quantized or tensor.dtype in WIDE_UNSIGNED:
+        return index
+    entries = [
+        entry.restride((1,), (1,)) if stays(entry, (INT64, INT32)) else entry
+        for entry in (index if type(index) is tuple else (index,))
+    ]
+    return tuple(entries) if type(index) is tuple else entries[0]
 
 
 def _may_report_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None:
@@ -182,23 +215,34 @@ def _copy(machine: Machine, view: Tensor, value: Tensor) -> None:
         fill_from_tensor(machine, view, value)
         return
     source = _fitted(machine, value, view.shape)
-    guard_overlap(machine, view, [value])
-    copy_elements(machine, view, source)
+    # One value does no harm in an expanded view.
+    (guard_overlap if value.shape else guard_operands)(machine, view, [value])
+    copy_into(machine, view, source if value.shape else value)
+
+
+@rule(
+    "assign.one-mask",
+    "Assignment through one mask reads a one-element CPU value as a checked scalar, wherever the "
+    "mask lives.",
+    "It must agree with masked_fill_.",
+)
+def through_mask(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) -> Any:
+    admit_mask(machine, mask)
+    return selected_element(machine, value.restride((), ()), view)
 
 
 def _put(machine: Machine, view: Tensor, selectors: list[Selector], value: Tensor) -> None:
     shape, offsets = select(machine, view, selectors)
     source = _fitted(machine, value, shape)
     if _one_mask(selectors) and value.numel == 1 and value.on_cpu:
-        admit_mask(machine, selectors[0].tensor)
-        element = selected_element(machine, value.restride((), ()), view)
+        element = through_mask(machine, view, selectors[0].tensor, value)
         write(machine, view, offsets, element, value)
         return
     if value.dtype is not view.dtype:
         raise Refusal(ASSIGNS_TENSOR, Cause.DTYPE, "the value has another dtype")
     if view.dtype not in INDEX_PUT:
         support.optional(machine)
-    if value.on_cpu != view.on_cpu and value.shape:
+    if value.on_cpu != view.on_cpu and value.numel != 1:
         machine.reject(ASSIGNS_TENSOR, Cause.DEVICE, "the value is on another device")
     if value.storage == view.storage:
         allow_overlap(machine)

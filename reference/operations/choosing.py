@@ -10,7 +10,14 @@ from zerodim.reference.arithmetic.binary import TENSOR_FIRST, Binary, admit, pla
 from zerodim.reference.conversion import checked, is_narrow_float, relaxed
 from zerodim.reference.devices import follows_cuda
 from zerodim.reference.editions import Change
-from zerodim.reference.elementwise import Operand, Output, elementwise, operand_of, runs_on_cpu
+from zerodim.reference.elementwise import (
+    Operand,
+    Output,
+    common_dtype,
+    elementwise,
+    operand_of,
+    runs_on_cpu,
+)
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.latitude import one_of, sample
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -32,8 +39,8 @@ from zerodim.reference.tensor import Tensor
 
 WHERE = Rule(
     "choose.where",
-    "where promotes its two values, converts a number as scalar_tensor does and casts a tensor. "
-    "The condition is bool, and `out` has exactly the result's dtype.",
+    "where promotes its two values and casts a tensor. The condition is bool, and `out` has "
+    "exactly the result's dtype.",
     "The documentation of torch.where.",
 )
 EXTREMES = Rule(
@@ -91,6 +98,16 @@ _declare_extreme("maximum", max)
 _declare_extreme("minimum", min)
 
 
+@rule(
+    "choose.where-number",
+    "where converts a number as scalar_tensor does on the result's device.",
+    "Whether a call is refused must not depend on which zero-dim operands stay on the CPU.",
+)
+def where_number(machine: Machine, number: Any, dtype: DType, on_cpu: bool) -> Any:
+    convert = checked if follows_cuda(machine, on_cpu) else relaxed
+    return sample(convert(machine, number, dtype))
+
+
 @operation("where", "selection", WHERE, "torch.where")
 def where(
     machine: Machine, condition: Tensor, input: Any, other: Any, *, out: Tensor | None = None
@@ -105,9 +122,10 @@ def where(
     admit(machine, dtype, STANDARD, (), tuple(values))
     if condition.dtype is not BOOL or (out is not None and out.dtype is not dtype):
         machine.reject(WHERE, Cause.DTYPE, "the condition is not bool, or `out` has another dtype")
-    convert = checked if follows_cuda(machine, on_cpu) else relaxed
     operands = [
-        Operand(value if type(value) is Tensor else sample(convert(machine, value, dtype)), dtype)
+        Operand(
+            value if type(value) is Tensor else where_number(machine, value, dtype, on_cpu), dtype
+        )
         for value in values
     ]
     return elementwise(
@@ -177,10 +195,11 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) 
     if not by_tensors:
         bounds = [None if bound is None else as_scalar(machine, bound) for bound in bounds]
         given = [bound for bound in bounds if bound is not None]
+    on_cpu = runs_on_cpu(machine, [tensor, *given], output)
     dtype = (
         tensor.dtype
         if tensor.dtype.is_float and not by_tensors
-        else result_type(machine, [tensor, *given])
+        else common_dtype(machine, [tensor, *given], output)
     )
     admit(machine, dtype, (*FLOATS, *INTEGERS), (Kind.COMPLEX,), (tensor, *given, output.tensor))
     if not by_tensors:
@@ -211,7 +230,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) 
         lambda element, *row: clamped(machine, element, *limits(row)),
         [Operand(value, dtype) for value in values],
         dtype,
-        runs_on_cpu(machine, values, output),
+        on_cpu,
         output,
         partials,
     )

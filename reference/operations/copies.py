@@ -100,6 +100,22 @@ def copy_number(machine: Machine, tensor: Tensor, value: Any) -> None:
     gradients.record_copy(machine, tensor, tensor.footprint, None)
 
 
+@rule(
+    "copy.any-view",
+    "What copy_ and assignment take does not depend on the devices, or on whether either side is "
+    "a conjugate or negative view.",
+    "The documentation of Tensor.copy_ and of torch.conj.",
+)
+def copy_into(machine: Machine, tensor: Tensor, source: Tensor) -> None:
+    if tensor.dtype.is_opaque and not tensor.numel:
+        # Nothing has to be converted.
+        support.optional(machine)
+    elif source.shape or not (source.dtype.is_numeric and tensor.dtype.is_numeric):
+        copy_elements(machine, tensor, source)
+    else:
+        spread_copy(machine, tensor, source)
+
+
 @operation("copy_", "copy", COPIES, ".copy_()")
 def copy_(machine: Machine, tensor: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
     if tensor.dtype.is_quantized:
@@ -110,10 +126,8 @@ def copy_(machine: Machine, tensor: Tensor, src: Any, non_blocking: bool = False
         copy_number(machine, tensor, src)
     elif layout.broadcast(tensor.shape, src.shape) != tensor.shape:
         raise Refusal(COPIES, Cause.SHAPE, f"{src.shape} does not broadcast to {tensor.shape}")
-    elif src.shape or not (src.dtype.is_numeric and tensor.dtype.is_numeric):
-        copy_elements(machine, tensor, src)
     else:
-        spread_copy(machine, tensor, src)
+        copy_into(machine, tensor, src)
     return tensor
 
 

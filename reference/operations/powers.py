@@ -11,8 +11,16 @@ from zerodim.reference.conversion import checked
 from zerodim.reference.elementwise import Output, operand_of
 from zerodim.reference.latitude import one_of
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX64, FLOAT32, INT64, STANDARD, DType
-from zerodim.reference.rules import rule
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    COMPLEX32,
+    COMPLEX64,
+    FLOAT32,
+    INT64,
+    STANDARD,
+    DType,
+)
+from zerodim.reference.rules import Evidence, rule
 from zerodim.reference.tensor import Tensor
 
 
@@ -22,20 +30,21 @@ def _partials(base: Any, exponent: Any) -> tuple[complex, complex]:
 
 
 POW = Binary(power, frozenset(STANDARD) - {BOOL}, partials=_partials)
+UNCHECKED = (FLOAT32, COMPLEX32, COMPLEX64)
 
 
 @rule(
     "arithmetic.number-exponent",
-    "An exponent that is a number is checked against the common dtype, except float32 and "
-    "complex64, and may be used rounded to that dtype or not. The exponents 0 and 1 give 1 and "
-    "the base, and are never converted.",
+    "An exponent that is a number is checked against the common dtype, except float32, complex32 "
+    "and complex64, and may be used rounded to that dtype or not. The exponents 0 and 1 give 1 "
+    "and the base, and are never converted.",
     "PowKernel.cpp, whose vector loop rounds the exponent and whose tail does not.",
 )
 def exponents_of(machine: Machine, call: Call) -> list[Any]:
     number, dtype = call.right, call.dtype
     if dtype.is_integer and number < 0:
         machine.reject(power, Cause.DOMAIN, "an integer is raised to a negative integer")
-    if dtype not in (FLOAT32, COMPLEX64) and number not in (0, 1):
+    if dtype not in UNCHECKED and number not in (0, 1):
         checked(machine, number, dtype)
     return [complex(number) if dtype.is_complex else float(number)] if dtype.is_inexact else []
 
@@ -51,6 +60,16 @@ def power_by_number(machine: Machine, base: Any, exponent: Any, dtype: DType) ->
     return power(machine, base, exponent, dtype)
 
 
+@rule(
+    "cuda.host-exponent",
+    "On CUDA, an exponent in a zero-dim CPU tensor gives what one on the device gives.",
+    "The CUDA semantics notes let such a tensor stand for one on the device.",
+    Evidence.HOST_CODE,
+)
+def by_host_exponent(machine: Machine, call: Call) -> Tensor:
+    return run(machine, POW, call)
+
+
 def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
     exponent = operand_of(machine, right)
     if type(exponent) is int and type(left) is Tensor and not left.dtype.is_inexact:
@@ -58,7 +77,8 @@ def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
         checked(machine, exponent, INT64)
     call = prepare(machine, POW, left, right, output)
     if type(call.right) is Tensor:
-        return run(machine, POW, call)
+        from_host = call.right.on_cpu and not call.on_cpu and machine.device == "cuda"
+        return by_host_exponent(machine, call) if from_host else run(machine, POW, call)
     unrounded = exponents_of(machine, call)
 
     def compute(base: Any, rounded: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import statistics
 import subprocess
@@ -9,10 +10,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stderr, suppress
 from itertools import chain, product
 from pathlib import Path
 
+from zerodim.conformance import cli
 from zerodim.conformance.engine.grids import GridScreen
 from zerodim.conformance.engine.pacing import batches
 from zerodim.conformance.engine.plan import CellKey, cell_order, context_of
@@ -22,6 +24,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.options import Options
 from zerodim.conformance.profiles import PROFILES
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reports import output
 from zerodim.reports.results import JUDGED
 from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.grids import fuzzed_grids, matrix_grids
@@ -176,8 +179,40 @@ def memory():
     )
 
 
+def refusals():
+    from test_gate_snippets import REFUSED
+
+    def seconds_to_refuse(text):
+        started = time.process_time()
+        with redirect_stderr(io.StringIO()):
+            assert cli.main(["check", "--target", "cpu", "--", text]) == 2
+        return time.process_time() - started
+
+    slowest = max(map(seconds_to_refuse, REFUSED))
+    row(f"The slowest of {len(REFUSED)} refusals by `check`", f"{slowest:.2f} s", "", "")
+
+
+def report():
+    from playwright.sync_api import sync_playwright
+    from report_samples import large
+    from test_report_browser import launched
+
+    painted = """new Promise(done =>
+        requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        output.write(large(targets=8, findings=2000), Path(folder))
+        page = launched(playwright).new_page()
+        times = []
+        for _ in range(5):
+            page.goto(Path(folder, "index.html").as_uri())
+            times.append(page.evaluate(painted) / 1000)
+    row("Opening a report of 2,000 findings", f"{statistics.median(times):.2f} s", "", "")
+
+
 def main():
+    sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("gate", "reports")]
     parts = {"speed": speed, "check": start_up, "memory": memory}
+    parts |= {"refusals": refusals, "report": report}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     chosen = parser.parse_args().only or parts

@@ -12,6 +12,9 @@ SAMPLES = Path(__file__).with_name("samples")
 ZERODIM = [sys.executable, "-m", "zerodim.conformance"]
 ONE_CELL = ["--target", "cpu", "--op", "fill_", "--dtype", "float16"]
 
+PATIENCE = 900
+"""Seconds. It only keeps a broken run from hanging the tests."""
+
 WRONG_ONE = "if type(value) is int and value == 1: value = 2"
 WRONG_VALUE = "fill.wrong-value.fill.every-element@cpu"
 CRASH = "fill.crash.safety.no-crash@cpu"
@@ -26,7 +29,7 @@ def run(command, cwd, **variables):
         env=inherited | variables,
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=PATIENCE,
     )
     done.said = done.stdout + done.stderr
     assert "Traceback" not in done.said, done.said

@@ -57,16 +57,24 @@ def test_an_abort_is_a_finding_and_stops_only_its_own_cell(tmp_path):
 
 
 def test_a_hang_is_a_finding(tmp_path):
-    flags = break_fill(tmp_path, "if value is True and self.numel() == 1: time.sleep(600)")
-    # The real waits would make this test take minutes.
+    stall = """
+    if value is True and self.numel() == 1:
+        open(f"stalled-{os.getpid()}", "w").close()
+        time.sleep(1e6)
+    """
+    flags = break_fill(tmp_path, stall)
+    # A real wait would take minutes, and a short one would depend on the machine's speed. So
+    # the clock moves only while a process that has stalled is alive.
     script = """
-import sys
+import glob, os, sys, types
 from zerodim.conformance import cli
-from zerodim.conformance.executor.processes import Worker
-ask = Worker.ask
-Worker.ask = lambda self, message, patience, *rest: ask(
-    self, message, patience if message[0] == "open" else 1.0, *rest
-)
+from zerodim.conformance.executor import processes
+now = 0
+def monotonic():
+    global now
+    now += 1000 * any(os.path.exists(f"/proc/{name[8:]}") for name in glob.glob("stalled-*"))
+    return now
+processes.time = types.SimpleNamespace(monotonic=monotonic)
 sys.exit(cli.main(sys.argv[1:]))
 """
     done = run([sys.executable, "-c", script, "run", *ONE_CELL, "-n", "0", *flags], tmp_path)

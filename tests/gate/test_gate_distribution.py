@@ -4,10 +4,10 @@ import re
 import socket
 import subprocess
 import sys
-import time
 
 import pytest
 from gate_support import (
+    ONE_CELL,
     ROOT,
     WRONG_ONE,
     break_fill,
@@ -107,14 +107,37 @@ def test_a_fresh_seed_is_printed_and_shared_by_all_workers(tmp_path):
     assert substance(results_in(tmp_path, "first")) == substance(results_in(tmp_path, "again"))
 
 
-def test_time_adds_rounds_and_ends_near_the_time_given(alone, tmp_path):
-    break_fill(tmp_path, WRONG_ONE)
-    started = time.monotonic()
-    done = zerodim(tmp_path, "run", *CHOICE, "-n", "0", "--time", "7s")
-    assert 7 <= time.monotonic() - started < 20
+def test_time_adds_rounds_until_it_is_up(tmp_path):
+    """On a clock that ticks when it is read, so that the machine's speed has no part in it."""
+    script = """
+import itertools, sys, types
+from zerodim.conformance import cli, plugin
+from zerodim.conformance.engine import conductor, pacing, session
+ticks = itertools.count()
+for module in (plugin, conductor, pacing, session):
+    module.time = types.SimpleNamespace(monotonic=lambda: next(ticks) / 10)
+sys.exit(cli.main(sys.argv[1:]))
+"""
+    assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", "--out", "plain").returncode == 0
+    done = run([sys.executable, "-c", script, "run", *ONE_CELL, "-n0", "--time=6s"], tmp_path)
     results = results_in(tmp_path)
-    assert (done.returncode, results["run"]["incomplete"]) == (1, [])
-    assert results["summary"]["cases"] > alone["summary"]["cases"]
+    assert (done.returncode, results["run"]["incomplete"]) == (0, [])
+    assert 6 <= results["run"]["seconds"] < 9
+    assert results["summary"]["cases"] > results_in(tmp_path, "plain")["summary"]["cases"]
+
+
+def test_each_finding_is_confirmed_once_however_many_workers_meet_it(tmp_path):
+    flags = break_fill(tmp_path, WRONG_ONE)
+    with open(tmp_path / "broken.py", "a") as module:
+        module.write(
+            "import traceback\n"
+            "if any(frame.filename == 'repro.py' for frame in traceback.extract_stack()):\n"
+            "    open(f'repro-{os.getpid()}', 'w').close()\n"
+        )
+    assert zerodim(tmp_path, "run", *CHOICE, "-n", "2", *flags).returncode == 1
+    findings = results_in(tmp_path)["findings"]
+    assert {each["confirmation"] for each in findings} == {"confirmed"}
+    assert len(list(tmp_path.glob("repro-*"))) == len(findings)
 
 
 def test_too_little_time_still_reaches_every_cell(alone, tmp_path):

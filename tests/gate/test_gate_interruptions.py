@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from gate_support import ONE_CELL, ZERODIM, break_fill, results_in, run
+from gate_support import ONE_CELL, PATIENCE, ZERODIM, break_fill, results_in, run
 
 from zerodim.reports import storage
 
@@ -21,12 +21,12 @@ if self.dtype == torch.int32 and not os.path.exists("stalled"):
     with open("stalling", "w") as file:
         file.write(str(os.getppid()))
     os.rename("stalling", "stalled")
-    time.sleep(600)
+    time.sleep(1e6)
 """
 
 
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
@@ -72,12 +72,12 @@ def stalled(tmp_path):
 
 
 def assert_partial(process, folder, status, reason):
-    said, _ = process.communicate(timeout=60)
+    said, _ = process.communicate(timeout=PATIENCE)
     assert process.returncode == status and "Traceback" not in said, said
     results = storage.load(folder / "zerodim-report")
     assert reason in " ".join(results.run.incomplete)
     assert results.environments
-    wait_until(lambda: not processes_in(folder), 20)
+    wait_until(lambda: not processes_in(folder))
     return results
 
 

@@ -7,6 +7,7 @@ import tomlkit
 from reference_support import answer
 
 from zerodim.conformance.deviations.registry import DEVIATIONS
+from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.options import Options
 from zerodim.conformance.snippets import check_snippet, render
 from zerodim.reference.editions import release_of, spell
@@ -24,10 +25,14 @@ def test_the_reference_gives_the_right_answer(case):
         assert repr(answer(case["source"])) == case["right"]
 
 
+def on_x86(version):
+    return Facts("cpu", "cpu", version, "", "Linux x86_64", "", "", 0, (), True)
+
+
 @pytest.mark.parametrize("name", [name for name in CASES if "deviation" in CASES[name]])
 def test_the_deviation_has_the_releases_that_were_seen_to_be_wrong(name):
     deviation = DEVIATIONS[CASES[name]["deviation"]]
-    affected = [version for version in OBSERVED if deviation.affects("cpu", release_of(version))]
+    affected = [version for version in OBSERVED if deviation.affects(on_x86(version))]
     assert affected == CASES[name]["wrong_on"]
 
 
@@ -37,8 +42,8 @@ def test_check_gives_the_right_verdict(case, reference_server, cpu):
     release = release_of(cpu.facts.torch)
     deviation = DEVIATIONS.get(case.get("deviation"))
     wrong = spell(release) in case.get("wrong_on", ())
-    if deviation and spell(release) not in OBSERVED:
-        wrong = deviation.affects("cpu", release)
+    if deviation and (spell(release) not in OBSERVED or cpu.facts.processor != "x86-64"):
+        wrong = deviation.affects(cpu.facts) and cpu.facts.processor not in case.get("right_on", ())
     if wrong and deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512"):
         wrong = checked.verdict == "known"
     passing = "unspecified" if "any value" in case.get("right", "") else "pass"

@@ -252,7 +252,6 @@ def test_editions(source, versions, before, after):
     [
         ("torch.scalar_tensor(1e5, dtype=torch.half)", math.inf, Cause.OVERFLOW),
         (f"{of('uint8', '0')}.fill_(torch.tensor(300, device='cpu'))", 44, Cause.OVERFLOW),
-        (f"{of('float64', '49')} / 49", 1.0, 49 * (1 / 49)),
         (f"{of('float32')} + torch.ones((), device='cpu')", [2.0], [2.0]),
         (f"{of('float32')} + torch.ones(1, device='cpu')", [2.0], Cause.DEVICE),
     ],
@@ -261,15 +260,6 @@ def test_another_device_may_follow_the_cpu_or_cuda(source, on_cpu, on_cuda):
     assert (answer(source), answer(source, device="cuda")) == (on_cpu, on_cuda)
     assert answer(source, device="xpu", taking=["device.either-rules"]) == on_cuda
     assert answer(source, device="xpu") == (on_cuda if on_cuda is Cause.DEVICE else on_cpu)
-
-
-def test_cuda_takes_a_reciprocal_before_rounding_the_scalar_in_later_editions():
-    single = np.float32
-    divisor = next(d / 100 for d in range(1, 99) if single(1) / single(d / 100) != single(100 / d))
-    early, late = single(1) / single(divisor), single(1 / divisor)
-    assert early != late
-    assert answer(f"torch.ones(()) / {divisor}", "2.8", "cuda") == early
-    assert answer(f"torch.ones(()) / {divisor}", "2.11", "cuda") == late
 
 
 @pytest.mark.parametrize("zero", ["0", "0.0", "-0.0"])

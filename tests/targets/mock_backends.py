@@ -70,3 +70,12 @@ def traces(function):
         return traced[0](*inputs)
 
     return call
+
+
+def _clumsy_set_up():
+    """The executor's own question about a result fails."""
+    legacy_name = torch.Tensor.type
+    torch.Tensor.type = lambda tensor: legacy_name(tensor) if tensor.numel() else 1 / 0
+
+
+clumsy = Backend("cpu:0", setup=_clumsy_set_up)

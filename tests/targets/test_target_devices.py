@@ -10,7 +10,6 @@ from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.options import Options
 from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput
-from zerodim.reference.rules import NOT_RUN_ON_HARDWARE
 
 FILL = "x = torch.ones(3)\nx.fill_(2)"
 BAD_INDEX = "x = torch.ones(3)\ni = torch.tensor([3])\nx.index_fill_(0, i, 2)"
@@ -78,6 +77,20 @@ def test_a_gpu_gets_one_bad_index_for_each_operation(rig_for):
     assert bad_indices("cuda", "float32") <= 1
 
 
+def test_an_error_in_our_own_observing_is_not_charged_to_the_step(rig_for):
+    verdict = rig_for("mock_backends:clumsy").verdict(case_of("x = torch.ones(0)\nx.fill_(2)"))
+    assert verdict.outcome == "not_run" and "ZeroDivisionError" in verdict.reason
+
+
+def test_a_run_on_a_device_meets_every_operation_and_dtype_early(rig_for):
+    facts = rig_for("cpu").facts
+    cells = plan.cells_of(Options(), facts._replace(device="cuda"))
+    assert sorted(cells) == sorted(plan.cells_of(Options(), facts))
+    for part in ("op", "dtype"):
+        every = {getattr(cell, part) for cell in cells}
+        assert {getattr(cell, part) for cell in cells[: len(cells) // 10]} == every
+
+
 def test_a_dtype_that_the_transfer_damages_is_not_run(rig_for):
     rig = rig_for("mock_backends:narrowing")
     assert rig.verdict(case_of(FILL)).outcome == "pass"
@@ -101,7 +114,7 @@ def test_a_lazy_fallback_is_no_pass(rig_for):
 
 def test_cuda_rules_are_marked_as_not_run_on_hardware(rig_for):
     facts = rig_for("cpu").facts._replace(target="cuda:1", device="cuda:1")
-    assert any(NOT_RUN_ON_HARDWARE in note for note in environment_of(facts, ()).notes)
+    assert any("not yet run on hardware" in note for note in environment_of(facts, ()).notes)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,110 @@
+"""The last places in which a quotient on CUDA may differ from the right one."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from zerodim.reference import memory
+from zerodim.reference.arithmetic import basic, quotients
+from zerodim.reference.arithmetic.binary import Binary, Call, run
+from zerodim.reference.editions import Change
+from zerodim.reference.latitude import OneOf, one_of
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import COMPLEX32, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import FloatFormat
+from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.rules import Evidence, Latitude, rule
+from zerodim.reference.tensor import Tensor
+
+RECIPROCAL = Latitude(
+    "cuda.divide-by-reciprocal",
+    "On CUDA, a quotient by a CPU scalar may be computed from the product with its reciprocal, "
+    "where that is within 2 ULP of the right answer, or within the bound of a complex quotient.",
+    "BinaryDivTrueKernel.cu and its siblings accept the loss of a bit (pytorch/pytorch#191495).",
+    Evidence.SOURCE,
+)
+NARROW_FLOOR = Latitude(
+    "cuda.narrow-floor",
+    "On CUDA, a float16 or bfloat16 floor quotient may be rounded to the dtype before Python's "
+    "algorithm makes its last correction. It matters where the dtype no longer counts in ones.",
+    "div_floor_floating in c10/util/generic_math.h, which keeps its floor in the dtype.",
+    Evidence.SOURCE,
+)
+
+
+def on_cuda(machine: Machine, kernel: Binary, call: Call) -> Tensor:
+    dtype, divisor = call.dtype, call.right
+    if dtype is COMPLEX32 or (type(divisor) is Tensor and not divisor.on_cpu):
+        return run(machine, kernel, call, lambda *pair: _divided(machine, kernel, dtype, *pair))
+    if type(divisor) is Tensor:
+        divisor = 1 if divisor.shape else memory.item(machine, divisor)
+
+    def compute(left: Any, right: Any) -> Any:
+        return by_host_scalar(machine, kernel, dtype, left, right, divisor)
+
+    # An identity of its own, since the same divisor on the device need not give the same bits.
+    return run(machine, kernel, call, compute, (kernel.element, by_host_scalar))
+
+
+def _divided(machine: Machine, kernel: Binary, dtype: DType, left: Any, right: Any) -> Any:
+    answer = kernel.element(machine, left, right, dtype)
+    if kernel.element is not quotients.floor_divide or dtype.size >= 4 or not right:
+        return answer
+    machine.apply(NARROW_FLOOR)
+    working, rest = basic.working(dtype.form), ieee.fmod(left, right)
+    quotient = round_to(round_to(left - rest, working) / right, working)
+    return one_of([answer, quotients.floor_of(quotient, rest, left, right, working, dtype.form)])
+
+
+@rule(
+    "cuda.host-divisor",
+    "On CUDA, a divisor that is a CPU scalar gives the same quotient as on the CPU.",
+    "The documentation of torch.div names no device.",
+    Evidence.SOURCE,
+)
+def by_host_scalar(
+    machine: Machine, kernel: Binary, dtype: DType, left: Any, right: Any, unrounded: Any
+) -> Any:
+    machine.apply(RECIPROCAL)
+    answer = _divided(machine, kernel, dtype, left, right)
+    if dtype.is_complex:
+        return answer if unrounded == right else basic.bounded_quotient(left, right, dtype)
+    product = from_reciprocal(machine, kernel, dtype, left, right, unrounded)
+    options = answer.options if isinstance(answer, OneOf) else (answer,)
+    close = any(_within_two_places(product, option, dtype.form) for option in options)
+    return one_of([answer, product]) if close else answer
+
+
+def reciprocal(
+    machine: Machine, kernel: Binary, dtype: DType, right: float, unrounded: Any
+) -> float:
+    in_double = kernel.element is basic.divide and Change.RECIPROCAL_IN_DOUBLE in machine.edition
+    divisor = float(unrounded) if in_double else right
+    return round_to(ieee.divide(1, divisor), basic.working(dtype.form))
+
+
+def from_reciprocal(
+    machine: Machine, kernel: Binary, dtype: DType, left: float, right: float, unrounded: Any
+) -> float:
+    inverse = reciprocal(machine, kernel, dtype, right, unrounded)
+    form, working = dtype.form, basic.working(dtype.form)
+    if kernel.element is quotients.floor_divide and right:
+        rest = ieee.fmod(left, right)
+        quotient = round_to(round_to(left - rest, working) * inverse, working)
+        return quotients.floor_of(quotient, rest, left, right, working, form)
+    product = round_to(left * inverse, working)
+    truncates = kernel.element is quotients.trunc_divide
+    return round_to(ieee.truncate(product) if truncates else product, form)
+
+
+def _within_two_places(one: float, other: float, form: FloatFormat) -> bool:
+    if math.isnan(one) or math.isnan(other):
+        return False
+    # Infinity is one place past the largest number, so it is near only to what is near that.
+    sizes = [min(abs(each), form.largest) for each in (one, other)]
+    places = 2 - (math.isinf(one) != math.isinf(other))
+    same_sign = math.copysign(1, one) == math.copysign(1, other)
+    return same_sign and abs(sizes[0] - sizes[1]) <= places * last_place(max(sizes), form)
