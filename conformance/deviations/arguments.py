@@ -102,8 +102,8 @@ NUMPY_ANSWERS = Deviation(
     "numpy-uint64-answers",
     "An operator leaves a NumPy uint64 from 2**63 up to NumPy, and returns no tensor",
     "The tensor declines the operand, so Python asks NumPy. The result is an array or a NumPy "
-    "scalar, `x += y` leaves the tensor as it was, and `==` compares identities. NumPy cannot view a "
-    "CUDA tensor, so there the call raises.",
+    "scalar, `x += y` leaves the tensor as it was, and `==` compares identities. NumPy cannot "
+    "view a CUDA tensor, so there the call raises.",
     "torch.tensor([2.0]) + np.uint64(2**63)",
     searched=True,
     site=CPU_ONLY,

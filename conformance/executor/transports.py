@@ -111,7 +111,8 @@ class TypedTransfer(host.HostMemory):
         base = self._to_device(host.base_of(given))
         whole = host.is_whole(given, base.numel())
         view = base if whole else base.as_strided(given.shape, given.strides, given.offset)
-        return host.flagged(view, given), (base, base.shape)
+        view = host.flagged(view, given)
+        return view, (base, base.shape, view, given)
 
     def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
         return [
@@ -119,8 +120,9 @@ class TypedTransfer(host.HostMemory):
             for handle, size in handles
         ]
 
-    def _whole(self, base: Any, shape: Any) -> Any:
-        if base.shape != shape:
+    def _whole(self, base: Any, shape: Any, view: Any, given: TensorInput) -> Any:
+        outgrown = view.shape != given.shape and given.offset + view.numel() > base.numel()
+        if base.shape != shape or outgrown:
             raise CannotRun("an input was resized, and the device hides its storage")
         return self.elements(base)
 

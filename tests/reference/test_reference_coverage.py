@@ -49,7 +49,11 @@ def met():
     """The rules, changes and operations that the smoke matrix meets in the reference alone."""
     found = set()
     edition = WatchedEdition(NEWEST, frozenset(Change), found)
-    for device, dtypes in (("cpu", SAMPLED), ("cuda", SAMPLED[:3]), ("xpu", SAMPLED[:1])):
+    for device, dtypes in (
+        ("cpu", SAMPLED),
+        ("cuda", (*SAMPLED[:3], "quint8")),
+        ("xpu", ("float16", "float8_e4m3fn")),
+    ):
         for case in generated(device, dtypes):
             with suppress(NotModelled):
                 machine = evaluate(interpreter.start(case, edition, device), case.steps)

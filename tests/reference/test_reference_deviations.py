@@ -10,7 +10,7 @@ from zerodim.conformance.executor.protocol import Died, Raised, SeenTensor, Snap
 from zerodim.conformance.judge.verdict import Judge
 from zerodim.reference.source.parser import parse
 
-EAGER = {name: deviation for name, deviation in DEVIATIONS.items() if deviation.is_eager}
+EAGER = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cpu}
 each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from zerodim.conformance import manual
 from zerodim.conformance.deviations.registry import DEVIATIONS
-from zerodim.reference.rules import NOT_RUN_ON_HARDWARE, RULES
+from zerodim.reference.rules import RULES
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
@@ -30,8 +30,8 @@ def test_a_page_is_not_stale(name, pages):
 def test_the_specification_has_every_rule_with_its_note(pages):
     found = entries(pages["specification.md"])
     assert found.keys() == RULES.keys()
-    noted = {name for name, text in found.items() if NOT_RUN_ON_HARDWARE in text}
-    assert noted == {name for name, rule in RULES.items() if rule.note == NOT_RUN_ON_HARDWARE}
+    assert all(RULES[name].note in text for name, text in found.items())
+    assert all(rule.note for name, rule in RULES.items() if name.startswith("cuda."))
 
 
 def test_a_finding_claims_a_search_only_where_one_was_made(pages):

@@ -4,7 +4,7 @@ import pytest
 import torch
 from target_support import case_of, finding_of
 
-from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.engine.rig import judge_for
 from zerodim.conformance.options import Options
 from zerodim.conformance.snippets import check_snippet
 from zerodim.reference.source.parser import parse
@@ -64,7 +64,7 @@ def test_accepting_that_value_is_known_only_where_it_was_seen(rig_for, version, 
     accepted = rig.executor.run_one(
         case_of(VALUE_RANK.replace("v = torch.empty(4)", "v = torch.empty(())"))
     )
-    judge = Judge("meta", "meta", version, facts=rig.facts)
+    judge = judge_for(rig.facts._replace(torch=version))
     assert judge.judge(case_of(VALUE_RANK), accepted).outcome == outcome
 
 
