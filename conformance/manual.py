@@ -49,10 +49,11 @@ cause, never by their class or wording. Strides are judged only where a rule pro
 _FINDINGS = """\
 The {count} known deviations: defects of PyTorch that zerodim recognises. Each predicts one wrong \
 outcome, so any other wrong answer to the same call is still a new finding. Releases refer to the \
-x86-64 builds from {oldest} to {newest}, and "not fixed" means that {newest} has the defect.
+x86-64 builds from {oldest} to {newest}, and "not fixed" means that {newest} has the defect. CUDA's own \
+were not looked for before 2.11, and none has been seen on a GPU.
 
 To reproduce one, save its lines and run `zerodim check FILE`, with `--target` for a defect that \
-is not eager. In the lines, `F` is `torch.nn.functional` and `np` is NumPy. `# input` marks an \
+is not the CPU's. In the lines, `F` is `torch.nn.functional` and `np` is NumPy. `# input` marks an \
 argument of the compiled function.
 
 A related thread may be a report, a fix, or a change to the same code. Searches used a stored \
@@ -158,7 +159,8 @@ def _finding(deviation: Deviation) -> Iterator[str]:
 def _right_outcome(deviation: Deviation) -> str:
     case = parse(deviation.witness, deviation.id).case
     last_wrong = (deviation.fixed[0], deviation.fixed[1] - 1) if deviation.fixed else NEWEST
-    machine = evaluate(interpreter.start(case, edition_of(spell(last_wrong))), case.steps)
+    device = "cuda" if deviation.site and not deviation.site.on_cpu else "cpu"
+    machine = evaluate(interpreter.start(case, edition_of(spell(last_wrong)), device), case.steps)
     return expectation(machine, case.steps[-1])
 
 

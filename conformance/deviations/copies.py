@@ -178,9 +178,9 @@ TRANSFER_FLIPS = Deviation(
     "A copy between the CPU and CUDA can lose the signs of a conjugate or negative view",
     f"{_TEMPORARY} Making the temporary has flipped the signs already.",
     'z = torch.tensor([1 + 2j], device="cpu").conj()\n'
-    'torch.zeros(1, dtype=torch.complex128, device="cuda").copy_(z)',
+    'torch.tensor([0j], dtype=torch.complex128, device="cuda").conj().copy_(z)',
     searched=True,
-    site=CUDA_AS_READ,
+    site=CUDA_AS_RUN,
 )
 
 

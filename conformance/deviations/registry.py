@@ -50,6 +50,8 @@ CUDA_AS_RUN = Site(False, Evidence.HOST_CODE)
 
 X86 = ("x86-64",)
 
+_OLDEST_ON_CUDA: Release = (2, 11)
+
 
 @dataclass
 class Deviation:
@@ -123,7 +125,8 @@ class Deviation:
 
     @property
     def releases(self) -> str:
-        start = f"from {spell(self.since)}" + (" or earlier" if self.since == OLDEST else "")
+        tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else OLDEST
+        start = f"from {spell(max(self.since, tried))}" + " or earlier" * (self.since <= tried)
         return f"{start}, fixed in {spell(self.fixed)}" if self.fixed else f"{start}, not fixed"
 
 

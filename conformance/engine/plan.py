@@ -171,7 +171,7 @@ def has_sweeps(facts: Facts, options: Options) -> bool:
 
 def covered_in_full(cell: CellKey, facts: Facts, options: Options) -> str:
     """The inputs that the cell's first pass tries in full, if it runs to its end."""
-    if facts.style == "compiled":
+    if facts.style == "compiled" or not facts.runs_kernels:
         return ""
     context = context_of(cell, facts, options)
     matrix = tried_in_full(cell.op, context, _budgets(facts, options)[0])

@@ -59,7 +59,9 @@ def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
         outcome = lenient.judge(case, [*observation[:at], forged])
         # Where the right answer is an error, its wording is free.
         refusing = type(forged.result) is Raised and outcome.outcome == "pass"
-        assert outcome.outcome == "new" or refusing, forged
+        # And where it is any value, as on a processor that does not trap, so are the elements.
+        free = outcome.outcome == verdict.outcome == "unspecified"
+        assert outcome.outcome == "new" or refusing or free, forged
 
 
 def forged_full(source, elements, version="2.13"):
