@@ -49,8 +49,8 @@ cause, never by their class or wording. Strides are judged only where a rule pro
 _FINDINGS = """\
 The {count} known deviations: defects of PyTorch that zerodim recognises. Each predicts one wrong \
 outcome, so any other wrong answer to the same call is still a new finding. Releases refer to the \
-x86-64 builds from {oldest} to {newest}, and "not fixed" means that {newest} has the defect. CUDA's own \
-were not looked for before 2.11, and none has been seen on a GPU.
+x86-64 builds from {oldest} to {newest}, and "not fixed" means that {newest} has the defect. \
+CUDA's own were not looked for before 2.11, and none has been seen on a GPU.
 
 To reproduce one, save its lines and run `zerodim check FILE`, with `--target` for a defect that \
 is not the CPU's. In the lines, `F` is `torch.nn.functional` and `np` is NumPy. `# input` marks an \
