@@ -11,7 +11,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CUDA_HOST := .cuda-host/$(CUDA_HOST_RELEASE)
 
-.PHONY: docs run test bench lint chromium ladder cuda cuda-host
+.PHONY: docs schemas run test bench lint chromium ladder cuda cuda-host
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -21,12 +21,12 @@ test: lint chromium
 	$(BIN)/zerodim run --target cpu
 
 bench: $(INSTALLED)
-	$(BIN)/python tests/bench/benchmark.py $(ARGS)
+	$(BIN)/python tests/tools/bench/benchmark.py $(ARGS)
 
 # FAULTS takes names, families or options: make faults FAULTS="gradient --no-opinfo".
 .PHONY: faults
 faults: $(INSTALLED)
-	PYTHONPATH=tests $(BIN)/python -m faults $(FAULTS)
+	PYTHONPATH=tests/tools $(BIN)/python -m faults $(FAULTS)
 
 lint: $(INSTALLED) static
 	$(BIN)/ruff check
@@ -35,7 +35,10 @@ lint: $(INSTALLED) static
 
 # The pages that come from the rules and the deviations. A test fails while they are stale.
 docs: $(INSTALLED)
-	$(BIN)/python -m zerodim.conformance.manual docs
+	$(BIN)/python -m zerodim.conformance.commands.manual docs
+
+schemas: $(INSTALLED)
+	$(BIN)/python tests/tools/snapshot_schemas.py > reference/schemas.json
 
 $(INSTALLED): requirements-dev.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,6 +1,6 @@
 import sys
 
-from zerodim.conformance.cli import main
+from zerodim.conformance.commands.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -5,7 +5,11 @@ The executor loads this module under the user's Python, so it keeps to Python 3.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Union
+
+Argument = Any
+"""A literal, one of the records below, or a tuple of those."""
 
 
 class Ref(NamedTuple):
@@ -32,13 +36,13 @@ class NumpyScalar(NamedTuple):
 class ListOf(NamedTuple):
     """A Python list, which indexing tells apart from a tuple."""
 
-    items: tuple[Any, ...]
+    items: tuple[Argument, ...]
 
 
 class Slice(NamedTuple):
-    start: Any = None
-    stop: Any = None
-    step: Any = None
+    start: Argument = None
+    stop: Argument = None
+    step: Argument = None
 
 
 class Repeat(NamedTuple):
@@ -70,12 +74,17 @@ class TensorInput(NamedTuple):
     """Scale and zero point."""
 
 
+def window_of(view: Any) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    """Where an input or a tensor lies in its storage."""
+    return view.shape, view.strides, view.offset
+
+
 class Step(NamedTuple):
     """One call. `source/calls.py` lists the ways in which `call` can be spelled."""
 
     call: str
-    args: tuple[Any, ...] = ()
-    kwargs: tuple[tuple[str, Any], ...] = ()
+    args: tuple[Argument, ...] = ()
+    kwargs: tuple[tuple[str, Argument], ...] = ()
 
 
 class Case(NamedTuple):
@@ -84,14 +93,14 @@ class Case(NamedTuple):
     Python holds 1, 1.0 and True equal, and 0.0 and -0.0, so compare cases by `repr`.
     """
 
-    inputs: tuple[Any, ...]
+    inputs: tuple[Argument, ...]
     steps: tuple[Step, ...]
     default_dtype: str = "float32"
-    earlier: tuple[tuple[Any, ...], ...] = ()
+    earlier: tuple[tuple[Argument, ...], ...] = ()
     """The inputs of calls that the same program has had before. They must leave no trace."""
 
 
-def references(argument: Any) -> list[int]:
+def references(argument: Argument) -> list[int]:
     """The variables that an argument, or a whole step, mentions."""
     if type(argument) is Ref:
         return [argument.number]
@@ -100,7 +109,7 @@ def references(argument: Any) -> list[int]:
     return []
 
 
-def rewrite(argument: Any, change: Any) -> Any:
+def rewrite(argument: Argument, change: Callable[[Argument], Argument]) -> Argument:
     """Rebuilds an argument, or a whole step, with `change` applied to each leaf."""
     kind = type(argument)
     if kind is Step:
@@ -113,6 +122,16 @@ def rewrite(argument: Any, change: Any) -> Any:
     if kind is Slice:
         return Slice(*(rewrite(part, change) for part in argument))
     return change(argument)
+
+
+def leaves_of(argument: Argument) -> list[Argument]:
+    found: list[Argument] = []
+    rewrite(argument, found.append)
+    return found
+
+
+def tensors_of(case: Case) -> list[TensorInput]:
+    return [given for given in case.inputs if type(given) is TensorInput]
 
 
 def renumber(step: Step, numbers: dict[int, int]) -> Step:

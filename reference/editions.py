@@ -78,3 +78,6 @@ def release_of(version: str) -> Release:
 
 def spell(release: Release) -> str:
     return f"{release[0]}.{release[1]}"
+
+
+NEWEST_EDITION = edition_of(spell(NEWEST))

@@ -2,70 +2,98 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
-from zerodim.reference import gradients, operations, support
-from zerodim.reference.case import Case, ListOf, Ref, Slice, Step, Symbol, TensorInput
+from zerodim.reference import operations
+from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.case import Argument, Case, ListOf, Ref, Slice, Step, Symbol, TensorInput
 from zerodim.reference.editions import Edition
-from zerodim.reference.latitude import ANYTHING
-from zerodim.reference.machine import Machine, Refusal
+from zerodim.reference.forms import Form
+from zerodim.reference.machine import Machine, Refusal, SomeMachine
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES
 from zerodim.reference.operation import CALLS
-from zerodim.reference.scalars import NUMBERS
-from zerodim.reference.tensor import Storage, Tensor
+from zerodim.reference.rules import rule
+from zerodim.reference.semantics import gradients, support
+from zerodim.reference.signature import NUMBERS
+from zerodim.reference.tensor import Storage, Tensor, Value
 
 operations.load_all()
 
 _COMPOSITE = frozenset({Ref, Symbol, tuple, ListOf, Slice})
 
+Caller = Callable[[Form, Machine, list[Value], dict[str, Value]], Value]
 
-def start(case: Case, edition: Edition, device: str = "cpu") -> Machine:
-    machine = Machine(edition, device, DTYPES[case.default_dtype])
-    for given in case.inputs:
-        machine.variables.append(load(machine, given) if type(given) is TensorInput else given)
+
+def start(
+    kind: type[SomeMachine], case: Case, edition: Edition, device: str = "cpu"
+) -> SomeMachine:
+    machine = kind(edition, device, DTYPES[case.default_dtype])
+    receive_inputs.right(machine, case)
     machine.consulted.clear()
     return machine
 
 
-def load(machine: Machine, given: TensorInput) -> Tensor:
-    name, data, shape, strides, offset, on_cpu, conj, neg, requires_grad, quantization = given
-    dtype = DTYPES[name]
-    number = len(machine.storages)
-    machine.storages.append(Storage(dtype, data))
-    on_cpu = on_cpu or machine.device == "cpu"
-    tensor = Tensor(dtype, number, shape, strides, offset, on_cpu, conj, neg, quantization)
-    return gradients.make_leaf(machine, tensor) if requires_grad else tensor
+@rule(
+    "program.inputs",
+    "A compiled function computes on the inputs of this call, as they show themselves. Earlier "
+    "calls leave no trace.",
+    "The compiled function and the Python function must agree on every call.",
+)
+def receive_inputs(machine: Machine, case: Case) -> tuple[Step, ...]:
+    """Makes the inputs the only variables, and returns the steps to take."""
+    machine.storages = []
+    machine.variables = [
+        _loaded(machine, given) if type(given) is TensorInput else given for given in case.inputs
+    ]
+    return case.steps
 
 
-def advance(machine: Machine, step: Step) -> None:
-    """Appends the step's result to the variables, or leaves `machine.refusals` non-empty."""
-    operation = CALLS[step.call]
-    machine.consulted.append(operation.rule)
-    machine.operation = operation.name
-    machine.layout_promised = machine.keeps_writes = machine.tainted = False
-    before = machine.variables.copy(), machine.storages.copy()
-    args, kwargs = arguments(machine, step)
-    machine.operands = [*args, *kwargs.values()] if kwargs else args
-    try:
-        result = operation.function(machine, *args, **kwargs)
-    except Refusal as refusal:
-        machine.consulted.append(refusal.rule)
-        machine.refusals.append(refusal.with_traceback(None))
-    if machine.refusals:
-        if not machine.keeps_writes:
+def _loaded(machine: Machine, given: TensorInput) -> Tensor:
+    dtype, on_cpu = DTYPES[given.dtype], given.on_cpu or machine.device == "cpu"
+    place = len(machine.storages), given.shape, given.strides, given.offset
+    machine.storages.append(Storage(dtype, given.data))
+    tensor = Tensor(dtype, *place, on_cpu, given.conj, given.neg, given.quantization)
+    return gradients.make_leaf(machine, tensor) if given.requires_grad else tensor
+
+
+def stepping(machine: Machine, steps: Iterable[Step], call: Caller = Form.run) -> Iterator[Step]:
+    """Yields each step once it is taken. Its result is the last variable, unless it was refused.
+
+    A refusal leaves the variables as they were, and ends the case.
+    """
+    for step in steps:
+        form = CALLS[step.call]
+        machine.consulted.append(form.operation.rule)
+        machine.operation = form.operation.name
+        machine.layout_promised = machine.keeps_writes = machine.tainted = False
+        before = machine.variables.copy(), machine.storages.copy()
+        args = [
+            _resolved(machine, part) if type(part) in _COMPOSITE else part for part in step.args
+        ]
+        kwargs = {name: _resolved(machine, part) for name, part in step.kwargs}
+        machine.operands = [*args, *kwargs.values()] if kwargs else args
+        try:
+            result = call(form, machine, args, kwargs)
+        except Refusal as refusal:
+            machine.consulted.append(refusal.rule)
+            machine.refusals.append(refusal.with_traceback(None))
+        if not machine.refusals:
+            unknown = machine.tainted and type(result) in NUMBERS
+            machine.variables.append(ANYTHING if unknown else result)
+        elif not machine.keeps_writes:
             machine.variables, machine.storages = before
-    else:
-        machine.variables.append(
-            ANYTHING if machine.tainted and type(result) in NUMBERS else result
-        )
+        yield step
+        if machine.refusals:
+            return
 
 
-def arguments(machine: Machine, step: Step) -> tuple[list[Any], dict[str, Any]]:
-    args = [resolve(machine, part) if type(part) in _COMPOSITE else part for part in step.args]
-    return args, {name: resolve(machine, part) for name, part in step.kwargs}
+def evaluate(machine: SomeMachine, steps: Iterable[Step], call: Caller = Form.run) -> SomeMachine:
+    for _ in stepping(machine, steps, call):
+        pass
+    return machine
 
 
-def resolve(machine: Machine, argument: Any) -> Any:
+def _resolved(machine: Machine, argument: Argument) -> Value:
     kind = type(argument)
     if kind is Ref:
         value = machine.variables[argument.number]
@@ -79,9 +107,9 @@ def resolve(machine: Machine, argument: Any) -> Any:
     if kind is Symbol:
         return DTYPES.get(argument.name, argument)
     if kind is tuple:
-        return tuple([resolve(machine, part) for part in argument])
+        return tuple([_resolved(machine, part) for part in argument])
     if kind is ListOf:
-        return [resolve(machine, part) for part in argument.items]
+        return [_resolved(machine, part) for part in argument.items]
     if kind is Slice:
-        return slice(*(resolve(machine, part) for part in argument))
+        return slice(*(_resolved(machine, part) for part in argument))
     return argument

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.editions import Edition
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.rules import Implemented, Latitude, Rule
-from zerodim.reference.tensor import NOTHING, Storage, Tensor
+from zerodim.reference.rules import Latitude, Rule
+from zerodim.reference.semantics import buffers
+from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
+
+SomeMachine = TypeVar("SomeMachine", bound="Machine")
 
 
 class Cause(Enum):
@@ -42,66 +46,28 @@ class Refusal(Exception):
         """Whether the fault lies in a tensor's elements, where only a kernel can find it."""
 
 
-class Twin(NamedTuple):
-    """A faulty stand-in for a rule's function, with the name of the deviation that it models."""
-
-    deviation: str
-    applies: Callable[..., Any]
-    function: Callable[..., Any]
-
-
-class Inquiry:
-    """An evaluation that departs from the plain one, or that explains itself.
-
-    `chosen` names the latitudes to take and the twins to swap in. Those that could have been
-    chosen and were not collect in `offered`, so that a judge knows what else to try.
-    """
-
-    def __init__(
-        self,
-        twins: Mapping[Rule, Sequence[Twin]] = NOTHING,
-        chosen: frozenset[str] = frozenset(),
-        decisions: list[tuple[Rule, tuple[Any, ...], Any]] | None = None,
-    ) -> None:
-        self.twins = twins
-        self.chosen = chosen
-        self.offered: set[str] = set()
-        self.decisions = decisions
-
-    def call(
-        self,
-        machine: Machine,
-        rule: Implemented[..., Any],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-    ) -> Any:
-        function = rule.right
-        for twin in self.twins.get(rule, ()):
-            if twin.applies(machine, *args, **kwargs):
-                if twin.deviation in self.chosen:
-                    function = twin.function
-                    break
-                self.offered.add(twin.deviation)
-        result = function(machine, *args, **kwargs)
-        if self.decisions is not None:
-            self.decisions.append((rule, args, result))
-        return result
-
-
 class Machine:
+    """The plain one. A judge's subclasses take latitudes, swap rules, set limits or save work."""
+
+    intercept: Callable[..., Any] | None = None
+    """If set, it is handed each rule with its arguments, and carries the rule out."""
+
     def __init__(self, edition: Edition, device: str, default_dtype: DType) -> None:
         self.edition = edition
         self.device = device
         """The type of the target's device: `cpu`, `cuda` or any other."""
         self.default_dtype = default_dtype
-        self.variables: list[Any] = []
+        self.variables: list[Value] = []
         self.storages: list[Storage] = []
-        self.inquiry: Inquiry | None = None
+        self.computed: Mapping[str, int] = NOTHING
+        """By computation, the variable that holds its result, if the rules left a choice in it."""
+        self.agrees_with: int | None = None
+        """The earlier variable whose elements the step must give again, if there is one."""
         self.consulted: list[Rule] = []
         self.refusals: list[Refusal] = []
         self.written: list[tuple[Tensor, Sequence[int]]] = []
         self.operation = ""
-        self.operands: Sequence[Any] = ()
+        self.operands: Sequence[Value] = ()
         """The arguments of the step, keywords last."""
         self.optional = False
         """Whether the target may answer that it does not support the call."""
@@ -110,19 +76,13 @@ class Machine:
         self.layout_promised = False
         self.tainted = False
         """Whether the step has read an unspecified element."""
-        self.derailed = False
-        """Whether a twin has given a result of another type, which later steps cannot take."""
-        self.most_elements = 0
-        """The largest tensor that may be made, or 0 for no limit."""
 
-    def fork(self, inquiry: Inquiry | None = None) -> Machine:
+    def fork(self, kind: type[SomeMachine]) -> SomeMachine:
         """The same variables and storages, with nothing learnt yet."""
-        twin = Machine(self.edition, self.device, self.default_dtype)
-        twin.variables = self.variables.copy()
-        twin.storages = self.storages.copy()
-        twin.inquiry = inquiry
-        twin.most_elements = self.most_elements
-        return twin
+        forked = kind(self.edition, self.device, self.default_dtype)
+        forked.variables, forked.storages = self.variables.copy(), self.storages.copy()
+        forked.computed = self.computed
+        return forked
 
     def apply(self, rule: Rule) -> None:
         self.consulted.append(rule)
@@ -133,12 +93,16 @@ class Machine:
         self.refusals.append(Refusal(rule, cause, reason, in_data))
 
     def takes(self, latitude: Latitude) -> bool:
-        """False at first. If the target then disagrees, the judge tries again with True."""
+        """Whether to take the other branch that the latitude allows."""
         self.consulted.append(latitude)
-        if self.inquiry is None:
-            return False
-        self.inquiry.offered.add(latitude.id)
-        return latitude.id in self.inquiry.chosen
+        return False
+
+    def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
+        return list(map(function, *columns))
+
+    def new_storage(self, dtype: DType, count: int) -> int:
+        self.storages.append(Storage(dtype, buffers.repeated(bytes(dtype.size), count)))
+        return len(self.storages) - 1
 
     def rebind(self, old: Tensor, new: Tensor) -> Tensor:
         """Changes a tensor's own metadata, as resizing does. Its views keep theirs."""

@@ -1,55 +1,51 @@
-"""The registry that ties each way of writing a call to its reference function."""
+"""An operation is one function with a signature and a rule. This registers its forms."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from zerodim.reference.case import TARGET, Ref, Step
+from zerodim.reference.case import TARGET, Argument, Ref, Step
+from zerodim.reference.forms import Form, Operation, forms_of
 from zerodim.reference.rules import Rule
+from zerodim.reference.tensor import Value
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Value])
 
-
-class Operation(NamedTuple):
-    name: str
-    family: str
-    rule: Rule
-    """The rule that a wrong result breaks."""
-    function: Callable[..., Any]
-    makes_tensor: bool
-    """Whether the call has no tensor to take its device from, and so is told the target's."""
-
-
-CALLS: dict[str, Operation] = {}
+CALLS: dict[str, Form] = {}
+"""Every form, by its spelling."""
 
 
 def operation(
-    name: str, family: str, rule: Rule, *calls: str, makes_tensor: bool = False
+    name: str,
+    family: str,
+    rule: Rule,
+    *calls: str,
+    operators: Sequence[str] = (),
+    symbol: str = "",
+    number_first: bool = True,
 ) -> Callable[[Function], Function]:
-    """Registers a function of the machine and the call's own arguments, under each spelling.
+    """Declares a function of the machine and the call's own arguments.
 
-    `zerodim check` holds arguments to the function's annotations, so `Any` marks those whose
-    wrong types the function itself refuses.
+    It gets every form that PyTorch has of its `operators`, and of the Python operator `symbol`.
+    `calls` are spellings that no schema describes. Given neither, the operator is `name`.
     """
 
     def register(function: Function) -> Function:
-        for call in calls:
-            if call in CALLS:
-                raise ValueError(f"two operations are spelled {call}")
-            CALLS[call] = Operation(name, family, rule, function, makes_tensor)
+        declared = Operation(name, family, rule, function, number_first)
+        for form in forms_of(declared, calls, operators or [name] * (not calls), symbol):
+            # A spelling that is given by name has arguments of its own, and replaces a derived one.
+            if form.call in CALLS and not (form.call in calls and CALLS[form.call].overloads):
+                raise ValueError(f"two operations are spelled {form.call}")
+            CALLS[form.call] = form
         return function
 
     return register
 
 
-def function_and_method(name: str) -> tuple[str, str]:
-    return f"torch.{name}", f".{name}()"
-
-
-def placed(step: Step, device: Any = TARGET) -> Step:
+def placed(step: Step, device: Argument = TARGET) -> Step:
     """Tells a constructor its device, unless it is told already or has a tensor to go by."""
-    if not CALLS[step.call].makes_tensor or any(
+    if not CALLS[step.call].operation.makes_tensor or any(
         name in ("device", "out") for name, _ in step.kwargs
     ):
         return step

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
-
-if TYPE_CHECKING:
-    from zerodim.reference.machine import Machine
+from typing import Any, Generic, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -53,22 +50,22 @@ class Latitude(Rule):
 class Implemented(Rule, Generic[Arguments, Result]):
     """A rule with the function that carries it out. A known deviation can swap that function."""
 
-    right: Callable[Concatenate[Machine, Arguments], Result]
+    right: Callable[Arguments, Result]
+    """Its first argument is the machine."""
 
-    def __call__(
-        self, machine: Machine, /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Result:
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        machine: Any = args[0]
         machine.consulted.append(self)
-        if machine.inquiry is None:
-            return self.right(machine, *args, **kwargs)
-        result: Result = machine.inquiry.call(machine, self, args, kwargs)
+        if machine.intercept is None:
+            return self.right(*args, **kwargs)
+        result: Result = machine.intercept(self, args, kwargs)
         return result
 
 
 def rule(
     id: str, statement: str, ground: str, evidence: Evidence | None = None
-) -> Callable[[Callable[Concatenate[Machine, Arguments], Result]], Implemented[Arguments, Result]]:
-    def declare(function: Any) -> Implemented[Arguments, Result]:
+) -> Callable[[Callable[Arguments, Result]], Implemented[Arguments, Result]]:
+    def declare(function: Callable[Arguments, Result]) -> Implemented[Arguments, Result]:
         implemented: Implemented[Arguments, Result] = Implemented(id, statement, ground, evidence)
         implemented.right = function
         return implemented

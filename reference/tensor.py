@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from zerodim.reference import layout
-from zerodim.reference.case import Contents
-from zerodim.reference.latitude import Loose
-from zerodim.reference.layout import Shape
+from zerodim.reference.allowed import Loose
+from zerodim.reference.case import Contents, window_of
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.semantics import layout
+from zerodim.reference.semantics.layout import Shape
+
+Value: TypeAlias = Any
+"""What a variable or an argument holds: a tensor, a number, a sequence, a dtype and so on."""
 
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
@@ -25,8 +28,6 @@ class Storage(NamedTuple):
     """A lower bound on `_version`, exact while it is 0."""
     history: Any = None
     """A `gradients.History`, if the storage requires grad."""
-    origin: Any = None
-    """What computed it, while it is unwritten since and the rules left that a choice."""
 
 
 class Tensor(NamedTuple):
@@ -74,7 +75,13 @@ class Tensor(NamedTuple):
 
     def restride(self, shape: Shape, strides: Shape, offset: int | None = None) -> Tensor:
         start = self.offset if offset is None else offset
-        return Tensor(self.dtype, self.storage, shape, strides, start, *self[5:])
+        shown = self.on_cpu, self.conj, self.neg, self.quantization, self.detached
+        return Tensor(self.dtype, self.storage, shape, strides, start, *shown)
+
+    def covers_the_same(self, other: Tensor) -> bool:
+        """Whether each element of one lies where the same element of the other does."""
+        same_memory = self.storage == other.storage and self.dtype is other.dtype
+        return same_memory and window_of(self) == window_of(other)
 
     def broadcast_to(self, shape: Shape) -> Tensor:
         if shape == self.shape:

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from zerodim.reports.columns import Column, cause_id, column_of, places
-from zerodim.reports.results import KINDS, STATUSES, Finding
+from zerodim.reports.results import FATAL, KINDS, STATUSES, Finding, Outcome, Symptom
 
 _CALLS = {
     "fill": {"fill"},
@@ -29,8 +29,7 @@ _CALLS = {
 
 _CALLS_ANYTHING = {"sequence", "gradient", "device"}
 
-_FATAL = {"crash", "hang"}
-_MAY_TURN_FATAL = {*_FATAL, "stray-write"}
+_MAY_TURN_FATAL = {*FATAL, Symptom.STRAY_WRITE}
 
 _ENOUGH_EVIDENCE = 4
 _FEW_DTYPES = 2
@@ -81,7 +80,7 @@ def problems(findings: Iterable[Finding]) -> list[Problem]:
     by_cause: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     unexplained: dict[tuple[str, Column], list[Finding]] = defaultdict(list)
     for finding in findings:
-        if finding.status == "known":
+        if finding.status == Outcome.KNOWN:
             by_cause["known", cause_id(finding)].append(finding)
         else:
             unexplained[finding.status, column_of(finding)].append(finding)
@@ -105,7 +104,7 @@ def problems(findings: Iterable[Finding]) -> list[Problem]:
 
 
 def _showing_order(finding: Finding) -> tuple[object, ...]:
-    merit = finding.kind not in _FATAL, _distance(finding), KINDS.index(finding.kind)
+    merit = finding.kind not in FATAL, _distance(finding), KINDS.index(finding.kind)
     return *merit, finding.target != "cpu", finding.id, finding.torch
 
 
@@ -157,9 +156,9 @@ class _Traits:
 
     def evidence_for(self, single: _Traits) -> int:
         """Points for `single` having this group's cause."""
-        if single.kinds & _FATAL and not self.kinds & _MAY_TURN_FATAL:
+        if single.kinds & FATAL and not self.kinds & _MAY_TURN_FATAL:
             return 0
-        if self.kinds <= _FATAL and not single.kinds & _MAY_TURN_FATAL:
+        if self.kinds <= FATAL and not single.kinds & _MAY_TURN_FATAL:
             return 0
         # A zero-dim value is read with item(), whatever the dtype of the cell that it goes into.
         if self.family == "extraction" and single.zero_dims & self.home:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from zerodim.reports.results import JUDGED, Cell, Environment, Finding, Results
+from zerodim.reports.results import JUDGED, Cell, Environment, Finding, Outcome, Results
 from zerodim.reports.text import natural_order
 
 Place = tuple[str, str]
@@ -60,4 +60,4 @@ def cause_id(finding: Finding) -> str:
 
 def is_supported(cell: Cell) -> bool:
     """A missing kernel still refuses bad arguments rightly, which is no sign of support."""
-    return judged(cell) > cell.counts.get("unsupported", 0)
+    return judged(cell) > cell.counts.get(Outcome.UNSUPPORTED, 0)

@@ -18,7 +18,7 @@ from zerodim.reports.columns import (
     judged,
     places,
 )
-from zerodim.reports.results import KINDS, Finding, Results
+from zerodim.reports.results import KINDS, Finding, Outcome, Results
 from zerodim.reports.text import listed, one_line
 
 HEADINGS = {
@@ -74,11 +74,13 @@ class _Side:
         cells = {(cell.op, cell.dtype): cell for cell in results.cells if column_of(cell) == column}
         self.cases = {place: judged(cell) for place, cell in cells.items()}
         self.judged = {place for place, cases in self.cases.items() if cases}
-        self.finished = {place for place in self.judged if not cells[place].counts.get("not_run")}
+        self.finished = {
+            place for place in self.judged if not cells[place].counts.get(Outcome.NOT_RUN)
+        }
         self.unsupported = {
             place
             for place, cell in cells.items()
-            if cell.counts.get("unsupported") and place not in self.judged
+            if cell.counts.get(Outcome.UNSUPPORTED) and place not in self.judged
         }
         self.supported = {place for place, cell in cells.items() if is_supported(cell)}
         self.dtypes = {dtype for _, dtype in cells}
@@ -191,7 +193,9 @@ def _persisted(name: str, before: _Side, after: _Side, same_cases: bool) -> Chan
     if old.example.kind != new.example.kind:
         details.append(f"was {old.example.kind}")
     # Other cases reach other cells by chance, which is no sign that anything broke.
-    by_chance = not same_cases or (new.statuses == {"known"} and before.dtypes != after.dtypes)
+    by_chance = not same_cases or (
+        new.statuses == {Outcome.KNOWN} and before.dtypes != after.dtypes
+    )
     category = "broke" if spread and not by_chance else "changed"
     return new.change(category, "; ".join(details)) if details else None
 

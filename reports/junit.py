@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from zerodim.reports.clusters import title_of
 from zerodim.reports.columns import Column, Place, column_of, judged, places
 from zerodim.reports.overview import Overview
-from zerodim.reports.results import Cell, Finding
+from zerodim.reports.results import Cell, Finding, Outcome
 from zerodim.reports.text import counted, listed, one_line, plain
 
 _PROLOGUE = '<?xml version="1.0" encoding="utf-8"?>\n<!-- generator: zerodim -->\n'
@@ -28,7 +28,7 @@ def render(overview: Overview) -> str:
 
     root = Element("testsuites", name="zerodim", time=f"{results.run.seconds:.3f}")
     suites = {column: _child(root, "testsuite", name=str(column)) for column in overview.labels}
-    failing = {"new", "known"} if results.run.strict else {"new"}
+    failing = results.failing
     for (column, place), cell in sorted(cells.items()):
         test = _child(
             suites[column],
@@ -51,7 +51,7 @@ def _child(parent: Element, tag: str, **attributes: str) -> Element:
     return SubElement(parent, tag, {name: plain(text) for name, text in attributes.items()})
 
 
-def _add_outcome(test: Element, cell: Cell, findings: list[Finding], failing: set[str]) -> None:
+def _add_outcome(test: Element, cell: Cell, findings: list[Finding], failing: set[Outcome]) -> None:
     if failures := [finding for finding in findings if finding.status in failing]:
         first = failures[0]
         failure = _child(test, "failure", type=first.kind, message=one_line(title_of(first)))
@@ -61,8 +61,8 @@ def _add_outcome(test: Element, cell: Cell, findings: list[Finding], failing: se
         # JUnit has no expected failure. Like pytest, call it skipped, since it is not a pass.
         names = [f"{finding.status}: {finding.id}" for finding in findings]
         _child(test, "skipped", message=listed(names))
-    elif not judged(cell) or cell.counts.get("not_run"):
-        left_out = cell.counts.get("not_run", 0)
+    elif not judged(cell) or cell.counts.get(Outcome.NOT_RUN):
+        left_out = cell.counts.get(Outcome.NOT_RUN, 0)
         label = f"{counted(left_out, 'case')} not run" if left_out else "unsupported"
         _child(test, "skipped", message=f"{label}: {one_line(cell.reason)}".removesuffix(": "))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from zerodim.reports.clusters import Problem, title_of
 from zerodim.reports.columns import column_of, places
 from zerodim.reports.overview import Overview
-from zerodim.reports.results import Finding, Results
+from zerodim.reports.results import Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain, web_link
 
 # With these limits a summary stays under the 1 MiB that GitHub accepts for a step.
@@ -63,8 +63,8 @@ def _document(parts: Iterable[str]) -> str:
 
 
 def summary(overview: Overview) -> str:
-    new = overview.with_status("new")
-    outcomes = ("known", "baselined", "new", "unsupported", "not_run")
+    new = overview.with_status(Outcome.NEW)
+    outcomes = (Outcome.KNOWN, Outcome.BASELINED, Outcome.NEW, Outcome.UNSUPPORTED, Outcome.NOT_RUN)
     totals = [
         [inline(str(tally.column)), f"{tally.passed:,}"]
         + [f"{tally.counts[outcome]:,}" for outcome in outcomes]
@@ -83,8 +83,8 @@ def summary(overview: Overview) -> str:
             *_section("Notes", _bullets(overview.notes + overview.notices)),
             *(part for problem in new[:_NEW_SHOWN] for part in _new_problem(overview, problem)),
             *_remainder(len(new) - _NEW_SHOWN),
-            *_accepted(overview, "baselined"),
-            *_accepted(overview, "known"),
+            *_accepted(overview, Outcome.BASELINED),
+            *_accepted(overview, Outcome.KNOWN),
         ]
     )
 
@@ -159,7 +159,7 @@ def draft(finding: Finding, results: Results) -> str:
 
 def _grounds(finding: Finding, results: Results) -> list[str]:
     # A baseline's reason says why the defect is tolerated, which is no argument for upstream.
-    paragraphs = [finding.reason if finding.status == "known" else ""]
+    paragraphs = [finding.reason if finding.status == Outcome.KNOWN else ""]
     for rule in results.rules:
         if rule.id == finding.rule:
             paragraphs += [rule.statement, rule.ground and f"Ground: {rule.ground}", rule.note]

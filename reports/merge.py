@@ -17,13 +17,14 @@ from zerodim.reports.results import (
     Environment,
     Finding,
     Notice,
+    Outcome,
     Reach,
     Results,
     RuleUse,
     Run,
 )
 
-_REFUTED_BY = {"baseline-passes": "baselined", "deviation-fixed": "known"}
+_REFUTED_BY = {"baseline-passes": Outcome.BASELINED, "deviation-fixed": Outcome.KNOWN}
 """Notices that say a defect is gone, and the status of a finding that shows it is not."""
 
 

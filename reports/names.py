@@ -7,7 +7,7 @@ import re
 from collections import Counter
 
 from zerodim.reports.columns import column_of, labels
-from zerodim.reports.results import Finding, Results
+from zerodim.reports.results import Finding, Outcome, Results
 
 Identity = tuple[str, str, str, str]
 
@@ -24,7 +24,7 @@ def finding_names(results: Results) -> dict[Identity, str]:
     names = {}
     for finding in results.findings:
         parts = [finding.id]
-        if finding.status == "baselined":
+        if finding.status == Outcome.BASELINED:
             parts.append("baselined")
         if column_labels[column_of(finding)] != finding.target:
             parts.append(finding.torch)

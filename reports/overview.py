@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from zerodim.reports.clusters import Problem, problems
 from zerodim.reports.columns import Column, column_of, judged, labels
-from zerodim.reports.results import Notice, Results
+from zerodim.reports.results import Notice, Outcome, Results
 from zerodim.reports.text import counted, duration, listed, one_line
 
 _NOTICE_LABELS = {
@@ -33,7 +33,7 @@ class Tally:
 
     @property
     def passed(self) -> int:
-        return self.counts["pass"] + self.counts["unspecified"]
+        return self.counts[Outcome.PASS] + self.counts[Outcome.UNSPECIFIED]
 
 
 class Overview:
@@ -70,7 +70,9 @@ class Overview:
 
     @property
     def headline(self) -> str:
-        new, baselined, known = map(len, map(self.with_status, ("new", "baselined", "known")))
+        new, baselined, known = map(
+            len, map(self.with_status, (Outcome.NEW, Outcome.BASELINED, Outcome.KNOWN))
+        )
         if not self.problems and not any(tally.cases for tally in self.tallies):
             return "no case was judged"
         parts = [counted(new, "new problem") if new else "nothing new"]
@@ -113,7 +115,7 @@ class Overview:
         cases: Counter[tuple[str, str]] = Counter()
         ops = defaultdict(set)
         for cell in self.results.cells:
-            if count := cell.counts.get("not_run"):
+            if count := cell.counts.get(Outcome.NOT_RUN):
                 key = self.labels[column_of(cell)], one_line(cell.reason) or "no reason recorded"
                 cases[key] += count
                 ops[key].add(cell.op)

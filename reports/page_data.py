@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 from zerodim.reports.clusters import title_of
-from zerodim.reports.codec import encode
 from zerodim.reports.columns import cause_id, column_of, is_supported, places
 from zerodim.reports.names import Identity, finding_names, identity
 from zerodim.reports.overview import Overview
-from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Reach
+from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Outcome, Reach
 from zerodim.reports.text import natural_order, plain, web_link
 
 _DTYPE_GROUPS = (
@@ -54,7 +53,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
     def described(finding: Finding) -> dict[str, Any]:
         reach = finding.reach or [Reach(finding.op, finding.dtype, finding.count)]
         return {
-            **_inert(encode(replace(finding, title=title_of(finding), reach=[], rank=[]))),
+            **_inert(replace(finding, title=title_of(finding), reach=[], rank=[])),
             "name": names[identity(finding)],
             "cause": cause_id(finding),
             "column": columns[column_of(finding)],
@@ -73,7 +72,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         "notes": _inert([tally.notes for tally in overview.tallies]),
         "texts": _inert(list(texts)),
         "cells": cells,
-        "rules": _inert(encode(results.rules)),
+        "rules": _inert(results.rules),
         "problems": [list(map(described, problem.findings)) for problem in overview.problems],
     }
 
@@ -93,8 +92,8 @@ def _state(cell: Cell) -> str:
         if cell.counts.get(status):
             return status
     if is_supported(cell):
-        return "partial" if cell.counts.get("not_run") else "pass"
-    only_unsupported = cell.counts.get("unsupported") and not cell.counts.get("not_run")
+        return "partial" if cell.counts.get(Outcome.NOT_RUN) else "pass"
+    only_unsupported = cell.counts.get(Outcome.UNSUPPORTED) and not cell.counts.get(Outcome.NOT_RUN)
     return "unsupported" if only_unsupported else "not_run"
 
 
@@ -103,6 +102,6 @@ def _inert(value: Any) -> Any:
         return plain(value)
     if isinstance(value, list):
         return [_inert(entry) for entry in value]
-    if isinstance(value, dict):
-        return {name: _inert(entry) for name, entry in value.items()}
+    if is_dataclass(value):
+        return {name: _inert(entry) for name, entry in vars(value).items()}
     return value

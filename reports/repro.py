@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
-
-from zerodim.reference.case import Case
-from zerodim.reference.source import printer
 
 
 class Check(NamedTuple):
@@ -24,37 +21,18 @@ class Check(NamedTuple):
     may_hang: bool = False
 
 
-class Program(NamedTuple):
-    before: list[str]
-    last: list[str]
+class Script(NamedTuple):
+    """The case, as its target runs it."""
+
+    setup: Sequence[str]
+    before: Sequence[str]
+    last: Sequence[str]
     """The lines that hold the step under test."""
     after: Sequence[str] = ()
     """Lines that bring results to where the check can read them."""
-
-
-Staging = Callable[[Case, Sequence[str], str, Sequence[int]], Program]
-"""Writes the case, given its names, the device and the variables to keep, as a target runs it."""
-
-
-def eagerly(case: Case, names: Sequence[str], device: str, keep: Sequence[int]) -> Program:
-    steps = printer.step_lines(case, names, device, keep)
-    lines = []
-    for inputs in case.earlier:
-        lines += [*printer.input_lines(inputs, names, device), *steps]
-    return Program(
-        [*lines, *printer.input_lines(case.inputs, names, device), *steps[:-1]], steps[-1:]
-    )
-
-
-class Setting(NamedTuple):
-    """What a script needs besides the case."""
-
-    device: str = "cpu"
     imports: Sequence[str] = ()
-    setup: Sequence[str] = ()
-    capability: str = ""
-    staging: Staging = eagerly
     before_imports: Sequence[str] = ()
+    capability: str = ""
 
 
 _IMPORTS = {
@@ -66,24 +44,23 @@ _IMPORTS = {
 }
 
 
-def script(case: Case, check: Check, setting: Setting, comments: Sequence[str]) -> str:
-    program = setting.staging(case, printer.names_of(case), setting.device, check.variables)
-    body = [*setting.setup, *printer.setup_lines(case), *program.before]
+def source(script: Script, check: Check, comments: Sequence[str]) -> str:
+    body = [*script.setup, *script.before]
     if check.may_hang:
         body.append("faulthandler.dump_traceback_later(20, exit=True)")
-    body += [*_guarded(program.last, check), *program.after, *check.lines]
+    body += [*_guarded(script.last, check), *script.after, *check.lines]
     text = "\n".join(body)
     imports = [
         line
         for name, line in _IMPORTS.items()
         if name == "torch" or re.search(rf"(?<![\w.]){name}\.", text)
     ]
-    if setting.capability:
-        pin = f'os.environ["ATEN_CPU_CAPABILITY"] = "{setting.capability}"'
+    if script.capability:
+        pin = f'os.environ["ATEN_CPU_CAPABILITY"] = "{script.capability}"'
         imports = ["import os", "", pin, *imports]
-    if setting.imports:
-        imports = ["import sys", *imports, "", 'sys.path.append(".")', *setting.before_imports]
-        imports += [_import_line(module) for module in setting.imports]
+    if script.imports:
+        imports = ["import sys", *imports, "", 'sys.path.append(".")', *script.before_imports]
+        imports += [_import_line(module) for module in script.imports]
     return "\n".join([*_commented(comments), *imports, "", text, ""])
 
 
@@ -92,7 +69,7 @@ def _import_line(module: str) -> str:
     return f"import {module}" if plain else f"__import__({module!a})"
 
 
-def _guarded(lines: list[str], check: Check) -> list[str]:
+def _guarded(lines: Sequence[str], check: Check) -> Sequence[str]:
     if not (check.must_raise or check.may_raise):
         return lines
     guarded = ["try:", *(f"    {line}" for line in lines)]

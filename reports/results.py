@@ -3,32 +3,52 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum
 
 FORMAT = 1
 
-JUDGED = ("pass", "unspecified", "known", "baselined", "new")
-"""How a case that was executed and judged can end."""
 
-OUTCOMES = (*JUDGED, "unsupported", "not_run")
+class Word(str, Enum):
+    """It is stored and shown as its value."""
 
-STATUSES = ("new", "baselined", "known")
+    __str__, __repr__ = str.__str__, str.__repr__
 
-KINDS = (
-    "crash",
-    "hang",
-    "stray-write",
-    "wrong-value",
-    "wrong-dtype",
-    "wrong-shape",
-    "wrong-device",
-    "wrong-layout",
-    "missing-error",
-    "internal-assertion",
-    "spurious-error",
-    "wrong-error",
-    "rounding",
-)
-"""The symptoms of a finding, most harmful first."""
+
+class Outcome(Word):
+    """How a case ends."""
+
+    PASS = "pass"
+    UNSPECIFIED = "unspecified"
+    KNOWN = "known"
+    BASELINED = "baselined"
+    NEW = "new"
+    UNSUPPORTED = "unsupported"
+    NOT_RUN = "not_run"
+
+
+class Symptom(Word):
+    """How a finding shows, the most harmful first."""
+
+    CRASH = "crash"
+    HANG = "hang"
+    STRAY_WRITE = "stray-write"
+    WRONG_VALUE = "wrong-value"
+    WRONG_DTYPE = "wrong-dtype"
+    WRONG_SHAPE = "wrong-shape"
+    WRONG_DEVICE = "wrong-device"
+    WRONG_LAYOUT = "wrong-layout"
+    MISSING_ERROR = "missing-error"
+    INTERNAL_ASSERTION = "internal-assertion"
+    SPURIOUS_ERROR = "spurious-error"
+    WRONG_ERROR = "wrong-error"
+    ROUNDING = "rounding"
+
+
+OUTCOMES, KINDS = tuple(Outcome), tuple(Symptom)
+JUDGED = OUTCOMES[: OUTCOMES.index(Outcome.UNSUPPORTED)]
+STATUSES = (Outcome.NEW, Outcome.BASELINED, Outcome.KNOWN)
+"""The outcomes that a finding can have."""
+FATAL = {Symptom.CRASH, Symptom.HANG}
 
 
 @dataclass
@@ -60,7 +80,7 @@ class Cell:
     torch: str
     op: str
     dtype: str
-    counts: dict[str, int] = field(default_factory=dict)
+    counts: dict[Outcome, int] = field(default_factory=dict)
     """Cases by outcome; zeros are left out."""
     reason: str = ""
     """Why cases were unsupported or not run."""
@@ -119,8 +139,8 @@ class Finding:
     """Every mismatch with one cause on one target, shown by its smallest case."""
 
     id: str
-    status: str
-    kind: str
+    status: Outcome
+    kind: Symptom
     op: str
     dtype: str
     target: str
@@ -212,15 +232,18 @@ class Results:
     @property
     def summary(self) -> dict[str, int]:
         """Cases by outcome, and as `cases` the number that were executed and judged."""
-        totals = dict.fromkeys(OUTCOMES, 0)
+        totals: dict[str, int] = dict.fromkeys(OUTCOMES, 0)
         for cell in self.cells:
             for outcome, count in cell.counts.items():
                 totals[outcome] += count
         return {"cases": sum(totals[outcome] for outcome in JUDGED), **totals}
 
     @property
+    def failing(self) -> set[Outcome]:
+        return {Outcome.NEW, Outcome.KNOWN} if self.run.strict else {Outcome.NEW}
+
+    @property
     def exit_status(self) -> int:
         if self.run.incomplete:
             return 3
-        failing = {"new", "known"} if self.run.strict else {"new"}
-        return int(any(finding.status in failing for finding in self.findings))
+        return int(any(finding.status in self.failing for finding in self.findings))

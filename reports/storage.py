@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from zerodim.reference.errors import BadInput
 from zerodim.reports.clusters import problems
-from zerodim.reports.codec import Malformed, decoder, encode
-from zerodim.reports.results import FORMAT, KINDS, OUTCOMES, STATUSES, Results
+from zerodim.reports.results import FORMAT, STATUSES, Results
 from zerodim.reports.text import one_line
 
 FILE_NAME = "results.json"
 
+Record = TypeVar("Record")
 
-def to_json(results: Results) -> dict[str, Any]:
+
+def _sections(results: Results) -> dict[str, Any]:
     """`summary` and `problems` are derived for other readers; `from_json` does not read them."""
     return {
         "format": FORMAT,
@@ -33,19 +33,19 @@ def to_json(results: Results) -> dict[str, Any]:
             }
             for problem in problems(results.findings)
         ],
-        **encode(results),
+        **vars(results),
     }
 
 
 def to_text(results: Results) -> str:
     """ASCII JSON with one line for each cell or finding, which suits grep and diff."""
     sections = []
-    for name, value in to_json(results).items():
+    for name, value in _sections(results).items():
         if isinstance(value, list) and value:
-            entries = ",\n".join(f"  {json.dumps(entry)}" for entry in value)
+            entries = ",\n".join(f"  {json.dumps(entry, default=vars)}" for entry in value)
             sections.append(f' "{name}": [\n{entries}\n ]')
         else:
-            sections.append(f' "{name}": {json.dumps(value)}')
+            sections.append(f' "{name}": {json.dumps(value, default=vars)}')
     return "{\n" + ",\n".join(sections) + "\n}\n"
 
 
@@ -63,11 +63,10 @@ def from_json(data: object, origin: str) -> Results:
         if section not in data:
             raise BadInput(f"{origin}: not zerodim results: {section} is missing")
     try:
-        results: Results = decoder(Results)(data)
+        results = converted(data, Results)
         _check_values(results)
-    except Malformed as error:
-        entry = error.path.removeprefix(".")
-        raise BadInput(f"{origin}: {one_line(entry)}: {one_line(error.cause, 400)}") from None
+    except ValueError as error:
+        raise BadInput(f"{origin}: {one_line(str(error), 400)}") from None
     return results
 
 
@@ -90,22 +89,28 @@ def load(path: str | Path) -> Results:
     return from_json(data, str(file))
 
 
+def converted(data: object, kind: type[Record]) -> Record:
+    """Unknown names are skipped, so a format can gain fields without a new number."""
+    # Imported here, so that a run, which only writes, works where msgspec is not installed.
+    import msgspec
+
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
 def _check_values(results: Results) -> None:
-    shards, shard_count = results.run.shards, results.run.shard_count
-    if not shards or not all(1 <= shard <= shard_count for shard in shards):
-        raise Malformed(f"expected numbers from 1 to {shard_count}, found {shards}", "run.shards")
+    run = results.run
+    if not run.shards or not all(1 <= shard <= run.shard_count for shard in run.shards):
+        raise ValueError(
+            f"run.shards: expected numbers from 1 to {run.shard_count}, found {run.shards}"
+        )
+    if not abs(run.seconds) < 1e300:
+        raise ValueError("run.seconds: expected a finite number")
     for index, cell in enumerate(results.cells):
-        for outcome, count in cell.counts.items():
-            if outcome not in OUTCOMES:
-                raise _not_among(OUTCOMES, outcome, f"cells[{index}].counts")
-            if count < 0:
-                raise Malformed("a count cannot be negative", f"cells[{index}].counts.{outcome}")
+        if not all(0 <= number < 1e300 for number in (cell.seconds, *cell.counts.values())):
+            raise ValueError(f"cells[{index}]: a count or a time is negative, or not finite")
     for index, finding in enumerate(results.findings):
         if finding.status not in STATUSES:
-            raise _not_among(STATUSES, finding.status, f"findings[{index}].status")
-        if finding.kind not in KINDS:
-            raise _not_among(KINDS, finding.kind, f"findings[{index}].kind")
-
-
-def _not_among(choices: Sequence[str], value: str, path: str) -> Malformed:
-    return Malformed(f"{value[:60]!r} is not one of {', '.join(choices)}", path)
+            raise ValueError(f"findings[{index}].status: a finding cannot be {finding.status}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zerodim.reports.clusters import Problem
 from zerodim.reports.overview import Overview, Tally
-from zerodim.reports.results import Results
+from zerodim.reports.results import Outcome, Results
 from zerodim.reports.text import counted, one_line, plain
 
 __all__ = ["plain", "summary"]
@@ -18,11 +18,11 @@ _SOURCE_LINES_SHOWN = 8
 
 def summary(results: Results, directory: str | Path) -> str:
     overview = Overview(results)
-    new = overview.with_status("new")
+    new = overview.with_status(Outcome.NEW)
     blocks = [_new_problem(overview, problem, Path(directory)) for problem in new[:_NEW_SHOWN]]
     if len(new) > _NEW_SHOWN:
         blocks.append([f"... and {counted(len(new) - _NEW_SHOWN, 'more new problem')}"])
-    for status in ("baselined", "known"):
+    for status in (Outcome.BASELINED, Outcome.KNOWN):
         if accepted := overview.with_status(status):
             titles = [f"{problem.kind}: {problem.title}" for problem in accepted]
             heading = f"{status.capitalize()} ({len(accepted)}):"
@@ -55,7 +55,7 @@ def _first(lines: list[str], width: int = 300) -> list[str]:
 
 
 def _tally(tally: Tally) -> str:
-    outcomes = ("known", "baselined", "new", "unsupported", "not_run")
+    outcomes = (Outcome.KNOWN, Outcome.BASELINED, Outcome.NEW, Outcome.UNSUPPORTED, Outcome.NOT_RUN)
     counts = [f"{tally.passed:,} passed"] + [
         f"{tally.counts[outcome]:,} {outcome.replace('_', ' ')}"
         for outcome in outcomes

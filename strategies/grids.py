@@ -53,6 +53,8 @@ class Grid(NamedTuple):
     candidates: Iterable[Row]
     """Of these, the first `wanted` that write their value somewhere are run."""
     wanted: int
+    whole: bool = False
+    """Whether every call that the fast path does not clear must become an ordinary case."""
 
 
 def matrix_grids(op: str, context: Context, budget: int, matrix_budget: int) -> Iterator[Grid]:

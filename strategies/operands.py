@@ -1,32 +1,28 @@
-"""The axes of arithmetic: a tensor, a scalar beside it, and the way the call is written."""
+"""The axes of arithmetic: a tensor, and a scalar beside it."""
 
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from hypothesis import strategies as st
 
 from zerodim.reference.case import NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import (
     COMPLEX128,
-    FLOAT16,
     FLOAT32,
     FLOAT64,
     INT64,
     STANDARD,
     DType,
 )
-from zerodim.reference.source.calls import COMPARISONS
 from zerodim.strategies import axes, draws
 from zerodim.strategies.boundaries import INF, NAN, distinct, elements, held_by, own_boundaries
-from zerodim.strategies.feed import Axis, Builder, Context, Points
+from zerodim.strategies.feed import Axis, Context, Points
 from zerodim.strategies.tensors import (
     GRAIN,
     Layout,
-    background,
     dense,
-    destination,
     guarded,
     listed,
     tensor_of,
@@ -161,44 +157,3 @@ def _scalar_draws(context: Context) -> st.SearchStrategy[Any]:
 
 TENSORS = Axis(_tensors, _tensor_draws)
 SCALARS = Axis(_scalars, _scalar_draws)
-
-
-class Form(NamedTuple):
-    """One way to write a call on a tensor and a scalar."""
-
-    call: str
-    swapped: bool = False
-    out: str = ""
-    default_dtype: str = "float32"
-
-
-OUTS = ("same", "wider", "narrower", "resized")
-
-
-def forms_of(name: str, symbol: str = "", in_place: bool = True) -> list[Form]:
-    function = f"torch.{name}"
-    forms = [Form(function), Form(function, swapped=True), Form(f".{name}()")]
-    forms += [Form(symbol), Form(symbol, swapped=True)] if symbol else []
-    forms += [Form(f".{name}_()")] if in_place else []
-    forms += [Form(f"{symbol}=")] if symbol and symbol not in COMPARISONS else []
-    forms += [Form(function, out=out) for out in OUTS]
-    return forms + [
-        Form(function, default_dtype=default) for default in ("float64", "float16", "bfloat16")
-    ]
-
-
-def output_for(case: Builder, tensor: TensorInput, kind: str) -> dict[str, Any]:
-    """The `out=` option of a form, if it has one."""
-    if not kind:
-        return {}
-    dtype = case.dtype
-    dtype = {"wider": COMPLEX128 if dtype.is_complex else FLOAT64, "narrower": FLOAT16}.get(
-        kind, dtype
-    )
-    if kind != "resized":
-        return {"out": case.given(destination(dtype, guarded(*tensor.shape)))}
-    return {
-        "out": case.given(
-            tensor_of(dtype, dense() if tensor.shape else dense(1), background(dtype))
-        )
-    }

@@ -3,59 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
-from zerodim.reference.case import Case, Ref, Step, TensorInput
+from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, NUMERIC, DType
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.strategies.boundaries import around, held_by
 from zerodim.strategies.feed import Context
+from zerodim.strategies.grids import Grid, Row
 from zerodim.strategies.tensors import background, dense, tensor_of
 
-LENGTHS = (1, 3)
-"""A destination of one element has a path of its own, and any other takes the general one."""
 _EXTRACTIONS = {"item": ".item()", **{name: name for name in ("int", "float", "complex", "bool")}}
 _CHUNK = 4096
-
-
-class Sweep(NamedTuple):
-    """One call, to be made on each of many values."""
-
-    call: str
-    source: DType
-    units: tuple[bytes, ...]
-    """The values as stored, so that a NaN keeps its payload."""
-    as_number: bool = False
-    """Whether a value is passed as a Python number, or else as a zero-dim tensor."""
-    destination: DType | None = None
-
-    def blank(self, length: int) -> TensorInput:
-        assert self.destination
-        return tensor_of(self.destination, dense(length), background(self.destination)[:1])
-
-    def holding(self, data: bytes, *shape: int) -> TensorInput:
-        """A zero-dim tensor or a vector of the source dtype."""
-        quantization = (0.25, 3) if self.source.is_quantized else None
-        strides = (1,) * len(shape)
-        return TensorInput(self.source.name, data, shape, strides, quantization=quantization)
-
-    def case(self, unit: bytes, length: int) -> Case:
-        """The ordinary case for one of the values."""
-        value = self.holding(unit)
-        if not self.destination:
-            return Case((value,), (Step(self.call, (Ref(0),)),))
-        if self.as_number:
-            step = Step(self.call, (Ref(0), _quiet(self.source.unpack(unit))))
-            return Case((self.blank(length),), (step,))
-        return Case((self.blank(length), value), (Step(self.call, (Ref(0), Ref(1))),))
-
-
-def _quiet(number: complex) -> complex:
-    """Source text has only one NaN."""
-    return number if number == number else math.nan
 
 
 def _is_narrow(dtype: DType) -> bool:
@@ -80,26 +41,45 @@ def midpoints(form: FloatFormat, carrier: DType) -> tuple[bytes, ...]:
     return tuple(carrier.pack(number) for number in near if held_by(carrier, number) == number)
 
 
-def sweeps_of(op: str, context: Context) -> Iterator[Sweep]:
-    for whole in _whole_sweeps(op, context):
-        for start in range(0, len(whole.units), _CHUNK):
-            yield whole._replace(units=whole.units[start : start + _CHUNK])
-
-
-def _whole_sweeps(op: str, context: Context) -> Iterator[Sweep]:
+def sweeps_of(op: str, context: Context) -> Iterator[Grid]:
     dtype = context.dtype
     if op in _EXTRACTIONS and _is_narrow(dtype):
-        yield Sweep(_EXTRACTIONS[op], dtype, patterns(dtype))
+        row = Row(Case((None,), (Step(_EXTRACTIONS[op], (Ref(0),)),)), 0)
+        # It writes nothing, so none of its calls is for the fast path.
+        yield from (
+            grid._replace(wanted=0) for grid in _grids([row], dtype, patterns(dtype), False)
+        )
     if op != "fill_" or dtype.is_opaque:
         return
+    rows = fill_rows(dtype)
     for source in filter(_is_narrow, context.among(NUMERIC)):
         for as_number in (True,) if dtype.is_quantized else (True, False):
-            yield Sweep(".fill_()", source, patterns(source), as_number, dtype)
+            yield from _grids(rows, source, patterns(source), as_number)
     if _rounds_narrowly(dtype):
-        doubles = midpoints(dtype.form, FLOAT64)
-        yield Sweep(".fill_()", FLOAT64, doubles, True, dtype)
-        yield Sweep(".fill_()", FLOAT64, doubles, False, dtype)
-        yield Sweep(".fill_()", FLOAT32, midpoints(dtype.form, FLOAT32), False, dtype)
+        for source, as_number in ((FLOAT64, True), (FLOAT64, False), (FLOAT32, False)):
+            yield from _grids(rows, source, midpoints(dtype.form, source), as_number)
+
+
+def fill_rows(dtype: DType) -> list[Row]:
+    """A destination of one element has a path of its own, and any other takes the general one."""
+    blanks = (tensor_of(dtype, dense(length), background(dtype)[:1]) for length in (1, 3))
+    return [Row(Case((blank, None), (Step(".fill_()", (Ref(0), Ref(1))),)), 1) for blank in blanks]
+
+
+def _grids(
+    rows: list[Row], source: DType, units: Sequence[bytes], as_number: bool
+) -> Iterator[Grid]:
+    def value(unit: bytes) -> Argument:
+        if not as_number:
+            # As stored, so that a NaN keeps its payload.
+            return TensorInput(
+                source.name, unit, quantization=(0.25, 3) if source.is_quantized else None
+            )
+        number = source.unpack(unit)
+        return number if number == number else math.nan  # Source text has only one.
+
+    for start in range(0, len(units), _CHUNK):
+        yield Grid(list(map(value, units[start : start + _CHUNK])), rows, len(rows), whole=True)
 
 
 def swept(op: str, dtype: DType) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from zerodim.reference import buffers, layout
 from zerodim.reference.case import TensorInput
-from zerodim.reference.layout import Shape
 from zerodim.reference.numeric.dtypes import STANDARD, DType
+from zerodim.reference.semantics import buffers, layout
+from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import held_by
 
 

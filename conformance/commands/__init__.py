@@ -1,1 +1,1 @@
-"""One module for each command of the command line."""
+"""The two fronts of a run, the command line and the pytest plug-in, and the other commands."""

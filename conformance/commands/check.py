@@ -10,14 +10,12 @@ import sys
 from contextlib import closing
 from dataclasses import asdict
 
+from zerodim.conformance.commands.flags import TARGET_FLAGS
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.flags import TARGET_FLAGS
-from zerodim.conformance.options import options_from
+from zerodim.conformance.run.options import options_from
+from zerodim.conformance.snippets.parser import parse, require_modelled
+from zerodim.conformance.snippets.text import decode
 from zerodim.reference.errors import BadInput
-from zerodim.reference.layout import MAX_ELEMENTS
-from zerodim.reference.source.parser import parse
-from zerodim.reference.source.rehearsal import rehearse
-from zerodim.reference.source.text import decode
 
 _MOST_BYTES = 4 * 64 * 1024 + 4
 """The parser's limit, in the widest encoding."""
@@ -39,10 +37,11 @@ def execute(arguments: argparse.Namespace) -> int:
     text, origin = _read(arguments.source)
     with closing(Server(options.python)) as server:
         # While the server imports torch, and before the slow import below.
-        rehearse(parse(text, origin), origin, MAX_ELEMENTS)
-        from zerodim.conformance.snippets import check_snippet, render
+        snippet = parse(text, origin)
+        require_modelled(snippet, origin)
+        from zerodim.conformance.run.checking import check_snippet, render
 
-        checked = check_snippet(text, origin, server, options)
+        checked = check_snippet(snippet, origin, server, options)
     if arguments.json:
         print(json.dumps({"format": 1, "verdict": checked.verdict, **asdict(checked)}, indent=2))
     else:

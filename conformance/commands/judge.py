@@ -5,17 +5,19 @@ from __future__ import annotations
 import argparse
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from zerodim.conformance import __version__
-from zerodim.conformance.engine import findings
-from zerodim.conformance.engine.conductor import idle_targets
-from zerodim.conformance.engine.plan import CellKey
-from zerodim.conformance.engine.rig import judge_for
-from zerodim.conformance.engine.tally import Identity, Tally, rule_catalogue
-from zerodim.conformance.options import Options
+from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.run.collector import idle_targets
+from zerodim.conformance.run.findings import Findings, describe
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.plan import CellKey
+from zerodim.conformance.run.tally import Tally, rule_catalogue
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.recording import Observed, Recording, Section
+from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reports import output, terminal
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Results
@@ -49,18 +51,18 @@ class _Retrial:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self._total = Accumulator()
-        self._best: dict[Identity, list[int]] = {}
+        self._findings = Findings()
         self._cell: tuple[Section, Tally] | None = None
 
     def results(self) -> Results:
         started, recording = time.monotonic(), self.recording
-        self._total.add(Results(environments=recording.environments))
+        self._total.add(Results(environments=recording.header.environments))
         line = 1
         try:
             for entry in recording:
                 if isinstance(entry, Section):
                     tally = self._open(entry)
-                    judge = judge_for(entry.facts)
+                    judge = Judge(target_of(entry.facts))
                 elif isinstance(entry, Observed):
                     line = entry.line
                     tally.add(entry.case, judge.judge(entry.case, entry.observation))
@@ -74,13 +76,15 @@ class _Retrial:
         results.rules = rule_catalogue(results.rules)
         for environment in results.environments:
             if not environment.not_run:
-                environment.notes.append(f"Judged from a recording of {recording.run.started}.")
+                environment.notes.append(
+                    f"Judged from a recording of {recording.header.run.started}."
+                )
         idle = idle_targets(results) or ([] if results.summary["cases"] else ["no case was judged"])
         results.run = replace(
-            recording.run,
+            recording.header.run,
             version=__version__,
             seconds=round(time.monotonic() - started, 1),
-            incomplete=recording.run.incomplete or idle,
+            incomplete=recording.header.run.incomplete or idle,
         )
         return results
 
@@ -88,7 +92,7 @@ class _Retrial:
         self._close()
         facts, recording = section.facts, self.recording
         origin = f"the baseline in {recording.path}"
-        entries = baseline.in_force(facts.target, facts.torch, recording.baseline, origin)
+        entries = baseline.in_force(facts.target, facts.torch, recording.header.baseline, origin)
         self._cell = section, Tally(CellKey(facts.target, section.op, section.dtype), entries)
         return self._cell[1]
 
@@ -96,16 +100,10 @@ class _Retrial:
         if self._cell is None:
             return
         (facts, _, _), tally = self._cell
-        run, environments = self.recording.run, self.recording.environments
+        run, environments = self.recording.header.run, self.recording.header.environments
         imports = next((each.imports for each in environments if each.target == facts.target), [])
         options = Options(imports=imports, profile=run.profile, seed=run.seed)
-        part = Results(cells=[tally.as_cell(facts.torch)], rules=tally.rule_counts())
-        for identity, example in tally.examples.items():
-            finding = findings.counted(identity, example, tally, facts.torch)
-            if identity not in self._best or example.rank < self._best[identity]:
-                self._best[identity] = example.rank
-                findings.describe(finding, identity, example, facts, imports)
-                example.annotate(finding)
-                finding.command = options.command_for(*tally.cell)
-            part.findings.append(finding)
-        self._total.add(part)
+        describing = partial(describe, target_of(facts), imports)
+        findings = self._findings.of(tally, facts.torch, options, describing)
+        cell = tally.as_cell(facts.torch)
+        self._total.add(Results(cells=[cell], findings=findings, rules=tally.rule_counts()))

@@ -7,8 +7,8 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
-from zerodim.conformance.deviations.registry import DEVIATIONS
-from zerodim.conformance.executor.catalogue import TARGETS
+from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.errors import unknown_name
 from zerodim.reference.numeric.dtypes import ALIASES, EVERY
 from zerodim.reference.operation import CALLS
@@ -46,7 +46,7 @@ def _rules() -> Iterator[str]:
 
 
 def _ops() -> Iterator[str]:
-    families = {operation.name: operation.family for operation in CALLS.values()}
+    families = {form.operation.name: form.operation.family for form in CALLS.values()}
     for op in sorted(FEEDS):
         count = sum(bool(feeds_of(op, dtype)) for dtype in EVERY)
         yield f"{op:28} {count:2} dtypes  {families.get(op, '')}".rstrip()
@@ -60,7 +60,7 @@ def _dtypes() -> Iterator[str]:
 
 
 def _targets() -> Iterator[str]:
-    return (f"{name:12} {summary}" for name, summary in TARGETS.items())
+    return (f"{name:12} {target.summary}" for name, target in BUILT_IN.items())
 
 
 def _deviations() -> Iterator[str]:

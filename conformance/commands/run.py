@@ -4,31 +4,36 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import io
 import os
 import sys
-from collections.abc import Callable, Iterator
-from unittest import mock
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
 
-import pytest
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from zerodim.conformance.engine.conductor import Conductor
-from zerodim.conformance.flags import RUN_FLAGS
-from zerodim.conformance.options import options_from
-from zerodim.conformance.profiles import PROFILES
+from zerodim.conformance.commands.flags import RUN_FLAGS
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.run.collector import Collector
+from zerodim.conformance.run.options import options_from
+from zerodim.conformance.run.profiles import PROFILES
 from zerodim.reference.errors import BadInput, Failure
 
 # No path appears here, since a remote worker has zerodim somewhere else. Such a worker loads
 # entry points as usual, so those two are blocked to keep them from being loaded twice.
 _PYTEST_ARGUMENTS = f"""
     --pyargs zerodim.conformance.suite.test_zerodim_suite --config-file={os.devnull} --noconftest
-    -p no:zerodim -p zerodim.conformance.plugin -p no:xdist -p xdist.plugin
+    -p no:zerodim -p zerodim.conformance.commands.plugin -p no:xdist -p xdist.plugin
     -p no:cacheprovider -p no:warnings -p no:logging -p no:threadexception -p no:unraisableexception
     --assert=plain -q -s --tb=short
 """.split()
-_SIGNS_OF_FAILURE = ("INTERNALERROR", "ERROR collecting", "maximum crashed workers")
+# The user's own plug-ins and options are for the user's own tests.
+_PYTEST_ENVIRONMENT = {
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_ADDOPTS": "",
+    "PYTEST_PLUGINS": "",
+}
 _MOST_WORKERS = 512
 
 
@@ -54,31 +59,46 @@ def execute(arguments: argparse.Namespace) -> int:
     parallel = _parallelism(arguments.workers, arguments.tx or [])
     if not PROFILES[options.profile].repeatable:
         print(f"Seed: {options.seed}", flush=True)
-    pytest_output = io.StringIO()
-    with _progress_bar() as on_progress:
-        conductor = Conductor(options, on_progress)
-        # The user's own pytest settings and plug-ins have no say in this run.
-        isolated = {
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "PYTEST_ADDOPTS": "",
-            "PYTEST_PLUGINS": "",
-        }
-        with mock.patch.dict(os.environ, isolated), contextlib.redirect_stdout(pytest_output):
-            pytest.main([*_PYTEST_ARGUMENTS, *parallel], plugins=[conductor])
-    if conductor.was_interrupted:
-        # While workers are still starting, pytest ends without finishing its session.
-        conductor.finish()
-    elif arguments.tx and conductor.pytest_error and not conductor.has_begun:
-        raise BadInput(f"cannot start the workers of --tx: {conductor.pytest_error}")
-    if conductor.summary:
-        print(conductor.summary)
-    if conductor.error:
-        raise (BadInput if conductor.status == 2 else Failure)(conductor.error)
-    said = pytest_output.getvalue()
-    broke = not conductor.summary or any(sign in said for sign in _SIGNS_OF_FAILURE)
-    if broke and not conductor.was_interrupted:
-        raise Failure(f"pytest failed:\n{said[-4000:]}")
-    return conductor.status
+    collector = Collector(options, time.monotonic())
+    with _progress_bar(collector):
+        if parallel:
+            _on_workers(collector, parallel)
+        else:
+            _in_this_process(collector)
+    if (
+        arguments.tx
+        and collector.problems
+        and not (collector.planned or collector.interrupts.received)
+    ):
+        raise BadInput(f"cannot start the workers of --tx: {collector.problems[-1]}")
+    # While workers are still starting, pytest ends without finishing its session.
+    collector.finish()
+    if collector.summary:
+        print(collector.summary)
+    if collector.error:
+        raise (BadInput if collector.status == 2 else Failure)(collector.error)
+    return collector.status
+
+
+def _in_this_process(collector: Collector) -> None:
+    collector.interrupts.install()
+    with closing(Server(collector.options.python)) as server, suppress(KeyboardInterrupt):
+        # Imported while the server imports torch.
+        from zerodim.conformance.run.session import events_of_run
+
+        for event in events_of_run(collector.options, server, collector.started):
+            collector.add(event)
+        collector.confirm(lambda: server, 1)
+
+
+def _on_workers(collector: Collector, parallel: list[str]) -> None:
+    import pytest
+
+    from zerodim.conformance.commands.relay import Relay
+
+    os.environ.update(_PYTEST_ENVIRONMENT)
+    with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+        pytest.main([*_PYTEST_ARGUMENTS, *parallel], plugins=[Relay(collector)])
 
 
 def _parallelism(workers: str | None, remote: list[str]) -> list[str]:
@@ -97,9 +117,9 @@ def _parallelism(workers: str | None, remote: list[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int, int], None] | None]:
+def _progress_bar(collector: Collector) -> Iterator[None]:
     if not sys.stderr.isatty():
-        yield None
+        yield
         return
     columns = (
         BarColumn(),
@@ -115,6 +135,10 @@ def _progress_bar() -> Iterator[Callable[[int, int, int], None] | None]:
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task("starting", total=None)
-        yield lambda done, total, cases: bar.update(
-            task, completed=done, total=total, description=f"{cases:,} cases"
+        collector.on_progress = lambda: bar.update(
+            task,
+            completed=len(collector.ended),
+            total=len(collector.planned),
+            description=f"{collector.cases:,} cases",
         )
+        yield

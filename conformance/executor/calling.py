@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import importlib
 import operator
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import torch
-
 from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
 from zerodim.reference.source import calls
 
-NAMESPACE = {"torch": torch, "F": torch.nn.functional, "operator": operator}
-
 _COMPOSITE = frozenset({Ref, Symbol, NumpyScalar, tuple, ListOf, Slice})
+
+
+def namespace() -> dict[str, Any]:
+    """The names that source may use. torch comes late, since the judge loads this module too."""
+    import torch
+
+    return {"torch": torch, "F": torch.nn.functional, "operator": operator}
 
 
 def prepare(step: Step, variables: list[Any], device: str) -> tuple[Callable[..., Any], list[Any]]:
@@ -36,7 +40,7 @@ def resolve(argument: Any, variables: list[Any], device: str) -> Any:
     if kind is Ref:
         return variables[argument.number]
     if kind is Symbol:
-        return device if argument == TARGET else getattr(torch, argument.name)
+        return device if argument == TARGET else getattr(sys.modules["torch"], argument.name)
     if kind is tuple:
         return tuple([resolve(part, variables, device) for part in argument])
     if kind is ListOf:
@@ -56,7 +60,7 @@ def _function(call: str, count: int, keywords: tuple[str, ...]) -> Callable[...,
         body = f"{text}; return {'None' if call == '[]=' else 'a0'}"
     else:
         body = f"return {text}"
-    scope: dict[str, Any] = dict(NAMESPACE)
+    scope = namespace()
     exec(f"def call({', '.join(names)}): {body}", scope)
     function: Callable[..., Any] = scope["call"]
     return function

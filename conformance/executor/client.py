@@ -12,24 +12,19 @@ from zerodim.conformance.executor.protocol import (
     Facts,
     NotRun,
     Observation,
+    Shows,
     Snapshot,
     Spent,
     Unavailable,
 )
+from zerodim.conformance.targets.catalogue import target_of
+from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 
 _OPENING_PATIENCE = 300.0
 _SCRIPT_PATIENCE = 900.0
 """Enough to compile. The repro of a hang ends itself."""
-_HEAVY_MODULES = {
-    "meta": ["torch._dynamo"],
-    "fake-cuda": ["torch._dynamo"],
-    "decomp": ["torch._dynamo"],
-    "lazy": ["torch._dynamo"],
-    "aot_eager": ["torch._dynamo", "torch._functorch.aot_autograd"],
-    "inductor": ["torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.cpp"],
-}
 
 
 class TargetMissing(BadInput):
@@ -37,8 +32,8 @@ class TargetMissing(BadInput):
 
 
 def preload(server: Server, target: str) -> None:
-    if target in _HEAVY_MODULES:
-        server.preload(_HEAVY_MODULES[target])
+    if target in BUILT_IN and BUILT_IN[target].preloads:
+        server.preload(BUILT_IN[target].preloads)
 
 
 def failures(server: Server, scripts: Iterable[str], at_once: int = 1) -> Iterator[bool]:
@@ -61,22 +56,23 @@ class Executor:
     def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
         self.server = server
         self.imports = list(imports)
-        self._target = target
+        self._name = target
         self._worker: Worker | None = None
         self._has_hung = False
         preload(server, target)
         self.facts = self._open()
+        self.target = target_of(self.facts)
 
     def _open(self) -> Facts:
         worker = Worker(self.server)
-        reply = worker.ask(("open", self._target, self.imports), _OPENING_PATIENCE)
+        reply = worker.ask(("open", self._name, self.imports), _OPENING_PATIENCE)
         if isinstance(reply, Facts):
             self._worker = worker
             return reply
         worker.stop()
         if isinstance(reply, Unavailable):
             raise TargetMissing(reply.reason)
-        raise TargetMissing(f"opening {self._target} ended in {reply.how}. {reply.output}".strip())
+        raise TargetMissing(f"opening {self._name} ended in {reply.how}. {reply.output}".strip())
 
     def run(self, cases: Sequence[Case]) -> Iterator[Observation]:
         """One observation for each case, in order. After a death, the caller may stop asking."""
@@ -92,7 +88,7 @@ class Executor:
             if not isinstance(reply, Died):
                 yield from reply
                 return
-            if self.facts.style == "compiled" and len(cases) > 1:
+            if self.target.compiles and len(cases) > 1:
                 # Any case of the graph may be the culprit.
                 yield from self.run(cases[: len(cases) // 2])
                 cases = cases[len(cases) // 2 :]
@@ -104,7 +100,7 @@ class Executor:
             cases = cases[culprit + 1 :]
 
     def ask_once(self, *request: Any) -> Any:
-        """The reply to a sweep or a grid, or None if one of the calls was fatal."""
+        """The reply to a grid's rows, or None if one of the calls was fatal."""
         reply, _ = self._attempt(*request)
         return None if isinstance(reply, Died) else reply
 
@@ -137,7 +133,7 @@ class Executor:
             # A stalled machine, or a kill from outside: nothing that the case did.
             survived: Observation = alone[0]
             return survived
-        visible = step and not self.facts.takes_programs
+        visible = step and Shows.STEPS in self.target.shows
         before = self.run_one(case._replace(steps=case.steps[:step])) if visible else []
         return [*([] if isinstance(before, NotRun) else before), Snapshot(step, death, None)]
 

@@ -9,16 +9,14 @@ from typing import Any
 
 import torch
 
+from zerodim.conformance.executor.scene import dtype_name
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 
 _CHUNK = 1 << 22
 
 
 class HostMemory:
-    """The transport for the CPU. Others override its methods."""
-
-    shows_storage = True
-    """Whether strides, offsets and aliasing are real."""
+    """The CPU's. Those of other devices override its methods."""
 
     def stage(self, cases: Sequence[Case]) -> None:
         """Announces the batch that follows."""
@@ -100,7 +98,7 @@ def base_of(given: TensorInput) -> Any:
 def blank_like(tensor: Any) -> TensorInput:
     shape = tuple(tensor.shape)
     return TensorInput(
-        str(tensor.dtype).rpartition(".")[2],
+        dtype_name(tensor.dtype),
         bytes(tensor.numel() * tensor.element_size()),
         shape,
         tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape))),

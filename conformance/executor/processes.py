@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,7 @@ class Server:
         status: int | None = self._ask([], (pid, block))
         return status
 
-    def preload(self, modules: list[str]) -> None:
+    def preload(self, modules: Sequence[str]) -> None:
         """Imports modules once, for every worker that is forked from now on."""
         self._ask([], modules, b"i")
 

@@ -8,10 +8,8 @@ import linecache
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from zerodim.conformance.executor.calling import NAMESPACE
-from zerodim.conformance.executor.eager import Scene
-from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
-from zerodim.reference.case import TARGET, Case, NumpyScalar, Step, rewrite
+from zerodim.conformance.executor.calling import namespace
+from zerodim.reference.case import Case, NumpyScalar, Step, leaves_of
 from zerodim.reference.source import calls, literals
 
 _serial = itertools.count()
@@ -24,7 +22,7 @@ class Program:
         self.runs_in_python: list[None] = []
         """One entry for each time that the body ran as ordinary Python."""
         parameters, results, body = [], [], []
-        scope: dict[str, Any] = {**NAMESPACE, "runs": self.runs_in_python}
+        scope: dict[str, Any] = {**namespace(), "runs": self.runs_in_python}
         for position, case in enumerate(cases):
             count = len(case.inputs)
             names = [f"v{position}_{at}" for at in range(count + len(case.steps))]
@@ -32,7 +30,8 @@ class Program:
             results += names[count:]
             for name, step in zip(names[count:], case.steps):
                 body.append(_statement(name, step, names, device))
-                rewrite(step, lambda leaf: _import_numpy(leaf, scope))
+            if NumpyScalar in map(type, leaves_of(case.steps)):
+                scope["np"] = importlib.import_module("numpy")
         lines = [
             f"def program({', '.join(parameters)}):",
             "    if not torch.compiler.is_dynamo_compiling(): runs.append(None)",
@@ -48,31 +47,8 @@ class Program:
         self.function: Callable[..., Any] = scope["program"]
 
 
-def _import_numpy(leaf: Any, scope: dict[str, Any]) -> None:
-    if type(leaf) is NumpyScalar:
-        scope["np"] = importlib.import_module("numpy")
-
-
 def _statement(name: str, step: Step, names: Sequence[str], device: str) -> str:
-    args = [literals.argument(part, names, device) for part in step.args]
-    if step.call in ("[]", "[]="):
-        args[1] = args[1][1:-1] if type(step.args[1]) is tuple and step.args[1] else args[1]
-    elif step.call in (*calls.OPERATORS, *calls.COMPARISONS):
-        args = [f"({text})" for text in args]
-    kwargs = [
-        (key, literals.argument(part, names, device))
-        for key, part in step.kwargs
-        if not (device == "cpu" and key == "device" and part == TARGET)
-    ]
-    text = calls.spell(step.call, args, kwargs)
+    text = literals.step_source(step, names, device)
     if step.call in calls.STATEMENTS:
-        return f"{text}; {name} = {'None' if step.call == '[]=' else args[0]}"
+        return f"{text}; {name} = {'None' if step.call == '[]=' else names[step.args[0].number]}"
     return f"{name} = {text}"
-
-
-def final_snapshot(scene: Scene, results: Sequence[Any]) -> Snapshot:
-    changed = scene.changes()
-    first = len(scene.variables)
-    *others, last = [scene.add(value) for value in results]
-    tensors = {at: seen for at, seen in enumerate(others, first) if type(seen) is SeenTensor}
-    return Snapshot(len(others), last, changed, tensors)

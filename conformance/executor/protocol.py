@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import mmap
 import pickle
 import socket
 import struct
+from enum import Flag, auto
 from typing import Any, NamedTuple, Union
 
 _LENGTH = struct.Struct("<Q")
@@ -17,10 +19,27 @@ PROGRESS = struct.Struct("<qqq")
 DEVICE_ASSERTION = "device-side assert"
 """How a GPU refuses an index that is out of range. It costs the context."""
 
-NEEDS_CUDA = "the call needs a real CUDA device"
-"""Why a fake tensor's case is not run. A build with CUDA gets further than one without."""
+NEEDS_ANOTHER_BUILD = "the call needs a real CUDA device"
+"""A reason not to run a case that lies in how torch was built, and says nothing of the case."""
 
-NEEDS_KERNEL = "it depends on a kernel's result"
+
+class Shows(Flag):
+    """What a target lets be seen, and so what it is judged on."""
+
+    VALUES = auto()
+    KERNEL_RESULTS = auto()
+    """Whether kernels run at all, so that they can find a bad index."""
+    STRIDES = auto()
+    ALIASING = auto()
+    MUTATION = auto()
+    """What a step has written to its inputs and to earlier results."""
+    STEPS = auto()
+    """Otherwise a case runs as one function of its inputs."""
+    WORDING = auto()
+    """Whether errors have the words of ATen's kernels, by which their causes are told."""
+    STORAGE = STRIDES | ALIASING
+    ELEMENTS = VALUES | KERNEL_RESULTS | MUTATION
+    ALL = ELEMENTS | STORAGE | STEPS | WORDING
 
 
 class Facts(NamedTuple):
@@ -40,7 +59,7 @@ class Facts(NamedTuple):
     patience: float = 20.0
     """Seconds without progress after which a case has hung."""
     style: str = "eager"
-    """How cases are run: `eager`, `compiled`, or the name of meta, fake-cuda, decomp or vmap."""
+    """`compiled` if a compiler stands in front of the device."""
     memory: int = 0
     """The device's, in bytes, if huge tensors can be moved to it."""
     declared_dtypes: tuple[str, ...] | None = None
@@ -56,20 +75,6 @@ class Facts(NamedTuple):
     def processor(self) -> str:
         machine = self.platform.rpartition(" ")[2]
         return _PROCESSORS.get(machine.lower(), machine)
-
-    @property
-    def has_values(self) -> bool:
-        return self.style not in ("meta", "fake-cuda")
-
-    @property
-    def shares_graphs(self) -> bool:
-        """It pays only where code is generated."""
-        return self.target.partition("@")[0] == "inductor"
-
-    @property
-    def takes_programs(self) -> bool:
-        """Whether a case runs as one function of its inputs, whose steps are invisible."""
-        return self.style in ("compiled", "vmap")
 
     @property
     def device_type(self) -> str:
@@ -151,6 +156,10 @@ class CannotRun(Exception):
     """Raised inside the executor, and reported as `NotRun`."""
 
 
+class Unreadable(Exception):
+    """A device's own way back to the host raised, with the error as the cause."""
+
+
 Observation = Union[list[Snapshot], NotRun]
 
 
@@ -158,6 +167,18 @@ class Spent(NamedTuple):
     """The worker's device is lost. These are the observations of the leading cases."""
 
     observations: list[Observation]
+
+
+class Progress:
+    """Tells the client where the worker is, in a way that outlives the worker."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._memory = mmap.mmap(descriptor, PROGRESS.size)
+        self._beats = 0
+
+    def at(self, case: int, step: int) -> None:
+        self._beats += 1
+        PROGRESS.pack_into(self._memory, 0, self._beats, case, step)
 
 
 def send(channel: socket.socket, message: Any) -> None:

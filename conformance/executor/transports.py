@@ -1,4 +1,4 @@
-"""Moves bytes to and from a device other than the CPU."""
+"""Moves bytes to and from a device other than the CPU. Each class is a target's `memory`."""
 
 from __future__ import annotations
 
@@ -8,14 +8,10 @@ from typing import Any
 import torch
 
 from zerodim.conformance.executor import host
-from zerodim.conformance.executor.protocol import CannotRun
+from zerodim.conformance.executor.protocol import CannotRun, Unreadable
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 
 _CHUNK = 1 << 26
-
-
-class Unreadable(Exception):
-    """The device's own way back to the host raised, with the error as the cause."""
 
 
 def _as_bytes(storage: Any) -> Any:
@@ -91,8 +87,6 @@ class DeviceMemory(host.HostMemory):
 class TypedTransfer(host.HostMemory):
     """For a device that hides its storage: a typed base goes across, and a view is taken there."""
 
-    shows_storage = False
-
     def __init__(
         self,
         to_device: Callable[[Any], Any],
@@ -143,3 +137,25 @@ class TypedTransfer(host.HostMemory):
 
     def synchronize(self) -> None:
         self._synchronize()
+
+
+class NoMemory(host.HostMemory):
+    """For tensors that have metadata and nothing else."""
+
+    def __init__(self, device: str, real_cpu_tensors: bool) -> None:
+        self._device = device
+        self._real_cpu_tensors = real_cpu_tensors
+
+    def build(self, given: TensorInput) -> tuple[Any, Any]:
+        if given.quantization:
+            raise CannotRun("a quantized tensor has no form without values")
+        if given.on_cpu and self._real_cpu_tensors:
+            return super().build(given)
+        dtype, device = getattr(torch, given.dtype), "cpu" if given.on_cpu else self._device
+        assert isinstance(given.data, bytes)
+        base = torch.empty(len(given.data) // dtype.itemsize, dtype=dtype, device=device)
+        view = base.as_strided(given.shape, given.strides, given.offset).detach()
+        return host.flagged(view, given), None
+
+    def elements(self, tensor: Any) -> Any:
+        return None

@@ -8,27 +8,28 @@ from typing import Any
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.elements import element_at
 from zerodim.conformance.judge.verdict import Fault
-from zerodim.reference import memory
-from zerodim.reference.case import Case
-from zerodim.reference.devices import Device
-from zerodim.reference.latitude import AtLeast, Loose, Near, OneOf, Parts
+from zerodim.reference.allowed import AtLeast, Loose, Near, OneOf, Parts
+from zerodim.reference.case import Case, window_of
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.devices import Device
 from zerodim.reference.source import literals
 from zerodim.reference.source.description import SHOWN
 from zerodim.reference.tensor import Size, Tensor
 from zerodim.reports.repro import Check
+from zerodim.reports.results import Symptom
 
 
 def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
     mismatch, result = fault.mismatch, fault.snapshot.result
     raised = isinstance(result, Raised)
-    if mismatch.kind == "missing-error":
+    if mismatch.kind == Symptom.MISSING_ERROR:
         return Check(must_raise=fault.right.refusals[0].reason)
-    if mismatch.kind in ("internal-assertion", "wrong-error") and fault.right.refusals:
+    if mismatch.kind in (Symptom.INTERNAL_ASSERTION, Symptom.WRONG_ERROR) and fault.right.refusals:
         wording = "INTERNAL ASSERT" if "INTERNAL ASSERT" in result.message else result.message[:40]
         return Check(must_raise=fault.right.refusals[0].reason, wrong_wording=wording)
     if mismatch.variable < 0:
-        return Check(may_raise=not raised, may_hang=mismatch.kind == "hang")
+        return Check(may_raise=not raised, may_hang=mismatch.kind == Symptom.HANG)
     probe = mismatch.probe.format(names[mismatch.variable], names=names)
     earlier = _same_computation(fault)
     if mismatch.elements and earlier is not None:
@@ -38,7 +39,7 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
         ]
     elif mismatch.elements:
         lines = _element_check(case, fault, probe)
-    elif mismatch.kind == "wrong-device" and isinstance(mismatch.expected, str):
+    elif mismatch.kind == Symptom.WRONG_DEVICE and isinstance(mismatch.expected, str):
         lines = _device_check(probe.removesuffix(".device.type"), mismatch.expected)
     else:
         lines = [f"got = {probe}", f"assert {condition('got', mismatch.expected)}, got"]
@@ -48,14 +49,8 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
 
 def _same_computation(fault: Fault) -> int | None:
     """An earlier variable that the result must equal, whichever allowed value that has."""
-    machine = fault.right
-    origins = [
-        type(each) is Tensor and machine.storages[each.storage].origin for each in machine.variables
-    ]
-    repeated = (
-        fault.mismatch.variable == len(origins) - 1 and origins[-1] and origins[-1] in origins[:-1]
-    )
-    return origins.index(origins[-1]) if repeated else None
+    first, variable = fault.right.agrees_with, fault.mismatch.variable
+    return first if variable == len(fault.right.variables) - 1 else None
 
 
 def _device_check(tensor: str, device: str) -> list[str]:
@@ -71,7 +66,9 @@ def _element_check(case: Case, fault: Fault, tensor: str) -> list[str]:
     assert fault.mismatch.elements is not None
     view, observed, positions = fault.mismatch.elements
     variable = fault.mismatch.variable
-    if variable < len(case.inputs) and fault.right.variables[variable][2:5] != view[2:5]:
+    if variable < len(case.inputs) and window_of(fault.right.variables[variable]) != window_of(
+        view
+    ):
         given: Tensor = fault.right.variables[variable]
         if given.shape or view.numel > 1:
             tensor += f".as_strided({view.shape}, (1,), 0)"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from zerodim.conformance.deviations.registry import DEVIATIONS
 from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
     Died,
@@ -15,14 +14,17 @@ from zerodim.conformance.executor.protocol import (
 )
 from zerodim.conformance.judge.causes import causes_of, names_a_cause
 from zerodim.conformance.judge.elements import compare_elements, whole_storage
+from zerodim.conformance.judge.machines import Trial
 from zerodim.conformance.judge.mismatch import Mismatch
-from zerodim.reference import gradients, layout
+from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.reference.allowed import ANYTHING, Loose, identical
 from zerodim.reference.case import Contents
-from zerodim.reference.devices import Device
-from zerodim.reference.latitude import ANYTHING, Loose, identical
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.semantics import gradients, layout
+from zerodim.reference.semantics.devices import Device
 from zerodim.reference.tensor import Size, Tensor
+from zerodim.reports.results import Symptom
 
 Seen = dict[int, Contents]
 """By variable, the latest contents: an input's whole storage, or another tensor's elements."""
@@ -36,11 +38,15 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
     if type(result) is Died:
         if result.how == "SIGFPE" and Cause.SIGFPE in predicted:
             return None
-        return Mismatch("hang" if result.how == "hang" else "crash")
+        return Mismatch(Symptom.HANG if result.how == "hang" else Symptom.CRASH)
     if type(result) is Raised:
         found = _compare_error(machine, result, predicted)
     elif predicted:
-        return None if machine.tainted and predicted <= _NEEDS_VALUES else Mismatch("missing-error")
+        return (
+            None
+            if machine.tainted and predicted <= _NEEDS_VALUES
+            else Mismatch(Symptom.MISSING_ERROR)
+        )
     else:
         found = _compare_invisible(machine, snapshot) or _compare_value(
             machine, len(machine.variables) - 1, "{0}", machine.variables[-1], result
@@ -48,7 +54,9 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
     if snapshot.changed is None or (found and not found.elements):
         return found
     in_memory = _compare_contents(machine, seen, inputs, raised=type(result) is Raised)
-    return in_memory if in_memory and (not found or in_memory.kind == "stray-write") else found
+    return (
+        in_memory if in_memory and (not found or in_memory.kind == Symptom.STRAY_WRITE) else found
+    )
 
 
 def _compare_invisible(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
@@ -63,17 +71,19 @@ def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mi
     if DEVICE_ASSERTION in error.message:
         # A kernel has no other way to refuse the data that it finds.
         in_data = any(refusal.in_data for refusal in machine.refusals)
-        return None if in_data else Mismatch("internal-assertion")
+        return None if in_data else Mismatch(Symptom.INTERNAL_ASSERTION)
     causes = causes_of(error)
     if causes & predicted:
         return None
     if Cause.ASSERTION in causes:
-        return Mismatch("internal-assertion")
+        return Mismatch(Symptom.INTERNAL_ASSERTION)
     if not predicted:
-        return None if machine.tainted and causes & _NEEDS_VALUES else Mismatch("spurious-error")
+        return (
+            None if machine.tainted and causes & _NEEDS_VALUES else Mismatch(Symptom.SPURIOUS_ERROR)
+        )
     # A deviation predicts one particular error, so it gets no benefit of the doubt.
-    deviating = machine.inquiry is not None and not machine.inquiry.chosen.isdisjoint(DEVIATIONS)
-    return Mismatch("wrong-error") if deviating or names_a_cause(error) else None
+    deviating = isinstance(machine, Trial) and any(name in DEVIATIONS for name in machine.chosen)
+    return Mismatch(Symptom.WRONG_ERROR) if deviating or names_a_cause(error) else None
 
 
 def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -> Mismatch | None:
@@ -120,10 +130,14 @@ def _compare_value(
         right = type(plain) is type(observed) and plain == observed
     if right:
         return None
-    symptom = {Size: "wrong-shape", DType: "wrong-dtype", Device: "wrong-device"}.get(kind)
+    symptom = {
+        Size: Symptom.WRONG_SHAPE,
+        DType: Symptom.WRONG_DTYPE,
+        Device: Symptom.WRONG_DEVICE,
+    }.get(kind)
     if symptom is None:
         same_type = isinstance(expected, Loose) or kind is type(observed)
-        symptom = "wrong-value" if same_type else "wrong-dtype"
+        symptom = Symptom.WRONG_VALUE if same_type else Symptom.WRONG_DTYPE
     return Mismatch(symptom, variable, probe, expected, observed)
 
 
@@ -141,26 +155,32 @@ def _compare_tensor(
     device = "cpu" if tensor.on_cpu else machine.device
     if seen.dtype != tensor.dtype.name:
         return Mismatch(
-            "wrong-dtype", variable, f"{probe}.dtype", tensor.dtype, SeenObject("dtype", seen.dtype)
+            Symptom.WRONG_DTYPE,
+            variable,
+            f"{probe}.dtype",
+            tensor.dtype,
+            SeenObject("dtype", seen.dtype),
         )
     if seen.shape != tensor.shape:
-        return Mismatch("wrong-shape", variable, f"tuple({probe}.shape)", tensor.shape, seen.shape)
+        return Mismatch(
+            Symptom.WRONG_SHAPE, variable, f"tuple({probe}.shape)", tensor.shape, seen.shape
+        )
     if seen.device != device:
-        return Mismatch("wrong-device", variable, f"{probe}.device.type", device, seen.device)
-    found = None if seen.alias is None else _compare_layout(machine, variable, probe, tensor, seen)
+        return Mismatch(Symptom.WRONG_DEVICE, variable, f"{probe}.device.type", device, seen.device)
+    found = _compare_layout(machine, variable, probe, tensor, seen)
     if found:
         return found
     tracked = gradients.requires_grad(machine, tensor)
     if seen.requires_grad is not None and seen.requires_grad != tracked:
         return Mismatch(
-            "wrong-value", variable, f"{probe}.requires_grad", tracked, seen.requires_grad
+            Symptom.WRONG_VALUE, variable, f"{probe}.requires_grad", tracked, seen.requires_grad
         )
     if seen.data is None:
         return None
     found = compare_elements(machine, variable, tensor, as_stored(tensor, seen))
-    if found and found.kind == "stray-write" and seen.alias == -1:
+    if found and found.kind == Symptom.STRAY_WRITE and seen.alias == -1:
         # An earlier step made it, as backward makes a gradient, but this is its first sight.
-        found = found._replace(kind="wrong-value")
+        found = found._replace(kind=Symptom.WRONG_VALUE)
     return found and found._replace(probe=probe)
 
 
@@ -177,19 +197,20 @@ def as_stored(tensor: Tensor, seen: SeenTensor) -> Any:
 def _compare_layout(
     machine: Machine, variable: int, probe: str, tensor: Tensor, seen: SeenTensor
 ) -> Mismatch | None:
-    assert seen.alias is not None and seen.strides is not None
     owner = -1
     for number in range(variable):
         other = machine.variables[number]
         if type(other) is Tensor and other.storage == tensor.storage:
             owner = number
             break
-    if seen.alias != owner:
+    if seen.alias is not None and seen.alias != owner:
         other = f"{{names[{max(owner, seen.alias)}]}}"
         shared = f"{probe}.untyped_storage()._cdata == {other}.untyped_storage()._cdata"
         return Mismatch(
-            "wrong-layout", variable, f"({shared})", owner > seen.alias, owner < seen.alias
+            Symptom.WRONG_LAYOUT, variable, f"({shared})", owner > seen.alias, owner < seen.alias
         )
+    if seen.strides is None:
+        return None
     is_view = owner >= 0
     promised = is_view or machine.layout_promised
     if promised and not layout.same_strides(tensor.shape, tensor.strides, seen.strides):
@@ -199,7 +220,7 @@ def _compare_layout(
             if size > 1 and tensor.strides[at] != seen.strides[at]
         )
         return Mismatch(
-            "wrong-layout",
+            Symptom.WRONG_LAYOUT,
             variable,
             f"{probe}.stride({dim})",
             tensor.strides[dim],
@@ -208,10 +229,14 @@ def _compare_layout(
     if is_view and 0 not in tensor.shape:
         if seen.offset != tensor.offset:
             return Mismatch(
-                "wrong-layout", variable, f"{probe}.storage_offset()", tensor.offset, seen.offset
+                Symptom.WRONG_LAYOUT,
+                variable,
+                f"{probe}.storage_offset()",
+                tensor.offset,
+                seen.offset,
             )
         flags, seen_flags = (tensor.conj, tensor.neg), (seen.conj, seen.neg)
         if flags != seen_flags:
             both = f"({probe}.is_conj(), {probe}.is_neg())"
-            return Mismatch("wrong-value", variable, both, flags, seen_flags)
+            return Mismatch(Symptom.WRONG_VALUE, variable, both, flags, seen_flags)
     return None

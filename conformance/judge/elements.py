@@ -7,13 +7,14 @@ from itertools import islice
 from typing import Any
 
 from zerodim.conformance.judge.mismatch import Mismatch, WrongElements
-from zerodim.reference import buffers, memory
+from zerodim.reference.allowed import admits, sample
 from zerodim.reference.case import Contents
-from zerodim.reference.latitude import admits, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.semantics import buffers, memory
 from zerodim.reference.tensor import Tensor
+from zerodim.reports.results import Symptom
 
 _REPORTED = 4096
 
@@ -31,7 +32,7 @@ def compare_elements(
         return None
     if buffers.length(expected) != buffers.length(observed):
         sizes = (buffers.length(expected), buffers.length(observed))
-        return Mismatch("wrong-layout", variable, "{0}.untyped_storage().nbytes()", *sizes)
+        return Mismatch(Symptom.WRONG_LAYOUT, variable, "{0}.untyped_storage().nbytes()", *sizes)
     positions = list(islice(_wrong_positions(machine, view, expected, observed), _REPORTED))
     if not positions:
         return None
@@ -61,15 +62,10 @@ def _wrong_positions(
         if not admits(view.dtype.unpack(expected[:size]), view.dtype.unpack(observed[:size])):
             yield from range(count)
         return
-    verdicts: dict[tuple[int, bytes], bool] = {}
-    allowed_values = memory.expected(machine, view)
-    for position, allowed in enumerate(allowed_values):
-        unit = observed[position * size : (position + 1) * size]
-        key = (id(allowed), unit)
-        if key not in verdicts:
-            verdicts[key] = admits(allowed, view.toggle(view.dtype.unpack(unit)))
-        if not verdicts[key]:
-            yield position
+    units = [observed[start : start + size] for start in range(0, len(observed), size)]
+    seen = {unit: view.toggle(view.dtype.unpack(unit)) for unit in set(units)}
+    right = machine.each(admits, memory.expected(machine, view), [seen[unit] for unit in units])
+    yield from (position for position, is_right in enumerate(right) if not is_right)
 
 
 def written_test(machine: Machine, view: Tensor) -> Any:
@@ -87,7 +83,7 @@ def written_test(machine: Machine, view: Tensor) -> Any:
     )
 
 
-def _kind(machine: Machine, wrong: WrongElements) -> str:
+def _kind(machine: Machine, wrong: WrongElements) -> Symptom:
     view, offsets = wrong.view, wrong.view.offsets
     was_written = written_test(machine, view)
     positions = (
@@ -96,7 +92,7 @@ def _kind(machine: Machine, wrong: WrongElements) -> str:
         else [*wrong.positions[:32], *wrong.positions[-32:]]
     )
     if not all(was_written(offsets[position]) for position in positions):
-        return "stray-write"
+        return Symptom.STRAY_WRITE
     if view.dtype.is_inexact:
         right = memory.expected(machine, view, [offsets[position] for position in positions[:4]])
         seen = [element_at(view, wrong.observed, position) for position in positions[:4]]
@@ -104,8 +100,8 @@ def _kind(machine: Machine, wrong: WrongElements) -> str:
             _adjacent(sample(one), other, view.dtype)
             for one, other in zip(right, seen, strict=True)
         ):
-            return "rounding"
-    return "wrong-value"
+            return Symptom.ROUNDING
+    return Symptom.WRONG_VALUE
 
 
 def _adjacent(right: Any, seen: Any, dtype: DType) -> bool:

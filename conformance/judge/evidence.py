@@ -9,12 +9,12 @@ from zerodim.conformance.judge.elements import element_at, written_test
 from zerodim.conformance.judge.explanation import expectation, observed_text
 from zerodim.conformance.judge.mismatch import WrongElements
 from zerodim.conformance.judge.verdict import Fault
-from zerodim.reference import buffers, layout, memory
+from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Case
-from zerodim.reference.latitude import Loose
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.semantics import buffers, layout, memory
 from zerodim.reference.source.description import describe
-from zerodim.reports.results import Element, Slot
+from zerodim.reports.results import Element, Slot, Symptom
 
 _ELEMENTS = 4
 _SLOTS = 48
@@ -35,7 +35,7 @@ def contrast(case: Case, fault: Fault, names: Sequence[str]) -> tuple[str, str]:
             f"{probe} is {observed_text(mismatch.observed)}",
         )
     observed = observed_text(fault.snapshot.result)
-    if mismatch.kind == "missing-error":
+    if mismatch.kind == Symptom.MISSING_ERROR:
         observed = f"no error: {observed}"
     return expectation(fault.right, case.steps[fault.snapshot.step]), observed
 

@@ -8,16 +8,17 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor
 from zerodim.conformance.judge.elements import element_at
-from zerodim.reference.case import Step
-from zerodim.reference.latitude import Loose
-from zerodim.reference.machine import Inquiry, Machine
+from zerodim.conformance.judge.machines import Trial
+from zerodim.reference import interpreter
+from zerodim.reference.allowed import Loose
+from zerodim.reference.case import Case, Step
+from zerodim.reference.editions import Edition
+from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.operation import CALLS
-from zerodim.reference.rules import Rule
-from zerodim.reference.scalars import NUMBERS
+from zerodim.reference.signature import NUMBERS
 from zerodim.reference.source import description
-from zerodim.reference.source.validation import advance_checked
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Reasoning
 
@@ -25,14 +26,25 @@ _TELLING = (*NUMBERS, DType, FloatFormat)
 _MOST_NOTES = 8
 
 
-def reasoning(machine: Machine, step: Step, source: str) -> tuple[Machine, Reasoning]:
-    """Takes one step on a fork of the machine."""
-    decisions: list[tuple[Rule, tuple[Any, ...], Any]] = []
-    after = machine.fork(Inquiry(decisions=decisions))
-    advance_checked(after, step)
-    owner = CALLS[step.call].rule
+def reasonings(
+    case: Case, edition: Edition, device: str, sources: Sequence[str]
+) -> tuple[Machine, list[Reasoning]]:
+    """One for each step up to the first refusal, and the machine after the last."""
+    machine = interpreter.start(Trial, case, edition, device)
+    found = []
+    for step, source in zip(interpreter.stepping(machine, case.steps), sources, strict=False):
+        # Describing the result consults rules of its own.
+        notes = _notes(machine, step)
+        found.append(Reasoning(source, expectation(machine, step), notes))
+        machine.consulted.clear()
+        machine.decisions.clear()
+    return machine, found
+
+
+def _notes(after: Trial, step: Step) -> list[str]:
+    owner = CALLS[step.call].operation.rule
     notes = {owner: owner.statement}
-    for rule, args, result in decisions:
+    for rule, args, result in after.decisions:
         given = [repr(part) for part in args if type(part) in _TELLING]
         decided = type(result) in _TELLING or isinstance(result, Loose)
         unchanged = given[:1] == [repr(result)] and len(args) <= 2
@@ -42,18 +54,7 @@ def reasoning(machine: Machine, step: Step, source: str) -> tuple[Machine, Reaso
         if rule.kind == "latitude" or rule.note:
             notes[rule] = rule.statement + (f" ({rule.note})" if rule.note else "")
     notes |= {refusal.rule: refusal.rule.statement for refusal in after.refusals[:1]}
-    lines = [f"{rule.id}: {text}" for rule, text in notes.items()]
-    return after, Reasoning(source, expectation(after, step), lines[:_MOST_NOTES])
-
-
-def reasonings(machine: Machine, steps: Sequence[Step], sources: Sequence[str]) -> list[Reasoning]:
-    found = []
-    for step, source in zip(steps, sources, strict=False):
-        machine, explained = reasoning(machine, step, source)
-        found.append(explained)
-        if machine.refusals:
-            break
-    return found
+    return [f"{rule.id}: {text}" for rule, text in notes.items()][:_MOST_NOTES]
 
 
 def expectation(machine: Machine, step: Step) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.case import Contents
 from zerodim.reference.tensor import Tensor
+from zerodim.reports.results import Symptom
 
 
 class WrongElements(NamedTuple):
@@ -17,7 +18,7 @@ class WrongElements(NamedTuple):
 
 
 class Mismatch(NamedTuple):
-    kind: str
+    kind: Symptom
     variable: int = -1
     probe: str = "{0}"
     """Python source for what differs, with `{0}` for the variable and `{names[n]}` for others."""

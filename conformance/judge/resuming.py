@@ -5,9 +5,9 @@ from __future__ import annotations
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
 from zerodim.conformance.judge.comparison import Seen
 from zerodim.conformance.judge.elements import whole_storage
-from zerodim.reference import buffers, gradients, layout
-from zerodim.reference.latitude import AtLeast, Loose
+from zerodim.reference.allowed import AtLeast, Loose
 from zerodim.reference.machine import Machine
+from zerodim.reference.semantics import buffers, gradients, layout
 from zerodim.reference.tensor import NOTHING, Tensor
 
 

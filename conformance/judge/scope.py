@@ -5,29 +5,29 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from zerodim.conformance.executor.protocol import Facts, Raised
-from zerodim.reference.case import Case, Symbol, TensorInput, rewrite
-from zerodim.reference.devices import step_is_on_cpu
+from zerodim.conformance.executor.protocol import Facts, Raised, Shows
+from zerodim.reference.case import Case, Symbol, leaves_of, tensors_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
+from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
+
+
+def dtypes_named(case: Case) -> list[str]:
+    symbols = (leaf for leaf in leaves_of(case.steps) if type(leaf) is Symbol)
+    return [symbol.name for symbol in symbols if symbol.name in DTYPES]
 
 
 def undeclared(case: Case, facts: Facts) -> str:
     """Why the case lies outside what a backend declares, as far as its text shows."""
     if facts.declared_ops is not None:
-        for name in (CALLS[step.call].name for step in case.steps):
+        for name in (CALLS[step.call].operation.name for step in case.steps):
             if not any(fnmatchcase(name, pattern) for pattern in facts.declared_ops):
                 return f"{name} is not declared"
     if facts.declared_dtypes is None:
         return ""
-    leaves: list[object] = []
-    rewrite(case.steps, leaves.append)
-    named = [
-        given.dtype for given in case.inputs if type(given) is TensorInput and not given.on_cpu
-    ]
-    named += [leaf.name for leaf in leaves if type(leaf) is Symbol and leaf.name in DTYPES]
+    named = [given.dtype for given in tensors_of(case) if not given.on_cpu] + dtypes_named(case)
     return _first_undeclared(named, facts.declared_dtypes)
 
 
@@ -46,7 +46,7 @@ def undeclared_in_error(case: Case, error: Raised, facts: Facts) -> str:
     """A CPU operand or the default dtype can bring an undeclared dtype into a computation."""
     if facts.declared_dtypes is None:
         return ""
-    brought = [given.dtype for given in case.inputs if type(given) is TensorInput]
+    brought = [given.dtype for given in tensors_of(case)]
     named = [name for name in (case.default_dtype, *brought) if name in error.message]
     return _first_undeclared(named, facts.declared_dtypes)
 
@@ -55,11 +55,11 @@ def _first_undeclared(names: Sequence[str], declared: Sequence[str]) -> str:
     return next((f"{name} is not declared" for name in names if name not in declared), "")
 
 
-def visible_refusals(machine: Machine, facts: Facts) -> list[Refusal]:
+def visible_refusals(machine: Machine, shows: Shows) -> list[Refusal]:
     """Those that a target can make although it runs no kernels, or has no values at all."""
-    if not facts.has_values:
+    if Shows.VALUES not in shows:
         unseen = (Cause.OVERFLOW, Cause.DOMAIN, Cause.UNSUPPORTED)
         return [each for each in machine.refusals if not (each.in_data or each.cause in unseen)]
-    if facts.runs_kernels or step_is_on_cpu(machine):
+    if Shows.KERNEL_RESULTS in shows or step_is_on_cpu(machine):
         return machine.refusals
     return [each for each in machine.refusals if not each.in_data]

@@ -9,14 +9,15 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from zerodim.conformance.judge.verdict import evaluate
-from zerodim.reference import interpreter, memory
+from zerodim.conformance.judge.machines import Quick
+from zerodim.reference import interpreter
 from zerodim.reference.case import NumpyScalar, TensorInput
 from zerodim.reference.editions import Edition
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.scalars import NUMBERS
+from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.semantics import memory
+from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.grids import Row
@@ -27,7 +28,7 @@ Forecast = bytes | frozenset[Cause] | None
 
 
 class Stencil(NamedTuple):
-    """An image, which is what `executor/grids.py` reports of a call, without its value."""
+    """An image, which is what `executor/rows.py` reports of a call, without its value."""
 
     row: Row
     size: int
@@ -52,7 +53,8 @@ def plain_value(dtype: DType) -> Any:
 def stencil_of(row: Row, dtype: DType, edition: Edition) -> Stencil | None:
     """None unless the row simply writes its value to some elements of `dtype`."""
     one, other = plain_value(dtype), False if dtype.is_bool else 2
-    probes = (one, other, zero_dim(dtype, held_by(dtype, one)))
+    carrier = dtype if dtype.is_numeric else FLOAT32
+    probes = (one, other, zero_dim(carrier, held_by(carrier, one)))
     machines = [machine for probe in probes if (machine := _outcome(row, probe, edition))]
     if len(machines) < len(probes) or any(machine.refusals for machine in machines):
         return None
@@ -88,10 +90,10 @@ def forecast(stencil: Stencil, value: Any, edition: Edition) -> Forecast:
 def _outcome(row: Row, value: Any, edition: Edition) -> Machine | None:
     """None if anything is unspecified, or an input is resized."""
     case = row.holding(value)
-    machine = interpreter.start(case, edition)
+    machine = interpreter.start(Quick, case, edition)
     inputs = machine.variables.copy()
     try:
-        evaluate(machine, case.steps)
+        interpreter.evaluate(machine, case.steps)
     except NotModelled:
         return None
     resized = any(new is not old for new, old in zip(machine.variables, inputs, strict=False))

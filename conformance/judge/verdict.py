@@ -6,32 +6,35 @@ import heapq
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from zerodim.conformance.deviations.registry import DEVIATIONS, Deviation, twins_of
 from zerodim.conformance.executor.protocol import (
     Died,
-    Facts,
     NotRun,
     Observation,
     Raised,
     SeenTensor,
+    Shows,
     Snapshot,
 )
 from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.comparison import Seen, as_stored, compare
+from zerodim.conformance.judge.machines import Quick, Trial
 from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.conformance.judge.resuming import go_on_from
+from zerodim.conformance.known.registry import DEVIATIONS, Deviation, twins_of
+from zerodim.conformance.targets.target import Target
 from zerodim.reference import interpreter
+from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step, TensorInput
-from zerodim.reference.devices import RUN_TIME_FACT
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.latitude import ANYTHING
-from zerodim.reference.machine import Cause, Inquiry, Machine
+from zerodim.reference.interpreter import receive_inputs
+from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.operation import CALLS
-from zerodim.reference.programs import receive_inputs
-from zerodim.reference.promotion import result_type
 from zerodim.reference.rules import CLEAN_REFUSAL, NO_CRASH, UNTOUCHED, Rule
+from zerodim.reference.semantics.devices import RUN_TIME_FACT
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reports.results import Outcome, Symptom
 
 _MOST_TRIALS = 256
 
@@ -49,7 +52,7 @@ class Fault(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    outcome: str
+    outcome: Outcome
     faults: Sequence[Fault] = ()
     """Those that deviations explain, and last the new one, if the outcome is `new`."""
     rules: Iterable[Rule] = ()
@@ -57,35 +60,27 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    def __init__(
-        self,
-        target: str,
-        device: str,
-        version: str,
-        deviations: Iterable[Deviation] | None = None,
-        facts: Facts | None = None,
-    ) -> None:
-        """Without `facts`, the target is eager, on x86-64, has values and supports everything."""
-        self._facts = facts or Facts(target, device, version, "", "x86_64", "", "", 0, (), True)
-        self.device = device
-        self.edition = edition_of(version)
+    def __init__(self, target: Target, deviations: Iterable[Deviation] | None = None) -> None:
+        self._facts, self._shows = target.facts, target.shows
+        self._sees_steps = Shows.STEPS in target.shows
+        self.edition = edition_of(target.facts.torch)
         if deviations is None:
-            deviations = (each for each in DEVIATIONS.values() if each.affects(self._facts))
+            deviations = (each for each in DEVIATIONS.values() if each.affects(target))
         self.deviations = tuple(deviations)
         self._twins = twins_of(self.deviations)
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
         if reason := scope.undeclared(case, self._facts):
-            return Verdict("unsupported", reason=reason)
+            return Verdict(Outcome.UNSUPPORTED, reason=reason)
         if isinstance(observation, NotRun):
-            return Verdict("not_run", reason=observation.reason)
+            return Verdict(Outcome.NOT_RUN, reason=observation.reason)
         try:
             return self._judge(case, observation)
         except NotModelled as error:
-            return Verdict("not_run", reason=f"not modelled: {error}")
+            return Verdict(Outcome.NOT_RUN, reason=f"not modelled: {error}")
 
     def _judge(self, case: Case, snapshots: list[Snapshot]) -> Verdict:
-        machine = interpreter.start(case, self.edition, self.device)
+        machine: Machine = interpreter.start(Quick, case, self.edition, self._facts.device_type)
         inputs = len(case.inputs)
         seen: Seen = {
             at: given.data for at, given in enumerate(case.inputs) if type(given) is TensorInput
@@ -98,15 +93,18 @@ class Judge:
             steps, done = case.steps[done : snapshot.step + 1], snapshot.step + 1
             seen.update(snapshot.changed or ())
             before, result = machine, snapshot.result
-            machine = self._evaluate(before.fork(), case, steps)
+            machine = before.fork(Quick)
+            interpreter.evaluate(machine, self._received(machine, case, steps))
             reason = scope.undeclared_result(machine, self._facts)
             if type(result) is Raised:
                 reason = reason or scope.undeclared_in_error(case, result, self._facts)
             if reason and not faults:
-                return Verdict("unsupported", reason=reason)
+                return Verdict(Outcome.UNSUPPORTED, reason=reason)
             if type(result) is Raised and machine.optional and self._declines(result, machine):
                 if not faults:
-                    return Verdict("unsupported", reason=result.message.partition("\n")[0][:120])
+                    return Verdict(
+                        Outcome.UNSUPPORTED, reason=result.message.partition("\n")[0][:120]
+                    )
                 break
             rules.update(machine.consulted)
             rules.add(
@@ -117,13 +115,13 @@ class Judge:
                 else NO_CRASH
             )
             mismatch = self._compare(machine, snapshot, seen, inputs)
-            if mismatch and mismatch.kind == "missing-error":
+            if mismatch and mismatch.kind == Symptom.MISSING_ERROR:
                 # Of several invisible steps, the one that should have raised is at fault.
                 steps = case.steps[done - len(steps) : len(machine.variables) - inputs + 1]
-                machine.refusals = scope.visible_refusals(machine, self._facts)
+                machine.refusals = scope.visible_refusals(machine, self._shows)
                 if not machine.refusals:
                     if not faults:
-                        return Verdict("not_run", reason="the refusal depends on values")
+                        return Verdict(Outcome.NOT_RUN, reason="the refusal depends on values")
                     break
             if mismatch:
                 right = machine
@@ -135,29 +133,30 @@ class Judge:
                     at_fault = snapshot._replace(step=done - 1 - len(taken) + len(steps))
                     faults.append(Fault(mismatch, at_fault, before, right, broken, deviations))
                 if not explained:
-                    return Verdict("new", faults, rules)
+                    return Verdict(Outcome.NEW, faults, rules)
                 rules.update(machine.consulted if not deviations else ())
             unspecified = unspecified or _has_unspecified(machine)
-            if machine.refusals or machine.derailed or type(result) in (Raised, Died):
+            derailed = isinstance(machine, Trial) and machine.derailed
+            if machine.refusals or derailed or type(result) in (Raised, Died):
                 break
             if done < len(case.steps):
                 if type(result) is SeenTensor and result.data is not None:
                     seen[inputs + snapshot.step] = as_stored(machine.variables[-1], result)
                 go_on_from(machine, snapshot, seen, inputs)
         return Verdict(
-            "known" if faults else "unspecified" if unspecified else "pass", faults, rules
+            Outcome.KNOWN if faults else Outcome.UNSPECIFIED if unspecified else Outcome.PASS,
+            faults,
+            rules,
         )
 
-    def _evaluate(self, machine: Machine, case: Case, steps: Sequence[Step]) -> Machine:
-        if self._facts.takes_programs:
-            steps = receive_inputs(machine, case).steps[: len(steps)]
-        return evaluate(machine, steps)
+    def _received(self, machine: Machine, case: Case, steps: Sequence[Step]) -> Sequence[Step]:
+        return steps if self._sees_steps else receive_inputs(machine, case)[: len(steps)]
 
     def _compare(
         self, machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int
     ) -> Mismatch | None:
         mismatch = compare(machine, snapshot, seen, inputs)
-        if mismatch and mismatch.kind == "wrong-error" and not self._speaks_as_aten:
+        if mismatch and mismatch.kind == Symptom.WRONG_ERROR and Shows.WORDING not in self._shows:
             causes = {refusal.cause for refusal in machine.refusals}
             return mismatch if causes <= {Cause.ASSERTION, Cause.SIGFPE} else None
         return mismatch
@@ -165,13 +164,10 @@ class Judge:
     def _declines(self, error: Raised, machine: Machine) -> bool:
         """Whether the error says that the target does not take the dtype."""
         causes = causes_of(error)
-        in_other_words = Cause.DTYPE in causes and not (self._speaks_as_aten or machine.refusals)
+        in_other_words = Cause.DTYPE in causes and not (
+            Shows.WORDING in self._shows or machine.refusals
+        )
         return Cause.UNSUPPORTED in causes or (in_other_words and "Internal" not in error.type)
-
-    @property
-    def _speaks_as_aten(self) -> bool:
-        """Causes are told by the wording of eager kernels, which other layers do not share."""
-        return self._facts.style == "eager" and self._facts.raw_storage
 
     def _explain(
         self, before: Machine, case: Case, steps: Sequence[Step], snapshot: Snapshot, seen: Seen
@@ -183,27 +179,22 @@ class Judge:
             if not queue:
                 break
             _, _, chosen = heapq.heappop(queue)
-            inquiry = Inquiry(self._twins, frozenset(chosen))
-            machine = self._evaluate(before.fork(inquiry), case, steps)
+            machine = before.fork(Trial)
+            machine.twins, machine.chosen = self._twins, chosen
+            for _ in interpreter.stepping(machine, self._received(machine, case, steps)):
+                if machine.derailed:
+                    break
             if machine.derailed and len(steps) > 1:
                 continue
             if chosen and not self._compare(machine, snapshot, seen, len(case.inputs)):
                 return machine, tuple(name for name in chosen if name in DEVIATIONS)
-            for offer in inquiry.offered:
+            for offer in machine.offered:
                 wider = tuple(sorted({*chosen, offer}))
                 if wider not in queued:
                     queued.add(wider)
                     cost = sum(name in DEVIATIONS for name in wider)
                     heapq.heappush(queue, (cost, len(wider), wider))
         return None
-
-
-def evaluate(machine: Machine, steps: Sequence[Step]) -> Machine:
-    for step in steps:
-        interpreter.advance(machine, step)
-        if machine.refusals or machine.derailed:
-            break
-    return machine
 
 
 def _has_unspecified(machine: Machine) -> bool:
@@ -217,15 +208,15 @@ def _has_unspecified(machine: Machine) -> bool:
 
 def _broken_rule(mismatch: Mismatch, right: Machine, step: Step) -> Rule:
     kind = mismatch.kind
-    if kind in ("missing-error", "wrong-error"):
+    if kind in (Symptom.MISSING_ERROR, Symptom.WRONG_ERROR):
         return right.refusals[0].rule
-    if kind == "wrong-dtype" and result_type in right.consulted:
+    if kind == Symptom.WRONG_DTYPE and result_type in right.consulted:
         return result_type
     general = {
-        "crash": NO_CRASH,
-        "hang": NO_CRASH,
-        "internal-assertion": CLEAN_REFUSAL,
-        "stray-write": UNTOUCHED,
-        "wrong-device": RUN_TIME_FACT,
+        Symptom.CRASH: NO_CRASH,
+        Symptom.HANG: NO_CRASH,
+        Symptom.INTERNAL_ASSERTION: CLEAN_REFUSAL,
+        Symptom.STRAY_WRITE: UNTOUCHED,
+        Symptom.WRONG_DEVICE: RUN_TIME_FACT,
     }
-    return general.get(kind, CALLS[step.call].rule)
+    return general.get(kind, CALLS[step.call].operation.rule)

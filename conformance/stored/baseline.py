@@ -15,7 +15,7 @@ from zerodim.reference.case import Case
 from zerodim.reference.editions import Release, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import DTYPES, dtype_named
-from zerodim.reports.results import KINDS
+from zerodim.reports.results import KINDS, Symptom
 from zerodim.strategies.feed import FEEDS
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _KEYS = (*_REQUIRED, "reason", "link", "since", "fixed")
 @dataclass(frozen=True, eq=False)
 class Entry:
     id: str
-    symptom: str
+    symptom: Symptom
     ops: tuple[str, ...]
     dtypes: tuple[str, ...]
     """Names or globs, like `ops`."""
@@ -71,7 +71,7 @@ def in_force(target: str, version: str, text: str, origin: str) -> list[Entry]:
     """The entries of the user's baseline, and then of a shipped one, for one target and release."""
     entries = list(entries_of(text, origin))
     for path in SHIPPED.glob("*.toml"):
-        if path.stem == target and target not in ("cpu", "cuda"):
+        if path.stem == target:
             shipped = read_text(path, "baseline")
             if shipped != text:
                 entries += entries_of(shipped, f"zerodim's own {path.name}")
@@ -142,7 +142,7 @@ def _entry(table: dict[str, Any], place: str) -> Entry:
     ]
     return Entry(
         id=name,
-        symptom=symptom,
+        symptom=Symptom(symptom),
         ops=_known("operation", _names(table, "ops"), FEEDS),
         dtypes=_known("dtype", dtypes, DTYPES),
         source=table["case"],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import secrets
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports import output
 from zerodim.reports.columns import places
 from zerodim.reports.merge import Accumulator
-from zerodim.reports.results import Finding, Results
+from zerodim.reports.results import Finding, Outcome, Results
 from zerodim.reports.text import plain
 from zerodim.strategies.feed import FEEDS, feeds_of
 
@@ -30,8 +30,8 @@ format = {baseline.FORMAT}
 """
 
 
-def update(path: str, results: Results, replays: Mapping[str, str]) -> str:
-    """Says what changed. `replays` tells, by an entry's place, what became of its case."""
+def update(path: str, results: Results, outdated: Collection[str]) -> str:
+    """Says what changed. `outdated` has the place of each entry whose case no longer fails so."""
     # Read again, since a person may have edited it during a long run.
     before = baseline.read(path) if Path(path).exists() else ""
     text = before if before.strip() else _NEW_FILE
@@ -40,7 +40,7 @@ def update(path: str, results: Results, replays: Mapping[str, str]) -> str:
     if not isinstance(tables, AoT):
         raise BadInput(f"{path}: to be updated, each entry must start with [[entry]]")
     changes: Counter[str] = Counter()
-    unplaced = [finding for finding in results.findings if finding.status == "new"]
+    unplaced = [finding for finding in results.findings if finding.status == Outcome.NEW]
     removal = f"removed-{secrets.token_hex(8)}"
     for entry, table in zip(entries, tables, strict=True):
         shown = [finding for finding in results.findings if _is_about(entry, finding)]
@@ -50,7 +50,7 @@ def update(path: str, results: Results, replays: Mapping[str, str]) -> str:
             unplaced.remove(finding)
             _widen(table, entry, finding)
             changes["widened"] += 1
-        if replays.get(entry.place) not in ("passes", "differs"):
+        if entry.place not in outdated:
             continue
         if seen:
             table["case"] = _source(seen[0].case)
@@ -72,9 +72,11 @@ def update(path: str, results: Results, replays: Mapping[str, str]) -> str:
 def accepted(results: Results) -> Results:
     """The results as the updated baseline sees them."""
     for cell in results.cells:
-        cell.counts["baselined"] = cell.counts.get("baselined", 0) + cell.counts.pop("new", 0)
+        cell.counts[Outcome.BASELINED] = cell.counts.get(Outcome.BASELINED, 0) + cell.counts.pop(
+            Outcome.NEW, 0
+        )
     findings = [
-        replace(each, status="baselined") if each.status == "new" else each
+        replace(each, status=Outcome.BASELINED) if each.status == Outcome.NEW else each
         for each in results.findings
     ]
     total = Accumulator()
@@ -95,7 +97,7 @@ def _was_covered(entry: Entry, results: Results) -> bool:
     tried = {
         (cell.op, cell.dtype)
         for cell in results.cells
-        if cell.target == entry.target and cell.counts and "not_run" not in cell.counts
+        if cell.target == entry.target and cell.counts and Outcome.NOT_RUN not in cell.counts
     }
     return all(
         (op, name) in tried

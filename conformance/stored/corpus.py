@@ -11,7 +11,7 @@ from zerodim.conformance.stored.files import read_text, require_format, stored_c
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reports import output
-from zerodim.reports.results import Finding
+from zerodim.reports.results import Finding, Outcome
 
 FILE_NAME = "corpus.jsonl"
 FORMAT = 1
@@ -54,7 +54,7 @@ def extend(directory: str | Path, findings: Iterable[Finding]) -> None:
     before = read(directory)
     lines = before.strip().split("\n") if before.strip() else [_HEADER]
     for finding in findings:
-        if finding.status != "known" and finding.case:
+        if finding.status != Outcome.KNOWN and finding.case:
             line = json.dumps({key: getattr(finding, key) for key in ("id", *_FIELDS)})
             lines += [] if line in lines else [line]
     text = "\n".join(lines) + "\n"

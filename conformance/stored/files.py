@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from zerodim.conformance.judge.machines import Quick
+from zerodim.conformance.snippets.parser import parse, require_modelled
+from zerodim.conformance.snippets.text import decode
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
-from zerodim.reference.source.parser import parse
-from zerodim.reference.source.rehearsal import rehearse
-from zerodim.reference.source.text import decode
 
 _MOST_BYTES = 64 << 20
 
@@ -39,5 +39,5 @@ def stored_case(source: str, origin: str) -> Case:
     """Reads source that zerodim printed, or a person edited, as a case that is fit to run."""
     # A hang is not shrunk, so its case can be longer than `zerodim check` allows.
     snippet = parse(source, origin, most_bytes=_MOST_BYTES)
-    rehearse(snippet, origin)
+    require_modelled(snippet, origin, Quick)
     return snippet.case

@@ -5,30 +5,37 @@ The lines are a header, then for each cell its name and its cases, and last `{"e
 
 from __future__ import annotations
 
-import base64
 import json
 import lzma
 import re
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts, Observation
 from zerodim.conformance.stored import values
 from zerodim.conformance.stored.files import require_format
-from zerodim.conformance.stored.soundness import require_sound
+from zerodim.conformance.stored.recorded_cases import require_sound
 from zerodim.reference.case import Case
 from zerodim.reference.editions import release_of
 from zerodim.reference.errors import BadInput
-from zerodim.reports import codec, output
+from zerodim.reports import output, storage
 from zerodim.reports.results import Environment, Results, Run
 
 FILE_NAME = "recording.jsonl.xz"
 FORMAT = 1
 
 _LONGEST_LINE = 64 << 20
-_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=vars).encode
+
+
+@dataclass
+class Header:
+    run: Run
+    environments: list[Environment]
+    baseline: str = ""
 
 
 class Section(NamedTuple):
@@ -65,8 +72,8 @@ class Tape:
     def skipped(self, count: int, reason: str) -> None:
         self._add({"skipped": count, "reason": reason})
 
-    def packed(self) -> str:
-        return base64.b64encode(self._packed + self._packer.flush()).decode()
+    def packed(self) -> bytes:
+        return bytes(self._packed + self._packer.flush())
 
     def _add(self, line: Any) -> None:
         self._packed += self._packer.compress(_compact(line).encode() + b"\n")
@@ -86,13 +93,12 @@ class Recorder:
         self._packer = lzma.LZMACompressor(preset=3)
         self._body = bytearray()
 
-    def add(self, packed: str) -> None:
-        self._body += self._packer.compress(zlib.decompress(base64.b64decode(packed)))
+    def add(self, packed: bytes) -> None:
+        self._body += self._packer.compress(zlib.decompress(packed))
 
     def write(self, results: Results, baseline: str) -> None:
         header = {"format": FORMAT, "generator": "zerodim", "content": "recording"}
-        header |= codec.encode({"run": results.run, "environments": results.environments})
-        header["baseline"] = baseline
+        header |= vars(Header(results.run, results.environments, baseline))
         # The header is known last, so it is an xz stream of its own. Readers join streams.
         start = lzma.compress(_compact(header).encode() + b"\n")
         end = self._packer.compress(b'{"end":true}\n') + self._packer.flush()
@@ -116,13 +122,9 @@ class Recording:
         if header.get("content") != "recording":
             raise BadInput(f"{self.path}: not a zerodim recording; make one with `run --record`")
         try:
-            self.run: Run = codec.decoder(Run)(header.get("run"))
-            self.environments: list[Environment] = codec.decoder(list[Environment])(
-                header.get("environments")
-            )
-            self.baseline: str = codec.decoder(str)(header.get("baseline", ""))
-        except codec.Malformed as error:
-            raise self.damaged(1, f"{error.path.lstrip('.')}: {error.cause}") from None
+            self.header = storage.converted(header, Header)
+        except ValueError as error:
+            raise self.damaged(1, error) from None
 
     def damaged(self, line: int, cause: object) -> BadInput:
         return BadInput(f"{self.path}, line {line}: damaged recording: {cause}")

@@ -7,14 +7,14 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from zerodim.reference.bounds import near
-from zerodim.reference.latitude import ANYTHING, EITHER_ZERO, from_parts, one_of
+from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, from_parts, one_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.rules import Latitude, rule
+from zerodim.reference.semantics.bounds import near
 
 FUSED = Latitude(
     "arithmetic.fused",

@@ -5,24 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
-from zerodim.reference import support
-from zerodim.reference.conversion import is_narrow_float
-from zerodim.reference.devices import follows_cuda
-from zerodim.reference.elementwise import (
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, COMPLEX64, FLOAT32, DType, Kind
+from zerodim.reference.rules import Evidence, Latitude, Rule, rule
+from zerodim.reference.semantics import support
+from zerodim.reference.semantics.conversion import is_narrow_float
+from zerodim.reference.semantics.devices import follows_cuda
+from zerodim.reference.semantics.elementwise import (
     Operand,
-    Output,
     Partials,
     common_dtype,
     elementwise,
     operand_of,
     runs_on_cpu,
 )
-from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, COMPLEX64, FLOAT32, DType, Kind
-from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.rules import Evidence, Latitude, Rule, rule
-from zerodim.reference.source.calls import OPERATORS
-from zerodim.reference.source.constants import operate
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 CATEGORIES = Rule(
@@ -30,12 +27,6 @@ CATEGORIES = Rule(
     "Ordering, rounded quotients and remainders refuse complex numbers, bitwise operations refuse "
     "floats, and subtraction and negation refuse bools.",
     "They have no meaning there, and the documentation of each says what it takes.",
-)
-TENSOR_FIRST = Rule(
-    "arithmetic.tensor-first",
-    "The comparison functions and fmod take no number as their first operand, and maximum and "
-    "minimum take none at all.",
-    "Their documented signatures.",
 )
 ONE_ELEMENT = Latitude(
     "arithmetic.one-element-operand",
@@ -164,79 +155,11 @@ def widened(dtype: DType) -> DType:
 
 
 def plain(kernel: Binary) -> Callable[..., Tensor]:
-    def apply(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
-        return run(machine, kernel, prepare(machine, kernel, left, right, output))
+    """The whole operation, for a kernel that needs no more than its element function."""
+
+    def apply(
+        machine: Machine, input: Tensor | Scalar, other: Tensor | Scalar, *, out: Output
+    ) -> Tensor:
+        return run(machine, kernel, prepare(machine, kernel, input, other, out))
 
     return apply
-
-
-def declare(
-    name: str,
-    family: str,
-    owner: Rule,
-    apply: Callable[..., Tensor],
-    symbol: str = "",
-    aliases: tuple[str, ...] = (),
-    number_first: bool = True,
-    options: tuple[str, ...] = (),
-) -> None:
-    """Registers a function, a method, an in-place method and an operator for `apply`."""
-    names = (name, *aliases)
-
-    def checked_options(given: dict[str, Any]) -> dict[str, Any]:
-        if not set(given) <= set(options):
-            raise TypeError(f"it takes no {', '.join(set(given) - set(options))}")
-        return given
-
-    @operation(name, family, owner, *(call for each in names for call in function_and_method(each)))
-    def function(
-        machine: Machine, input: Any, other: Any, *, out: Tensor | None = None, **options: Any
-    ) -> Tensor:
-        if type(input) is not Tensor and not number_first:
-            raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "the first operand is no tensor")
-        return apply(machine, input, other, Output(out), **checked_options(options))
-
-    @operation(name, family, owner, *(f".{each}_()" for each in names))
-    def in_place(machine: Machine, tensor: Tensor, other: Any, **options: Any) -> Tensor:
-        return apply(
-            machine, tensor, other, Output(tensor, in_place=True), **checked_options(options)
-        )
-
-    if symbol in OPERATORS:
-
-        @operation(name, family, owner, f"{symbol}=")
-        def update(machine: Machine, tensor: Tensor, other: Any) -> Tensor:
-            return augmented_form(machine, symbol, apply, tensor, other)
-
-    if symbol:
-
-        @operation(name, family, owner, symbol)
-        def infix(machine: Machine, left: Any, right: Any) -> Any:
-            if type(left) is not Tensor and type(right) is not Tensor:
-                return operate(symbol, [left, right])
-            return operator_form(machine, symbol, apply, left, right)
-
-
-@rule(
-    "arithmetic.operator",
-    "An operator gives what its function gives, with the number on either side.",
-    "The two calls must agree.",
-)
-def operator_form(
-    machine: Machine, symbol: str, apply: Callable[..., Tensor], left: Any, right: Any
-) -> Tensor:
-    if symbol in ("+", "*") and type(left) is not Tensor:
-        # Python hands `number + tensor` to the tensor.
-        left, right = right, left
-    return apply(machine, left, right, Output())
-
-
-@rule(
-    "arithmetic.augmented",
-    "An augmented assignment such as `x += y` does what the in-place method does.",
-    "The two calls must agree.",
-)
-def augmented_form(
-    machine: Machine, symbol: str, apply: Callable[..., Tensor], tensor: Tensor, other: Any
-) -> Tensor:
-    return apply(machine, tensor, other, Output(tensor, in_place=True))

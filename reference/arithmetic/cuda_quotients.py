@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.reference import memory
+from zerodim.reference.allowed import OneOf, one_of
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, run
 from zerodim.reference.editions import Change
-from zerodim.reference.latitude import OneOf, one_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import COMPLEX32, DType
@@ -17,6 +16,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.rules import Evidence, Latitude, rule
+from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
 
 RECIPROCAL = Latitude(

@@ -6,14 +6,14 @@ import cmath
 import math
 from typing import Any
 
-from zerodim.reference.bounds import near
-from zerodim.reference.devices import follows_cuda, step_is_on_cpu
-from zerodim.reference.latitude import ANYTHING
+from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.rules import Evidence, Latitude, rule
+from zerodim.reference.semantics.bounds import near
+from zerodim.reference.semantics.devices import follows_cuda, step_is_on_cpu
 
 POW_BOUND = Latitude(
     "arithmetic.pow-bound",

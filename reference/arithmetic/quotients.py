@@ -6,8 +6,8 @@ import math
 from fractions import Fraction
 from typing import Any
 
+from zerodim.reference.allowed import ANYTHING, one_of
 from zerodim.reference.arithmetic.basic import computed, working
-from zerodim.reference.latitude import ANYTHING, one_of
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType

@@ -7,14 +7,15 @@ from typing import Any
 
 from zerodim.reference.arithmetic.basic import computed
 from zerodim.reference.arithmetic.binary import admit
-from zerodim.reference.conversion import checked
-from zerodim.reference.elementwise import Operand, Output, elementwise
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Latitude, Rule, rule
-from zerodim.reference.scalars import as_scalar
+from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.elementwise import Operand, elementwise
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 LEAKS = Rule(
@@ -32,7 +33,7 @@ BAD_BOUNDS = Latitude(
 
 @operation("leaky_relu", "activation", LEAKS, "F.leaky_relu")
 def leaky_relu(
-    machine: Machine, input: Tensor, negative_slope: Any = 0.01, inplace: bool = False
+    machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, inplace: bool = False
 ) -> Tensor:
     dtype = input.dtype
     slope = checked(
@@ -68,12 +69,12 @@ def as_leaky_relu(machine: Machine, input: Tensor, slope: Any, inplace: bool) ->
     return leaky_relu(machine, input, slope, inplace)
 
 
-@operation("rrelu", "activation", mean_slope, "F.rrelu", "torch.rrelu")
+@operation("rrelu", "activation", mean_slope, "F.rrelu", operators=["rrelu"])
 def rrelu(
     machine: Machine,
     input: Tensor,
-    lower: Any = 1 / 8,
-    upper: Any = 1 / 3,
+    lower: Scalar = 1 / 8,
+    upper: Scalar = 1 / 3,
     training: bool = False,
     inplace: bool = False,
 ) -> Tensor:

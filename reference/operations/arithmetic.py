@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from zerodim.reference import memory
+from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.arithmetic import basic, cuda_quotients, quotients
 from zerodim.reference.arithmetic.binary import (
     CATEGORIES,
@@ -14,21 +14,21 @@ from zerodim.reference.arithmetic.binary import (
     Binary,
     Call,
     admit,
-    declare,
     plain,
     prepare,
     run,
     widened,
 )
-from zerodim.reference.conversion import checked
-from zerodim.reference.devices import follows_cuda
-from zerodim.reference.elementwise import Operand, Output, elementwise, runs_on_cpu
-from zerodim.reference.latitude import ANYTHING
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind
-from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.rules import Evidence, Latitude, rule
-from zerodim.reference.scalars import as_scalar
+from zerodim.reference.operation import operation
+from zerodim.reference.rules import Evidence, Latitude, Rule, rule
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.devices import follows_cuda
+from zerodim.reference.semantics.elementwise import unary
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 ZERO_ALPHA = Latitude(
@@ -121,17 +121,38 @@ def _sum(machine: Machine, left: Any, right: Any, output: Output, sign: int, alp
     )
 
 
-def add(machine: Machine, left: Any, right: Any, output: Output, alpha: Any = 1) -> Tensor:
-    return _sum(machine, left, right, output, 1, alpha)
+@operation("add", "arithmetic", basic.add, symbol="+")
+def add(
+    machine: Machine,
+    input: Tensor | Scalar,
+    other: Tensor | Scalar,
+    *,
+    alpha: Scalar = 1,
+    out: Output,
+) -> Tensor:
+    return _sum(machine, input, other, out, 1, alpha)
 
 
-def sub(machine: Machine, left: Any, right: Any, output: Output, alpha: Any = 1) -> Tensor:
-    return _sum(machine, left, right, output, -1, alpha)
+@operation("sub", "arithmetic", basic.add, operators=("sub", "subtract"), symbol="-")
+def sub(
+    machine: Machine,
+    input: Tensor | Scalar,
+    other: Tensor | Scalar,
+    *,
+    alpha: Scalar = 1,
+    out: Output,
+) -> Tensor:
+    return _sum(machine, input, other, out, -1, alpha)
 
 
-@operation("rsub", "arithmetic", basic.add, "torch.rsub")
-def rsub(machine: Machine, input: Tensor, other: Any, *, alpha: Any = 1) -> Tensor:
-    return sub(machine, other, input, Output(), alpha)
+@operation("rsub", "arithmetic", basic.add)
+def rsub(machine: Machine, input: Tensor, other: Tensor | Scalar, *, alpha: Scalar = 1) -> Tensor:
+    return _sum(machine, other, input, Output(), -1, alpha)
+
+
+operation("mul", "arithmetic", basic.multiply, operators=("mul", "multiply"), symbol="*")(
+    plain(MUL)
+)
 
 
 def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: Output) -> Tensor:
@@ -158,69 +179,38 @@ def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: O
     return result
 
 
-def div(
-    machine: Machine, left: Any, right: Any, output: Output, rounding_mode: Any = None
-) -> Tensor:
-    if rounding_mode not in (None, "trunc", "floor"):
-        raise Refusal(basic.divide, Cause.ARGUMENT, f"there is no rounding mode {rounding_mode!r}")
-    kernel = {None: DIV, "trunc": TRUNC, "floor": FLOOR}[rounding_mode]
-    return _quotient(machine, kernel, left, right, output)
-
-
-def _dividing(kernel: Binary) -> Callable[..., Tensor]:
-    return lambda machine, left, right, output: _quotient(machine, kernel, left, right, output)
-
-
-declare("add", "arithmetic", basic.add, add, "+", options=("alpha",))
-declare("sub", "arithmetic", basic.add, sub, "-", ("subtract",), options=("alpha",))
-declare("mul", "arithmetic", basic.multiply, plain(MUL), "*", ("multiply",))
-declare(
-    "div",
-    "arithmetic",
-    basic.divide,
-    div,
-    "/",
-    ("divide", "true_divide"),
-    options=("rounding_mode",),
-)
-declare("floor_divide", "arithmetic", quotients.floor_divide, _dividing(FLOOR), "//")
-declare("remainder", "arithmetic", quotients.remainder, _dividing(REMAINDER), "%")
-declare("fmod", "arithmetic", quotients.fmod, _dividing(FMOD), number_first=False)
-
-
-def _negation(machine: Machine, tensor: Tensor, output: Output) -> Tensor:
-    dtype = tensor.dtype
-    admit(machine, dtype, STANDARD, (Kind.BOOL,), ())
-    if output.tensor is not None and output.tensor.dtype is not dtype:
-        machine.reject(basic.negate, Cause.DTYPE, "`out` has another dtype")
-    on_cpu = runs_on_cpu(machine, [tensor], output)
-    return elementwise(
-        machine,
-        lambda element: basic.negate(machine, element, dtype),
-        [Operand(tensor, dtype)],
-        dtype,
-        on_cpu,
-        output,
-        lambda _: (-1,),
-    )
-
-
 @operation(
-    "neg",
-    "arithmetic",
-    basic.negate,
-    *function_and_method("neg"),
-    *function_and_method("negative"),
+    "div", "arithmetic", basic.divide, operators=("div", "divide", "true_divide"), symbol="/"
 )
-def neg(machine: Machine, input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    return _negation(machine, input, Output(out))
+def div(
+    machine: Machine,
+    input: Tensor | Scalar,
+    other: Tensor | Scalar,
+    *,
+    rounding_mode: str | None = None,
+    out: Output,
+) -> Tensor:
+    kernel = {None: DIV, "trunc": TRUNC, "floor": FLOOR}.get(rounding_mode)
+    if kernel is None:
+        raise Refusal(basic.divide, Cause.ARGUMENT, f"there is no rounding mode {rounding_mode!r}")
+    return _quotient(machine, kernel, input, other, out)
 
 
-@operation("neg", "arithmetic", basic.negate, "-x")
-def minus(machine: Machine, operand: Any) -> Any:
-    return neg(machine, operand) if type(operand) is Tensor else -operand
+def _declare_dividing(name: str, owner: Rule, kernel: Binary, symbol: str) -> None:
+    @operation(name, "arithmetic", owner, symbol=symbol, number_first=bool(symbol))
+    def divided(
+        machine: Machine, input: Tensor | Scalar, other: Tensor | Scalar, *, out: Output
+    ) -> Tensor:
+        return _quotient(machine, kernel, input, other, out)
 
 
-@operation("neg", "arithmetic", basic.negate, ".neg_()", ".negative_()")
-def neg_(machine: Machine, tensor: Tensor) -> Tensor:
-    return _negation(machine, tensor, Output(tensor, in_place=True))
+_declare_dividing("floor_divide", quotients.floor_divide, FLOOR, "//")
+_declare_dividing("remainder", quotients.remainder, REMAINDER, "%")
+_declare_dividing("fmod", quotients.fmod, FMOD, "")
+
+
+@operation("neg", "arithmetic", basic.negate, operators=("neg", "negative"), symbol="-x")
+def neg(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
+    admit(machine, input.dtype, STANDARD, (Kind.BOOL,), ())
+    compute = partial(basic.negate, machine, dtype=input.dtype)
+    return unary(machine, basic.negate, compute, input, out, lambda _: (-1,))

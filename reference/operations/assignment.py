@@ -6,12 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from zerodim.reference import gradients, layout, support
-from zerodim.reference.arguments import allow_overlap, guard_operands, guard_overlap
-from zerodim.reference.conversion import checked, relaxed
 from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.indexing import Selector, select, split
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     E4M3FN,
@@ -29,8 +25,12 @@ from zerodim.reference.operations.factories import CUDA_SCALAR_TENSOR
 from zerodim.reference.operations.fills import FILLABLE, fill_element, fill_from_tensor, write
 from zerodim.reference.operations.selective import SELECTABLE, allow_expanded, selected_element
 from zerodim.reference.rules import Latitude, Rule, rule
-from zerodim.reference.scalars import as_scalar, may_refuse_foreign
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.semantics import gradients, layout, support
+from zerodim.reference.semantics.arguments import allow_overlap, guard_operands, guard_overlap
+from zerodim.reference.semantics.conversion import checked, relaxed
+from zerodim.reference.semantics.indexing import Selector, select, split
+from zerodim.reference.semantics.scalars import as_scalar, may_refuse_foreign
+from zerodim.reference.tensor import Tensor, Value
 
 INDEX_PUT = SELECTABLE | {E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ}
 
@@ -75,18 +75,17 @@ def assigned_number(machine: Machine, value: Any, dtype: DType) -> Any:
 )
 def assigned_element(machine: Machine, number: Any, view: Tensor, selectors: list[Selector]) -> Any:
     dtype = view.dtype
-    if _one_mask(selectors):
-        admit_mask(machine, selectors[0].tensor)
+    masked = bool(selectors) and single_mask(machine, selectors) is not None
     if dtype.is_quantized:
         support.optional(machine)
         if selectors or Change.ASSIGNMENT_CALLS_FILLS not in machine.edition:
             return selected_element(machine, number, view)
     if selectors:
-        support.require(machine, dtype, SELECTABLE if _one_mask(selectors) else INDEX_PUT)
+        support.require(machine, dtype, SELECTABLE if masked else INDEX_PUT)
     if Change.ASSIGNMENT_CALLS_FILLS in machine.edition:
         if not selectors:
             return fill_element(machine, number, view)
-        if _one_mask(selectors):
+        if masked:
             return checked(machine, number, dtype)
         if calls_index_fill(view, selectors):
             if type(number) is complex and not dtype.is_complex:
@@ -106,12 +105,9 @@ def assigned_element(machine: Machine, number: Any, view: Tensor, selectors: lis
     "A mask that can read can also assign: bool, or the deprecated uint8.",
     "Indexing warns about a uint8 mask and takes it, and so does assigning several values.",
 )
-def admit_mask(machine: Machine, mask: Tensor) -> None:
-    """Indexing has refused the other dtypes already."""
-
-
-def _one_mask(selectors: list[Selector]) -> bool:
-    return len(selectors) == 1 and selectors[0].is_mask
+def single_mask(machine: Machine, selectors: list[Selector]) -> Tensor | None:
+    """The mask, if there is no other index."""
+    return selectors[0].tensor if len(selectors) == 1 and selectors[0].is_mask else None
 
 
 def calls_index_fill(view: Tensor, selectors: list[Selector]) -> bool:
@@ -126,7 +122,7 @@ def calls_index_fill(view: Tensor, selectors: list[Selector]) -> bool:
 
 
 @operation("setitem", "assignment", ASSIGNS, "[]=")
-def setitem(machine: Machine, tensor: Tensor, index: Any, value: Any) -> None:
+def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> None:
     if tensor.dtype.is_quantized and type(value) is Tensor:
         raise NotModelled("assigning a tensor to a quantized tensor")
     if type(value) is list:
@@ -191,7 +187,7 @@ def _may_report_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None
         allow_overlap(machine)
 
 
-@operation("setitem", "assignment", ASSIGNS, ".index_put_()", "torch.index_put_")
+@operation("setitem", "assignment", ASSIGNS, operators=["index_put_"])
 def index_put_(machine: Machine, tensor: Tensor, indices: list[Tensor], values: Tensor) -> Tensor:
     # Indexing reads a zero-dim index as a number, which makes it another operation.
     if not indices or not all(index.shape for index in indices) or len(values.shape) > 1:
@@ -227,15 +223,15 @@ def _copy(machine: Machine, view: Tensor, value: Tensor) -> None:
     "It must agree with masked_fill_.",
 )
 def through_mask(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) -> Any:
-    admit_mask(machine, mask)
     return selected_element(machine, value.restride((), ()), view)
 
 
 def _put(machine: Machine, view: Tensor, selectors: list[Selector], value: Tensor) -> None:
     shape, offsets = select(machine, view, selectors)
     source = _fitted(machine, value, shape)
-    if _one_mask(selectors) and value.numel == 1 and value.on_cpu:
-        element = through_mask(machine, view, selectors[0].tensor, value)
+    mask = single_mask(machine, selectors) if value.numel == 1 and value.on_cpu else None
+    if mask is not None:
+        element = through_mask(machine, view, mask, value)
         write(machine, view, offsets, element, value)
         return
     if value.dtype is not view.dtype:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.reference import gradients, memory, support
-from zerodim.reference.bounds import near
+from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, AtLeast, from_parts
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.gradients import Slope
-from zerodim.reference.latitude import ANYTHING, EITHER_ZERO, AtLeast, from_parts
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Latitude, rule
+from zerodim.reference.semantics import gradients, memory, support
+from zerodim.reference.semantics.bounds import near
+from zerodim.reference.semantics.gradients import Slope
 from zerodim.reference.tensor import Tensor
 
 STALE = Latitude(
@@ -119,7 +119,7 @@ def requires_grad(machine: Machine, tensor: Tensor) -> bool:
     return gradients.requires_grad(machine, tensor)
 
 
-@operation("detach", "gradient", gradients.make_leaf, ".detach()")
+@operation("detach", "gradient", gradients.make_leaf)
 def detach(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor._replace(detached=True)
 

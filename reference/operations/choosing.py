@@ -6,20 +6,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from zerodim.reference.arithmetic.binary import TENSOR_FIRST, Binary, admit, plain
-from zerodim.reference.conversion import checked, is_narrow_float, relaxed
-from zerodim.reference.devices import follows_cuda
+from zerodim.reference.allowed import one_of, sample
+from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.editions import Change
-from zerodim.reference.elementwise import (
-    Operand,
-    Output,
-    common_dtype,
-    elementwise,
-    operand_of,
-    runs_on_cpu,
-)
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.latitude import one_of, sample
+from zerodim.reference.forms import TENSOR_FIRST
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BOOL,
@@ -31,11 +22,23 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Kind,
 )
-from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.promotion import result_type
+from zerodim.reference.operation import operation
 from zerodim.reference.rules import Evidence, Latitude, Rule, rule
-from zerodim.reference.scalars import as_scalar
+from zerodim.reference.semantics.conversion import checked, is_narrow_float, relaxed
+from zerodim.reference.semantics.devices import follows_cuda
+from zerodim.reference.semantics.elementwise import (
+    Operand,
+    common_dtype,
+    elementwise,
+    operand_of,
+    runs_on_cpu,
+)
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
+
+Bound = Tensor | Scalar | None
 
 WHERE = Rule(
     "choose.where",
@@ -87,11 +90,13 @@ def _declare_extreme(name: str, choose: Callable[[Any, Any], Any]) -> None:
 
     apply = plain(Binary(element, REAL, (Kind.COMPLEX,), partials, repeatable=False))
 
-    @operation(name, "selection", EXTREMES, *function_and_method(name))
-    def extreme(machine: Machine, input: Any, other: Any, *, out: Tensor | None = None) -> Tensor:
+    @operation(name, "selection", EXTREMES)
+    def extreme(
+        machine: Machine, input: Tensor | Scalar, other: Tensor | Scalar, *, out: Output
+    ) -> Tensor:
         if type(input) is not Tensor or type(other) is not Tensor:
             raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "an operand is no tensor")
-        return apply(machine, input, other, Output(out))
+        return apply(machine, input, other, out=out)
 
 
 _declare_extreme("maximum", max)
@@ -108,9 +113,14 @@ def where_number(machine: Machine, number: Any, dtype: DType, on_cpu: bool) -> A
     return sample(convert(machine, number, dtype))
 
 
-@operation("where", "selection", WHERE, "torch.where")
+@operation("where", "selection", WHERE)
 def where(
-    machine: Machine, condition: Tensor, input: Any, other: Any, *, out: Tensor | None = None
+    machine: Machine,
+    condition: Tensor,
+    input: Tensor | Scalar,
+    other: Tensor | Scalar,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     if condition.dtype.name == "uint8":
         raise NotModelled("a condition of the deprecated dtype uint8")
@@ -140,7 +150,9 @@ def where(
 
 
 @operation("where", "selection", WHERE, ".where()")
-def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Any) -> Tensor:
+def where_method(
+    machine: Machine, input: Tensor, condition: Tensor, other: Tensor | Scalar
+) -> Tensor:
     return where(machine, condition, input, other)
 
 
@@ -236,35 +248,18 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) 
     )
 
 
-@operation(
-    "clamp", "selection", clamped, *function_and_method("clamp"), *function_and_method("clip")
-)
+@operation("clamp", "selection", clamped, operators=("clamp", "clip"))
 def clamp(
-    machine: Machine, input: Tensor, min: Any = None, max: Any = None, *, out: Tensor | None = None
+    machine: Machine, input: Tensor, min: Bound = None, max: Bound = None, *, out: Output
 ) -> Tensor:
-    return _clamp(machine, input, [min, max], Output(out))
+    return _clamp(machine, input, [min, max], out)
 
 
-@operation("clamp", "selection", clamped, ".clamp_()", ".clip_()")
-def clamp_(machine: Machine, tensor: Tensor, min: Any = None, max: Any = None) -> Tensor:
-    return _clamp(machine, tensor, [min, max], Output(tensor, in_place=True))
+@operation("clamp", "selection", clamped, operators=["clamp_min"])
+def clamp_min(machine: Machine, input: Tensor, min: Bound, *, out: Output) -> Tensor:
+    return _clamp(machine, input, [_ordered(machine, min), None], out)
 
 
-@operation("clamp", "selection", clamped, *function_and_method("clamp_min"))
-def clamp_min(machine: Machine, input: Tensor, min: Any) -> Tensor:
-    return _clamp(machine, input, [_ordered(machine, min), None], Output())
-
-
-@operation("clamp", "selection", clamped, *function_and_method("clamp_max"))
-def clamp_max(machine: Machine, input: Tensor, max: Any) -> Tensor:
-    return _clamp(machine, input, [None, _ordered(machine, max)], Output())
-
-
-@operation("clamp", "selection", clamped, ".clamp_min_()")
-def clamp_min_(machine: Machine, tensor: Tensor, min: Any) -> Tensor:
-    return clamp_(machine, tensor, min=_ordered(machine, min))
-
-
-@operation("clamp", "selection", clamped, ".clamp_max_()")
-def clamp_max_(machine: Machine, tensor: Tensor, max: Any) -> Tensor:
-    return clamp_(machine, tensor, max=_ordered(machine, max))
+@operation("clamp", "selection", clamped, operators=["clamp_max"])
+def clamp_max(machine: Machine, input: Tensor, max: Bound, *, out: Output) -> Tensor:
+    return _clamp(machine, input, [None, _ordered(machine, max)], out)

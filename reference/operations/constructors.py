@@ -6,13 +6,8 @@ import math
 from functools import reduce
 from typing import Any
 
-from zerodim.reference import gradients, memory, support
-from zerodim.reference.arguments import shape_of
 from zerodim.reference.case import TARGET, NumpyScalar
-from zerodim.reference.conversion import cast, checked
-from zerodim.reference.devices import is_cpu
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, REAL, STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
@@ -21,11 +16,17 @@ from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.factories import infer, make
 from zerodim.reference.operations.fills import FILLABLE, diagonals, fill_number, zero
-from zerodim.reference.promotion import promote_types
-from zerodim.reference.quantization import dequantize, quantize
 from zerodim.reference.rules import Rule, rule
-from zerodim.reference.scalars import NUMBERS, may_refuse_foreign, snapshot
-from zerodim.reference.tensor import Size, Tensor
+from zerodim.reference.semantics import gradients, memory, support
+from zerodim.reference.semantics.arguments import shape_of
+from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.devices import is_cpu
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.semantics.promotion import promote_types
+from zerodim.reference.semantics.quantization import dequantize, quantize
+from zerodim.reference.semantics.scalars import may_refuse_foreign, snapshot
+from zerodim.reference.signature import NUMBERS, Placement, Scalar
+from zerodim.reference.tensor import Size, Tensor, Value
 
 FROM_DATA = Rule(
     "construct.tensor",
@@ -87,13 +88,13 @@ def _dtype_of(machine: Machine, leaf: Any) -> DType:
     return infer(machine, leaf)
 
 
-@operation("tensor", "construct", FROM_DATA, "torch.tensor", makes_tensor=True)
+@operation("tensor", "construct", FROM_DATA, "torch.tensor")
 def tensor(
     machine: Machine,
-    data: Any,
+    data: Value,
     *,
     dtype: DType | None = None,
-    device: Any = None,
+    device: Placement = None,
     requires_grad: bool = False,
 ) -> Tensor:
     if type(data) is Tensor:
@@ -102,26 +103,29 @@ def tensor(
         result = duplicate(machine, source, dtype or data.dtype, on_cpu)
         return gradients.make_leaf(machine, result) if requires_grad else result
     shape, leaves = _flatten(data)
-    distinct = {id(leaf): leaf for leaf in leaves}
     if dtype is None:
-        found = [_dtype_of(machine, leaf) for leaf in distinct.values()] or [machine.default_dtype]
-        dtype = reduce(lambda left, right: promote_types(machine, left, right), found)
+        found = machine.each(lambda leaf: _dtype_of(machine, leaf), leaves) or [
+            machine.default_dtype
+        ]
+        dtype = reduce(
+            lambda left, right: promote_types(machine, left, right), dict.fromkeys(found)
+        )
 
     if dtype.is_quantized and not leaves:
         raise NotModelled("a quantized tensor without a scale")
 
     def filler(machine: Machine, result: Tensor) -> None:
         support.require(machine, result.dtype, FILLABLE)
-        elements = {key: element_of(machine, leaf, result.dtype) for key, leaf in distinct.items()}
-        memory.store(machine, result, result.offsets, [elements[id(leaf)] for leaf in leaves])
+        elements = machine.each(lambda leaf: element_of(machine, leaf, result.dtype), leaves)
+        memory.store(machine, result, result.offsets, elements)
 
     machine.layout_promised = True
     return make(machine, filler, shape, dtype, is_cpu(machine, device), requires_grad)
 
 
-@operation("as_tensor", "construct", FROM_DATA, "torch.as_tensor", makes_tensor=True)
+@operation("as_tensor", "construct", FROM_DATA, "torch.as_tensor")
 def as_tensor(
-    machine: Machine, data: Any, *, dtype: DType | None = None, device: Any = None
+    machine: Machine, data: Value, *, dtype: DType | None = None, device: Placement = None
 ) -> Tensor:
     if type(data) is Tensor:
         return to(machine, data, dtype=dtype, device=device)
@@ -129,27 +133,30 @@ def as_tensor(
 
 
 @operation("new_tensor", "construct", FROM_DATA, ".new_tensor()")
-def new_tensor(machine: Machine, model: Tensor, data: Any, **options: Any) -> Tensor:
+def new_tensor(machine: Machine, model: Tensor, data: Value, **options: Value) -> Tensor:
     inherited: dict[str, Any] = {"dtype": model.dtype, "device": "cpu" if model.on_cpu else TARGET}
     told = {name: value for name, value in options.items() if value is not None}
     return tensor(machine, data, **inherited | told)
 
 
-@operation("arange", "construct", RANGES, "torch.arange", makes_tensor=True)
+@operation("arange", "construct", RANGES)
 def arange(
     machine: Machine,
-    *bounds: Any,
+    *bounds: Scalar,
     dtype: DType | None = None,
-    device: Any = None,
+    device: Placement = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    whole = all(
-        type(bound) in (int, float) and abs(bound) <= 1 << 24 and bound % 1 == 0 for bound in bounds
-    )
-    if not whole or not 1 <= len(bounds) <= 3 or (len(bounds) == 3 and not bounds[2]):
+    plain = [bound for bound in bounds if type(bound) is int or type(bound) is float]
+    whole = [int(bound) for bound in plain if abs(bound) <= 1 << 24 and bound % 1 == 0]
+    if (
+        len(whole) < len(bounds)
+        or not 1 <= len(bounds) <= 3
+        or (len(bounds) == 3 and not bounds[2])
+    ):
         raise NotModelled("arange with other than one to three small whole numbers")
     dtype = dtype or infer(machine, max(bounds, key=lambda bound: type(bound) is float))
-    numbers = range(*map(int, bounds))
+    numbers = range(*whole)
     if (
         not numbers
         or dtype not in REAL
@@ -161,7 +168,7 @@ def arange(
     return tensor(machine, list(numbers), dtype=dtype, device=device, requires_grad=requires_grad)
 
 
-@operation("quantize_per_tensor", "construct", quantize, "torch.quantize_per_tensor")
+@operation("quantize_per_tensor", "construct", quantize)
 def quantize_per_tensor(
     machine: Machine, input: Tensor, scale: float, zero_point: int, dtype: DType
 ) -> Tensor:
@@ -183,7 +190,7 @@ def from_codes(machine: Machine, codes: Tensor, scale: float, zero_point: int) -
     return result
 
 
-@operation("int_repr", "construct", quantize, ".int_repr()")
+@operation("int_repr", "construct", quantize)
 def int_repr(machine: Machine, quantized: Tensor) -> Tensor:
     if not quantized.dtype.is_quantized:
         raise Refusal(quantize, Cause.UNSUPPORTED, "the tensor is not quantized")
@@ -191,7 +198,7 @@ def int_repr(machine: Machine, quantized: Tensor) -> Tensor:
     return duplicate(machine, codes, codes.dtype, codes.on_cpu)
 
 
-@operation("dequantize", "construct", quantize, ".dequantize()", "torch.dequantize")
+@operation("dequantize", "construct", quantize)
 def dequantized(machine: Machine, quantized: Tensor, /) -> Tensor:
     if not quantized.dtype.is_quantized:
         raise NotModelled("dequantize of a tensor that is not quantized")
@@ -205,14 +212,14 @@ def _quantized(tensor: Tensor, scale: float, zero_point: int) -> Tensor:
     return tensor._replace(quantization=(float(scale), zero_point))
 
 
-@operation("eye", "construct", IDENTITY, "torch.eye", makes_tensor=True)
+@operation("eye", "construct", IDENTITY)
 def eye(
     machine: Machine,
     n: int,
     m: int | None = None,
     *,
     dtype: DType | None = None,
-    device: Any = None,
+    device: Placement = None,
 ) -> Tensor:
     dtype, shape = dtype or machine.default_dtype, shape_of((n, n if m is None else m))
     support.require(machine, dtype, STANDARD)

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from zerodim.reference import gradients, layout, memory, support
-from zerodim.reference.arguments import guard_overlap
-from zerodim.reference.bounds import cast_allowed
 from zerodim.reference.case import TARGET
-from zerodim.reference.conversion import cast
-from zerodim.reference.devices import is_cpu
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
-from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.operation import operation
 from zerodim.reference.rules import Rule, rule
-from zerodim.reference.scalars import as_scalar, snapshot
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.semantics import gradients, layout, memory, support
+from zerodim.reference.semantics.arguments import guard_overlap
+from zerodim.reference.semantics.bounds import cast_allowed
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.devices import is_cpu
+from zerodim.reference.semantics.scalars import as_scalar, snapshot
+from zerodim.reference.signature import Placement, Scalar
+from zerodim.reference.tensor import Tensor, Value
 
 COPIES = Rule(
     "copy.broadcast",
@@ -57,9 +58,7 @@ def transfer(
         support.require(machine, tensor.dtype, support.CASTABLE)
         support.require(machine, source.dtype, support.CASTABLE)
         values = memory.expected(machine, source, origins)
-        distinct = {id(value): value for value in values}
-        casts = {key: copied(machine, value, tensor, source) for key, value in distinct.items()}
-        elements = [casts[id(value)] for value in values]
+        elements = machine.each(lambda value: copied(machine, value, tensor, source), values)
     memory.store(machine, tensor, offsets, elements)
     gradients.record_copy(machine, tensor, offsets, source, origins)
 
@@ -117,21 +116,23 @@ def copy_into(machine: Machine, tensor: Tensor, source: Tensor) -> None:
 
 
 @operation("copy_", "copy", COPIES, ".copy_()")
-def copy_(machine: Machine, tensor: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
+def copy_(
+    machine: Machine, tensor: Tensor, other: Tensor | Scalar, non_blocking: bool = False
+) -> Tensor:
     if tensor.dtype.is_quantized:
         raise NotModelled("copy_ into a quantized tensor")
     gradients.begin_write(machine, tensor)
-    guard_overlap(machine, tensor, [src])
-    if type(src) is not Tensor:
-        copy_number(machine, tensor, src)
-    elif layout.broadcast(tensor.shape, src.shape) != tensor.shape:
-        raise Refusal(COPIES, Cause.SHAPE, f"{src.shape} does not broadcast to {tensor.shape}")
+    guard_overlap(machine, tensor, [other])
+    if type(other) is not Tensor:
+        copy_number(machine, tensor, other)
+    elif layout.broadcast(tensor.shape, other.shape) != tensor.shape:
+        raise Refusal(COPIES, Cause.SHAPE, f"{other.shape} does not broadcast to {tensor.shape}")
     else:
-        copy_into(machine, tensor, src)
+        copy_into(machine, tensor, other)
     return tensor
 
 
-@operation("clone", "copy", CONVERTS, *function_and_method("clone"))
+@operation("clone", "copy", CONVERTS)
 def clone(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, support.CASTABLE)
     return duplicate(machine, input, input.dtype, input.on_cpu)
@@ -141,9 +142,9 @@ def clone(machine: Machine, input: Tensor) -> Tensor:
 def to(
     machine: Machine,
     tensor: Tensor,
-    *wanted: Any,
+    *wanted: Value,
     dtype: DType | None = None,
-    device: Any = None,
+    device: Placement = None,
     non_blocking: bool = False,
     copy: bool = False,
 ) -> Tensor:
@@ -171,7 +172,7 @@ def type_as(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
 
 
 def _declare_resolving(bit: str) -> None:
-    @operation("clone", "copy", copied, *function_and_method(f"resolve_{bit}"))
+    @operation("clone", "copy", copied, operators=[f"resolve_{bit}"])
     def resolve(machine: Machine, input: Tensor) -> Tensor:
         return clone(machine, input) if getattr(input, bit) else input
 

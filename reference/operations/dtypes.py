@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from zerodim.reference.elementwise import operand_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import operation
-from zerodim.reference.promotion import can_cast, promote_types, result_type
+from zerodim.reference.semantics.elementwise import operand_of
+from zerodim.reference.semantics.promotion import can_cast, promote_types, result_type
+from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor
 
 
 @operation("result_type", "promotion", result_type, "torch.result_type")
-def result_type_of(machine: Machine, tensor: Any, other: Any) -> DType:
+def result_type_of(machine: Machine, tensor: Tensor | Scalar, other: Tensor | Scalar) -> DType:
     operands = [operand_of(machine, each) for each in (tensor, other)]
     if any(type(each) is Tensor and not each.dtype.is_numeric for each in operands):
         raise NotModelled("result_type of a tensor that holds no plain numbers")
@@ -26,7 +25,7 @@ def promoted(machine: Machine, type1: DType, type2: DType) -> DType:
     return promote_types(machine, type1, type2)
 
 
-@operation("can_cast", "promotion", can_cast, "torch.can_cast")
+@operation("can_cast", "promotion", can_cast)
 def castable(machine: Machine, from_: DType, to: DType) -> bool:
     if not (from_.is_numeric and to.is_numeric):
         raise NotModelled("can_cast of a dtype that has no category")

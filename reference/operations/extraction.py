@@ -5,9 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from zerodim.reference import memory, support
-from zerodim.reference.arguments import wrap_dim
-from zerodim.reference.devices import RUN_TIME_FACT, Device
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
@@ -15,8 +12,12 @@ from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.views import select
 from zerodim.reference.rules import Rule, rule
-from zerodim.reference.scalars import snapshot
-from zerodim.reference.tensor import Size, Tensor
+from zerodim.reference.semantics import memory, support
+from zerodim.reference.semantics.arguments import wrap_dim
+from zerodim.reference.semantics.devices import RUN_TIME_FACT, Device
+from zerodim.reference.semantics.scalars import snapshot
+from zerodim.reference.signature import Dim
+from zerodim.reference.tensor import Size, Tensor, Value
 
 LISTS = Rule(
     "extract.tolist",
@@ -50,13 +51,13 @@ def single(machine: Machine, tensor: Tensor) -> Any:
     return snapshot(machine, tensor)
 
 
-@operation("item", "extraction", single, ".item()")
-def item(machine: Machine, tensor: Tensor) -> Any:
+@operation("item", "extraction", single)
+def item(machine: Machine, tensor: Tensor) -> Value:
     return single(machine, tensor)
 
 
 @operation("tolist", "extraction", LISTS, ".tolist()")
-def tolist(machine: Machine, tensor: Tensor) -> Any:
+def tolist(machine: Machine, tensor: Tensor) -> Value:
     if tensor.numel:
         support.require(machine, tensor.dtype, support.CASTABLE)
     if tensor.dtype not in support.CASTABLE:
@@ -79,7 +80,7 @@ def truth(machine: Machine, tensor: Tensor) -> bool:
     return bool(single(machine, tensor))
 
 
-@operation("bool", "extraction", truth, "bool", ".is_nonzero()")
+@operation("bool", "extraction", truth, "bool", operators=["is_nonzero"])
 def to_bool(machine: Machine, tensor: Tensor) -> bool:
     return truth(machine, tensor)
 
@@ -126,7 +127,7 @@ def to_index(machine: Machine, tensor: Tensor) -> int:
 
 
 @operation("size", "metadata", METADATA, ".shape", ".size()")
-def size(machine: Machine, tensor: Tensor, dim: int | None = None) -> Size | int:
+def size(machine: Machine, tensor: Tensor, dim: Dim | None = None) -> Size | int:
     if dim is None:
         return Size(tensor.shape)
     if not tensor.shape:

@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from zerodim.reference import gradients, layout, memory, support
-from zerodim.reference.arguments import resize_output, shape_of
+from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Symbol
-from zerodim.reference.conversion import relaxed
-from zerodim.reference.devices import follows_cuda, is_cpu
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.latitude import ANYTHING
-from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import PACKED_QUANTIZED, DType
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.fills import FILLABLE, fill_number, zero
-from zerodim.reference.promotion import dtype_of_number
 from zerodim.reference.rules import Evidence, Latitude, Rule, rule
-from zerodim.reference.scalars import as_scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.semantics import gradients, layout, memory, support
+from zerodim.reference.semantics.arguments import resize_output, shape_of
+from zerodim.reference.semantics.conversion import relaxed
+from zerodim.reference.semantics.devices import follows_cuda, is_cpu
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.semantics.promotion import dtype_of_number
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Ints, Placement, Scalar
+from zerodim.reference.tensor import Tensor, Value
 
 FULL = Rule(
     "factory.full",
@@ -159,8 +160,8 @@ def _with(number: Any) -> Filler:
     return lambda machine, tensor: fill_number(machine, tensor, number)
 
 
-@operation("full", "factory", FULL, "torch.full", makes_tensor=True)
-def full(machine: Machine, size: Any, fill_value: Any, **options: Any) -> Tensor:
+@operation("full", "factory", FULL)
+def full(machine: Machine, size: Ints, fill_value: Scalar, **options: Value) -> Tensor:
     number = as_scalar(machine, fill_value)
     told = options.get("dtype") or getattr(options.get("out"), "dtype", None)
     return from_size(machine, _with(number), size, told or infer(machine, number), **options)
@@ -176,13 +177,15 @@ def infer(machine: Machine, number: Any) -> DType:
     return dtype_of_number(machine, 0 if type(number) is int else number)
 
 
-@operation("full_like", "factory", INHERITS, "torch.full_like")
-def full_like(machine: Machine, input: Tensor, fill_value: Any, **options: Any) -> Tensor:
+@operation("full_like", "factory", INHERITS)
+def full_like(machine: Machine, input: Tensor, fill_value: Scalar, **options: Value) -> Tensor:
     return from_model(machine, _with(as_scalar(machine, fill_value)), input, **options)
 
 
-@operation("new_full", "factory", INHERITS, ".new_full()")
-def new_full(machine: Machine, model: Tensor, size: Any, fill_value: Any, **options: Any) -> Tensor:
+@operation("new_full", "factory", INHERITS)
+def new_full(
+    machine: Machine, model: Tensor, size: Ints, fill_value: Scalar, **options: Value
+) -> Tensor:
     return from_model(machine, _with(as_scalar(machine, fill_value)), model, size, **options)
 
 
@@ -192,18 +195,20 @@ def _leave_unspecified(machine: Machine, tensor: Tensor) -> None:
 
 
 def _declare(name: str, filler: Filler) -> None:
-    @operation(name, "factory", FULL, f"torch.{name}", makes_tensor=True)
-    def plain(machine: Machine, *sizes: Any, size: Any = None, **options: Any) -> Tensor:
+    @operation(name, "factory", FULL)
+    def plain(machine: Machine, *sizes: Ints, size: Ints | None = None, **options: Value) -> Tensor:
         if sizes and size is not None:
             raise NotModelled("sizes both by position and as `size`")
         return from_size(machine, filler, sizes or size, machine.default_dtype, **options)
 
-    @operation(f"{name}_like", "factory", INHERITS, f"torch.{name}_like")
-    def like(machine: Machine, input: Tensor, **options: Any) -> Tensor:
+    @operation(f"{name}_like", "factory", INHERITS)
+    def like(machine: Machine, input: Tensor, **options: Value) -> Tensor:
         return from_model(machine, filler, input, **options)
 
-    @operation(f"new_{name}", "factory", INHERITS, f".new_{name}()")
-    def new(machine: Machine, model: Tensor, *sizes: Any, size: Any = (), **options: Any) -> Tensor:
+    @operation(f"new_{name}", "factory", INHERITS)
+    def new(
+        machine: Machine, model: Tensor, *sizes: Ints, size: Ints = (), **options: Value
+    ) -> Tensor:
         return from_model(machine, filler, model, sizes or size, **options)
 
 
@@ -212,13 +217,13 @@ _declare("ones", _with(1))
 _declare("empty", _leave_unspecified)
 
 
-@operation("scalar_tensor", "factory", SCALAR_TENSOR, "torch.scalar_tensor", makes_tensor=True)
+@operation("scalar_tensor", "factory", SCALAR_TENSOR)
 def scalar_tensor(
     machine: Machine,
-    s: Any,
+    s: Scalar,
     *,
     dtype: DType | None = None,
-    device: Any = None,
+    device: Placement = None,
     requires_grad: bool = False,
 ) -> Tensor:
     number = as_scalar(machine, s)

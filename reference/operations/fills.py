@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from zerodim.reference import gradients, memory, support
-from zerodim.reference.conversion import checked
-from zerodim.reference.devices import follows_cuda
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, PACKED_QUANTIZED, QUANTIZED
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import spread_copy
-from zerodim.reference.quantization import quantize
 from zerodim.reference.rules import Evidence, Rule, rule
-from zerodim.reference.scalars import as_scalar, snapshot
+from zerodim.reference.semantics import gradients, memory, support
+from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.devices import follows_cuda
+from zerodim.reference.semantics.quantization import quantize
+from zerodim.reference.semantics.scalars import as_scalar, snapshot
+from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor
 
 FILLABLE = frozenset((*NUMERIC, *QUANTIZED)) - {BCOMPLEX32}
@@ -90,21 +91,21 @@ def fill_any(machine: Machine, tensor: Tensor, value: Any) -> Tensor:
     return fill_number(machine, tensor, as_scalar(machine, value))
 
 
-@operation("fill_", "fill", EVERY_ELEMENT, ".fill_()", "torch.fill_")
-def fill_(machine: Machine, tensor: Tensor, value: Any) -> Tensor:
+@operation("fill_", "fill", EVERY_ELEMENT)
+def fill_(machine: Machine, tensor: Tensor, value: Tensor | Scalar) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_any(machine, tensor, value)
 
 
-@operation("fill", "fill", EVERY_ELEMENT, "torch.fill")
-def fill(machine: Machine, input: Tensor, value: Any) -> Tensor:
+@operation("fill", "fill", EVERY_ELEMENT)
+def fill(machine: Machine, input: Tensor, value: Tensor | Scalar) -> Tensor:
     result = fill_any(machine, memory.allocate_like(machine, input), value)
     gradients.record(machine, result, (), (), [input])
     return result
 
 
 @operation("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.constant_")
-def constant_(machine: Machine, tensor: Tensor, val: Any) -> Tensor:
+def constant_(machine: Machine, tensor: Tensor, val: Tensor | Scalar) -> Tensor:
     # It runs under no_grad, which is why it may write to a leaf.
     fill_(machine, tensor._replace(detached=True), val)
     return tensor
@@ -133,7 +134,7 @@ def zero(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor
 
 
-@operation("zero_", "fill", zero, ".zero_()", "torch.zero_")
+@operation("zero_", "fill", zero)
 def zero_(machine: Machine, tensor: Tensor) -> Tensor:
     gradients.begin_write(machine, tensor)
     return zero(machine, tensor)
@@ -178,8 +179,10 @@ def diagonals(machine: Machine, tensor: Tensor, wrap: bool) -> list[Tensor]:
     ]
 
 
-@operation("fill_diagonal_", "diagonal", diagonals, ".fill_diagonal_()")
-def fill_diagonal_(machine: Machine, tensor: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
+@operation("fill_diagonal_", "diagonal", diagonals)
+def fill_diagonal_(
+    machine: Machine, tensor: Tensor, fill_value: Scalar, wrap: bool = False
+) -> Tensor:
     gradients.begin_write(machine, tensor)
     number = as_scalar(machine, fill_value)
     if tensor.dtype.is_quantized:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from zerodim.reference import layout, memory, support
-from zerodim.reference.arguments import integers, wrap_dim
-from zerodim.reference.devices import require_same_device
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.indexing import select, split
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, STANDARD
-from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, gathered
-from zerodim.reference.operations.selective import along, bounded, position_of, selection
+from zerodim.reference.operations.selective import along, selection
 from zerodim.reference.operations.views import narrow, unsqueeze
-from zerodim.reference.promotion import result_type
 from zerodim.reference.rules import Rule
-from zerodim.reference.tensor import Size, Tensor
+from zerodim.reference.semantics import layout, memory, support
+from zerodim.reference.semantics.arguments import integers, wrap_dim
+from zerodim.reference.semantics.devices import require_same_device
+from zerodim.reference.semantics.indexing import bounded, position_of, select, split
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.signature import Dim, Ints
+from zerodim.reference.tensor import Size, Tensor, Value
 
 FOLLOWS_INDEX = Rule(
     "gather.follows-index",
@@ -50,7 +51,7 @@ def _copied(machine: Machine, source: Tensor, shape: layout.Shape, origins: Any)
 
 
 @operation("getitem", "indexing", split, "[]")
-def getitem(machine: Machine, container: Any, index: Any) -> Any:
+def getitem(machine: Machine, container: Value, index: Value) -> Value:
     if type(container) is Tensor:
         view, selectors = split(machine, container, index)
         return _copied(machine, view, *select(machine, view, selectors)) if selectors else view
@@ -61,8 +62,8 @@ def getitem(machine: Machine, container: Any, index: Any) -> Any:
     raise NotModelled("indexing other than a tensor, or a sequence with other than an integer")
 
 
-@operation("gather", "indexing", FOLLOWS_INDEX, *function_and_method("gather"))
-def gather(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Tensor:
+@operation("gather", "indexing", FOLLOWS_INDEX)
+def gather(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
     dim = wrap_dim(machine, dim, len(input.shape))
@@ -70,7 +71,7 @@ def gather(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Tensor:
     return _copied(machine, input, index.shape, origins)
 
 
-@operation("take", "indexing", FOLLOWS_INDEX, *function_and_method("take"))
+@operation("take", "indexing", FOLLOWS_INDEX)
 def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
@@ -80,8 +81,8 @@ def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
 
 
-@operation("index_select", "indexing", FOLLOWS_INDEX, *function_and_method("index_select"))
-def index_select(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Tensor:
+@operation("index_select", "indexing", FOLLOWS_INDEX)
+def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
     dim = wrap_dim(machine, dim, len(input.shape))
@@ -98,7 +99,7 @@ def index_select(machine: Machine, input: Tensor, dim: int, index: Tensor) -> Te
     )
 
 
-@operation("masked_select", "indexing", LISTS, *function_and_method("masked_select"))
+@operation("masked_select", "indexing", LISTS)
 def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
     require_same_device(machine, input, mask)
     shape = layout.broadcast(input.shape, mask.shape)
@@ -111,7 +112,7 @@ def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
     return _copied(machine, input, (len(origins),), origins)
 
 
-@operation("nonzero", "indexing", LISTS, *function_and_method("nonzero"))
+@operation("nonzero", "indexing", LISTS)
 def nonzero(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     values = memory.known(machine, input)
@@ -120,8 +121,8 @@ def nonzero(machine: Machine, input: Tensor) -> Tensor:
     return memory.create(machine, INT64, (len(rows), len(input.shape)), input.on_cpu, indices)
 
 
-@operation("flip", "indexing", REORDERS, *function_and_method("flip"))
-def flip(machine: Machine, input: Tensor, *dims: Any) -> Tensor:
+@operation("flip", "indexing", REORDERS)
+def flip(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     flipped = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
     if len(set(flipped)) < len(flipped):
         raise Refusal(REORDERS, Cause.INDEX, "a dimension is named twice")
@@ -132,8 +133,8 @@ def flip(machine: Machine, input: Tensor, *dims: Any) -> Tensor:
     )
 
 
-@operation("cat", "joining", JOINS, "torch.cat", "torch.concat", "torch.concatenate")
-def cat(machine: Machine, tensors: list[Tensor], dim: int = 0) -> Tensor:
+@operation("cat", "joining", JOINS, operators=["cat", "concat", "concatenate"])
+def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     if not tensors or not all(tensor.shape for tensor in tensors):
         raise Refusal(JOINS, Cause.RANK, "there is no dimension to join along")
     first = tensors[0]
@@ -156,8 +157,8 @@ def cat(machine: Machine, tensors: list[Tensor], dim: int = 0) -> Tensor:
     return result
 
 
-@operation("stack", "joining", JOINS, "torch.stack")
-def stack(machine: Machine, tensors: list[Tensor], dim: int = 0) -> Tensor:
+@operation("stack", "joining", JOINS)
+def stack(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     if len({tensor.shape for tensor in tensors}) != 1:
         raise Refusal(JOINS, Cause.SHAPE, "the shapes differ")
     return cat(machine, [unsqueeze(machine, tensor, dim) for tensor in tensors], dim)

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from zerodim.reference.arithmetic.binary import Binary, admit, declare, plain
-from zerodim.reference.elementwise import Operand, Output, elementwise, runs_on_cpu
-from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.arithmetic.binary import Binary, admit, plain
+from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind
-from zerodim.reference.operation import function_and_method, operation
+from zerodim.reference.operation import operation
 from zerodim.reference.rules import Rule, rule
-from zerodim.reference.source.calls import COMPARISONS
+from zerodim.reference.semantics.elementwise import unary
+from zerodim.reference.signature import Output
+from zerodim.reference.source.calls import COMPARISONS, FUNCTIONS
 from zerodim.reference.tensor import Tensor
 
 BITWISE = Rule(
@@ -55,12 +56,14 @@ def _of_elements(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 for _symbol, _name in COMPARISONS.items():
     _refused = () if _name in ("eq", "ne") else (Kind.COMPLEX,)
     _kernel = Binary(partial(compare, name=_name), STANDARD, _refused, to_bool=True)
-    _aliases = _LONG_NAMES.get(_name, ())
-    declare(_name, "comparison", compare, plain(_kernel), _symbol, _aliases, number_first=False)
+    _operators = (_name, *_LONG_NAMES.get(_name, ()))
+    operation(
+        _name, "comparison", compare, operators=_operators, symbol=_symbol, number_first=False
+    )(plain(_kernel))
 
 for _name, _symbol in {"and": "&", "or": "|", "xor": "^"}.items():
-    _kernel = Binary(_of_elements(getattr(operator, f"__{_name}__")), (*INTEGERS, BOOL), _INEXACT)
-    declare(f"bitwise_{_name}", "bitwise", BITWISE, plain(_kernel), _symbol)
+    _kernel = Binary(_of_elements(FUNCTIONS[_symbol]), (*INTEGERS, BOOL), _INEXACT)
+    operation(f"bitwise_{_name}", "bitwise", BITWISE, symbol=_symbol)(plain(_kernel))
 
 
 def _shift_left(machine: Machine, number: int, amount: int, dtype: DType) -> int:
@@ -71,38 +74,15 @@ def _shift_right(machine: Machine, number: int, amount: int, dtype: DType) -> in
     return number >> (amount if 0 <= amount < 8 * dtype.size else 64)
 
 
-declare(
-    "bitwise_left_shift", "bitwise", SHIFTS, plain(Binary(_shift_left, INTEGERS, _INEXACT)), "<<"
-)
-declare(
-    "bitwise_right_shift", "bitwise", SHIFTS, plain(Binary(_shift_right, INTEGERS, _INEXACT)), ">>"
-)
+for _name, _symbol, _shift in (("left", "<<", _shift_left), ("right", ">>", _shift_right)):
+    _kernel = Binary(_shift, INTEGERS, _INEXACT)
+    operation(f"bitwise_{_name}_shift", "bitwise", SHIFTS, symbol=_symbol)(plain(_kernel))
 
 
-def _inversion(machine: Machine, tensor: Tensor, output: Output) -> Tensor:
-    dtype = tensor.dtype
+@operation("bitwise_not", "bitwise", BITWISE, symbol="~x")
+def bitwise_not(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
+    dtype = input.dtype
     admit(machine, dtype, (*INTEGERS, BOOL), _INEXACT, ())
-    if output.tensor is not None and output.tensor.dtype is not dtype:
-        machine.reject(BITWISE, Cause.DTYPE, "`out` has another dtype")
-
-    def compute(element: int) -> Any:
-        return not element if dtype.is_bool else dtype.wrap(~element)
-
-    return elementwise(
-        machine,
-        compute,
-        [Operand(tensor, dtype)],
-        dtype,
-        runs_on_cpu(machine, [tensor], output),
-        output,
+    return unary(
+        machine, BITWISE, lambda bits: not bits if dtype.is_bool else dtype.wrap(~bits), input, out
     )
-
-
-@operation("bitwise_not", "bitwise", BITWISE, "~x", *function_and_method("bitwise_not"))
-def bitwise_not(machine: Machine, input: Tensor, *, out: Tensor | None = None) -> Tensor:
-    return _inversion(machine, input, Output(out))
-
-
-@operation("bitwise_not", "bitwise", BITWISE, ".bitwise_not_()")
-def bitwise_not_(machine: Machine, tensor: Tensor) -> Tensor:
-    return _inversion(machine, tensor, Output(tensor, in_place=True))

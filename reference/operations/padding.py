@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from zerodim.reference import memory, support
-from zerodim.reference.arguments import integers
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements
 from zerodim.reference.operations.fills import fill_number
 from zerodim.reference.rules import Latitude, Rule, rule
-from zerodim.reference.scalars import as_scalar
+from zerodim.reference.semantics import memory, support
+from zerodim.reference.semantics.arguments import integers
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Ints, Scalar
 from zerodim.reference.tensor import Tensor
 
 PADS = Rule(
@@ -28,8 +29,8 @@ REAL_ONLY = Latitude(
 )
 
 
-@operation("constant_pad_nd", "pad", PADS, "torch.constant_pad_nd")
-def constant_pad_nd(machine: Machine, input: Tensor, pad: Any, value: Any = 0) -> Tensor:
+@operation("constant_pad_nd", "pad", PADS)
+def constant_pad_nd(machine: Machine, input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
     return _pad(machine, input, integers(pad), as_scalar(machine, value))
 
 
@@ -48,7 +49,7 @@ def pad_value(machine: Machine, value: Any, tensor: Tensor) -> Any:
 
 @operation("pad", "pad", PADS, "F.pad")
 def functional_pad(
-    machine: Machine, input: Tensor, pad: Any, mode: str = "constant", value: Any = None
+    machine: Machine, input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | None = None
 ) -> Tensor:
     if mode != "constant":
         raise NotModelled(f"padding in mode {mode!r}")

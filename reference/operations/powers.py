@@ -5,11 +5,9 @@ from __future__ import annotations
 import cmath
 from typing import Any
 
-from zerodim.reference.arithmetic.binary import Binary, Call, declare, prepare, run
+from zerodim.reference.allowed import one_of
+from zerodim.reference.arithmetic.binary import Binary, Call, prepare, run
 from zerodim.reference.arithmetic.powers import power
-from zerodim.reference.conversion import checked
-from zerodim.reference.elementwise import Output, operand_of
-from zerodim.reference.latitude import one_of
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import (
     BOOL,
@@ -20,7 +18,11 @@ from zerodim.reference.numeric.dtypes import (
     STANDARD,
     DType,
 )
+from zerodim.reference.operation import operation
 from zerodim.reference.rules import Evidence, rule
+from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.elementwise import operand_of
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 
@@ -70,12 +72,15 @@ def by_host_exponent(machine: Machine, call: Call) -> Tensor:
     return run(machine, POW, call)
 
 
-def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
-    exponent = operand_of(machine, right)
-    if type(exponent) is int and type(left) is Tensor and not left.dtype.is_inexact:
+@operation("pow", "arithmetic", power, symbol="**")
+def pow_(
+    machine: Machine, input: Tensor | Scalar, exponent: Tensor | Scalar, *, out: Output
+) -> Tensor:
+    number = operand_of(machine, exponent)
+    if type(number) is int and type(input) is Tensor and not input.dtype.is_inexact:
         # Its sign is tested as an int64 before the dtypes are looked at.
-        checked(machine, exponent, INT64)
-    call = prepare(machine, POW, left, right, output)
+        checked(machine, number, INT64)
+    call = prepare(machine, POW, input, exponent, out)
     if type(call.right) is Tensor:
         from_host = call.right.on_cpu and not call.on_cpu and machine.device == "cuda"
         return by_host_exponent(machine, call) if from_host else run(machine, POW, call)
@@ -87,6 +92,3 @@ def pow_(machine: Machine, left: Any, right: Any, output: Output) -> Tensor:
         return one_of(power_by_number(machine, base, each, call.dtype) for each in exponents)
 
     return run(machine, POW, call, compute)
-
-
-declare("pow", "arithmetic", power, pow_, "**")

@@ -7,20 +7,21 @@ import math
 from collections.abc import Callable, Container
 from typing import Any
 
-from zerodim.reference import gradients, layout, memory, support
-from zerodim.reference.arguments import integers, resize_output, wrap_dim
+from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, from_parts, one_of
 from zerodim.reference.arithmetic.binary import admit
-from zerodim.reference.bounds import near
-from zerodim.reference.conversion import cast
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.latitude import ANYTHING, EITHER_ZERO, from_parts, one_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT64, REAL, STANDARD, UINT8, DType, Kind
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operation import CALLS, function_and_method, operation
+from zerodim.reference.operation import CALLS, operation
 from zerodim.reference.operations.views import unsqueeze
 from zerodim.reference.rules import Latitude, Rule
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.semantics import gradients, layout, memory, support
+from zerodim.reference.semantics.arguments import integers, resize_output, wrap_dim
+from zerodim.reference.semantics.bounds import near
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.signature import Dim, Ints
+from zerodim.reference.tensor import Tensor, Value
 
 REDUCES = Rule(
     "reduce.rank",
@@ -154,11 +155,11 @@ def _declare(
     required: Container[DType] = STANDARD,
     refused: Container[Kind] = (),
 ) -> None:
-    @operation(name, "reduction", REDUCES, *function_and_method(name))
+    @operation(name, "reduction", REDUCES)
     def reduction(
         machine: Machine,
         input: Tensor,
-        dim: Any = None,
+        dim: Ints | None = None,
         keepdim: bool = False,
         *,
         out: Tensor | None = None,
@@ -184,14 +185,14 @@ def _declare_extremes(name: str, choose: Callable[..., Any]) -> None:
     _declare(f"a{name}", _extreme(choose), lambda dtype: dtype, REAL, (Kind.COMPLEX,))
     _declare(f"arg{name}", _position(choose), lambda _: INT64, set(REAL) - {BOOL}, (Kind.COMPLEX,))
 
-    @operation(name, "reduction", REDUCES, *function_and_method(name))
+    @operation(name, "reduction", REDUCES)
     def extreme(
         machine: Machine, input: Tensor, dim: Tensor | int | None = None, keepdim: bool = False
-    ) -> Any:
+    ) -> Value:
         if keepdim and type(dim) is not int:
             raise NotModelled(f"{name} with `keepdim` and no `dim`")
         if type(dim) is Tensor:
-            return CALLS[f"torch.{name}imum"].function(machine, input, dim)
+            return CALLS[f"torch.{name}imum"].apply(machine, input, dim)
         admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
         values = _reduce(machine, _extreme(choose), input, dim, keepdim, input.dtype)
         if dim is None:
@@ -214,14 +215,14 @@ def _along(machine: Machine, reducer: Reducer, tensor: Tensor, dim: int, dtype: 
     return _reduce(machine, reducer, tensor, dim, True, dtype)
 
 
-@operation("cumsum", "reduction", ALONG, *function_and_method("cumsum"))
-def cumsum(machine: Machine, input: Tensor, dim: int) -> Tensor:
+@operation("cumsum", "reduction", ALONG)
+def cumsum(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     return _along(machine, _sum, input, dim, _counting(input.dtype))
 
 
-@operation("cumprod", "reduction", ALONG, *function_and_method("cumprod"))
-def cumprod(machine: Machine, input: Tensor, dim: int) -> Tensor:
+@operation("cumprod", "reduction", ALONG)
+def cumprod(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     return _along(machine, _only, input, dim, _counting(input.dtype))
 
@@ -230,16 +231,16 @@ def _certainty(machine: Machine, elements: list[Any], dtype: DType) -> float:
     return 1.0 if math.isfinite(elements[0]) else math.nan
 
 
-@operation("softmax", "reduction", ALONG, *function_and_method("softmax"), "F.softmax")
-def softmax(machine: Machine, input: Tensor, dim: int) -> Tensor:
+@operation("softmax", "reduction", ALONG, "F.softmax", operators=["softmax"])
+def softmax(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     wrap_dim(machine, dim, len(input.shape))
     admit(machine, input.dtype, FLOATS, (Kind.BOOL, Kind.INTEGER, Kind.COMPLEX), ())
     return _along(machine, _certainty, input, dim, input.dtype)
 
 
-@operation("sort", "reduction", ALONG, *function_and_method("sort"))
+@operation("sort", "reduction", ALONG)
 def sort(
-    machine: Machine, input: Tensor, dim: int = -1, descending: bool = False
+    machine: Machine, input: Tensor, dim: Dim = -1, descending: bool = False
 ) -> tuple[Tensor, Tensor]:
     # With one element there is nothing to order, so a target need not refuse a complex dtype.
     support.require(machine, input.dtype, REAL)
@@ -247,8 +248,8 @@ def sort(
     return values, _along(machine, lambda *_: 0, input, dim, INT64)
 
 
-@operation("topk", "reduction", ALONG, *function_and_method("topk"))
-def topk(machine: Machine, input: Tensor, k: int, dim: int = -1) -> tuple[Tensor, Tensor]:
+@operation("topk", "reduction", ALONG)
+def topk(machine: Machine, input: Tensor, k: int, dim: Dim = -1) -> tuple[Tensor, Tensor]:
     if input.dtype is BOOL:
         support.optional(machine)
     result = sort(machine, input, dim)
@@ -261,7 +262,7 @@ def topk(machine: Machine, input: Tensor, k: int, dim: int = -1) -> tuple[Tensor
 
 def _declare_field(name: str, position: int) -> None:
     @operation("getitem", "indexing", ALONG, f".{name}")
-    def field(machine: Machine, pair: Any) -> Any:
+    def field(machine: Machine, pair: Value) -> Value:
         if type(pair) is not tuple:
             raise NotModelled(f".{name} of other than the result of max, min, sort or topk")
         return pair[position]

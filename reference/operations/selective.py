@@ -6,23 +6,25 @@ from collections.abc import Callable
 from itertools import compress
 from typing import Any
 
-from zerodim.reference import gradients, layout, memory, support
-from zerodim.reference.arguments import (
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, INT32, INT64, STANDARD, DType
+from zerodim.reference.operation import operation
+from zerodim.reference.operations.copies import duplicate, transfer
+from zerodim.reference.operations.fills import write
+from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.semantics import gradients, layout, memory, support
+from zerodim.reference.semantics.arguments import (
     allow_overlap,
     guard_overlap,
     shares_bytes,
     wrap_dim,
 )
-from zerodim.reference.conversion import checked, is_narrow_float
-from zerodim.reference.devices import follows_cuda, require_same_device
-from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, INT32, INT64, STANDARD, DType
-from zerodim.reference.operation import function_and_method, operation
-from zerodim.reference.operations.copies import duplicate, transfer
-from zerodim.reference.operations.fills import write
-from zerodim.reference.quantization import quantize
-from zerodim.reference.rules import Latitude, Rule, rule
-from zerodim.reference.scalars import as_scalar
+from zerodim.reference.semantics.conversion import checked, is_narrow_float
+from zerodim.reference.semantics.devices import follows_cuda, require_same_device
+from zerodim.reference.semantics.indexing import bounded
+from zerodim.reference.semantics.quantization import quantize
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Dim, Scalar
 from zerodim.reference.tensor import Tensor
 
 SELECTABLE = frozenset((*STANDARD, COMPLEX32))
@@ -72,22 +74,6 @@ def selected_element(machine: Machine, value: Any, tensor: Tensor) -> Any:
     return checked(machine, number, tensor.dtype)
 
 
-def position_of(owner: Rule, index: int, size: int) -> int:
-    """For an index that is a number."""
-    if not -size <= index < size:
-        raise Refusal(owner, Cause.INDEX, f"index {index} is out of range for size {size}")
-    return index % size
-
-
-def bounded(owner: Rule, indices: list[int], size: int, negative: bool = True) -> list[int]:
-    """For the elements of an index tensor."""
-    for index in indices:
-        if not (-size if negative else 0) <= index < size:
-            reason = f"index {index} is out of range for size {size}"
-            raise Refusal(owner, Cause.INDEX, reason, in_data=True)
-    return [index % size for index in indices]
-
-
 def require_index_dtype(machine: Machine, owner: Rule, dtype: DType) -> None:
     if dtype is not INT64 and (dtype is not INT32 or machine.takes(NARROW_INDEX)):
         raise Refusal(owner, Cause.DTYPE, f"an index of {dtype.name}")
@@ -105,7 +91,7 @@ def allow_expanded(machine: Machine, tensor: Tensor, selector: Tensor) -> None:
         machine.reject(EXPANDED, Cause.OVERLAP, "the destination is expanded")
     # A conjugate or negative view is written back whole, the old values with the new.
     rewritten = (tensor.conj or tensor.neg) and tensor.overlaps_itself
-    if rewritten or (shares_bytes(tensor, selector) and selector[:5] != tensor[:5]):
+    if rewritten or (shares_bytes(tensor, selector) and not selector.covers_the_same(tensor)):
         allow_overlap(machine)
 
 
@@ -124,14 +110,14 @@ def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Any) -> T
     return tensor
 
 
-@operation("masked_fill_", "selective-fill", MASKED, ".masked_fill_()")
-def masked_fill_(machine: Machine, tensor: Tensor, mask: Tensor, value: Any) -> Tensor:
+@operation("masked_fill_", "selective-fill", MASKED)
+def masked_fill_(machine: Machine, tensor: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_masked(machine, tensor, mask, value)
 
 
-@operation("masked_fill", "selective-fill", MASKED, *function_and_method("masked_fill"))
-def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Any) -> Tensor:
+@operation("masked_fill", "selective-fill", MASKED)
+def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
     shape = layout.broadcast(input.shape, mask.shape) or input.shape
     result = duplicate(machine, input.broadcast_to(shape), input.dtype, input.on_cpu)
     return fill_masked(machine, result, mask, value)
@@ -203,13 +189,17 @@ def fill_scattered(machine: Machine, tensor: Tensor, dim: int, index: Tensor, va
 
 
 def _declare(name: str, owner: Rule, writer: Callable[..., Tensor]) -> None:
-    @operation(f"{name}_", "selective-fill", owner, f".{name}_()")
-    def in_place(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    @operation(f"{name}_", "selective-fill", owner)
+    def in_place(
+        machine: Machine, tensor: Tensor, dim: Dim, index: Tensor, value: Tensor | Scalar
+    ) -> Tensor:
         gradients.begin_write(machine, tensor)
         return writer(machine, tensor, dim, index, value)
 
-    @operation(name, "selective-fill", owner, *function_and_method(name))
-    def on_a_copy(machine: Machine, input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    @operation(name, "selective-fill", owner)
+    def on_a_copy(
+        machine: Machine, input: Tensor, dim: Dim, index: Tensor, value: Tensor | Scalar
+    ) -> Tensor:
         return writer(
             machine, duplicate(machine, input, input.dtype, input.on_cpu), dim, index, value
         )

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from zerodim.reference import buffers, layout, support
-from zerodim.reference.arguments import integers, shape_of, wrap_dim
 from zerodim.reference.case import Symbol
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
-from zerodim.reference.operation import Function, function_and_method, operation
+from zerodim.reference.operation import Function, operation
 from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.factories import make, strides_like
 from zerodim.reference.rules import Rule
+from zerodim.reference.semantics import buffers, layout, support
+from zerodim.reference.semantics.arguments import integers, shape_of, wrap_dim
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.signature import Dim, Ints
 from zerodim.reference.tensor import Tensor
 
 RESHAPES = Rule(
@@ -48,8 +48,10 @@ COMPONENTS = Rule(
 )
 
 
-def _view(name: str, owner: Rule, *calls: str) -> Callable[[Function], Function]:
-    return operation(name, "view", owner, *(calls or function_and_method(name)))
+def _view(
+    name: str, owner: Rule, *calls: str, operators: Sequence[str] = ()
+) -> Callable[[Function], Function]:
+    return operation(name, "view", owner, *calls, operators=operators)
 
 
 def _resolved(tensor: Tensor, wanted: Shape) -> Shape:
@@ -61,8 +63,8 @@ def _resolved(tensor: Tensor, wanted: Shape) -> Shape:
     return wanted
 
 
-@_view("view", RESHAPES, ".view()")
-def view(machine: Machine, tensor: Tensor, *shape: Any) -> Tensor:
+@_view("view", RESHAPES)
+def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     if len(shape) == 1 and type(shape[0]) is DType:
         if shape[0].size != tensor.dtype.size or tensor.conj or tensor.neg or tensor.quantization:
             raise NotModelled("this view as another dtype")
@@ -76,7 +78,7 @@ def view(machine: Machine, tensor: Tensor, *shape: Any) -> Tensor:
 
 
 @_view("reshape", RESHAPES)
-def reshape(machine: Machine, input: Tensor, *shape: Any) -> Tensor:
+def reshape(machine: Machine, input: Tensor, *shape: Ints) -> Tensor:
     wanted = _resolved(input, integers(shape))
     strides = layout.reshaped_strides(input.shape, input.strides, wanted)
     if strides is None:
@@ -86,7 +88,7 @@ def reshape(machine: Machine, input: Tensor, *shape: Any) -> Tensor:
 
 
 @_view("flatten", RESHAPES)
-def flatten(machine: Machine, input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+def flatten(machine: Machine, input: Tensor, start_dim: Dim = 0, end_dim: Dim = -1) -> Tensor:
     shape = input.shape
     first, last = (wrap_dim(machine, dim, len(shape)) for dim in (start_dim, end_dim))
     if first > last:
@@ -95,7 +97,7 @@ def flatten(machine: Machine, input: Tensor, start_dim: int = 0, end_dim: int = 
     return reshape(machine, input, (*shape[:first], merged, *shape[last + 1 :]))
 
 
-@_view("contiguous", RESHAPES, ".contiguous()")
+@_view("contiguous", RESHAPES)
 def contiguous(machine: Machine, tensor: Tensor, *, memory_format: Symbol | None = None) -> Tensor:
     if memory_format == Symbol("preserve_format") and not tensor.is_contiguous:
         raise Refusal(RESHAPES, Cause.UNSUPPORTED, "preserve_format names no layout")
@@ -118,27 +120,27 @@ def _keeping(tensor: Tensor, dims: list[int]) -> Tensor:
 
 
 @_view("squeeze", AXES)
-def squeeze(machine: Machine, input: Tensor, dim: int | None = None) -> Tensor:
+def squeeze(machine: Machine, input: Tensor, dim: Dim | None = None) -> Tensor:
     dims = range(len(input.shape))
     named = dims if dim is None else [wrap_dim(machine, dim, len(dims))]
     return _keeping(input, [at for at in dims if input.shape[at] != 1 or at not in named])
 
 
 @_view("unsqueeze", AXES)
-def unsqueeze(machine: Machine, input: Tensor, dim: int) -> Tensor:
+def unsqueeze(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     dim = wrap_dim(machine, dim, len(input.shape) + 1)
     shape, strides = ((*of[:dim], 1, *of[dim:]) for of in (input.shape, input.strides))
     return input.restride(shape, strides)
 
 
 @_view("transpose", AXES)
-def transpose(machine: Machine, input: Tensor, dim0: int, dim1: int) -> Tensor:
+def transpose(machine: Machine, input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     first, second = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim0, dim1))
     swap = {first: second, second: first}
     return _keeping(input, [swap.get(dim, dim) for dim in range(len(input.shape))])
 
 
-@_view("t", AXES, *function_and_method("t"), ".T")
+@_view("t", AXES, ".T", operators=["t"])
 def t(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) > 2:
         raise NotModelled("transposing more than two dimensions without naming them")
@@ -146,15 +148,15 @@ def t(machine: Machine, input: Tensor) -> Tensor:
 
 
 @_view("permute", AXES)
-def permute(machine: Machine, input: Tensor, *dims: Any) -> Tensor:
+def permute(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     order = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
     if sorted(order) != list(range(len(input.shape))):
         raise Refusal(AXES, Cause.RANK, "each dimension must be named once")
     return _keeping(input, order)
 
 
-@_view("expand", EXPANDS, ".expand()", *function_and_method("broadcast_to"))
-def expand(machine: Machine, tensor: Tensor, *sizes: Any) -> Tensor:
+@_view("expand", EXPANDS, operators=["broadcast_to", "expand"])
+def expand(machine: Machine, tensor: Tensor, *sizes: Ints) -> Tensor:
     wanted = integers(sizes)
     added = len(wanted) - len(tensor.shape)
     if added < 0:
@@ -169,7 +171,7 @@ def expand(machine: Machine, tensor: Tensor, *sizes: Any) -> Tensor:
 
 
 def _declare_as(name: str, owner: Rule, reshaping: Callable[..., Tensor]) -> None:
-    @_view(name, owner, f".{name}_as()")
+    @_view(name, owner, operators=[f"{name}_as"])
     def like_another(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
         return reshaping(machine, tensor, other.shape)
 
@@ -180,7 +182,7 @@ _declare_as("expand", EXPANDS, expand)
 
 
 @_view("narrow", WINDOWS)
-def narrow(machine: Machine, input: Tensor, dim: int, start: int, length: int) -> Tensor:
+def narrow(machine: Machine, input: Tensor, dim: Dim, start: int, length: int) -> Tensor:
     if not input.shape:
         raise Refusal(WINDOWS, Cause.RANK, "the tensor is zero-dim")
     dim = wrap_dim(machine, dim, len(input.shape))
@@ -192,13 +194,13 @@ def narrow(machine: Machine, input: Tensor, dim: int, start: int, length: int) -
 
 
 @_view("select", WINDOWS)
-def select(machine: Machine, input: Tensor, dim: int, index: int) -> Tensor:
+def select(machine: Machine, input: Tensor, dim: Dim, index: int) -> Tensor:
     return squeeze(machine, narrow(machine, input, dim, index, 1), dim)
 
 
 @_view("diagonal", WINDOWS)
 def diagonal(
-    machine: Machine, input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
+    machine: Machine, input: Tensor, offset: int = 0, dim1: Dim = 0, dim2: Dim = 1
 ) -> Tensor:
     rows, columns = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim1, dim2))
     if rows == columns:
@@ -213,7 +215,7 @@ def diagonal(
 
 @_view("as_strided", WINDOWS)
 def as_strided(
-    machine: Machine, input: Tensor, size: Any, stride: Any, storage_offset: int | None = None
+    machine: Machine, input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
     shape, strides = shape_of(size), shape_of(stride)
     start = input.offset if storage_offset is None else storage_offset
@@ -244,12 +246,12 @@ def _component(tensor: Tensor, lane: int) -> Tensor:
     return part._replace(dtype=tensor.dtype.real, conj=False, neg=negated)
 
 
-@_view("real", COMPONENTS, "torch.real", ".real")
+@_view("real", COMPONENTS, ".real", operators=["real"])
 def real(machine: Machine, input: Tensor) -> Tensor:
     return _component(input, 0) if input.dtype.is_complex else input
 
 
-@_view("real", COMPONENTS, "torch.view_as_real")
+@_view("real", COMPONENTS, operators=["view_as_real"])
 def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex or input.conj:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "the tensor is real, or a conjugate view")
@@ -257,7 +259,7 @@ def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     return part.restride((*part.shape, 2), (*part.strides, 1))
 
 
-@_view("imag", COMPONENTS, "torch.imag", ".imag")
+@_view("imag", COMPONENTS, ".imag", operators=["imag"])
 def imag(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "a real tensor has no imaginary part")

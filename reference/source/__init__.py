@@ -1,1 +1,1 @@
-"""Cases as PyTorch source, in both directions."""
+"""Cases and values, written as PyTorch source and in words."""

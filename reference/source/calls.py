@@ -12,12 +12,23 @@ A step's `call` is one of:
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 
 OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>")
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 """Each with the name of its function."""
-IN_PLACE = tuple(f"{operator}=" for operator in OPERATORS)
+_NAMES = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "or_", "xor")
+FUNCTIONS: dict[str, Callable[..., object]] = {
+    **{symbol: getattr(operator, name) for symbol, name in zip(OPERATORS, _NAMES)},
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    **{symbol: getattr(operator, name) for symbol, name in COMPARISONS.items()},
+    "-x": operator.neg,
+    "~x": lambda number: ~int(number) if type(number) is bool else ~number,
+}
+"""What each operator does with Python's own numbers."""
+IN_PLACE = tuple(f"{symbol}=" for symbol in OPERATORS)
 STATEMENTS = ("[]=", *IN_PLACE)
 """Calls that Python writes as statements, not as expressions."""
 

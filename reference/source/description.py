@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from zerodim.reference import memory
-from zerodim.reference.layout import Shape
 from zerodim.reference.machine import Machine
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.tensor import Size, Tensor
 
 SHOWN = 24

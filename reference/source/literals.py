@@ -1,4 +1,4 @@
-"""Exact Python source for the values in a case."""
+"""Exact Python source for the values and the steps of a case."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Symbol
+from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
+from zerodim.reference.source import calls
 
 
 def number(value: complex) -> str:
@@ -73,3 +74,21 @@ def sequence(items: list[str]) -> str:
             f"[{item}] * {count}" if count > 1 else f"[{item}]" for item, count in runs
         )
     return f"[{', '.join(items)}]"
+
+
+def step_source(step: Step, names: Sequence[str], device: str) -> str:
+    args = [argument(part, names, device) for part in step.args]
+    if step.call in ("[]", "[]=") and type(step.args[1]) is tuple and step.args[1]:
+        args[1] = args[1][1:-1]
+    if step.call in (*calls.OPERATORS, *calls.COMPARISONS):
+        args = [f"({text})" if _needs_parentheses(text) else text for text in args]
+    kwargs = [
+        (name, argument(part, names, device))
+        for name, part in step.kwargs
+        if not (device == "cpu" and name == "device" and part == TARGET)
+    ]
+    return calls.spell(step.call, args, kwargs)
+
+
+def _needs_parentheses(text: str) -> bool:
+    return text.startswith("-") or ("**" in text and not text.endswith(")"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from zerodim.reference import buffers, layout
-from zerodim.reference.case import TARGET, Case, Repeat, Step, TensorInput, references
+from zerodim.reference.case import Case, Repeat, TensorInput, references
 from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source import calls, literals
 
 INPUT_MARK = "# input"
@@ -48,7 +48,7 @@ def step_lines(
     used = {*references(case.steps), *keep}
     lines = []
     for number, step in enumerate(case.steps, len(case.inputs)):
-        text = step_source(step, names, device)
+        text = literals.step_source(step, names, device)
         if number in used and step.call in calls.IN_PLACE:
             text += f"; {names[number]} = {literals.argument(step.args[0], names)}"
         elif number in used:
@@ -59,24 +59,6 @@ def step_lines(
             )
         lines.append(text)
     return lines
-
-
-def step_source(step: Step, names: Sequence[str], device: str) -> str:
-    args = [literals.argument(part, names, device) for part in step.args]
-    if step.call in ("[]", "[]=") and type(step.args[1]) is tuple and step.args[1]:
-        args[1] = args[1][1:-1]
-    if step.call in (*calls.OPERATORS, *calls.COMPARISONS):
-        args = [f"({text})" if _needs_parentheses(text) else text for text in args]
-    kwargs = [
-        (name, literals.argument(part, names, device))
-        for name, part in step.kwargs
-        if not (device == "cpu" and name == "device" and part == TARGET)
-    ]
-    return calls.spell(step.call, args, kwargs)
-
-
-def _needs_parentheses(text: str) -> bool:
-    return text.startswith("-") or ("**" in text and not text.endswith(")"))
 
 
 def _tensor(given: TensorInput, device: str) -> str:

@@ -11,37 +11,30 @@ from zerodim.reference.source.calls import COMPARISONS
 from zerodim.strategies.boundaries import NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
-from zerodim.strategies.operands import OUTS, SCALARS, TENSORS, Form, forms_of, output_for
+from zerodim.strategies.operands import SCALARS, TENSORS
 from zerodim.strategies.tensors import zero_dim
+from zerodim.strategies.ways import OUTS, Way, common_ways, output_for
 
 _ORDERED = (*FLOATS, *INTEGERS)
 _BITS = (*INTEGERS, BOOL)
 
 
-def _call(case: Builder, tensor: TensorInput, scalar: Any, form: Form, **options: Any) -> None:
-    case.default_dtype = form.default_dtype
-    out = output_for(case, tensor, form.out)
-    operands = [case.given(tensor), case.given(scalar)]
-    options = {name: case.given(value) for name, value in options.items()}
-    case.call(form.call, *(operands[::-1] if form.swapped else operands), **options, **out)
-
-
 def _binary(
     name: str, symbol: str, required: Collection[DType], weight: float, in_place: bool = True
 ) -> None:
-    forms = choice(*forms_of(name, symbol, in_place), core=2)
+    forms = choice(*common_ways(name, symbol, in_place), core=2)
 
     @feed(name, required=required, weight=weight, tensor=TENSORS, scalar=SCALARS, form=forms)
-    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Form) -> None:
+    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Way) -> None:
         # With a NumPy scalar on the left of an operator, it is NumPy that answers.
         if not (type(scalar) is NumpyScalar and form.swapped and form.call == symbol):
-            _call(case, tensor, scalar, form)
+            form.write(case, tensor, scalar)
 
 
 def _with_option(
     op: str, name: str, option: str, values: Any, required: Collection[DType], weight: float
 ) -> None:
-    forms = choice(*(forms_of(name) if name != "rsub" else [Form("torch.rsub")]), core=2)
+    forms = choice(*(common_ways(name) if name != "rsub" else [Way("torch.rsub")]), core=2)
 
     @feed(
         op,
@@ -52,8 +45,8 @@ def _with_option(
         form=forms,
         option=values,
     )
-    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Form, value: Any) -> None:
-        _call(case, tensor, scalar, form, **{option: value})
+    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Way, value: Any) -> None:
+        form.write(case, tensor, scalar, **{option: value})
 
 
 def _agreeing(name: str, required: Collection[DType], **options: Any) -> None:
@@ -123,16 +116,15 @@ _dividing_limits("div", "div", rounding_mode="trunc")
 
 def _unary(name: str, symbol: str, required: Collection[DType]) -> None:
     forms = [
-        Form(f"torch.{name}"),
-        Form(symbol),
-        Form(f".{name}_()"),
-        *(Form(f"torch.{name}", out=out) for out in OUTS),
+        Way(f"torch.{name}"),
+        Way(symbol),
+        Way(f".{name}_()"),
+        *(Way(f"torch.{name}", out=out) for out in OUTS),
     ]
 
     @feed(name, required=required, weight=0.4, tensor=TENSORS, form=choice(*forms))
-    def build(case: Builder, tensor: TensorInput, form: Form) -> None:
-        out = output_for(case, tensor, form.out)
-        case.call(form.call, case.given(tensor), **out)
+    def build(case: Builder, tensor: TensorInput, form: Way) -> None:
+        form.write(case, tensor)
 
 
 _unary("neg", "-x", STANDARD)
@@ -161,7 +153,7 @@ def where(case: Builder, tensor: TensorInput, scalar: Any, form: str, mask: str)
         )
 
 
-_CLAMPS = (Form("torch.clamp"), Form(".clamp_()"), *(Form("torch.clamp", out=out) for out in OUTS))
+_CLAMPS = (Way("torch.clamp"), Way(".clamp_()"), *(Way("torch.clamp", out=out) for out in OUTS))
 
 
 @feed(
@@ -175,21 +167,17 @@ _CLAMPS = (Form("torch.clamp"), Form(".clamp_()"), *(Form("torch.clamp", out=out
     ),
     form=choice(*_CLAMPS),
 )
-def clamp(case: Builder, tensor: TensorInput, scalar: Any, bounds: str, form: Form) -> None:
+def clamp(case: Builder, tensor: TensorInput, scalar: Any, bounds: str, form: Way) -> None:
     if bounds.startswith("clamp"):
         case.call(f".{bounds}()", case.given(tensor), case.given(scalar))
         return
-    out = output_for(case, tensor, form.out)
-    operand = case.given(tensor)
     options = {
         "both": {"min": -2, "max": scalar},
         "crossed": {"min": scalar, "max": 1},
         "tensors": {"min": scalar, "max": zero_dim(case.dtype, held_by(case.dtype, 1))},
         "neither": {},
     }.get(bounds, {bounds: scalar})
-    case.call(
-        form.call, operand, **{name: case.given(bound) for name, bound in options.items()}, **out
-    )
+    form.write(case, tensor, **options)
 
 
 @feed(

@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 from zerodim.reference.case import ListOf, Slice, TensorInput
-from zerodim.reference.layout import Shape
 from zerodim.reference.numeric.dtypes import (
     BITS,
     BOOL,
@@ -18,6 +17,7 @@ from zerodim.reference.numeric.dtypes import (
     STANDARD,
     UINT8,
 )
+from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.axes import SELECTED_FROM, VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.tensors import Layout, destination, listed, zero_dim

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from zerodim.reference import interpreter
 from zerodim.reference.case import Case, Ref, Slice, Step
-from zerodim.reference.editions import NEWEST, edition_of, spell
+from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.boundaries import held_by
@@ -150,16 +151,15 @@ def _value(choice: int, variables: list[Any], dtype: DType) -> Any:
 def sequence(case: Builder, program: Any, view: Layout) -> None:
     case.given(zero_dim(case.dtype, held_by(case.dtype, 1)))
     case.given(destination(case.dtype, view))
-    machine = interpreter.start(Case(tuple(case.inputs), ()), edition_of(spell(NEWEST)))
+    machine = interpreter.start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
     for move in program:
         tensors = [at for at, each in enumerate(machine.variables) if type(each) is Tensor]
         # The result of `x.add_(1)` is `x` again, and needs no second name.
         tensors = list({id(machine.variables[at]): at for at in reversed(tensors)}.values())
         tensor = Ref(sorted(tensors)[-1 - move.tensor % len(tensors)])
         step = _ACTIONS[move.action](tensor, _value(move.value, machine.variables, case.dtype))
-        trial = machine.fork()
         try:
-            interpreter.advance(trial, step)
+            trial = interpreter.evaluate(machine.fork(Machine), [step])
         except NotModelled:
             continue
         # Refusals end a case, and have cells of their own.

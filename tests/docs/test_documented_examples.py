@@ -1,20 +1,18 @@
 """The examples in the docs are run as they are written."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
+import shlex
+import shutil
 
 import pytest
+from command_line import ROOT, results_in, zerodim
 from hypothesis import find, settings
 
 from zerodim.conformance import assert_conforms
+from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.errors import BadInput
-from zerodim.reference.source.parser import parse
 from zerodim.strategies import cases, layouts, numbers
 
-ROOT = Path(__file__).parents[2]
 SEARCH = settings(database=None, derandomize=True, max_examples=500)
 
 
@@ -30,22 +28,24 @@ def test_the_api_examples_pass(block):
     assert example() is None
 
 
-def test_the_documented_operation_needs_no_other_edit(tmp_path):
-    run = """
-import sys
-from zerodim.conformance.cli import main
-sys.exit(main(["run", "--op", "logical_not", "--target", "cpu", "-n", "1"]))
-"""
-    blocks = ["from __future__ import annotations", *python_blocks("architecture.md"), run]
-    done = subprocess.run(
-        [sys.executable, "-c", "\n".join(blocks)],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        env=os.environ,
+@pytest.mark.parametrize("heading", ["Adding an operation", "Adding a target"])
+def test_an_addition_works_exactly_as_printed(heading, tmp_path):
+    section = (
+        (ROOT / "docs/architecture.md").read_text().split(f"## {heading}")[1].split("\n## ")[0]
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"[1-9][\d,]{2,} cases judged", done.stdout)
+    for folder in ("conformance", "reference", "reports", "strategies"):
+        shutil.copytree(ROOT / folder, tmp_path / "copy/zerodim" / folder)
+    for path, source in re.findall(r" as `(\S+)`:\n\n```python\n(.*?)```", section, re.S):
+        (tmp_path / "copy/zerodim" / path).write_text(source)
+    # The entry points of an installed zerodim would load that one first.
+    copy = {"PYTHONPATH": str(tmp_path / "copy"), "HYPOTHESIS_NO_PLUGINS": "1"}
+    ran, checked = (
+        zerodim(tmp_path, *shlex.split(line), **copy)
+        for line in re.findall(r"^zerodim (.*)", section, re.M)
+    )
+    assert (ran.returncode, checked.returncode) == (0, 0), ran.said + checked.said
+    assert results_in(tmp_path)["summary"]["pass"] > 50
+    assert checked.stdout.endswith("Verdict: pass\n")
 
 
 def test_assert_conforms_tells_known_from_right_and_raises_when_strict():

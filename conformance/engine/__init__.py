@@ -1,1 +1,0 @@
-"""Plans a run, works through its cells and gathers the findings."""

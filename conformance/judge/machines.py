@@ -1,0 +1,70 @@
+"""The machines on which the judge evaluates the reference. Tests hold them to the plain one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from zerodim.conformance.known.registry import Twin
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import Case
+from zerodim.reference.editions import Edition
+from zerodim.reference.interpreter import evaluate, start
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.rules import Implemented, Latitude, Rule
+from zerodim.reference.tensor import NOTHING, Value
+
+
+class Quick(Machine):
+    """Computes each distinct row of elements once. Equal elements are mostly the same object."""
+
+    def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
+        if len(columns) == 1:
+            (column,) = columns
+            answers = {
+                key: function(each) for key, each in {id(one): one for one in column}.items()
+            }
+            return [answers[id(each)] for each in column]
+        keys = list(zip(*[map(id, column) for column in columns], strict=True))
+        rows = dict(zip(keys, zip(*columns, strict=True), strict=True))
+        by_row = {key: function(*row) for key, row in rows.items()}
+        return [by_row[key] for key in keys]
+
+
+class Trial(Quick):
+    """An evaluation that departs from the plain one, or that explains itself."""
+
+    def __init__(self, edition: Edition, device: str, default_dtype: DType) -> None:
+        super().__init__(edition, device, default_dtype)
+        self.twins: Mapping[Rule, Sequence[Twin]] = NOTHING
+        self.chosen: Collection[str] = ()
+        """The latitudes to take and the deviations whose twins to swap in."""
+        self.offered: set[str] = set()
+        """Those that could have been chosen, so that the judge knows what else to try."""
+        self.decisions: list[tuple[Rule, tuple[Value, ...], Value]] = []
+        self.derailed = False
+        """Whether a twin has given a result of another type, which later steps cannot take."""
+
+    def takes(self, latitude: Latitude) -> bool:
+        self.consulted.append(latitude)
+        self.offered.add(latitude.id)
+        return latitude.id in self.chosen
+
+    def intercept(
+        self, rule: Implemented[..., Value], args: tuple[Value, ...], kwargs: dict[str, Value]
+    ) -> Value:
+        function = rule.right
+        for twin in self.twins.get(rule, ()):
+            if twin.applies(*args, **kwargs):
+                if twin.deviation.id in self.chosen:
+                    function = twin.function
+                    self.derailed |= twin.deviation.ends_the_case
+                    break
+                self.offered.add(twin.deviation.id)
+        result = function(*args, **kwargs)
+        self.decisions.append((rule, args[1:], result))
+        return result
+
+
+def evaluated(case: Case, edition: Edition, device: str = "cpu") -> Quick:
+    return evaluate(start(Quick, case, edition, device), case.steps)

@@ -1,0 +1,219 @@
+"""Defects in how the Python bindings read a scalar."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from zerodim.conformance.executor.protocol import SeenObject
+from zerodim.conformance.known.registry import (
+    CPU_ONLY,
+    SHARED_AS_READ,
+    SHARED_AS_RUN,
+    Deviation,
+    upstream,
+)
+from zerodim.reference.allowed import Loose
+from zerodim.reference.case import NumpyScalar
+from zerodim.reference.forms import Apply, augmented_form, operator_form
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DTYPES, INT64, UINT64, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import DOUBLE
+from zerodim.reference.operations.assignment import assigned_number
+from zerodim.reference.operations.constructors import element_of
+from zerodim.reference.operations.padding import pad_value
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.gradients import requires_grad
+from zerodim.reference.semantics.scalars import as_scalar, numpy_number
+from zerodim.reference.tensor import Tensor, Value
+
+PAD_THROUGH_DOUBLE = Deviation(
+    "pad-through-double",
+    "F.pad turns its value into a double",
+    "An integer above 2**53 changes, and one that constant_pad_nd takes may be refused.",
+    "F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)",
+    upstream(170798),
+    site=SHARED_AS_READ,
+)
+
+
+def _is_numpy_complex(value: Any) -> bool:
+    return type(value) is NumpyScalar and type(value.value) is complex
+
+
+@PAD_THROUGH_DOUBLE.swaps(pad_value, lambda _, value, tensor: not _is_numpy_complex(value))
+def _pad_with_double(machine: Machine, value: Any, tensor: Tensor) -> Any:
+    wide = type(value) is int and math.isfinite(round_to(value, DOUBLE))
+    number = value if wide else pad_value.right(machine, value, tensor)
+    return float(number.real) if number.imag == 0 else number
+
+
+NUMPY_COMPLEX = Deviation(
+    "numpy-complex64-loses-imag",
+    "A NumPy complex scalar loses its imaginary part",
+    "It is read through float(): np.complex64 wherever a scalar is taken, and np.complex128 too "
+    "by F.pad and by torch.tensor with a real dtype. Python's complex is kept, or refused.",
+    "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
+    upstream(43579),
+    site=SHARED_AS_READ,
+)
+
+
+@NUMPY_COMPLEX.swaps(numpy_number, lambda _, scalar: scalar.type == "complex64")
+@NUMPY_COMPLEX.swaps(pad_value, lambda _, value, tensor: _is_numpy_complex(value))
+def _real_part(machine: Machine, scalar: NumpyScalar, *rest: Any) -> float:
+    return scalar.value.real
+
+
+@NUMPY_COMPLEX.swaps(
+    element_of, lambda _, value, dtype: dtype.is_float and _is_numpy_complex(value)
+)
+def _element_of_real_part(machine: Machine, value: NumpyScalar, dtype: DType) -> Any:
+    return element_of(machine, value.value.real, dtype)
+
+
+NUMPY_TOP_HALF = Deviation(
+    "numpy-uint64-top-half",
+    "A NumPy uint64 from 2**63 up is refused",
+    "The Python integer of the same value is taken, and it fits uint64.",
+    "torch.zeros(2, dtype=torch.uint64).fill_(np.uint64(2**63))",
+    searched=True,
+    site=SHARED_AS_RUN,
+)
+
+
+def _in_top_half(value: Any) -> bool:
+    return (
+        type(value) is NumpyScalar and value.type == "uint64" and value.value.real > INT64.highest
+    )
+
+
+@NUMPY_TOP_HALF.swaps(numpy_number, lambda _, scalar: _in_top_half(scalar))
+@NUMPY_TOP_HALF.swaps(
+    element_of, lambda _, value, dtype: not dtype.is_inexact and _in_top_half(value)
+)
+def _no_integer(machine: Machine, *arguments: Any) -> Any:
+    machine.reject(numpy_number, Cause.OVERFLOW, "the scalar is read as an int64")
+    raise Refusal(numpy_number, Cause.ARGUMENT, "and then as a Python integer, which it is not")
+
+
+NUMPY_ANSWERS = Deviation(
+    "numpy-uint64-answers",
+    "An operator leaves a NumPy uint64 from 2**63 up to NumPy, and returns no tensor",
+    "The tensor declines the operand, so Python asks NumPy. The result is an array or a NumPy "
+    "scalar, `x += y` leaves the tensor as it was, and `==` compares identities. NumPy cannot "
+    "view a CUDA tensor, so there the call raises.",
+    "torch.tensor([2.0]) + np.uint64(2**63)",
+    searched=True,
+    site=CPU_ONLY,
+    ends_the_case=True,
+)
+
+
+class _NumpyObject(Loose):
+    @property
+    def sample(self) -> Any:
+        return SeenObject("ndarray", "")
+
+    def admits(self, observed: Any) -> bool:
+        return observed.type == "ndarray" or observed.type in DTYPES
+
+
+def _declined(_: Machine, symbol: str, apply: Apply, *operands: Value) -> bool:
+    return _in_top_half(operands[-1])
+
+
+@NUMPY_ANSWERS.swaps(operator_form, _declined)
+@NUMPY_ANSWERS.swaps(augmented_form, _declined)
+def _by_numpy(machine: Machine, symbol: str, apply: Any, left: Tensor, right: Any) -> Any:
+    if symbol in ("==", "!="):
+        return symbol == "!="
+    if left.conj or left.neg or requires_grad(machine, left):
+        raise Refusal(numpy_number, Cause.ARGUMENT, "NumPy cannot view the tensor")
+    return _NumpyObject()
+
+
+TENSOR_UINT64 = Deviation(
+    "tensor-uint64-strict",
+    "torch.tensor refuses floats, negative integers and NumPy scalars for uint64 alone",
+    "It takes them for every other unsigned dtype, and so does full for uint64.",
+    "torch.tensor(2.0, dtype=torch.uint64)",
+    upstream(190092, "pull"),
+    site=SHARED_AS_RUN,
+)
+
+
+ASSIGN_UINT64 = Deviation(
+    "setitem-uint64-strict",
+    "Assignment refuses negative and NumPy integers for uint64 alone",
+    "It takes them for every other unsigned dtype, and so does fill_ for uint64.",
+    "x = torch.zeros(2, dtype=torch.uint64)\nx[0] = -1",
+    since=(2, 14),
+    searched=True,
+    site=SHARED_AS_RUN,
+)
+
+
+def _no_natural_number(_: Machine, value: Any, dtype: DType) -> bool:
+    refused = type(value) in (float, NumpyScalar) or (type(value) is int and value < 0)
+    return dtype is UINT64 and refused
+
+
+def _no_natural_integer(machine: Machine, value: Any, dtype: DType) -> bool:
+    return type(getattr(value, "value", value)) is int and _no_natural_number(machine, value, dtype)
+
+
+@ASSIGN_UINT64.swaps(assigned_number, _no_natural_integer)
+@TENSOR_UINT64.swaps(element_of, _no_natural_number)
+def _refuse_for_uint64(machine: Machine, value: Any, dtype: DType) -> Any:
+    cause = Cause.OVERFLOW if type(value) is int else Cause.ARGUMENT
+    raise Refusal(element_of, cause, "the value is read as an unsigned Python integer")
+
+
+BOXED_TOP_HALF = Deviation(
+    "boxed-uint64-scalar",
+    "A scalar from 2**63 up is refused by calls that pass through a boxed fallback",
+    "The same scalar works in the same operation on a plain tensor, or on the other side. A boxed "
+    "argument can only hold an int64.",
+    "torch.remainder(2**63, torch.tensor(5.0))",
+    upstream(159168),
+    fixed=(2, 9),
+    site=SHARED_AS_READ,
+)
+
+_BOXED = ("remainder", "bitwise_", "full")
+
+
+def _boxed_top_half(machine: Machine, value: Any) -> bool:
+    lazy = any(type(each) is Tensor and (each.conj or each.neg) for each in machine.variables)
+    if not (lazy or machine.operation.startswith(_BOXED)):
+        return False
+    is_tensor = type(value) is Tensor and value.dtype is UINT64 and not value.shape
+    number = memory.item(machine, value) if is_tensor else value
+    return type(number) is int and number > INT64.highest
+
+
+@BOXED_TOP_HALF.swaps(as_scalar, _boxed_top_half)
+def _no_box_for_it(machine: Machine, value: Any) -> Any:
+    raise Refusal(as_scalar, Cause.OVERFLOW, "the scalar is boxed as an int64")
+
+
+LISTED_TENSOR = Deviation(
+    "listed-tensor-needs-index",
+    "torch.tensor refuses a listed float tensor for an integer or bool dtype, and any for uint64",
+    "It takes the number that the tensor holds, and the tensor itself outside a list.",
+    "torch.tensor([torch.tensor(2.0)], dtype=torch.int64)",
+    searched=True,
+    site=SHARED_AS_RUN,
+)
+
+
+def _has_no_index(_: Machine, value: Any, dtype: DType) -> bool:
+    is_listed = type(value) is Tensor and not dtype.is_inexact
+    return is_listed and (value.dtype.is_inexact or dtype is UINT64)
+
+
+@LISTED_TENSOR.swaps(element_of, _has_no_index)
+def _refuse_listed_tensor(machine: Machine, value: Tensor, dtype: DType) -> Any:
+    raise Refusal(element_of, Cause.ARGUMENT, "the element is read as a Python integer")

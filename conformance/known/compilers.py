@@ -1,0 +1,235 @@
+"""Defects of torch.compile."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.known.registry import Deviation, upstream
+from zerodim.reference import interpreter
+from zerodim.reference.allowed import identical, one_of, sample
+from zerodim.reference.arithmetic.basic import add
+from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, rewrite, tensors_of
+from zerodim.reference.interpreter import receive_inputs
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operation import CALLS
+from zerodim.reference.operations.choosing import scalar_bounds
+from zerodim.reference.operations.fills import fill_element
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.tensor import Tensor
+
+COMPILERS = ("aot_eager*", "inductor*")
+INDUCTOR = ("inductor*",)
+
+STALE_ZERO = Deviation(
+    "stale-signed-zero",
+    "A graph compiled for 0.0 is reused for -0.0",
+    "The guard compares with ==, but the two give different results: -0.0 is stored as 0.0, and "
+    "a division by it gives the other infinity.",
+    "x = 0.0  # input of earlier call 1\nx = -0.0  # input\ntorch.full((1,), x)",
+    upstream(192604, "pull"),
+    fixed=(2, 15),
+    targets=COMPILERS,
+)
+
+
+def _other_zeros(case: Case) -> list[int]:
+    return [
+        at
+        for at, (old, new) in enumerate(zip(case.earlier[0], case.inputs, strict=True))
+        if type(old) is type(new) is float and old == new and not identical(old, new)
+    ]
+
+
+@STALE_ZERO.swaps(receive_inputs, lambda _, case: case.earlier and _other_zeros(case))
+def _with_the_first_zero(machine: Machine, case: Case) -> tuple[Step, ...]:
+    stale = _other_zeros(case)
+    inputs = (case.earlier[0][at] if at in stale else given for at, given in enumerate(case.inputs))
+    return receive_inputs.right(machine, case._replace(inputs=tuple(inputs)))
+
+
+_BAKED_IN = "The value is read while compiling and becomes a constant of the graph, with no guard."
+_TWO_DOUBLES = (
+    "x = torch.tensor(1.0, dtype=torch.float64)  # input of earlier call 1\n"
+    "x = torch.tensor(2.0, dtype=torch.float64)  # input\n"
+)
+
+STALE_FULL = Deviation(
+    "stale-full-value",
+    "full with a zero-dim value returns the value of the first call",
+    _BAKED_IN,
+    _TWO_DOUBLES + "torch.full((1,), x)",
+    upstream(166253),
+    fixed=(2, 10),
+    targets=INDUCTOR,
+)
+STALE_FACTORY = Deviation(
+    "stale-factory-value",
+    "A factory other than full, given a zero-dim value, returns the value of the first call",
+    _BAKED_IN + " `full` had the same defect, and was mended on its own.",
+    _TWO_DOUBLES + "torch.scalar_tensor(x)",
+    upstream(166253),
+    targets=INDUCTOR,
+)
+STALE_ARGUMENT = Deviation(
+    "stale-scalar-argument",
+    "A zero-dim float64 tensor given as a padding, a diagonal or an alpha keeps its first value",
+    "The function is compiled again for the new value, but the cache on disk, whose key lacks "
+    "the value, answers with the first graph. It does so in other processes too.",
+    _TWO_DOUBLES + "torch.constant_pad_nd(torch.ones(1), (1, 0), x)",
+    upstream(194976),
+    targets=INDUCTOR,
+)
+
+
+def _first_values(machine: Machine, case: Case) -> dict[int, Any]:
+    """By variable, what each zero-dim input held in the first call, where that differs."""
+    if not case.earlier:
+        return {}
+    first = interpreter.start(Machine, case._replace(inputs=case.earlier[0]), machine.edition)
+    return {
+        at: memory.item(first, first.variables[at])
+        for at, given in enumerate(case.inputs)
+        if type(given) is TensorInput and not given.shape and given != case.earlier[0][at]
+    }
+
+
+def _folded(argument: Any, values: dict[int, Any]) -> Any:
+    return rewrite(
+        argument, lambda leaf: values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
+    )
+
+
+def _with_values(step: Step, values: dict[int, Any]) -> Step:
+    # The tensor that a method or a `_like` form takes first is no value.
+    kept = int(not CALLS[step.call].operation.makes_tensor)
+    args = (*step.args[:kept], *_folded(step.args[kept:], values))
+    return Step(step.call, args, _folded(step, values).kwargs)
+
+
+def _in_factory(machine: Machine, case: Case) -> bool:
+    return CALLS[case.steps[-1].call].operation.family == "factory" and bool(
+        _first_values(machine, case)
+    )
+
+
+def _in_full(machine: Machine, case: Case) -> bool:
+    return case.steps[-1].call == "torch.full" and _in_factory(machine, case)
+
+
+@STALE_FULL.swaps(receive_inputs, _in_full)
+@STALE_FACTORY.swaps(receive_inputs, lambda *given: _in_factory(*given) and not _in_full(*given))
+def _with_the_first_value(machine: Machine, case: Case) -> tuple[Step, ...]:
+    *steps, last = receive_inputs.right(machine, case)
+    return (*steps, _with_values(last, _first_values(machine, case)))
+
+
+def _with_the_first_double(machine: Machine, case: Case) -> tuple[Step, ...]:
+    values = {
+        at: value
+        for at, value in _first_values(machine, case).items()
+        if case.inputs[at].dtype == "float64"
+    }
+    *steps, last = case.steps
+    if CALLS[last.call].operation.family in ("pad", "diagonal"):
+        last = _with_values(last, values)
+    else:
+        kwargs = (
+            (name, _folded(part, values if name == "alpha" else {})) for name, part in last.kwargs
+        )
+        last = last._replace(kwargs=tuple(kwargs))
+    return (*steps, last)
+
+
+@STALE_ARGUMENT.swaps(
+    receive_inputs,
+    lambda machine, case: repr(_with_the_first_double(machine, case)) != repr(case.steps),
+)
+def _with_the_cached_graph(machine: Machine, case: Case) -> tuple[Step, ...]:
+    receive_inputs.right(machine, case)
+    return _with_the_first_double(machine, case)
+
+
+NEGATIVE_BIT = Deviation(
+    "negative-bit-ignored",
+    "Generated code reads and writes a negative view as if it were a plain tensor",
+    "The view shows the negation of what it stores, so every value has the wrong sign.",
+    "x = torch.tensor([1.0])._neg_view()  # input\nx + 1",
+    upstream(110291),
+    targets=INDUCTOR,
+)
+
+
+@NEGATIVE_BIT.swaps(receive_inputs, lambda _, case: any(given.neg for given in tensors_of(case)))
+def _without_the_bit(machine: Machine, case: Case) -> tuple[Step, ...]:
+    def plain(inputs: tuple[Argument, ...]) -> tuple[Argument, ...]:
+        return tuple(
+            each._replace(neg=False) if type(each) is TensorInput else each for each in inputs
+        )
+
+    return receive_inputs(machine, case._replace(inputs=plain(case.inputs)))
+
+
+FILL_THROUGH_EXPAND = Deviation(
+    "fill-through-expand",
+    "A fill through an expanded view adds the change once for each repeat",
+    "Functionalization undoes expand as autograd does, by summing over the expanded dimensions.",
+    "x = torch.ones(1)\nx.expand(4).fill_(5)",
+    upstream(197448),
+    targets=(*COMPILERS, "lazy"),
+)
+
+
+@FILL_THROUGH_EXPAND.swaps(
+    fill_element, lambda _, number, tensor: tensor.is_expanded and tensor.dtype.is_numeric
+)
+def _summed_over_repeats(machine: Machine, number: Any, tensor: Tensor) -> Any:
+    new = sample(fill_element(machine, number, tensor._replace(shape=(2,), strides=(1,))))
+    repeats = tensor.numel // max(len(set(tensor.offsets)), 1)
+    olds = memory.read(machine, tensor) or [new]
+    return one_of(cast(machine, old + repeats * (new - old), tensor.dtype) for old in olds)
+
+
+COMPLEX_ZERO_DIM_ADD = Deviation(
+    "complex-zero-dim-add",
+    "Adding two zero-dim complex tensors fails to compile",
+    "The sum is rewritten on real views, and a zero-dim tensor cannot be viewed as another width.",
+    "a = torch.tensor(1 - 2j)\nb = torch.tensor(3 - 6j)\na + b",
+    upstream(172073),
+    fixed=(2, 9),
+    targets=INDUCTOR,
+)
+
+
+def _adds_complex_zero_dims(machine: Machine, left: Any, right: Any, dtype: DType, *_: Any) -> bool:
+    tensors = [value for value in machine.variables if type(value) is Tensor]
+    zero_dims = [value for value in tensors if value.dtype.is_complex and not value.shape]
+    return dtype.is_complex and len(tensors) > 1 and bool(zero_dims)
+
+
+@COMPLEX_ZERO_DIM_ADD.swaps(add, _adds_complex_zero_dims)
+def _cannot_view(machine: Machine, *arguments: Any) -> Any:
+    raise Refusal(add, Cause.RANK, "a zero-dim tensor cannot be viewed as its components")
+
+
+CLAMP_BOUND_WRAPS = Deviation(
+    "clamp-bound-wraps",
+    "An integer bound of clamp wraps around to the tensor's dtype",
+    "Eager raises, or ignores a bound that cannot bind. The wrapped bound changes elements that "
+    "lie well inside the true one.",
+    "x = torch.tensor([30000], dtype=torch.int16)\nx.clamp(max=70000)",
+    upstream(198071),
+    targets=INDUCTOR,
+)
+
+
+def _beyond(_: Machine, bounds: list[Any], dtype: DType) -> bool:
+    return dtype.is_integer and any(
+        type(bound) is int and dtype.wrap(bound) != bound for bound in bounds
+    )
+
+
+@CLAMP_BOUND_WRAPS.swaps(scalar_bounds, _beyond)
+def _wrapped(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any]:
+    return [None if bound is None else cast(machine, bound, dtype) for bound in bounds]

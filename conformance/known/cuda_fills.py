@@ -1,0 +1,104 @@
+"""Defects of fills and assignment on CUDA."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.known.registry import CUDA_AS_RUN, Deviation
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import STANDARD
+from zerodim.reference.operations.assignment import assigned_element, through_mask
+from zerodim.reference.operations.fills import zero
+from zerodim.reference.operations.selective import selected_element
+from zerodim.reference.semantics.indexing import Selector
+from zerodim.reference.tensor import Tensor
+
+FOREACH_ZERO = Deviation(
+    "cuda-foreach-zero-dtypes",
+    "On CUDA, _foreach_zero_ refuses complex32, float8 and the wide unsigned dtypes",
+    "zero_ takes them, and so does the same call once a strided view in the list keeps it from "
+    "its fast path.",
+    "torch._foreach_zero_([torch.tensor([1], dtype=torch.uint16)])",
+    searched=True,
+    site=CUDA_AS_RUN,
+)
+
+
+def _on_fast_path(machine: Machine, tensor: Tensor) -> bool:
+    if machine.operation != "_foreach_zero_" or tensor.dtype in STANDARD:
+        return False
+    (tensors,) = machine.operands
+    return all(each.dtype is tensor.dtype and each.is_dense and not each.on_cpu for each in tensors)
+
+
+@FOREACH_ZERO.swaps(zero, _on_fast_path)
+def _no_kernel(machine: Machine, tensor: Tensor) -> Tensor:
+    raise Refusal(zero, Cause.UNSUPPORTED, "the fast path lacks the dtype")
+
+
+_QUANTIZED = "q = torch.quantize_per_tensor(torch.tensor([1.0, 2.0]), 0.5, 0, torch.qint8)\n"
+_LEFT_ON_CPU = "The number is put in a CPU tensor, which the kernel does not take. fill_ works."
+
+QUANTIZED_ELEMENT = Deviation(
+    "cuda-quantized-element",
+    "On CUDA, assigning a number to one element of a quantized tensor raises about devices",
+    _LEFT_ON_CPU,
+    _QUANTIZED + "q[0] = 2",
+    fixed=(2, 15),
+    site=CUDA_AS_RUN,
+)
+QUANTIZED_INDEX = Deviation(
+    "cuda-quantized-index",
+    "On CUDA, assigning a number to a quantized tensor through an index raises about devices",
+    _LEFT_ON_CPU,
+    _QUANTIZED + "q[[0]] = 2",
+    site=CUDA_AS_RUN,
+)
+
+
+def _one_element(_: Machine, number: Any, view: Tensor, selectors: list[Selector]) -> bool:
+    return view.dtype.is_quantized and not (selectors or view.shape)
+
+
+def _by_index_put(_: Machine, number: Any, view: Tensor, selectors: list[Selector]) -> bool:
+    by_masked_fill = [(each.is_mask, each.tensor.on_cpu) for each in selectors] == [(True, False)]
+    return view.dtype.is_quantized and bool(selectors) and not by_masked_fill
+
+
+CPU_DESTINATION = Deviation(
+    "cuda-masked-fill-value",
+    "masked_fill refuses a zero-dim CUDA value for a CPU tensor",
+    "fill_, index_fill_ and assignment take it, and masked_fill takes the reverse.",
+    'x = torch.zeros(2, device="cpu")\n'
+    'x.masked_fill_(torch.tensor(True, device="cpu"), torch.tensor(2.0, device="cuda"))',
+    site=CUDA_AS_RUN,
+)
+
+
+def _value_from_cuda(machine: Machine, value: Any, tensor: Tensor) -> bool:
+    from_cuda = type(value) is Tensor and not value.on_cpu
+    return from_cuda and tensor.on_cpu and machine.operation.startswith("masked_fill")
+
+
+@QUANTIZED_ELEMENT.swaps(assigned_element, _one_element)
+@QUANTIZED_INDEX.swaps(assigned_element, _by_index_put)
+@CPU_DESTINATION.swaps(selected_element, _value_from_cuda)
+def _devices_differ(machine: Machine, *arguments: Any) -> Any:
+    raise Refusal(assigned_element, Cause.DEVICE, "the value is on another device")
+
+
+HOST_MASK = Deviation(
+    "cuda-host-mask-needs-dtype",
+    "On CUDA, assigning a CPU value through a CPU mask needs the tensor's own dtype",
+    "With the mask on the device, or with everything on the CPU, the value is converted.",
+    'x = torch.zeros(2, device="cuda")\n'
+    'x[torch.tensor([True, False], device="cpu")] = torch.tensor(2, device="cpu")',
+    site=CUDA_AS_RUN,
+)
+
+
+@HOST_MASK.swaps(
+    through_mask, lambda _, view, mask, value: mask.on_cpu and value.dtype is not view.dtype
+)
+def _dtypes_differ(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) -> Any:
+    raise Refusal(through_mask, Cause.DTYPE, "index_put_ takes no other dtype")

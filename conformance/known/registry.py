@@ -1,0 +1,154 @@
+"""Known deviations: defects of PyTorch, each predicting the wrong outcome that it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple, TypeVar
+
+from zerodim.conformance.executor.protocol import Shows
+from zerodim.conformance.targets.target import Target
+from zerodim.reference.editions import OLDEST, Release, edition_of, spell
+from zerodim.reference.machine import Machine
+from zerodim.reference.rules import Evidence, Implemented, Rule
+from zerodim.reference.semantics.devices import step_is_on_cpu
+from zerodim.reference.tensor import Tensor, Value
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+DEVIATIONS: dict[str, Deviation] = {}
+
+
+class Site(NamedTuple):
+    """Where the faulty code runs."""
+
+    on_cpu: bool
+    """Whether for CPU tensors. A device other than CUDA may hand its work to the same code."""
+    on_cuda: Evidence | None
+    """How it is known to run for CUDA tensors, if it does."""
+
+    def reached(self, machine: Machine, arguments: Sequence[Any]) -> bool:
+        """A rule's own tensors tell the device, or else the step's. A copy can have both."""
+        if machine.device != "cuda":
+            return self.on_cpu
+        places = [each.on_cpu for each in arguments if type(each) is Tensor]
+        places = places or [step_is_on_cpu(machine)]
+        return any(self.on_cpu if on_cpu else self.on_cuda for on_cpu in places)
+
+    def __str__(self) -> str:
+        if self.on_cuda is None:
+            return "CPU tensors only"
+        devices = "every device; for CUDA" if self.on_cpu else "CUDA tensors only;"
+        return f"{devices} {self.on_cuda.value}"
+
+
+CPU_ONLY = Site(True, None)
+SHARED_AS_READ = Site(True, Evidence.SOURCE)
+SHARED_AS_RUN = Site(True, Evidence.HOST_CODE)
+CUDA_AS_READ = Site(False, Evidence.SOURCE)
+CUDA_AS_RUN = Site(False, Evidence.HOST_CODE)
+
+X86 = ("x86-64",)
+
+_OLDEST_ON_CUDA: Release = (2, 11)
+
+
+class Twin(NamedTuple):
+    """A faulty stand-in for a rule's function. Both functions take what the rule takes."""
+
+    deviation: Deviation
+    applies: Callable[..., object]
+    function: Callable[..., Value]
+
+
+@dataclass(eq=False)
+class Deviation:
+    id: str
+    title: str
+    why: str
+    """Why this is wrong, and not merely surprising."""
+    witness: str
+    """PyTorch source that shows the defect. When it passes, the defect is reported as fixed."""
+    link: str = ""
+    since: Release = OLDEST
+    fixed: Release | None = None
+    site: Site | None = None
+    """For a defect of eager PyTorch, which any target can inherit."""
+    targets: tuple[str, ...] = ()
+    """For any other defect, patterns of the names of the targets that have it."""
+    processors: tuple[str, ...] = ()
+    """Those that have it, unless all do."""
+    vectorized: bool = False
+    """Whether it depends on the CPU's vector instructions."""
+    searched: bool = False
+    """Whether a search of upstream issues was made for it. Only matters without a `link`."""
+    ends_the_case: bool = False
+    """Whether its twins give no tensor where one is due, so that no later step can be judged."""
+    twins: list[tuple[Rule, Twin]] = field(default_factory=list, repr=False)
+
+    def __post_init__(self) -> None:
+        if (self.site is None) != bool(self.targets):
+            raise ValueError(f"{self.id} needs either a site or targets")
+        if DEVIATIONS.setdefault(self.id, self) is not self:
+            raise ValueError(f"two deviations are called {self.id}")
+
+    def swaps(
+        self, rule: Implemented[..., Any], when: Callable[..., Any]
+    ) -> Callable[[Function], Function]:
+        """Declares the rule's faulty twin. `when` takes the same arguments as the rule."""
+
+        def applies(machine: Machine, *args: Any, **kwargs: Any) -> Any:
+            reached = self.site is None or self.site.reached(machine, args)
+            return reached and when(machine, *args, **kwargs)
+
+        def declare(function: Function) -> Function:
+            self.twins.append((rule, Twin(self, applies, function)))
+            return function
+
+        return declare
+
+    def affects(self, target: Target) -> bool:
+        facts = target.facts
+        release = edition_of(facts.torch).release
+        if self.since > max(release, OLDEST) or (self.fixed and self.fixed <= release):
+            return False
+        if self.processors and facts.processor not in self.processors:
+            return False
+        if self.site is None:
+            return any(fnmatchcase(facts.target, pattern) for pattern in self.targets)
+        return self.site.on_cpu or (facts.device_type == "cuda" and Shows.VALUES in target.shows)
+
+    def is_witnessed_on(self, target: Target) -> bool:
+        """Whether a witness that passes on this target means that the defect is fixed."""
+        if self.site is None or self.site.on_cpu:
+            return self.is_eager == target.is_eager_cpu and not self.vectorized
+        shows = Shows.KERNEL_RESULTS in target.shows or self.site.on_cuda is Evidence.HOST_CODE
+        return shows and not target.compiles
+
+    @property
+    def is_eager(self) -> bool:
+        return self.site is not None
+
+    @property
+    def place(self) -> str:
+        where = str(self.site or ", ".join(each.rstrip("*") for each in self.targets))
+        return f"{where}, on {' and '.join(self.processors)}" if self.processors else where
+
+    @property
+    def releases(self) -> str:
+        tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else OLDEST
+        start = f"from {spell(max(self.since, tried))}" + " or earlier" * (self.since <= tried)
+        return f"{start}, fixed in {spell(self.fixed)}" if self.fixed else f"{start}, not fixed"
+
+
+def twins_of(deviations: Iterable[Deviation]) -> dict[Rule, list[Twin]]:
+    twins: dict[Rule, list[Twin]] = {}
+    for deviation in deviations:
+        for rule, twin in deviation.twins:
+            twins.setdefault(rule, []).append(twin)
+    return twins
+
+
+def upstream(number: int, kind: str = "issues") -> str:
+    return f"https://github.com/pytorch/pytorch/{kind}/{number}"

@@ -1,0 +1,146 @@
+"""Defects of the layers that implement an operation again, without its eager kernel's checks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.known.registry import Deviation, upstream
+from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.arithmetic.binary import Binary, Call, read_as
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType
+from zerodim.reference.operations.fills import fill_element, fill_from_tensor, write
+from zerodim.reference.semantics.conversion import cast, checked, fits, is_narrow_float
+from zerodim.reference.semantics.promotion import can_cast
+from zerodim.reference.tensor import Tensor
+
+_WHY = "Eager raises for the same call. Here the value wraps, or becomes infinite, in silence."
+
+TENSOR_VALUE_UNCHECKED = Deviation(
+    "compiled-value-unchecked",
+    "Compiled code casts a value that eager checks for range",
+    _WHY,
+    "x = torch.zeros(2, dtype=torch.uint8)\nm = torch.tensor([True, False])\n"
+    "v = torch.tensor(300)\nx.masked_fill(m, v)",
+    targets=("inductor*",),
+    searched=True,
+)
+NUMPY_VALUE_UNCHECKED = Deviation(
+    "traced-value-unchecked",
+    "Tracing turns a checked scalar into a tensor, which is cast",
+    _WHY,
+    "x = torch.zeros(2, dtype=torch.int16)\nx.fill_(np.int32(32768))",
+    targets=("aot_eager*",),
+    searched=True,
+)
+DECOMPOSED_UNCHECKED = Deviation(
+    "decomposed-value-unchecked",
+    "A decomposition casts a value that the kernel checks for range",
+    _WHY,
+    "torch.zeros(2, dtype=torch.float16).masked_fill(torch.tensor([True, False]), 1e5)",
+    targets=("decomp",),
+    searched=True,
+)
+LAZY_UNCHECKED = Deviation(
+    "lazy-narrow-float-unchecked",
+    "A lazy fill lets a narrow float overflow",
+    "Eager raises for the same call. The value goes through scalar_tensor, which does not check.",
+    "torch.full((2,), 1e5, dtype=torch.float16)",
+    since=(2, 8),
+    targets=("lazy",),
+    searched=True,
+)
+
+
+def _misfits(machine: Machine, number: Any, dtype: DType) -> bool:
+    imaginary = fits(machine, number.imag, dtype) if dtype.is_complex else number.imag == 0
+    return not (dtype.is_bool or (imaginary and fits(machine, number.real, dtype)))
+
+
+def _overflows_narrow(machine: Machine, number: Any, dtype: DType) -> bool:
+    return is_narrow_float(dtype) and number.imag == 0 and _misfits(machine, number, dtype)
+
+
+@TENSOR_VALUE_UNCHECKED.swaps(checked, _misfits)
+@NUMPY_VALUE_UNCHECKED.swaps(checked, _misfits)
+@DECOMPOSED_UNCHECKED.swaps(checked, _misfits)
+@LAZY_UNCHECKED.swaps(checked, _overflows_narrow)
+def _cast_instead(machine: Machine, number: Any, dtype: DType) -> Any:
+    return cast(machine, number, dtype)
+
+
+SCALAR_STAYS_WIDE = Deviation(
+    "scalar-stays-float32",
+    "float16 and bfloat16 arithmetic reads a scalar as float32, where eager rounds it first",
+    "The results differ from eager's: comparisons flip, and a remainder can be a whole period off.",
+    "x = torch.tensor([1.703125], dtype=torch.bfloat16)\ntorch.fmod(x, 1.7)",
+    upstream(186875),
+    targets=("decomp", "inductor*"),
+)
+
+
+def _needs_a_cast(_: Machine, kernel: Binary, call: Call, position: int) -> bool:
+    value = (call.left, call.right)[position]
+    return call.dtype.size == 2 and (type(value) is not Tensor or value.dtype is not call.dtype)
+
+
+@SCALAR_STAYS_WIDE.swaps(read_as, _needs_a_cast)
+def _as_float32(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
+    return FLOAT32
+
+
+BATCHED_COMPLEX32 = Deviation(
+    "batched-complex32-unchecked",
+    "Under vmap, a one-element complex32 fill is checked against float32",
+    "Eager raises. The batch has several elements, and so takes the path that lacks the check.",
+    "x = torch.zeros(1, dtype=torch.complex32)\nx.fill_(1e5)",
+    fixed=(2, 16),
+    targets=("vmap",),
+    searched=True,
+)
+
+
+@BATCHED_COMPLEX32.swaps(
+    fill_element, lambda _, number, tensor: tensor.dtype is COMPLEX32 and tensor.numel == 1
+)
+def _as_in_a_longer_tensor(machine: Machine, number: Any, tensor: Tensor) -> Any:
+    checked(machine, number, COMPLEX64)
+    return cast(machine, number, COMPLEX32)
+
+
+META_VALUE_RANK = Deviation(
+    "meta-value-rank",
+    "fill_ on a meta or fake tensor takes a value with dimensions",
+    "Every real device raises, and the check needs no values.",
+    "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)",
+    upstream(179363, "pull"),
+    fixed=(2, 13),
+    targets=("meta", "fake-cuda"),
+)
+
+
+@META_VALUE_RANK.swaps(fill_from_tensor, lambda _, tensor, value: bool(value.shape))
+def _accept_any_rank(machine: Machine, tensor: Tensor, value: Tensor) -> None:
+    # These targets show no elements, so all that this predicts is the missing error.
+    write(machine, tensor, tensor.footprint, ANYTHING)
+
+
+META_IN_PLACE_CAST = Deviation(
+    "meta-in-place-cast",
+    "In place, meta arithmetic takes a result that the tensor's dtype cannot hold",
+    "Every real device raises, and the check needs no values. mul_ takes any result, and add_ "
+    "and sub_ a complex one.",
+    "x = torch.empty(3, dtype=torch.int64)\nx.mul_(0.5)",
+    upstream(135864, "pull"),
+    targets=("meta", "fake-cuda"),
+)
+
+
+def _goes_unchecked(machine: Machine, source: DType, destination: DType) -> bool:
+    lax = machine.operation == "mul" or (machine.operation in ("add", "sub") and source.is_complex)
+    return lax and source.kind > destination.kind
+
+
+@META_IN_PLACE_CAST.swaps(can_cast, _goes_unchecked)
+def _allow_the_cast(machine: Machine, source: DType, destination: DType) -> bool:
+    return True

@@ -1,0 +1,174 @@
+"""Gathers a run's events into its results, and writes the report."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timezone
+from pathlib import Path
+
+from zerodim.conformance import __version__
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.run.events import (
+    Broke,
+    CannotStart,
+    CellJudged,
+    Event,
+    ItemEnded,
+    Planned,
+    Replayed,
+    Surveyed,
+)
+from zerodim.conformance.run.findings import confirm, is_tried
+from zerodim.conformance.run.interrupts import Interrupts
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.tally import rule_catalogue
+from zerodim.conformance.stored import corpus
+from zerodim.conformance.stored.recording import Recorder
+from zerodim.reference.errors import BadInput, Failure
+from zerodim.reports import output, terminal
+from zerodim.reports.columns import judged
+from zerodim.reports.merge import Accumulator
+from zerodim.reports.results import JUDGED, Results, Run
+from zerodim.reports.shards import UNDEALT
+
+_CHECKPOINT_SECONDS = 60
+
+
+class Collector:
+    def __init__(self, options: Options, started: float) -> None:
+        self.directory = Path(options.out).absolute()
+        output.prepare(options.out)
+        self.options = options
+        self.interrupts = Interrupts()
+        self.status = 3
+        self.summary = ""
+        self.error = ""
+        """Why there is no report."""
+        self.problems: list[str] = []
+        self.planned: set[str] = set()
+        self.ended: set[str] = set()
+        self.cases = 0
+        self.on_progress: Callable[[], object] = lambda: None
+        self._recorder = Recorder(self.directory) if options.record else None
+        self._total = Accumulator()
+        self._outdated: set[str] = set()
+        self._confirmations: dict[str, str] = {}
+        self._began = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        self.started = self._checkpoint_due = started
+
+    def add(self, event: Event) -> None:
+        with self.interrupts.deferred():
+            match event:
+                case Planned(items):
+                    self.planned.update(items)
+                case CannotStart(reason):
+                    self.error, self.status = reason, 2
+                case Surveyed(environments, cells, notices):
+                    self._total.add(
+                        Results(environments=environments, cells=cells, notices=notices)
+                    )
+                case Replayed(outdated, notices):
+                    self._outdated.update(outdated)
+                    self._total.add(Results(notices=notices))
+                case CellJudged(cell, findings, rules, recorded):
+                    self._total.add(Results(cells=[cell], findings=findings, rules=rules))
+                    self.cases += judged(cell)
+                    if self._recorder:
+                        self._recorder.add(recorded)
+                case Broke(cause):
+                    self.problems.append(cause.strip()[-400:])
+                case ItemEnded(item):
+                    self.ended.add(item)
+                    self.on_progress()
+                    self._checkpoint()
+
+    def _checkpoint(self) -> None:
+        """If this process is killed outright, the folder must not show an earlier run's pass."""
+        if time.monotonic() >= self._checkpoint_due and not self.error:
+            self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
+            # There may be room again by the end, and if not, it is said then.
+            with suppress(BadInput, Failure):
+                self._write(self._results())
+
+    def confirm(self, server_of: Callable[[], Server], at_once: int) -> None:
+        """Here, and not in each worker, since on a GPU every repro costs a context."""
+        findings = self._total.results().findings
+        if self.error or self.interrupts.received or all(map(is_tried, findings)):
+            return
+        try:
+            with suppress(KeyboardInterrupt):
+                confirm(findings, server_of(), at_once)
+        except (BadInput, Failure) as error:
+            self.problems.append(f"the repros could not be tried: {error}")
+        self._confirmations = {each.repro_source: each.confirmation for each in findings}
+
+    def finish(self) -> None:
+        self.interrupts.ignore()
+        if self.error or self.summary:
+            return
+        options, results, updated = self.options, self._results(), ""
+        try:
+            try:
+                if options.update_baseline and options.baseline:
+                    from zerodim.conformance.stored.baseline_update import accepted, update
+
+                    updated = update(options.baseline, results, self._outdated) + "\n\n"
+                    results = accepted(results)
+            finally:
+                self._write(results)
+            if self._recorder:
+                self._recorder.write(results, options.baseline_text)
+            self.status = results.exit_status
+        except (BadInput, Failure) as error:
+            self.error = str(error)
+            results.run.incomplete.append(self.error)
+        self.summary = updated + terminal.summary(results, options.out)
+
+    def _write(self, results: Results) -> None:
+        output.write(results, self.directory)
+        if self.options.keeps_corpus:
+            corpus.extend(self.directory, results.findings)
+
+    def _results(self) -> Results:
+        options, results = self.options, self._total.results()
+        results.rules = rule_catalogue(results.rules)
+        for each in results.findings:
+            each.confirmation = self._confirmations.get(each.repro_source, each.confirmation)
+        results.run = Run(
+            version=__version__,
+            profile=options.profile,
+            seed=options.seed,
+            strict=options.strict,
+            ops=options.ops,
+            dtypes=options.dtypes,
+            shards=[options.shard],
+            shard_count=options.shard_count,
+            started=self._began,
+            seconds=round(time.monotonic() - self.started, 1),
+            incomplete=self._why_incomplete(results),
+        )
+        return results
+
+    def _why_incomplete(self, results: Results) -> list[str]:
+        reasons = self.problems[:5]
+        missing = len(self.planned - self.ended)
+        if self.planned and not missing:
+            return reasons + idle_targets(results)
+        stopped = f"stopped by {self.interrupts.received}: " if self.interrupts.received else ""
+        if missing:
+            return [*reasons, f"{stopped}{missing} of {len(self.planned)} test items did not end"]
+        return [*reasons, f"{stopped}the run ended before its first test item"]
+
+
+def idle_targets(results: Results) -> list[str]:
+    judged = {cell.target for cell in results.cells if any(map(cell.counts.get, JUDGED))}
+    dealt = {cell.target for cell in results.cells if cell.counts}
+    return [
+        f"no case was judged on {each.target}"
+        if each.target in dealt
+        else f"{UNDEALT} {each.target}"
+        for each in results.environments
+        if not each.not_run and each.target not in judged
+    ]

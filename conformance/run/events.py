@@ -1,0 +1,58 @@
+"""What a run yields. Workers send these to the controller, so they need no shared disk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from zerodim.reports.results import Cell, Environment, Finding, Notice, RuleUse
+
+
+@dataclass
+class Planned:
+    items: list[str]
+
+
+@dataclass
+class CannotStart:
+    """The input is bad."""
+
+    reason: str
+
+
+@dataclass
+class Surveyed:
+    environments: list[Environment]
+    not_modelled: list[Cell]
+    notices: list[Notice]
+
+
+@dataclass
+class Replayed:
+    """The cases of the baseline's entries have been tried."""
+
+    outdated: list[str]
+    """The place of each entry whose case passes, or fails in another way."""
+    notices: list[Notice]
+
+
+@dataclass
+class CellJudged:
+    cell: Cell
+    findings: list[Finding]
+    rules: list[RuleUse]
+    recorded: bytes = b""
+
+
+@dataclass
+class ItemEnded:
+    item: str
+
+
+@dataclass
+class Broke:
+    """zerodim itself failed, or a worker was killed."""
+
+    cause: str
+
+
+Event = Planned | CannotStart | Surveyed | Replayed | CellJudged | ItemEnded | Broke

@@ -1,0 +1,136 @@
+"""Runs cases on one open target and judges them, with a second look where cases can interfere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from zerodim.conformance.executor.client import Executor, TargetMissing
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.executor.protocol import NotRun, Observation
+from zerodim.conformance.judge import scope
+from zerodim.conformance.judge.verdict import Judge, Verdict
+from zerodim.conformance.run.staleness import Staleness
+from zerodim.conformance.run.tally import identities
+from zerodim.conformance.targets.cpu import Cpu
+from zerodim.conformance.targets.cuda import Cuda
+from zerodim.conformance.targets.target import Target
+from zerodim.reference.case import Case
+from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
+from zerodim.reports.results import Environment, Outcome
+
+
+class Examiner:
+    def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
+        self.executor = Executor(server, target, imports)
+        self.facts, self.target = self.executor.facts, self.executor.target
+        self.judge = Judge(self.target)
+        self._eager_cpu: Examiner | None = None
+        self._foreseen: dict[str, Observation] = {}
+        self.confirmed: set[str] = set()
+        """The ids of findings that have shown in a graph of their own."""
+
+    def foresee(self, cases: Sequence[Case]) -> None:
+        """Runs the cases of several cells together, and keeps the observations for `observed`."""
+        if self.target.shares_graphs:
+            wanted = [case for case in cases if not scope.undeclared(case, self.facts)]
+            self._foreseen = dict(zip(map(repr, wanted), self.executor.run(wanted), strict=True))
+
+    def verdicts(self, cases: Sequence[Case]) -> Iterator[Verdict]:
+        return (verdict for _, verdict in self.observed(cases))
+
+    def observed(self, cases: Sequence[Case]) -> Iterator[tuple[Observation, Verdict]]:
+        """Each verdict with the observation that it rests on, which `--record` stores."""
+        ready = [self._at_hand(case) for case in cases]
+        fresh = self.executor.run([case for case, at in zip(cases, ready, strict=True) if not at])
+        staleness = Staleness() if self.target.keeps_state else None
+        for case, at_hand in zip(cases, ready, strict=True):
+            observation = at_hand or next(fresh)
+            verdict = self.judge.judge(case, observation)
+            if (
+                verdict.outcome == Outcome.NEW
+                and self.target.shares_graphs
+                and (at_hand or ready[1:])
+            ):
+                observation, verdict = self._alone(case, observation, verdict)
+            elif (
+                verdict.outcome == Outcome.NEW
+                and staleness
+                and staleness.suspects(verdict.faults[-1])
+            ):
+                self.executor.close()
+                observation = self.executor.run_one(case)
+                verdict = self.judge.judge(case, observation)
+                if verdict.outcome == Outcome.NEW:
+                    staleness.note_recurrence(verdict.faults[-1])
+            yield observation, verdict
+
+    def _at_hand(self, case: Case) -> Observation | None:
+        if reason := scope.undeclared(case, self.facts):
+            return NotRun(reason)
+        return self._foreseen.pop(repr(case), None) if self._foreseen else None
+
+    def _alone(
+        self, case: Case, observation: Observation, verdict: Verdict
+    ) -> tuple[Observation, Verdict]:
+        """Cases in one graph can interfere, so a new kind of fault must show in its own graph."""
+        if self._last_id(case, verdict) not in self.confirmed:
+            observation = self.executor.run_one(case)
+            verdict = self.judge.judge(case, observation)
+            if verdict.outcome == Outcome.NEW:
+                self.confirmed.add(self._last_id(case, verdict))
+        return observation, verdict
+
+    def _last_id(self, case: Case, verdict: Verdict) -> str:
+        return [identity.id for identity, _ in identities(case, verdict, self.facts.target)][-1]
+
+    def verdict(self, case: Case) -> Verdict:
+        return next(self.verdicts([case]))
+
+    def on_eager_cpu(self, case: Case) -> str:
+        """Whether eager CPU is `wrong` on the case too, or `right`. Nothing, if this is it."""
+        if self.target.is_eager_cpu:
+            return ""
+        self._eager_cpu = self._eager_cpu or Examiner(
+            self.executor.server, Cpu.name, self.executor.imports
+        )
+        verdict = self._eager_cpu.verdict(case._replace(earlier=()))
+        return "wrong" if verdict.faults else "right" if verdict.rules else ""
+
+
+def open_examiners(
+    server: Server, targets: Sequence[str], imports: Sequence[str]
+) -> tuple[list[Examiner], list[Environment]]:
+    """The targets asked for, or the default ones. Also says which of the latter are not there."""
+    examiners = [Examiner(server, target, imports) for target in targets or [Cpu.name]]
+    if not targets:
+        try:
+            examiners.append(Examiner(server, Cuda.name, imports))
+        except TargetMissing as missing:
+            return examiners, [
+                Environment(Cuda.name, examiners[0].facts.torch, not_run=str(missing))
+            ]
+    return examiners, []
+
+
+def environment_of(target: Target, imports: Sequence[str]) -> Environment:
+    facts, notes = target.facts, list(target.notes)
+    release = release_of(facts.torch)
+    edition = spell(min(max(release, OLDEST), NEWEST))
+    if not OLDEST <= release <= NEWEST:
+        side = "newer" if release > NEWEST else "older"
+        notes.append(
+            f"torch {spell(release)} is {side} than any known: the rules of {edition} apply."
+        )
+    return Environment(
+        target=facts.target,
+        torch=facts.torch,
+        python=facts.python,
+        platform=facts.platform,
+        device=facts.hardware,
+        capability=facts.capability,
+        threads=facts.threads,
+        imports=list(imports),
+        edition=edition,
+        notes=notes,
+        caveat=target.caveat,
+    )

@@ -1,0 +1,161 @@
+"""A run's options, checked. They are plain data, so that they reach remote workers."""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from zerodim.conformance.run.profiles import PREFIX, PROFILES
+from zerodim.reference.errors import BadInput, unknown_name
+from zerodim.reference.numeric.dtypes import dtype_named
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+@dataclass
+class Options:
+    targets: list[str] = field(default_factory=list)
+    """Empty for the default: cpu, and cuda if there is one."""
+    python: str | None = None
+    imports: list[str] = field(default_factory=list)
+    strict: bool = False
+    profile: str = "smoke"
+    ops: list[str] = field(default_factory=list)
+    dtypes: list[str] = field(default_factory=list)
+    seed: int = 0
+    seconds: float = 0.0
+    shard: int = 1
+    shard_count: int = 1
+    baseline: str | None = None
+    update_baseline: bool = False
+    record: bool = False
+    out: str = "zerodim-report"
+    baseline_text: str = ""
+    corpus_text: str = ""
+    """What the files hold, since a remote worker cannot open them."""
+    seconds_spent: float = 0.0
+    """How long the run had been going when this worker was started."""
+    remote: bool = False
+    """Whether this worker may have a device that the controller lacks, and so tries its repros."""
+
+    @property
+    def keeps_corpus(self) -> bool:
+        return self.profile == "nightly"
+
+    def command_for(self, target: str, op: str, dtype: str) -> str:
+        """The command line that runs one cell again."""
+        words = ["zerodim", "run", "--target", target, "--op", op, "--dtype", dtype]
+        words += ["--profile", self.profile, "--seed", str(self.seed)]
+        words += ["--python", self.python] if self.python else []
+        words += ["--baseline", self.baseline] if self.baseline else []
+        return shlex.join(words + [word for name in self.imports for word in ("--import", name)])
+
+
+def options_from(flags: Mapping[str, Any]) -> Options:
+    """Takes the values of `flags.RUN_FLAGS`, by name. Those left out get their defaults."""
+    profile = (flags.get("profile") or "smoke").lower().removeprefix(PREFIX)
+    if profile not in PROFILES:
+        raise unknown_name("profile", profile, PROFILES)
+    if flags.get("update-baseline") and not flags.get("baseline"):
+        raise BadInput("--update-baseline needs --baseline FILE")
+    shard, shard_count = _shard(flags.get("shard") or "1/1")
+    options = Options(
+        targets=_listed(flags.get("target")),
+        python=_interpreter(flags.get("python")),
+        imports=_listed(flags.get("import")),
+        strict=bool(flags.get("strict")),
+        profile=profile,
+        ops=_operations(_listed(flags.get("op"))),
+        dtypes=list(dict.fromkeys(dtype_named(name).name for name in _listed(flags.get("dtype")))),
+        seed=_seed(flags.get("seed"), PROFILES[profile].repeatable),
+        seconds=_duration(flags["time"]) if flags.get("time") is not None else 0.0,
+        shard=shard,
+        shard_count=shard_count,
+        baseline=flags.get("baseline"),
+        update_baseline=bool(flags.get("update-baseline")),
+        record=bool(flags.get("record")),
+        out=os.path.expanduser(flags.get("out") or Options.out),
+    )
+    _read_files(options)
+    return options
+
+
+def _read_files(options: Options) -> None:
+    """A damaged file stops the run before it starts."""
+    if options.baseline is not None:
+        from zerodim.conformance.stored import baseline
+
+        path = options.baseline = os.path.expanduser(options.baseline)
+        if options.update_baseline and not os.access(os.path.dirname(path) or ".", os.W_OK):
+            raise BadInput(f"cannot write the baseline {path}: its folder is missing or read-only")
+        if os.path.exists(path) or not options.update_baseline:
+            options.baseline_text = baseline.read(path)
+            baseline.entries_of(options.baseline_text, path)
+    if options.keeps_corpus:
+        from zerodim.conformance.stored import corpus
+
+        options.corpus_text = corpus.read(options.out)
+        corpus.samples_of(options.corpus_text, os.path.join(options.out, corpus.FILE_NAME))
+
+
+def _listed(values: list[str] | None) -> list[str]:
+    parts = (part.strip() for value in values or () for part in value.strip(", ").split(","))
+    return list(dict.fromkeys(parts))
+
+
+def _interpreter(given: str | None) -> str | None:
+    if given is None:
+        return None
+    path = os.path.expanduser(given)
+    found = shutil.which(path) or shutil.which(os.path.join(path, "bin", "python"))
+    if found is None:
+        raise BadInput(f"--python {given}: no such program")
+    # Not resolved: a virtual environment's python is a link, and its own path is what counts.
+    return found
+
+
+def _operations(patterns: list[str]) -> list[str]:
+    if not patterns:
+        return []
+    from zerodim.strategies.feed import FEEDS
+
+    plain = [
+        re.sub(r"^(torch\.|nn\.|functional\.|init\.|tensor\.|f\.)+", "", each.lower())
+        for each in patterns
+    ]
+    for pattern in plain:
+        if not any(fnmatchcase(op, pattern) for op in FEEDS):
+            raise unknown_name("operation", pattern, FEEDS)
+    return plain
+
+
+def _seed(given: str | None, repeatable: bool) -> int:
+    if given is None:
+        return 0 if repeatable else secrets.randbelow(2**32)
+    if not re.fullmatch(r"-?\d{1,30}", given.strip()):
+        raise BadInput(f"--seed {given!r} is not an integer")
+    return int(given)
+
+
+def _duration(given: str) -> float:
+    text = given.strip().lower()
+    parts = re.findall(r"(\d+(?:\.\d+)?) ?([smh]?)(?:ec|in)?", text)
+    well_formed = re.fullmatch(r"\d+(\.\d+)?|(\d+(\.\d+)? ?(s|sec|m|min|h) ?)+", text)
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    if not well_formed or not seconds:
+        raise BadInput(f"--time {given!r} is not a duration such as 90s, 30m or 1h30m")
+    return float(seconds)
+
+
+def _shard(given: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", given.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise BadInput(f"--shard {given!r} is not I/N with I from 1 to N")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,166 @@
+"""Which cells a run has, and which cases each of them runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import chain, groupby
+from typing import NamedTuple
+
+from zerodim.conformance.run import sampling
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.targets.target import Target
+from zerodim.reference.case import Case
+from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD
+from zerodim.strategies import tensors
+from zerodim.strategies.feed import FEEDS, Context, feeds_of
+from zerodim.strategies.fuzz import fuzzed_cases
+from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
+from zerodim.strategies.matrix import matrix_cases, tried_in_full
+from zerodim.strategies.sweeps import sweeps_of, swept
+
+_PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
+_CASES_IN_A_BUNDLE = 80
+
+
+class CellKey(NamedTuple):
+    target: str
+    op: str
+    dtype: str
+
+
+@cache
+def cell_order() -> dict[tuple[str, str], int]:
+    """Every operation and dtype that has cases. A finding is shown by its first cell."""
+    ops = dict.fromkeys(
+        op
+        for op in (*_PLAINEST_FIRST, *sorted(FEEDS, key=lambda op: op == "sequence"))
+        if op in FEEDS
+    )
+    pairs = [(op, dtype.name) for op in ops for dtype in EVERY if feeds_of(op, dtype)]
+    return {pair: position for position, pair in enumerate(pairs)}
+
+
+def cells_of(options: Options, target: Target) -> list[CellKey]:
+    """This shard's cells on one target."""
+    facts, count = target.facts, target.budget(options.profile).dtypes
+    chosen = [
+        (op, dtype)
+        for op, dtype in cell_order()
+        if dtype in facts.dtypes
+        and (not options.dtypes or dtype in options.dtypes)
+        and (not options.ops or any(fnmatchcase(op, pattern) for pattern in options.ops))
+    ]
+    if target.budget(options.profile).sample:
+        declared = [
+            (op, dtype) for op, dtype in chosen if dtype in (facts.declared_dtypes or DTYPES)
+        ]
+        sample = sampling.sampled_cells(declared, count or len(DTYPES))
+        chosen = [pair for pair in chosen if pair in sample]
+    own = [
+        CellKey(facts.target, *pair) for pair in chosen[options.shard - 1 :: options.shard_count]
+    ]
+    return _broadest_first(own) if target.time_is_short else own
+
+
+def _broadest_first(cells: Sequence[CellKey]) -> list[CellKey]:
+    """Time on a device is short, so each round meets every operation, and the dtypes met least."""
+    waiting = {op: list(group) for op, group in groupby(cells, key=lambda cell: cell.op)}
+    met: Counter[str] = Counter()
+    ordered = []
+    while waiting:
+        for op, group in list(waiting.items()):
+            cell = min(
+                group, key=lambda cell: (met[cell.dtype] > 0, _is_exotic(cell), met[cell.dtype])
+            )
+            met[cell.dtype] += 1
+            ordered.append(cell)
+            group.remove(cell)
+            if not group:
+                del waiting[op]
+    return ordered
+
+
+def _is_exotic(cell: CellKey) -> bool:
+    return DTYPES[cell.dtype] not in STANDARD
+
+
+def bundles_of(
+    cells: Sequence[CellKey], target: Target, options: Options
+) -> dict[str, list[CellKey]]:
+    """By name, the test items: single cells, or several whose cases share compiled graphs."""
+    size = (
+        _CASES_IN_A_BUNDLE // target.budget(options.profile).sample if target.shares_graphs else 1
+    )
+    bundles = (list(cells[start : start + size]) for start in range(0, len(cells), size))
+    return {
+        "-".join(each[0]) + f"-and-{len(each) - 1}-more" * (len(each) > 1): each for each in bundles
+    }
+
+
+class CellPlan:
+    """What one cell runs: a first pass, and rounds of fuzzing while `--time` lasts."""
+
+    def __init__(self, cell: CellKey, target: Target, options: Options) -> None:
+        self.cell, self._target, self._seed = cell, target, options.seed
+        facts, dtype, whole = target.facts, DTYPES[cell.dtype], target.budget(options.profile)
+        # With little time, most of it should go to the rounds that follow.
+        is_brief = 0 < options.seconds < 600 and not whole.sample
+        self._budget = target.budget("smoke") if is_brief else whole
+        # Grids read the host's memory and leave nothing to record. Sweeps keep no deadline.
+        self._has_grids = target.is_eager_cpu and not options.record
+        self._has_sweeps = whole.sweeps and self._has_grids and not options.seconds
+        # An input, a result of its size, and room to spare.
+        roomy = facts.memory > 3 * tensors.huge(dtype).storage_length * dtype.size
+        self.context = Context(
+            dtype,
+            frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES),
+            on_device=facts.device_type != "cpu",
+            has_numpy=facts.has_numpy,
+            huge=roomy and whole.huge,
+        )
+
+    def first_cases(self) -> Iterator[Case]:
+        op, context, budget = self.cell.op, self.context, self._budget
+        matrix = matrix_cases(op, context, budget.matrix)
+        if budget.sample:
+            sample = sampling.for_a_compiler(matrix, budget.sample, self._seed)
+            return self._affordable(chain(sampling.histories(op, context), sample))
+        return self._affordable(chain(matrix, fuzzed_cases(op, context, budget.fuzzed, self._seed)))
+
+    def first_grids(self) -> Iterator[Grid]:
+        op, context, budget = self.cell.op, self.context, self._budget
+        if self._has_sweeps:
+            yield from sweeps_of(op, context)
+        if self._has_grids:
+            yield from matrix_grids(op, context, budget.rows, budget.matrix)
+            yield from fuzzed_grids(op, context, budget.fuzzed_rows, budget.fuzzed, self._seed)
+
+    def later_cases(self, round_number: int, turn: int) -> Iterator[Case]:
+        seed, budget = f"{self._seed} {round_number} {turn}", self._target.budget("nightly")
+        cases = fuzzed_cases(self.cell.op, self.context._replace(huge=False), budget.fuzzed, seed)
+        return self._affordable(
+            sampling.for_a_compiler(cases, budget.fuzzed, seed) if budget.sample else cases
+        )
+
+    def later_grids(self, round_number: int, turn: int) -> Iterator[Grid]:
+        seed, budget = f"{self._seed} {round_number}", self._target.budget("ci")
+        if self._has_grids:
+            yield from fuzzed_grids(
+                self.cell.op, self.context, budget.fuzzed_rows, budget.fuzzed, seed, turn
+            )
+
+    def covered_in_full(self) -> str:
+        """The inputs that the first pass tries in full, if it runs to its end."""
+        if self._budget.sample or not self._target.facts.runs_kernels:
+            return ""
+        matrix = tried_in_full(self.cell.op, self.context, self._budget.matrix)
+        sweeps = swept(self.cell.op, self.context.dtype) if self._has_sweeps else ""
+        return "; ".join(filter(None, (matrix, sweeps)))
+
+    def _affordable(self, cases: Iterator[Case]) -> Iterator[Case]:
+        if self._target.asserts_on_bad_index:
+            return sampling.sparing_the_device(cases, self.cell.dtype, self._target.facts)
+        return cases

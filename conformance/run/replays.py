@@ -1,0 +1,87 @@
+"""Runs stored cases again: those of baseline entries, and those of the corpus."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD, Facts
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.plan import CellKey, cell_order
+from zerodim.conformance.run.tally import identities
+from zerodim.conformance.stored.baseline import Entry
+from zerodim.conformance.stored.corpus import Sample
+from zerodim.reference.case import Case, NumpyScalar, Symbol, TensorInput, leaves_of
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operation import CALLS
+from zerodim.reports.results import Notice, Outcome
+
+
+def stored_cases(
+    entries: Iterable[Entry], samples: Iterable[Sample], facts: Facts
+) -> dict[CellKey, list[Case]]:
+    """The cases that each cell of one target runs before its own."""
+    placed = [(CellKey(each.target, each.op, each.dtype), each.case) for each in samples]
+    placed += [(cell, entry.case) for entry in entries if (cell := _home(entry))]
+    cases = defaultdict(list)
+    for cell, case in placed:
+        if cell.target == facts.target and not _lacking(case, facts):
+            cases[cell].append(case)
+    return cases
+
+
+def runnable(entries: Iterable[Entry], facts: Facts) -> list[Case]:
+    return [entry.case for entry in entries if not _lacking(entry.case, facts)]
+
+
+def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
+    """Whether the entry's case has been seen not to fail as it is listed."""
+    facts = examiner.facts
+
+    def notice(kind: str, text: str) -> list[Notice]:
+        return [Notice(kind, entry.id, facts.target, f"{entry.place}: {text}", facts.torch)]
+
+    if lacking := _lacking(entry.case, facts):
+        return False, notice("baseline-differs", f"its case needs {lacking}.")
+    verdict = examiner.verdict(entry.case)
+    found = {
+        (identity.id, fault.mismatch.kind)
+        for identity, fault in identities(entry.case, verdict, facts.target)
+    }
+    if (entry.id, entry.symptom) in found:
+        return False, []
+    if found:
+        how = ", ".join(f"{name} ({kind})" for name, kind in sorted(found))
+        return True, notice("baseline-differs", f"its case now fails differently: {how}.")
+    if verdict.outcome in (Outcome.PASS, Outcome.UNSPECIFIED):
+        return True, notice("baseline-passes", f"its case passes on torch {facts.torch}.")
+    if verdict.reason == NEEDS_ANOTHER_BUILD:
+        return False, []
+    return False, notice("baseline-differs", f"its case was not judged: {verdict.reason}")
+
+
+def _home(entry: Entry) -> CellKey | None:
+    """Of the cells that an entry lists, the one that its case looks most like."""
+    called = CALLS[entry.case.steps[-1].call].operation.name
+    named = [leaf.name for leaf in _leaves(entry.case) if type(leaf) is Symbol]
+    listed = [(op, dtype) for op, dtype in cell_order() if entry.lists(op, dtype)]
+    if not listed:
+        return None
+    op, dtype = min(listed, key=lambda cell: ([*named, cell[1]].index(cell[1]), cell[0] != called))
+    return CellKey(entry.target, op, dtype)
+
+
+def _leaves(case: Case) -> list[object]:
+    inputs = (given for call in (case.inputs, *case.earlier) for given in call)
+    leaves = [Symbol(given.dtype) if type(given) is TensorInput else given for given in inputs]
+    return leaves + leaves_of(case.steps)
+
+
+def _lacking(case: Case, facts: Facts) -> str:
+    """What the case needs and this environment does not have."""
+    for leaf in _leaves(case):
+        if type(leaf) is NumpyScalar and not facts.has_numpy:
+            return "NumPy, which is not installed"
+        if type(leaf) is Symbol and leaf.name in DTYPES and leaf.name not in facts.dtypes:
+            return f"{leaf.name}, which this target does not have"
+    return ""

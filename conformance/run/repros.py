@@ -1,0 +1,137 @@
+"""Writes a case for a repro in the way that its target runs it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from zerodim.conformance.executor.protocol import Shows
+from zerodim.conformance.judge.assertions import check_for
+from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.targets.target import Spelling, Target
+from zerodim.reference.case import Argument, Case, TensorInput, window_of
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.semantics import buffers, layout
+from zerodim.reference.source import printer
+from zerodim.reports import repro
+from zerodim.reports.repro import Script
+
+_STAND_IN = (
+    "try:",
+    "    import zerodim.conformance",
+    "except ImportError:  # The backend's module needs only somewhere to put its declaration.",
+    "    from types import SimpleNamespace",
+    '    declare = lambda device="cpu", **fields: SimpleNamespace(**fields)',
+    "    package = SimpleNamespace(Backend=declare)",
+    '    sys.modules["zerodim"] = sys.modules["zerodim.conformance"] = package',
+)
+_PARALLEL_FROM = 32768
+
+
+def repro_of(
+    case: Case,
+    fault: Fault,
+    target: Target,
+    imports: Sequence[str],
+    vectorized: bool,
+    comments: Sequence[str],
+) -> str:
+    facts, spelling, names = target.facts, target.spelling(), printer.names_of(case)
+    check = check_for(case, fault, names)
+    written = max((len(offsets) for _, offsets in fault.right.written), default=0)
+    threads = [f"torch.set_num_threads({facts.threads})"] if written >= _PARALLEL_FROM else []
+    pinned = (facts.device, target.shows) == ("cpu", Shows.ALL) and (
+        (vectorized and written > 3) or "ATEN_CPU_CAPABILITY" in os.environ
+    )
+    is_x86 = facts.capability in ("DEFAULT", "AVX2", "AVX512")
+    reads_elements = bool(fault.mismatch.elements) or "nbytes" in fault.mismatch.probe
+    script = Script(
+        [*spelling.setup, *threads, *printer.setup_lines(case)],
+        *_calls(case, target, spelling, check.variables),
+        _fetches(case, spelling, check.variables if reads_elements else ()),
+        [*imports, *spelling.modules],
+        _STAND_IN if spelling.modules else (),
+        facts.capability.lower() if pinned and is_x86 else "",
+    )
+    return repro.source(script, check, comments)
+
+
+def _calls(
+    case: Case, target: Target, spelling: Spelling, keep: Sequence[int]
+) -> tuple[list[str], list[str]]:
+    """The lines up to the step under test, and those of that step."""
+    names, device, count = printer.names_of(case), target.facts.device, len(case.inputs)
+    lines: list[str] = []
+    if Shows.STEPS in target.shows:
+        named = range(len(names)) if spelling.to_host else keep
+        steps = list(map(spelling.step.format, printer.step_lines(case, names, device, named)))
+    else:
+        parameters, results = ", ".join(names[:count]), ", ".join(names[count:])
+        results = f"({results},)" if len(case.steps) == 1 else results
+        body = [
+            *printer.step_lines(case, names, device, range(count, len(names))),
+            f"return {results}",
+        ]
+        lines += [f"def program({parameters}):", *(f"    {line}" for line in body), "", ""]
+        lines += [f"compiled = {spelling.compile.format('program')}"] * bool(spelling.compile)
+        steps = [f"{results} = {spelling.call.format(parameters)}"]
+    for inputs in case.earlier:
+        lines += [*_input_lines(inputs, names, target, spelling), *steps, *spelling.wait]
+    lines += _input_lines(case.inputs, names, target, spelling)
+    lines += [line for step in steps[:-1] for line in (step, *spelling.wait)]
+    last = [steps[-1], *spelling.wait]
+    if spelling.to_host:
+        # A device that defers its work may fail only when a tensor is read.
+        read = f"{spelling.to_host.format('each')}.untyped_storage().data_ptr()"
+        last.append(f"[{read} for each in [{', '.join(names)}] if torch.is_tensor(each)]")
+    return lines, last
+
+
+def _fetches(case: Case, spelling: Spelling, variables: Sequence[int]) -> list[str]:
+    # A lost device raises again, outside the guard that lets a call raise.
+    lines, names = list(spelling.wait) if spelling.loses_context else [], printer.names_of(case)
+    for number in variables if spelling.to_host else ():
+        name, given = names[number], case.inputs[number] if number < len(case.inputs) else None
+        if type(given) is not TensorInput:
+            lines.append(f"{name} = {spelling.to_host.format(name)}")
+        elif not given.on_cpu:
+            lines.append(f"{name} = {spelling.to_host.format(f'{name}_base')}{_view(given)}")
+    return lines
+
+
+def _input_lines(
+    inputs: Sequence[Argument], names: Sequence[str], target: Target, spelling: Spelling
+) -> list[str]:
+    lines, device = [], target.facts.device
+    for given, name in zip(inputs, names, strict=False):
+        on_device = type(given) is TensorInput and not given.on_cpu
+        if on_device and Shows.VALUES not in target.shows:
+            options = f'dtype=torch.{given.dtype}, device="{device}"'
+            lines.append(f"{name} = torch.empty({_base(given).shape}, {options}){_view(given)}")
+        elif on_device and spelling.to_device:
+            base = f"{name}_base"
+            lines += printer.input_lines([_base(given)], [base], "cpu")
+            lines += [
+                f"{base} = {spelling.to_device.format(base)}",
+                f"{name} = {base}{_view(given)}",
+            ]
+        else:
+            lines += printer.input_lines([given], [name], device)
+    return lines
+
+
+def _base(given: TensorInput) -> TensorInput:
+    """The whole storage, in the input's shape if that is what the input shows."""
+    count = buffers.length(given.data) // DTYPES[given.dtype].size
+    plain = given._replace(conj=False, neg=False, requires_grad=False)
+    dense = given.strides == layout.contiguous_strides(given.shape) and not given.offset
+    if dense and layout.extent(given.shape, given.strides) == count:
+        return plain
+    return plain._replace(shape=(count,), strides=(1,), offset=0)
+
+
+def _view(given: TensorInput) -> str:
+    whole = window_of(_base(given)) == window_of(given)
+    text = "" if whole else f".as_strided({given.shape}, {given.strides}, {given.offset})"
+    text += ".conj()" * given.conj + "._neg_view()" * given.neg
+    return text + ".requires_grad_()" * given.requires_grad

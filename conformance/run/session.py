@@ -1,0 +1,217 @@
+"""One process's share of a run: its open targets, and the work of each item."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, takewhile
+from random import Random
+
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.run import plan, replays
+from zerodim.conformance.run.deaths import DeathToll
+from zerodim.conformance.run.events import (
+    Broke,
+    CannotStart,
+    CellJudged,
+    Event,
+    ItemEnded,
+    Planned,
+    Replayed,
+    Surveyed,
+)
+from zerodim.conformance.run.examiner import Examiner, environment_of, open_examiners
+from zerodim.conformance.run.fast_path import GridScreen
+from zerodim.conformance.run.findings import Findings, confirm, investigate
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.pacing import Pace, batches
+from zerodim.conformance.run.plan import CellKey, CellPlan
+from zerodim.conformance.run.tally import Tally
+from zerodim.conformance.snippets.inputs import hoisted
+from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.stored import baseline, corpus
+from zerodim.conformance.stored.recording import Tape
+from zerodim.reference.case import Case
+from zerodim.reference.errors import BadInput
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reports.results import Cell, Notice, Outcome
+from zerodim.strategies.grids import Grid
+
+Work = Callable[[], Iterable[Event]]
+
+_SHORTEST_ROUND = 5
+_MOST_ROUNDS = 200
+
+
+def items_of_run(
+    options: Options, server: Server, started: float, workers: int = 1
+) -> dict[str, Work]:
+    """By name, the pieces of a run. Every worker plans the same ones."""
+    try:
+        return Session(options, server, started, workers).items()
+    except BadInput as error:
+        refusal = CannotStart(str(error))
+        return {"set-up": lambda: [refusal]}
+
+
+def events_of_run(options: Options, server: Server, started: float) -> Iterator[Event]:
+    """A whole run, in this process."""
+    items = items_of_run(options, server, started)
+    yield Planned(list(items))
+    for name, work in items.items():
+        try:
+            yield from work()
+            yield ItemEnded(name)
+        except Exception as error:
+            yield Broke(f"{name}: {type(error).__name__}: {error}")
+
+
+class Session:
+    def __init__(self, options: Options, server: Server, started: float, workers: int = 1) -> None:
+        # A batch allocates thousands of tuples, and hardly any cycles.
+        gc.set_threshold(20_000)
+        self.options, self._workers = options, workers
+        self._deadline = started + options.seconds - options.seconds_spent
+        examiners, self._absent = open_examiners(server, options.targets, options.imports)
+        self.examiners = {each.facts.target: each for each in examiners}
+        self._cells: list[CellKey] = []
+        self._bundles: dict[str, list[CellKey]] = {}
+        self._baselines: dict[str, list[baseline.Entry]] = {}
+        self._stored: dict[CellKey, list[Case]] = {}
+        samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
+        for name, examiner in self.examiners.items():
+            cells = plan.cells_of(options, examiner.target)
+            self._cells += cells
+            self._bundles |= plan.bundles_of(cells, examiner.target, options)
+            entries = self._baselines[name] = baseline.in_force(
+                name, examiner.facts.torch, options.baseline_text, options.baseline or ""
+            )
+            examiner.confirmed.update(entry.id for entry in entries)
+            self._stored |= replays.stored_cases(entries, samples, examiner.facts)
+        self._pace = Pace(self._cells, self._deadline, workers)
+        self._findings = Findings()
+
+    def items(self) -> dict[str, Work]:
+        if not self._cells and self.options.shard_count == 1:
+            raise BadInput("the operations chosen have no case in the dtypes chosen, on this torch")
+        items: dict[str, Work] = {"survey": self.survey}
+        items |= {"baseline": self._replay_baseline} if any(self._baselines.values()) else {}
+        items |= {name: partial(self._first_pass, cells) for name, cells in self._bundles.items()}
+        seconds = self.options.seconds if self._cells else 0
+        length = max(_SHORTEST_ROUND, seconds / _MOST_ROUNDS)
+        # Twice as many as fit, so that no worker runs out while another still holds some.
+        rounds = range(2 * self._workers * math.ceil(seconds / length))
+        return items | {f"round-{at}": partial(self._round, at, length) for at in rounds}
+
+    def survey(self) -> Iterator[Surveyed]:
+        """The environments, the dtypes that are not modelled and the deviations that are fixed."""
+        found = Surveyed(list(self._absent), [], [])
+        for target, examiner in self.examiners.items():
+            found.environments.append(environment_of(examiner.target, self.options.imports))
+            for name in sorted(set(examiner.facts.dtypes).difference(DTYPES)):
+                found.notices.append(
+                    Notice("not-modelled", name, target, f"torch.{name} is not modelled.")
+                )
+                found.not_modelled.append(
+                    Cell(target, examiner.facts.torch, "fill_", name, reason="not modelled")
+                )
+            found.notices += _fixed_deviations(examiner)
+        yield found
+
+    def _replay_baseline(self) -> Iterator[Replayed]:
+        """Tries every entry's case, whichever cells were chosen."""
+        for target, entries in self._baselines.items():
+            examiner = self.examiners[target]
+            examiner.foresee(replays.runnable(entries, examiner.facts))
+            for entry in entries:
+                is_outdated, notices = replays.replay(entry, examiner)
+                yield Replayed([entry.place] * is_outdated, notices)
+
+    def _plan(self, cell: CellKey) -> CellPlan:
+        return CellPlan(cell, self.examiners[cell.target].target, self.options)
+
+    def _first_cases(self, planned: CellPlan) -> Iterator[Case]:
+        return chain(self._stored.get(planned.cell, ()), planned.first_cases())
+
+    def _first_pass(self, cells: list[CellKey]) -> Iterator[CellJudged]:
+        """Several cells are of one target, and a compiler takes their cases together."""
+        plans = list(map(self._plan, cells))
+        if plans[1:]:
+            together = [case for planned in plans for case in self._first_cases(planned)]
+            self.examiners[cells[0].target].foresee(together)
+        for planned in plans:
+            cell, cases = planned.cell, self._first_cases(planned)
+            work, deadline = batches(cases), math.inf
+            if self.options.seconds:
+                work = self._pace.batches(cell, cases, len(self._stored.get(cell, ())))
+                deadline = self._pace.deadline_of(cell)
+            judged = self._judged(cell, work, planned.first_grids(), deadline)
+            if next(cases, None):
+                judged.cell.reason = judged.cell.reason or "cut short by --time"
+            elif Outcome.NOT_RUN not in judged.cell.counts:
+                judged.cell.exhaustive = planned.covered_in_full()
+            yield judged
+
+    def _round(self, number: int, seconds: float) -> Iterator[CellJudged]:
+        """Fuzzes cell after cell, in an order of the round's own, for `seconds`."""
+        deadline = min(self._deadline, time.monotonic() + seconds)
+        random = Random(f"{self.options.seed} {number}")
+        for turn in takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
+            planned = self._plan(random.choice(self._cells))
+            work = batches(planned.later_cases(number, turn), self._deadline)
+            yield self._judged(
+                planned.cell, work, planned.later_grids(number, turn), self._deadline
+            )
+
+    def _judged(
+        self, cell: CellKey, work: Iterable[list[Case]], grids: Iterable[Grid], deadline: float
+    ) -> CellJudged:
+        started = time.monotonic()
+        examiner, tally = self.examiners[cell.target], Tally(cell, self._baselines[cell.target])
+        tape = Tape(examiner.facts, cell.op, cell.dtype) if self.options.record else None
+        toll = DeathToll(accepts_new=self.options.update_baseline)
+        screen = GridScreen(examiner, DTYPES[cell.dtype])
+        timely = takewhile(lambda _: time.monotonic() < deadline and not toll.is_spent, grids)
+        suspects = (batch for grid in timely for batch in batches(screen.suspects(grid), deadline))
+        for batch in chain(work, suspects):
+            while batch := toll.worth_running(batch):
+                for case, (observation, verdict) in zip(
+                    batch, examiner.observed(batch), strict=True
+                ):
+                    batch = batch[1:]
+                    if tape:
+                        tape.observed(case, observation)
+                    if toll.note(case, verdict, tally.add(case, verdict)):
+                        break
+        tally.counts += Counter({Outcome.PASS: screen.cleared})
+        for reason, count in toll.skipped.items():
+            tally.skip(count, reason)
+            if tape:
+                tape.skipped(count, reason)
+        version = examiner.facts.torch
+        found = self._findings.of(tally, version, self.options, partial(investigate, examiner))
+        if self.options.remote:
+            confirm(found, examiner.executor.server)
+        done = replace(tally.as_cell(version), seconds=round(time.monotonic() - started, 3))
+        return CellJudged(done, found, tally.rule_counts(), tape.packed() if tape else b"")
+
+
+def _fixed_deviations(examiner: Examiner) -> Iterator[Notice]:
+    """Witnesses are only ever used for this. Findings come from the generators."""
+    target = examiner.facts.target
+    for deviation in examiner.judge.deviations:
+        if not deviation.is_witnessed_on(examiner.target):
+            continue
+        case = parse(deviation.witness, deviation.id).case
+        if (
+            examiner.verdict(case if deviation.is_eager else hoisted(case)[0]).outcome
+            == Outcome.PASS
+        ):
+            text = f"{deviation.title}: its witness passes on torch {examiner.facts.torch}."
+            yield Notice("deviation-fixed", deviation.id, target, text)

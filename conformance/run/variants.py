@@ -1,0 +1,145 @@
+"""The ways in which a compiler can meet one case, made by rewriting it."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.reference.case import Case, Ref, Step, Symbol, TensorInput, references, renumber
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operation import CALLS, placed
+from zerodim.reference.semantics import buffers
+from zerodim.reference.signature import NUMBERS, Takes
+from zerodim.strategies.boundaries import held_by
+
+_WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+
+
+def as_constant(case: Case) -> Case | None:
+    return case
+
+
+def as_argument(case: Case) -> Case | None:
+    """An earlier call with another value is what makes a compiler treat it as dynamic."""
+    scalar = _scalar_of(case)
+    if scalar is None:
+        return None
+    other = not scalar if type(scalar) is bool else type(scalar)(3 if scalar == 2 else 2)
+    return _called_before(_with_input(case, scalar), (*case.inputs, other))
+
+
+def as_negative_zero(case: Case) -> Case | None:
+    """After 0.0, which is equal to it, and so passes a guard that compares."""
+    if _scalar_of(case) is None:
+        return None
+    return _called_before(_with_input(case, -0.0), (*case.inputs, 0.0))
+
+
+def as_zero_dim(case: Case) -> Case | None:
+    scalar = _scalar_of(case)
+    if scalar is None or held_by(dtype := DTYPES[_WIDEST[type(scalar)]], scalar) is None:
+        return None
+    return _sensible(_with_input(case, TensorInput(dtype.name, dtype.pack(scalar))))
+
+
+def called_again(case: Case) -> Case | None:
+    """After a call in which each zero-dim tensor held something else."""
+    case = as_zero_dim(case) or case
+    other = tuple(map(_with_other_element, case.inputs))
+    return None if other == case.inputs else _called_before(case, other)
+
+
+def as_double_again(case: Case) -> Case | None:
+    """A float64 zero-dim tensor is how a compiler itself passes a dynamic float."""
+    if _scalar_of(case) is None:
+        return None
+    return called_again(_with_input(case, TensorInput("float64", DTYPES["float64"].pack(2.0))))
+
+
+def on_a_temporary(case: Case) -> Case | None:
+    """Two steps: the first operand is made inside the program, where it can be fused away."""
+    if len(case.steps) > 1 or 0 not in references(case.steps):
+        return None
+    made = len(case.inputs)
+    numbers = {number: number or made for number in range(made)}
+    steps = (Step(".clone()", (Ref(0),)), renumber(case.steps[0], numbers))
+    return _sensible(case._replace(steps=steps))
+
+
+def with_a_folded_scalar(case: Case) -> Case | None:
+    """Two steps: the scalar is a zero-dim tensor that the program makes, and a compiler folds."""
+    scalar = _scalar_of(case)
+    if scalar is None or len(case.steps) > 1:
+        return None
+    maker = Step("torch.full", ((), scalar), (("dtype", Symbol(_WIDEST[type(scalar)])),))
+    steps = (placed(maker), _replaced(case.steps[0], Ref(len(case.inputs))))
+    return _sensible(case._replace(steps=steps))
+
+
+def _with_other_element(given: Any) -> Any:
+    if type(given) is not TensorInput or given.shape or not DTYPES[given.dtype].is_numeric:
+        return given
+    dtype = DTYPES[given.dtype]
+    count = buffers.length(given.data) // dtype.size
+    choices = (dtype.pack(held_by(dtype, number) or 0) * count for number in (1, 0))
+    return given._replace(data=next((data for data in choices if data != given.data), given.data))
+
+
+def _called_before(case: Case, inputs: tuple[Any, ...]) -> Case | None:
+    accepted = _refuses(case._replace(inputs=inputs)) is False
+    return _sensible(case._replace(earlier=(inputs,))) if accepted else None
+
+
+def _sensible(case: Case) -> Case | None:
+    return None if _refuses(case) is None else case
+
+
+def _refuses(case: Case) -> bool | None:
+    """None if the reference has no opinion, or refuses a step before the last."""
+    machine = makes_sense(case)
+    if machine is None or len(machine.variables) < len(case.inputs) + len(case.steps) - 1:
+        return None
+    return bool(machine.refusals)
+
+
+def _with_input(case: Case, value: Any) -> Case:
+    """The last step takes a new input in place of its scalar."""
+    added = len(case.inputs)
+    numbers = {old: old + (old >= added) for old in range(added + len(case.steps))}
+    *first, last = (renumber(step, numbers) for step in case.steps)
+    return case._replace(inputs=(*case.inputs, value), steps=(*first, _replaced(last, Ref(added))))
+
+
+def _scalar_of(case: Case) -> Any:
+    step = case.steps[-1]
+    place = _scalar_place(step)
+    if place is None or case.earlier:
+        return None
+    return step.args[place] if isinstance(place, int) else dict(step.kwargs)[place]
+
+
+def _replaced(step: Step, value: Ref) -> Step:
+    place = _scalar_place(step)
+    args = tuple(value if at == place else part for at, part in enumerate(step.args))
+    kwargs = tuple((name, value if name == place else part) for name, part in step.kwargs)
+    return Step(step.call, args, kwargs)
+
+
+def _scalar_place(step: Step) -> int | str | None:
+    """The position or keyword of the last number that the call takes as a value."""
+    given: list[tuple[int | str, Any]] = [*enumerate(step.args), *step.kwargs]
+    takers = _value_parameters(step.call)
+    found = [place for place, part in given if type(part) in NUMBERS and place in takers]
+    return found[-1] if found else None
+
+
+@cache
+def _value_parameters(call: str) -> frozenset[int | str]:
+    signature = CALLS[call].operation.signature
+    return frozenset(
+        place
+        for at, name in enumerate(signature.positional)
+        if signature.takes[name] & {Takes.SCALAR, Takes.ANYTHING} and name in signature.keywords
+        for place in (at, name)
+    )

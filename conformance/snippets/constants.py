@@ -1,0 +1,148 @@
+"""Works out the parts of a snippet that need no tensor, within limits on their size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from zerodim.reference.case import ListOf, NumpyScalar, Symbol
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.forms import on_numbers
+from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.signature import NUMBERS
+
+MAX_INTEGER_BITS = 4096
+
+MEMORY_FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "float": float,
+    "int": int,
+    "bool": bool,
+    "complex": complex,
+    "abs": abs,
+    "float.fromhex": float.fromhex,
+    "math.sqrt": math.sqrt,
+    "math.floor": math.floor,
+    "math.ceil": math.ceil,
+    "math.pow": math.pow,
+    "math.ldexp": math.ldexp,
+    "math.nextafter": math.nextafter,
+    "math.copysign": math.copysign,
+}
+
+_NAMED: dict[str, Any] = {
+    **{
+        f"{module}.{name}": getattr(math, name)
+        for module in ("math", "torch", "np")
+        for name in ("inf", "nan", "pi", "e")
+    },
+    **{f"torch.{name}": Symbol(ALIASES.get(name, name)) for name in (*DTYPES, *ALIASES)},
+    **{f"torch.{name}": Symbol(name) for name in MEMORY_FORMATS},
+    "sys.maxsize": 2**63 - 1,
+    "sys.float_info.max": DTYPES["float64"].form.largest,
+    "sys.float_info.min": 2.0**-1022,
+    "sys.float_info.epsilon": 2.0**-52,
+    **dict.fromkeys(("torch.__version__", "torch.version.cuda", "np.__version__"), ""),
+}
+
+_NUMPY_TYPES = {
+    **{f"np.{name}": name for name in ("float16", "float32", "float64", "complex64", "complex128")},
+    **{f"np.{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    "np.bool_": "bool",
+    "np.bool": "bool",
+    "np.half": "float16",
+    "np.double": "float64",
+}
+
+
+class Name(NamedTuple):
+    """A module, or something in one, by its usual dotted path."""
+
+    path: str
+
+
+class Limits(NamedTuple):
+    """What torch.finfo or torch.iinfo returns."""
+
+    dtype: DType
+
+    def attribute(self, name: str) -> Any:
+        dtype = self.dtype
+        known: dict[str, Any] = {"max": dtype.highest, "min": dtype.lowest, "bits": 8 * dtype.size}
+        if dtype.is_inexact:
+            form = dtype.form
+            tiny = math.ldexp(1, form.min_exponent)
+            lowest = -form.largest if form.sign_bits else 0.0 if form.has_zero else tiny
+            known = {"max": form.largest, "min": lowest, "eps": form.epsilon, "bits": form.bits}
+            known |= {"tiny": tiny, "smallest_normal": tiny}
+        if name not in known:
+            raise NotModelled(f"the limit {name!r}")
+        return known[name]
+
+
+def named(path: str) -> Any:
+    return _NAMED.get(path, Name(path))
+
+
+def bounded(value: Any) -> Any:
+    if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
+        raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
+    return value
+
+
+def operate(symbol: str, operands: list[Any]) -> Any:
+    if symbol == "-x" and type(operands[0]) is NumpyScalar:
+        return _numpy_scalar(operands[0].type, -operands[0].value)
+    if symbol in ("**", "<<") and all(isinstance(operand, int) for operand in operands):
+        base, count = operands
+        if count * (1 if symbol == "<<" else abs(base).bit_length() - 1) > MAX_INTEGER_BITS:
+            raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
+    return bounded(on_numbers(symbol, operands))
+
+
+def call(path: str, args: list[Any]) -> Any:
+    """The value of a call on constants, or NotImplemented if it is not one of those."""
+    if path in _FUNCTIONS:
+        plain = [part.value if type(part) is NumpyScalar else part for part in args]
+        return _computed(_FUNCTIONS[path], plain)
+    if path == "torch.cuda.is_available":
+        # The branch for a GPU names a device, which stands for the target.
+        return True
+    if path == "torch.device" and args and type(args[0]) is str:
+        return args[0]
+    if len(args) != 1:
+        return NotImplemented
+    (only,) = args
+    if path in _NUMPY_TYPES:
+        return _numpy_scalar(
+            _NUMPY_TYPES[path], _computed(float, args) if type(only) is str else only
+        )
+    if path in ("torch.finfo", "torch.iinfo") and type(only) is Symbol and only.name in DTYPES:
+        return Limits(DTYPES[only.name])
+    if path == "torch.Size" and type(only) in (tuple, ListOf):
+        return only.items if type(only) is ListOf else only
+    return NotImplemented
+
+
+def _computed(function: Callable[..., Any], args: list[Any]) -> Any:
+    try:
+        return bounded(function(*args))
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise NotModelled(f"a constant that Python refuses ({error})") from None
+
+
+def _numpy_scalar(name: str, value: Any) -> NumpyScalar:
+    dtype = DTYPES[name]
+    if type(value) not in NUMBERS or (type(value) is complex and not dtype.is_complex):
+        raise NotModelled(f"np.{name} of this argument")
+    if dtype.is_inexact:
+        number = _computed(complex, [value])
+        real, imag = (round_to(part, dtype.form) for part in (number.real, number.imag))
+        return NumpyScalar(name, complex(real, imag) if dtype.is_complex else real)
+    integer = _computed(bool if dtype.is_bool else int, [value])
+    if not dtype.lowest <= integer <= dtype.highest:
+        raise NotModelled(f"np.{name}({integer}), which NumPy refuses")
+    return NumpyScalar(name, integer)

@@ -1,0 +1,241 @@
+"""Turns a Python expression into constants and steps."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from zerodim.conformance.snippets import constants, hints
+from zerodim.conformance.snippets.constants import Limits, Name
+from zerodim.conformance.snippets.sequences import MAX_NESTING, Sequences, items_of
+from zerodim.reference.case import TARGET, ListOf, Ref, Slice, Step, Symbol
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.operation import CALLS
+
+MAX_CALLS = 1000
+
+SYMBOLS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.USub: "-x",
+    ast.Invert: "~x",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
+
+_USUAL_PATHS = {"torch.nn.functional": "F", "numpy": "np"}
+_PYTHON_DTYPES = {"int": "int64", "float": "float64", "bool": "bool", "complex": "complex128"}
+_PRESET = ("torch", "F", "np", "math", "operator", "sys", "abs", "iter", "len", "list")
+_SHOWING = ("print", "display", "str", "repr", "type")
+
+
+def usual(path: str) -> str:
+    for full, short in _USUAL_PATHS.items():
+        if path == full or path.startswith(f"{full}."):
+            return short + path[len(full) :]
+    return path
+
+
+class Translator:
+    def __init__(self) -> None:
+        self.scope: dict[str, Any] = {
+            name: Name(name) for name in (*_PRESET, *_SHOWING, *_PYTHON_DTYPES)
+        }
+        self.scope |= {"nn": Name("torch.nn"), "numpy": Name("np")}
+        self.first_step = 0
+        """The variable that the first step defines."""
+        self.steps: list[Step] = []
+        self.names_accelerator = False
+        self._sequences = Sequences()
+        self._depth = 0
+        self._printing = False
+
+    def emit(self, call: str, args: list[Any], kwargs: dict[str, Any] | None = None) -> Ref:
+        if call not in CALLS:
+            raise NotModelled(hints.for_call(call))
+        if len(self.steps) == MAX_CALLS:
+            raise NotModelled(f"more than the limit of {MAX_CALLS} calls")
+        kwargs = dict(kwargs or {})
+        if type(kwargs.get("dtype")) is Name and kwargs["dtype"].path in _PYTHON_DTYPES:
+            kwargs["dtype"] = Symbol(_PYTHON_DTYPES[kwargs["dtype"].path])
+        device = kwargs.pop("device", None)
+        if device is not None:
+            kwargs["device"] = self._device(device)
+        if call == ".to()":
+            args = [self._device(part) if type(part) is str else part for part in args]
+        for part in (*args, *kwargs.values()):
+            self._sequences.use(self.require_value(part))
+        self.steps.append(Step(call, tuple(args), tuple(kwargs.items())))
+        return Ref(self.first_step + len(self.steps) - 1)
+
+    def _device(self, device: Any) -> Any:
+        if type(device) is Ref or device == TARGET:
+            return device
+        if type(device) not in (str, int):
+            raise NotModelled("this value for `device`")
+        if type(device) is str and device.partition(":")[0] == "cpu":
+            return "cpu"
+        self.names_accelerator = True
+        return TARGET
+
+    def require_value(self, value: Any) -> Any:
+        if type(value) in (Name, Limits):
+            raise NotModelled(f"{getattr(value, 'path', 'finfo or iinfo')} as a value")
+        return value
+
+    def value(self, node: ast.expr) -> Any:
+        handler = getattr(self, f"_{type(node).__name__.lower()}", None)
+        if handler is None:
+            raise NotModelled(hints.for_syntax(node))
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise NotModelled(f"nesting deeper than the limit of {MAX_NESTING}")
+        result = handler(node)
+        self._depth -= 1
+        return result
+
+    def operate(self, operator: ast.AST, operands: list[Any]) -> Any:
+        symbol = SYMBOLS.get(type(operator))
+        if symbol is None:
+            raise NotModelled(f"the operator {type(operator).__name__}")
+        if self._printing and type(operands[0]) is str:
+            return ""
+        if any(type(operand) is Ref for operand in operands):
+            return self.emit(symbol, operands)
+        if any(items_of(operand) is not None for operand in operands):
+            return self._sequences.operate(symbol, operands)
+        return constants.operate(symbol, operands)
+
+    def _constant(self, node: ast.Constant) -> Any:
+        if isinstance(node.value, bytes):
+            raise NotModelled("a bytes literal")
+        return constants.bounded(node.value)
+
+    def _name(self, node: ast.Name) -> Any:
+        if node.id not in self.scope:
+            raise NotModelled(f"the name {node.id!r}, which nothing here defines")
+        return self.scope[node.id]
+
+    def _tuple(self, node: ast.Tuple | ast.List) -> Any:
+        return self._sequences.of(tuple(map(self.require_value, self._values(node.elts))))
+
+    def _values(self, nodes: list[ast.expr]) -> list[Any]:
+        values: list[Any] = []
+        for node in nodes:
+            items = items_of(self.value(node.value)) if isinstance(node, ast.Starred) else None
+            if isinstance(node, ast.Starred) and (items is None or len(items) > 64):
+                raise NotModelled("* before anything but a short list or tuple")
+            values += [self.value(node)] if items is None else items
+        return values
+
+    def holds(self, condition: ast.expr) -> bool:
+        value = self.value(condition)
+        if type(value) is not bool:
+            raise NotModelled("a condition that is no constant")
+        return value
+
+    def _ifexp(self, node: ast.IfExp) -> Any:
+        return self.value(node.body if self.holds(node.test) else node.orelse)
+
+    def _list(self, node: ast.List) -> Any:
+        return ListOf(self._tuple(node))
+
+    def _slice(self, node: ast.Slice) -> Any:
+        parts = (node.lower, node.upper, node.step)
+        bounds = [part and self.require_value(self.value(part)) for part in parts]
+        if any(type(bound) in (tuple, ListOf, Slice) for bound in bounds):
+            raise NotModelled("a sequence as the bound of a slice")
+        return Slice(*bounds)
+
+    def _binop(self, node: ast.BinOp) -> Any:
+        return self.operate(node.op, [self.value(node.left), self.value(node.right)])
+
+    def _unaryop(self, node: ast.UnaryOp) -> Any:
+        operand = self.value(node.operand)
+        return operand if isinstance(node.op, ast.UAdd) else self.operate(node.op, [operand])
+
+    def _compare(self, node: ast.Compare) -> Any:
+        if len(node.ops) > 1:
+            raise NotModelled("a chain of comparisons")
+        return self.operate(node.ops[0], [self.value(node.left), self.value(node.comparators[0])])
+
+    def _joinedstr(self, node: ast.JoinedStr) -> Any:
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                self.value(part.value)
+        return ""
+
+    def _subscript(self, node: ast.Subscript) -> Any:
+        container, index = self.value(node.value), self.value(node.slice)
+        if type(container) is Ref:
+            return self.emit("[]", [container, index])
+        items = items_of(container)
+        if items is not None and type(index) is int and -len(items) <= index < len(items):
+            return items[index]
+        raise NotModelled("this index into a constant")
+
+    def _attribute(self, node: ast.Attribute) -> Any:
+        return self._member(self.value(node.value), node.attr)
+
+    def _member(self, owner: Any, name: str) -> Any:
+        if type(owner) is Name:
+            return constants.named(usual(f"{owner.path}.{name}"))
+        if type(owner) is Limits:
+            return owner.attribute(name)
+        if type(owner) is Ref:
+            return self.emit(f".{name}", [owner])
+        raise NotModelled(f".{name} of a constant")
+
+    def _call(self, node: ast.Call) -> Any:
+        function = node.func
+        if isinstance(function, ast.Attribute):
+            owner = self.value(function.value)
+            if type(owner) is Ref:
+                args, kwargs = self._arguments(node)
+                if function.attr == "cuda":
+                    return self.emit(".to()", [owner, "cuda"])
+                return self.emit(f".{function.attr}()", [owner, *args], kwargs)
+            if type(owner) is str and function.attr == "format":
+                self._arguments(node)
+                return ""
+            callee = self._member(owner, function.attr)
+        else:
+            callee = self.value(function)
+        if type(callee) is not Name:
+            raise NotModelled("a call of something that is no known function")
+        if callee.path in _SHOWING:
+            return self._shown(callee.path, node)
+        args, kwargs = self._arguments(node)
+        if not kwargs and not any(type(part) is Ref for part in args):
+            constant = constants.call(callee.path, args)
+            if constant is not NotImplemented:
+                return constant
+        return self.emit(callee.path, args, kwargs)
+
+    def _shown(self, function: str, node: ast.Call) -> Any:
+        """Text is not judged, but the calls that it is made from are."""
+        before, self._printing = self._printing, True
+        args, _ = self._arguments(node)
+        self._printing = before
+        tensors = [part for part in args if type(part) is Ref and function in ("print", "display")]
+        return tensors[-1] if tensors else Name(f"the result of {function}")
+
+    def _arguments(self, node: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+        args = self._values(node.args)
+        if any(keyword.arg is None for keyword in node.keywords):
+            raise NotModelled("** in a call")
+        return args, {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}

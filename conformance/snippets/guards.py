@@ -1,0 +1,67 @@
+"""Evaluates steps that a person wrote: held to their signatures, and to `check`'s limits."""
+
+from __future__ import annotations
+
+from zerodim.conformance.judge.machines import Quick
+from zerodim.conformance.snippets import constants
+from zerodim.reference.case import Case, NumpyScalar
+from zerodim.reference.editions import NEWEST_EDITION, Edition
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.forms import Form
+from zerodim.reference.interpreter import evaluate, start
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.semantics.layout import MAX_ELEMENTS
+from zerodim.reference.signature import NUMBERS
+from zerodim.reference.source.calls import FUNCTIONS
+from zerodim.reference.tensor import Tensor, Value
+
+_COMPARABLE = (Tensor, NumpyScalar, *NUMBERS)
+
+
+class Limited(Quick):
+    def new_storage(self, dtype: DType, count: int) -> int:
+        require_small(count)
+        return super().new_storage(dtype, count)
+
+
+def require_small(count: int) -> None:
+    if count > MAX_ELEMENTS:
+        raise NotModelled(f"a tensor of more than the limit of {MAX_ELEMENTS} elements")
+
+
+def guarded_call(
+    form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]
+) -> Value:
+    """Arguments that make no sense raise NotModelled."""
+    name = form.call.removesuffix("()")
+    if name in FUNCTIONS and Tensor not in map(type, args):
+        return constants.operate(name, args)
+    if name in ("==", "!=") and any(type(part) not in _COMPARABLE for part in args):
+        # Python itself answers these, by identity.
+        raise NotModelled(f"{name} on other than numbers and tensors")
+    try:
+        form.check(args, kwargs)
+    except NotModelled as error:
+        raise NotModelled(f"{name} {error}") from None
+    try:
+        result = form.run(machine, args, kwargs)
+    except (TypeError, AttributeError, OverflowError, MemoryError) as error:
+        # An argument that an operation reads for itself may be anything.
+        raise NotModelled(f"{name} with these arguments ({error})") from None
+    if isinstance(machine, Limited) and type(result) is Tensor:
+        require_small(result.numel)
+    return result
+
+
+def guarded(case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu") -> Machine:
+    return evaluate(start(Quick, case, edition, device), case.steps, guarded_call)
+
+
+def makes_sense(
+    case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu"
+) -> Machine | None:
+    try:
+        return guarded(case, edition, device)
+    except NotModelled:
+        return None

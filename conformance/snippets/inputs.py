@@ -1,0 +1,76 @@
+"""Turns the steps that merely build a tensor into an input."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+from zerodim.conformance.snippets.guards import guarded
+from zerodim.reference.case import (
+    Case,
+    NumpyScalar,
+    Ref,
+    Step,
+    TensorInput,
+    references,
+)
+from zerodim.reference.machine import Machine
+from zerodim.reference.operation import CALLS, placed
+from zerodim.reference.semantics import gradients
+from zerodim.reference.signature import NUMBERS
+from zerodim.reference.tensor import Tensor
+
+
+def as_input(value: Any, steps: Sequence[Step], first: int, default_dtype: str) -> Any:
+    """The input that `value` stands for, or None. The steps define variables from `first` on."""
+    if type(value) is not Ref:
+        return value if type(value) in (*NUMBERS, NumpyScalar) and not steps else None
+    if not steps or any(number < first for number in (value.number, *references(tuple(steps)))):
+        return None
+    machine = _evaluated(Case((None,) * first, tuple(map(placed, steps)), default_dtype))
+    if machine.refusals:
+        return None
+    result = machine.variables[value.number]
+    exact = type(result) is Tensor and not machine.storages[result.storage].loose
+    return _frozen(machine, result) if exact else None
+
+
+def value_of(case: Case, variable: Ref) -> Any:
+    """What the reference makes of a variable, or None if the case raises before it."""
+    machine = _evaluated(case._replace(steps=case.steps[: variable.number + 1 - len(case.inputs)]))
+    return None if machine.refusals else machine.variables[variable.number]
+
+
+def hoisted(case: Case) -> tuple[Case, int]:
+    """Makes inputs of a snippet's leading constructors, so that a compiler receives them.
+
+    Also returns how many steps went. Variables keep their numbers, and the last step stays.
+    """
+
+    def is_constructor(step: Step) -> bool:
+        return not case.earlier and CALLS[step.call].operation.makes_tensor and not references(step)
+
+    machine = _evaluated(case._replace(steps=tuple(takewhile(is_constructor, case.steps[:-1]))))
+    made = [_frozen(machine, tensor) for tensor in machine.variables[len(case.inputs) :]]
+    return case._replace(inputs=(*case.inputs, *made), steps=case.steps[len(made) :]), len(made)
+
+
+def _evaluated(case: Case) -> Machine:
+    # Any device but the CPU will do: it keeps apart what the text pins to the CPU.
+    return guarded(case, device="device")
+
+
+def _frozen(machine: Machine, tensor: Tensor) -> TensorInput:
+    return TensorInput(
+        tensor.dtype.name,
+        machine.storages[tensor.storage].data,
+        tensor.shape,
+        tensor.strides,
+        tensor.offset,
+        tensor.on_cpu,
+        tensor.conj,
+        tensor.neg,
+        gradients.requires_grad(machine, tensor),
+        tensor.quantization,
+    )

@@ -1,0 +1,239 @@
+"""Reads a few lines of PyTorch as a case. The text is parsed, and never executed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any, NamedTuple
+
+from zerodim.conformance.snippets import constants, hints
+from zerodim.conformance.snippets.constants import Name
+from zerodim.conformance.snippets.expressions import SYMBOLS, Translator, usual
+from zerodim.conformance.snippets.guards import Limited, guarded_call
+from zerodim.conformance.snippets.inputs import as_input, value_of
+from zerodim.conformance.snippets.sequences import items_of
+from zerodim.conformance.snippets.spellings import UNJUDGED, usual_call
+from zerodim.conformance.snippets.syntax import statements_of
+from zerodim.conformance.snippets.text import python_in
+from zerodim.reference import interpreter
+from zerodim.reference.case import TARGET, Case, Ref, Symbol
+from zerodim.reference.editions import NEWEST_EDITION, Edition
+from zerodim.reference.errors import BadInput, NotModelled
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operation import placed
+from zerodim.reference.source.printer import INPUT_MARK
+
+MAX_BYTES = 64 * 1024
+
+_INPUT = re.compile(rf"{INPUT_MARK}(?: of earlier call (\d{{1,2}}))?\s*$")
+_DEFAULT_DTYPES = ("float16", "bfloat16", "float32", "float64")
+_WITHOUT_EFFECT = (
+    *("torch.manual_seed", "torch.set_printoptions", "np.random.seed", "torch._dynamo.reset"),
+    *("torch.cuda.synchronize", "torch.cuda.empty_cache", "warnings.filterwarnings"),
+)
+
+
+class Snippet(NamedTuple):
+    case: Case
+    lines: tuple[int, ...]
+    """The line that each step came from."""
+    shown: Ref | None
+    """The variable that the last line names, if it is an expression."""
+
+
+def parse(text: str, origin: str = "the snippet", most_bytes: int = MAX_BYTES) -> Snippet:
+    if len(text.encode(errors="replace")) > most_bytes:
+        raise BadInput(f"{origin} is larger than the limit of {most_bytes // 1024} KiB")
+    python = python_in(text)
+    reader = _Reader(python.split("\n"))
+    try:
+        reader.read_all(statements_of(python, origin))
+        return reader.snippet()
+    except NotModelled as error:
+        raise outside_subset(origin, reader.line, str(error)) from None
+
+
+def require_modelled(
+    snippet: Snippet,
+    origin: str,
+    kind: type[Machine] = Limited,
+    edition: Edition = NEWEST_EDITION,
+    device: str = "cpu",
+) -> None:
+    """Evaluates it once, to refuse what the reference cannot follow before torch is asked."""
+    if not snippet.case.steps:
+        raise BadInput(f"{origin} has no PyTorch call to check")
+    machine = interpreter.start(kind, snippet.case, edition, device)
+    try:
+        interpreter.evaluate(machine, snippet.case.steps, guarded_call)
+    except NotModelled as error:
+        line = snippet.lines[len(machine.variables) - len(snippet.case.inputs)]
+        raise outside_subset(origin, line, str(error)) from None
+
+
+def outside_subset(origin: str, line: int, what: str) -> BadInput:
+    return BadInput(f"{origin}, line {line}: outside what zerodim can check: {what}")
+
+
+def _is_main_guard(test: ast.expr) -> bool:
+    match test:
+        case ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")]):
+            return True
+    return False
+
+
+class _Reader(Translator):
+    def __init__(self, text_lines: list[str]) -> None:
+        super().__init__()
+        self.text_lines = text_lines
+        self.calls: dict[int, list[Any]] = {0: []}
+        """The inputs of each earlier call, and under 0 those of the call that is judged."""
+        self.lines: list[int] = []
+        self.line = 1
+        self.default_dtype = "float32"
+        self.shown: Ref | None = None
+
+    def snippet(self) -> Snippet:
+        unsaid = "cpu" if self.names_accelerator else TARGET
+        steps = tuple(placed(step, unsaid) for step in self.steps)
+        inputs, *earlier = (tuple(self.calls[call]) for call in sorted(self.calls))
+        if any(len(call) != len(inputs) for call in earlier):
+            raise NotModelled("an earlier call with other inputs than the last one")
+        case = Case(inputs, steps, self.default_dtype, tuple(earlier))
+        return Snippet(case, tuple(self.lines), self.shown)
+
+    def read_all(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            self.line = statement.lineno
+            self._read(statement)
+            self.lines += [statement.lineno] * (len(self.steps) - len(self.lines))
+
+    def _read(self, statement: ast.stmt) -> None:
+        self.shown = None
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            self._import(statement)
+        elif isinstance(statement, ast.Assign):
+            self._assignment(statement)
+        elif isinstance(statement, ast.AnnAssign) and statement.value:
+            self._bind(statement.target, self.value(statement.value))
+        elif isinstance(statement, ast.AugAssign):
+            self._update(statement)
+        elif isinstance(statement, ast.Expr):
+            value = self.value(statement.value)
+            self.shown = value if type(value) is Ref else None
+        elif isinstance(statement, ast.Assert):
+            # The reference says what is right, so only the calls in it matter.
+            self.value(statement.test)
+        elif isinstance(statement, ast.Try):
+            # A case ends at its first error, so the handlers have nothing to add.
+            self.read_all([*statement.body, *statement.orelse, *statement.finalbody])
+        elif isinstance(statement, ast.If):
+            taken = _is_main_guard(statement.test) or self.holds(statement.test)
+            self.read_all(statement.body if taken else statement.orelse)
+        elif isinstance(statement, ast.With):
+            self._without_gradients(statement)
+        elif not isinstance(statement, ast.Pass):
+            raise NotModelled(hints.for_syntax(statement))
+
+    def _without_gradients(self, block: ast.With) -> None:
+        called = [item.context_expr for item in block.items]
+        if not all(
+            isinstance(call, ast.Call) and self.value(call.func) == Name("torch.no_grad")
+            for call in called
+        ):
+            raise NotModelled("a `with` block other than torch.no_grad()")
+        if any("requires_grad" in line for line in self.text_lines):
+            raise NotModelled("torch.no_grad() where a tensor requires gradients")
+        self.read_all(block.body)
+
+    def emit(self, call: str, args: list[Any], kwargs: dict[str, Any] | None = None) -> Any:
+        if call in _WITHOUT_EFFECT:
+            return None
+        if call in ("torch.finfo", "torch.iinfo") and len(args) == 1:
+            return constants.call(call, [self._dtype_held_by(args[0])])
+        call, args, kwargs = usual_call(call, args, kwargs or {}, self.default_dtype)
+        if call in UNJUDGED:
+            return Name(f"the result of {call.removesuffix('()')}")
+        if call == ".data":
+            # It is detach, but for the version counter, which it does not share.
+            if any("_version" in line or "backward" in line for line in self.text_lines):
+                raise NotModelled(".data together with _version or backward; use .detach()")
+            call = ".detach()"
+        if call != "torch.set_default_dtype":
+            return super().emit(call, args, kwargs)
+        if self.steps or len(args) != 1 or args[0] not in map(Symbol, _DEFAULT_DTYPES):
+            raise NotModelled("set_default_dtype after a tensor is made, or not to a float dtype")
+        self.default_dtype = args[0].name
+        return None
+
+    def _dtype_held_by(self, variable: Any) -> Symbol:
+        """For `finfo(x.dtype)`, whose limits have to be constants of the case."""
+        so_far = self.snippet().case
+        value = value_of(so_far, variable) if type(variable) is Ref else None
+        if type(value) is not DType:
+            raise NotModelled("finfo or iinfo of other than a dtype")
+        return Symbol(value.name)
+
+    def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
+        for alias in statement.names:
+            if alias.name == "*":
+                raise NotModelled("import *; write torch. before each name")
+            if isinstance(statement, ast.ImportFrom):
+                name, path = alias.asname or alias.name, f"{statement.module}.{alias.name}"
+            else:
+                top = alias.name.partition(".")[0]
+                name, path = alias.asname or top, alias.name if alias.asname else top
+            self.scope[name] = constants.named(usual(path))
+
+    def _assignment(self, statement: ast.Assign) -> None:
+        mark = _INPUT.search(self.text_lines[(statement.end_lineno or statement.lineno) - 1])
+        is_input = mark is not None and not self.steps
+        value = self.value(statement.value)
+        if mark and is_input:
+            value = self._input(value, int(mark[1] or 0))
+        for target in statement.targets:
+            self._bind(target, value)
+
+    def _input(self, value: Any, call: int) -> Any:
+        """Folds the steps of a line that is marked as an input, unless it cannot be one."""
+        frozen = as_input(value, self.steps, self.first_step, self.default_dtype)
+        if frozen is None:
+            return value
+        self.steps.clear()
+        self.calls.setdefault(call, []).append(frozen)
+        self.first_step = len(self.calls[0])
+        return Ref(self.first_step - 1) if call == 0 else None
+
+    def _bind(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            self.scope[target.id] = value
+        elif isinstance(target, ast.Subscript):
+            self.emit("[]=", [self.value(target.value), self.value(target.slice), value])
+        elif isinstance(target, ast.Attribute) and target.attr == "requires_grad":
+            self.emit(".requires_grad_()", [self.value(target.value), value])
+        elif isinstance(target, ast.Tuple | ast.List):
+            count = len(target.elts)
+            items = items_of(value)
+            if type(value) is Ref:
+                items = tuple(self.emit("[]", [value, at]) for at in range(count))
+            if items is None or len(items) != count:
+                raise NotModelled("unpacking that does not match")
+            for element, item in zip(target.elts, items, strict=True):
+                self._bind(element, item)
+        else:
+            raise NotModelled(hints.for_syntax(target))
+
+    def _update(self, statement: ast.AugAssign) -> None:
+        target = statement.target
+        current = self.value(target)
+        looked_up = self.steps[-1] if isinstance(target, ast.Subscript) and self.steps else None
+        operand = self.value(statement.value)
+        if type(current) is not Ref:
+            self._bind(target, self.operate(statement.op, [current, operand]))
+            return
+        result = self.emit(f"{SYMBOLS.get(type(statement.op), '@')}=", [current, operand])
+        if looked_up:
+            self.emit("[]=", [*looked_up.args, result])
+        elif not isinstance(target, ast.Name):
+            raise NotModelled(f"updating this ({type(target).__name__})")

@@ -1,0 +1,84 @@
+"""Builds a snippet's lists and tuples, and knows their size without walking them.
+
+`[[0] * 2**12] * 2**12` is short to write and shares its rows, so a walk would be far slower
+than the text is long.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from zerodim.reference.case import ListOf
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.semantics.layout import MAX_ELEMENTS
+
+MAX_NESTING = 50
+
+
+class _Size(NamedTuple):
+    elements: int
+    depth: int
+
+
+def items_of(value: Any) -> tuple[Any, ...] | None:
+    return value.items if type(value) is ListOf else value if type(value) is tuple else None
+
+
+class Sequences:
+    def __init__(self) -> None:
+        # Each tuple is kept beside its size, so that its id is never reused.
+        self._sizes: dict[int, tuple[_Size, object]] = {}
+        self._spent = 0
+
+    def of(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        sizes = [self._size(item) for item in items]
+        depth = 1 + max((size.depth for size in sizes), default=0)
+        return self._known(items, _allowed(sum(size.elements for size in sizes), depth))
+
+    def operate(self, symbol: str, operands: list[Any]) -> Any:
+        kinds = [type(operand) for operand in operands]
+        parts = [items for items in map(items_of, operands) if items is not None]
+        sizes = [self._size(part) for part in parts]
+        depth = max(size.depth for size in sizes)
+        if symbol == "*" and int in kinds:
+            times = max(operands[kinds.index(int)], 0)
+            size = _allowed(times * sizes[0].elements, depth)
+            self._spend(times * len(parts[0]))
+            items = parts[0] * times
+        elif symbol == "+" and kinds[0] is kinds[1]:
+            size = _allowed(sum(size.elements for size in sizes), depth)
+            self._spend(sum(map(len, parts)))
+            items = parts[0] + parts[1]
+        else:
+            raise NotModelled(f"{symbol} on a list or a tuple")
+        self._known(items, size)
+        return ListOf(items) if ListOf in kinds else items
+
+    def use(self, argument: Any) -> None:
+        """Counts an argument of a call, which everything after the parser will walk."""
+        self._spend(self._size(argument).elements)
+
+    def _spend(self, elements: int) -> None:
+        self._spent += elements
+        if self._spent > 3 * MAX_ELEMENTS:
+            raise NotModelled(f"several lists near the limit of {MAX_ELEMENTS} elements")
+
+    def _size(self, value: Any) -> _Size:
+        items = items_of(value)
+        if items is None:
+            return _Size(1, 0)
+        if id(items) not in self._sizes:
+            self.of(items)
+        return self._sizes[id(items)][0]
+
+    def _known(self, items: tuple[Any, ...], size: _Size) -> tuple[Any, ...]:
+        self._sizes.setdefault(id(items), (size, items))
+        return items
+
+
+def _allowed(elements: int, depth: int) -> _Size:
+    if elements > MAX_ELEMENTS:
+        raise NotModelled(f"a sequence of more than the limit of {MAX_ELEMENTS} elements")
+    if depth > MAX_NESTING:
+        raise NotModelled(f"nesting deeper than the limit of {MAX_NESTING}")
+    return _Size(max(elements, 1), depth)

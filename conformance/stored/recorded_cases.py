@@ -1,0 +1,96 @@
+"""Holds a recorded case to the registry. Its names end up in repro scripts, which people run."""
+
+from __future__ import annotations
+
+import keyword
+from functools import cache
+from typing import Any
+
+from zerodim.conformance.executor.protocol import NotRun, Snapshot
+from zerodim.conformance.snippets import constants
+from zerodim.reference.case import (
+    TARGET,
+    Case,
+    NumpyScalar,
+    Ref,
+    Step,
+    Symbol,
+    TensorInput,
+    leaves_of,
+)
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operation import CALLS
+from zerodim.reference.semantics import buffers, layout
+from zerodim.reference.signature import NUMBERS
+
+_LITERALS = (*NUMBERS, str, type(None), type(...))
+
+
+def require_sound(case: Any, observation: Any) -> None:
+    """Raises ValueError, with the cause."""
+    _require(type(case) is Case and type(case.steps) is tuple and case.steps, "a case with steps")
+    _require(case.default_dtype in DTYPES, "a known default dtype")
+    for inputs in (case.inputs, *case.earlier):
+        _require(len(inputs) == len(case.inputs), "as many inputs in each call")
+        for given in inputs:
+            _tensor(given) if type(given) is TensorInput else _leaf(given, 0)
+    for defined, step in enumerate(case.steps, len(case.inputs)):
+        _require(type(step) is Step and type(step.args) is tuple, "a step")
+        _call(step.call, len(step.args), tuple(name for name, _ in step.kwargs))
+        for leaf in leaves_of(step):
+            _leaf(leaf, defined)
+    if type(observation) is NotRun:
+        _require(type(observation.reason) is str, "a reason")
+        return
+    _require(type(observation) is list and observation, "an observation")
+    _require(all(type(each) is Snapshot for each in observation), "snapshots")
+    steps = [each.step for each in observation]
+    _require(_counts(steps) and steps == sorted(set(steps)), "snapshots in order")
+    _require(steps[-1] < len(case.steps), "snapshots of the case's own steps")
+
+
+def _require(condition: object, expected: str) -> None:
+    if not condition:
+        raise ValueError(f"expected {expected}")
+
+
+def _counts(numbers: Any) -> bool:
+    return all(type(number) is int and number >= 0 for number in numbers)
+
+
+@cache
+def _call(call: str, count: int, keywords: tuple[str, ...]) -> None:
+    if call not in CALLS:
+        raise ValueError(f"unknown call {call!r}")
+    _require(all(each.isidentifier() and not keyword.iskeyword(each) for each in keywords), "names")
+    args, kwargs = CALLS[call].by_position([None] * count, dict.fromkeys(keywords))
+    try:
+        list(CALLS[call].operation.signature.bind(args, kwargs))
+    except NotModelled as error:
+        raise ValueError(f"{call} {error}") from None
+
+
+def _leaf(leaf: Any, defined: int) -> None:
+    if type(leaf) is Ref:
+        _require(_counts(leaf) and leaf.number < defined, "a variable that is defined")
+    elif type(leaf) is Symbol:
+        known = leaf == TARGET or type(constants.named(f"torch.{leaf.name}")) is Symbol
+        _require(known, "a known constant of torch")
+    elif type(leaf) is NumpyScalar:
+        _require(leaf.type in DTYPES and type(leaf.value) in NUMBERS, "a NumPy scalar")
+    else:
+        _require(type(leaf) in _LITERALS, "a literal argument")
+
+
+def _tensor(given: TensorInput) -> None:
+    _require(given.dtype in DTYPES, "a known dtype")
+    _require(type(given.shape) is tuple and type(given.strides) is tuple, "a shape and strides")
+    _require(_counts((*given.shape, *given.strides, given.offset)), "sizes that are counts")
+    _require(len(given.shape) == len(given.strides), "a stride for each size")
+    _require(all(type(part) in (int, float) for part in given.quantization or ()), "a scale")
+    runs = [(given.data, 1)] if isinstance(given.data, bytes) else given.data.runs
+    _require(all(type(unit) is bytes and _counts([count]) for unit, count in runs), "a storage")
+    stored = buffers.length(given.data) // DTYPES[given.dtype].size
+    inside = 0 in given.shape or given.offset + layout.extent(given.shape, given.strides) <= stored
+    _require(inside, "a view that lies inside its storage")

@@ -1,0 +1,12 @@
+"""torch.compile as far as AOTAutograd."""
+
+from __future__ import annotations
+
+from zerodim.conformance.targets.compiler import Compiler
+
+
+class AotEager(Compiler):
+    name = "aot_eager"
+    summary = "torch.compile as far as AOTAutograd. aot_eager@cuda runs it on a device."
+    source = 'torch.compile({}, backend="aot_eager", fullgraph=True)'
+    preloads = ("torch._dynamo", "torch._functorch.aot_autograd")

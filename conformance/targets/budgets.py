@@ -1,0 +1,49 @@
+"""How many cases a cell gets, by profile and by what a case costs on the target."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Cost(Enum):
+    KERNEL = auto()
+    LAYER = auto()
+    """Up to ten times a kernel's."""
+    COMPILATION = auto()
+
+
+class Budget(NamedTuple):
+    """The counts are for a cell of weight 1."""
+
+    matrix: int
+    fuzzed: int
+    rows: int = 0
+    """The calls into which a grid puts every constructed value."""
+    fuzzed_rows: int = 0
+    """And those into which it puts `fuzzed` drawn values."""
+    sweeps: bool = False
+    """Whether narrow dtypes' bit patterns and midpoints are all tried."""
+    huge: bool = False
+    """Whether a device also gets fills beyond 2**31 elements."""
+    sample: int = 0
+    """If not 0, how many of a cell's cases are run."""
+    dtypes: int | None = None
+    """For each operation, if not all."""
+
+
+BUDGETS = {
+    (Cost.KERNEL, "smoke"): Budget(70, 24, rows=2),
+    (Cost.KERNEL, "ci"): Budget(700, 144, rows=24, fuzzed_rows=12),
+    (Cost.KERNEL, "nightly"): Budget(700, 500, rows=24, fuzzed_rows=12, huge=True),
+    (Cost.KERNEL, "exhaustive"): Budget(700, 0, rows=24, sweeps=True),
+    (Cost.LAYER, "smoke"): Budget(20, 6),
+    (Cost.LAYER, "ci"): Budget(70, 24),
+    (Cost.LAYER, "nightly"): Budget(700, 500),
+    (Cost.LAYER, "exhaustive"): Budget(700, 0),
+    # One pool for every profile, so that a larger one repeats the cases of a smaller.
+    (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1),
+    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3),
+    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8),
+    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24),
+}

@@ -1,0 +1,60 @@
+"""Runs each step through PyTorch's table of decompositions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from zerodim.conformance.executor.protocol import CannotRun, Observation, Progress, Shows
+from zerodim.conformance.targets.budgets import Cost
+from zerodim.conformance.targets.target import Spelling, Target, quoted
+from zerodim.reference.case import Case
+
+
+def decomposing_mode() -> Any:
+    import torch._decomp
+    import torch.utils._python_dispatch
+
+    class Decompose(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
+        used = False
+
+        def __torch_dispatch__(
+            self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            if func in torch._decomp.decomposition_table:
+                self.used, before = True, self.used
+                result = torch._decomp.decomposition_table[func](*args, **(kwargs or {}))
+                if result is not NotImplemented:
+                    return result
+                self.used = before
+            return func(*args, **(kwargs or {}))
+
+    return Decompose
+
+
+class Decomp(Target):
+    name = "decomp"
+    summary = "Eager, with each operator replaced by its decomposition."
+    shows = Shows.ALL & ~Shows.WORDING
+    cost = Cost.LAYER
+    patience = 60.0
+    preloads = ("torch._dynamo",)
+
+    def spelling(self) -> Spelling:
+        setup = [*quoted(decomposing_mode), "Decompose = decomposing_mode()"]
+        return Spelling(setup=setup, step="with Decompose(): {}")
+
+    def open(self) -> None:
+        super().open()
+        self._mode = decomposing_mode()()
+
+    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+        self._mode.used = False
+        snapshots = super().observe(case, progress, position)
+        if not self._mode.used:
+            raise CannotRun("no operator in the case has a decomposition")
+        return snapshots
+
+    def invoke(self, function: Callable[..., Any], arguments: list[Any]) -> Any:
+        with self._mode:
+            return function(*arguments)

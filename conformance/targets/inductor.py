@@ -1,0 +1,20 @@
+"""torch.compile with its default backend."""
+
+from __future__ import annotations
+
+from zerodim.conformance.targets.compiler import Compiler, leave_cached_graphs
+from zerodim.conformance.targets.target import Spelling, quoted
+
+
+class Inductor(Compiler):
+    name = "inductor"
+    summary = "torch.compile with its default backend. inductor@cuda runs it on a device."
+    source = 'torch.compile({}, backend="inductor", fullgraph=True)'
+    preloads = ("torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.cpp")
+    shares_graphs = True
+    shrinks_new = 4
+
+    def spelling(self) -> Spelling:
+        spelling = super().spelling()
+        own_graphs = [*quoted(leave_cached_graphs), "leave_cached_graphs()"]
+        return spelling._replace(setup=[*spelling.setup, *own_graphs])

@@ -1,0 +1,181 @@
+"""In the executor, opens what a name stands for: a built-in target, a device or a user's."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import importlib.util
+import pkgutil
+import platform
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import torch
+
+from zerodim.conformance.backend import Backend
+from zerodim.conformance.executor.protocol import Facts, Unavailable
+from zerodim.conformance.executor.scene import dtype_name, raised
+from zerodim.conformance.targets.catalogue import device_class, target_of
+from zerodim.conformance.targets.compiler import Compiler
+from zerodim.conformance.targets.device import Device
+from zerodim.conformance.targets.target import BUILT_IN, Target
+from zerodim.reference.errors import BadInput, unknown_name
+
+ENTRY_POINTS = "zerodim.backends"
+THREADS = 2
+"""Pinned, and more than one, so that large tensors take the parallel path on every machine."""
+
+_HOOKS = ("compile", "setup", "to_device", "to_host", "synchronize")
+_OBJECT = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+
+
+class Found(NamedTuple):
+    backend: Backend
+    hooks: tuple[tuple[str, str], ...] = ()
+    """As in `Facts`."""
+
+
+def open_target(name: str) -> tuple[Target | None, Facts | Unavailable]:
+    torch.set_num_threads(THREADS)
+    try:
+        _require_capability()
+        target = _opened(name)
+    except BadInput as error:
+        return None, Unavailable(str(error))
+    return target, target.facts
+
+
+def _require_capability() -> None:
+    """torch obeys ATEN_CPU_CAPABILITY blindly, and its kernels then die of SIGILL."""
+    capability = torch.backends.cpu.get_cpu_capability()
+    supported = getattr(torch.cpu, f"_is_{capability.lower()}_supported", None)
+    if supported and not supported():
+        raise BadInput(f"ATEN_CPU_CAPABILITY asks for {capability}, which this processor lacks")
+
+
+def _stands_alone(name: str) -> bool:
+    return name in BUILT_IN and not issubclass(BUILT_IN[name], (Device, Compiler))
+
+
+def _opened(name: str) -> Target:
+    if _stands_alone(name):
+        kind = BUILT_IN[name]
+        target = kind(_facts(name, kind.device, kind.patience))
+        target.open()
+        return target
+    names = name.split("@", 1)
+    if any(_stands_alone(each) and not BUILT_IN[each].is_eager_cpu for each in names):
+        raise BadInput(f"{name}: only a compiler and a real device can be joined by @")
+    parts = list(map(_found, names))
+    front, backend = parts[0].backend, parts[-1].backend
+    compilers = [_is_compiler(each, part) for each, part in zip(names, parts)]
+    if compilers not in ([True], [False], [True, False]):
+        raise BadInput(f"{name}: write the compiler first and then the device, as in inductor@cuda")
+    try:
+        for setup in filter(None, (part.backend.setup for part in parts)):
+            setup()
+    except Exception as error:
+        raise BadInput(f"the set-up of {name} failed: {raised(error).summary}") from None
+    place = device_class(backend.device)(_facts(name, backend.device, Device.patience))
+    place.backend = backend
+    place.open()
+    place.facts = place.facts._replace(
+        hooks=(*place.facts.hooks, *(hook for part in parts for hook in part.hooks)),
+        declared_dtypes=_first_declared(backend.dtypes, front.dtypes, place.dtypes),
+        declared_ops=_first_declared(front.ops, backend.ops),
+    )
+    if not compilers[0]:
+        return place
+    facts = place.facts._replace(style="compiled", patience=Compiler.patience)
+    compiler = target_of(facts)
+    assert isinstance(compiler, Compiler)
+    compiler.place, compiler.compile = place, front.compile
+    compiler.open()
+    return compiler
+
+
+def _is_compiler(name: str, found: Found) -> bool:
+    return bool(found.backend.compile) or issubclass(BUILT_IN.get(name, Target), Compiler)
+
+
+def _first_declared(*choices: Collection[Any] | None) -> tuple[str, ...] | None:
+    names = next((each for each in choices if each is not None), None)
+    return None if names is None else tuple(sorted(map(str, names)))
+
+
+def _dtypes() -> list[str]:
+    return sorted(
+        {dtype_name(each) for each in vars(torch).values() if isinstance(each, torch.dtype)}
+    )
+
+
+def _facts(name: str, device: str, patience: float) -> Facts:
+    return Facts(
+        target=name,
+        device=device,
+        torch=str(torch.__version__),
+        python=platform.python_version(),
+        platform=f"{platform.system()} {platform.machine()}",
+        hardware=platform.machine(),
+        capability=torch.backends.cpu.get_cpu_capability(),
+        threads=torch.get_num_threads(),
+        dtypes=tuple(_dtypes()),
+        has_numpy=importlib.util.find_spec("numpy") is not None,
+        patience=patience,
+    )
+
+
+def _found(name: str) -> Found:
+    if name in BUILT_IN:
+        return Found(Backend("cpu" if issubclass(BUILT_IN[name], Compiler) else name))
+    registered = {name: name} if _OBJECT.fullmatch(name) else _registered()
+    if name in registered:
+        return _declared(registered[name])
+    try:
+        torch.device(name)
+    except RuntimeError:
+        raise unknown_name("target", name, [*BUILT_IN, *registered, "xpu"]) from None
+    return Found(Backend(name))
+
+
+def _registered() -> dict[str, str]:
+    return {
+        entry.name: entry.value
+        for distribution in importlib.metadata.distributions()
+        for entry in distribution.entry_points
+        if entry.group == ENTRY_POINTS
+    }
+
+
+def _declared(path: str) -> Found:
+    try:
+        given = pkgutil.resolve_name(path)
+    except (Exception, SystemExit) as error:
+        raise BadInput(f"cannot load {path}: {type(error).__name__}: {error}") from None
+    if isinstance(given, (str, torch.device)):
+        return Found(Backend(str(given)), (("device", path),))
+    if isinstance(given, Backend):
+        hooks = [(hook, f"{path}.{hook}") for hook in _HOOKS if getattr(given, hook)]
+        return Found(_checked(path, given), (("device", path), *hooks))
+    if callable(given):
+        return Found(Backend(compile=given), (("compile", path),))
+    raise BadInput(f"{path} is not a Backend, a device string or a function that compiles")
+
+
+def _checked(path: str, backend: Backend) -> Backend:
+    for hook in _HOOKS:
+        if not (getattr(backend, hook) is None or callable(getattr(backend, hook))):
+            raise BadInput(f"{path}: `{hook}` must be a function")
+    for field in ("dtypes", "ops"):
+        if not isinstance(getattr(backend, field), (type(None), list, tuple, set, frozenset)):
+            raise BadInput(f"{path}: `{field}` must be a list")
+    backend = backend._replace(device=str(backend.device))
+    if backend.dtypes is None:
+        return backend
+    names = []
+    for given in backend.dtypes:
+        dtype = getattr(torch, given, None) if isinstance(given, str) else given
+        if not isinstance(dtype, torch.dtype):
+            raise BadInput(f"{path}: {unknown_name('dtype', str(given), _dtypes())}")
+        names.append(dtype_name(dtype))
+    return backend._replace(dtypes=names)

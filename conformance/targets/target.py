@@ -1,0 +1,158 @@
+"""What every target has: what it shows, its budget, how it runs a case and how a repro does."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from zerodim.conformance.executor.calling import prepare
+from zerodim.conformance.executor.protocol import (
+    CannotRun,
+    Died,
+    Facts,
+    NotRun,
+    Observation,
+    Progress,
+    Raised,
+    Shows,
+    Snapshot,
+)
+from zerodim.conformance.executor.scene import Scene, dtype_name, raised
+from zerodim.conformance.targets.budgets import BUDGETS, Budget, Cost
+from zerodim.reference.case import Case, Step
+
+BUILT_IN: dict[str, type[Target]] = {}
+
+
+class Spelling(NamedTuple):
+    """How a repro runs a case as the target does. In each template, `{}` is the operand."""
+
+    modules: Sequence[str] = ()
+    """The user's own, to import."""
+    setup: Sequence[str] = ()
+    step: str = "{}"
+    compile: str = ""
+    """Makes `compiled` of the case as a function."""
+    call: str = "compiled({})"
+    """Calls that function on the inputs."""
+    to_device: str = ""
+    to_host: str = ""
+    """Both are empty where tensors are made and read in place."""
+    wait: Sequence[str] = ()
+    """Raises any error that a step has left behind."""
+    loses_context: bool = True
+    """Whether waiting once more tells an error that took the device along from one that did not."""
+
+
+def quoted(function: Callable[..., Any]) -> list[str]:
+    """The code that the executor runs, for a repro. It may use `Any` in annotations."""
+    return ["from typing import Any", "", "", *inspect.getsource(function).splitlines(), "", ""]
+
+
+class Target:
+    """As it stands, it runs a case step by step on the CPU. A `name` makes a subclass built in."""
+
+    name = ""
+    summary = ""
+    notes: Sequence[str] = ()
+    """What a reader of the report must know."""
+    caveat = ""
+    device = "cpu"
+    shows = Shows.ALL
+    cost = Cost.KERNEL
+    patience = 20.0
+    """Seconds without progress after which a case has hung."""
+    preloads: Sequence[str] = ()
+    """Modules that are slow to import, for the fork server to load once."""
+    shrinks_new = shrinks_known = 200
+    """How many candidates may be tried to shrink a finding."""
+    is_eager_cpu = False
+    """Such a target runs grids, and is what the findings of others are compared with."""
+    compiles = False
+    shares_graphs = False
+    """Whether the cases of a batch are compiled together, and so can interfere."""
+    keeps_state = False
+    """Whether a case can spoil a later one in the same process."""
+    time_is_short = False
+    """Whether a run is likely to be cut short, and so should meet everything early."""
+    asserts_on_bad_index = False
+    """Such an assertion costs the process."""
+
+    def __init_subclass__(cls) -> None:
+        if vars(cls).get("name") and BUILT_IN.setdefault(cls.name, cls) is not cls:
+            raise ValueError(f"two targets are called {cls.name}")
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.spent = False
+        """Whether the device is lost, so that the next case needs a fresh process."""
+
+    def budget(self, profile: str) -> Budget:
+        return BUDGETS[self.cost, profile]
+
+    def spelling(self) -> Spelling:
+        return Spelling()
+
+    # The rest runs in the executor.
+
+    def open(self) -> None:
+        """Sets `memory`, and adds to `facts` what it finds."""
+        from zerodim.conformance.executor.host import HostMemory
+
+        self.memory: Any = HostMemory()
+
+    def run(self, cases: list[Case], progress: Progress) -> list[Observation]:
+        import torch
+
+        observations: list[Observation] = []
+        self.memory.stage(cases)
+        for position, case in enumerate(cases):
+            if dtype_name(torch.get_default_dtype()) != case.default_dtype:
+                torch.set_default_dtype(getattr(torch, case.default_dtype))
+            try:
+                for inputs in case.earlier:
+                    self.observe(case._replace(inputs=inputs), progress, position)
+                observations.append(self.observe(case, progress, position))
+            except CannotRun as reason:
+                observations.append(NotRun(str(reason)))
+            if self.spent:
+                break
+        return observations
+
+    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+        progress.at(position, 0)
+        scene = self.scene_of(case)
+        snapshots = []
+        for number, step in enumerate(case.steps):
+            if number:
+                progress.at(position, number)
+            snapshots.append(self.take_step(scene, number, step))
+            if type(snapshots[-1].result) in (Raised, Died):
+                break
+        return snapshots
+
+    def scene_of(self, case: Case) -> Scene:
+        return Scene(self.memory, case.inputs, self.facts.device, self.shows)
+
+    def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
+        function, arguments = prepare(step, scene.variables, self.facts.device)
+        try:
+            value = self.invoke(function, arguments)
+            self.memory.synchronize()
+        except Exception as error:
+            return self.refusal(scene, number, error)
+        return self.look(scene, number, value)
+
+    def look(self, scene: Scene, number: int, value: Any) -> Snapshot:
+        changed = scene.changes()
+        return Snapshot(number, scene.add(value), changed)
+
+    def check_device(self) -> None:
+        """After an error, finds out whether the device is `spent`."""
+
+    def invoke(self, function: Callable[..., Any], arguments: list[Any]) -> Any:
+        return function(*arguments)
+
+    def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
+        return Snapshot(number, raised(error), scene.changes())

@@ -1,0 +1,175 @@
+"""Elements for which more than one value is right."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+Element: TypeAlias = Any
+"""A bool, int, float or complex, as a dtype says at run time, or a `Loose` set of them."""
+
+
+def identical(left: Any, right: Any) -> bool:
+    """Equality of bits, but for NaNs, which are one class."""
+    if type(left) is complex or type(right) is complex:
+        return identical(left.real, right.real) and identical(left.imag, right.imag)
+    if left != right:
+        return bool(left != left and right != right)
+    return bool(left) or math.copysign(1, left) == math.copysign(1, right)
+
+
+def admits(expected: Any, observed: Any) -> bool:
+    if isinstance(expected, Loose):
+        return expected.admits(observed)
+    return identical(expected, observed)
+
+
+def sample(expected: Any) -> Any:
+    return expected.sample if isinstance(expected, Loose) else expected
+
+
+class Loose:
+    """A set of allowed values."""
+
+    @property
+    def sample(self) -> Any:
+        """A value to show, and to stand in the storage until the real one has been seen."""
+        return 0
+
+    def admits(self, observed: Any) -> bool:
+        raise NotImplementedError
+
+
+class Anything(Loose):
+    def admits(self, observed: Any) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return "any value"
+
+
+ANYTHING = Anything()
+
+
+@dataclass(frozen=True, repr=False)
+class OneOf(Loose):
+    options: tuple[Any, ...]
+
+    @property
+    def sample(self) -> Any:
+        return sample(self.options[0])
+
+    def admits(self, observed: Any) -> bool:
+        return any(admits(option, observed) for option in self.options)
+
+    def __repr__(self) -> str:
+        return " or ".join(map(repr, self.options))
+
+
+def one_of(options: Iterable[Any]) -> Any:
+    """The one value, where the options agree."""
+    first, *others = options
+    if type(first) is float and first and all(first == other for other in others):
+        return first
+    distinct: dict[str, Any] = {}
+    for option in (first, *others):
+        if option is ANYTHING:
+            return ANYTHING
+        for single in option.options if isinstance(option, OneOf) else (option,):
+            distinct.setdefault(repr(single), single)
+    values = tuple(distinct.values())
+    return values[0] if len(values) == 1 else OneOf(values)
+
+
+EITHER_ZERO = OneOf((0.0, -0.0))
+
+
+@dataclass(frozen=True, repr=False)
+class Near(Loose):
+    """Within a distance of a finite real or complex number."""
+
+    centre: Any
+    radius: float
+
+    @property
+    def sample(self) -> Any:
+        return self.centre
+
+    def admits(self, observed: Any) -> bool:
+        if not cmath.isfinite(observed):
+            return False
+        gap = observed - self.centre
+        return math.hypot(gap.real, gap.imag) <= self.radius
+
+    def __repr__(self) -> str:
+        return f"within {self.radius:.3g} of {self.centre!r}"
+
+
+@dataclass(frozen=True, repr=False)
+class AtLeast(Loose):
+    """The version counter of a storage."""
+
+    bound: int
+    storage: int
+
+    @property
+    def sample(self) -> Any:
+        return self.bound
+
+    def admits(self, observed: Any) -> bool:
+        return bool(observed >= self.bound)
+
+    def __repr__(self) -> str:
+        return f"at least {self.bound}"
+
+
+@dataclass(frozen=True, repr=False)
+class Parts(Loose):
+    """A complex number whose components are judged one by one."""
+
+    real: Any
+    imag: Any
+
+    @property
+    def sample(self) -> Any:
+        return complex(sample(self.real), sample(self.imag))
+
+    def admits(self, observed: Any) -> bool:
+        return admits(self.real, observed.real) and admits(self.imag, observed.imag)
+
+    def __repr__(self) -> str:
+        return f"complex({self.real!r}, {self.imag!r})"
+
+
+def from_parts(real: Any, imag: Any) -> Any:
+    if isinstance(real, Loose) or isinstance(imag, Loose):
+        return Parts(real, imag)
+    return complex(real, imag)
+
+
+def parts_of(element: Any) -> tuple[Any, Any]:
+    if isinstance(element, Near):
+        centre = element.centre
+        return Near(centre.real, element.radius), Near(centre.imag, element.radius)
+    if isinstance(element, OneOf):
+        reals, imags = zip(*map(parts_of, element.options), strict=True)
+        return one_of(reals), one_of(imags)
+    return (element, element) if element is ANYTHING else (element.real, element.imag)
+
+
+def transform(element: Any, change: Callable[[Any], Any]) -> Any:
+    """Applies a change of sign to every allowed value."""
+    if isinstance(element, OneOf):
+        return one_of(transform(option, change) for option in element.options)
+    if isinstance(element, Near):
+        return Near(change(element.centre), element.radius)
+    if isinstance(element, Parts):
+        signs = change(1 + 1j)
+        return Parts(
+            transform(element.real, lambda part: part * signs.real),
+            transform(element.imag, lambda part: part * signs.imag),
+        )
+    return element if element is ANYTHING else change(element)

@@ -1,0 +1,43 @@
+"""The tests by which a program tells NaN, infinity and -0.0 from other values."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Callable, Container
+from typing import Any
+
+from zerodim.reference.allowed import one_of
+from zerodim.reference.arithmetic.binary import admit
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import BOOL, STANDARD, Kind
+from zerodim.reference.operation import operation
+from zerodim.reference.rules import Rule
+from zerodim.reference.semantics import memory
+from zerodim.reference.tensor import Tensor
+
+CLASSIFIES = Rule(
+    "compare.classify",
+    "isnan, isinf, isfinite and signbit give bool in the tensor's shape. A complex number is NaN "
+    "or infinite if either component is, and signbit refuses it. signbit is true for -0.0, and "
+    "either for NaN.",
+    "IEEE 754, and the documentation of each.",
+)
+
+
+def _sign_bit(element: Any) -> Any:
+    return one_of([False, True]) if element != element else math.copysign(1, element) < 0
+
+
+def _declare(name: str, test: Callable[[Any], Any], refused: Container[Kind] = ()) -> None:
+    @operation("classify", "comparison", CLASSIFIES, operators=[name])
+    def classify(machine: Machine, input: Tensor) -> Tensor:
+        admit(machine, input.dtype, STANDARD, refused, ())
+        answers = [test(element) for element in memory.read(machine, input)]
+        return memory.create(machine, BOOL, input.shape, input.on_cpu, answers)
+
+
+_declare("isnan", cmath.isnan)
+_declare("isinf", cmath.isinf)
+_declare("isfinite", cmath.isfinite)
+_declare("signbit", _sign_bit, (Kind.COMPLEX,))

@@ -1,0 +1,1 @@
+"""The rules that many operations share: scalars, conversion, promotion, layout and so on."""

@@ -1,0 +1,131 @@
+"""Reading the arguments that many operations share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.case import NumpyScalar
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.semantics import buffers, gradients, layout, memory
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.tensor import Size, Tensor
+
+SIZES = Rule("argument.size", "No size is negative.", "A size counts elements.")
+DISTINCT_OUTPUT = Rule(
+    "argument.expanded-output",
+    "An operation that can write different values refuses an expanded output.",
+    "The warning in the documentation of Tensor.expand.",
+)
+RESIZED_ORDER = Latitude(
+    "argument.resized-order",
+    "A resized output is contiguous, or has its dimensions in the order of an operand's.",
+    "Its strides are not promised, and elementwise operations keep their operands' memory format.",
+)
+OVERLAP = Latitude(
+    "argument.overlap",
+    "If an output overlaps itself, or an operand other than exactly, the call may raise, and "
+    "otherwise the elements written are unspecified.",
+    "The order of reads and writes is open, and PyTorch detects only the simple overlaps.",
+)
+
+
+def plain_integer(given: Any) -> Any:
+    """A NumPy integer counts as a Python one wherever a size or an index is taken."""
+    return given.value if type(given) is NumpyScalar and type(given.value) is int else given
+
+
+def integers(given: Any) -> Shape:
+    """Takes `f(2, 3)` and `f((2, 3))` alike, as `given` or as its only member."""
+    if type(given) is tuple and len(given) == 1 and type(given[0]) in (tuple, list, Size):
+        given = given[0]
+    if type(given) in (tuple, list):
+        given = tuple(map(plain_integer, given))
+    if type(given) not in (tuple, list, Size) or any(type(size) is not int for size in given):
+        raise NotModelled("sizes or dimensions that are not a sequence of integers")
+    return tuple(given)
+
+
+def shape_of(given: Any) -> Shape:
+    shape = integers(given)
+    if shape and min(shape) < 0:
+        raise Refusal(SIZES, Cause.SHAPE, f"{shape} has a negative size")
+    return shape
+
+
+@rule(
+    "argument.dim",
+    "A dimension counts from either end. A zero-dim tensor takes 0 and -1, as if it had one.",
+    "maybe_wrap_dim in c10/core/WrapDimMinimal.h.",
+)
+def wrap_dim(machine: Machine, dim: int, rank: int) -> int:
+    rank = max(rank, 1)
+    if not -rank <= dim < rank:
+        raise Refusal(wrap_dim, Cause.INDEX, f"dimension {dim} is out of range")
+    return dim % rank
+
+
+def guard_overlap(machine: Machine, output: Tensor, operands: list[Any]) -> None:
+    if output.is_expanded:
+        machine.reject(DISTINCT_OUTPUT, Cause.OVERLAP, "the output is an expanded view")
+    elif output.overlaps_itself and (
+        output.conj or output.neg or any(getattr(other, "shape", ()) for other in operands)
+    ):
+        allow_overlap(machine)
+    guard_operands(machine, output, operands)
+
+
+def guard_operands(machine: Machine, output: Tensor, operands: list[Any]) -> None:
+    for other in operands:
+        if type(other) is Tensor and shares_bytes(output, other):
+            same_signs = (other.conj, other.neg) == (output.conj, output.neg)
+            if output.overlaps_itself or not (same_signs and other.covers_the_same(output)):
+                allow_overlap(machine)
+
+
+def allow_overlap(machine: Machine) -> None:
+    if machine.takes(OVERLAP):
+        machine.reject(OVERLAP, Cause.OVERLAP, "the output overlaps an operand")
+    machine.tainted = True
+
+
+def shares_bytes(left: Tensor, right: Tensor) -> bool:
+    if left.storage != right.storage:
+        return False
+    unit = max(left.dtype.size, right.dtype.size)
+    touched = {offset * left.dtype.size // unit for offset in left.footprint}
+    return any(offset * right.dtype.size // unit in touched for offset in right.footprint)
+
+
+@rule(
+    "argument.out",
+    "An `out=` tensor of another shape is resized, between () and (1,) too, and becomes "
+    "dense from its offset. One of the right shape keeps its strides.",
+    "The out= contract in PyTorch's developer FAQ.",
+)
+def resize_output(
+    machine: Machine, out: Tensor, shape: Shape, operands: Sequence[Tensor] = ()
+) -> Tensor:
+    gradients.begin_write(machine, out)
+    if out.shape == shape:
+        return out
+    resized = out.restride(shape, layout.contiguous_strides(shape))
+    model = next(
+        (each for each in operands if each.shape == shape and not each.is_contiguous), None
+    )
+    if model is not None and machine.takes(RESIZED_ORDER):
+        order = sorted(range(len(shape)), key=lambda dim: (model.strides[dim], -dim))
+        resized = out.restride(shape, layout.strides_in_order(shape, order))
+    storage = machine.storages[out.storage]
+    size = out.dtype.size
+    held = buffers.length(storage.data) // size
+    needed = out.offset + resized.numel if resized.numel else 0
+    if needed > held:
+        if not isinstance(storage.data, bytes) or needed > layout.MAX_ELEMENTS:
+            raise NotModelled("resizing a storage this large")
+        machine.storages[out.storage] = storage._replace(data=storage.data.ljust(needed * size))
+        memory.spread(machine, resized, range(held, needed), ANYTHING)
+    return machine.rebind(out, resized)

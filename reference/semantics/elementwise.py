@@ -1,0 +1,218 @@
+"""What every elementwise operation shares: broadcasting, devices, outputs and gradients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from zerodim.reference.allowed import ANYTHING, Element, Loose
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import FLOAT8, DType
+from zerodim.reference.rules import Rule, rule
+from zerodim.reference.semantics import gradients, layout, memory
+from zerodim.reference.semantics.arguments import guard_overlap, resize_output
+from zerodim.reference.semantics.bounds import cast_allowed
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.devices import common_device
+from zerodim.reference.semantics.promotion import can_cast, result_type
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Storage, Tensor
+
+BROADCASTS = Rule(
+    "elementwise.broadcast",
+    "Operands broadcast, and the result is zero-dim only if all of them are. In place, the result "
+    "must have the shape of the tensor: () cannot take (1,).",
+    "The broadcasting notes in PyTorch's documentation, and pytorch/pytorch#10333.",
+)
+OUTPUTS = Rule(
+    "elementwise.output",
+    "In place and with `out=`, the result is cast to the output, if can_cast allows it. `out=` "
+    "takes no operand that requires grad.",
+    "The type promotion section of the torch.dtype documentation.",
+)
+
+Partials = Callable[..., Sequence[complex]]
+"""From the operands' elements to the derivative with respect to each."""
+
+
+class Operand(NamedTuple):
+    value: Any
+    """A tensor, or a Python number."""
+    dtype: DType
+    """What its elements are cast to before they are used."""
+
+
+def operand_of(machine: Machine, value: Any) -> Any:
+    return value if type(value) is Tensor else as_scalar(machine, value)
+
+
+def runs_on_cpu(machine: Machine, values: Sequence[Any], output: Output) -> bool:
+    return common_device(machine, [each for each in values if type(each) is Tensor], output.tensor)
+
+
+@rule(
+    "elementwise.common-dtype",
+    "An operation computes in the dtype that its operands promote to, whatever its output has.",
+    "The type promotion section of the torch.dtype documentation.",
+)
+def common_dtype(machine: Machine, values: Sequence[Any], output: Output) -> DType:
+    return result_type(machine, values)
+
+
+def elementwise(
+    machine: Machine,
+    compute: Callable[..., Any],
+    operands: Sequence[Operand],
+    dtype: DType,
+    on_cpu: bool,
+    output: Output,
+    partials: Partials | None = None,
+    identity: Any = None,
+) -> Tensor:
+    """`compute` gives an element of `dtype` from one element of each operand.
+
+    Calls with the same `identity` and the same elements must give the same result.
+    """
+    tensors = [value for value, _ in operands if type(value) is Tensor]
+    shape = layout.broadcast((), *[tensor.shape for tensor in tensors])
+    if shape is None:
+        raise Refusal(BROADCASTS, Cause.SHAPE, "the operands do not broadcast together")
+    machine.apply(BROADCASTS)
+    tracked = any(gradients.requires_grad(machine, tensor) for tensor in (*tensors, output.tensor))
+    result = _destination(machine, output, tensors, shape, dtype, on_cpu, tracked)
+    columns = [_column(machine, operand, shape) for operand in operands]
+
+    def stored(*row: Element) -> Element:
+        answer = compute(*row)
+        if dtype in FLOAT8:
+            # The arithmetic knows IEEE 754's zeros and infinities, which these formats may lack.
+            answer = cast_allowed(machine, answer, dtype)
+        as_it_is = machine.refusals or result.dtype is dtype
+        return answer if as_it_is else cast_allowed(machine, answer, result.dtype)
+
+    elements = machine.each(stored, *columns)
+    if machine.refusals:
+        elements = [ANYTHING] * len(elements)
+    elif identity and output.tensor is None and any(isinstance(each, Loose) for each in elements):
+        elements = agreeing(machine, identity, repr((identity, dtype, shape, columns)), elements)
+    tangents = _tangents(machine, operands, shape, columns, partials, dtype) if tracked else ()
+    memory.store(machine, result, result.offsets, elements)
+    if tracked:
+        gradients.record(machine, result, result.offsets, tangents, tensors, saved=tensors)
+    return result
+
+
+def unary(
+    machine: Machine,
+    owner: Rule,
+    compute: Callable[[Element], Element],
+    tensor: Tensor,
+    output: Output,
+    partials: Partials | None = None,
+) -> Tensor:
+    """For an operation that keeps the dtype."""
+    if output.tensor is not None and output.tensor.dtype is not tensor.dtype:
+        machine.reject(owner, Cause.DTYPE, "`out` has another dtype")
+    on_cpu, operands = runs_on_cpu(machine, [tensor], output), [Operand(tensor, tensor.dtype)]
+    return elementwise(machine, compute, operands, tensor.dtype, on_cpu, output, partials)
+
+
+def _destination(
+    machine: Machine,
+    output: Output,
+    tensors: list[Tensor],
+    shape: layout.Shape,
+    dtype: DType,
+    on_cpu: bool,
+    tracked: bool,
+) -> Tensor:
+    out = output.tensor
+    if out is None:
+        return memory.allocate(machine, dtype, shape, on_cpu)
+    machine.apply(OUTPUTS)
+    if not can_cast(machine, dtype, out.dtype):
+        machine.reject(OUTPUTS, Cause.DTYPE, f"{dtype.name} cannot be cast to {out.dtype.name}")
+    if tracked and not output.in_place:
+        machine.reject(OUTPUTS, Cause.AUTOGRAD, "`out=` does not support autograd")
+    guard_overlap(machine, out, tensors)
+    if out.shape != shape and any(tensor is out for tensor in tensors):
+        raise Refusal(
+            BROADCASTS, Cause.SHAPE, f"a result of shape {shape} does not fit {out.shape}"
+        )
+    return resize_output(machine, out, shape, tensors)
+
+
+def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Any]:
+    value, dtype = operand
+    if type(value) is not Tensor:
+        return [cast(machine, value, dtype)] * math.prod(shape)
+    if not value.shape:
+        element = memory.item(machine, value)
+        return [element if value.dtype is dtype else cast(machine, element, dtype)] * math.prod(
+            shape
+        )
+    elements = memory.read(machine, value.broadcast_to(shape))
+    return (
+        elements
+        if value.dtype is dtype
+        else machine.each(partial(cast, machine, dtype=dtype), elements)
+    )
+
+
+@rule(
+    "elementwise.number-equals-tensor",
+    "A number and the zero-dim tensor that wraps it give the same bits, wherever the value is "
+    "exactly representable and the result dtype is the same, even where a range would be right.",
+    "The two calls must agree: PyTorch itself wraps numbers so (pytorch/pytorch#50114).",
+)
+def agreeing(
+    machine: Machine, identity: object, computation: str, allowed: list[Element]
+) -> list[Element]:
+    """What the same computation gave before, if that has been seen and is unwritten since."""
+    first = machine.computed.get(computation, len(machine.variables))
+    machine.computed = {**machine.computed, computation: first}
+    if first == len(machine.variables):
+        return allowed
+    earlier = machine.variables[first]
+    if type(earlier) is not Tensor or not _is_settled(machine.storages[earlier.storage]):
+        return allowed
+    machine.agrees_with = first
+    pairs = zip(allowed, memory.read(machine, earlier), strict=True)
+    return [each if each is ANYTHING else chosen for each, chosen in pairs]
+
+
+def _is_settled(storage: Storage) -> bool:
+    return not (storage.loose or storage.version)
+
+
+def _tangents(
+    machine: Machine,
+    operands: Sequence[Operand],
+    shape: layout.Shape,
+    columns: list[list[Element]],
+    partials: Partials | None,
+    dtype: DType,
+) -> list[gradients.Tangent]:
+    rows = list(zip(*columns, strict=True))
+    if not dtype.is_inexact:
+        return [{}] * len(rows)
+    sources = [
+        (at, value, value.broadcast_to(shape).offsets)
+        for at, (value, _) in enumerate(operands)
+        if gradients.requires_grad(machine, value)
+    ]
+    found = []
+    for position, row in enumerate(rows):
+        try:
+            slopes = partials(*row) if partials else [math.nan] * len(row)
+        except (ArithmeticError, ValueError):
+            slopes = [math.nan] * len(row)
+        terms = [
+            (slopes[at], gradients.tangent_at(machine, value, offsets[position]))
+            for at, value, offsets in sources
+        ]
+        found.append(gradients.combine(terms, dtype))
+    return found

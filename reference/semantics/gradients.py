@@ -1,0 +1,183 @@
+"""How elements depend on the leaves that require grad.
+
+Derivatives are carried forward with the values and kept by storage position, so views need no
+rules of their own. A lane is a real element, or one component of a complex one.
+"""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.rules import rule
+from zerodim.reference.tensor import NOTHING, Storage, Tensor
+
+
+class Slope(NamedTuple):
+    value: complex
+    error: float = 0.0
+    """How far rounding may have moved it. Infinite where the slope is unspecified."""
+
+
+Lane = tuple[int, int]
+"""A leaf's storage, and a byte offset in it."""
+
+Tangent = Mapping[Lane, Slope]
+
+
+class History(NamedTuple):
+    leaves: frozenset[int]
+    lanes: Mapping[int, Tangent] = NOTHING
+    saved: frozenset[tuple[int, int]] = frozenset()
+    """The storages that the backward pass may read, each with its version at the time."""
+    trail: frozenset[tuple[str, DType, DType]] = frozenset()
+    """Each operation on the way from the leaves, with an operand's dtype and the result's."""
+    leaf: Tensor | None = None
+    grad: Tensor | None = None
+
+
+def requires_grad(machine: Machine, tensor: object) -> bool:
+    return (
+        type(tensor) is Tensor
+        and machine.storages[tensor.storage].history is not None
+        and not tensor.detached
+    )
+
+
+def history_of(machine: Machine, tensor: Tensor) -> History:
+    history: History = machine.storages[tensor.storage].history
+    return history
+
+
+def set_history(machine: Machine, storage: int, history: History | None) -> None:
+    machine.storages[storage] = machine.storages[storage]._replace(history=history)
+
+
+@rule(
+    "gradient.leaf",
+    "Only a float or complex tensor can require grad.",
+    "The autograd documentation.",
+)
+def make_leaf(machine: Machine, tensor: Tensor) -> Tensor:
+    if not tensor.dtype.is_inexact:
+        machine.reject(make_leaf, Cause.AUTOGRAD, f"{tensor.dtype.name} cannot require grad")
+        return tensor
+    starts = [start for offset in tensor.offsets for start, _ in lanes_of(tensor, offset)]
+    lanes = {start: {(tensor.storage, start): Slope(1)} for start in starts}
+    set_history(machine, tensor.storage, History(frozenset([tensor.storage]), lanes, leaf=tensor))
+    return tensor
+
+
+@rule(
+    "gradient.in-place",
+    "Writing in place raises `_version`, not always by one, and is refused on a leaf that "
+    "requires grad and on any view of one.",
+    "The autograd notes on in-place operations and their correctness checks.",
+)
+def begin_write(machine: Machine, tensor: Tensor) -> None:
+    dtype, data, loose, version, history = machine.storages[tensor.storage]
+    if history is not None and history.leaf is not None and not tensor.detached:
+        machine.reject(begin_write, Cause.AUTOGRAD, "a leaf that requires grad is written")
+    machine.storages[tensor.storage] = Storage(dtype, data, loose, version + 1, history)
+
+
+def lanes_of(tensor: Tensor, offset: int) -> list[tuple[int, complex]]:
+    """Each lane's byte offset, with what a unit there adds to the element that the view shows."""
+    start = offset * tensor.dtype.size
+    if tensor.dtype.is_complex:
+        return [(start, tensor.toggle(1 + 0j)), (start + tensor.dtype.size // 2, tensor.toggle(1j))]
+    return [(start, tensor.toggle(1.0))]
+
+
+def tangent_at(machine: Machine, tensor: object, offset: int) -> Tangent:
+    if not isinstance(tensor, Tensor) or not requires_grad(machine, tensor):
+        return NOTHING
+    lanes = history_of(machine, tensor).lanes
+    terms = ((unit, lanes.get(start, NOTHING)) for start, unit in lanes_of(tensor, offset))
+    return combine(terms, tensor.dtype)
+
+
+def combine(terms: Iterable[tuple[complex, Tangent]], dtype: DType) -> Tangent:
+    """The sum of each factor times its tangent, as computed in `dtype`."""
+    products: dict[Lane, list[Slope]] = {}
+    for factor, tangent in terms:
+        for lane, slope in tangent.items():
+            scaled = Slope(factor * slope.value, _size(factor) * slope.error)
+            products.setdefault(lane, []).append(scaled)
+    return {lane: _total(slopes, dtype) for lane, slopes in products.items()}
+
+
+def _total(slopes: list[Slope], dtype: DType) -> Slope:
+    values = [slope.value for slope in slopes]
+    magnitude = sum(map(_size, values))
+    if not cmath.isfinite(magnitude) or magnitude > dtype.form.largest:
+        return Slope(0, cmath.inf)
+    error = sum(slope.error for slope in slopes)
+    # Small multiples of a quarter add up exactly, in any order.
+    quarters = all((4 * part) % 1 == 0 for value in values for part in (value.real, value.imag))
+    if not quarters or 4 * magnitude * dtype.form.epsilon > 2:
+        error += (len(values) + 3) * (magnitude * dtype.form.epsilon + dtype.form.smallest)
+    return Slope(sum(values), error)
+
+
+def _size(number: complex) -> float:
+    return abs(number.real) + abs(number.imag)
+
+
+def record(
+    machine: Machine,
+    tensor: Tensor,
+    offsets: Sequence[int],
+    tangents: Iterable[Tangent],
+    sources: Sequence[object],
+    saved: Sequence[object] = (),
+) -> None:
+    """Notes that the elements at `offsets` now come from `sources`, with these tangents."""
+    if not tensor.dtype.is_inexact or tensor.detached:
+        return
+    histories = [
+        history_of(machine, source)
+        for source in (tensor, *sources)
+        if isinstance(source, Tensor) and requires_grad(machine, source)
+    ]
+    if not histories:
+        return
+    own = history_of(machine, tensor) or History(frozenset())
+    lanes = dict(own.lanes)
+    for offset, tangent in zip(offsets, list(tangents), strict=True):
+        for start, unit in lanes_of(tensor, offset):
+            lanes[start] = {
+                lane: Slope((slope.value * unit.conjugate()).real, slope.error)
+                for lane, slope in tangent.items()
+            }
+    versions = frozenset(
+        (source.storage, machine.storages[source.storage].version)
+        for source in saved
+        if isinstance(source, Tensor)
+    )
+    leaves = own.leaves.union(*(history.leaves for history in histories))
+    versions = versions.union(*(history.saved for history in histories))
+    trail = frozenset(
+        (machine.operation, source.dtype, tensor.dtype)
+        for source in sources
+        if isinstance(source, Tensor) and requires_grad(machine, source)
+    ).union(*(history.trail for history in histories))
+    history = own._replace(leaves=leaves, lanes=lanes, saved=versions, trail=trail)
+    set_history(machine, tensor.storage, history)
+
+
+def record_copy(
+    machine: Machine,
+    tensor: Tensor,
+    offsets: Sequence[int],
+    source: object,
+    source_offsets: Sequence[int] | None = None,
+) -> None:
+    """Each element is a copy of one of `source`: of its only one, unless offsets are given."""
+    if requires_grad(machine, source) or requires_grad(machine, tensor):
+        origins = source_offsets or [getattr(source, "offset", 0)] * len(offsets)
+        tangents = (tangent_at(machine, source, origin) for origin in origins)
+        record(machine, tensor, offsets, tangents, [source])

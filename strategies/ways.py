@@ -1,0 +1,83 @@
+"""The axis of the ways in which a call is written."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
+from zerodim.reference.editions import NEWEST_EDITION
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.forms import Form, Style
+from zerodim.reference.interpreter import evaluate, start
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT16, FLOAT64
+from zerodim.reference.operation import CALLS
+from zerodim.reference.source.calls import COMPARISONS
+from zerodim.reference.tensor import Value
+from zerodim.strategies.feed import Axis, Builder, choice
+from zerodim.strategies.tensors import background, dense, destination, guarded, tensor_of
+
+OUTS = ("same", "wider", "narrower", "resized")
+
+
+class Way(NamedTuple):
+    """A form of an operation, and the circumstances of the call."""
+
+    call: str
+    swapped: bool = False
+    out: str = ""
+    default_dtype: str = "float32"
+
+    def write(
+        self, case: Builder, tensor: TensorInput, *others: Argument, **options: Argument
+    ) -> None:
+        """Adds the call, unless its form has no overload for such arguments."""
+        case.default_dtype, form = self.default_dtype, CALLS[self.call]
+        out = output_for(case, tensor, self.out)
+        operands = [case.given(each) for each in (tensor, *others)]
+        if form.style is Style.FOREACH:
+            operands = [ListOf((each,)) if type(each) is Ref else each for each in operands]
+        options = {name: case.given(value) for name, value in options.items()}
+        case.call(self.call, *(operands[::-1] if self.swapped else operands), **options, **out)
+        if form.style in (Style.ATEN, Style.FOREACH):
+            machine = start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
+            try:
+                evaluate(machine, case.steps, _checked)
+            except NotModelled:
+                case.steps.clear()
+
+
+def _checked(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    form.check(args, kwargs)
+    return form.run(machine, args, kwargs)
+
+
+def every_way(op: str) -> Axis:
+    """Each form of the operation, and each kind of `out=` in the forms that have one."""
+    forms = [form for form in CALLS.values() if form.operation.name == op]
+    with_out = [form for form in forms if form.operation.takes_output and form.has_keyword("out")]
+    ways = [Way(form.call) for form in forms]
+    return choice(*ways, *(Way(form.call, out=out) for form in with_out for out in OUTS), core=2)
+
+
+def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]:
+    """For a tensor and a scalar, on either side and under each default dtype."""
+    function = f"torch.{name}"
+    ways = [Way(function), Way(function, swapped=True), Way(f".{name}()")]
+    ways += [Way(symbol), Way(symbol, swapped=True)] if symbol else []
+    ways += [Way(f".{name}_()")] if in_place else []
+    ways += [Way(f"{symbol}=")] if symbol and symbol not in COMPARISONS else []
+    ways += [Way(function, out=out) for out in OUTS]
+    return ways + [Way(function, default_dtype=each) for each in ("float64", "float16", "bfloat16")]
+
+
+def output_for(case: Builder, tensor: TensorInput, kind: str) -> dict[str, Argument]:
+    """The `out=` option of a way, if it has one."""
+    if not kind:
+        return {}
+    wider = COMPLEX128 if case.dtype.is_complex else FLOAT64
+    dtype = {"wider": wider, "narrower": FLOAT16}.get(kind, case.dtype)
+    if kind != "resized":
+        return {"out": case.given(destination(dtype, guarded(*tensor.shape)))}
+    misshapen = tensor_of(dtype, dense() if tensor.shape else dense(1), background(dtype))
+    return {"out": case.given(misshapen)}

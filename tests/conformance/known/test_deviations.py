@@ -1,0 +1,129 @@
+"""A deviation explains its own witness, and no other wrong answer."""
+
+import struct
+
+import pytest
+from answers import credited, judged
+
+from zerodim.conformance.executor.protocol import Died, Facts, Raised, SeenTensor, Snapshot
+from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.targets.cpu import Cpu
+
+EAGER = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cpu}
+each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
+
+
+def judge_with(cpu, deviations):
+    return Judge(cpu.target, deviations)
+
+
+@each_deviation
+def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation, cpu):
+    case = parse(deviation.witness).case
+    observation = cpu.executor.run_one(case)
+    verdict = cpu.judge.judge(case, observation)
+    excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
+    if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
+        assert verdict.outcome in ("pass", "unspecified")
+        return
+    assert (verdict.outcome, credited(verdict)) == ("known", {deviation.id})
+    others = [each for each in cpu.judge.deviations if each is not deviation]
+    assert judge_with(cpu, others).judge(case, observation).outcome == "new"
+
+
+def forgeries(snapshot):
+    """Wrong answers of other kinds than any deviation predicts."""
+    result = snapshot.result
+    yield snapshot._replace(result=Died("SIGSEGV"), changed=None)
+    yield snapshot._replace(result=Raised("RuntimeError", "the frobnicator is tired"))
+    yield snapshot._replace(result="a string")
+    if type(result) is SeenTensor:
+        yield snapshot._replace(result=result._replace(shape=(*result.shape, 1)))
+        if result.data:
+            yield snapshot._replace(result=result._replace(data=b"\x35" * len(result.data)))
+    for variable, data in (snapshot.changed or {}).items():
+        yield snapshot._replace(changed={**snapshot.changed, variable: b"\x35" * len(data)})
+
+
+@each_deviation
+def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
+    case = parse(deviation.witness).case
+    observation = cpu.executor.run_one(case)
+    verdict = cpu.judge.judge(case, observation)
+    at = verdict.faults[-1].snapshot.step if verdict.faults else len(observation) - 1
+    lenient = judge_with(
+        cpu, {each.id: each for each in (*cpu.judge.deviations, deviation)}.values()
+    )
+    for forged in forgeries(observation[at]):
+        outcome = lenient.judge(case, [*observation[:at], forged])
+        # Where the right answer is an error, its wording is free.
+        refusing = type(forged.result) is Raised and outcome.outcome == "pass"
+        # And where it is any value, as on a processor that does not trap, so are the elements.
+        free = outcome.outcome == verdict.outcome == "unspecified"
+        assert outcome.outcome == "new" or refusing or free, forged
+
+
+def forged_full(source, elements, version="2.13"):
+    case = parse(source).case
+    data = struct.pack(f"<{len(elements)}e", *elements)
+    seen = SeenTensor("float16", (len(elements),), (1,), 0, "cpu", False, False, False, -1, data)
+    verdict = Judge(
+        Cpu(Facts("cpu", "cpu", version, "", "Linux x86_64", "", "", 2, (), True))
+    ).judge(case, [Snapshot(0, seen, {})])
+    return verdict.outcome, credited(verdict)
+
+
+INF = float("inf")
+ONE_ELEMENT, TWICE = "one-element-unchecked", "double-rounding"
+
+
+@pytest.mark.parametrize(
+    ("value", "elements", "version", "expected"),
+    [
+        ("65520 - 2**-20", [INF], "2.13", ("known", {ONE_ELEMENT, TWICE})),
+        ("65520 - 2**-20", [65504], "2.13", ("known", {ONE_ELEMENT})),
+        ("65520 - 2**-20", [INF], "2.16", ("new", set())),
+        ("1e5 + 2**-20", [INF], "2.13", ("known", {ONE_ELEMENT})),
+        ("1e5", [-INF], "2.13", ("new", set())),
+        ("1e5", [65504], "2.13", ("new", set())),
+        ("1e5", [INF, INF], "2.13", ("new", set())),
+        ("1e5", [INF], "2.4", ("new", set())),
+        ("1 + 2**-11 + 2**-40", [1, 1], "2.13", ("known", {TWICE})),
+        ("1 + 2**-11 + 2**-40", [1 + 2**-10] * 2, "2.13", ("pass", set())),
+        ("1 + 2**-11 + 2**-40", [1, 1 + 2**-9], "2.13", ("new", set())),
+        ("0.0", [0.0, -0.0], "2.13", ("new", set())),
+    ],
+)
+def test_the_smallest_set_that_predicts_the_answer_is_credited(value, elements, version, expected):
+    source = f"torch.full(({len(elements)},), {value}, dtype=torch.float16)"
+    assert forged_full(source, elements, version) == expected
+
+
+def test_deviations_in_separate_steps_are_both_credited(cpu):
+    source = (
+        "x = F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)\n"
+        "torch.full((2,), 2**24 + 2**16 + 1, dtype=torch.bfloat16)"
+    )
+    present = {each.id for each in cpu.judge.deviations}
+    assert judged(cpu, source)[1] == {"pad-through-double", "integer-double-rounding"} & present
+
+
+def test_every_deviation_predicts_something_and_has_a_witness_that_parses():
+    for deviation in DEVIATIONS.values():
+        assert deviation.twins and parse(deviation.witness).case.steps, deviation.id
+
+
+@pytest.mark.parametrize("line", ["x ** {}", "x += {}\nx.fill_(1)", "(x == {}).any()"])
+def test_numpy_answering_an_operator_is_known_and_ends_the_case(cpu, line):
+    source = "x = torch.tensor(2.0)\n" + line.format("np.uint64(2**63)")
+    assert judged(cpu, source) == ("known", {"numpy-uint64-answers"})
+
+
+def test_an_overlap_may_be_reported_before_a_bad_index(cpu):
+    case = parse("x = torch.zeros(1)\nx[..., torch.tensor([1])] = x").case
+    *before, last = cpu.executor.run_one(case)
+    assert cpu.judge.judge(case, [*before, last]).outcome in ("pass", "unspecified")
+    for wrong in (None, Raised("RuntimeError", "value cannot be converted without overflow")):
+        assert cpu.judge.judge(case, [*before, last._replace(result=wrong)]).outcome == "new"

@@ -1,0 +1,83 @@
+"""Kernels broken on purpose, through --import, are reported as new."""
+
+import subprocess
+import sys
+
+from command_line import (
+    CRASH,
+    ONE_CELL,
+    WRONG_ONE,
+    WRONG_VALUE,
+    break_fill,
+    results_in,
+    run,
+    with_status,
+    zerodim,
+)
+
+
+def test_known_defects_fail_only_a_strict_run(tmp_path):
+    assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0").returncode == 0
+    results = results_in(tmp_path)
+    assert with_status(results, "known") and not with_status(results, "new")
+    assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", "--strict").returncode == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["zerodim-report"]
+
+
+def test_a_wrong_value_has_a_repro_that_fails_until_the_kernel_is_mended(tmp_path):
+    done = zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, WRONG_ONE))
+    assert done.returncode == 1
+    finding = with_status(results_in(tmp_path), "new")[WRONG_VALUE]
+    assert finding["confirmation"] == "confirmed"
+    assert finding["case"].endswith(".fill_(1)")
+    repro = [sys.executable, "-c", (tmp_path / "zerodim-report" / finding["repro"]).read_text()]
+    assert subprocess.run(repro, cwd=tmp_path, capture_output=True).returncode != 0
+    break_fill(tmp_path, "pass")
+    assert run(repro, tmp_path).returncode == 0
+
+
+def test_another_wrong_answer_where_a_deviation_applies_is_new(tmp_path):
+    # PyTorch wrongly gives inf here. A kernel that gives 7 must not hide behind that.
+    fault = "if self.numel() == 1 and type(value) is float and 65520 <= value < 1e38: value = 7"
+    done = zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, fault))
+    assert done.returncode == 1
+    new = with_status(results_in(tmp_path), "new")
+    assert [finding["kind"] for finding in new.values()] == ["missing-error"]
+
+
+def test_an_abort_is_a_finding_and_stops_only_its_own_cell(tmp_path):
+    flags = break_fill(tmp_path, "if self.dtype == torch.float16: os.abort()")
+    done = zerodim(tmp_path, "run", *ONE_CELL, "--dtype", "int32", "-n", "0", *flags)
+    results = results_in(tmp_path)
+    assert (done.returncode, results["run"]["incomplete"]) == (1, [])
+    assert "SIGABRT" in with_status(results, "new")[CRASH]["observed"]
+    counts = {cell["dtype"]: cell["counts"] for cell in results["cells"]}
+    assert counts["float16"]["new"] == 3 and counts["float16"]["not_run"] > 100
+    assert counts["int32"]["pass"] > 100 and "not_run" not in counts["int32"]
+
+
+def test_a_hang_is_a_finding(tmp_path):
+    stall = """
+    if value is True and self.numel() == 1:
+        open(f"stalled-{os.getpid()}", "w").close()
+        time.sleep(1e6)
+    """
+    flags = break_fill(tmp_path, stall)
+    # A real wait would take minutes, and a short one would depend on the machine's speed. So
+    # the clock moves only while a process that has stalled is alive.
+    script = """
+import glob, os, sys, types
+from zerodim.conformance.commands import cli
+from zerodim.conformance.executor import processes
+now = 0
+def monotonic():
+    global now
+    now += 1000 * any(os.path.exists(f"/proc/{name[8:]}") for name in glob.glob("stalled-*"))
+    return now
+processes.time = types.SimpleNamespace(monotonic=monotonic)
+sys.exit(cli.main(sys.argv[1:]))
+"""
+    done = run([sys.executable, "-c", script, "run", *ONE_CELL, "-n", "0", *flags], tmp_path)
+    assert done.returncode == 1, done.said
+    (finding,) = with_status(results_in(tmp_path), "new").values()
+    assert finding["kind"] == "hang" and "fill_(True)" in finding["case"]

@@ -1,0 +1,144 @@
+"""A run that is stopped leaves a valid partial report and no process."""
+
+import errno
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from command_line import ONE_CELL, PATIENCE, ZERODIM, break_fill, results_in, run
+
+from zerodim.reports import storage
+
+# The first cell runs. A kernel of the second says that it was reached, and then hangs.
+STALL = """
+if self.dtype == torch.int32 and not os.path.exists("stalled"):
+    with open("stalling", "w") as file:
+        file.write(str(os.getppid()))
+    os.rename("stalling", "stalled")
+    time.sleep(1e6)
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+def processes_in(folder):
+    """Everything that a run starts inherits its working directory."""
+    found = []
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with suppress(OSError):
+            found += [int(link.parent.name)] * (link.readlink() == folder)
+    return found
+
+
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+
+
+@pytest.fixture
+def stalled(tmp_path):
+    started = []
+
+    def start(*flags):
+        command = [*ZERODIM, "run", *ONE_CELL, "--dtype=int32", *break_fill(tmp_path, STALL)]
+        started.append(
+            subprocess.Popen(
+                [*command, *flags],
+                cwd=tmp_path,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                start_new_session=True,
+                # A shell starts background jobs with Ctrl-C ignored.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        )
+        wait_until((tmp_path / "stalled").exists)
+        wait_until((tmp_path / "zerodim-report" / "summary.md").exists)
+        return started[0]
+
+    yield start
+    started[0].kill()
+
+
+def assert_partial(process, folder, status, reason):
+    said, _ = process.communicate(timeout=PATIENCE)
+    assert process.returncode == status and "Traceback" not in said, said
+    results = storage.load(folder / "zerodim-report")
+    assert reason in " ".join(results.run.incomplete)
+    assert results.environments
+    wait_until(lambda: not processes_in(folder))
+    return results
+
+
+def test_ctrl_c(stalled, tmp_path):
+    process = stalled("-n", "2", "--record")
+    os.killpg(process.pid, signal.SIGINT)
+    assert_partial(process, tmp_path, 3, "stopped by SIGINT")
+    assert run([*ZERODIM, "judge", "zerodim-report", "--out", "again"], tmp_path).returncode == 3
+
+
+def test_sigterm(stalled, tmp_path):
+    process = stalled("-n", "0")
+    process.terminate()
+    assert assert_partial(process, tmp_path, 3, "stopped by SIGTERM").summary["cases"] > 100
+
+
+def test_a_controller_that_is_killed_outright(stalled, tmp_path):
+    process = stalled("-n", "0")
+    process.kill()
+    assert_partial(process, tmp_path, -signal.SIGKILL, "did not end")
+
+
+def test_a_killed_worker(stalled, tmp_path):
+    process = stalled("-n", "2")
+    worker = parent_of(int((tmp_path / "stalled").read_text()))
+    assert parent_of(worker) == process.pid
+    os.kill(worker, signal.SIGKILL)
+    results = assert_partial(process, tmp_path, 3, "cpu-fill_-int32: worker")
+    assert results.summary["cases"] > 100
+
+
+def test_a_disk_that_fills_during_the_run_is_said_plainly(tmp_path):
+    script = f"""
+import pathlib, sys
+from zerodim.conformance.commands import cli
+def full(self, data):
+    raise OSError({errno.ENOSPC}, "No space left on device")
+pathlib.Path.write_bytes = full
+sys.exit(cli.main(sys.argv[1:]))
+"""
+    done = run([sys.executable, "-c", script, "run", *ONE_CELL, "-n", "0"], tmp_path)
+    assert done.returncode == 3
+    assert "the disk is full" in done.stderr and "Passed" not in done.stdout
+    assert not list((tmp_path / "zerodim-report").iterdir())
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path):
+    screen, terminal = pty.openpty()
+    process = subprocess.Popen(
+        [*ZERODIM, "run", *ONE_CELL, "-n", "0"],
+        cwd=tmp_path,
+        stdout=terminal,
+        stderr=terminal,
+        env={**os.environ, "TERM": "xterm", "COLUMNS": "100"},
+    )
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError), open(screen, "rb", buffering=0) as reader:
+        while piece := reader.read(4096):
+            shown += piece
+    assert process.wait() == 0
+    cases = results_in(tmp_path)["summary"]["cases"]
+    bar, _, summary = shown.decode().rpartition("\x1b[?25h")
+    assert "2/2" in bar and f"{cases:,} cases" in bar and "Passed" in summary

@@ -1,0 +1,88 @@
+"""Users' own backends."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+from examining import HERE, case_of, finding_of, server_in, zerodim
+
+from zerodim.conformance.executor.client import TargetMissing
+from zerodim.conformance.run.examiner import Examiner
+
+ROOT = HERE.parents[1]
+EXAMPLE = ROOT / "examples" / "replay_backend.py"
+FILL = "x = torch.ones(3)\nx.fill_(2)"
+
+
+def test_the_documented_example_runs(tmp_path):
+    assert len(EXAMPLE.read_text().splitlines()) < 50
+    assert EXAMPLE.read_text() in (ROOT / "docs" / "backends.md").read_text()
+    words = ["--target", "replay_backend:backend", "--op", "fill_,zero_,add", "-n", "1"]
+    done = zerodim("run", *words, "--out", str(tmp_path), cwd=EXAMPLE.parent)
+    assert done.returncode in (0, 1), done.stderr
+    cells = json.loads((tmp_path / "results.json").read_text())["cells"]
+    assert all(set(cell["counts"]) == {"unsupported"} for cell in cells if cell["op"] == "add")
+    assert sum(cell["counts"].get("pass", 0) for cell in cells) >= 5
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "outcome"),
+    [
+        ("device", FILL, "pass"),
+        ("traces", FILL, "pass"),
+        ("does_nothing", FILL, "not_run"),
+        ("selective", FILL, "pass"),
+        ("selective", "x = torch.ones(3)\nx.zero_()", "unsupported"),
+        ("selective", "x = torch.ones(3, dtype=torch.int8)\nx.fill_(2)", "unsupported"),
+        ("selective", "torch.full((2,), 3)", "unsupported"),
+        ("miscompiling", "torch.full((2,), 3)", "new"),
+    ],
+)
+def test_outcomes(examiner_for, name, source, outcome):
+    assert examiner_for(f"mock_backends:{name}").verdict(case_of(source)).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("mock_backends:absent", "no such accelerator"),
+        ("mock_backends:misspelt", "did you mean 'float32'"),
+        ("mock_backends:number", "is not a Backend"),
+        ("mock_backends:nothing", "AttributeError"),
+        ("no_such_module:backend", "ModuleNotFoundError"),
+    ],
+)
+def test_a_bad_declaration_says_why(examiner_for, target, words):
+    with pytest.raises(TargetMissing, match=words):
+        examiner_for(target)
+
+
+def test_an_entry_point_gives_a_backend_a_name(tmp_path):
+    metadata = tmp_path / "acme-1.0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: acme\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text("[zerodim.backends]\nacme = acme_backend:device\n")
+    (tmp_path / "acme_backend.py").write_text('device = "cpu:0"\n')
+    with server_in(tmp_path) as server:
+        assert Examiner(server, "acme").verdict(case_of(FILL)).outcome == "pass"
+        with pytest.raises(TargetMissing, match="did you mean 'acme'"):
+            Examiner(server, "acne")
+
+
+def test_a_repro_needs_the_backend_but_not_zerodim(examiner_for, tmp_path):
+    finding = finding_of(examiner_for("mock_backends:miscompiling"), case_of("torch.full((2,), 3)"))
+    (tmp_path / "repro.py").write_text(finding.repro_source)
+    # Without `site`, the editable install's finder is not set up, and torch is found by its path.
+    paths = os.pathsep.join(sysconfig.get_path(name) for name in ("purelib", "platlib"))
+    done = subprocess.run(
+        [sys.executable, "-S", str(tmp_path / "repro.py")],
+        cwd=HERE,
+        env={**os.environ, "PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.stderr.strip().endswith("AssertionError: [4, 4]")

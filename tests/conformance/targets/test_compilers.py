@@ -1,0 +1,130 @@
+"""The compilers: known cases, variants, sampling, shared graphs and proof of compilation."""
+
+import pytest
+from examining import HERE, case_of, finding_of, server_in
+
+from zerodim.conformance.executor.protocol import Raised
+from zerodim.conformance.run import plan, variants
+from zerodim.conformance.run.checking import check_snippet
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.snippets.parser import parse
+from zerodim.reference.source.printer import source_of
+
+FILL = "x = torch.ones(3)\nx.fill_(2.5)"
+MASKED = (
+    "x = torch.zeros(2, dtype=torch.uint8)\nm = torch.tensor([True, False])\n"
+    "v = torch.tensor(300)\nx.masked_fill(m, v)"
+)
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "deviations"),
+    [
+        ("aot_eager", "x = torch.ones(1)\nx.expand(4).fill_(5)\nx", ["fill-through-expand"]),
+        ("inductor", "a = torch.tensor(1-2j)\nb = torch.tensor(3-6j)\na + b", []),
+        (
+            "inductor",
+            "x = torch.tensor([30000], dtype=torch.int16)\nx.clamp(max=70000)",
+            ["clamp-bound-wraps"],
+        ),
+        ("inductor", MASKED, ["compiled-value-unchecked"]),
+    ],
+)
+def test_check_gives_the_known_verdicts(server, target, source, deviations):
+    (result,) = check_snippet(parse(source), "the test", server, Options(targets=[target])).targets
+    assert result.verdict == ("known" if deviations else "pass")
+    assert [name for found in result.findings for name in found.deviations] == deviations
+    assert result.eager_cpu == ("right" if deviations else "")
+
+
+def test_another_wrong_answer_on_a_known_case_is_new(examiner_for):
+    examiner, case = examiner_for("inductor"), case_of(MASKED)
+    (snapshot,) = examiner.executor.run_one(case)
+    assert snapshot.result.data == bytes([44, 0])
+    other = snapshot._replace(result=snapshot.result._replace(data=bytes([45, 0])))
+    assert examiner.judge.judge(case, [other]).outcome == "new"
+
+
+def test_the_generators_find_a_graph_reused_for_negative_zero(examiner_for):
+    examiner = examiner_for("aot_eager")
+    cell = plan.CellKey("aot_eager", "full", "float32")
+    assert cell in plan.cells_of(Options(), examiner.target)
+    cases = list(plan.CellPlan(cell, examiner.target, Options()).first_cases())
+    (stale,) = (
+        case
+        for case, verdict in zip(cases, examiner.verdicts(cases), strict=True)
+        if any("stale-signed-zero" in fault.deviations for fault in verdict.faults)
+    )
+    script = finding_of(examiner, stale).repro_source
+    assert examiner.executor.fails_afresh(script)
+    assert not examiner.executor.fails_afresh(script.replace("= compiled(", "= program("))
+
+
+@pytest.mark.parametrize(
+    ("variant", "inputs", "earlier", "steps"),
+    [
+        (variants.as_argument, 2, 1, 1),
+        (variants.as_negative_zero, 2, 1, 1),
+        (variants.as_zero_dim, 2, 0, 1),
+        (variants.called_again, 2, 1, 1),
+        (variants.on_a_temporary, 1, 0, 2),
+        (variants.with_a_folded_scalar, 1, 0, 2),
+    ],
+)
+def test_each_variant_is_a_sound_case(examiner_for, variant, inputs, earlier, steps):
+    case = variant(case_of(FILL))
+    assert (len(case.inputs), len(case.earlier), len(case.steps)) == (inputs, earlier, steps)
+    assert repr(parse(source_of(case), "the test").case) == repr(case)
+    assert examiner_for("cpu").verdict(case).outcome == "pass"
+
+
+def test_a_dimension_is_not_taken_for_the_scalar():
+    assert variants.as_argument(case_of("x = torch.ones(3)\nx.unsqueeze(0)")) is None
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_sample_reaches_every_operation_and_dtype(examiner_for, profile):
+    options = Options(profile=profile)
+    every, sample = (
+        plan.cells_of(options, examiner_for(name).target) for name in ("cpu", "aot_eager")
+    )
+    assert {cell.op for cell in sample} == {cell.op for cell in every}
+    assert {cell.dtype for cell in sample} == {cell.dtype for cell in every}
+
+
+def test_a_failing_case_does_not_sink_its_graph(examiner_for):
+    sources = [
+        FILL,
+        "x = torch.ones(3)\ni = torch.tensor([7])\nx.index_select(0, i)",
+        "x = torch.ones(3)\nx.view(2)",
+        "x = torch.ones(2)\nx[0] = 3",
+    ]
+    observed = list(examiner_for("inductor").observed([*map(case_of, sources)]))
+    assert [verdict.outcome for _, verdict in observed] == ["pass"] * 4
+    raised = [type(observation[0].result) is Raised for observation, _ in observed]
+    assert raised == [False, True, True, False]
+
+
+def test_a_fault_that_does_not_show_alone_is_dropped(examiner_for, monkeypatch):
+    examiner, case = examiner_for("inductor"), case_of(FILL)
+    (snapshot,) = examiner.executor.run_one(case)
+    with monkeypatch.context() as patch:
+        spoilt = [snapshot._replace(changed={0: bytes(12)})]
+        patch.setattr(examiner.executor, "run", lambda cases: iter([spoilt]))
+        examiner.foresee([case])
+    assert examiner.judge.judge(case, spoilt).outcome == "new"
+    assert examiner.verdict(case).outcome == "pass"
+
+
+def test_a_disabled_compiler_is_no_pass(monkeypatch):
+    monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
+    with server_in(HERE) as server:
+        verdict = Examiner(server, "aot_eager").verdict(case_of(FILL))
+    assert (verdict.outcome, verdict.reason) == ("not_run", "the function ran eagerly")
+
+
+def test_a_compiler_runs_on_a_device(examiner_for):
+    examiner = examiner_for("aot_eager@cpu:0")
+    assert (examiner.facts.device, examiner.verdict(case_of(FILL)).outcome) == ("cpu:0", "pass")

@@ -1,0 +1,148 @@
+"""The device path, on the devices that need no hardware. Nothing here is a result for CUDA."""
+
+import pytest
+import torch
+from examining import case_of, finding_of, zerodim
+
+from zerodim.conformance.executor.client import TargetMissing
+from zerodim.conformance.executor.protocol import Died
+from zerodim.conformance.run import plan
+from zerodim.conformance.run.examiner import environment_of
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.targets.catalogue import target_of
+from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput
+
+FILL = "x = torch.ones(3)\nx.fill_(2)"
+BAD_INDEX = "x = torch.ones(3)\ni = torch.tensor([3])\nx.index_fill_(0, i, 2)"
+
+
+def cases_of(facts, op, dtype, profile="smoke"):
+    cell = plan.CellKey(facts.target, op, dtype)
+    return list(plan.CellPlan(cell, target_of(facts), Options(profile=profile)).first_cases())
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "complex64", "quint8", "bits8"])
+def test_the_raw_transport_sees_what_direct_memory_does(examiner_for, dtype):
+    direct, moved = examiner_for("cpu"), examiner_for("cpu:0")
+    cases = cases_of(direct.facts, "fill_", dtype)
+    if dtype in ("bool", "float16"):
+        cases += cases_of(direct.facts, "masked_fill", dtype)
+    assert moved.facts.raw_storage
+    assert repr(list(moved.executor.run(cases))) == repr(list(direct.executor.run(cases)))
+
+
+def test_a_huge_storage_crosses_as_runs(examiner_for):
+    count = HUGE_BYTES // 2 + 5
+    given = TensorInput("int16", Repeat(((b"\7\0", count),)), (count - 3,), (1,), 1)
+    case = Case((given,), (Step(".fill_()", (Ref(0), 9)),))
+    observation, verdict = next(examiner_for("cpu:0").observed([case]))
+    assert observation[0].changed == {0: Repeat(((b"\7\0", 1), (b"\t\0", count - 3), (b"\7\0", 2)))}
+    assert verdict.outcome == "pass"
+
+
+@pytest.mark.parametrize(("gigabytes", "huge"), [(0, False), (16, False), (80, True)])
+def test_huge_fills_need_the_memory(examiner_for, gigabytes, huge):
+    facts = examiner_for("cpu").facts._replace(target="cuda", device="cuda", memory=gigabytes << 30)
+    cell = plan.CellKey("cuda", "fill_", "float32")
+    assert plan.CellPlan(cell, target_of(facts), Options(profile="nightly")).context.huge is huge
+    assert not plan.CellPlan(cell, target_of(facts), Options(profile="ci")).context.huge
+
+
+def test_a_poisoned_context_costs_only_its_own_case(examiner_for):
+    sources = [FILL, BAD_INDEX, FILL, *(f"x = torch.ones({n})\nx.zero_()" for n in (5, 7, 9)), FILL]
+    verdicts = list(examiner_for("mock_backends:poisonable").verdicts([*map(case_of, sources)]))
+    outcomes = [verdict.outcome for verdict in verdicts]
+    assert outcomes == ["pass", "pass", "pass", "new", "new", "not_run", "pass"]
+    assert type(verdicts[3].faults[0].snapshot.result) is Died
+    assert verdicts[4].faults[0].mismatch.kind == "internal-assertion"
+    assert "out of memory" in verdicts[5].reason
+
+
+def test_the_repro_of_a_late_error_waits_for_the_device(examiner_for):
+    examiner = examiner_for("mock_backends:poisonable")
+    script = finding_of(examiner, case_of("x = torch.ones(5)\nx.zero_()")).repro_source
+    assert examiner.executor.fails_afresh(script)
+    assert not examiner.executor.fails_afresh(script.replace("1.0, 1.0, 1.0, 1.0, 1.0", "1.0"))
+
+
+def test_a_gpu_gets_one_bad_index_for_each_operation(examiner_for):
+    examiner = examiner_for("cpu")
+
+    def bad_indices(device, dtype):
+        cases = cases_of(
+            examiner.facts._replace(target=device, device=device), "index_fill_", dtype, "ci"
+        )
+        results = (observation[-1].result for observation in examiner.executor.run(cases))
+        return sum("out of bounds" in getattr(result, "message", "") for result in results)
+
+    assert bad_indices("xpu", "int8") > 1
+    assert bad_indices("cuda", "int8") == 0
+    assert bad_indices("cuda", "float32") <= 1
+
+
+def test_an_error_in_our_own_observing_is_not_charged_to_the_step(examiner_for):
+    verdict = examiner_for("mock_backends:clumsy").verdict(case_of("x = torch.ones(0)\nx.fill_(2)"))
+    assert verdict.outcome == "not_run" and "ZeroDivisionError" in verdict.reason
+
+
+def test_a_run_on_a_device_meets_every_operation_and_dtype_early(examiner_for):
+    facts = examiner_for("cpu").facts
+    cells = plan.cells_of(Options(), target_of(facts._replace(target="cuda", device="cuda")))
+    assert {cell[1:] for cell in cells} == {
+        cell[1:] for cell in plan.cells_of(Options(), target_of(facts))
+    }
+    for part in ("op", "dtype"):
+        every = {getattr(cell, part) for cell in cells}
+        assert {getattr(cell, part) for cell in cells[: len(cells) // 10]} == every
+
+
+def test_a_dtype_that_the_transfer_damages_is_not_run(examiner_for):
+    examiner = examiner_for("mock_backends:narrowing")
+    assert examiner.verdict(case_of(FILL)).outcome == "pass"
+    verdict = examiner.verdict(case_of("x = torch.ones(3, dtype=torch.float64)\nx.fill_(2)"))
+    assert (verdict.outcome, verdict.reason.split()[0]) == ("not_run", "float64")
+
+
+def test_lazy_is_a_device_with_mixed_operands(examiner_for):
+    examiner = examiner_for("lazy")
+    cases = [case for op in ("fill_", "add") for case in cases_of(examiner.facts, op, "float32")]
+    passed = [
+        c for c, v in zip(cases, examiner.verdicts(cases), strict=True) if v.outcome == "pass"
+    ]
+    assert len(passed) > len(cases) / 3
+    assert any(given.on_cpu for case in passed for given in case.inputs)
+
+
+def test_a_lazy_fallback_is_no_pass(examiner_for):
+    verdict = examiner_for("lazy").verdict(case_of(BAD_INDEX.replace("[3]", "[1]")))
+    assert verdict.outcome == "not_run"
+    assert "fell back" in verdict.reason
+
+
+def test_cuda_rules_are_marked_as_not_run_on_hardware(examiner_for):
+    facts = examiner_for("cpu").facts._replace(target="cuda:1", device="cuda:1")
+    assert any(
+        "not yet run on hardware" in note for note in environment_of(target_of(facts), ()).notes
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("indcutor", "did you mean 'inductor'"),
+        ("inductor@lzy", "did you mean 'lazy'"),
+        ("lazy@inductor", "the compiler first"),
+        ("inductor@meta", "a real device"),
+        ("xla", "no tensor can be moved"),
+    ],
+)
+def test_a_bad_target_says_why(examiner_for, target, words):
+    with pytest.raises(TargetMissing, match=words):
+        examiner_for(target)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_cuda_without_a_gpu_is_bad_usage(tmp_path):
+    done = zerodim("run", "--target", "cuda", "-n", "1", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "without CUDA" in done.stderr or "no GPU" in done.stderr

@@ -1,0 +1,107 @@
+"""meta, fake-cuda, decomp and vmap: what they are held to, and how each proves that it ran."""
+
+import pytest
+import torch
+from examining import case_of, finding_of, judge_for
+
+from zerodim.conformance.run.checking import check_snippet
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.snippets.parser import parse
+
+VALUE_RANK = "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)"
+ON_CPU = 'x = torch.ones(2)\ny = torch.ones({}, device="cpu")\n{}'
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "outcome", "reason"),
+    [
+        ("meta", "torch.full((2, 3), 1.5)", "pass", ""),
+        ("meta", "x = torch.ones(2, dtype=torch.int8)\nx.fill_(300)", "not_run", "values"),
+        ("meta", "x = torch.ones(1)\nx.item()", "not_run", "values"),
+        ("fake-cuda", ON_CPU.format("()", "x + y"), "pass", ""),
+        ("fake-cuda", ON_CPU.format("2", "x + y"), "pass", ""),
+        ("decomp", "x = torch.ones(2)\nx.fill_(3)", "pass", ""),
+        ("decomp", "x = torch.ones(2)\nx.dim()", "not_run", "decomposition"),
+        ("vmap", "x = torch.ones(2)\nv = torch.tensor(3.0)\nx.fill_(v)", "pass", ""),
+        ("vmap", "torch.full((2,), 3)", "not_run", "no tensor"),
+        ("vmap", "x = torch.ones(2, 2)\nx.fill_diagonal_(3)", "not_run", "batching rule"),
+    ],
+)
+def test_outcomes(examiner_for, target, source, outcome, reason):
+    verdict = examiner_for(target).verdict(case_of(source))
+    assert verdict.outcome == outcome
+    assert reason in verdict.reason
+
+
+def test_fake_cuda_refuses_a_cpu_operand_with_dimensions(examiner_for):
+    (snapshot,) = examiner_for("fake-cuda").executor.run_one(case_of(ON_CPU.format("2", "x + y")))
+    assert "device" in snapshot.result.message
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_fake_cuda_leaves_autograd_alone_without_a_gpu(examiner_for):
+    verdict = examiner_for("fake-cuda").verdict(
+        case_of("x = torch.ones(2, requires_grad=True)\nx * 2")
+    )
+    assert (verdict.outcome, verdict.reason) == ("not_run", "the call needs a real CUDA device")
+
+
+def test_meta_is_judged_on_metadata(examiner_for):
+    examiner, case = examiner_for("meta"), case_of("torch.full((2, 3), 1.5)")
+    (snapshot,) = examiner.executor.run_one(case)
+    wrong = snapshot._replace(result=snapshot.result._replace(dtype="float64"))
+    assert examiner.judge.judge(case, [wrong]).faults[0].mismatch.kind == "wrong-dtype"
+
+
+def test_meta_refuses_a_fill_value_with_dimensions(server):
+    checked = check_snippet(parse(VALUE_RANK), "the test", server, Options(targets=["meta"]))
+    assert checked.verdict == "pass"
+    assert checked.targets[0].observed[-1].startswith("raises")
+
+
+@pytest.mark.parametrize(("version", "outcome"), [("2.11.0", "known"), ("2.13.0", "new")])
+def test_accepting_that_value_is_known_only_where_it_was_seen(examiner_for, version, outcome):
+    examiner = examiner_for("meta")
+    accepted = examiner.executor.run_one(
+        case_of(VALUE_RANK.replace("v = torch.empty(4)", "v = torch.empty(())"))
+    )
+    judge = judge_for(examiner.facts._replace(torch=version))
+    assert judge.judge(case_of(VALUE_RANK), accepted).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "faulty", "sound"),
+    [
+        ("meta", "x = torch.ones(2)\nm = torch.ones(2)\nx.masked_fill_(m, 1)", '"meta"', '"cpu"'),
+        ("decomp", "x = torch.tensor(8)\ni = torch.tensor(0)\nx.take(i)", "with Decompose(): ", ""),
+        (
+            "vmap",
+            "x = torch.tensor(5, dtype=torch.int8)\ntorch.div(2**63, x)",
+            "in_a_batch(program, [x])",
+            "program(x)",
+        ),
+        ("lazy", "torch.full((2,), 1e5, dtype=torch.float16)", '"lazy"', '"cpu"'),
+    ],
+)
+def test_a_repro_fails_on_its_target_and_passes_on_eager_cpu(
+    examiner_for, target, source, faulty, sound
+):
+    examiner = examiner_for(target)
+    script = finding_of(examiner, case_of(source)).repro_source
+    assert examiner.executor.fails_afresh(script)
+    assert not examiner.executor.fails_afresh(script.replace(faulty, sound))
+    assert examiner.on_eager_cpu(case_of(source)) == "right"
+
+
+def test_a_result_may_start_anywhere_in_its_new_storage(examiner_for):
+    source = """
+        x = torch.tensor([8, 8, 8, 8, 8, 8, 8]).as_strided((4,), (1,), 1)  # input
+        y = torch.tensor(1)  # input
+        torch.fill(x, y)[2]
+    """
+    assert examiner_for("decomp").verdict(parse(source).case).outcome == "pass"
+
+
+def test_a_remainder_by_an_unrounded_scalar_is_rounded_to_the_dtype(examiner_for):
+    source = "torch.fmod(torch.tensor(-1.0, dtype=torch.half), 0.1)"
+    assert examiner_for("decomp").verdict(parse(source).case).outcome == "known"

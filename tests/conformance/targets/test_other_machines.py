@@ -1,0 +1,68 @@
+"""MPS, macOS and Arm, through mocks. Nothing here has run on a Mac."""
+
+import json
+import sys
+from contextlib import closing
+
+import pytest
+from examining import HERE, case_of, judge_for, zerodim
+
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.executor.protocol import Died, Snapshot
+from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.run.examiner import Examiner
+
+
+def test_mps_needs_no_declaration(tmp_path):
+    choice = ["--op=full,ones,scalar_tensor,fill_", "--dtype=float32,int32,float64,complex128"]
+    flags = ["--target=mps", "--import=mock_mps", "-n0", f"--out={tmp_path}"]
+    done = zerodim("run", *flags, *choice, cwd=HERE)
+    assert done.returncode == 0, done.stdout + done.stderr
+    cells = json.loads((tmp_path / "results.json").read_text())["cells"]
+    counts = {cell["dtype"]: cell["counts"] for cell in cells if cell["op"] == "full"}
+    assert counts["float32"]["pass"] > 100
+    assert all(counts[name]["unsupported"] > 100 for name in ("float64", "complex128"))
+
+
+def test_a_transfer_that_fails_for_any_such_tensor_is_not_charged_to_the_step(examiner_for):
+    verdict = examiner_for("mock_mps:bad_transfer").verdict(case_of("x = torch.ones(2)\nx.amax()"))
+    assert verdict.outcome == "not_run" and "could not be observed" in verdict.reason
+
+
+def test_a_transfer_that_fails_for_one_result_is_charged_to_its_step(examiner_for):
+    examiner = examiner_for("mock_mps:deferring")
+    outcomes = [examiner.verdict(case_of(f"x = torch.ones(2)\nx.{op}()")) for op in ("amax", "sum")]
+    assert [verdict.outcome for verdict in outcomes] == ["pass", "new"]
+
+
+AS_ON_MACOS = """#!{python}
+import os, runpy, socket, sys
+sys.platform = "darwin"
+del os.fork
+sys.argv = sys.argv[1:]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def test_on_macos_workers_start_without_a_fork(tmp_path):
+    python = tmp_path / "python"
+    python.write_text(AS_ON_MACOS.format(python=sys.executable))
+    python.chmod(0o755)
+    with closing(Server(str(python))) as server:
+        examiner = Examiner(server, "cpu")
+        assert examiner.verdict(case_of("x = torch.ones(2)\nx.fill_(3)")).outcome == "pass"
+        assert examiner.executor.fails_afresh("import os\nos.abort()")
+        assert not examiner.executor.fails_afresh("import torch")
+
+
+@pytest.mark.parametrize(
+    ("platform", "outcome"),
+    [("Linux x86_64", "known"), ("Linux aarch64", "new"), ("Darwin arm64", "new")],
+)
+def test_a_defect_of_one_processor_is_new_on_another(examiner_for, platform, outcome):
+    deviation = DEVIATIONS["remainder-kills-process"]
+    facts = examiner_for("cpu").facts._replace(platform=platform, torch="2.9.1")
+    judge, trap = judge_for(facts), [Snapshot(0, Died("SIGFPE"), None)]
+    assert judge.judge(case_of(deviation.witness), trap).outcome == outcome
+    # Only these have their witnesses tried, and so can be announced as fixed.
+    assert (deviation in judge.deviations) == (outcome == "known")

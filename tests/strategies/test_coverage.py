@@ -1,0 +1,85 @@
+"""Every rule, latitude and change of edition is met by a case that the generators make."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pytest
+from examining import in_every_way, judge_for
+
+from zerodim.conformance.judge.machines import evaluated
+from zerodim.conformance.targets.budgets import BUDGETS, Cost
+from zerodim.reference.editions import NEWEST, Change, Edition
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operation import CALLS
+from zerodim.reference.rules import RULES
+from zerodim.strategies.feed import FEEDS, Context
+from zerodim.strategies.matrix import matrix_cases
+from zerodim.strategies.tensors import zero_dim
+
+SAMPLED = (
+    "float16",
+    "float32",
+    "int32",
+    "bfloat16",
+    "complex64",
+    "float8_e4m3fn",
+    "quint8",
+    "bits8",
+)
+
+
+@dataclass(frozen=True)
+class WatchedEdition(Edition):
+    asked: set
+
+    def __contains__(self, change):
+        self.asked.add(change)
+        return True
+
+
+def generated(device, dtypes):
+    yield from in_every_way("neg", zero_dim(DTYPES["float32"], 1.0))
+    for name in dtypes:
+        context = Context(DTYPES[name], on_device=device != "cpu")
+        for op in FEEDS:
+            yield from matrix_cases(op, context, BUDGETS[Cost.KERNEL, "smoke"].matrix)
+
+
+@pytest.fixture(scope="module")
+def met():
+    """The rules, changes and operations that the smoke matrix meets in the reference alone."""
+    found = set()
+    edition = WatchedEdition(NEWEST, frozenset(Change), found)
+    for device, dtypes in (
+        ("cpu", SAMPLED),
+        ("cuda", (*SAMPLED[:3], "quint8")),
+        ("xpu", ("float16", "float8_e4m3fn")),
+    ):
+        for case in generated(device, dtypes):
+            with suppress(NotModelled):
+                machine = evaluated(case, edition, device)
+                found.update(
+                    machine.consulted, (CALLS[step.call].operation.name for step in case.steps)
+                )
+    return found
+
+
+def test_every_rule_is_exercised(met, cpu):
+    context = Context(DTYPES["float16"], frozenset(map(DTYPES.get, cpu.facts.dtypes)))
+    cases = list(matrix_cases("fill_", context, BUDGETS[Cost.KERNEL, "smoke"].matrix))
+    by_judge = {rule for verdict in cpu.verdicts(cases) for rule in verdict.rules}
+    # One step shows the same whether it is run eagerly or as a program.
+    as_program = judge_for(cpu.facts._replace(target="aot_eager", style="compiled"))
+    by_judge.update(as_program.judge(cases[0], cpu.executor.run_one(cases[0])).rules)
+    assert [name for name, rule in RULES.items() if rule not in met | by_judge] == []
+
+
+def test_every_change_of_edition_is_exercised(met):
+    assert [change for change in Change if change not in met] == []
+
+
+def test_every_operation_is_exercised(met):
+    unmet = {form.operation.name for form in CALLS.values()} - met
+    # These two only spell inputs, which a generated case holds as data.
+    assert unmet == {"_neg_view", "from_codes"}

@@ -1,0 +1,47 @@
+"""Asks the reference about a snippet, and gives its answer as plain Python."""
+
+from zerodim.conformance.judge.machines import Trial
+from zerodim.conformance.snippets.parser import parse
+from zerodim.reference import interpreter
+from zerodim.reference.editions import edition_of
+from zerodim.reference.interpreter import evaluate
+from zerodim.reference.semantics import memory
+from zerodim.reference.tensor import Tensor
+
+
+def evaluated(source, version="2.13", device="cpu", taking=()):
+    """The machine after the last step, and the value of the last line."""
+    snippet = parse(source)
+    machine = interpreter.start(Trial, snippet.case, edition_of(version), device)
+    machine.chosen = taking
+    evaluate(machine, snippet.case.steps)
+    if machine.refusals:
+        return machine, None
+    return machine, machine.variables[snippet.shown.number if snippet.shown else -1]
+
+
+def answer(source, version="2.13", device="cpu", taking=()):
+    """The cause of the refusal, or the value. A tensor is given as `tolist` would give it."""
+    machine, value = evaluated(source, version, device, taking)
+    if machine.refusals:
+        return machine.refusals[0].cause
+    if type(value) is not Tensor:
+        return value
+    return _nested(memory.expected(machine, value), value.shape)
+
+
+def _nested(elements, shape):
+    if not shape:
+        return elements[0]
+    step = len(elements) // max(shape[0], 1)
+    return [_nested(elements[row * step : (row + 1) * step], shape[1:]) for row in range(shape[0])]
+
+
+def judged(examiner, source):
+    """The verdict on a snippet, and the deviations credited."""
+    verdict = examiner.verdict(parse(source).case)
+    return verdict.outcome, credited(verdict)
+
+
+def credited(verdict):
+    return {name for fault in verdict.faults for name in fault.deviations}

@@ -1,0 +1,76 @@
+"""What the tests of targets share."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.run import findings
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.plan import CellKey, CellPlan
+from zerodim.conformance.run.tally import Example, identities
+from zerodim.conformance.snippets.inputs import hoisted
+from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.targets.catalogue import target_of
+from zerodim.reference.case import Case
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reports.results import Finding
+from zerodim.strategies.feed import Builder, Context
+from zerodim.strategies.ways import every_way
+
+HERE = Path(__file__).parent
+
+
+@contextmanager
+def server_in(folder: Path) -> Iterator[Server]:
+    """An executor that finds modules in `folder`, as a user's finds them where it is started."""
+    before = Path.cwd()
+    os.chdir(folder)
+    try:
+        server = Server()
+    finally:
+        os.chdir(before)
+    with closing(server):
+        yield server
+
+
+def case_of(source: str) -> Case:
+    return hoisted(parse(source, "the test").case)[0]
+
+
+def finding_of(examiner: Examiner, case: Case) -> Finding:
+    """The case's last fault, with its repro, which has not been run."""
+    *_, (identity, fault) = identities(case, examiner.verdict(case), examiner.facts.target)
+    finding = Finding(identity.id, identity.status, "", "", "", examiner.facts.target, "", 1, "")
+    findings.describe(examiner.target, [], finding, identity, Example(case, fault, []))
+    return finding
+
+
+def zerodim(*words: str, cwd: Path) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "zerodim.conformance", *words]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def judge_for(facts):
+    return Judge(target_of(facts))
+
+
+def plan_of(examiner, op, dtype, **options):
+    return CellPlan(CellKey(examiner.facts.target, op, dtype), examiner.target, Options(**options))
+
+
+def in_every_way(op, tensor, *others):
+    """A case for each form of the operation that takes these arguments."""
+    context = Context(DTYPES[tensor.dtype])
+    for way in every_way(op).points(context).common:
+        case = Builder(context)
+        way.write(case, tensor, *others)
+        if case.steps:
+            yield Case(tuple(case.inputs), tuple(case.steps))

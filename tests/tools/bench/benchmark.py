@@ -1,0 +1,236 @@
+"""`make bench`: zerodim's speed and memory, each beside its yardstick from the same run."""
+
+import argparse
+import gc
+import io
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing, contextmanager, redirect_stderr, suppress
+from itertools import chain, product
+from pathlib import Path
+
+from zerodim.conformance.commands import cli
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.fast_path import GridScreen
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.pacing import batches
+from zerodim.conformance.run.plan import CellKey, CellPlan, cell_order
+from zerodim.conformance.run.tally import Tally
+from zerodim.conformance.targets.budgets import BUDGETS, Cost
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reports import output
+from zerodim.reports.results import JUDGED
+from zerodim.strategies.fuzz import fuzzed_cases
+from zerodim.strategies.grids import fuzzed_grids, matrix_grids
+from zerodim.strategies.matrix import matrix_cases
+
+ZERODIM = [sys.executable, "-m", "zerodim.conformance"]
+YARDSTICKS = Path(__file__).with_name("yardsticks.py")
+CI = BUDGETS[Cost.KERNEL, "ci"]
+GENERATORS = {
+    "Matrix": (
+        lambda op, context: matrix_cases(op, context, CI.matrix),
+        lambda op, context: matrix_grids(op, context, CI.rows, CI.matrix),
+    ),
+    "Fuzzed": (
+        lambda op, context: fuzzed_cases(op, context, CI.fuzzed, 0),
+        lambda op, context: fuzzed_grids(op, context, CI.fuzzed_rows, CI.fuzzed, 0),
+    ),
+}
+
+
+def cpu_seconds():
+    """Of this process and all below it, living or not."""
+    ticks = 0
+    for pid in descendants(os.getpid())[1:]:
+        with suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def judged(examiner, cell, cases):
+    tally, found = Tally(cell), []
+    for batch in batches(cases):
+        for case, verdict in zip(batch, examiner.verdicts(batch), strict=True):
+            tally.add(case, verdict)
+            if verdict.outcome in JUDGED:
+                found.append(case)
+    tally.rule_counts()
+    return found
+
+
+def throughput(examiner, one_by_one, grids, cells):
+    """Distinct judged cases and CPU seconds, by path. Telling duplicates apart is not timed."""
+    cases, seconds = Counter(), Counter()
+    for op, dtype in cells:
+        cell = CellKey("cpu", op, dtype)
+        context = CellPlan(cell, examiner.target, Options()).context
+        screen, in_grids = GridScreen(examiner, DTYPES[dtype]), set()
+        with timed(seconds, "plain"):
+            plain = judged(examiner, cell, one_by_one(op, context))
+        with timed(seconds, "grids"):
+            own_grids = list(grids(op, context))
+        for grid in own_grids:
+            with timed(seconds, "grids"):
+                handed_on = judged(examiner, cell, screen.suspects(grid))
+            in_grids.update(map(repr, chain(handed_on, screen.cleared_cases(grid))))
+        distinct = set(map(repr, plain))
+        cases.update(plain=len(distinct), grids=len(in_grids - distinct))
+    return cases, seconds
+
+
+@contextmanager
+def timed(seconds, path):
+    started = cpu_seconds()
+    yield
+    seconds[path] += cpu_seconds() - started
+
+
+def yardstick(name):
+    command = [sys.executable, str(YARDSTICKS), name]
+    return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
+
+
+def descendants(pid):
+    found = [pid]
+    with suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            for child in (task / "children").read_text().split():
+                found += descendants(int(child))
+    return found
+
+
+def peak_mebibytes(*arguments):
+    """The largest resident size of any one process of a run, and the run's wall time."""
+    started, peak = time.monotonic(), 0
+    with tempfile.TemporaryDirectory() as out:
+        command = [*ZERODIM, "run", "--target", "cpu", "--out", out, *arguments]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            for pid in descendants(process.pid):
+                with suppress(OSError, IndexError):
+                    status = Path(f"/proc/{pid}/status").read_text()
+                    peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
+            time.sleep(0.25)
+    return peak / 1024, time.monotonic() - started
+
+
+def wall_seconds(command):
+    started = time.monotonic()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.monotonic() - started
+
+
+def row(measure, ours, beside, ratio):
+    print(f"| {measure} | {ours} | {beside} | {ratio} |", flush=True)
+
+
+def speed():
+    plain = yardstick("given")
+    gc.set_threshold(20_000)  # As in a run.
+    with closing(Server()) as server:
+        examiner = Examiner(server, "cpu")
+        everything = [cell for cell in cell_order() if cell[1] in examiner.facts.dtypes]
+        scopes = {
+            "`full`": [cell for cell in everything if cell[0] == "full"],
+            "every fifth cell": everything[::5],
+        }
+        for (kind, generators), (scope, cells) in product(GENERATORS.items(), scopes.items()):
+            cases, seconds = throughput(examiner, *generators, cells)
+            rate = cases.total() / seconds.total()
+            by_path = {path: cases[path] / seconds[path] for path in cases}
+            row(
+                f"{kind} cases per CPU second, {scope}",
+                f"{rate:,.0f} ({cases['grids'] / cases.total():.0%} in grids at "
+                f"{by_path['grids']:,.0f}, the others at {by_path['plain']:,.0f})",
+                f"{plain:,.0f} for a plain `@given` test",
+                f"{rate / plain:.1f}×",
+            )
+    bare = yardstick("bare")
+    row(
+        "The limit: bare PyTorch calls per CPU second, `full`",
+        f"{bare:,.0f}",
+        "the same",
+        f"{bare / plain:.0f}×",
+    )
+
+
+def start_up():
+    check = [*ZERODIM, "check", "torch.full((2,), 1.5)"]
+    pairs = [
+        (wall_seconds(check), wall_seconds([sys.executable, "-c", "import torch"]))
+        for _ in range(5)
+    ]
+    ours, bare = (statistics.median(times) for times in zip(*pairs, strict=True))
+    row(
+        "`zerodim check` of one line",
+        f"{ours:.2f} s",
+        f"{bare:.2f} s for `import torch`",
+        f"{ours / bare:.2f}×",
+    )
+
+
+def memory():
+    usual, seconds = peak_mebibytes()
+    longer, _ = peak_mebibytes("--time", f"{10 * seconds:.0f}s")
+    row(
+        f"Peak memory of one process over {10 * seconds:.0f} s",
+        f"{longer:.0f} MiB",
+        f"{usual:.0f} MiB for `smoke`, {seconds:.0f} s",
+        f"{longer / usual:.2f}×",
+    )
+
+
+def refusals():
+    from test_pasted_text import REFUSED
+
+    def seconds_to_refuse(text):
+        started = time.process_time()
+        with redirect_stderr(io.StringIO()):
+            assert cli.main(["check", "--target", "cpu", "--", text]) == 2
+        return time.process_time() - started
+
+    slowest = max(map(seconds_to_refuse, REFUSED))
+    row(f"The slowest of {len(REFUSED)} refusals by `check`", f"{slowest:.2f} s", "", "")
+
+
+def report():
+    from playwright.sync_api import sync_playwright
+    from report_samples import large
+    from test_browser import launched
+
+    painted = """new Promise(done =>
+        requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        output.write(large(targets=8, findings=2000), Path(folder))
+        page = launched(playwright).new_page()
+        times = []
+        for _ in range(5):
+            page.goto(Path(folder, "index.html").as_uri())
+            times.append(page.evaluate(painted) / 1000)
+    row("Opening a report of 2,000 findings", f"{statistics.median(times):.2f} s", "", "")
+
+
+def main():
+    folders = ("support", "conformance/snippets", "reports")
+    sys.path += [str(Path(__file__).parents[2] / folder) for folder in folders]
+    parts = {"speed": speed, "check": start_up, "memory": memory}
+    parts |= {"refusals": refusals, "report": report}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    chosen = parser.parse_args().only or parts
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start\n")
+    print("| Measure | zerodim | Beside | Ratio |\n|---|---|---|---|")
+    for name in chosen:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+"""Runs a profile's own cases against faults."""
+
+import os
+import tempfile
+from collections import Counter, defaultdict
+from functools import partial
+from itertools import islice
+
+from faults import trail
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.run import plan
+from zerodim.conformance.run.deaths import DeathToll
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.findings import Findings, investigate
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.tally import Tally
+from zerodim.reports.merge import Accumulator
+from zerodim.reports.results import Results
+
+_PATIENCE = 3.0
+"""Seconds before a case has hung, where one is meant to. A real run waits longer."""
+
+
+class Bench:
+    """One fork server, and what the control has seen of the profiles so far."""
+
+    def __init__(self, python=None, ops=(), dtypes=()):
+        self._trail = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        tests = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        before = dict(os.environ)
+        os.environ[trail.VARIABLE] = self._trail.name
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [tests, before.get("PYTHONPATH")]))
+        self.server = Server(python)
+        os.environ.clear()
+        os.environ.update(before)
+        self._selection = {"ops": list(ops), "dtypes": list(dtypes)}
+        self._examiners = {}
+        self.meeting = defaultdict(lambda: defaultdict(list))
+        """By fault and cell, the cases of `smoke` that reach the faulty branch."""
+        self.control = Counter()
+        self.false_alarms = []
+        self._already_new = set()
+
+    def close(self):
+        self.server.close()
+        self._trail.close()
+
+    def examiner(self, target, *names):
+        return Examiner(self.server, target, [f"faults.planted.{name}" for name in names])
+
+    def _shared(self, target, *names):
+        if (target, names) not in self._examiners:
+            self._examiners[target, names] = self.examiner(target, *names)
+        return self._examiners[target, names]
+
+    def cells(self, target):
+        return plan.cells_of(Options(**self._selection), self._shared(target).target)
+
+    def _batches(self, cell, profile):
+        cases = plan.CellPlan(
+            cell, self._shared(cell.target).target, Options(profile=profile)
+        ).first_cases()
+        while batch := list(islice(cases, 256)):
+            yield batch
+
+    def run_control(self, cells):
+        """Judges `smoke` with every kernel overridden and no fault in force."""
+        for cell in cells:
+            control, sound = self._shared(cell.target, "control"), self._shared(cell.target)
+            for batch in self._batches(cell, "smoke"):
+                for case, verdict in zip(batch, list(control.verdicts(batch)), strict=True):
+                    outcome = verdict.outcome
+                    if outcome == "new":
+                        self._already_new.add(repr(case))
+                    if outcome == "new" and sound.verdict(case).outcome == "new":
+                        outcome = "new without the overrides too"
+                    elif outcome == "new":
+                        self.false_alarms.append((case, verdict))
+                    self.control[outcome] += 1
+            for case, names in trail.taken(self._trail.name):
+                for name in names if repr(case) not in self._already_new else ():
+                    self.meeting[name][cell].append(case)
+
+    def _faulty(self, *faults):
+        examiner = self.examiner(faults[0].target, *(fault.name for fault in faults))
+        if any(fault.family == "hang" for fault in faults):
+            examiner.executor.facts = examiner.facts._replace(patience=_PATIENCE)
+        return examiner
+
+    def _is_caught(self, case, verdict, target):
+        return (
+            verdict.outcome == "new"
+            and self._shared(target, "control").verdict(case).outcome != "new"
+        )
+
+    def first_detection(self, fault, profile, cells):
+        """A case of the profile, in one of these cells, that is new only with the fault."""
+        examiner = self._faulty(fault)
+        try:
+            for cell in cells:
+                for batch in self._batches(cell, profile):
+                    for case, verdict in zip(batch, examiner.verdicts(batch), strict=True):
+                        if self._is_caught(case, verdict, cell.target):
+                            return case
+            return None
+        finally:
+            examiner.executor.close()
+
+    def smoke_findings(self, *faults):
+        """The new findings of `smoke` with these faults loaded together."""
+        by_cell = defaultdict(dict)
+        for fault in faults:
+            for cell, cases in self.meeting[fault.name].items():
+                by_cell[cell] |= {repr(case): case for case in cases}
+        examiner, total, findings = self._faulty(*faults), Accumulator(), Findings()
+        for cell, cases in by_cell.items():
+            tally = self._tally(examiner, cell, list(cases.values()))
+            tally.examples = {
+                key: each for key, each in tally.examples.items() if key.status == "new"
+            }
+            found = findings.of(
+                tally, examiner.facts.torch, Options(), partial(investigate, examiner)
+            )
+            total.add(Results(findings=found))
+        examiner.executor.close()
+        return total.results().findings
+
+    def _tally(self, examiner, cell, cases):
+        tally, toll = Tally(cell), DeathToll()
+        while cases := toll.worth_running(cases):
+            for case, verdict in zip(cases, examiner.verdicts(cases), strict=True):
+                cases = cases[1:]
+                if toll.note(case, verdict, tally.add(case, verdict)):
+                    break
+        return tally
+
+    def ci_order(self, fault, findings):
+        """Every cell, the likeliest first."""
+        caught = {(reach.op, reach.dtype) for finding in findings for reach in finding.reach}
+        op = fault.kernel.partition(".")[0].rstrip("_")
+        met = self.meeting[fault.name]
+        return sorted(
+            self.cells(fault.target),
+            key=lambda cell: (cell[1:] not in caught, cell.op.rstrip("_") != op, cell not in met),
+        )

@@ -1,0 +1,59 @@
+"""A few planted faults and the control, on a few cells. `make faults` measures them all."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import faults.kinds  # noqa: F401
+import pytest
+from faults.detection import Bench
+from faults.registry import FAULTS
+
+from zerodim.reports.clusters import problems
+
+QUICK = (
+    "fill_int64_through_double",
+    "fill_skips_the_vector_tail",
+    "long_fill_takes_negative_zero_for_memset",
+    "strided_fill_passes_an_int32",
+    "index_fill_drops_the_last_index",
+    "add_of_zero_is_skipped",
+)
+
+
+@pytest.fixture(scope="module")
+def bench():
+    bench = Bench(ops=["fill_", "index_fill_", "add"], dtypes=["float32", "int64"])
+    bench.run_control(bench.cells("cpu"))
+    yield bench
+    bench.close()
+
+
+def test_the_control_yields_nothing(bench):
+    assert bench.control["pass"] > 1000 and bench.false_alarms == []
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_smoke_reports_a_fault_as_one_problem(bench, name):
+    assert len(problems(bench.smoke_findings(FAULTS[name]))) == 1
+
+
+def test_ci_stops_at_a_detection(bench):
+    case = bench.first_detection(FAULTS["fill_flushes_subnormals"], "ci", bench.cells("cpu"))
+    assert case.inputs[0].dtype == "float32" and case.steps[-1].call == ".fill_()"
+
+
+def test_unrelated_faults_stay_two(bench):
+    pair = FAULTS["fill_skips_the_vector_tail"], FAULTS["add_of_zero_is_skipped"]
+    assert len(problems(bench.smoke_findings(*pair))) == 2
+
+
+def test_listing_the_faults_needs_no_torch():
+    script = (
+        "import sys; sys.modules['torch'] = None\n"
+        "import faults.kinds; print(len(faults.registry.FAULTS))"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert int(printed) == len(FAULTS) >= 60
