@@ -14,6 +14,7 @@ from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.tensor import Size, Tensor, Value
 
 NUMBERS = (bool, int, float, complex)
+Number = bool | int | float | complex
 
 
 class Takes(Enum):
@@ -63,7 +64,6 @@ class Output(NamedTuple):
     in_place: bool = False
 
 
-Number = bool | int | float | complex
 Scalar = Annotated[Number | NumpyScalar | Tensor, Takes.SCALAR]
 """A Python or NumPy number, or a zero-dim tensor that stands for one."""
 Dim = Annotated[int, Takes.INT]

@@ -137,9 +137,6 @@ class Executor:
         before = self.run_one(case._replace(steps=case.steps[:step])) if visible else []
         return [*([] if isinstance(before, NotRun) else before), Snapshot(step, death, None)]
 
-    def fails_afresh(self, script: str) -> bool:
-        return next(failures(self.server, [script]))
-
     def close(self) -> None:
         if self._worker is not None:
             self._worker.stop()

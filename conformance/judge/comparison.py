@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from zerodim.conformance.executor.protocol import (
@@ -21,9 +22,9 @@ from zerodim.reference.allowed import ANYTHING, Loose, identical
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.semantics import gradients, layout
+from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.devices import Device
-from zerodim.reference.tensor import Size, Tensor
+from zerodim.reference.tensor import Size, Tensor, Value
 from zerodim.reports.results import Symptom
 
 Seen = dict[int, Contents]
@@ -152,29 +153,9 @@ def _as_seen(value: Any) -> Any:
 def _compare_tensor(
     machine: Machine, variable: int, probe: str, tensor: Tensor, seen: SeenTensor
 ) -> Mismatch | None:
-    device = "cpu" if tensor.on_cpu else machine.device
-    if seen.dtype != tensor.dtype.name:
-        return Mismatch(
-            Symptom.WRONG_DTYPE,
-            variable,
-            f"{probe}.dtype",
-            tensor.dtype,
-            SeenObject("dtype", seen.dtype),
-        )
-    if seen.shape != tensor.shape:
-        return Mismatch(
-            Symptom.WRONG_SHAPE, variable, f"tuple({probe}.shape)", tensor.shape, seen.shape
-        )
-    if seen.device != device:
-        return Mismatch(Symptom.WRONG_DEVICE, variable, f"{probe}.device.type", device, seen.device)
-    found = _compare_layout(machine, variable, probe, tensor, seen)
-    if found:
-        return found
-    tracked = gradients.requires_grad(machine, tensor)
-    if seen.requires_grad is not None and seen.requires_grad != tracked:
-        return Mismatch(
-            Symptom.WRONG_VALUE, variable, f"{probe}.requires_grad", tracked, seen.requires_grad
-        )
+    for kind, asked, expected, observed in _metadata(machine, variable, tensor, seen):
+        if expected != observed and observed not in (None, _as_seen(expected)):
+            return Mismatch(kind, variable, asked.replace("{0}", probe), expected, observed)
     if seen.data is None:
         return None
     found = compare_elements(machine, variable, tensor, as_stored(tensor, seen))
@@ -194,49 +175,31 @@ def as_stored(tensor: Tensor, seen: SeenTensor) -> Any:
     return b"".join(dtype.pack(both.toggle(dtype.unpack(unit))) for unit in units)
 
 
-def _compare_layout(
-    machine: Machine, variable: int, probe: str, tensor: Tensor, seen: SeenTensor
-) -> Mismatch | None:
+def _metadata(
+    machine: Machine, variable: int, tensor: Tensor, seen: SeenTensor
+) -> Iterator[tuple[Symptom, str, Value, Value]]:
+    """Each promised property: how it fails, source that asks for it, its value and that seen."""
+    yield Symptom.WRONG_DTYPE, "{0}.dtype", tensor.dtype, SeenObject("dtype", seen.dtype)
+    yield Symptom.WRONG_SHAPE, "tuple({0}.shape)", tensor.shape, seen.shape
+    device = "cpu" if tensor.on_cpu else machine.device
+    yield Symptom.WRONG_DEVICE, "{0}.device.type", device, seen.device
     owner = -1
-    for number in range(variable):
-        other = machine.variables[number]
+    for number, other in enumerate(machine.variables[:variable]):
         if type(other) is Tensor and other.storage == tensor.storage:
             owner = number
             break
     if seen.alias is not None and seen.alias != owner:
-        other = f"{{names[{max(owner, seen.alias)}]}}"
-        shared = f"{probe}.untyped_storage()._cdata == {other}.untyped_storage()._cdata"
-        return Mismatch(
-            Symptom.WRONG_LAYOUT, variable, f"({shared})", owner > seen.alias, owner < seen.alias
-        )
-    if seen.strides is None:
-        return None
-    is_view = owner >= 0
-    promised = is_view or machine.layout_promised
-    if promised and not layout.same_strides(tensor.shape, tensor.strides, seen.strides):
-        dim = next(
-            at
-            for at, size in enumerate(tensor.shape)
-            if size > 1 and tensor.strides[at] != seen.strides[at]
-        )
-        return Mismatch(
-            Symptom.WRONG_LAYOUT,
-            variable,
-            f"{probe}.stride({dim})",
-            tensor.strides[dim],
-            seen.strides[dim],
-        )
-    if is_view and 0 not in tensor.shape:
-        if seen.offset != tensor.offset:
-            return Mismatch(
-                Symptom.WRONG_LAYOUT,
-                variable,
-                f"{probe}.storage_offset()",
-                tensor.offset,
-                seen.offset,
-            )
-        flags, seen_flags = (tensor.conj, tensor.neg), (seen.conj, seen.neg)
-        if flags != seen_flags:
-            both = f"({probe}.is_conj(), {probe}.is_neg())"
-            return Mismatch(Symptom.WRONG_VALUE, variable, both, flags, seen_flags)
-    return None
+        name = f"{{names[{max(owner, seen.alias)}]}}"
+        shared = f"({{0}}.untyped_storage()._cdata == {name}.untyped_storage()._cdata)"
+        yield Symptom.WRONG_LAYOUT, shared, owner > seen.alias, owner < seen.alias
+    if seen.strides is not None and 0 not in tensor.shape:
+        if (owner >= 0 or machine.layout_promised) and tensor.strides != seen.strides:
+            for dim in (at for at, size in enumerate(tensor.shape) if size > 1):
+                asked = f"{{0}}.stride({dim})"
+                yield Symptom.WRONG_LAYOUT, asked, tensor.strides[dim], seen.strides[dim]
+        if owner >= 0:
+            yield Symptom.WRONG_LAYOUT, "{0}.storage_offset()", tensor.offset, seen.offset
+            both = "({0}.is_conj(), {0}.is_neg())"
+            yield Symptom.WRONG_VALUE, both, (tensor.conj, tensor.neg), (seen.conj, seen.neg)
+    tracked = gradients.requires_grad(machine, tensor)
+    yield Symptom.WRONG_VALUE, "{0}.requires_grad", tracked, seen.requires_grad

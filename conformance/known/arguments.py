@@ -194,9 +194,7 @@ def _boxed_top_half(machine: Machine, value: Any) -> bool:
     return type(number) is int and number > INT64.highest
 
 
-@BOXED_TOP_HALF.swaps(as_scalar, _boxed_top_half)
-def _no_box_for_it(machine: Machine, value: Any) -> Any:
-    raise Refusal(as_scalar, Cause.OVERFLOW, "the scalar is boxed as an int64")
+BOXED_TOP_HALF.refuses(as_scalar, Cause.OVERFLOW, _boxed_top_half)
 
 
 LISTED_TENSOR = Deviation(
@@ -214,6 +212,4 @@ def _has_no_index(_: Machine, value: Any, dtype: DType) -> bool:
     return is_listed and (value.dtype.is_inexact or dtype is UINT64)
 
 
-@LISTED_TENSOR.swaps(element_of, _has_no_index)
-def _refuse_listed_tensor(machine: Machine, value: Tensor, dtype: DType) -> Any:
-    raise Refusal(element_of, Cause.ARGUMENT, "the element is read as a Python integer")
+LISTED_TENSOR.refuses(element_of, Cause.ARGUMENT, _has_no_index)

@@ -48,12 +48,10 @@ def _traps(_: Machine, left: Any, right: Any, dtype: DType) -> bool:
     return dtype in (INT32, INT64) and left == dtype.lowest and right == -1
 
 
-@TRAPPING_DIVISION.swaps(quotients.trunc_divide, _traps)
-@TRAPPING_REMAINDER.swaps(quotients.fmod, _traps)
-@TRAPPING_REMAINDER.swaps(quotients.remainder, _traps)
-@TRAPPING_REMAINDER.swaps(quotients.floor_divide, _traps)
-def _trap(machine: Machine, *arguments: Any) -> Any:
-    raise Refusal(quotients.QUOTIENT_OVERFLOW, Cause.SIGFPE, "the processor traps")
+TRAPPING_REMAINDER.refuses(quotients.floor_divide, Cause.SIGFPE, _traps)
+TRAPPING_REMAINDER.refuses(quotients.remainder, Cause.SIGFPE, _traps)
+TRAPPING_REMAINDER.refuses(quotients.fmod, Cause.SIGFPE, _traps)
+TRAPPING_DIVISION.refuses(quotients.trunc_divide, Cause.SIGFPE, _traps)
 
 
 VECTOR_FMOD = Deviation(

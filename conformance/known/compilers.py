@@ -10,7 +10,7 @@ from zerodim.reference.allowed import identical, one_of, sample
 from zerodim.reference.arithmetic.basic import add
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, rewrite, tensors_of
 from zerodim.reference.interpreter import receive_inputs
-from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import CALLS
 from zerodim.reference.operations.choosing import scalar_bounds
@@ -208,9 +208,7 @@ def _adds_complex_zero_dims(machine: Machine, left: Any, right: Any, dtype: DTyp
     return dtype.is_complex and len(tensors) > 1 and bool(zero_dims)
 
 
-@COMPLEX_ZERO_DIM_ADD.swaps(add, _adds_complex_zero_dims)
-def _cannot_view(machine: Machine, *arguments: Any) -> Any:
-    raise Refusal(add, Cause.RANK, "a zero-dim tensor cannot be viewed as its components")
+COMPLEX_ZERO_DIM_ADD.refuses(add, Cause.RANK, _adds_complex_zero_dims)
 
 
 CLAMP_BOUND_WRAPS = Deviation(

@@ -14,7 +14,7 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import one_of
 from zerodim.reference.case import NumpyScalar
-from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, E8M0FNU, INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import BRAIN, DOUBLE, SINGLE, FloatFormat
@@ -200,9 +200,9 @@ E8M0_COMPLEX = Deviation(
 )
 
 
-@E8M0_COMPLEX.swaps(checked, lambda _, number, dtype: dtype is E8M0FNU and type(number) is complex)
-def _zero_does_not_fit(machine: Machine, number: complex, dtype: DType) -> Any:
-    raise Refusal(checked, Cause.OVERFLOW, "the imaginary part is out of range")
+E8M0_COMPLEX.refuses(
+    checked, Cause.OVERFLOW, lambda _, number, dtype: dtype is E8M0FNU and type(number) is complex
+)
 
 
 E8M0_SMALLEST = Deviation(

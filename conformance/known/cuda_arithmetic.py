@@ -78,15 +78,14 @@ def _divides_a_number(_: Machine, symbol: str, apply: Apply, *pair: Value) -> bo
     return symbol == "/" and type(pair[0]) is not Tensor and pair[1].dtype is COMPLEX32
 
 
-@COMPLEX32_RECIPROCAL.swaps(operator_form, _divides_a_number)
-@COMPLEX32_RECIPROCAL.swaps(
+COMPLEX32_RECIPROCAL.refuses(
     exponents_of,
+    Cause.UNSUPPORTED,
     lambda _, call: (
-        call.dtype is COMPLEX32 and type(call.right) is not complex and call.right == -1
+        call.dtype is COMPLEX32 and type(call.right) is not complex and (call.right == -1)
     ),
 )
-def _no_reciprocal(machine: Machine, *arguments: Any) -> Any:
-    raise Refusal(basic.divide, Cause.UNSUPPORTED, "reciprocal lacks complex32")
+COMPLEX32_RECIPROCAL.refuses(operator_form, Cause.UNSUPPORTED, _divides_a_number)
 
 
 DEVICE_SCALAR = Deviation(
@@ -194,9 +193,7 @@ def _clamps_across_devices(machine: Machine, inputs: Sequence[Tensor], output: A
     return machine.operation == "clamp" and len({tensor.on_cpu for tensor in inputs}) > 1
 
 
-@CLAMP_HOST_BOUND.swaps(common_device, _clamps_across_devices)
-def _same_device_only(machine: Machine, inputs: Sequence[Tensor], output: Any) -> bool:
-    raise Refusal(common_device, Cause.DEVICE, "the generated check takes no CPU tensor")
+CLAMP_HOST_BOUND.refuses(common_device, Cause.DEVICE, _clamps_across_devices)
 
 
 WHERE_UNCHECKED = Deviation(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from zerodim.conformance.known.registry import CUDA_AS_RUN, Deviation
-from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.operations.assignment import assigned_element, through_mask
 from zerodim.reference.operations.fills import zero
@@ -31,9 +31,7 @@ def _on_fast_path(machine: Machine, tensor: Tensor) -> bool:
     return all(each.dtype is tensor.dtype and each.is_dense and not each.on_cpu for each in tensors)
 
 
-@FOREACH_ZERO.swaps(zero, _on_fast_path)
-def _no_kernel(machine: Machine, tensor: Tensor) -> Tensor:
-    raise Refusal(zero, Cause.UNSUPPORTED, "the fast path lacks the dtype")
+FOREACH_ZERO.refuses(zero, Cause.UNSUPPORTED, _on_fast_path)
 
 
 _QUANTIZED = "q = torch.quantize_per_tensor(torch.tensor([1.0, 2.0]), 0.5, 0, torch.qint8)\n"
@@ -80,11 +78,9 @@ def _value_from_cuda(machine: Machine, value: Any, tensor: Tensor) -> bool:
     return from_cuda and tensor.on_cpu and machine.operation.startswith("masked_fill")
 
 
-@QUANTIZED_ELEMENT.swaps(assigned_element, _one_element)
-@QUANTIZED_INDEX.swaps(assigned_element, _by_index_put)
-@CPU_DESTINATION.swaps(selected_element, _value_from_cuda)
-def _devices_differ(machine: Machine, *arguments: Any) -> Any:
-    raise Refusal(assigned_element, Cause.DEVICE, "the value is on another device")
+CPU_DESTINATION.refuses(selected_element, Cause.DEVICE, _value_from_cuda)
+QUANTIZED_INDEX.refuses(assigned_element, Cause.DEVICE, _by_index_put)
+QUANTIZED_ELEMENT.refuses(assigned_element, Cause.DEVICE, _one_element)
 
 
 HOST_MASK = Deviation(
@@ -97,8 +93,8 @@ HOST_MASK = Deviation(
 )
 
 
-@HOST_MASK.swaps(
-    through_mask, lambda _, view, mask, value: mask.on_cpu and value.dtype is not view.dtype
+HOST_MASK.refuses(
+    through_mask,
+    Cause.DTYPE,
+    lambda _, view, mask, value: mask.on_cpu and value.dtype is not view.dtype,
 )
-def _dtypes_differ(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) -> Any:
-    raise Refusal(through_mask, Cause.DTYPE, "index_put_ takes no other dtype")

@@ -87,11 +87,9 @@ def _fills_by_copying(machine: Machine, tensor: Tensor, value: Tensor) -> bool:
     return same_side and _copies_one_value(machine, tensor, value)
 
 
-@EXPANDED_TENSOR_VALUE.swaps(assigned_element, _assigns_through_tensor)
-@EXPANDED_TENSOR_VALUE.swaps(fill_from_tensor, _fills_by_copying)
-@EXPANDED_TENSOR_VALUE.swaps(copy_into, _copies_one_value)
-def _refuse_overlap(machine: Machine, *arguments: Any) -> None:
-    raise Refusal(fill_from_tensor, Cause.OVERLAP, "the destination is expanded")
+EXPANDED_TENSOR_VALUE.refuses(copy_into, Cause.OVERLAP, _copies_one_value)
+EXPANDED_TENSOR_VALUE.refuses(fill_from_tensor, Cause.OVERLAP, _fills_by_copying)
+EXPANDED_TENSOR_VALUE.refuses(assigned_element, Cause.OVERLAP, _assigns_through_tensor)
 
 
 ASSIGN_UINT64 = Deviation(
@@ -117,14 +115,14 @@ def _in_top_half(value: Any) -> bool:
     return type(value) is int and value > INT64.highest
 
 
-@ASSIGN_UINT64.swaps(
-    assigned_number, lambda _, value, dtype: dtype is UINT64 and _in_top_half(value)
+ASSIGN_TOP_HALF.refuses(
+    assigned_number,
+    Cause.OVERFLOW,
+    lambda _, value, dtype: dtype is not UINT64 and _in_top_half(value),
 )
-@ASSIGN_TOP_HALF.swaps(
-    assigned_number, lambda _, value, dtype: dtype is not UINT64 and _in_top_half(value)
+ASSIGN_UINT64.refuses(
+    assigned_number, Cause.OVERFLOW, lambda _, value, dtype: dtype is UINT64 and _in_top_half(value)
 )
-def _refuse_top_half(machine: Machine, value: int, dtype: DType) -> Any:
-    raise Refusal(assigned_number, Cause.OVERFLOW, "the integer is read as an int64")
 
 
 LAZY_EXPANDED = Deviation(
@@ -143,7 +141,7 @@ def _expanded_and_lazy(machine: Machine, *arguments: Any) -> bool:
 
 
 for _rule in (fill_element, zero, assigned_element):
-    LAZY_EXPANDED.swaps(_rule, _expanded_and_lazy)(_refuse_overlap)
+    LAZY_EXPANDED.refuses(_rule, Cause.OVERLAP, _expanded_and_lazy)
 
 
 FULL_COMPLEX64 = Deviation(
@@ -181,9 +179,11 @@ def _by_memset(tensor: Tensor) -> bool:
     return tensor.is_dense and 0 < tensor.numel < 32768
 
 
-@ZERO_BY_SIZE.swaps(zero, lambda _, tensor: tensor.dtype not in FILLABLE and not _by_memset(tensor))
-def _no_kernel(machine: Machine, tensor: Tensor) -> Tensor:
-    raise Refusal(zero, Cause.UNSUPPORTED, "there is no fill kernel")
+ZERO_BY_SIZE.refuses(
+    zero,
+    Cause.UNSUPPORTED,
+    lambda _, tensor: tensor.dtype not in FILLABLE and (not _by_memset(tensor)),
+)
 
 
 QUANTIZED_ASSERT = Deviation(
@@ -196,9 +196,7 @@ QUANTIZED_ASSERT = Deviation(
 )
 
 
-@QUANTIZED_ASSERT.swaps(refuse_quantized, lambda *_: True)
-def _assertion(machine: Machine, dtype: DType) -> None:
-    raise Refusal(refuse_quantized, Cause.ASSERTION, "the quantizer is unknown")
+QUANTIZED_ASSERT.refuses(refuse_quantized, Cause.ASSERTION, lambda *_: True)
 
 
 BYTE_MASK = Deviation(
@@ -231,9 +229,13 @@ FLOAT8_FILL = Deviation(
 )
 
 
-@FLOAT8_FILL.swaps(assigned_element, lambda _, number, view, selectors: view.dtype in FLOAT8)
-@FLOAT8_FILL.swaps(fill_element, lambda _, number, tensor: tensor.dtype in FLOAT8)
-@FLOAT8_FILL.swaps(relaxed, lambda _, number, dtype: dtype in FLOAT8)
-@FLOAT8_FILL.swaps(zero, lambda _, tensor: tensor.dtype in FLOAT8 and not _by_memset(tensor))
-def _no_float8_path(machine: Machine, *arguments: Any) -> Any:
-    raise Refusal(fill_element, Cause.UNSUPPORTED, "the fill kernels lack float8")
+FLOAT8_FILL.refuses(
+    zero, Cause.UNSUPPORTED, lambda _, tensor: tensor.dtype in FLOAT8 and (not _by_memset(tensor))
+)
+FLOAT8_FILL.refuses(relaxed, Cause.UNSUPPORTED, lambda _, number, dtype: dtype in FLOAT8)
+FLOAT8_FILL.refuses(
+    fill_element, Cause.UNSUPPORTED, lambda _, number, tensor: tensor.dtype in FLOAT8
+)
+FLOAT8_FILL.refuses(
+    assigned_element, Cause.UNSUPPORTED, lambda _, number, view, selectors: view.dtype in FLOAT8
+)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from zerodim.conformance.known.registry import SHARED_AS_RUN, Deviation
-from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
 from zerodim.reference.operations.autograd import differentiate, gradient_of
 from zerodim.reference.operations.extraction import integer, single, truth
@@ -32,9 +32,7 @@ def _in_top_half(machine: Machine, tensor: Tensor) -> bool:
     )
 
 
-@LARGE_UINT64.swaps(truth, _in_top_half)
-def _overflows(machine: Machine, tensor: Tensor) -> bool:
-    raise Refusal(truth, Cause.OVERFLOW, "the element is read as an int64")
+LARGE_UINT64.refuses(truth, Cause.OVERFLOW, _in_top_half)
 
 
 INT_THROUGH_INT64 = Deviation(
@@ -74,9 +72,7 @@ def _filled_complex_with_real(machine: Machine, root: Tensor) -> bool:
     )
 
 
-@COMPLEX_FILL_GRADIENT.swaps(differentiate, _filled_complex_with_real)
-def _wrong_gradient_dtype(machine: Machine, root: Tensor) -> None:
-    raise Refusal(differentiate, Cause.DTYPE, "the gradient of a real value is complex")
+COMPLEX_FILL_GRADIENT.refuses(differentiate, Cause.DTYPE, _filled_complex_with_real)
 
 
 SHARED_GRADIENT = Deviation(
@@ -140,6 +136,4 @@ def _not_in_the_table(_: Machine, left: DType, right: DType) -> bool:
     return left is not right and any(missing)
 
 
-@PROMOTION_ASSERT.swaps(promote_types, _not_in_the_table)
-def _assertion(machine: Machine, left: DType, right: DType) -> DType:
-    raise Refusal(promote_types, Cause.ASSERTION, "the dtype has no row in the table")
+PROMOTION_ASSERT.refuses(promote_types, Cause.ASSERTION, _not_in_the_table)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.editions import OLDEST, Release, edition_of, spell
-from zerodim.reference.machine import Machine
+from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.rules import Evidence, Implemented, Rule
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor, Value
@@ -107,6 +107,13 @@ class Deviation:
             return function
 
         return declare
+
+    def refuses(self, rule: Implemented[..., Any], cause: Cause, when: Callable[..., Any]) -> None:
+        """Declares a twin that does nothing but raise."""
+
+        @self.swaps(rule, when)
+        def twin(*arguments: object) -> None:
+            raise Refusal(rule, cause, self.title)
 
     def affects(self, target: Target) -> bool:
         facts = target.facts

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from zerodim.reference.allowed import ANYTHING, Element, Loose
@@ -150,16 +149,12 @@ def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Any
     if type(value) is not Tensor:
         return [cast(machine, value, dtype)] * math.prod(shape)
     if not value.shape:
-        element = memory.item(machine, value)
-        return [element if value.dtype is dtype else cast(machine, element, dtype)] * math.prod(
-            shape
-        )
+        only = memory.item(machine, value)
+        return [only if value.dtype is dtype else cast(machine, only, dtype)] * math.prod(shape)
     elements = memory.read(machine, value.broadcast_to(shape))
-    return (
-        elements
-        if value.dtype is dtype
-        else machine.each(partial(cast, machine, dtype=dtype), elements)
-    )
+    if value.dtype is dtype:
+        return elements
+    return machine.each(lambda element: cast(machine, element, dtype), elements)
 
 
 @rule(

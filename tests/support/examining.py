@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from zerodim.conformance.executor.client import failures
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.judge.verdict import Judge
 from zerodim.conformance.run import findings
@@ -74,3 +75,7 @@ def in_every_way(op, tensor, *others):
         way.write(case, tensor, *others)
         if case.steps:
             yield Case(tuple(case.inputs), tuple(case.steps))
+
+
+def fails_afresh(examiner, script):
+    return next(failures(examiner.executor.server, [script]))

@@ -1,7 +1,7 @@
 """The compilers: known cases, variants, sampling, shared graphs and proof of compilation."""
 
 import pytest
-from examining import HERE, case_of, finding_of, server_in
+from examining import HERE, case_of, fails_afresh, finding_of, server_in
 
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.run import plan, variants
@@ -58,8 +58,8 @@ def test_the_generators_find_a_graph_reused_for_negative_zero(examiner_for):
         if any("stale-signed-zero" in fault.deviations for fault in verdict.faults)
     )
     script = finding_of(examiner, stale).repro_source
-    assert examiner.executor.fails_afresh(script)
-    assert not examiner.executor.fails_afresh(script.replace("= compiled(", "= program("))
+    assert fails_afresh(examiner, script)
+    assert not fails_afresh(examiner, script.replace("= compiled(", "= program("))
 
 
 @pytest.mark.parametrize(

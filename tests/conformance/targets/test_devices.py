@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from examining import case_of, finding_of, zerodim
+from examining import case_of, fails_afresh, finding_of, zerodim
 
 from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.executor.protocol import Died
@@ -61,8 +61,8 @@ def test_a_poisoned_context_costs_only_its_own_case(examiner_for):
 def test_the_repro_of_a_late_error_waits_for_the_device(examiner_for):
     examiner = examiner_for("mock_backends:poisonable")
     script = finding_of(examiner, case_of("x = torch.ones(5)\nx.zero_()")).repro_source
-    assert examiner.executor.fails_afresh(script)
-    assert not examiner.executor.fails_afresh(script.replace("1.0, 1.0, 1.0, 1.0, 1.0", "1.0"))
+    assert fails_afresh(examiner, script)
+    assert not fails_afresh(examiner, script.replace("1.0, 1.0, 1.0, 1.0, 1.0", "1.0"))
 
 
 def test_a_gpu_gets_one_bad_index_for_each_operation(examiner_for):

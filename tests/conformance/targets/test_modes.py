@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from examining import case_of, finding_of, judge_for
+from examining import case_of, fails_afresh, finding_of, judge_for
 
 from zerodim.conformance.run.checking import check_snippet
 from zerodim.conformance.run.options import Options
@@ -88,8 +88,8 @@ def test_a_repro_fails_on_its_target_and_passes_on_eager_cpu(
 ):
     examiner = examiner_for(target)
     script = finding_of(examiner, case_of(source)).repro_source
-    assert examiner.executor.fails_afresh(script)
-    assert not examiner.executor.fails_afresh(script.replace(faulty, sound))
+    assert fails_afresh(examiner, script)
+    assert not fails_afresh(examiner, script.replace(faulty, sound))
     assert examiner.on_eager_cpu(case_of(source)) == "right"
 
 

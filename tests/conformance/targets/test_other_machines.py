@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from examining import HERE, case_of, judge_for, zerodim
+from examining import HERE, case_of, fails_afresh, judge_for, zerodim
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Died, Snapshot
@@ -51,8 +51,8 @@ def test_on_macos_workers_start_without_a_fork(tmp_path):
     with closing(Server(str(python))) as server:
         examiner = Examiner(server, "cpu")
         assert examiner.verdict(case_of("x = torch.ones(2)\nx.fill_(3)")).outcome == "pass"
-        assert examiner.executor.fails_afresh("import os\nos.abort()")
-        assert not examiner.executor.fails_afresh("import torch")
+        assert fails_afresh(examiner, "import os\nos.abort()")
+        assert not fails_afresh(examiner, "import torch")
 
 
 @pytest.mark.parametrize(
