@@ -1,7 +1,5 @@
 """Elements for which more than one value is right."""
 
-from __future__ import annotations
-
 import cmath
 import math
 from collections.abc import Callable, Iterable
@@ -12,7 +10,7 @@ Element: TypeAlias = Any
 """A bool, int, float or complex, as a dtype says at run time, or a `Loose` set of them."""
 
 
-def identical(left: Any, right: Any) -> bool:
+def identical(left: Element, right: Element) -> bool:
     """Equality of bits, but for NaNs, which are one class."""
     if type(left) is complex or type(right) is complex:
         return identical(left.real, right.real) and identical(left.imag, right.imag)
@@ -21,13 +19,13 @@ def identical(left: Any, right: Any) -> bool:
     return bool(left) or math.copysign(1, left) == math.copysign(1, right)
 
 
-def admits(expected: Any, observed: Any) -> bool:
+def admits(expected: Element, observed: Element) -> bool:
     if isinstance(expected, Loose):
         return expected.admits(observed)
     return identical(expected, observed)
 
 
-def sample(expected: Any) -> Any:
+def sample(expected: Element) -> Element:
     return expected.sample if isinstance(expected, Loose) else expected
 
 
@@ -35,16 +33,16 @@ class Loose:
     """A set of allowed values."""
 
     @property
-    def sample(self) -> Any:
+    def sample(self) -> Element:
         """A value to show, and to stand in the storage until the real one has been seen."""
         return 0
 
-    def admits(self, observed: Any) -> bool:
+    def admits(self, observed: Element) -> bool:
         raise NotImplementedError
 
 
 class Anything(Loose):
-    def admits(self, observed: Any) -> bool:
+    def admits(self, observed: Element) -> bool:
         return True
 
     def __repr__(self) -> str:
@@ -59,17 +57,17 @@ class OneOf(Loose):
     options: tuple[Any, ...]
 
     @property
-    def sample(self) -> Any:
+    def sample(self) -> Element:
         return sample(self.options[0])
 
-    def admits(self, observed: Any) -> bool:
+    def admits(self, observed: Element) -> bool:
         return any(admits(option, observed) for option in self.options)
 
     def __repr__(self) -> str:
         return " or ".join(map(repr, self.options))
 
 
-def one_of(options: Iterable[Any]) -> Any:
+def one_of(options: Iterable[Element]) -> Element:
     """The one value, where the options agree."""
     first, *others = options
     if type(first) is float and first and all(first == other for other in others):
@@ -95,10 +93,10 @@ class Near(Loose):
     radius: float
 
     @property
-    def sample(self) -> Any:
+    def sample(self) -> Element:
         return self.centre
 
-    def admits(self, observed: Any) -> bool:
+    def admits(self, observed: Element) -> bool:
         if not cmath.isfinite(observed):
             return False
         gap = observed - self.centre
@@ -116,10 +114,10 @@ class AtLeast(Loose):
     storage: int
 
     @property
-    def sample(self) -> Any:
+    def sample(self) -> Element:
         return self.bound
 
-    def admits(self, observed: Any) -> bool:
+    def admits(self, observed: Element) -> bool:
         return bool(observed >= self.bound)
 
     def __repr__(self) -> str:
@@ -134,23 +132,23 @@ class Parts(Loose):
     imag: Any
 
     @property
-    def sample(self) -> Any:
+    def sample(self) -> Element:
         return complex(sample(self.real), sample(self.imag))
 
-    def admits(self, observed: Any) -> bool:
+    def admits(self, observed: Element) -> bool:
         return admits(self.real, observed.real) and admits(self.imag, observed.imag)
 
     def __repr__(self) -> str:
         return f"complex({self.real!r}, {self.imag!r})"
 
 
-def from_parts(real: Any, imag: Any) -> Any:
+def from_parts(real: Element, imag: Element) -> Element:
     if isinstance(real, Loose) or isinstance(imag, Loose):
         return Parts(real, imag)
     return complex(real, imag)
 
 
-def parts_of(element: Any) -> tuple[Any, Any]:
+def parts_of(element: Element) -> tuple[Element, Element]:
     if isinstance(element, Near):
         centre = element.centre
         return Near(centre.real, element.radius), Near(centre.imag, element.radius)
@@ -160,7 +158,7 @@ def parts_of(element: Any) -> tuple[Any, Any]:
     return (element, element) if element is ANYTHING else (element.real, element.imag)
 
 
-def transform(element: Any, change: Callable[[Any], Any]) -> Any:
+def transform(element: Element, change: Callable[[Element], Element]) -> Element:
     """Applies a change of sign to every allowed value."""
     if isinstance(element, OneOf):
         return one_of(transform(option, change) for option in element.options)

@@ -1,7 +1,5 @@
 """What PyTorch changed on purpose, release by release."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from enum import Enum

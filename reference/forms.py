@@ -1,7 +1,5 @@
 """The ways to write a call of an operation. They follow from its signature and the schemas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum

@@ -1,7 +1,5 @@
 """Evaluates a case's inputs and steps on a machine."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 from zerodim.reference import operations

@@ -1,7 +1,5 @@
 """The state in which the reference evaluates a case, and what it learns on the way."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any, TypeVar

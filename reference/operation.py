@@ -1,7 +1,5 @@
 """An operation is one function with a signature and a rule. This registers its forms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """PyTorch's operators, from a snapshot of its schemas. `make schemas` takes a new one."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from functools import cache

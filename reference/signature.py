@@ -1,7 +1,5 @@
 """The types in which an operation declares its arguments, and the signature read from them."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum

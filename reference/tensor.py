@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
-from zerodim.reference.allowed import Loose
+from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import Contents, window_of
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import layout
@@ -88,7 +88,7 @@ class Tensor(NamedTuple):
             return self
         return self.restride(shape, layout.broadcast_strides(self.shape, self.strides, shape))
 
-    def toggle(self, element: Any) -> Any:
+    def toggle(self, element: Element) -> Element:
         """From a stored value to the one that a conjugate or negative view shows, and back."""
         if self.conj:
             element = element.conjugate()

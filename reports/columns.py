@@ -1,7 +1,5 @@
 """A column is one target on one release: the unit that reports set side by side."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import NamedTuple
 

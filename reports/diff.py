@@ -1,7 +1,5 @@
 """What broke, what was fixed and what changed between two runs."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field

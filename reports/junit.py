@@ -1,7 +1,5 @@
 """JUnit XML: a suite for each target and release, and a test for each cell."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 

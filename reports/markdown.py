@@ -1,7 +1,5 @@
 """Markdown: the summary for a CI job's page, and the draft of an upstream report."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 

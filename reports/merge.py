@@ -1,7 +1,5 @@
 """Adds results together: the parts of one run, or whole runs and shards."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from copy import deepcopy

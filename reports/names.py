@@ -1,7 +1,5 @@
 """A name for each finding that is safe in a path and in a link."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections import Counter

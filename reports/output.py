@@ -4,8 +4,6 @@ A file at the top is zerodim's if it names zerodim as its generator. A repro or 
 zerodim's while it has the digest recorded in the manifest, so one that a person edits is theirs.
 """
 
-from __future__ import annotations
-
 import errno
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """The answers that every report opens with: did it pass, on what, and what was not run."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 

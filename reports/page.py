@@ -1,7 +1,5 @@
 """`index.html`: one file, with its style, script and data inside."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 from collections import Counter

@@ -1,7 +1,5 @@
 """The results as the page's script reads them. Cells are many, so they go by index."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import is_dataclass, replace

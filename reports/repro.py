@@ -1,7 +1,5 @@
 """Standalone scripts that fail while a defect is there, and pass once it is gone."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The content of `results.json`. Every report is rendered from this and nothing else."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import Enum
 

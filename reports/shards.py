@@ -1,7 +1,5 @@
 """Decides whether runs may be merged, and describes the run that they make together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice

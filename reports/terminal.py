@@ -1,7 +1,5 @@
 """The few lines that end a run."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from zerodim.reports.clusters import Problem

@@ -1,7 +1,5 @@
 """Small pieces of wording, and the guards that keep other people's text inert."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,12 +1,11 @@
 """The axes that many operations share: values, destinations and dtypes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from hypothesis import strategies as st
 
-from zerodim.reference.case import NumpyScalar, Ref, Symbol, TensorInput
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import Argument, NumpyScalar, Ref, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BCOMPLEX32,
     BFLOAT16,
@@ -17,6 +16,7 @@ from zerodim.reference.numeric.dtypes import (
     WIDE_UNSIGNED,
     DType,
 )
+from zerodim.reference.signature import Number
 from zerodim.strategies import boundaries, draws, tensors
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice
 from zerodim.strategies.tensors import Layout, guarded, listed, tensor_of, zero_dim
@@ -34,7 +34,7 @@ def carriers(context: Context) -> list[DType]:
     ]
 
 
-def _telling(source: DType, wanted: DType, count: int) -> list[Any]:
+def _telling(source: DType, wanted: DType, count: int) -> list[Element]:
     """A few elements of `source` that try a conversion to `wanted`, others for each pair."""
     held = (boundaries.held_by(source, number) for number in boundaries.own_boundaries(wanted))
     pools = ([element for element in held if element is not None], boundaries.elements(source))
@@ -105,7 +105,7 @@ def _values(context: Context) -> Points:
 
 
 def value_draws(context: Context) -> st.SearchStrategy[Any]:
-    def carry(number: Any, source: DType | None, as_numpy: bool) -> Any:
+    def carry(number: Number, source: DType | None, as_numpy: bool) -> Argument:
         element = None if source is None else boundaries.held_by(source, number)
         if source is None or element is None:
             return number
@@ -143,7 +143,7 @@ def symbol(dtype: DType) -> Symbol:
     return Symbol(dtype.name)
 
 
-def value_for(case: Builder, value: Any, tensor: Ref | None = None) -> Any:
+def value_for(case: Builder, value: Argument, tensor: Ref | None = None) -> Argument:
     """The argument that carries `value`. It may add a step, so it comes after all other inputs."""
     if value is not OWN_ELEMENT:
         return case.given(value)

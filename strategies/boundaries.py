@@ -1,16 +1,16 @@
 """Constructed boundaries: the numbers at which a conversion changes its answer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, TypeVar
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.signature import Number
 
 Item = TypeVar("Item")
 
@@ -34,13 +34,13 @@ def distinct(items: Iterable[Item]) -> tuple[Item, ...]:
 
 
 @cache
-def boundaries(dtype: DType) -> tuple[Any, ...]:
+def boundaries(dtype: DType) -> tuple[Element, ...]:
     """Python numbers to convert to `dtype`, the plainest first."""
     return distinct((*_ORDINARY, *_NON_FINITE, *own_boundaries(dtype), *_WIDE, *_COMPLEX))
 
 
 @cache
-def own_boundaries(dtype: DType) -> tuple[Any, ...]:
+def own_boundaries(dtype: DType) -> tuple[Number, ...]:
     if dtype.is_bool:
         return (2, 256, 2**32, 1e-46)
     if not dtype.is_inexact:
@@ -56,7 +56,7 @@ def own_boundaries(dtype: DType) -> tuple[Any, ...]:
     )
 
 
-def _around_integers(dtype: DType) -> tuple[Any, ...]:
+def _around_integers(dtype: DType) -> tuple[Number, ...]:
     edges = (dtype.highest, dtype.lowest, -dtype.highest)
     integers = [edge + step for edge in edges for step in (0, 1, -1)]
     floats = [float(edge) + step for edge in edges[:2] for step in (0, 0.5, -0.5, 1, -1)]
@@ -67,7 +67,7 @@ def _around_integers(dtype: DType) -> tuple[Any, ...]:
     )
 
 
-def _around_format(form: FloatFormat) -> tuple[Any, ...]:
+def _around_format(form: FloatFormat) -> tuple[Number, ...]:
     normal = math.ldexp(1, form.min_exponent)
     exact = [form.largest, form.smallest, normal, 1 + form.epsilon, 2 - form.epsilon]
     exact += [math.nextafter(form.largest, INF), math.nextafter(form.smallest, 0)]
@@ -91,7 +91,7 @@ def around(tie: float) -> tuple[float, ...]:
     return (tie, math.nextafter(tie, INF), math.nextafter(tie, -INF), tie + step, tie - step)
 
 
-def held_by(dtype: DType, number: Any) -> Any:
+def held_by(dtype: DType, number: Element) -> Element:
     """The nearest element that `dtype` has, or None where it has nothing like the number."""
     if isinstance(number, complex) and not dtype.is_complex:
         return None
@@ -105,7 +105,7 @@ def held_by(dtype: DType, number: Any) -> Any:
     return bool(number) if dtype.is_bool else int(number)
 
 
-def _component(number: Any, form: FloatFormat) -> float | None:
+def _component(number: Element, form: FloatFormat) -> float | None:
     rounded = round_to(number, form)
     if math.isinf(rounded) and not (form.has_infinity and abs(number) == INF):
         return None
@@ -116,7 +116,7 @@ def _component(number: Any, form: FloatFormat) -> float | None:
 
 
 @cache
-def elements(dtype: DType) -> tuple[Any, ...]:
+def elements(dtype: DType) -> tuple[Number, ...]:
     """Boundary values that `dtype` holds, the plainest first."""
     held = (held_by(dtype, number) for number in boundaries(dtype))
     return distinct(element for element in held if element is not None)

@@ -1,7 +1,5 @@
 """Hypothesis strategies for the parts of a case. Each shrinks towards the plainest value."""
 
-from __future__ import annotations
-
 import math
 from functools import cache
 from typing import Any
@@ -13,6 +11,7 @@ from zerodim.reference.numeric.encoding import decode
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics import layout
+from zerodim.reference.signature import Number
 from zerodim.strategies.boundaries import around, boundaries, held_by
 from zerodim.strategies.tensors import Layout, takes_neg
 
@@ -21,7 +20,7 @@ from zerodim.strategies.tensors import Layout, takes_neg
 def _near_ties(form: FloatFormat) -> st.SearchStrategy[Any]:
     """Left to itself, Hypothesis would hardly ever hit a midpoint."""
 
-    def near_tie(code: int, which: int, sign: int) -> Any:
+    def near_tie(code: int, which: int, sign: int) -> Number:
         below = form.magnitude(code)
         tie = below + last_place(below, form) / 2
         if not math.isfinite(tie):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from zerodim.reference.case import Case, Ref, Step, TensorInput
+from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput
 from zerodim.reference.numeric.dtypes import DTYPES, NUMERIC, STANDARD, DType
 from zerodim.reference.operation import placed
 
@@ -51,7 +51,7 @@ class Axis:
         self.draws = draws and lru_cache(maxsize=256)(draws)
 
 
-def choice(*options: Any, core: int = 1) -> Axis:
+def choice(*options: Argument, core: int = 1) -> Axis:
     return Axis(lambda context: Points(options, core))
 
 
@@ -67,7 +67,7 @@ class Builder:
         self.steps: list[Step] = []
         self.default_dtype = "float32"
 
-    def given(self, value: Any) -> Any:
+    def given(self, value: Argument) -> Argument:
         """Makes a tensor an input. Anything else stays a literal."""
         if type(value) is not TensorInput:
             return value
@@ -75,7 +75,7 @@ class Builder:
         self.inputs.append(value)
         return Ref(len(self.inputs) - 1)
 
-    def call(self, call: str, *args: Any, **kwargs: Any) -> Ref:
+    def call(self, call: str, *args: Argument, **kwargs: Any) -> Ref:
         self.steps.append(placed(Step(call, args, tuple(kwargs.items()))))
         return Ref(len(self.inputs) + len(self.steps) - 1)
 
@@ -91,7 +91,7 @@ class Feed:
     whole: str
     """What has been tried in full, once every point of the product has been."""
 
-    def case(self, context: Context, point: Sequence[Any]) -> Case | None:
+    def case(self, context: Context, point: Sequence[Argument]) -> Case | None:
         """None if the point's values do not go together."""
         builder = Builder(context)
         self.build(builder, *point)

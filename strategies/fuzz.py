@@ -1,7 +1,5 @@
 """Hypothesis draws, each fanned out over the entry points and layouts that suit it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from random import Random
@@ -13,7 +11,7 @@ from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
 
-from zerodim.reference.case import Case
+from zerodim.reference.case import Argument, Case
 from zerodim.strategies.feed import Context, Feed, feeds_of
 
 FAN_OUT = 24
@@ -70,7 +68,7 @@ def _fan_out(drawn: dict[int, Any], constructed: list[Any], random: Random) -> I
             ]
 
 
-def examples_of(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Any]:
+def examples_of(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Argument]:
     drawn: list[Any] = []
 
     # Every setting is explicit: with CI set, Hypothesis's defaults would ignore the seed.
@@ -86,7 +84,7 @@ def examples_of(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list
         backend="hypothesis",
     )
     @hypothesis.given(strategy)
-    def collect(value: Any) -> None:
+    def collect(value: Argument) -> None:
         drawn.append(value)
 
     with _without_local_constants():

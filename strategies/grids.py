@@ -1,14 +1,12 @@
 """Grids: many values, each put into the same few calls. A fast path runs and clears them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count, islice
 from random import Random
 from typing import Any, NamedTuple
 
-from zerodim.reference.case import Case, Ref, TensorInput, rewrite
+from zerodim.reference.case import Argument, Case, Ref, TensorInput, rewrite
 from zerodim.reference.numeric.dtypes import FLOAT32
 from zerodim.strategies.axes import VALUES
 from zerodim.strategies.feed import Context, Feed, feeds_of
@@ -30,16 +28,16 @@ class Row(NamedTuple):
     met: frozenset[int] = frozenset()
     """The places of the values that the matrix has put here already."""
 
-    def holding(self, value: Any) -> Case:
+    def holding(self, value: Argument) -> Case:
         inputs = self.case.inputs
         return self.case._replace(inputs=(*inputs[: self.hole], value, *inputs[self.hole + 1 :]))
 
-    def spelled(self, value: Any) -> Case:
+    def spelled(self, value: Argument) -> Case:
         """As its feed would write it, with a number as a literal."""
         if type(value) is TensorInput:
             return self.holding(value)
 
-        def inlined(leaf: Any) -> Any:
+        def inlined(leaf: Argument) -> Argument:
             if type(leaf) is not Ref or leaf.number < self.hole:
                 return leaf
             return value if leaf.number == self.hole else Ref(leaf.number - 1)
@@ -82,7 +80,7 @@ def _feeds(op: str, context: Context, budget: int) -> Iterator[tuple[int, Feed, 
             yield number, feed, wanted
 
 
-def _grid(values: Sequence[Any], rows: Iterable[Row | None], wanted: int) -> Grid:
+def _grid(values: Sequence[Argument], rows: Iterable[Row | None], wanted: int) -> Grid:
     def distinct() -> Iterator[Row]:
         met = set()
         for row in filter(None, islice(rows, _TRIES_FOR_A_ROW * wanted)):
@@ -131,7 +129,7 @@ def _drawn(axis: Any, context: Context, how_many: int, seed: int | str) -> list[
     return list({repr(each): each for each in drawn}.values())
 
 
-def _row(feed: Feed, context: Context, point: Sequence[Any]) -> Row | None:
+def _row(feed: Feed, context: Context, point: Sequence[Argument]) -> Row | None:
     case = feed.case(context, point)
     if case is None or len(case.steps) > 1:
         return None

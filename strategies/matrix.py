@@ -1,7 +1,5 @@
 """The fixed matrix: constructed cases, the same on every run."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice

@@ -1,33 +1,19 @@
 """The axes of arithmetic: a tensor, and a scalar beside it."""
 
-from __future__ import annotations
-
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 from hypothesis import strategies as st
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.case import NumpyScalar, TensorInput
-from zerodim.reference.numeric.dtypes import (
-    COMPLEX128,
-    FLOAT32,
-    FLOAT64,
-    INT64,
-    STANDARD,
-    DType,
-)
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, STANDARD, DType
+from zerodim.reference.signature import Number
 from zerodim.strategies import axes, draws
 from zerodim.strategies.boundaries import INF, NAN, distinct, elements, held_by, own_boundaries
 from zerodim.strategies.feed import Axis, Context, Points
-from zerodim.strategies.tensors import (
-    GRAIN,
-    Layout,
-    dense,
-    guarded,
-    listed,
-    tensor_of,
-    zero_dim,
-)
+from zerodim.strategies.tensors import GRAIN, Layout, dense, guarded, listed, tensor_of, zero_dim
 
 _SCALARS = (
     *(3, 2.5, 2, -1, 0, 1, True, False, -3, 7, 0.0, -0.0, 0.5, -0.5, 0.1, -2.0, 1e-5, 1e-10, 1e5),
@@ -38,7 +24,7 @@ _LONG = 67
 """Two vectors of the widest kind, and a ragged tail."""
 
 
-def _exact(dtype: DType, numbers: Any) -> list[Any]:
+def _exact(dtype: DType, numbers: Iterable[Number]) -> list[Number]:
     held = (held_by(dtype, number) for number in numbers)
     return list(distinct(element for element in held if element is not None))
 
@@ -113,7 +99,7 @@ def _tensors(context: Context) -> Points:
 
 
 def _tensor_draws(context: Context) -> st.SearchStrategy[TensorInput]:
-    def tensor(stored: list[Any], view: Layout) -> TensorInput:
+    def tensor(stored: list[Element], view: Layout) -> TensorInput:
         return tensor_of(context.dtype, view, stored)
 
     views = st.sampled_from((dense(), dense(1), dense(19), dense(_LONG), guarded(35)))

@@ -1,7 +1,5 @@
 """Hypothesis strategies for users' own tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

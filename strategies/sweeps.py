@@ -1,7 +1,5 @@
 """The inputs that are few enough to try in full: narrow dtypes' bit patterns, and midpoints."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache

@@ -1,11 +1,10 @@
 """The shapes, strides and offsets at which kernels change their path."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.case import TensorInput
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.semantics import buffers, layout
@@ -85,7 +84,7 @@ def small_layouts(dtype: DType) -> tuple[Layout, ...]:
     return (*SMALL, *conjugates, *negatives, *both)
 
 
-def tensor_of(dtype: DType, view: Layout, stored: Sequence[Any], **options: Any) -> TensorInput:
+def tensor_of(dtype: DType, view: Layout, stored: Sequence[Element], **options: Any) -> TensorInput:
     """A tensor whose storage repeats the elements of `stored`."""
     units = [dtype.pack(element) for element in stored]
     count = view.storage_length
@@ -107,7 +106,7 @@ def tensor_of(dtype: DType, view: Layout, stored: Sequence[Any], **options: Any)
     )
 
 
-def background(dtype: DType) -> list[Any]:
+def background(dtype: DType) -> list[Element]:
     """What a destination holds at first: not zero, not one and not all alike."""
     if dtype.is_bool:
         return [False, True, True, False, False]
@@ -122,9 +121,9 @@ def destination(dtype: DType, view: Layout) -> TensorInput:
     return tensor_of(dtype, view, background(dtype))
 
 
-def listed(dtype: DType, shape: Shape, values: Sequence[Any], **options: Any) -> TensorInput:
+def listed(dtype: DType, shape: Shape, values: Sequence[Element], **options: Any) -> TensorInput:
     return tensor_of(dtype, dense(*shape), values or [0], **options)
 
 
-def zero_dim(dtype: DType, element: Any, **options: Any) -> TensorInput:
+def zero_dim(dtype: DType, element: Element, **options: Any) -> TensorInput:
     return TensorInput(dtype.name, dtype.pack(element), **options)

@@ -1,7 +1,5 @@
 """The axis of the ways in which a call is written."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput

@@ -1,7 +1,5 @@
 """Judge a few lines of PyTorch."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

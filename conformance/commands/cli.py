@@ -1,7 +1,5 @@
 """The `zerodim` command."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import io

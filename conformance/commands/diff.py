@@ -1,7 +1,5 @@
 """List what broke, what was fixed and what changed between two runs."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

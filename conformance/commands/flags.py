@@ -1,7 +1,5 @@
 """The flags of a run, declared once for `zerodim run` and for pytest's `--zerodim-…`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 TARGET_FLAGS: dict[str, dict[str, Any]] = {

@@ -1,7 +1,5 @@
 """Judge a recording with today's reference. It needs neither torch nor the device."""
 
-from __future__ import annotations
-
 import argparse
 import time
 from dataclasses import replace

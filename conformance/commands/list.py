@@ -1,7 +1,5 @@
 """List what zerodim knows. It needs no torch."""
 
-from __future__ import annotations
-
 import argparse
 import shutil
 import textwrap

@@ -1,7 +1,5 @@
 """Writes the pages of the manual that come from the rules and the deviations. See `make docs`."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The pytest plug-in. It adds options, and does nothing else until zerodim's suite is collected."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Render stored results again, merge shards, or set targets and releases side by side."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Run the suite and write a report."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import os
@@ -41,10 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, settings in RUN_FLAGS.items():
         parser.add_argument(f"--{name}", dest=name, **settings)
     parser.add_argument(
-        "-n",
-        dest="workers",
-        metavar="N|auto",
-        help="worker processes (default: auto)",
+        "-n", dest="workers", metavar="N|auto", help="worker processes (default: auto)"
     )
     parser.add_argument(
         "--tx",

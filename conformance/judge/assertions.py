@@ -1,7 +1,5 @@
 """Turns a fault into the check that its repro makes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

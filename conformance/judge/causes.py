@@ -1,7 +1,5 @@
 """Guesses why a call raised. Wording that is not recognised is never held against a target."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """Holds one snapshot against one evaluation of the reference."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,18 +1,17 @@
 """Compares bytes, element by element where they differ."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from zerodim.conformance.judge.mismatch import Mismatch, WrongElements
-from zerodim.reference.allowed import admits, sample
+from zerodim.reference.allowed import Element, admits, sample
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics import buffers, memory
+from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
 
@@ -40,7 +39,7 @@ def compare_elements(
     return Mismatch(_kind(machine, wrong), variable, elements=wrong)
 
 
-def element_at(view: Tensor, data: Contents, position: int) -> Any:
+def element_at(view: Tensor, data: Contents, position: int) -> Element:
     unit = buffers.gather(data, view.dtype.size, (position,))
     assert isinstance(unit, bytes)
     return view.toggle(view.dtype.unpack(unit))
@@ -104,7 +103,7 @@ def _kind(machine: Machine, wrong: WrongElements) -> Symptom:
     return Symptom.WRONG_VALUE
 
 
-def _adjacent(right: Any, seen: Any, dtype: DType) -> bool:
+def _adjacent(right: Number, seen: Number, dtype: DType) -> bool:
     return all(
         admits(one, other)
         or 0 < abs(one - other) <= last_place(min(abs(one), dtype.form.largest), dtype.form)

@@ -1,9 +1,6 @@
 """Sets expected against observed for one fault: as text, as bits and as a picture of storage."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
 from zerodim.conformance.judge.elements import element_at, written_test
 from zerodim.conformance.judge.explanation import expectation, observed_text
@@ -13,6 +10,7 @@ from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import buffers, layout, memory
+from zerodim.reference.signature import Number
 from zerodim.reference.source.description import describe
 from zerodim.reports.results import Element, Slot, Symptom
 
@@ -74,7 +72,7 @@ def _place(case: Case, fault: Fault, names: Sequence[str], position: int) -> str
     return f"{name}{list(layout.unravel(position, shape))}" if shape else name
 
 
-def _bits(dtype: DType, element: Any) -> list[str]:
+def _bits(dtype: DType, element: Number) -> list[str]:
     data = dtype.pack(element)
     size = dtype.size // 2 if dtype.is_complex else dtype.size
     return [data[start : start + size][::-1].hex() for start in range(0, len(data), size)]

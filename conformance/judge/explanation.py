@@ -1,7 +1,5 @@
 """What the reference expects at each step and why, and what a target did, in words."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The machines on which the judge evaluates the reference. Tests hold them to the plain one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from zerodim.conformance.known.registry import Twin

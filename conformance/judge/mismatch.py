@@ -1,7 +1,5 @@
 """One way in which an observation differs from the reference."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from zerodim.reference.case import Contents

@@ -1,7 +1,5 @@
 """Lets the reference go on from what was observed, wherever the rules left a choice."""
 
-from __future__ import annotations
-
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
 from zerodim.conformance.judge.comparison import Seen
 from zerodim.conformance.judge.elements import whole_storage

@@ -1,7 +1,5 @@
 """What a target can be held to: its declarations, and whether it has values at all."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 

@@ -5,19 +5,17 @@ only on the rules that it consults. So the plain reference is asked once for eac
 each value among the rows that consult the same rules.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.reference import interpreter
-from zerodim.reference.case import NumpyScalar, TensorInput
+from zerodim.reference.case import Argument, NumpyScalar, TensorInput
 from zerodim.reference.editions import Edition
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, DType
 from zerodim.reference.semantics import memory
-from zerodim.reference.signature import NUMBERS
+from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.grids import Row
@@ -46,7 +44,7 @@ class Stencil(NamedTuple):
         return element if element.join(self.pieces) == image else None
 
 
-def plain_value(dtype: DType) -> Any:
+def plain_value(dtype: DType) -> Number:
     return True if dtype.is_bool else 1
 
 
@@ -74,7 +72,7 @@ def stencil_of(row: Row, dtype: DType, edition: Edition) -> Stencil | None:
     return Stencil(row, dtype.size, pieces, untouched, result, kinship)
 
 
-def forecast(stencil: Stencil, value: Any, edition: Edition) -> Forecast:
+def forecast(stencil: Stencil, value: Argument, edition: Edition) -> Forecast:
     is_scalar = type(value) in (*NUMBERS, NumpyScalar) or getattr(value, "shape", None) == ()
     machine = _outcome(stencil.row, value, edition) if is_scalar else None
     if machine is None:
@@ -87,7 +85,7 @@ def forecast(stencil: Stencil, value: Any, edition: Edition) -> Forecast:
     return stencil.element_in(image) if _result(machine, stencil.row) == stencil.result else None
 
 
-def _outcome(row: Row, value: Any, edition: Edition) -> Machine | None:
+def _outcome(row: Row, value: Argument, edition: Edition) -> Machine | None:
     """None if anything is unspecified, or an input is resized."""
     case = row.holding(value)
     machine = interpreter.start(Quick, case, edition)

@@ -1,7 +1,5 @@
 """Judges a whole case: right, explained by known deviations, or wrong in a new way."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

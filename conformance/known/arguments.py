@@ -1,9 +1,6 @@
 """Defects in how the Python bindings read a scalar."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 from zerodim.conformance.executor.protocol import SeenObject
 from zerodim.conformance.known.registry import (
@@ -13,7 +10,7 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import Loose
+from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.forms import Apply, augmented_form, operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -26,6 +23,7 @@ from zerodim.reference.operations.padding import pad_value
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.gradients import requires_grad
 from zerodim.reference.semantics.scalars import as_scalar, numpy_number
+from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 PAD_THROUGH_DOUBLE = Deviation(
@@ -38,12 +36,12 @@ PAD_THROUGH_DOUBLE = Deviation(
 )
 
 
-def _is_numpy_complex(value: Any) -> bool:
+def _is_numpy_complex(value: Scalar | None) -> bool:
     return type(value) is NumpyScalar and type(value.value) is complex
 
 
 @PAD_THROUGH_DOUBLE.swaps(pad_value, lambda _, value, tensor: not _is_numpy_complex(value))
-def _pad_with_double(machine: Machine, value: Any, tensor: Tensor) -> Any:
+def _pad_with_double(machine: Machine, value: Value, tensor: Tensor) -> Element:
     wide = type(value) is int and math.isfinite(round_to(value, DOUBLE))
     number = value if wide else pad_value.right(machine, value, tensor)
     return float(number.real) if number.imag == 0 else number
@@ -62,14 +60,14 @@ NUMPY_COMPLEX = Deviation(
 
 @NUMPY_COMPLEX.swaps(numpy_number, lambda _, scalar: scalar.type == "complex64")
 @NUMPY_COMPLEX.swaps(pad_value, lambda _, value, tensor: _is_numpy_complex(value))
-def _real_part(machine: Machine, scalar: NumpyScalar, *rest: Any) -> float:
+def _real_part(machine: Machine, scalar: NumpyScalar, *rest: object) -> float:
     return scalar.value.real
 
 
 @NUMPY_COMPLEX.swaps(
     element_of, lambda _, value, dtype: dtype.is_float and _is_numpy_complex(value)
 )
-def _element_of_real_part(machine: Machine, value: NumpyScalar, dtype: DType) -> Any:
+def _element_of_real_part(machine: Machine, value: NumpyScalar, dtype: DType) -> Element:
     return element_of(machine, value.value.real, dtype)
 
 
@@ -83,7 +81,7 @@ NUMPY_TOP_HALF = Deviation(
 )
 
 
-def _in_top_half(value: Any) -> bool:
+def _in_top_half(value: Scalar) -> bool:
     return (
         type(value) is NumpyScalar and value.type == "uint64" and value.value.real > INT64.highest
     )
@@ -93,7 +91,7 @@ def _in_top_half(value: Any) -> bool:
 @NUMPY_TOP_HALF.swaps(
     element_of, lambda _, value, dtype: not dtype.is_inexact and _in_top_half(value)
 )
-def _no_integer(machine: Machine, *arguments: Any) -> Any:
+def _no_integer(machine: Machine, *arguments: object) -> Element:
     machine.reject(numpy_number, Cause.OVERFLOW, "the scalar is read as an int64")
     raise Refusal(numpy_number, Cause.ARGUMENT, "and then as a Python integer, which it is not")
 
@@ -113,10 +111,10 @@ NUMPY_ANSWERS = Deviation(
 
 class _NumpyObject(Loose):
     @property
-    def sample(self) -> Any:
+    def sample(self) -> Value:
         return SeenObject("ndarray", "")
 
-    def admits(self, observed: Any) -> bool:
+    def admits(self, observed: Value) -> bool:
         return observed.type == "ndarray" or observed.type in DTYPES
 
 
@@ -126,7 +124,9 @@ def _declined(_: Machine, symbol: str, apply: Apply, *operands: Value) -> bool:
 
 @NUMPY_ANSWERS.swaps(operator_form, _declined)
 @NUMPY_ANSWERS.swaps(augmented_form, _declined)
-def _by_numpy(machine: Machine, symbol: str, apply: Any, left: Tensor, right: Any) -> Any:
+def _by_numpy(
+    machine: Machine, symbol: str, apply: Value, left: Tensor, right: NumpyScalar
+) -> Element:
     if symbol in ("==", "!="):
         return symbol == "!="
     if left.conj or left.neg or requires_grad(machine, left):
@@ -155,18 +155,18 @@ ASSIGN_UINT64 = Deviation(
 )
 
 
-def _no_natural_number(_: Machine, value: Any, dtype: DType) -> bool:
+def _no_natural_number(_: Machine, value: Scalar, dtype: DType) -> bool:
     refused = type(value) in (float, NumpyScalar) or (type(value) is int and value < 0)
     return dtype is UINT64 and refused
 
 
-def _no_natural_integer(machine: Machine, value: Any, dtype: DType) -> bool:
+def _no_natural_integer(machine: Machine, value: Scalar, dtype: DType) -> bool:
     return type(getattr(value, "value", value)) is int and _no_natural_number(machine, value, dtype)
 
 
 @ASSIGN_UINT64.swaps(assigned_number, _no_natural_integer)
 @TENSOR_UINT64.swaps(element_of, _no_natural_number)
-def _refuse_for_uint64(machine: Machine, value: Any, dtype: DType) -> Any:
+def _refuse_for_uint64(machine: Machine, value: Scalar, dtype: DType) -> Element:
     cause = Cause.OVERFLOW if type(value) is int else Cause.ARGUMENT
     raise Refusal(element_of, cause, "the value is read as an unsigned Python integer")
 
@@ -185,7 +185,7 @@ BOXED_TOP_HALF = Deviation(
 _BOXED = ("remainder", "bitwise_", "full")
 
 
-def _boxed_top_half(machine: Machine, value: Any) -> bool:
+def _boxed_top_half(machine: Machine, value: Value) -> bool:
     lazy = any(type(each) is Tensor and (each.conj or each.neg) for each in machine.variables)
     if not (lazy or machine.operation.startswith(_BOXED)):
         return False
@@ -207,7 +207,7 @@ LISTED_TENSOR = Deviation(
 )
 
 
-def _has_no_index(_: Machine, value: Any, dtype: DType) -> bool:
+def _has_no_index(_: Machine, value: Value, dtype: DType) -> bool:
     is_listed = type(value) is Tensor and not dtype.is_inexact
     return is_listed and (value.dtype.is_inexact or dtype is UINT64)
 

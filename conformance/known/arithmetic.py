@@ -1,12 +1,9 @@
 """Defects in arithmetic with a scalar."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 from zerodim.conformance.known.registry import CPU_ONLY, SHARED_AS_READ, X86, Deviation, upstream
-from zerodim.reference.allowed import ANYTHING, admits, from_parts, one_of, parts_of
+from zerodim.reference.allowed import ANYTHING, Element, admits, from_parts, one_of, parts_of
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, plain, read_as
 from zerodim.reference.forms import operator_form
@@ -18,9 +15,10 @@ from zerodim.reference.operations.activations import mean_slope
 from zerodim.reference.operations.arithmetic import MUL
 from zerodim.reference.operations.choosing import clamped
 from zerodim.reference.operations.logic import compare
+from zerodim.reference.rules import Implemented
 from zerodim.reference.semantics import memory
-from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Number, Output
+from zerodim.reference.tensor import Tensor, Value
 
 TRAPPING_DIVISION = Deviation(
     "trunc-division-kills-process",
@@ -43,7 +41,7 @@ TRAPPING_REMAINDER = Deviation(
 )
 
 
-def _traps(_: Machine, left: Any, right: Any, dtype: DType) -> bool:
+def _traps(_: Machine, left: Number, right: Number, dtype: DType) -> bool:
     # Narrower integers are widened before they are divided.
     return dtype in (INT32, INT64) and left == dtype.lowest and right == -1
 
@@ -66,15 +64,15 @@ VECTOR_FMOD = Deviation(
 )
 
 
-def _huge_quotient(_: Machine, left: Any, right: Any, dtype: DType) -> bool:
+def _huge_quotient(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
     if not (dtype.is_float and right and math.isfinite(left)):
         return False
     return bool(abs(left) >= abs(right) * (1e300 if dtype.form is DOUBLE else 1e38))
 
 
-def _or_nan(rule: Any) -> None:
+def _or_nan(rule: Implemented[..., Element]) -> None:
     @VECTOR_FMOD.swaps(rule, _huge_quotient)
-    def twin(machine: Machine, *arguments: Any) -> Any:
+    def twin(machine: Machine, *arguments: object) -> Element:
         return one_of([rule.right(machine, *arguments), math.nan])
 
 
@@ -114,7 +112,7 @@ REFLECTED_DIVISION = Deviation(
     ),
 )
 def _times_reciprocal(
-    machine: Machine, symbol: str, apply: Any, left: Any, right: Tensor
+    machine: Machine, symbol: str, apply: Value, left: Number, right: Tensor
 ) -> Tensor:
     return plain(MUL)(machine, apply(machine, 1, right, out=Output()), left, out=Output())
 
@@ -134,8 +132,8 @@ COMPLEX_ADD = Deviation(
     basic.add, lambda _, left, right, dtype, alpha=1: dtype.is_complex and alpha in (1, -1)
 )
 def _add_product(
-    machine: Machine, left: complex, right: complex, dtype: DType, alpha: Any = 1
-) -> Any:
+    machine: Machine, left: complex, right: complex, dtype: DType, alpha: Number = 1
+) -> Element:
     options = []
     for zero in (0.0, -0.0):
         real = alpha.real * right.real - zero * right.imag
@@ -162,12 +160,12 @@ COMPLEX_NEG = Deviation(
 )
 
 
-def _from_zero(element: Any) -> complex:
+def _from_zero(element: Number) -> complex:
     return complex(0 - element.real, 0 - element.imag)
 
 
 @COMPLEX_NEG.swaps(basic.negate, lambda _, element, dtype: dtype.is_complex)
-def _subtract_from_zero(machine: Machine, element: complex, dtype: DType) -> Any:
+def _subtract_from_zero(machine: Machine, element: complex, dtype: DType) -> Element:
     return one_of([-element, _from_zero(element)])
 
 
@@ -175,7 +173,7 @@ def _subtract_from_zero(machine: Machine, element: complex, dtype: DType) -> Any
     memory.into_view,
     lambda _, element, tensor: tensor.neg and tensor.dtype.is_complex and element is not ANYTHING,
 )
-def _store_from_zero(machine: Machine, element: Any, tensor: Tensor) -> Any:
+def _store_from_zero(machine: Machine, element: Number, tensor: Tensor) -> Element:
     stored = memory.into_view.right(machine, element, tensor)
     real, imag = parts_of(stored)
     # A conjugate is taken before the subtraction or after it, so its zero has either sign.
@@ -189,7 +187,7 @@ def _store_from_zero(machine: Machine, element: Any, tensor: Tensor) -> Any:
 @COMPLEX_NEG.swaps(
     memory.out_of_view, lambda _, element, tensor: tensor.neg and tensor.dtype.is_complex
 )
-def _show_from_zero(machine: Machine, element: complex, tensor: Tensor) -> Any:
+def _show_from_zero(machine: Machine, element: complex, tensor: Tensor) -> Element:
     wrong = _from_zero(element).conjugate() if tensor.conj else _from_zero(element)
     return wrong if tensor.numel == 1 else one_of([tensor.toggle(element), wrong])
 
@@ -208,7 +206,7 @@ CLAMP_NAN = Deviation(
 @CLAMP_NAN.swaps(
     clamped, lambda _, element, low, high: None in (low, high) and (low != low or high != high)
 )
-def _unclamped(machine: Machine, element: Any, low: Any, high: Any) -> Any:
+def _unclamped(machine: Machine, element: Number, low: Number, high: Element) -> Element:
     return one_of([math.nan, element])
 
 
@@ -241,5 +239,7 @@ E8M0_FALSE = Deviation(
 
 
 @E8M0_FALSE.swaps(compare, lambda _, left, right, dtype, name: dtype is E8M0FNU)
-def _through_e8m0(machine: Machine, left: Any, right: Any, dtype: DType, name: str) -> Any:
+def _through_e8m0(
+    machine: Machine, left: Number, right: Number, dtype: DType, name: str
+) -> Element:
     return compare.right(machine, left, right, dtype, name) or one_of([False, dtype.form.smallest])

@@ -1,12 +1,8 @@
 """Defects of torch.compile."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from zerodim.conformance.known.registry import Deviation, upstream
 from zerodim.reference import interpreter
-from zerodim.reference.allowed import identical, one_of, sample
+from zerodim.reference.allowed import Element, identical, one_of, sample
 from zerodim.reference.arithmetic.basic import add
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, rewrite, tensors_of
 from zerodim.reference.interpreter import receive_inputs
@@ -83,7 +79,7 @@ STALE_ARGUMENT = Deviation(
 )
 
 
-def _first_values(machine: Machine, case: Case) -> dict[int, Any]:
+def _first_values(machine: Machine, case: Case) -> dict[int, Element]:
     """By variable, what each zero-dim input held in the first call, where that differs."""
     if not case.earlier:
         return {}
@@ -95,13 +91,13 @@ def _first_values(machine: Machine, case: Case) -> dict[int, Any]:
     }
 
 
-def _folded(argument: Any, values: dict[int, Any]) -> Any:
+def _folded(argument: Argument, values: dict[int, Element]) -> Argument:
     return rewrite(
         argument, lambda leaf: values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
     )
 
 
-def _with_values(step: Step, values: dict[int, Any]) -> Step:
+def _with_values(step: Step, values: dict[int, Element]) -> Step:
     # The tensor that a method or a `_like` form takes first is no value.
     kept = int(not CALLS[step.call].operation.makes_tensor)
     args = (*step.args[:kept], *_folded(step.args[kept:], values))
@@ -184,7 +180,7 @@ FILL_THROUGH_EXPAND = Deviation(
 @FILL_THROUGH_EXPAND.swaps(
     fill_element, lambda _, number, tensor: tensor.is_expanded and tensor.dtype.is_numeric
 )
-def _summed_over_repeats(machine: Machine, number: Any, tensor: Tensor) -> Any:
+def _summed_over_repeats(machine: Machine, number: Element, tensor: Tensor) -> Element:
     new = sample(fill_element(machine, number, tensor._replace(shape=(2,), strides=(1,))))
     repeats = tensor.numel // max(len(set(tensor.offsets)), 1)
     olds = memory.read(machine, tensor) or [new]
@@ -202,7 +198,9 @@ COMPLEX_ZERO_DIM_ADD = Deviation(
 )
 
 
-def _adds_complex_zero_dims(machine: Machine, left: Any, right: Any, dtype: DType, *_: Any) -> bool:
+def _adds_complex_zero_dims(
+    machine: Machine, left: Element, right: Element, dtype: DType, *_: object
+) -> bool:
     tensors = [value for value in machine.variables if type(value) is Tensor]
     zero_dims = [value for value in tensors if value.dtype.is_complex and not value.shape]
     return dtype.is_complex and len(tensors) > 1 and bool(zero_dims)
@@ -222,12 +220,12 @@ CLAMP_BOUND_WRAPS = Deviation(
 )
 
 
-def _beyond(_: Machine, bounds: list[Any], dtype: DType) -> bool:
+def _beyond(_: Machine, bounds: list[Element], dtype: DType) -> bool:
     return dtype.is_integer and any(
         type(bound) is int and dtype.wrap(bound) != bound for bound in bounds
     )
 
 
 @CLAMP_BOUND_WRAPS.swaps(scalar_bounds, _beyond)
-def _wrapped(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any]:
+def _wrapped(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
     return [None if bound is None else cast(machine, bound, dtype) for bound in bounds]

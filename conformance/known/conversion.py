@@ -1,9 +1,6 @@
 """Defects in turning a number into an element."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
@@ -12,7 +9,7 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import one_of
+from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, E8M0FNU, INT64, UINT64, DType
@@ -20,6 +17,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import BRAIN, DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.fills import fill_element
+from zerodim.reference.semantics.arguments import plain_integer
 from zerodim.reference.semantics.conversion import (
     cast,
     checked,
@@ -28,7 +26,8 @@ from zerodim.reference.semantics.conversion import (
     nearest,
     relaxed,
 )
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Number
+from zerodim.reference.tensor import Tensor, Value
 
 ONE_ELEMENT = Deviation(
     "one-element-unchecked",
@@ -45,7 +44,7 @@ ONE_ELEMENT = Deviation(
 @ONE_ELEMENT.swaps(
     fill_element, lambda _, number, tensor: tensor.numel == 1 and is_narrow_float(tensor.dtype)
 )
-def _relaxed_for_one(machine: Machine, number: Any, tensor: Tensor) -> Any:
+def _relaxed_for_one(machine: Machine, number: Number, tensor: Tensor) -> Element:
     return relaxed(machine, number, tensor.dtype)
 
 
@@ -63,7 +62,7 @@ COMPLEX32_UNCHECKED = Deviation(
 @COMPLEX32_UNCHECKED.swaps(
     fill_element, lambda _, number, tensor: tensor.dtype is COMPLEX32 and tensor.numel != 1
 )
-def _checked_as_complex64(machine: Machine, number: Any, tensor: Tensor) -> Any:
+def _checked_as_complex64(machine: Machine, number: Number, tensor: Tensor) -> Element:
     checked(machine, number, COMPLEX64)
     return cast(machine, number, COMPLEX32)
 
@@ -98,7 +97,7 @@ LAZY_DOUBLE_ROUNDING = Deviation(
 )
 
 
-def _rounds_twice(number: Any, form: FloatFormat) -> bool:
+def _rounds_twice(number: Element, form: FloatFormat) -> bool:
     return form.bits < 32 and number == number and round_to(number, SINGLE) != number
 
 
@@ -112,7 +111,7 @@ def _rounds_twice(number: Any, form: FloatFormat) -> bool:
 @INTEGER_DOUBLE_ROUNDING.swaps(
     nearest, lambda _, number, form: type(number) is int and _rounds_twice(number, form)
 )
-def _through_float32(machine: Machine, number: Any, form: FloatFormat) -> Any:
+def _through_float32(machine: Machine, number: Element, form: FloatFormat) -> Element:
     return nearest(machine, round_to(number, SINGLE), form)
 
 
@@ -126,7 +125,7 @@ INTEGER_THROUGH_DOUBLE = Deviation(
 )
 
 
-def _loses_bits(value: Any) -> bool:
+def _loses_bits(value: Value) -> bool:
     number = value.value if type(value) is NumpyScalar else value
     return (
         type(number) is int and math.isfinite(round_to(number, DOUBLE)) and float(number) != number
@@ -136,14 +135,14 @@ def _loses_bits(value: Any) -> bool:
 @INTEGER_THROUGH_DOUBLE.swaps(
     element_of, lambda _, value, dtype: dtype.is_inexact and _loses_bits(value)
 )
-def _element_of_double(machine: Machine, value: Any, dtype: DType) -> Any:
-    return element_of(machine, float(getattr(value, "value", value)), dtype)
+def _element_of_double(machine: Machine, value: Value, dtype: DType) -> Element:
+    return element_of(machine, float(plain_integer(value)), dtype)
 
 
 @INTEGER_THROUGH_DOUBLE.swaps(
     relaxed, lambda _, number, dtype: is_narrow_float(dtype) and _loses_bits(number)
 )
-def _relaxed_double(machine: Machine, number: Any, dtype: DType) -> Any:
+def _relaxed_double(machine: Machine, number: Element, dtype: DType) -> Element:
     return relaxed(machine, float(number), dtype)
 
 
@@ -158,12 +157,12 @@ INT64_BOUND = Deviation(
 )
 
 
-def _just_past(_: Machine, number: Any, dtype: DType) -> bool:
+def _just_past(_: Machine, number: Number, dtype: DType) -> bool:
     return dtype in (INT64, UINT64) and not isinstance(number, int) and number == dtype.highest + 1
 
 
 @INT64_BOUND.swaps(checked, _just_past)
-def _overflowing_cast(machine: Machine, number: Any, dtype: DType) -> Any:
+def _overflowing_cast(machine: Machine, number: Number, dtype: DType) -> Element:
     # x86 gives the first, and processors that saturate the second.
     return one_of([dtype.lowest, dtype.highest])
 
@@ -217,10 +216,10 @@ E8M0_SMALLEST = Deviation(
 )
 
 
-def _above_smallest(_: Machine, number: Any, form: FloatFormat) -> bool:
+def _above_smallest(_: Machine, number: Element, form: FloatFormat) -> bool:
     return not form.has_zero and form.smallest < abs(round_to(number, SINGLE)) < 2 * form.smallest
 
 
 @E8M0_SMALLEST.swaps(nearest, _above_smallest)
-def _second_smallest(machine: Machine, number: Any, form: FloatFormat) -> float:
+def _second_smallest(machine: Machine, number: Number, form: FloatFormat) -> float:
     return 2 * form.smallest

@@ -1,9 +1,5 @@
 """Defects in copying to and from conjugate and negative views."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     CUDA_AS_READ,
@@ -12,7 +8,7 @@ from zerodim.conformance.known.registry import (
     X86,
     Deviation,
 )
-from zerodim.reference.allowed import transform
+from zerodim.reference.allowed import Element, transform
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BOOL,
@@ -26,6 +22,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.operations.copies import copied, copy_elements, copy_into, duplicate
 from zerodim.reference.semantics import layout, memory
+from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 _NEGATABLE = frozenset((*STANDARD, COMPLEX32)) - {BOOL}
@@ -64,7 +61,7 @@ HALF_COPY_SIGN = Deviation(
 )
 
 
-def _takes_fast_path(_: Machine, element: Any, tensor: Tensor, source: Tensor) -> bool:
+def _takes_fast_path(_: Machine, element: Number, tensor: Tensor, source: Tensor) -> bool:
     return (
         tensor.neg != source.neg
         and {tensor.dtype, source.dtype} == {FLOAT16, FLOAT32}
@@ -74,7 +71,7 @@ def _takes_fast_path(_: Machine, element: Any, tensor: Tensor, source: Tensor) -
 
 
 @HALF_COPY_SIGN.swaps(copied, _takes_fast_path)
-def _wrong_sign(machine: Machine, element: Any, tensor: Tensor, source: Tensor) -> Any:
+def _wrong_sign(machine: Machine, element: Number, tensor: Tensor, source: Tensor) -> Element:
     return transform(copied.right(machine, element, tensor, source), lambda value: -value)
 
 

@@ -1,12 +1,10 @@
 """Defects of CUDA's elementwise operations."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from zerodim.conformance.known.registry import CUDA_AS_READ, CUDA_AS_RUN, Deviation, upstream
+from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic import basic
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as, widened
 from zerodim.reference.arithmetic.cuda_quotients import by_host_scalar, from_reciprocal, reciprocal
@@ -23,7 +21,7 @@ from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import can_cast
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output
+from zerodim.reference.signature import Number, Output, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 EXTREME_DIVISOR = Deviation(
@@ -47,7 +45,7 @@ OFF_BY_ONE = Deviation(
 
 
 def _is_extreme(
-    machine: Machine, kernel: Binary, dtype: DType, left: Any, right: Any, unrounded: Any
+    machine: Machine, kernel: Binary, dtype: DType, left: Number, right: Element, unrounded: Element
 ) -> bool:
     if not dtype.is_float or not 0 < abs(unrounded) < math.inf:
         return False
@@ -56,7 +54,7 @@ def _is_extreme(
     return not all(normal <= abs(each) < math.inf for each in (right, inverse))
 
 
-def _is_rounded(machine: Machine, kernel: Binary, dtype: DType, *operands: Any) -> bool:
+def _is_rounded(machine: Machine, kernel: Binary, dtype: DType, *operands: Number) -> bool:
     return kernel.element is not basic.divide and not _is_extreme(machine, kernel, dtype, *operands)
 
 
@@ -120,12 +118,12 @@ ALPHA_BY_OUTPUT = Deviation(
 )
 
 
-def _has_other_output(_: Machine, alpha: Any, sign: int, call: Call) -> bool:
+def _has_other_output(_: Machine, alpha: Number, sign: int, call: Call) -> bool:
     return call.output.tensor is not None and call.output.tensor.dtype.kind > call.dtype.kind
 
 
 @ALPHA_BY_OUTPUT.swaps(scale_of, _has_other_output)
-def _checked_by_output(machine: Machine, alpha: Any, sign: int, call: Call) -> Any:
+def _checked_by_output(machine: Machine, alpha: Number, sign: int, call: Call) -> Element:
     assert call.output.tensor is not None
     number = as_scalar(machine, alpha)
     if not suits(number, call.output.tensor.dtype):
@@ -152,18 +150,18 @@ EXTREME_IN_OUTPUT = Deviation(
 )
 
 
-def _output_differs(machine: Machine, values: Sequence[Any], output: Output) -> bool:
+def _output_differs(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
     if output.tensor is None:
         return False
     common = common_dtype.right(machine, values, output)
     return common is not output.tensor.dtype and can_cast(machine, common, output.tensor.dtype)
 
 
-def _is_bitwise(machine: Machine, values: Sequence[Any], output: Output) -> bool:
+def _is_bitwise(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
     return machine.operation.startswith("bitwise_") and _output_differs(machine, values, output)
 
 
-def _is_extreme_of_two(machine: Machine, values: Sequence[Any], output: Output) -> bool:
+def _is_extreme_of_two(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
     of_two = [type(value) for value in values] == [Tensor, Tensor]
     named = machine.operation in ("maximum", "minimum", "clamp")
     return named and of_two and _output_differs(machine, values, output)
@@ -171,7 +169,7 @@ def _is_extreme_of_two(machine: Machine, values: Sequence[Any], output: Output) 
 
 @BITWISE_IN_OUTPUT.swaps(common_dtype, _is_bitwise)
 @EXTREME_IN_OUTPUT.swaps(common_dtype, _is_extreme_of_two)
-def _output_dtype(machine: Machine, values: Sequence[Any], output: Output) -> DType:
+def _output_dtype(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
     assert output.tensor is not None
     has_kernel = (*INTEGERS, BOOL) if machine.operation.startswith("bitwise_") else REAL
     if output.tensor.dtype not in has_kernel:
@@ -189,7 +187,9 @@ CLAMP_HOST_BOUND = Deviation(
 )
 
 
-def _clamps_across_devices(machine: Machine, inputs: Sequence[Tensor], output: Any) -> bool:
+def _clamps_across_devices(
+    machine: Machine, inputs: Sequence[Tensor], output: Tensor | None
+) -> bool:
     return machine.operation == "clamp" and len({tensor.on_cpu for tensor in inputs}) > 1
 
 
@@ -206,13 +206,13 @@ WHERE_UNCHECKED = Deviation(
 )
 
 
-def _beside_cpu_value(machine: Machine, number: Any, dtype: DType, on_cpu: bool) -> bool:
+def _beside_cpu_value(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> bool:
     values = (each for each in machine.operands if type(each) is Tensor and each.dtype is not BOOL)
     return is_narrow_float(dtype) and any(value.on_cpu for value in values)
 
 
 @WHERE_UNCHECKED.swaps(where_number, _beside_cpu_value)
-def _made_on_the_cpu(machine: Machine, number: Any, dtype: DType, on_cpu: bool) -> Any:
+def _made_on_the_cpu(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> Element:
     return where_number.right(machine, number, dtype, True)
 
 
@@ -226,5 +226,5 @@ EMPTY_RRELU = Deviation(
 
 
 @EMPTY_RRELU.swaps(as_leaky_relu, lambda _, input, slope, inplace: not input.numel)
-def _returns_early(machine: Machine, input: Tensor, slope: Any, inplace: bool) -> Tensor:
+def _returns_early(machine: Machine, input: Tensor, slope: Number, inplace: bool) -> Tensor:
     return input if inplace else memory.allocate_like(machine, input)

@@ -1,9 +1,5 @@
 """Defects of fills and assignment on CUDA."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from zerodim.conformance.known.registry import CUDA_AS_RUN, Deviation
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import STANDARD
@@ -11,6 +7,7 @@ from zerodim.reference.operations.assignment import assigned_element, through_ma
 from zerodim.reference.operations.fills import zero
 from zerodim.reference.operations.selective import selected_element
 from zerodim.reference.semantics.indexing import Selector
+from zerodim.reference.signature import Number, Scalar
 from zerodim.reference.tensor import Tensor
 
 FOREACH_ZERO = Deviation(
@@ -54,11 +51,11 @@ QUANTIZED_INDEX = Deviation(
 )
 
 
-def _one_element(_: Machine, number: Any, view: Tensor, selectors: list[Selector]) -> bool:
+def _one_element(_: Machine, number: Number, view: Tensor, selectors: list[Selector]) -> bool:
     return view.dtype.is_quantized and not (selectors or view.shape)
 
 
-def _by_index_put(_: Machine, number: Any, view: Tensor, selectors: list[Selector]) -> bool:
+def _by_index_put(_: Machine, number: Number, view: Tensor, selectors: list[Selector]) -> bool:
     by_masked_fill = [(each.is_mask, each.tensor.on_cpu) for each in selectors] == [(True, False)]
     return view.dtype.is_quantized and bool(selectors) and not by_masked_fill
 
@@ -73,7 +70,7 @@ CPU_DESTINATION = Deviation(
 )
 
 
-def _value_from_cuda(machine: Machine, value: Any, tensor: Tensor) -> bool:
+def _value_from_cuda(machine: Machine, value: Scalar, tensor: Tensor) -> bool:
     from_cuda = type(value) is Tensor and not value.on_cpu
     return from_cuda and tensor.on_cpu and machine.operation.startswith("masked_fill")
 

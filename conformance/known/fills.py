@@ -1,8 +1,6 @@
 """Defects in where a fill writes, and in which calls it takes."""
 
-from __future__ import annotations
-
-from typing import Any
+from collections.abc import Iterator
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
@@ -27,7 +25,8 @@ from zerodim.reference.operations.fills import (
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.conversion import relaxed
 from zerodim.reference.semantics.indexing import Selector
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.tensor import Tensor, Value
 
 DIAGONAL_WRAP = Deviation(
     "diagonal-wrap-stray-write",
@@ -46,7 +45,7 @@ def _wraps(_: Machine, tensor: Tensor, wrap: bool) -> bool:
 
 
 @DIAGONAL_WRAP.swaps(diagonals, _wraps)
-def _one_long_diagonal(machine: Machine, tensor: Tensor, wrap: bool) -> Any:
+def _one_long_diagonal(machine: Machine, tensor: Tensor, wrap: bool) -> Iterator[Tensor]:
     (main,) = diagonals.right(machine, tensor, False)
     yield main
     width = tensor.shape[1]
@@ -68,7 +67,9 @@ EXPANDED_TENSOR_VALUE = Deviation(
 )
 
 
-def _assigns_through_tensor(machine: Machine, number: Any, view: Tensor, selectors: Any) -> bool:
+def _assigns_through_tensor(
+    machine: Machine, number: Number, view: Tensor, selectors: Value
+) -> bool:
     wrapped = Change.ASSIGNMENT_CALLS_FILLS not in machine.edition
     return wrapped and view.is_expanded and not selectors and not _on_cuda(machine, view)
 
@@ -111,7 +112,7 @@ ASSIGN_TOP_HALF = Deviation(
 )
 
 
-def _in_top_half(value: Any) -> bool:
+def _in_top_half(value: Scalar) -> bool:
     return type(value) is int and value > INT64.highest
 
 
@@ -135,7 +136,7 @@ LAZY_EXPANDED = Deviation(
 )
 
 
-def _expanded_and_lazy(machine: Machine, *arguments: Any) -> bool:
+def _expanded_and_lazy(machine: Machine, *arguments: object) -> bool:
     view = next(each for each in arguments if type(each) is Tensor)
     return view.is_expanded and (view.conj or view.neg)
 
@@ -154,7 +155,7 @@ FULL_COMPLEX64 = Deviation(
 )
 
 
-def _complex_under_half(machine: Machine, number: Any) -> bool:
+def _complex_under_half(machine: Machine, number: Number) -> bool:
     return (
         machine.operation == "full" and type(number) is complex and machine.default_dtype is FLOAT16
     )

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from zerodim.conformance.known.registry import SHARED_AS_READ, Deviation
 from zerodim.reference.machine import Machine
-from zerodim.reference.semantics.indexing import split
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.semantics.indexing import Selector, split
+from zerodim.reference.tensor import Tensor, Value
 
 ZERO_DIM_SLICE = Deviation(
     "zero-dim-empty-slice",
@@ -21,11 +19,11 @@ ZERO_DIM_SLICE = Deviation(
 )
 
 
-def _empty_slice_of_scalar(machine: Machine, tensor: Tensor, index: Any) -> bool:
+def _empty_slice_of_scalar(machine: Machine, tensor: Tensor, index: Value) -> bool:
     empty = type(index) is slice and not index.start and index.stop == 0 and index.step in (None, 1)
     return empty and not tensor.shape and machine.operation == "setitem"
 
 
 @ZERO_DIM_SLICE.swaps(split, _empty_slice_of_scalar)
-def _whole_tensor(machine: Machine, tensor: Tensor, index: Any) -> Any:
+def _whole_tensor(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[Selector]]:
     return tensor, []

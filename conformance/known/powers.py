@@ -1,9 +1,6 @@
 """Defects in pow's shortcuts for particular exponents."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 from zerodim.conformance.known.registry import CUDA_AS_RUN, SHARED_AS_READ, Deviation, upstream
 from zerodim.reference.allowed import Element, one_of
@@ -24,6 +21,7 @@ from zerodim.reference.operations.powers import (
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.elementwise import agreeing
+from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 NUMBER_DISAGREES = Deviation(
@@ -57,12 +55,12 @@ SHORTCUTS = Deviation(
 )
 
 
-def _has_shortcut(exponent: Any, dtype: DType) -> bool:
+def _has_shortcut(exponent: Number, dtype: DType) -> bool:
     return dtype.is_float and exponent in (0.5, -0.5, -2, 3)
 
 
 @SHORTCUTS.swaps(power_by_number, lambda _, base, exponent, dtype: _has_shortcut(exponent, dtype))
-def _shortcut(machine: Machine, base: float, exponent: float, dtype: DType) -> Any:
+def _shortcut(machine: Machine, base: float, exponent: float, dtype: DType) -> Element:
     options = [power_by_number.right(machine, base, exponent, dtype)]
     for form in (dtype.form, working(dtype.form)):
         if abs(exponent) == 0.5:
@@ -74,7 +72,7 @@ def _shortcut(machine: Machine, base: float, exponent: float, dtype: DType) -> A
     return one_of(options)
 
 
-def _host_exponent(machine: Machine, call: Call) -> Any:
+def _host_exponent(machine: Machine, call: Call) -> Element:
     """As the kernel reads it."""
     if call.right.shape:
         return None
@@ -129,6 +127,6 @@ EXPONENT_CHECKED = Deviation(
 
 
 @EXPONENT_CHECKED.swaps(exponents_of, lambda _, call: call.dtype in UNCHECKED)
-def _checked_as_single(machine: Machine, call: Call) -> list[Any]:
+def _checked_as_single(machine: Machine, call: Call) -> list[Number]:
     checked(machine, call.right, widened(call.dtype))
     return exponents_of.right(machine, call)

@@ -1,10 +1,7 @@
 """Defects in extraction, in gradients and in questions about dtypes."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from zerodim.conformance.known.registry import SHARED_AS_RUN, Deviation
+from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
 from zerodim.reference.operations.autograd import differentiate, gradient_of
@@ -48,7 +45,7 @@ INT_THROUGH_INT64 = Deviation(
 @INT_THROUGH_INT64.swaps(
     integer, lambda _, tensor: tensor.dtype is UINT64 or tensor.dtype.is_complex
 )
-def _as_int64(machine: Machine, tensor: Tensor) -> Any:
+def _as_int64(machine: Machine, tensor: Tensor) -> Element:
     return checked(machine, single(machine, tensor), INT64)
 
 

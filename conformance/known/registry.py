@@ -28,7 +28,7 @@ class Site(NamedTuple):
     on_cuda: Evidence | None
     """How it is known to run for CUDA tensors, if it does."""
 
-    def reached(self, machine: Machine, arguments: Sequence[Any]) -> bool:
+    def reached(self, machine: Machine, arguments: Sequence[object]) -> bool:
         """A rule's own tensors tell the device, or else the step's. A copy can have both."""
         if machine.device != "cuda":
             return self.on_cpu
@@ -98,7 +98,7 @@ class Deviation:
     ) -> Callable[[Function], Function]:
         """Declares the rule's faulty twin. `when` takes the same arguments as the rule."""
 
-        def applies(machine: Machine, *args: Any, **kwargs: Any) -> Any:
+        def applies(machine: Machine, *args: Value, **kwargs: Value) -> object:
             reached = self.site is None or self.site.reached(machine, args)
             return reached and when(machine, *args, **kwargs)
 

@@ -1,11 +1,7 @@
 """Defects of the layers that implement an operation again, without its eager kernel's checks."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from zerodim.conformance.known.registry import Deviation, upstream
-from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType
@@ -52,12 +48,12 @@ LAZY_UNCHECKED = Deviation(
 )
 
 
-def _misfits(machine: Machine, number: Any, dtype: DType) -> bool:
+def _misfits(machine: Machine, number: Element, dtype: DType) -> bool:
     imaginary = fits(machine, number.imag, dtype) if dtype.is_complex else number.imag == 0
     return not (dtype.is_bool or (imaginary and fits(machine, number.real, dtype)))
 
 
-def _overflows_narrow(machine: Machine, number: Any, dtype: DType) -> bool:
+def _overflows_narrow(machine: Machine, number: Element, dtype: DType) -> bool:
     return is_narrow_float(dtype) and number.imag == 0 and _misfits(machine, number, dtype)
 
 
@@ -65,7 +61,7 @@ def _overflows_narrow(machine: Machine, number: Any, dtype: DType) -> bool:
 @NUMPY_VALUE_UNCHECKED.swaps(checked, _misfits)
 @DECOMPOSED_UNCHECKED.swaps(checked, _misfits)
 @LAZY_UNCHECKED.swaps(checked, _overflows_narrow)
-def _cast_instead(machine: Machine, number: Any, dtype: DType) -> Any:
+def _cast_instead(machine: Machine, number: Element, dtype: DType) -> Element:
     return cast(machine, number, dtype)
 
 
@@ -103,7 +99,7 @@ BATCHED_COMPLEX32 = Deviation(
 @BATCHED_COMPLEX32.swaps(
     fill_element, lambda _, number, tensor: tensor.dtype is COMPLEX32 and tensor.numel == 1
 )
-def _as_in_a_longer_tensor(machine: Machine, number: Any, tensor: Tensor) -> Any:
+def _as_in_a_longer_tensor(machine: Machine, number: Element, tensor: Tensor) -> Element:
     checked(machine, number, COMPLEX64)
     return cast(machine, number, COMPLEX32)
 

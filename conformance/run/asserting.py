@@ -1,7 +1,5 @@
 """`assert_conforms`, for users' own tests."""
 
-from __future__ import annotations
-
 import atexit
 from functools import cache
 

@@ -1,7 +1,5 @@
 """Judges a snippet on each target, and sets out the reasoning."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from zerodim.conformance.executor.processes import Server

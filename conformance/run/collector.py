@@ -1,7 +1,5 @@
 """Gathers a run's events into its results, and writes the report."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import suppress

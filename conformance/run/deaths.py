@@ -1,7 +1,5 @@
 """Bounds what crashes and hangs may cost a cell, since each needs a new process or a long wait."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from zerodim.conformance.judge.verdict import Verdict

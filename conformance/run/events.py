@@ -1,7 +1,5 @@
 """What a run yields. Workers send these to the controller, so they need no shared disk."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from zerodim.reports.results import Cell, Environment, Finding, Notice, RuleUse

@@ -1,7 +1,5 @@
 """Runs cases on one open target and judges them, with a second look where cases can interfere."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from zerodim.conformance.executor.client import Executor, TargetMissing

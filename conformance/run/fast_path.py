@@ -1,7 +1,5 @@
 """Runs grids. It only ever clears a call: any other becomes an ordinary case for the judge."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any

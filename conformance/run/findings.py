@@ -1,7 +1,5 @@
 """From an example of a mismatch to a finding that a person can act on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 
 from zerodim.conformance.executor.client import failures, preload

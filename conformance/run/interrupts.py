@@ -1,7 +1,5 @@
 """Makes SIGTERM end a run as Ctrl-C does, and keeps both from tearing the report."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A run's options, checked. They are plain data, so that they reach remote workers."""
 
-from __future__ import annotations
-
 import os
 import re
 import secrets

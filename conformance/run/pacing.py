@@ -1,7 +1,5 @@
 """Spends `--time` so that the first pass reaches every cell, however little of it there is."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice

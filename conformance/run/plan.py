@@ -1,7 +1,5 @@
 """Which cells a run has, and which cases each of them runs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """The profiles. Hypothesis imports this in every project, so it stays light."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

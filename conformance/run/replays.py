@@ -1,7 +1,5 @@
 """Runs stored cases again: those of baseline entries, and those of the corpus."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Writes a case for a repro in the way that its target runs it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

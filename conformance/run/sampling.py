@@ -1,7 +1,5 @@
 """Fewer cases, for the targets on which each one is dear."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice

@@ -1,7 +1,5 @@
 """One process's share of a run: its open targets, and the work of each item."""
 
-from __future__ import annotations
-
 import gc
 import itertools
 import math

@@ -1,14 +1,12 @@
 """Makes a failing case smaller. It works on the case, so matrix and fuzzed cases shrink alike."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from itertools import count, islice
-from typing import Any
 
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.reference.case import (
+    Argument,
     Case,
     NumpyScalar,
     TensorInput,
@@ -154,7 +152,7 @@ def _smaller_integers(number: int) -> list[int]:
     return sorted({1, 2, 3, number // 2, power, power + 1, number * 3 // 4, number - 1})
 
 
-def _simpler_numbers(leaf: Any) -> Iterator[Any]:
+def _simpler_numbers(leaf: Argument) -> Iterator[Argument]:
     if type(leaf) is NumpyScalar:
         yield leaf.value
     elif type(leaf) is complex:
@@ -172,7 +170,7 @@ def _simpler_numbers(leaf: Any) -> Iterator[Any]:
             yield from (float(f"{leaf:.{digits}g}") for digits in (1, 2, 4, 8, 12))
 
 
-def _with_leaf(case: Case, position: int, value: Any) -> Case:
+def _with_leaf(case: Case, position: int, value: Argument) -> Case:
     positions = count()
     return case._replace(
         steps=rewrite(case.steps, lambda leaf: value if next(positions) == position else leaf)

@@ -1,7 +1,5 @@
 """Which faults an earlier case may have caused, on a target that keeps state between cases."""
 
-from __future__ import annotations
-
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, COMPLEX32, FLOAT8

@@ -1,7 +1,5 @@
 """Counts one cell's verdicts, and keeps the smallest example of each finding."""
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The ways in which a compiler can meet one case, made by rewriting it."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Works out the parts of a snippet that need no tensor, within limits on their size."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

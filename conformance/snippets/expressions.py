@@ -1,7 +1,5 @@
 """Turns a Python expression into constants and steps."""
 
-from __future__ import annotations
-
 import ast
 from typing import Any
 

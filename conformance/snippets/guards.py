@@ -1,7 +1,5 @@
 """Evaluates steps that a person wrote: held to their signatures, and to `check`'s limits."""
 
-from __future__ import annotations
-
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.snippets import constants
 from zerodim.reference.case import Case, NumpyScalar

@@ -1,7 +1,5 @@
 """Words for what a snippet may not hold, with what to write instead."""
 
-from __future__ import annotations
-
 import ast
 from difflib import get_close_matches
 

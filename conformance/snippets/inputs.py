@@ -1,20 +1,11 @@
 """Turns the steps that merely build a tensor into an input."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
 from zerodim.conformance.snippets.guards import guarded
-from zerodim.reference.case import (
-    Case,
-    NumpyScalar,
-    Ref,
-    Step,
-    TensorInput,
-    references,
-)
+from zerodim.reference.case import Case, NumpyScalar, Ref, Step, TensorInput, references
 from zerodim.reference.machine import Machine
 from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.semantics import gradients

@@ -1,7 +1,5 @@
 """Reads a few lines of PyTorch as a case. The text is parsed, and never executed."""
 
-from __future__ import annotations
-
 import ast
 import re
 from typing import Any, NamedTuple
@@ -167,7 +165,7 @@ class _Reader(Translator):
         self.default_dtype = args[0].name
         return None
 
-    def _dtype_held_by(self, variable: Any) -> Symbol:
+    def _dtype_held_by(self, variable: Ref) -> Symbol:
         """For `finfo(x.dtype)`, whose limits have to be constants of the case."""
         so_far = self.snippet().case
         value = value_of(so_far, variable) if type(variable) is Ref else None

@@ -4,8 +4,6 @@
 than the text is long.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from zerodim.reference.case import ListOf

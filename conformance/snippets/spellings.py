@@ -1,7 +1,5 @@
 """Other ways to write a call that the reference knows, and ways that PyTorch does not take."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from zerodim.conformance.snippets.constants import Name

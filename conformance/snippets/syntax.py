@@ -1,7 +1,5 @@
 """Python's own parser, within limits, and with errors that name the line."""
 
-from __future__ import annotations
-
 import ast
 import re
 import warnings

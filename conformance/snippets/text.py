@@ -1,7 +1,5 @@
 """Finds the Python in text as people save and paste it. Line numbers are kept."""
 
-from __future__ import annotations
-
 import json
 import re
 import textwrap

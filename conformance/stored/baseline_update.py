@@ -1,7 +1,5 @@
 """`--update-baseline`: brings the file in line with a run, and keeps what people wrote in it."""
 
-from __future__ import annotations
-
 import re
 import secrets
 from collections import Counter

@@ -1,7 +1,5 @@
 """The corpus: the cases of earlier nightly failures, which the next nightly run tries first."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What the stored formats have in common: their text, their version and their cases."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from zerodim.conformance.judge.machines import Quick

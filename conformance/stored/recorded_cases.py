@@ -1,7 +1,5 @@
 """Holds a recorded case to the registry. Its names end up in repro scripts, which people run."""
 
-from __future__ import annotations
-
 import keyword
 from functools import cache
 from typing import Any
@@ -10,6 +8,7 @@ from zerodim.conformance.executor.protocol import NotRun, Snapshot
 from zerodim.conformance.snippets import constants
 from zerodim.reference.case import (
     TARGET,
+    Argument,
     Case,
     NumpyScalar,
     Ref,
@@ -55,7 +54,7 @@ def _require(condition: object, expected: str) -> None:
         raise ValueError(f"expected {expected}")
 
 
-def _counts(numbers: Any) -> bool:
+def _counts(numbers: Argument) -> bool:
     return all(type(number) is int and number >= 0 for number in numbers)
 
 
@@ -71,7 +70,7 @@ def _call(call: str, count: int, keywords: tuple[str, ...]) -> None:
         raise ValueError(f"{call} {error}") from None
 
 
-def _leaf(leaf: Any, defined: int) -> None:
+def _leaf(leaf: Argument, defined: int) -> None:
     if type(leaf) is Ref:
         _require(_counts(leaf) and leaf.number < defined, "a variable that is defined")
     elif type(leaf) is Symbol:

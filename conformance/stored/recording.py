@@ -3,8 +3,6 @@
 The lines are a header, then for each cell its name and its cases, and last `{"end": true}`.
 """
 
-from __future__ import annotations
-
 import json
 import lzma
 import re

@@ -3,8 +3,6 @@
 None, bools, ints and strings stand for themselves. All else is a list that starts with a tag.
 """
 
-from __future__ import annotations
-
 import base64
 import struct
 import zlib
@@ -14,6 +12,7 @@ from typing import Any
 
 from zerodim.conformance.executor import protocol
 from zerodim.reference import case
+from zerodim.reference.case import Argument
 
 _ATOMS = frozenset({type(None), bool, int, str})
 _LONGEST_PLAIN_BYTES = 512
@@ -55,7 +54,7 @@ def decode(data: Any) -> Any:
         raise ValueError(f"a malformed value ({error})") from None
 
 
-def _decode(data: Any) -> Any:
+def _decode(data: Any) -> Argument:
     if type(data) in _ATOMS:
         return data
     build = _BUILDERS.get(data[0]) if type(data) is list else None

@@ -1,7 +1,5 @@
 """The conformance suite: one test item for each operation, dtype and target."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Generator, Iterable
 from typing import Any

@@ -1,13 +1,10 @@
 """Addition, multiplication, true division and negation."""
 
-from __future__ import annotations
-
 import cmath
 import math
 from fractions import Fraction
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, from_parts, one_of
+from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, Element, from_parts, one_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
@@ -15,6 +12,8 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.rules import Latitude, rule
 from zerodim.reference.semantics.bounds import near
+from zerodim.reference.signature import Number
+from zerodim.reference.tensor import Value
 
 FUSED = Latitude(
     "arithmetic.fused",
@@ -39,7 +38,7 @@ COMPLEX_INFINITY = Latitude(
 )
 
 
-def computed(number: Any, form: FloatFormat) -> Any:
+def computed(number: Value, form: FloatFormat) -> Element:
     """A narrow float may be computed in float32 and rounded again, which seldom matters."""
     once = round_to(number, form)
     if form.bits >= 32 or once == number:
@@ -48,7 +47,7 @@ def computed(number: Any, form: FloatFormat) -> Any:
     return once if once == twice else one_of([once, twice])
 
 
-def _whole(number: int, dtype: DType) -> Any:
+def _whole(number: int, dtype: DType) -> Number:
     return bool(number) if dtype.is_bool else dtype.wrap(number)
 
 
@@ -58,7 +57,9 @@ def _whole(number: int, dtype: DType) -> Any:
     "and bools add as `or`. sub negates alpha, and rsub swaps the operands of sub.",
     "IEEE 754, and the documentation of torch.add and torch.sub.",
 )
-def add(machine: Machine, left: Any, right: Any, dtype: DType, alpha: Any = 1) -> Any:
+def add(
+    machine: Machine, left: Element, right: Element, dtype: DType, alpha: Element = 1
+) -> Element:
     if not dtype.is_inexact:
         return _whole(left + alpha * right, dtype)
     form = dtype.form
@@ -90,7 +91,7 @@ def working(form: FloatFormat) -> FloatFormat:
     "mul gives the correctly rounded product. Integers wrap, and bools multiply as `and`.",
     "IEEE 754, and the documentation of torch.mul.",
 )
-def multiply(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+def multiply(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if dtype.is_complex and not (cmath.isfinite(left) and cmath.isfinite(right)):
         return _non_finite_product(machine, left, right, dtype.form)
     if dtype.is_complex:
@@ -103,7 +104,7 @@ def multiply(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
     "True division gives the correctly rounded quotient. Integers become the default dtype first.",
     "IEEE 754, and the documentation of torch.div.",
 )
-def divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+def divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if not dtype.is_complex:
         return computed(ieee.divide(left, right), dtype.form)
     machine.apply(COMPLEX_BOUND)
@@ -122,7 +123,7 @@ def _is_moderate(left: complex, right: complex, form: FloatFormat) -> bool:
     return in_range and top * max(bottom, 1) <= form.largest / 2 and cmath.isfinite(left / right)
 
 
-def bounded_quotient(left: complex, right: complex, dtype: DType) -> Any:
+def bounded_quotient(left: complex, right: complex, dtype: DType) -> Element:
     form = dtype.form
     if not _is_moderate(left, right, form):
         return ANYTHING
@@ -133,7 +134,7 @@ def bounded_quotient(left: complex, right: complex, dtype: DType) -> Any:
 
 def complex_product(
     machine: Machine, left: complex, right: complex, dtype: DType, addend: complex = 0j
-) -> Any:
+) -> Element:
     machine.apply(COMPLEX_BOUND)
     form = dtype.form
     size = _largest(left) * _largest(right)
@@ -156,7 +157,9 @@ def complex_product(
     )
 
 
-def _non_finite_product(machine: Machine, left: complex, right: complex, form: FloatFormat) -> Any:
+def _non_finite_product(
+    machine: Machine, left: complex, right: complex, form: FloatFormat
+) -> Element:
     machine.apply(COMPLEX_INFINITY)
     terms = [one * other for one in (left.real, left.imag) for other in (right.real, right.imag)]
     finite = [
@@ -191,7 +194,7 @@ def _is_exact_product(left: float, right: float, form: FloatFormat) -> bool:
     )
 
 
-def _up_to_zero_signs(number: complex, form: FloatFormat) -> Any:
+def _up_to_zero_signs(number: complex, form: FloatFormat) -> Element:
     parts = (computed(part, form) for part in (number.real, number.imag))
     return from_parts(*(EITHER_ZERO if part == 0 else part for part in parts))
 
@@ -205,5 +208,5 @@ def _largest(number: complex) -> float:
     "neg flips the sign of each component, of zeros too. Integers wrap, and bool is refused.",
     "IEEE 754: negation flips the sign bit and nothing else.",
 )
-def negate(machine: Machine, element: Any, dtype: DType) -> Any:
+def negate(machine: Machine, element: Element, dtype: DType) -> Element:
     return -element if dtype.is_inexact else _whole(-element, dtype)

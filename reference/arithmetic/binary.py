@@ -1,10 +1,9 @@
 """How an operation on two operands finds its dtype and reads its scalars."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, COMPLEX64, FLOAT32, DType, Kind
 from zerodim.reference.rules import Evidence, Latitude, Rule, rule
@@ -20,7 +19,7 @@ from zerodim.reference.semantics.elementwise import (
     runs_on_cpu,
 )
 from zerodim.reference.signature import Output, Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 CATEGORIES = Rule(
     "arithmetic.categories",
@@ -45,7 +44,7 @@ CUDA_HOST_SCALAR = Rule(
 
 
 class Binary(NamedTuple):
-    element: Callable[..., Any]
+    element: Callable[..., Element]
     """From the machine, two elements and the common dtype to an element of the result."""
     required: Container[DType]
     refused: Container[Kind] = ()
@@ -70,7 +69,7 @@ class Call(NamedTuple):
     output: Output
 
 
-def prepare(machine: Machine, kernel: Binary, left: Any, right: Any, output: Output) -> Call:
+def prepare(machine: Machine, kernel: Binary, left: Scalar, right: Scalar, output: Output) -> Call:
     left, right = operand_of(machine, left), operand_of(machine, right)
     on_cpu = runs_on_cpu(machine, (left, right), output)
     dtype = common_dtype(machine, (left, right), output)
@@ -85,7 +84,7 @@ def admit(
     dtype: DType,
     required: Container[DType],
     refused: Container[Kind],
-    values: tuple[Any, ...],
+    values: tuple[Value, ...],
 ) -> None:
     if dtype.kind in refused or not dtype.is_numeric:
         machine.reject(CATEGORIES, Cause.DTYPE, f"the operation does not take {dtype.name}")
@@ -100,8 +99,8 @@ def run(
     machine: Machine,
     kernel: Binary,
     call: Call,
-    compute: Callable[[Any, Any], Any] | None = None,
-    identity: Any = None,
+    compute: Callable[[Element, Element], Element] | None = None,
+    identity: Value = None,
 ) -> Tensor:
     dtype, element = call.dtype, kernel.element
     dtypes = (dtype, dtype)

@@ -1,11 +1,8 @@
 """The last places in which a quotient on CUDA may differ from the right one."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
-from zerodim.reference.allowed import OneOf, one_of
+from zerodim.reference.allowed import Element, OneOf, one_of
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, run
 from zerodim.reference.editions import Change
@@ -17,6 +14,7 @@ from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.rules import Evidence, Latitude, rule
 from zerodim.reference.semantics import memory
+from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 RECIPROCAL = Latitude(
@@ -42,14 +40,16 @@ def on_cuda(machine: Machine, kernel: Binary, call: Call) -> Tensor:
     if type(divisor) is Tensor:
         divisor = 1 if divisor.shape else memory.item(machine, divisor)
 
-    def compute(left: Any, right: Any) -> Any:
+    def compute(left: Number, right: Number) -> Element:
         return by_host_scalar(machine, kernel, dtype, left, right, divisor)
 
     # An identity of its own, since the same divisor on the device need not give the same bits.
     return run(machine, kernel, call, compute, (kernel.element, by_host_scalar))
 
 
-def _divided(machine: Machine, kernel: Binary, dtype: DType, left: Any, right: Any) -> Any:
+def _divided(
+    machine: Machine, kernel: Binary, dtype: DType, left: Element, right: Element
+) -> Element:
     answer = kernel.element(machine, left, right, dtype)
     if kernel.element is not quotients.floor_divide or dtype.size >= 4 or not right:
         return answer
@@ -66,8 +66,13 @@ def _divided(machine: Machine, kernel: Binary, dtype: DType, left: Any, right: A
     Evidence.SOURCE,
 )
 def by_host_scalar(
-    machine: Machine, kernel: Binary, dtype: DType, left: Any, right: Any, unrounded: Any
-) -> Any:
+    machine: Machine,
+    kernel: Binary,
+    dtype: DType,
+    left: Element,
+    right: Element,
+    unrounded: Element,
+) -> Element:
     machine.apply(RECIPROCAL)
     answer = _divided(machine, kernel, dtype, left, right)
     if dtype.is_complex:
@@ -79,7 +84,7 @@ def by_host_scalar(
 
 
 def reciprocal(
-    machine: Machine, kernel: Binary, dtype: DType, right: float, unrounded: Any
+    machine: Machine, kernel: Binary, dtype: DType, right: float, unrounded: Element
 ) -> float:
     in_double = kernel.element is basic.divide and Change.RECIPROCAL_IN_DOUBLE in machine.edition
     divisor = float(unrounded) if in_double else right
@@ -87,7 +92,7 @@ def reciprocal(
 
 
 def from_reciprocal(
-    machine: Machine, kernel: Binary, dtype: DType, left: float, right: float, unrounded: Any
+    machine: Machine, kernel: Binary, dtype: DType, left: float, right: float, unrounded: Number
 ) -> float:
     inverse = reciprocal(machine, kernel, dtype, right, unrounded)
     form, working = dtype.form, basic.working(dtype.form)

@@ -1,12 +1,9 @@
 """Powers."""
 
-from __future__ import annotations
-
 import cmath
 import math
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, DType
@@ -39,7 +36,7 @@ _CUDA_PLACES = {FLOAT32: 4, FLOAT64: 2}
     "exponent in a tensor gives 0 unless the base is 1 or -1, and as a number it raises.",
     "Annex F of the C standard, and the documentation of torch.pow.",
 )
-def power(machine: Machine, base: Any, exponent: Any, dtype: DType) -> Any:
+def power(machine: Machine, base: Element, exponent: Element, dtype: DType) -> Element:
     if dtype.is_complex:
         return _complex_power(machine, base, exponent, dtype)
     if dtype.is_bool:
@@ -63,7 +60,7 @@ def power(machine: Machine, base: Any, exponent: Any, dtype: DType) -> Any:
     return near(rounded if math.isfinite(rounded) else exact, 0, dtype, places)
 
 
-def _complex_power(machine: Machine, base: complex, exponent: complex, dtype: DType) -> Any:
+def _complex_power(machine: Machine, base: complex, exponent: complex, dtype: DType) -> Element:
     machine.apply(POW_BOUND)
     form = dtype.form
     size = max(abs(base.real), abs(base.imag))

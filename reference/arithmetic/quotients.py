@@ -1,12 +1,9 @@
 """Rounded quotients and remainders."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, one_of
+from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.arithmetic.basic import computed, working
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import ieee
@@ -33,7 +30,7 @@ ZERO_REMAINDER = Latitude(
 )
 
 
-def _unless_undefined(machine: Machine, quotient: int, dtype: DType) -> Any:
+def _unless_undefined(machine: Machine, quotient: int, dtype: DType) -> Element:
     if quotient <= dtype.highest:
         return quotient
     if machine.takes(QUOTIENT_OVERFLOW):
@@ -51,7 +48,7 @@ def _truncated(left: int, right: int) -> int:
     "quotient as the dtype, or float32 for a narrow dtype, rounds it.",
     "The documentation of torch.div.",
 )
-def trunc_divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+def trunc_divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if not dtype.is_float:
         return _unless_undefined(machine, _truncated(left, right), dtype)
     quotient, form = ieee.divide(left, right), dtype.form
@@ -67,7 +64,7 @@ def trunc_divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
     "the dtype to count in ones.",
     "The documentation of torch.div, which ties it to Python's //.",
 )
-def floor_divide(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+def floor_divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if not dtype.is_float:
         return _unless_undefined(machine, left // right, dtype)
     form = dtype.form
@@ -104,7 +101,7 @@ def floor_of(
     "fmod gives the exact remainder with the sign of the dividend, however large the quotient.",
     "C's fmod, to which the documentation of torch.fmod refers.",
 )
-def fmod(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+def fmod(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if dtype.is_float:
         return round_to(ieee.fmod(left, right), dtype.form)
     return left - right * _truncated(left, right)
@@ -115,7 +112,7 @@ def fmod(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
     "remainder gives the rounded remainder with the divisor's sign, however large the quotient.",
     "Python's %, to which the documentation of torch.remainder refers.",
 )
-def remainder(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+def remainder(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if not dtype.is_float:
         return left % right
     rest = ieee.fmod(left, right)

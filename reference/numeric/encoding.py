@@ -1,7 +1,5 @@
 """Between a format's numbers and their bit patterns."""
 
-from __future__ import annotations
-
 import math
 
 from zerodim.reference.numeric.formats import FloatFormat, Specials

@@ -1,7 +1,5 @@
 """Quick equivalents of `rounding` and `encoding`, tested against them."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from struct import Struct

@@ -1,7 +1,5 @@
 """Binary floating-point formats, as data."""
 
-from __future__ import annotations
-
 import math
 from enum import Enum
 

@@ -4,8 +4,6 @@ A double has more than twice the bits of float32, so rounding one of these resul
 narrower format gives what that format's own arithmetic gives.
 """
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 

@@ -1,7 +1,5 @@
 """Rounding to nearest, ties to even, from the exact value."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 

@@ -1,10 +1,8 @@
 """leaky_relu, and rrelu in evaluation mode."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.basic import computed
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.errors import NotModelled
@@ -15,7 +13,7 @@ from zerodim.reference.rules import Latitude, Rule, rule
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import Operand, elementwise
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.signature import Number, Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 LEAKS = Rule(
@@ -56,7 +54,7 @@ def leaky_relu(
     "In evaluation mode rrelu is leaky_relu at the mean of its bounds, taken in double precision.",
     "The documentation of torch.nn.RReLU, and pytorch/pytorch#50114.",
 )
-def mean_slope(machine: Machine, lower: Any, upper: Any) -> Any:
+def mean_slope(machine: Machine, lower: Element, upper: Element) -> Element:
     return (float(lower) + float(upper)) / 2
 
 
@@ -65,7 +63,7 @@ def mean_slope(machine: Machine, lower: Any, upper: Any) -> Any:
     "rrelu refuses the dtypes and slopes that leaky_relu refuses, for an empty tensor too.",
     "The two calls must agree.",
 )
-def as_leaky_relu(machine: Machine, input: Tensor, slope: Any, inplace: bool) -> Tensor:
+def as_leaky_relu(machine: Machine, input: Tensor, slope: Number, inplace: bool) -> Tensor:
     return leaky_relu(machine, input, slope, inplace)
 
 

@@ -1,12 +1,9 @@
 """Arithmetic on two operands, and negation."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.arithmetic import basic, cuda_quotients, quotients
 from zerodim.reference.arithmetic.binary import (
     CATEGORIES,
@@ -28,7 +25,7 @@ from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.signature import Number, Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 ZERO_ALPHA = Latitude(
@@ -74,7 +71,7 @@ REMAINDER = Binary(
 )
 
 
-def suits(alpha: Any, dtype: DType) -> bool:
+def suits(alpha: Number, dtype: DType) -> bool:
     lowest = {float: Kind.FLOAT, complex: Kind.COMPLEX}.get(type(alpha), Kind.BOOL)
     return dtype.is_bool if type(alpha) is bool else dtype.kind >= lowest
 
@@ -85,7 +82,7 @@ def suits(alpha: Any, dtype: DType) -> bool:
     "alpha needs a bool result.",
     "The documentation of torch.add, and alpha_check in BinaryOps.h.",
 )
-def scale_of(machine: Machine, alpha: Any, sign: int, call: Call) -> Any:
+def scale_of(machine: Machine, alpha: Scalar, sign: int, call: Call) -> Element:
     number, dtype = as_scalar(machine, alpha), call.dtype
     if not suits(number, dtype):
         machine.reject(scale_of, Cause.DTYPE, f"alpha={number!r} does not suit {dtype.name}")
@@ -104,7 +101,9 @@ def scale_of(machine: Machine, alpha: Any, sign: int, call: Call) -> Any:
     return checked(machine, number if sign > 0 else -number, dtype)
 
 
-def _sum(machine: Machine, left: Any, right: Any, output: Output, sign: int, alpha: Any) -> Tensor:
+def _sum(
+    machine: Machine, left: Scalar, right: Scalar, output: Output, sign: int, alpha: Scalar
+) -> Tensor:
     if sign < 0 and any(
         type(each) is bool or getattr(each, "dtype", None) is BOOL for each in (left, right)
     ):
@@ -155,7 +154,9 @@ operation("mul", "arithmetic", basic.multiply, operators=("mul", "multiply"), sy
 )
 
 
-def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: Output) -> Tensor:
+def _quotient(
+    machine: Machine, kernel: Binary, left: Scalar, right: Scalar, output: Output
+) -> Tensor:
     call = prepare(machine, kernel, left, right, output)
     dtype = call.dtype
     if dtype.is_inexact and kernel.wide and follows_cuda(machine, call.on_cpu):
@@ -163,7 +164,7 @@ def _quotient(machine: Machine, kernel: Binary, left: Any, right: Any, output: O
     if dtype.is_inexact:
         return run(machine, kernel, call)
 
-    def compute(dividend: int, divisor: int) -> Any:
+    def compute(dividend: int, divisor: int) -> Element:
         if divisor:
             return kernel.element(machine, dividend, divisor, dtype)
         if follows_cuda(machine, call.on_cpu):

@@ -1,11 +1,9 @@
 """Assignment through an index."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -30,6 +28,7 @@ from zerodim.reference.semantics.arguments import allow_overlap, guard_operands,
 from zerodim.reference.semantics.conversion import checked, relaxed
 from zerodim.reference.semantics.indexing import Selector, select, split
 from zerodim.reference.semantics.scalars import as_scalar, may_refuse_foreign
+from zerodim.reference.signature import Number, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 INDEX_PUT = SELECTABLE | {E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ}
@@ -63,7 +62,7 @@ OTHER_DEVICE = Latitude(
     "Every Python number that fill_ takes can be assigned.",
     "x[...] = v must agree with x.fill_(v) wherever v fits.",
 )
-def assigned_number(machine: Machine, value: Any, dtype: DType) -> Any:
+def assigned_number(machine: Machine, value: Value, dtype: DType) -> Element:
     return as_scalar(machine, value)
 
 
@@ -73,7 +72,9 @@ def assigned_number(machine: Machine, value: Any, dtype: DType) -> Any:
     "as that fill converts it.",
     "ATen/TensorIndexing.h.",
 )
-def assigned_element(machine: Machine, number: Any, view: Tensor, selectors: list[Selector]) -> Any:
+def assigned_element(
+    machine: Machine, number: Number, view: Tensor, selectors: list[Selector]
+) -> Element:
     dtype = view.dtype
     masked = bool(selectors) and single_mask(machine, selectors) is not None
     if dtype.is_quantized:
@@ -161,13 +162,13 @@ def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> Non
         raise
 
 
-def _with_indices_kept(machine: Machine, tensor: Tensor, index: Any, value: Any) -> Any:
+def _with_indices_kept(machine: Machine, tensor: Tensor, index: Value, value: Scalar) -> Value:
     """Gives a dimension to each zero-dim index that the edition does not read as an integer."""
     on_cuda = machine.device == "cuda" and not tensor.on_cpu
     if not on_cuda or Change.INDEX_STAYS_ON_DEVICE not in machine.edition:
         return index
 
-    def stays(part: Any, dtypes: tuple[DType, ...]) -> bool:
+    def stays(part: Value, dtypes: tuple[DType, ...]) -> bool:
         apart = type(part) is Tensor and not part.on_cpu and part.storage != tensor.storage
         return apart and not part.shape and part.dtype in dtypes
 
@@ -222,7 +223,7 @@ def _copy(machine: Machine, view: Tensor, value: Tensor) -> None:
     "mask lives.",
     "It must agree with masked_fill_.",
 )
-def through_mask(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) -> Any:
+def through_mask(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) -> Element:
     return selected_element(machine, value.restride((), ()), view)
 
 

@@ -1,11 +1,8 @@
 """backward, and what can be asked of a tensor's gradient."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, AtLeast, from_parts
+from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, AtLeast, Element, from_parts
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD, DType
@@ -50,7 +47,7 @@ def differentiate(machine: Machine, root: Tensor) -> None:
         gradients.set_history(machine, number, history._replace(grad=grad))
 
 
-def _allowed(slope: Slope, dtype: DType) -> Any:
+def _allowed(slope: Slope, dtype: DType) -> Element:
     value = float(slope.value.real)
     if not math.isfinite(slope.error):
         return ANYTHING

@@ -1,12 +1,9 @@
 """Operations that choose one of their operands: where, clamp, maximum and minimum."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import Any
 
-from zerodim.reference.allowed import one_of, sample
+from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
@@ -35,8 +32,8 @@ from zerodim.reference.semantics.elementwise import (
 )
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output, Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.tensor import Tensor, Value
 
 Bound = Tensor | Scalar | None
 
@@ -71,7 +68,9 @@ CLAMP_BOUNDS = Rule(
 )
 
 
-def _extreme(machine: Machine, choose: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+def _extreme(
+    machine: Machine, choose: Callable[[Element, Element], Element], left: Number, right: Number
+) -> Element:
     if left != left or right != right:
         return math.nan
     if left == right == 0 and type(left) is float:
@@ -80,12 +79,12 @@ def _extreme(machine: Machine, choose: Callable[[Any, Any], Any], left: Any, rig
     return choose(left, right)
 
 
-def _declare_extreme(name: str, choose: Callable[[Any, Any], Any]) -> None:
+def _declare_extreme(name: str, choose: Callable[[Element, Element], Element]) -> None:
     def partials(left: float, right: float) -> tuple[float, float]:
         share = 0.5 if left == right else float(choose(left, right) == left)
         return (math.nan, math.nan) if math.isnan(left + right) else (share, 1 - share)
 
-    def element(machine: Machine, left: Any, right: Any, dtype: DType) -> Any:
+    def element(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
         return _extreme(machine, choose, left, right)
 
     apply = plain(Binary(element, REAL, (Kind.COMPLEX,), partials, repeatable=False))
@@ -108,7 +107,7 @@ _declare_extreme("minimum", min)
     "where converts a number as scalar_tensor does on the result's device.",
     "Whether a call is refused must not depend on which zero-dim operands stay on the CPU.",
 )
-def where_number(machine: Machine, number: Any, dtype: DType, on_cpu: bool) -> Any:
+def where_number(machine: Machine, number: Element, dtype: DType, on_cpu: bool) -> Element:
     convert = checked if follows_cuda(machine, on_cpu) else relaxed
     return sample(convert(machine, number, dtype))
 
@@ -161,7 +160,7 @@ def where_method(
     "clamp is minimum(maximum(x, min), max), so it gives NaN if the element or a bound is NaN.",
     "The documentation of torch.clamp.",
 )
-def clamped(machine: Machine, element: Any, low: Any, high: Any) -> Any:
+def clamped(machine: Machine, element: Number, low: Number | None, high: Number | None) -> Element:
     raised = element if low is None else _extreme(machine, max, element, low)
     if high is None:
         return raised
@@ -176,7 +175,7 @@ def clamped(machine: Machine, element: Any, low: Any, high: Any) -> Any:
     "being an integer that cannot bind.",
     "The kernel converts each bound as a Scalar.",
 )
-def scalar_bounds(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any]:
+def scalar_bounds(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
     low, high = bounds
     if any(bound != bound for bound in bounds):
         # The other bound cannot matter, and is not looked at.
@@ -191,14 +190,14 @@ def scalar_bounds(machine: Machine, bounds: list[Any], dtype: DType) -> list[Any
     ]
 
 
-def _ordered(machine: Machine, bound: Any) -> Any:
+def _ordered(machine: Machine, bound: Value) -> Value:
     """clamp_min and clamp_max refuse a complex bound, even if its imaginary part is zero."""
     if bound is not None and type(operand_of(machine, bound)) is complex:
         machine.reject(CLAMP_BOUNDS, Cause.DTYPE, "the bound is complex")
     return bound
 
 
-def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) -> Tensor:
+def _clamp(machine: Machine, tensor: Tensor, bounds: list[Value], output: Output) -> Tensor:
     given = [bound for bound in bounds if bound is not None]
     if not given:
         raise Refusal(CLAMP_BOUNDS, Cause.ARGUMENT, "there is no bound")
@@ -223,7 +222,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Any], output: Output) 
             machine.reject(CLAMP_BOUNDS, Cause.DTYPE, f"the output is not {dtype.name}")
     present = [at for at, bound in enumerate(bounds) if bound is not None]
 
-    def limits(row: tuple[Any, ...]) -> list[Any]:
+    def limits(row: tuple[Number, ...]) -> list[Number | None]:
         return [row[present.index(at)] if at in present else None for at in range(2)]
 
     def partials(element: float, *row: float) -> list[float]:

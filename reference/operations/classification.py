@@ -1,13 +1,10 @@
 """The tests by which a program tells NaN, infinity and -0.0 from other values."""
 
-from __future__ import annotations
-
 import cmath
 import math
 from collections.abc import Callable, Container
-from typing import Any
 
-from zerodim.reference.allowed import one_of
+from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, Kind
@@ -25,11 +22,11 @@ CLASSIFIES = Rule(
 )
 
 
-def _sign_bit(element: Any) -> Any:
+def _sign_bit(element: Element) -> Element:
     return one_of([False, True]) if element != element else math.copysign(1, element) < 0
 
 
-def _declare(name: str, test: Callable[[Any], Any], refused: Container[Kind] = ()) -> None:
+def _declare(name: str, test: Callable[[Element], Element], refused: Container[Kind] = ()) -> None:
     @operation("classify", "comparison", CLASSIFIES, operators=[name])
     def classify(machine: Machine, input: Tensor) -> Tensor:
         admit(machine, input.dtype, STANDARD, refused, ())

@@ -1,11 +1,10 @@
 """Tensors from Python data."""
 
-from __future__ import annotations
-
 import math
 from functools import reduce
 from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.case import TARGET, NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -49,7 +48,7 @@ RANGES = Rule(
     "an integer of any size for a float dtype, and no complex number for a real one but bool.",
     "Python's float() and complex(), through which torch.tensor reads numbers.",
 )
-def element_of(machine: Machine, value: Any, dtype: DType) -> Any:
+def element_of(machine: Machine, value: Value, dtype: DType) -> Element:
     if not dtype.is_inexact:
         may_refuse_foreign(machine, value)
     number = value.value if type(value) is NumpyScalar else value
@@ -67,7 +66,7 @@ def element_of(machine: Machine, value: Any, dtype: DType) -> Any:
     return (checked if dtype.is_integer else cast)(machine, number, dtype)
 
 
-def _flatten(data: Any) -> tuple[Shape, list[Any]]:
+def _flatten(data: Value) -> tuple[Shape, list[Any]]:
     if type(data) not in (list, tuple, Size):
         return (), [data]
     rows = [_flatten(row) for row in data]
@@ -76,7 +75,7 @@ def _flatten(data: Any) -> tuple[Shape, list[Any]]:
     return (len(rows), *(rows[0][0] if rows else ())), [leaf for _, row in rows for leaf in row]
 
 
-def _dtype_of(machine: Machine, leaf: Any) -> DType:
+def _dtype_of(machine: Machine, leaf: Value) -> DType:
     if type(leaf) is Tensor:
         return leaf.dtype
     if type(leaf) is NumpyScalar:

@@ -1,10 +1,8 @@
 """Copying and casting."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -17,7 +15,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import is_cpu
 from zerodim.reference.semantics.scalars import as_scalar, snapshot
-from zerodim.reference.signature import Placement, Scalar
+from zerodim.reference.signature import Number, Placement, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 COPIES = Rule(
@@ -39,7 +37,7 @@ CONVERTS = Rule(
     "whether or not either is a conjugate or negative view.",
     "The documentation of torch.conj: such a view behaves as the tensor that it stands for.",
 )
-def copied(machine: Machine, element: Any, tensor: Tensor, source: Tensor) -> Any:
+def copied(machine: Machine, element: Number, tensor: Tensor, source: Tensor) -> Element:
     return cast_allowed(machine, element, tensor.dtype)
 
 
@@ -92,7 +90,7 @@ def gathered(
     "copy_ takes a number as the zero-dim tensor of its widest dtype, and so casts it.",
     "A number and the zero-dim tensor that wraps it must agree.",
 )
-def copy_number(machine: Machine, tensor: Tensor, value: Any) -> None:
+def copy_number(machine: Machine, tensor: Tensor, value: Value) -> None:
     number = as_scalar(machine, value)
     support.require(machine, tensor.dtype, support.CASTABLE)
     memory.spread(machine, tensor, tensor.footprint, cast(machine, number, tensor.dtype))
@@ -181,7 +179,7 @@ _declare_resolving("conj")
 _declare_resolving("neg")
 
 
-def _declare_shorthand(method: str, wanted: Any) -> None:
+def _declare_shorthand(method: str, wanted: Value) -> None:
     @operation("to", "copy", CONVERTS, f".{method}()")
     def shorthand(machine: Machine, tensor: Tensor) -> Tensor:
         return to(machine, tensor, wanted)

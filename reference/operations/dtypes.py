@@ -1,7 +1,5 @@
 """The functions that answer questions about promotion."""
 
-from __future__ import annotations
-
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType

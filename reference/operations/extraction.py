@@ -1,10 +1,8 @@
 """From a tensor to Python objects."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
@@ -44,7 +42,7 @@ METADATA = Rule(
     "int, float or complex, according to the dtype's category.",
     "The documentation of Tensor.item.",
 )
-def single(machine: Machine, tensor: Tensor) -> Any:
+def single(machine: Machine, tensor: Tensor) -> Element:
     if tensor.numel != 1:
         raise Refusal(single, Cause.SHAPE, f"the tensor has {tensor.numel} elements")
     support.require(machine, tensor.dtype, support.CASTABLE)
@@ -85,7 +83,7 @@ def to_bool(machine: Machine, tensor: Tensor) -> bool:
     return truth(machine, tensor)
 
 
-def _real(machine: Machine, tensor: Tensor) -> Any:
+def _real(machine: Machine, tensor: Tensor) -> Element:
     number = single(machine, tensor)
     if number.imag != 0:
         raise Refusal(PYTHON_NUMBERS, Cause.OVERFLOW, "the imaginary part would be lost")

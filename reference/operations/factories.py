@@ -1,11 +1,8 @@
 """New tensors of one value."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.case import Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -20,7 +17,7 @@ from zerodim.reference.semantics.devices import follows_cuda, is_cpu
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import dtype_of_number
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Ints, Placement, Scalar
+from zerodim.reference.signature import Ints, Number, Placement, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 FULL = Rule(
@@ -53,7 +50,7 @@ EMPTY = Latitude(
     "The documentation of torch.empty.",
 )
 
-Filler = Callable[[Machine, Tensor], Any]
+Filler = Callable[[Machine, Tensor], Element]
 
 
 @rule(
@@ -108,11 +105,11 @@ def make(
 def from_size(
     machine: Machine,
     filler: Filler,
-    size: Any,
+    size: Value,
     inferred: DType,
     *,
     dtype: DType | None = None,
-    device: Any = None,
+    device: Value = None,
     requires_grad: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
@@ -137,10 +134,10 @@ def from_model(
     machine: Machine,
     filler: Filler,
     model: Tensor,
-    size: Any = None,
+    size: Value = None,
     *,
     dtype: DType | None = None,
-    device: Any = None,
+    device: Value = None,
     requires_grad: bool = False,
     memory_format: Symbol | None = None,
 ) -> Tensor:
@@ -156,7 +153,7 @@ def from_model(
     return make(machine, filler, shape, dtype, on_cpu, requires_grad, strides, model.quantization)
 
 
-def _with(number: Any) -> Filler:
+def _with(number: Number) -> Filler:
     return lambda machine, tensor: fill_number(machine, tensor, number)
 
 
@@ -173,7 +170,7 @@ def full(machine: Machine, size: Ints, fill_value: Scalar, **options: Value) -> 
     "complex dtype of that width.",
     "The documentation of torch.set_default_dtype.",
 )
-def infer(machine: Machine, number: Any) -> DType:
+def infer(machine: Machine, number: Element) -> DType:
     return dtype_of_number(machine, 0 if type(number) is int else number)
 
 

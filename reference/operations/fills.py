@@ -1,10 +1,8 @@
 """Filling a whole tensor, its diagonal or its padding."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, PACKED_QUANTIZED, QUANTIZED
 from zerodim.reference.operation import operation
@@ -15,8 +13,8 @@ from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.quantization import quantize
 from zerodim.reference.semantics.scalars import as_scalar, snapshot
-from zerodim.reference.signature import Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.tensor import Tensor, Value
 
 FILLABLE = frozenset((*NUMERIC, *QUANTIZED)) - {BCOMPLEX32}
 
@@ -39,7 +37,7 @@ CUDA_HOST_VALUE = Rule(
     "A scalar is converted in the same checked way for every shape: (), (1,), (n,) and empty.",
     "The calls must agree. One element has a path of its own (pytorch/pytorch#50383).",
 )
-def fill_element(machine: Machine, number: Any, tensor: Tensor) -> Any:
+def fill_element(machine: Machine, number: Number, tensor: Tensor) -> Element:
     support.require(machine, tensor.dtype, FILLABLE)
     if not tensor.dtype.is_quantized:
         return checked(machine, number, tensor.dtype)
@@ -48,13 +46,17 @@ def fill_element(machine: Machine, number: Any, tensor: Tensor) -> Any:
     return quantize(machine, number, tensor)
 
 
-def fill_number(machine: Machine, tensor: Tensor, number: Any) -> Tensor:
+def fill_number(machine: Machine, tensor: Tensor, number: Number) -> Tensor:
     write(machine, tensor, tensor.footprint, fill_element(machine, number, tensor))
     return tensor
 
 
 def write(
-    machine: Machine, tensor: Tensor, offsets: Sequence[int], element: Any, source: Any = None
+    machine: Machine,
+    tensor: Tensor,
+    offsets: Sequence[int],
+    element: Element,
+    source: Scalar | None = None,
 ) -> None:
     memory.spread(machine, tensor, offsets, element)
     gradients.record_copy(machine, tensor, offsets, source)
@@ -84,7 +86,7 @@ def fill_from_tensor(machine: Machine, tensor: Tensor, value: Tensor) -> None:
         spread_copy(machine, tensor, value)
 
 
-def fill_any(machine: Machine, tensor: Tensor, value: Any) -> Tensor:
+def fill_any(machine: Machine, tensor: Tensor, value: Value) -> Tensor:
     if type(value) is Tensor:
         fill_from_tensor(machine, tensor, value)
         return tensor

@@ -1,8 +1,6 @@
 """Reading elements by index, and joining tensors."""
 
-from __future__ import annotations
-
-from typing import Any
+from collections.abc import Sequence
 
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -45,7 +43,9 @@ JOINS = Rule(
 )
 
 
-def _copied(machine: Machine, source: Tensor, shape: layout.Shape, origins: Any) -> Tensor:
+def _copied(
+    machine: Machine, source: Tensor, shape: layout.Shape, origins: Sequence[int]
+) -> Tensor:
     support.require(machine, source.dtype, STANDARD)
     return gathered(machine, source, shape, origins)
 

@@ -1,19 +1,17 @@
 """Comparisons and bitwise operations."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Rule, rule
 from zerodim.reference.semantics.elementwise import unary
-from zerodim.reference.signature import Output
+from zerodim.reference.signature import Number, Output
 from zerodim.reference.source.calls import COMPARISONS, FUNCTIONS
 from zerodim.reference.tensor import Tensor
 
@@ -45,11 +43,11 @@ _LONG_NAMES = {
     "everything, and the two zeros are equal.",
     "IEEE 754, and the documentation of torch.eq.",
 )
-def compare(machine: Machine, left: Any, right: Any, dtype: DType, name: str) -> Any:
+def compare(machine: Machine, left: Number, right: Number, dtype: DType, name: str) -> Element:
     return getattr(operator, name)(left, right)
 
 
-def _of_elements(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+def _of_elements(function: Callable[[Element, Element], Element]) -> Callable[..., Element]:
     return lambda machine, left, right, dtype: function(left, right)
 
 

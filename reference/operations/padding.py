@@ -1,9 +1,5 @@
 """Constant padding."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.operation import operation
@@ -13,8 +9,8 @@ from zerodim.reference.rules import Latitude, Rule, rule
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import integers
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Ints, Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Ints, Number, Scalar
+from zerodim.reference.tensor import Tensor, Value
 
 PADS = Rule(
     "pad.constant",
@@ -23,9 +19,7 @@ PADS = Rule(
     "The documentation of torch.nn.functional.pad.",
 )
 REAL_ONLY = Latitude(
-    "pad.real-value",
-    "F.pad may refuse a complex value.",
-    "Its signature declares a float.",
+    "pad.real-value", "F.pad may refuse a complex value.", "Its signature declares a float."
 )
 
 
@@ -39,7 +33,7 @@ def constant_pad_nd(machine: Machine, input: Tensor, pad: Ints, value: Scalar = 
     "F.pad writes the same value as constant_pad_nd, and 0 if it is given none.",
     "F.pad calls constant_pad_nd, so the two must agree.",
 )
-def pad_value(machine: Machine, value: Any, tensor: Tensor) -> Any:
+def pad_value(machine: Machine, value: Value, tensor: Tensor) -> Number:
     number = 0 if value is None else as_scalar(machine, value)
     if type(number) is complex and machine.takes(REAL_ONLY):
         cause = Cause.OVERFLOW if type(value) is Tensor else Cause.ARGUMENT
@@ -56,7 +50,7 @@ def functional_pad(
     return _pad(machine, input, integers(pad), pad_value(machine, value, input))
 
 
-def _pad(machine: Machine, tensor: Tensor, amounts: tuple[int, ...], number: Any) -> Tensor:
+def _pad(machine: Machine, tensor: Tensor, amounts: tuple[int, ...], number: Number) -> Tensor:
     if len(amounts) % 2 or len(amounts) > 2 * len(tensor.shape):
         raise Refusal(PADS, Cause.RANK, "the amounts are not one pair for each padded dimension")
     pairs = [*zip(amounts[::2], amounts[1::2], strict=True)]

@@ -1,11 +1,8 @@
 """pow, whose exponent takes a path of its own when it is a number."""
 
-from __future__ import annotations
-
 import cmath
-from typing import Any
 
-from zerodim.reference.allowed import one_of
+from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.binary import Binary, Call, prepare, run
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.machine import Cause, Machine
@@ -22,11 +19,11 @@ from zerodim.reference.operation import operation
 from zerodim.reference.rules import Evidence, rule
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import operand_of
-from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.signature import Number, Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 
-def _partials(base: Any, exponent: Any) -> tuple[complex, complex]:
+def _partials(base: Element, exponent: Element) -> tuple[complex, complex]:
     logarithm = cmath.log(base) if type(base) is complex or base > 0 else cmath.nan
     return exponent * base ** (exponent - 1), base**exponent * logarithm
 
@@ -42,7 +39,7 @@ UNCHECKED = (FLOAT32, COMPLEX32, COMPLEX64)
     "and the base, and are never converted.",
     "PowKernel.cpp, whose vector loop rounds the exponent and whose tail does not.",
 )
-def exponents_of(machine: Machine, call: Call) -> list[Any]:
+def exponents_of(machine: Machine, call: Call) -> list[Number]:
     number, dtype = call.right, call.dtype
     if dtype.is_integer and number < 0:
         machine.reject(power, Cause.DOMAIN, "an integer is raised to a negative integer")
@@ -56,7 +53,7 @@ def exponents_of(machine: Machine, call: Call) -> list[Any]:
     "A power by a number is held to the same bound as a power by a tensor, whatever the exponent.",
     "A number and the zero-dim tensor that wraps it must agree.",
 )
-def power_by_number(machine: Machine, base: Any, exponent: Any, dtype: DType) -> Any:
+def power_by_number(machine: Machine, base: Number, exponent: Number, dtype: DType) -> Element:
     if exponent in (0, 1):
         return base if exponent else type(base)(1)
     return power(machine, base, exponent, dtype)
@@ -86,7 +83,7 @@ def pow_(
         return by_host_exponent(machine, call) if from_host else run(machine, POW, call)
     unrounded = exponents_of(machine, call)
 
-    def compute(base: Any, rounded: Any) -> Any:
+    def compute(base: Number, rounded: Number) -> Element:
         rounded = rounded if call.right else 0  # Also where the dtype has no zero.
         exponents = [rounded, *(each for each in unrounded if each != rounded)]
         return one_of(power_by_number(machine, base, each, call.dtype) for each in exponents)

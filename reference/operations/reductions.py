@@ -1,13 +1,11 @@
 """Reductions, and the operations along a dimension that leave one element as it is."""
 
-from __future__ import annotations
-
 import cmath
 import math
 from collections.abc import Callable, Container
 from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, from_parts, one_of
+from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, Element, from_parts, one_of
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -20,7 +18,7 @@ from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import integers, resize_output, wrap_dim
 from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.signature import Dim, Ints
+from zerodim.reference.signature import Dim, Ints, Number
 from zerodim.reference.tensor import Tensor, Value
 
 REDUCES = Rule(
@@ -41,11 +39,11 @@ SUM_ORDER = Latitude(
     "The order of the additions, and the zero that they start from, are not specified.",
 )
 
-Reducer = Callable[[Machine, list[Any], DType], Any]
+Reducer = Callable[[Machine, list[Element], DType], Element]
 
 
 def _groups(
-    machine: Machine, tensor: Tensor, dim: Any, keepdim: bool
+    machine: Machine, tensor: Tensor, dim: Number | None, keepdim: bool
 ) -> tuple[layout.Shape, list[Any]]:
     """The result's shape, and for each of its elements the offsets that it reduces."""
     rank = len(tensor.shape)
@@ -64,7 +62,7 @@ def _reduce(
     machine: Machine,
     reducer: Reducer,
     tensor: Tensor,
-    dim: Any,
+    dim: Element,
     keepdim: bool,
     dtype: DType,
     out: Tensor | None = None,
@@ -90,7 +88,7 @@ def _reduce(
     return result
 
 
-def _sum(machine: Machine, elements: list[Any], dtype: DType, divisor: int = 1) -> Any:
+def _sum(machine: Machine, elements: list[Element], dtype: DType, divisor: int = 1) -> Element:
     if not dtype.is_inexact:
         return cast(machine, sum(elements), dtype)
     if dtype.is_complex:
@@ -113,19 +111,19 @@ def _sum(machine: Machine, elements: list[Any], dtype: DType, divisor: int = 1) 
     )
 
 
-def _mean(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+def _mean(machine: Machine, elements: list[Number], dtype: DType) -> Element:
     return _sum(machine, elements, dtype, len(elements)) if elements else ANYTHING
 
 
-def _only(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+def _only(machine: Machine, elements: list[Number], dtype: DType) -> Element:
     """A product of one factor. Starting from 1 + 0j can turn a zero's sign, or spread a NaN."""
     if len(elements) != 1:
         raise NotModelled("a product of other than one element")
     return _sum(machine, elements, dtype) if dtype.is_complex else cast(machine, elements[0], dtype)
 
 
-def _extreme(choose: Callable[..., Any]) -> Reducer:
-    def reducer(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+def _extreme(choose: Callable[..., Element]) -> Reducer:
+    def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Number:
         if not elements:
             raise NotModelled("an extreme of no elements")
         best = next((each for each in elements if each != each), None) or choose(elements)
@@ -134,8 +132,8 @@ def _extreme(choose: Callable[..., Any]) -> Reducer:
     return reducer
 
 
-def _position(choose: Callable[..., Any]) -> Reducer:
-    def reducer(machine: Machine, elements: list[Any], dtype: DType) -> Any:
+def _position(choose: Callable[..., Element]) -> Reducer:
+    def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Number:
         if not elements:
             raise NotModelled("an extreme of no elements")
         nans = [at for at, each in enumerate(elements) if each != each]
@@ -181,7 +179,7 @@ def _truth(test: Callable[[list[Any]], bool]) -> Reducer:
     return lambda machine, elements, dtype: cast(machine, test(elements), dtype)
 
 
-def _declare_extremes(name: str, choose: Callable[..., Any]) -> None:
+def _declare_extremes(name: str, choose: Callable[..., Element]) -> None:
     _declare(f"a{name}", _extreme(choose), lambda dtype: dtype, REAL, (Kind.COMPLEX,))
     _declare(f"arg{name}", _position(choose), lambda _: INT64, set(REAL) - {BOOL}, (Kind.COMPLEX,))
 
@@ -227,7 +225,7 @@ def cumprod(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     return _along(machine, _only, input, dim, _counting(input.dtype))
 
 
-def _certainty(machine: Machine, elements: list[Any], dtype: DType) -> float:
+def _certainty(machine: Machine, elements: list[Element], dtype: DType) -> float:
     return 1.0 if math.isfinite(elements[0]) else math.nan
 
 

@@ -1,11 +1,9 @@
 """Filling the elements that a mask or an index selects."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import compress
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, INT32, INT64, STANDARD, DType
 from zerodim.reference.operation import operation
@@ -25,7 +23,7 @@ from zerodim.reference.semantics.indexing import bounded
 from zerodim.reference.semantics.quantization import quantize
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Dim, Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 SELECTABLE = frozenset((*STANDARD, COMPLEX32))
 
@@ -66,7 +64,7 @@ EXPANDED = Latitude(
     "and is read as a scalar.",
     "Whether a call is valid must not depend on the data in the mask.",
 )
-def selected_element(machine: Machine, value: Any, tensor: Tensor) -> Any:
+def selected_element(machine: Machine, value: Value, tensor: Tensor) -> Element:
     number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
     support.require(machine, tensor.dtype, SELECTABLE)
     if tensor.dtype.is_quantized:
@@ -95,7 +93,7 @@ def allow_expanded(machine: Machine, tensor: Tensor, selector: Tensor) -> None:
         allow_overlap(machine)
 
 
-def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Any) -> Tensor:
+def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Value) -> Tensor:
     require_same_device(machine, tensor, mask)
     element = selected_element(machine, value, tensor)
     if mask.dtype is not BOOL:
@@ -123,7 +121,7 @@ def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Tensor | S
     return fill_masked(machine, result, mask, value)
 
 
-def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Value) -> Tensor:
     require_same_device(machine, tensor, index)
     element = selected_element(machine, value, tensor)
     number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
@@ -155,7 +153,9 @@ def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor
     return [start + at * strides[dim] for start, at in zip(starts, indices, strict=True)]
 
 
-def fill_scattered(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+def fill_scattered(
+    machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Value
+) -> Tensor:
     require_same_device(machine, tensor, index)
     dim = wrap_dim(machine, dim, len(tensor.shape))
     guard_overlap(machine, tensor, [])

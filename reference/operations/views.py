@@ -1,7 +1,5 @@
 """Views: other shapes over the same storage."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 

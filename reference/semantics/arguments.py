@@ -1,9 +1,6 @@
 """Reading the arguments that many operations share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import NumpyScalar
@@ -12,7 +9,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.rules import Latitude, Rule, rule
 from zerodim.reference.semantics import buffers, gradients, layout, memory
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.tensor import Size, Tensor
+from zerodim.reference.tensor import Size, Tensor, Value
 
 SIZES = Rule("argument.size", "No size is negative.", "A size counts elements.")
 DISTINCT_OUTPUT = Rule(
@@ -33,12 +30,12 @@ OVERLAP = Latitude(
 )
 
 
-def plain_integer(given: Any) -> Any:
+def plain_integer(given: Value) -> Value:
     """A NumPy integer counts as a Python one wherever a size or an index is taken."""
     return given.value if type(given) is NumpyScalar and type(given.value) is int else given
 
 
-def integers(given: Any) -> Shape:
+def integers(given: Value) -> Shape:
     """Takes `f(2, 3)` and `f((2, 3))` alike, as `given` or as its only member."""
     if type(given) is tuple and len(given) == 1 and type(given[0]) in (tuple, list, Size):
         given = given[0]
@@ -49,7 +46,7 @@ def integers(given: Any) -> Shape:
     return tuple(given)
 
 
-def shape_of(given: Any) -> Shape:
+def shape_of(given: Value) -> Shape:
     shape = integers(given)
     if shape and min(shape) < 0:
         raise Refusal(SIZES, Cause.SHAPE, f"{shape} has a negative size")
@@ -68,7 +65,7 @@ def wrap_dim(machine: Machine, dim: int, rank: int) -> int:
     return dim % rank
 
 
-def guard_overlap(machine: Machine, output: Tensor, operands: list[Any]) -> None:
+def guard_overlap(machine: Machine, output: Tensor, operands: list[Value]) -> None:
     if output.is_expanded:
         machine.reject(DISTINCT_OUTPUT, Cause.OVERLAP, "the output is an expanded view")
     elif output.overlaps_itself and (
@@ -78,7 +75,7 @@ def guard_overlap(machine: Machine, output: Tensor, operands: list[Any]) -> None
     guard_operands(machine, output, operands)
 
 
-def guard_operands(machine: Machine, output: Tensor, operands: list[Any]) -> None:
+def guard_operands(machine: Machine, output: Tensor, operands: list[Value]) -> None:
     for other in operands:
         if type(other) is Tensor and shares_bytes(output, other):
             same_signs = (other.conj, other.neg) == (output.conj, output.neg)

@@ -1,18 +1,24 @@
 """Bounds on a result, and casts of elements that have more than one allowed value."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, Loose, Near, OneOf, Parts, from_parts, one_of
+from zerodim.reference.allowed import (
+    ANYTHING,
+    Element,
+    Loose,
+    Near,
+    OneOf,
+    Parts,
+    from_parts,
+    one_of,
+)
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics.conversion import cast
 
 
-def cast_allowed(machine: Machine, element: Any, dtype: DType) -> Any:
+def cast_allowed(machine: Machine, element: Element, dtype: DType) -> Element:
     """Casts every value that an element is allowed to have."""
     if not isinstance(element, Loose):
         return cast(machine, element, dtype)
@@ -30,7 +36,7 @@ def cast_allowed(machine: Machine, element: Any, dtype: DType) -> Any:
     )
 
 
-def near(centre: Any, radius: float, dtype: DType, places: float = 0) -> Any:
+def near(centre: Element, radius: float, dtype: DType, places: float = 0) -> Element:
     """Within `radius` and `places` ULP of a finite number, or infinite if that may overflow."""
     form = dtype.form
     size = max(abs(centre.real), abs(centre.imag))

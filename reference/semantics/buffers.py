@@ -1,7 +1,5 @@
 """Reading and writing whole elements of a storage's bytes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate
 

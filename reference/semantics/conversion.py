@@ -1,11 +1,8 @@
 """From a number to an element of a dtype."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, from_parts
+from zerodim.reference.allowed import ANYTHING, Element, from_parts
 from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import formats
@@ -14,6 +11,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import Real
 from zerodim.reference.rules import Latitude, rule
+from zerodim.reference.signature import Number
 
 UNDEFINED_CAST = Latitude(
     "convert.undefined-cast",
@@ -27,7 +25,7 @@ UNDEFINED_CAST = Latitude(
     "A number becomes the nearest value of a float format, rounded once, ties to even.",
     "IEEE 754, roundTiesToEven.",
 )
-def nearest(machine: Machine, number: Real, form: FloatFormat) -> Any:
+def nearest(machine: Machine, number: Real, form: FloatFormat) -> Number:
     rounded = round_to(number, form)
     return rounded if form.has_infinity else without_specials(machine, rounded, form)
 
@@ -56,7 +54,7 @@ def without_specials(machine: Machine, rounded: float, form: FloatFormat) -> flo
     "truncate to integers, and a real dtype drops the imaginary part.",
     "The documentation of Tensor.to and Tensor.copy_, and C++'s conversions.",
 )
-def cast(machine: Machine, number: Any, dtype: DType) -> Any:
+def cast(machine: Machine, number: Number, dtype: DType) -> Element:
     if dtype.is_float:
         return nearest(machine, number.real, dtype.form)
     if dtype.is_complex:
@@ -80,7 +78,7 @@ def cast(machine: Machine, number: Any, dtype: DType) -> Any:
     "finite range before rounding, or NaN, or an infinity that the format has. Anything fits bool.",
     "c10/util/overflows.h. Negative integers wrap so that `a - b` can be `a + (-1) * b`.",
 )
-def fits(machine: Machine, number: Any, dtype: DType) -> bool:
+def fits(machine: Machine, number: Element, dtype: DType) -> bool:
     if dtype.is_bool or type(number) is bool:
         return True
     if dtype.is_inexact:
@@ -105,7 +103,7 @@ def fits(machine: Machine, number: Any, dtype: DType) -> bool:
     "than bool needs a zero imaginary part. Then it casts.",
     "c10::checked_convert, through which a Scalar becomes an element.",
 )
-def checked(machine: Machine, number: Any, dtype: DType) -> Any:
+def checked(machine: Machine, number: Number, dtype: DType) -> Element:
     fitting = fits(machine, number.real if type(number) is complex else number, dtype)
     if fitting and type(number) is complex and not dtype.is_bool:
         fitting = fits(machine, number.imag, dtype) if dtype.is_complex else number.imag == 0
@@ -124,7 +122,7 @@ def is_narrow_float(dtype: DType) -> bool:
     "range check. Before 2.8 it is simply checked.",
     "pytorch/pytorch#158537, which made scalar_tensor agree with torch.tensor.",
 )
-def relaxed(machine: Machine, number: Any, dtype: DType) -> Any:
+def relaxed(machine: Machine, number: Number, dtype: DType) -> Element:
     unchecked = is_narrow_float(dtype) and Change.RELAXED_SCALAR_TENSOR in machine.edition
     if unchecked and number.imag == 0:
         return cast(machine, number, dtype)

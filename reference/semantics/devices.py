@@ -1,16 +1,14 @@
 """Where a result lives, and which devices may meet in one call."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.rules import Latitude, Rule, rule
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 RUN_TIME_FACT = Rule(
     "device.run-time-fact",
@@ -56,7 +54,7 @@ def step_is_on_cpu(machine: Machine) -> bool:
     )
 
 
-def is_cpu(machine: Machine, device: Any, default: bool = True) -> bool:
+def is_cpu(machine: Machine, device: Value, default: bool = True) -> bool:
     """Reads a `device` argument."""
     if device is None:
         return default

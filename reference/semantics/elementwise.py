@@ -1,7 +1,5 @@
 """What every elementwise operation shares: broadcasting, devices, outputs and gradients."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,8 +15,8 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.promotion import can_cast, result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Storage, Tensor
+from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.tensor import Storage, Tensor, Value
 
 BROADCASTS = Rule(
     "elementwise.broadcast",
@@ -44,11 +42,11 @@ class Operand(NamedTuple):
     """What its elements are cast to before they are used."""
 
 
-def operand_of(machine: Machine, value: Any) -> Any:
+def operand_of(machine: Machine, value: Value) -> Value:
     return value if type(value) is Tensor else as_scalar(machine, value)
 
 
-def runs_on_cpu(machine: Machine, values: Sequence[Any], output: Output) -> bool:
+def runs_on_cpu(machine: Machine, values: Sequence[Value], output: Output) -> bool:
     return common_device(machine, [each for each in values if type(each) is Tensor], output.tensor)
 
 
@@ -57,19 +55,19 @@ def runs_on_cpu(machine: Machine, values: Sequence[Any], output: Output) -> bool
     "An operation computes in the dtype that its operands promote to, whatever its output has.",
     "The type promotion section of the torch.dtype documentation.",
 )
-def common_dtype(machine: Machine, values: Sequence[Any], output: Output) -> DType:
+def common_dtype(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
     return result_type(machine, values)
 
 
 def elementwise(
     machine: Machine,
-    compute: Callable[..., Any],
+    compute: Callable[..., Element],
     operands: Sequence[Operand],
     dtype: DType,
     on_cpu: bool,
     output: Output,
     partials: Partials | None = None,
-    identity: Any = None,
+    identity: Value = None,
 ) -> Tensor:
     """`compute` gives an element of `dtype` from one element of each operand.
 
@@ -144,7 +142,7 @@ def _destination(
     return resize_output(machine, out, shape, tensors)
 
 
-def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Any]:
+def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Number]:
     value, dtype = operand
     if type(value) is not Tensor:
         return [cast(machine, value, dtype)] * math.prod(shape)

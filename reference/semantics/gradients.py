@@ -4,8 +4,6 @@ Derivatives are carried forward with the values and kept by storage position, so
 rules of their own. A lane is a real element, or one component of a complex one.
 """
 
-from __future__ import annotations
-
 import cmath
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple

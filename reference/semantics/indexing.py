@@ -1,8 +1,6 @@
 """What an index expression selects."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -11,7 +9,7 @@ from zerodim.reference.rules import Latitude, Rule, rule
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.arguments import plain_integer
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 ADVANCED = Rule(
     "index.advanced",
@@ -64,7 +62,7 @@ def bounded(owner: Rule, indices: list[int], size: int, negative: bool = True) -
     "but a zero-dim bool or uint8 tensor as a bool. A zero-dim tensor takes no integer or slice.",
     "The tensor views page of PyTorch's documentation, and pytorch/pytorch#10333.",
 )
-def split(machine: Machine, tensor: Tensor, index: Any) -> tuple[Tensor, list[Selector]]:
+def split(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[Selector]]:
     """Applies the basic indices, and returns the advanced ones."""
     given = index if type(index) is tuple else (index,)
     entries = [_normal(machine, entry, tensor.on_cpu) for entry in given]
@@ -102,7 +100,7 @@ def split(machine: Machine, tensor: Tensor, index: Any) -> tuple[Tensor, list[Se
     return tensor.restride(shape, strides, offset), selectors
 
 
-def _normal(machine: Machine, entry: Any, on_cpu: bool) -> Any:
+def _normal(machine: Machine, entry: Value, on_cpu: bool) -> Value:
     entry = plain_integer(entry)
     if type(entry) is list and all(type(part) in (int, bool) for part in entry):
         dtype = BOOL if entry and all(type(part) is bool for part in entry) else INT64
@@ -126,7 +124,7 @@ def _normal(machine: Machine, entry: Any, on_cpu: bool) -> Any:
     return entry
 
 
-def _dims_used(entry: Any) -> int:
+def _dims_used(entry: Value) -> int:
     if type(entry) is Tensor:
         return len(Selector(0, entry).dims)
     return int(type(entry) in (int, slice))

@@ -1,7 +1,5 @@
 """Arithmetic on shapes and strides."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,12 +1,9 @@
 """Making, reading and writing tensors, with no opinion on what may be written."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, Loose, parts_of, sample, transform
+from zerodim.reference.allowed import ANYTHING, Element, Loose, parts_of, sample, transform
 from zerodim.reference.case import Contents, Repeat
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
@@ -14,6 +11,7 @@ from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import rule
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import MAX_ELEMENTS, Shape
+from zerodim.reference.signature import Number
 from zerodim.reference.tensor import NOTHING, Storage, Tensor
 
 
@@ -32,7 +30,7 @@ def allocate_like(machine: Machine, model: Tensor, dtype: DType | None = None) -
 
 
 def create(
-    machine: Machine, dtype: DType, shape: Shape, on_cpu: bool, elements: Sequence[Any]
+    machine: Machine, dtype: DType, shape: Shape, on_cpu: bool, elements: Sequence[Element]
 ) -> Tensor:
     tensor = allocate(machine, dtype, shape, on_cpu)
     store(machine, tensor, tensor.offsets, elements)
@@ -44,7 +42,7 @@ def raw(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) 
     return buffers.gather(data, tensor.dtype.size, tensor.offsets if offsets is None else offsets)
 
 
-def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> list[Any]:
+def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> list[Element]:
     """The values that the tensor shows."""
     offsets = tensor.offsets if offsets is None else offsets
     values = _shown(machine, tensor, offsets)
@@ -59,7 +57,7 @@ def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None)
     return values
 
 
-def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Any]:
+def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Element]:
     if len(offsets) > MAX_ELEMENTS:
         raise NotModelled(f"reading more than {MAX_ELEMENTS} elements")
     dtype, size = tensor.dtype, tensor.dtype.size
@@ -80,11 +78,11 @@ def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Any
     "A conjugate or negative view shows the stored value with its signs flipped, zeros included.",
     "IEEE 754: negation flips the sign bit and nothing else.",
 )
-def out_of_view(machine: Machine, element: Any, tensor: Tensor) -> Any:
+def out_of_view(machine: Machine, element: Number, tensor: Tensor) -> Element:
     return tensor.toggle(element)
 
 
-def known(machine: Machine, tensor: Tensor) -> list[Any]:
+def known(machine: Machine, tensor: Tensor) -> list[Element]:
     """Like `read`, for values that decide a shape or a position, and so cannot be unspecified."""
     tainted, machine.tainted = machine.tainted, False
     values = read(machine, tensor)
@@ -94,11 +92,13 @@ def known(machine: Machine, tensor: Tensor) -> list[Any]:
     return values
 
 
-def item(machine: Machine, tensor: Tensor) -> Any:
+def item(machine: Machine, tensor: Tensor) -> Element:
     return read(machine, tensor, (tensor.offset,))[0]
 
 
-def expected(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> list[Any]:
+def expected(
+    machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None
+) -> list[Element]:
     """Like `read`, but an element with latitude is given as its set of allowed values."""
     offsets = tensor.offsets if offsets is None else offsets
     values = _shown(machine, tensor, offsets)
@@ -116,7 +116,7 @@ def expected(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = N
     return values
 
 
-def spread(machine: Machine, tensor: Tensor, offsets: Sequence[int], element: Any) -> None:
+def spread(machine: Machine, tensor: Tensor, offsets: Sequence[int], element: Element) -> None:
     """Writes one element at each offset."""
     unit, loose = _stored_form(machine, tensor, element)
     data = buffers.spread(machine.storages[tensor.storage].data, unit, offsets)
@@ -126,7 +126,7 @@ def spread(machine: Machine, tensor: Tensor, offsets: Sequence[int], element: An
 
 
 def store(
-    machine: Machine, tensor: Tensor, offsets: Sequence[int], elements: Sequence[Any]
+    machine: Machine, tensor: Tensor, offsets: Sequence[int], elements: Sequence[Element]
 ) -> None:
     """Writes each element at its offset."""
     stored = machine.each(lambda element: _stored_form(machine, tensor, element), elements)
@@ -142,11 +142,11 @@ def store(
     "of zeros included, so that the view shows exactly what was written.",
     "IEEE 754: negation flips the sign bit and nothing else.",
 )
-def into_view(machine: Machine, element: Any, tensor: Tensor) -> Any:
+def into_view(machine: Machine, element: Element, tensor: Tensor) -> Element:
     return transform(element, tensor.toggle)
 
 
-def _stored_form(machine: Machine, tensor: Tensor, element: Any) -> tuple[bytes, Loose | None]:
+def _stored_form(machine: Machine, tensor: Tensor, element: Element) -> tuple[bytes, Loose | None]:
     if machine.tainted:
         element = ANYTHING
     if tensor.conj or tensor.neg:
@@ -195,7 +195,7 @@ def _loose_keys(storage: Storage, size: int, offsets: Sequence[int]) -> list[int
     ]
 
 
-def _allowed_at(storage: Storage, dtype: DType, offset: int) -> Any:
+def _allowed_at(storage: Storage, dtype: DType, offset: int) -> Element:
     start = offset * dtype.size
     for key in range(max(start - 15, 0), start + dtype.size):
         entry = storage.loose.get(key)

@@ -1,10 +1,8 @@
 """Type promotion."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
@@ -28,7 +26,7 @@ from zerodim.reference.numeric.dtypes import (
     Kind,
 )
 from zerodim.reference.rules import rule
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 _COMPLEX = {FLOAT16: COMPLEX32, BFLOAT16: BCOMPLEX32, FLOAT32: COMPLEX64, FLOAT64: COMPLEX128}
 
@@ -41,7 +39,7 @@ def complex_of(machine: Machine, dtype: DType) -> DType:
     return _COMPLEX[dtype]
 
 
-def dtype_of_number(machine: Machine, number: Any) -> DType:
+def dtype_of_number(machine: Machine, number: Element) -> DType:
     if type(number) is bool:
         return BOOL
     if type(number) is int:
@@ -86,7 +84,7 @@ def promote_types(machine: Machine, left: DType, right: DType) -> DType:
     "becoming complex. Numbers count as bool, int64, the default float or the default complex.",
     "The type promotion section of the torch.dtype documentation.",
 )
-def result_type(machine: Machine, operands: Sequence[Any]) -> DType:
+def result_type(machine: Machine, operands: Sequence[Value]) -> DType:
     """Each operand is a tensor or a Python number."""
     tiers: dict[int, DType] = {}
     for operand in operands:

@@ -1,17 +1,15 @@
 """Per-tensor affine quantization."""
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, one_of
+from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.rules import Evidence, Latitude, rule
 from zerodim.reference.semantics.devices import follows_cuda
+from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 CUDA_SCALE = Latitude(
@@ -29,7 +27,7 @@ CUDA_SCALE = Latitude(
     "after rounding, and NaN gives any value.",
     "The affine formula in PyTorch's quantization documentation, which leaves the order open.",
 )
-def quantize(machine: Machine, number: Any, tensor: Tensor) -> Any:
+def quantize(machine: Machine, number: Number, tensor: Tensor) -> Element:
     scale, zero_point = _parameters(tensor)
     unrounded, scale = scale, round_to(scale, SINGLE)
     value = round_to(number.real, SINGLE)

@@ -1,16 +1,13 @@
 """What counts as a scalar argument, and which number it stands for."""
 
-from __future__ import annotations
-
-from typing import Any
-
+from zerodim.reference.allowed import Element
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES, INT64, UINT64
 from zerodim.reference.rules import Latitude, rule
 from zerodim.reference.semantics import gradients, memory, quantization
-from zerodim.reference.signature import NUMBERS
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import NUMBERS, Number
+from zerodim.reference.tensor import Tensor, Value
 
 NUMPY_BOOL = Latitude(
     "scalar.numpy-bool",
@@ -25,7 +22,7 @@ FOREIGN_NUMPY = Latitude(
 )
 
 
-def may_refuse_foreign(machine: Machine, value: Any) -> None:
+def may_refuse_foreign(machine: Machine, value: Value) -> None:
     foreign = ("bool", "float16", "float32", "complex64")
     if type(value) is NumpyScalar and value.type in foreign and machine.takes(FOREIGN_NUMPY):
         raise Refusal(FOREIGN_NUMPY, Cause.ARGUMENT, f"a NumPy {value.type} is no Python number")
@@ -37,7 +34,7 @@ def may_refuse_foreign(machine: Machine, value: Any) -> None:
     "scalar or a zero-dim tensor that does not require grad. Anything else raises.",
     "c10::Scalar holds these, and the Python argument parser admits no others.",
 )
-def as_scalar(machine: Machine, value: Any) -> Any:
+def as_scalar(machine: Machine, value: Value) -> Element:
     kind = type(value)
     if kind in NUMBERS:
         if kind is int and not INT64.lowest <= value <= UINT64.highest:
@@ -60,7 +57,7 @@ def as_scalar(machine: Machine, value: Any) -> Any:
     "A NumPy scalar stands for the Python number of the same value.",
     "The two compare equal, so the two calls must agree.",
 )
-def numpy_number(machine: Machine, scalar: NumpyScalar) -> Any:
+def numpy_number(machine: Machine, scalar: NumpyScalar) -> Number:
     if DTYPES[scalar.type].is_bool and not machine.takes(NUMPY_BOOL):
         return float(scalar.value.real)
     return scalar.value
@@ -72,7 +69,7 @@ def numpy_number(machine: Machine, scalar: NumpyScalar) -> Any:
     "the tensor afterwards changes nothing that was made from it.",
     "pytorch/pytorch#10917: a Scalar holds a number, never a tensor.",
 )
-def snapshot(machine: Machine, tensor: Tensor) -> Any:
+def snapshot(machine: Machine, tensor: Tensor) -> Element:
     if tensor.dtype.is_opaque:
         raise Refusal(snapshot, Cause.UNSUPPORTED, f"{tensor.dtype.name} has no numeric value")
     element = memory.item(machine, tensor)

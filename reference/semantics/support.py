@@ -1,7 +1,5 @@
 """Which dtypes an operation must take, may take and must refuse."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 
 from zerodim.reference.machine import Cause, Machine

@@ -1,7 +1,5 @@
 """The reference's values and decisions in words."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

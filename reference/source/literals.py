@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
-from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
+from zerodim.reference.case import TARGET, Argument, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
 from zerodim.reference.source import calls
 
 
@@ -32,7 +31,7 @@ def _integer(value: int) -> str:
     return repr(value)
 
 
-def argument(value: Any, names: Sequence[str] = (), device: str = "cpu") -> str:
+def argument(value: Argument, names: Sequence[str] = (), device: str = "cpu") -> str:
     kind = type(value)
     if kind is Ref:
         return str(names[value.number])

@@ -1,9 +1,6 @@
 """Writes a case as ordinary PyTorch, which the parser reads back as the same case."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from zerodim.reference.case import Case, Repeat, TensorInput, references
 from zerodim.reference.numeric.dtypes import DTYPES, DType
@@ -33,7 +30,7 @@ def setup_lines(case: Case) -> list[str]:
     return [f"torch.set_default_dtype(torch.{case.default_dtype})"] if changed else []
 
 
-def input_lines(inputs: Sequence[Any], names: Sequence[str], device: str) -> list[str]:
+def input_lines(inputs: Sequence[TensorInput], names: Sequence[str], device: str) -> list[str]:
     texts = (
         _tensor(given, device) if type(given) is TensorInput else literals.argument(given)
         for given in inputs

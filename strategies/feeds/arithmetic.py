@@ -1,11 +1,10 @@
 """Arithmetic, comparisons and choices, each with a scalar."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 
-from zerodim.reference.case import NumpyScalar, TensorInput
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import Argument, NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, FLOAT64, FLOATS, INTEGERS, REAL, STANDARD, DType
 from zerodim.reference.source.calls import COMPARISONS
 from zerodim.strategies.boundaries import NAN, held_by
@@ -25,7 +24,7 @@ def _binary(
     forms = choice(*common_ways(name, symbol, in_place), core=2)
 
     @feed(name, required=required, weight=weight, tensor=TENSORS, scalar=SCALARS, form=forms)
-    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Way) -> None:
+    def build(case: Builder, tensor: TensorInput, scalar: Argument, form: Way) -> None:
         # With a NumPy scalar on the left of an operator, it is NumPy that answers.
         if not (type(scalar) is NumpyScalar and form.swapped and form.call == symbol):
             form.write(case, tensor, scalar)
@@ -45,13 +44,15 @@ def _with_option(
         form=forms,
         option=values,
     )
-    def build(case: Builder, tensor: TensorInput, scalar: Any, form: Way, value: Any) -> None:
+    def build(
+        case: Builder, tensor: TensorInput, scalar: Argument, form: Way, value: Argument
+    ) -> None:
         form.write(case, tensor, scalar, **{option: value})
 
 
 def _agreeing(name: str, required: Collection[DType], **options: Any) -> None:
     @feed(name, dtypes=required, weight=0.15, tensor=TENSORS, scalar=SCALARS)
-    def build(case: Builder, tensor: TensorInput, scalar: Any) -> None:
+    def build(case: Builder, tensor: TensorInput, scalar: Argument) -> None:
         """The same call with a number, and with the zero-dim tensor that wraps it."""
         element = held_by(case.dtype, scalar) if type(scalar) in (int, float, complex) else None
         if element is not None:
@@ -138,7 +139,7 @@ _unary("bitwise_not", "~x", _BITS)
     form=choice("second", "first", "both", "method", *OUTS, core=2),
     mask=choice("some", "zero-dim", "none", "larger", "cpu"),
 )
-def where(case: Builder, tensor: TensorInput, scalar: Any, form: str, mask: str) -> None:
+def where(case: Builder, tensor: TensorInput, scalar: Argument, form: str, mask: str) -> None:
     out = output_for(case, tensor, form if form in OUTS else "")
     condition = case.given(mask_for(tensor.shape, mask, case.context.on_device))
     operand, other = 2 if form == "both" else case.given(tensor), case.given(scalar)
@@ -167,7 +168,7 @@ _CLAMPS = (Way("torch.clamp"), Way(".clamp_()"), *(Way("torch.clamp", out=out) f
     ),
     form=choice(*_CLAMPS),
 )
-def clamp(case: Builder, tensor: TensorInput, scalar: Any, bounds: str, form: Way) -> None:
+def clamp(case: Builder, tensor: TensorInput, scalar: Argument, bounds: str, form: Way) -> None:
     if bounds.startswith("clamp"):
         case.call(f".{bounds}()", case.given(tensor), case.given(scalar))
         return
@@ -188,7 +189,7 @@ def clamp(case: Builder, tensor: TensorInput, scalar: Any, bounds: str, form: Wa
     slope=SCALARS,
     in_place=choice(False, True),
 )
-def leaky_relu(case: Builder, tensor: TensorInput, slope: Any, in_place: bool) -> None:
+def leaky_relu(case: Builder, tensor: TensorInput, slope: Argument, in_place: bool) -> None:
     case.call(
         "F.leaky_relu",
         case.given(tensor),
@@ -198,7 +199,7 @@ def leaky_relu(case: Builder, tensor: TensorInput, slope: Any, in_place: bool) -
 
 
 @feed("rrelu", required=FLOATS, tensor=TENSORS, bound=SCALARS, other=choice(None, 0.1, 3, core=2))
-def rrelu(case: Builder, tensor: TensorInput, bound: Any, other: Any) -> None:
+def rrelu(case: Builder, tensor: TensorInput, bound: Argument, other: Element) -> None:
     if type(bound) in (int, float):
         lower, upper = (bound, bound) if other is None else sorted((bound, other))
         case.call("F.rrelu", case.given(tensor), lower, upper)

@@ -1,27 +1,18 @@
 """Combinations that varying one axis at a time would meet only by luck."""
 
-from __future__ import annotations
-
-from typing import Any
-
-from zerodim.reference.case import Slice, TensorInput
+from zerodim.reference.case import Argument, Slice, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.feeds.selective import index_for, mask_for
 from zerodim.strategies.paths import LENGTHS, PATHS, TELLING, telling_numbers
-from zerodim.strategies.tensors import (
-    Layout,
-    dense,
-    destination,
-    guarded,
-    tensor_of,
-    zero_dim,
-)
+from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of, zero_dim
 
 
-def _write(case: Builder, op: str, view: Layout, value: Any, selector: Any = None) -> None:
+def _write(
+    case: Builder, op: str, view: Layout, value: Argument, selector: TensorInput | None = None
+) -> None:
     if op == "full":
         case.call("torch.full", view.shape, case.given(value), dtype=symbol(case.dtype))
         return
@@ -40,7 +31,7 @@ def _write(case: Builder, op: str, view: Layout, value: Any, selector: Any = Non
 
 def _values_on_paths(op: str, weight: float, paths: Axis = PATHS) -> None:
     @feed(op, dtypes=STANDARD, weight=weight, value=TELLING, view=paths)
-    def build(case: Builder, value: Any, view: Layout) -> None:
+    def build(case: Builder, value: Argument, view: Layout) -> None:
         selector = None
         if op == "masked_fill_":
             selector = mask_for(view.shape, "some", False)
@@ -69,7 +60,7 @@ _PLAIN = Axis(_plain_values)
 
 def _at_lengths(op: str, weight: float) -> None:
     @feed(op, dtypes=STANDARD, weight=weight, view=LENGTHS, value=_PLAIN)
-    def build(case: Builder, view: Layout, value: Any) -> None:
+    def build(case: Builder, view: Layout, value: Argument) -> None:
         _write(case, op, view, value)
 
 
@@ -115,7 +106,7 @@ def _indices(rank: int) -> list[tuple[Layout, TensorInput]]:
 
 def _selected(op: str, pairs: list[tuple[Layout, TensorInput]], weight: float) -> None:
     @feed(op, dtypes=STANDARD, weight=weight, pair=choice(*pairs), value=_PLAIN)
-    def build(case: Builder, pair: tuple[Layout, TensorInput], value: Any) -> None:
+    def build(case: Builder, pair: tuple[Layout, TensorInput], value: Argument) -> None:
         view, selector = pair
         if op == "setitem":
             tensor, key = case.given(destination(case.dtype, view)), case.given(selector)
@@ -140,6 +131,6 @@ _selected("setitem", [*_masks(), *_indices(1)], 0.15)
     view=choice(dense(1, 2, 2, 3), Layout((2, 3, 2, 2), (12, 1, 6, 3))),
     value=_PLAIN,
 )
-def pad_several(case: Builder, amounts: tuple[int, ...], view: Layout, value: Any) -> None:
+def pad_several(case: Builder, amounts: tuple[int, ...], view: Layout, value: Argument) -> None:
     tensor = case.given(destination(case.dtype, view))
     case.call("torch.constant_pad_nd", tensor, amounts, case.given(value))

@@ -1,12 +1,13 @@
 """From tensors to Python numbers and other dtypes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from hypothesis import strategies as st
 
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import TensorInput
 from zerodim.reference.numeric.dtypes import BITS, NUMERIC, QUANTIZED, STANDARD, DType
+from zerodim.reference.signature import Number
 from zerodim.strategies import draws
 from zerodim.strategies.axes import OTHER_DTYPES, symbol
 from zerodim.strategies.boundaries import distinct, elements, held_by, own_boundaries
@@ -44,14 +45,14 @@ ELEMENTS = Axis(_elements, _element_draws)
 _VIEWS = Axis(_views)
 
 
-def _holding(dtype: DType, element: Any, view: Layout) -> Any:
+def _holding(dtype: DType, element: Number, view: Layout) -> TensorInput:
     """The element is at the view's offset, and others are around it."""
     return tensor_of(dtype, view, [*background(dtype)[: view.offset], element, *background(dtype)])
 
 
 def _extraction(name: str, call: str, weight: float, dtypes: tuple[DType, ...] = NUMERIC) -> None:
     @feed(name, dtypes=dtypes, required=NUMERIC, weight=weight, element=ELEMENTS, view=_VIEWS)
-    def build(case: Builder, element: Any, view: Layout) -> None:
+    def build(case: Builder, element: Number, view: Layout) -> None:
         case.call(call, case.given(_holding(case.dtype, element, view)))
 
 
@@ -63,7 +64,7 @@ _extraction("index", "operator.index", 0.3)
 
 
 @feed("to", required=NUMERIC, weight=1.5, element=ELEMENTS, dtype=OTHER_DTYPES, view=_VIEWS)
-def to(case: Builder, element: Any, dtype: DType, view: Layout) -> None:
+def to(case: Builder, element: Element, dtype: DType, view: Layout) -> None:
     case.call(".to()", case.given(_holding(case.dtype, element, view)), symbol(dtype))
 
 
@@ -105,7 +106,7 @@ _USES = (
     element=ELEMENTS,
     change=choice(".zero_()", ".fill_()"),
 )
-def snapshot(case: Builder, use: str, element: Any, change: str) -> None:
+def snapshot(case: Builder, use: str, element: Number, change: str) -> None:
     """Makes something from a zero-dim tensor, changes the tensor and looks again."""
     source, tensor = (
         case.given(zero_dim(case.dtype, element)),

@@ -1,10 +1,9 @@
 """Factories and constructors."""
 
-from __future__ import annotations
-
 from typing import Any
 
-from zerodim.reference.case import TARGET, ListOf, Symbol, TensorInput
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import TARGET, Argument, ListOf, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BITS, EVERY, FLOAT32, NUMERIC, STANDARD
 from zerodim.strategies.axes import DEFAULT_DTYPES, DESTINATIONS, VALUES, symbol, value_for
 from zerodim.strategies.feed import Builder, choice, feed
@@ -50,13 +49,13 @@ def _declare(name: str, weight: float, **value_axis: Any) -> None:
     }
 
     @feed(name, dtypes=EVERY, weight=weight, **shared, how=_SIZED, **value_axis)
-    def plain(case: Builder, view: Layout, how: str, *values: Any) -> None:
+    def plain(case: Builder, view: Layout, how: str, *values: Argument) -> None:
         options = _sized(case, view, how)
         arguments = [value_for(case, value, options.get("out")) for value in values]
         case.call(f"torch.{name}", view.shape, *arguments, **options)
 
     @feed(f"{name}_like", dtypes=STORABLE, weight=weight / 4, **shared, how=_MODELLED, **value_axis)
-    def like(case: Builder, view: Layout, how: str, *values: Any) -> None:
+    def like(case: Builder, view: Layout, how: str, *values: Argument) -> None:
         model, options = _modelled(case, view, how, formats=True)
         case.call(
             f"torch.{name}_like",
@@ -66,7 +65,7 @@ def _declare(name: str, weight: float, **value_axis: Any) -> None:
         )
 
     @feed(f"new_{name}", dtypes=STORABLE, weight=weight / 5, **shared, how=_MODELLED, **value_axis)
-    def new(case: Builder, view: Layout, how: str, *values: Any) -> None:
+    def new(case: Builder, view: Layout, how: str, *values: Argument) -> None:
         model, options = _modelled(case, dense(2), how, formats=False)
         arguments = [value_for(case, value, model) for value in values]
         case.call(f".new_{name}()", model, view.shape, *arguments, **options)
@@ -80,13 +79,13 @@ _declare("ones", 0.8)
 @feed(
     "empty", dtypes=NUMERIC, weight=0.1, shape=choice((), (1,), (3,)), part=choice(..., 0, core=2)
 )
-def empty(case: Builder, shape: tuple[int, ...], part: Any) -> None:
+def empty(case: Builder, shape: tuple[int, ...], part: Argument) -> None:
     tensor = case.call("torch.empty", shape, dtype=symbol(case.dtype))
     case.call("[]=", tensor, part, 1)
 
 
 @feed("scalar_tensor", dtypes=EVERY, required=NUMERIC, weight=1.5, value=VALUES)
-def scalar_tensor(case: Builder, value: Any) -> None:
+def scalar_tensor(case: Builder, value: Argument) -> None:
     case.call("torch.scalar_tensor", value_for(case, value), dtype=symbol(case.dtype))
 
 
@@ -94,7 +93,7 @@ def _constructor(name: str, weight: float) -> None:
     @feed(
         name, dtypes=EVERY, required=NUMERIC, weight=weight, value=VALUES, nesting=choice(0, 1, 2)
     )
-    def build(case: Builder, value: Any, nesting: int) -> None:
+    def build(case: Builder, value: Argument, nesting: int) -> None:
         if type(value) is TensorInput and not case.dtype.is_numeric:
             return
         data = value_for(case, value)
@@ -107,14 +106,14 @@ _constructor("tensor", 2)
 _constructor("as_tensor", 0.5)
 
 
-def _inferring(name: str, *sizes: Any, valued: bool = True) -> None:
+def _inferring(name: str, *sizes: Argument, valued: bool = True) -> None:
     """Without a dtype. The cell's dtype only chooses the boundaries."""
     axes: dict[str, Any] = {"value": VALUES} if valued else {}
 
     @feed(
         name, dtypes=STANDARD if valued else (FLOAT32,), weight=0.4, default=DEFAULT_DTYPES, **axes
     )
-    def build(case: Builder, default: str, *values: Any) -> None:
+    def build(case: Builder, default: str, *values: Argument) -> None:
         case.default_dtype = default
         case.call(f"torch.{name}", *sizes, *(value_for(case, value) for value in values))
 
@@ -134,7 +133,7 @@ def negative_size(case: Builder, size: tuple[int, ...]) -> None:
 
 
 @feed("arange", dtypes=(FLOAT32,), weight=0.1, bounds=choice((3,), (1.0, 4), (5, 0, -2)))
-def arange(case: Builder, bounds: tuple[Any, ...]) -> None:
+def arange(case: Builder, bounds: tuple[Element, ...]) -> None:
     case.call("torch.arange", *bounds)
 
 

@@ -1,10 +1,6 @@
 """Whole-tensor fills, copies, diagonals and padding."""
 
-from __future__ import annotations
-
-from typing import Any
-
-from zerodim.reference.case import ListOf
+from zerodim.reference.case import Argument, ListOf
 from zerodim.reference.numeric.dtypes import BITS, FLOAT32, NUMERIC, QUANTIZED
 from zerodim.strategies.axes import DESTINATIONS, SMALL_DESTINATIONS, VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
@@ -14,9 +10,9 @@ STORABLE = (*NUMERIC, *QUANTIZED, *BITS)
 HOLDS_NUMBERS = (*NUMERIC, *QUANTIZED)
 
 
-def _whole_fill(op: str, call: str, weight: float, dtypes: Any = STORABLE) -> None:
+def _whole_fill(op: str, call: str, weight: float, dtypes: Argument = STORABLE) -> None:
     @feed(op, dtypes=dtypes, required=HOLDS_NUMBERS, weight=weight, value=VALUES, view=DESTINATIONS)
-    def build(case: Builder, value: Any, view: Layout) -> None:
+    def build(case: Builder, value: Argument, view: Layout) -> None:
         tensor = case.given(destination(case.dtype, view))
         case.call(call, tensor, value_for(case, value, tensor))
 
@@ -68,7 +64,7 @@ def _matrices() -> list[Layout]:
     view=choice(*_matrices(), core=2),
     wrap=choice(False, True, core=2),
 )
-def fill_diagonal_(case: Builder, value: Any, view: Layout, wrap: bool) -> None:
+def fill_diagonal_(case: Builder, value: Argument, view: Layout, wrap: bool) -> None:
     tensor = case.given(
         destination(case.dtype, view._replace(conj=view.conj and case.dtype.is_complex))
     )
@@ -91,7 +87,7 @@ def _padding(op: str, call: str) -> None:
         view=SMALL_DESTINATIONS,
         amounts=_AMOUNTS,
     )
-    def build(case: Builder, value: Any, view: Layout, amounts: tuple[int, ...]) -> None:
+    def build(case: Builder, value: Argument, view: Layout, amounts: tuple[int, ...]) -> None:
         # A zero-dim tensor has nothing to pad, which would waste a quarter of the values.
         view = dense(0) if view == dense() and amounts == (1, 0) else view
         tensor = case.given(destination(case.dtype, view))

@@ -1,7 +1,5 @@
 """Copies between conjugate and negative views, across dtypes and devices."""
 
-from __future__ import annotations
-
 from zerodim.reference.numeric.dtypes import (
     BOOL,
     COMPLEX32,

@@ -1,11 +1,9 @@
 """Gradients of a zero-dim fill value or operand, the version counter, and writes to leaves."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
-from zerodim.reference.case import Ref, Slice
+from zerodim.reference.case import Argument, Ref, Slice
 from zerodim.reference.numeric.dtypes import COMPLEX64, COMPLEX128, FLOATS, INT64, STANDARD, DType
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Builder, choice, feed
@@ -19,7 +17,7 @@ Use = Callable[[Builder, Ref, Any, Ref, Ref], Ref]
 
 
 def _assigning(key: Callable[[Ref, Ref], Any]) -> Use:
-    def use(case: Builder, tensor: Ref, value: Any, mask: Ref, index: Ref) -> Ref:
+    def use(case: Builder, tensor: Ref, value: Argument, mask: Ref, index: Ref) -> Ref:
         case.call("[]=", tensor, key(mask, index), value)
         return tensor
 
@@ -32,7 +30,7 @@ def _calling(call: str, swapped: bool = False, **options: Any) -> Use:
     )
 
 
-def _through_view(case: Builder, tensor: Ref, value: Any, mask: Ref, index: Ref) -> Ref:
+def _through_view(case: Builder, tensor: Ref, value: Argument, mask: Ref, index: Ref) -> Ref:
     case.call(
         ".fill_()",
         case.call("[]", case.call(".unsqueeze()", tensor, -1), Slice(None, None, 2)),

@@ -1,12 +1,11 @@
 """The calls with which a program builds a value to compare with, or looks at one."""
 
-from __future__ import annotations
-
 from math import inf, nan
 from typing import Any
 
 from zerodim.reference.case import Symbol
 from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, INT8, QUANTIZED, DType
+from zerodim.reference.signature import Number
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.tensors import dense, destination, listed, zero_dim
 
@@ -39,7 +38,7 @@ def round_trip(case: Builder, shape: tuple[int, ...]) -> None:
 
 
 @feed("tensor", dtypes=(FLOAT32, INT8), weight=0.03, value=choice(2, 1.5))
-def new_tensor(case: Builder, value: Any) -> None:
+def new_tensor(case: Builder, value: Number) -> None:
     case.call(".new_tensor()", case.given(destination(case.dtype, dense(2))), value)
 
 

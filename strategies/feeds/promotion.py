@@ -1,11 +1,8 @@
 """Promotion. The `ci` budget covers each of these products whole."""
 
-from __future__ import annotations
-
-from typing import Any
-
-from zerodim.reference.case import NumpyScalar
+from zerodim.reference.case import Argument, NumpyScalar
 from zerodim.reference.numeric.dtypes import EVERY, NUMERIC, DType
+from zerodim.reference.signature import Number
 from zerodim.strategies.axes import DEFAULT_DTYPES, NUMPY_DTYPES, symbol
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
@@ -33,7 +30,7 @@ def _partners(context: Context) -> Points:
     default=DEFAULT_DTYPES,
 )
 def result_type(
-    case: Builder, partner: Any, shape: tuple[int, ...], swapped: bool, default: str
+    case: Builder, partner: Argument, shape: tuple[int, ...], swapped: bool, default: str
 ) -> None:
     case.default_dtype = default
     operands = [case.given(destination(case.dtype, dense(*shape))), case.given(partner)]
@@ -52,7 +49,7 @@ _NUMBERS = choice(True, 1, 2**63, 1.0, 1j)
     right=_NUMBERS,
     default=DEFAULT_DTYPES,
 )
-def of_numbers(case: Builder, left: Any, right: Any, default: str) -> None:
+def of_numbers(case: Builder, left: Number, right: Number, default: str) -> None:
     case.default_dtype = default
     case.call("torch.result_type", left, right)
 

@@ -1,11 +1,10 @@
 """The selective fills and assignments that a quantized tensor takes."""
 
-from __future__ import annotations
-
 from typing import Any
 
-from zerodim.reference.case import ListOf, Slice, TensorInput
+from zerodim.reference.case import Argument, ListOf, Slice, TensorInput
 from zerodim.reference.numeric.dtypes import QUANTIZED
+from zerodim.reference.signature import Number
 from zerodim.strategies.axes import VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
@@ -18,19 +17,19 @@ _OPTIONS: dict[str, Any] = {"dtypes": QUANTIZED, "required": QUANTIZED, "weight"
 @feed(
     "setitem", **_OPTIONS, value=VALUES, view=_VIEWS, index=choice(0, ..., Slice(1), ListOf((0,)))
 )
-def assign(case: Builder, value: Any, view: Layout, index: Any) -> None:
+def assign(case: Builder, value: Argument, view: Layout, index: Number) -> None:
     if type(value) is not TensorInput:
         case.call("[]=", case.given(destination(case.dtype, view)), index, value_for(case, value))
 
 
 @feed("masked_fill_", **_OPTIONS, value=VALUES, view=_VIEWS)
-def masked_fill_(case: Builder, value: Any, view: Layout) -> None:
+def masked_fill_(case: Builder, value: Argument, view: Layout) -> None:
     tensor = case.given(destination(case.dtype, view))
     mask = case.given(mask_for(view.shape, "some", case.context.on_device))
     case.call(".masked_fill_()", tensor, mask, value_for(case, value))
 
 
 @feed("constant_pad_nd", **_OPTIONS, value=VALUES, view=_VIEWS)
-def pad(case: Builder, value: Any, view: Layout) -> None:
+def pad(case: Builder, value: Argument, view: Layout) -> None:
     tensor = case.given(destination(case.dtype, view))
     case.call("torch.constant_pad_nd", tensor, (1, 2), value_for(case, value))

@@ -1,11 +1,8 @@
 """A zero-dim tensor stays zero-dim: each call on (), and on (1,) beside it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import Any
 
-from zerodim.reference.case import TARGET, ListOf, Slice, Symbol, TensorInput
+from zerodim.reference.case import TARGET, Argument, ListOf, Ref, Slice, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BOOL,
     FLOAT32,
@@ -46,7 +43,7 @@ _SUBJECTS = Axis(_subjects)
 _LARGER = choice(dense(3), guarded(2, 3), Layout((3, 2), (1, 3)))
 
 
-def _argument(case: Builder, value: Any, subject: Any) -> Any:
+def _argument(case: Builder, value: Argument, subject: Ref) -> Argument:
     if type(value) is ListOf:
         return ListOf(tuple(_argument(case, item, subject) for item in value.items))
     if type(value) is tuple:
@@ -57,11 +54,14 @@ def _argument(case: Builder, value: Any, subject: Any) -> Any:
 
 
 def calls(
-    op: str, *variants: tuple[Any, ...], dtypes: Collection[DType] = NUMERIC, larger: bool = False
+    op: str,
+    *variants: tuple[Argument, ...],
+    dtypes: Collection[DType] = NUMERIC,
+    larger: bool = False,
 ) -> None:
     """A variant is a call, its arguments after the tensor, and perhaps a dict of options."""
 
-    def build(case: Builder, variant: tuple[Any, ...], tensor: Any) -> None:
+    def build(case: Builder, variant: tuple[Argument, ...], tensor: Argument) -> None:
         if type(tensor) is not TensorInput:
             tensor = tensor_of(case.dtype, tensor, background(case.dtype))
         call, *arguments = variant
@@ -126,7 +126,7 @@ for _name in ("cumsum", "cumprod", "softmax", "sort"):
 calls("topk", (".topk()", 1), ("torch.topk", 1, 0), (".topk()", 2))
 
 
-def _views(op: str, *arguments: tuple[Any, ...]) -> None:
+def _views(op: str, *arguments: tuple[object, ...]) -> None:
     calls(op, *((f".{op}()", *each) for each in arguments), dtypes=STANDARD, larger=True)
 
 
@@ -218,7 +218,7 @@ _KEYS = (
 )
 
 
-def _on_one_device(case: Builder, key: Any) -> Any:
+def _on_one_device(case: Builder, key: Argument) -> Argument:
     pinned = type(key) is TensorInput and key.on_cpu and not case.context.on_device
     return key._replace(on_cpu=False) if pinned else key
 
@@ -229,7 +229,7 @@ def _on_one_device(case: Builder, key: Any) -> Any:
     key=choice(*_KEYS),
     view=choice(dense(), dense(1), guarded(3), dense(2, 3), core=3),
 )
-def getitem(case: Builder, key: Any, view: Layout) -> None:
+def getitem(case: Builder, key: Argument, view: Layout) -> None:
     tensor = case.given(destination(case.dtype, view))
     case.call("[]", tensor, _argument(case, _on_one_device(case, key), tensor))
 
@@ -242,7 +242,7 @@ def getitem(case: Builder, key: Any, view: Layout) -> None:
     view=choice(dense(), guarded(3), dense(2, 3), core=2),
     value=choice(1, OUT_0D, OUT_1D),
 )
-def setitem(case: Builder, key: Any, view: Layout, value: Any) -> None:
+def setitem(case: Builder, key: Argument, view: Layout, value: Argument) -> None:
     tensor = case.given(tensor_of(case.dtype, view, background(case.dtype)[::-1]))
     case.call("[]=", tensor, *_argument(case, (_on_one_device(case, key), value), tensor))
 

@@ -1,11 +1,9 @@
 """Fills through a mask, an index or an assignment."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 
-from zerodim.reference.case import ListOf, Slice, TensorInput
+from zerodim.reference.case import Argument, ListOf, Slice, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BITS,
     BOOL,
@@ -74,20 +72,20 @@ def _declare(suffix: str, weight: float) -> None:
     options: dict[str, Any] = {**_SELECTIVE, "weight": weight, **_AXES}
 
     @feed(f"masked_fill{suffix}", **options, mask=choice(*MASKS))
-    def masked(case: Builder, value: Any, view: Layout, kind: str) -> None:
+    def masked(case: Builder, value: Argument, view: Layout, kind: str) -> None:
         tensor = case.given(destination(case.dtype, view))
         mask = case.given(mask_for(view.shape, kind, case.context.on_device))
         case.call(f".masked_fill{suffix}()", tensor, mask, value_for(case, value, tensor))
 
     @feed(f"index_fill{suffix}", **options, index=choice(*INDICES), dim=choice(0, -1, 5, core=2))
-    def indexed(case: Builder, value: Any, view: Layout, kind: str, dim: int) -> None:
+    def indexed(case: Builder, value: Argument, view: Layout, kind: str, dim: int) -> None:
         tensor = case.given(destination(case.dtype, view))
         size = view.shape[dim] if view.shape and dim < 1 else 1
         index = case.given(index_for(size, kind, case.context.on_device))
         case.call(f".index_fill{suffix}()", tensor, dim, index, value_for(case, value, tensor))
 
     @feed(f"scatter{suffix}", **options, index=choice(*INDICES), dim=choice(0, -1, core=2))
-    def scattered(case: Builder, value: Any, view: Layout, kind: str, dim: int) -> None:
+    def scattered(case: Builder, value: Argument, view: Layout, kind: str, dim: int) -> None:
         tensor = case.given(destination(case.dtype, view))
         index = index_for(view.shape[dim] if view.shape else 1, kind, case.context.on_device)
         if len(index.shape) == 1 and len(view.shape) > 1:
@@ -128,13 +126,13 @@ _BASIC = (
     **_AXES,
     index=choice(*_BASIC, core=2),
 )
-def assign_basic(case: Builder, value: Any, view: Layout, index: Any) -> None:
+def assign_basic(case: Builder, value: Argument, view: Layout, index: Argument) -> None:
     tensor = case.given(destination(case.dtype, view))
     case.call("[]=", tensor, index, value_for(case, value, tensor))
 
 
 @feed("setitem", **_SELECTIVE, weight=1.5, **_AXES, mask=choice(*MASKS))
-def assign_masked(case: Builder, value: Any, view: Layout, kind: str) -> None:
+def assign_masked(case: Builder, value: Argument, view: Layout, kind: str) -> None:
     tensor = case.given(destination(case.dtype, view))
     mask = case.given(mask_for(view.shape, kind, case.context.on_device))
     case.call("[]=", tensor, mask, value_for(case, value, tensor))
@@ -148,7 +146,7 @@ def assign_masked(case: Builder, value: Any, view: Layout, kind: str) -> None:
     index=choice(*INDICES),
     place=choice("first", "last", "list", "both"),
 )
-def assign_indexed(case: Builder, value: Any, view: Layout, kind: str, place: str) -> None:
+def assign_indexed(case: Builder, value: Argument, view: Layout, kind: str, place: str) -> None:
     tensor = case.given(destination(case.dtype, view))
     size = view.shape[-1 if place == "last" else 0] if view.shape else 1
     index = (
@@ -161,7 +159,7 @@ def assign_indexed(case: Builder, value: Any, view: Layout, kind: str, place: st
 
 
 @feed("setitem", dtypes=STANDARD, weight=0.2, value=VALUES, masked=choice(False, True, core=2))
-def index_put_(case: Builder, value: Any, masked: bool) -> None:
+def index_put_(case: Builder, value: Argument, masked: bool) -> None:
     if type(value) is TensorInput:
         on_device = case.context.on_device
         tensor = case.given(destination(case.dtype, Layout((3,), (1,), 1, 1)))

@@ -1,7 +1,5 @@
 """Short programs of views, fills, arithmetic and reads over shared storage."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from random import Random
 from typing import Any, NamedTuple
@@ -9,7 +7,7 @@ from typing import Any, NamedTuple
 from hypothesis import strategies as st
 
 from zerodim.reference import interpreter
-from zerodim.reference.case import Case, Ref, Slice, Step
+from zerodim.reference.case import Argument, Case, Ref, Slice, Step
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
@@ -34,11 +32,11 @@ class Move(NamedTuple):
 Action = Callable[[Ref, Any], Step]
 
 
-def _method(name: str, *arguments: Any, **options: Any) -> Action:
+def _method(name: str, *arguments: object, **options: Any) -> Action:
     return lambda tensor, _: Step(name, (tensor, *arguments), tuple(options.items()))
 
 
-def _with_value(name: str, *before: Any, **options: Any) -> Action:
+def _with_value(name: str, *before: Argument, **options: Any) -> Action:
     return lambda tensor, value: Step(name, (tensor, *before, value), tuple(options.items()))
 
 
@@ -119,7 +117,7 @@ def _drawn(context: Context) -> st.SearchStrategy[Any]:
     return st.lists(moves, min_size=2, max_size=_LONGEST)
 
 
-def _value(choice: int, variables: list[Any], dtype: DType) -> Any:
+def _value(choice: int, variables: list[Any], dtype: DType) -> Argument:
     if choice % 20 < len(_NUMBERS):
         number = _NUMBERS[choice % 20]
         return 1 if held_by(dtype, number) is None else number

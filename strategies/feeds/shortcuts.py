@@ -1,11 +1,10 @@
 """The scalars for which arithmetic has a shortcut, beside every kind of element at once."""
 
-from __future__ import annotations
-
 from functools import cache
-from typing import Any
 
+from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STANDARD, DType
+from zerodim.reference.signature import Number
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
@@ -25,11 +24,11 @@ def _scalars(context: Context) -> Points:
 
 
 @cache
-def _elements(dtype: DType) -> tuple[Any, ...]:
+def _elements(dtype: DType) -> tuple[Number, ...]:
     return distinct(element for group in operand_elements(dtype)[:3] for element in group)
 
 
-def _operand(dtype: DType, scalar: Any) -> Any:
+def _operand(dtype: DType, scalar: Argument) -> TensorInput:
     """The scalar's own neighbours are among the elements: a comparison turns on them."""
     near = [scalar - 1, scalar, scalar + 1] if type(scalar) in (int, float) else []
     held = [element for number in near if (element := held_by(dtype, number)) is not None]
@@ -44,7 +43,7 @@ def _declare(name: str, dtypes: tuple[DType, ...], weight: float, *keyword: str)
         scalar=Axis(_scalars),
         form=choice("function", "in place", "float64 by default", "zero-dim in place", core=2),
     )
-    def build(case: Builder, scalar: Any, form: str) -> None:
+    def build(case: Builder, scalar: Argument, form: str) -> None:
         dtype = case.dtype
         alone = form == "zero-dim in place"
         tensor = case.given(
