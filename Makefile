@@ -35,7 +35,7 @@ lint: $(INSTALLED) static
 
 # The pages that come from the rules and the deviations. A test fails while they are stale.
 docs: $(INSTALLED)
-	$(BIN)/python -m zerodim.conformance.commands.manual docs
+	$(BIN)/python tests/tools/manual.py docs
 
 schemas: $(INSTALLED)
 	$(BIN)/python tests/tools/snapshot_schemas.py > reference/schemas.json

@@ -64,6 +64,8 @@ class Output(NamedTuple):
 
 Scalar = Annotated[Number | NumpyScalar | Tensor, Takes.SCALAR]
 """A Python or NumPy number, or a zero-dim tensor that stands for one."""
+Either = Tensor | Scalar
+"""A tensor of any shape, or a scalar."""
 Dim = Annotated[int, Takes.INT]
 Ints = Annotated[int | Sequence[int], Takes.INTS]
 """Sizes or dimensions. One alone stands for a sequence of one."""

@@ -7,8 +7,6 @@ from zerodim.reports.overview import Overview, Tally
 from zerodim.reports.results import Outcome, Results
 from zerodim.reports.text import counted, one_line, plain
 
-__all__ = ["plain", "summary"]
-
 _NEW_SHOWN = 8
 _LINES_SHOWN = 5
 _SOURCE_LINES_SHOWN = 8

@@ -34,34 +34,13 @@ def operand_elements(dtype: DType) -> list[list[Any]]:
     """Groups of elements. Each has an odd length, so that every element meets every lane."""
     plain = _exact(dtype, (5, -7, 1.5, 100, 0.3, -2.25, 3 - 4j, 0.1 + 0.7j, 1, 0))
     if dtype.is_inexact:
-        limits: tuple[Any, ...] = (
-            dtype.form.largest,
-            -dtype.form.largest,
-            dtype.form.smallest,
-            1e30,
-            1e-3,
-            1e-5,
-        )
-        special: tuple[Any, ...] = (
-            0.0,
-            -0.0,
-            INF,
-            -INF,
-            NAN,
-            1,
-            -1,
-            complex(-0.0, -0.0),
-            complex(1, INF),
-        )
+        largest = dtype.form.largest
+        limits: list[Number] = [largest, -largest, dtype.form.smallest, 1e30, 1e-3, 1e-5]
+        special = [0.0, -0.0, INF, -INF, NAN, 1, -1, complex(-0.0, -0.0), complex(1, INF)]
     else:
-        limits = (
-            dtype.highest,
-            dtype.lowest,
-            dtype.highest - 1,
-            dtype.lowest + 1,
-            dtype.highest // 3,
-        )
-        special = (0, 1, -1, 2, 44, 8 * dtype.size, 8 * dtype.size - 1)
+        high, low = dtype.highest, dtype.lowest
+        limits = [high, low, high - 1, low + 1, high // 3]
+        special = [0, 1, -1, 2, 44, 8 * dtype.size, 8 * dtype.size - 1]
     nonzero = [element for element in plain if element]
     groups = [nonzero, _exact(dtype, special), _exact(dtype, limits), list(elements(dtype)[::5])]
     return [group[: len(group) - 1 + len(group) % 2] for group in groups if group]
@@ -74,15 +53,8 @@ def _tensors(context: Context) -> Points:
     singles = distinct(element for group in groups for element in group)
     found = [long[0], zero_dim(dtype, singles[0]), *long[1:]]
     found += [listed(dtype, shape, [element]) for element in singles for shape in ((), (1,))]
-    views = (
-        dense(2),
-        guarded(9),
-        Layout((5,), (2,), 1),
-        Layout((3, 2), (1, 3)),
-        Layout((3,), (0,)),
-        dense(0),
-        dense(1, 1),
-    )
+    strided = Layout((5,), (2,), 1), Layout((3, 2), (1, 3)), Layout((3,), (0,))
+    views = dense(2), guarded(9), *strided, dense(0), dense(1, 1)
     found += [tensor_of(dtype, view, groups[0]) for view in views]
     if dtype.is_complex:
         found += [

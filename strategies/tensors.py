@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from zerodim.reference.allowed import Element
-from zerodim.reference.case import TensorInput
+from zerodim.reference.case import TensorInput, window_of
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import Shape
@@ -94,16 +94,7 @@ def tensor_of(dtype: DType, view: Layout, stored: Sequence[Element], **options: 
         data = b"".join(units) * (count // len(units)) + b"".join(units[: count % len(units)])
     if dtype.is_quantized:
         options.setdefault("quantization", (0.25, 3) if view.offset else (0.1, 0))
-    return TensorInput(
-        dtype.name,
-        data,
-        view.shape,
-        view.strides,
-        view.offset,
-        conj=view.conj,
-        neg=view.neg,
-        **options,
-    )
+    return TensorInput(dtype.name, data, *window_of(view), conj=view.conj, neg=view.neg, **options)
 
 
 def background(dtype: DType) -> list[Element]:

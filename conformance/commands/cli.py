@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except (BadInput, Failure) as error:
-        from zerodim.reports.terminal import plain
+        from zerodim.reports.text import plain
 
         print(f"zerodim: {plain(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, BadInput) else 3

@@ -4,12 +4,11 @@ import argparse
 from pathlib import Path
 
 from zerodim.reports import diff, storage
-from zerodim.reports.results import Outcome
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", type=Path, help="a report folder or its results.json")
-    parser.add_argument(Outcome.NEW, metavar="NEW", type=Path, help="the run to compare with it")
+    parser.add_argument("new", metavar="NEW", type=Path, help="the run to compare with it")
 
 
 def execute(arguments: argparse.Namespace) -> int:

@@ -66,10 +66,4 @@ def _deviations() -> Iterator[str]:
         yield from _paragraphs(name, f"{each.title}.", f"{each.place}; {each.releases}", each.link)
 
 
-_LISTS = {
-    "rules": _rules,
-    "ops": _ops,
-    "dtypes": _dtypes,
-    "targets": _targets,
-    "deviations": _deviations,
-}
+_LISTS = {each.__name__[1:]: each for each in (_rules, _ops, _dtypes, _targets, _deviations)}

@@ -90,16 +90,8 @@ def _run_row(case: Case, hole: int, values: list[Any], of_values: list[Any]) -> 
 
 
 def _traits(tensor: Any) -> tuple[Any, ...]:
-    return (
-        tensor.dtype,
-        tensor.shape,
-        tensor.stride(),
-        tensor.storage_offset(),
-        tensor.is_cpu,
-        tensor.is_conj(),
-        tensor.is_neg(),
-        tensor.requires_grad,
-    )
+    place = tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.is_cpu
+    return tensor.dtype, *place, tensor.is_conj(), tensor.is_neg(), tensor.requires_grad
 
 
 def _window(address: int, length: int) -> memoryview:

@@ -35,6 +35,7 @@ from zerodim.reference.semantics.promotion import result_type
 from zerodim.reports.results import Outcome, Symptom
 
 _MOST_TRIALS = 256
+_SHOWN_BY = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
 
 class Fault(NamedTuple):
@@ -105,13 +106,7 @@ class Judge:
                     )
                 break
             rules.update(machine.consulted)
-            rules.add(
-                RUN_TIME_FACT
-                if type(result) is SeenTensor
-                else CLEAN_REFUSAL
-                if type(result) is Raised
-                else NO_CRASH
-            )
+            rules.add(_SHOWN_BY.get(type(result), NO_CRASH))
             mismatch = self._compare(machine, snapshot, seen, inputs)
             if mismatch and mismatch.kind == Symptom.MISSING_ERROR:
                 # Of several invisible steps, the one that should have raised is at fault.

@@ -20,7 +20,7 @@ from zerodim.reference.errors import BadInput
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reports.results import Outcome, Reasoning, Symptom
-from zerodim.reports.terminal import plain
+from zerodim.reports.text import plain
 
 _WORST_FIRST = (
     Outcome.NEW,
@@ -136,15 +136,8 @@ def _observed(case: Case, observation: Observation) -> list[str]:
 def _difference(case: Case, fault: Fault, names: list[str], skipped: int) -> Difference:
     expected, observed = contrast(case, fault, names)
     status = Outcome.KNOWN if fault.deviations else Outcome.NEW
-    return Difference(
-        status,
-        fault.mismatch.kind,
-        fault.rule.id,
-        skipped + fault.snapshot.step,
-        expected,
-        observed,
-        list(fault.deviations),
-    )
+    kind, step = fault.mismatch.kind, skipped + fault.snapshot.step
+    return Difference(status, kind, fault.rule.id, step, expected, observed, [*fault.deviations])
 
 
 def render(checked: Checked) -> str:

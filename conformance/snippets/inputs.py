@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from zerodim.conformance.snippets.guards import guarded
-from zerodim.reference.case import Case, NumpyScalar, Ref, Step, TensorInput, references
+from zerodim.reference.case import Case, NumpyScalar, Ref, Step, TensorInput, references, window_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.semantics import gradients
@@ -53,15 +53,6 @@ def _evaluated(case: Case) -> Machine:
 
 
 def _frozen(machine: Machine, tensor: Tensor) -> TensorInput:
-    return TensorInput(
-        tensor.dtype.name,
-        machine.storages[tensor.storage].data,
-        tensor.shape,
-        tensor.strides,
-        tensor.offset,
-        tensor.on_cpu,
-        tensor.conj,
-        tensor.neg,
-        gradients.requires_grad(machine, tensor),
-        tensor.quantization,
-    )
+    data, tracked = machine.storages[tensor.storage].data, gradients.requires_grad(machine, tensor)
+    flags = tensor.on_cpu, tensor.conj, tensor.neg, tracked
+    return TensorInput(tensor.dtype.name, data, *window_of(tensor), *flags, tensor.quantization)

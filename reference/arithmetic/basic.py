@@ -13,7 +13,6 @@ from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.rules import Latitude, rule
 from zerodim.reference.semantics.bounds import near
 from zerodim.reference.signature import Number
-from zerodim.reference.tensor import Value
 
 FUSED = Latitude(
     "arithmetic.fused",
@@ -38,7 +37,7 @@ COMPLEX_INFINITY = Latitude(
 )
 
 
-def computed(number: Value, form: FloatFormat) -> Element:
+def computed(number: Element, form: FloatFormat) -> Element:
     """A narrow float may be computed in float32 and rounded again, which seldom matters."""
     once = round_to(number, form)
     if form.bits >= 32 or once == number:

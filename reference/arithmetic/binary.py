@@ -18,7 +18,7 @@ from zerodim.reference.semantics.elementwise import (
     operand_of,
     runs_on_cpu,
 )
-from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.signature import Either, Output, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 CATEGORIES = Rule(
@@ -156,9 +156,7 @@ def widened(dtype: DType) -> DType:
 def plain(kernel: Binary) -> Callable[..., Tensor]:
     """The whole operation, for a kernel that needs no more than its element function."""
 
-    def apply(
-        machine: Machine, input: Tensor | Scalar, other: Tensor | Scalar, *, out: Output
-    ) -> Tensor:
+    def apply(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
         return run(machine, kernel, prepare(machine, kernel, input, other, out))
 
     return apply

@@ -25,7 +25,7 @@ from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Either, Number, Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 ZERO_ALPHA = Latitude(
@@ -120,32 +120,20 @@ def _sum(
     )
 
 
-@operation("add", "arithmetic", basic.add, symbol="+")
-def add(
-    machine: Machine,
-    input: Tensor | Scalar,
-    other: Tensor | Scalar,
-    *,
-    alpha: Scalar = 1,
-    out: Output,
-) -> Tensor:
-    return _sum(machine, input, other, out, 1, alpha)
+def _declare_sum(sign: int, symbol: str, *names: str) -> None:
+    @operation(names[0], "arithmetic", basic.add, operators=names, symbol=symbol)
+    def summed(
+        machine: Machine, input: Either, other: Either, *, alpha: Scalar = 1, out: Output
+    ) -> Tensor:
+        return _sum(machine, input, other, out, sign, alpha)
 
 
-@operation("sub", "arithmetic", basic.add, operators=("sub", "subtract"), symbol="-")
-def sub(
-    machine: Machine,
-    input: Tensor | Scalar,
-    other: Tensor | Scalar,
-    *,
-    alpha: Scalar = 1,
-    out: Output,
-) -> Tensor:
-    return _sum(machine, input, other, out, -1, alpha)
+_declare_sum(1, "+", "add")
+_declare_sum(-1, "-", "sub", "subtract")
 
 
 @operation("rsub", "arithmetic", basic.add)
-def rsub(machine: Machine, input: Tensor, other: Tensor | Scalar, *, alpha: Scalar = 1) -> Tensor:
+def rsub(machine: Machine, input: Tensor, other: Either, *, alpha: Scalar = 1) -> Tensor:
     return _sum(machine, other, input, Output(), -1, alpha)
 
 
@@ -184,12 +172,7 @@ def _quotient(
     "div", "arithmetic", basic.divide, operators=("div", "divide", "true_divide"), symbol="/"
 )
 def div(
-    machine: Machine,
-    input: Tensor | Scalar,
-    other: Tensor | Scalar,
-    *,
-    rounding_mode: str | None = None,
-    out: Output,
+    machine: Machine, input: Either, other: Either, *, rounding_mode: str | None = None, out: Output
 ) -> Tensor:
     kernel = {None: DIV, "trunc": TRUNC, "floor": FLOOR}.get(rounding_mode)
     if kernel is None:
@@ -199,9 +182,7 @@ def div(
 
 def _declare_dividing(name: str, owner: Rule, kernel: Binary, symbol: str) -> None:
     @operation(name, "arithmetic", owner, symbol=symbol, number_first=bool(symbol))
-    def divided(
-        machine: Machine, input: Tensor | Scalar, other: Tensor | Scalar, *, out: Output
-    ) -> Tensor:
+    def divided(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
         return _quotient(machine, kernel, input, other, out)
 
 

@@ -32,10 +32,10 @@ from zerodim.reference.semantics.elementwise import (
 )
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Either, Number, Output
 from zerodim.reference.tensor import Tensor, Value
 
-Bound = Tensor | Scalar | None
+Bound = Either | None
 
 WHERE = Rule(
     "choose.where",
@@ -90,9 +90,7 @@ def _declare_extreme(name: str, choose: Callable[[Element, Element], Element]) -
     apply = plain(Binary(element, REAL, (Kind.COMPLEX,), partials, repeatable=False))
 
     @operation(name, "selection", EXTREMES)
-    def extreme(
-        machine: Machine, input: Tensor | Scalar, other: Tensor | Scalar, *, out: Output
-    ) -> Tensor:
+    def extreme(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
         if type(input) is not Tensor or type(other) is not Tensor:
             raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "an operand is no tensor")
         return apply(machine, input, other, out=out)
@@ -114,12 +112,7 @@ def where_number(machine: Machine, number: Element, dtype: DType, on_cpu: bool) 
 
 @operation("where", "selection", WHERE)
 def where(
-    machine: Machine,
-    condition: Tensor,
-    input: Tensor | Scalar,
-    other: Tensor | Scalar,
-    *,
-    out: Tensor | None = None,
+    machine: Machine, condition: Tensor, input: Either, other: Either, *, out: Tensor | None = None
 ) -> Tensor:
     if condition.dtype.name == "uint8":
         raise NotModelled("a condition of the deprecated dtype uint8")
@@ -149,9 +142,7 @@ def where(
 
 
 @operation("where", "selection", WHERE, ".where()")
-def where_method(
-    machine: Machine, input: Tensor, condition: Tensor, other: Tensor | Scalar
-) -> Tensor:
+def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Either) -> Tensor:
     return where(machine, condition, input, other)
 
 

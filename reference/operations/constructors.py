@@ -1,7 +1,7 @@
 """Tensors from Python data."""
 
 import math
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from zerodim.reference.allowed import Element
@@ -103,13 +103,8 @@ def tensor(
         return gradients.make_leaf(machine, result) if requires_grad else result
     shape, leaves = _flatten(data)
     if dtype is None:
-        found = machine.each(lambda leaf: _dtype_of(machine, leaf), leaves) or [
-            machine.default_dtype
-        ]
-        dtype = reduce(
-            lambda left, right: promote_types(machine, left, right), dict.fromkeys(found)
-        )
-
+        found = dict.fromkeys(machine.each(partial(_dtype_of, machine), leaves))
+        dtype = reduce(partial(promote_types, machine), found or [machine.default_dtype])
     if dtype.is_quantized and not leaves:
         raise NotModelled("a quantized tensor without a scale")
 
@@ -148,21 +143,12 @@ def arange(
 ) -> Tensor:
     plain = [bound for bound in bounds if type(bound) is int or type(bound) is float]
     whole = [int(bound) for bound in plain if abs(bound) <= 1 << 24 and bound % 1 == 0]
-    if (
-        len(whole) < len(bounds)
-        or not 1 <= len(bounds) <= 3
-        or (len(bounds) == 3 and not bounds[2])
-    ):
+    if not 1 <= len(bounds) == len(whole) <= 3 or whole[2:] == [0]:
         raise NotModelled("arange with other than one to three small whole numbers")
     dtype = dtype or infer(machine, max(bounds, key=lambda bound: type(bound) is float))
     numbers = range(*whole)
-    if (
-        not numbers
-        or dtype not in REAL
-        or any(
-            cast(machine, end, dtype) != end for end in (numbers[0], numbers[-1], numbers[-1] - 1)
-        )
-    ):
+    ends = (numbers[0], numbers[-1], numbers[-1] - 1) if numbers else ()
+    if not ends or dtype not in REAL or any(cast(machine, end, dtype) != end for end in ends):
         raise NotModelled(f"an arange that is empty or not exact in {dtype.name}")
     return tensor(machine, list(numbers), dtype=dtype, device=device, requires_grad=requires_grad)
 

@@ -15,7 +15,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import is_cpu
 from zerodim.reference.semantics.scalars import as_scalar, snapshot
-from zerodim.reference.signature import Number, Placement, Scalar
+from zerodim.reference.signature import Either, Number, Placement
 from zerodim.reference.tensor import Tensor, Value
 
 COPIES = Rule(
@@ -114,9 +114,7 @@ def copy_into(machine: Machine, tensor: Tensor, source: Tensor) -> None:
 
 
 @operation("copy_", "copy", COPIES, ".copy_()")
-def copy_(
-    machine: Machine, tensor: Tensor, other: Tensor | Scalar, non_blocking: bool = False
-) -> Tensor:
+def copy_(machine: Machine, tensor: Tensor, other: Either, non_blocking: bool = False) -> Tensor:
     if tensor.dtype.is_quantized:
         raise NotModelled("copy_ into a quantized tensor")
     gradients.begin_write(machine, tensor)

@@ -6,12 +6,12 @@ from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import operation
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.semantics.promotion import can_cast, promote_types, result_type
-from zerodim.reference.signature import Scalar
+from zerodim.reference.signature import Either
 from zerodim.reference.tensor import Tensor
 
 
 @operation("result_type", "promotion", result_type, "torch.result_type")
-def result_type_of(machine: Machine, tensor: Tensor | Scalar, other: Tensor | Scalar) -> DType:
+def result_type_of(machine: Machine, tensor: Either, other: Either) -> DType:
     operands = [operand_of(machine, each) for each in (tensor, other)]
     if any(type(each) is Tensor and not each.dtype.is_numeric for each in operands):
         raise NotModelled("result_type of a tensor that holds no plain numbers")

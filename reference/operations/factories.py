@@ -116,9 +116,8 @@ def from_size(
     machine.layout_promised = True
     shape = shape_of(size)
     if out is None:
-        return make(
-            machine, filler, shape, dtype or inferred, is_cpu(machine, device), requires_grad
-        )
+        on_cpu = is_cpu(machine, device)
+        return make(machine, filler, shape, dtype or inferred, on_cpu, requires_grad)
     if dtype not in (None, out.dtype):
         machine.reject(FULL, Cause.DTYPE, "`dtype` is not that of `out`")
     if device is not None and is_cpu(machine, device) != out.on_cpu:

@@ -13,7 +13,7 @@ from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.quantization import quantize
 from zerodim.reference.semantics.scalars import as_scalar, snapshot
-from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.signature import Either, Number, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 FILLABLE = frozenset((*NUMERIC, *QUANTIZED)) - {BCOMPLEX32}
@@ -94,20 +94,20 @@ def fill_any(machine: Machine, tensor: Tensor, value: Value) -> Tensor:
 
 
 @operation("fill_", "fill", EVERY_ELEMENT)
-def fill_(machine: Machine, tensor: Tensor, value: Tensor | Scalar) -> Tensor:
+def fill_(machine: Machine, tensor: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_any(machine, tensor, value)
 
 
 @operation("fill", "fill", EVERY_ELEMENT)
-def fill(machine: Machine, input: Tensor, value: Tensor | Scalar) -> Tensor:
+def fill(machine: Machine, input: Tensor, value: Either) -> Tensor:
     result = fill_any(machine, memory.allocate_like(machine, input), value)
     gradients.record(machine, result, (), (), [input])
     return result
 
 
 @operation("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.constant_")
-def constant_(machine: Machine, tensor: Tensor, val: Tensor | Scalar) -> Tensor:
+def constant_(machine: Machine, tensor: Tensor, val: Either) -> Tensor:
     # It runs under no_grad, which is why it may write to a leaf.
     fill_(machine, tensor._replace(detached=True), val)
     return tensor

@@ -19,7 +19,7 @@ from zerodim.reference.operation import operation
 from zerodim.reference.rules import Evidence, rule
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import operand_of
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Either, Number, Output
 from zerodim.reference.tensor import Tensor
 
 
@@ -70,9 +70,7 @@ def by_host_exponent(machine: Machine, call: Call) -> Tensor:
 
 
 @operation("pow", "arithmetic", power, symbol="**")
-def pow_(
-    machine: Machine, input: Tensor | Scalar, exponent: Tensor | Scalar, *, out: Output
-) -> Tensor:
+def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     number = operand_of(machine, exponent)
     if type(number) is int and type(input) is Tensor and not input.dtype.is_inexact:
         # Its sign is tested as an int64 before the dtypes are looked at.

@@ -22,7 +22,7 @@ from zerodim.reference.semantics.devices import follows_cuda, require_same_devic
 from zerodim.reference.semantics.indexing import bounded
 from zerodim.reference.semantics.quantization import quantize
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Dim, Scalar
+from zerodim.reference.signature import Dim, Either
 from zerodim.reference.tensor import Tensor, Value
 
 SELECTABLE = frozenset((*STANDARD, COMPLEX32))
@@ -109,13 +109,13 @@ def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Value) ->
 
 
 @operation("masked_fill_", "selective-fill", MASKED)
-def masked_fill_(machine: Machine, tensor: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
+def masked_fill_(machine: Machine, tensor: Tensor, mask: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_masked(machine, tensor, mask, value)
 
 
 @operation("masked_fill", "selective-fill", MASKED)
-def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Tensor | Scalar) -> Tensor:
+def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Either) -> Tensor:
     shape = layout.broadcast(input.shape, mask.shape) or input.shape
     result = duplicate(machine, input.broadcast_to(shape), input.dtype, input.on_cpu)
     return fill_masked(machine, result, mask, value)
@@ -191,14 +191,14 @@ def fill_scattered(
 def _declare(name: str, owner: Rule, writer: Callable[..., Tensor]) -> None:
     @operation(f"{name}_", "selective-fill", owner)
     def in_place(
-        machine: Machine, tensor: Tensor, dim: Dim, index: Tensor, value: Tensor | Scalar
+        machine: Machine, tensor: Tensor, dim: Dim, index: Tensor, value: Either
     ) -> Tensor:
         gradients.begin_write(machine, tensor)
         return writer(machine, tensor, dim, index, value)
 
     @operation(name, "selective-fill", owner)
     def on_a_copy(
-        machine: Machine, input: Tensor, dim: Dim, index: Tensor, value: Tensor | Scalar
+        machine: Machine, input: Tensor, dim: Dim, index: Tensor, value: Either
     ) -> Tensor:
         return writer(
             machine, duplicate(machine, input, input.dtype, input.on_cpu), dim, index, value

@@ -1,13 +1,13 @@
 """Views: other shapes over the same storage."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from zerodim.reference.case import Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
-from zerodim.reference.operation import Function, operation
+from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.factories import make, strides_like
 from zerodim.reference.rules import Rule
@@ -46,12 +46,6 @@ COMPONENTS = Rule(
 )
 
 
-def _view(
-    name: str, owner: Rule, *calls: str, operators: Sequence[str] = ()
-) -> Callable[[Function], Function]:
-    return operation(name, "view", owner, *calls, operators=operators)
-
-
 def _resolved(tensor: Tensor, wanted: Shape) -> Shape:
     known = math.prod(size for size in wanted if size != -1)
     if wanted.count(-1) == 1 and known:
@@ -61,7 +55,7 @@ def _resolved(tensor: Tensor, wanted: Shape) -> Shape:
     return wanted
 
 
-@_view("view", RESHAPES)
+@operation("view", "view", RESHAPES)
 def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     if len(shape) == 1 and type(shape[0]) is DType:
         if shape[0].size != tensor.dtype.size or tensor.conj or tensor.neg or tensor.quantization:
@@ -75,7 +69,7 @@ def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     return tensor.restride(wanted, strides)
 
 
-@_view("reshape", RESHAPES)
+@operation("reshape", "view", RESHAPES)
 def reshape(machine: Machine, input: Tensor, *shape: Ints) -> Tensor:
     wanted = _resolved(input, integers(shape))
     strides = layout.reshaped_strides(input.shape, input.strides, wanted)
@@ -85,7 +79,7 @@ def reshape(machine: Machine, input: Tensor, *shape: Ints) -> Tensor:
     return input.restride(wanted, strides)
 
 
-@_view("flatten", RESHAPES)
+@operation("flatten", "view", RESHAPES)
 def flatten(machine: Machine, input: Tensor, start_dim: Dim = 0, end_dim: Dim = -1) -> Tensor:
     shape = input.shape
     first, last = (wrap_dim(machine, dim, len(shape)) for dim in (start_dim, end_dim))
@@ -95,7 +89,7 @@ def flatten(machine: Machine, input: Tensor, start_dim: Dim = 0, end_dim: Dim = 
     return reshape(machine, input, (*shape[:first], merged, *shape[last + 1 :]))
 
 
-@_view("contiguous", RESHAPES)
+@operation("contiguous", "view", RESHAPES)
 def contiguous(machine: Machine, tensor: Tensor, *, memory_format: Symbol | None = None) -> Tensor:
     if memory_format == Symbol("preserve_format") and not tensor.is_contiguous:
         raise Refusal(RESHAPES, Cause.UNSUPPORTED, "preserve_format names no layout")
@@ -117,35 +111,35 @@ def _keeping(tensor: Tensor, dims: list[int]) -> Tensor:
     return tensor.restride(shape, strides)
 
 
-@_view("squeeze", AXES)
+@operation("squeeze", "view", AXES)
 def squeeze(machine: Machine, input: Tensor, dim: Dim | None = None) -> Tensor:
     dims = range(len(input.shape))
     named = dims if dim is None else [wrap_dim(machine, dim, len(dims))]
     return _keeping(input, [at for at in dims if input.shape[at] != 1 or at not in named])
 
 
-@_view("unsqueeze", AXES)
+@operation("unsqueeze", "view", AXES)
 def unsqueeze(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     dim = wrap_dim(machine, dim, len(input.shape) + 1)
     shape, strides = ((*of[:dim], 1, *of[dim:]) for of in (input.shape, input.strides))
     return input.restride(shape, strides)
 
 
-@_view("transpose", AXES)
+@operation("transpose", "view", AXES)
 def transpose(machine: Machine, input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     first, second = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim0, dim1))
     swap = {first: second, second: first}
     return _keeping(input, [swap.get(dim, dim) for dim in range(len(input.shape))])
 
 
-@_view("t", AXES, ".T", operators=["t"])
+@operation("t", "view", AXES, ".T", operators=["t"])
 def t(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) > 2:
         raise NotModelled("transposing more than two dimensions without naming them")
     return transpose(machine, input, 0, -1)
 
 
-@_view("permute", AXES)
+@operation("permute", "view", AXES)
 def permute(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     order = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
     if sorted(order) != list(range(len(input.shape))):
@@ -153,7 +147,7 @@ def permute(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     return _keeping(input, order)
 
 
-@_view("expand", EXPANDS, operators=["broadcast_to", "expand"])
+@operation("expand", "view", EXPANDS, operators=["broadcast_to", "expand"])
 def expand(machine: Machine, tensor: Tensor, *sizes: Ints) -> Tensor:
     wanted = integers(sizes)
     added = len(wanted) - len(tensor.shape)
@@ -169,7 +163,7 @@ def expand(machine: Machine, tensor: Tensor, *sizes: Ints) -> Tensor:
 
 
 def _declare_as(name: str, owner: Rule, reshaping: Callable[..., Tensor]) -> None:
-    @_view(name, owner, operators=[f"{name}_as"])
+    @operation(name, "view", owner, operators=[f"{name}_as"])
     def like_another(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
         return reshaping(machine, tensor, other.shape)
 
@@ -179,7 +173,7 @@ _declare_as("reshape", RESHAPES, reshape)
 _declare_as("expand", EXPANDS, expand)
 
 
-@_view("narrow", WINDOWS)
+@operation("narrow", "view", WINDOWS)
 def narrow(machine: Machine, input: Tensor, dim: Dim, start: int, length: int) -> Tensor:
     if not input.shape:
         raise Refusal(WINDOWS, Cause.RANK, "the tensor is zero-dim")
@@ -191,12 +185,12 @@ def narrow(machine: Machine, input: Tensor, dim: Dim, start: int, length: int) -
     return input.restride(shape, input.strides, input.offset + start * input.strides[dim])
 
 
-@_view("select", WINDOWS)
+@operation("select", "view", WINDOWS)
 def select(machine: Machine, input: Tensor, dim: Dim, index: int) -> Tensor:
     return squeeze(machine, narrow(machine, input, dim, index, 1), dim)
 
 
-@_view("diagonal", WINDOWS)
+@operation("diagonal", "view", WINDOWS)
 def diagonal(
     machine: Machine, input: Tensor, offset: int = 0, dim1: Dim = 0, dim2: Dim = 1
 ) -> Tensor:
@@ -211,7 +205,7 @@ def diagonal(
     return input.restride((*rest.shape, length), (*rest.strides, step), input.offset + start)
 
 
-@_view("as_strided", WINDOWS)
+@operation("as_strided", "view", WINDOWS)
 def as_strided(
     machine: Machine, input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
@@ -225,12 +219,12 @@ def as_strided(
     return input.restride(shape, strides, start)
 
 
-@_view("conj", COMPONENTS)
+@operation("conj", "view", COMPONENTS)
 def conj(machine: Machine, input: Tensor) -> Tensor:
     return input._replace(conj=not input.conj) if input.dtype.is_complex else input
 
 
-@_view("_neg_view", COMPONENTS)
+@operation("_neg_view", "view", COMPONENTS)
 def neg_view(machine: Machine, input: Tensor) -> Tensor:
     if input.dtype.is_bool or not input.dtype.is_numeric or input.dtype in FLOAT8:
         raise NotModelled(f"a negative view of {input.dtype.name}")
@@ -244,12 +238,12 @@ def _component(tensor: Tensor, lane: int) -> Tensor:
     return part._replace(dtype=tensor.dtype.real, conj=False, neg=negated)
 
 
-@_view("real", COMPONENTS, ".real", operators=["real"])
+@operation("real", "view", COMPONENTS, ".real", operators=["real"])
 def real(machine: Machine, input: Tensor) -> Tensor:
     return _component(input, 0) if input.dtype.is_complex else input
 
 
-@_view("real", COMPONENTS, operators=["view_as_real"])
+@operation("real", "view", COMPONENTS, operators=["view_as_real"])
 def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex or input.conj:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "the tensor is real, or a conjugate view")
@@ -257,14 +251,14 @@ def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     return part.restride((*part.shape, 2), (*part.strides, 1))
 
 
-@_view("imag", COMPONENTS, ".imag", operators=["imag"])
+@operation("imag", "view", COMPONENTS, ".imag", operators=["imag"])
 def imag(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "a real tensor has no imaginary part")
     return _component(input, 1)
 
 
-@_view("broadcast_tensors", EXPANDS, "torch.broadcast_tensors")
+@operation("broadcast_tensors", "view", EXPANDS, "torch.broadcast_tensors")
 def broadcast_tensors(machine: Machine, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     shape = layout.broadcast(first.shape, second.shape)
     if shape is None:

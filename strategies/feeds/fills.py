@@ -1,7 +1,9 @@
 """Whole-tensor fills, copies, diagonals and padding."""
 
+from collections.abc import Collection
+
 from zerodim.reference.case import Argument, ListOf
-from zerodim.reference.numeric.dtypes import BITS, FLOAT32, NUMERIC, QUANTIZED
+from zerodim.reference.numeric.dtypes import BITS, FLOAT32, NUMERIC, QUANTIZED, DType
 from zerodim.strategies.axes import DESTINATIONS, SMALL_DESTINATIONS, VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.tensors import Layout, dense, destination, guarded
@@ -10,7 +12,7 @@ STORABLE = (*NUMERIC, *QUANTIZED, *BITS)
 HOLDS_NUMBERS = (*NUMERIC, *QUANTIZED)
 
 
-def _whole_fill(op: str, call: str, weight: float, dtypes: Argument = STORABLE) -> None:
+def _whole_fill(op: str, call: str, weight: float, dtypes: Collection[DType] = STORABLE) -> None:
     @feed(op, dtypes=dtypes, required=HOLDS_NUMBERS, weight=weight, value=VALUES, view=DESTINATIONS)
     def build(case: Builder, value: Argument, view: Layout) -> None:
         tensor = case.given(destination(case.dtype, view))

@@ -4,7 +4,6 @@ from typing import Any
 
 from zerodim.reference.case import Argument, ListOf, Slice, TensorInput
 from zerodim.reference.numeric.dtypes import QUANTIZED
-from zerodim.reference.signature import Number
 from zerodim.strategies.axes import VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
@@ -17,7 +16,7 @@ _OPTIONS: dict[str, Any] = {"dtypes": QUANTIZED, "required": QUANTIZED, "weight"
 @feed(
     "setitem", **_OPTIONS, value=VALUES, view=_VIEWS, index=choice(0, ..., Slice(1), ListOf((0,)))
 )
-def assign(case: Builder, value: Argument, view: Layout, index: Number) -> None:
+def assign(case: Builder, value: Argument, view: Layout, index: Argument) -> None:
     if type(value) is not TensorInput:
         case.call("[]=", case.given(destination(case.dtype, view)), index, value_for(case, value))
 

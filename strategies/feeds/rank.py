@@ -89,19 +89,8 @@ def calls(
 
 
 _KEEP = {"keepdim": True}
-for _name in (
-    "sum",
-    "prod",
-    "mean",
-    "amax",
-    "amin",
-    "argmax",
-    "argmin",
-    "any",
-    "all",
-    "max",
-    "min",
-):
+_EXTREMES = ("amax", "amin", "argmax", "argmin")
+for _name in ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min"):
     _method = f".{_name}()"
     calls(
         _name,

@@ -24,18 +24,8 @@ _SELECTIVE: dict[str, Any] = {"dtypes": (*NUMERIC, *BITS[:2]), "required": (*STA
 _AXES: dict[str, Any] = {"value": VALUES, "view": SELECTED_FROM}
 
 MASKS = ("some", "all", "none", "last", "zero-dim", "row", "larger", "uint8", "cpu")
-INDICES = (
-    "last",
-    "several",
-    "zero-dim",
-    "negative",
-    "empty",
-    "beyond",
-    "int32",
-    "2-d",
-    "float",
-    "cpu",
-)
+_ODD_INDICES = ("empty", "beyond", "int32", "2-d", "float", "cpu")
+INDICES = ("last", "several", "zero-dim", "negative", *_ODD_INDICES)
 
 
 @lru_cache(maxsize=1024)
@@ -101,20 +91,8 @@ _declare("_", 2)
 _declare("", 0.7)
 
 _BASIC = (
-    ...,
-    0,
-    Slice(),
-    -1,
-    Slice(1),
-    Slice(None, None, 2),
-    Slice(0, 0),
-    None,
-    True,
-    False,
-    (),
-    (..., 0),
-    (0, -1),
-    999,
+    *(..., 0, Slice(), -1, Slice(1), Slice(None, None, 2), Slice(0, 0)),
+    *(None, True, False, (), (..., 0), (0, -1), 999),
 )
 
 

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+import manual
 import pytest
 
-from zerodim.conformance.commands import manual
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.reference.rules import RULES
 
