@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from zerodim.conformance.executor.scene import dtype_name
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 
 _CHUNK = 1 << 22
+_ADDRESS_SPACE: Any = (ctypes.c_char * sys.maxsize).from_address(0)
+"""A slice of it is several times as quick as `ctypes.string_at`."""
 
 
 class HostMemory:
@@ -144,7 +147,7 @@ def elements_in(storage: Any, tensor: Any) -> Any:
 
 def _read(address: int, length: int, size: int) -> Any:
     if length < HUGE_BYTES:
-        return ctypes.string_at(address, length) if length else b""
+        return _ADDRESS_SPACE[address : address + length]
     runs: list[tuple[bytes, int]] = []
     for start in range(0, length, _CHUNK):
         add_runs(runs, ctypes.string_at(address + start, min(_CHUNK, length - start)), size)

@@ -1,6 +1,5 @@
 """Holds one snapshot against one evaluation of the reference."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from zerodim.conformance.executor.protocol import (
@@ -151,9 +150,9 @@ def _as_seen(value: Any) -> Any:
 def _compare_tensor(
     machine: Machine, variable: int, probe: str, tensor: Tensor, seen: SeenTensor
 ) -> Mismatch | None:
-    for kind, asked, expected, observed in _metadata(machine, variable, tensor, seen):
-        if expected != observed and observed not in (None, _as_seen(expected)):
-            return Mismatch(kind, variable, asked.replace("{0}", probe), expected, observed)
+    if wrong := _wrong_metadata(machine, variable, tensor, seen):
+        kind, asked, expected, observed = wrong
+        return Mismatch(kind, variable, asked.replace("{0}", probe), expected, observed)
     if seen.data is None:
         return None
     found = compare_elements(machine, variable, tensor, as_stored(tensor, seen))
@@ -173,31 +172,36 @@ def as_stored(tensor: Tensor, seen: SeenTensor) -> Any:
     return b"".join(dtype.pack(both.toggle(dtype.unpack(unit))) for unit in units)
 
 
-def _metadata(
+def _wrong_metadata(
     machine: Machine, variable: int, tensor: Tensor, seen: SeenTensor
-) -> Iterator[tuple[Symptom, str, Value, Value]]:
-    """Each promised property: how it fails, source that asks for it, its value and that seen."""
-    yield Symptom.WRONG_DTYPE, "{0}.dtype", tensor.dtype, SeenObject("dtype", seen.dtype)
-    yield Symptom.WRONG_SHAPE, "tuple({0}.shape)", tensor.shape, seen.shape
-    device = "cpu" if tensor.on_cpu else machine.device
-    yield Symptom.WRONG_DEVICE, "{0}.device.type", device, seen.device
+) -> tuple[Symptom, str, Value, Value] | None:
+    """The first broken promise: its symptom, source that asks for it, its value and that seen."""
+    if seen.dtype != tensor.dtype.name:
+        return Symptom.WRONG_DTYPE, "{0}.dtype", tensor.dtype, SeenObject("dtype", seen.dtype)
+    if seen.shape != tensor.shape:
+        return Symptom.WRONG_SHAPE, "tuple({0}.shape)", tensor.shape, seen.shape
+    if seen.device != (device := "cpu" if tensor.on_cpu else machine.device):
+        return Symptom.WRONG_DEVICE, "{0}.device.type", device, seen.device
     owner = -1
-    for number, other in enumerate(machine.variables[:variable]):
+    for number in range(variable):
+        other = machine.variables[number]
         if type(other) is Tensor and other.storage == tensor.storage:
             owner = number
             break
     if seen.alias is not None and seen.alias != owner:
         name = f"{{names[{max(owner, seen.alias)}]}}"
         shared = f"({{0}}.untyped_storage()._cdata == {name}.untyped_storage()._cdata)"
-        yield Symptom.WRONG_LAYOUT, shared, owner > seen.alias, owner < seen.alias
+        return Symptom.WRONG_LAYOUT, shared, owner > seen.alias, owner < seen.alias
     if seen.strides is not None and 0 not in tensor.shape:
         if (owner >= 0 or machine.layout_promised) and tensor.strides != seen.strides:
-            for dim in (at for at, size in enumerate(tensor.shape) if size > 1):
-                asked = f"{{0}}.stride({dim})"
-                yield Symptom.WRONG_LAYOUT, asked, tensor.strides[dim], seen.strides[dim]
-        if owner >= 0:
-            yield Symptom.WRONG_LAYOUT, "{0}.storage_offset()", tensor.offset, seen.offset
+            for dim, steps in enumerate(zip(tensor.strides, seen.strides, strict=True)):
+                if tensor.shape[dim] > 1 and steps[0] != steps[1]:
+                    return Symptom.WRONG_LAYOUT, f"{{0}}.stride({dim})", *steps
+        if owner >= 0 and seen.offset != tensor.offset:
+            return Symptom.WRONG_LAYOUT, "{0}.storage_offset()", tensor.offset, seen.offset
+        if owner >= 0 and (flags := (tensor.conj, tensor.neg)) != (seen.conj, seen.neg):
             both = "({0}.is_conj(), {0}.is_neg())"
-            yield Symptom.WRONG_VALUE, both, (tensor.conj, tensor.neg), (seen.conj, seen.neg)
-    tracked = gradients.requires_grad(machine, tensor)
-    yield Symptom.WRONG_VALUE, "{0}.requires_grad", tracked, seen.requires_grad
+            return Symptom.WRONG_VALUE, both, flags, (seen.conj, seen.neg)
+    if seen.requires_grad not in (None, tracked := gradients.requires_grad(machine, tensor)):
+        return Symptom.WRONG_VALUE, "{0}.requires_grad", tracked, seen.requires_grad
+    return None

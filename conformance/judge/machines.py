@@ -17,12 +17,12 @@ class Quick(Machine):
     """Computes each distinct row of elements once. Equal elements are mostly the same object."""
 
     def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
+        if len(columns[0]) < 4:
+            return list(map(function, *columns))
         if len(columns) == 1:
-            (column,) = columns
-            answers = {
-                key: function(each) for key, each in {id(one): one for one in column}.items()
-            }
-            return [answers[id(each)] for each in column]
+            distinct = {id(each): each for each in columns[0]}
+            answers = {key: function(each) for key, each in distinct.items()}
+            return [answers[id(each)] for each in columns[0]]
         keys = list(zip(*[map(id, column) for column in columns], strict=True))
         rows = dict(zip(keys, zip(*columns, strict=True), strict=True))
         by_row = {key: function(*row) for key, row in rows.items()}

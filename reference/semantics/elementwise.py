@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from zerodim.reference.allowed import ANYTHING, Element, Loose
+from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
 from zerodim.reference.rules import Rule, rule
@@ -15,7 +15,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.promotion import can_cast, result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import NUMBERS, Number, Output, Scalar
 from zerodim.reference.tensor import Storage, Tensor, Value
 
 BROADCASTS = Rule(
@@ -93,7 +93,7 @@ def elementwise(
     elements = machine.each(stored, *columns)
     if machine.refusals:
         elements = [ANYTHING] * len(elements)
-    elif identity and output.tensor is None and any(isinstance(each, Loose) for each in elements):
+    elif identity and output.tensor is None and not {*map(type, elements)} <= {*NUMBERS}:
         elements = agreeing(machine, identity, repr((identity, dtype, shape, columns)), elements)
     tangents = _tangents(machine, operands, shape, columns, partials, dtype) if tracked else ()
     memory.store(machine, result, result.offsets, elements)

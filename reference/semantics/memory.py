@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
+from operator import itemgetter
+from typing import Any
 
 from zerodim.reference.allowed import ANYTHING, Element, Loose, parts_of, sample, transform
 from zerodim.reference.case import Contents, Repeat
@@ -70,7 +73,7 @@ def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Ele
     values = {unit: dtype.unpack(unit) for unit in set(units)}
     if tensor.conj or tensor.neg:
         values = {unit: out_of_view(machine, value, tensor) for unit, value in values.items()}
-    return [values[unit] for unit in units]
+    return list(map(values.__getitem__, units))
 
 
 @rule(
@@ -130,9 +133,9 @@ def store(
 ) -> None:
     """Writes each element at its offset."""
     stored = machine.each(lambda element: _stored_form(machine, tensor, element), elements)
-    units = b"".join([unit for unit, _ in stored])
+    units, allowed = b"".join(map(itemgetter(0), stored)), list(map(itemgetter(1), stored))
     data = buffers.scatter(machine.storages[tensor.storage].data, tensor.dtype.size, units, offsets)
-    loose = {at: allowed for at, (_, allowed) in zip(offsets, stored, strict=True) if allowed}
+    loose: dict[int, Any] = dict(compress(zip(offsets, allowed, strict=True), allowed))
     _commit(machine, tensor, offsets, data, loose)
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from zerodim.conformance.executor.calling import prepare
 from zerodim.conformance.executor.host import HostMemory
+from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.executor.scene import Scene
 from zerodim.reference.numeric.dtypes import DTYPES, STANDARD
 from zerodim.strategies.feed import Context
@@ -40,7 +41,7 @@ def bare_calls():
     """The matrix's own one-step cases of `full`, with their arguments built beforehand."""
     available = frozenset(dtype for name, dtype in DTYPES.items() if hasattr(torch, name))
     calls = [
-        prepare(case.steps[0], Scene(HostMemory(), case.inputs, "cpu").variables, "cpu")
+        prepare(case.steps[0], Scene(HostMemory(), case.inputs, "cpu", Shows.ALL).variables, "cpu")
         for dtype in STANDARD
         for case in matrix_cases("full", Context(dtype, available), 200)
         if len(case.steps) == 1
