@@ -13,10 +13,10 @@ def recorder():
     """For the executor: a `strikes` that takes notes and always declines."""
     if VARIABLE not in os.environ:
         return lambda fault: False
-    from zerodim.conformance.targets.cpu import Cpu
+    from zerodim.conformance.targets.target import Target
 
     descriptor = os.open(os.environ[VARIABLE], os.O_WRONLY | os.O_APPEND)
-    observe, met = Cpu.observe, set()
+    observe, met = Target.observe, set()
 
     def observe_and_note(target, case, *rest):
         met.clear()
@@ -25,7 +25,7 @@ def recorder():
             os.write(descriptor, pickle.dumps((case, sorted(met))))
         return observation
 
-    Cpu.observe = observe_and_note
+    Target.observe = observe_and_note
     return lambda fault: met.add(fault.name)
 
 
