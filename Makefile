@@ -11,7 +11,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CUDA_HOST := .cuda-host/$(CUDA_HOST_RELEASE)
 
-.PHONY: docs schemas run test bench lint chromium ladder cuda cuda-host
+.PHONY: docs schemas kernels run test bench lint chromium ladder cuda cuda-host
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -39,6 +39,12 @@ docs: $(INSTALLED)
 
 schemas: $(INSTALLED)
 	$(BIN)/python tests/tools/snapshot_schemas.py > reference/schemas.json
+
+# From the reports that `make ladder` and `make cuda-host` leave.
+kernels: $(INSTALLED) static
+	$(BIN)/python tests/tools/kernel_table.py $(addprefix zerodim-ladder-report/,$(RELEASES)) \
+	  zerodim-cuda-host-report > .static/kernels.json
+	mv .static/kernels.json conformance/known/kernels.json
 
 $(INSTALLED): requirements-dev.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

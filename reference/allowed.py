@@ -52,6 +52,23 @@ class Anything(Loose):
 ANYTHING = Anything()
 
 
+class NotFinite(Loose):
+    """A complex infinity or NaN, whose components no standard fixes."""
+
+    @property
+    def sample(self) -> Element:
+        return complex(math.nan, math.nan)
+
+    def admits(self, observed: Element) -> bool:
+        return not cmath.isfinite(observed)
+
+    def __repr__(self) -> str:
+        return "not finite"
+
+
+NOT_FINITE = NotFinite()
+
+
 @dataclass(frozen=True, repr=False)
 class OneOf(Loose):
     options: tuple[Any, ...]
@@ -155,7 +172,9 @@ def parts_of(element: Element) -> tuple[Element, Element]:
     if isinstance(element, OneOf):
         reals, imags = zip(*map(parts_of, element.options), strict=True)
         return one_of(reals), one_of(imags)
-    return (element, element) if element is ANYTHING else (element.real, element.imag)
+    if element is ANYTHING or element is NOT_FINITE:
+        return ANYTHING, ANYTHING
+    return element.real, element.imag
 
 
 def transform(element: Element, change: Callable[[Element], Element]) -> Element:
@@ -170,4 +189,4 @@ def transform(element: Element, change: Callable[[Element], Element]) -> Element
             transform(element.real, lambda part: part * signs.real),
             transform(element.imag, lambda part: part * signs.imag),
         )
-    return element if element is ANYTHING else change(element)
+    return element if element is ANYTHING or element is NOT_FINITE else change(element)

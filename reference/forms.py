@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from zerodim.reference import schemas
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.schemas import Overload
 from zerodim.reference.semantics import support
 from zerodim.reference.signature import NUMBERS, Output, Signature, Takes
@@ -21,7 +21,7 @@ TENSOR_FIRST = Rule(
     "arithmetic.tensor-first",
     "The comparison functions and fmod take no number as their first operand, and maximum and "
     "minimum take none at all.",
-    "Their documented signatures.",
+    documented("Their documented signatures."),
 )
 
 
@@ -185,7 +185,7 @@ def on_numbers(symbol: str, operands: Sequence[Value]) -> Value:
 @rule(
     "arithmetic.operator",
     "An operator gives what its function gives, with the number on either side.",
-    "The two calls must agree.",
+    agreement("The two calls must agree."),
 )
 def operator_form(machine: Machine, symbol: str, function: Apply, *operands: Value) -> Value:
     if symbol in ("+", "*") and type(operands[0]) is not Tensor:
@@ -201,7 +201,7 @@ def _augmented(symbol: str, function: Apply, machine: Machine, *operands: Value)
 @rule(
     "arithmetic.augmented",
     "An augmented assignment such as `x += y` does what the in-place method does.",
-    "The two calls must agree.",
+    agreement("The two calls must agree."),
 )
 def augmented_form(machine: Machine, symbol: str, function: Apply, *operands: Value) -> Value:
     return _in_place(function, machine, *operands)
@@ -211,7 +211,7 @@ ON_LISTS = Rule(
     "arithmetic.foreach",
     "A _foreach_ form does for each member of its lists what the operation does. The lists are of "
     "one length, and not empty.",
-    "The two calls must agree.",
+    agreement("The two calls must agree."),
 )
 
 

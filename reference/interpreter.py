@@ -10,7 +10,7 @@ from zerodim.reference.forms import Form
 from zerodim.reference.machine import Machine, Refusal, SomeMachine
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES
 from zerodim.reference.operation import CALLS
-from zerodim.reference.rules import rule
+from zerodim.reference.rules import agreement, rule
 from zerodim.reference.semantics import gradients, support
 from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Storage, Tensor, Value
@@ -35,7 +35,7 @@ def start(
     "program.inputs",
     "A compiled function computes on the inputs of this call, as they show themselves. Earlier "
     "calls leave no trace.",
-    "The compiled function and the Python function must agree on every call.",
+    agreement("The compiled function and the Python function must agree on every call."),
 )
 def receive_inputs(machine: Machine, case: Case) -> tuple[Step, ...]:
     """Makes the inputs the only variables, and returns the steps to take."""

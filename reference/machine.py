@@ -59,6 +59,8 @@ class Machine:
         self.storages: list[Storage] = []
         self.computed: Mapping[str, int] = NOTHING
         """By computation, the variable that holds its result, if the rules left a choice in it."""
+        self.choices: Mapping[str, bool] = NOTHING
+        """The branches taken of latitudes on which the calls of one case must agree."""
         self.agrees_with: int | None = None
         """The earlier variable whose elements the step must give again, if there is one."""
         self.consulted: list[Rule] = []
@@ -79,7 +81,7 @@ class Machine:
         """The same variables and storages, with nothing learnt yet."""
         forked = kind(self.edition, self.device, self.default_dtype)
         forked.variables, forked.storages = self.variables.copy(), self.storages.copy()
-        forked.computed = self.computed
+        forked.computed, forked.choices = self.computed, self.choices
         return forked
 
     def apply(self, rule: Rule) -> None:
@@ -90,10 +92,23 @@ class Machine:
         self.consulted.append(rule)
         self.refusals.append(Refusal(rule, cause, reason, in_data))
 
-    def takes(self, latitude: Latitude) -> bool:
-        """Whether to take the other branch that the latitude allows."""
+    def takes(self, latitude: Latitude, *about: object) -> bool:
+        """Whether to take the other branch. An operation keeps to one for the same `about`."""
         self.consulted.append(latitude)
+        if not about:
+            return self.chooses(latitude)
+        key = repr((latitude, self.operation, about))
+        if key not in self.choices:
+            self.choices = {**self.choices, key: self.chooses(latitude)}
+        return self.choices[key]
+
+    def chooses(self, latitude: Latitude) -> bool:
         return False
+
+    def may_reject(self, latitude: Latitude, cause: Cause, reason: str) -> None:
+        """For a call that PyTorch refuses, although it has a natural answer."""
+        if not self.takes(latitude):
+            self.refusals.append(Refusal(latitude, cause, reason))
 
     def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
         return list(map(function, *columns))

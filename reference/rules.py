@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum
-from typing import Any, Generic, ParamSpec, TypeVar
+from functools import partial
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -20,11 +21,33 @@ class Evidence(Enum):
     GPU = "run on a GPU"
 
 
+class Basis(Enum):
+    DOCUMENTED = "documented"
+    STANDARD = "a standard"
+    AGREEMENT = "calls that must agree"
+    OBSERVED = "only observed"
+    """Such a rule states the natural answer, or is a latitude that admits it."""
+
+
+class Ground(NamedTuple):
+    basis: Basis
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.basis.value}. {self.text}"
+
+
+documented = partial(Ground, Basis.DOCUMENTED)
+standard = partial(Ground, Basis.STANDARD)
+agreement = partial(Ground, Basis.AGREEMENT)
+observed = partial(Ground, Basis.OBSERVED)
+
+
 class Rule:
     kind = "rule"
 
     def __init__(
-        self, id: str, statement: str, ground: str, evidence: Evidence | None = None
+        self, id: str, statement: str, ground: Ground, evidence: Evidence | None = None
     ) -> None:
         if id.startswith("cuda.") and evidence is None:
             raise ValueError(f"{id} does not say how it is known")
@@ -63,7 +86,7 @@ class Implemented(Rule, Generic[Arguments, Result]):
 
 
 def rule(
-    id: str, statement: str, ground: str, evidence: Evidence | None = None
+    id: str, statement: str, ground: Ground, evidence: Evidence | None = None
 ) -> Callable[[Callable[Arguments, Result]], Implemented[Arguments, Result]]:
     def declare(function: Callable[Arguments, Result]) -> Implemented[Arguments, Result]:
         implemented: Implemented[Arguments, Result] = Implemented(id, statement, ground, evidence)
@@ -76,15 +99,21 @@ def rule(
 NO_CRASH = Rule(
     "safety.no-crash",
     "A call returns or raises. It never kills the process and never hangs.",
-    "A Python program cannot catch either.",
+    standard("A Python program cannot catch either."),
 )
 CLEAN_REFUSAL = Rule(
     "safety.clean-refusal",
     "A call that cannot be done raises an ordinary error, never an internal assertion.",
-    "The assertion's own text asks for a bug report.",
+    documented("The assertion's own text asks for a bug report."),
+)
+JUDGEABLE = Rule(
+    "safety.judgeable",
+    "A target runs what it is given: tensors reach it and come back unchanged, a compiler does not "
+    "fall back to eager, and a kernel that it is known to have does not turn unsupported.",
+    agreement("Otherwise a run that judged nothing would pass."),
 )
 UNTOUCHED = Rule(
     "safety.untouched-bytes",
     "Every byte that a call has no reason to write keeps its value, also when the call raises.",
-    "Other views of the same storage own those bytes.",
+    agreement("Other views of the same storage own those bytes."),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from zerodim.reference.errors import BadInput
+from zerodim.reports.causes import share_a_cause, stem_of
 from zerodim.reports.clusters import title_of
 from zerodim.reports.columns import (
     Column,
@@ -43,18 +44,19 @@ class Difference:
     changes: list[Change] = field(default_factory=list)
     unchanged: int = 0
     caveats: list[str] = field(default_factory=list)
+    is_incomplete: bool = False
 
     def of(self, category: str) -> list[Change]:
         return [change for change in self.changes if change.category == category]
 
     @property
     def exit_status(self) -> int:
-        return int(bool(self.of("broke")))
+        return 3 if self.is_incomplete else int(bool(self.of("broke")))
 
 
 @dataclass
 class _Cause:
-    """A finding in one column. A baseline can split one id in two, and here it is whole again."""
+    """A finding in one column. A baseline can split a cause in two, and here it is whole again."""
 
     example: Finding
     statuses: set[str] = field(default_factory=set)
@@ -89,6 +91,21 @@ class _Side:
                 cause.statuses.add(finding.status)
                 cause.places |= places(finding)
 
+    def take_names_from(self, other: "_Side") -> None:
+        """Other cases can give one cause a slightly different condition, and so another id."""
+        for name in [name for name in self.causes if name not in other.causes]:
+            own = self.causes[name].example
+            for former, cause in other.causes.items():
+                # Results without conditions have only the start of today's ids.
+                unconditioned = not (own.condition and cause.example.condition)
+                same_stem = former == stem_of(own) or name == stem_of(cause.example)
+                if share_a_cause(own, cause.example) or (unconditioned and same_stem):
+                    renamed = self.causes.pop(name)
+                    kept = self.causes.setdefault(former, renamed)
+                    kept.statuses |= renamed.statuses
+                    kept.places |= renamed.places
+                    break
+
 
 def compare(old: Results, new: Results) -> Difference:
     pairs = _pairs(columns(old), columns(new))
@@ -100,9 +117,11 @@ def compare(old: Results, new: Results) -> Difference:
         )
     same_cases = (old.run.profile, old.run.seed) == (new.run.profile, new.run.seed)
     difference = Difference(caveats=list(_caveats(old, new, pairs, same_cases)))
+    difference.is_incomplete = bool(old.run.incomplete or new.run.incomplete)
     for old_column, new_column in pairs:
         difference.compared.append(f"{old_column} -> {new_column}")
         before, after = _Side(old, old_column), _Side(new, new_column)
+        after.take_names_from(before)
         if same_cases and old.run.dtypes == new.run.dtypes and before.dtypes != after.dtypes:
             difference.caveats.append(
                 f"{old_column} and {new_column} have different dtypes, and so drew different "

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from zerodim.reports.clusters import title_of
 from zerodim.reports.columns import Column, Place, column_of, judged, places
 from zerodim.reports.overview import Overview
-from zerodim.reports.results import Cell, Finding, Outcome
+from zerodim.reports.results import Cell, Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain
 
 _PROLOGUE = '<?xml version="1.0" encoding="utf-8"?>\n<!-- generator: zerodim -->\n'
@@ -26,7 +26,6 @@ def render(overview: Overview) -> str:
 
     root = Element("testsuites", name="zerodim", time=f"{results.run.seconds:.3f}")
     suites = {column: _child(root, "testsuite", name=str(column)) for column in overview.labels}
-    failing = results.failing
     for (column, place), cell in sorted(cells.items()):
         test = _child(
             suites[column],
@@ -35,7 +34,7 @@ def render(overview: Overview) -> str:
             name=f"{cell.op}[{cell.dtype}]",
             time=f"{cell.seconds:.3f}",
         )
-        _add_outcome(test, cell, findings.get((column, place), []), failing)
+        _add_outcome(test, cell, findings.get((column, place), []), results)
     _add_run(root, overview)
     for group in (root, *root):
         group.set("tests", str(len(list(group.iter("testcase")))))
@@ -49,8 +48,8 @@ def _child(parent: Element, tag: str, **attributes: str) -> Element:
     return SubElement(parent, tag, {name: plain(text) for name, text in attributes.items()})
 
 
-def _add_outcome(test: Element, cell: Cell, findings: list[Finding], failing: set[Outcome]) -> None:
-    if failures := [finding for finding in findings if finding.status in failing]:
+def _add_outcome(test: Element, cell: Cell, findings: list[Finding], results: Results) -> None:
+    if failures := list(filter(results.is_failed_by, findings)):
         first = failures[0]
         failure = _child(test, "failure", type=first.kind, message=one_line(title_of(first)))
         details = [_details(first), *(f"also: {finding.id}" for finding in failures[1:])]
@@ -69,6 +68,7 @@ def _details(finding: Finding) -> str:
     facts = {
         "expected": finding.expected,
         "observed": finding.observed,
+        "printed": finding.output,
         "repro": finding.repro,
         "run again": finding.command,
     }

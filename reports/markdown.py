@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from zerodim.reports.clusters import Problem, title_of
 from zerodim.reports.columns import column_of, places
 from zerodim.reports.overview import Overview
-from zerodim.reports.results import Finding, Outcome, Results
+from zerodim.reports.results import OUTCOMES, Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain, web_link
 
 # With these limits a summary stays under the 1 MiB that GitHub accepts for a step.
@@ -62,10 +62,9 @@ def _document(parts: Iterable[str]) -> str:
 
 def summary(overview: Overview) -> str:
     new = overview.with_status(Outcome.NEW)
-    outcomes = (Outcome.KNOWN, Outcome.BASELINED, Outcome.NEW, Outcome.UNSUPPORTED, Outcome.NOT_RUN)
+    names = [outcome.replace("_", " ").capitalize() for outcome in OUTCOMES[1:]]
     totals = [
-        [inline(str(tally.column)), f"{tally.passed:,}"]
-        + [f"{tally.counts[outcome]:,}" for outcome in outcomes]
+        [inline(str(tally.column)), *(f"{tally.counts[outcome]:,}" for outcome in OUTCOMES)]
         for tally in overview.tallies
     ]
     return _document(
@@ -73,9 +72,7 @@ def summary(overview: Overview) -> str:
             "<!-- generator: zerodim -->",
             f"## zerodim: {overview.verdict}: {overview.headline}",
             inline(overview.scope),
-            _table(
-                ["Target", "Passed", "Known", "Baselined", "New", "Unsupported", "Not run"], totals
-            ),
+            _table(["Target", "Passed", *names], totals),
             *_section("Incomplete", _bullets(overview.results.run.incomplete)),
             *_section("Not run", _bullets(overview.absent_targets + overview.skipped_cases)),
             *_section("Notes", _bullets(overview.notes + overview.notices)),
@@ -92,6 +89,7 @@ def _new_problem(overview: Overview, problem: Problem) -> list[str]:
     facts = {
         "Expected": finding.expected,
         "Observed": finding.observed,
+        "Printed": finding.output,
         "Reaches": overview.extent(problem),
         "Findings": listed(list(dict.fromkeys(member.id for member in problem.findings))),
         "Repro": finding.repro + " (flaky)" * (finding.confirmation == "flaky"),
@@ -145,6 +143,7 @@ def draft(finding: Finding, results: Results) -> str:
                 _table(["Element", "Expected", "Observed"], differences) if differences else "",
                 _EAGER_CPU.get(finding.eager_cpu, ""),
             ),
+            *_section("Printed", finding.output and block(finding.output)),
             *_section("Why it is wrong", *_grounds(finding, results)),
             *_section(
                 "Seen in",

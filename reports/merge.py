@@ -6,7 +6,9 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from zerodim.reports import shards
+from zerodim.reports.causes import distinct
 from zerodim.reports.columns import Place, cause_id, column_of, columns
+from zerodim.reports.coverage import idle_declarations
 from zerodim.reports.results import (
     KINDS,
     OUTCOMES,
@@ -33,10 +35,15 @@ class _CellTotal:
     exhaustive: set[str] = field(default_factory=set)
     microseconds: int = 0
     """An integer, since a sum of floats depends on its order."""
+    has_kernel: bool | None = None
+    starved: bool = False
 
     def add(self, cell: Cell) -> None:
         self.counts.update(cell.counts)
         self.microseconds += round(cell.seconds * 1e6)
+        self.starved |= cell.starved
+        if cell.has_kernel is not None:
+            self.has_kernel = cell.has_kernel and self.has_kernel is not False
         if cell.reason:
             self.reason = min(self.reason or cell.reason, cell.reason)
         if cell.exhaustive:
@@ -45,9 +52,9 @@ class _CellTotal:
     def cell(self, target: str, torch: str, op: str, dtype: str) -> Cell:
         counts = {outcome: self.counts[outcome] for outcome in OUTCOMES if self.counts[outcome]}
         exhaustive = "; ".join(sorted(self.exhaustive))
-        return Cell(
-            target, torch, op, dtype, counts, self.reason, exhaustive, self.microseconds / 1e6
-        )
+        cell = Cell(target, torch, op, dtype, counts, self.reason, exhaustive)
+        seconds = self.microseconds / 1e6
+        return replace(cell, seconds=seconds, has_kernel=self.has_kernel, starved=self.starved)
 
 
 @dataclass
@@ -83,7 +90,7 @@ class Accumulator:
         self._environments: dict[str, Environment] = {}
         self._notes: dict[str, set[str]] = defaultdict(set)
         self._cells: dict[tuple[str, str, str, str], _CellTotal] = defaultdict(_CellTotal)
-        self._findings: dict[tuple[str, str, str, str], _FindingTotal] = {}
+        self._findings: dict[tuple[str, ...], _FindingTotal] = {}
         self._rules: dict[str, RuleUse] = {}
         self._rule_cases: Counter[str] = Counter()
         self._notices: set[tuple[str, str, str, str, str]] = set()
@@ -100,7 +107,9 @@ class Accumulator:
         for cell in part.cells:
             self._cells[cell.target, cell.torch, cell.op, cell.dtype].add(cell)
         for finding in part.findings:
-            key = finding.id, finding.status, finding.target, finding.torch
+            # Parts may have met different cases of one new cause, which `distinct` joins.
+            needs = repr((finding.way, finding.condition)) if finding.status == Outcome.NEW else ""
+            key = finding.id, finding.status, finding.target, finding.torch, needs
             self._findings.setdefault(key, _FindingTotal(finding)).add(finding)
         for rule in part.rules:
             self._rule_cases[rule.id] += rule.cases
@@ -111,10 +120,9 @@ class Accumulator:
         )
 
     def results(self) -> Results:
-        findings = [total.finding() for _, total in sorted(self._findings.items())]
-        findings.sort(
-            key=lambda finding: (STATUSES.index(finding.status), KINDS.index(finding.kind))
-        )
+        findings = distinct(total.finding() for total in self._findings.values())
+        findings.sort(key=lambda each: (each.id, each.target, each.torch))
+        findings.sort(key=lambda each: (STATUSES.index(each.status), KINDS.index(each.kind)))
         notices = [Notice(*fields) for fields in sorted(self._notices)]
         return Results(
             run=replace(deepcopy(self._run), incomplete=sorted(self._incomplete)),
@@ -166,6 +174,8 @@ def merge(runs: Sequence[Results], origins: Sequence[str] = ()) -> Results:
         note = notes.get(column_of(environment))
         if note and note not in environment.notes:
             environment.notes.append(note)
+    if len(run.shards) == run.shard_count > 1:
+        run.incomplete = sorted({*run.incomplete, *idle_declarations(merged)})
     if not merged.summary["cases"] and not run.incomplete:
         run.incomplete.append("no case was judged")
     return merged

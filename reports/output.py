@@ -68,6 +68,17 @@ def write(results: Results, directory: str | Path) -> None:
         write_atomically(directory / "summary.md", _encoded(markdown.summary(overview)))
 
 
+def withdraw(directory: str | Path) -> None:
+    """Removes a report, but for the repros and drafts that a person has edited."""
+    directory = Path(directory)
+    with _explained(directory):
+        _refuse_foreign_files(directory)
+        for name in _TOP_FILES[:-1]:
+            (directory / name).unlink(missing_ok=True)
+        if (directory / _MANIFEST).exists():
+            _FindingFiles(directory).write()
+
+
 def write_atomically(path: str | Path, data: bytes) -> None:
     """A reader sees the old file or the new one, never a part of either."""
     path = Path(path)

@@ -12,6 +12,8 @@ _NOTICE_LABELS = {
     "deviation-fixed": "Known deviation fixed",
     "baseline-passes": "Baseline entry now passes",
     "baseline-differs": "Baseline entry fails differently",
+    "baseline-broad": "Baseline is broad",
+    "stray-death": "Stray death",
     "not-modelled": "Not modelled",
 }
 
@@ -28,10 +30,6 @@ class Tally:
     """Cells in which a case was judged."""
     exhaustive_cells: int = 0
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def passed(self) -> int:
-        return self.counts[Outcome.PASS] + self.counts[Outcome.UNSPECIFIED]
 
 
 class Overview:
@@ -74,6 +72,8 @@ class Overview:
         if not self.problems and not any(tally.cases for tally in self.tallies):
             return "no case was judged"
         parts = [counted(new, "new problem") if new else "nothing new"]
+        if fail_on := self.results.run.fail_on:
+            parts[0] += f" (failing only on {', '.join(fail_on)})"
         if baselined:
             parts.append(counted(baselined, "baselined problem"))
         if known:

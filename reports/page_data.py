@@ -54,6 +54,9 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
             **_inert(replace(finding, title=title_of(finding), reach=[], rank=[])),
             "name": names[identity(finding)],
             "cause": cause_id(finding),
+            "condition": _inert(
+                [[trait, ", ".join(values)] for trait, values in finding.condition.items()]
+            ),
             "column": columns[column_of(finding)],
             "reach": [[ops[entry.op], dtypes[entry.dtype], entry.count] for entry in reach],
             "href": web_link(finding.link),

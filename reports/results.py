@@ -24,6 +24,19 @@ class Outcome(Word):
     NOT_RUN = "not_run"
 
 
+class Severity(Word):
+    """From the worst down."""
+
+    HIGH = "high"
+    """A crash, or a grossly wrong value in silence, in calls that people write."""
+    MEDIUM = "medium"
+    """The same in rare calls, or a missed check, or an error for an ordinary call."""
+    LOW = "low"
+    """A last place, the sign of a zero, or an error for a rare call."""
+    INTENDED = "likely intended"
+    """It breaks a rule, but PyTorch's maintainers are likely to call it a trade-off."""
+
+
 class Symptom(Word):
     """How a finding shows, the most harmful first."""
 
@@ -39,6 +52,7 @@ class Symptom(Word):
     INTERNAL_ASSERTION = "internal-assertion"
     SPURIOUS_ERROR = "spurious-error"
     WRONG_ERROR = "wrong-error"
+    LOST_COVERAGE = "lost-coverage"
     ROUNDING = "rounding"
 
 
@@ -68,6 +82,9 @@ class Environment:
     """Why the target ran nothing. A default run without a GPU says so here."""
     caveat: str = ""
     """A few words without which the verdict would mislead. They stand beside it."""
+    numpy: bool | None = None
+    declared_ops: list[str] | None = None
+    declared_dtypes: list[str] | None = None
 
 
 @dataclass
@@ -85,6 +102,10 @@ class Cell:
     exhaustive: str = ""
     """The inputs that were all tried, or nothing where they were sampled."""
     seconds: float = 0.0
+    has_kernel: bool | None = None
+    """Whether no plain call was refused as not implemented. Nothing, if none was tried."""
+    starved: bool = False
+    """Whether `--time` left it only its first few cases."""
 
 
 @dataclass
@@ -171,6 +192,14 @@ class Finding:
     """Sorts examples of one finding: a merge keeps the least, whatever the order of the parts."""
     draft: str = ""
     """The path of the Markdown draft of an upstream report, inside the report's folder."""
+    way: str = ""
+    """How it fails, within its kind: `sign`, `gross`, or the pattern of an error."""
+    condition: dict[str, list[str]] = field(default_factory=dict)
+    """What a case needs in order to fail so. A known deviation has its condition in code."""
+    output: str = ""
+    """The last of what the target printed while it ran the case."""
+    severity: Severity | None = None
+    """Of a known deviation."""
 
 
 @dataclass
@@ -191,7 +220,7 @@ class Notice:
     """Something that needs a person's eye and is no finding."""
 
     kind: str
-    """`deviation-fixed`, `baseline-passes`, `baseline-differs` or `not-modelled`."""
+    """`deviation-fixed`, `baseline-passes`, and the others that docs/formats.md lists."""
     subject: str
     target: str
     text: str
@@ -216,6 +245,12 @@ class Run:
     seconds: float = 0.0
     incomplete: list[str] = field(default_factory=list)
     """Why the run is incomplete. Missing shards of a merge are listed here too."""
+    fail_on: list[Symptom] = field(default_factory=list)
+    """The symptoms that fail the run, unless all do."""
+    hypothesis: str = ""
+    baseline: str = ""
+    """A digest of the user's baseline."""
+    time_limit: float = 0.0
 
 
 @dataclass
@@ -236,12 +271,12 @@ class Results:
                 totals[outcome] += count
         return {"cases": sum(totals[outcome] for outcome in JUDGED), **totals}
 
-    @property
-    def failing(self) -> set[Outcome]:
-        return {Outcome.NEW, Outcome.KNOWN} if self.run.strict else {Outcome.NEW}
+    def is_failed_by(self, finding: Finding) -> bool:
+        failing = (Outcome.NEW, Outcome.KNOWN) if self.run.strict else (Outcome.NEW,)
+        return finding.status in failing and finding.kind in (self.run.fail_on or KINDS)
 
     @property
     def exit_status(self) -> int:
         if self.run.incomplete:
             return 3
-        return int(any(finding.status in self.failing for finding in self.findings))
+        return int(any(map(self.is_failed_by, self.findings)))

@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TypeVar
 
 from zerodim.reference.errors import BadInput
-from zerodim.reports.columns import Column, columns
+from zerodim.reports.columns import Column, column_of, columns
+from zerodim.reports.coverage import UNDEALT
 from zerodim.reports.results import Results, Run
 from zerodim.reports.text import one_line
 
+Name = TypeVar("Name", bound=str)
+
 _MISSING = "missing shard"
-UNDEALT = "there was no case to run on"
-"""Fails a shard by itself, but not the run that it is a part of."""
 
 
 @dataclass
@@ -21,13 +23,14 @@ class _Collection:
     column: Column
     first: Run
     first_origin: str
+    settings: dict[str, object] = field(default_factory=dict)
     origins: dict[int, str] = field(default_factory=dict)
     seeds: set[int] = field(default_factory=set)
 
-    def add(self, run: Run, origin: str) -> None:
-        for name, expected in _settings(self.first).items():
-            found = _settings(run).get(name)
-            if found != expected:
+    def add(self, results: Results, origin: str) -> None:
+        run = results.run
+        for name, found in _settings(results, self.column).items():
+            if found != (expected := self.settings.setdefault(name, found)):
                 raise BadInput(
                     f"{self.first_origin} and {origin} both hold {one_line(str(self.column))}, but "
                     f"are not shards of one run: the {name} is {expected!r} in one and {found!r} "
@@ -59,8 +62,10 @@ class _Collection:
         return f"Run with profile {self.first.profile} and seed {seeds}."
 
 
-def _settings(run: Run) -> dict[str, object]:
-    return {
+def _settings(results: Results, column: Column) -> dict[str, object]:
+    """All that can change a verdict."""
+    run = results.run
+    settings: dict[str, object] = {
         "number of shards": run.shard_count,
         "zerodim version": run.version,
         "profile": run.profile,
@@ -68,7 +73,22 @@ def _settings(run: Run) -> dict[str, object]:
         "choice of dtypes": sorted(run.dtypes),
         # Each machine draws its own fresh seed at night, and the cells are split regardless.
         "seed": None if run.profile == "nightly" else run.seed,
+        "baseline's digest": run.baseline,
+        "--strict": run.strict,
+        "--fail-on": sorted(run.fail_on),
+        "--time": run.time_limit,
+        "version of Hypothesis": run.hypothesis,
     }
+    for environment in (each for each in results.environments if column_of(each) == column):
+        settings |= {
+            "--import": environment.imports,
+            "platform": environment.platform,
+            "CPU capability": environment.capability,
+            "presence of NumPy": environment.numpy,
+            "declaration": (environment.declared_ops, environment.declared_dtypes),
+            "caveat": environment.caveat,
+        }
+    return settings
 
 
 def combine(runs: Sequence[Results], origins: Sequence[str]) -> tuple[Run, dict[Column, str]]:
@@ -79,7 +99,7 @@ def combine(runs: Sequence[Results], origins: Sequence[str]) -> tuple[Run, dict[
         # A shard that was dealt no cell names no target, and still is not missing.
         for column in columns(results) or (everywhere if results.run.shard_count > 1 else []):
             collections.setdefault(column, _Collection(column, results.run, origin))
-            collections[column].add(results.run, origin)
+            collections[column].add(results, origin)
 
     parts = [results.run for results in runs]
     merged = Run(
@@ -92,6 +112,10 @@ def combine(runs: Sequence[Results], origins: Sequence[str]) -> tuple[Run, dict[
         started=min((run.started for run in parts if run.started), default=""),
         seconds=sum(sorted(run.seconds for run in parts)),
         incomplete=_reasons(parts, collections.values()),
+        fail_on=_selection([run.fail_on for run in parts]),
+        hypothesis=_joined(run.hypothesis for run in parts),
+        baseline=_joined(run.baseline for run in parts),
+        time_limit=max((run.time_limit for run in parts), default=0.0),
     )
     coverage = {
         (collection.first.shard_count, tuple(sorted(collection.origins)))
@@ -121,6 +145,6 @@ def _joined(names: Iterable[str]) -> str:
     return ", ".join(sorted(set(names) - {""}))
 
 
-def _selection(choices: Sequence[list[str]]) -> list[str]:
+def _selection(choices: Sequence[list[Name]]) -> list[Name]:
     """The union of `--op` or `--dtype` choices, where an empty choice means everything."""
     return sorted({name for choice in choices for name in choice}) if all(choices) else []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from zerodim.reports.clusters import Problem
 from zerodim.reports.overview import Overview, Tally
-from zerodim.reports.results import Outcome, Results
+from zerodim.reports.results import OUTCOMES, Outcome, Results
 from zerodim.reports.text import counted, one_line, plain
 
 _NEW_SHOWN = 8
@@ -51,10 +51,9 @@ def _first(lines: list[str], width: int = 300) -> list[str]:
 
 
 def _tally(tally: Tally) -> str:
-    outcomes = (Outcome.KNOWN, Outcome.BASELINED, Outcome.NEW, Outcome.UNSUPPORTED, Outcome.NOT_RUN)
-    counts = [f"{tally.passed:,} passed"] + [
+    counts = [f"{tally.counts[Outcome.PASS]:,} passed"] + [
         f"{tally.counts[outcome]:,} {outcome.replace('_', ' ')}"
-        for outcome in outcomes
+        for outcome in OUTCOMES[1:]
         if tally.counts[outcome]
     ]
     return f"{one_line(str(tally.column))}: {', '.join(counts)}"
@@ -70,6 +69,7 @@ def _new_problem(overview: Overview, problem: Problem, directory: Path) -> list[
     facts = {
         "expected": finding.expected,
         "observed": finding.observed,
+        "printed": finding.output,
         "reaches": overview.extent(problem),
         "id": finding.id + (f" and {counted(related, 'related finding')}" if related else ""),
         "repro": f"{directory / finding.repro}{flaky}" if finding.repro else "",

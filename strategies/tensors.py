@@ -9,7 +9,7 @@ from zerodim.reference.case import TensorInput, window_of
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import Shape
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import INF, NAN, held_by
 
 
 class Layout(NamedTuple):
@@ -98,7 +98,7 @@ def tensor_of(dtype: DType, view: Layout, stored: Sequence[Element], **options: 
 
 
 def background(dtype: DType) -> list[Element]:
-    """What a destination holds at first: not zero, not one and not all alike."""
+    """Tame elements: not zero, not one and not all alike."""
     if dtype.is_bool:
         return [False, True, True, False, False]
     if not dtype.is_numeric:
@@ -107,9 +107,33 @@ def background(dtype: DType) -> list[Element]:
     return [held_by(dtype, number) for number in numbers]
 
 
+def hostile(dtype: DType) -> list[Element]:
+    """Elements that survive a write which is done by arithmetic, or skipped if they are equal."""
+    usual = background(dtype)
+    if dtype.is_bool or not dtype.is_numeric:
+        return usual
+    if dtype.is_inexact:
+        numbers = (NAN, -0.0, INF, -dtype.form.largest, -INF, dtype.form.smallest)
+    else:
+        numbers = (dtype.lowest, 0, dtype.highest, -1, dtype.highest - 1, dtype.lowest + 1)
+    pairs = zip(numbers, numbers[2:] + numbers[:2], strict=True)
+    held = [held_by(dtype, complex(*pair) if dtype.is_complex else pair[0]) for pair in pairs]
+    # Nine, so that each meets every lane of a vector and every place of a mask.
+    mixed = (held[0], usual[0], *held[1:3], usual[1], *held[3:], usual[2])
+    return [usual[0] if element is None else element for element in mixed]
+
+
+@lru_cache(maxsize=512)
+def tame(dtype: DType, view: Layout) -> TensorInput:
+    return tensor_of(dtype, view, background(dtype))
+
+
 @lru_cache(maxsize=512)
 def destination(dtype: DType, view: Layout) -> TensorInput:
-    return tensor_of(dtype, view, background(dtype))
+    """Layouts start at different elements, so that the small ones meet them all too."""
+    elements = hostile(dtype)
+    start = (sum(view.shape) + view.spare + 8) % len(elements)
+    return tensor_of(dtype, view, [*elements[start:], *elements[:start]])
 
 
 def listed(dtype: DType, shape: Shape, values: Sequence[Element], **options: Any) -> TensorInput:

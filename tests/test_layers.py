@@ -24,6 +24,7 @@ LAYERS = {
     "conformance/known": set(),
     "conformance/judge": set(),
     "conformance/snippets": set(),
+    "conformance/conditions": set(),
     "conformance/stored": {"tomlkit"},
     "conformance/run": {"hypothesis"},
     "conformance/commands": {"pytest", "rich", "hypothesis"},

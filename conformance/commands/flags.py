@@ -26,6 +26,11 @@ RUN_FLAGS: dict[str, dict[str, Any]] = {
         "action": "store_true",
         "help": "add this run's new findings to the baseline",
     },
+    "fail-on": {
+        "action": "append",
+        "metavar": "SYMPTOM",
+        "help": "fail only on these symptoms, such as crash,wrong-value; the rest are still shown",
+    },
     "record": {"action": "store_true", "help": "store cases and observations for `zerodim judge`"},
     "out": {"metavar": "DIR", "help": "where the report goes (default: zerodim-report)"},
 }

@@ -3,20 +3,21 @@
 import argparse
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from zerodim.conformance import __version__
 from zerodim.conformance.judge.verdict import Judge
-from zerodim.conformance.run.collector import idle_targets
-from zerodim.conformance.run.findings import Findings, describe
+from zerodim.conformance.run.findings import Findings
+from zerodim.conformance.run.inquiry import Cause, Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
 from zerodim.conformance.run.tally import Tally, rule_catalogue
 from zerodim.conformance.stored import baseline
+from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.stored.recording import Observed, Recording, Section
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reports import output, terminal
+from zerodim.reports.coverage import gaps
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Results
 
@@ -37,10 +38,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    recording = Recording(arguments.recording)
-    output.prepare(arguments.out)
-    results = _Retrial(recording).results()
-    output.write(results, arguments.out)
+    with claim(arguments.out, keeps_recording=True):
+        results = _Retrial(Recording(arguments.recording)).results()
+        output.write(results, arguments.out)
     print(terminal.summary(results, arguments.out))
     return results.exit_status
 
@@ -49,7 +49,14 @@ class _Retrial:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self._total = Accumulator()
-        self._findings = Findings()
+        run, environments = recording.header.run, recording.header.environments
+        imports = next((each.imports for each in environments if each.imports), [])
+        options = Options(imports=imports, profile=run.profile, seed=run.seed)
+        self._findings, self._inquiry = Findings(options), Inquiry(options)
+        # Only their conditions are taken. All else comes from today's reference.
+        self._inquiry.causes = [
+            Cause("", replace(each, case="")) for each in recording.header.causes
+        ]
         self._cell: tuple[Section, Tally] | None = None
 
     def results(self) -> Results:
@@ -59,14 +66,18 @@ class _Retrial:
         try:
             for entry in recording:
                 if isinstance(entry, Section):
-                    tally = self._open(entry)
-                    judge = Judge(target_of(entry.facts))
+                    judge, tally = self._open(entry)
                 elif isinstance(entry, Observed):
                     line = entry.line
-                    tally.add(entry.case, judge.judge(entry.case, entry.observation))
+                    tally.add(
+                        entry.case, entry.observation, judge.judge(entry.case, entry.observation)
+                    )
                 else:
                     tally.skip(entry.cases, entry.reason)
             self._close()
+            self._total.add(
+                Results(findings=self._inquiry.findings(), notices=self._inquiry.notices())
+            )
         except _MALFORMED as error:
             cause = f"it cannot be judged ({type(error).__name__}: {error})"
             raise recording.damaged(line, cause) from None
@@ -77,31 +88,28 @@ class _Retrial:
                 environment.notes.append(
                     f"Judged from a recording of {recording.header.run.started}."
                 )
-        idle = idle_targets(results) or ([] if results.summary["cases"] else ["no case was judged"])
-        results.run = replace(
-            recording.header.run,
-            version=__version__,
-            seconds=round(time.monotonic() - started, 1),
-            incomplete=recording.header.run.incomplete or idle,
-        )
+        seconds, run = round(time.monotonic() - started, 1), recording.header.run
+        results.run = replace(run, version=__version__, seconds=seconds)
+        idle = gaps(results) or ([] if results.summary["cases"] else ["no case was judged"])
+        results.run.incomplete = run.incomplete or idle
         return results
 
-    def _open(self, section: Section) -> Tally:
+    def _open(self, section: Section) -> tuple[Judge, Tally]:
         self._close()
         facts, recording = section.facts, self.recording
         origin = f"the baseline in {recording.path}"
-        entries = baseline.in_force(facts.target, facts.torch, recording.header.baseline, origin)
-        self._cell = section, Tally(CellKey(facts.target, section.op, section.dtype), entries)
-        return self._cell[1]
+        held = baseline.in_force(facts.target, facts.torch, recording.header.baseline, origin)
+        judge = Judge(target_of(facts))
+        judge.kernels |= held.kernels_of(facts.target)
+        self._cell = section, Tally(CellKey(facts.target, section.op, section.dtype), judge, held)
+        return judge, self._cell[1]
 
     def _close(self) -> None:
         if self._cell is None:
             return
         (facts, _, _), tally = self._cell
-        run, environments = self.recording.header.run, self.recording.header.environments
-        imports = next((each.imports for each in environments if each.target == facts.target), [])
-        options = Options(imports=imports, profile=run.profile, seed=run.seed)
-        describing = partial(describe, target_of(facts), imports)
-        findings = self._findings.of(tally, facts.torch, options, describing)
-        cell = tally.as_cell(facts.torch)
-        self._total.add(Results(cells=[cell], findings=findings, rules=tally.rule_counts()))
+        findings = self._findings.of(tally, target_of(facts))
+        self._inquiry.add(tally.sightings.values())
+        self._total.add(
+            Results(cells=[tally.as_cell()], findings=findings, rules=tally.rule_counts())
+        )

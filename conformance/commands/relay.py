@@ -75,7 +75,7 @@ class Relay:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         workers = len(session.config.getoption("tx", None) or [None])
-        self.collector.confirm(partial(server_of, session.config), workers)
+        self.collector.examine(partial(server_of, session.config), workers)
         self.collector.finish()
         # Other tests in the same session may have failed.
         session.exitstatus = self.collector.status or session.exitstatus

@@ -51,10 +51,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     options = options_from(vars(arguments))
+    collector = Collector(options, time.monotonic())
     parallel = _parallelism(arguments.workers, arguments.tx or [])
     if not PROFILES[options.profile].repeatable:
         print(f"Seed: {options.seed}", flush=True)
-    collector = Collector(options, time.monotonic())
     with _progress_bar(collector):
         if parallel:
             _on_workers(collector, parallel)
@@ -83,7 +83,7 @@ def _in_this_process(collector: Collector) -> None:
 
         for event in events_of_run(collector.options, server, collector.started):
             collector.add(event)
-        collector.confirm(lambda: server, 1)
+        collector.examine(lambda: server, 1)
 
 
 def _on_workers(collector: Collector, parallel: list[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from zerodim.conformance.executor.processes import Server, Worker
 from zerodim.conformance.executor.protocol import (
+    STRAY,
     Died,
     Facts,
     NotRun,
@@ -59,6 +60,9 @@ class Executor:
         self._name = target
         self._worker: Worker | None = None
         self._has_hung = False
+        self._deaths = self._stray_hangs = 0
+        self.strays: list[tuple[Case, Died]] = []
+        """Deaths that did not recur, each with the case that was running. The caller takes them."""
         preload(server, target)
         self.facts = self._open()
         self.target = target_of(self.facts)
@@ -90,9 +94,13 @@ class Executor:
                 return
             if self.target.compiles and len(cases) > 1:
                 # Any case of the graph may be the culprit.
+                deaths = self._deaths
                 yield from self.run(cases[: len(cases) // 2])
-                cases = cases[len(cases) // 2 :]
-                continue
+                rest = list(self.run(cases[len(cases) // 2 :]))
+                if self._deaths == deaths:
+                    self.note_stray(cases[0], reply)
+                yield from rest
+                return
             culprit = min(culprit, len(cases) - 1)
             # The earlier observations died with the worker.
             yield from self.run(cases[:culprit])
@@ -100,37 +108,53 @@ class Executor:
             cases = cases[culprit + 1 :]
 
     def ask_once(self, *request: Any) -> Any:
-        """The reply to a grid's rows, or None if one of the calls was fatal."""
-        reply, _ = self._attempt(*request)
-        return None if isinstance(reply, Died) else reply
+        """The reply to a grid's rows, or `Died`."""
+        return self._attempt(*request)[0]
+
+    def note_stray(self, case: Case, death: Died) -> None:
+        if death.is_hang and self._has_hung:
+            # The wait was short, so this may have been a slow case. The next one gets it in full.
+            self._has_hung = False
+        else:
+            self._stray_hangs += death.is_hang
+            self.strays.append((case, death._replace(how=death.how + STRAY)))
+
+    def printed_by(self, case: Case) -> str:
+        if self._worker is None:
+            self._open()
+        self.server.forget_output()
+        self.run_one(case)
+        return self.server.output()
 
     def run_one(self, case: Case) -> Observation:
         return next(self.run([case]))
 
-    def _attempt(self, *request: Any) -> tuple[Any, tuple[int, int]]:
+    def _attempt(self, *request: Any, confirming: bool = False) -> tuple[Any, tuple[int, int]]:
         """The worker's reply, and the case and step that it began last."""
         if self._worker is None:
             self._open()
         worker = self._worker
         assert worker is not None
-        # A kernel that hangs once will hang in many cells, so the later waits are short.
-        patience = self.facts.patience / (10 if self._has_hung else 1)
-        reply = worker.ask(request, patience)
+        # A kernel that hangs will hang in many cells, so a later hang is suspected sooner.
+        is_brief = (self._has_hung or self._stray_hangs > 1) and not confirming
+        reply = worker.ask(request, self.facts.patience / (10 if is_brief else 1))
         if isinstance(reply, Died):
             self._worker = None
-            self._has_hung |= reply.how == "hang"
+            self._deaths += 1
         return reply, worker.position
 
     def _fatal(self, case: Case, step: int, death: Died) -> Observation:
         self.close()
-        alone, (_, step_alone) = self._attempt("run", [case])
+        alone, (_, step_alone) = self._attempt("run", [case], confirming=True)
         if isinstance(alone, Died):
             step, death = step_alone, alone
+            self._has_hung |= death.is_hang
         elif isinstance(alone, Spent):
             self.close()
             return alone.observations[0]
         elif death.how in ("hang", "SIGKILL"):
-            # A stalled machine, or a kill from outside: nothing that the case did.
+            # A stalled machine or a kill from outside, perhaps: nothing that this case did.
+            self.note_stray(case, death)
             survived: Observation = alone[0]
             return survived
         visible = step and Shows.STEPS in self.target.shows

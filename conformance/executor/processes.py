@@ -30,6 +30,8 @@ _ENVIRONMENT = {
     # sympy would load gmpy2, whose handler turns a kernel's SIGFPE into an abort.
     "SYMPY_GROUND_TYPES": "python",
     "MPMATH_NOGMPY": "1",
+    # What a kernel prints must not die in a buffer with it.
+    "PYTHONUNBUFFERED": "1",
 }
 
 
@@ -59,10 +61,13 @@ class Server:
 
     def fork(self, channel: int, progress: int) -> int:
         if self._has_answered:
-            self._output.truncate(0)
-            os.lseek(self._output.fileno(), 0, os.SEEK_SET)
+            self.forget_output()
         pid: int = self._ask([channel, progress], None)
         return pid
+
+    def forget_output(self) -> None:
+        self._output.truncate(0)
+        os.lseek(self._output.fileno(), 0, os.SEEK_SET)
 
     def reap(self, pid: int, block: bool = True) -> int | None:
         status: int | None = self._ask([], (pid, block))
@@ -136,7 +141,7 @@ class Worker:
         try:
             if not self._await_reply(patience):
                 self.stop()
-                return Died("hang")
+                return Died("hang", self._server.output())
             reply = protocol.receive(self._channel)
         except (EOFError, OSError):
             if self.status is None:

@@ -19,6 +19,10 @@ PROGRESS = struct.Struct("<qqq")
 DEVICE_ASSERTION = "device-side assert"
 """How a GPU refuses an index that is out of range. It costs the context."""
 
+STRAY = " that no one case explains"
+
+CANNOT_HOLD = " does not survive a round trip to the device"
+
 NEEDS_ANOTHER_BUILD = "the call needs a real CUDA device"
 """A reason not to run a case that lies in how torch was built, and says nothing of the case."""
 
@@ -130,8 +134,12 @@ class Raised(NamedTuple):
 
 class Died(NamedTuple):
     how: str
-    """A signal's name, `exit status N` or `hang`."""
+    """A signal's name, `exit status N` or `hang`, with `STRAY` after it if it did not recur."""
     output: str = ""
+
+    @property
+    def is_hang(self) -> bool:
+        return self.how.removesuffix(STRAY) == "hang"
 
 
 class Snapshot(NamedTuple):
@@ -150,10 +158,14 @@ class Snapshot(NamedTuple):
 
 class NotRun(NamedTuple):
     reason: str
+    lost: bool = False
+    """Whether the target is at fault, and has not merely met a stated limit."""
+    failed_call: tuple[int, Raised] | None = None
+    """Which of the earlier calls raised, and what."""
 
 
 class CannotRun(Exception):
-    """Raised inside the executor, and reported as `NotRun`."""
+    """Raised inside the executor, and reported as `NotRun` with the same arguments."""
 
 
 class Unreadable(Exception):

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from enum import Enum, auto
 from typing import Any
 
 import torch
 
 from zerodim.conformance.executor import host
-from zerodim.conformance.executor.protocol import CannotRun
+from zerodim.conformance.executor.protocol import CANNOT_HOLD, CannotRun
 from zerodim.conformance.executor.scene import dtype_name
 from zerodim.reference.case import Case, TensorInput
+
+
+class Trip(Enum):
+    FAITHFUL = auto()
+    REFUSED = auto()
+    """An error, or a view that is only a copy: a limit of the device."""
+    CORRUPTED = auto()
 
 
 class RoundTrips:
@@ -17,22 +25,25 @@ class RoundTrips:
         self._has_raw_storage = has_raw_storage
         self._kind = device.partition(":")[0]
         self._transport = transport
-        self._faithful: dict[tuple[str, bool, bool, bool], bool] = {}
+        self._trips: dict[tuple[str, bool, bool, bool], Trip] = {}
 
-    def carries(
-        self, dtype: str, view: bool = False, conj: bool = False, neg: bool = False
-    ) -> bool:
+    def carries(self, dtype: str) -> bool:
+        return self._trip(dtype) is Trip.FAITHFUL
+
+    def _trip(self, dtype: str, view: bool = False, conj: bool = False, neg: bool = False) -> Trip:
         key = (dtype, view, conj, neg)
-        if key not in self._faithful:
+        if key not in self._trips:
             try:
-                self._faithful[key] = self._round_trip(*key)
+                self._trips[key] = self._round_trip(*key)
             except Exception:
-                self._faithful[key] = False
-        return self._faithful[key]
+                self._trips[key] = Trip.REFUSED
+        return self._trips[key]
 
     def require_dtype(self, dtype: str) -> None:
+        if self._trip(dtype) is Trip.CORRUPTED:
+            raise CannotRun(f"a round trip to the device corrupts {dtype}", True)
         if not self.carries(dtype):
-            raise CannotRun(f"{dtype} does not survive a round trip to the device")
+            raise CannotRun(dtype + CANNOT_HOLD)
 
     def require_inputs(self, case: Case) -> None:
         for given in case.inputs:
@@ -42,10 +53,13 @@ class RoundTrips:
             if self._has_raw_storage or not isinstance(given.data, bytes):
                 continue
             view = not host.is_whole(given, len(given.data) // _size(given.dtype))
-            if not self.carries(given.dtype, view, given.conj, given.neg):
+            trip = self._trip(given.dtype, view, given.conj, given.neg)
+            if trip is Trip.CORRUPTED:
+                raise CannotRun("a view of a base on the device has the wrong elements", True)
+            if trip is Trip.REFUSED:
                 raise CannotRun("the device cannot hold such a view of a base")
 
-    def _round_trip(self, dtype: str, view: bool, conj: bool, neg: bool) -> bool:
+    def _round_trip(self, dtype: str, view: bool, conj: bool, neg: bool) -> Trip:
         transport, size = self._transport, _size(dtype)
         # Every bit of every width counts, so that a silent narrowing shows. None is a NaN.
         units = [bytes(range(first, first + size)) for first in (0x11, 0x23, 0x35, 0x47)]
@@ -56,25 +70,24 @@ class RoundTrips:
         tensor, handle = transport.build(
             given._replace(conj=conj, neg=neg, quantization=quantization)
         )
-        if tensor.device.type != self._kind:
-            return False
+        if (tensor.device.type, tensor.is_conj(), tensor.is_neg()) != (self._kind, conj, neg):
+            return Trip.REFUSED
         seen = (
             dtype_name(tensor.dtype),
-            tensor.is_conj(),
-            tensor.is_neg(),
             transport.elements(tensor),
             transport.contents([(handle, size), (handle, size)]),
         )
-        if seen != (dtype, conj, neg, b"".join(units[1::2] if view else units), [data, data]):
-            return False
+        if seen != (dtype, b"".join(units[1::2] if view else units), [data, data]):
+            return Trip.CORRUPTED
         if not (view or conj or neg):
-            return True
+            return Trip.FAITHFUL
         # A write through the view must reach the base, or nothing that a case writes would show.
         zeros = given._replace(data=bytes(len(data)), conj=conj, neg=neg)
         tensor.copy_(transport.build(zeros)[0])
         transport.synchronize()
         units[1 if view else 0 :: 2 if view else 1] = [bytes(size)] * tensor.numel()
-        return bool(transport.contents([(handle, size)]) == [b"".join(units)])
+        (held,) = transport.contents([(handle, size)])
+        return {b"".join(units): Trip.FAITHFUL, data: Trip.REFUSED}.get(held, Trip.CORRUPTED)
 
 
 def _size(dtype: str) -> int:

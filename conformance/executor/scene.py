@@ -25,7 +25,11 @@ def _shown(shows: Shows) -> list[bool]:
 
 
 def raised(error: BaseException) -> Raised:
-    return Raised(type(error).__name__, str(error)[:600])
+    text = str(error)
+    # An interpreter's own error ends with the one that it met.
+    last_line = text.rstrip().rpartition("\n")[2][:300]
+    start = text[:600]
+    return Raised(type(error).__name__, start if last_line in start else f"{start}\n{last_line}")
 
 
 class Scene:

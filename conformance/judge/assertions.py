@@ -6,7 +6,7 @@ from typing import Any
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.elements import element_at
 from zerodim.conformance.judge.verdict import Fault
-from zerodim.reference.allowed import AtLeast, Loose, Near, OneOf, Parts
+from zerodim.reference.allowed import NOT_FINITE, AtLeast, Loose, Near, OneOf, Parts
 from zerodim.reference.case import Case, window_of
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import memory
@@ -31,8 +31,12 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
     probe = mismatch.probe.format(names[mismatch.variable], names=names)
     earlier = _same_computation(fault)
     if mismatch.elements and earlier is not None:
+        view, _, positions = mismatch.elements
+        pair = [names[earlier], probe]
+        if fault.right.variables[earlier].shape != view.shape:
+            pair = [f"{pair[0]}.flatten()[0]", f"{pair[1]}.flatten()[{positions[0]}]"]
         lines = [
-            f"got = {names[earlier]}.tolist(), {probe}.tolist()",
+            f"got = {pair[0]}.tolist(), {pair[1]}.tolist()",
             "assert repr(got[0]) == repr(got[1]), got",
         ]
     elif mismatch.elements:
@@ -109,6 +113,8 @@ def condition(got: str, expected: Any) -> str:
         return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
     if isinstance(expected, AtLeast):
         return f"{got} >= {expected.bound}"
+    if expected is NOT_FINITE:
+        return f"{got} - {got} != 0"
     if isinstance(expected, Loose):
         return "True"
     if type(expected) is Tensor:

@@ -36,7 +36,7 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
     if type(result) is Died:
         if result.how == "SIGFPE" and Cause.SIGFPE in predicted:
             return None
-        return Mismatch(Symptom.HANG if result.how == "hang" else Symptom.CRASH)
+        return Mismatch(Symptom.HANG if result.is_hang else Symptom.CRASH)
     if type(result) is Raised:
         found = _compare_error(machine, result, predicted)
     elif predicted:

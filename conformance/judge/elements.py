@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from zerodim.conformance.judge.mismatch import Mismatch, WrongElements
-from zerodim.reference.allowed import Element, admits, sample
+from zerodim.reference.allowed import Element, admits, identical, sample
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
@@ -80,6 +80,17 @@ def written_test(machine: Machine, view: Tensor) -> Any:
         for unit, offsets in writes
         for byte in range(offset * size, (offset + 1) * size, unit)
     )
+
+
+def were_left(before: Machine, wrong: WrongElements) -> bool:
+    """Whether a write was skipped. That is gross, however near the old elements happen to be."""
+    view, storages, positions = wrong.view, before.storages, wrong.positions[:8]
+    offsets = [view.offsets[at] for at in positions]
+    held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0
+    if max(offsets) * view.dtype.size >= held:
+        return False
+    seen = (element_at(view, wrong.observed, at) for at in positions)
+    return all(map(identical, map(sample, memory.expected(before, view, offsets)), seen))
 
 
 def _kind(machine: Machine, wrong: WrongElements) -> Symptom:

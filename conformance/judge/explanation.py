@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor
+from zerodim.conformance.executor.protocol import Died, NotRun, Raised, SeenObject, SeenTensor
 from zerodim.conformance.judge.elements import element_at
 from zerodim.conformance.judge.machines import Trial
 from zerodim.reference import interpreter
@@ -76,6 +76,8 @@ def observed_text(result: Any) -> str:
         return f"raises {result.type}: {first_line}"
     if kind is Died:
         return "hangs" if result.how == "hang" else f"the process ends: {result.how}"
+    if kind is NotRun:
+        return str(result.reason)
     if kind is SeenTensor:
         return description.tensor_text(result.dtype, result.shape, _leading_elements(result))
     if kind is SeenObject:

@@ -43,8 +43,7 @@ class Trial(Quick):
         self.derailed = False
         """Whether a twin has given a result of another type, which later steps cannot take."""
 
-    def takes(self, latitude: Latitude) -> bool:
-        self.consulted.append(latitude)
+    def chooses(self, latitude: Latitude) -> bool:
         self.offered.add(latitude.id)
         return latitude.id in self.chosen
 

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from zerodim.conformance.executor.protocol import Facts, Raised, Shows
-from zerodim.reference.case import Case, Symbol, leaves_of, tensors_of
+from zerodim.reference.case import Case, NumpyScalar, Symbol, leaves_of, tensors_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
+
+SELECTORS = ("mask", "index", "indices", "condition")
 
 
 def dtypes_named(case: Case) -> list[str]:
@@ -61,3 +63,22 @@ def visible_refusals(machine: Machine, shows: Shows) -> list[Refusal]:
     if Shows.KERNEL_RESULTS in shows or step_is_on_cpu(machine):
         return machine.refusals
     return [each for each in machine.refusals if not each.in_data]
+
+
+def plain_call(case: Case) -> tuple[str, str] | None:
+    """The operation and dtype, if the case needs their kernel and no other."""
+    if case.steps[1:] or case.earlier or case.default_dtype != "float32":
+        return None
+    operation, tensors = CALLS[case.steps[0].call].operation, tensors_of(case)
+    if any(each.conj or each.neg or each.requires_grad or 0 in each.shape for each in tensors):
+        return None
+    names = [*(each.dtype for each in tensors), *dtypes_named(case)]
+    selects = not set(SELECTORS).isdisjoint(operation.signature.positional)
+    others = set(names) - ({"bool", "int64"} if selects else set()) or set(names)
+    if len(others) != 1:
+        return None
+    dtype, kinds = DTYPES[others.pop()], set(map(type, (*case.inputs, *leaves_of(case.steps))))
+    promotes = (float in kinds and not dtype.is_inexact) or (
+        complex in kinds and not dtype.is_complex
+    )
+    return None if promotes or NumpyScalar in kinds else (operation.name, dtype.name)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import (
+    CANNOT_HOLD,
     Died,
     NotRun,
     Observation,
@@ -16,9 +17,11 @@ from zerodim.conformance.executor.protocol import (
 from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.comparison import Seen, as_stored, compare
+from zerodim.conformance.judge.elements import were_left
 from zerodim.conformance.judge.machines import Quick, Trial
 from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.conformance.judge.resuming import go_on_from
+from zerodim.conformance.known.kernels import kernels_of
 from zerodim.conformance.known.registry import DEVIATIONS, Deviation, twins_of
 from zerodim.conformance.targets.target import Target
 from zerodim.reference import interpreter
@@ -29,12 +32,13 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.operation import CALLS
-from zerodim.reference.rules import CLEAN_REFUSAL, NO_CRASH, UNTOUCHED, Rule
+from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reports.results import Outcome, Symptom
 
 _MOST_TRIALS = 256
+_COMPUTING = ("arithmetic", "activation")
 _SHOWN_BY = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
 
@@ -57,35 +61,72 @@ class Verdict(NamedTuple):
     rules: Iterable[Rule] = ()
     reason: str = ""
 
+    @property
+    def lacks_kernel(self) -> bool:
+        return self.outcome == Outcome.UNSUPPORTED or self.reason.endswith(CANNOT_HOLD)
+
 
 class Judge:
     def __init__(self, target: Target, deviations: Iterable[Deviation] | None = None) -> None:
-        self._facts, self._shows = target.facts, target.shows
-        self._sees_steps = Shows.STEPS in target.shows
+        self.facts, self._shows = target.facts, target.shows
+        self.device_type = target.facts.device_type
+        self.sees_steps = Shows.STEPS in target.shows
         self.edition = edition_of(target.facts.torch)
         if deviations is None:
             deviations = (each for each in DEVIATIONS.values() if each.affects(target))
         self.deviations = tuple(deviations)
         self._twins = twins_of(self.deviations)
+        self.kernels = kernels_of(target)
+        """The operations and dtypes in which a plain call may not be unsupported."""
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
-        if reason := scope.undeclared(case, self._facts):
-            return Verdict(Outcome.UNSUPPORTED, reason=reason)
-        if isinstance(observation, NotRun):
-            return Verdict(Outcome.NOT_RUN, reason=observation.reason)
         try:
-            return self._judge(case, observation)
+            if reason := scope.undeclared(case, self.facts):
+                verdict = Verdict(Outcome.UNSUPPORTED, reason=reason)
+                observation = NotRun(reason)
+            elif isinstance(observation, NotRun):
+                verdict = Verdict(Outcome.NOT_RUN, reason=observation.reason)
+            else:
+                verdict = self._judge(case, observation)
+            if verdict.reason and self._is_loss(case, observation, verdict):
+                return self._lost(case, observation) or verdict
+            return verdict
         except NotModelled as error:
             return Verdict(Outcome.NOT_RUN, reason=f"not modelled: {error}")
 
+    def _is_loss(self, case: Case, observation: Observation, verdict: Verdict) -> bool:
+        if verdict.lacks_kernel:
+            return bool(self.kernels) and scope.plain_call(case) in self.kernels
+        if not isinstance(observation, NotRun) or not observation.failed_call:
+            return isinstance(observation, NotRun) and observation.lost
+        turn, error = observation.failed_call
+        call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
+        seen = [Snapshot(len(case.steps) - 1, error, None)]
+        return observation.lost and self.judge(call, seen).outcome == Outcome.NEW
+
+    def _lost(self, case: Case, observation: Observation) -> Verdict | None:
+        """Nothing is lost where the call is due to raise, or takes a dtype that is not declared."""
+        before = interpreter.start(Quick, case, self.edition, self.device_type)
+        right = interpreter.evaluate(before.fork(Quick), case.steps)
+        if right.refusals or (
+            isinstance(observation, NotRun)
+            and observation.lost
+            and scope.undeclared_result(right, self.facts)
+        ):
+            return None
+        seen = observation if isinstance(observation, NotRun) else observation[-1].result
+        snapshot = Snapshot(len(case.steps) - 1, seen, None)
+        fault = Fault(Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE, ())
+        return Verdict(Outcome.NEW, [fault], [JUDGEABLE])
+
     def _judge(self, case: Case, snapshots: list[Snapshot]) -> Verdict:
-        machine: Machine = interpreter.start(Quick, case, self.edition, self._facts.device_type)
+        machine: Machine = interpreter.start(Quick, case, self.edition, self.device_type)
         inputs = len(case.inputs)
         seen: Seen = {
             at: given.data for at, given in enumerate(case.inputs) if type(given) is TensorInput
         }
         faults: list[Fault] = []
-        rules: set[Rule] = {NO_CRASH, UNTOUCHED}
+        rules: set[Rule] = {NO_CRASH, UNTOUCHED, JUDGEABLE}
         unspecified = False
         done = 0
         for snapshot in snapshots:
@@ -94,9 +135,9 @@ class Judge:
             before, result = machine, snapshot.result
             machine = before.fork(Quick)
             interpreter.evaluate(machine, self._received(machine, case, steps))
-            reason = scope.undeclared_result(machine, self._facts)
+            reason = scope.undeclared_result(machine, self.facts)
             if type(result) is Raised:
-                reason = reason or scope.undeclared_in_error(case, result, self._facts)
+                reason = reason or scope.undeclared_in_error(case, result, self.facts)
             if reason and not faults:
                 return Verdict(Outcome.UNSUPPORTED, reason=reason)
             if type(result) is Raised and machine.optional and self._declines(result, machine):
@@ -122,6 +163,8 @@ class Judge:
                 explained = self._explain(before, case, taken, snapshot, seen)
                 machine, deviations = explained or (right, ())
                 if deviations or not explained:
+                    if _is_skipped_write(mismatch, before, steps[-1]):
+                        mismatch = mismatch._replace(kind=Symptom.WRONG_VALUE)
                     broken = _broken_rule(mismatch, right, steps[-1])
                     at_fault = snapshot._replace(step=done - 1 - len(taken) + len(steps))
                     faults.append(Fault(mismatch, at_fault, before, right, broken, deviations))
@@ -143,7 +186,7 @@ class Judge:
         )
 
     def _received(self, machine: Machine, case: Case, steps: Sequence[Step]) -> Sequence[Step]:
-        return steps if self._sees_steps else receive_inputs(machine, case)[: len(steps)]
+        return steps if self.sees_steps else receive_inputs(machine, case)[: len(steps)]
 
     def _compare(
         self, machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int
@@ -197,6 +240,13 @@ def _has_unspecified(machine: Machine) -> bool:
         if storage.loose and any(allowed is ANYTHING for _, allowed in storage.loose.values()):
             return True
     return False
+
+
+def _is_skipped_write(mismatch: Mismatch, before: Machine, step: Step) -> bool:
+    """Arithmetic in place may well round to what was there."""
+    if mismatch.kind != Symptom.ROUNDING or CALLS[step.call].operation.family in _COMPUTING:
+        return False
+    return bool(mismatch.elements and were_left(before, mismatch.elements))
 
 
 def _broken_rule(mismatch: Mismatch, right: Machine, step: Step) -> Rule:

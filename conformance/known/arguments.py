@@ -5,6 +5,10 @@ import math
 from zerodim.conformance.executor.protocol import SeenObject
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
+    HIGH,
+    INTENDED,
+    LOW,
+    MEDIUM,
     SHARED_AS_READ,
     SHARED_AS_RUN,
     Deviation,
@@ -33,6 +37,7 @@ PAD_THROUGH_DOUBLE = Deviation(
     "F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)",
     upstream(170798),
     site=SHARED_AS_READ,
+    severity=MEDIUM,
 )
 
 
@@ -55,6 +60,7 @@ NUMPY_COMPLEX = Deviation(
     "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
     upstream(43579),
     site=SHARED_AS_READ,
+    severity=HIGH,
 )
 
 
@@ -78,6 +84,7 @@ NUMPY_TOP_HALF = Deviation(
     "torch.zeros(2, dtype=torch.uint64).fill_(np.uint64(2**63))",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -106,6 +113,7 @@ NUMPY_ANSWERS = Deviation(
     searched=True,
     site=CPU_ONLY,
     ends_the_case=True,
+    severity=MEDIUM,
 )
 
 
@@ -141,6 +149,7 @@ TENSOR_UINT64 = Deviation(
     "torch.tensor(2.0, dtype=torch.uint64)",
     upstream(190092, "pull"),
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -152,6 +161,7 @@ ASSIGN_UINT64 = Deviation(
     since=(2, 14),
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -180,13 +190,14 @@ BOXED_TOP_HALF = Deviation(
     upstream(159168),
     fixed=(2, 9),
     site=SHARED_AS_READ,
+    severity=LOW,
 )
 
 _BOXED = ("remainder", "bitwise_", "full")
 
 
 def _boxed_top_half(machine: Machine, value: Value) -> bool:
-    lazy = any(type(each) is Tensor and (each.conj or each.neg) for each in machine.variables)
+    lazy = any(type(each) is Tensor and (each.conj or each.neg) for each in machine.operands)
     if not (lazy or machine.operation.startswith(_BOXED)):
         return False
     is_tensor = type(value) is Tensor and value.dtype is UINT64 and not value.shape
@@ -204,6 +215,7 @@ LISTED_TENSOR = Deviation(
     "torch.tensor([torch.tensor(2.0)], dtype=torch.int64)",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=INTENDED,
 )
 
 
@@ -213,3 +225,40 @@ def _has_no_index(_: Machine, value: Value, dtype: DType) -> bool:
 
 
 LISTED_TENSOR.refuses(element_of, Cause.ARGUMENT, _has_no_index)
+
+
+NUMPY_BOOL = Deviation(
+    "numpy-bool-is-float",
+    "A NumPy bool counts as a float",
+    "It makes an integer tensor's sum a float, where True does not. It is read through float().",
+    "torch.tensor([1]) + np.bool_(True)",
+    site=SHARED_AS_RUN,
+    severity=MEDIUM,
+)
+
+
+@NUMPY_BOOL.swaps(numpy_number, lambda _, scalar: scalar.type == "bool")
+def _as_float(machine: Machine, scalar: NumpyScalar) -> float:
+    return float(scalar.value.real)
+
+
+FOREIGN_NUMPY = Deviation(
+    "numpy-scalar-refused",
+    "Assignment, and torch.tensor with an integer or bool dtype, refuse some NumPy scalars",
+    "fill_ takes them. Only NumPy's integers, float64 and complex128 pass the test for a number.",
+    "x = torch.zeros(2)\nx[0] = np.float32(1)",
+    site=SHARED_AS_RUN,
+    severity=MEDIUM,
+)
+
+
+def _is_foreign(_: Machine, value: Value, dtype: DType) -> bool:
+    return type(value) is NumpyScalar and value.type in ("bool", "float16", "float32", "complex64")
+
+
+FOREIGN_NUMPY.refuses(assigned_number, Cause.ARGUMENT, _is_foreign)
+FOREIGN_NUMPY.refuses(
+    element_of,
+    Cause.ARGUMENT,
+    lambda machine, value, dtype: not dtype.is_inexact and _is_foreign(machine, value, dtype),
+)

@@ -2,21 +2,33 @@
 
 import math
 
-from zerodim.conformance.known.registry import CPU_ONLY, SHARED_AS_READ, X86, Deviation, upstream
-from zerodim.reference.allowed import ANYTHING, Element, admits, from_parts, one_of, parts_of
-from zerodim.reference.arithmetic import basic, quotients
-from zerodim.reference.arithmetic.binary import Binary, Call, plain, read_as
+from zerodim.conformance.known.complexes import times_reciprocal
+from zerodim.conformance.known.registry import (
+    CPU_ONLY,
+    HIGH,
+    INTENDED,
+    LOW,
+    MEDIUM,
+    SHARED_AS_READ,
+    X86,
+    Deviation,
+    upstream,
+)
+from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.arithmetic import quotients
+from zerodim.reference.arithmetic.binary import Binary, Call, plain, prepare, read_as, run
 from zerodim.reference.forms import operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import E8M0FNU, INT32, INT64, DType
+from zerodim.reference.numeric.dtypes import E8M0FNU, FLOAT32, INT32, INT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE
 from zerodim.reference.operations.activations import mean_slope
-from zerodim.reference.operations.arithmetic import MUL
-from zerodim.reference.operations.choosing import clamped
+from zerodim.reference.operations.arithmetic import MUL, scale_of
+from zerodim.reference.operations.choosing import clamped, scalar_bounds
 from zerodim.reference.operations.logic import compare
 from zerodim.reference.rules import Implemented
-from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import cast, is_narrow_float
+from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Number, Output
 from zerodim.reference.tensor import Tensor, Value
 
@@ -28,6 +40,7 @@ TRAPPING_DIVISION = Deviation(
     upstream(138425),
     site=CPU_ONLY,
     processors=X86,
+    severity=HIGH,
 )
 TRAPPING_REMAINDER = Deviation(
     "remainder-kills-process",
@@ -38,6 +51,7 @@ TRAPPING_REMAINDER = Deviation(
     fixed=(2, 10),
     site=CPU_ONLY,
     processors=X86,
+    severity=HIGH,
 )
 
 
@@ -61,6 +75,7 @@ VECTOR_FMOD = Deviation(
     upstream(193753),
     vectorized=True,
     site=CPU_ONLY,
+    severity=HIGH,
 )
 
 
@@ -87,6 +102,7 @@ LEFT_FACTOR = Deviation(
     "torch.tensor(1e5) * torch.tensor([1e-3], dtype=torch.float16)",
     searched=True,
     site=CPU_ONLY,
+    severity=MEDIUM,
 )
 
 
@@ -102,94 +118,96 @@ REFLECTED_DIVISION = Deviation(
     "1e-5 / torch.tensor([1e-5], dtype=torch.float16)",
     upstream(128401),
     site=SHARED_AS_READ,
+    severity=INTENDED,
 )
 
 
 @REFLECTED_DIVISION.swaps(
     operator_form,
-    lambda _, symbol, apply, *pair: (
-        symbol == "/" and type(pair[0]) is not Tensor and not pair[1].dtype.is_complex
-    ),
+    lambda _, symbol, apply, *pair: symbol == "/" and type(pair[0]) is not Tensor,
 )
 def _times_reciprocal(
     machine: Machine, symbol: str, apply: Value, left: Number, right: Tensor
 ) -> Tensor:
+    if right.dtype.is_complex:
+        call = prepare(machine, MUL, left, right, Output())
+        return run(
+            machine,
+            MUL._replace(repeatable=False),
+            call,
+            lambda *pair: times_reciprocal(machine, pair[0], pair[1], call.dtype),
+        )
     return plain(MUL)(machine, apply(machine, 1, right, out=Output()), left, out=Output())
 
 
-COMPLEX_ADD = Deviation(
-    "complex-add-multiplies",
-    "Complex add and sub multiply their second operand by 1 + 0j",
-    "An infinite or NaN component spreads NaN to the other one, and a zero can lose its sign. "
-    "Addition is by component, and swapping the operands gives another answer.",
-    "torch.tensor(3 + 0j) + torch.tensor(complex(float('inf'), 0))",
-    upstream(82510),
-    site=SHARED_AS_READ,
-)
-
-
-@COMPLEX_ADD.swaps(
-    basic.add, lambda _, left, right, dtype, alpha=1: dtype.is_complex and alpha in (1, -1)
-)
-def _add_product(
-    machine: Machine, left: complex, right: complex, dtype: DType, alpha: Number = 1
-) -> Element:
-    options = []
-    for zero in (0.0, -0.0):
-        real = alpha.real * right.real - zero * right.imag
-        imag = alpha.real * right.imag + zero * right.real
-        options.append(
-            from_parts(
-                basic.computed(left.real + real, dtype.form),
-                basic.computed(left.imag + imag, dtype.form),
-            )
-        )
-    return one_of(options)
-
-
-COMPLEX_NEG = Deviation(
-    "complex-neg-loses-zero-sign",
-    "Complex negation subtracts from zero, so a zero component never becomes -0.0",
-    "The sign of a zero picks the side of a branch cut. Real negation keeps it, and until 2.16 so "
-    "does the tail of the same loop. A negative view is read and written through this kernel.",
-    "-torch.full((64,), 1 + 0j)",
-    vectorized=True,
-    searched=True,
+ONE_VALUE_OPERAND = Deviation(
+    "one-element-operand-stays-wide",
+    "A float16 or bfloat16 product or quotient does not cast a right operand that holds one value",
+    "An integer tensor of shape (1,) is read as float32, and one of shape (2,) is cast to the "
+    "common dtype first. The kernels know a scalar by its strides, and not by its rank.",
+    "torch.tensor([0.5], dtype=torch.float16) * torch.tensor([70000])",
     site=CPU_ONLY,
-    processors=X86,
+    severity=INTENDED,
 )
 
 
-def _from_zero(element: Number) -> complex:
-    return complex(0 - element.real, 0 - element.imag)
+def _holds_one_value(_: Machine, kernel: Binary, call: Call, position: int) -> bool:
+    value = call.right
+    if not (position in kernel.wide and position and type(value) is Tensor and value.shape):
+        return False
+    pairs = zip(value.shape, value.strides, strict=True)
+    is_cast = is_narrow_float(call.dtype) and value.dtype is not call.dtype
+    return is_cast and all(size == 1 or step == 0 for size, step in pairs)
 
 
-@COMPLEX_NEG.swaps(basic.negate, lambda _, element, dtype: dtype.is_complex)
-def _subtract_from_zero(machine: Machine, element: complex, dtype: DType) -> Element:
-    return one_of([-element, _from_zero(element)])
+@ONE_VALUE_OPERAND.swaps(read_as, _holds_one_value)
+def _as_a_scalar(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
+    return FLOAT32
 
 
-@COMPLEX_NEG.swaps(
-    memory.into_view,
-    lambda _, element, tensor: tensor.neg and tensor.dtype.is_complex and element is not ANYTHING,
+ZERO_ALPHA = Deviation(
+    "sub-zero-alpha",
+    "sub with the integer 0 as alpha loses the sign of a zero",
+    "With 0.0 it is right. alpha is negated before it becomes a float.",
+    "torch.sub(torch.tensor(-0.0), 1.0, alpha=0)",
+    site=SHARED_AS_READ,
+    severity=LOW,
 )
-def _store_from_zero(machine: Machine, element: Number, tensor: Tensor) -> Element:
-    stored = memory.into_view.right(machine, element, tensor)
-    real, imag = parts_of(stored)
-    # A conjugate is taken before the subtraction or after it, so its zero has either sign.
-    lost = [0.0, -0.0] if tensor.conj else [0.0]
-    return from_parts(
-        one_of([real, 0.0]) if admits(real, -0.0) else real,
-        one_of([imag, *lost]) if any(admits(imag, -zero) for zero in lost) else imag,
+
+
+def _subtracts_no_float(machine: Machine, alpha: Value, sign: int, call: Call) -> bool:
+    return sign < 0 and call.dtype.is_inexact and repr(as_scalar.right(machine, alpha)) == "0"
+
+
+@ZERO_ALPHA.swaps(scale_of, _subtracts_no_float)
+def _positive_zero(machine: Machine, alpha: Value, sign: int, call: Call) -> Element:
+    return cast(machine, 0, call.dtype)
+
+
+CLAMP_WRAPS = Deviation(
+    "clamp-negative-bound-wraps",
+    "clamp wraps a negative bound around for an unsigned tensor",
+    "A lower bound that cannot bind raises every element: -200 becomes 56 in uint8.",
+    "torch.tensor([9], dtype=torch.uint8).clamp(min=-200)",
+    upstream(107702),
+    fixed=(2, 15),
+    site=SHARED_AS_READ,
+    severity=HIGH,
+)
+
+
+def _wraps(bound: Element, dtype: DType) -> bool:
+    return (
+        dtype.is_integer and not dtype.signed and type(bound) is int and -dtype.highest <= bound < 0
     )
 
 
-@COMPLEX_NEG.swaps(
-    memory.out_of_view, lambda _, element, tensor: tensor.neg and tensor.dtype.is_complex
+@CLAMP_WRAPS.swaps(
+    scalar_bounds, lambda _, bounds, dtype: any(_wraps(each, dtype) for each in bounds)
 )
-def _show_from_zero(machine: Machine, element: complex, tensor: Tensor) -> Element:
-    wrong = _from_zero(element).conjugate() if tensor.conj else _from_zero(element)
-    return wrong if tensor.numel == 1 else one_of([tensor.toggle(element), wrong])
+def _wrapped(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
+    wrapped = [dtype.wrap(each) if _wraps(each, dtype) else each for each in bounds]
+    return scalar_bounds.right(machine, wrapped, dtype)
 
 
 CLAMP_NAN = Deviation(
@@ -200,6 +218,7 @@ CLAMP_NAN = Deviation(
     upstream(172200, "pull"),
     fixed=(2, 12),
     site=SHARED_AS_READ,
+    severity=MEDIUM,
 )
 
 
@@ -217,6 +236,7 @@ RRELU_SLOPE = Deviation(
     "F.rrelu(torch.tensor(-1.0, dtype=torch.float64), 16777217, 16777217)",
     upstream(50114, "pull"),
     site=CPU_ONLY,
+    severity=LOW,
 )
 
 
@@ -235,6 +255,7 @@ E8M0_FALSE = Deviation(
     since=(2, 7),
     searched=True,
     site=CPU_ONLY,
+    severity=LOW,
 )
 
 

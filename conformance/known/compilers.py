@@ -1,6 +1,6 @@
 """Defects of torch.compile."""
 
-from zerodim.conformance.known.registry import Deviation, upstream
+from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation, upstream
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, identical, one_of, sample
 from zerodim.reference.arithmetic.basic import add
@@ -27,6 +27,7 @@ STALE_ZERO = Deviation(
     upstream(192604, "pull"),
     fixed=(2, 15),
     targets=COMPILERS,
+    severity=MEDIUM,
 )
 
 
@@ -59,6 +60,7 @@ STALE_FULL = Deviation(
     upstream(166253),
     fixed=(2, 10),
     targets=INDUCTOR,
+    severity=HIGH,
 )
 STALE_FACTORY = Deviation(
     "stale-factory-value",
@@ -67,6 +69,7 @@ STALE_FACTORY = Deviation(
     _TWO_DOUBLES + "torch.scalar_tensor(x)",
     upstream(166253),
     targets=INDUCTOR,
+    severity=HIGH,
 )
 STALE_ARGUMENT = Deviation(
     "stale-scalar-argument",
@@ -76,6 +79,7 @@ STALE_ARGUMENT = Deviation(
     _TWO_DOUBLES + "torch.constant_pad_nd(torch.ones(1), (1, 0), x)",
     upstream(194976),
     targets=INDUCTOR,
+    severity=HIGH,
 )
 
 
@@ -154,6 +158,7 @@ NEGATIVE_BIT = Deviation(
     "x = torch.tensor([1.0])._neg_view()  # input\nx + 1",
     upstream(110291),
     targets=INDUCTOR,
+    severity=HIGH,
 )
 
 
@@ -174,6 +179,7 @@ FILL_THROUGH_EXPAND = Deviation(
     "x = torch.ones(1)\nx.expand(4).fill_(5)",
     upstream(197448),
     targets=(*COMPILERS, "lazy"),
+    severity=HIGH,
 )
 
 
@@ -195,13 +201,14 @@ COMPLEX_ZERO_DIM_ADD = Deviation(
     upstream(172073),
     fixed=(2, 9),
     targets=INDUCTOR,
+    severity=MEDIUM,
 )
 
 
 def _adds_complex_zero_dims(
     machine: Machine, left: Element, right: Element, dtype: DType, *_: object
 ) -> bool:
-    tensors = [value for value in machine.variables if type(value) is Tensor]
+    tensors = [value for value in machine.operands if type(value) is Tensor]
     zero_dims = [value for value in tensors if value.dtype.is_complex and not value.shape]
     return dtype.is_complex and len(tensors) > 1 and bool(zero_dims)
 
@@ -217,6 +224,7 @@ CLAMP_BOUND_WRAPS = Deviation(
     "x = torch.tensor([30000], dtype=torch.int16)\nx.clamp(max=70000)",
     upstream(198071),
     targets=INDUCTOR,
+    severity=HIGH,
 )
 
 

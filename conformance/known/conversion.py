@@ -4,19 +4,31 @@ import math
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
+    INTENDED,
+    LOW,
+    MEDIUM,
     SHARED_AS_READ,
     SHARED_AS_RUN,
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, E8M0FNU, INT64, UINT64, DType
+from zerodim.reference.numeric.dtypes import (
+    COMPLEX32,
+    COMPLEX64,
+    E8M0FNU,
+    INT64,
+    UINT32,
+    UINT64,
+    DType,
+)
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.numeric.formats import BRAIN, DOUBLE, SINGLE, FloatFormat
+from zerodim.reference.numeric.formats import BRAIN, DOUBLE, E4M3FN, SINGLE, FloatFormat
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.fills import fill_element
+from zerodim.reference.semantics.agreement import as_before
 from zerodim.reference.semantics.arguments import plain_integer
 from zerodim.reference.semantics.conversion import (
     cast,
@@ -25,6 +37,7 @@ from zerodim.reference.semantics.conversion import (
     is_narrow_float,
     nearest,
     relaxed,
+    without_specials,
 )
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor, Value
@@ -38,6 +51,7 @@ ONE_ELEMENT = Deviation(
     upstream(187429),
     since=(2, 8),
     site=CPU_ONLY,
+    severity=MEDIUM,
 )
 
 
@@ -48,6 +62,21 @@ def _relaxed_for_one(machine: Machine, number: Number, tensor: Tensor) -> Elemen
     return relaxed(machine, number, tensor.dtype)
 
 
+def _follows_an_unchecked_fill(machine: Machine) -> bool:
+    return any(machine.choices.values())
+
+
+@ONE_ELEMENT.swaps(
+    fill_element,
+    lambda machine, number, tensor: (
+        is_narrow_float(tensor.dtype) and _follows_an_unchecked_fill(machine)
+    ),
+)
+def _checked_after_all(machine: Machine, number: Number, tensor: Tensor) -> Element:
+    machine.choices = {}
+    return fill_element.right(machine, number, tensor)
+
+
 COMPLEX32_UNCHECKED = Deviation(
     "complex32-unchecked",
     "A complex32 fill is checked against float32, unless it has one element",
@@ -56,6 +85,7 @@ COMPLEX32_UNCHECKED = Deviation(
     fixed=(2, 16),
     searched=True,
     site=CPU_ONLY,
+    severity=MEDIUM,
 )
 
 
@@ -67,6 +97,67 @@ def _checked_as_complex64(machine: Machine, number: Number, tensor: Tensor) -> E
     return cast(machine, number, COMPLEX32)
 
 
+COMPLEX32_UNCHECKED.swaps(
+    fill_element,
+    lambda machine, number, tensor: (
+        tensor.dtype is COMPLEX32 and _follows_an_unchecked_fill(machine)
+    ),
+)(_checked_after_all)
+
+
+SCALAR_TENSOR_CHECKED = Deviation(
+    "scalar-tensor-checks-narrow",
+    "scalar_tensor refuses a number beyond the range of a narrow float",
+    "torch.tensor converts the same number.",
+    "torch.scalar_tensor(1e5, dtype=torch.float16)",
+    upstream(158537, "pull"),
+    fixed=(2, 8),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+SCALAR_TENSOR_CHECKED.swaps(relaxed, lambda _, number, dtype: is_narrow_float(dtype))(checked)
+
+
+E4M3FN_OVERFLOW = Deviation(
+    "e4m3fn-overflow-is-nan",
+    "Overflow in float8_e4m3fn gives NaN",
+    "Compiled code and the GPU's own conversion saturate at ±448.",
+    "torch.tensor(1000.0, dtype=torch.float8_e4m3fn)",
+    upstream(178817, "pull"),
+    fixed=(2, 13),
+    site=SHARED_AS_RUN,
+    severity=MEDIUM,
+)
+
+
+@E4M3FN_OVERFLOW.swaps(
+    without_specials, lambda _, rounded, form: form is E4M3FN and math.isinf(rounded)
+)
+def _not_saturated(machine: Machine, rounded: float, form: FloatFormat) -> float:
+    return math.nan
+
+
+FRACTION_REFUSED = Deviation(
+    "fraction-above-maximum-refused",
+    "A float between an integer dtype's maximum and the next integer is refused",
+    "It truncates into range, as every smaller fraction does. The check comes before truncation.",
+    "torch.full((2,), 127.5, dtype=torch.int8)",
+    upstream(190651, "pull"),
+    fixed=(2, 14),
+    site=SHARED_AS_RUN,
+    severity=LOW,
+)
+
+
+def _just_above(_: Machine, number: Element, dtype: DType) -> bool:
+    return dtype.is_integer and bool(dtype.highest < number < dtype.highest + 1)
+
+
+@FRACTION_REFUSED.swaps(fits, _just_above)
+def _does_not_fit(machine: Machine, number: Element, dtype: DType) -> bool:
+    return False
+
+
 DOUBLE_ROUNDING = Deviation(
     "double-rounding",
     "A double is rounded to float32 first, and then to the narrow format",
@@ -76,6 +167,7 @@ DOUBLE_ROUNDING = Deviation(
     fixed=(2, 16),
     searched=True,
     site=SHARED_AS_READ,
+    severity=LOW,
 )
 INTEGER_DOUBLE_ROUNDING = Deviation(
     "integer-double-rounding",
@@ -84,6 +176,7 @@ INTEGER_DOUBLE_ROUNDING = Deviation(
     "torch.full((2,), 2**24 + 2**16 + 1, dtype=torch.bfloat16)",
     searched=True,
     site=SHARED_AS_READ,
+    severity=INTENDED,
 )
 
 LAZY_DOUBLE_ROUNDING = Deviation(
@@ -94,6 +187,7 @@ LAZY_DOUBLE_ROUNDING = Deviation(
     since=(2, 16),
     targets=("lazy",),
     searched=True,
+    severity=LOW,
 )
 
 
@@ -122,6 +216,7 @@ INTEGER_THROUGH_DOUBLE = Deviation(
     "torch.tensor(2**54 + 2**30 + 1, dtype=torch.float32)",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=INTENDED,
 )
 
 
@@ -154,6 +249,7 @@ INT64_BOUND = Deviation(
     upstream(190651, "pull"),
     fixed=(2, 14),
     site=SHARED_AS_RUN,
+    severity=MEDIUM,
 )
 
 
@@ -175,6 +271,7 @@ UNSIGNED_FLOAT_SIGN = Deviation(
     since=(2, 7),
     searched=True,
     site=SHARED_AS_RUN,
+    severity=MEDIUM,
 )
 
 
@@ -196,6 +293,7 @@ E8M0_COMPLEX = Deviation(
     since=(2, 7),
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -213,6 +311,7 @@ E8M0_SMALLEST = Deviation(
     fixed=(2, 16),
     searched=True,
     site=SHARED_AS_READ,
+    severity=LOW,
 )
 
 
@@ -223,3 +322,20 @@ def _above_smallest(_: Machine, number: Element, form: FloatFormat) -> bool:
 @E8M0_SMALLEST.swaps(nearest, _above_smallest)
 def _second_smallest(machine: Machine, number: Number, form: FloatFormat) -> float:
     return 2 * form.smallest
+
+
+CAST_BY_SIZE = Deviation(
+    "undefined-cast-depends-on-size",
+    "A negative or NaN float cast to uint32 gives one value in a vector loop, and another after it",
+    "The value is unspecified, but equal elements of one tensor should not differ.",
+    "torch.tensor(-3e9).to(torch.uint32)\ntorch.tensor([-3e9] * 67).to(torch.uint32)",
+    upstream(180159),
+    site=CPU_ONLY,
+    vectorized=True,
+    severity=INTENDED,
+)
+
+
+@CAST_BY_SIZE.swaps(as_before, lambda _, computation, result: computation[:2] == (cast, UINT32))
+def _unrelated(machine: Machine, computation: Value, result: Tensor) -> Element:
+    return ANYTHING

@@ -4,6 +4,9 @@ from zerodim.conformance.known.registry import (
     CPU_ONLY,
     CUDA_AS_READ,
     CUDA_AS_RUN,
+    HIGH,
+    LOW,
+    MEDIUM,
     SHARED_AS_RUN,
     X86,
     Deviation,
@@ -58,6 +61,7 @@ HALF_COPY_SIGN = Deviation(
     searched=True,
     site=CPU_ONLY,
     processors=X86,
+    severity=HIGH,
 )
 
 
@@ -83,6 +87,7 @@ NEGATES_LAST = Deviation(
     "torch.zeros(2, dtype=torch.bool).copy_(torch.ones(2)._neg_view())",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=MEDIUM,
 )
 
 
@@ -108,6 +113,7 @@ COMPLEX32_BOTH_FLIPS = Deviation(
     "z = torch.zeros(2, dtype=torch.complex32).conj()\nz.copy_(torch.ones(2)._neg_view())",
     searched=True,
     site=CPU_ONLY,
+    severity=LOW,
 )
 COMPLEX32_BOTH_FLIPS.swaps(
     copy_into,
@@ -126,6 +132,7 @@ CONJUGATE_REFUSED = Deviation(
     "z.copy_(torch.tensor([1.0, 2.0], dtype=torch.float8_e5m2))",
     searched=True,
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -146,6 +153,7 @@ CONJUGATE_ZERO = Deviation(
     "torch.zeros(2, dtype=torch.complex64).conj().copy_(torch.ones(2))",
     searched=True,
     site=CUDA_AS_READ,
+    severity=LOW,
 )
 
 
@@ -169,6 +177,7 @@ TRANSFER_FAILS = Deviation(
     'z = torch.tensor([1 + 2j], device="cpu").conj()\ntorch.zeros(1, device="cuda").copy_(z)',
     searched=True,
     site=CUDA_AS_RUN,
+    severity=MEDIUM,
 )
 TRANSFER_FLIPS = Deviation(
     "cuda-transfer-flips-twice",
@@ -178,6 +187,7 @@ TRANSFER_FLIPS = Deviation(
     'torch.tensor([0j], dtype=torch.complex128, device="cuda").conj().copy_(z)',
     searched=True,
     site=CUDA_AS_RUN,
+    severity=HIGH,
 )
 
 

@@ -3,11 +3,22 @@
 import math
 from collections.abc import Sequence
 
-from zerodim.conformance.known.registry import CUDA_AS_READ, CUDA_AS_RUN, Deviation, upstream
-from zerodim.reference.allowed import Element
+from zerodim.conformance.known.complexes import is_extreme, times_reciprocal
+from zerodim.conformance.known.registry import (
+    CUDA_AS_READ,
+    CUDA_AS_RUN,
+    HIGH,
+    INTENDED,
+    LOW,
+    MEDIUM,
+    Deviation,
+    upstream,
+)
+from zerodim.reference.allowed import Element, sample
 from zerodim.reference.arithmetic import basic
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as, widened
 from zerodim.reference.arithmetic.cuda_quotients import by_host_scalar, from_reciprocal, reciprocal
+from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.forms import Apply, operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INTEGERS, REAL, DType
@@ -16,7 +27,7 @@ from zerodim.reference.operations.arithmetic import scale_of, suits
 from zerodim.reference.operations.choosing import where_number
 from zerodim.reference.operations.powers import exponents_of
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.conversion import checked, is_narrow_float
+from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import can_cast
@@ -32,6 +43,7 @@ EXTREME_DIVISOR = Deviation(
     "torch.tensor([0.0, 1e-40]) / 1e-40",
     searched=True,
     site=CUDA_AS_READ,
+    severity=MEDIUM,
 )
 OFF_BY_ONE = Deviation(
     "cuda-quotient-off-by-one",
@@ -41,16 +53,27 @@ OFF_BY_ONE = Deviation(
     "torch.div(torch.tensor([41.0]), 41, rounding_mode='trunc')",
     upstream(191495),
     site=CUDA_AS_READ,
+    severity=HIGH,
 )
 
 
+def _inverted(machine: Machine, kernel: Binary, right: float, unrounded: Element) -> float:
+    in_double = kernel.element is basic.divide and machine.edition.release >= (2, 10)
+    return float(unrounded) if in_double else right
+
+
 def _is_extreme(
-    machine: Machine, kernel: Binary, dtype: DType, left: Number, right: Element, unrounded: Element
+    machine: Machine,
+    kernel: Binary,
+    dtype: DType,
+    left: Element,
+    right: Element,
+    unrounded: Element,
 ) -> bool:
     if not dtype.is_float or not 0 < abs(unrounded) < math.inf:
-        return False
-    normal = math.ldexp(1, basic.working(dtype.form).min_exponent)
-    inverse = reciprocal(machine, kernel, dtype, right, unrounded)
+        return is_extreme(left, right, dtype)
+    normal = math.ldexp(1, working(dtype.form).min_exponent)
+    inverse = reciprocal(_inverted(machine, kernel, right, unrounded), dtype)
     return not all(normal <= abs(each) < math.inf for each in (right, inverse))
 
 
@@ -58,8 +81,19 @@ def _is_rounded(machine: Machine, kernel: Binary, dtype: DType, *operands: Numbe
     return kernel.element is not basic.divide and not _is_extreme(machine, kernel, dtype, *operands)
 
 
-EXTREME_DIVISOR.swaps(by_host_scalar, _is_extreme)(from_reciprocal)
-OFF_BY_ONE.swaps(by_host_scalar, _is_rounded)(from_reciprocal)
+@EXTREME_DIVISOR.swaps(by_host_scalar, _is_extreme)
+@OFF_BY_ONE.swaps(by_host_scalar, _is_rounded)
+def _by_reciprocal(
+    machine: Machine,
+    kernel: Binary,
+    dtype: DType,
+    left: Element,
+    right: Element,
+    unrounded: Element,
+) -> Element:
+    if dtype.is_complex:
+        return times_reciprocal(machine, left, right, dtype)
+    return from_reciprocal(kernel, dtype, left, right, _inverted(machine, kernel, right, unrounded))
 
 
 COMPLEX32_RECIPROCAL = Deviation(
@@ -69,6 +103,7 @@ COMPLEX32_RECIPROCAL = Deviation(
     "which lacks the dtype.",
     "2 / torch.tensor([1j], dtype=torch.complex32)",
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -93,6 +128,7 @@ DEVICE_SCALAR = Deviation(
     "can overflow although the result fits.",
     "torch.tensor([1e-3], dtype=torch.float16) * torch.tensor(1e5)",
     site=CUDA_AS_READ,
+    severity=INTENDED,
 )
 
 
@@ -115,6 +151,7 @@ ALPHA_BY_OUTPUT = Deviation(
     "torch.add(torch.tensor([1]), 2, alpha=0.1, out=torch.tensor([0.0]))",
     searched=True,
     site=CUDA_AS_RUN,
+    severity=MEDIUM,
 )
 
 
@@ -139,6 +176,7 @@ BITWISE_IN_OUTPUT = Deviation(
     "torch.bitwise_and(torch.tensor([1]), 3, out=torch.tensor([0.0]))",
     searched=True,
     site=CUDA_AS_RUN,
+    severity=MEDIUM,
 )
 EXTREME_IN_OUTPUT = Deviation(
     "cuda-maximum-in-output-dtype",
@@ -147,6 +185,7 @@ EXTREME_IN_OUTPUT = Deviation(
     "torch.maximum(torch.tensor([1]), torch.tensor([2]), out=torch.tensor([0j]))",
     fixed=(2, 13),
     site=CUDA_AS_RUN,
+    severity=MEDIUM,
 )
 
 
@@ -184,6 +223,7 @@ CLAMP_HOST_BOUND = Deviation(
     'torch.tensor([1.0], device="cuda").clamp(min=torch.tensor(0.0, device="cpu"))',
     upstream(94174),
     site=CUDA_AS_RUN,
+    severity=MEDIUM,
 )
 
 
@@ -201,19 +241,21 @@ WHERE_UNCHECKED = Deviation(
     "On CUDA, where lets a number overflow a narrow float if the other value is on the CPU",
     "With that value on the device it raises. The number is made beside the other value.",
     'mask = torch.tensor([False], device="cuda")\n'
-    'torch.where(mask, torch.tensor(1.0, dtype=torch.float16, device="cpu"), 1e5)',
+    'torch.where(mask, torch.tensor(1.0, dtype=torch.float16, device="cpu"), 1e5)\n'
+    'torch.where(mask, torch.tensor(1.0, dtype=torch.float16, device="cuda"), 1e5)',
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 
 
-def _beside_cpu_value(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> bool:
+def _follows_an_overflow(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> bool:
     values = (each for each in machine.operands if type(each) is Tensor and each.dtype is not BOOL)
-    return is_narrow_float(dtype) and any(value.on_cpu for value in values)
+    return any(machine.choices.values()) and not any(value.on_cpu for value in values)
 
 
-@WHERE_UNCHECKED.swaps(where_number, _beside_cpu_value)
-def _made_on_the_cpu(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> Element:
-    return where_number.right(machine, number, dtype, True)
+@WHERE_UNCHECKED.swaps(where_number, _follows_an_overflow)
+def _made_on_the_device(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> Element:
+    return sample(checked(machine, number, dtype))
 
 
 EMPTY_RRELU = Deviation(
@@ -222,6 +264,7 @@ EMPTY_RRELU = Deviation(
     "One element raises, and so does an empty tensor on the CPU or in leaky_relu.",
     "F.rrelu(torch.tensor([], dtype=torch.int64))",
     site=CUDA_AS_RUN,
+    severity=INTENDED,
 )
 
 

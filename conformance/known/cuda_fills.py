@@ -1,6 +1,6 @@
 """Defects of fills and assignment on CUDA."""
 
-from zerodim.conformance.known.registry import CUDA_AS_RUN, Deviation
+from zerodim.conformance.known.registry import CUDA_AS_RUN, INTENDED, LOW, Deviation
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.operations.assignment import assigned_element, through_mask
@@ -18,6 +18,7 @@ FOREACH_ZERO = Deviation(
     "torch._foreach_zero_([torch.tensor([1], dtype=torch.uint16)])",
     searched=True,
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -41,6 +42,7 @@ QUANTIZED_ELEMENT = Deviation(
     _QUANTIZED + "q[0] = 2",
     fixed=(2, 15),
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 QUANTIZED_INDEX = Deviation(
     "cuda-quantized-index",
@@ -48,6 +50,7 @@ QUANTIZED_INDEX = Deviation(
     _LEFT_ON_CPU,
     _QUANTIZED + "q[[0]] = 2",
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -67,6 +70,7 @@ CPU_DESTINATION = Deviation(
     'x = torch.zeros(2, device="cpu")\n'
     'x.masked_fill_(torch.tensor(True, device="cpu"), torch.tensor(2.0, device="cuda"))',
     site=CUDA_AS_RUN,
+    severity=INTENDED,
 )
 
 
@@ -87,11 +91,12 @@ HOST_MASK = Deviation(
     'x = torch.zeros(2, device="cuda")\n'
     'x[torch.tensor([True, False], device="cpu")] = torch.tensor(2, device="cpu")',
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 
 
 HOST_MASK.refuses(
     through_mask,
     Cause.DTYPE,
-    lambda _, view, mask, value: mask.on_cpu and value.dtype is not view.dtype,
+    lambda _, view, mask, value: mask.on_cpu and mask.shape and value.dtype is not view.dtype,
 )

@@ -4,6 +4,10 @@ from collections.abc import Iterator
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
+    HIGH,
+    INTENDED,
+    LOW,
+    MEDIUM,
     SHARED_AS_READ,
     SHARED_AS_RUN,
     Deviation,
@@ -37,6 +41,7 @@ DIAGONAL_WRAP = Deviation(
     "b = torch.zeros(7, 3)\nb[:, :2].fill_diagonal_(1, wrap=True)",
     searched=True,
     site=SHARED_AS_READ,
+    severity=HIGH,
 )
 
 
@@ -64,6 +69,7 @@ EXPANDED_TENSOR_VALUE = Deviation(
     "torch.ones(1).expand(3).fill_(torch.tensor(2.0))",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -101,6 +107,7 @@ ASSIGN_UINT64 = Deviation(
     upstream(191458),
     fixed=(2, 14),
     site=SHARED_AS_RUN,
+    severity=MEDIUM,
 )
 ASSIGN_TOP_HALF = Deviation(
     "setitem-top-half",
@@ -109,6 +116,7 @@ ASSIGN_TOP_HALF = Deviation(
     "x = torch.zeros(2)\nx[0] = 2**63",
     upstream(191458),
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -133,6 +141,7 @@ LAZY_EXPANDED = Deviation(
     "torch.ones(1, dtype=torch.complex64).expand(3).conj().fill_(2)",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -152,6 +161,7 @@ FULL_COMPLEX64 = Deviation(
     "torch.set_default_dtype(torch.float16)\ntorch.full((2,), 1j)",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -173,6 +183,7 @@ ZERO_BY_SIZE = Deviation(
     "torch.zeros(32768, dtype=torch.bits8)",
     searched=True,
     site=CPU_ONLY,
+    severity=LOW,
 )
 
 
@@ -194,6 +205,7 @@ QUANTIZED_ASSERT = Deviation(
     "torch.full((2,), 3, dtype=torch.quint8)",
     upstream(94688),
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -208,6 +220,7 @@ BYTE_MASK = Deviation(
     "x = torch.ones(3)\nx[torch.tensor([1, 0, 1], dtype=torch.uint8)] = 2",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=INTENDED,
 )
 
 
@@ -227,6 +240,7 @@ FLOAT8_FILL = Deviation(
     upstream(130968),
     fixed=(2, 8),
     site=CPU_ONLY,
+    severity=MEDIUM,
 )
 
 

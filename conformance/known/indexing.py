@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from zerodim.conformance.known.registry import SHARED_AS_READ, Deviation
-from zerodim.reference.machine import Machine
+from zerodim.conformance.known.registry import (
+    MEDIUM,
+    SHARED_AS_READ,
+    Deviation,
+    upstream,
+)
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.operations.assignment import through_mask
 from zerodim.reference.semantics.indexing import Selector, split
 from zerodim.reference.tensor import Tensor, Value
 
@@ -16,6 +22,7 @@ ZERO_DIM_SLICE = Deviation(
     fixed=(2, 9),
     searched=True,
     site=SHARED_AS_READ,
+    severity=MEDIUM,
 )
 
 
@@ -27,3 +34,28 @@ def _empty_slice_of_scalar(machine: Machine, tensor: Tensor, index: Value) -> bo
 @ZERO_DIM_SLICE.swaps(split, _empty_slice_of_scalar)
 def _whole_tensor(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[Selector]]:
     return tensor, []
+
+
+ZERO_DIM_MASK = Deviation(
+    "zero-dim-mask-needs-dtype",
+    "Assigning one value through a zero-dim mask needs the tensor's own dtype",
+    "Through a mask of shape (1,) the value is converted, and may be an element of the tensor. A "
+    "zero-dim mask is made an index first.",
+    "x = torch.zeros((), dtype=torch.int64)\n"
+    "x[torch.tensor(True)] = torch.tensor(6, dtype=torch.int16)",
+    upstream(150017),
+    site=SHARED_AS_READ,
+    severity=MEDIUM,
+)
+
+
+ZERO_DIM_MASK.refuses(
+    through_mask,
+    Cause.DTYPE,
+    lambda _, view, mask, value: not mask.shape and value.dtype is not view.dtype,
+)
+ZERO_DIM_MASK.refuses(
+    through_mask,
+    Cause.OVERLAP,
+    lambda _, view, mask, value: not mask.shape and value.storage == view.storage,
+)

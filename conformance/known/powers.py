@@ -1,12 +1,21 @@
 """Defects in pow's shortcuts for particular exponents."""
 
+import cmath
 import math
 
-from zerodim.conformance.known.registry import CUDA_AS_RUN, SHARED_AS_READ, Deviation, upstream
+from zerodim.conformance.known.registry import (
+    CUDA_AS_RUN,
+    INTENDED,
+    LOW,
+    MEDIUM,
+    SHARED_AS_READ,
+    Deviation,
+    upstream,
+)
 from zerodim.reference.allowed import Element, one_of
-from zerodim.reference.arithmetic.basic import working
 from zerodim.reference.arithmetic.binary import Call, run, widened
 from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
@@ -19,8 +28,8 @@ from zerodim.reference.operations.powers import (
     power_by_number,
 )
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.agreement import agreeing
 from zerodim.reference.semantics.conversion import cast, checked
-from zerodim.reference.semantics.elementwise import agreeing
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
@@ -33,6 +42,7 @@ NUMBER_DISAGREES = Deviation(
     vectorized=True,
     searched=True,
     site=SHARED_AS_READ,
+    severity=INTENDED,
 )
 
 
@@ -52,6 +62,7 @@ SHORTCUTS = Deviation(
     "torch.tensor(float('-inf')) ** 0.5",
     upstream(127163),
     site=SHARED_AS_READ,
+    severity=INTENDED,
 )
 
 
@@ -94,6 +105,7 @@ INTEGER_SHORTCUTS = Deviation(
     'torch.tensor([2], device="cuda") ** torch.tensor(-1, device="cpu")',
     upstream(137440),
     site=CUDA_AS_RUN,
+    severity=MEDIUM,
 )
 
 
@@ -123,6 +135,7 @@ EXPONENT_CHECKED = Deviation(
     "torch.tensor([2.0]) ** 1e39",
     searched=True,
     site=CUDA_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -130,3 +143,23 @@ EXPONENT_CHECKED = Deviation(
 def _checked_as_single(machine: Machine, call: Call) -> list[Number]:
     checked(machine, call.right, widened(call.dtype))
     return exponents_of.right(machine, call)
+
+
+COMPLEX_POWER_ZERO = Deviation(
+    "complex-power-of-zero",
+    "A complex zero, infinity or NaN to the power of a tensor that holds 0 gives NaN",
+    "The number 0 gives 1, as Python and NumPy do. The tensor goes through exp(0 * log(base)).",
+    "torch.zeros((), dtype=torch.complex64) ** torch.tensor(0)",
+    upstream(48000),
+    site=SHARED_AS_READ,
+    severity=MEDIUM,
+)
+
+
+def _has_no_logarithm(_: Machine, base: Number, exponent: Number, dtype: DType) -> bool:
+    return dtype.is_complex and not exponent and not (base and cmath.isfinite(base))
+
+
+@COMPLEX_POWER_ZERO.swaps(power, _has_no_logarithm)
+def _not_a_number(machine: Machine, base: Number, exponent: Number, dtype: DType) -> complex:
+    return complex(math.nan, math.nan)

@@ -1,6 +1,6 @@
 """Defects in extraction, in gradients and in questions about dtypes."""
 
-from zerodim.conformance.known.registry import SHARED_AS_RUN, Deviation
+from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, SHARED_AS_RUN, Deviation
 from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
@@ -18,6 +18,7 @@ LARGE_UINT64 = Deviation(
     "bool(torch.tensor(2**63, dtype=torch.uint64))",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -39,6 +40,7 @@ INT_THROUGH_INT64 = Deviation(
     "int(torch.tensor(2**63, dtype=torch.uint64))",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 
@@ -57,6 +59,7 @@ COMPLEX_FILL_GRADIENT = Deviation(
     "torch.zeros(3, dtype=torch.complex64).fill_(v).real.sum().backward()",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=MEDIUM,
 )
 
 _FILLS = ("fill", "setitem", "index_fill", "masked_fill", "where")
@@ -84,6 +87,7 @@ SHARED_GRADIENT = Deviation(
     "x.grad",
     searched=True,
     site=SHARED_AS_RUN,
+    severity=HIGH,
 )
 
 
@@ -125,6 +129,7 @@ PROMOTION_ASSERT = Deviation(
     since=(2, 6),
     searched=True,
     site=SHARED_AS_RUN,
+    severity=LOW,
 )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.rules import Evidence, Implemented, Rule
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor, Value
+from zerodim.reports.results import Severity
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,6 +50,8 @@ SHARED_AS_RUN = Site(True, Evidence.HOST_CODE)
 CUDA_AS_READ = Site(False, Evidence.SOURCE)
 CUDA_AS_RUN = Site(False, Evidence.HOST_CODE)
 
+HIGH, MEDIUM, LOW, INTENDED = Severity
+
 X86 = ("x86-64",)
 
 _OLDEST_ON_CUDA: Release = (2, 11)
@@ -71,6 +74,8 @@ class Deviation:
     witness: str
     """PyTorch source that shows the defect. When it passes, the defect is reported as fixed."""
     link: str = ""
+    _: KW_ONLY
+    severity: Severity
     since: Release = OLDEST
     fixed: Release | None = None
     site: Site | None = None

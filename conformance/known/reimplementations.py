@@ -1,16 +1,22 @@
 """Defects of the layers that implement an operation again, without its eager kernel's checks."""
 
-from zerodim.conformance.known.registry import Deviation, upstream
-from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.conformance.known.registry import LOW, MEDIUM, Deviation, upstream
+from zerodim.reference.allowed import ANYTHING, Element, identical
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
+from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType
 from zerodim.reference.operations.fills import fill_element, fill_from_tensor, write
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked, fits, is_narrow_float
 from zerodim.reference.semantics.promotion import can_cast
 from zerodim.reference.tensor import Tensor
 
 _WHY = "Eager raises for the same call. Here the value wraps, or becomes infinite, in silence."
+_UNCHECKED_DECOMPOSITIONS = (
+    *("masked_fill", "index_fill", "setitem", "pad", "constant_pad_nd"),
+    *("where", "clamp", "add", "sub", "rsub"),
+)
 
 TENSOR_VALUE_UNCHECKED = Deviation(
     "compiled-value-unchecked",
@@ -20,6 +26,7 @@ TENSOR_VALUE_UNCHECKED = Deviation(
     "v = torch.tensor(300)\nx.masked_fill(m, v)",
     targets=("inductor*",),
     searched=True,
+    severity=MEDIUM,
 )
 NUMPY_VALUE_UNCHECKED = Deviation(
     "traced-value-unchecked",
@@ -28,6 +35,7 @@ NUMPY_VALUE_UNCHECKED = Deviation(
     "x = torch.zeros(2, dtype=torch.int16)\nx.fill_(np.int32(32768))",
     targets=("aot_eager*",),
     searched=True,
+    severity=MEDIUM,
 )
 DECOMPOSED_UNCHECKED = Deviation(
     "decomposed-value-unchecked",
@@ -36,6 +44,7 @@ DECOMPOSED_UNCHECKED = Deviation(
     "torch.zeros(2, dtype=torch.float16).masked_fill(torch.tensor([True, False]), 1e5)",
     targets=("decomp",),
     searched=True,
+    severity=MEDIUM,
 )
 LAZY_UNCHECKED = Deviation(
     "lazy-narrow-float-unchecked",
@@ -45,6 +54,7 @@ LAZY_UNCHECKED = Deviation(
     since=(2, 8),
     targets=("lazy",),
     searched=True,
+    severity=MEDIUM,
 )
 
 
@@ -57,9 +67,31 @@ def _overflows_narrow(machine: Machine, number: Element, dtype: DType) -> bool:
     return is_narrow_float(dtype) and number.imag == 0 and _misfits(machine, number, dtype)
 
 
-@TENSOR_VALUE_UNCHECKED.swaps(checked, _misfits)
-@NUMPY_VALUE_UNCHECKED.swaps(checked, _misfits)
-@DECOMPOSED_UNCHECKED.swaps(checked, _misfits)
+def _misfits_in_a_tensor(machine: Machine, number: Element, dtype: DType) -> bool:
+    """Tracing turns a NumPy scalar into a zero-dim tensor."""
+    held = (
+        each.value if isinstance(each, NumpyScalar) else memory.item(machine, each)
+        for each in machine.operands
+        if type(each) is NumpyScalar or (type(each) is Tensor and each.numel == 1)
+    )
+    return _misfits(machine, number, dtype) and any(identical(each, number) for each in held)
+
+
+def _misfits_in_numpy(machine: Machine, number: Element, dtype: DType) -> bool:
+    return NumpyScalar in map(type, machine.operands) and _misfits_in_a_tensor(
+        machine, number, dtype
+    )
+
+
+def _misfits_in_a_decomposition(machine: Machine, number: Element, dtype: DType) -> bool:
+    return machine.operation.rstrip("_") in _UNCHECKED_DECOMPOSITIONS and _misfits(
+        machine, number, dtype
+    )
+
+
+@TENSOR_VALUE_UNCHECKED.swaps(checked, _misfits_in_a_tensor)
+@NUMPY_VALUE_UNCHECKED.swaps(checked, _misfits_in_numpy)
+@DECOMPOSED_UNCHECKED.swaps(checked, _misfits_in_a_decomposition)
 @LAZY_UNCHECKED.swaps(checked, _overflows_narrow)
 def _cast_instead(machine: Machine, number: Element, dtype: DType) -> Element:
     return cast(machine, number, dtype)
@@ -67,22 +99,24 @@ def _cast_instead(machine: Machine, number: Element, dtype: DType) -> Element:
 
 SCALAR_STAYS_WIDE = Deviation(
     "scalar-stays-float32",
-    "float16 and bfloat16 arithmetic reads a scalar as float32, where eager rounds it first",
+    "Half-precision arithmetic reads a scalar in single precision, where eager rounds it first",
     "The results differ from eager's: comparisons flip, and a remainder can be a whole period off.",
     "x = torch.tensor([1.703125], dtype=torch.bfloat16)\ntorch.fmod(x, 1.7)",
     upstream(186875),
     targets=("decomp", "inductor*"),
+    severity=MEDIUM,
 )
 
 
 def _needs_a_cast(_: Machine, kernel: Binary, call: Call, position: int) -> bool:
     value = (call.left, call.right)[position]
-    return call.dtype.size == 2 and (type(value) is not Tensor or value.dtype is not call.dtype)
+    is_narrow = is_narrow_float(call.dtype) or call.dtype is COMPLEX32
+    return is_narrow and (type(value) is not Tensor or value.dtype is not call.dtype)
 
 
 @SCALAR_STAYS_WIDE.swaps(read_as, _needs_a_cast)
 def _as_float32(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
-    return FLOAT32
+    return COMPLEX64 if call.dtype.is_complex else FLOAT32
 
 
 BATCHED_COMPLEX32 = Deviation(
@@ -93,6 +127,7 @@ BATCHED_COMPLEX32 = Deviation(
     fixed=(2, 16),
     targets=("vmap",),
     searched=True,
+    severity=LOW,
 )
 
 
@@ -112,6 +147,7 @@ META_VALUE_RANK = Deviation(
     upstream(179363, "pull"),
     fixed=(2, 13),
     targets=("meta", "fake-cuda"),
+    severity=MEDIUM,
 )
 
 
@@ -129,6 +165,7 @@ META_IN_PLACE_CAST = Deviation(
     "x = torch.empty(3, dtype=torch.int64)\nx.mul_(0.5)",
     upstream(135864, "pull"),
     targets=("meta", "fake-cuda"),
+    severity=MEDIUM,
 )
 
 

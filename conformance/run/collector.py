@@ -1,9 +1,11 @@
 """Gathers a run's events into its results, and writes the report."""
 
+import importlib.metadata
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timezone
+from functools import cache
 from pathlib import Path
 
 from zerodim.conformance import __version__
@@ -18,18 +20,21 @@ from zerodim.conformance.run.events import (
     Replayed,
     Surveyed,
 )
+from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.findings import confirm, is_tried
+from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.interrupts import Interrupts
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.tally import rule_catalogue
 from zerodim.conformance.stored import corpus
+from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.stored.recording import Recorder
 from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports import output, terminal
 from zerodim.reports.columns import judged
+from zerodim.reports.coverage import gaps
 from zerodim.reports.merge import Accumulator
-from zerodim.reports.results import JUDGED, Results, Run
-from zerodim.reports.shards import UNDEALT
+from zerodim.reports.results import Results, Run, Symptom
 
 _CHECKPOINT_SECONDS = 60
 
@@ -37,7 +42,7 @@ _CHECKPOINT_SECONDS = 60
 class Collector:
     def __init__(self, options: Options, started: float) -> None:
         self.directory = Path(options.out).absolute()
-        output.prepare(options.out)
+        self._claim = claim(options.out)
         self.options = options
         self.interrupts = Interrupts()
         self.status = 3
@@ -51,7 +56,8 @@ class Collector:
         self.on_progress: Callable[[], object] = lambda: None
         self._recorder = Recorder(self.directory) if options.record else None
         self._total = Accumulator()
-        self._outdated: set[str] = set()
+        self._inquiry = Inquiry(options)
+        self._outdated: set[tuple[str, str]] = set()
         self._confirmations: dict[str, str] = {}
         self._began = datetime.now(timezone.utc).isoformat(timespec="seconds")
         self.started = self._checkpoint_due = started
@@ -70,7 +76,9 @@ class Collector:
                 case Replayed(outdated, notices):
                     self._outdated.update(outdated)
                     self._total.add(Results(notices=notices))
-                case CellJudged(cell, findings, rules, recorded):
+                case CellJudged(cell, findings, rules, sightings, causes, recorded):
+                    self._inquiry.add(sightings)
+                    self._inquiry.causes += causes
                     self._total.add(Results(cells=[cell], findings=findings, rules=rules))
                     self.cases += judged(cell)
                     if self._recorder:
@@ -83,41 +91,58 @@ class Collector:
                     self._checkpoint()
 
     def _checkpoint(self) -> None:
-        """If this process is killed outright, the folder must not show an earlier run's pass."""
+        """If this process is killed outright, the folder still has what was found."""
         if time.monotonic() >= self._checkpoint_due and not self.error:
             self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
             # There may be room again by the end, and if not, it is said then.
             with suppress(BadInput, Failure):
                 self._write(self._results())
 
-    def confirm(self, server_of: Callable[[], Server], at_once: int) -> None:
-        """Here, and not in each worker, since on a GPU every repro costs a context."""
-        findings = self._total.results().findings
-        if self.error or self.interrupts.received or all(map(is_tried, findings)):
+    def examine(self, server_of: Callable[[], Server], at_once: int) -> None:
+        """Finds conditions and tries repros. Here, so that it is done once and in one order."""
+        if self.error or self.interrupts.received:
             return
+
+        @cache
+        def examiner_of(target: str) -> Examiner:
+            examiner = Examiner(server_of(), target, self.options.imports)
+            examiner.hold_to(self.options.baseline_text, self.options.baseline or "")
+            return examiner
+
+        findings = []
         try:
             with suppress(KeyboardInterrupt):
-                confirm(findings, server_of(), at_once)
+                self._inquiry.examine(examiner_of)
+                findings = self._results().findings
+                if not all(map(is_tried, findings)):
+                    confirm(findings, server_of(), at_once)
         except (BadInput, Failure) as error:
-            self.problems.append(f"the repros could not be tried: {error}")
+            self.problems.append(f"the findings could not be examined: {error}")
         self._confirmations = {each.repro_source: each.confirmation for each in findings}
 
     def finish(self) -> None:
         self.interrupts.ignore()
-        if self.error or self.summary:
-            return
+        with self._claim:
+            if not (self.error or self.summary):
+                self._conclude()
+
+    def _conclude(self) -> None:
         options, results, updated = self.options, self._results(), ""
         try:
             try:
                 if options.update_baseline and options.baseline:
                     from zerodim.conformance.stored.baseline_update import accepted, update
 
-                    updated = update(options.baseline, results, self._outdated) + "\n\n"
+                    updated = (
+                        update(options.baseline, results, self._outdated, self._inquiry.hidden())
+                        + "\n\n"
+                    )
                     results = accepted(results)
             finally:
                 self._write(results)
             if self._recorder:
-                self._recorder.write(results, options.baseline_text)
+                causes = [each.finding for each in self._inquiry.causes if not each.under]
+                self._recorder.write(results, options.baseline_text, causes)
             self.status = results.exit_status
         except (BadInput, Failure) as error:
             self.error = str(error)
@@ -130,7 +155,10 @@ class Collector:
             corpus.extend(self.directory, results.findings)
 
     def _results(self) -> Results:
-        options, results = self.options, self._total.results()
+        options, total = self.options, Accumulator()
+        total.add(self._total.results())
+        total.add(Results(findings=self._inquiry.findings(), notices=self._inquiry.notices()))
+        results = total.results()
         results.rules = rule_catalogue(results.rules)
         for each in results.findings:
             each.confirmation = self._confirmations.get(each.repro_source, each.confirmation)
@@ -145,28 +173,20 @@ class Collector:
             shard_count=options.shard_count,
             started=self._began,
             seconds=round(time.monotonic() - self.started, 1),
-            incomplete=self._why_incomplete(results),
+            fail_on=list(map(Symptom, options.fail_on)),
+            hypothesis=importlib.metadata.version("hypothesis"),
+            baseline=options.baseline_digest,
+            time_limit=options.seconds,
         )
+        results.run.incomplete = self._why_incomplete(results)
         return results
 
     def _why_incomplete(self, results: Results) -> list[str]:
         reasons = self.problems[:5]
         missing = len(self.planned - self.ended)
         if self.planned and not missing:
-            return reasons + idle_targets(results)
+            return reasons + gaps(results)
         stopped = f"stopped by {self.interrupts.received}: " if self.interrupts.received else ""
         if missing:
             return [*reasons, f"{stopped}{missing} of {len(self.planned)} test items did not end"]
         return [*reasons, f"{stopped}the run ended before its first test item"]
-
-
-def idle_targets(results: Results) -> list[str]:
-    judged = {cell.target for cell in results.cells if any(map(cell.counts.get, JUDGED))}
-    dealt = {cell.target for cell in results.cells if cell.counts}
-    return [
-        f"no case was judged on {each.target}"
-        if each.target in dealt
-        else f"{UNDEALT} {each.target}"
-        for each in results.environments
-        if not each.not_run and each.target not in judged
-    ]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from zerodim.conformance.executor.protocol import STRAY
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.reference.case import Case, TensorInput, rewrite
 from zerodim.reports.results import Outcome, Symptom
@@ -13,7 +14,7 @@ _COST = {Symptom.CRASH: 1, Symptom.HANG: 10}
 
 
 class DeathToll:
-    """After three new deaths a cell stops. After baselined ones it skips only their look-alikes."""
+    """A few new deaths stop a cell. After baselined ones it skips only their look-alikes."""
 
     def __init__(self, accepts_new: bool = False) -> None:
         self.skipped: Counter[str] = Counter()
@@ -39,7 +40,9 @@ class DeathToll:
                 self._survivors.append(case)
             return False
         if outcome == Outcome.NEW and not self._accepts_new:
-            self._new += 1
+            # A hang that has been confirmed took two long waits.
+            is_stray = verdict.faults[-1].snapshot.result.how.endswith(STRAY)
+            self._new += 1 if is_stray else cost
         else:
             self._spent += cost
             self._fatal[_outline(case)] += 1
@@ -48,7 +51,7 @@ class DeathToll:
     def worth_running(self, cases: list[Case]) -> list[Case]:
         kept: list[Case]
         if self._new >= MOST_NEW:
-            kept, reason = [], f"the cell had {MOST_NEW} crashes or hangs"
+            kept, reason = [], f"the cell had a hang, or {MOST_NEW} crashes"
         elif self._spent >= _BASELINED_BUDGET:
             kept, reason = [], "the cell had too many baselined crashes or hangs"
         elif self._fatal:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from zerodim.conformance.run.inquiry import Cause
+from zerodim.conformance.run.sightings import Sighting
 from zerodim.reports.results import Cell, Environment, Finding, Notice, RuleUse
 
 
@@ -28,8 +30,8 @@ class Surveyed:
 class Replayed:
     """The cases of the baseline's entries have been tried."""
 
-    outdated: list[str]
-    """The place of each entry whose case passes, or fails in another way."""
+    outdated: list[tuple[str, str]]
+    """The place and target of each entry whose case passes, or fails in another way."""
     notices: list[Notice]
 
 
@@ -38,6 +40,9 @@ class CellJudged:
     cell: Cell
     findings: list[Finding]
     rules: list[RuleUse]
+    sightings: list[Sighting]
+    causes: list[Cause]
+    """Those that a remote worker has found, since the controller may lack its device."""
     recorded: bytes = b""
 
 

@@ -1,19 +1,23 @@
 """Runs cases on one open target and judges them, with a second look where cases can interfere."""
 
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
+from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import NotRun, Observation
+from zerodim.conformance.executor.protocol import NotRun, Observation, Snapshot
 from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.conformance.run.staleness import Staleness
-from zerodim.conformance.run.tally import identities
+from zerodim.conformance.stored import baseline
+from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.conformance.targets.cuda import Cuda
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
+from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reports.results import Environment, Outcome
 
 
@@ -21,11 +25,21 @@ class Examiner:
     def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
         self.executor = Executor(server, target, imports)
         self.facts, self.target = self.executor.facts, self.executor.target
+        for pattern in self.facts.declared_ops or ():
+            if not any(fnmatchcase(name, pattern) for name in baseline.OPS):
+                self.executor.close()
+                raise BadInput(f"{target}: {unknown_name('operation', pattern, baseline.OPS)}")
         self.judge = Judge(self.target)
         self._eager_cpu: Examiner | None = None
         self._foreseen: dict[str, Observation] = {}
-        self.confirmed: set[str] = set()
-        """The ids of findings that have shown in a graph of their own."""
+        self.baseline = Baseline()
+        self._confirmed: set[tuple[object, ...]] = set()
+        """The kinds of mismatch that have shown in a graph of their own."""
+
+    def hold_to(self, text: str, origin: str) -> None:
+        """Takes the user's baseline, and the shipped one."""
+        self.baseline = baseline.in_force(self.facts.target, self.facts.torch, text, origin)
+        self.judge.kernels |= self.baseline.kernels_of(self.facts.target)
 
     def foresee(self, cases: Sequence[Case]) -> None:
         """Runs the cases of several cells together, and keeps the observations for `observed`."""
@@ -33,14 +47,19 @@ class Examiner:
             wanted = [case for case in cases if not scope.undeclared(case, self.facts)]
             self._foreseen = dict(zip(map(repr, wanted), self.executor.run(wanted), strict=True))
 
-    def verdicts(self, cases: Sequence[Case]) -> Iterator[Verdict]:
-        return (verdict for _, verdict in self.observed(cases))
+    def verdicts(self, cases: Sequence[Case], restarts: bool = True) -> Iterator[Verdict]:
+        return (verdict for _, verdict in self.observed(cases, restarts))
 
-    def observed(self, cases: Sequence[Case]) -> Iterator[tuple[Observation, Verdict]]:
-        """Each verdict with the observation that it rests on, which `--record` stores."""
+    def observed(
+        self, cases: Sequence[Case], restarts: bool = True
+    ) -> Iterator[tuple[Observation, Verdict]]:
+        """Each verdict with the observation that it rests on, which `--record` stores.
+
+        Without `restarts`, no fault is tried again in a fresh process.
+        """
         ready = [self._at_hand(case) for case in cases]
         fresh = self.executor.run([case for case, at in zip(cases, ready, strict=True) if not at])
-        staleness = Staleness() if self.target.keeps_state else None
+        staleness = Staleness() if restarts and self.target.keeps_state else None
         for case, at_hand in zip(cases, ready, strict=True):
             observation = at_hand or next(fresh)
             verdict = self.judge.judge(case, observation)
@@ -71,15 +90,20 @@ class Examiner:
         self, case: Case, observation: Observation, verdict: Verdict
     ) -> tuple[Observation, Verdict]:
         """Cases in one graph can interfere, so a new kind of fault must show in its own graph."""
-        if self._last_id(case, verdict) not in self.confirmed:
+        sign = sign_of(case, verdict.faults[-1], self.judge)
+        if sign[:3] not in self._confirmed and not self.baseline.covering(sign):
             observation = self.executor.run_one(case)
             verdict = self.judge.judge(case, observation)
             if verdict.outcome == Outcome.NEW:
-                self.confirmed.add(self._last_id(case, verdict))
+                self._confirmed.add(sign_of(case, verdict.faults[-1], self.judge)[:3])
         return observation, verdict
 
-    def _last_id(self, case: Case, verdict: Verdict) -> str:
-        return [identity.id for identity, _ in identities(case, verdict, self.facts.target)][-1]
+    def strays(self) -> Iterator[tuple[Case, Observation, Verdict]]:
+        """The deaths that no one case explains, since this was last asked."""
+        while self.executor.strays:
+            case, death = self.executor.strays.pop(0)
+            observation = [Snapshot(0, death, None)]
+            yield case, observation, self.judge.judge(case, observation)
 
     def verdict(self, case: Case) -> Verdict:
         return next(self.verdicts([case]))
@@ -131,4 +155,7 @@ def environment_of(target: Target, imports: Sequence[str]) -> Environment:
         edition=edition,
         notes=notes,
         caveat=target.caveat,
+        numpy=facts.has_numpy,
+        declared_ops=None if facts.declared_ops is None else list(facts.declared_ops),
+        declared_dtypes=None if facts.declared_dtypes is None else list(facts.declared_dtypes),
     )

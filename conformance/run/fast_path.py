@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.stencils import Forecast, Stencil, forecast, plain_value, stencil_of
 from zerodim.conformance.run.examiner import Examiner
@@ -25,6 +26,8 @@ class GridScreen:
         self._edition = examiner.judge.edition
         self._was_fatal = False
         self.cleared = 0
+        self.death: tuple[Case, Died] | None = None
+        """With one of the grid's calls. All of them become suspects."""
         self._cleared: list[tuple[Row, list[int]]] = []
         """Of the latest grid, each row with the places of the values that it cleared."""
 
@@ -80,8 +83,10 @@ class GridScreen:
         plain = plain_value(self._dtype)
         rows = [(each.row.holding(plain), each.row.hole, own) for each, own, *_ in work]
         reply = self._examiner.executor.ask_once("rows", values, rows) if rows else []
-        if reply is None:
+        if isinstance(reply, Died):
+            self.death = work[0][0].row.spelled(plain), reply
             self._was_fatal = True
+        if reply is None or isinstance(reply, Died):
             reply = [[None] * len(own) for _, own, *_ in work]
         for (stencil, own, forecasts, handed_on), outcomes in zip(work, reply, strict=True):
             uncleared = _uncleared(stencil, own, forecasts, outcomes)

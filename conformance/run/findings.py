@@ -1,83 +1,105 @@
 """From an example of a mismatch to a finding that a person can act on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
+from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import failures, preload
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import DEVICE_ASSERTION
+from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, STRAY, Died, NotRun
 from zerodim.conformance.judge import evidence
 from zerodim.conformance.judge.explanation import reasonings
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.plan import CellKey
 from zerodim.conformance.run.repros import repro_of
 from zerodim.conformance.run.shrinking import shrink
-from zerodim.conformance.run.tally import Example, Identity, Tally, identities
+from zerodim.conformance.run.tally import Example, Identity, Tally
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.operation import CALLS
 from zerodim.reference.source import printer
+from zerodim.reports.causes import title_for
+from zerodim.reports.columns import cause_id
 from zerodim.reports.results import Finding, Outcome, Reach, Symptom
 
 _MOST_SHRINKS = {Symptom.CRASH: 12, Symptom.HANG: 0}
 _AFTER_AN_ASSERTION = 4
 _NO_EXAMPLE = [1 << 30]
 
-Describing = Callable[[Finding, Identity, Example], None]
-
 
 class Findings:
-    """Describes only the best example so far. The best of a whole run is that wherever it comes."""
+    """Those of deviations and baseline entries.
 
-    def __init__(self) -> None:
-        self._best: dict[Identity, list[int]] = {}
+    It describes only the best example so far. The best of a whole run is that wherever it comes.
+    """
 
-    def of(
-        self, tally: Tally, version: str, options: Options, describing: Describing
-    ) -> list[Finding]:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._best: dict[tuple[str, Identity], list[int]] = {}
+
+    def of(self, tally: Tally, target: Target, examiner: Examiner | None = None) -> list[Finding]:
         """Each finding's share of one cell, which a merge adds to the one that has the example."""
-        (target, op, dtype), found = tally.cell, []
+        found = []
         for identity, example in tally.examples.items():
-            kind, count = example.fault.mismatch.kind, example.count
-            finding = Finding(
-                identity.id, identity.status, kind, op, dtype, target, version, count, ""
+            finding = bare_finding(identity, tally.cell, target, example)
+            finding.count, finding.reach = (
+                example.count,
+                [Reach(finding.op, finding.dtype, example.count)],
             )
-            finding.reach, finding.rank = [Reach(op, dtype, count)], _NO_EXAMPLE
-            if identity not in self._best or example.rank < self._best[identity]:
-                self._best[identity] = example.rank
-                describing(finding, identity, example)
-                finding.command = options.command_for(*tally.cell)
-                if entry := example.entry:
-                    finding.reason, finding.link = entry.reason, entry.link
-                    finding.releases = entry.releases
+            key = tally.cell.target, identity
+            if key not in self._best or example.rank < self._best[key]:
+                self._best[key] = example.rank
+                if examiner:
+                    example = _shrunk(examiner, identity, example)
+                    finding.eager_cpu = examiner.on_eager_cpu(example.case)
+                describe(target, self._options, finding, example)
             found.append(finding)
         return found
 
 
-def investigate(examiner: Examiner, finding: Finding, identity: Identity, example: Example) -> None:
-    """Shrinks the example and describes it."""
-    target = examiner.target
+def bare_finding(identity: Identity, cell: CellKey, target: Target, example: Example) -> Finding:
+    name, kind = f"{identity.name}@{cell.target}", example.fault.mismatch.kind
+    where = cell.op, cell.dtype, cell.target, target.facts.torch
+    return Finding(name, identity.status, kind, *where, 0, "", rank=_NO_EXAMPLE)
 
-    def same_fault(candidate: Case) -> Fault | None:
-        if not makes_sense(candidate, examiner.judge.edition, target.facts.device_type):
+
+def _shrunk(examiner: Examiner, identity: Identity, example: Example) -> Example:
+    def is_same(case: Case, fault: Fault) -> bool:
+        if example.entry:
+            return not fault.deviations and example.entry.covers(
+                sign_of(case, fault, examiner.judge)
+            )
+        as_plain = len(fault.deviations) <= len(example.fault.deviations)
+        return identity.name in fault.deviations and as_plain
+
+    return shrunk(examiner, example, is_same, examiner.target.shrinks_known)
+
+
+def shrunk(
+    examiner: Examiner, example: Example, is_same: Callable[[Case, Fault], bool], budget: int
+) -> Example:
+    kind, judge = example.fault.mismatch.kind, examiner.judge
+
+    def same_fault(case: Case) -> Fault | None:
+        if not makes_sense(case, judge.edition, judge.device_type):
             return None
-        for other, fault in identities(candidate, examiner.verdict(candidate), finding.target):
-            as_plain = len(fault.deviations) <= len(example.fault.deviations)
-            if other.id == identity.id and as_plain and fault.mismatch.kind == finding.kind:
-                return fault
-        return None
+        alike = (each for each in examiner.verdict(case).faults if each.mismatch.kind == kind)
+        return next((each for each in alike if is_same(case, each)), None)
 
-    budget = target.shrinks_new if identity.status == Outcome.NEW else target.shrinks_known
-    budget = min(budget, _MOST_SHRINKS.get(finding.kind, budget))
-    if DEVICE_ASSERTION in str(example.fault.snapshot.result):
-        budget = min(budget, _AFTER_AN_ASSERTION)
+    budget = affordable(example.fault, min(budget, _MOST_SHRINKS.get(kind, budget)))
     case, fault = shrink(example.case, example.fault, same_fault, budget)
-    shrunk = Example(case, fault, example.rank)
-    describe(target, examiner.executor.imports, finding, identity, shrunk)
-    finding.eager_cpu = examiner.on_eager_cpu(case)
+    return replace(example, case=case, fault=fault)
+
+
+def affordable(fault: Fault, budget: int) -> int:
+    """Each assertion on a GPU costs a context."""
+    is_costly = DEVICE_ASSERTION in str(fault.snapshot.result)
+    return min(budget, _AFTER_AN_ASSERTION) if is_costly else budget
 
 
 def is_tried(finding: Finding) -> bool:
@@ -94,9 +116,7 @@ def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> No
         finding.confirmation = "confirmed" if failed else "flaky"
 
 
-def describe(
-    target: Target, imports: Sequence[str], finding: Finding, identity: Identity, example: Example
-) -> None:
+def describe(target: Target, options: Options, finding: Finding, example: Example) -> None:
     """Fills in all that needs no executor."""
     facts = target.facts
     fault = example.fault
@@ -112,17 +132,29 @@ def describe(
     finding.storage = evidence.storage_picture(fault)
     sources = printer.step_lines(case, names, facts.device)
     _, finding.steps = reasonings(case, edition_of(facts.torch), facts.device_type, sources)
-    deviation = DEVIATIONS.get(identity.deviation)
+    finding.command = options.command_for(finding.target, finding.op, finding.dtype)
+    result = fault.snapshot.result
+    finding.output = result.output if type(result) is Died else finding.output
+    if entry := example.entry:
+        finding.reason, finding.link, finding.releases = entry.reason, entry.link, entry.releases
+        if not entry.is_broad:
+            finding.way, finding.condition = "" if entry.way == "*" else entry.way, entry.condition
+    if finding.condition:
+        finding.title = title_for(finding.kind, finding.way, finding.condition)
+    deviation = DEVIATIONS[cause_id(finding)] if finding.status == Outcome.KNOWN else None
     if deviation:
         finding.title, finding.reason = deviation.title, deviation.why
         finding.link, finding.releases = deviation.link, deviation.releases
+        finding.severity = deviation.severity
         finding.rule = next(
             (rule.id for rule, _ in deviation.twins if rule in fault.right.consulted), finding.rule
         )
+    if type(result) is NotRun or (type(result) is Died and result.how.endswith(STRAY)):
+        return
     comments = [
         f"{finding.title} (torch {facts.torch}, {facts.target}).",
         f"Expected: {finding.expected}",
         f"Observed: {finding.observed}",
     ]
     vectorized = deviation is None or deviation.vectorized
-    finding.repro_source = repro_of(case, fault, target, imports, vectorized, comments)
+    finding.repro_source = repro_of(case, fault, target, options.imports, vectorized, comments)

@@ -1,5 +1,6 @@
 """A run's options, checked. They are plain data, so that they reach remote workers."""
 
+import hashlib
 import os
 import re
 import secrets
@@ -13,6 +14,7 @@ from typing import Any
 from zerodim.conformance.run.profiles import PREFIX, PROFILES
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import dtype_named
+from zerodim.reports.results import KINDS
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -33,6 +35,7 @@ class Options:
     shard_count: int = 1
     baseline: str | None = None
     update_baseline: bool = False
+    fail_on: list[str] = field(default_factory=list)
     record: bool = False
     out: str = "zerodim-report"
     baseline_text: str = ""
@@ -47,6 +50,11 @@ class Options:
     def keeps_corpus(self) -> bool:
         return self.profile == "nightly"
 
+    @property
+    def baseline_digest(self) -> str:
+        words = " ".join(self.baseline_text.split())
+        return hashlib.sha256(words.encode()).hexdigest()[:12] if words else ""
+
     def command_for(self, target: str, op: str, dtype: str) -> str:
         """The command line that runs one cell again."""
         words = ["zerodim", "run", "--target", target, "--op", op, "--dtype", dtype]
@@ -58,6 +66,21 @@ class Options:
 
 def options_from(flags: Mapping[str, Any]) -> Options:
     """Takes the values of `flags.RUN_FLAGS`, by name. Those left out get their defaults."""
+    try:
+        return _checked(flags)
+    except BadInput:
+        clear_out(flags)
+        raise
+
+
+def clear_out(flags: Mapping[str, Any]) -> None:
+    if "out" in flags:
+        from zerodim.conformance.stored.folder import clear
+
+        clear(os.path.expanduser(flags["out"] or Options.out))
+
+
+def _checked(flags: Mapping[str, Any]) -> Options:
     profile = (flags.get("profile") or "smoke").lower().removeprefix(PREFIX)
     if profile not in PROFILES:
         raise unknown_name("profile", profile, PROFILES)
@@ -78,6 +101,7 @@ def options_from(flags: Mapping[str, Any]) -> Options:
         shard_count=shard_count,
         baseline=flags.get("baseline"),
         update_baseline=bool(flags.get("update-baseline")),
+        fail_on=list(map(_symptom, _listed(flags.get("fail-on")))),
         record=bool(flags.get("record")),
         out=os.path.expanduser(flags.get("out") or Options.out),
     )
@@ -95,7 +119,7 @@ def _read_files(options: Options) -> None:
             raise BadInput(f"cannot write the baseline {path}: its folder is missing or read-only")
         if os.path.exists(path) or not options.update_baseline:
             options.baseline_text = baseline.read(path)
-            baseline.entries_of(options.baseline_text, path)
+            baseline.parse(options.baseline_text, path)
     if options.keeps_corpus:
         from zerodim.conformance.stored import corpus
 
@@ -106,6 +130,12 @@ def _read_files(options: Options) -> None:
 def _listed(values: list[str] | None) -> list[str]:
     parts = (part.strip() for value in values or () for part in value.strip(", ").split(","))
     return list(dict.fromkeys(parts))
+
+
+def _symptom(given: str) -> str:
+    if (name := given.lower().replace("_", "-").replace(" ", "-")) not in KINDS:
+        raise unknown_name("symptom", name, KINDS)
+    return name
 
 
 def _interpreter(given: str | None) -> str | None:

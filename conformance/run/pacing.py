@@ -24,6 +24,7 @@ class Pace:
     def __init__(self, cells: Sequence[CellKey], deadline: float, workers: int) -> None:
         self._deadline = deadline
         self._later = {cell: later / workers for later, cell in enumerate(reversed(cells))}
+        self._fed: set[CellKey] = set()
         # A guess to start from, since the first cells are slowed by cold caches.
         self._timed, self._seconds = 50, 50 * 0.005
 
@@ -33,7 +34,12 @@ class Pace:
         yield list(islice(cases, stored + _FEWEST_CASES))
         self._timed += 1
         self._seconds += min(time.monotonic() - started, _OUTLIER_SECONDS)
-        yield from batches(cases, self.deadline_of(cell))
+        for batch in batches(cases, self.deadline_of(cell)):
+            self._fed.add(cell)
+            yield batch
+
+    def is_starved(self, cell: CellKey) -> bool:
+        return cell not in self._fed
 
     def deadline_of(self, cell: CellKey) -> float:
         return self._deadline - self._later[cell] * _OVERHEAD * self._seconds / self._timed

@@ -7,11 +7,12 @@ from functools import cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
+from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.run import sampling
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
-from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD
+from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
 from zerodim.strategies.fuzz import fuzzed_cases
@@ -98,6 +99,11 @@ def bundles_of(
     }
 
 
+def context_of(facts: Facts, dtype: DType) -> Context:
+    dtypes = frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES)
+    return Context(dtype, dtypes, on_device=facts.device_type != "cpu", has_numpy=facts.has_numpy)
+
+
 class CellPlan:
     """What one cell runs: a first pass, and rounds of fuzzing while `--time` lasts."""
 
@@ -112,13 +118,7 @@ class CellPlan:
         self._has_sweeps = whole.sweeps and self._has_grids and not options.seconds
         # An input, a result of its size, and room to spare.
         roomy = facts.memory > 3 * tensors.huge(dtype).storage_length * dtype.size
-        self.context = Context(
-            dtype,
-            frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES),
-            on_device=facts.device_type != "cpu",
-            has_numpy=facts.has_numpy,
-            huge=roomy and whole.huge,
-        )
+        self.context = context_of(facts, dtype)._replace(huge=roomy and whole.huge)
 
     def first_cases(self) -> Iterator[Case]:
         op, context, budget = self.cell.op, self.context, self._budget

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD, Facts
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.plan import CellKey, cell_order
-from zerodim.conformance.run.tally import identities
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.corpus import Sample
 from zerodim.reference.case import Case, NumpyScalar, Symbol, TensorInput, leaves_of
@@ -20,7 +20,7 @@ def stored_cases(
 ) -> dict[CellKey, list[Case]]:
     """The cases that each cell of one target runs before its own."""
     placed = [(CellKey(each.target, each.op, each.dtype), each.case) for each in samples]
-    placed += [(cell, entry.case) for entry in entries if (cell := _home(entry))]
+    placed += [(cell, entry.case) for entry in entries if (cell := _home(entry, facts.target))]
     cases = defaultdict(list)
     for cell, case in placed:
         if cell.target == facts.target and not _lacking(case, facts):
@@ -37,19 +37,25 @@ def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
     facts = examiner.facts
 
     def notice(kind: str, text: str) -> list[Notice]:
-        return [Notice(kind, entry.id, facts.target, f"{entry.place}: {text}", facts.torch)]
+        return [
+            Notice(
+                kind,
+                f"{entry.name}@{facts.target}",
+                facts.target,
+                f"{entry.place}: {text}",
+                facts.torch,
+            )
+        ]
 
     if lacking := _lacking(entry.case, facts):
         return False, notice("baseline-differs", f"its case needs {lacking}.")
     verdict = examiner.verdict(entry.case)
-    found = {
-        (identity.id, fault.mismatch.kind)
-        for identity, fault in identities(entry.case, verdict, facts.target)
-    }
-    if (entry.id, entry.symptom) in found:
-        return False, []
-    if found:
-        how = ", ".join(f"{name} ({kind})" for name, kind in sorted(found))
+    if verdict.faults:
+        fault = verdict.faults[-1]
+        sign = sign_of(entry.case, fault, examiner.judge)
+        if not fault.deviations and entry.covers(sign):
+            return False, []
+        how = ", ".join(fault.deviations) or f"{sign.stem} ({sign.ways[0] or sign.symptom})"
         return True, notice("baseline-differs", f"its case now fails differently: {how}.")
     if verdict.outcome in (Outcome.PASS, Outcome.UNSPECIFIED):
         return True, notice("baseline-passes", f"its case passes on torch {facts.torch}.")
@@ -58,15 +64,15 @@ def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
     return False, notice("baseline-differs", f"its case was not judged: {verdict.reason}")
 
 
-def _home(entry: Entry) -> CellKey | None:
+def _home(entry: Entry, target: str) -> CellKey | None:
     """Of the cells that an entry lists, the one that its case looks most like."""
     called = CALLS[entry.case.steps[-1].call].operation.name
     named = [leaf.name for leaf in _leaves(entry.case) if type(leaf) is Symbol]
-    listed = [(op, dtype) for op, dtype in cell_order() if entry.lists(op, dtype)]
+    listed = sorted(entry.cells, key=cell_order().__getitem__)
     if not listed:
         return None
     op, dtype = min(listed, key=lambda cell: ([*named, cell[1]].index(cell[1]), cell[0] != called))
-    return CellKey(entry.target, op, dtype)
+    return CellKey(target, op, dtype)
 
 
 def _leaves(case: Case) -> list[object]:

@@ -12,6 +12,8 @@ from itertools import chain, takewhile
 from random import Random
 
 from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.executor.protocol import Observation
+from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.run import plan, replays
 from zerodim.conformance.run.deaths import DeathToll
 from zerodim.conformance.run.events import (
@@ -26,14 +28,15 @@ from zerodim.conformance.run.events import (
 )
 from zerodim.conformance.run.examiner import Examiner, environment_of, open_examiners
 from zerodim.conformance.run.fast_path import GridScreen
-from zerodim.conformance.run.findings import Findings, confirm, investigate
+from zerodim.conformance.run.findings import Findings, confirm
+from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.pacing import Pace, batches
 from zerodim.conformance.run.plan import CellKey, CellPlan
 from zerodim.conformance.run.tally import Tally
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.stored import baseline, corpus
+from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import Tape
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
@@ -80,26 +83,23 @@ class Session:
         self.examiners = {each.facts.target: each for each in examiners}
         self._cells: list[CellKey] = []
         self._bundles: dict[str, list[CellKey]] = {}
-        self._baselines: dict[str, list[baseline.Entry]] = {}
         self._stored: dict[CellKey, list[Case]] = {}
         samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
-        for name, examiner in self.examiners.items():
+        for examiner in examiners:
             cells = plan.cells_of(options, examiner.target)
             self._cells += cells
             self._bundles |= plan.bundles_of(cells, examiner.target, options)
-            entries = self._baselines[name] = baseline.in_force(
-                name, examiner.facts.torch, options.baseline_text, options.baseline or ""
-            )
-            examiner.confirmed.update(entry.id for entry in entries)
-            self._stored |= replays.stored_cases(entries, samples, examiner.facts)
+            examiner.hold_to(options.baseline_text, options.baseline or "")
+            self._stored |= replays.stored_cases(examiner.baseline.entries, samples, examiner.facts)
         self._pace = Pace(self._cells, self._deadline, workers)
-        self._findings = Findings()
+        self._findings, self._inquiry = Findings(options), Inquiry(options)
 
     def items(self) -> dict[str, Work]:
         if not self._cells and self.options.shard_count == 1:
             raise BadInput("the operations chosen have no case in the dtypes chosen, on this torch")
         items: dict[str, Work] = {"survey": self.survey}
-        items |= {"baseline": self._replay_baseline} if any(self._baselines.values()) else {}
+        if any(each.baseline.entries for each in self.examiners.values()):
+            items["baseline"] = self._replay_baseline
         items |= {name: partial(self._first_pass, cells) for name, cells in self._bundles.items()}
         seconds = self.options.seconds if self._cells else 0
         length = max(_SHORTEST_ROUND, seconds / _MOST_ROUNDS)
@@ -124,12 +124,20 @@ class Session:
 
     def _replay_baseline(self) -> Iterator[Replayed]:
         """Tries every entry's case, whichever cells were chosen."""
-        for target, entries in self._baselines.items():
-            examiner = self.examiners[target]
+        for target, examiner in self.examiners.items():
+            entries = examiner.baseline.entries
             examiner.foresee(replays.runnable(entries, examiner.facts))
             for entry in entries:
                 is_outdated, notices = replays.replay(entry, examiner)
-                yield Replayed([entry.place] * is_outdated, notices)
+                yield Replayed([(entry.place, target)] * is_outdated, notices)
+            if broad := sum(entry.is_broad for entry in entries):
+                text = (
+                    f"entries that hide any like failure in their cells: {broad}. "
+                    "--update-baseline gives them conditions."
+                )
+                yield Replayed(
+                    [], [Notice("baseline-broad", self.options.baseline or "", target, text)]
+                )
 
     def _plan(self, cell: CellKey) -> CellPlan:
         return CellPlan(cell, self.examiners[cell.target].target, self.options)
@@ -152,6 +160,7 @@ class Session:
             judged = self._judged(cell, work, planned.first_grids(), deadline)
             if next(cases, None):
                 judged.cell.reason = judged.cell.reason or "cut short by --time"
+                judged.cell.starved = self._pace.is_starved(cell)
             elif Outcome.NOT_RUN not in judged.cell.counts:
                 judged.cell.exhaustive = planned.covered_in_full()
             yield judged
@@ -171,33 +180,47 @@ class Session:
         self, cell: CellKey, work: Iterable[list[Case]], grids: Iterable[Grid], deadline: float
     ) -> CellJudged:
         started = time.monotonic()
-        examiner, tally = self.examiners[cell.target], Tally(cell, self._baselines[cell.target])
+        examiner = self.examiners[cell.target]
+        tally = Tally(cell, examiner.judge, examiner.baseline, self.options.update_baseline)
         tape = Tape(examiner.facts, cell.op, cell.dtype) if self.options.record else None
         toll = DeathToll(accepts_new=self.options.update_baseline)
         screen = GridScreen(examiner, DTYPES[cell.dtype])
         timely = takewhile(lambda _: time.monotonic() < deadline and not toll.is_spent, grids)
         suspects = (batch for grid in timely for batch in batches(screen.suspects(grid), deadline))
+
+        def is_fatal(case: Case, observation: Observation, verdict: Verdict) -> bool:
+            if tape:
+                tape.observed(case, observation)
+            return toll.note(case, verdict, tally.add(case, observation, verdict))
+
         for batch in chain(work, suspects):
             while batch := toll.worth_running(batch):
-                for case, (observation, verdict) in zip(
-                    batch, examiner.observed(batch), strict=True
-                ):
+                for case, observed in zip(batch, examiner.observed(batch), strict=True):
                     batch = batch[1:]
-                    if tape:
-                        tape.observed(case, observation)
-                    if toll.note(case, verdict, tally.add(case, verdict)):
+                    deaths = [is_fatal(*each) for each in examiner.strays()]
+                    if is_fatal(case, *observed) or any(deaths):
                         break
+        if screen.death and not tally.has_deaths:
+            examiner.executor.note_stray(*screen.death)
+        for stray in examiner.strays():
+            is_fatal(*stray)
         tally.counts += Counter({Outcome.PASS: screen.cleared})
         for reason, count in toll.skipped.items():
             tally.skip(count, reason)
             if tape:
                 tape.skipped(count, reason)
-        version = examiner.facts.torch
-        found = self._findings.of(tally, version, self.options, partial(investigate, examiner))
+        found, sightings = (
+            self._findings.of(tally, examiner.target, examiner),
+            list(tally.sightings.values()),
+        )
+        causes = []
         if self.options.remote:
-            confirm(found, examiner.executor.server)
-        done = replace(tally.as_cell(version), seconds=round(time.monotonic() - started, 3))
-        return CellJudged(done, found, tally.rule_counts(), tape.packed() if tape else b"")
+            self._inquiry.add(sightings)
+            causes = self._inquiry.examine(self.examiners.__getitem__)
+            confirm([*found, *(cause.finding for cause in causes)], examiner.executor.server)
+        done = replace(tally.as_cell(), seconds=round(time.monotonic() - started, 3))
+        recorded = tape.packed() if tape else b""
+        return CellJudged(done, found, tally.rule_counts(), sightings, causes, recorded)
 
 
 def _fixed_deviations(examiner: Examiner) -> Iterator[Notice]:

@@ -1,27 +1,29 @@
-"""Counts one cell's verdicts, and keeps the smallest example of each finding."""
+"""Counts one cell's verdicts, and keeps the smallest example of each kind of mismatch."""
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from zerodim.conformance.judge.verdict import Fault, Verdict
+from zerodim.conformance.conditions.signs import Sign, sign_of
+from zerodim.conformance.executor.protocol import STRAY, Died, Observation, Raised
+from zerodim.conformance.judge.scope import plain_call
+from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
 from zerodim.conformance.run.plan import CellKey, cell_order
-from zerodim.conformance.stored.baseline import Entry
+from zerodim.conformance.run.sightings import Sighting, packed
+from zerodim.conformance.stored.baseline import Baseline, Entry
 from zerodim.reference.case import Case, tensors_of
-from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reference.semantics import buffers
-from zerodim.reports.results import KINDS, Cell, Outcome, RuleUse
+from zerodim.reports.results import FATAL, KINDS, Cell, Outcome, RuleUse
 
 
 class Identity(NamedTuple):
-    """What makes two mismatches the same finding. It never depends on values or seeds."""
+    """Of a finding that has a name already."""
 
-    id: str
+    name: str
+    """The deviation's, or the baseline entry's."""
     status: Outcome
-    deviation: str = ""
 
 
 @dataclass
@@ -34,18 +36,6 @@ class Example:
     """The baseline's entry that covers it."""
 
 
-def identities(case: Case, verdict: Verdict, target: str) -> Iterator[tuple[Identity, Fault]]:
-    for fault in verdict.faults:
-        for deviation in fault.deviations:
-            yield Identity(f"{deviation}@{target}", Outcome.KNOWN, deviation), fault
-        if not fault.deviations:
-            family = CALLS[case.steps[fault.snapshot.step].call].operation.family
-            yield (
-                Identity(f"{family}.{fault.mismatch.kind}.{fault.rule.id}@{target}", Outcome.NEW),
-                fault,
-            )
-
-
 def size_of(case: Case) -> list[int]:
     """Smaller cases, and of those the ones that are shorter to write, sort first."""
     stored = sum(buffers.length(given.data) for given in tensors_of(case))
@@ -53,55 +43,94 @@ def size_of(case: Case) -> list[int]:
 
 
 class Tally:
-    def __init__(self, cell: CellKey, baseline: Sequence[Entry] = ()) -> None:
-        self.cell = cell
-        self._entries = {
-            (entry.id, entry.symptom): entry
-            for entry in reversed(baseline)
-            if entry.lists(cell.op, cell.dtype)
-        }
+    def __init__(
+        self, cell: CellKey, judge: Judge, baseline: Baseline, upgrading: bool = False
+    ) -> None:
+        self.cell, self._judge, self._baseline, self._upgrading = cell, judge, baseline, upgrading
         self.counts: Counter[Outcome] = Counter()
         self.reasons: Counter[str] = Counter()
         self._consulted: list[Rule] = []
         self.examples: dict[Identity, Example] = {}
+        self.sightings: dict[tuple[object, ...], Sighting] = {}
+        self.has_deaths = False
+        self._has_kernel: bool | None = None
         self._order = cell_order().get((cell.op, cell.dtype), len(cell_order()))
 
-    def add(self, case: Case, verdict: Verdict) -> Outcome:
+    def add(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
         """Returns the outcome that the case is counted under."""
-        covered = bool(verdict.faults) and self._add_faults(case, verdict)
-        outcome = Outcome.BASELINED if covered else verdict.outcome
+        outcome = verdict.outcome
+        if verdict.faults:
+            outcome = self._add_faults(case, observation, verdict)
+            last = verdict.faults[-1]
+            if type(last.snapshot.result) is Died and last.snapshot.result.how.endswith(STRAY):
+                # The case itself has been counted, by what it did when it ran alone.
+                return outcome
+            self.has_deaths |= last.mismatch.kind in FATAL
         self.counts[outcome] += 1
         self._consulted += verdict.rules
         if verdict.reason:
             self.reasons[verdict.reason] += 1
+        if self._has_kernel is None or (self._has_kernel and verdict.reason):
+            self._note_kernel(case, observation, verdict)
         return outcome
+
+    def _note_kernel(self, case: Case, observation: Observation, verdict: Verdict) -> None:
+        answered = (
+            verdict.rules
+            and type(observation) is list
+            and type(observation[-1].result) is not Raised
+        )
+        if (answered or verdict.lacks_kernel) and plain_call(case) == self.cell[1:]:
+            self._has_kernel = not verdict.lacks_kernel
 
     def skip(self, count: int, reason: str) -> None:
         if count:
             self.counts[Outcome.NOT_RUN] += count
             self.reasons[reason] += count
 
-    def _add_faults(self, case: Case, verdict: Verdict) -> bool:
-        """Returns whether the baseline covers the case's new fault."""
-        size, covered = size_of(case), False
-        for identity, fault in dict(identities(case, verdict, self.cell.target)).items():
-            entry = self._entries.get((identity.id, fault.mismatch.kind))
-            entry = entry if identity.status == Outcome.NEW else None
-            if entry:
-                identity, covered = identity._replace(status=Outcome.BASELINED), True
-            rank = [len(fault.deviations), KINDS.index(fault.mismatch.kind), self._order, *size]
-            example = self.examples.get(identity)
-            if example is None or rank < example.rank[:-1]:
-                rank.append(zlib.crc32(repr(case).encode()))
-                count = example.count if example else 0
-                example = self.examples[identity] = Example(case, fault, rank, count, entry)
-            example.count += 1
-        return covered
+    def _add_faults(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
+        size, last = size_of(case), verdict.faults[-1]
+        for name, fault in {
+            name: each for each in verdict.faults for name in each.deviations
+        }.items():
+            self._keep(Identity(name, Outcome.KNOWN), Example(case, fault, self._rank(fault, size)))
+        if last.deviations:
+            return verdict.outcome
+        sign, rank = sign_of(case, last, self._judge), self._rank(last, size)
+        entry = self._baseline.covering(sign, (self.cell.op, self.cell.dtype))
+        if entry:
+            self._keep(Identity(entry.name, Outcome.BASELINED), Example(case, last, rank, 0, entry))
+        if not entry or (entry.is_broad and self._upgrading):
+            self._sight(case, observation, sign, entry.place if entry else "", rank)
+        return Outcome.BASELINED if entry else Outcome.NEW
 
-    def as_cell(self, version: str) -> Cell:
+    def _rank(self, fault: Fault, size: list[int]) -> list[int]:
+        return [len(fault.deviations), KINDS.index(fault.mismatch.kind), self._order, *size]
+
+    def _keep(self, identity: Identity, offered: Example) -> None:
+        held = self.examples.get(identity)
+        if held is None or offered.rank < held.rank[:-1]:
+            offered.rank, offered.count = (
+                _unique(offered.rank, offered.case),
+                held.count if held else 0,
+            )
+            self.examples[identity] = held = offered
+        held.count += 1
+
+    def _sight(
+        self, case: Case, observation: Observation, sign: Sign, under: str, rank: list[int]
+    ) -> None:
+        offered = Sighting(self.cell, self._judge.facts, sign, under, rank, b"")
+        held = self.sightings.setdefault(offered.key, offered)
+        if held is offered or rank < held.rank[:-1]:
+            held.rank, held.packed = _unique(rank, case), packed(case, observation)
+        held.count += 1
+
+    def as_cell(self) -> Cell:
+        (target, op, dtype), version = self.cell, self._judge.facts.torch
         reason = "; ".join(reason for reason, _ in self.reasons.most_common(2))
         return Cell(
-            self.cell.target, version, self.cell.op, self.cell.dtype, dict(self.counts), reason
+            target, version, op, dtype, dict(self.counts), reason, has_kernel=self._has_kernel
         )
 
     def rule_counts(self) -> list[RuleUse]:
@@ -110,9 +139,15 @@ class Tally:
         return [RuleUse(rule.id, "", "", cases=count) for rule, count in counts.items()]
 
 
+def _unique(rank: list[int], case: Case) -> list[int]:
+    return [*rank, zlib.crc32(repr(case).encode())]
+
+
 def rule_catalogue(counted: list[RuleUse]) -> list[RuleUse]:
     cases = {use.id: use.cases for use in counted}
     return [
-        RuleUse(rule.id, rule.statement, rule.ground, rule.kind, cases.get(rule.id, 0), rule.note)
+        RuleUse(
+            rule.id, rule.statement, str(rule.ground), rule.kind, cases.get(rule.id, 0), rule.note
+        )
         for _, rule in sorted(RULES.items())
     ]

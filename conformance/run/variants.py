@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from zerodim.conformance.conditions.variations import WIDEST
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import Case, Ref, Step, Symbol, TensorInput, references, renumber
 from zerodim.reference.numeric.dtypes import DTYPES
@@ -10,8 +11,6 @@ from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.semantics import buffers
 from zerodim.reference.signature import NUMBERS, Takes
 from zerodim.strategies.boundaries import held_by
-
-_WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
 
 def as_constant(case: Case) -> Case | None:
@@ -36,7 +35,7 @@ def as_negative_zero(case: Case) -> Case | None:
 
 def as_zero_dim(case: Case) -> Case | None:
     scalar = _scalar_of(case)
-    if scalar is None or held_by(dtype := DTYPES[_WIDEST[type(scalar)]], scalar) is None:
+    if scalar is None or held_by(dtype := DTYPES[WIDEST[type(scalar)]], scalar) is None:
         return None
     return _sensible(_with_input(case, TensorInput(dtype.name, dtype.pack(scalar))))
 
@@ -70,7 +69,7 @@ def with_a_folded_scalar(case: Case) -> Case | None:
     scalar = _scalar_of(case)
     if scalar is None or len(case.steps) > 1:
         return None
-    maker = Step("torch.full", ((), scalar), (("dtype", Symbol(_WIDEST[type(scalar)])),))
+    maker = Step("torch.full", ((), scalar), (("dtype", Symbol(WIDEST[type(scalar)])),))
     steps = (placed(maker), _replaced(case.steps[0], Ref(len(case.inputs))))
     return _sensible(case._replace(steps=steps))
 

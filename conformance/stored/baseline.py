@@ -3,38 +3,52 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from zerodim.conformance.conditions.signs import Sign
 from zerodim.conformance.stored.files import read_text, require_format, stored_case
 from zerodim.reference.case import Case
 from zerodim.reference.editions import Release, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import DTYPES, dtype_named
+from zerodim.reference.operation import CALLS
+from zerodim.reports.columns import Place
+from zerodim.reports.conditions import TRAITS, Condition, allows, range_of
 from zerodim.reports.results import KINDS, Symptom
-from zerodim.strategies.feed import FEEDS
+from zerodim.strategies.feed import FEEDS, feeds_of
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument
 
-FORMAT = 1
-SHIPPED = Path(__file__).parents[1] / "baselines"
+Item = TypeVar("Item")
 
-_REQUIRED = ("id", "symptom", "ops", "dtypes", "case")
-_KEYS = (*_REQUIRED, "reason", "link", "since", "fixed")
+FORMAT = 2
+SHIPPED = Path(__file__).parents[1] / "baseline.toml"
+
+_REQUIRED = ("id", "symptom", "case")
+_TEXTS = (*_REQUIRED, "reason", "link", "since", "fixed")
+_BROAD_KEYS = (*_TEXTS, "ops", "dtypes")
+_KEYS = (*_TEXTS, "targets", "how", *TRAITS)
+_DIGEST = re.compile(r"\.[0-9a-f]{6}$")
+"""Of a condition, at the end of a finding's name."""
+OPS = {*FEEDS, *(form.operation.name for form in CALLS.values())}
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    id: str
+    name: str
+    """Its id, without a target. Entries with one name are one defect."""
+    targets: tuple[str, ...]
     symptom: Symptom
-    ops: tuple[str, ...]
-    dtypes: tuple[str, ...]
-    """Names or globs, like `ops`."""
+    way: str
+    condition: Condition
+    is_broad: bool
+    """As in format 1: it covers all that has its name and symptom, in the cells that it lists."""
     source: str
     case: Case
     reason: str
@@ -46,36 +60,56 @@ class Entry:
     """The file and the entry's number in it."""
 
     @property
-    def target(self) -> str:
-        return self.id.partition("@")[2]
-
-    @property
     def releases(self) -> str:
         bounds = (("from", self.since), ("fixed in", self.fixed))
         return ", ".join(f"{word} {spell(release)}" for word, release in bounds if release)
 
+    @cached_property
+    def cells(self) -> set[Place]:
+        ops, dtypes = (
+            [name for name in names if allows(trait, self.condition.get(trait, ["*"]), name)]
+            for trait, names in (("ops", FEEDS), ("dtypes", DTYPES))
+        )
+        return {(op, dtype) for op in ops for dtype in dtypes if feeds_of(op, DTYPES[dtype])}
+
     def applies_to(self, target: str, version: str) -> bool:
         release = release_of(version)
         begun = self.since is None or self.since <= release
-        return target == self.target and begun and (self.fixed is None or release < self.fixed)
+        return target in self.targets and begun and (self.fixed is None or release < self.fixed)
 
-    def lists(self, op: str, dtype: str) -> bool:
-        return matches(op, self.ops) and matches(dtype, self.dtypes)
+    def covers(self, sign: Sign, cell: Place | None = None) -> bool:
+        if not self.is_broad:
+            return sign.fits(self.symptom, self.way, self.condition)
+        alike = (_DIGEST.sub("", self.name), self.symptom) == (sign.stem, sign.symptom)
+        return alike and (cell is None or cell in self.cells)
 
 
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+class Kernels(NamedTuple):
+    """Calls that a target has been seen to implement."""
+
+    target: str
+    cells: set[Place]
 
 
-def in_force(target: str, version: str, text: str, origin: str) -> list[Entry]:
-    """The entries of the user's baseline, and then of a shipped one, for one target and release."""
-    entries = list(entries_of(text, origin))
-    for path in SHIPPED.glob("*.toml"):
-        if path.stem == target:
-            shipped = read_text(path, "baseline")
-            if shipped != text:
-                entries += entries_of(shipped, f"zerodim's own {path.name}")
-    return [entry for entry in entries if entry.applies_to(target, version)]
+class Baseline(NamedTuple):
+    entries: tuple[Entry, ...] = ()
+    kernels: tuple[Kernels, ...] = ()
+
+    def kernels_of(self, target: str) -> set[Place]:
+        return {cell for each in self.kernels if each.target == target for cell in each.cells}
+
+    def covering(self, sign: Sign, cell: Place | None = None) -> Entry | None:
+        return next((entry for entry in self.entries if entry.covers(sign, cell)), None)
+
+
+@cache
+def in_force(target: str, version: str, text: str = "", origin: str = "") -> Baseline:
+    """The user's baseline, and then the shipped one, for one target and release."""
+    own, shipped = parse(text, origin), read_text(SHIPPED, "baseline")
+    # Not parsed for other targets, so that they run where tomlkit is not installed.
+    is_listed = re.search(rf'(?m)^targets = .*"{re.escape(target)}"', shipped) and shipped != text
+    entries = own.entries + (parse(shipped, "zerodim's own baseline").entries if is_listed else ())
+    return own._replace(entries=tuple(each for each in entries if each.applies_to(target, version)))
 
 
 def document_of(text: str, origin: str) -> TOMLDocument:
@@ -99,52 +133,84 @@ def read(path: str | Path) -> str:
 
 
 @cache
-def entries_of(text: str, origin: str) -> tuple[Entry, ...]:
+def parse(text: str, origin: str) -> Baseline:
     if not text.strip():
-        return ()
+        return Baseline()
     content = document_of(text, origin).unwrap()
     require_format(content, FORMAT, origin, "baseline")
-    for key in content.keys() - {"format", "entry"}:
-        raise BadInput(f"{origin}: {unknown_name('key', key, ('format', 'entry'))}")
-    tables = content.get("entry", [])
+    is_old = content["format"] == 1
+    sections = ("format", "entry", "kernels")[: 3 - is_old]
+    for key in content.keys() - sections:
+        raise BadInput(f"{origin}: {unknown_name('key', key, sections)}")
+    entries = _each(content, "entry", origin, lambda table, place: _entry(table, place, is_old))
+    explained = {each.name: each for each in reversed(entries) if each.reason}
+    for at, entry in enumerate(entries):
+        if not (entry.reason or entry.is_broad) and (first := explained.get(entry.name)):
+            entries[at] = replace(entry, reason=first.reason, link=entry.link or first.link)
+    kernels = _each(content, "kernels", origin, lambda table, _: _kernels(table))
+    return Baseline(tuple(entries), tuple(kernels))
+
+
+def _each(
+    content: dict[str, Any], section: str, origin: str, read: Callable[[dict[str, Any], str], Item]
+) -> list[Item]:
+    tables, items = content.get(section, []), []
     if type(tables) is not list or not all(type(table) is dict for table in tables):
-        raise BadInput(f"{origin}: each entry must start with [[entry]]")
-    entries = []
+        raise BadInput(f"{origin}: each {section} must start with [[{section}]]")
     for number, table in enumerate(tables, 1):
-        place = f"{origin}, entry {number}"
+        place = f"{origin}, {section} {number}"
         try:
-            entries.append(_entry(table, place))
+            items.append(read(table, place))
         except BadInput as error:
             name = f" ({table['id']})" if type(table.get("id")) is str else ""
             raise BadInput(f"{place}{name}: {error}") from None
-    return tuple(entries)
+    return items
 
 
-def _entry(table: dict[str, Any], place: str) -> Entry:
+def _require_keys(table: dict[str, Any], known: Collection[str], required: Iterable[str]) -> None:
     for key, value in table.items():
-        if key not in _KEYS:
-            raise unknown_name("key", key, _KEYS)
-        if key not in ("ops", "dtypes") and type(value) is not str:
+        if key not in known:
+            raise unknown_name("key", key, known)
+        if key in (*_TEXTS, "how", "target") and type(value) is not str:
             raise BadInput(f"{key} must be a string, in quotes")
-    if missing := [key for key in _REQUIRED if key not in table]:
+    if missing := [key for key in required if key not in table]:
         raise BadInput(f"it lacks {', '.join(missing)}")
-    name, symptom = table["id"].strip(), table["symptom"].strip().lower()
-    if not re.fullmatch(r"[^@]+@.+", name):
-        raise BadInput("id must be a finding's id, which ends in @ and its target")
+
+
+def _kernels(table: dict[str, Any]) -> Kernels:
+    _require_keys(table, *[("target", "ops", "dtypes")] * 2)
+    ops, dtypes = (
+        [name for name in names if allows(trait, allowed, name)]
+        for trait, names in (("ops", FEEDS), ("dtypes", DTYPES))
+        for allowed in [_allowed(table, trait)]
+    )
+    return Kernels(table["target"].strip(), {(op, dtype) for op in ops for dtype in dtypes})
+
+
+def _entry(table: dict[str, Any], place: str, is_old: bool) -> Entry:
+    is_broad = is_old or table.pop("broad", False)
+    if type(is_broad) is not bool:
+        raise BadInput("broad must be true or false")
+    required = (*_REQUIRED, *("ops", "dtypes") * is_broad)
+    _require_keys(table, _BROAD_KEYS if is_broad else _KEYS, required)
+    name, _, target = table["id"].strip().partition("@")
+    if not name or bool(target) == ("targets" in table):
+        raise BadInput(
+            "id must be a finding's id, which ends in @ and its target unless targets are listed"
+        )
+    symptom = table["symptom"].strip().lower()
     if symptom not in KINDS:
         raise unknown_name("symptom", symptom, KINDS)
     since, fixed = (release_of(table[key]) if key in table else None for key in ("since", "fixed"))
     if since and fixed and fixed <= since:
         raise BadInput("fixed must be a later release than since")
-    dtypes = [
-        each if re.search(r"[*?[]", each) else dtype_named(each).name
-        for each in _names(table, "dtypes")
-    ]
     return Entry(
-        id=name,
+        name=name,
+        targets=(target,) if target else tuple(_names(table, "targets")),
         symptom=Symptom(symptom),
-        ops=_known("operation", _names(table, "ops"), FEEDS),
-        dtypes=_known("dtype", dtypes, DTYPES),
+        way=table.get("how", "*").strip(),
+        condition={trait: _allowed(table, trait) for trait in TRAITS if trait in table},
+        is_broad=is_broad,
         source=table["case"],
         case=stored_case(table["case"], "case"),
         reason=table.get("reason", ""),
@@ -156,14 +222,33 @@ def _entry(table: dict[str, Any], place: str) -> Entry:
 
 
 def _names(table: dict[str, Any], key: str) -> list[str]:
-    names = [table[key]] if type(table[key]) is str else table[key]
-    if type(names) is not list or not names or not all(type(name) is str for name in names):
+    names = table[key] if type(table[key]) is list else [table[key]]
+    if not names or not all(type(name) in (str, int) for name in names):
         raise BadInput(f"{key} must be a list of one or more names")
-    return [name.strip().lower().removeprefix("torch.") for name in names]
+    return [" ".join(str(name).split()) for name in names]
 
 
-def _known(kind: str, patterns: list[str], names: Collection[str]) -> tuple[str, ...]:
-    for pattern in patterns:
-        if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
-            raise unknown_name(kind, pattern, names)
-    return tuple(patterns)
+def _allowed(table: dict[str, Any], trait: str) -> list[str]:
+    names = _names(table, trait)
+    if trait == "size":
+        if not all(map(range_of, names)):
+            raise BadInput('size must be such as 3, "2 to 16" or "17 or more"')
+        return names
+    negations = {name.lower().startswith("not ") for name in names}
+    if len(negations) > 1:
+        raise BadInput(f'{trait} must have "not" before every value, or before none')
+    prefix = "not " * negations.pop()
+    return [prefix + _spelled(trait, name[len(prefix) :]) for name in names]
+
+
+def _spelled(trait: str, given: str) -> str:
+    """As a case's traits have it."""
+    names = OPS if trait == "ops" else TRAITS[trait].values
+    name = given.lower().removeprefix("torch.")
+    if not names or given in names:
+        return given
+    if trait == "dtypes" and not re.search(r"[*?[]", name):
+        return dtype_named(name).name
+    if not any(fnmatchcase(each.lower(), name) for each in names):
+        raise unknown_name({"ops": "operation", "dtypes": "dtype"}.get(trait, trait), name, names)
+    return next((each for each in names if each.lower() == name), name)

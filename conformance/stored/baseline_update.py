@@ -1,70 +1,168 @@
 """`--update-baseline`: brings the file in line with a run, and keeps what people wrote in it."""
 
-import re
-import secrets
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import tomlkit
-from tomlkit.items import AoT, Array, Item, Table
-
+from zerodim.conformance.conditions.ways import fits_way
 from zerodim.conformance.stored import baseline
-from zerodim.conformance.stored.baseline import Entry, matches
-from zerodim.reference.errors import BadInput
-from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.conformance.stored.baseline import Entry
+from zerodim.conformance.stored.baseline_text import Editor, Fields, blocks
+from zerodim.reference.editions import spell
 from zerodim.reports import output
-from zerodim.reports.columns import places
+from zerodim.reports.causes import stem_of
+from zerodim.reports.columns import Place, cause_id
+from zerodim.reports.conditions import allows, lies_within, values_of
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Finding, Outcome, Results
 from zerodim.reports.text import plain
-from zerodim.strategies.feed import FEEDS, feeds_of
 
-_NEW_FILE = f"""\
-# A zerodim baseline: findings that do not fail the run. Give each entry a reason.
-format = {baseline.FORMAT}
-"""
+_WHERE = ("ops", "dtypes")
 
 
-def update(path: str, results: Results, outdated: Collection[str]) -> str:
-    """Says what changed. `outdated` has the place of each entry whose case no longer fails so."""
+def update(
+    path: str,
+    results: Results,
+    outdated: Collection[tuple[str, str]],
+    hidden: Mapping[str, Sequence[Finding]],
+) -> str:
+    """Says what changed.
+
+    `outdated` has the place and target of each entry whose case no longer fails so. `hidden` has,
+    by its place, the findings that each broad entry covered.
+    """
     # Read again, since a person may have edited it during a long run.
     before = baseline.read(path) if Path(path).exists() else ""
-    text = before if before.strip() else _NEW_FILE
-    entries, document = baseline.entries_of(text, path), baseline.document_of(text, path)
-    tables = document.get("entry", tomlkit.aot())
-    if not isinstance(tables, AoT):
-        raise BadInput(f"{path}: to be updated, each entry must start with [[entry]]")
-    changes: Counter[str] = Counter()
-    unplaced = [finding for finding in results.findings if finding.status == Outcome.NEW]
-    removal = f"removed-{secrets.token_hex(8)}"
-    for entry, table in zip(entries, tables, strict=True):
-        shown = [finding for finding in results.findings if _is_about(entry, finding)]
-        wider = [finding for finding in shown if finding in unplaced]
-        seen = wider or [each for each in shown if any(entry.lists(*at) for at in places(each))]
-        for finding in wider:
-            unplaced.remove(finding)
-            _widen(table, entry, finding)
-            changes["widened"] += 1
-        if entry.place not in outdated:
-            continue
-        if seen:
-            table["case"] = _source(seen[0].case)
-            changes["given a new case"] += 1
-        elif _was_covered(entry, results):
-            _empty(table, removal)
-            changes["removed"] += 1
-    # Dropping the whole table would take along the comments above the next entry.
-    text = re.sub(rf"(?m)^.*{removal}.*\n*", "", tomlkit.dumps(document))
-    for finding in unplaced:
-        text = f"{text.rstrip()}\n\n[[entry]]\n{_table(finding).as_string()}"
-    changes["added"] += len(unplaced)
-    if text != before:
+    held, work = baseline.parse(before, path), _Update(Editor(before, path), results)
+    for number, entry in enumerate(held.entries):
+        is_outdated = all((entry.place, target) in outdated for target in entry.targets)
+        own = [each for each in hidden.get(entry.place, ()) if each.kind == entry.symptom]
+        if entry.is_broad and own and not results.run.incomplete:
+            work.upgrade(number, entry, own)
+        else:
+            work.refresh(number, entry, is_outdated)
+    work.add_the_rest(held)
+    if (text := work.editor.text()) != before:
         output.write_atomically(Path(path).resolve(), text.encode())
-    done = ", ".join(f"{count} {what}" for what, count in sorted(changes.items()) if count)
+    done = ", ".join(f"{count} {what}" for what, count in sorted(work.changes.items()) if count)
     return f"Baseline {path}: {done or 'no entry changed'}."
+
+
+class _Update:
+    def __init__(self, editor: Editor, results: Results) -> None:
+        self.editor, self._results = editor, results
+        self.changes: Counter[str] = Counter()
+        self._unplaced = [each for each in results.findings if each.status == Outcome.NEW]
+
+    def upgrade(self, number: int, entry: Entry, findings: Sequence[Finding]) -> None:
+        """Cells that the run did not try stay under the broad entry."""
+        (target,), (first, *others) = entry.targets, findings
+        named = {"id": f"{entry.name}@{target}", "symptom": entry.symptom}
+        bounds = (("since", entry.since), ("fixed", entry.fixed))
+        releases = {key: spell(release) for key, release in bounds if release}
+        if untried := self._untried(entry, whole=False):
+            ops, dtypes = (sorted(set(names)) for names in zip(*untried, strict=True))
+            self.editor.set(number, {"broad": True, "ops": ops, "dtypes": dtypes})
+            self.changes["left broad"] += 1
+            others.insert(0, first)
+        else:
+            self.editor.set(number, {"dtypes": ["*"], **_needs(first), "case": first.case})
+            self.changes["upgraded"] += 1
+        words = {
+            key: text for key, text in (("reason", entry.reason), ("link", entry.link)) if text
+        }
+        for each in others:
+            self.editor.append(
+                "entry", {**named, **_needs(each), **words, **releases, "case": each.case}
+            )
+
+    def refresh(self, number: int, entry: Entry, is_outdated: bool) -> None:
+        seen = [
+            each
+            for each in self._results.findings
+            if (each.status, cause_id(each)) == (Outcome.BASELINED, entry.name)
+            and each.target in entry.targets
+        ]
+        seen += self._widen(number, entry)
+        is_whole = not (self._results.run.incomplete or entry.since or entry.fixed)
+        if is_outdated and not seen and is_whole and not self._untried(entry, whole=True):
+            self.editor.remove(number)
+            self.changes["removed"] += 1
+            return
+        if entry.is_broad:
+            self.editor.set(number, {"broad": True})
+            self.changes["left broad"] += 1
+        shown = [each for each in seen if _is_like(entry, each)]
+        if is_outdated and shown:
+            self.editor.set(number, {"case": shown[0].case})
+            self.changes["given a new case"] += 1
+
+    def _widen(self, number: int, entry: Entry) -> list[Finding]:
+        """To more operations or to more dtypes, never both: that would take in their crossings."""
+        for finding in self._unplaced:
+            own, listed = finding.condition, entry.condition
+            beyond = [key for key in _WHERE if not lies_within(own, listed, listed.keys() - {key})]
+            same_rule = entry.name.startswith(stem_of(finding))
+            if entry.is_broad or len(beyond) != 1 or not (same_rule and _is_like(entry, finding)):
+                continue
+            (key,) = beyond
+            if key in own and not listed[key][0].startswith("not "):
+                names = values_of(key, own[key])
+                self.editor.extend(
+                    number,
+                    key,
+                    sorted(each for each in names if not allows(key, listed[key], each)),
+                )
+                self._unplaced.remove(finding)
+                self.changes["widened"] += 1
+                return [finding]
+        return []
+
+    def _untried(self, entry: Entry, whole: bool) -> set[Place]:
+        """A dtype that the release lacks has no cell to try."""
+        run, cells = self._results.run, self._results.cells
+        tried = {
+            (cell.target, cell.op, cell.dtype)
+            for cell in cells
+            if cell.counts and not (cell.starved or (whole and Outcome.NOT_RUN in cell.counts))
+        }
+        is_all = not (run.ops or run.dtypes or run.shard_count > 1 or run.time_limit or whole)
+        return {
+            cell
+            for target in entry.targets
+            for cell in entry.cells
+            if (target, *cell) not in tried and not is_all
+        }
+
+    def add_the_rest(self, held: baseline.Baseline) -> None:
+        for each in self._unplaced:
+            seen = " ".join(plain(f"Expected {each.expected}; observed {each.observed}").split())
+            words = {"reason": f"Not reviewed yet. {seen[:300]}", "link": "", "case": each.case}
+            self.editor.append(
+                "entry", {"id": each.id, "symptom": each.kind, **_needs(each), **words}
+            )
+            self.changes["added"] += 1
+        for target in dict.fromkeys(cell.target for cell in self._results.cells):
+            own = (
+                cell for cell in self._results.cells if cell.target == target and cell.has_kernel
+            )
+            unlisted = {(cell.op, cell.dtype) for cell in own} - held.kernels_of(target)
+            for block in blocks(unlisted):
+                self.editor.append("kernels", {"target": target, **block})
+            self.changes["kernels noted"] += len(unlisted)
+
+
+def _is_like(entry: Entry, finding: Finding) -> bool:
+    """Whether the entry would cover the finding, wherever that shows."""
+    if finding.kind != entry.symptom or not entry.applies_to(finding.target, finding.torch):
+        return False
+    within = lies_within(finding.condition, entry.condition, _WHERE)
+    return entry.is_broad or (within and fits_way(finding.way, entry.way))
+
+
+def _needs(finding: Finding) -> Fields:
+    return {**({"how": finding.way} if finding.way else {}), **finding.condition}
 
 
 def accepted(results: Results) -> Results:
@@ -77,63 +175,7 @@ def accepted(results: Results) -> Results:
         replace(each, status=Outcome.BASELINED) if each.status == Outcome.NEW else each
         for each in results.findings
     ]
+    notices = [each for each in results.notices if each.kind != "baseline-broad"]
     total = Accumulator()
-    total.add(replace(results, findings=findings))
+    total.add(replace(results, findings=findings, notices=notices))
     return total.results()
-
-
-def _is_about(entry: Entry, finding: Finding) -> bool:
-    same = (entry.id, entry.symptom) == (finding.id, finding.kind)
-    return same and entry.applies_to(finding.target, finding.torch)
-
-
-def _was_covered(entry: Entry, results: Results) -> bool:
-    """Whether the run tried all that the entry lists. One run never covers a range of releases."""
-    run = results.run
-    if run.incomplete or run.shard_count > 1 or entry.since or entry.fixed:
-        return False
-    tried = {
-        (cell.op, cell.dtype)
-        for cell in results.cells
-        if cell.target == entry.target and cell.counts and Outcome.NOT_RUN not in cell.counts
-    }
-    return all(
-        (op, name) in tried
-        for op in FEEDS
-        for name, dtype in DTYPES.items()
-        if entry.lists(op, name) and feeds_of(op, dtype)
-    )
-
-
-def _empty(table: Table, mark: str) -> None:
-    for key in list(table):
-        del table[key]
-    table.comment(mark)
-
-
-def _widen(table: Any, entry: Entry, finding: Finding) -> None:
-    ops, dtypes = zip(*places(finding), strict=True)
-    for key, patterns, names in (("ops", entry.ops, ops), ("dtypes", entry.dtypes, dtypes)):
-        if isinstance(table[key], str):
-            table[key] = [str(table[key])]
-        table[key].extend(sorted({name for name in names if not matches(name, patterns)}))
-
-
-def _table(finding: Finding) -> Table:
-    ops, dtypes = zip(*places(finding), strict=True)
-    table = tomlkit.table()
-    table.update(id=finding.id, symptom=finding.kind, ops=_array(ops), dtypes=_array(dtypes))
-    seen = " ".join(plain(f"Expected {finding.expected}; observed {finding.observed}").split())
-    table.update(reason=f"Not reviewed yet. {seen[:300]}", link="", case=_source(finding.case))
-    return table
-
-
-def _array(names: tuple[str, ...]) -> Array:
-    array = tomlkit.array()
-    array.extend(sorted(set(names)))
-    return array.multiline(len(array.as_string()) > 90)
-
-
-def _source(case: str) -> Item:
-    fits = "'''" not in case and plain(case) == case
-    return tomlkit.value(f"'''\n{case}\n'''") if fits else tomlkit.string(case)

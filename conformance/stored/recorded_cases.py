@@ -4,7 +4,7 @@ import keyword
 from functools import cache
 from typing import Any
 
-from zerodim.conformance.executor.protocol import NotRun, Snapshot
+from zerodim.conformance.executor.protocol import NotRun, Raised, Snapshot
 from zerodim.conformance.snippets import constants
 from zerodim.reference.case import (
     TARGET,
@@ -41,6 +41,9 @@ def require_sound(case: Any, observation: Any) -> None:
             _leaf(leaf, defined)
     if type(observation) is NotRun:
         _require(type(observation.reason) is str, "a reason")
+        if observation.failed_call is not None:
+            turn, error = observation.failed_call
+            _require(turn in range(len(case.earlier)) and type(error) is Raised, "an earlier call")
         return
     _require(type(observation) is list and observation, "an observation")
     _require(all(type(each) is Snapshot for each in observation), "snapshots")

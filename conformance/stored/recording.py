@@ -8,7 +8,7 @@ import lzma
 import re
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from zerodim.reference.case import Case
 from zerodim.reference.editions import release_of
 from zerodim.reference.errors import BadInput
 from zerodim.reports import output, storage
-from zerodim.reports.results import Environment, Results, Run
+from zerodim.reports.results import Environment, Finding, Results, Run
 
 FILE_NAME = "recording.jsonl.xz"
 FORMAT = 1
@@ -34,6 +34,8 @@ class Header:
     run: Run
     environments: list[Environment]
     baseline: str = ""
+    causes: list[Finding] = field(default_factory=list)
+    """The new findings' conditions, which took the device to find."""
 
 
 class Section(NamedTuple):
@@ -94,13 +96,18 @@ class Recorder:
     def add(self, packed: bytes) -> None:
         self._body += self._packer.compress(zlib.decompress(packed))
 
-    def write(self, results: Results, baseline: str) -> None:
+    def write(self, results: Results, baseline: str, causes: list[Finding]) -> None:
         header = {"format": FORMAT, "generator": "zerodim", "content": "recording"}
-        header |= vars(Header(results.run, results.environments, baseline))
+        header |= vars(Header(results.run, results.environments, baseline, causes))
         # The header is known last, so it is an xz stream of its own. Readers join streams.
         start = lzma.compress(_compact(header).encode() + b"\n")
         end = self._packer.compress(b'{"end":true}\n') + self._packer.flush()
         output.write_atomically(self._path, start + self._body + end)
+
+
+def withdraw(directory: Path) -> None:
+    if _is_recording(directory / FILE_NAME):
+        (directory / FILE_NAME).unlink()
 
 
 def _is_recording(path: Path) -> bool:

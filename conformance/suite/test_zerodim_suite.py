@@ -1,16 +1,18 @@
 """The conformance suite: one test item for each operation, dtype and target."""
 
 import pickle
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import pytest
 
 from zerodim.conformance.commands.pytest_state import STARTED, options_of, server_of
 from zerodim.conformance.run.events import CannotStart, CellJudged, Event
+from zerodim.conformance.run.options import Options
 from zerodim.reference.errors import BadInput
+from zerodim.reference.source.printer import source_of
 from zerodim.reports.columns import judged
-from zerodim.reports.results import Outcome
+from zerodim.reports.results import KINDS, Outcome
 from zerodim.reports.text import plain
 
 MESSAGE = pytest.StashKey[bytes]()
@@ -49,15 +51,22 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def test_zerodim_suite(work: Callable[[], Iterable[Event]], request: pytest.FixtureRequest) -> None:
     events, options = list(work()), options_of(request.config)
     request.node.stash[MESSAGE] = pickle.dumps(events)
-    failing = {Outcome.NEW: not options.update_baseline, Outcome.KNOWN: options.strict}
     cells = [event for event in events if isinstance(event, CellJudged)]
-    said = [event.reason for event in events if isinstance(event, CannotStart)] + [
-        f"{each.id} ({each.count} cases)\n{each.case}"
-        for event in cells
-        for each in event.findings
-        if failing.get(each.status)
-    ]
+    said = [event.reason for event in events if isinstance(event, CannotStart)]
+    said += [text for event in cells for text in _failures(event, options)]
     if said:
         pytest.fail(plain("\n".join(said)), pytrace=False)
     if len(cells) == len(events) and not any(judged(event.cell) for event in cells):
         pytest.skip(plain(cells[0].cell.reason) if cells else "the time was up")
+
+
+def _failures(event: CellJudged, options: Options) -> Iterator[str]:
+    """New mismatches have no ids yet. The summary at the end has those."""
+    gated = options.fail_on or KINDS
+    for finding in event.findings if options.strict else ():
+        if finding.status == Outcome.KNOWN and finding.kind in gated:
+            yield f"{finding.id} ({finding.count} cases)\n{finding.case}"
+    new = [each for each in event.sightings if each.sign.symptom in gated and not each.is_stray]
+    least = {each.sign.stem: each for each in sorted(new, key=lambda each: each.rank, reverse=True)}
+    for stem, each in () if options.update_baseline else least.items():
+        yield f"{stem}\n{source_of(each.unpacked()[0], each.facts.device)}"

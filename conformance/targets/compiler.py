@@ -40,7 +40,7 @@ class Compiler(Target):
     cost = Cost.COMPILATION
     patience = 300.0
     compiles = True
-    shrinks_new, shrinks_known = 20, 0
+    shrinks_new, shrinks_known, probes = 20, 0, 24
     source = "torch.compile({})"
     """How a built-in compiler is called, by the executor and by repros alike."""
 
@@ -89,7 +89,7 @@ class Compiler(Target):
                     self.place.check_device()
                     pending += [group[: len(group) // 2], group[len(group) // 2 :]]
                 elif isinstance(error, CannotRun):
-                    found[group[0]] = NotRun(str(error))
+                    found[group[0]] = NotRun(*error.args)
                 else:
                     raise
         self.spent = self.place.spent
@@ -102,15 +102,9 @@ class Compiler(Target):
         import torch
 
         torch.set_default_dtype(getattr(torch, case.default_dtype))
-        torch._dynamo.reset_code_caches()
+        if not self._has_whole_graph(case):
+            return None
         function = Program([case], self.facts.device).function
-        try:
-            torch.compile(function, backend=_stop, fullgraph=True)(
-                *self.place.scene_of(case).variables
-            )
-        except Exception as error:
-            if not isinstance(getattr(error, "inner_exception", None), _Traced):
-                return None
         # What an eager kernel refuses often fails to lower too, so those cases go together.
         try:
             function(*self.place.scene_of(case).variables)
@@ -124,6 +118,25 @@ class Compiler(Target):
             return None
         kinds = (bool(case.earlier and _scalars(case.inputs)), same_scalars)
         return case.default_dtype, refused, len(case.earlier), kinds
+
+    def _has_whole_graph(self, case: Case) -> bool:
+        import torch
+
+        torch._dynamo.reset_code_caches()
+        function = Program([case], self.facts.device).function
+        try:
+            torch.compile(function, backend=_stop, fullgraph=True)(
+                *self.place.scene_of(case).variables
+            )
+        except Exception as error:
+            return isinstance(getattr(error, "inner_exception", None), _Traced)
+        return True
+
+    def _fell_back(self, cases: Sequence[Case]) -> CannotRun:
+        """What Dynamo cannot trace is no compiler's loss."""
+        return CannotRun(
+            "the function ran eagerly", not cases[1:] and self._has_whole_graph(cases[0])
+        )
 
     def _together(self, cases: Sequence[Case]) -> list[Observation]:
         """Raises if several cases fail as one. A single case's error is its observation."""
@@ -149,7 +162,9 @@ class Compiler(Target):
                 call(scenes)
             except Exception as error:
                 self.place.check_device()
-                raise CannotRun(f"an earlier call failed: {_cause(error).summary}") from None
+                cause, lost = _cause(error), not _gives_up(error)
+                reason = f"an earlier call failed: {cause.summary}"
+                raise CannotRun(reason, lost, (turn, cause)) from None
         scenes = [self.place.scene_of(case) for case in cases]
         try:
             results = call(scenes)
@@ -162,10 +177,10 @@ class Compiler(Target):
             if len(cases) > 1:
                 raise
             if program.runs_in_python and not self._traces:
-                raise CannotRun("the function ran eagerly") from None
+                raise self._fell_back(cases) from None
             return [[self._refusal(cases[0], scenes[0], error)]]
         if program.runs_in_python:
-            raise CannotRun("the function ran eagerly")
+            raise self._fell_back(cases)
         remaining = iter(results)
         return [
             [final_snapshot(scene, [next(remaining) for _ in case.steps])]
@@ -174,7 +189,7 @@ class Compiler(Target):
 
     def _refusal(self, case: Case, scene: Scene, error: Exception) -> Snapshot:
         cause = _cause(error)
-        if type(error).__name__ in _GIVES_UP or cause.type in _GIVES_UP:
+        if _gives_up(error):
             raise CannotRun(f"no whole graph: {cause.summary}")
         snapshot = self.place.refusal(scene, len(case.steps) - 1, error)
         if type(snapshot.result) is Raised:
@@ -195,6 +210,10 @@ def leave_cached_graphs() -> None:
     with contextlib.suppress(ImportError, AttributeError):  # Before 2.7 there is no tag.
         config: Any = importlib.import_module("torch.compiler.config")
         config.cache_key_tag = uuid.uuid4().hex
+
+
+def _gives_up(error: Exception) -> bool:
+    return type(error).__name__ in _GIVES_UP or _cause(error).type in _GIVES_UP
 
 
 def _stop(graph: Any, inputs: Any) -> Any:

@@ -19,7 +19,7 @@ from zerodim.conformance.executor.protocol import (
     Snapshot,
     Unreadable,
 )
-from zerodim.conformance.executor.scene import Scene, raised
+from zerodim.conformance.executor.scene import Scene, dtype_name, raised
 from zerodim.conformance.targets.target import Spelling, Target
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
@@ -124,9 +124,12 @@ class Device(Target):
             self._round_trips.require_inputs(case)
         try:
             return super().scene_of(case)
+        except CannotRun:
+            raise
         except Exception as error:
             self.check_device()
-            raise CannotRun(f"an input could not be placed: {raised(error).summary}") from None
+            reason = f"an input could not be placed: {raised(error).summary}"
+            raise CannotRun(reason, not _is_out_of_memory(error)) from None
 
     def look(self, scene: Scene, number: int, value: Any) -> Snapshot:
         try:
@@ -140,7 +143,10 @@ class Device(Target):
             # A device that defers its work fails only when the result is read.
             if self.spent or (cause is not error and self._reads_untouched(scene, value)):
                 return self.refusal(scene, number, cause)
-            raise CannotRun(f"the result could not be observed: {raised(cause).summary}") from None
+            if hasattr(value, "dtype") and self._round_trips:
+                self._round_trips.require_dtype(dtype_name(value.dtype))
+            reason = f"the result could not be observed: {raised(cause).summary}"
+            raise CannotRun(reason, not _is_out_of_memory(cause)) from None
         result = snapshot.result
         if type(result) is SeenTensor and result.device != "cpu":
             self._round_trips.require_dtype(result.dtype)
@@ -164,9 +170,7 @@ class Device(Target):
         return True
 
     def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
-        import torch
-
-        if isinstance(error, (MemoryError, torch.cuda.OutOfMemoryError)):
+        if _is_out_of_memory(error):
             raise CannotRun("the device ran out of memory")
         if isinstance(error, CannotRun):
             raise error
@@ -187,3 +191,9 @@ class Device(Target):
                 self.memory.synchronize()
                 return
         self.spent = True
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    import torch
+
+    return isinstance(error, (MemoryError, torch.cuda.OutOfMemoryError))

@@ -20,7 +20,7 @@ class Lazy(Device):
     preloads = ("torch._dynamo",)
     hooks = (("setup", "torch._lazy.ts_backend:init"), ("synchronize", "torch._lazy:mark_step"))
     hides_storage = keeps_state = True
-    shrinks_new, shrinks_known = 20, 0
+    shrinks_new, shrinks_known, probes = 20, 0, 400
 
     def spelling(self) -> Spelling:
         return super().spelling()._replace(loses_context=False)

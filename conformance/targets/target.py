@@ -67,6 +67,8 @@ class Target:
     """Modules that are slow to import, for the fork server to load once."""
     shrinks_new = shrinks_known = 200
     """How many candidates may be tried to shrink a finding."""
+    probes = 1500
+    """And how many variations, to find its condition."""
     is_eager_cpu = False
     """Such a target runs grids, and is what the findings of others are compared with."""
     compiles = False
@@ -115,7 +117,7 @@ class Target:
                     self.observe(case._replace(inputs=inputs), progress, position)
                 observations.append(self.observe(case, progress, position))
             except CannotRun as reason:
-                observations.append(NotRun(str(reason)))
+                observations.append(NotRun(*reason.args))
             if self.spent:
                 break
         return observations

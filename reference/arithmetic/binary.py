@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, COMPLEX64, FLOAT32, DType, Kind
-from zerodim.reference.rules import Evidence, Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.conversion import is_narrow_float
 from zerodim.reference.semantics.devices import follows_cuda
@@ -25,20 +25,17 @@ CATEGORIES = Rule(
     "arithmetic.categories",
     "Ordering, rounded quotients and remainders refuse complex numbers, bitwise operations refuse "
     "floats, and subtraction and negation refuse bools.",
-    "They have no meaning there, and the documentation of each says what it takes.",
-)
-ONE_ELEMENT = Latitude(
-    "arithmetic.one-element-operand",
-    "A dimensioned operand that holds one value may be read as a scalar is.",
-    "The kernels know a scalar by its strides, not by its rank.",
+    documented("They have no meaning there, and the documentation of each says what it takes."),
 )
 CUDA_HOST_SCALAR = Rule(
     "cuda.host-scalar",
     "On CUDA, a float16, bfloat16 or complex32 operation reads these in float32 or complex64 if "
     "they are CPU scalars: either operand of add and mul, alpha, a divisor, and a complex32 "
     "dividend.",
-    "opmath_gpu_kernel_with_scalars in Loops.cuh, and the kernels in BinaryDivTrueKernel.cu and "
-    "its siblings.",
+    observed(
+        "opmath_gpu_kernel_with_scalars in Loops.cuh, and the kernels in BinaryDivTrueKernel.cu "
+        "and its siblings."
+    ),
     Evidence.SOURCE,
 )
 
@@ -122,8 +119,10 @@ def run(
     "arithmetic.scalar-precision",
     "An operand is cast to the common dtype unchecked, in comparisons too. But for float16 and "
     "bfloat16, a scalar divisor, or a scalar factor on either side, is read as float32.",
-    "The wrap is intended (pytorch/pytorch#78881). The kernels keep a scalar's precision on "
-    "purpose, and a product must not depend on the order of its factors.",
+    observed(
+        "The wrap is intended (pytorch/pytorch#78881). The kernels keep a scalar's precision on "
+        "purpose, and a product must not depend on the order of its factors."
+    ),
 )
 def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
     value = call.right if position else call.left
@@ -140,12 +139,7 @@ def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DTyp
             return call.dtype
     if position not in kernel.wide or call.dtype is COMPLEX32:
         return call.dtype
-    if is_tensor and value.shape:
-        one_value = all(
-            size == 1 or step == 0 for size, step in zip(value.shape, value.strides, strict=True)
-        )
-        return FLOAT32 if one_value and machine.takes(ONE_ELEMENT) else call.dtype
-    return FLOAT32
+    return call.dtype if is_tensor and value.shape else FLOAT32
 
 
 def widened(dtype: DType) -> DType:

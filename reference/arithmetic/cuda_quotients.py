@@ -3,16 +3,21 @@
 import math
 
 from zerodim.reference.allowed import Element, OneOf, one_of
-from zerodim.reference.arithmetic import basic, quotients
+from zerodim.reference.arithmetic import basic, complexes, precision, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, run
-from zerodim.reference.editions import Change
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import COMPLEX32, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
-from zerodim.reference.rules import Evidence, Latitude, rule
+from zerodim.reference.rules import (
+    Evidence,
+    Latitude,
+    documented,
+    observed,
+    rule,
+)
 from zerodim.reference.semantics import memory
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
@@ -21,14 +26,16 @@ RECIPROCAL = Latitude(
     "cuda.divide-by-reciprocal",
     "On CUDA, a quotient by a CPU scalar may be computed from the product with its reciprocal, "
     "where that is within 2 ULP of the right answer, or within the bound of a complex quotient.",
-    "BinaryDivTrueKernel.cu and its siblings accept the loss of a bit (pytorch/pytorch#191495).",
+    observed(
+        "BinaryDivTrueKernel.cu and its siblings accept the loss of a bit (pytorch/pytorch#191495)."
+    ),
     Evidence.SOURCE,
 )
 NARROW_FLOOR = Latitude(
     "cuda.narrow-floor",
     "On CUDA, a float16 or bfloat16 floor quotient may be rounded to the dtype before Python's "
     "algorithm makes its last correction. It matters where the dtype no longer counts in ones.",
-    "div_floor_floating in c10/util/generic_math.h, which keeps its floor in the dtype.",
+    observed("div_floor_floating in c10/util/generic_math.h, which keeps its floor in the dtype."),
     Evidence.SOURCE,
 )
 
@@ -54,7 +61,7 @@ def _divided(
     if kernel.element is not quotients.floor_divide or dtype.size >= 4 or not right:
         return answer
     machine.apply(NARROW_FLOOR)
-    working, rest = basic.working(dtype.form), ieee.fmod(left, right)
+    working, rest = precision.working(dtype.form), ieee.fmod(left, right)
     quotient = round_to(round_to(left - rest, working) / right, working)
     return one_of([answer, quotients.floor_of(quotient, rest, left, right, working, dtype.form)])
 
@@ -62,7 +69,7 @@ def _divided(
 @rule(
     "cuda.host-divisor",
     "On CUDA, a divisor that is a CPU scalar gives the same quotient as on the CPU.",
-    "The documentation of torch.div names no device.",
+    documented("The documentation of torch.div names no device."),
     Evidence.SOURCE,
 )
 def by_host_scalar(
@@ -76,26 +83,32 @@ def by_host_scalar(
     machine.apply(RECIPROCAL)
     answer = _divided(machine, kernel, dtype, left, right)
     if dtype.is_complex:
-        return answer if unrounded == right else basic.bounded_quotient(left, right, dtype)
-    product = from_reciprocal(machine, kernel, dtype, left, right, unrounded)
+        return (
+            answer
+            if unrounded == right
+            else complexes.bounded_quotient(machine, left, right, dtype)
+        )
+    divisors = (right, float(unrounded))[: 1 + (kernel.element is basic.divide)]
     options = answer.options if isinstance(answer, OneOf) else (answer,)
-    close = any(_within_two_places(product, option, dtype.form) for option in options)
-    return one_of([answer, product]) if close else answer
+    products = (from_reciprocal(kernel, dtype, left, right, each) for each in divisors)
+    close = (
+        product
+        for product in products
+        if any(_within_two_places(product, option, dtype.form) for option in options)
+    )
+    return one_of([answer, *close])
 
 
-def reciprocal(
-    machine: Machine, kernel: Binary, dtype: DType, right: float, unrounded: Element
-) -> float:
-    in_double = kernel.element is basic.divide and Change.RECIPROCAL_IN_DOUBLE in machine.edition
-    divisor = float(unrounded) if in_double else right
-    return round_to(ieee.divide(1, divisor), basic.working(dtype.form))
+def reciprocal(divisor: float, dtype: DType) -> float:
+    return round_to(ieee.divide(1, divisor), precision.working(dtype.form))
 
 
 def from_reciprocal(
-    machine: Machine, kernel: Binary, dtype: DType, left: float, right: float, unrounded: Number
+    kernel: Binary, dtype: DType, left: float, right: float, inverted: float
 ) -> float:
-    inverse = reciprocal(machine, kernel, dtype, right, unrounded)
-    form, working = dtype.form, basic.working(dtype.form)
+    """`inverted` is the divisor, before or after it is rounded."""
+    inverse = reciprocal(inverted, dtype)
+    form, working = dtype.form, precision.working(dtype.form)
     if kernel.element is quotients.floor_divide and right:
         rest = ieee.fmod(left, right)
         quotient = round_to(round_to(left - rest, working) * inverse, working)

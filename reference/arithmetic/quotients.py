@@ -4,29 +4,43 @@ import math
 from fractions import Fraction
 
 from zerodim.reference.allowed import ANYTHING, Element, one_of
-from zerodim.reference.arithmetic.basic import computed, working
+from zerodim.reference.arithmetic.precision import computed, working
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Latitude, Rule, documented, observed, rule, standard
 
 BY_ZERO = Rule(
     "arithmetic.integer-division-by-zero",
-    "On the CPU, an integer quotient or remainder by zero raises. An output may be partly written.",
-    "The documentation of torch.fmod, and Python's integers.",
+    "On the CPU, an integer quotient or remainder by zero raises.",
+    standard("The documentation of torch.fmod, and Python's integers."),
 )
 QUOTIENT_OVERFLOW = Latitude(
     "arithmetic.quotient-overflow",
     "The lowest integer divided by -1 gives any value or an error, but no crash.",
-    "The quotient does not fit, which is undefined behaviour in C++.",
+    standard("The quotient does not fit, which is undefined behaviour in C++."),
+)
+PARTLY_WRITTEN = Latitude(
+    "arithmetic.partly-written",
+    "After a division by zero has raised, the output holds any values.",
+    observed("A kernel finds the zero when it comes to it."),
+)
+ROUNDED_QUOTIENT = Latitude(
+    "arithmetic.rounded-quotient",
+    "A truncated float quotient may be rounded to the dtype, or to float32 for a narrow dtype, "
+    "before its fraction is dropped. A floor quotient may be what Python's algorithm for // gives "
+    "in either, which differs only if the dtype no longer counts in ones.",
+    documented("torch.div ties the one to C's division and the other to Python's //."),
 )
 ZERO_REMAINDER = Latitude(
     "arithmetic.zero-remainder",
     "A remainder of zero may have either sign.",
-    "The documented formula gives +0, the documented sign is the divisor's, and fmod's is the "
-    "dividend's.",
+    documented(
+        "The documented formula gives +0, the documented sign is the divisor's, and fmod's is the "
+        "dividend's."
+    ),
 )
 
 
@@ -44,25 +58,29 @@ def _truncated(left: int, right: int) -> int:
 
 @rule(
     "arithmetic.div-trunc",
-    "Truncating division drops the fraction of the exact integer quotient, or of the float "
-    "quotient as the dtype, or float32 for a narrow dtype, rounds it.",
-    "The documentation of torch.div.",
+    "Truncating division drops the fraction of the exact integer quotient, or of the rounded "
+    "float quotient.",
+    documented("The documentation of torch.div."),
 )
 def trunc_divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if not dtype.is_float:
         return _unless_undefined(machine, _truncated(left, right), dtype)
     quotient, form = ieee.divide(left, right), dtype.form
-    return one_of(
-        round_to(ieee.truncate(round_to(quotient, each)), form) for each in (form, working(form))
-    )
+    rounded = (round_to(quotient, each) for each in (form, working(form)))
+    return _any_rounding(machine, [round_to(ieee.truncate(each), form) for each in rounded])
+
+
+def _any_rounding(machine: Machine, options: list[float]) -> Element:
+    allowed = one_of(options)
+    if type(allowed) is not float:
+        machine.apply(ROUNDED_QUOTIENT)
+    return allowed
 
 
 @rule(
     "arithmetic.div-floor",
-    "Floor division gives the floor of the exact quotient, rounded, or what Python's algorithm "
-    "for // gives in the dtype or in float32. They differ only if the quotient is too large for "
-    "the dtype to count in ones.",
-    "The documentation of torch.div, which ties it to Python's //.",
+    "Floor division gives the floor of the exact quotient, rounded.",
+    documented("The documentation of torch.div, which ties it to Python's //."),
 )
 def floor_divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if not dtype.is_float:
@@ -71,7 +89,7 @@ def floor_divide(machine: Machine, left: Element, right: Element, dtype: DType) 
     options = [round_to(_python_floor(left, right, each), form) for each in {form, working(form)}]
     if right and math.isfinite(left) and math.isfinite(right) and abs(left) > abs(right) * 16:
         options.append(round_to(Fraction(left) // Fraction(right), form))
-    return one_of(options)
+    return _any_rounding(machine, options)
 
 
 def _python_floor(left: float, right: float, form: FloatFormat) -> float:
@@ -99,7 +117,7 @@ def floor_of(
 @rule(
     "arithmetic.fmod",
     "fmod gives the exact remainder with the sign of the dividend, however large the quotient.",
-    "C's fmod, to which the documentation of torch.fmod refers.",
+    standard("C's fmod, to which the documentation of torch.fmod refers."),
 )
 def fmod(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if dtype.is_float:
@@ -110,7 +128,7 @@ def fmod(machine: Machine, left: Element, right: Element, dtype: DType) -> Eleme
 @rule(
     "arithmetic.remainder",
     "remainder gives the rounded remainder with the divisor's sign, however large the quotient.",
-    "Python's %, to which the documentation of torch.remainder refers.",
+    standard("Python's %, to which the documentation of torch.remainder refers."),
 )
 def remainder(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     if not dtype.is_float:
@@ -119,4 +137,4 @@ def remainder(machine: Machine, left: Element, right: Element, dtype: DType) -> 
     if rest == 0:
         machine.apply(ZERO_REMAINDER)
         return one_of([rest, -rest])
-    return computed(rest + right if (rest < 0) != (right < 0) else rest, dtype.form)
+    return computed(machine, rest + right if (rest < 0) != (right < 0) else rest, dtype.form)

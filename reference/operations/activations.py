@@ -3,13 +3,13 @@
 import math
 
 from zerodim.reference.allowed import Element
-from zerodim.reference.arithmetic.basic import computed
 from zerodim.reference.arithmetic.binary import admit
+from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import Operand, elementwise
 from zerodim.reference.semantics.scalars import as_scalar
@@ -20,12 +20,14 @@ LEAKS = Rule(
     "activation.leaky-relu",
     "leaky_relu keeps a positive element and multiplies any other by the slope, which is checked "
     "against float32, or float64 for a float64 tensor.",
-    "The documentation of torch.nn.LeakyReLU.",
+    documented("The documentation of torch.nn.LeakyReLU."),
 )
 BAD_BOUNDS = Latitude(
     "activation.bad-bounds",
     "rrelu may refuse bounds that are not finite and in order.",
-    "They describe no uniform distribution, though evaluation mode only needs their mean.",
+    observed(
+        "They describe no uniform distribution, though evaluation mode only needs their mean."
+    ),
 )
 
 
@@ -40,7 +42,7 @@ def leaky_relu(
     admit(machine, dtype, FLOATS, [] if dtype.is_float else [dtype.kind], ())
     return elementwise(
         machine,
-        lambda element: element if element > 0 else computed(element * slope, dtype.form),
+        lambda element: element if element > 0 else computed(machine, element * slope, dtype.form),
         [Operand(input, dtype)],
         dtype,
         input.on_cpu,
@@ -52,7 +54,7 @@ def leaky_relu(
 @rule(
     "activation.rrelu",
     "In evaluation mode rrelu is leaky_relu at the mean of its bounds, taken in double precision.",
-    "The documentation of torch.nn.RReLU, and pytorch/pytorch#50114.",
+    documented("The documentation of torch.nn.RReLU, and pytorch/pytorch#50114."),
 )
 def mean_slope(machine: Machine, lower: Element, upper: Element) -> Element:
     return (float(lower) + float(upper)) / 2
@@ -61,7 +63,7 @@ def mean_slope(machine: Machine, lower: Element, upper: Element) -> Element:
 @rule(
     "activation.rrelu-refusals",
     "rrelu refuses the dtypes and slopes that leaky_relu refuses, for an empty tensor too.",
-    "The two calls must agree.",
+    agreement("The two calls must agree."),
 )
 def as_leaky_relu(machine: Machine, input: Tensor, slope: Number, inplace: bool) -> Tensor:
     return leaky_relu(machine, input, slope, inplace)

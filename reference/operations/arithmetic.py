@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.allowed import ANYTHING, Element, sample
 from zerodim.reference.arithmetic import basic, cuda_quotients, quotients
 from zerodim.reference.arithmetic.binary import (
     CATEGORIES,
@@ -19,7 +19,7 @@ from zerodim.reference.arithmetic.binary import (
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Evidence, Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
@@ -28,15 +28,16 @@ from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Either, Number, Output, Scalar
 from zerodim.reference.tensor import Tensor
 
-ZERO_ALPHA = Latitude(
-    "arithmetic.zero-alpha",
-    "sub with the integer 0 as alpha may add 0.0 or -0.0 times its second operand.",
-    "It negates alpha, before or after making it a float.",
+ODD_ALPHA = Latitude(
+    "arithmetic.alpha-precision",
+    "`alpha` may be read in the precision that the kernel computes in. A bool may count as 0 or 1, "
+    "and sub may check `alpha` before it negates it.",
+    observed("The CPU rounds it to the dtype, refuses a bool, and checks the negated value."),
 )
 CUDA_BY_ZERO = Latitude(
     "cuda.integer-division-by-zero",
     "On CUDA, an integer quotient or remainder by zero is any value.",
-    "A GPU does not trap, and the kernels do not check.",
+    observed("A GPU does not trap, and the kernels do not check."),
     Evidence.SOURCE,
 )
 
@@ -78,27 +79,23 @@ def suits(alpha: Number, dtype: DType) -> bool:
 
 @rule(
     "arithmetic.alpha",
-    "`alpha` is a scalar, checked against the common dtype, and of no higher category. A bool "
-    "alpha needs a bool result.",
-    "The documentation of torch.add, and alpha_check in BinaryOps.h.",
+    "`alpha` is a scalar, checked against the common dtype, and of no higher category.",
+    documented("The documentation of torch.add, with the type promotion that it refers to."),
 )
 def scale_of(machine: Machine, alpha: Scalar, sign: int, call: Call) -> Element:
     number, dtype = as_scalar(machine, alpha), call.dtype
-    if not suits(number, dtype):
+    natural = machine.takes(ODD_ALPHA)
+    if not suits(number, dtype) and not (natural and type(number) is bool):
         machine.reject(scale_of, Cause.DTYPE, f"alpha={number!r} does not suit {dtype.name}")
         return 1
-    if widened(dtype) is not dtype and follows_cuda(machine, call.on_cpu):
-        machine.apply(CUDA_HOST_SCALAR)
+    if widened(dtype) is not dtype and (natural or follows_cuda(machine, call.on_cpu)):
+        machine.apply(ODD_ALPHA if natural else CUDA_HOST_SCALAR)
         dtype = widened(dtype)
-    if (
-        sign < 0
-        and type(number) is int
-        and not number
-        and dtype.is_inexact
-        and machine.takes(ZERO_ALPHA)
-    ):
-        number = 0.0
-    return checked(machine, number if sign > 0 else -number, dtype)
+    if sign > 0:
+        return checked(machine, number, dtype)
+    if natural or not (number and dtype.signed):
+        return -sample(checked(machine, number, dtype))
+    return checked(machine, -number, dtype)
 
 
 def _sum(
@@ -163,6 +160,7 @@ def _quotient(
 
     result = run(machine, kernel, call, compute)
     if machine.refusals and all(each.rule is quotients.BY_ZERO for each in machine.refusals):
+        machine.apply(quotients.PARTLY_WRITTEN)
         machine.keeps_writes = output.tensor is not None
         memory.spread(machine, result, result.footprint, ANYTHING)
     return result
@@ -195,4 +193,4 @@ _declare_dividing("fmod", quotients.fmod, FMOD, "")
 def neg(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     admit(machine, input.dtype, STANDARD, (Kind.BOOL,), ())
     compute = partial(basic.negate, machine, dtype=input.dtype)
-    return unary(machine, basic.negate, compute, input, out, lambda _: (-1,))
+    return unary(machine, compute, input, out, lambda _: (-1,))

@@ -21,13 +21,22 @@ from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_into, transfer
 from zerodim.reference.operations.factories import CUDA_SCALAR_TENSOR
 from zerodim.reference.operations.fills import FILLABLE, fill_element, fill_from_tensor, write
-from zerodim.reference.operations.selective import SELECTABLE, allow_expanded, selected_element
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.operations.selective import (
+    REPEATED_INDEX,
+    SELECTABLE,
+    allow_repeats,
+    begin_selecting,
+    may_refuse_complex,
+    may_want_same_dtype,
+    selected_element,
+)
+from zerodim.reference.rules import Rule, agreement, observed, rule, standard
 from zerodim.reference.semantics import gradients, layout, support
 from zerodim.reference.semantics.arguments import allow_overlap, guard_operands, guard_overlap
-from zerodim.reference.semantics.conversion import checked, relaxed
+from zerodim.reference.semantics.conversion import checked, relaxed_or_checked
+from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.indexing import Selector, select, split
-from zerodim.reference.semantics.scalars import as_scalar, may_refuse_foreign
+from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Number, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
@@ -36,31 +45,19 @@ INDEX_PUT = SELECTABLE | {E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ}
 ASSIGNS = Rule(
     "assign.selected",
     "Assignment writes the elements that the same index would read, and no others.",
-    "NumPy's indexing rules, which PyTorch's documentation adopts.",
+    standard("NumPy's indexing rules, which PyTorch's documentation adopts."),
 )
 ASSIGNS_TENSOR = Rule(
     "assign.tensor",
-    "A tensor value loses leading dimensions of size 1 and broadcasts. Basic indices cast it. "
-    "With other indices the dtypes must match, but for one value through one mask.",
-    "ATen/TensorIndexing.h, and the documentation of Tensor.index_put_.",
-)
-REPEATED_INDEX = Latitude(
-    "assign.repeated-index",
-    "In the gradient of an assigned value, an element that the index names several times counts "
-    "at least once, and at most once for each time.",
-    "The documentation of Tensor.index_put_ leaves repeated indices undefined.",
-)
-OTHER_DEVICE = Latitude(
-    "assign.other-device",
-    "On a device other than the CPU and CUDA, an assigned number may be checked.",
-    "There it is made by scalar_tensor on the device, which may be a fill.",
+    "A tensor value loses leading dimensions of size 1 and broadcasts. It is cast.",
+    standard("NumPy's indexing rules, which PyTorch's documentation adopts."),
 )
 
 
 @rule(
     "assign.any-scalar",
     "Every Python number that fill_ takes can be assigned.",
-    "x[...] = v must agree with x.fill_(v) wherever v fits.",
+    agreement("x[...] = v must agree with x.fill_(v) wherever v fits."),
 )
 def assigned_number(machine: Machine, value: Value, dtype: DType) -> Element:
     return as_scalar(machine, value)
@@ -70,7 +67,7 @@ def assigned_number(machine: Machine, value: Value, dtype: DType) -> Element:
     "assign.number",
     "An assigned number is converted by relaxed conversion, or, where the edition calls a fill, "
     "as that fill converts it.",
-    "ATen/TensorIndexing.h.",
+    observed("ATen/TensorIndexing.h."),
 )
 def assigned_element(
     machine: Machine, number: Number, view: Tensor, selectors: list[Selector]
@@ -89,22 +86,21 @@ def assigned_element(
         if masked:
             return checked(machine, number, dtype)
         if calls_index_fill(view, selectors):
-            if type(number) is complex and not dtype.is_complex:
-                machine.reject(assigned_element, Cause.DTYPE, "a complex value for a real tensor")
+            may_refuse_complex(machine, number, dtype)
             return checked(machine, number, dtype)
-        if machine.device == "cuda" and not view.on_cpu:
+        if machine.device == "cuda" and follows_cuda(machine, view.on_cpu):
             machine.apply(CUDA_SCALAR_TENSOR)
             return checked(machine, number, dtype)
     support.require(machine, dtype, FILLABLE)
-    if not view.on_cpu and machine.device != "cuda" and machine.takes(OTHER_DEVICE):
-        return checked(machine, number, dtype)
-    return relaxed(machine, number, dtype)
+    return relaxed_or_checked(machine, number, dtype)
 
 
 @rule(
     "assign.mask-dtype",
     "A mask that can read can also assign: bool, or the deprecated uint8.",
-    "Indexing warns about a uint8 mask and takes it, and so does assigning several values.",
+    agreement(
+        "Indexing warns about a uint8 mask and takes it, and so does assigning several values."
+    ),
 )
 def single_mask(machine: Machine, selectors: list[Selector]) -> Tensor | None:
     """The mask, if there is no other index."""
@@ -128,7 +124,6 @@ def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> Non
         raise NotModelled("assigning a tensor to a quantized tensor")
     if type(value) is list:
         raise NotModelled("assigning a list")
-    may_refuse_foreign(machine, value)
     number = None if type(value) is Tensor else assigned_number(machine, value, tensor.dtype)
     index = _with_indices_kept(machine, tensor, index, value)
     if index is False:
@@ -146,7 +141,7 @@ def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> Non
         raise
     gradients.begin_write(machine, tensor)
     if selectors:
-        allow_expanded(machine, view, selectors[0].tensor)
+        begin_selecting(machine, view, selectors[0].tensor)
     if number is not None:
         element = assigned_element(machine, number, view, selectors)
         offsets = select(machine, view, selectors)[1] if selectors else view.footprint
@@ -219,9 +214,9 @@ def _copy(machine: Machine, view: Tensor, value: Tensor) -> None:
 
 @rule(
     "assign.one-mask",
-    "Assignment through one mask reads a one-element CPU value as a checked scalar, wherever the "
-    "mask lives.",
-    "It must agree with masked_fill_.",
+    "Assignment through one mask reads a one-element CPU value as a checked scalar, whatever the "
+    "mask's rank and wherever it lives.",
+    agreement("It must agree with masked_fill_."),
 )
 def through_mask(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) -> Element:
     return selected_element(machine, value.restride((), ()), view)
@@ -230,20 +225,23 @@ def through_mask(machine: Machine, view: Tensor, mask: Tensor, value: Tensor) ->
 def _put(machine: Machine, view: Tensor, selectors: list[Selector], value: Tensor) -> None:
     shape, offsets = select(machine, view, selectors)
     source = _fitted(machine, value, shape)
-    mask = single_mask(machine, selectors) if value.numel == 1 and value.on_cpu else None
+    mask = None
+    if value.numel == 1 and value.on_cpu:
+        mask = single_mask(machine, selectors) or (None if selectors[1:] else selectors[0].flag)
     if mask is not None:
         element = through_mask(machine, view, mask, value)
         write(machine, view, offsets, element, value)
         return
     if value.dtype is not view.dtype:
-        raise Refusal(ASSIGNS_TENSOR, Cause.DTYPE, "the value has another dtype")
+        may_want_same_dtype(machine)
     if view.dtype not in INDEX_PUT:
         support.optional(machine)
     if value.on_cpu != view.on_cpu and value.numel != 1:
         machine.reject(ASSIGNS_TENSOR, Cause.DEVICE, "the value is on another device")
     if value.storage == view.storage:
         allow_overlap(machine)
-    machine.tainted |= value.numel > 1 and len(set(offsets)) < len(offsets)
+    if value.numel > 1:
+        allow_repeats(machine, offsets)
     transfer(machine, view, offsets, source, source.offsets)
     if value.numel == 1 and gradients.requires_grad(machine, value):
         _loosen_repeats(machine, view, offsets, value)

@@ -8,27 +8,38 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Latitude, rule
+from zerodim.reference.rules import Latitude, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.gradients import Slope
 from zerodim.reference.tensor import Tensor
 
+GRADIENT_BOUND = Latitude(
+    "gradient.bound",
+    "A gradient is exact for small multiples of a quarter, with either zero, and otherwise within "
+    "the rounding of each step. It is unspecified at a tie, and where a slope is not finite.",
+    documented("The autograd notes allow any subgradient, and fix no order of evaluation."),
+)
+VERSION_STEP = Latitude(
+    "gradient.version-step",
+    "A write raises `_version` by one or more.",
+    documented("The autograd notes only compare versions."),
+)
 STALE = Latitude(
     "gradient.stale-operand",
     "backward may raise if an operand of an elementwise operation has been written since.",
-    "Which operands a formula saves is its own business.",
+    observed("Which operands a formula saves is its own business."),
 )
 
 
 @rule(
     "gradient.value",
     "A leaf's gradient has its shape, dtype and device, and sums over the positions that it "
-    "reached: none that a fill has overwritten since. A real leaf takes the real part. It is exact "
-    "for small multiples of a quarter, and otherwise within the rounding of each step.",
-    "The chain rule, and the convention for complex numbers in the autograd notes.",
+    "reached: none that a fill has overwritten since. A real leaf takes the real part.",
+    standard("The chain rule, and the convention for complex numbers in the autograd notes."),
 )
 def differentiate(machine: Machine, root: Tensor) -> None:
+    machine.apply(GRADIENT_BOUND)
     tangent = gradients.tangent_at(machine, root, root.offset)
     for number in sorted(gradients.history_of(machine, root).leaves):
         history = machine.storages[number].history
@@ -78,7 +89,7 @@ def backward(machine: Machine, root: Tensor) -> None:
 @rule(
     "gradient.own-storage",
     "Each leaf's gradient has a storage of its own.",
-    "Gradients are accumulated and zeroed in place, one leaf at a time.",
+    agreement("Gradients are accumulated and zeroed in place, one leaf at a time."),
 )
 def gradient_of(machine: Machine, tensor: Tensor) -> Tensor | None:
     history = gradients.history_of(machine, tensor)
@@ -123,4 +134,5 @@ def detach(machine: Machine, tensor: Tensor) -> Tensor:
 
 @operation("_version", "gradient", gradients.begin_write, "._version")
 def version(machine: Machine, tensor: Tensor) -> AtLeast:
+    machine.apply(VERSION_STEP)
     return AtLeast(machine.storages[tensor.storage].version, tensor.storage)

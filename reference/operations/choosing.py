@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
-from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.forms import TENSOR_FIRST
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -20,13 +19,29 @@ from zerodim.reference.numeric.dtypes import (
     Kind,
 )
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Evidence, Latitude, Rule, rule
-from zerodim.reference.semantics.conversion import checked, is_narrow_float, relaxed
+from zerodim.reference.rules import (
+    Evidence,
+    Latitude,
+    Rule,
+    agreement,
+    documented,
+    observed,
+    rule,
+    standard,
+)
+from zerodim.reference.semantics.conversion import (
+    cast,
+    checked,
+    fits,
+    is_narrow_float,
+    relaxed_or_checked,
+)
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.elementwise import (
     Operand,
     common_dtype,
     elementwise,
+    may_want_exact_output,
     operand_of,
     runs_on_cpu,
 )
@@ -39,32 +54,40 @@ Bound = Either | None
 
 WHERE = Rule(
     "choose.where",
-    "where promotes its two values and casts a tensor. The condition is bool, and `out` has "
-    "exactly the result's dtype.",
-    "The documentation of torch.where.",
+    "where promotes its two values and casts a tensor. The condition is bool.",
+    documented(
+        "The documentation of torch.where, and the type promotion section of torch.dtype's."
+    ),
 )
 EXTREMES = Rule(
     "choose.extreme",
     "maximum and minimum give NaN if either operand is NaN.",
-    "The documentation of torch.maximum.",
+    documented("The documentation of torch.maximum."),
 )
 ZERO_TIE = Latitude(
     "choose.zero-tie",
-    "Between 0.0 and -0.0, maximum, minimum and clamp may give either.",
-    "They compare equal, and vector instructions and scalar code break the tie differently.",
+    "Between 0.0 and -0.0, maximum, minimum, clamp and the reductions to an extreme may give "
+    "either.",
+    standard("C's fmax and fmin leave it open, and instructions differ."),
 )
 CUDA_CLAMP = Rule(
     "cuda.clamp-bounds",
     "On CUDA, clamp checks the bounds of a float16 or bfloat16 tensor against float32.",
-    "The kernel computes in float32 (pytorch/pytorch#171356 reports the difference).",
+    observed("The kernel computes in float32 (pytorch/pytorch#171356 reports the difference)."),
     Evidence.HOST_CODE,
+)
+IDLE_BOUND = Latitude(
+    "choose.idle-bound",
+    "clamp may refuse a number beyond the dtype's range as a bound, although it cannot bind.",
+    observed("PyTorch does, except for an integer dtype from 2.15 on."),
 )
 CLAMP_BOUNDS = Rule(
     "choose.clamp-bounds",
-    "clamp needs a bound. If either is a number, both are checked scalars, which promote only an "
-    "integer or bool tensor, and the output has exactly the result's dtype. Tensor bounds "
-    "promote and are cast.",
-    "The documentation of torch.clamp, and TensorCompare.cpp.",
+    "clamp needs a bound. If either is a number, both are scalars, which promote only an "
+    "integer or bool tensor. Tensor bounds promote and are cast.",
+    documented(
+        "The documentation of torch.clamp, and the type promotion section of torch.dtype's."
+    ),
 )
 
 
@@ -103,11 +126,13 @@ _declare_extreme("minimum", min)
 @rule(
     "choose.where-number",
     "where converts a number as scalar_tensor does on the result's device.",
-    "Whether a call is refused must not depend on which zero-dim operands stay on the CPU.",
+    agreement(
+        "Whether a call is refused must not depend on which zero-dim operands stay on the CPU."
+    ),
 )
 def where_number(machine: Machine, number: Element, dtype: DType, on_cpu: bool) -> Element:
-    convert = checked if follows_cuda(machine, on_cpu) else relaxed
-    return sample(convert(machine, number, dtype))
+    on_cuda = machine.device == "cuda" and not on_cpu
+    return sample(relaxed_or_checked(machine, number, dtype, plainly_checked=on_cuda))
 
 
 @operation("where", "selection", WHERE)
@@ -122,8 +147,9 @@ def where(
     on_cpu = runs_on_cpu(machine, [condition, *values], Output(out))
     dtype = result_type(machine, values)
     admit(machine, dtype, STANDARD, (), tuple(values))
-    if condition.dtype is not BOOL or (out is not None and out.dtype is not dtype):
-        machine.reject(WHERE, Cause.DTYPE, "the condition is not bool, or `out` has another dtype")
+    if condition.dtype is not BOOL:
+        machine.reject(WHERE, Cause.DTYPE, "the condition is not bool")
+    may_want_exact_output(machine, out, dtype)
     operands = [
         Operand(
             value if type(value) is Tensor else where_number(machine, value, dtype, on_cpu), dtype
@@ -149,7 +175,7 @@ def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Eith
 @rule(
     "choose.clamp",
     "clamp is minimum(maximum(x, min), max), so it gives NaN if the element or a bound is NaN.",
-    "The documentation of torch.clamp.",
+    documented("The documentation of torch.clamp."),
 )
 def clamped(machine: Machine, element: Number, low: Number | None, high: Number | None) -> Element:
     raised = element if low is None else _extreme(machine, max, element, low)
@@ -162,23 +188,35 @@ def clamped(machine: Machine, element: Number, low: Number | None, high: Number 
 
 @rule(
     "choose.scalar-bounds",
-    "A number that bounds clamp is checked against the dtype, unless the edition ignores it for "
-    "being an integer that cannot bind.",
-    "The kernel converts each bound as a Scalar.",
+    "A number that bounds clamp is never wrapped. It is ignored if no finite element can pass it, "
+    "and otherwise it is checked against the dtype.",
+    documented("The formula in the documentation of torch.clamp."),
 )
 def scalar_bounds(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
     low, high = bounds
     if any(bound != bound for bound in bounds):
         # The other bound cannot matter, and is not looked at.
         return [bound if bound != bound else None for bound in bounds]
-    if dtype.is_integer and Change.CLAMP_IGNORES_IDLE_BOUND in machine.edition:
-        low = None if low is None else max(low, dtype.lowest)
-        high = None if high is None else min(high, dtype.highest)
-        if high is not None and high < dtype.lowest:
-            machine.reject(CLAMP_BOUNDS, Cause.OVERFLOW, f"{high} is below every {dtype.name}")
-    return [
-        None if bound is None else sample(checked(machine, bound, dtype)) for bound in (low, high)
-    ]
+    return [_bound(machine, low, -1, dtype), _bound(machine, high, 1, dtype)]
+
+
+def _bound(machine: Machine, bound: Element, side: int, dtype: DType) -> Element:
+    if bound is None or dtype.is_bool or type(bound) is complex:
+        return None if bound is None else sample(checked(machine, bound, dtype))
+    if dtype.is_float:
+        is_idle = dtype.form.largest < side * bound and not fits(machine, bound, dtype)
+        if is_idle and machine.takes(IDLE_BOUND):
+            return cast(machine, bound, dtype)
+        return sample(checked(machine, bound, dtype))
+    if dtype.lowest <= bound <= dtype.highest:
+        return bound
+    if (bound > 0) != (side > 0):
+        machine.reject(
+            scalar_bounds, Cause.OVERFLOW, f"no {dtype.name} is within the bound {bound}"
+        )
+    elif machine.takes(IDLE_BOUND):
+        machine.reject(IDLE_BOUND, Cause.OVERFLOW, f"{bound} does not fit {dtype.name}")
+    return dtype.highest if side > 0 else dtype.lowest
 
 
 def _ordered(machine: Machine, bound: Value) -> Value:
@@ -209,8 +247,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Value], output: Output
         if widened:
             machine.apply(CUDA_CLAMP)
         bounds = scalar_bounds(machine, bounds, FLOAT32 if widened else dtype)
-        if output.tensor is not None and output.tensor.dtype is not dtype:
-            machine.reject(CLAMP_BOUNDS, Cause.DTYPE, f"the output is not {dtype.name}")
+        may_want_exact_output(machine, output.tensor, dtype)
     present = [at for at, bound in enumerate(bounds) if bound is not None]
 
     def limits(row: tuple[Number, ...]) -> list[Number | None]:

@@ -4,21 +4,25 @@ import cmath
 import math
 from collections.abc import Callable, Container
 
-from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.allowed import Element, Loose, one_of
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, Kind
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Rule
+from zerodim.reference.rules import Latitude, Rule, standard
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
 
 CLASSIFIES = Rule(
     "compare.classify",
     "isnan, isinf, isfinite and signbit give bool in the tensor's shape. A complex number is NaN "
-    "or infinite if either component is, and signbit refuses it. signbit is true for -0.0, and "
-    "either for NaN.",
-    "IEEE 754, and the documentation of each.",
+    "or infinite if either component is, and signbit refuses it. signbit is true for -0.0.",
+    standard("IEEE 754, and the documentation of each."),
+)
+NAN_SIGN = Latitude(
+    "compare.nan-sign",
+    "signbit of NaN is true or false.",
+    standard("IEEE 754 does not fix the sign of a NaN that an operation makes."),
 )
 
 
@@ -31,6 +35,8 @@ def _declare(name: str, test: Callable[[Element], Element], refused: Container[K
     def classify(machine: Machine, input: Tensor) -> Tensor:
         admit(machine, input.dtype, STANDARD, refused, ())
         answers = [test(element) for element in memory.read(machine, input)]
+        if any(isinstance(answer, Loose) for answer in answers):
+            machine.apply(NAN_SIGN)
         return memory.create(machine, BOOL, input.shape, input.on_cpu, answers)
 
 

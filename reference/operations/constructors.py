@@ -15,7 +15,7 @@ from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.factories import infer, make
 from zerodim.reference.operations.fills import FILLABLE, diagonals, fill_number, zero
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.arguments import shape_of
 from zerodim.reference.semantics.conversion import cast, checked
@@ -23,7 +23,7 @@ from zerodim.reference.semantics.devices import is_cpu
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import promote_types
 from zerodim.reference.semantics.quantization import dequantize, quantize
-from zerodim.reference.semantics.scalars import may_refuse_foreign, snapshot
+from zerodim.reference.semantics.scalars import snapshot
 from zerodim.reference.signature import NUMBERS, Placement, Scalar
 from zerodim.reference.tensor import Size, Tensor, Value
 
@@ -32,13 +32,17 @@ FROM_DATA = Rule(
     "A number gives a zero-dim tensor and nested sequences give their shape. A NumPy scalar or a "
     "tensor keeps its dtype unless told otherwise. A tensor is cast: `tensor` always copies and "
     "detaches it, and `as_tensor` copies only if it must.",
-    "The documentation of torch.tensor and torch.as_tensor.",
+    documented("The documentation of torch.tensor and torch.as_tensor."),
 )
 IDENTITY = Rule(
-    "construct.eye", "eye has ones on its diagonal and zeros elsewhere.", "Its documentation."
+    "construct.eye",
+    "eye has ones on its diagonal and zeros elsewhere.",
+    documented("Its documentation."),
 )
 RANGES = Rule(
-    "construct.arange", "arange counts up to, and not including, its end.", "Its documentation."
+    "construct.arange",
+    "arange counts up to, and not including, its end.",
+    documented("Its documentation."),
 )
 
 
@@ -46,11 +50,9 @@ RANGES = Rule(
     "construct.element",
     "torch.tensor checks a number against an integer dtype, and casts it to any other. It takes "
     "an integer of any size for a float dtype, and no complex number for a real one but bool.",
-    "Python's float() and complex(), through which torch.tensor reads numbers.",
+    standard("Python's float() and complex(), through which torch.tensor reads numbers."),
 )
 def element_of(machine: Machine, value: Value, dtype: DType) -> Element:
-    if not dtype.is_inexact:
-        may_refuse_foreign(machine, value)
     number = value.value if type(value) is NumpyScalar else value
     if type(number) is Tensor and number.numel == 1:
         number = snapshot(machine, number)

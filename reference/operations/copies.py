@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from zerodim.reference.allowed import Element
+from zerodim.reference.allowed import ANYTHING, Element, Loose
 from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
+from zerodim.reference.semantics.agreement import as_before
 from zerodim.reference.semantics.arguments import guard_overlap
 from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
@@ -21,13 +22,13 @@ from zerodim.reference.tensor import Tensor, Value
 COPIES = Rule(
     "copy.broadcast",
     "copy_ broadcasts a tensor or a number to the destination and casts it.",
-    "The documentation of Tensor.copy_.",
+    documented("The documentation of Tensor.copy_."),
 )
 CONVERTS = Rule(
     "copy.to",
     "`to` and `clone` keep the shape and cast each element. `to` returns the tensor itself when "
     "nothing changes.",
-    "The documentation of Tensor.to and torch.clone.",
+    documented("The documentation of Tensor.to and torch.clone."),
 )
 
 
@@ -35,10 +36,19 @@ CONVERTS = Rule(
     "copy.shown-value",
     "A copy casts the value that the source shows, and the destination then shows the result, "
     "whether or not either is a conjugate or negative view.",
-    "The documentation of torch.conj: such a view behaves as the tensor that it stands for.",
+    documented(
+        "The documentation of torch.conj: such a view behaves as the tensor that it stands for."
+    ),
 )
 def copied(machine: Machine, element: Number, tensor: Tensor, source: Tensor) -> Element:
     return cast_allowed(machine, element, tensor.dtype)
+
+
+def _agreed(machine: Machine, element: Element, tensor: Tensor, source: Tensor) -> Element:
+    result = copied(machine, element, tensor, source)
+    if result is not ANYTHING or isinstance(element, Loose) or tensor.on_cpu != source.on_cpu:
+        return result
+    return as_before(machine, (cast, tensor.dtype, source.dtype, element, tensor.on_cpu), tensor)
 
 
 def copy_elements(machine: Machine, tensor: Tensor, source: Tensor) -> None:
@@ -56,7 +66,7 @@ def transfer(
         support.require(machine, tensor.dtype, support.CASTABLE)
         support.require(machine, source.dtype, support.CASTABLE)
         values = memory.expected(machine, source, origins)
-        elements = machine.each(lambda value: copied(machine, value, tensor, source), values)
+        elements = machine.each(lambda value: _agreed(machine, value, tensor, source), values)
     memory.store(machine, tensor, offsets, elements)
     gradients.record_copy(machine, tensor, offsets, source, origins)
 
@@ -65,7 +75,7 @@ def spread_copy(machine: Machine, tensor: Tensor, source: Tensor) -> None:
     """Copies a zero-dim tensor to every element."""
     support.require(machine, tensor.dtype, support.CASTABLE)
     support.require(machine, source.dtype, support.CASTABLE)
-    element = copied(machine, snapshot(machine, source), tensor, source)
+    element = _agreed(machine, snapshot(machine, source), tensor, source)
     memory.spread(machine, tensor, tensor.footprint, element)
     gradients.record_copy(machine, tensor, tensor.footprint, source)
 
@@ -88,7 +98,7 @@ def gathered(
 @rule(
     "copy.number",
     "copy_ takes a number as the zero-dim tensor of its widest dtype, and so casts it.",
-    "A number and the zero-dim tensor that wraps it must agree.",
+    agreement("A number and the zero-dim tensor that wraps it must agree."),
 )
 def copy_number(machine: Machine, tensor: Tensor, value: Value) -> None:
     number = as_scalar(machine, value)
@@ -101,7 +111,7 @@ def copy_number(machine: Machine, tensor: Tensor, value: Value) -> None:
     "copy.any-view",
     "What copy_ and assignment take does not depend on the devices, or on whether either side is "
     "a conjugate or negative view.",
-    "The documentation of Tensor.copy_ and of torch.conj.",
+    documented("The documentation of Tensor.copy_ and of torch.conj."),
 )
 def copy_into(machine: Machine, tensor: Tensor, source: Tensor) -> None:
     if tensor.dtype.is_opaque and not tensor.numel:

@@ -9,7 +9,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.views import select
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Rule, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import wrap_dim
 from zerodim.reference.semantics.devices import RUN_TIME_FACT, Device
@@ -20,19 +20,19 @@ from zerodim.reference.tensor import Size, Tensor, Value
 LISTS = Rule(
     "extract.tolist",
     "tolist gives nested lists of what item gives, and for a zero-dim tensor the bare number.",
-    "The documentation of Tensor.tolist.",
+    documented("The documentation of Tensor.tolist."),
 )
 PYTHON_NUMBERS = Rule(
     "extract.python-number",
     "int, float and complex of a one-element tensor equal those of its item. The first two need "
     "a zero imaginary part, and operator.index an integer or bool dtype.",
-    "Python's data model; the two ways to the same number must agree.",
+    standard("Python's data model; the two ways to the same number must agree."),
 )
 METADATA = Rule(
     "extract.metadata",
     "A zero-dim tensor has shape (), no dimensions and one element. It has no length, no size "
     "along a dimension, and cannot be iterated.",
-    "A zero-dim tensor is no tensor of shape (1,) (pytorch/pytorch#10333).",
+    observed("A zero-dim tensor is no tensor of shape (1,) (pytorch/pytorch#10333)."),
 )
 
 
@@ -40,7 +40,7 @@ METADATA = Rule(
     "extract.item",
     "item takes a tensor of one element and any rank, and gives its exact value as a Python bool, "
     "int, float or complex, according to the dtype's category.",
-    "The documentation of Tensor.item.",
+    documented("The documentation of Tensor.item."),
 )
 def single(machine: Machine, tensor: Tensor) -> Element:
     if tensor.numel != 1:
@@ -72,7 +72,7 @@ def tolist(machine: Machine, tensor: Tensor) -> Value:
 @rule(
     "extract.truth",
     "A one-element tensor is true if its element is nonzero, NaN included.",
-    "bool(x) and bool(x.item()) must agree.",
+    agreement("bool(x) and bool(x.item()) must agree."),
 )
 def truth(machine: Machine, tensor: Tensor) -> bool:
     return bool(single(machine, tensor))
@@ -93,7 +93,7 @@ def _real(machine: Machine, tensor: Tensor) -> Element:
 @rule(
     "extract.int",
     "int of a tensor truncates exactly, whatever the magnitude, and refuses NaN and infinity.",
-    "int(x) and int(x.item()) must agree.",
+    agreement("int(x) and int(x.item()) must agree."),
 )
 def integer(machine: Machine, tensor: Tensor) -> int:
     number = _real(machine, tensor)

@@ -9,7 +9,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import PACKED_QUANTIZED, DType
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.fills import FILLABLE, fill_number, zero
-from zerodim.reference.rules import Evidence, Latitude, Rule, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import resize_output, shape_of
 from zerodim.reference.semantics.conversion import relaxed
@@ -24,30 +24,30 @@ FULL = Rule(
     "factory.full",
     "A factory gives a contiguous tensor of the size asked for, filled as fill_ fills it. Without "
     "a dtype, `full` takes that of its number, and the others the default dtype.",
-    "The documentation of torch.full, torch.zeros and torch.ones.",
+    documented("The documentation of torch.full, torch.zeros and torch.ones."),
 )
 INHERITS = Rule(
     "factory.inherit",
     "The _like and new_ forms take dtype and device from the model tensor unless told otherwise, "
     "and share no storage with it.",
-    "The documentation of torch.full_like and Tensor.new_full.",
+    documented("The documentation of torch.full_like and Tensor.new_full."),
 )
 SCALAR_TENSOR = Rule(
     "factory.scalar-tensor",
     "scalar_tensor gives a zero-dim tensor, of the default dtype unless told. It is relaxed.",
-    "pytorch/pytorch#158537.",
+    agreement("pytorch/pytorch#158537."),
 )
 CUDA_SCALAR_TENSOR = Rule(
     "cuda.scalar-tensor",
     "On CUDA, scalar_tensor is a fill, and so is checked. So is any assigned number, where the "
     "edition calls a fill.",
-    "TensorFactories.cpp takes the relaxed path only for the CPU.",
+    observed("TensorFactories.cpp takes the relaxed path only for the CPU."),
     Evidence.HOST_CODE,
 )
 EMPTY = Latitude(
     "factory.empty",
     "The elements of `empty` are unspecified until they are written.",
-    "The documentation of torch.empty.",
+    documented("The documentation of torch.empty."),
 )
 
 Filler = Callable[[Machine, Tensor], Element]
@@ -56,7 +56,7 @@ Filler = Callable[[Machine, Tensor], Element]
 @rule(
     "factory.needs-scale",
     "A factory cleanly refuses a quantized dtype, unless a model tensor gives the scale.",
-    "A quantized element means nothing without a scale and a zero point.",
+    observed("A quantized element means nothing without a scale and a zero point."),
 )
 def refuse_quantized(machine: Machine, dtype: DType) -> None:
     raise Refusal(refuse_quantized, Cause.UNSUPPORTED, f"{dtype.name} needs a scale")
@@ -66,7 +66,7 @@ def refuse_quantized(machine: Machine, dtype: DType) -> None:
     "factory.memory-format",
     "A _like form keeps the strides of a dense model, or lays the result out as `memory_format` "
     "says. channels_last needs four dimensions, and channels_last_3d five.",
-    "The documentation of torch.memory_format.",
+    documented("The documentation of torch.memory_format."),
 )
 def strides_like(machine: Machine, model: Tensor, memory_format: Symbol | None) -> Shape | None:
     name = memory_format.name if memory_format else "preserve_format"
@@ -167,7 +167,7 @@ def full(machine: Machine, size: Ints, fill_value: Scalar, **options: Value) -> 
     "factory.inferred-dtype",
     "A bool gives bool, an integer int64, a float the default dtype and a complex number the "
     "complex dtype of that width.",
-    "The documentation of torch.set_default_dtype.",
+    documented("The documentation of torch.set_default_dtype."),
 )
 def infer(machine: Machine, number: Element) -> DType:
     return dtype_of_number(machine, 0 if type(number) is int else number)

@@ -7,7 +7,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, PACKED_QUANTIZED, QUANTIZED
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import spread_copy
-from zerodim.reference.rules import Evidence, Rule, rule
+from zerodim.reference.rules import Evidence, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
@@ -22,12 +22,12 @@ EVERY_ELEMENT = Rule(
     "fill.every-element",
     "A fill gives every element of the view the converted value, whatever its strides. A "
     "conjugate or negative view shows that value afterwards.",
-    "The documentation of Tensor.fill_.",
+    documented("The documentation of Tensor.fill_."),
 )
 CUDA_HOST_VALUE = Rule(
     "cuda.fill-from-host",
     "fill_ reads a zero-dim value from another device as a scalar, and so checks it.",
-    "Fill.cpp takes item() of a value whose device differs.",
+    observed("Fill.cpp takes item() of a value whose device differs."),
     Evidence.HOST_CODE,
 )
 
@@ -35,7 +35,7 @@ CUDA_HOST_VALUE = Rule(
 @rule(
     "fill.size-independent",
     "A scalar is converted in the same checked way for every shape: (), (1,), (n,) and empty.",
-    "The calls must agree. One element has a path of its own (pytorch/pytorch#50383).",
+    agreement("The calls must agree. One element has a path of its own (pytorch/pytorch#50383)."),
 )
 def fill_element(machine: Machine, number: Number, tensor: Tensor) -> Element:
     support.require(machine, tensor.dtype, FILLABLE)
@@ -66,7 +66,7 @@ def write(
     "fill.tensor-value",
     "A tensor value must be zero-dim. It is read before anything is written, so it may alias the "
     "destination, and it is cast. Every destination that takes a number takes it.",
-    "The two overloads of fill_ must agree wherever the value fits.",
+    agreement("The two overloads of fill_ must agree wherever the value fits."),
 )
 def fill_from_tensor(machine: Machine, tensor: Tensor, value: Tensor) -> None:
     if value.shape:
@@ -122,7 +122,7 @@ def ones_(machine: Machine, tensor: Tensor) -> Tensor:
     "fill.zero",
     "Zeroing gives every element of the view the value +0, in every dtype and at every size. A "
     "dtype without a zero gets all bits clear.",
-    "The documentation of Tensor.zero_, which must agree with fill_(0).",
+    documented("The documentation of Tensor.zero_, which must agree with fill_(0)."),
 )
 def zero(machine: Machine, tensor: Tensor) -> Tensor:
     dtype = tensor.dtype
@@ -164,7 +164,9 @@ def foreach_zero_(machine: Machine, tensors: list[Tensor], /) -> list[Tensor]:
     "fill.diagonal",
     "fill_diagonal_ writes the elements whose indices are all equal. With `wrap`, a tall matrix "
     "starts a new diagonal every width + 1 rows. It needs two dimensions, or more of one size.",
-    "The documentation of Tensor.fill_diagonal_, and numpy.fill_diagonal, which it follows.",
+    documented(
+        "The documentation of Tensor.fill_diagonal_, and numpy.fill_diagonal, which it follows."
+    ),
 )
 def diagonals(machine: Machine, tensor: Tensor, wrap: bool) -> list[Tensor]:
     shape = tensor.shape

@@ -9,7 +9,7 @@ from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.selective import along, selection
 from zerodim.reference.operations.views import narrow, unsqueeze
-from zerodim.reference.rules import Rule
+from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import integers, wrap_dim
 from zerodim.reference.semantics.devices import require_same_device
@@ -22,24 +22,24 @@ FOLLOWS_INDEX = Rule(
     "gather.follows-index",
     "gather and take give the shape of the index, () included. index_select keeps the rank of the "
     "tensor, so a zero-dim tensor takes exactly one index.",
-    "The documentation of each, and pytorch/pytorch#10333.",
+    documented("The documentation of each, and pytorch/pytorch#10333."),
 )
 LISTS = Rule(
     "gather.lists",
     "masked_select is always 1-d. nonzero has a row for each nonzero element and a column for "
     "each dimension, so (1, 0) or (0, 0) for a zero-dim tensor.",
-    "The documentation of torch.masked_select and torch.nonzero.",
+    documented("The documentation of torch.masked_select and torch.nonzero."),
 )
 REORDERS = Rule(
     "gather.flip",
     "flip copies the tensor with the named dimensions reversed. Zero-dim stays zero-dim.",
-    "The documentation of torch.flip.",
+    documented("The documentation of torch.flip."),
 )
 JOINS = Rule(
     "join.rank",
     "cat refuses a zero-dim tensor, which has no dimension to join along. stack adds one, and "
     "needs equal shapes. Both promote their dtypes.",
-    "The documentation of torch.cat and torch.stack.",
+    documented("The documentation of torch.cat and torch.stack."),
 )
 
 

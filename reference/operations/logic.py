@@ -9,7 +9,7 @@ from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.signature import Number, Output
 from zerodim.reference.source.calls import COMPARISONS, FUNCTIONS
@@ -18,13 +18,15 @@ from zerodim.reference.tensor import Tensor
 BITWISE = Rule(
     "bitwise.twos-complement",
     "The bitwise operations work on two's complement, and on bools as logic.",
-    "The documentation of torch.bitwise_and.",
+    documented("The documentation of torch.bitwise_and."),
 )
 SHIFTS = Rule(
     "bitwise.shift",
     "A shift is arithmetic. By a negative amount, or by the width or more, it leaves 0, or only "
     "the sign for a right shift.",
-    "The documentation of torch.bitwise_left_shift, and NumPy, which the kernels follow.",
+    documented(
+        "The documentation of torch.bitwise_left_shift, and NumPy, which the kernels follow."
+    ),
 )
 
 _INEXACT = (Kind.FLOAT, Kind.COMPLEX)
@@ -41,7 +43,7 @@ _LONG_NAMES = {
     "compare.common-dtype",
     "A comparison casts both operands to the common dtype and gives bool. NaN is unequal to "
     "everything, and the two zeros are equal.",
-    "IEEE 754, and the documentation of torch.eq.",
+    standard("IEEE 754, and the documentation of torch.eq."),
 )
 def compare(machine: Machine, left: Number, right: Number, dtype: DType, name: str) -> Element:
     return getattr(operator, name)(left, right)
@@ -81,6 +83,4 @@ for _name, _symbol, _shift in (("left", "<<", _shift_left), ("right", ">>", _shi
 def bitwise_not(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     dtype = input.dtype
     admit(machine, dtype, (*INTEGERS, BOOL), _INEXACT, ())
-    return unary(
-        machine, BITWISE, lambda bits: not bits if dtype.is_bool else dtype.wrap(~bits), input, out
-    )
+    return unary(machine, lambda bits: not bits if dtype.is_bool else dtype.wrap(~bits), input, out)

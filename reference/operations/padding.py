@@ -5,7 +5,8 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements
 from zerodim.reference.operations.fills import fill_number
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.operations.selective import UNUSED_VALUE
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import integers
 from zerodim.reference.semantics.scalars import as_scalar
@@ -15,11 +16,15 @@ from zerodim.reference.tensor import Tensor, Value
 PADS = Rule(
     "pad.constant",
     "Each pair of amounts pads one dimension, from the last backwards, with the value as a fill "
-    "converts it. A negative amount crops. If nothing is added, the value is not converted.",
-    "The documentation of torch.nn.functional.pad.",
+    "converts it. A negative amount crops.",
+    observed(
+        "The documentation of torch.nn.functional.pad mentions neither cropping nor conversion."
+    ),
 )
 REAL_ONLY = Latitude(
-    "pad.real-value", "F.pad may refuse a complex value.", "Its signature declares a float."
+    "pad.real-value",
+    "F.pad may refuse a complex value.",
+    documented("Its signature declares a float."),
 )
 
 
@@ -31,7 +36,7 @@ def constant_pad_nd(machine: Machine, input: Tensor, pad: Ints, value: Scalar = 
 @rule(
     "pad.value",
     "F.pad writes the same value as constant_pad_nd, and 0 if it is given none.",
-    "F.pad calls constant_pad_nd, so the two must agree.",
+    agreement("F.pad calls constant_pad_nd, so the two must agree."),
 )
 def pad_value(machine: Machine, value: Value, tensor: Tensor) -> Number:
     number = 0 if value is None else as_scalar(machine, value)
@@ -62,7 +67,7 @@ def _pad(machine: Machine, tensor: Tensor, amounts: tuple[int, ...], number: Num
     shape = tuple(size + before + after for size, (before, after) in sizes)
     result = memory.allocate(machine, tensor.dtype, shape, tensor.on_cpu)
     result = result._replace(quantization=tensor.quantization)
-    if any(amount > 0 for amount in amounts):
+    if any(amount > 0 for amount in amounts) or machine.takes(UNUSED_VALUE):
         fill_number(machine, result, number)
     elif not tensor.dtype.is_numeric:
         support.optional(machine)

@@ -4,7 +4,7 @@ import cmath
 
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.binary import Binary, Call, prepare, run
-from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.arithmetic.powers import NEGATIVE_POWER, power
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import (
     BOOL,
@@ -16,7 +16,15 @@ from zerodim.reference.numeric.dtypes import (
     DType,
 )
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Evidence, rule
+from zerodim.reference.rules import (
+    Evidence,
+    Latitude,
+    agreement,
+    documented,
+    observed,
+    rule,
+)
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.signature import Either, Number, Output
@@ -32,18 +40,25 @@ POW = Binary(power, frozenset(STANDARD) - {BOOL}, partials=_partials)
 UNCHECKED = (FLOAT32, COMPLEX32, COMPLEX64)
 
 
+ODD_EXPONENT = Latitude(
+    "arithmetic.exponent-range",
+    "An exponent that is a number may be checked against the common dtype, unless that is "
+    "float32, complex32 or complex64. It may be used rounded to that dtype or not.",
+    observed("PowKernel.cpp checks it, and rounds it in the vector loop but not in the tail."),
+)
+
+
 @rule(
     "arithmetic.number-exponent",
-    "An exponent that is a number is checked against the common dtype, except float32, complex32 "
-    "and complex64, and may be used rounded to that dtype or not. The exponents 0 and 1 give 1 "
-    "and the base, and are never converted.",
-    "PowKernel.cpp, whose vector loop rounds the exponent and whose tail does not.",
+    "pow takes a number as its exponent wherever it takes the zero-dim tensor that holds it. The "
+    "exponents 0 and 1 give 1 and the base, in every dtype.",
+    agreement("The two calls must agree."),
 )
 def exponents_of(machine: Machine, call: Call) -> list[Number]:
     number, dtype = call.right, call.dtype
     if dtype.is_integer and number < 0:
-        machine.reject(power, Cause.DOMAIN, "an integer is raised to a negative integer")
-    if dtype not in UNCHECKED and number not in (0, 1):
+        machine.may_reject(NEGATIVE_POWER, Cause.DOMAIN, "the exponent is a negative integer")
+    if number not in (0, 1) and not machine.takes(ODD_EXPONENT) and dtype not in UNCHECKED:
         checked(machine, number, dtype)
     return [complex(number) if dtype.is_complex else float(number)] if dtype.is_inexact else []
 
@@ -51,7 +66,7 @@ def exponents_of(machine: Machine, call: Call) -> list[Number]:
 @rule(
     "arithmetic.pow-by-number",
     "A power by a number is held to the same bound as a power by a tensor, whatever the exponent.",
-    "A number and the zero-dim tensor that wraps it must agree.",
+    agreement("A number and the zero-dim tensor that wraps it must agree."),
 )
 def power_by_number(machine: Machine, base: Number, exponent: Number, dtype: DType) -> Element:
     if exponent in (0, 1):
@@ -62,11 +77,17 @@ def power_by_number(machine: Machine, base: Number, exponent: Number, dtype: DTy
 @rule(
     "cuda.host-exponent",
     "On CUDA, an exponent in a zero-dim CPU tensor gives what one on the device gives.",
-    "The CUDA semantics notes let such a tensor stand for one on the device.",
+    documented("The CUDA semantics notes let such a tensor stand for one on the device."),
     Evidence.HOST_CODE,
 )
 def by_host_exponent(machine: Machine, call: Call) -> Tensor:
     return run(machine, POW, call)
+
+
+def _may_refuse_negatives(machine: Machine, call: Call) -> None:
+    negative = call.dtype.is_integer and min(memory.read(machine, call.right), default=0) < 0
+    if negative and machine.takes(NEGATIVE_POWER):
+        machine.reject(NEGATIVE_POWER, Cause.DOMAIN, "an exponent is negative", in_data=True)
 
 
 @operation("pow", "arithmetic", power, symbol="**")
@@ -77,6 +98,7 @@ def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> T
         checked(machine, number, INT64)
     call = prepare(machine, POW, input, exponent, out)
     if type(call.right) is Tensor:
+        _may_refuse_negatives(machine, call)
         from_host = call.right.on_cpu and not call.on_cpu and machine.device == "cuda"
         return by_host_exponent(machine, call) if from_host else run(machine, POW, call)
     unrounded = exponents_of(machine, call)

@@ -1,22 +1,32 @@
 """Reductions, and the operations along a dimension that leave one element as it is."""
 
-import cmath
 import math
 from collections.abc import Callable, Container
+from fractions import Fraction
 from typing import Any
 
-from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, Element, from_parts, one_of
+from zerodim.reference.allowed import (
+    EITHER_ZERO,
+    Element,
+    admits,
+    from_parts,
+    one_of,
+    parts_of,
+)
+from zerodim.reference.arithmetic import complexes
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT64, REAL, STANDARD, UINT8, DType, Kind
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.operation import CALLS, operation
+from zerodim.reference.operations.choosing import ZERO_TIE
 from zerodim.reference.operations.views import unsqueeze
-from zerodim.reference.rules import Latitude, Rule
+from zerodim.reference.rules import Latitude, Rule, documented, observed, standard
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import integers, resize_output, wrap_dim
-from zerodim.reference.semantics.bounds import near
+from zerodim.reference.semantics.bounds import around, near
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.signature import Dim, Ints, Number
 from zerodim.reference.tensor import Tensor, Value
@@ -25,18 +35,25 @@ REDUCES = Rule(
     "reduce.rank",
     "A reduction drops the dimensions that it reduces, or keeps them at size 1 with `keepdim`. A "
     "zero-dim tensor stays zero-dim either way. sum and prod count integers in int64.",
-    "pytorch/pytorch#10333, and the documentation of each reduction.",
+    documented("pytorch/pytorch#10333, and the documentation of each reduction."),
 )
 ALONG = Rule(
     "reduce.along",
     "sort, topk, cumsum, cumprod and softmax keep the shape of a zero-dim or one-element tensor.",
-    "pytorch/pytorch#10333, and the documentation of each.",
+    observed("pytorch/pytorch#10333, and the documentation of each."),
 )
 SUM_ORDER = Latitude(
     "reduce.sum-order",
     "A float sum that is not exact is within one epsilon of the magnitudes for each term, and a "
-    "sum of zero has either sign.",
-    "The order of the additions, and the zero that they start from, are not specified.",
+    "sum of zero has either sign. It may also overflow if its terms of one sign do, and be NaN if "
+    "those of both signs do. In a complex mean, a component that is not finite may make the other "
+    "NaN.",
+    standard("IEEE 754 leaves the order of a reduction's additions open."),
+)
+FIRST_NAN = Latitude(
+    "reduce.which-nan",
+    "The position of an extreme may be that of any NaN.",
+    documented("Only ties between equal values are said to go to the first."),
 )
 
 Reducer = Callable[[Machine, list[Element], DType], Element]
@@ -92,14 +109,14 @@ def _sum(machine: Machine, elements: list[Element], dtype: DType, divisor: int =
     if not dtype.is_inexact:
         return cast(machine, sum(elements), dtype)
     if dtype.is_complex:
-        if divisor > 1 or not all(map(cmath.isfinite, elements)):
-            return ANYTHING
-        reals, imags = ([getattr(each, part) for each in elements] for part in ("real", "imag"))
-        return from_parts(_sum(machine, reals, dtype.real), _sum(machine, imags, dtype.real))
+        parts = ([getattr(each, part) for each in elements] for part in ("real", "imag"))
+        real, imag = (_sum(machine, each, dtype.real, divisor) for each in parts)
+        return from_parts(real, imag)
     machine.apply(SUM_ORDER)
-    form, magnitude = dtype.form, sum(map(abs, elements))
-    if len(elements) > 1 and not magnitude <= form.largest:
-        return ANYTHING
+    form, finite = dtype.form, list(filter(math.isfinite, elements))
+    magnitude = sum(map(abs, finite))
+    if len(finite) < len(elements) or (len(elements) > 1 and magnitude > form.largest / 2):
+        return _extreme_sum(elements, form, divisor)
     total = math.fsum(elements)
     exact = len(elements) == 1 or (
         all(4 * each % 1 == 0 for each in elements) and 2 * magnitude * form.epsilon <= 1
@@ -111,15 +128,44 @@ def _sum(machine: Machine, elements: list[Element], dtype: DType, divisor: int =
     )
 
 
+def _extreme_sum(elements: list[float], form: FloatFormat, divisor: int) -> Element:
+    finite = [Fraction(each) for each in elements if math.isfinite(each)]
+    error = len(elements) * Fraction(form.epsilon) * sum(map(abs, finite))
+    overflows = [
+        sign * math.inf
+        for sign in (1, -1)
+        if len(finite) > 1
+        and sign * sum(each for each in finite if sign * each > 0) + error > form.largest
+    ]
+    if special := [each for each in elements if not math.isfinite(each)]:
+        return one_of(sum(special, start) for start in (0.0, *overflows))
+    right = around(Fraction(sum(finite), divisor), error / divisor + Fraction(form.smallest), form)
+    return one_of([right, *overflows, *[math.nan] * (len(overflows) > 1)])
+
+
 def _mean(machine: Machine, elements: list[Number], dtype: DType) -> Element:
-    return _sum(machine, elements, dtype, len(elements)) if elements else ANYTHING
+    if not elements:
+        return complex(math.nan, math.nan) if dtype.is_complex else math.nan
+    mean = _sum(machine, elements, dtype, len(elements))
+    if not dtype.is_complex:
+        return mean
+    real, imag = parts_of(mean)
+    return from_parts(_beside(real, imag), _beside(imag, real))
 
 
-def _only(machine: Machine, elements: list[Number], dtype: DType) -> Element:
-    """A product of one factor. Starting from 1 + 0j can turn a zero's sign, or spread a NaN."""
+def _beside(part: Element, other: Element) -> Element:
+    """A complex division by the count multiplies the other component by zero."""
+    spoils = any(admits(other, each) for each in (math.inf, -math.inf, math.nan))
+    return one_of([part, math.nan]) if spoils else part
+
+
+def _only(machine: Machine, elements: list[Element], dtype: DType) -> Element:
+    """A product of one factor, which may start from 1 + 0j."""
     if len(elements) != 1:
         raise NotModelled("a product of other than one element")
-    return _sum(machine, elements, dtype) if dtype.is_complex else cast(machine, elements[0], dtype)
+    if dtype.is_complex:
+        return complexes.product(machine, 1 + 0j, elements[0], dtype)
+    return cast(machine, elements[0], dtype)
 
 
 def _extreme(choose: Callable[..., Element]) -> Reducer:
@@ -127,6 +173,8 @@ def _extreme(choose: Callable[..., Element]) -> Reducer:
         if not elements:
             raise NotModelled("an extreme of no elements")
         best = next((each for each in elements if each != each), None) or choose(elements)
+        if best == 0 and dtype.is_float:
+            machine.apply(ZERO_TIE)
         return one_of(each for each in elements if each == best) if best == best else best
 
     return reducer
@@ -137,6 +185,8 @@ def _position(choose: Callable[..., Element]) -> Reducer:
         if not elements:
             raise NotModelled("an extreme of no elements")
         nans = [at for at, each in enumerate(elements) if each != each]
+        if nans[1:]:
+            machine.apply(FIRST_NAN)
         return one_of(nans) if nans else elements.index(choose(elements))
 
     return reducer

@@ -1,6 +1,6 @@
 """Filling the elements that a mask or an index selects."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import compress
 
 from zerodim.reference.allowed import Element
@@ -9,7 +9,7 @@ from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, INT32, IN
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate, transfer
 from zerodim.reference.operations.fills import write
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import (
     allow_overlap,
@@ -31,30 +31,54 @@ MASKED = Rule(
     "select.masked-fill",
     "masked_fill writes where a bool mask is true. In place the mask broadcasts to the tensor; "
     "otherwise the two broadcast together.",
-    "The documentation of Tensor.masked_fill_.",
+    documented("The documentation of Tensor.masked_fill_."),
 )
 INDEXED = Rule(
     "select.index-fill",
-    "index_fill writes the slices along `dim` that an int64 index of at most one dimension lists. "
-    "A negative index counts from the end. A real tensor takes no complex value.",
-    "The documentation of Tensor.index_fill_.",
+    "index_fill writes the slices along `dim` that an int64 index lists. A negative index "
+    "counts from the end.",
+    observed("The documentation of Tensor.index_fill_ does not mention negative indices."),
 )
 SCATTERED = Rule(
     "select.scatter",
     "scatter writes, for each position of the index, the element whose coordinate along `dim` is "
-    "the index's value there. A tensor source has the same dtype and rank. An empty index does "
+    "the index's value there. A tensor source has the same rank. An empty index does "
     "nothing.",
-    "The documentation of Tensor.scatter_.",
+    documented("The documentation of Tensor.scatter_."),
+)
+SAME_DTYPE = Latitude(
+    "assign.same-dtype",
+    "Assignment through index tensors, and scatter, may refuse a tensor value of another dtype, "
+    "but for one CPU value through one mask.",
+    observed("PyTorch does. Basic indices cast the value, as NumPy does everywhere."),
+)
+REPEATED_INDEX = Latitude(
+    "assign.repeated-index",
+    "If an index of an assignment or of scatter names an element several times, different values "
+    "leave the result unspecified. In the gradient of one value, the element counts at least "
+    "once, and at most once for each time.",
+    documented("The documentation of Tensor.index_put_ leaves repeated indices undefined."),
+)
+ODD_INDEX_FILL = Latitude(
+    "select.index-fill-refusals",
+    "index_fill may refuse an index of several dimensions, and a complex value for a real tensor "
+    "even if its imaginary part is zero.",
+    observed("PyTorch does. The other fills take such a value."),
+)
+UNUSED_VALUE = Latitude(
+    "select.unused-value",
+    "scatter with an empty index, and a pad that adds nothing, may check their value or not.",
+    observed("PyTorch does not, although masked_fill and index_fill do."),
 )
 NARROW_INDEX = Latitude(
     "select.int32-index",
     "An int32 index may be taken or refused where the documentation asks for int64.",
-    "Releases differ, and the result is the same.",
+    observed("Releases differ, and the result is the same."),
 )
 EXPANDED = Latitude(
     "select.expanded",
     "A selective fill may refuse an expanded destination.",
-    "PyTorch warns that this use is deprecated.",
+    documented("PyTorch warns that this use is deprecated."),
 )
 
 
@@ -62,7 +86,7 @@ EXPANDED = Latitude(
     "select.value",
     "A selective fill checks its value even when nothing is selected. A tensor value is zero-dim, "
     "and is read as a scalar.",
-    "Whether a call is valid must not depend on the data in the mask.",
+    agreement("Whether a call is valid must not depend on the data in the mask."),
 )
 def selected_element(machine: Machine, value: Value, tensor: Tensor) -> Element:
     number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
@@ -84,7 +108,17 @@ def selection(machine: Machine, tensor: Tensor, mask: Tensor) -> list[int]:
     return list(compress(tensor.offsets, chosen))
 
 
-def allow_expanded(machine: Machine, tensor: Tensor, selector: Tensor) -> None:
+@rule(
+    "select.others-stay",
+    "A selective fill leaves the bits of every element that it does not select.",
+    documented("Each is documented to write the selected elements."),
+)
+def keep_the_others(machine: Machine, tensor: Tensor) -> None:
+    """There is nothing to do, unless a deviation rewrites them."""
+
+
+def begin_selecting(machine: Machine, tensor: Tensor, selector: Tensor) -> None:
+    keep_the_others(machine, tensor)
     if tensor.is_expanded and machine.takes(EXPANDED):
         machine.reject(EXPANDED, Cause.OVERLAP, "the destination is expanded")
     # A conjugate or negative view is written back whole, the old values with the new.
@@ -100,7 +134,7 @@ def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Value) ->
         raise Refusal(MASKED, Cause.DTYPE, f"a mask of {mask.dtype.name}")
     if layout.broadcast(tensor.shape, mask.shape) != tensor.shape:
         raise Refusal(MASKED, Cause.SHAPE, f"{mask.shape} does not broadcast to {tensor.shape}")
-    allow_expanded(machine, tensor, mask)
+    begin_selecting(machine, tensor, mask)
     if tensor.overlaps_itself and follows_cuda(machine, tensor.on_cpu):
         # CUDA's kernel also writes the old value back where the mask is false.
         allow_overlap(machine)
@@ -121,17 +155,33 @@ def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Either) ->
     return fill_masked(machine, result, mask, value)
 
 
+def may_refuse_complex(machine: Machine, number: Element, dtype: DType) -> None:
+    machine.apply(ODD_INDEX_FILL)
+    if type(number) is complex and not dtype.is_complex:
+        machine.may_reject(ODD_INDEX_FILL, Cause.DTYPE, "a complex value for a real tensor")
+
+
+def may_want_same_dtype(machine: Machine) -> None:
+    if not machine.takes(SAME_DTYPE):
+        raise Refusal(SAME_DTYPE, Cause.DTYPE, "the value has another dtype")
+
+
+def allow_repeats(machine: Machine, offsets: Sequence[int]) -> None:
+    if len(set(offsets)) < len(offsets):
+        machine.apply(REPEATED_INDEX)
+        machine.tainted = True
+
+
 def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Value) -> Tensor:
     require_same_device(machine, tensor, index)
     element = selected_element(machine, value, tensor)
     number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
-    if type(number) is complex and not tensor.dtype.is_complex:
-        machine.reject(INDEXED, Cause.DTYPE, "a complex value for a real tensor")
+    may_refuse_complex(machine, number, tensor.dtype)
     require_index_dtype(machine, INDEXED, index.dtype)
-    if len(index.shape) > 1:
-        raise Refusal(INDEXED, Cause.RANK, "the index has more than one dimension")
+    if len(index.shape) > 1 and not machine.takes(ODD_INDEX_FILL):
+        raise Refusal(ODD_INDEX_FILL, Cause.RANK, "the index has more than one dimension")
     dim = wrap_dim(machine, dim, len(tensor.shape))
-    allow_expanded(machine, tensor, index)
+    begin_selecting(machine, tensor, index)
     shape, strides = tensor.shape or (1,), tensor.strides or (1,)
     rest = layout.offsets((*shape[:dim], 1, *shape[dim + 1 :]), strides, tensor.offset)
     indices = bounded(INDEXED, memory.known(machine, index), shape[dim]) if rest else []
@@ -159,6 +209,7 @@ def fill_scattered(
     require_same_device(machine, tensor, index)
     dim = wrap_dim(machine, dim, len(tensor.shape))
     guard_overlap(machine, tensor, [])
+    keep_the_others(machine, tensor)
     shared = any(type(each) is Tensor and shares_bytes(tensor, each) for each in (index, value))
     # Narrow floats are scattered into a float32 copy, which is then written back whole.
     if shared or (is_narrow_float(tensor.dtype) and tensor.overlaps_itself):
@@ -171,10 +222,12 @@ def fill_scattered(
             support.require(machine, tensor.dtype, STANDARD)
             element = selected_element(machine, number, tensor)
             write(machine, tensor, along(machine, SCATTERED, tensor, dim, index), element)
+        elif machine.takes(UNUSED_VALUE):
+            selected_element(machine, number, tensor)
         return tensor
     require_same_device(machine, tensor, value)
     if value.dtype is not tensor.dtype:
-        raise Refusal(SCATTERED, Cause.DTYPE, "the source has another dtype")
+        may_want_same_dtype(machine)
     if tensor.dtype not in STANDARD:
         support.optional(machine)
     if index.numel:
@@ -183,7 +236,7 @@ def fill_scattered(
             raise Refusal(SCATTERED, Cause.SHAPE, "the source is smaller than the index")
         offsets = along(machine, SCATTERED, tensor, dim, index)
         origins = layout.offsets(wanted, value.strides or (1,), value.offset)
-        machine.tainted |= len(set(offsets)) < len(offsets)
+        allow_repeats(machine, offsets)
         transfer(machine, tensor, offsets, value, origins)
     return tensor
 

@@ -10,7 +10,7 @@ from zerodim.reference.numeric.dtypes import FLOAT8, DType
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.factories import make, strides_like
-from zerodim.reference.rules import Rule
+from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import buffers, layout, support
 from zerodim.reference.semantics.arguments import integers, shape_of, wrap_dim
 from zerodim.reference.semantics.layout import Shape
@@ -21,28 +21,28 @@ RESHAPES = Rule(
     "view.reshape",
     "view, reshape and flatten keep the elements in order, and share storage if strides allow it. "
     "One element reshapes to () and back; flatten and view(-1) turn () into (1,).",
-    "The documentation of Tensor.view, torch.reshape and torch.flatten.",
+    documented("The documentation of Tensor.view, torch.reshape and torch.flatten."),
 )
 AXES = Rule(
     "view.axes",
     "squeeze, transpose and permute leave a zero-dim tensor zero-dim. unsqueeze makes it (1,).",
-    "The documentation of each, and pytorch/pytorch#10333.",
+    documented("The documentation of each, and pytorch/pytorch#10333."),
 )
 EXPANDS = Rule(
     "view.expand",
     "expand repeats dimensions of size 1 and adds leading ones, with stride 0. It removes none.",
-    "The documentation of Tensor.expand.",
+    documented("The documentation of Tensor.expand."),
 )
 WINDOWS = Rule(
     "view.window",
     "select, narrow, diagonal and as_strided show part of the storage, and stay inside it. A "
     "zero-dim tensor has nothing to select or narrow.",
-    "The documentation of each.",
+    documented("The documentation of each."),
 )
 COMPONENTS = Rule(
     "view.components",
     "conj, real, imag and view_as_real are views, and writes through them reach the tensor.",
-    "The documentation of torch.conj, torch.real and torch.imag.",
+    documented("The documentation of torch.conj, torch.real and torch.imag."),
 )
 
 

@@ -6,27 +6,33 @@ from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Latitude, Rule, documented, observed, rule, standard
 from zerodim.reference.semantics import buffers, gradients, layout, memory
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.tensor import Size, Tensor, Value
 
-SIZES = Rule("argument.size", "No size is negative.", "A size counts elements.")
+SIZES = Rule("argument.size", "No size is negative.", standard("A size counts elements."))
 DISTINCT_OUTPUT = Rule(
     "argument.expanded-output",
     "An operation that can write different values refuses an expanded output.",
-    "The warning in the documentation of Tensor.expand.",
+    documented("The warning in the documentation of Tensor.expand."),
 )
 RESIZED_ORDER = Latitude(
     "argument.resized-order",
-    "A resized output is contiguous, or has its dimensions in the order of an operand's.",
-    "Its strides are not promised, and elementwise operations keep their operands' memory format.",
+    "A resized output, or a new elementwise result, is contiguous or has its dimensions in the "
+    "order of an operand's. Storage that an output gains and does not write holds any values.",
+    observed(
+        "Its strides are not promised, and elementwise operations keep their operands' memory "
+        "format."
+    ),
 )
 OVERLAP = Latitude(
     "argument.overlap",
     "If an output overlaps itself, or an operand other than exactly, the call may raise, and "
     "otherwise the elements written are unspecified.",
-    "The order of reads and writes is open, and PyTorch detects only the simple overlaps.",
+    observed(
+        "The order of reads and writes is open, and PyTorch detects only the simple overlaps."
+    ),
 )
 
 
@@ -56,7 +62,7 @@ def shape_of(given: Value) -> Shape:
 @rule(
     "argument.dim",
     "A dimension counts from either end. A zero-dim tensor takes 0 and -1, as if it had one.",
-    "maybe_wrap_dim in c10/core/WrapDimMinimal.h.",
+    observed("maybe_wrap_dim in c10/core/WrapDimMinimal.h."),
 )
 def wrap_dim(machine: Machine, dim: int, rank: int) -> int:
     rank = max(rank, 1)
@@ -101,7 +107,7 @@ def shares_bytes(left: Tensor, right: Tensor) -> bool:
     "argument.out",
     "An `out=` tensor of another shape is resized, between () and (1,) too, and becomes "
     "dense from its offset. One of the right shape keeps its strides.",
-    "The out= contract in PyTorch's developer FAQ.",
+    documented("The out= contract in PyTorch's developer FAQ."),
 )
 def resize_output(
     machine: Machine, out: Tensor, shape: Shape, operands: Sequence[Tensor] = ()
@@ -109,13 +115,7 @@ def resize_output(
     gradients.begin_write(machine, out)
     if out.shape == shape:
         return out
-    resized = out.restride(shape, layout.contiguous_strides(shape))
-    model = next(
-        (each for each in operands if each.shape == shape and not each.is_contiguous), None
-    )
-    if model is not None and machine.takes(RESIZED_ORDER):
-        order = sorted(range(len(shape)), key=lambda dim: (model.strides[dim], -dim))
-        resized = out.restride(shape, layout.strides_in_order(shape, order))
+    resized = out.restride(shape, result_strides(machine, shape, operands))
     storage = machine.storages[out.storage]
     size = out.dtype.size
     held = buffers.length(storage.data) // size
@@ -124,5 +124,14 @@ def resize_output(
         if not isinstance(storage.data, bytes) or needed > layout.MAX_ELEMENTS:
             raise NotModelled("resizing a storage this large")
         machine.storages[out.storage] = storage._replace(data=storage.data.ljust(needed * size))
+        machine.apply(RESIZED_ORDER)
         memory.spread(machine, resized, range(held, needed), ANYTHING)
     return machine.rebind(out, resized)
+
+
+def result_strides(machine: Machine, shape: Shape, operands: Sequence[Tensor]) -> Shape:
+    for model in operands if len(shape) > 1 else ():
+        if model.shape == shape and not model.is_contiguous and machine.takes(RESIZED_ORDER):
+            order = sorted(range(len(shape)), key=lambda dim: (model.strides[dim], -dim))
+            return layout.strides_in_order(shape, order)
+    return layout.contiguous_strides(shape)

@@ -1,9 +1,11 @@
 """Bounds on a result, and casts of elements that have more than one allowed value."""
 
 import math
+from fractions import Fraction
 
 from zerodim.reference.allowed import (
     ANYTHING,
+    NOT_FINITE,
     Element,
     Loose,
     Near,
@@ -14,6 +16,7 @@ from zerodim.reference.allowed import (
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.formats import DOUBLE, FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics.conversion import cast
 
@@ -28,6 +31,8 @@ def cast_allowed(machine: Machine, element: Element, dtype: DType) -> Element:
         return from_parts(
             *(cast_allowed(machine, part, dtype.real) for part in (element.real, element.imag))
         )
+    if element is NOT_FINITE and dtype.is_complex:
+        return element
     if not isinstance(element, Near) or not dtype.is_inexact:
         return ANYTHING
     widened = near(element.centre, element.radius, dtype, places=1)
@@ -44,8 +49,17 @@ def near(centre: Element, radius: float, dtype: DType, places: float = 0) -> Ele
     if size + radius <= form.largest:
         return Near(centre, radius)
     if type(centre) is complex:
-        return ANYTHING
-    overflowed = math.copysign(math.inf, centre)
-    return (
-        overflowed if size - radius > form.largest else one_of([overflowed, Near(centre, radius)])
-    )
+        return from_parts(*(near(part, radius, dtype.real) for part in (centre.real, centre.imag)))
+    return around(Fraction(centre), Fraction(min(radius, DOUBLE.largest)), form)
+
+
+def around(centre: Fraction, radius: Fraction, form: FloatFormat) -> Element:
+    """For numbers that even a double may not hold."""
+    largest = Fraction(form.largest)
+    low, high = max(centre - radius, -largest), min(centre + radius, largest)
+    options: list[Element] = []
+    if low <= high:
+        middle = float((low + high) / 2)
+        options.append(Near(middle, float((high - low) / 2) + last_place(abs(middle), DOUBLE)))
+    options += [sign * math.inf for sign in (1, -1) if sign * centre + radius > largest]
+    return one_of(options)

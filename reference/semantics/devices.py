@@ -7,24 +7,24 @@ from typing import NamedTuple
 from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.tensor import Tensor, Value
 
 RUN_TIME_FACT = Rule(
     "device.run-time-fact",
     "A result lives where its operands or its `device` argument say, and `device`, `is_cpu`, "
     "`is_cuda` and `type()` agree on where that is.",
-    "pytorch/pytorch#10138: the device belongs to the tensor, not to its type.",
+    agreement("pytorch/pytorch#10138: the device belongs to the tensor, not to its type."),
 )
 EITHER_DEVICE = Latitude(
     "device.either-rules",
-    "A device with no rules of its own may follow the CPU's or CUDA's.",
-    "Where the two differ, PyTorch documents neither as the norm.",
+    "Where a rule for CUDA differs from the CPU's, any device but the CPU may follow either.",
+    observed("Where the two differ, PyTorch documents neither as the norm."),
 )
 SAME_DEVICE = Rule(
     "device.same-device",
     "A mask or an index lives on the device of the tensor that it selects from.",
-    "The device checks generated from native_functions.yaml.",
+    observed("The device checks generated from native_functions.yaml."),
 )
 
 
@@ -38,9 +38,7 @@ class Device(NamedTuple):
 
 
 def follows_cuda(machine: Machine, on_cpu: bool) -> bool:
-    if on_cpu:
-        return False
-    return machine.device == "cuda" or machine.takes(EITHER_DEVICE)
+    return not on_cpu and (machine.device == "cuda") != machine.takes(EITHER_DEVICE)
 
 
 def step_is_on_cpu(machine: Machine) -> bool:
@@ -77,7 +75,9 @@ def require_same_device(machine: Machine, tensor: Tensor, other: Tensor) -> None
     "device.cpu-scalar",
     "An elementwise operation lets a zero-dim CPU tensor join operands on another device, as an "
     "input but never as the output. Any other mixture raises.",
-    "The CUDA semantics notes in PyTorch's documentation, and TensorIterator's device check.",
+    documented(
+        "The CUDA semantics notes in PyTorch's documentation, and TensorIterator's device check."
+    ),
 )
 def common_device(machine: Machine, inputs: Sequence[Tensor], output: Tensor | None) -> bool:
     """Whether the operation runs on the CPU."""

@@ -7,28 +7,34 @@ from typing import Any, NamedTuple
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
-from zerodim.reference.rules import Rule, rule
+from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory
-from zerodim.reference.semantics.arguments import guard_overlap, resize_output
+from zerodim.reference.semantics.agreement import agreeing, as_before
+from zerodim.reference.semantics.arguments import guard_overlap, resize_output, result_strides
 from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.promotion import can_cast, result_type
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import NUMBERS, Number, Output, Scalar
-from zerodim.reference.tensor import Storage, Tensor, Value
+from zerodim.reference.tensor import Tensor, Value
 
 BROADCASTS = Rule(
     "elementwise.broadcast",
     "Operands broadcast, and the result is zero-dim only if all of them are. In place, the result "
     "must have the shape of the tensor: () cannot take (1,).",
-    "The broadcasting notes in PyTorch's documentation, and pytorch/pytorch#10333.",
+    documented("The broadcasting notes in PyTorch's documentation, and pytorch/pytorch#10333."),
 )
 OUTPUTS = Rule(
     "elementwise.output",
     "In place and with `out=`, the result is cast to the output, if can_cast allows it. `out=` "
     "takes no operand that requires grad.",
-    "The type promotion section of the torch.dtype documentation.",
+    documented("The type promotion section of the torch.dtype documentation."),
+)
+EXACT_OUTPUT = Latitude(
+    "elementwise.exact-output",
+    "where, neg, bitwise_not and clamp by numbers may refuse an output of another dtype.",
+    observed("PyTorch does, although the other operations cast to it."),
 )
 
 Partials = Callable[..., Sequence[complex]]
@@ -53,7 +59,7 @@ def runs_on_cpu(machine: Machine, values: Sequence[Value], output: Output) -> bo
 @rule(
     "elementwise.common-dtype",
     "An operation computes in the dtype that its operands promote to, whatever its output has.",
-    "The type promotion section of the torch.dtype documentation.",
+    documented("The type promotion section of the torch.dtype documentation."),
 )
 def common_dtype(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
     return result_type(machine, values)
@@ -87,8 +93,12 @@ def elementwise(
         if dtype in FLOAT8:
             # The arithmetic knows IEEE 754's zeros and infinities, which these formats may lack.
             answer = cast_allowed(machine, answer, dtype)
-        as_it_is = machine.refusals or result.dtype is dtype
-        return answer if as_it_is else cast_allowed(machine, answer, result.dtype)
+        if machine.refusals:
+            return answer
+        if result.dtype is not dtype:
+            return cast_allowed(machine, answer, result.dtype)
+        is_open = answer is ANYTHING and identity
+        return as_before(machine, (identity, dtype, *row), result) if is_open else answer
 
     elements = machine.each(stored, *columns)
     if machine.refusals:
@@ -102,17 +112,20 @@ def elementwise(
     return result
 
 
+def may_want_exact_output(machine: Machine, out: Tensor | None, dtype: DType) -> None:
+    if out is not None and out.dtype is not dtype:
+        machine.may_reject(EXACT_OUTPUT, Cause.DTYPE, f"the output is not {dtype.name}")
+
+
 def unary(
     machine: Machine,
-    owner: Rule,
     compute: Callable[[Element], Element],
     tensor: Tensor,
     output: Output,
     partials: Partials | None = None,
 ) -> Tensor:
     """For an operation that keeps the dtype."""
-    if output.tensor is not None and output.tensor.dtype is not tensor.dtype:
-        machine.reject(owner, Cause.DTYPE, "`out` has another dtype")
+    may_want_exact_output(machine, output.tensor, tensor.dtype)
     on_cpu, operands = runs_on_cpu(machine, [tensor], output), [Operand(tensor, tensor.dtype)]
     return elementwise(machine, compute, operands, tensor.dtype, on_cpu, output, partials)
 
@@ -128,7 +141,9 @@ def _destination(
 ) -> Tensor:
     out = output.tensor
     if out is None:
-        return memory.allocate(machine, dtype, shape, on_cpu)
+        return memory.allocate(
+            machine, dtype, shape, on_cpu, result_strides(machine, shape, tensors)
+        )
     machine.apply(OUTPUTS)
     if not can_cast(machine, dtype, out.dtype):
         machine.reject(OUTPUTS, Cause.DTYPE, f"{dtype.name} cannot be cast to {out.dtype.name}")
@@ -153,32 +168,6 @@ def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Num
     if value.dtype is dtype:
         return elements
     return machine.each(lambda element: cast(machine, element, dtype), elements)
-
-
-@rule(
-    "elementwise.number-equals-tensor",
-    "A number and the zero-dim tensor that wraps it give the same bits, wherever the value is "
-    "exactly representable and the result dtype is the same, even where a range would be right.",
-    "The two calls must agree: PyTorch itself wraps numbers so (pytorch/pytorch#50114).",
-)
-def agreeing(
-    machine: Machine, identity: object, computation: str, allowed: list[Element]
-) -> list[Element]:
-    """What the same computation gave before, if that has been seen and is unwritten since."""
-    first = machine.computed.get(computation, len(machine.variables))
-    machine.computed = {**machine.computed, computation: first}
-    if first == len(machine.variables):
-        return allowed
-    earlier = machine.variables[first]
-    if type(earlier) is not Tensor or not _is_settled(machine.storages[earlier.storage]):
-        return allowed
-    machine.agrees_with = first
-    pairs = zip(allowed, memory.read(machine, earlier), strict=True)
-    return [each if each is ANYTHING else chosen for each, chosen in pairs]
-
-
-def _is_settled(storage: Storage) -> bool:
-    return not (storage.loose or storage.version)
 
 
 def _tangents(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.rules import rule
+from zerodim.reference.rules import documented, rule
 from zerodim.reference.tensor import NOTHING, Storage, Tensor
 
 
@@ -57,7 +57,7 @@ def set_history(machine: Machine, storage: int, history: History | None) -> None
 @rule(
     "gradient.leaf",
     "Only a float or complex tensor can require grad.",
-    "The autograd documentation.",
+    documented("The autograd documentation."),
 )
 def make_leaf(machine: Machine, tensor: Tensor) -> Tensor:
     if not tensor.dtype.is_inexact:
@@ -71,9 +71,9 @@ def make_leaf(machine: Machine, tensor: Tensor) -> Tensor:
 
 @rule(
     "gradient.in-place",
-    "Writing in place raises `_version`, not always by one, and is refused on a leaf that "
+    "Writing in place raises `_version`, and is refused on a leaf that "
     "requires grad and on any view of one.",
-    "The autograd notes on in-place operations and their correctness checks.",
+    documented("The autograd notes on in-place operations and their correctness checks."),
 )
 def begin_write(machine: Machine, tensor: Tensor) -> None:
     dtype, data, loose, version, history = machine.storages[tensor.storage]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, UINT8
-from zerodim.reference.rules import Latitude, Rule, rule
+from zerodim.reference.rules import Latitude, Rule, documented, observed, rule, standard
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.arguments import plain_integer
 from zerodim.reference.semantics.layout import Shape
@@ -16,12 +16,12 @@ ADVANCED = Rule(
     "A mask selects where it is true, and a bool adds a dimension of size 1 or 0. Index tensors "
     "broadcast together, and their shape replaces the dimensions indexed, or goes first if those "
     "are not adjacent. The indices live on the CPU or with the tensor.",
-    "NumPy's indexing rules, which PyTorch's documentation adopts.",
+    standard("NumPy's indexing rules, which PyTorch's documentation adopts."),
 )
 NOTHING_SELECTED = Latitude(
     "index.nothing-selected",
     "Indices need not be checked if nothing is selected, so that none is used.",
-    "The kernels check each index as they use it.",
+    observed("The kernels check each index as they use it."),
 )
 
 
@@ -30,6 +30,8 @@ class Selector(NamedTuple):
 
     dim: int
     tensor: Tensor
+    flag: Tensor | None = None
+    """The zero-dim bool mask that the index stands for, if any."""
 
     @property
     def is_mask(self) -> bool:
@@ -60,7 +62,7 @@ def bounded(owner: Rule, indices: list[int], size: int, negative: bool = True) -
     "index.basic",
     "Integers, slices, None and ... give a view. A zero-dim integer tensor counts as an integer, "
     "but a zero-dim bool or uint8 tensor as a bool. A zero-dim tensor takes no integer or slice.",
-    "The tensor views page of PyTorch's documentation, and pytorch/pytorch#10333.",
+    documented("The tensor views page of PyTorch's documentation, and pytorch/pytorch#10333."),
 )
 def split(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[Selector]]:
     """Applies the basic indices, and returns the advanced ones."""
@@ -75,7 +77,7 @@ def split(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[
     kept: list[tuple[int, int]] = []
     selectors = []
     offset = tensor.offset
-    for entry in entries:
+    for written, entry in zip(given, entries, strict=True):
         if type(entry) is int:
             size, step = pending.pop(0)
             offset += position_of(split, entry, size) * step
@@ -88,7 +90,8 @@ def split(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[
             kept.append((1, 1))
         elif type(entry) is bool:
             flag = memory.create(machine, INT64, (int(entry),), tensor.on_cpu, [0] * entry)
-            selectors.append(Selector(len(kept), flag))
+            is_mask = type(written) is Tensor and written.dtype is BOOL
+            selectors.append(Selector(len(kept), flag, written if is_mask else None))
             kept.append((1, 1))
         else:
             if entry is not Ellipsis:

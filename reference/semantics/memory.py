@@ -11,11 +11,18 @@ from zerodim.reference.case import Contents, Repeat
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.rules import rule
+from zerodim.reference.rules import Latitude, rule, standard
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import MAX_ELEMENTS, Shape
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import NOTHING, Storage, Tensor
+
+ODD_BITS = Latitude(
+    "view.odd-bits",
+    "The bits of a NaN that is written, seen through another dtype, are unspecified. So is what "
+    "an operation makes of a bool whose byte is neither 0 nor 1.",
+    standard("IEEE 754 leaves the payload of a NaN open, and C++ such a bool."),
+)
 
 
 def allocate(
@@ -53,6 +60,7 @@ def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None)
     if storage.loose and _loose_keys(storage, tensor.dtype.size, offsets):
         machine.tainted = True
     if tensor.dtype.is_bool and max(values, default=0) > 1:
+        machine.apply(ODD_BITS)
         machine.tainted = True
     if tensor.neg and any(isinstance(value, Loose) for value in values):
         machine.tainted = True
@@ -79,7 +87,7 @@ def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Ele
 @rule(
     "view.lazy-read",
     "A conjugate or negative view shows the stored value with its signs flipped, zeros included.",
-    "IEEE 754: negation flips the sign bit and nothing else.",
+    standard("IEEE 754: negation flips the sign bit and nothing else."),
 )
 def out_of_view(machine: Machine, element: Number, tensor: Tensor) -> Element:
     return tensor.toggle(element)
@@ -143,7 +151,7 @@ def store(
     "view.lazy-write",
     "A write through a conjugate or negative view stores the value with its signs flipped, those "
     "of zeros included, so that the view shows exactly what was written.",
-    "IEEE 754: negation flips the sign bit and nothing else.",
+    standard("IEEE 754: negation flips the sign bit and nothing else."),
 )
 def into_view(machine: Machine, element: Element, tensor: Tensor) -> Element:
     return transform(element, tensor.toggle)
@@ -157,7 +165,7 @@ def _stored_form(machine: Machine, tensor: Tensor, element: Element) -> tuple[by
     if isinstance(element, Loose):
         return tensor.dtype.pack(element.sample), element
     if element != element and tensor.dtype.real is not machine.storages[tensor.storage].dtype.real:
-        # Seen through another dtype, the bits of a NaN would count, and they are unspecified.
+        machine.apply(ODD_BITS)
         return tensor.dtype.pack(element), ANYTHING
     return tensor.dtype.pack(element), None
 

@@ -25,10 +25,17 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Kind,
 )
-from zerodim.reference.rules import rule
+from zerodim.reference.rules import Latitude, documented, observed, rule
 from zerodim.reference.tensor import Tensor, Value
 
 _COMPLEX = {FLOAT16: COMPLEX32, BFLOAT16: BCOMPLEX32, FLOAT32: COMPLEX64, FLOAT64: COMPLEX128}
+
+BRAIN_COMPLEX = Latitude(
+    "promotion.brain-complex",
+    "Where bfloat16 is the default dtype, a complex number counts as complex64, or as bcomplex32 "
+    "in a release that has it.",
+    observed("Eager keeps complex64. The decompositions take the complex dtype of that width."),
+)
 
 
 def complex_of(machine: Machine, dtype: DType) -> DType:
@@ -47,7 +54,9 @@ def dtype_of_number(machine: Machine, number: Element) -> DType:
     default = machine.default_dtype
     if type(number) is float:
         return default
-    return COMPLEX64 if default is BFLOAT16 else complex_of(machine, default)
+    if default is BFLOAT16 and not machine.takes(BRAIN_COMPLEX, default):
+        return COMPLEX64
+    return complex_of(machine, default)
 
 
 @rule(
@@ -55,7 +64,9 @@ def dtype_of_number(machine: Machine, number: Element) -> DType:
     "Two dtypes promote to the smallest that is of the higher category and holds both where they "
     "share it; an integer never widens a float. float8, quantized and opaque dtypes promote only "
     "with themselves, and unsigned integers other than uint8 also with floats.",
-    "The type promotion section of the torch.dtype documentation, and c10::promoteTypes.",
+    documented(
+        "The type promotion section of the torch.dtype documentation, and c10::promoteTypes."
+    ),
 )
 def promote_types(machine: Machine, left: DType, right: DType) -> DType:
     if left is right:
@@ -82,7 +93,7 @@ def promote_types(machine: Machine, left: DType, right: DType) -> DType:
     "Dimensioned tensors outrank zero-dim tensors, which outrank numbers. A lower tier matters "
     "only if its category is higher. Then its dtype wins, except that a float keeps its width on "
     "becoming complex. Numbers count as bool, int64, the default float or the default complex.",
-    "The type promotion section of the torch.dtype documentation.",
+    documented("The type promotion section of the torch.dtype documentation."),
 )
 def result_type(machine: Machine, operands: Sequence[Value]) -> DType:
     """Each operand is a tensor or a Python number."""
@@ -111,7 +122,7 @@ def _across_tiers(machine: Machine, higher: DType, lower: DType) -> DType:
     "promotion.can-cast",
     "A result may be cast to an output of the same or a higher category: bool, integer, float, "
     "complex.",
-    "The documentation of torch.can_cast.",
+    documented("The documentation of torch.can_cast."),
 )
 def can_cast(machine: Machine, source: DType, destination: DType) -> bool:
     return min(source.kind, Kind.COMPLEX) <= destination.kind

@@ -7,30 +7,36 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
-from zerodim.reference.rules import Evidence, Latitude, rule
+from zerodim.reference.rules import Evidence, Latitude, documented, observed, rule
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
+ORDER = Latitude(
+    "convert.quantize-order",
+    "Quantizing may multiply by the scale's reciprocal, and add the zero point before or after "
+    "rounding. NaN gives any code.",
+    documented("The affine formula leaves the order open, and has no code for NaN."),
+)
 CUDA_SCALE = Latitude(
     "cuda.quantized-scale",
     "On CUDA, quantizing and dequantizing may use the scale as a double.",
-    "AffineQuantizer.cu does, where the CPU's kernels round it to float32.",
+    observed("AffineQuantizer.cu does, where the CPU's kernels round it to float32."),
     Evidence.SOURCE,
 )
 
 
 @rule(
     "convert.quantize",
-    "A quantized element is the float32 value over the scale (or times its reciprocal), plus the "
-    "zero point, rounded to nearest even and saturated. The zero point may be added before or "
-    "after rounding, and NaN gives any value.",
-    "The affine formula in PyTorch's quantization documentation, which leaves the order open.",
+    "A quantized element is the float32 value over the scale, plus the zero point, rounded to "
+    "nearest even and saturated.",
+    documented("The affine formula in PyTorch's quantization documentation."),
 )
 def quantize(machine: Machine, number: Number, tensor: Tensor) -> Element:
     scale, zero_point = _parameters(tensor)
     unrounded, scale = scale, round_to(scale, SINGLE)
     value = round_to(number.real, SINGLE)
+    machine.apply(ORDER)
     if math.isnan(value):
         return ANYTHING
     codes = []

@@ -13,7 +13,7 @@ from zerodim.reference.numeric.dtypes import (
     NUMERIC,
     DType,
 )
-from zerodim.reference.rules import Evidence, Latitude, Rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed
 from zerodim.reference.semantics.devices import step_is_on_cpu
 
 CASTABLE = frozenset(NUMERIC) - {BCOMPLEX32}
@@ -23,19 +23,23 @@ OPTIONAL = Latitude(
     "support.optional",
     "Outside the dtypes that an operation requires, a target may refuse it as not implemented. "
     "That is no pass. If it does answer, every rule holds.",
-    "PyTorch documents limited support for complex32, float8 and the wide unsigned integers.",
+    documented(
+        "PyTorch documents limited support for complex32, float8 and the wide unsigned integers."
+    ),
 )
 NO_VALUE = Rule(
     "support.no-value",
     "The bits, sub-byte and float4 dtypes can be zeroed, and cleanly refuse any other value.",
-    "PyTorch defines no conversion from a number to them.",
+    observed("PyTorch defines no conversion from a number to them."),
 )
 CUDA_DTYPES = Rule(
     "cuda.dtypes",
     "On CUDA, complex32 is required of add, sub, mul, div, pow, neg, eq, where, sum, prod, "
     "nonzero, isnan and its kin, cat, stack, index_select and indexing, and the signed float8 "
     "dtypes of eye.",
-    "dtypesIfCUDA of OpInfo, which PyTorch's CI checks on a GPU, in every release from 2.8 on.",
+    observed(
+        "dtypesIfCUDA of OpInfo, which PyTorch's CI checks on a GPU, in every release from 2.8 on."
+    ),
     Evidence.HOST_CODE,
 )
 

@@ -60,6 +60,11 @@ function reachFacts(finding) {
   return el("dl.facts", facts.map(([name, value]) => value && [el("dt", name), el("dd", value)]));
 }
 
+function conditionFacts(finding) {
+  const facts = [["how", finding.way], ...finding.condition].filter(([, value]) => value);
+  return facts.length && el("dl.facts", facts.map(([name, value]) => [el("dt", name), el("dd", value)]));
+}
+
 function grounds(finding) {
   const rule = rulesById.get(finding.rule);
   const name = el("a", { href: address({ rule: finding.rule }) }, el("code", finding.rule));
@@ -108,6 +113,7 @@ function findingDetail(finding) {
       "div.badges",
       chip(finding.status, finding.status),
       chip("", words(finding.kind)),
+      finding.severity && chip("", `severity: ${finding.severity}`),
       chip("", `${finding.target}, torch ${finding.torch}`),
       confirmed
         ? chip(finding.confirmation, CONFIRMATIONS[finding.confirmation])
@@ -120,6 +126,8 @@ function findingDetail(finding) {
     section("Smallest case", sourceBlock(finding.case, { python: true })),
     el("div.outcomes", outcome("expected", "Expected"), outcome("observed", "Observed")),
     finding.eager_cpu === "right" && el("p.quiet", EAGER_CPU.right),
+    section("What it printed", finding.output && el("pre", finding.output)),
+    section("What it needs", conditionFacts(finding)),
     section("Storage", finding.storage.length && storagePicture(finding.storage)),
     section("Bits that differ", finding.elements.length && bitsTable(finding.elements)),
     section("Why it is wrong", grounds(finding)),

@@ -14,6 +14,7 @@ from zerodim.reference.numeric.dtypes import (
     UINT8,
     DType,
 )
+from zerodim.strategies.axes import OTHER_DTYPES
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
 from zerodim.strategies.tensors import (
@@ -22,7 +23,9 @@ from zerodim.strategies.tensors import (
     dense,
     destination,
     guarded,
+    hostile,
     listed,
+    tame,
     tensor_of,
     zero_dim,
 )
@@ -32,7 +35,7 @@ OUT_0D, OUT_1D, ITSELF = "a zero-dim out", "a one-element out", "the tensor itse
 
 def _subjects(context: Context) -> Points:
     dtype = context.dtype
-    found = [destination(dtype, view) for view in (dense(), dense(1), guarded(), dense(1, 1))]
+    found = [tame(dtype, view) for view in (dense(), dense(1), guarded(), dense(1, 1))]
     found += [
         zero_dim(dtype, element) for group in operand_elements(dtype)[1:3] for element in group
     ]
@@ -101,6 +104,31 @@ for _name in ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min"):
         (_method, 2),
         larger=_name != "prod",
     )
+
+
+def _hostile_inputs(context: Context) -> Points:
+    dtype = context.dtype
+    plain, *groups = operand_elements(dtype)
+    odd = [element for element in hostile(dtype) if element not in background(dtype)]
+    contents = [*([*plain[:2], element] for element in odd), *groups, *([each] for each in odd)]
+    views = (dense(3), dense(67), Layout((3, 2), (1, 3)), guarded(2, 17))
+    return Points([tensor_of(dtype, view, stored) for view in views for stored in contents])
+
+
+def _on_hostile_inputs(name: str) -> None:
+    @feed(
+        name,
+        dtypes=STANDARD,
+        weight=0.3,
+        tensor=Axis(_hostile_inputs),
+        dims=choice((), (0,), (-1,)),
+    )
+    def build(case: Builder, tensor: TensorInput, dims: tuple[int, ...]) -> None:
+        case.call(f".{name}()", case.given(tensor), *dims)
+
+
+for _name in ("sum", "mean", *_EXTREMES, "any", "all", "max", "min"):
+    _on_hostile_inputs(_name)
 calls(
     "sum",
     *(
@@ -234,6 +262,19 @@ def getitem(case: Builder, key: Argument, view: Layout) -> None:
 def setitem(case: Builder, key: Argument, view: Layout, value: Argument) -> None:
     tensor = case.given(tensor_of(case.dtype, view, background(case.dtype)[::-1]))
     case.call("[]=", tensor, *_argument(case, (_on_one_device(case, key), value), tensor))
+
+
+@feed(
+    "setitem",
+    dtypes=STANDARD,
+    weight=0.1,
+    source=OTHER_DTYPES,
+    mask=choice(_TRUE, _FALSE),
+    view=choice(dense(), dense(2)),
+)
+def through_zero_dim_mask(case: Builder, source: DType, mask: TensorInput, view: Layout) -> None:
+    operands = (destination(case.dtype, view), mask, tame(source, dense()))
+    case.call("[]=", *map(case.given, operands))
 
 
 calls("gather", *((".gather()", dim, index) for dim in (0, -1) for index in _INDICES), larger=True)

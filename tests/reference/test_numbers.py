@@ -63,6 +63,7 @@ GFLOAT = {
     formats.E4M3FNUZ: gfloat_format("e4m3fnuz", 4, 8, signed=True, nans=0),
     formats.E5M3FNU: gfloat_format("e5m3fnu", 4, 15, signed=False, nans=1),
 }
+SATURATING = (formats.E4M3FN, formats.E5M3FNU)
 NARROW = [form for form in formats.FORMATS if form.bits <= 16]
 # ml_dtypes has no e5m3fnu, and leaves float16 to NumPy.
 ML_DTYPES = {
@@ -158,17 +159,17 @@ def test_every_boundary_rounds_as_mpfr_says(form):
 def test_every_boundary_converts_as_gfloat_says(form):
     numbers = boundaries(form)
     with np.errstate(all="ignore"):
-        theirs = gfloat.round_ndarray(GFLOAT[form], np.array(numbers), sat=form is formats.E5M3FNU)
+        theirs = gfloat.round_ndarray(GFLOAT[form], np.array(numbers), sat=form in SATURATING)
     assert differences(numbers, converted(numbers, form), theirs) == []
 
 
-@each_of(form for form in ML_DTYPES if form.has_zero)
+@each_of(form for form in ML_DTYPES if form.has_zero and form not in SATURATING)
 def test_every_boundary_converts_as_ml_dtypes_says(form):
     numbers = boundaries(form)
     assert differences(numbers, converted(numbers, form), by_ml_dtypes(numbers, form)) == []
 
 
-def test_e4m3fn_saturates_in_later_editions_where_the_libraries_give_nan():
+def test_e4m3fn_saturates_where_the_libraries_give_nan():
     form = formats.E4M3FN
     numbers = [*boundaries(form), math.inf, -math.inf]
     ours = converted(numbers, form, "2.13")

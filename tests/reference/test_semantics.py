@@ -227,16 +227,12 @@ def test_unspecified_values_taint_their_results_until_they_are_overwritten():
 @pytest.mark.parametrize(
     ("source", "versions", "before", "after"),
     [
-        ("torch.scalar_tensor(1e5, dtype=torch.half)", "2.4 2.8", Cause.OVERFLOW, math.inf),
-        (f"{of('float32', '1e3')}.to(torch.float8_e4m3fn)", "2.11 2.13", math.nan, 448.0),
-        ("torch.full((2,), 127.5, dtype=torch.int8)", "2.13 2.16", Cause.OVERFLOW, [127, 127]),
         (
             f"x = {of('half', '[0, 0]')}\nx[:] = -1e9\nx",
             "2.13 2.16",
             [-math.inf] * 2,
             Cause.OVERFLOW,
         ),
-        (f"{of('int8')}.clamp(max=300)", "2.13 2.16", Cause.OVERFLOW, [1]),
         (f"({of('bfloat16')} + 1j).dtype", "2.13 2.16", DTYPES["complex64"], DTYPES["bcomplex32"]),
     ],
 )
@@ -245,6 +241,19 @@ def test_editions(source, versions, before, after):
     assert same(answer(source, old), before)
     assert same(answer(source, new), after)
     assert same(answer(source, "3.1.0a0+git1234"), after)
+
+
+@pytest.mark.parametrize(
+    ("source", "right"),
+    [
+        ("torch.scalar_tensor(1e5, dtype=torch.half)", math.inf),
+        (f"{of('float32', '1e3')}.to(torch.float8_e4m3fn)", 448.0),
+        ("torch.full((2,), 127.5, dtype=torch.int8)", [127, 127]),
+        (f"{of('int8')}.clamp(max=300)", [1]),
+    ],
+)
+def test_what_was_changed_as_a_fix_is_right_in_every_release(source, right):
+    assert all(same(answer(source, version), right) for version in ("2.4", "2.11", "2.16"))
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def categories(old, new):
 )
 def test_each_change_lands_in_its_category(old, new, expected):
     assert categories(old, new) == expected
-    assert compare(old, new).exit_status == ("broke" in expected)
+    assert compare(old, new).exit_status == (3 if new.run.incomplete else "broke" in expected)
 
 
 def test_a_cell_with_cases_left_out_proves_no_fix():

@@ -1,4 +1,5 @@
 from copy import deepcopy
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -96,6 +97,11 @@ def test_an_interrupted_shard_keeps_the_merge_incomplete():
         (shard(2, seed=7), "the seed is 0 in one and 7 in the other"),
         (shard(2, profile="smoke"), "the profile is 'ci' in one and 'smoke' in the other"),
         (shard(2, version="0.2.0"), "the zerodim version is"),
+        (shard(2, baseline="0a1b"), "the baseline's digest is"),
+        (shard(2, strict=True), "the --strict is"),
+        (shard(2, fail_on=["crash"]), "the --fail-on is"),
+        (shard(2, hypothesis="6.136.0"), "the version of Hypothesis is"),
+        (replace(shard(2), environments=[Environment("cpu", TORCH, imports=["k"])]), "--import"),
     ],
 )
 def test_shards_that_do_not_belong_together_are_refused(other, message):

@@ -7,12 +7,15 @@ import pytest
 from examining import in_every_way, judge_for
 
 from zerodim.conformance.judge.machines import evaluated
+from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.budgets import BUDGETS, Cost
-from zerodim.reference.editions import NEWEST, Change, Edition
+from zerodim.reference.allowed import Loose
+from zerodim.reference.editions import NEWEST, Change, Edition, edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES
+from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feed import FEEDS, Context
 from zerodim.strategies.matrix import matrix_cases
 from zerodim.strategies.tensors import zero_dim
@@ -40,6 +43,7 @@ class WatchedEdition(Edition):
 
 def generated(device, dtypes):
     yield from in_every_way("neg", zero_dim(DTYPES["float32"], 1.0))
+    yield parse("torch.zeros(1, dtype=torch.int32).view(torch.float32).fill_(float('nan'))").case
     for name in dtypes:
         context = Context(DTYPES[name], on_device=device != "cpu")
         for op in FEEDS:
@@ -73,6 +77,19 @@ def test_every_rule_is_exercised(met, cpu):
     as_program = judge_for(cpu.facts._replace(target="aot_eager", style="compiled"))
     by_judge.update(as_program.judge(cases[0], cpu.executor.run_one(cases[0])).rules)
     assert [name for name, rule in RULES.items() if rule not in met | by_judge] == []
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int32", "complex64"])
+def test_every_open_value_comes_from_a_latitude(dtype):
+    open_values = 0
+    for case in generated("cpu", [dtype]):
+        with suppress(NotModelled):
+            machine = evaluated(case, edition_of("2.13"))
+            is_open = any(isinstance(each, Loose) for each in machine.variables)
+            if is_open or any(storage.loose for storage in machine.storages):
+                open_values += 1
+                assert any(rule.kind == "latitude" for rule in machine.consulted), source_of(case)
+    assert open_values
 
 
 def test_every_change_of_edition_is_exercised(met):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -43,7 +44,8 @@ def zerodim(cwd, *words, **variables):
 def break_fill(folder, fault):
     """Writes a module that runs `fault` before Tensor.fill_, and returns the flags to load it."""
     (folder / "broken.py").write_text(
-        "import os, time, torch\n"
+        "import glob, itertools, os, time, torch\n"
+        "calls = itertools.count(1)\n"
         "real = torch.Tensor.fill_\n"
         "def fill_(self, value):\n"
         f"{textwrap.indent(textwrap.dedent(fault), '    ')}\n"
@@ -59,6 +61,14 @@ def results_in(folder, name="zerodim-report"):
 
 def with_status(results, status):
     return {each["id"]: each for each in results["findings"] if each["status"] == status}
+
+
+def new_by_stem(results):
+    """The new findings, by their ids without the part that stands for the condition."""
+    found = with_status(results, "new")
+    by_stem = {re.sub(r"\.[0-9a-f]{6}@", "@", name): each for name, each in found.items()}
+    assert len(by_stem) == len(found), list(found)
+    return by_stem
 
 
 def substance(results):

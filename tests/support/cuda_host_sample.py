@@ -93,7 +93,7 @@ VERDICTS = {
     "torch.scalar_tensor(1e5, dtype=torch.half)": "pass",
     f"{HALF}.fill_({given(1e5, 'float32', 'cpu')})": "pass",
     f"{HALF}.clamp(max=1e5)": "pass",
-    f"torch.add({CHALF}, 2, alpha=1e5)": "unspecified",
+    f"torch.add({CHALF}, 2, alpha=1e5)": "pass",
     f"torch.add({CHALF}, 2, alpha=1e39)": "pass",
     f"{CHALF} ** 1e5": "unspecified",
     f"x = {HALF}\nx[{INDEX}] = 1e5": "pass",
@@ -140,7 +140,7 @@ def record(python):
             for case, observation in zip(cases, examiner.executor.run(cases), strict=True):
                 tape.observed(case, observation)
             recorder.add(tape.packed())
-    recorder.write(Results(Run(profile="smoke"), [environment_of(examiner.target, ())]), "")
+    recorder.write(Results(Run(profile="smoke"), [environment_of(examiner.target, ())]), "", [])
 
 
 @cache

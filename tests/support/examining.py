@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import failures
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.judge.verdict import Judge
@@ -16,13 +17,13 @@ from zerodim.conformance.run import findings
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey, CellPlan
-from zerodim.conformance.run.tally import Example, identities
+from zerodim.conformance.run.tally import Example, Identity
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reports.results import Finding
+from zerodim.reports.results import Finding, Outcome
 from zerodim.strategies.feed import Builder, Context
 from zerodim.strategies.ways import every_way
 
@@ -48,9 +49,12 @@ def case_of(source: str) -> Case:
 
 def finding_of(examiner: Examiner, case: Case) -> Finding:
     """The case's last fault, with its repro, which has not been run."""
-    *_, (identity, fault) = identities(case, examiner.verdict(case), examiner.facts.target)
-    finding = Finding(identity.id, identity.status, "", "", "", examiner.facts.target, "", 1, "")
-    findings.describe(examiner.target, [], finding, identity, Example(case, fault, []))
+    fault, target = examiner.verdict(case).faults[-1], examiner.target
+    name = fault.deviations[-1] if fault.deviations else sign_of(case, fault, examiner.judge).stem
+    identity = Identity(name, Outcome.KNOWN if fault.deviations else Outcome.NEW)
+    example = Example(case, fault, [])
+    finding = findings.bare_finding(identity, CellKey(target.facts.target, "", ""), target, example)
+    findings.describe(target, Options(), finding, example)
     return finding
 
 
@@ -79,3 +83,9 @@ def in_every_way(op, tensor, *others):
 
 def fails_afresh(examiner, script):
     return next(failures(examiner.executor.server, [script]))
+
+
+def loss_in(verdict):
+    """Why the case was not judged, if that is a finding."""
+    assert (verdict.outcome, verdict.faults[-1].mismatch.kind) == ("new", "lost-coverage")
+    return verdict.faults[-1].snapshot.result.reason

@@ -12,6 +12,7 @@ from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline
 from zerodim.reference.editions import NEWEST, OLDEST, Change, edition_of, spell
 from zerodim.reference.rules import RULES, Rule
+from zerodim.reports.results import Severity
 
 CHAPTERS = {
     "Safety and support": ("safety", "support"),
@@ -38,7 +39,13 @@ the rules.
 
 - A **rule** is a requirement. Reports and `zerodim check` cite it by its id.
 - A **latitude** allows more than one outcome. Dtype, shape and the safety rules still hold.
-- An **edition** is the set of deliberate changes that a release has.
+- An **edition** is the set of deliberate changes that a release has. A fix is never one: what \
+came before it is a defect of the earlier releases.
+- A **ground** is why a rule holds: it is documented, a standard says so, two calls must agree, or \
+it is only observed. A rule that is only observed never rejects the natural answer.
+
+A value is open only where a latitude says so. Even then it must be the same at every size, for a \
+number and for the zero-dim tensor that holds it, and in every form of the call.
 
 Values are compared bit for bit, except that all NaNs are one class. Errors are judged by their \
 cause, never by their class or wording. Strides are judged only where a rule promises them."""
@@ -49,6 +56,11 @@ outcome, so any other wrong answer to the same call is still a new finding. Rele
 x86-64 builds from {oldest} to {newest}, and "not fixed" means that {newest} has the defect. \
 CUDA's own were not looked for before 2.11, and none has been seen on a GPU.
 
+A severity is **high** for a crash or a grossly wrong value in calls that people write. It is \
+**medium** for the same in rare calls, for a missed check and for an error in an ordinary call, \
+and **low** for a last place, a zero's sign or an error in a rare call. **Likely intended** \
+breaks a rule, but PyTorch's maintainers are likely to call it a trade-off.
+
 To reproduce one, save its lines and run `zerodim check FILE`, with `--target` for a defect that \
 is not the CPU's. In the lines, `F` is `torch.nn.functional` and `np` is NumPy. `# input` marks an \
 argument of the compiled function.
@@ -57,10 +69,11 @@ A related thread may be a report, a fix, or a change to the same code. Searches 
 copy of PyTorch's issues and pull requests, so an empty search does not prove a defect new."""
 
 _BASELINED = """\
-These are narrower, and no deviation predicts them. Entries with the same reason stand here once, \
-with a case for the first target named. Without a range, that case fails on both 2.13 and 2.16; \
-earlier releases were not tried. The reasons are model-written, from symptoms and error messages. \
-They were not looked for upstream one by one, so none is claimed as new."""
+These are narrower, and no deviation predicts them. `conformance/baseline.toml` has their \
+conditions. Each stands here with a case for the first target named. Without a range, the defect \
+is in both 2.13 and 2.16; earlier releases were not tried. The reasons are model-written, from \
+symptoms and error messages. They were not looked for upstream one by one, so none is claimed as \
+new."""
 
 
 def pages() -> dict[str, str]:
@@ -98,7 +111,7 @@ def _subject(rule: Rule) -> str:
 def _rule(rule: Rule) -> Iterator[str]:
     yield f"### {rule.id}"
     yield ("**Latitude.** " if rule.kind == "latitude" else "") + _prose(rule.statement)
-    facts = [f"Ground: {_prose(rule.ground)}"]
+    facts = [f"Ground: {_prose(str(rule.ground))}"]
     facts += [f"Note: **{rule.note}**."] if rule.note else []
     yield "\n".join(f"- {fact}" for fact in facts)
 
@@ -106,7 +119,7 @@ def _rule(rule: Rule) -> Iterator[str]:
 def _findings() -> Iterator[str]:
     yield "# Defects found in PyTorch"
     yield _FINDINGS.format(count=len(DEVIATIONS), oldest=spell(OLDEST), newest=spell(NEWEST))
-    ordered = sorted(DEVIATIONS.values(), key=lambda each: (each.fixed is not None, each.id))
+    ordered = sorted(DEVIATIONS.values(), key=_reading_order)
     groups = {
         "Eager PyTorch": [each for each in ordered if each.is_eager],
         "Compilers and other targets": [each for each in ordered if not each.is_eager],
@@ -114,8 +127,8 @@ def _findings() -> Iterator[str]:
     for title, group in groups.items():
         yield f"**{title}** ({len(group)})"
         yield _table(
-            ("Id", "Defect", "Releases"),
-            ((_link(each.id), _prose(each.title), each.releases) for each in group),
+            ("Id", "Defect", "Severity", "Releases"),
+            ((_link(each.id), _prose(each.title), each.severity, each.releases) for each in group),
         )
     for title, group in groups.items():
         yield f"## {title}"
@@ -126,20 +139,24 @@ def _findings() -> Iterator[str]:
     yield from _baselined()
 
 
+def _reading_order(deviation: Deviation) -> tuple[object, ...]:
+    return list(Severity).index(deviation.severity), deviation.fixed is not None, deviation.id
+
+
 def _baselined() -> Iterator[str]:
-    by_reason: dict[str, list[baseline.Entry]] = {}
-    for path in sorted(baseline.SHIPPED.glob("*.toml")):
-        for entry in baseline.entries_of(path.read_text(encoding="utf-8"), path.name):
-            by_reason.setdefault(entry.reason, []).append(entry)
-    for reason, entries in sorted(by_reason.items()):
-        shown = min(entries, key=lambda entry: len(entry.source))
+    by_name: dict[str, list[baseline.Entry]] = {}
+    for entry in baseline.parse(baseline.read(baseline.SHIPPED), "the shipped baseline").entries:
+        by_name.setdefault(entry.name, []).append(entry)
+    for name, entries in sorted(by_name.items()):
+        first = entries[0]
         places = dict.fromkeys(
-            f"`{entry.target}`" + (f" ({entry.releases})" if entry.releases else "")
-            for entry in (shown, *entries)
+            f"`{target}`" + (f" ({entry.releases})" if entry.releases else "")
+            for entry in entries
+            for target in entry.targets
         )
-        cited = sorted({f" [Related thread]({entry.link})." for entry in entries if entry.link})
-        yield f"{_prose(reason)} On {', '.join(places)}.{''.join(cited)}"
-        yield f"```python\n{shown.source.strip()}\n```"
+        cited = f" [Related thread]({first.link})." if first.link else ""
+        yield f"**{name}.** {_prose(first.reason)} On {', '.join(places)}.{cited}"
+        yield f"```python\n{first.source.strip()}\n```"
 
 
 def _finding(deviation: Deviation) -> Iterator[str]:

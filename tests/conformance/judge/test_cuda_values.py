@@ -88,8 +88,8 @@ ANSWERS = {
     f"torch.div(2049.0, {half(683)}, {FLOOR})": {"pass": [[2]], "new": [[3]]},
     f"{half(40800)} // {half(2.580078125)}": {"pass": [[15816], [15808]], "new": [[15800]]},
     f"{half(11008)} // -1.9": {"pass": [[-5792], [-5796]], "new": [[-5800]]},
-    f"{chalf(2**-10)} * 65536.0": {"pass": [[64 + 0j]], "new": [[complex(INF, NAN)]]},
-    f"{chalf(-65504)} + 65536.0": {"pass": [[32 + 0j]], "new": [[complex(INF, 0)]]},
+    f"{chalf(2**-10)} * 65536.0": {"pass": [[64 + 0j], [complex(INF, NAN)]], "new": [[0j]]},
+    f"{chalf(-65504)} + 65536.0": {"pass": [[32 + 0j], [complex(INF, 0)]], "new": [[0j]]},
     f"{given([1], 'complex64')} / (1 + 2**-24)": {"pass": [[1 + 0j], [1 - 2**-24 + 0j]]},
     f"{chalf(1j)} * complex(math.inf, math.inf)": {
         "pass": [[complex(-INF, INF)], [complex(NAN, NAN)]],
@@ -169,11 +169,11 @@ def test_the_product_with_an_ordinary_reciprocal_always_passes(on_cuda, version)
         assert on_cuda(f"{single(*dividends)} / {divisor!r}", products, version) == "pass"
 
 
-def test_the_reciprocal_is_taken_before_the_scalar_is_rounded_in_later_editions(on_cuda):
+def test_the_reciprocal_may_be_taken_before_the_scalar_is_rounded(on_cuda):
     divisor = next(d / 100 for d in range(1, 99) if SINGLE(1) / SINGLE(d / 100) != SINGLE(100 / d))
     late = [float(SINGLE(1 / divisor))]
     source = f"{single(1)} / {divisor}"
-    assert (on_cuda(source, late, "2.8"), on_cuda(source, late, "2.11")) == ("new", "pass")
+    assert (on_cuda(source, late), on_cuda(source, [late[0] * 1.0001])) == ("pass", "new")
 
 
 CPU_DEFECTS = {name: each for name, each in DEVIATIONS.items() if each.site == CPU_ONLY}

@@ -4,12 +4,15 @@ import struct
 
 import pytest
 from answers import credited, judged
+from examining import judge_for
+from flawless import observation_of
 
 from zerodim.conformance.executor.protocol import Died, Facts, Raised, SeenTensor, Snapshot
 from zerodim.conformance.judge.verdict import Judge
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.cpu import Cpu
+from zerodim.reference.editions import NEWEST, spell
 
 EAGER = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cpu}
 each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
@@ -31,6 +34,20 @@ def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation,
     assert (verdict.outcome, credited(verdict)) == ("known", {deviation.id})
     others = [each for each in cpu.judge.deviations if each is not deviation]
     assert judge_with(cpu, others).judge(case, observation).outcome == "new"
+
+
+@pytest.mark.parametrize("name", [name for name, each in DEVIATIONS.items() if each.is_eager])
+def test_a_build_that_has_fixed_the_defect_passes(name):
+    deviation = DEVIATIONS[name]
+    last_wrong = (deviation.fixed[0], deviation.fixed[1] - 1) if deviation.fixed else NEWEST
+    facts = Facts("cpu", "cpu", "", "", "Linux x86_64", "", "", 2, (), True)
+    if not deviation.site.on_cpu:
+        facts = facts._replace(target="cuda", device="cuda")
+    judge = judge_for(facts._replace(torch=spell(last_wrong)))
+    case = parse(deviation.witness).case
+    verdict = judge.judge(case, observation_of(case, judge))
+    assert deviation in judge.deviations
+    assert verdict.outcome in ("pass", "unspecified") and not verdict.faults
 
 
 def forgeries(snapshot):
@@ -62,6 +79,8 @@ def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
         refusing = type(forged.result) is Raised and outcome.outcome == "pass"
         # And where it is any value, as on a processor that does not trap, so are the elements.
         free = outcome.outcome == verdict.outcome == "unspecified"
+        # This one predicts only that two such values differ.
+        free |= deviation.id == "undefined-cast-depends-on-size" and outcome.outcome == "known"
         assert outcome.outcome == "new" or refusing or free, forged
 
 
@@ -82,8 +101,8 @@ ONE_ELEMENT, TWICE = "one-element-unchecked", "double-rounding"
 @pytest.mark.parametrize(
     ("value", "elements", "version", "expected"),
     [
-        ("65520 - 2**-20", [INF], "2.13", ("known", {ONE_ELEMENT, TWICE})),
-        ("65520 - 2**-20", [65504], "2.13", ("known", {ONE_ELEMENT})),
+        ("65520 - 2**-20", [INF], "2.13", ("known", {TWICE})),
+        ("65520 - 2**-20", [65504], "2.13", ("pass", set())),
         ("65520 - 2**-20", [INF], "2.16", ("new", set())),
         ("1e5 + 2**-20", [INF], "2.13", ("known", {ONE_ELEMENT})),
         ("1e5", [-INF], "2.13", ("new", set())),

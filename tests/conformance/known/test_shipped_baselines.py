@@ -1,4 +1,4 @@
-"""The baselines that zerodim ships."""
+"""The baseline that zerodim ships."""
 
 import pytest
 
@@ -7,30 +7,27 @@ from zerodim.conformance.run import replays
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.targets.target import BUILT_IN
 
-SHIPPED = sorted(path.stem for path in baseline.SHIPPED.glob("*.toml"))
+ENTRIES = baseline.parse(baseline.read(baseline.SHIPPED), "shipped").entries
+TARGETS = sorted({target for entry in ENTRIES for target in entry.targets})
 
 
-def test_every_target_has_one_but_the_hardware():
-    assert set(SHIPPED) == set(BUILT_IN) - {"cpu", "cuda", "mps"}
+def test_it_has_entries_for_every_target_but_the_hardware():
+    assert set(TARGETS) == set(BUILT_IN) - {"cpu", "cuda", "mps"}
+    assert all(baseline.in_force(target, "2.13").entries for target in TARGETS)
+    assert baseline.in_force("cpu", "2.13").entries == ()
 
 
-@pytest.mark.parametrize("target", SHIPPED)
-def test_each_entry_has_a_reason(target):
-    entries = baseline.entries_of((baseline.SHIPPED / f"{target}.toml").read_text(), target)
-    assert entries
-    for entry in entries:
-        assert entry.target == target
-        assert len(entry.reason) > 20
-        assert not entry.reason.startswith("Not reviewed")
+def test_each_defect_has_one_reason_of_its_own_and_no_broad_entry():
+    reasons = {(entry.name, entry.reason) for entry in ENTRIES}
+    assert len(reasons) == len(dict(reasons)) == len(set(dict(reasons).values()))
+    assert all(len(reason) > 20 and "Not reviewed" not in reason for _, reason in reasons)
+    assert not any(entry.is_broad for entry in ENTRIES)
 
 
-@pytest.mark.parametrize("target", [name for name in SHIPPED if not BUILT_IN[name].compiles])
+@pytest.mark.parametrize("target", [name for name in TARGETS if not BUILT_IN[name].compiles])
 def test_each_entry_still_fails_as_listed(examiner_for, target):
     examiner = examiner_for(target)
-    entries = baseline.in_force(target, examiner.facts.torch, "", "")
-    for entry in entries:
-        is_outdated, notices = replays.replay(entry, examiner)
-        assert notices == []
+    for entry in baseline.in_force(target, examiner.facts.torch).entries:
+        assert replays.replay(entry, examiner) == (False, [])
         verdict = examiner.verdict(entry.case)
-        assert not is_outdated
-        assert verdict.faults or verdict.reason == NEEDS_ANOTHER_BUILD, entry.id
+        assert verdict.faults or verdict.reason == NEEDS_ANOTHER_BUILD, entry.name

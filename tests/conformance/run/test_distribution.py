@@ -140,9 +140,9 @@ def test_each_finding_is_confirmed_once_however_many_workers_meet_it(tmp_path):
     assert len(list(tmp_path.glob("repro-*"))) == len(findings)
 
 
-def test_too_little_time_still_reaches_every_cell(alone, tmp_path):
+def test_too_little_time_still_reaches_every_cell_and_is_no_pass(alone, tmp_path):
     break_fill(tmp_path, "pass")
-    assert zerodim(tmp_path, "run", *CHOICE, "-n", "0", "--time", "0.1s").returncode == 0
+    assert zerodim(tmp_path, "run", *CHOICE, "-n", "0", "--time", "0.01s").returncode == 3
     cells = results_in(tmp_path)["cells"]
     assert len(cells) == len(alone["cells"])
     assert all(cell["counts"] and cell["reason"] == "cut short by --time" for cell in cells)

@@ -90,7 +90,7 @@ MISBEHAVING = """
 import os, torch
 sound = torch.Tensor.fill_
 def fill_(x, value):
-    if x.numel() == 4 and (repr(value) == "0.5" or torch.is_tensor(value) and value.dim() == 0):
+    if x.numel() > 2 and (repr(value) == "0.5" or torch.is_tensor(value) and value.dim() == 0):
         {}
     return sound(x, value)
 torch.Tensor.fill_ = fill_
@@ -102,7 +102,7 @@ torch.Tensor.fill_ = fill_
     [
         "os.abort()",
         "return sound(x, value).clone()",
-        "return sound(x, value).view(1, 4)",
+        "return sound(x, value).unsqueeze(0)",
         "x.untyped_storage().resize_(4096)",
         "sound(x, value); torch.is_tensor(value) and value.untyped_storage().fill_(7); return x",
         "x.untyped_storage().fill_(7)",

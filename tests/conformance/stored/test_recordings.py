@@ -8,14 +8,15 @@ import sys
 
 import pytest
 from command_line import (
+    CRASH,
     ONE_CELL,
     SAMPLES,
     WRONG_ONE,
     WRONG_VALUE,
     break_fill,
+    new_by_stem,
     results_in,
     run,
-    with_status,
     zerodim,
 )
 
@@ -48,7 +49,7 @@ def test_the_stored_recording_is_judged(tmp_path):
     assert cli.main(["judge", str(RECORDING), "--out", str(tmp_path / "out")]) == 1
     results = results_in(tmp_path, "out")
     assert results["summary"]["cases"] == 655
-    assert list(with_status(results, "new")) == [WRONG_VALUE]
+    assert list(new_by_stem(results)) == [WRONG_VALUE]
 
 
 def test_values_keep_their_types_and_bits():
@@ -112,10 +113,12 @@ def test_the_corpus_is_replayed_first_and_only_grows(tmp_path):
     path.write_text(rare)
     flags = break_fill(tmp_path, "if type(value) is int and value == 4242: os.abort()")
     nightly = ["run", *ONE_CELL, "-n", "0", "--profile=nightly", "--time=0.1s"]
-    assert zerodim(tmp_path, *nightly, *flags).returncode == 1
+    zerodim(tmp_path, *nightly, *flags)
+    assert list(new_by_stem(results_in(tmp_path))) == [CRASH]
     grown = path.read_text()
     assert grown.startswith(rare) and len(corpus.samples_of(grown, "corpus")) == 2
-    assert zerodim(tmp_path, *nightly).returncode == 0
+    zerodim(tmp_path, *nightly)
+    assert not new_by_stem(results_in(tmp_path))
     assert path.read_text() == grown
 
 

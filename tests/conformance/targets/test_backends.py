@@ -33,7 +33,7 @@ def test_the_documented_example_runs(tmp_path):
     [
         ("device", FILL, "pass"),
         ("traces", FILL, "pass"),
-        ("does_nothing", FILL, "not_run"),
+        ("does_nothing", FILL, "new"),
         ("selective", FILL, "pass"),
         ("selective", "x = torch.ones(3)\nx.zero_()", "unsupported"),
         ("selective", "x = torch.ones(3, dtype=torch.int8)\nx.fill_(2)", "unsupported"),

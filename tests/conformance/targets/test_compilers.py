@@ -1,7 +1,7 @@
 """The compilers: known cases, variants, sampling, shared graphs and proof of compilation."""
 
 import pytest
-from examining import HERE, case_of, fails_afresh, finding_of, server_in
+from examining import HERE, case_of, fails_afresh, finding_of, loss_in, server_in
 
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.run import plan, variants
@@ -122,7 +122,7 @@ def test_a_disabled_compiler_is_no_pass(monkeypatch):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
     with server_in(HERE) as server:
         verdict = Examiner(server, "aot_eager").verdict(case_of(FILL))
-    assert (verdict.outcome, verdict.reason) == ("not_run", "the function ran eagerly")
+    assert loss_in(verdict) == "the function ran eagerly"
 
 
 def test_a_compiler_runs_on_a_device(examiner_for):

@@ -3,7 +3,17 @@
 import json
 
 import pytest
-from cuda_host_sample import FLOAT, FOLDER, HALF, INDEX, VERDICTS, host_facts, on_host, summed_up
+from cuda_host_sample import (
+    FLOAT,
+    FOLDER,
+    HALF,
+    INDEX,
+    VERDICTS,
+    given,
+    host_facts,
+    on_host,
+    summed_up,
+)
 from examining import judge_for, zerodim
 
 from zerodim.conformance.executor.protocol import Raised, SeenTensor
@@ -76,6 +86,7 @@ def test_a_device_side_assertion_refuses_only_what_a_kernel_must_find(source, ou
     assert judged_with(source, error) == outcome
 
 
-def test_an_assigned_number_may_not_be_checked_where_cuda_does_not_check_it():
+def test_an_assigned_number_may_be_checked_only_if_it_overflows():
     error = Raised("RuntimeError", "value cannot be converted to type at::Half without overflow")
-    assert judged_with(f"x = {HALF}\nx[{INDEX}] = 1e5", error) == "new"
+    assert judged_with(f"x = {HALF}\nx[{INDEX}] = 1e5", error) == "pass"
+    assert judged_with(f"x = {FLOAT}\nx[{INDEX}] = {given([2], 'float32', 'cpu')}", error) == "new"

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from examining import case_of, fails_afresh, finding_of, zerodim
+from examining import case_of, fails_afresh, finding_of, loss_in, zerodim
 
 from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.executor.protocol import Died
@@ -82,7 +82,7 @@ def test_a_gpu_gets_one_bad_index_for_each_operation(examiner_for):
 
 def test_an_error_in_our_own_observing_is_not_charged_to_the_step(examiner_for):
     verdict = examiner_for("mock_backends:clumsy").verdict(case_of("x = torch.ones(0)\nx.fill_(2)"))
-    assert verdict.outcome == "not_run" and "ZeroDivisionError" in verdict.reason
+    assert "ZeroDivisionError" in loss_in(verdict)
 
 
 def test_a_run_on_a_device_meets_every_operation_and_dtype_early(examiner_for):
@@ -96,11 +96,11 @@ def test_a_run_on_a_device_meets_every_operation_and_dtype_early(examiner_for):
         assert {getattr(cell, part) for cell in cells[: len(cells) // 10]} == every
 
 
-def test_a_dtype_that_the_transfer_damages_is_not_run(examiner_for):
+def test_a_dtype_that_the_transfer_damages_is_lost_coverage(examiner_for):
     examiner = examiner_for("mock_backends:narrowing")
     assert examiner.verdict(case_of(FILL)).outcome == "pass"
     verdict = examiner.verdict(case_of("x = torch.ones(3, dtype=torch.float64)\nx.fill_(2)"))
-    assert (verdict.outcome, verdict.reason.split()[0]) == ("not_run", "float64")
+    assert loss_in(verdict).endswith("corrupts float64")
 
 
 def test_lazy_is_a_device_with_mixed_operands(examiner_for):

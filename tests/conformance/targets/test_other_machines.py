@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from examining import HERE, case_of, fails_afresh, judge_for, zerodim
+from examining import HERE, case_of, fails_afresh, judge_for, loss_in, zerodim
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Died, Snapshot
@@ -26,7 +26,7 @@ def test_mps_needs_no_declaration(tmp_path):
 
 def test_a_transfer_that_fails_for_any_such_tensor_is_not_charged_to_the_step(examiner_for):
     verdict = examiner_for("mock_mps:bad_transfer").verdict(case_of("x = torch.ones(2)\nx.amax()"))
-    assert verdict.outcome == "not_run" and "could not be observed" in verdict.reason
+    assert "could not be observed" in loss_in(verdict)
 
 
 def test_a_transfer_that_fails_for_one_result_is_charged_to_its_step(examiner_for):

@@ -56,10 +56,10 @@ def cpu_seconds():
 
 
 def judged(examiner, cell, cases):
-    tally, found = Tally(cell), []
+    tally, found = Tally(cell, examiner.judge, examiner.baseline), []
     for batch in batches(cases):
-        for case, verdict in zip(batch, examiner.verdicts(batch), strict=True):
-            tally.add(case, verdict)
+        for case, (observation, verdict) in zip(batch, examiner.observed(batch), strict=True):
+            tally.add(case, observation, verdict)
             if verdict.outcome in JUDGED:
                 found.append(case)
     tally.rule_counts()

@@ -6,8 +6,10 @@ import subprocess
 import sys
 import time
 from fnmatch import fnmatchcase
+from itertools import islice
 
 import faults.kinds  # noqa: F401
+from faults import pairs
 from faults.detection import Bench
 from faults.registry import FAULTS
 from zerodim.reference.source.printer import source_of
@@ -75,6 +77,8 @@ def main():
     parser.add_argument("globs", nargs="*", default=["*"], help="names or families of faults")
     parser.add_argument("--list", action="store_true", help="list the faults and run nothing")
     parser.add_argument("--no-opinfo", action="store_true", help="leave out OpInfo's column")
+    parser.add_argument("--only", choices=("singles", "pairs"), help="leave out the other table")
+    parser.add_argument("--draw", type=int, default=0, metavar="N", help="the seed of the pairs")
     arguments = parser.parse_args()
     chosen = [
         fault
@@ -88,11 +92,16 @@ def main():
             print(f"{fault.name:<46} {fault.family:<11} aten::{fault.kernel} ({fault.key})")
         return 0
     started = time.monotonic()
-    opinfo = None if arguments.no_opinfo else opinfo_results([fault.name for fault in chosen])
+    wants_opinfo = not arguments.no_opinfo and arguments.only != "pairs"
+    opinfo = opinfo_results([fault.name for fault in chosen]) if wants_opinfo else None
     bench = Bench()
     try:
         shortfalls = run_control(bench, chosen)
-        shortfalls += measure(bench, chosen, opinfo and opinfo["exposed"])
+        if arguments.only != "pairs":
+            shortfalls += measure(bench, chosen, opinfo and opinfo["exposed"])
+        if arguments.only != "singles":
+            drawn = pairs.drawn(bench, chosen, arguments.draw)
+            shortfalls += pairs.measure(bench, islice(drawn, pairs.PAIRS))
     finally:
         bench.close()
     if opinfo:

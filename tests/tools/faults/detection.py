@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections import Counter, defaultdict
-from functools import partial
 from itertools import islice
 
 from faults import trail
@@ -11,11 +10,9 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.run import plan
 from zerodim.conformance.run.deaths import DeathToll
 from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.findings import Findings, investigate
+from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.tally import Tally
-from zerodim.reports.merge import Accumulator
-from zerodim.reports.results import Results
 
 _PATIENCE = 3.0
 """Seconds before a case has hung, where one is meant to. A real run waits longer."""
@@ -112,25 +109,19 @@ class Bench:
         for fault in faults:
             for cell, cases in self.meeting[fault.name].items():
                 by_cell[cell] |= {repr(case): case for case in cases}
-        examiner, total, findings = self._faulty(*faults), Accumulator(), Findings()
+        examiner, inquiry = self._faulty(*faults), Inquiry(Options())
         for cell, cases in by_cell.items():
-            tally = self._tally(examiner, cell, list(cases.values()))
-            tally.examples = {
-                key: each for key, each in tally.examples.items() if key.status == "new"
-            }
-            found = findings.of(
-                tally, examiner.facts.torch, Options(), partial(investigate, examiner)
-            )
-            total.add(Results(findings=found))
+            inquiry.add(self._tally(examiner, cell, list(cases.values())).sightings.values())
+        inquiry.examine(lambda _: examiner)
         examiner.executor.close()
-        return total.results().findings
+        return inquiry.findings()
 
     def _tally(self, examiner, cell, cases):
-        tally, toll = Tally(cell), DeathToll()
+        tally, toll = Tally(cell, examiner.judge, examiner.baseline), DeathToll()
         while cases := toll.worth_running(cases):
-            for case, verdict in zip(cases, examiner.verdicts(cases), strict=True):
+            for case, (observation, verdict) in zip(cases, examiner.observed(cases), strict=True):
                 cases = cases[1:]
-                if toll.note(case, verdict, tally.add(case, verdict)):
+                if toll.note(case, verdict, tally.add(case, observation, verdict)):
                     break
         return tally
 

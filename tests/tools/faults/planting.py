@@ -10,6 +10,7 @@ _TAKE_NUMBERS = {"add", "add_", "sub", "mul", "mul_", "div", "floor_divide"}
 overridden just above the backend, whose own kernel can then be called with a number."""
 
 _libraries = []
+_planted = {}
 _suspended = False
 
 
@@ -25,7 +26,10 @@ def suspended():
 
 
 def plant(faults, strikes=lambda fault: True):
-    """Where a fault's condition holds, `strikes` is asked whether to take the faulty branch."""
+    """Where a fault's condition holds, `strikes` is asked whether to take the faulty branch.
+
+    Of two faults whose conditions hold, the one planted later strikes.
+    """
     by_kernel = {}
     for fault in faults:
         key = "BackendSelect" if fault.kernel.partition(".")[0] in _TAKE_NUMBERS else fault.key
@@ -33,6 +37,10 @@ def plant(faults, strikes=lambda fault: True):
     library = torch.library.Library("aten", "IMPL")
     _libraries.append(library)
     for (kernel, key), own in by_kernel.items():
+        if (kernel, key, strikes) in _planted:
+            _planted[kernel, key, strikes][:0] = own
+            continue
+        _planted[kernel, key, strikes] = own
         if key == "BackendSelect":
             name, _, overload = kernel.partition(".")
             sound = partial(

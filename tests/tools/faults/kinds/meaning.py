@@ -1,4 +1,4 @@
-"""Rank, promotion, extraction, devices and gradients."""
+"""Rank, promotion, extraction, devices, gradients and old contents."""
 
 from faults.registry import fault, is_float, is_integer, number_in, of, torch
 
@@ -213,3 +213,16 @@ def overflowing_quotient_spoils_its_neighbours(sound, x, other):
 )
 def add_takes_a_real_complex_for_a_float(sound, x, other, **options):
     return sound(x, other.real, **options)
+
+
+@fault("contents", "masked_fill_.Scalar", lambda x, m, v: is_float(x) and not x.isfinite().all())
+def masked_fill_lets_the_old_nan_through(sound, x, mask, value):
+    """As a blend by multiplication does."""
+    spoiled = mask & ~x.isfinite()
+    return sound(sound(x, mask, value), spoiled, float("nan"))
+
+
+@fault("contents", "index_fill_.int_Scalar", lambda x, d, i, v: is_float(x) and x.isnan().any())
+def index_fill_keeps_the_old_nan(sound, x, dim, index, value):
+    held = x.isnan()
+    return sound(x, dim, index, value).masked_fill_(held, float("nan"))

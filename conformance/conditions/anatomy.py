@@ -1,0 +1,100 @@
+"""Which step of a case a failure is about, and which part each of its arguments plays."""
+
+from functools import cache
+from typing import NamedTuple
+
+from zerodim.conformance.judge.machines import Quick
+from zerodim.conformance.judge.scope import SELECTORS
+from zerodim.reference.case import Case, Step
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.interpreter import evaluate
+from zerodim.reference.machine import Machine
+from zerodim.reference.operation import CALLS
+from zerodim.reference.signature import Takes
+from zerodim.reference.tensor import Tensor, Value
+
+_SUBJECTS = ("tensor", "tensors", "input", "other", "exponent", "model", "container", "first")
+_VALUES = ("value", "values", "data")
+
+
+class Roles(NamedTuple):
+    """Places among a step's arguments, with its keywords counted last."""
+
+    subjects: tuple[int, ...]
+    values: tuple[int, ...]
+    selectors: tuple[int, ...]
+    sizes: tuple[int, ...]
+
+
+@cache
+def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
+    form = CALLS[call]
+    signature, places = (
+        form.operation.signature,
+        {name: count + at for at, name in enumerate(keywords)},
+    )
+    try:
+        bound = list(signature.bind(*form.by_position(list(range(count)), places)))
+    except NotModelled:
+        bound = []
+    scalars = [name for name in signature.positional if Takes.SCALAR in signature.takes[name]]
+    sizes = ("size", "sizes") if form.operation.family == "factory" else ()
+    groups = (*_SUBJECTS, *signature.positional[:1]), (*_VALUES, *scalars), SELECTORS, sizes
+    subjects, values, selectors, sized = (
+        tuple(place for name, place in bound if name in names) for names in groups
+    )
+    return Roles(tuple(at for at in subjects if at not in selectors), values, selectors, sized)
+
+
+def roles_of(step: Step) -> Roles:
+    return _roles(step.call, len(step.args), tuple(name for name, _ in step.kwargs))
+
+
+def principal_step(case: Case, last: int, sees_steps: bool) -> int:
+    """A gradient, or a whole program, is about the latest step that takes a value."""
+    if sees_steps and not is_about_gradients(case.steps[last]):
+        return last
+    valued = (at for at in range(last, -1, -1) if roles_of(case.steps[at]).values)
+    return next(valued, last)
+
+
+def is_about_gradients(step: Step) -> bool:
+    return CALLS[step.call].operation.family == "gradient"
+
+
+def first_of(operand: Value) -> Value:
+    """A `_foreach_` form, or a join, is described by the first member of its list."""
+    while type(operand) in (list, tuple) and operand:
+        operand = operand[0]
+    return operand
+
+
+class Anatomy:
+    """One step, evaluated on the machine that the steps before it leave."""
+
+    def __init__(self, case: Case, before: Machine) -> None:
+        self.case, self.before = case, before
+        self.number = len(before.variables) - len(case.inputs)
+        self.step = case.steps[self.number]
+        self.form, self.roles = CALLS[self.step.call], roles_of(self.step)
+        self.after = evaluate(before.fork(Quick), [self.step])
+        self.operands = operands = list(map(first_of, self.after.operands))
+        tensors = [at for at in self.roles.subjects if type(operands[at]) is Tensor]
+        self.subject_place = max(tensors, key=lambda at: len(operands[at].shape), default=None)
+        given = (at for at in self.roles.values if operands[at] is not None)
+        self.value_place = next((at for at in given if at != self.subject_place), None)
+        result = None if self.after.refusals else self.after.variables[-1]
+        self.result: Tensor | None = result if type(result) is Tensor else None
+        self.subject: Tensor | None = self.at(self.subject_place)
+
+    def at(self, place: int | None) -> Value:
+        return None if place is None else self.operands[place]
+
+    def keyword(self, name: str) -> Value:
+        names = [key for key, _ in self.step.kwargs]
+        return self.operands[len(self.step.args) + names.index(name)] if name in names else None
+
+    @property
+    def makes_its_subject(self) -> bool:
+        """Whether the tensor that matters is the result, and no operand."""
+        return self.form.operation.family in ("factory", "construct", "pad") or not self.subject

@@ -1,0 +1,142 @@
+"""Finds a failure's condition: runs its variations, and keeps the traits that tell them apart."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+
+from zerodim.conformance.conditions.variations import Variations
+from zerodim.reference.case import Case
+from zerodim.reports.conditions import (
+    TRAITS,
+    Condition,
+    Traits,
+    allows,
+    are_one,
+    hull,
+    meets,
+    spell_all_but,
+    spell_range,
+    spell_values,
+)
+
+Trying = Callable[[Sequence[Case]], Iterable[tuple[Traits, bool]]]
+"""Runs cases, and says of each that is evidence what it is like, and whether it fails alike."""
+
+_HALVINGS = 16
+_INCIDENTAL = {"size", "rank", "element"}
+"""These change along with other traits, so a case is seldom like another in them too."""
+
+
+def as_seen(failing: Sequence[Traits]) -> Condition:
+    """Where nothing can be run, a condition holds little more than what has been seen."""
+    seen = _seen(failing)
+    condition = {trait: spell_values(trait, seen[trait]) for trait in ("ops", "dtypes", "value")}
+    condition["size"] = [spell_range(*hull(seen["size"]))]
+    return {trait: allowed for trait, allowed in condition.items() if allowed}
+
+
+def narrowed(
+    traits: Traits,
+    variations: Variations,
+    trying: Trying,
+    budget: int,
+    suspected: Collection[str],
+    earlier: Sequence[Condition],
+) -> Condition:
+    failing, passing = [traits], list[Traits]()
+
+    def run(cases: Iterable[Case]) -> None:
+        for found, fails in trying(list(cases)):
+            (failing if fails else passing).append(found)
+
+    run(islice(_in_turn(variations.axes(suspected)), budget))
+    tried: set[int] = set()
+    for _ in range(min(_HALVINGS, budget // 16)):
+        # Closes in on each end of the sizes that fail.
+        gaps = _gaps(failing, _telling_of_size(failing, passing))
+        middles = {(low + high) // 2 for low, high in gaps if high - low > 1} - tried
+        tried |= middles
+        run(map(variations.resized, sorted(middles)))
+    whole = _separating(failing, passing)
+    if not earlier or any(are_one(whole, each) for each in earlier):
+        return whole
+    # A variation that has run into another cause says nothing about this one.
+    own = (each for each in failing[1:] if not any(meets(each, other) for other in earlier))
+    return _separating([traits, *own], passing)
+
+
+def _in_turn(axes: Sequence[Iterator[Case]]) -> Iterator[Case]:
+    """So that a small budget still meets every axis."""
+    met = set()
+    for case in filter(None, chain.from_iterable(zip_longest(*axes))):
+        if (key := repr(case)) not in met:
+            met.add(key)
+            yield case
+
+
+def _seen(failing: Sequence[Traits]) -> dict[str, set[str]]:
+    return {trait: {each[trait] for each in failing if trait in each} for trait in TRAITS}
+
+
+def _outside(traits: Traits, seen: dict[str, set[str]]) -> set[str]:
+    """The traits, but for the size, in which a case is like none that failed."""
+    own = traits.items()
+    return {trait for trait, value in own if seen[trait] and value not in seen[trait]} - {"size"}
+
+
+def _telling_of_size(failing: Sequence[Traits], passing: Sequence[Traits]) -> list[int]:
+    seen = _seen(failing)
+    return sorted({int(each["size"]) for each in passing if not _outside(each, seen)})
+
+
+def _gaps(failing: Sequence[Traits], passed: Sequence[int]) -> Iterator[tuple[int, int]]:
+    sizes = [int(each["size"]) for each in failing]
+    below, above = (
+        [at for at in passed if at < min(sizes)],
+        [at for at in passed if at > max(sizes)],
+    )
+    if below:
+        yield below[-1], min(sizes)
+    if above and above[-1] > 4 * max(sizes):
+        yield max(sizes), above[0]
+
+
+def _size_range(failing: Sequence[Traits], passing: Sequence[Traits]) -> str:
+    """A ragged tail fails at some sizes only, so the range ends only if far larger ones pass."""
+    low, high, smallest = 0, math.inf, min(int(each["size"]) for each in failing)
+    for start, end in _gaps(failing, _telling_of_size(failing, passing)):
+        low, high = (start + 1, high) if end == smallest else (low, end - 1)
+    return spell_range(low, high)
+
+
+def _is_controlled(passed: Traits, outside: set[str], failing: Sequence[Traits]) -> bool:
+    """Whether a case failed that is like it in all else. If none did, the rest may be why."""
+    rest = [(trait, value) for trait, value in passed.items() if trait not in outside | _INCIDENTAL]
+    return any(all(each.get(trait, value) == value for trait, value in rest) for each in failing)
+
+
+def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Condition:
+    """The fewest traits that leave out each passing case that any trait can leave out."""
+    seen, sizes = _seen(failing), [_size_range(failing, passing)]
+    failing = list({tuple(each.items()): each for each in failing}.values())
+    evidence = []
+    for each in passing:
+        out = _outside(each, seen) | (set() if allows("size", sizes, each["size"]) else {"size"})
+        if out and "ops" not in out and _is_controlled(each, out, failing):
+            evidence.append((each, out))
+    needed = {"ops", *(trait for _, out in evidence if len(out) == 1 for trait in out)}
+    while unexplained := [out for _, out in evidence if not out & needed]:
+        counts = Counter(trait for out in unexplained for trait in out)
+        needed.add(max(TRAITS, key=counts.__getitem__))
+    condition = {}
+    for trait in (each for each in TRAITS if each in needed):
+        ruled_out = {each[trait] for each, out in evidence if out & needed == {trait}}
+        if trait == "size":
+            condition[trait] = sizes
+        elif len(seen[trait]) > 2 * len(ruled_out) > 0:
+            # Where most values fail, those that could not be tried are taken to fail too.
+            condition[trait] = spell_all_but(trait, ruled_out)
+        else:
+            condition[trait] = spell_values(trait, seen[trait])
+    return {trait: allowed for trait, allowed in condition.items() if allowed}

@@ -1,0 +1,29 @@
+"""All that decides which finding, or which baseline entry, a mismatch belongs to."""
+
+from typing import NamedTuple
+
+from zerodim.conformance.conditions.traits import anatomy_of, traits_of
+from zerodim.conformance.conditions.ways import fits_way, ways_of
+from zerodim.conformance.judge.verdict import Fault, Judge
+from zerodim.reference.case import Case
+from zerodim.reference.operation import CALLS
+from zerodim.reports.conditions import Condition, Traits, meets
+from zerodim.reports.results import Symptom
+
+
+class Sign(NamedTuple):
+    stem: str
+    """The family, the symptom and the rule. An id starts with it, and in format 1 is no more."""
+    symptom: Symptom
+    ways: tuple[str, ...]
+    traits: Traits
+
+    def fits(self, symptom: Symptom, way: str, condition: Condition) -> bool:
+        alike = symptom == self.symptom and any(fits_way(each, way) for each in self.ways)
+        return alike and meets(self.traits, condition)
+
+
+def sign_of(case: Case, fault: Fault, judge: Judge) -> Sign:
+    kind, traits = fault.mismatch.kind, traits_of(anatomy_of(case, judge, fault), fault)
+    family = CALLS[case.steps[fault.snapshot.step].call].operation.family
+    return Sign(f"{family}.{kind}.{fault.rule.id}", kind, ways_of(fault), traits)

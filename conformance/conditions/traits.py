@@ -1,0 +1,204 @@
+"""Describes a case in the terms of `reports/conditions.py`."""
+
+import cmath
+import math
+
+from zerodim.conformance.conditions.anatomy import Anatomy, is_about_gradients, principal_step
+from zerodim.conformance.judge.machines import Quick
+from zerodim.conformance.judge.verdict import Fault, Judge
+from zerodim.reference.allowed import identical
+from zerodim.reference.case import Case, NumpyScalar
+from zerodim.reference.forms import Style
+from zerodim.reference.interpreter import start, stepping
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.semantics import layout, memory
+from zerodim.reference.signature import NUMBERS, Number
+from zerodim.reference.tensor import Tensor, Value
+from zerodim.reports.conditions import VALUE_KINDS
+
+_NO_OPTIONS = ("dtype", "device", "out", "requires_grad")
+_LARGE = 2**24
+
+
+def anatomy_of(case: Case, judge: Judge, fault: Fault | None = None) -> Anatomy:
+    """Of the step that the fault is about. Without a fault, as if the last step had one."""
+    last = fault.snapshot.step if fault else len(case.steps) - 1
+    wanted = len(case.inputs) + principal_step(case, last, judge.sees_steps)
+    if fault and len(fault.before.variables) == wanted:
+        return Anatomy(case, fault.before)
+    machine = start(Quick, case, judge.edition, judge.device_type)
+    before: Machine = machine.fork(Quick)
+    for _ in stepping(machine, case.steps[: wanted - len(case.inputs)]):
+        before = before if machine.refusals else machine.fork(Quick)
+    return Anatomy(case, before)
+
+
+def traits_of(anatomy: Anatomy, fault: Fault | None = None) -> dict[str, str]:
+    case, tensor = anatomy.case, focus_of(anatomy)
+    last = case.steps[fault.snapshot.step if fault else -1]
+    context = "differentiated" if is_about_gradients(last) else "a plain call"
+    return {
+        "ops": anatomy.form.operation.name,
+        "dtypes": tensor.dtype.name,
+        **_of_value(anatomy, tensor.dtype),
+        "rank": str(len(tensor.shape)) if len(tensor.shape) < 2 else "2 or more",
+        "size": str(max(tensor.numel, 0)),
+        "layout": _layout(tensor),
+        "view": " and ".join(["conjugate"] * tensor.conj + ["negative"] * tensor.neg) or "plain",
+        **_of_element(anatomy, fault),
+        "selector": _selector(anatomy),
+        "form": _form(anatomy),
+        "options": _options(anatomy),
+        "default": case.default_dtype,
+        "context": "a later call" if case.earlier else context,
+    }
+
+
+def focus_of(anatomy: Anatomy) -> Tensor:
+    """The tensor that is written, or computed on. A factory that refuses has one in mind."""
+    if not anatomy.makes_its_subject and anatomy.subject:
+        return anatomy.subject
+    if anatomy.result:
+        return anatomy.result
+    model = anatomy.keyword("out") or anatomy.subject or Tensor(FLOAT32, 0, (), ())
+    dtypes = [each for each in anatomy.operands if type(each) is DType]
+    model = model._replace(dtype=dtypes[0]) if dtypes else model
+    if not anatomy.roles.sizes:
+        return model
+    given = [anatomy.after.operands[at] for at in anatomy.roles.sizes]
+    shape = tuple(given[0] if type(given[0]) in (tuple, list) else given)
+    shape = shape if all(type(size) is int for size in shape) else ()
+    return Tensor(model.dtype, 0, shape, layout.contiguous_strides(shape))
+
+
+def shows_every_element(anatomy: Anatomy) -> bool:
+    """If not, a wrong or a missing write can pass by accident."""
+    tensor, subject = focus_of(anatomy), anatomy.subject
+    if not tensor.numel or tensor.is_expanded or _selector(anatomy).startswith("empty"):
+        return False
+    if not subject or _form(anatomy) != "in place":
+        return True
+    before, after = (each.storages[subject.storage] for each in (anatomy.before, anatomy.after))
+    return before.data != after.data
+
+
+def number_in(machine: Machine, value: Value) -> Number | None:
+    """Of a tensor, the first element."""
+    if type(value) is Tensor and value.numel and value.dtype.is_numeric:
+        value = memory.read(machine.fork(Quick), value, [value.offset])[0]
+    number = value.value if type(value) is NumpyScalar else value
+    return number if type(number) in NUMBERS else None
+
+
+def _of_value(anatomy: Anatomy, dtype: DType) -> dict[str, str]:
+    if anatomy.value_place is None:
+        return {"value": "absent", "type": "absent", "operand": "absent", "side": "right"}
+    value = anatomy.at(anatomy.value_place)
+    number = number_in(anatomy.before, value)
+    operand = "NumPy scalar" if type(value) is NumpyScalar else "number"
+    if type(value) is Tensor:
+        apart = value.on_cpu and anatomy.before.device != "cpu"
+        operand = "longer tensor" if value.shape else f"zero-dim {'CPU ' * apart}tensor"
+    return {
+        "value": kind_of(number, dtype),
+        "type": "absent" if number is None else type(number).__name__,
+        "operand": operand,
+        "side": "left" if anatomy.value_place < (anatomy.subject_place or 0) else "right",
+    }
+
+
+def kind_of(number: Number | None, dtype: DType) -> str:
+    """What the number is to the dtype. A complex one is of the earlier kind of its components."""
+    if number is None:
+        return "no number"
+    if type(number) is not complex:
+        return _kind_of_real(number.real, dtype)
+    parts = [part for part in (number.real, number.imag) if not identical(part, 0.0)] or [0.0]
+    if number.imag and not dtype.is_complex:
+        return "out of range"
+    return min((_kind_of_real(part, dtype) for part in parts), key=VALUE_KINDS.index)
+
+
+def _kind_of_real(number: float, dtype: DType) -> str:
+    if number != number or abs(number) == math.inf:
+        return "NaN" if number != number else "infinite"
+    if not number:
+        return "-0.0" if math.copysign(1, number) < 0 else "zero"
+    if dtype.is_inexact:
+        if abs(number) > dtype.form.largest:
+            return "out of range"
+        if abs(number) < math.ldexp(1, dtype.form.min_exponent):
+            return "subnormal"
+    elif not dtype.is_opaque and not dtype.lowest <= number <= dtype.highest:
+        return "out of range"
+    if round_to(number, dtype.form) != number if dtype.is_inexact else number % 1:
+        return "inexact"
+    if abs(number) > _LARGE:
+        return "large"
+    return "one" if number == 1 else "negative" if number < 0 else "positive"
+
+
+def _layout(tensor: Tensor) -> str:
+    if tensor.is_contiguous:
+        return "offset" if tensor.offset else "contiguous"
+    if tensor.is_dense or tensor.is_expanded:
+        return "transposed" if tensor.is_dense else "expanded"
+    return "overlapping" if tensor.overlaps_itself else "strided"
+
+
+def _of_element(anatomy: Anatomy, fault: Fault | None) -> dict[str, str]:
+    """What the subject held where the result is first wrong, or else what it holds throughout."""
+    subject, wrong = anatomy.subject, fault and fault.mismatch.elements
+    if anatomy.makes_its_subject or not subject or not subject.dtype.is_numeric:
+        return {}
+    offsets = subject.offsets[:32] if subject.numel <= layout.MAX_ELEMENTS else []
+    if wrong and wrong.view.storage == subject.storage and wrong.view.dtype is subject.dtype:
+        offsets = [wrong.view.offsets[wrong.positions[0]]]
+    elif wrong and wrong.view.shape == subject.shape:
+        offsets = [subject.offsets[wrong.positions[0]]]
+    held = anatomy.before.storages[subject.storage].data
+    if not isinstance(held, bytes) or max(offsets, default=0) * subject.dtype.size >= len(held):
+        return {}
+    kinds = set(map(_element_kind, memory.read(anatomy.before.fork(Quick), subject, offsets)))
+    return {"element": kinds.pop()} if len(kinds) == 1 else {}
+
+
+def _element_kind(element: Number) -> str:
+    if not cmath.isfinite(element):
+        return "NaN" if cmath.isnan(element) else "infinite"
+    return "zero" if not element else "negative" if element.real < 0 else "positive"
+
+
+def _selector(anatomy: Anatomy) -> str:
+    given = [anatomy.after.operands[at] for at in anatomy.roles.selectors]
+    parts = [part for each in given for part in (each if type(each) is tuple else (each,))]
+    tensor = next((part for part in parts if type(part) is Tensor), None)
+    if tensor is None:
+        return "a list" if list in map(type, parts) else "basic" if given else "absent"
+    extent = "zero-dim" if not tensor.shape else ("empty", "single", "longer")[min(tensor.numel, 2)]
+    apart = tensor.on_cpu and anatomy.before.device != "cpu"
+    return f"{extent} {tensor.dtype.name}{' on the CPU' * apart}"
+
+
+def _form(anatomy: Anatomy) -> str:
+    name = anatomy.form.operation.name
+    if anatomy.form.style is Style.FOREACH or name.startswith("_foreach_"):
+        return "on lists"
+    if anatomy.keyword("out"):
+        return "with out="
+    writes = anatomy.form.in_place or name.endswith("_") or name == "setitem"
+    return "in place" if writes or anatomy.keyword("inplace") else "plain"
+
+
+def _options(anatomy: Anatomy) -> str:
+    first = len(anatomy.step.args)
+    return (
+        " and ".join(
+            f"{name}={value}" if type(value) is str else name
+            for at, (name, value) in enumerate(anatomy.step.kwargs, first)
+            if name not in (*_NO_OPTIONS, "inplace") and at != anatomy.value_place
+        )
+        or "absent"
+    )

@@ -1,0 +1,338 @@
+"""Cases that differ from a failing one along one axis. Each axis gives its most telling first."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+from zerodim.conformance.conditions.anatomy import Anatomy
+from zerodim.conformance.conditions.traits import focus_of, kind_of, number_in
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import (
+    Argument,
+    Case,
+    NumpyScalar,
+    Ref,
+    Step,
+    Symbol,
+    TensorInput,
+    leaves_of,
+    renumber,
+    rewrite,
+)
+from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, STANDARD, DType
+from zerodim.reference.operation import CALLS
+from zerodim.reference.semantics import buffers, layout
+from zerodim.reference.signature import Number
+from zerodim.strategies.axes import NUMPY_DTYPES, VALUES
+from zerodim.strategies.boundaries import boundaries, distinct, elements, held_by
+from zerodim.strategies.feed import FEEDS, Context, Feed, feeds_of
+from zerodim.strategies.operands import SCALARS
+from zerodim.strategies.tensors import Layout, background, dense, takes_neg, tensor_of
+
+WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+
+_SIZES = (
+    *(1, 2, 67, 3, 4, 19, 257, 0, 5, 8, 9, 16, 17, 32, 33, 64, 65, 1025),
+    *(*range(6, 64), 127, 128, 129, 256, 512, 4099, 32767, 32768, 32769, 65539),
+)
+_FIRST_ELEMENTS = (2, 0, -2, math.nan, math.inf)
+_FIRST_VALUES = (2, 0.1, 0, -0.0, -2, math.nan, math.inf, 1e300, 1, 1 + 2j, True)
+_FAMILIES = {form.operation.name: form.operation.family for form in CALLS.values()}
+
+
+class Variations:
+    def __init__(self, anatomy: Anatomy, context: Context) -> None:
+        self._anatomy, self._case, self._context = anatomy, anatomy.case, context
+        self._focus, step = focus_of(anatomy), anatomy.step
+        self._dtype = self._focus.dtype
+        self._arguments = [*step.args, *(value for _, value in step.kwargs)]
+        self._subject = self._input_at(anatomy.subject_place)
+        self._carrier = self._input_at(anatomy.value_place)
+        self._number = number_in(anatomy.before, anatomy.at(anatomy.value_place))
+        focus = self._focus
+        self._view = Layout(focus.shape, focus.strides, focus.offset, 0, focus.conj, focus.neg)
+
+    def axes(self, suspected_ops: Collection[str]) -> list[Iterator[Case]]:
+        values = [self._values(), self._operands()] if self._number is not None else []
+        shapes = (map(self.resized, _SIZES), self._layouts(), self._ranks())
+        return [
+            *values,
+            *shapes,
+            self._dtypes(),
+            self._elements(),
+            self._settings(),
+            self._forms(),
+            self._calls(suspected_ops),
+            self._ops(suspected_ops),
+        ]
+
+    def _input_at(self, place: int | None) -> int | None:
+        leaves = leaves_of(self._arguments[place]) if place is not None else []
+        number = leaves[0].number if leaves and type(leaves[0]) is Ref else len(self._case.inputs)
+        given = self._case.inputs[number : number + 1]
+        return number if given and type(given[0]) is TensorInput else None
+
+    def _with_argument(self, case: Case, place: int, value: Argument) -> Case:
+        if type(value) is TensorInput:
+            added = len(case.inputs)
+            numbers = {old: old + (old >= added) for old in range(added + len(case.steps))}
+            inputs, *earlier = ((*call, value) for call in (case.inputs, *case.earlier))
+            steps = tuple(renumber(step, numbers) for step in case.steps)
+            case, value = Case(inputs, steps, case.default_dtype, tuple(earlier)), Ref(added)
+        call, args, kwargs = case.steps[self._anatomy.number]
+        args = tuple(value if at == place else each for at, each in enumerate(args))
+        named = enumerate(kwargs, len(args))
+        kwargs = tuple((name, value if at == place else each) for at, (name, each) in named)
+        return self._with_step(case, Step(call, args, kwargs))
+
+    def _with_step(self, case: Case, step: Step) -> Case:
+        at = self._anatomy.number
+        return case._replace(steps=(*case.steps[:at], step, *case.steps[at + 1 :]))
+
+    def _with_value(self, case: Case, value: Argument) -> Case:
+        assert self._anatomy.value_place is not None
+        return self._with_argument(case, self._anatomy.value_place, value)
+
+    def _carried(self, case: Case, number: Number) -> Case:
+        """The number, passed as the failing case passes its own."""
+        own = self._anatomy.at(self._anatomy.value_place)
+        if type(own) is NumpyScalar:
+            carriers = [own.type, WIDEST[type(number)]]
+        elif self._carrier is not None:
+            carriers = [case.inputs[self._carrier].dtype, WIDEST[type(number)]]
+        else:
+            return self._with_value(case, number)
+        held = ((name, held_by(DTYPES[name], number)) for name in carriers)
+        name, element = next((each for each in held if repr(each[1]) == repr(number)), (None, 0))
+        if name is None or self._carrier is None:
+            return self._with_value(case, NumpyScalar(name, element) if name else number)
+        return _with_inputs(case, [self._carrier], partial(_holding, DTYPES[name], [element]))
+
+    def _values(self) -> Iterator[Case]:
+        numbers = distinct(
+            (
+                *_FIRST_VALUES,
+                *boundaries(self._dtype if self._dtype.is_numeric else FLOAT32),
+                -3,
+                7,
+                64,
+            )
+        )
+        return (self._carried(self._case, number) for number in numbers)
+
+    def _operands(self) -> Iterator[Case]:
+        number, context = self._number, self._context
+        assert number is not None
+        yield self._with_value(self._case, number)
+        own = [self._dtype] if self._dtype.is_numeric else []
+        for dtype in distinct((DTYPES[WIDEST[type(number)]], *own, *context.among(STANDARD))):
+            element = held_by(dtype, number)
+            if element is None or (element != number and number == number):
+                continue
+            tensor = tensor_of(dtype, dense(), [element])
+            yield self._with_value(self._case, tensor)
+            if context.on_device:
+                yield self._with_value(self._case, tensor._replace(on_cpu=True))
+            if context.has_numpy and dtype in NUMPY_DTYPES:
+                yield self._with_value(self._case, NumpyScalar(dtype.name, element))
+            yield self._with_value(self._case, tensor_of(dtype, dense(1), [element]))
+            yield self._with_value(self._case, element)
+
+    def resized(self, count: int) -> Case:
+        """In the same kind of layout, as far as one dimension can have it."""
+        view = self._view
+        stride = 0 if self._focus.is_expanded else 1 if self._focus.is_dense else 2
+        return self._laid_out(view._replace(shape=(count,), strides=(stride,)))
+
+    def _ranks(self) -> Iterator[Case]:
+        count, view = self._focus.numel, self._view
+        for shape in [(count,), (1, count), (count, 1)] + [()] * (count == 1):
+            yield self._laid_out(view._replace(shape=shape, strides=dense(*shape).strides))
+
+    def _layouts(self) -> Iterator[Case]:
+        view, dtype = self._view, self._dtype
+        for count in distinct((self._focus.numel, 6)):
+            half = max(count // 2, 2)
+            for shape, strides, offset in (
+                ((count,), (2,), view.offset),
+                (view.shape, dense(*view.shape).strides, int(not view.offset)),
+                ((count,), (0,), view.offset),
+                ((half, 2), (1, half), view.offset),
+                ((half, 2), (1, 1), view.offset),
+                ((half, 2), (2, 1), 0),
+                ((half, 2), (3, 1), view.offset),
+            ):
+                yield self._laid_out(Layout(shape, strides, offset, 2, view.conj, view.neg))
+        for conj in (False, True)[: 1 + dtype.is_complex]:
+            for neg in (False, True)[: 1 + takes_neg(dtype)]:
+                yield self._laid_out(view._replace(conj=conj, neg=neg))
+
+    def _laid_out(self, view: Layout) -> Case:
+        """Tensors of the subject's shape change with it, as a mask must go on matching."""
+        case, anatomy = self._case, self._anatomy
+        names = [name for name, _ in anatomy.step.kwargs]
+        out = (
+            self._input_at(len(anatomy.step.args) + names.index("out")) if "out" in names else None
+        )
+        sized = anatomy.roles.sizes
+        main = out if sized else self._subject
+        shape = case.inputs[main].shape if main is not None else ()
+        alike = [
+            at
+            for at, given in enumerate(case.inputs)
+            if at != main
+            and type(given) is TensorInput
+            and given.shape == shape
+            and (shape or at == out)
+        ]
+        case = _with_inputs(case, alike, partial(_in_layout, dense(*view.shape)))
+        case = _with_inputs(case, [main], partial(_in_layout, view))
+        return self._with_argument(case, sized[0], view.shape) if len(sized) == 1 else case
+
+    def _elements(self) -> Iterator[Case]:
+        if self._dtype.is_numeric and self._subject is not None:
+            first = (held_by(self._dtype, number) for number in _FIRST_ELEMENTS)
+            for element in distinct((*first, *elements(self._dtype)[::2])):
+                if element is not None:
+                    holding = partial(_holding, self._dtype, [element])
+                    yield _with_inputs(self._case, [self._subject], holding)
+
+    def _dtypes(self) -> Iterator[Case]:
+        """The value is also replaced by some that are to the new dtype what it is to the old."""
+        old, number = self._dtype, self._number
+        order = sorted(
+            self._context.among(EVERY),
+            key=lambda each: (each not in STANDARD, each.kind != old.kind),
+        )
+        for dtype in (order[0], order[1], FLOAT32, DTYPES["int32"], *order[2:]):
+            own = [
+                at
+                for at, each in enumerate(self._case.inputs)
+                if getattr(each, "dtype", "") == old.name and not self._selects(at)
+            ]
+            case = _with_inputs(self._case, own, partial(_in_dtype, dtype))
+            case = case._replace(steps=rewrite(case.steps, partial(_renamed, old, dtype)))
+            if number is None or not dtype.is_numeric:
+                yield case
+                continue
+            kind = kind_of(number, old)
+            alike = [each for each in (number, *boundaries(dtype)) if kind_of(each, dtype) == kind]
+            alike.sort(key=lambda each: type(each) is not type(number))
+            yield from (self._carried(case, each) for each in alike[:1] + alike[1:7:2] or [number])
+
+    def _selects(self, number: int) -> bool:
+        return number != self._subject and number in map(
+            self._input_at, self._anatomy.roles.selectors
+        )
+
+    def _settings(self) -> Iterator[Case]:
+        case, (call, args, kwargs) = self._case, self._anatomy.step
+        yield case._replace(earlier=())
+        for at in range(len(kwargs)):
+            yield self._with_step(case, Step(call, args, kwargs[:at] + kwargs[at + 1 :]))
+        for default in ("float32", "float64", "float16", "bfloat16"):
+            yield case._replace(default_dtype=default)
+
+    def _forms(self) -> Iterator[Case]:
+        return self._fed(self._anatomy.form.operation.name, every_choice=True)
+
+    def _calls(self, suspected: Collection[str]) -> Iterator[Case]:
+        """The very same arguments in other calls of the family, which no feed may have."""
+        own, step = self._anatomy.form, self._anatomy.step
+        for call, form in CALLS.items():
+            is_kin = form.operation.family == own.operation.family and form.style is own.style
+            if is_kin and (form.operation is own.operation or form.operation.name in suspected):
+                yield self._with_step(self._case, step._replace(call=call))
+
+    def _ops(self, suspected: Collection[str]) -> Iterator[Case]:
+        family = self._anatomy.form.operation.family
+        for op in sorted(FEEDS, key=lambda op: (op not in suspected, _FAMILIES.get(op) != family)):
+            yield from self._fed(op, every_choice=op in suspected)
+
+    def _fed(self, op: str, every_choice: bool) -> Iterator[Case]:
+        """The same tensor and value in the operation's feeds, with their other axes varied."""
+        context = self._context._replace(dtype=self._dtype)
+        for feed in feeds_of(op, self._dtype) if op in FEEDS else ():
+            fixed = self._own_points(feed, context)
+            if not fixed:
+                continue
+            axes = [axis.points(context) for axis in feed.axes.values()]
+            plainest = [fixed.get(at, points.common[0]) for at, points in enumerate(axes)]
+            found = [feed.case(context, plainest)]
+            for at, points in enumerate(axes):
+                for point in (
+                    () if at in fixed else points.common[1 : 24 if every_choice else points.core]
+                ):
+                    found.append(feed.case(context, [*plainest[:at], point, *plainest[at + 1 :]]))
+            yield from filter(None, found)
+
+    def _own_points(self, feed: Feed, context: Context) -> dict[int, Argument]:
+        """By axis, the failing case's own. Nothing, if the feed has no place for one of them."""
+        place = self._anatomy.value_place
+        value = None if place is None else self._arguments[place]
+        value = self._case.inputs[self._carrier] if self._carrier is not None else value
+        value = self._number if any(type(leaf) is Ref for leaf in leaves_of(value)) else value
+        tensor = tensor_of(self._dtype, self._view, background(self._dtype))
+        if self._subject is not None and not self._anatomy.makes_its_subject:
+            tensor = self._case.inputs[self._subject]
+        fixed: dict[int, Argument] = {}
+        for at, (name, axis) in enumerate(feed.axes.items()):
+            kind = type(axis.points(context).common[0])
+            if axis in (VALUES, SCALARS):
+                fixed[at] = 2 if place is None else value
+            elif name in ("view", "tensor") and kind in (Layout, TensorInput):
+                fixed[at] = self._view if kind is Layout else tensor
+        return fixed
+
+
+def _with_inputs(
+    case: Case, places: Collection[int | None], change: Callable[[TensorInput], TensorInput]
+) -> Case:
+    inputs, *earlier = (
+        tuple(change(given) if at in places else given for at, given in enumerate(call))
+        for call in (case.inputs, *case.earlier)
+    )
+    return case._replace(inputs=inputs, earlier=tuple(earlier))
+
+
+def _shown(given: TensorInput) -> list[Element]:
+    """Its first elements."""
+    dtype = DTYPES[given.dtype]
+    if not isinstance(given.data, bytes) or 0 in given.shape:
+        return background(dtype)
+    offsets = list(islice(layout.offsets(given.shape, given.strides, given.offset), 67))
+    units = (given.data[at * dtype.size : (at + 1) * dtype.size] for at in offsets)
+    return list(map(dtype.unpack, units))
+
+
+def _rebuilt(
+    given: TensorInput, dtype: DType, view: Layout, stored: Sequence[Element]
+) -> TensorInput:
+    start = -view.offset % len(stored)
+    tensor = tensor_of(dtype, view, [*stored[start:], *stored[:start]], on_cpu=given.on_cpu)
+    return tensor._replace(requires_grad=given.requires_grad and dtype.is_inexact)
+
+
+def _view_of(given: TensorInput, dtype: DType) -> Layout:
+    view = Layout(given.shape, given.strides, given.offset)
+    spare = buffers.length(given.data) // DTYPES[given.dtype].size - view.storage_length
+    conj, neg = given.conj and dtype.is_complex, given.neg and takes_neg(dtype)
+    return view._replace(spare=max(spare, 0), conj=conj, neg=neg)
+
+
+def _in_layout(view: Layout, given: TensorInput) -> TensorInput:
+    return _rebuilt(given, DTYPES[given.dtype], view, _shown(given))
+
+
+def _holding(dtype: DType, stored: Sequence[Element], given: TensorInput) -> TensorInput:
+    return _rebuilt(given, dtype, _view_of(given, dtype), stored)
+
+
+def _in_dtype(dtype: DType, given: TensorInput) -> TensorInput:
+    held = [held_by(dtype, each) for each in _shown(given)] if dtype.is_numeric else [None]
+    return _holding(dtype, [background(dtype)[0] if each is None else each for each in held], given)
+
+
+def _renamed(old: DType, new: DType, leaf: Argument) -> Argument:
+    return Symbol(new.name) if type(leaf) is Symbol and leaf.name == old.name else leaf

@@ -1,0 +1,90 @@
+"""How a case fails, in terms that do not depend on its values, sizes and dtypes."""
+
+import re
+
+from zerodim.conformance.executor.protocol import Died, NotRun, Raised
+from zerodim.conformance.judge.elements import element_at, were_left
+from zerodim.conformance.judge.verdict import Fault
+from zerodim.reference.allowed import identical, sample
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.semantics import memory
+from zerodim.reference.signature import NUMBERS, Number
+from zerodim.reports.results import Symptom
+from zerodim.reports.text import one_line
+
+_DTYPE_NAMES = (
+    *DTYPES,
+    *("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double", "BFloat16"),
+    *(r"Complex\w+", r"BComplex\w+", r"Float[48]_\w+", r"Q?U?Int\d\w*", r"Bits\w+"),
+    *(r"u?int\d+_t", "int", "long", "short", "char", "float", "double", "complex"),
+)
+_VARYING = re.compile(
+    r"\b0x[0-9a-f]{5,}|(?:/[\w.+-]+){2,}|\[[^\]\[]*\]|c10::complex<[^>]*>"
+    rf"|(?:torch\.|c10::|at::)?\b(?:{'|'.join(_DTYPE_NAMES)})\b"
+    r"|(?<![\w.])-?(?:\d[\d.]*(?:e[-+]?\d+)?j?|inf|nan)\b|\b[a-z]{1,4}\d+\b"
+)
+_WRAPPED = re.compile(r"(?<=\n)\w+(?:Error|Exception): .*")
+"""An interpreter or a compiler quotes the error that it met below words of its own."""
+_LONGEST = 110
+_LAYOUT_WAYS = {"_cdata": "aliasing", "stride": "strides", "offset": "offset", "nbytes": "storage"}
+
+
+def ways_of(fault: Fault) -> tuple[str, ...]:
+    """Mostly one. A call that should have raised for two reasons has missed both."""
+    kind, result = fault.mismatch.kind, fault.snapshot.result
+    if kind == Symptom.MISSING_ERROR:
+        return refusal_ways(fault.right)
+    if type(result) is Died:
+        return (result.how,)
+    if type(result) is NotRun:
+        return (_pattern(result.reason),)
+    if type(result) is Raised and fault.mismatch.variable < 0:
+        first_line = result.message.strip().partition("\n")[0]
+        wrapped = _WRAPPED.findall(result.message)
+        return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {first_line}"),)
+    if kind == Symptom.WRONG_LAYOUT:
+        return (next(way for word, way in _LAYOUT_WAYS.items() if word in fault.mismatch.probe),)
+    if kind == Symptom.WRONG_VALUE:
+        return ("sign" if _only_signs_differ(fault) else "gross",)
+    return ("last place" if kind == Symptom.ROUNDING else "",)
+
+
+def refusal_ways(machine: Machine) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f"{each.rule.id} ({each.cause.value})" for each in machine.refusals))
+
+
+def _pattern(text: str) -> str:
+    """With `*` for whatever differs from case to case."""
+    masked = re.sub(r"\*(?:[ ,+*-]*\*)+", "*", _VARYING.sub("*", one_line(text, 400)))
+    return masked if len(masked) <= _LONGEST else masked[:_LONGEST] + "*"
+
+
+def fits_way(way: str, pattern: str) -> bool:
+    """Only `*` is special in a pattern."""
+    first, *rest = pattern.split("*")
+    if not rest:
+        return way == pattern
+    position = len(first) if way.startswith(first) else -1
+    for part in rest[:-1]:
+        found = way.find(part, position) if position >= 0 else -1
+        position = found + len(part) if found >= 0 else -1
+    return position >= 0 and way[position:].endswith(rest[-1])
+
+
+def _only_signs_differ(fault: Fault) -> bool:
+    wrong, mismatch = fault.mismatch.elements, fault.mismatch
+    if wrong is None:
+        return _mirrors(sample(mismatch.expected), mismatch.observed)
+    positions = wrong.positions[:8]
+    seen = [element_at(wrong.view, wrong.observed, at) for at in positions]
+    right = memory.expected(fault.right, wrong.view, [wrong.view.offsets[at] for at in positions])
+    mirrored = all(map(_mirrors, map(sample, right), seen))
+    return mirrored and not were_left(fault.before, wrong)
+
+
+def _mirrors(right: Number, seen: Number) -> bool:
+    if type(right) not in NUMBERS or type(seen) not in NUMBERS:
+        return False
+    pairs = (right.real, seen.real), (right.imag, seen.imag)
+    return all(identical(abs(one), abs(other)) for one, other in pairs)

@@ -1,0 +1,71 @@
+"""Runs a failure's variations on its target, to find what the failure needs."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from zerodim.conformance.conditions.narrowing import narrowed
+from zerodim.conformance.conditions.signs import Sign, sign_of
+from zerodim.conformance.conditions.traits import anatomy_of, shows_every_element, traits_of
+from zerodim.conformance.conditions.variations import Variations
+from zerodim.conformance.conditions.ways import refusal_ways
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.findings import affordable
+from zerodim.conformance.run.plan import context_of
+from zerodim.conformance.run.tally import Example
+from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.reference.case import Case
+from zerodim.reference.numeric.dtypes import FLOAT32
+from zerodim.reports.conditions import Condition, Traits
+from zerodim.reports.results import Outcome, Symptom
+
+_COST = {Symptom.CRASH: 1, Symptom.HANG: 100}
+_MOST_COST = 200
+_BATCH = 64
+
+
+def condition_of(
+    examiner: Examiner,
+    example: Example,
+    way: str,
+    belongs: Callable[[Sign], bool],
+    suspected: Collection[str],
+    earlier: Sequence[Condition],
+) -> Condition:
+    """`belongs` says whether a mismatch is of this failure's kind.
+
+    `suspected` are operations. `earlier` are the conditions of other failures of that kind.
+    """
+    judge, fault = examiner.judge, example.fault
+    case = example.case._replace(steps=example.case.steps[: fault.snapshot.step + 1])
+    anatomy, cost = anatomy_of(case, judge, fault), 0
+
+    def could_fail_alike(probe: Case) -> bool:
+        machine = makes_sense(probe, judge.edition, judge.device_type)
+        if machine and fault.mismatch.kind == Symptom.MISSING_ERROR:
+            return way in refusal_ways(machine)
+        causes = {each.cause for each in fault.right.refusals}
+        return machine is not None and {each.cause for each in machine.refusals} == causes
+
+    def trying(cases: Sequence[Case]) -> Iterator[tuple[Traits, bool]]:
+        nonlocal cost
+        probes = list(filter(could_fail_alike, cases))
+        for batch in (probes[at : at + _BATCH] for at in range(0, len(probes), _BATCH)):
+            # Most probes fail, and a fresh process for each would take minutes for one finding.
+            verdicts = examiner.verdicts(batch, restarts=False)
+            for probe, verdict in zip(batch, verdicts, strict=True):
+                if verdict.outcome == Outcome.PASS:
+                    passed = anatomy_of(probe, judge)
+                    if not fault.mismatch.elements or shows_every_element(passed):
+                        yield traits_of(passed), False
+                elif verdict.outcome == Outcome.NEW:
+                    sign = sign_of(probe, verdict.faults[-1], judge)
+                    cost += _COST.get(sign.symptom, 0)
+                    if belongs(sign):
+                        yield sign.traits, True
+                if cost >= _MOST_COST:
+                    return
+
+    if examiner.target.keeps_state:
+        examiner.executor.close()
+    variations = Variations(anatomy, context_of(examiner.facts, FLOAT32))
+    budget = affordable(fault, examiner.target.probes)
+    return narrowed(traits_of(anatomy, fault), variations, trying, budget, suspected, earlier)

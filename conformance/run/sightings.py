@@ -1,0 +1,42 @@
+"""A mismatch that is nobody's finding yet, as a worker sends it on."""
+
+import pickle
+import zlib
+from dataclasses import dataclass
+
+from zerodim.conformance.conditions.signs import Sign
+from zerodim.conformance.executor.protocol import STRAY, Facts, Observation
+from zerodim.conformance.run.plan import CellKey
+from zerodim.reference.case import Case
+
+
+@dataclass
+class Sighting:
+    """It stands for all of a cell's mismatches that have its sign."""
+
+    cell: CellKey
+    facts: Facts
+    sign: Sign
+    under: str
+    """The place of the broad baseline entry that covers it and is being upgraded, if any."""
+    rank: list[int]
+    packed: bytes
+    count: int = 0
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        stem, _, ways, traits = self.sign
+        return self.cell.target, self.under, stem, ways, *traits.items()
+
+    @property
+    def is_stray(self) -> bool:
+        return self.sign.ways[0].endswith(STRAY)
+
+    def unpacked(self) -> tuple[Case, Observation]:
+        case, observation = pickle.loads(zlib.decompress(self.packed))
+        return case, observation
+
+
+def packed(case: Case, observation: Observation) -> bytes:
+    """A broken kernel can have thousands of signs, and some cases are megabytes."""
+    return zlib.compress(pickle.dumps((case, observation)), 1)

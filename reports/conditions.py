@@ -1,0 +1,185 @@
+"""A condition: what a failure needs of a case. It is a finding's identity and an entry's reach."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from zerodim.reference.numeric.dtypes import DTYPES, FLOATS, INTEGERS, STANDARD
+from zerodim.reports.text import listed
+
+Traits = Mapping[str, str]
+"""What a case is like. A trait that it does not have meets any condition."""
+Condition = dict[str, list[str]]
+"""By trait, the values allowed, or those ruled out, each after `not`. Sizes are ranges."""
+
+
+class Trait(NamedTuple):
+    sentence: str
+    values: Sequence[str] = ()
+    """All that there are, unless any text can be one."""
+
+
+VALUE_KINDS = (
+    *("NaN", "infinite", "-0.0", "zero", "out of range", "subnormal", "inexact", "large"),
+    *("one", "negative", "positive", "no number"),
+)
+LAYOUTS = ("contiguous", "offset", "strided", "transposed", "expanded", "overlapping")
+OPERANDS = ("number", "NumPy scalar", "zero-dim tensor", "zero-dim CPU tensor", "longer tensor")
+TRAITS = {
+    "ops": Trait("in {}"),
+    "dtypes": Trait("{}", tuple(DTYPES)),
+    "value": Trait("the value is {}", (*VALUE_KINDS, "absent")),
+    "type": Trait("the value's type is {}", ("bool", "int", "float", "complex", "absent")),
+    "operand": Trait("the value comes as {}", (*OPERANDS, "absent")),
+    "side": Trait("the value is on the {}", ("left", "right")),
+    "rank": Trait("the rank is {}", ("0", "1", "2 or more")),
+    "size": Trait("the number of elements is {}"),
+    "layout": Trait("the tensor is {}", LAYOUTS),
+    "view": Trait("the view is {}", ("plain", "conjugate", "negative", "conjugate and negative")),
+    "element": Trait("the element is {}", ("NaN", "infinite", "zero", "negative", "positive")),
+    "selector": Trait("the mask or index is {}"),
+    "form": Trait("the call is {}", ("plain", "in place", "with out=", "on lists")),
+    "options": Trait("the options are {}"),
+    "default": Trait("the default dtype is {}", ("float32", "float64", "float16", "bfloat16")),
+    "context": Trait("it is {}", ("a plain call", "differentiated", "a later call")),
+}
+
+_RANGE = re.compile(r"(\d{1,15})(?: to (\d{1,15})|( or more))?")
+_UNNAMED = ""
+"""Stands for every value that no condition names."""
+_FAMILIES = {
+    "every standard dtype": STANDARD,
+    "every float dtype": FLOATS,
+    "every integer dtype": INTEGERS,
+}
+
+
+def range_of(text: str) -> tuple[int, float] | None:
+    match = _RANGE.fullmatch(text)
+    return match and (int(match[1]), math.inf if match[3] else int(match[2] or match[1]))
+
+
+def spell_range(low: int, high: float) -> str:
+    return f"{low} or more" if high == math.inf else f"{low} to {high}" if high > low else str(low)
+
+
+def hull(ranges: Iterable[str]) -> tuple[int, float]:
+    lows, highs = zip(*filter(None, map(range_of, ranges)), strict=True)
+    return min(lows), max(highs)
+
+
+def allows(trait: str, allowed: Sequence[str], value: str) -> bool:
+    if trait == "size":
+        ranges = filter(None, map(range_of, allowed))
+        return any(low <= int(value) <= high for low, high in ranges)
+    negated = allowed[0].startswith("not ")
+    patterns = [each.removeprefix("not ") for each in allowed]
+    return negated != (value in patterns or any(fnmatchcase(value, each) for each in patterns))
+
+
+def meets(traits: Traits, condition: Condition) -> bool:
+    return all(
+        allows(trait, allowed, traits[trait])
+        for trait, allowed in condition.items()
+        if trait in traits
+    )
+
+
+def values_of(trait: str, allowed: Sequence[str], among: Iterable[str] = ()) -> set[str]:
+    """A trait that any text can be a value of has those that are named, here or in `among`."""
+    named = {each.removeprefix("not ") for each in (*allowed, *among)} | {_UNNAMED}
+    return {each for each in TRAITS[trait].values or named if allows(trait, allowed, each)}
+
+
+def spell_values(trait: str, values: Collection[str]) -> list[str]:
+    """In the shorter way. Nothing, if they are all that there are."""
+    every = TRAITS[trait].values
+    others = [f"not {each}" for each in every if each not in values]
+    if every and len(others) < len(values):
+        return others
+    return [each for each in every if each in values] or sorted(values)
+
+
+def spell_all_but(trait: str, values: Collection[str]) -> list[str]:
+    if every := TRAITS[trait].values:
+        return spell_values(trait, set(every).difference(values))
+    return [f"not {each}" for each in sorted(values)]
+
+
+def _relation(trait: str, one: Sequence[str], other: Sequence[str]) -> tuple[bool, bool]:
+    """Whether the first lies within the second, and whether they share a value."""
+    if trait == "size":
+        (low, high), (other_low, other_high) = hull(one), hull(other)
+        return other_low <= low and high <= other_high, low <= other_high and other_low <= high
+    own, others = values_of(trait, one, other), values_of(trait, other, one)
+    return own <= others, not own.isdisjoint(others)
+
+
+def lies_within(inner: Condition, outer: Condition, ignoring: Collection[str] = ()) -> bool:
+    return all(
+        trait in inner and _relation(trait, inner[trait], outer[trait])[0]
+        for trait in outer.keys() - ignoring
+    )
+
+
+def _apart(one: Condition, other: Condition) -> set[str]:
+    shared = one.keys() & other.keys()
+    return {trait for trait in shared if not _relation(trait, one[trait], other[trait])[1]}
+
+
+def are_one(one: Condition, other: Condition) -> bool:
+    """Whether two conditions of the same way of failing have found the same cause."""
+    apart, where = _apart(one, other), ("ops", "dtypes")
+    if "ops" in apart:
+        return False
+    if lies_within(one, other, where) or lies_within(other, one, where):
+        return not apart or one.keys() == other.keys()
+    return one.keys() - where == other.keys() - where and len(apart) < 2
+
+
+def union(one: Condition, other: Condition) -> Condition:
+    """The narrowest condition that holds wherever either does."""
+    joined = {}
+    for trait in (each for each in one if each in other):
+        if trait == "size":
+            joined[trait] = [spell_range(*hull([*one[trait], *other[trait]]))]
+        else:
+            both = [*one[trait], *other[trait]]
+            values = values_of(trait, one[trait], both) | values_of(trait, other[trait], both)
+            left_out = {each.removeprefix("not ") for each in both} - values
+            is_open = _UNNAMED in values
+            joined[trait] = (
+                spell_all_but(trait, left_out) if is_open else spell_values(trait, values)
+            )
+    return {trait: allowed for trait, allowed in joined.items() if allowed}
+
+
+def in_words(condition: Condition) -> str:
+    """Such as `the value is -0.0 and the number of elements is 2 or more; every float dtype`."""
+    needs = [
+        TRAITS[trait].sentence.format(_either(condition[trait]))
+        for trait in TRAITS
+        if trait in condition and trait not in ("ops", "dtypes")
+    ]
+    dtypes = _dtypes_in_words(condition["dtypes"]) if "dtypes" in condition else "any dtype"
+    ops = f"through {listed(condition['ops'], 2)}" if "ops" in condition else ""
+    return "; ".join(filter(None, (" and ".join(needs), dtypes, ops)))
+
+
+def _either(allowed: Sequence[str]) -> str:
+    *names, last = (each.removeprefix("not ") for each in allowed)
+    text = f"{', '.join(names)} or {last}" if names else last
+    return f"anything but {text}" if allowed[0].startswith("not ") else text
+
+
+def _dtypes_in_words(allowed: list[str]) -> str:
+    if allowed[0].startswith("not "):
+        return f"any dtype but {listed([each.removeprefix('not ') for each in allowed], 3)}"
+    words, rest = list[str](), allowed
+    for family, members in _FAMILIES.items():
+        names = {dtype.name for dtype in members}
+        if names <= set(rest):
+            words, rest = [*words, family], [each for each in rest if each not in names]
+    return listed([*words, *rest], 3)

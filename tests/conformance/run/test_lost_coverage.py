@@ -1,0 +1,85 @@
+"""A run that judged less than it should have is not green, and leaves nothing stale."""
+
+import pytest
+from command_line import ONE_CELL, break_fill, results_in, with_status, zerodim
+
+from zerodim.conformance.stored.folder import claim
+
+FILLS = ["run", "--op=fill_", "-n", "0"]
+UNSUPPORTED = """raise NotImplementedError('"fill_cpu" not implemented for this dtype')"""
+
+
+def on_backend(folder, arguments, *flags):
+    (folder / "mine.py").write_text(
+        f"import torch\nfrom zerodim.conformance import Backend\nbackend = Backend({arguments})\n"
+    )
+    return zerodim(folder, *FILLS, "--target=mine:backend", *flags)
+
+
+def symptoms(folder):
+    return {each["kind"] for each in with_status(results_in(folder), "new").values()}
+
+
+def test_a_transfer_that_corrupts_fails(tmp_path):
+    transfer = "t.clone() if t.dtype == torch.bool else torch.zeros_like(t)"
+    done = on_backend(tmp_path, f"'cpu', to_device=lambda t: {transfer}", "--dtype=float32,bool")
+    assert done.returncode in (1, 3) and symptoms(tmp_path) == {"lost-coverage"}
+
+
+def test_a_declaration_that_matches_nothing_is_refused(tmp_path):
+    done = on_backend(tmp_path, "'cpu', ops=['fill_', 'maskd_fill*']", "--dtype=float32")
+    assert done.returncode == 2 and "maskd_fill*" in done.said
+
+
+def test_a_declared_dtype_must_judge_something_and_an_undeclared_one_need_not(tmp_path):
+    flags = break_fill(tmp_path, f"if self.dtype == torch.uint16: {UNSUPPORTED}")
+    flags.append("--dtype=float32,uint16")
+    assert on_backend(tmp_path, "'cpu:0', dtypes=['float32']", *flags).returncode == 0
+    done = on_backend(tmp_path, "'cpu:0', dtypes=['float32', 'uint16']", *flags)
+    assert done.returncode != 0 and "uint16" in done.said
+
+
+def without_eq(folder, dtype):
+    """The reference does not require eq of float8, although every release has it."""
+    (folder / "lacking.py").write_text(
+        "import torch\nsound = torch.eq\ndef eq(x, *rest, **named):\n"
+        f"    if getattr(x, 'dtype', None) == torch.{dtype}: {UNSUPPORTED}\n"
+        "    return sound(x, *rest, **named)\ntorch.eq = eq\n"
+    )
+    return ["run", "--op=eq", "--dtype=float8_e5m2", "--import=lacking", "-n", "0"]
+
+
+def test_a_kernel_of_the_release_may_not_turn_unsupported(tmp_path):
+    assert zerodim(tmp_path, *without_eq(tmp_path, "float8_e5m2"), "--target=cpu").returncode == 1
+    assert symptoms(tmp_path) == {"lost-coverage"}
+
+
+def test_a_kernel_that_the_baseline_saw_may_not_turn_unsupported(tmp_path):
+    command = [*without_eq(tmp_path, "bits8"), "--target=cpu:0"]
+    assert zerodim(tmp_path, *command, "--baseline=b.toml", "--update-baseline").returncode == 0
+    without_eq(tmp_path, "float8_e5m2")
+    assert zerodim(tmp_path, *command, "--baseline=b.toml").returncode == 1
+    assert symptoms(tmp_path) == {"lost-coverage"}
+
+
+def test_a_run_that_time_cut_to_almost_nothing_is_incomplete(tmp_path):
+    done = zerodim(tmp_path, *FILLS, "--target=cpu", "--profile=ci", "--time=0.01s")
+    assert done.returncode == 3 and "--time" in done.said
+
+
+@pytest.mark.parametrize("bad", ["--import=no_such_module", "--dtype=flaot16", "--no-such-flag"])
+def test_a_run_that_fails_to_start_leaves_no_earlier_pass(tmp_path, bad):
+    assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", "--record").returncode == 0
+    (folder := tmp_path / "zerodim-report").joinpath("mine.txt").write_text("mine")
+    assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", bad).returncode == 2
+    assert {path.name for path in folder.rglob("*") if path.is_file()} <= {
+        "mine.txt",
+        "manifest.json",
+    }
+    assert (folder / "mine.txt").read_text() == "mine"
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with claim(tmp_path / "zerodim-report"):
+        done = zerodim(tmp_path, "run", *ONE_CELL, "-n", "0")
+    assert done.returncode == 2 and "another zerodim" in done.said
