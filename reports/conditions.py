@@ -11,6 +11,8 @@ from zerodim.reports.text import listed
 
 Traits = Mapping[str, str]
 """What a case is like. A trait that it does not have meets any condition."""
+BOTH = " & "
+"""Between a case's values of one trait, as in `expanded & strided`. Either may meet a condition."""
 Condition = dict[str, list[str]]
 """By trait, the values allowed, or those ruled out, each after `not`. Sizes are ranges."""
 
@@ -40,6 +42,7 @@ TRAITS = {
     "view": Trait("the view is {}", ("plain", "conjugate", "negative", "conjugate and negative")),
     "element": Trait("the element is {}", ("NaN", "infinite", "zero", "negative", "positive")),
     "selector": Trait("the mask or index is {}"),
+    "index": Trait("the index is {}", ("negative", "zero or more")),
     "form": Trait("the call is {}", ("plain", "in place", "with out=", "on lists")),
     "options": Trait("the options are {}"),
     "default": Trait("the default dtype is {}", ("float32", "float64", "float16", "bfloat16")),
@@ -74,6 +77,8 @@ def allows(trait: str, allowed: Sequence[str], value: str) -> bool:
     if trait == "size":
         ranges = filter(None, map(range_of, allowed))
         return any(low <= int(value) <= high for low, high in ranges)
+    if BOTH in value:
+        return any(allows(trait, allowed, each) for each in value.split(BOTH))
     negated = allowed[0].startswith("not ")
     patterns = [each.removeprefix("not ") for each in allowed]
     return negated != (value in patterns or any(fnmatchcase(value, each) for each in patterns))

@@ -220,7 +220,7 @@ class Notice:
     """Something that needs a person's eye and is no finding."""
 
     kind: str
-    """`deviation-fixed`, `baseline-passes`, and the others that docs/formats.md lists."""
+    """`deviation-fixed`, `baseline-passes`, and the others that docs/reports.md lists."""
     subject: str
     target: str
     text: str

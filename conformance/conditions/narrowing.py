@@ -8,6 +8,7 @@ from itertools import chain, islice, zip_longest
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.reference.case import Case
 from zerodim.reports.conditions import (
+    BOTH,
     TRAITS,
     Condition,
     Traits,
@@ -76,13 +77,20 @@ def _in_turn(axes: Sequence[Iterator[Case]]) -> Iterator[Case]:
 
 
 def _seen(failing: Sequence[Traits]) -> dict[str, set[str]]:
-    return {trait: {each[trait] for each in failing if trait in each} for trait in TRAITS}
+    """Of a case with two values, both count only if neither has been seen alone."""
+    seen = {}
+    for trait in TRAITS:
+        values = {each[trait] for each in failing if trait in each}
+        mixed = (each.split(BOTH) for each in values if BOTH in each)
+        unmet = {part for parts in mixed if values.isdisjoint(parts) for part in parts}
+        seen[trait] = {each for each in values if BOTH not in each} | unmet
+    return seen
 
 
 def _outside(traits: Traits, seen: dict[str, set[str]]) -> set[str]:
     """The traits, but for the size, in which a case is like none that failed."""
-    own = traits.items()
-    return {trait for trait, value in own if seen[trait] and value not in seen[trait]} - {"size"}
+    own = ((trait, value.split(BOTH)) for trait, value in traits.items() if trait != "size")
+    return {trait for trait, values in own if seen[trait] and seen[trait].isdisjoint(values)}
 
 
 def _telling_of_size(failing: Sequence[Traits], passing: Sequence[Traits]) -> list[int]:
@@ -118,12 +126,14 @@ def _is_controlled(passed: Traits, outside: set[str], failing: Sequence[Traits])
 
 def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Condition:
     """The fewest traits that leave out each passing case that any trait can leave out."""
+    # Another operation may share the faulty code in some of its calls only.
+    passing = [each for each in passing if each["ops"] == failing[0]["ops"]]
     seen, sizes = _seen(failing), [_size_range(failing, passing)]
     failing = list({tuple(each.items()): each for each in failing}.values())
     evidence = []
     for each in passing:
         out = _outside(each, seen) | (set() if allows("size", sizes, each["size"]) else {"size"})
-        if out and "ops" not in out and _is_controlled(each, out, failing):
+        if out and _is_controlled(each, out, failing):
             evidence.append((each, out))
     needed = {"ops", *(trait for _, out in evidence if len(out) == 1 for trait in out)}
     while unexplained := [out for _, out in evidence if not out & needed]:
@@ -131,10 +141,11 @@ def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Conditi
         needed.add(max(TRAITS, key=counts.__getitem__))
     condition = {}
     for trait in (each for each in TRAITS if each in needed):
-        ruled_out = {each[trait] for each, out in evidence if out & needed == {trait}}
+        passed = (each[trait] for each, out in evidence if out & needed == {trait})
+        ruled_out = {value for values in passed for value in values.split(BOTH)}
         if trait == "size":
             condition[trait] = sizes
-        elif len(seen[trait]) > 2 * len(ruled_out) > 0:
+        elif len(seen[trait]) > len(ruled_out) > 0 and len(seen[trait]) > 2:
             # Where most values fail, those that could not be tried are taken to fail too.
             condition[trait] = spell_all_but(trait, ruled_out)
         else:

@@ -17,13 +17,18 @@ class Sign(NamedTuple):
     symptom: Symptom
     ways: tuple[str, ...]
     traits: Traits
+    beneath: "Sign | None" = None
+    """As in `Fault`. What covers that covers this."""
 
     def fits(self, symptom: Symptom, way: str, condition: Condition) -> bool:
         alike = symptom == self.symptom and any(fits_way(each, way) for each in self.ways)
-        return alike and meets(self.traits, condition)
+        if alike and meets(self.traits, condition):
+            return True
+        return bool(self.beneath and self.beneath.fits(symptom, way, condition))
 
 
 def sign_of(case: Case, fault: Fault, judge: Judge) -> Sign:
     kind, traits = fault.mismatch.kind, traits_of(anatomy_of(case, judge, fault), fault)
     family = CALLS[case.steps[fault.snapshot.step].call].operation.family
-    return Sign(f"{family}.{kind}.{fault.rule.id}", kind, ways_of(fault), traits)
+    beneath = fault.beneath and sign_of(case, fault.beneath, judge)
+    return Sign(f"{family}.{kind}.{fault.rule.id}", kind, ways_of(fault), traits, beneath)

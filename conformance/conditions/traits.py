@@ -11,12 +11,12 @@ from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.forms import Style
 from zerodim.reference.interpreter import start, stepping
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, INTEGERS, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor, Value
-from zerodim.reports.conditions import VALUE_KINDS
+from zerodim.reports.conditions import BOTH
 
 _NO_OPTIONS = ("dtype", "device", "out", "requires_grad")
 _LARGE = 2**24
@@ -49,6 +49,7 @@ def traits_of(anatomy: Anatomy, fault: Fault | None = None) -> dict[str, str]:
         "view": " and ".join(["conjugate"] * tensor.conj + ["negative"] * tensor.neg) or "plain",
         **_of_element(anatomy, fault),
         "selector": _selector(anatomy),
+        **_of_index(anatomy),
         "form": _form(anatomy),
         "options": _options(anatomy),
         "default": case.default_dtype,
@@ -73,15 +74,17 @@ def focus_of(anatomy: Anatomy) -> Tensor:
     return Tensor(model.dtype, 0, shape, layout.contiguous_strides(shape))
 
 
-def shows_every_element(anatomy: Anatomy) -> bool:
-    """If not, a wrong or a missing write can pass by accident."""
+def blind_spots(anatomy: Anatomy) -> set[str]:
+    """The reasons for which a wrong or a missing write might not show."""
     tensor, subject = focus_of(anatomy), anatomy.subject
-    if not tensor.numel or tensor.is_expanded or _selector(anatomy).startswith("empty"):
-        return False
-    if not subject or _form(anatomy) != "in place":
-        return True
-    before, after = (each.storages[subject.storage] for each in (anatomy.before, anatomy.after))
-    return before.data != after.data
+    if not tensor.numel or _selector(anatomy).startswith("empty"):
+        return {"no element"}
+    found = {"shared elements"} if tensor.is_expanded else set()
+    written = subject if _form(anatomy) == "in place" else anatomy.result
+    if not (subject and written) or tensor.numel > layout.MAX_ELEMENTS:
+        return found
+    is_idle = memory.raw(anatomy.before, subject) == memory.raw(anatomy.after, written)
+    return found | {"no change"} if is_idle else found
 
 
 def number_in(machine: Machine, value: Value) -> Number | None:
@@ -110,15 +113,13 @@ def _of_value(anatomy: Anatomy, dtype: DType) -> dict[str, str]:
 
 
 def kind_of(number: Number | None, dtype: DType) -> str:
-    """What the number is to the dtype. A complex one is of the earlier kind of its components."""
+    """What the number is to the dtype. A complex one is of the kinds of its components."""
     if number is None:
         return "no number"
-    if type(number) is not complex:
-        return _kind_of_real(number.real, dtype)
+    if type(number) is not complex or not dtype.is_complex:
+        return "out of range" if number.imag else _kind_of_real(number.real, dtype)
     parts = [part for part in (number.real, number.imag) if not identical(part, 0.0)] or [0.0]
-    if number.imag and not dtype.is_complex:
-        return "out of range"
-    return min((_kind_of_real(part, dtype) for part in parts), key=VALUE_KINDS.index)
+    return BOTH.join(sorted({_kind_of_real(part, dtype) for part in parts}))
 
 
 def _kind_of_real(number: float, dtype: DType) -> str:
@@ -141,11 +142,17 @@ def _kind_of_real(number: float, dtype: DType) -> str:
 
 
 def _layout(tensor: Tensor) -> str:
+    names = ["expanded"] * (tensor.numel > 1 and 0 in tensor.strides)
     if tensor.is_contiguous:
-        return "offset" if tensor.offset else "contiguous"
-    if tensor.is_dense or tensor.is_expanded:
-        return "transposed" if tensor.is_dense else "expanded"
-    return "overlapping" if tensor.overlaps_itself else "strided"
+        return BOTH.join(["offset" if tensor.offset else "contiguous", *names])
+    moving = [dim for dim, size in enumerate(tensor.shape) if size > 1 and tensor.strides[dim]]
+    shape, strides = (tuple(each[dim] for dim in moving) for each in (tensor.shape, tensor.strides))
+    rest = tensor.restride(shape, strides)
+    if not rest.is_dense:
+        overlaps = rest.numel <= layout.MAX_ELEMENTS and rest.overlaps_itself
+        count = len(set(rest.offsets)) if overlaps else rest.numel
+        names += ["overlapping"] * overlaps + ["strided"] * (count < layout.extent(shape, strides))
+    return BOTH.join(names + ["transposed"] * (list(strides) != sorted(strides, reverse=True)))
 
 
 def _of_element(anatomy: Anatomy, fault: Fault | None) -> dict[str, str]:
@@ -171,12 +178,33 @@ def _element_kind(element: Number) -> str:
     return "zero" if not element else "negative" if element.real < 0 else "positive"
 
 
-def _selector(anatomy: Anatomy) -> str:
+def _selecting(anatomy: Anatomy) -> list[Value]:
     given = [anatomy.after.operands[at] for at in anatomy.roles.selectors]
-    parts = [part for each in given for part in (each if type(each) is tuple else (each,))]
+    return [part for each in given for part in (each if type(each) is tuple else (each,))]
+
+
+def _of_index(anatomy: Anatomy) -> dict[str, str]:
+    numbers: list[Value] = []
+    for part in _selecting(anatomy):
+        if type(part) is Tensor and part.dtype in INTEGERS and part.numel <= layout.MAX_ELEMENTS:
+            numbers += memory.read(anatomy.before.fork(Quick), part)
+        else:
+            numbers += part if type(part) is list else [part]
+    integers = [each for each in numbers if type(each) is int]
+    return {"index": "negative" if min(integers) < 0 else "zero or more"} if integers else {}
+
+
+def _selector(anatomy: Anatomy) -> str:
+    parts = _selecting(anatomy)
     tensor = next((part for part in parts if type(part) is Tensor), None)
     if tensor is None:
-        return "a list" if list in map(type, parts) else "basic" if given else "absent"
+        return (
+            "a list"
+            if list in map(type, parts)
+            else "basic"
+            if anatomy.roles.selectors
+            else "absent"
+        )
     extent = "zero-dim" if not tensor.shape else ("empty", "single", "longer")[min(tensor.numel, 2)]
     apart = tensor.on_cpu and anatomy.before.device != "cpu"
     return f"{extent} {tensor.dtype.name}{' on the CPU' * apart}"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 
 from zerodim.conformance.conditions.anatomy import Anatomy
 from zerodim.conformance.conditions.traits import focus_of, kind_of, number_in
@@ -20,7 +20,7 @@ from zerodim.reference.case import (
     renumber,
     rewrite,
 )
-from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, STANDARD, DType
+from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, INTEGERS, STANDARD, DType
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.signature import Number
@@ -61,6 +61,7 @@ class Variations:
             *shapes,
             self._dtypes(),
             self._elements(),
+            self._indices(),
             self._settings(),
             self._forms(),
             self._calls(suspected_ops),
@@ -226,6 +227,17 @@ class Variations:
             self._input_at, self._anatomy.roles.selectors
         )
 
+    def _indices(self) -> Iterator[Case]:
+        for place in map(self._input_at, self._anatomy.roles.selectors):
+            given = None if place is None else self._case.inputs[place]
+            if given and DTYPES[given.dtype] in INTEGERS:
+                dtype = DTYPES[given.dtype]
+                for shape, index in product(
+                    (given.shape, (), (1,), (2,)), (0, -1)[: 1 + dtype.signed]
+                ):
+                    other = tensor_of(dtype, dense(*shape), [index], on_cpu=given.on_cpu)
+                    yield _with_inputs(self._case, [place], partial(_instead, other))
+
     def _settings(self) -> Iterator[Case]:
         case, (call, args, kwargs) = self._case, self._anatomy.step
         yield case._replace(earlier=())
@@ -294,6 +306,10 @@ def _with_inputs(
         for call in (case.inputs, *case.earlier)
     )
     return case._replace(inputs=inputs, earlier=tuple(earlier))
+
+
+def _instead(other: TensorInput, _: TensorInput) -> TensorInput:
+    return other
 
 
 def _shown(given: TensorInput) -> list[Element]:

@@ -52,6 +52,8 @@ class Fault(NamedTuple):
     rule: Rule
     deviations: tuple[str, ...]
     """The smallest set that predicts the observation; empty if none does."""
+    beneath: "Fault | None" = None
+    """What else is wrong, where a latitude or a deviation would excuse a missing error."""
 
 
 class Verdict(NamedTuple):
@@ -160,14 +162,16 @@ class Judge:
             if mismatch:
                 right = machine
                 taken = case.steps[len(before.variables) - inputs : done]
-                explained = self._explain(before, case, taken, snapshot, seen)
+                misses: list[tuple[Mismatch, Machine]] = []
+                explained = self._explain(before, case, taken, snapshot, seen, misses)
                 machine, deviations = explained or (right, ())
                 if deviations or not explained:
                     if _is_skipped_write(mismatch, before, steps[-1]):
                         mismatch = mismatch._replace(kind=Symptom.WRONG_VALUE)
                     broken = _broken_rule(mismatch, right, steps[-1])
                     at_fault = snapshot._replace(step=done - 1 - len(taken) + len(steps))
-                    faults.append(Fault(mismatch, at_fault, before, right, broken, deviations))
+                    fault = Fault(mismatch, at_fault, before, right, broken, deviations)
+                    faults.append(fault if explained else _with_beneath(fault, misses, steps[-1]))
                 if not explained:
                     return Verdict(Outcome.NEW, faults, rules)
                 rules.update(machine.consulted if not deviations else ())
@@ -206,9 +210,18 @@ class Judge:
         return Cause.UNSUPPORTED in causes or (in_other_words and "Internal" not in error.type)
 
     def _explain(
-        self, before: Machine, case: Case, steps: Sequence[Step], snapshot: Snapshot, seen: Seen
+        self,
+        before: Machine,
+        case: Case,
+        steps: Sequence[Step],
+        snapshot: Snapshot,
+        seen: Seen,
+        misses: list[tuple[Mismatch, Machine]],
     ) -> tuple[Machine, tuple[str, ...]] | None:
-        """Tries the latitudes and deviations that the steps touch, fewest deviations first."""
+        """Tries the latitudes and deviations that the steps touch, fewest deviations first.
+
+        Adds to `misses` how each try fails.
+        """
         queue: list[tuple[int, int, tuple[str, ...]]] = [(0, 0, ())]
         queued: set[tuple[str, ...]] = {()}
         for _ in range(_MOST_TRIALS):
@@ -222,8 +235,10 @@ class Judge:
                     break
             if machine.derailed and len(steps) > 1:
                 continue
-            if chosen and not self._compare(machine, snapshot, seen, len(case.inputs)):
-                return machine, tuple(name for name in chosen if name in DEVIATIONS)
+            if chosen:
+                if not (mismatch := self._compare(machine, snapshot, seen, len(case.inputs))):
+                    return machine, tuple(name for name in chosen if name in DEVIATIONS)
+                misses.append((mismatch, machine))
             for offer in machine.offered:
                 wider = tuple(sorted({*chosen, offer}))
                 if wider not in queued:
@@ -240,6 +255,14 @@ def _has_unspecified(machine: Machine) -> bool:
         if storage.loose and any(allowed is ANYTHING for _, allowed in storage.loose.values()):
             return True
     return False
+
+
+def _with_beneath(fault: Fault, misses: Iterable[tuple[Mismatch, Machine]], step: Step) -> Fault:
+    for mismatch, right in misses if fault.mismatch.kind == Symptom.MISSING_ERROR else ():
+        if mismatch.elements:
+            rule = _broken_rule(mismatch, right, step)
+            return fault._replace(beneath=fault._replace(mismatch=mismatch, right=right, rule=rule))
+    return fault
 
 
 def _is_skipped_write(mismatch: Mismatch, before: Machine, step: Step) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from zerodim.conformance.conditions.anatomy import Anatomy
 from zerodim.conformance.conditions.narrowing import narrowed
 from zerodim.conformance.conditions.signs import Sign, sign_of
-from zerodim.conformance.conditions.traits import anatomy_of, shows_every_element, traits_of
+from zerodim.conformance.conditions.traits import anatomy_of, blind_spots, traits_of
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.conformance.conditions.ways import refusal_ways
 from zerodim.conformance.run.examiner import Examiner
@@ -37,6 +38,11 @@ def condition_of(
     judge, fault = examiner.judge, example.fault
     case = example.case._replace(steps=example.case.steps[: fault.snapshot.step + 1])
     anatomy, cost = anatomy_of(case, judge, fault), 0
+    own_blind_spots = blind_spots(anatomy)
+
+    def is_evidence(passed: Anatomy) -> bool:
+        """A case that hides more than the failing one may have passed by accident."""
+        return not fault.mismatch.elements or blind_spots(passed) <= own_blind_spots
 
     def could_fail_alike(probe: Case) -> bool:
         machine = makes_sense(probe, judge.edition, judge.device_type)
@@ -53,8 +59,7 @@ def condition_of(
             verdicts = examiner.verdicts(batch, restarts=False)
             for probe, verdict in zip(batch, verdicts, strict=True):
                 if verdict.outcome == Outcome.PASS:
-                    passed = anatomy_of(probe, judge)
-                    if not fault.mismatch.elements or shows_every_element(passed):
+                    if is_evidence(passed := anatomy_of(probe, judge)):
                         yield traits_of(passed), False
                 elif verdict.outcome == Outcome.NEW:
                     sign = sign_of(probe, verdict.faults[-1], judge)

@@ -25,8 +25,8 @@ class Sighting:
 
     @property
     def key(self) -> tuple[object, ...]:
-        stem, _, ways, traits = self.sign
-        return self.cell.target, self.under, stem, ways, *traits.items()
+        stem, _, ways, traits, beneath = self.sign
+        return self.cell.target, self.under, stem, ways, beneath and beneath[:3], *traits.items()
 
     @property
     def is_stray(self) -> bool:

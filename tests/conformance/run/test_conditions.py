@@ -38,10 +38,11 @@ def test_two_causes_in_one_cell_are_two_findings(tmp_path):
 def test_an_entry_holds_on_other_seeds_and_hides_nothing_else(tmp_path):
     flags = [*GATE, *break_fill(tmp_path, THREE)]
     assert zerodim(tmp_path, *flags, "--update-baseline").returncode == 0
+    assert 'size = ["3"]' in (tmp_path / "b.toml").read_text()
     assert zerodim(tmp_path, *flags, "--seed=5").returncode == 0
     break_fill(tmp_path, f"{THREE}\n{MANY}")
-    assert zerodim(tmp_path, *flags).returncode == 1
-    assert with_status(results_in(tmp_path), "baselined")
+    assert zerodim(tmp_path, *flags, "--fail-on=wrong-value").returncode == 1
+    assert with_status(results_in(tmp_path), "baselined") and len(new_in(tmp_path)) == 1
 
 
 def test_an_entry_does_not_cover_another_way_of_failing(tmp_path):
