@@ -46,9 +46,14 @@ def shrink(
 
 
 def _weight(case: Case) -> tuple[int, ...]:
-    stored = sum(buffers.length(given.data) for given in tensors_of(case))
+    stored = sum(map(_bulk, tensors_of(case)))
     integers = sum(abs(leaf) for leaf in leaves_of(case.steps) if type(leaf) is int)
     return len(case.steps), len(case.earlier), stored, len(source_of(case)), integers
+
+
+def _bulk(given: TensorInput) -> int:
+    """An expanded tensor stores less than the plain one of its shape, and is no simpler."""
+    return max(buffers.length(given.data), math.prod(given.shape) * DTYPES[given.dtype].size)
 
 
 def _candidates(case: Case, fault: Fault) -> Iterator[Case]:
