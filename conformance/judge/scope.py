@@ -8,6 +8,7 @@ from zerodim.reference.case import Case, NumpyScalar, Symbol, leaves_of, tensors
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
+from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
 
@@ -71,6 +72,8 @@ def plain_call(case: Case) -> tuple[str, str] | None:
         return None
     operation, tensors = CALLS[case.steps[0].call].operation, tensors_of(case)
     if any(each.conj or each.neg or each.requires_grad or 0 in each.shape for each in tensors):
+        return None
+    if not all(layout.is_contiguous(each.shape, each.strides) for each in tensors):
         return None
     names = [*(each.dtype for each in tensors), *dtypes_named(case)]
     selects = not set(SELECTORS).isdisjoint(operation.signature.positional)

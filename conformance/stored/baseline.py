@@ -36,6 +36,7 @@ _BROAD_KEYS = (*_TEXTS, "ops", "dtypes")
 _KEYS = (*_TEXTS, "targets", "how", *TRAITS)
 _DIGEST = re.compile(r"\.[0-9a-f]{6}$")
 """Of a condition, at the end of a finding's name."""
+_WAYS = {"wrong-value": ("gross", "sign"), "rounding": ("last place",)}
 OPS = {*FEEDS, *(form.operation.name for form in CALLS.values())}
 
 
@@ -208,7 +209,7 @@ def _entry(table: dict[str, Any], place: str, is_old: bool) -> Entry:
         name=name,
         targets=(target,) if target else tuple(_names(table, "targets")),
         symptom=Symptom(symptom),
-        way=table.get("how", "*").strip(),
+        way=_way(symptom, table.get("how", "*").strip()),
         condition={trait: _allowed(table, trait) for trait in TRAITS if trait in table},
         is_broad=is_broad,
         source=table["case"],
@@ -219,6 +220,15 @@ def _entry(table: dict[str, Any], place: str, is_old: bool) -> Entry:
         fixed=fixed,
         place=place,
     )
+
+
+def _way(symptom: str, given: str) -> str:
+    """An error's text can be anything, but a value is wrong in one of a few ways."""
+    if symptom not in _WAYS or "*" in given:
+        return given
+    if given.lower() not in _WAYS[symptom]:
+        raise unknown_name("way of failing", given, _WAYS[symptom])
+    return given.lower()
 
 
 def _names(table: dict[str, Any], key: str) -> list[str]:

@@ -99,6 +99,7 @@ def test_a_saved_file_reads_as_a_clean_one(file, data):
         ('"2.8"', "2.8", "entry 2 .*fixed must be a string"),
         ('"2.8"', '"2.4"', "entry 2 .*later release"),
         ('symptom = "wrong-value"', "", "entry 1 .*lacks symptom"),
+        ('"gross"', '"gros"', "entry 1 .*did you mean 'gross'"),
         ('"2 or more"', '"lots"', "entry 1 .*size must be such as"),
         ('"one"', '"won"', "entry 1 .*unknown value"),
         ('"not expanded"', '"not expanded", "offset"', "entry 2 .*before every value"),
