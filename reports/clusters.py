@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 from zerodim.reports.causes import share_a_cause
 from zerodim.reports.columns import cause_id, places
-from zerodim.reports.results import KINDS, STATUSES, Finding, Outcome, Severity
+from zerodim.reports.conditions import are_alike
+from zerodim.reports.results import KINDS, STATUSES, Finding, Outcome, Severity, Symptom
+
+_IN_ELEMENTS = {Symptom.STRAY_WRITE, Symptom.WRONG_VALUE, Symptom.ROUNDING}
 
 
 @dataclass
@@ -48,16 +51,21 @@ def title_of(finding: Finding) -> str:
 def problems(findings: Iterable[Finding]) -> list[Problem]:
     """New before baselined before known, then by harm. The order of `findings` has no effect."""
     groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-    founders: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    founders: list[Finding] = []
     for finding in sorted(findings, key=_showing_order):
         founder = finding
         if finding.status == Outcome.NEW and finding.condition:
-            alike = founders[finding.kind, finding.way]
-            founder = next((each for each in alike if share_a_cause(each, finding)), finding)
-            alike += [finding] * (founder is finding)
+            founder = next((each for each in founders if _belong_together(each, finding)), finding)
+            founders += [finding] * (founder is finding)
         groups[finding.status, cause_id(founder)].append(finding)
     found = [Problem(cause, status, members) for (status, cause), members in groups.items()]
     return sorted(found, key=_reading_order)
+
+
+def _belong_together(one: Finding, other: Finding) -> bool:
+    """One wrong write is gross for some values, and off by a sign or a last place for others."""
+    in_elements = {one.kind, other.kind} <= _IN_ELEMENTS
+    return share_a_cause(one, other) or (in_elements and are_alike(one.condition, other.condition))
 
 
 def _showing_order(finding: Finding) -> tuple[object, ...]:

@@ -35,6 +35,8 @@ TRAITS = {
     "value": Trait("the value is {}", (*VALUE_KINDS, "absent")),
     "type": Trait("the value's type is {}", ("bool", "int", "float", "complex", "absent")),
     "operand": Trait("the value comes as {}", (*OPERANDS, "absent")),
+    "source": Trait("the value's tensor is {}", ("plain", "at an offset", "conjugate or negative")),
+    "holder": Trait("the value's tensor is of {}", tuple(DTYPES)),
     "side": Trait("the value is on the {}", ("left", "right")),
     "rank": Trait("the rank is {}", ("0", "1", "2 or more")),
     "size": Trait("the number of elements is {}"),
@@ -142,6 +144,13 @@ def are_one(one: Condition, other: Condition) -> bool:
     if lies_within(one, other, where) or lies_within(other, one, where):
         return not apart or one.keys() == other.keys()
     return one.keys() - where == other.keys() - where and len(apart) < 2
+
+
+def are_alike(one: Condition, other: Condition) -> bool:
+    """Whether two ways of failing need the same, and so are faces of one cause."""
+    incidental = ("ops", "dtypes", "type", "element", "view")
+    within = lies_within(one, other, incidental) and lies_within(other, one, incidental)
+    return within and _apart(one, other).isdisjoint(("ops", "dtypes", "type"))
 
 
 def union(one: Condition, other: Condition) -> Condition:

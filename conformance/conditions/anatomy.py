@@ -43,7 +43,8 @@ def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
     subjects, values, selectors, sized = (
         tuple(place for name, place in bound if name in names) for names in groups
     )
-    return Roles(tuple(at for at in subjects if at not in selectors), values, selectors, sized)
+    others = (*selectors, *(values if sizes else ()))
+    return Roles(tuple(at for at in subjects if at not in others), values, selectors, sized)
 
 
 def roles_of(step: Step) -> Roles:

@@ -19,13 +19,15 @@ from zerodim.reports.conditions import (
     spell_all_but,
     spell_range,
     spell_values,
+    union,
 )
 
 Trying = Callable[[Sequence[Case]], Iterable[tuple[Traits, bool]]]
 """Runs cases, and says of each that is evidence what it is like, and whether it fails alike."""
 
 _HALVINGS = 16
-_INCIDENTAL = {"size", "rank", "element"}
+_ROUTE = ("ops", "form")
+_INCIDENTAL = {"size", "rank", "element", "holder"}
 """These change along with other traits, so a case is seldom like another in them too."""
 
 
@@ -59,12 +61,26 @@ def narrowed(
         middles = {(low + high) // 2 for low, high in gaps if high - low > 1} - tried
         tried |= middles
         run(map(variations.resized, sorted(middles)))
+    for other in earlier:
+        if _is_another_route(traits, other) and any(meets(each, other) for each in failing):
+            return _extended(other, traits)
     whole = _separating(failing, passing)
     if not earlier or any(are_one(whole, each) for each in earlier):
         return whole
     # A variation that has run into another cause says nothing about this one.
     own = (each for each in failing[1:] if not any(meets(each, other) for other in earlier))
     return _separating([traits, *own], passing)
+
+
+def _is_another_route(traits: Traits, condition: Condition) -> bool:
+    """Whether a case has all that the condition needs, but is another call."""
+    needs = {trait: allowed for trait, allowed in condition.items() if trait not in _ROUTE}
+    return meets({trait: value for trait, value in traits.items() if value != "absent"}, needs)
+
+
+def _extended(condition: Condition, traits: Traits) -> Condition:
+    unmet = (trait for trait in condition if not meets(traits, {trait: condition[trait]}))
+    return union(condition, condition | {trait: traits[trait].split(BOTH) for trait in unmet})
 
 
 def _in_turn(axes: Sequence[Iterator[Case]]) -> Iterator[Case]:
@@ -148,6 +164,7 @@ def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Conditi
         elif len(seen[trait]) > len(ruled_out) > 0 and len(seen[trait]) > 2:
             # Where most values fail, those that could not be tried are taken to fail too.
             condition[trait] = spell_all_but(trait, ruled_out)
-        else:
+        elif trait != "holder" or len(ruled_out) > len(seen[trait]):
+            # Few dtypes can hold the value, so only a clear majority says that its holder matters.
             condition[trait] = spell_values(trait, seen[trait])
     return {trait: allowed for trait, allowed in condition.items() if allowed}

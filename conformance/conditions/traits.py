@@ -71,6 +71,8 @@ def focus_of(anatomy: Anatomy) -> Tensor:
     given = [anatomy.after.operands[at] for at in anatomy.roles.sizes]
     shape = tuple(given[0] if type(given[0]) in (tuple, list) else given)
     shape = shape if all(type(size) is int for size in shape) else ()
+    if anatomy.keyword("out") and model.shape == shape:
+        return model
     return Tensor(model.dtype, 0, shape, layout.contiguous_strides(shape))
 
 
@@ -101,13 +103,18 @@ def _of_value(anatomy: Anatomy, dtype: DType) -> dict[str, str]:
     value = anatomy.at(anatomy.value_place)
     number = number_in(anatomy.before, value)
     operand = "NumPy scalar" if type(value) is NumpyScalar else "number"
+    source = "plain"
     if type(value) is Tensor:
+        source = "conjugate or negative" if value.conj or value.neg else source
+        source = "at an offset" if value.offset and source == "plain" else source
         apart = value.on_cpu and anatomy.before.device != "cpu"
         operand = "longer tensor" if value.shape else f"zero-dim {'CPU ' * apart}tensor"
     return {
         "value": kind_of(number, dtype),
         "type": "absent" if number is None else type(number).__name__,
         "operand": operand,
+        "source": source,
+        **({"holder": value.dtype.name} if type(value) is Tensor else {}),
         "side": "left" if anatomy.value_place < (anatomy.subject_place or 0) else "right",
     }
 

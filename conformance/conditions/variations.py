@@ -51,7 +51,7 @@ class Variations:
         self._carrier = self._input_at(anatomy.value_place)
         self._number = number_in(anatomy.before, anatomy.at(anatomy.value_place))
         focus = self._focus
-        self._view = Layout(focus.shape, focus.strides, focus.offset, 0, focus.conj, focus.neg)
+        self._view = Layout(focus.shape, focus.strides, focus.offset, 2, focus.conj, focus.neg)
 
     def axes(self, suspected_ops: Collection[str]) -> list[Iterator[Case]]:
         values = [self._values(), self._operands()] if self._number is not None else []
@@ -126,6 +126,11 @@ class Variations:
         number, context = self._number, self._context
         assert number is not None
         yield self._with_value(self._case, number)
+        if self._carrier is not None and not (given := self._case.inputs[self._carrier]).shape:
+            moved = given._replace(offset=int(not given.offset), data=bytes(len(given.data) * 2))
+            yield self._carried(
+                _with_inputs(self._case, [self._carrier], partial(_instead, moved)), number
+            )
         own = [self._dtype] if self._dtype.is_numeric else []
         for dtype in distinct((DTYPES[WIDEST[type(number)]], *own, *context.among(STANDARD))):
             element = held_by(dtype, number)
@@ -327,6 +332,11 @@ def _rebuilt(
 ) -> TensorInput:
     start = -view.offset % len(stored)
     tensor = tensor_of(dtype, view, [*stored[start:], *stored[:start]], on_cpu=given.on_cpu)
+    if tensor.offset and dtype.is_numeric and isinstance(tensor.data, bytes):
+        # Other elements come first, so that one read from the wrong place still shows.
+        other = dtype.pack(next(each for each in elements(dtype) if each != stored[0]))
+        data = other * tensor.offset + tensor.data[tensor.offset * dtype.size :]
+        tensor = tensor._replace(data=data[: len(tensor.data)])
     return tensor._replace(requires_grad=given.requires_grad and dtype.is_inexact)
 
 

@@ -38,6 +38,8 @@ from zerodim.reference.semantics.promotion import result_type
 from zerodim.reports.results import Outcome, Symptom
 
 _MOST_TRIALS = 256
+_HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
+"""A result with such a mismatch is compared no further."""
 _COMPUTING = ("arithmetic", "activation")
 _SHOWN_BY = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
@@ -53,7 +55,7 @@ class Fault(NamedTuple):
     deviations: tuple[str, ...]
     """The smallest set that predicts the observation; empty if none does."""
     beneath: "Fault | None" = None
-    """What else is wrong, where a latitude or a deviation would excuse a missing error."""
+    """What else is wrong, where a latitude or a deviation would excuse this mismatch."""
 
 
 class Verdict(NamedTuple):
@@ -258,8 +260,8 @@ def _has_unspecified(machine: Machine) -> bool:
 
 
 def _with_beneath(fault: Fault, misses: Iterable[tuple[Mismatch, Machine]], step: Step) -> Fault:
-    for mismatch, right in misses if fault.mismatch.kind == Symptom.MISSING_ERROR else ():
-        if mismatch.elements:
+    for mismatch, right in misses if fault.mismatch.kind in _HIDING else ():
+        if mismatch.kind not in (*_HIDING, Symptom.WRONG_ERROR):
             rule = _broken_rule(mismatch, right, step)
             return fault._replace(beneath=fault._replace(mismatch=mismatch, right=right, rule=rule))
     return fault

@@ -185,7 +185,7 @@ class Inquiry:
 
 
 def _order(sighting: Sighting) -> tuple[object, ...]:
-    return sighting.rank, sighting.cell
+    return sighting.sign.beneath is not None, sighting.rank, sighting.cell
 
 
 def _example(sighting: Sighting, judge: Judge) -> Example:

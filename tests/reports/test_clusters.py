@@ -28,8 +28,8 @@ def test_one_cause_is_one_finding_across_operations_and_families():
 @pytest.mark.parametrize(
     "other",
     [
-        caused(way="gross"),
-        caused("fill.rounding.a@cpu"),
+        caused(way="gross", size=["17 or more"]),
+        caused("fill.crash.a@cpu"),
         caused(ops=["add"]),
         caused(value=["NaN"], size=["1"]),
     ],
@@ -37,6 +37,11 @@ def test_one_cause_is_one_finding_across_operations_and_families():
 def test_another_way_or_condition_is_another_problem_with_its_own_id(other):
     findings = distinct([caused(), other])
     assert len({each.id for each in findings}) == len(problems(findings)) == 2
+
+
+def test_wrong_elements_that_need_the_same_are_two_findings_and_one_problem():
+    findings = distinct([caused(), caused("fill.rounding.a@cpu", "last place")])
+    assert (len(findings), len(problems(findings))) == (2, 1)
 
 
 def test_an_id_does_not_depend_on_where_the_cause_was_seen():

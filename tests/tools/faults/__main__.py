@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from collections import Counter
 from fnmatch import fnmatchcase
 from itertools import islice
 
@@ -51,14 +52,16 @@ def measure(bench, chosen, exposed):
     shortfalls, counts, by_ci = [], {}, 0
     for fault in chosen:
         findings = bench.smoke_findings(fault)
-        count = counts[fault.name] = len(problems(findings))
+        found = problems(findings)
+        count = counts[fault.name] = len(found)
+        alike = max(Counter((each.kind, each.lead.way) for each in found).values(), default=0)
         in_ci = bench.first_detection(fault, "ci", bench.ci_order(fault, findings)) is not None
         by_ci += in_ci
         words = ["caught" if caught else "MISSED" for caught in (count, in_ci)]
         opinfo = "" if exposed is None else "exposed" if fault.name in exposed else "missed"
         print(_ROW.format(fault.name, fault.family, *words, count or "", opinfo), flush=True)
         shortfalls += [] if in_ci else [f"ci misses {fault.name}"]
-        shortfalls += [f"{fault.name} reads as {count} problems"] * (count > MOST_PROBLEMS)
+        shortfalls += [f"{fault.name} has {alike} problems of one way"] * (alike > MOST_PROBLEMS)
     for pair in UNRELATED:
         if all(counts.get(name) for name in pair):
             together = len(problems(bench.smoke_findings(*(FAULTS[name] for name in pair))))
