@@ -46,9 +46,7 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
             else Mismatch(Symptom.MISSING_ERROR)
         )
     else:
-        found = _compare_invisible(machine, snapshot) or _compare_value(
-            machine, len(machine.variables) - 1, "{0}", machine.variables[-1], result
-        )
+        found = _compare_results(machine, snapshot)
     if snapshot.changed is None or (found and not found.elements):
         return found
     in_memory = _compare_contents(machine, seen, inputs, raised=type(result) is Raised)
@@ -57,10 +55,22 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
     )
 
 
-def _compare_invisible(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
-    for variable, observed in (snapshot.others or {}).items():
-        found = _compare_value(machine, variable, "{0}", machine.variables[variable], observed)
-        if found:
+def _compare_results(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
+    """The step's own, after those of any invisible steps."""
+    results = {**(snapshot.others or {}), len(machine.variables) - 1: snapshot.result}
+    moved = set()
+    for variable, observed in results.items():
+        expected = machine.variables[variable]
+        if snapshot.others and type(expected) is Tensor and type(observed) is SeenTensor:
+            if expected.storage in moved:
+                # Its base has a layout that was not promised, and the reference could not adopt.
+                observed = observed._replace(strides=None)
+            elif observed.alias == -1 and (observed.strides, observed.offset) != (
+                expected.strides,
+                expected.offset,
+            ):
+                moved.add(expected.storage)
+        if found := _compare_value(machine, variable, "{0}", expected, observed):
             return found
     return None
 
@@ -96,9 +106,10 @@ def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -
             tensor = whole_storage(machine, tensor)
         if raised and isinstance(data, bytes):
             # `out=` may have been resized before the call raised.
-            if variable >= inputs and len(data) != tensor.numel * tensor.dtype.size:
+            length = tensor.numel * tensor.dtype.size
+            if len(data) != length and (variable >= inputs or machine.keeps_writes):
                 continue
-            data = data[: tensor.numel * tensor.dtype.size]
+            data = data[:length]
         found = compare_elements(machine, variable, tensor, data)
         if found:
             return found

@@ -4,6 +4,7 @@ import pytest
 from answers import answer
 from flawless import observation_of
 
+from zerodim.conformance.executor.protocol import Raised, Snapshot
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.allowed import admits
 
@@ -64,3 +65,17 @@ def test_an_open_value_must_still_be_the_same_at_every_size(cpu):
 
     assert outcome(b"a", b"aaa") == "unspecified"
     assert outcome(b"a", b"aab") in ("new", "known")
+
+
+def test_a_division_by_zero_may_raise_before_it_resizes_its_output(cpu):
+    case = parse(
+        "out = torch.tensor(8)  # input\nzeros = torch.tensor([0, 0])  # input\n"
+        "torch.floor_divide(zeros, zeros, out=out)"
+    ).case
+    untouched = [Snapshot(0, Raised("RuntimeError", "ZeroDivisionError"), {})]
+    assert cpu.judge.judge(case, untouched).outcome in ("pass", "unspecified")
+
+
+def test_a_whole_program_may_keep_an_operands_order_in_a_new_result(examiner_for):
+    source = "x = torch.zeros(2, 3).t()  # input\n(x == 1).view(-1)"
+    assert examiner_for("vmap").verdict(parse(source).case).outcome == "pass"
