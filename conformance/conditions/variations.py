@@ -237,10 +237,12 @@ class Variations:
             given = None if place is None else self._case.inputs[place]
             if given and DTYPES[given.dtype] in INTEGERS:
                 dtype = DTYPES[given.dtype]
+                # The later indices stay apart from the first, since a repeat can hide a fault.
+                later = [abs(each) for each in _shown(given)[1:]] or [1]
                 for shape, index in product(
                     (given.shape, (), (1,), (2,)), (0, -1)[: 1 + dtype.signed]
                 ):
-                    other = tensor_of(dtype, dense(*shape), [index], on_cpu=given.on_cpu)
+                    other = tensor_of(dtype, dense(*shape), [index, *later], on_cpu=given.on_cpu)
                     yield _with_inputs(self._case, [place], partial(_instead, other))
 
     def _settings(self) -> Iterator[Case]:
