@@ -38,6 +38,7 @@ from zerodim.reference.semantics.promotion import result_type
 from zerodim.reports.results import Outcome, Symptom
 
 _MOST_TRIALS = 256
+_DEPENDS_ON_VALUES = "the refusal depends on values"
 _HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
 """A result with such a mismatch is compared no further."""
 _COMPUTING = ("arithmetic", "activation")
@@ -159,13 +160,17 @@ class Judge:
                 machine.refusals = scope.visible_refusals(machine, self._shows)
                 if not machine.refusals:
                     if not faults:
-                        return Verdict(Outcome.NOT_RUN, reason="the refusal depends on values")
+                        return Verdict(Outcome.NOT_RUN, reason=_DEPENDS_ON_VALUES)
                     break
             if mismatch:
                 right = machine
                 taken = case.steps[len(before.variables) - inputs : done]
                 misses: list[tuple[Mismatch, Machine]] = []
                 explained = self._explain(before, case, taken, snapshot, seen, misses)
+                if not explained and self._may_depend_on_values(mismatch, misses):
+                    if not faults:
+                        return Verdict(Outcome.NOT_RUN, reason=_DEPENDS_ON_VALUES)
+                    break
                 machine, deviations = explained or (right, ())
                 if deviations or not explained:
                     if _is_skipped_write(mismatch, before, steps[-1]):
@@ -189,6 +194,15 @@ class Judge:
             Outcome.KNOWN if faults else Outcome.UNSPECIFIED if unspecified else Outcome.PASS,
             faults,
             rules,
+        )
+
+    def _may_depend_on_values(
+        self, mismatch: Mismatch, misses: Iterable[tuple[Mismatch, Machine]]
+    ) -> bool:
+        """Whether some latitude leaves only refusals that the target cannot make."""
+        return mismatch.kind == Symptom.MISSING_ERROR and any(
+            miss.kind == Symptom.MISSING_ERROR and not scope.visible_refusals(machine, self._shows)
+            for miss, machine in misses
         )
 
     def _received(self, machine: Machine, case: Case, steps: Sequence[Step]) -> Sequence[Step]:

@@ -79,3 +79,10 @@ def test_a_division_by_zero_may_raise_before_it_resizes_its_output(cpu):
 def test_a_whole_program_may_keep_an_operands_order_in_a_new_result(examiner_for):
     source = "x = torch.zeros(2, 3).t()  # input\n(x == 1).view(-1)"
     assert examiner_for("vmap").verdict(parse(source).case).outcome == "pass"
+
+
+def test_a_target_without_values_may_take_the_branch_that_needs_them(examiner_for):
+    source = (
+        "out = torch.zeros(())\ntorch.clamp(torch.zeros((), dtype=torch.half), 0, -1e30, out=out)"
+    )
+    assert examiner_for("meta").verdict(parse(source).case).outcome == "not_run"
