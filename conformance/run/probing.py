@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from zerodim.conformance.conditions.anatomy import Anatomy
 from zerodim.conformance.conditions.narrowing import narrowed
 from zerodim.conformance.conditions.signs import Sign, sign_of
-from zerodim.conformance.conditions.traits import anatomy_of, blind_spots, traits_of
+from zerodim.conformance.conditions.traits import anatomy_of, blind_spots, focus_of, traits_of
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.conformance.conditions.ways import refusal_ways
 from zerodim.conformance.run.examiner import Examiner
@@ -21,6 +21,8 @@ from zerodim.reports.results import Outcome, Symptom
 _COST = {Symptom.CRASH: 1, Symptom.HANG: 100}
 _MOST_COST = 200
 _BATCH = 64
+_FEWEST_PROBES, _MOST_ELEMENTS = 256, 1 << 21
+"""The reference computes in Python, so a failure that needs a large tensor gets fewer probes."""
 
 
 def condition_of(
@@ -72,5 +74,6 @@ def condition_of(
     if examiner.target.keeps_state:
         examiner.executor.close()
     variations = Variations(anatomy, context_of(examiner.facts, FLOAT32))
-    budget = affordable(fault, examiner.target.probes)
+    by_size = max(_FEWEST_PROBES, _MOST_ELEMENTS // max(focus_of(anatomy).numel, 1))
+    budget = affordable(fault, min(examiner.target.probes, by_size))
     return narrowed(traits_of(anatomy, fault), variations, trying, budget, suspected, earlier)

@@ -83,6 +83,8 @@ def test_a_whole_program_may_keep_an_operands_order_in_a_new_result(examiner_for
 
 def test_a_target_without_values_may_take_the_branch_that_needs_them(examiner_for):
     source = (
-        "out = torch.zeros(())\ntorch.clamp(torch.zeros((), dtype=torch.half), 0, -1e30, out=out)"
+        "out = torch.tensor(0.0, dtype=torch.float16)  # input\n"
+        "x = torch.tensor(0.0, dtype=torch.bfloat16)  # input\n"
+        "torch.clamp(x, min=0, max=-1e227, out=out)"
     )
     assert examiner_for("meta").verdict(parse(source).case).outcome == "not_run"
