@@ -16,6 +16,8 @@ from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
 
 _REPORTED = 4096
+_BLOCK = 256
+"""Elements whose bytes are compared at once, since most of a large tensor is usually right."""
 
 
 def whole_storage(machine: Machine, tensor: Tensor) -> Tensor:
@@ -61,10 +63,21 @@ def _wrong_positions(
         if not admits(view.dtype.unpack(expected[:size]), view.dtype.unpack(observed[:size])):
             yield from range(count)
         return
-    units = [observed[start : start + size] for start in range(0, len(observed), size)]
+    offsets = view.offsets
+    stride = count if loose else _BLOCK
+    for first in range(0, count, stride or 1):
+        block = slice(first * size, (first + stride) * size)
+        if loose or expected[block] != observed[block]:
+            right = _admitted(machine, view, offsets[first : first + stride], observed[block])
+            yield from (at for at, is_right in enumerate(right, first) if not is_right)
+
+
+def _admitted(machine: Machine, view: Tensor, offsets: Sequence[int], data: bytes) -> list[bool]:
+    size = view.dtype.size
+    units = [data[start : start + size] for start in range(0, len(data), size)]
     seen = {unit: view.toggle(view.dtype.unpack(unit)) for unit in set(units)}
-    right = machine.each(admits, memory.expected(machine, view), [seen[unit] for unit in units])
-    yield from (position for position, is_right in enumerate(right) if not is_right)
+    allowed = memory.expected(machine, view, offsets)
+    return machine.each(admits, allowed, [seen[unit] for unit in units])
 
 
 def written_test(machine: Machine, view: Tensor) -> Any:
