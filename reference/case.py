@@ -90,7 +90,7 @@ class Step(NamedTuple):
 class Case(NamedTuple):
     """An input is a `TensorInput`, or a scalar, which a compiler receives as an argument.
 
-    Python holds 1, 1.0 and True equal, and 0.0 and -0.0, so compare cases by `repr`.
+    Python holds 1, 1.0 and True equal, and 0.0 and -0.0, so compare cases by `key_of`.
     """
 
     inputs: tuple[Argument, ...]
@@ -132,6 +132,16 @@ def leaves_of(argument: Argument) -> list[Argument]:
 
 def tensors_of(case: Case) -> list[TensorInput]:
     return [given for given in case.inputs if type(given) is TensorInput]
+
+
+def key_of(case: Case) -> tuple[object, ...]:
+    """Tells 0.0 from -0.0 and 1 from True, as `repr` does, without spelling out large tensors."""
+    inputs = (
+        each if type(each) is TensorInput else repr(each)
+        for call in (case.inputs, *case.earlier)
+        for each in call
+    )
+    return *inputs, repr(case.steps), case.default_dtype
 
 
 def renumber(step: Step, numbers: dict[int, int]) -> Step:

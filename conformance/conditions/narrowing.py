@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
 from zerodim.conformance.conditions.variations import Variations
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, key_of
 from zerodim.reports.conditions import (
     BOTH,
     TRAITS,
@@ -87,7 +87,7 @@ def _in_turn(axes: Sequence[Iterator[Case]]) -> Iterator[Case]:
     """So that a small budget still meets every axis."""
     met = set()
     for case in filter(None, chain.from_iterable(zip_longest(*axes))):
-        if (key := repr(case)) not in met:
+        if (key := key_of(case)) not in met:
             met.add(key)
             yield case
 

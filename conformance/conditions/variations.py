@@ -36,6 +36,8 @@ _SIZES = (
     *(1, 2, 67, 3, 4, 19, 257, 0, 5, 8, 9, 16, 17, 32, 33, 64, 65, 1025),
     *(*range(6, 64), 127, 128, 129, 256, 512, 4099, 32767, 32768, 32769, 65539),
 )
+_CHEAP = 4096
+"""The most elements with which unrelated operations are tried too."""
 _FIRST_ELEMENTS = (2, 0, -2, math.nan, math.inf)
 _FIRST_VALUES = (2, 0.1, 0, -0.0, -2, math.nan, math.inf, 1e300, 1, 1 + 2j, True)
 _FAMILIES = {form.operation.name: form.operation.family for form in CALLS.values()}
@@ -267,7 +269,8 @@ class Variations:
     def _ops(self, suspected: Collection[str]) -> Iterator[Case]:
         family = self._anatomy.form.operation.family
         for op in sorted(FEEDS, key=lambda op: (op not in suspected, _FAMILIES.get(op) != family)):
-            yield from self._fed(op, every_choice=op in suspected)
+            if self._focus.numel <= _CHEAP or op in suspected or _FAMILIES.get(op) == family:
+                yield from self._fed(op, every_choice=op in suspected)
 
     def _fed(self, op: str, every_choice: bool) -> Iterator[Case]:
         """The same tensor and value in the operation's feeds, with their other axes varied."""

@@ -30,6 +30,8 @@ _ENVIRONMENT = {
     # sympy would load gmpy2, whose handler turns a kernel's SIGFPE into an abort.
     "SYMPY_GROUND_TYPES": "python",
     "MPMATH_NOGMPY": "1",
+    # glibc then fills fresh memory, so what a factory fails to write is not right by luck.
+    "MALLOC_PERTURB_": "90",
     # What a kernel prints must not die in a buffer with it.
     "PYTHONUNBUFFERED": "1",
 }

@@ -10,6 +10,7 @@ from zerodim.reference.case import (
     Case,
     NumpyScalar,
     TensorInput,
+    key_of,
     leaves_of,
     references,
     renumber,
@@ -26,11 +27,11 @@ def shrink(
     case: Case, fault: Fault, same_fault: Callable[[Case], Fault | None], budget: int
 ) -> tuple[Case, Fault]:
     """`same_fault` runs a candidate, at most `budget` times."""
-    tried = {repr(case)}
+    tried = {key_of(case)}
     while budget > 0:
         weight = _weight(case)
         for candidate in _candidates(case, fault):
-            key = repr(candidate)
+            key = key_of(candidate)
             if key in tried or _weight(candidate) >= weight:
                 continue
             tried.add(key)
@@ -133,8 +134,11 @@ def _dense(given: TensorInput, shape: layout.Shape, start: int) -> TensorInput:
     offsets = layout.offsets(given.shape, given.strides, given.offset)
     if not offsets and 0 not in shape:
         return given
-    chosen = [offsets[(start + at) % len(offsets)] for at in range(math.prod(shape))]
-    data = buffers.gather(given.data, DTYPES[given.dtype].size, chosen)
+    size = DTYPES[given.dtype].size
+    shown = buffers.gather(given.data, size, offsets)
+    assert isinstance(shown, bytes)
+    first = start % max(len(offsets), 1) * size
+    data = (shown[first:] + shown[:first])[: math.prod(shape) * size]
     return given._replace(
         data=data, shape=shape, strides=layout.contiguous_strides(shape), offset=0
     )

@@ -60,6 +60,8 @@ def scatter(data: Contents, size: int, units: Contents, offsets: Sequence[int]) 
         return units
     if isinstance(data, Repeat) or isinstance(units, Repeat):
         raise NotModelled("a scattered write to a storage this large")
+    if isinstance(offsets, range) and offsets.step == 1:
+        return data[: offsets.start * size] + units + data[offsets.start * size + len(units) :]
     changed = bytearray(data)
     for start, offset in zip(range(0, len(units), size), offsets, strict=True):
         changed[offset * size : (offset + 1) * size] = units[start : start + size]

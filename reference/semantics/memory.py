@@ -179,6 +179,8 @@ def _commit(
 ) -> None:
     storage = machine.storages[tensor.storage]
     entries = NOTHING
+    if storage.loose and _covers(offsets, tensor.dtype.size, data):
+        storage = storage._replace(loose=NOTHING)
     if storage.loose or loose:
         size = tensor.dtype.size
         entries = kept = dict(storage.loose)
@@ -196,13 +198,21 @@ def _commit(
     machine.written.append((tensor, offsets))
 
 
+def _covers(offsets: Sequence[int], size: int, data: Contents) -> bool:
+    return offsets == range(-(-buffers.length(data) // size))
+
+
 def _loose_keys(storage: Storage, size: int, offsets: Sequence[int]) -> list[int]:
     """The loose entries that share a byte with any of these elements."""
     wanted = offsets if isinstance(offsets, range) else set(offsets)
     return [
         key
         for key, (dtype, _) in storage.loose.items()
-        if any(byte // size in wanted for byte in range(key, key + dtype.size, size))
+        if key // size in wanted
+        or (
+            dtype.size > size
+            and any(byte // size in wanted for byte in range(key, key + dtype.size, size))
+        )
     ]
 
 
