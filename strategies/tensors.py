@@ -58,6 +58,7 @@ SMALL = (
     Layout((3, 2), (1, 1), 0, 1),
     Layout((2, 3, 2, 2), layout.channels_last_strides((2, 3, 2, 2))),
     Layout((1, 2, 1, 2, 2), layout.channels_last_strides((1, 2, 1, 2, 2)), 1, 1),
+    Layout((2, 1, 2, 1, 2), (9, 9, 4, 4, 1), 1, 1),
 )
 _FLAGGED = (dense(1), dense(), guarded(3), Layout((9,), (2,)))
 

@@ -6,7 +6,7 @@ import math
 from zerodim.conformance.conditions.anatomy import Anatomy, is_about_gradients, principal_step
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.verdict import Fault, Judge
-from zerodim.reference.allowed import identical
+from zerodim.reference.allowed import admits, identical
 from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.forms import Style
 from zerodim.reference.interpreter import start, stepping
@@ -14,6 +14,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, INTEGERS, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.semantics import layout, memory
+from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor, Value
 from zerodim.reports.conditions import BOTH
@@ -87,6 +88,24 @@ def blind_spots(anatomy: Anatomy) -> set[str]:
         return found
     is_idle = memory.raw(anatomy.before, subject) == memory.raw(anatomy.after, written)
     return found | {"no change"} if is_idle else found
+
+
+def hides_a_stray_write(anatomy: Anatomy, is_after: bool) -> bool:
+    """Whether the subject has no neighbour on that side, or one that holds the value already."""
+    subject = anatomy.subject
+    if not subject or _form(anatomy) != "in place" or not subject.dtype.is_numeric:
+        return False
+    data, dtype = anatomy.before.storages[subject.storage].data, subject.dtype
+    if not isinstance(data, bytes):
+        return False
+    own = set(subject.footprint)
+    side = range(subject.offset, len(data) // dtype.size) if is_after else range(subject.offset)
+    place = next((at for at in side[:: 1 if is_after else -1] if at not in own), None)
+    if place is None:
+        return True
+    machine = anatomy.before.fork(Quick)
+    value = cast(machine, number_in(machine, anatomy.at(anatomy.value_place)) or 0, dtype)
+    return admits(value, memory.read(machine, subject, [place])[0])
 
 
 def number_in(machine: Machine, value: Value) -> Number | None:

@@ -5,7 +5,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from zerodim.conformance.conditions.anatomy import Anatomy
 from zerodim.conformance.conditions.narrowing import narrowed
 from zerodim.conformance.conditions.signs import Sign, sign_of
-from zerodim.conformance.conditions.traits import anatomy_of, blind_spots, focus_of, traits_of
+from zerodim.conformance.conditions.traits import (
+    anatomy_of,
+    blind_spots,
+    focus_of,
+    hides_a_stray_write,
+    traits_of,
+)
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.conformance.conditions.ways import refusal_ways
 from zerodim.conformance.run.examiner import Examiner
@@ -44,7 +50,12 @@ def condition_of(
 
     def is_evidence(passed: Anatomy) -> bool:
         """A case that hides more than the failing one may have passed by accident."""
-        return not fault.mismatch.elements or blind_spots(passed) <= own_blind_spots
+        wrong = fault.mismatch.elements
+        if wrong and fault.mismatch.kind == Symptom.STRAY_WRITE and anatomy.subject:
+            is_after = wrong.view.offsets[wrong.positions[0]] >= anatomy.subject.offset
+            if not hides_a_stray_write(anatomy, is_after) and hides_a_stray_write(passed, is_after):
+                return False
+        return not wrong or blind_spots(passed) <= own_blind_spots
 
     def could_fail_alike(probe: Case) -> bool:
         machine = makes_sense(probe, judge.edition, judge.device_type)

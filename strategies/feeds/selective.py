@@ -18,7 +18,7 @@ from zerodim.reference.numeric.dtypes import (
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.axes import SELECTED_FROM, VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.tensors import Layout, destination, listed, zero_dim
+from zerodim.strategies.tensors import Layout, dense, destination, listed, zero_dim
 
 _SELECTIVE: dict[str, Any] = {"dtypes": (*NUMERIC, *BITS[:2]), "required": (*STANDARD, COMPLEX32)}
 _AXES: dict[str, Any] = {"value": VALUES, "view": SELECTED_FROM}
@@ -143,3 +143,15 @@ def index_put_(case: Builder, value: Argument, masked: bool) -> None:
         tensor = case.given(destination(case.dtype, Layout((3,), (1,), 1, 1)))
         index = mask_for((3,), "some", on_device) if masked else index_for(3, "last", on_device)
         case.call(".index_put_()", tensor, (case.given(index),), case.given(value))
+
+
+def _declare_beyond_nothing(op: str) -> None:
+    @feed(op, weight=0.05, index=choice(0, -1), shape=choice((1,), ()))
+    def beyond_nothing(case: Builder, index: int, shape: Shape) -> None:
+        """Every index into an empty tensor is out of range, though nothing is to be written."""
+        tensor = case.given(destination(case.dtype, dense(0)))
+        case.call(f".{op}()", tensor, 0, case.given(listed(INT64, shape, [index])), 1)
+
+
+for _op in ("index_fill", "index_fill_", "scatter", "scatter_"):
+    _declare_beyond_nothing(_op)
