@@ -87,6 +87,10 @@ class Form:
                 args.append(kwargs.pop(name))
         return args, kwargs
 
+    def bind(self, args: list[Value], kwargs: dict[str, Value]) -> list[tuple[str, Value]]:
+        """Each argument with the name that it has in the operation's signature."""
+        return list(self.operation.signature.bind(*self.by_position(args, kwargs)))
+
     def has_keyword(self, name: str) -> bool:
         if name == "out" and (self.in_place or not self.call.startswith(("torch.", "F."))):
             return False
@@ -142,13 +146,13 @@ def _of_operator(operation: Operation, name: str, apply: Apply, in_place: bool) 
     def form(style: Style, spelled: str, overloads: Sequence[Overload], how: Apply = apply) -> Form:
         return Form(style.value.format(spelled), operation, how, style, overloads, in_place)
 
-    overloads, on_lists = schemas.overloads(name), schemas.overloads(f"_foreach_{name}")
+    overloads, of_lists = schemas.overloads(name), schemas.overloads(f"_foreach_{name}")
     yield from (form(Style[binding.upper()], name, overloads) for binding in schemas.bindings(name))
     yield from (form(Style.ATEN, f"{name}.{each.name}", [each]) for each in overloads)
     if overloads:
         yield form(Style.ATEN, name, overloads)
-    if on_lists and operation.takes_output:
-        yield form(Style.FOREACH, name, on_lists, partial(_on_lists, apply, overloads, in_place))
+    if of_lists and operation.takes_output:
+        yield form(Style.FOREACH, name, of_lists, partial(on_lists, apply, overloads, in_place))
 
 
 def _with_out(
@@ -207,15 +211,19 @@ def augmented_form(machine: Machine, symbol: str, function: Apply, *operands: Va
     return _in_place(function, machine, *operands)
 
 
-ON_LISTS = Rule(
+@rule(
     "arithmetic.foreach",
     "A _foreach_ form does for each member of its lists what the operation does. The lists are of "
     "one length, and not empty.",
     agreement("The two calls must agree."),
 )
+def for_member(
+    machine: Machine, apply: Apply, row: list[Value], kwargs: dict[str, Value], in_place: bool
+) -> Value:
+    return apply(machine, *row, **kwargs)
 
 
-def _on_lists(
+def on_lists(
     apply: Apply,
     single: Sequence[Overload],
     in_place: bool,
@@ -223,19 +231,20 @@ def _on_lists(
     *args: Value,
     **kwargs: Value,
 ) -> Value:
-    machine.apply(ON_LISTS)
     lengths = {len(each) for each in args if type(each) in (list, tuple)}
     if len(lengths) > 1 or 0 in lengths:
-        raise Refusal(ON_LISTS, Cause.ARGUMENT, "the lists are empty, or differ in length")
+        raise Refusal(for_member, Cause.ARGUMENT, "the lists are empty, or differ in length")
     if any(type(each) is Tensor and each.shape for each in args):
         raise NotModelled("one tensor with dimensions for all members of a list")
     results = []
     for row in _rows(args):
         if in_place and any(type(each) is Tensor and (each.conj or each.neg) for each in row):
             support.optional(machine)
-        if not any(overload.accepts(row, kwargs) for overload in single):
+        # addcmul and addcdiv take their scalar by name, and their _foreach_ forms by position.
+        named = {**kwargs, "value": row.pop()} if len(row) == 4 else kwargs
+        if not any(overload.accepts(row, named) for overload in single):
             raise NotModelled("a _foreach_ form that has no counterpart for one tensor")
-        results.append(apply(machine, *row, **kwargs))
+        results.append(for_member(machine, apply, row, named, in_place))
         machine.keeps_writes = machine.keeps_writes or (in_place and not machine.refusals)
     return args[0] if in_place else tuple(results)
 

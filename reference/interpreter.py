@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from zerodim.reference import operations
+import zerodim.reference.laws.registry  # noqa: F401  (registers every form)
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Argument, Case, ListOf, Ref, Slice, Step, Symbol, TensorInput
 from zerodim.reference.editions import Edition
 from zerodim.reference.forms import Form
-from zerodim.reference.machine import Machine, Refusal, SomeMachine
+from zerodim.reference.machine import Ask, Machine, Refusal, SomeMachine
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import agreement, rule
@@ -15,17 +15,20 @@ from zerodim.reference.semantics import gradients, support
 from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Storage, Tensor, Value
 
-operations.load_all()
-
 _COMPOSITE = frozenset({Ref, Symbol, tuple, ListOf, Slice})
 
 Caller = Callable[[Form, Machine, list[Value], dict[str, Value]], Value]
 
 
 def start(
-    kind: type[SomeMachine], case: Case, edition: Edition, device: str = "cpu"
+    kind: type[SomeMachine],
+    case: Case,
+    edition: Edition,
+    device: str = "cpu",
+    ask: Ask | None = None,
 ) -> SomeMachine:
     machine = kind(edition, device, DTYPES[case.default_dtype])
+    machine.ask = ask
     receive_inputs.right(machine, case)
     machine.consulted.clear()
     return machine
@@ -62,7 +65,7 @@ def stepping(machine: Machine, steps: Iterable[Step], call: Caller = Form.run) -
     for step in steps:
         form = CALLS[step.call]
         machine.consulted.append(form.operation.rule)
-        machine.operation = form.operation.name
+        machine.operation, machine.spelling = form.operation.name, step.call
         machine.layout_promised = machine.keeps_writes = machine.tainted = False
         before = machine.variables.copy(), machine.storages.copy()
         args = [

@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from zerodim.reference.allowed import Element
+from zerodim.reference.case import Case
 from zerodim.reference.editions import Edition
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import Latitude, Rule
@@ -12,6 +13,7 @@ from zerodim.reference.semantics import buffers
 from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
 
 SomeMachine = TypeVar("SomeMachine", bound="Machine")
+Ask = Callable[[Sequence[Case]], list[Any]]
 
 
 class Cause(Enum):
@@ -28,9 +30,14 @@ class Cause(Enum):
     AUTOGRAD = "autograd"
     DOMAIN = "domain"
     UNSUPPORTED = "unsupported"
-    # Only a known deviation predicts the last two.
+    ANY = "any cause"
+    # Only a known deviation predicts the last three.
     ASSERTION = "internal assertion"
     SIGFPE = "SIGFPE"
+    MEMORY_FAULT = "memory fault"
+
+
+DEFECTIVE = frozenset({Cause.ASSERTION, Cause.SIGFPE, Cause.MEMORY_FAULT})
 
 
 class Refusal(Exception):
@@ -49,6 +56,8 @@ class Machine:
 
     intercept: Callable[..., Any] | None = None
     """If set, it is handed each rule with its arguments, and carries the rule out."""
+    ask: Ask | None = None
+    """If set, it gives the answers of a lawful call's witnesses."""
 
     def __init__(self, edition: Edition, device: str, default_dtype: DType) -> None:
         self.edition = edition
@@ -67,6 +76,8 @@ class Machine:
         self.refusals: list[Refusal] = []
         self.written: list[tuple[Tensor, Sequence[int]]] = []
         self.operation = ""
+        self.spelling = ""
+        """The step's call, as it is written."""
         self.operands: Sequence[Value] = ()
         """The arguments of the step, keywords last."""
         self.optional = False
@@ -81,7 +92,7 @@ class Machine:
         """The same variables and storages, with nothing learnt yet."""
         forked = kind(self.edition, self.device, self.default_dtype)
         forked.variables, forked.storages = self.variables.copy(), self.storages.copy()
-        forked.computed, forked.choices = self.computed, self.choices
+        forked.computed, forked.choices, forked.ask = self.computed, self.choices, self.ask
         return forked
 
     def apply(self, rule: Rule) -> None:

@@ -4,14 +4,14 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Value
 
 SNAPSHOT = Path(__file__).with_name("schemas.json")
 
-_OPERATORS = json.loads(SNAPSHOT.read_bytes())["operators"]
+OPERATORS: Mapping[str, Any] = json.loads(SNAPSHOT.read_bytes())["operators"]
 _KINDS = {kind.value: kind for kind in Takes}
 
 
@@ -20,6 +20,7 @@ class Parameter(NamedTuple):
     takes: frozenset[Takes]
     has_default: bool
     keyword_only: bool
+    is_written: bool
 
 
 class Overload(NamedTuple):
@@ -51,11 +52,12 @@ class Overload(NamedTuple):
 
 def bindings(operator: str) -> list[str]:
     """Whether it is a `function` of the torch module, a `method` of tensors, or both."""
-    return list(_OPERATORS[operator]["bindings"]) if operator in _OPERATORS else []
+    bound = OPERATORS[operator]["bindings"] if operator in OPERATORS else ()
+    return [each for each in bound if each in ("function", "method")]
 
 
 def overloads(operator: str) -> list[Overload]:
-    found = _OPERATORS[operator]["overloads"] if operator in _OPERATORS else {}
+    found = OPERATORS[operator]["overloads"] if operator in OPERATORS else {}
     return [Overload(name, text) for name, text in found.items()]
 
 
@@ -64,9 +66,11 @@ def _parsed(text: str) -> list[Parameter]:
     parameters, keyword_only = [], False
     for word in filter(None, text.split(", ")):
         kind, _, name = word.rpartition(" ")
+        is_written, kind = kind.endswith("!"), kind.removesuffix("!")
         keyword_only = keyword_only or word == "*"
         names = [kind.replace("?", ""), "None" * kind.endswith("?")]
         takes = frozenset(_KINDS[each] for each in names if each in _KINDS)
         if kind:
-            parameters.append(Parameter(name.rstrip("="), takes, "=" in name, keyword_only))
+            facts = takes, "=" in name, keyword_only, is_written
+            parameters.append(Parameter(name.rstrip("="), *facts))
     return parameters

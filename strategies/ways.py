@@ -10,6 +10,7 @@ from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT16, FLOAT64
 from zerodim.reference.operation import CALLS
+from zerodim.reference.schemas import Overload
 from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.tensor import Value
 from zerodim.strategies.feed import Axis, Builder, choice
@@ -38,11 +39,22 @@ class Way(NamedTuple):
         options = {name: case.given(value) for name, value in options.items()}
         case.call(self.call, *(operands[::-1] if self.swapped else operands), **options, **out)
         if form.style in (Style.ATEN, Style.FOREACH):
-            machine = start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
-            try:
-                evaluate(machine, case.steps, _checked)
-            except NotModelled:
-                case.steps.clear()
+            keep_if_modelled(case)
+
+
+class Spelling(NamedTuple):
+    """A form, and the overload of it that is meant."""
+
+    call: str
+    overload: Overload
+
+
+def keep_if_modelled(case: Builder) -> None:
+    machine = start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
+    try:
+        evaluate(machine, case.steps, _checked)
+    except NotModelled:
+        case.steps.clear()
 
 
 def _checked(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> Value:

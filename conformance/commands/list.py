@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.errors import unknown_name
+from zerodim.reference.laws import registry
 from zerodim.reference.numeric.dtypes import ALIASES, EVERY
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES
 from zerodim.strategies.feed import FEEDS, feeds_of
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +49,16 @@ def _ops() -> Iterator[str]:
     families = {form.operation.name: form.operation.family for form in CALLS.values()}
     for op in sorted(FEEDS):
         count = sum(bool(feeds_of(op, dtype)) for dtype in EVERY)
-        yield f"{op:28} {count:2} dtypes  {families.get(op, '')}".rstrip()
+        tier, detail = "modelled", families.get(op, "")
+        if op in FROM_SCHEMAS:
+            tier, detail = registry.standing_of(
+                registry.LAWFUL[op].name if op in registry.LAWFUL else op
+            )
+        yield f"{op:28} {count:2} dtypes  {tier:8}  {detail}".rstrip()
+    for name in sorted(registry.OPERATORS.keys() - FEEDS.keys()):
+        tier, detail = registry.standing_of(name)
+        detail = detail if tier == "left out" else f"as {registry.operation_of(name)}"
+        yield f"{name:39} {tier:8}  {detail}"
 
 
 def _dtypes() -> Iterator[str]:

@@ -14,7 +14,7 @@ from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Tensor, Value
 
 _SUBJECTS = ("tensor", "tensors", "input", "other", "exponent", "model", "container", "first")
-_VALUES = ("value", "values", "data")
+_VALUES = ("value", "values", "data", "operands")
 
 
 class Roles(NamedTuple):
@@ -34,7 +34,7 @@ def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
         {name: count + at for at, name in enumerate(keywords)},
     )
     try:
-        bound = list(signature.bind(*form.by_position(list(range(count)), places)))
+        bound = form.bind(list(range(count)), places)
     except NotModelled:
         bound = []
     scalars = [name for name in signature.positional if Takes.SCALAR in signature.takes[name]]

@@ -29,7 +29,9 @@ def anatomy_of(case: Case, judge: Judge, fault: Fault | None = None) -> Anatomy:
     wanted = len(case.inputs) + principal_step(case, last, judge.sees_steps)
     if fault and len(fault.before.variables) == wanted:
         return Anatomy(case, fault.before)
-    machine = start(Quick, case, judge.edition, judge.device_type)
+    machine = start(
+        Quick, case, judge.edition, judge.device_type, fault.before.ask if fault else judge.ask
+    )
     before: Machine = machine.fork(Quick)
     for _ in stepping(machine, case.steps[: wanted - len(case.inputs)]):
         before = before if machine.refusals else machine.fork(Quick)

@@ -20,6 +20,7 @@ from zerodim.reference.case import (
     renumber,
     rewrite,
 )
+from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, INTEGERS, STANDARD, DType
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import buffers, layout
@@ -27,6 +28,7 @@ from zerodim.reference.signature import Number
 from zerodim.strategies.axes import NUMPY_DTYPES, VALUES
 from zerodim.strategies.boundaries import boundaries, distinct, elements, held_by
 from zerodim.strategies.feed import FEEDS, Context, Feed, feeds_of
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.operands import SCALARS
 from zerodim.strategies.tensors import Layout, background, dense, takes_neg, tensor_of
 
@@ -268,7 +270,11 @@ class Variations:
 
     def _ops(self, suspected: Collection[str]) -> Iterator[Case]:
         family = self._anatomy.form.operation.family
-        for op in sorted(FEEDS, key=lambda op: (op not in suspected, _FAMILIES.get(op) != family)):
+        # There are hundreds of lawful operators, and few share code.
+        ops = [
+            op for op in FEEDS if op in suspected or not (op in FROM_SCHEMAS or family == FAMILY)
+        ]
+        for op in sorted(ops, key=lambda op: (op not in suspected, _FAMILIES.get(op) != family)):
             if self._focus.numel <= _CHEAP or op in suspected or _FAMILIES.get(op) == family:
                 yield from self._fed(op, every_choice=op in suspected)
 

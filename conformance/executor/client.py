@@ -23,6 +23,10 @@ from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 
+_WORKER_MODULES = [
+    f"zerodim.conformance.{name}" for name in ("executor.worker", "executor.host", "targets.lookup")
+]
+"""Each crash costs two fresh workers, which would otherwise import these again."""
 _OPENING_PATIENCE = 300.0
 _SCRIPT_PATIENCE = 900.0
 """Enough to compile. The repro of a hang ends itself."""
@@ -33,8 +37,7 @@ class TargetMissing(BadInput):
 
 
 def preload(server: Server, target: str) -> None:
-    if target in BUILT_IN and BUILT_IN[target].preloads:
-        server.preload(BUILT_IN[target].preloads)
+    server.preload([*_WORKER_MODULES, *(BUILT_IN[target].preloads if target in BUILT_IN else ())])
 
 
 def failures(server: Server, scripts: Iterable[str], at_once: int = 1) -> Iterator[bool]:
@@ -78,6 +81,10 @@ class Executor:
             raise TargetMissing(reply.reason)
         raise TargetMissing(f"opening {self._name} ended in {reply.how}. {reply.output}".strip())
 
+    def learn(self, **facts: Any) -> None:
+        self.facts = self.facts._replace(**facts)
+        self.target = target_of(self.facts)
+
     def run(self, cases: Sequence[Case]) -> Iterator[Observation]:
         """One observation for each case, in order. After a death, the caller may stop asking."""
         while cases:
@@ -108,7 +115,7 @@ class Executor:
             cases = cases[culprit + 1 :]
 
     def ask_once(self, *request: Any) -> Any:
-        """The reply to a grid's rows, or `Died`."""
+        """The reply to a request other than for cases, or `Died`."""
         return self._attempt(*request)[0]
 
     def note_stray(self, case: Case, death: Died) -> None:

@@ -74,6 +74,8 @@ class Facts(NamedTuple):
     """For repros: fields of `Backend`, each with the `module:name` of what it holds."""
     runs_kernels: bool = True
     """False for CUDA's host code on a stand-in runtime, where a kernel is launched in vain."""
+    operators: tuple[tuple[str, str], ...] = ()
+    """How the build's operators differ from the snapshot, where laws are tried."""
 
     @property
     def processor(self) -> str:
@@ -154,6 +156,8 @@ class Snapshot(NamedTuple):
     """
     others: dict[int, SeenTensor] | None = None
     """By variable, the tensors that the invisible steps made, as they are now."""
+    witnesses: tuple[tuple[Any, Any], ...] = ()
+    """In a first snapshot: the cases that lawful calls were held to, each with its result."""
 
 
 class NotRun(NamedTuple):

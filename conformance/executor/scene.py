@@ -85,6 +85,8 @@ class Scene:
         if type(value) in _PLAIN:
             return value
         if isinstance(value, torch.Tensor):
+            if value.layout is not torch.strided:
+                return SeenObject("Tensor", str(value.layout))
             return self._describe_tensor(value)
         if isinstance(value, torch.Size):
             return SeenObject("Size", tuple(value))

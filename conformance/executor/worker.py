@@ -33,6 +33,10 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
                 from zerodim.conformance.executor.rows import run_rows
 
                 reply = run_rows(arguments[0], arguments[1], progress)
+            elif verb == "operators":
+                from zerodim.conformance.executor.operators import operators
+
+                reply = operators(arguments[0])
             elif verb == "open":
                 opened, reply = _open(*arguments)
             else:

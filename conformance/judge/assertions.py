@@ -8,10 +8,11 @@ from zerodim.conformance.judge.elements import element_at
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.reference.allowed import NOT_FINITE, AtLeast, Loose, Near, OneOf, Parts
 from zerodim.reference.case import Case, window_of
+from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.devices import Device
-from zerodim.reference.source import literals
+from zerodim.reference.source import literals, printer
 from zerodim.reference.source.description import SHOWN
 from zerodim.reference.tensor import Size, Tensor
 from zerodim.reports.repro import Check
@@ -109,6 +110,8 @@ def condition(got: str, expected: Any) -> str:
     if isinstance(expected, Parts):
         parts = (condition(f"{got}.{part}", getattr(expected, part)) for part in ("real", "imag"))
         return " and ".join(parts)
+    if isinstance(expected, Witnessed):
+        return _agrees(got, expected)
     if isinstance(expected, Near):
         return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
     if isinstance(expected, AtLeast):
@@ -129,3 +132,14 @@ def condition(got: str, expected: Any) -> str:
         return f"{got} == {expected!r}"
     # repr tells 0.0 from -0.0 and 1 from 1.0, and holds one NaN equal to another.
     return f'repr({got}) == "{expected!r}"'
+
+
+def _agrees(got: str, expected: Witnessed) -> str:
+    """It makes the witness's call too, since either of the two may be the one that is mended."""
+    witness = expected.witness
+    names = [
+        line[3:] for line in printer.input_lines(witness.inputs, [""] * len(witness.inputs), "cpu")
+    ]
+    alone = f"(alone := {literals.step_source(witness.steps[0], names, 'cpu')}{expected.place})"
+    near = f" or 0 < abs({got} - alone) <= {expected.radius!r}" * bool(expected.radius)
+    return f"repr({got}) == repr{alone}{near}"

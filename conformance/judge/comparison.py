@@ -27,14 +27,15 @@ from zerodim.reports.results import Symptom
 Seen = dict[int, Contents]
 """By variable, the latest contents: an input's whole storage, or another tensor's elements."""
 
-_NEEDS_VALUES = frozenset({Cause.OVERFLOW, Cause.DOMAIN})
+_NEEDS_VALUES = frozenset({Cause.OVERFLOW, Cause.DOMAIN, Cause.ANY})
+_DEATHS = {"SIGFPE": Cause.SIGFPE, "SIGSEGV": Cause.MEMORY_FAULT, "SIGBUS": Cause.MEMORY_FAULT}
 
 
 def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mismatch | None:
     result = snapshot.result
     predicted = {refusal.cause for refusal in machine.refusals}
     if type(result) is Died:
-        if result.how == "SIGFPE" and Cause.SIGFPE in predicted:
+        if _DEATHS.get(result.how) in predicted:
             return None
         return Mismatch(Symptom.HANG if result.is_hang else Symptom.CRASH)
     if type(result) is Raised:
@@ -85,6 +86,8 @@ def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mi
         return None
     if Cause.ASSERTION in causes:
         return Mismatch(Symptom.INTERNAL_ASSERTION)
+    if Cause.ANY in predicted:
+        return None
     if not predicted:
         return (
             None if machine.tainted and causes & _NEEDS_VALUES else Mismatch(Symptom.SPURIOUS_ERROR)

@@ -11,7 +11,7 @@ from zerodim.reference import interpreter
 from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Case, Step
 from zerodim.reference.editions import Edition
-from zerodim.reference.machine import Machine
+from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.operation import CALLS
@@ -25,10 +25,10 @@ _MOST_NOTES = 8
 
 
 def reasonings(
-    case: Case, edition: Edition, device: str, sources: Sequence[str]
+    case: Case, edition: Edition, device: str, sources: Sequence[str], ask: Ask | None = None
 ) -> tuple[Machine, list[Reasoning]]:
     """One for each step up to the first refusal, and the machine after the last."""
-    machine = interpreter.start(Trial, case, edition, device)
+    machine = interpreter.start(Trial, case, edition, device, ask)
     found = []
     for step, source in zip(interpreter.stepping(machine, case.steps), sources, strict=False):
         # Describing the result consults rules of its own.
@@ -58,6 +58,12 @@ def _notes(after: Trial, step: Step) -> list[str]:
 def expectation(machine: Machine, step: Step) -> str:
     if machine.refusals:
         refusal = machine.refusals[0]
+        if refusal.cause is Cause.ANY:
+            return (
+                "answers, or raises an ordinary error"
+                if machine.tainted
+                else f"raises: {refusal.reason}"
+            )
         return f"raises ({refusal.cause.value}): {refusal.reason}"
     if step.call == "[]=":
         return f"leaves {description.describe(machine, machine.variables[step.args[0].number])}"

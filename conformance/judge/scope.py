@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from zerodim.conformance.executor.protocol import Facts, Raised, Shows
 from zerodim.reference.case import Case, NumpyScalar, Symbol, leaves_of, tensors_of
+from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
@@ -71,6 +72,8 @@ def plain_call(case: Case) -> tuple[str, str] | None:
     if case.steps[1:] or case.earlier or case.default_dtype != "float32":
         return None
     operation, tensors = CALLS[case.steps[0].call].operation, tensors_of(case)
+    if operation.family == FAMILY:
+        return None
     if any(each.conj or each.neg or each.requires_grad or 0 in each.shape for each in tensors):
         return None
     if not all(layout.is_contiguous(each.shape, each.strides) for each in tensors):

@@ -21,6 +21,7 @@ from zerodim.conformance.judge.elements import were_left
 from zerodim.conformance.judge.machines import Quick, Trial
 from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.conformance.judge.resuming import go_on_from
+from zerodim.conformance.judge.witnesses import Hearing, Testimony
 from zerodim.conformance.known.kernels import kernels_of
 from zerodim.conformance.known.registry import DEVIATIONS, Deviation, twins_of
 from zerodim.conformance.targets.target import Target
@@ -30,7 +31,8 @@ from zerodim.reference.case import Case, Step, TensorInput
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import receive_inputs
-from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.laws import registry
+from zerodim.reference.machine import DEFECTIVE, Ask, Cause, Machine
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
@@ -41,7 +43,7 @@ _MOST_TRIALS = 256
 _DEPENDS_ON_VALUES = "the refusal depends on values"
 _HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
 """A result with such a mismatch is compared no further."""
-_COMPUTING = ("arithmetic", "activation")
+_COMPUTING = ("arithmetic", "activation", "lawful")
 _SHOWN_BY = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
 
@@ -65,6 +67,8 @@ class Verdict(NamedTuple):
     """Those that deviations explain, and last the new one, if the outcome is `new`."""
     rules: Iterable[Rule] = ()
     reason: str = ""
+    witnesses: tuple[tuple[Case, object], ...] = ()
+    """As in `Snapshot`."""
 
     @property
     def lacks_kernel(self) -> bool:
@@ -83,6 +87,14 @@ class Judge:
         self._twins = twins_of(self.deviations)
         self.kernels = kernels_of(target)
         """The operations and dtypes in which a plain call may not be unsupported."""
+        self.hearing: Hearing | None = None
+        """Without one, lawful calls are held only to the witnesses that an observation has."""
+        if target.tries_laws or target.facts.operators:
+            registry.adopt(target.facts.operators)
+
+    @property
+    def ask(self) -> Ask:
+        return Testimony((), self.hearing)
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
         try:
@@ -92,7 +104,10 @@ class Judge:
             elif isinstance(observation, NotRun):
                 verdict = Verdict(Outcome.NOT_RUN, reason=observation.reason)
             else:
-                verdict = self._judge(case, observation)
+                testimony = Testimony(observation[0].witnesses, self.hearing)
+                verdict = self._judge(case, observation, testimony)
+                if heard := testimony.heard:
+                    verdict = verdict._replace(witnesses=heard)
             if verdict.reason and self._is_loss(case, observation, verdict):
                 return self._lost(case, observation) or verdict
             return verdict
@@ -124,8 +139,8 @@ class Judge:
         fault = Fault(Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE, ())
         return Verdict(Outcome.NEW, [fault], [JUDGEABLE])
 
-    def _judge(self, case: Case, snapshots: list[Snapshot]) -> Verdict:
-        machine: Machine = interpreter.start(Quick, case, self.edition, self.device_type)
+    def _judge(self, case: Case, snapshots: list[Snapshot], ask: Ask) -> Verdict:
+        machine: Machine = interpreter.start(Quick, case, self.edition, self.device_type, ask)
         inputs = len(case.inputs)
         seen: Seen = {
             at: given.data for at, given in enumerate(case.inputs) if type(given) is TensorInput
@@ -214,7 +229,7 @@ class Judge:
         mismatch = compare(machine, snapshot, seen, inputs)
         if mismatch and mismatch.kind == Symptom.WRONG_ERROR and Shows.WORDING not in self._shows:
             causes = {refusal.cause for refusal in machine.refusals}
-            return mismatch if causes <= {Cause.ASSERTION, Cause.SIGFPE} else None
+            return mismatch if causes <= DEFECTIVE else None
         return mismatch
 
     def _declines(self, error: Raised, machine: Machine) -> bool:

@@ -111,6 +111,29 @@ def _cast_first(machine: Machine, kernel: Binary, call: Call, position: int) -> 
     return call.dtype
 
 
+SCALAR_OVERLOAD = Deviation(
+    "foreach-half-scalar",
+    "_foreach_mul_ and aten.mul_.Scalar round the number to float16 or bfloat16 first",
+    "mul_ keeps it in float32, so a step of AdamW in bfloat16 depends on `foreach=`, and a large "
+    "factor overflows. The Scalar overload puts the number on the left.",
+    "x = torch.tensor([0.0, 2.0**-10], dtype=torch.float16)\ntorch._foreach_mul_([x], 131072.0)",
+    searched=True,
+    site=CPU_ONLY,
+    severity=HIGH,
+)
+_BY_SCALAR = (
+    "torch._foreach_mul_",
+    "torch.ops.aten.mul_.Scalar",
+    "torch.ops.aten.multiply_.Scalar",
+)
+SCALAR_OVERLOAD.swaps(
+    read_as,
+    lambda machine, kernel, call, position: (
+        position and machine.spelling in _BY_SCALAR and type(call.right) is not Tensor
+    ),
+)(_cast_first)
+
+
 REFLECTED_DIVISION = Deviation(
     "reflected-division",
     "number / tensor multiplies by the reciprocal",
@@ -182,6 +205,29 @@ def _subtracts_no_float(machine: Machine, alpha: Value, sign: int, call: Call) -
 @ZERO_ALPHA.swaps(scale_of, _subtracts_no_float)
 def _positive_zero(machine: Machine, alpha: Value, sign: int, call: Call) -> Element:
     return cast(machine, 0, call.dtype)
+
+
+LEAST_ALPHA = Deviation(
+    "sub-least-alpha",
+    "sub with -2**63 as alpha subtracts where it should add",
+    "With the float of that value it is right. alpha is negated as an int64, which wraps.",
+    "torch.sub(torch.tensor(0.0), 1.0, alpha=-2**63)",
+    fixed=(2, 16),
+    site=SHARED_AS_READ,
+    severity=LOW,
+)
+
+
+@LEAST_ALPHA.swaps(
+    scale_of,
+    lambda machine, alpha, sign, call: (
+        sign < 0
+        and call.dtype.is_inexact
+        and repr(as_scalar.right(machine, alpha)) == str(-(2**63))
+    ),
+)
+def _not_negated(machine: Machine, alpha: Value, sign: int, call: Call) -> Element:
+    return scale_of.right(machine, alpha, 1, call)
 
 
 CLAMP_WRAPS = Deviation(

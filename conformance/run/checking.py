@@ -17,6 +17,8 @@ from zerodim.conformance.snippets.parser import Snippet, require_modelled
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
+from zerodim.reference.laws.registry import foreign_ops
+from zerodim.reference.machine import Ask
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reports.results import Outcome, Reasoning, Symptom
@@ -77,19 +79,21 @@ class Checked:
 
 
 def check_snippet(snippet: Snippet, origin: str, server: Server, options: Options) -> Checked:
-    examiners, absent = open_examiners(server, options.targets, options.imports)
+    examiners, absent = open_examiners(
+        server, options.targets, options.imports, foreign_ops(snippet.case) or None
+    )
     targets = [_on_target(snippet, origin, examiner) for examiner in examiners]
     return Checked(
         printer.source_of(snippet.case), targets, {each.target: each.not_run for each in absent}
     )
 
 
-def _expectations(snippet: Snippet, origin: str, facts: Facts) -> list[Reasoning]:
+def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list[Reasoning]:
     case, shown, edition = snippet.case, snippet.shown, edition_of(facts.torch)
-    require_modelled(snippet, origin, Limited, edition, facts.device_type)
+    require_modelled(snippet, origin, Limited, edition, facts.device_type, ask)
     names = printer.names_of(case)
     sources = printer.step_lines(case, names, facts.device, [shown.number] if shown else [])
-    machine, found = reasonings(case, edition, facts.device_type, sources)
+    machine, found = reasonings(case, edition, facts.device_type, sources, ask)
     if machine.refusals:
         if later := [at for at in snippet.lines if at > snippet.lines[len(found) - 1]]:
             found[-1].notes.append(f"A case ends at its error: line {later[0]} on is not run.")
@@ -105,7 +109,7 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
     named = [given.dtype for given in tensors_of(case)] + dtypes_named(case)
     if absent := [name for name in named if name not in facts.dtypes]:
         raise BadInput(f"{origin} needs torch.{absent[0]}, which torch {facts.torch} lacks")
-    expected = _expectations(snippet, origin, facts)
+    expected = _expectations(snippet, origin, facts, examiner.judge.ask)
     # A compiler that saw the constructors too would fold the whole snippet into constants.
     as_written = Shows.STEPS | Shows.VALUES in examiner.target.shows
     case, skipped = (case, 0) if as_written else hoisted(case)

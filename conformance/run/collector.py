@@ -105,7 +105,7 @@ class Collector:
 
         @cache
         def examiner_of(target: str) -> Examiner:
-            examiner = Examiner(server_of(), target, self.options.imports)
+            examiner = Examiner(server_of(), target, self.options.imports, self.options.ops_to_read)
             examiner.hold_to(self.options.baseline_text, self.options.baseline or "")
             return examiner
 

@@ -9,6 +9,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import NotRun, Observation, Snapshot
 from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Judge, Verdict
+from zerodim.conformance.run.hearing import Hearing
 from zerodim.conformance.run.staleness import Staleness
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Baseline
@@ -18,18 +19,33 @@ from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
+from zerodim.reference.laws import registry
 from zerodim.reports.results import Environment, Outcome
+from zerodim.strategies.feeds import lawful
 
 
 class Examiner:
-    def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        server: Server,
+        target: str,
+        imports: Sequence[str] = (),
+        ops: Sequence[str] | None = None,
+    ) -> None:
+        """Given `ops`, it reads the build's operators: ATen's, and those that the patterns name."""
         self.executor = Executor(server, target, imports)
+        if ops or (ops is not None and self.executor.target.tries_laws):
+            build = self.executor.ask_once("operators", list(ops))
+            self.executor.learn(operators=registry.changes_in(build))
         self.facts, self.target = self.executor.facts, self.executor.target
         for pattern in self.facts.declared_ops or ():
             if not any(fnmatchcase(name, pattern) for name in baseline.OPS):
                 self.executor.close()
                 raise BadInput(f"{target}: {unknown_name('operation', pattern, baseline.OPS)}")
         self.judge = Judge(self.target)
+        self.judge.hearing = Hearing(server, imports)
+        lawful.declare_feeds()
+        self._ops = ops
         self._eager_cpu: Examiner | None = None
         self._foreseen: dict[str, Observation] = {}
         self.baseline = Baseline()
@@ -79,6 +95,11 @@ class Examiner:
                 verdict = self.judge.judge(case, observation)
                 if verdict.outcome == Outcome.NEW:
                     staleness.note_recurrence(verdict.faults[-1])
+            if verdict.witnesses and isinstance(observation, list):
+                observation = [
+                    observation[0]._replace(witnesses=verdict.witnesses),
+                    *observation[1:],
+                ]
             yield observation, verdict
 
     def _at_hand(self, case: Case) -> Observation | None:
@@ -113,20 +134,20 @@ class Examiner:
         if self.target.is_eager_cpu:
             return ""
         self._eager_cpu = self._eager_cpu or Examiner(
-            self.executor.server, Cpu.name, self.executor.imports
+            self.executor.server, Cpu.name, self.executor.imports, self._ops
         )
         verdict = self._eager_cpu.verdict(case._replace(earlier=()))
         return "wrong" if verdict.faults else "right" if verdict.rules else ""
 
 
 def open_examiners(
-    server: Server, targets: Sequence[str], imports: Sequence[str]
+    server: Server, targets: Sequence[str], imports: Sequence[str], ops: Sequence[str] | None = None
 ) -> tuple[list[Examiner], list[Environment]]:
     """The targets asked for, or the default ones. Also says which of the latter are not there."""
-    examiners = [Examiner(server, target, imports) for target in targets or [Cpu.name]]
+    examiners = [Examiner(server, target, imports, ops) for target in targets or [Cpu.name]]
     if not targets:
         try:
-            examiners.append(Examiner(server, Cuda.name, imports))
+            examiners.append(Examiner(server, Cuda.name, imports, ops))
         except TargetMissing as missing:
             return examiners, [
                 Environment(Cuda.name, examiners[0].facts.torch, not_run=str(missing))

@@ -131,7 +131,9 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     finding.elements = evidence.elements(case, fault, names)
     finding.storage = evidence.storage_picture(fault)
     sources = printer.step_lines(case, names, facts.device)
-    _, finding.steps = reasonings(case, edition_of(facts.torch), facts.device_type, sources)
+    _, finding.steps = reasonings(
+        case, edition_of(facts.torch), facts.device_type, sources, fault.before.ask
+    )
     finding.command = options.command_for(finding.target, finding.op, finding.dtype)
     result = fault.snapshot.result
     finding.output = result.output if type(result) is Died else finding.output

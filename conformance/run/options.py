@@ -6,7 +6,7 @@ import re
 import secrets
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -49,6 +49,19 @@ class Options:
     @property
     def keeps_corpus(self) -> bool:
         return self.profile == "nightly"
+
+    @property
+    def foreign_ops(self) -> list[str]:
+        """The patterns for operators from outside ATen."""
+        return [each for each in self.ops if "::" in each]
+
+    @property
+    def ops_to_read(self) -> list[str] | None:
+        """None if the run has no use for the build's schemas, which take a while to read."""
+        from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+
+        chosen = any(is_named(op, pattern) for pattern in self.ops for op in FROM_SCHEMAS)
+        return self.foreign_ops if chosen or self.foreign_ops or not self.ops else None
 
     @property
     def baseline_digest(self) -> str:
@@ -154,14 +167,35 @@ def _operations(patterns: list[str]) -> list[str]:
         return []
     from zerodim.strategies.feed import FEEDS
 
-    plain = [
-        re.sub(r"^(torch\.|nn\.|functional\.|init\.|tensor\.|f\.)+", "", each.lower())
-        for each in patterns
-    ]
-    for pattern in plain:
-        if not any(fnmatchcase(op, pattern) for op in FEEDS):
-            raise unknown_name("operation", pattern, FEEDS)
+    plain = list(map(_operation, patterns))
+    # Only the build knows its other operators, so those are looked for once it has started.
+    require_operations([each for each in plain if "::" not in each], FEEDS)
     return plain
+
+
+def _operation(given: str) -> str:
+    if match := re.fullmatch(r"(?:torch\.ops\.(\w+)\.|(\w+)::)(.+)", given):
+        return f"{match[1] or match[2]}::{match[3]}"
+    name = re.sub(r"^(torch\.|nn\.|functional\.|init\.|tensor\.|f\.)+", "", given.lower())
+    return re.sub(r"^(special|linalg|fft)\.", r"\1_", name)
+
+
+def is_named(op: str, pattern: str) -> bool:
+    return fnmatchcase(op.removeprefix("aten::"), pattern.removeprefix("aten::"))
+
+
+def require_operations(patterns: Iterable[str], known: Collection[str]) -> None:
+    from zerodim.reference.laws import registry
+
+    for pattern in (each.removeprefix("aten::") for each in patterns):
+        if any(is_named(op, pattern) for op in known):
+            continue
+        if pattern not in registry.OPERATORS:
+            raise unknown_name("operation", pattern, known)
+        tier, detail = registry.standing_of(pattern)
+        if tier == "left out":
+            raise BadInput(f"{pattern} is left out: {detail}")
+        raise BadInput(f"the cases of {pattern} are under --op {registry.operation_of(pattern)}")
 
 
 def _seed(given: str | None, repeatable: bool) -> int:

@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
-from functools import cache
+from functools import lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.run import sampling
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.options import Options, is_named
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
@@ -30,14 +30,15 @@ class CellKey(NamedTuple):
     dtype: str
 
 
-@cache
 def cell_order() -> dict[tuple[str, str], int]:
     """Every operation and dtype that has cases. A finding is shown by its first cell."""
-    ops = dict.fromkeys(
-        op
-        for op in (*_PLAINEST_FIRST, *sorted(FEEDS, key=lambda op: op == "sequence"))
-        if op in FEEDS
-    )
+    return _order_of(tuple(FEEDS))
+
+
+@lru_cache(maxsize=1)
+def _order_of(fed: tuple[str, ...]) -> dict[tuple[str, str], int]:
+    later = sorted(fed, key=lambda op: (op in FROM_SCHEMAS, op == "sequence"))
+    ops = dict.fromkeys(op for op in (*_PLAINEST_FIRST, *later) if op in FEEDS)
     pairs = [(op, dtype.name) for op in ops for dtype in EVERY if feeds_of(op, dtype)]
     return {pair: position for position, pair in enumerate(pairs)}
 
@@ -49,8 +50,9 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
         (op, dtype)
         for op, dtype in cell_order()
         if dtype in facts.dtypes
+        and (target.tries_laws or op not in FROM_SCHEMAS)
         and (not options.dtypes or dtype in options.dtypes)
-        and (not options.ops or any(fnmatchcase(op, pattern) for pattern in options.ops))
+        and (not options.ops or any(is_named(op, each) for each in options.ops))
     ]
     if target.budget(options.profile).sample:
         declared = [

@@ -58,7 +58,7 @@ def condition_of(
         return not wrong or blind_spots(passed) <= own_blind_spots
 
     def could_fail_alike(probe: Case) -> bool:
-        machine = makes_sense(probe, judge.edition, judge.device_type)
+        machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask)
         if machine and fault.mismatch.kind == Symptom.MISSING_ERROR:
             return way in refusal_ways(machine)
         causes = {each.cause for each in fault.right.refusals}

@@ -30,7 +30,7 @@ from zerodim.conformance.run.examiner import Examiner, environment_of, open_exam
 from zerodim.conformance.run.fast_path import GridScreen
 from zerodim.conformance.run.findings import Findings, confirm
 from zerodim.conformance.run.inquiry import Inquiry
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.options import Options, require_operations
 from zerodim.conformance.run.pacing import Pace, batches
 from zerodim.conformance.run.plan import CellKey, CellPlan
 from zerodim.conformance.run.tally import Tally
@@ -42,6 +42,7 @@ from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports.results import Cell, Notice, Outcome
+from zerodim.strategies.feed import FEEDS
 from zerodim.strategies.grids import Grid
 
 Work = Callable[[], Iterable[Event]]
@@ -79,7 +80,10 @@ class Session:
         gc.set_threshold(20_000)
         self.options, self._workers = options, workers
         self._deadline = started + options.seconds - options.seconds_spent
-        examiners, self._absent = open_examiners(server, options.targets, options.imports)
+        examiners, self._absent = open_examiners(
+            server, options.targets, options.imports, options.ops_to_read
+        )
+        require_operations(options.foreign_ops, FEEDS)
         self.examiners = {each.facts.target: each for each in examiners}
         self._cells: list[CellKey] = []
         self._bundles: dict[str, list[CellKey]] = {}
@@ -96,7 +100,9 @@ class Session:
 
     def items(self) -> dict[str, Work]:
         if not self._cells and self.options.shard_count == 1:
-            raise BadInput("the operations chosen have no case in the dtypes chosen, on this torch")
+            raise BadInput(
+                "the operations chosen have no case in the dtypes chosen, on this torch and target"
+            )
         items: dict[str, Work] = {"survey": self.survey}
         if any(each.baseline.entries for each in self.examiners.values()):
             items["baseline"] = self._replay_baseline

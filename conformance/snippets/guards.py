@@ -7,7 +7,7 @@ from zerodim.reference.editions import NEWEST_EDITION, Edition
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.forms import Form
 from zerodim.reference.interpreter import evaluate, start
-from zerodim.reference.machine import Machine
+from zerodim.reference.machine import Ask, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.signature import NUMBERS
@@ -52,14 +52,16 @@ def guarded_call(
     return result
 
 
-def guarded(case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu") -> Machine:
-    return evaluate(start(Quick, case, edition, device), case.steps, guarded_call)
+def guarded(
+    case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu", ask: Ask | None = None
+) -> Machine:
+    return evaluate(start(Quick, case, edition, device, ask), case.steps, guarded_call)
 
 
 def makes_sense(
-    case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu"
+    case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu", ask: Ask | None = None
 ) -> Machine | None:
     try:
-        return guarded(case, edition, device)
+        return guarded(case, edition, device, ask)
     except NotModelled:
         return None

@@ -1,8 +1,10 @@
 """Words for what a snippet may not hold, with what to write instead."""
 
 import ast
+import re
 from difflib import get_close_matches
 
+from zerodim.reference.laws import registry
 from zerodim.reference.operation import CALLS
 
 _COMPILING = "write the lines on their own, and choose a compiler with --target inductor"
@@ -35,5 +37,12 @@ def for_call(call: str) -> str:
         return f"{name}; {_COMPILING}"
     if name in ("np.array", "np.asarray", "torch.from_numpy"):
         return f"{name}; write the elements as torch.tensor([...], dtype=...)"
+    operator = re.sub(r"^(torch\.ops\.aten\.|torch\.|F\.|\.)", "", name).partition(".")[0]
+    if operator in registry.OPERATORS:
+        tier, reason = registry.standing_of(operator)
+        if tier == "left out":
+            return f"{name}, which is left out: {reason}"
+        if tier == "lawful":
+            return f"{name}; write it as torch.ops.aten.{operator}"
     nearest = get_close_matches(call[:80], CALLS, n=1, cutoff=0.9)
     return f"{name} (did you mean {nearest[0].removesuffix('()')}?)" if nearest else name

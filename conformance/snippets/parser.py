@@ -17,7 +17,8 @@ from zerodim.reference import interpreter
 from zerodim.reference.case import TARGET, Case, Ref, Symbol
 from zerodim.reference.editions import NEWEST_EDITION, Edition
 from zerodim.reference.errors import BadInput, NotModelled
-from zerodim.reference.machine import Machine
+from zerodim.reference.laws.registry import foreign_ops
+from zerodim.reference.machine import Ask, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import placed
 from zerodim.reference.source.printer import INPUT_MARK
@@ -58,11 +59,15 @@ def require_modelled(
     kind: type[Machine] = Limited,
     edition: Edition = NEWEST_EDITION,
     device: str = "cpu",
+    ask: Ask | None = None,
 ) -> None:
     """Evaluates it once, to refuse what the reference cannot follow before torch is asked."""
     if not snippet.case.steps:
         raise BadInput(f"{origin} has no PyTorch call to check")
-    machine = interpreter.start(kind, snippet.case, edition, device)
+    if ask is None and foreign_ops(snippet.case):
+        # Only a target knows what a user's operator takes.
+        return
+    machine = interpreter.start(kind, snippet.case, edition, device, ask)
     try:
         interpreter.evaluate(machine, snippet.case.steps, guarded_call)
     except NotModelled as error:

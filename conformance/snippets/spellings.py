@@ -66,7 +66,8 @@ def usual_call(
         for name, value in kwargs.items()
         if name not in _IDLE_OPTIONS or value != _IDLE_OPTIONS[name]
     }
-    _refuse_wrong_keywords(call, kwargs)
+    if not call.startswith("torch.ops."):
+        _refuse_wrong_keywords(call, kwargs)
     prefix = call.removeprefix("torch.").removesuffix("Tensor")
     if call == f"torch.{prefix}Tensor" and prefix in ("", *_LEGACY_DTYPES) and not kwargs:
         return _legacy_constructor(args, _LEGACY_DTYPES.get(prefix, default_dtype))

@@ -255,7 +255,8 @@ def _spelled(trait: str, given: str) -> str:
     """As a case's traits have it."""
     names = OPS if trait == "ops" else TRAITS[trait].values
     name = given.lower().removeprefix("torch.")
-    if not names or given in names:
+    # Only a target knows the operators that a later release, or a user, has added.
+    if not names or given in names or (trait == "ops" and "::" in given):
         return given
     if trait == "dtypes" and not re.search(r"[*?[]", name):
         return dtype_named(name).name

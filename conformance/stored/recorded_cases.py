@@ -66,9 +66,8 @@ def _call(call: str, count: int, keywords: tuple[str, ...]) -> None:
     if call not in CALLS:
         raise ValueError(f"unknown call {call!r}")
     _require(all(each.isidentifier() and not keyword.iskeyword(each) for each in keywords), "names")
-    args, kwargs = CALLS[call].by_position([None] * count, dict.fromkeys(keywords))
     try:
-        list(CALLS[call].operation.signature.bind(args, kwargs))
+        CALLS[call].bind([None] * count, dict.fromkeys(keywords))
     except NotModelled as error:
         raise ValueError(f"{call} {error}") from None
 

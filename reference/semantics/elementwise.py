@@ -85,7 +85,7 @@ def elementwise(
         raise Refusal(BROADCASTS, Cause.SHAPE, "the operands do not broadcast together")
     machine.apply(BROADCASTS)
     tracked = any(gradients.requires_grad(machine, tensor) for tensor in (*tensors, output.tensor))
-    result = _destination(machine, output, tensors, shape, dtype, on_cpu, tracked)
+    result = destination(machine, output, tensors, shape, dtype, on_cpu, tracked)
     columns = [_column(machine, operand, shape) for operand in operands]
 
     def stored(*row: Element) -> Element:
@@ -130,7 +130,7 @@ def unary(
     return elementwise(machine, compute, operands, tensor.dtype, on_cpu, output, partials)
 
 
-def _destination(
+def destination(
     machine: Machine,
     output: Output,
     tensors: list[Tensor],

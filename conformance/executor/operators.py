@@ -1,0 +1,68 @@
+"""Reads the installed build's operators, in the form that `reference/schemas.json` has."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import torch
+
+_TAGS = {"pointwise": "pointwise", "reduction": "reduction", "nondeterministic_seeded": "random"}
+
+
+def operators(patterns: Sequence[str] = ()) -> dict[str, Any]:
+    """ATen's under their own names, and as `namespace::name` the others that a pattern names."""
+    found: dict[str, Any] = {}
+    for full in sorted(torch._C._dispatch_get_all_op_names()):
+        qualified, _, overload = full.partition(".")
+        space, _, name = qualified.partition("::")
+        if space != "aten" and not any(fnmatchcase(qualified, each) for each in patterns):
+            continue
+        callee = getattr(getattr(getattr(torch.ops, space), name), overload or "default")
+        tags = {tag.name for tag in callee.tags}
+        if "generated" in tags:
+            # Such an overload exists for functionalization. Python's functions never call it.
+            continue
+        key = name if space == "aten" else qualified
+        entry = found.setdefault(key, {"bindings": _bindings(key), "tags": [], "overloads": {}})
+        entry["overloads"][overload or "default"] = _parameters(callee._schema)
+        entry["tags"] = sorted({*entry["tags"], *_tags(callee._schema, tags)})
+    return found
+
+
+def _bindings(name: str) -> list[str]:
+    module, _, rest = name.partition("_")
+    bound = {
+        "function": _exposes(torch, torch._C._VariableFunctions, name),
+        "method": _exposes(torch.Tensor, torch._C.TensorBase, name),
+        "module": module in ("special", "linalg", "fft") and hasattr(getattr(torch, module), rest),
+        "functional": _exposes(torch.nn.functional, torch._C._nn, name),
+    }
+    return [kind for kind in bound if bound[kind]]
+
+
+def _exposes(public: Any, builtins: Any, name: str) -> bool:
+    """A wrapper in Python has arguments of its own, which no schema describes."""
+    builtin = getattr(builtins, name, None)
+    return callable(builtin) and getattr(public, name, None) == builtin
+
+
+def _tags(schema: Any, tags: set[str]) -> set[str]:
+    aliases = any(each.alias_info and not each.alias_info.is_write for each in schema.returns)
+    found = {_TAGS[tag] for tag in tags if tag in _TAGS}
+    return found | {"view"} if aliases or "inplace_view" in tags else found
+
+
+def _parameters(schema: Any) -> str:
+    """As in the schema, with `!` after what is written, and with `=` alone for any default."""
+    words = []
+    for argument in schema.arguments:
+        if argument.kwarg_only and "*" not in words:
+            words.append("*")
+        kind = re.sub(r"Optional\[(\w+|List\[\w+\])\]", r"\1?", str(argument.real_type))
+        kind = re.sub(r"List\[(.*)\]", r"\1[]", kind).replace("number", "Scalar").replace(" ", "")
+        written = "!" * bool(argument.alias_info and argument.alias_info.is_write)
+        words.append(f"{kind}{written} {argument.name}{'=' * argument.has_default_value()}")
+    return ", ".join(words)

@@ -1,0 +1,66 @@
+"""Gives the reference the answers of witnesses, and keeps those that one verdict rests on."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor
+from zerodim.conformance.judge.causes import causes_of
+from zerodim.reference.case import Case, Ref, TensorInput, key_of
+from zerodim.reference.laws.witnesses import Answer, Refused, Silent
+from zerodim.reference.machine import Cause
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.semantics import layout
+
+Hearing = Callable[[Sequence[Case]], list[Any]]
+"""Runs cases on eager CPU, and gives the result of each."""
+
+_MOST_ELEMENTS = 1 << 16
+
+
+class Testimony:
+    """It is stored with an observation, which can then be judged again without PyTorch."""
+
+    def __init__(self, stored: Iterable[tuple[Case, Any]], hearing: Hearing | None) -> None:
+        self._heard = {key_of(case): (case, result) for case, result in stored}
+        self._hearing = hearing
+
+    @property
+    def heard(self) -> tuple[tuple[Case, Any], ...]:
+        return tuple(self._heard.values())
+
+    def __call__(self, cases: Sequence[Case]) -> list[Answer]:
+        keys, heard = list(map(key_of, cases)), self._heard
+        unheard = {key: case for key, case in zip(keys, cases, strict=True) if key not in heard}
+        if unheard and self._hearing:
+            results = self._hearing(list(unheard.values()))
+            heard.update(zip(unheard, zip(unheard.values(), results, strict=True), strict=True))
+        return [_answer(*heard[key]) if key in heard else Silent() for key in keys]
+
+
+def _answer(case: Case, result: Any) -> Answer:
+    kind = type(result)
+    if kind is SeenTensor:
+        return _tensor(case, result)
+    if kind is Raised and Cause.ASSERTION not in (causes := causes_of(result)):
+        return Refused(
+            result.summary, Cause.UNSUPPORTED in causes or result.type == "AttributeError"
+        )
+    if kind in (list, tuple):
+        parts = [_answer(case, part) for part in result]
+        return Silent() if Silent in map(type, parts) else kind(parts)
+    return Silent() if kind in (Raised, Died, SeenObject) else result
+
+
+def _tensor(case: Case, seen: SeenTensor) -> Answer:
+    if seen.alias is not None and seen.alias >= 0:
+        given = case.inputs[seen.alias]
+        own = given.dtype, given.shape, given.strides, given.offset, given.conj, given.neg
+        is_the_input = own == (*seen[:4], seen.conj, seen.neg)
+        return Ref(seen.alias) if is_the_input else Silent()
+    dtype = DTYPES.get(seen.dtype)
+    if not (dtype and dtype.is_numeric and isinstance(seen.data, bytes)):
+        return Silent()
+    if len(seen.data) > _MOST_ELEMENTS * dtype.size:
+        return Silent()
+    strides = layout.contiguous_strides(seen.shape)
+    return TensorInput(seen.dtype, seen.data, seen.shape, strides, conj=seen.conj, neg=seen.neg)

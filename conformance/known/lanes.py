@@ -1,0 +1,178 @@
+"""Pointwise kernels whose vector loop and whose loop for single elements disagree."""
+
+import cmath
+import math
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from zerodim.conformance.known.registry import CPU_ONLY, HIGH, LOW, MEDIUM, Deviation, upstream
+from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, one_of
+from zerodim.reference.laws.pointwise import Row, as_alone
+from zerodim.reference.laws.witnesses import Call, Witnessed, margin, size_of
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from zerodim.reference.numeric.fast import round_to
+
+Prediction = Callable[..., Sequence[Element] | None]
+
+
+def may_give(deviation: Deviation, names: Collection[str]) -> Callable[[Prediction], Prediction]:
+    """Declares what an element can be instead of its witness's.
+
+    The function takes the witness's value, the dtype and the operands, and gives None elsewhere.
+    """
+
+    def declare(predict: Prediction) -> Prediction:
+        @deviation.swaps(as_alone, lambda _, call, *rest: call.operator.name in names)
+        def twin(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> Element:
+            others = predict(given.centre, dtype, *call.operands(row).values())
+            return one_of((as_alone.right(machine, call, row, given, dtype), *(others or ())))
+
+        return predict
+
+    return declare
+
+
+def _lanes(*texts: str, **facts: Any) -> Deviation:
+    return Deviation(*texts, vectorized=True, site=CPU_ONLY, **facts)
+
+
+def _at_two_sizes(call: str, element: str, dtype: str = "float32") -> str:
+    """A witness. Which of the two meets the other loop than shape (1,) depends on the release."""
+    tensors = (f"torch.full({shape}, {element}, dtype=torch.{dtype})" for shape in ("(67,)", "()"))
+    return "\n".join(map(call.format, tensors))
+
+
+_NAN = 'float("nan")'
+
+GRADIENT_AT_NAN = _lanes(
+    "gradient-at-nan-depends-on-size",
+    "At a NaN, the gradients of hardtanh, hardswish and the shrinks depend on the element's place",
+    "The vector loop and the loop for its tail test the input with opposite comparisons. One "
+    "passes the gradient on, and the other gives 0 or NaN.",
+    _at_two_sizes("torch.ops.aten.hardshrink_backward(torch.ones(()), {}, 0.5)", _NAN),
+    severity=LOW,
+)
+
+
+def _passed(grad: float, dtype: DType) -> list[float]:
+    return [round_to(grad, dtype.form)] if dtype.is_float else []
+
+
+@may_give(GRADIENT_AT_NAN, ("hardshrink_backward", "softshrink_backward", "hardtanh_backward"))
+def _stopped(alone: float, dtype: DType, grad: float, x: float, *_: Element) -> list[float] | None:
+    return [0.0, *_passed(grad, dtype)] if x != x else None
+
+
+@may_give(GRADIENT_AT_NAN, ("hardswish_backward",))
+def _spoilt(alone: float, dtype: DType, grad: float, x: float) -> list[float] | None:
+    return [math.nan, *_passed(grad, dtype)] if x != x else None
+
+
+LOGIT_AT_ZERO = _lanes(
+    "logit-gradient-at-negative-zero",
+    "At -0.0, the gradient of logit is infinity of either sign, by the element's place",
+    "The vector loop divides by the signed zero, and the loop for its tail multiplies by infinity.",
+    _at_two_sizes("torch.ops.aten.logit_backward(torch.ones(()), {})", "-0.0"),
+    severity=LOW,
+)
+
+
+@may_give(LOGIT_AT_ZERO, ("logit_backward",))
+def _divided(alone: float, dtype: DType, grad: float, x: float, *_: Element) -> list[float] | None:
+    return [-alone] if x == 0 and math.copysign(1, x) < 0 else None
+
+
+SOFTSHRINK_ZERO = _lanes(
+    "softshrink-zero-depends-on-size",
+    "softshrink of a small negative element is 0.0 or -0.0, by the element's place",
+    "The loop for the tail multiplies the element by zero, and the vector loop writes 0.0.",
+    _at_two_sizes("F.softshrink({}, 0.5)", "-0.25"),
+    since=(2, 8),
+    severity=LOW,
+)
+
+
+@may_give(SOFTSHRINK_ZERO, ("softshrink",))
+def _plain_zero(alone: float, dtype: DType, x: float, *_: Element) -> list[float] | None:
+    return [0.0, -0.0] if alone == 0 and math.copysign(1, x) < 0 else None
+
+
+GELU_OVERFLOWS = _lanes(
+    "gelu-overflows-above-one-element",
+    "gelu of more than one element turns the largest floats into infinity, and infinity into NaN",
+    "gelu(x) is x there, as a tensor of one element gives. Larger tensors go to oneDNN, which "
+    "doubles the element before it halves it.",
+    'F.gelu(torch.full((67,), float("inf")))',
+    upstream(185770),
+    severity=MEDIUM,
+)
+
+
+@may_give(GELU_OVERFLOWS, ("gelu",))
+def _doubled_first(alone: float, dtype: DType, x: float, *_: Element) -> list[float] | None:
+    if dtype not in (FLOAT32, BFLOAT16, FLOAT16) or not x > FLOAT32.form.largest / 2:
+        return None
+    return [math.nan if x == math.inf else math.inf]
+
+
+SGN_OF_SUBNORMAL = _lanes(
+    "sgn-of-subnormal-depends-on-size",
+    "sgn of a subnormal complex number is not finite, except in the vector loop",
+    "Its sign has magnitude 1. The loop for single elements multiplies by a reciprocal, which "
+    "overflows.",
+    _at_two_sizes("torch.sgn({})", "1e-45", "complex64"),
+    since=(2, 8),
+    severity=LOW,
+)
+
+
+@may_give(SGN_OF_SUBNORMAL, ("sgn",))
+def _on_the_circle(alone: complex, dtype: DType, z: complex) -> list[Element] | None:
+    if not dtype.is_complex or not 0 < size_of(z) < math.ldexp(1, dtype.form.min_exponent):
+        return None
+    rounded = round(size_of(z) / dtype.form.smallest) * dtype.form.smallest
+    sign = complex(z.real / rounded, z.imag / rounded)
+    return [NOT_FINITE] if cmath.isfinite(alone) else [Near(sign, margin(sign, dtype))]
+
+
+ADD_RELU_LANES = _lanes(
+    "add-relu-clamps-by-place",
+    "_add_relu turns NaN and -0.0 into 0.0 outside its vector loop, and clamps a float result to "
+    "an integer operand's range",
+    "relu keeps NaN at every size. A number that promotes the result must promote its limit too.",
+    _at_two_sizes("torch._add_relu({}, 1)", _NAN),
+    severity=LOW,
+)
+
+
+@may_give(ADD_RELU_LANES, ("_add_relu",))
+def _unclamped(alone: float, dtype: DType, *operands: float) -> list[float] | None:
+    limits = [float(2**bits - (bits < 24)) for bits in (7, 15, 31, 63)]
+    if (alone == 0 or alone != alone) and dtype.is_float:
+        return [0.0, -0.0, *[math.nan] * (not all(map(cmath.isfinite, operands)))]
+    return [each for each in (*limits, 2.0**31 - 1) if dtype.is_float and each < alone]
+
+
+POLYNOMIAL_OF_NAN = Deviation(
+    "polynomial-of-nan-is-uninitialised",
+    "A Chebyshev polynomial of NaN is whatever a register held",
+    "It is NaN. The recurrence stops at a NaN before it has set the result, so two calls differ.",
+    'x = torch.tensor([0.5, float("nan"), 2.0, float("nan")], dtype=torch.float64)\n'
+    "torch.special.chebyshev_polynomial_u(x[1:], 3)\n"
+    "torch.special.shifted_chebyshev_polynomial_w(x[::3], 3)\n"
+    "torch.special.shifted_chebyshev_polynomial_u(x, 3)",
+    upstream(187761),
+    fixed=(2, 14),
+    vectorized=True,
+    site=CPU_ONLY,
+    severity=HIGH,
+)
+_CHEBYSHEV = [
+    f"special_{way}chebyshev_polynomial_{kind}" for way in ("", "shifted_") for kind in "tuvw"
+][1:]
+
+
+@may_give(POLYNOMIAL_OF_NAN, _CHEBYSHEV)
+def _uninitialised(alone: float, dtype: DType, x: float, n: float) -> list[Element] | None:
+    return [ANYTHING] if x != x and n >= 2 else None

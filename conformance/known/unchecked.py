@@ -1,0 +1,196 @@
+"""Operators that trust their arguments, and so crash, assert or read out of bounds."""
+
+import math
+from collections.abc import Callable, Collection
+
+from zerodim.conformance.known.registry import CPU_ONLY, HIGH, LOW, MEDIUM, X86, Deviation, upstream
+from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.laws.forms import lawful
+from zerodim.reference.laws.pointwise import rows_of
+from zerodim.reference.laws.whole import as_plainly
+from zerodim.reference.laws.witnesses import Call, Witnessed
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, INT32, INT64, INTEGERS, DType
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.signature import Output
+
+Test = Callable[[Machine, Call], object]
+
+
+def fails(deviation: Deviation, names: Collection[str], when: Test, *causes: Cause) -> None:
+    @deviation.swaps(
+        lawful, lambda machine, call, _: call.operator.name in names and when(machine, call)
+    )
+    def twin(machine: Machine, call: Call, output: Output) -> None:
+        for cause in causes[1:]:
+            machine.reject(lawful, cause, deviation.title)
+        raise Refusal(lawful, causes[0], deviation.title)
+
+
+def garbles(deviation: Deviation, names: Collection[str], when: Test) -> None:
+    @deviation.swaps(
+        as_plainly, lambda machine, call, *_: call.operator.name in names and when(machine, call)
+    )
+    def twin(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+        return ANYTHING
+
+
+LCM_TRAPS = Deviation(
+    "lcm-kills-process",
+    "lcm and gcd of the least int32 or int64 can kill the process with SIGFPE",
+    "No input may do that. The least integer has no positive magnitude, so a divisor can become "
+    "-1, and dividing the least integer by that traps.",
+    "a = torch.tensor(-2**31, dtype=torch.int32)\n"
+    "torch.lcm(a, torch.tensor(2**31 - 1, dtype=torch.int32))",
+    upstream(121343),
+    processors=X86,
+    site=CPU_ONLY,
+    severity=HIGH,
+)
+
+
+def _traps(machine: Machine, call: Call) -> bool:
+    dtype = result_type(machine, list(call.tensors.values()))
+    if dtype not in (INT32, INT64):
+        return False
+    for row in rows_of(machine, call):
+        first, second = (dtype.wrap(abs(dtype.wrap(int(each)))) for each in row)
+        a, b = first, second
+        while a and (b, a) != (dtype.lowest, -1):
+            # As C takes a remainder: with the sign of the dividend.
+            a, b = int(math.copysign(1, b)) * (abs(b) % abs(a)), a
+        if a or (
+            call.operator.name == "lcm" and (dtype.wrap(int(row[0])), b) == (dtype.lowest, -1)
+        ):
+            return True
+    return False
+
+
+fails(LCM_TRAPS, ("lcm", "gcd"), _traps, Cause.SIGFPE)
+
+CHUNK_CAT = Deviation(
+    "chunk-cat-of-zero-dim-crashes",
+    "_chunk_cat of zero-dim tensors kills the process",
+    "It has no dimension to cut, and should say so. It reads the size of one instead.",
+    "torch._chunk_cat([torch.tensor(1.0)], 0, 1)",
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+fails(
+    CHUNK_CAT,
+    ["_chunk_cat"],
+    lambda _, call: any(not each.shape for each in call.arguments["tensors"]),
+    Cause.MEMORY_FAULT,
+)
+
+BATCH_NORM = Deviation(
+    "batch-norm-trusts-its-parameters",
+    "native_batch_norm and its kin read past a zero-dim parameter, and crash without statistics",
+    "batch_norm checks both and raises. These can be called directly, and check neither.",
+    "x = torch.ones(2, 2)\n"
+    "torch.native_batch_norm(x, torch.tensor(2.0), None, None, None, False, 0.1, 1.0)",
+    fixed=(2, 15),
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+
+
+def _has_bad_parameters(machine: Machine, call: Call) -> bool:
+    first, *others = call.tensors.values()
+    lacks_statistics = not {"running_mean", "running_var"} <= call.tensors.keys()
+    return any(each.shape != first.shape[1:2] or not each.shape for each in others) or (
+        lacks_statistics and not call.arguments.get("training")
+    )
+
+
+_BATCH_NORMS = (
+    *("native_batch_norm", "_native_batch_norm_legit"),
+    *("_native_batch_norm_legit_no_training", "_batch_norm_no_update"),
+)
+fails(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters, Cause.MEMORY_FAULT, Cause.ASSERTION)
+garbles(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters)
+
+WEIGHT_NORM_OF_NOTHING = Deviation(
+    "weight-norm-of-nothing-crashes",
+    "_weight_norm of an empty tensor kills the process with SIGFPE",
+    "An empty input gives an empty result or an error. The kernel divides by its size.",
+    "torch._weight_norm(torch.ones(0), torch.tensor(1.0), 0)",
+    fixed=(2, 15),
+    processors=X86,
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+_WEIGHT_NORMS = ("_weight_norm_interface", "_weight_norm_interface_backward")
+
+
+def _has_empty(machine: Machine, call: Call) -> bool:
+    return any(not each.numel for each in call.tensors.values())
+
+
+fails(WEIGHT_NORM_OF_NOTHING, ("_weight_norm", *_WEIGHT_NORMS), _has_empty, Cause.SIGFPE)
+
+READS_BEYOND = Deviation(
+    "reads-beyond-a-zero-dim",
+    "_weight_norm and two backward operators read past the end of a zero-dim or empty operand",
+    "They should broadcast it, or raise. Their kernels assume one size for all, so the result "
+    "holds whatever lay beside it.",
+    "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",
+    site=CPU_ONLY,
+    severity=HIGH,
+)
+garbles(
+    READS_BEYOND,
+    ("_weight_norm", *_WEIGHT_NORMS, "_masked_softmax_backward", "binary_cross_entropy_backward"),
+    lambda _, call: len({each.numel for each in call.tensors.values()}) > 1,
+)
+
+SOFTMAX_OF_NOTHING = Deviation(
+    "masked-softmax-of-nothing-crashes",
+    "_masked_softmax of an empty tensor kills the process",
+    "An empty input gives an empty result or an error. The kernel reads a first element.",
+    "torch._masked_softmax(torch.ones(0), torch.ones(0, dtype=torch.bool), -1, 1)",
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+fails(SOFTMAX_OF_NOTHING, ["_masked_softmax"], _has_empty, Cause.MEMORY_FAULT)
+
+CELL_GRADIENTS = Deviation(
+    "cell-gradient-trusts-its-gates",
+    "The differentiable backward operators of LSTM and GRU cells crash on too few gates",
+    "They cut the gates into three or four parts, and use the parts without counting them.",
+    "x = torch.ones(1, 1)\n"
+    "torch.ops.aten._thnn_differentiable_lstm_cell_backward(x, x, x, x, None, None, x, x)",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+fails(
+    CELL_GRADIENTS,
+    ("_thnn_differentiable_lstm_cell_backward", "_thnn_differentiable_gru_cell_backward"),
+    lambda _, call: call.arguments["input_gates"].shape[1:2] < (4,),
+    Cause.MEMORY_FAULT,
+)
+
+ASSERTS = Deviation(
+    "private-operator-asserts",
+    "Private operators refuse a dtype or a dimension with an internal assertion",
+    "The assertion asks for a bug report, where an ordinary error is due.",
+    "torch._is_all_true(torch.tensor(1.0))",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+_ASSERTED: dict[tuple[str, ...], Callable[..., object]] = {
+    ("_is_all_true", "_is_any_true"): lambda self: not self.dtype.is_bool,
+    ("_conj_copy",): lambda self: not self.dtype.is_complex,
+    ("_add_relu",): lambda self, **_: self.dtype not in (FLOAT32, FLOAT64, *INTEGERS[:4]),
+    _WEIGHT_NORMS: lambda dim=0, **_: dim < 0,
+    # It asserts that autograd is off, whatever it is given.
+    ("_thnn_fused_lstm_cell_backward",): lambda **_: True,
+}
+
+
+def _is_asserted(machine: Machine, call: Call) -> object:
+    test = next(test for names, test in _ASSERTED.items() if call.operator.name in names)
+    return test(**call.arguments)
+
+
+fails(ASSERTS, [name for names in _ASSERTED for name in names], _is_asserted, Cause.ASSERTION)

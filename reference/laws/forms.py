@@ -1,0 +1,231 @@
+"""The ways to write a call of a lawful operator, each read back as a call of one overload."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from zerodim.reference.case import NumpyScalar
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.forms import Form, Operation, Style, on_lists
+from zerodim.reference.laws import outputs, pointwise, untagged, whole
+from zerodim.reference.laws.catalogue import Kind, Operator, can_be_called, written
+from zerodim.reference.laws.witnesses import Call, no_opinion
+from zerodim.reference.machine import Machine, Refusal
+from zerodim.reference.rules import agreement, rule
+from zerodim.reference.schemas import Overload, Parameter
+from zerodim.reference.semantics import gradients
+from zerodim.reference.semantics.layout import MAX_ELEMENTS
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Output, Takes
+from zerodim.reference.tensor import Tensor, Value
+
+FAMILY = "lawful"
+
+
+@rule(
+    "law.lawful",
+    "An operator that the reference does not model is held to its witnesses: plainer calls of the "
+    "same operator, which eager CPU answers in a process of its own.",
+    agreement("The calls must agree, whatever the right value is."),
+)
+def lawful(machine: Machine, call: Call, output: Output) -> Value:
+    operator = call.operator
+    is_pointwise = operator.kind is Kind.POINTWISE or (
+        not operator.is_aten and untagged.acts_by_element(machine, call)
+    )
+    law = pointwise.by_element if is_pointwise and call.tensors else whole.as_a_whole
+    return law(machine, call, output)
+
+
+def _operands(machine: Machine, *operands: Value) -> Value:
+    """Its signature stands for those of all overloads."""
+    raise NotModelled("an operator that this build of PyTorch does not have")
+
+
+def operation_named(name: str) -> Operation:
+    return Operation(name, FAMILY, lawful, _operands, True)
+
+
+@dataclass
+class LawfulForm(Form):
+    def by_position(
+        self, args: list[Value], kwargs: dict[str, Value]
+    ) -> tuple[list[Value], dict[str, Value]]:
+        return args, kwargs
+
+    def bind(self, args: list[Value], kwargs: dict[str, Value]) -> list[tuple[str, Value]]:
+        given = [*args, *(value for name, value in kwargs.items() if name != "out")]
+        return [("operands", value) for value in given]
+
+    def check(self, args: list[Value], kwargs: dict[str, Value]) -> None:
+        if not self.overloads:
+            raise NotModelled("is no operator of this build of PyTorch")
+        if self.style is Style.METHOD and type(args[0]) is not Tensor:
+            raise NotModelled("on other than a tensor")
+        found = bound(self.style, self.overloads, args, kwargs)
+        if not found:
+            raise NotModelled("with arguments that fit none of its overloads")
+        if _extent(self.operation.name, *found) > MAX_ELEMENTS:
+            raise NotModelled(f"with a size or a count of more than the limit of {MAX_ELEMENTS}")
+
+
+def _extent(name: str, overload: Overload, given: Mapping[str, Value]) -> float:
+    """Roughly how much memory or time the arguments ask for."""
+    numbers = {key: each for key, each in given.items() if type(each) in (int, float)}
+    if name == "range" and {"start", "end"} <= numbers.keys():
+        return float(abs((numbers["end"] - numbers["start"]) / (numbers.get("step") or 1)))
+    counts = [numbers.get("n", 0)]
+    for each in overload.parameters:
+        if each.takes & {Takes.INT, Takes.INTS} and given.get(each.name) is not None:
+            sizes = given[each.name]
+            counts.append(sizes if type(sizes) is int else math.prod(filter(None, sizes)))
+    return float(min(max(map(abs, counts)), 2 * MAX_ELEMENTS))
+
+
+def unknown_form(call: str, name: str) -> Form:
+    """For a user's operator, until the build says what it takes."""
+    return LawfulForm(call, operation_named(name), lambda machine, *_, **__: _operands(machine))
+
+
+def bound(
+    style: Style, overloads: Sequence[Overload], args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> tuple[Overload, dict[str, Value]] | None:
+    """The overload that PyTorch picks, and the arguments under its names."""
+    is_exact = style in (Style.ATEN, Style.FOREACH)
+    for converts in (False,) if is_exact else (False, True):
+        for overload in overloads:
+            parameters, positional = overload.parameters, overload.positional
+            given = {each.name: value for each, value in zip(positional, args, strict=False)}
+            names = {_keyword(each, style): each.name for each in parameters}
+            if len(given) < len(args) or any(names.get(key) in (None, *given) for key in kwargs):
+                continue
+            given |= {names[key]: value for key, value in kwargs.items()}
+            if all(
+                _fits(each, given[each.name], converts) if each.name in given else each.has_default
+                for each in parameters
+            ):
+                return overload, {
+                    each.name: given[each.name] for each in parameters if each.name in given
+                }
+    return None
+
+
+def _keyword(parameter: Parameter, style: Style) -> str:
+    if style is Style.ATEN:
+        return parameter.name
+    if parameter.is_written and parameter.keyword_only:
+        return "out"
+    return "input" if parameter.name == "self" else parameter.name
+
+
+def _fits(parameter: Parameter, value: Value, converts: bool) -> bool:
+    """Python's functions convert: a zero-dim tensor or a NumPy scalar can stand for a number."""
+    is_scalar = type(value) is NumpyScalar or (type(value) is Tensor and not value.shape)
+    if converts and Takes.SCALAR in parameter.takes and is_scalar:
+        return True
+    if converts and Takes.INTS in parameter.takes and (parameter.name, type(value)) == ("dim", int):
+        return True
+    return any(kind.holds(value) for kind in parameter.takes)
+
+
+def _applied(
+    operator: Operator,
+    style: Style,
+    overloads: Sequence[Overload],
+    machine: Machine,
+    /,
+    *args: Value,
+    **kwargs: Value,
+) -> Value:
+    found = bound(style, overloads, args, kwargs)
+    if found is None:
+        raise NotModelled(f"{operator.name} with arguments that fit none of its overloads")
+    overload, given = found
+    output = Output()
+    for each in overload.parameters:
+        value = given.get(each.name)
+        if each.is_written:
+            output = Output(value, in_place=not each.keyword_only)
+            if each.keyword_only:
+                del given[each.name]
+        elif Takes.SCALAR in each.takes and value is not None:
+            given[each.name] = as_scalar(machine, value)
+        elif Takes.INTS in each.takes and type(value) is int:
+            given[each.name] = [value]
+    positional = [given.pop(each.name) for each in overload.positional[: len(args)]]
+    plain = bound(Style.ATEN, operator.functional, positional, given)
+    if plain is None or machine.refusals or not _is_plain(machine, [*args, *kwargs.values()]):
+        outputs.may_have_written(machine, output)
+        machine.refusals.clear()
+        raise no_opinion(machine)
+    try:
+        result = lawful(machine, Call(operator, *plain, style), output)
+    except Refusal:
+        outputs.may_have_written(machine, output)
+        raise
+    return result if style is Style.ATEN else _as_tuples(result)
+
+
+def _as_tuples(result: Value) -> Value:
+    return tuple(map(_as_tuples, result)) if type(result) in (list, tuple) else result
+
+
+def _is_plain(machine: Machine, values: Sequence[Value]) -> bool:
+    """Whether a witness can be given these."""
+    flat = (part for each in values for part in (each if type(each) in (list, tuple) else [each]))
+    tensors = [each for each in flat if type(each) is Tensor]
+    return len({each.on_cpu for each in tensors}) < 2 and all(
+        each.dtype.is_numeric and not gradients.requires_grad(machine, each) for each in tensors
+    )
+
+
+def usable(operator: Operator, in_place: bool) -> list[Overload]:
+    """Those that write one tensor at most: their first in place, or else their output."""
+    return [
+        overload
+        for overload in operator.overloads
+        for outputs in [written(overload)]
+        if can_be_called(overload)
+        and len(outputs) <= 1
+        and all(Takes.TENSOR in each.takes and each.keyword_only != in_place for each in outputs)
+    ]
+
+
+def forms_of(operator: Operator, operators: Mapping[str, Operator]) -> Iterator[Form]:
+    for name in (operator.name, operator.in_place_name):
+        if name in operators and "view" not in operators[name].tags:
+            yield from _forms(operator, operators[name], operators.get(f"_foreach_{name}"))
+
+
+def _forms(operator: Operator, spelled: Operator, lists: Operator | None) -> Iterator[Form]:
+    operation, name = operation_named(operator.label), spelled.name
+    in_place = spelled is not operator
+    overloads = usable(spelled, in_place)
+
+    def form(call: str, style: Style, own: Sequence[Overload] = overloads) -> Form:
+        apply = partial(_applied, operator, style, own)
+        return LawfulForm(call, operation, apply, style, own, in_place)
+
+    if not overloads:
+        return
+    yield from (form(f"{spelled.path}.{each.name}", Style.ATEN, [each]) for each in overloads)
+    yield (packet := form(spelled.path, Style.ATEN))
+    # Python calls these by way of its operators.
+    bindings = () if name.endswith("__") else spelled.bindings
+    functions = {
+        "function": f"torch.{name}",
+        "module": f"torch.{name.replace('_', '.', 1)}",
+        "functional": f"F.{name}",
+    }
+    yield from (form(functions[each], Style.FUNCTION) for each in bindings if each in functions)
+    if "method" in bindings:
+        own = [each for each in overloads if re.match(r"Tensor!? self\b", each.text)]
+        yield form(
+            f".{name}()", Style.METHOD, [each for each in own if in_place or not written(each)]
+        )
+    if lists and "function" in lists.bindings:
+        apply = partial(on_lists, packet.apply, overloads, in_place)
+        call = Style.FOREACH.value.format(name)
+        yield LawfulForm(call, operation, apply, Style.FOREACH, lists.overloads, in_place)

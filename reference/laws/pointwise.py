@@ -1,0 +1,218 @@
+"""The laws of a pointwise operator: each element is what the operator gives for it alone."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from zerodim.reference.allowed import ANYTHING, Element, Loose, identical
+from zerodim.reference.case import Case, Ref, TensorInput
+from zerodim.reference.laws import cancellation
+from zerodim.reference.laws.outputs import delivered
+from zerodim.reference.laws.witnesses import (
+    EPSILONS,
+    Answer,
+    Call,
+    Refused,
+    Silent,
+    Witnessed,
+    answers,
+    case_of,
+    elements_of,
+    margin,
+    no_opinion,
+    refusal_of,
+)
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DTYPES, STANDARD, DType
+from zerodim.reference.rules import Latitude, agreement, observed, rule
+from zerodim.reference.semantics import layout, memory
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.elementwise import BROADCASTS
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.signature import NUMBERS, Output, Takes
+from zerodim.reference.tensor import Tensor, Value
+
+MOST_ROWS = 512
+"""Distinct combinations of elements that one call is judged on: the first and the last."""
+
+UNPROMOTED = Latitude(
+    "law.unpromoted",
+    "A pointwise operator may refuse operands of several dtypes, or a number, where it takes "
+    "tensors of the dtype that they promote to. It then does so at every size.",
+    observed("heaviside and lerp do, and some operators limit what a number may be."),
+)
+
+_NOT_PROMOTING = (
+    "ldexp",
+    "native_dropout_backward",
+    "_prelu_kernel",
+    "isclose",
+    "polar",
+    "complex",
+    "mish_backward",
+)
+"""Their operands play different parts, or must be of one dtype."""
+
+Row = tuple[Element, ...]
+"""One element of each tensor."""
+
+
+class Alone(NamedTuple):
+    """The witnesses of a call's rows, and their answers."""
+
+    cases: Sequence[Case]
+    answers: Sequence[Answer]
+
+    @property
+    def failure(self) -> Refused | Silent | None:
+        return next((each for each in self.answers if type(each) in (Refused, Silent)), None)
+
+
+def rows_of(machine: Machine, call: Call) -> list[Row]:
+    shape = _shape_of(call)
+    columns = (memory.read(machine, each.broadcast_to(shape)) for each in call.tensors.values())
+    return list(zip(*columns, strict=True))
+
+
+def _shape_of(call: Call) -> layout.Shape:
+    shape = layout.broadcast((), *(each.shape for each in call.tensors.values()))
+    if shape is None:
+        raise Refusal(BROADCASTS, Cause.SHAPE, "the operands do not broadcast together")
+    return shape
+
+
+def by_element(machine: Machine, call: Call, output: Output) -> Value:
+    shape, rows = _shape_of(call), rows_of(machine, call)
+    keys = [tuple(map(id, row)) for row in rows]
+    distinct = list(dict(zip(keys, rows, strict=True)).items())
+    if len(distinct) > MOST_ROWS:
+        distinct[MOST_ROWS // 2 : -MOST_ROWS // 2] = []
+    # An empty call still has a dtype.
+    ones = tuple(cast(machine, 1, each.dtype) for each in call.tensors.values())
+    asked = [row for _, row in distinct] or [ones]
+    if machine.tainted:
+        raise no_opinion(machine)
+    alone = _witnesses(machine, call, asked)
+    if failure := alone.failure:
+        raise refusal_of(machine, failure if rows else Silent())
+    is_several = type(alone.answers[0]) is tuple
+    results = []
+    for at in range(len(alone.answers[0]) if is_several else 1):
+        allowed = []
+        for row, witness, answer in zip(asked, *alone, strict=True):
+            part = answer[at] if is_several else answer
+            if type(part) is Ref and output.tensor is None:
+                return list(call.tensors.values())[part.number]
+            part = witness.inputs[part.number] if type(part) is Ref else part
+            if type(part) is not TensorInput or math.prod(part.shape) != 1:
+                raise no_opinion(machine)
+            dtype, (element,) = DTYPES[part.dtype], elements_of(part)
+            place = f"[{at}]" * is_several + ".item()"
+            given = Witnessed(element, margin(element, dtype), witness, place)
+            allowed.append(as_alone(machine, call, row, given, dtype))
+        by_key = dict(zip((key for key, _ in distinct), allowed, strict=False))
+        elements = [by_key.get(key, ANYTHING) for key in keys]
+        results.append(delivered(machine, call, dtype, shape, elements, output))
+    return tuple(results) if is_several else results[0]
+
+
+@rule(
+    "law.elements-agree",
+    "Each element of a pointwise result is what the operator gives for its operands alone, in "
+    f"tensors of shape (1,): to within {EPSILONS} epsilons of its magnitude, or the least normal "
+    "number. Integers, the sign of a real zero, infinities and NaN are exact. A complex value that "
+    "is not finite may be any such value.",
+    agreement("A pointwise operator is a function of its elements, at any size and in any form."),
+)
+def as_alone(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> Element:
+    return cancellation.widened(machine, call, row, given, dtype)
+
+
+def _witnesses(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:
+    promoted = as_promoted(machine, call, rows)
+    if promoted is None or promoted.failure:
+        return _as_given(machine, call, rows)
+    if (
+        machine.takes(UNPROMOTED)
+        and type((own := _as_given(machine, call, rows)).failure) is Refused
+    ):
+        return own
+    return promoted
+
+
+def _as_given(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:
+    """A zero-dim operand stays so where its rank counts in promotion, or may be demanded."""
+    tensors = list(call.tensors.values())
+    ranks = [min(len(each.shape), 1) for each in tensors]
+    if not any(ranks):
+        is_mixed = len({each.dtype for each in tensors}) > 1
+        ranks = [int(is_mixed or not at) for at in range(len(tensors))]
+    return _asked(machine, call, [each.dtype for each in tensors], ranks, rows)
+
+
+@rule(
+    "law.promoted",
+    "Where the dtype that a pointwise operator's operands promote to holds them exactly, a number, "
+    "a zero-dim tensor and a tensor of another dtype give the result, and its dtype, that tensors "
+    "of that dtype give.",
+    agreement("The type promotion section of the torch.dtype documentation. The calls must agree."),
+)
+def as_promoted(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone | None:
+    plain = _of_tensors(call)
+    operands = [call.arguments[name] for name in plain.tensors]
+    kinds = {(each.dtype, not each.shape) if type(each) is Tensor else None for each in operands}
+    if len(kinds) < 2 or call.operator.name in _NOT_PROMOTING:
+        return None
+    dtypes = {each.dtype for each in call.tensors.values()}
+    if not dtypes <= set(STANDARD):
+        return None
+    common = result_type(machine, operands)
+    if common not in STANDARD or not (call.operator.is_aten or dtypes == {common}):
+        return None
+    if call.operator.name == "lerp" and common not in dtypes:
+        # Like `alpha`, its weight is no operand of promotion.
+        return None
+    held = []
+    for row in rows:
+        own = call.operands(row)
+        numbers = [own[name] for name in plain.tensors]
+        held.append(tuple(cast(machine, number, common) for number in numbers))
+        if any(isinstance(each, Loose) for each in held[-1]):
+            return None
+        if not all(map(identical, numbers, held[-1])):
+            return None
+    return _asked(machine, plain, [common] * len(operands), [1] * len(operands), held)
+
+
+def _of_tensors(call: Call) -> Call:
+    """In the overload that takes tensors for the most of its numbers."""
+    found, names = call, [each.name for each in call.overload.parameters]
+    model = next(iter(call.tensors.values()))
+    for overload in call.operator.functional:
+        if [each.name for each in overload.parameters] == names:
+            arguments = dict(call.arguments)
+            for each in overload.parameters:
+                if Takes.TENSOR in each.takes and type(arguments.get(each.name)) in NUMBERS:
+                    arguments[each.name] = model
+            other = Call(call.operator, overload, arguments)
+            if len(other.tensors) > len(found.tensors) and overload.accepts([], arguments):
+                found = other
+    return found
+
+
+def _asked(
+    machine: Machine, call: Call, dtypes: Sequence[DType], ranks: Sequence[int], rows: Sequence[Row]
+) -> Alone:
+    _, steps, default, _ = case_of(machine, call, lambda _: TensorInput("", b""))
+    cases = [
+        Case(
+            tuple(
+                TensorInput(dtype.name, dtype.pack(element), (1,) * rank, (1,) * rank)
+                for element, dtype, rank in zip(row, dtypes, ranks, strict=True)
+            ),
+            steps,
+            default,
+        )
+        for row in rows
+    ]
+    return Alone(cases, answers(machine, cases))

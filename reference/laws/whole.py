@@ -1,0 +1,121 @@
+"""The laws of any other operator: it gives what the plainest spelling of the same call gives."""
+
+from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.case import Case, Ref, TensorInput, window_of
+from zerodim.reference.laws.catalogue import Kind
+from zerodim.reference.laws.outputs import delivered
+from zerodim.reference.laws.witnesses import (
+    EPSILONS,
+    Answer,
+    Call,
+    Refused,
+    Silent,
+    Witnessed,
+    answers,
+    case_of,
+    elements_of,
+    margin,
+    no_opinion,
+    refusal_of,
+)
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.rules import Latitude, agreement, documented, rule
+from zerodim.reference.semantics import memory
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, Value
+
+STATISTICS = Latitude(
+    "law.running-statistics",
+    "In training, a normalisation may write its running statistics, whatever its schema says.",
+    documented("The documentation of torch.nn.BatchNorm1d."),
+)
+
+
+@rule(
+    "law.calls-agree",
+    "Every form of a call, and the same call made again in another process, gives what its "
+    f"overload gives for plain zero-dim tensors and numbers, to within {EPSILONS} epsilons. It "
+    "leaves its operands as they were.",
+    agreement("The calls differ only in how they are written, and in where a value is stored."),
+)
+def as_plainly(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+    return given
+
+
+@rule(
+    "law.reduces-zero-dim",
+    "A reduction of a zero-dim tensor gives the element that it gives for shape (1,), and is "
+    "zero-dim also with keepdim.",
+    agreement("A zero-dim tensor takes the dimensions 0 and -1, as if it had one."),
+)
+def reduces_as_one(machine: Machine, call: Call) -> bool:
+    return True
+
+
+def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
+    operands: list[Tensor] = []
+    is_lifted = (
+        call.operator.kind is Kind.REDUCTION
+        and not any(each.shape for each in call.tensors.values())
+        and reduces_as_one(machine, call)
+    )
+
+    def as_input(tensor: Tensor) -> TensorInput:
+        operands.append(tensor)
+        first, *_ = memory.read(machine, tensor) or [0]
+        if not tensor.shape:
+            ones = (1,) * is_lifted
+            return TensorInput(tensor.dtype.name, tensor.dtype.pack(first), ones, ones)
+        # The order in which a kernel adds may depend on the layout, so that stays.
+        data, flags = machine.storages[tensor.storage].data, (tensor.conj, tensor.neg)
+        return TensorInput(tensor.dtype.name, data, *window_of(tensor), False, *flags)
+
+    witness = case_of(machine, call, as_input)
+    (answer,) = [Silent()] if machine.tainted else answers(machine, [witness])
+    _update_statistics(machine, call)
+    if type(answer) in (Refused, Silent):
+        raise refusal_of(machine, answer)
+
+    def result(part: Answer, place: str) -> Value:
+        if type(part) in (list, tuple):
+            parts = [result(each, f"{place}[{at}]") for at, each in enumerate(part)]
+            return parts if type(part) is list else tuple(parts)
+        if type(part) is Ref and output.tensor is None:
+            return operands[part.number]
+        if type(part) is Ref:
+            raise no_opinion(machine)
+        if type(part) is not TensorInput:
+            return Witnessed(part, 0.0, witness, place) if type(part) is float else part
+        elements = _allowed(machine, call, part, witness, place)
+        shape = () if is_lifted else part.shape
+        if is_lifted and len(elements) != 1:
+            raise no_opinion(machine)
+        return delivered(machine, call, DTYPES[part.dtype], shape, elements, output)
+
+    return result(answer, "")
+
+
+def _update_statistics(machine: Machine, call: Call) -> None:
+    if call.arguments.get(
+        "training", call.arguments.get("use_input_stats", "momentum" in call.arguments)
+    ):
+        for name, tensor in call.tensors.items():
+            if name.startswith("running_"):
+                machine.apply(STATISTICS)
+                memory.spread(machine, tensor, tensor.footprint, ANYTHING)
+
+
+def _allowed(
+    machine: Machine, call: Call, result: TensorInput, witness: Case, place: str
+) -> list[Element]:
+    dtype = DTYPES[result.dtype]
+    return [
+        as_plainly(
+            machine,
+            call,
+            Witnessed(each, margin(each, dtype), witness, f"{place}.flatten()[{at}].item()"),
+            dtype,
+        )
+        for at, each in enumerate(elements_of(result))
+    ]

@@ -1,0 +1,146 @@
+"""A lawful call, and its witnesses: the plainer calls that it must agree with."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from zerodim.reference.allowed import Element, Near, identical
+from zerodim.reference.case import TARGET, Argument, Case, ListOf, Ref, Step, Symbol, TensorInput
+from zerodim.reference.forms import Style
+from zerodim.reference.laws.catalogue import Operator
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.rules import Rule, agreement
+from zerodim.reference.schemas import Overload
+from zerodim.reference.semantics import support
+from zerodim.reference.tensor import Size, Tensor, Value
+
+EPSILONS = 4
+
+REFUSES_ALIKE = Rule(
+    "law.refuses-alike",
+    "A lawful call raises if its witness does, and otherwise answers.",
+    agreement("The two calls differ only in how they are written, and in size."),
+)
+
+
+class Call(NamedTuple):
+    """Whatever its form, as a call of an overload that writes nothing."""
+
+    operator: Operator
+    overload: Overload
+    arguments: Mapping[str, Value]
+    style: Style = Style.ATEN
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: each for name, each in self.arguments.items() if type(each) is Tensor}
+
+    def operands(self, row: Sequence[Element]) -> dict[str, Value]:
+        """The arguments, with one element in place of each tensor."""
+        return {**self.arguments, **dict(zip(self.tensors, row, strict=True))}
+
+
+class Refused(NamedTuple):
+    message: str
+    lacks_kernel: bool
+
+
+class Silent(NamedTuple):
+    """A witness that died, asserted, or gave what a case cannot hold."""
+
+
+Answer = Refused | Silent | Value
+"""A value is a `TensorInput`, the `Ref` of an input that came back, a number, or a sequence."""
+
+
+def answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
+    return machine.ask(witnesses) if machine.ask else [Silent()] * len(witnesses)
+
+
+def no_opinion(machine: Machine) -> Refusal:
+    """Ends the case. The call may answer or raise, but still not crash, hang or assert."""
+    machine.tainted = True
+    return Refusal(REFUSES_ALIKE, Cause.ANY, "no other call says what this one must do")
+
+
+def refusal_of(machine: Machine, answer: Refused | Silent) -> Refusal:
+    if isinstance(answer, Silent):
+        return no_opinion(machine)
+    if answer.lacks_kernel:
+        # A shortcut for one element, or for none, may well need no kernel.
+        support.optional(machine)
+        return no_opinion(machine)
+    return Refusal(REFUSES_ALIKE, Cause.ANY, f"a plainer call raises {answer.message}")
+
+
+def case_of(machine: Machine, call: Call, as_input: Callable[[Tensor], TensorInput]) -> Case:
+    inputs: list[TensorInput] = []
+
+    def written(value: Value) -> Argument:
+        kind = type(value)
+        if kind is Tensor:
+            inputs.append(as_input(value))
+            return Ref(len(inputs) - 1)
+        if kind in (list, tuple, Size):
+            return ListOf(tuple(map(written, value)))
+        return Symbol(value.name) if kind is DType else value
+
+    args, kwargs = list[Argument](), []
+    for at, parameter in enumerate(call.overload.parameters):
+        name = parameter.name
+        if name not in call.arguments or (name == "device" and call.arguments[name] == TARGET):
+            continue
+        if at == len(args) and not parameter.keyword_only:
+            args.append(written(call.arguments[name]))
+        else:
+            kwargs.append((name, written(call.arguments[name])))
+    step = Step(f"{call.operator.path}.{call.overload.name}", tuple(args), tuple(kwargs))
+    return Case(tuple(inputs), (step,), machine.default_dtype.name)
+
+
+def elements_of(result: TensorInput) -> list[Element]:
+    dtype, data = DTYPES[result.dtype], result.data
+    assert isinstance(data, bytes)
+    view = Tensor(dtype, 0, (), (), conj=result.conj, neg=result.neg)
+    starts = range(0, len(data), dtype.size)
+    return [view.toggle(dtype.unpack(data[at : at + dtype.size])) for at in starts]
+
+
+@dataclass(frozen=True, repr=False)
+class Witnessed(Near):
+    """What a witness gave, or near enough. What is not finite must be the same."""
+
+    witness: Case
+    place: str
+    """Python source that takes the element from the witness's result."""
+
+    def admits(self, observed: Element) -> bool:
+        centre = self.centre
+        if identical(centre, observed):
+            return True
+        if type(centre) is complex and not _is_finite(centre):
+            return not _is_finite(observed)
+        is_lost_sign = type(centre) is float and centre == observed == 0
+        return bool(self.radius) and not is_lost_sign and super().admits(observed)
+
+    def __repr__(self) -> str:
+        return f"{self.centre!r} +/- {self.radius:.2g}" if self.radius else repr(self.centre)
+
+
+def _is_finite(number: Element) -> bool:
+    return math.isfinite(number.real) and math.isfinite(number.imag)
+
+
+def margin(number: Element, dtype: DType) -> float:
+    if not dtype.is_inexact or not _is_finite(number):
+        return 0.0
+    unit = EPSILONS * dtype.form.epsilon
+    relative = math.hypot(unit * number.real, unit * number.imag)
+    return max(relative, math.ldexp(1, dtype.form.min_exponent))
+
+
+def size_of(number: Element) -> float:
+    """Unlike `abs`, it does not raise where the magnitude overflows."""
+    return math.hypot(number.real, number.imag)

@@ -1,0 +1,93 @@
+"""Arguments for an operator that is known only by its schema."""
+
+import re
+from collections.abc import Sequence
+
+from zerodim.reference.case import Argument, ListOf, NumpyScalar, TensorInput
+from zerodim.reference.numeric.dtypes import BOOL, DTYPES, INT64, DType
+from zerodim.reference.schemas import Parameter
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.signature import NUMBERS, Number, Takes
+from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.tensors import background, dense, listed, tensor_of, zero_dim
+
+_INDICES = re.compile(r"ind(ex|ices)$|^(offsets|repeats|pivots|LU_pivots|reverse_indices)$")
+_MASKS = ("mask", "condition")
+_RANKS = {"mat": 2, "vec": 1, "batch": 3, "boundaries": 1, "sorted_sequence": 1}
+_COUNTS = ("n",)
+"""A polynomial's degree. The time that a call takes grows with it, rightly."""
+_MOST_COUNT = 64
+_WORDS = {
+    "approximate": ("none", "tanh"),
+    "side": ("left", "right"),
+    "interpolation": ("linear", "nearest"),
+}
+
+
+def is_operand(parameter: Parameter) -> bool:
+    """Whether a value of the cell's dtype belongs there."""
+    selects = _INDICES.search(parameter.name) or parameter.name in _MASKS
+    takes_value = parameter.takes & {Takes.TENSOR, Takes.SCALAR, Takes.FLOAT}
+    return (
+        bool(takes_value) and not selects and not (parameter.is_written and parameter.keyword_only)
+    )
+
+
+def number_in(value: Argument) -> Number:
+    if type(value) is TensorInput:
+        assert isinstance(value.data, bytes)
+        dtype = DTYPES[value.dtype]
+        value = dtype.unpack(value.data[value.offset * dtype.size :][: dtype.size])
+    number: Number = value.value if type(value) is NumpyScalar else value
+    return number
+
+
+def operand(parameter: Parameter, value: Argument, dtype: DType, converts: bool) -> Argument:
+    """The value as the parameter takes it, or None. Python's functions take more for a number."""
+    if parameter.name in _COUNTS and not _is_small(value):
+        return None
+    if Takes.TENSOR in parameter.takes:
+        if type(value) is TensorInput:
+            return value
+        element = held_by(dtype, number_in(value))
+        return None if element is None else zero_dim(dtype, element)
+    if Takes.SCALAR not in parameter.takes:
+        number = number_in(value)
+        return None if type(number) is complex or abs(number) > 1e300 else float(number.real)
+    is_scalar = type(value) is not TensorInput or not value.shape
+    return value if type(value) in NUMBERS or (converts and is_scalar) else number_in(value)
+
+
+def _is_small(value: Argument) -> bool:
+    numbers = [value]
+    if type(value) is TensorInput:
+        assert isinstance(value.data, bytes)
+        dtype = DTYPES[value.dtype]
+        numbers = [value._replace(offset=at) for at in range(len(value.data) // dtype.size)]
+    return not any(abs(number_in(each).real) > _MOST_COUNT for each in numbers)
+
+
+def companion(parameter: Parameter, shape: Shape, dtype: DType, turn: int) -> Argument:
+    """A tame tensor for a call whose main operand has this shape."""
+    if parameter.name in _MASKS:
+        return listed(BOOL, shape, [True, False, True])
+    if _INDICES.search(parameter.name):
+        return listed(INT64, shape[:1], [0])
+    rank = next((_RANKS[key] for key in _RANKS if parameter.name.startswith(key)), None)
+    if rank is not None:
+        shape = (shape[-1] if shape else 1,) * rank
+    elements = background(dtype)
+    return tensor_of(dtype, dense(*shape), [*elements[turn % 3 :], *elements[: turn % 3]])
+
+
+def settings(parameter: Parameter) -> Sequence[Argument]:
+    """For what is no operand. Sizes stay tame: a zero-dim tensor is what is being tried."""
+    takes, name = parameter.takes, parameter.name
+    is_dim = bool(re.match(r"dims?\d?$|axis", name))
+    if Takes.BOOL in takes:
+        return False, True
+    if Takes.INT in takes:
+        return (0, -1) if is_dim else (1, 2, 0) if name in ("n", "decimals", "reduction") else (1,)
+    if Takes.INTS in takes:
+        return [ListOf((each,)) for each in ((0, -1) if is_dim else (1,))]
+    return _WORDS.get(name, ()) if Takes.STR in takes else ()

@@ -1,0 +1,204 @@
+"""Feeds for the lawful operators, made from their schemas."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from zerodim.reference.case import Argument, ListOf, Ref, TensorInput
+from zerodim.reference.forms import Form, Style
+from zerodim.reference.laws.catalogue import Kind, Operator
+from zerodim.reference.laws.forms import FAMILY
+from zerodim.reference.laws.registry import LAWFUL
+from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT32, INT64, STANDARD, DType
+from zerodim.reference.operation import CALLS
+from zerodim.reference.schemas import Overload
+from zerodim.reference.signature import Takes
+from zerodim.strategies import arguments
+from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
+from zerodim.strategies.feed import FEEDS, Axis, Builder, Context, Feed, Points, choice
+from zerodim.strategies.feeds import lists
+from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements
+from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of, zero_dim
+from zerodim.strategies.ways import Spelling
+
+FROM_SCHEMAS: set[str] = set()
+"""The operations whose feeds are made here. They follow the build under test."""
+_declared: dict[str, Operator] = {}
+
+_LONG = 67
+_DOMAIN = (0.3, -0.7, 0.9375, 1e-4, 2.5, -5, 12, -20, 50, 88, -100, 700, 1.5, 3, 0.5 - 0.25j, 20j)
+"""Where functions change their method, or begin to overflow."""
+_ODD_COMPLEX = (complex(INF, NAN), complex(-INF, 0), complex(-2, -0.0), complex(0, NAN))
+
+
+@cache
+def _groups(dtype: DType) -> list[list[Any]]:
+    held = (held_by(dtype, number) for number in (*_DOMAIN, *_ODD_COMPLEX))
+    domain = list(distinct(each for each in held if each is not None))
+    plain, special, limits, _ = operand_elements(dtype)
+    return [plain, special, limits, *[domain[: len(domain) - 1 + len(domain) % 2]] * bool(domain)]
+
+
+def _long(context: Context) -> Points:
+    """Every element meets the vector body and the tail."""
+    dtype, groups = context.dtype, _groups(context.dtype)
+    found = [tensor_of(dtype, dense(_LONG), group) for group in groups]
+    return Points(found, core=len(found))
+
+
+def _partners(context: Context) -> Points:
+    dtype, groups = context.dtype, _groups(context.dtype)
+    # A period of its own, so that the pairs differ along the tensor.
+    found: list[Any] = [tensor_of(dtype, dense(_LONG), [*group, group[0]]) for group in groups]
+    found += [
+        zero_dim(dtype, each) for each in distinct(part for group in groups for part in group)
+    ]
+    return Points(found, core=len(groups))
+
+
+def _small(context: Context) -> Points:
+    dtype, (plain, special, *_) = context.dtype, _groups(context.dtype)
+    views = guarded(), dense(1), dense(3), dense(2, 2), dense(0), dense(1, 1), Layout((3,), (2,), 1)
+    found = [zero_dim(dtype, plain[0]), *(tensor_of(dtype, view, plain) for view in views)]
+    return Points([*found, *(zero_dim(dtype, each) for each in special)], core=3)
+
+
+def _any_tensor(context: Context) -> Points:
+    first, *others = TENSORS.points(context).common
+    at_an_offset = tensor_of(context.dtype, guarded(), _groups(context.dtype)[0])
+    return Points([at_an_offset, first, *others], core=3)
+
+
+ANY_TENSOR = Axis(_any_tensor, TENSORS.draws)
+LONG = Axis(_long, TENSORS.draws)
+PARTNERS = Axis(_partners, SCALARS.draws)
+SMALL = Axis(_small)
+PLAIN_SCALARS = choice(2, 0.5, 0, -1.5, 1)
+TURNS = choice(0, 1, 2, core=1)
+
+
+def _build(
+    case: Builder, tensor: TensorInput, way: Spelling, turn: int = 0, value: Argument = 2
+) -> None:
+    """`value` goes to one of the later operands, and `turn` decides which, and the settings."""
+    form, parameters = CALLS[way.call], way.overload.parameters
+    converts = form.style is not Style.ATEN
+    operands = [each for each in parameters if arguments.is_operand(each)]
+    main = next((each for each in operands if Takes.TENSOR in each.takes), None)
+    others = [each for each in operands if each is not main]
+    chosen = others[turn % len(others)] if others else None
+    given: dict[str, Argument] = {}
+    for at, each in enumerate(parameters):
+        if each is main:
+            given[each.name] = tensor
+        elif each is chosen:
+            given[each.name] = arguments.operand(each, value, case.dtype, converts)
+            if given[each.name] is None:
+                return
+        elif each.is_written:
+            given[each.name] = destination(case.dtype, guarded(*tensor.shape))
+        elif (options := arguments.settings(each)) and (turn or not each.has_default):
+            given[each.name] = options[(turn + at * (turn > 1)) % len(options)]
+        elif each.has_default:
+            continue
+        elif Takes.NONE in each.takes:
+            given[each.name] = None
+        elif Takes.TENSOR in each.takes:
+            given[each.name] = arguments.companion(each, tensor.shape, case.dtype, at)
+        else:
+            given[each.name] = _of_other_type(each.takes, tensor, at)
+    _write(case, form, way.overload, given)
+
+
+def _of_other_type(takes: frozenset[Takes], tensor: TensorInput, place: int) -> Argument:
+    if Takes.TENSORS in takes:
+        return ListOf((tensor, tensor))
+    return (
+        ListOf((2, 0.5))
+        if Takes.SCALARS in takes
+        else 0.5 * place
+        if Takes.FLOAT in takes
+        else place
+    )
+
+
+def _write(case: Builder, form: Form, overload: Overload, given: dict[str, Argument]) -> None:
+    args, kwargs = list[Argument](), {}
+    for at, each in enumerate(overload.parameters):
+        if each.name in given:
+            value = given[each.name]
+            is_list = type(value) is ListOf
+            value = ListOf(tuple(map(case.given, value.items))) if is_list else case.given(value)
+            if at == len(args) and not each.keyword_only:
+                args.append(value)
+            else:
+                is_out = each.is_written and form.style is not Style.ATEN
+                kwargs["out" if is_out else each.name] = value
+    if form.style is not Style.METHOD or type(args[0]) is Ref:
+        case.call(form.call, *args, **kwargs)
+
+
+def _spellings(forms: Sequence[Form]) -> list[Spelling]:
+    return [
+        Spelling(form.call, overload)
+        for form in forms
+        for overload in form.overloads
+        if form.style is not Style.FOREACH
+        and (form.style is not Style.ATEN or form.call.endswith(f".{overload.name}"))
+    ]
+
+
+def _writes(overload: Overload) -> bool:
+    return any(each.is_written for each in overload.parameters)
+
+
+def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
+    ways = sorted(_spellings(forms), key=lambda way: _writes(way.overload))
+    plain = [way for way in ways if way.call.startswith("torch.ops") and not _writes(way.overload)]
+    parameters = [each.parameters for each in operator.functional]
+    has_partner = any(sum(map(arguments.is_operand, each)) > 1 for each in parameters)
+    takes_scalar = any(Takes.SCALAR in part.takes for each in parameters for part in each)
+    turns = TURNS if max(map(len, parameters)) > 1 else choice(0)
+
+    def of(
+        dtypes: Sequence[DType], weight: float, tensor: Axis, own: list[Spelling], value: Axis
+    ) -> Feed:
+        axes = {"tensor": tensor, "way": choice(*own), "turn": turns}
+        axes |= {"value": value} if has_partner else {}
+        return Feed(operator.label, _build, axes, dtypes, dtypes, weight, "")
+
+    if operator.kind is Kind.POINTWISE or not operator.is_aten:
+        # ATen's operators are hundreds. A user's own have been asked for by name.
+        weight = 0.08 if operator.is_aten else 0.5
+        return [
+            of(STANDARD, weight, LONG, plain, PARTNERS),
+            of(STANDARD, weight, ANY_TENSOR, ways, SCALARS),
+        ]
+    if operator.kind is Kind.REDUCTION:
+        return [of(STANDARD, 0.15, SMALL, ways, PLAIN_SCALARS)]
+    # The bounds of a range decide how much memory it takes.
+    if takes_scalar and operator.name != "range":
+        return [of((FLOAT32, BFLOAT16, INT64), 0.15, SMALL, ways, SCALARS)]
+    return [of((FLOAT32, INT64), 0.08, SMALL, ways, PLAIN_SCALARS)]
+
+
+def declare_feeds() -> None:
+    """For the operators of the build that was adopted last."""
+    if _declared == LAWFUL:
+        return
+    _declared.clear()
+    _declared.update(LAWFUL)
+    forms: dict[str, list[Form]] = {}
+    for form in CALLS.values():
+        if form.operation.family == FAMILY:
+            forms.setdefault(form.operation.name, []).append(form)
+    made = {name: _feeds(operator, forms[name]) for name, operator in LAWFUL.items()}
+    made |= {name: [feed] for name, feed in lists.feeds().items()}
+    for name in FROM_SCHEMAS - made.keys():
+        del FEEDS[name]
+    FEEDS.update(made)
+    FROM_SCHEMAS.clear()
+    FROM_SCHEMAS.update(made)
+
+
+declare_feeds()

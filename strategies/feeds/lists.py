@@ -1,0 +1,87 @@
+"""The `_foreach_` forms, on lists that mix dtypes, ranks and empty tensors."""
+
+from collections.abc import Sequence
+
+from zerodim.reference.case import Argument, ListOf, TensorInput
+from zerodim.reference.forms import Style
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, STANDARD, DType
+from zerodim.reference.operation import CALLS
+from zerodim.reference.schemas import Parameter
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.signature import Takes
+from zerodim.strategies.arguments import number_in, operand
+from zerodim.strategies.feed import Builder, Feed, choice
+from zerodim.strategies.operands import SCALARS, operand_elements
+from zerodim.strategies.tensors import dense, tensor_of
+from zerodim.strategies.ways import Spelling, keep_if_modelled
+
+Member = tuple[Shape, int, bool]
+"""A shape, a group of elements, and whether it is of another dtype than the cell's."""
+
+_LISTS: Sequence[Sequence[Member]] = (
+    [((3,), 0, False)],
+    [((), 0, False), ((19,), 1, False), ((0,), 0, False), ((2, 2), 2, False)],
+    [((1,), 0, False), ((), 0, True), ((5,), 0, True)],
+    [((67,), 2, False), ((67,), 0, False)],
+    [((0,), 0, False), ((), 1, False)],
+)
+
+
+def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[TensorInput]:
+    found = []
+    for shape, group, is_other in members:
+        own = (FLOAT64 if dtype is FLOAT32 else FLOAT32) if is_other else dtype
+        elements = operand_elements(own)[group if not shift else 0]
+        start = shift % len(elements)
+        found.append(tensor_of(own, dense(*shape), [*elements[start:], *elements[:start]]))
+    return found
+
+
+def _argument(case: Builder, parameter: Parameter, value: Argument, count: int) -> Argument:
+    if Takes.SCALARS in parameter.takes:
+        return ListOf((number_in(value), 2, 0.5, -1)[:count])
+    return case.given(operand(parameter, value, case.dtype, converts=False))
+
+
+def _build(case: Builder, members: Sequence[Member], way: Spelling, value: Argument = 2) -> None:
+    args, kwargs = list[Argument](), {}
+    for at, each in enumerate(way.overload.parameters):
+        if Takes.TENSORS in each.takes:
+            args.append(ListOf(tuple(map(case.given, _tensors(case.dtype, members, at)))))
+        elif _is_scalar(each):
+            given = _argument(
+                case,
+                each,
+                2 if each.keyword_only and args[1:] and type(args[1]) is not ListOf else value,
+                len(members),
+            )
+            if given is None:
+                return
+            if each.keyword_only:
+                kwargs[each.name] = given
+            else:
+                args.append(given)
+    case.call(way.call, *args, **kwargs)
+    keep_if_modelled(case)
+
+
+def _is_scalar(parameter: Parameter) -> bool:
+    return bool(parameter.takes & {Takes.SCALAR, Takes.SCALARS, Takes.TENSOR})
+
+
+def feeds() -> dict[str, Feed]:
+    """By the name of each form, without the `_` of the one that works in place."""
+    ways: dict[str, list[Spelling]] = {}
+    for call, form in CALLS.items():
+        if form.style is Style.FOREACH:
+            own = ways.setdefault(call.removeprefix("torch.").removesuffix("_"), [])
+            own += [Spelling(call, overload) for overload in form.overloads]
+    found = {}
+    for name, own in ways.items():
+        axes = {"members": choice(*_LISTS, core=2), "way": choice(*own, core=len(own))}
+        if takes_scalar := any(any(map(_is_scalar, way.overload.parameters)) for way in own):
+            axes["scalar"] = SCALARS
+        found[name] = Feed(
+            name, _build, axes, STANDARD, STANDARD, 0.4 if takes_scalar else 0.04, ""
+        )
+    return found
