@@ -21,14 +21,16 @@ from zerodim.reference.operation import CALLS
 from zerodim.reference.signature import Takes
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feed import FEEDS
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.matrix import matrix_cases
 
 BUDGET, SAMPLE = 4, 60
+SOME_LAWFUL = ("lerp", "xlogy", "hardtanh", "addcmul", "special_zeta", "var", "addmm", "triu")
 
 DERIVED = defaultdict(list)
 for _form in CALLS.values():
     if _form.overloads:
-        DERIVED[_form.operation.function].append(_form)
+        DERIVED[id(_form.operation.function), _form.operation.name].append(_form)
 
 
 def test_the_snapshot_is_of_the_release_that_it_names():
@@ -38,7 +40,11 @@ def test_the_snapshot_is_of_the_release_that_it_names():
     assert snapshot_schemas.snapshot() == stored
 
 
-@pytest.mark.parametrize("forms", DERIVED.values(), ids=lambda forms: forms[0].call)
+@pytest.mark.parametrize(
+    "forms",
+    [forms for forms in DERIVED.values() if forms[0].operation.family != "lawful"],
+    ids=lambda forms: forms[0].call,
+)
 def test_a_signature_fits_one_of_its_schemas(forms):
     """In that schema, each argument that has no default is of a kind that the operation takes."""
     signature = forms[0].operation.signature
@@ -76,13 +82,14 @@ def is_checkable(case):
     return True
 
 
-@pytest.mark.parametrize("op", FEEDS)
+@pytest.mark.parametrize("op", [*sorted(FEEDS.keys() - FROM_SCHEMAS), *SOME_LAWFUL])
 def test_no_other_form_of_a_generated_call_is_found_wrong(op, cpu):
     cases = {}
     for dtype in ("float32", "int32", "complex64", "bool"):
         for case in matrix_cases(op, plan_of(cpu, op, dtype).context, BUDGET):
             *before, last = case.steps
-            for form in DERIVED.get(CALLS[last.call].operation.function, ()):
+            operation = CALLS[last.call].operation
+            for form in DERIVED.get((id(operation.function), operation.name), ()):
                 for step in respelled(last, form):
                     cases[repr(case), repr(step)] = case._replace(steps=(*before, step))
     small = [case for case in cases.values() if size_of(case)[1] < 2000]

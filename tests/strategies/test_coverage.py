@@ -17,6 +17,7 @@ from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feed import FEEDS, Context
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.matrix import matrix_cases
 from zerodim.strategies.tensors import zero_dim
 
@@ -46,7 +47,7 @@ def generated(device, dtypes):
     yield parse("torch.zeros(1, dtype=torch.int32).view(torch.float32).fill_(float('nan'))").case
     for name in dtypes:
         context = Context(DTYPES[name], on_device=device != "cpu")
-        for op in FEEDS:
+        for op in FEEDS.keys() - FROM_SCHEMAS:
             yield from matrix_cases(op, context, BUDGETS[Cost.KERNEL, "smoke"].matrix)
 
 
@@ -72,6 +73,12 @@ def met():
 def test_every_rule_is_exercised(met, cpu):
     context = Context(DTYPES["float16"], frozenset(map(DTYPES.get, cpu.facts.dtypes)))
     cases = list(matrix_cases("fill_", context, BUDGETS[Cost.KERNEL, "smoke"].matrix))
+    for op in ("gelu", "atan2", "nansum", "linspace", "batch_norm_update_stats"):
+        cases += matrix_cases(op, Context(DTYPES["float32"]), BUDGETS[Cost.KERNEL, "ci"].matrix)
+    cases.append(parse("torch.sin(torch.ones(1), out=torch.ones(1).double())").case)
+    cases.append(
+        parse("x = torch.ones(2, 1)\ntorch.batch_norm_update_stats(x, x[0], x[1], 0.5)").case
+    )
     by_judge = {rule for verdict in cpu.verdicts(cases) for rule in verdict.rules}
     # One step shows the same whether it is run eagerly or as a program.
     as_program = judge_for(cpu.facts._replace(target="aot_eager", style="compiled"))
@@ -97,6 +104,7 @@ def test_every_change_of_edition_is_exercised(met):
 
 
 def test_every_operation_is_exercised(met):
-    unmet = {form.operation.name for form in CALLS.values()} - met
+    unmet = {form.operation.name for form in CALLS.values()} - met - FROM_SCHEMAS
+    unmet = {name for name in unmet if "::" not in name}
     # These two only spell inputs, which a generated case holds as data.
     assert unmet == {"_neg_view", "from_codes"}

@@ -17,12 +17,12 @@ fuzz.mock.patch.object = lambda owner, name, new: (
 import literals
 # A user's own test fills Hypothesis's caches with the literal.
 settings(max_examples=500, database=None)(given(st.integers())(lambda number: None))()
-print(literals.RARE in fuzz.examples_of(st.integers(), 3000, seed=0))
+print(not set(literals.RARE).isdisjoint(fuzz.examples_of(st.integers(), 1000, seed=0)))
 """
 
 
 def draws_a_local_literal(folder, without):
-    (folder / "literals.py").write_text("RARE = 918273645\n")
+    (folder / "literals.py").write_text(f"RARE = {list(range(918273645, 918273845))}\n")
     printed = run([sys.executable, "-c", SCRIPT, without], folder).stdout
     return {"True\n": True, "False\n": False}[printed]
 

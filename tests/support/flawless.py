@@ -10,7 +10,7 @@ from zerodim.reference.tensor import Tensor
 
 def observation_of(case, judge, taking=()):
     """`taking` names the latitudes whose other branch it takes."""
-    machine = interpreter.start(Trial, case, judge.edition, judge.device_type)
+    machine = interpreter.start(Trial, case, judge.edition, judge.device_type, judge.ask)
     machine.chosen, snapshots = taking, []
     for number, step in enumerate(case.steps):
         interpreter.evaluate(machine, [step])

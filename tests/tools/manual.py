@@ -11,6 +11,7 @@ from zerodim.conformance.known.registry import DEVIATIONS, Deviation, upstream
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline
 from zerodim.reference.editions import NEWEST, OLDEST, Change, edition_of, spell
+from zerodim.reference.machine import Cause
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reports.results import Severity
 
@@ -24,6 +25,7 @@ CHAPTERS = {
     "Arithmetic": ("elementwise", "arithmetic", "compare", "bitwise", "choose", "activation"),
     "Extraction": ("extract",),
     "Rank, views and indexing": ("view", "index", "gather", "join", "reduce"),
+    "Laws": ("law",),
     "Gradients": ("gradient",),
     "Devices and compilers": ("device", "program"),
     "CUDA": ("cuda",),
@@ -175,6 +177,8 @@ def _right_outcome(deviation: Deviation) -> str:
     last_wrong = (deviation.fixed[0], deviation.fixed[1] - 1) if deviation.fixed else NEWEST
     device = "cuda" if deviation.site and not deviation.site.on_cpu else "cpu"
     machine = evaluated(case, edition_of(spell(last_wrong)), device)
+    if any(refusal.cause is Cause.ANY for refusal in machine.refusals):
+        return "the same as a plainer call gives, with no crash and no stray write"
     return expectation(machine, case.steps[-1])
 
 

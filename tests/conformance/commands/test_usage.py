@@ -9,6 +9,7 @@ from zerodim.conformance.commands import cli
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.options import options_from
 from zerodim.conformance.targets.target import BUILT_IN
+from zerodim.reference.laws.registry import OPERATORS
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.rules import RULES
 from zerodim.strategies.feed import FEEDS
@@ -70,7 +71,7 @@ def test_names_may_be_spelled_as_people_spell_them():
     assert (options.profile, options.seconds) == ("ci", 5400)
 
 
-LISTS = {"rules": RULES, "ops": FEEDS, "dtypes": DTYPES, "targets": BUILT_IN}
+LISTS = {"rules": RULES, "ops": {*FEEDS, *OPERATORS}, "dtypes": DTYPES, "targets": BUILT_IN}
 
 
 @pytest.mark.parametrize(("subject", "names"), [*LISTS.items(), ("deviations", DEVIATIONS)])

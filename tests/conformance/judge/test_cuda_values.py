@@ -176,7 +176,11 @@ def test_the_reciprocal_may_be_taken_before_the_scalar_is_rounded(on_cuda):
     assert (on_cuda(source, late), on_cuda(source, [late[0] * 1.0001])) == ("pass", "new")
 
 
-CPU_DEFECTS = {name: each for name, each in DEVIATIONS.items() if each.site == CPU_ONLY}
+CPU_DEFECTS = {
+    name: each
+    for name, each in DEVIATIONS.items()
+    if each.site == CPU_ONLY and not each.twins[0][0].id.startswith("law.")
+}
 OTHERWISE = {
     # CUDA rounds an operand that is on the device, on either side. ANSWERS has one on the CPU.
     "half-product-not-commutative": "cuda-device-scalar-rounded",

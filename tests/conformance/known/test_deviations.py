@@ -15,11 +15,15 @@ from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.editions import NEWEST, spell
 
 EAGER = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cpu}
+BY_CHANCE = ("polynomial-of-nan-is-uninitialised", "reads-beyond-a-zero-dim")
+"""These give whatever memory held, which may be the right answer."""
 each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
 
 
 def judge_with(cpu, deviations):
-    return Judge(cpu.target, deviations)
+    judge = Judge(cpu.target, deviations)
+    judge.hearing = cpu.judge.hearing
+    return judge
 
 
 @each_deviation
@@ -28,6 +32,7 @@ def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation,
     observation = cpu.executor.run_one(case)
     verdict = cpu.judge.judge(case, observation)
     excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
+    excused |= deviation.id in BY_CHANCE
     if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
         assert verdict.outcome in ("pass", "unspecified")
         return
@@ -37,13 +42,14 @@ def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation,
 
 
 @pytest.mark.parametrize("name", [name for name, each in DEVIATIONS.items() if each.is_eager])
-def test_a_build_that_has_fixed_the_defect_passes(name):
+def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
     deviation = DEVIATIONS[name]
     last_wrong = (deviation.fixed[0], deviation.fixed[1] - 1) if deviation.fixed else NEWEST
     facts = Facts("cpu", "cpu", "", "", "Linux x86_64", "", "", 2, (), True)
     if not deviation.site.on_cpu:
         facts = facts._replace(target="cuda", device="cuda")
     judge = judge_for(facts._replace(torch=spell(last_wrong)))
+    judge.hearing = cpu.judge.hearing
     case = parse(deviation.witness).case
     verdict = judge.judge(case, observation_of(case, judge))
     assert deviation in judge.deviations
@@ -57,7 +63,7 @@ def forgeries(snapshot):
     yield snapshot._replace(result=Raised("RuntimeError", "the frobnicator is tired"))
     yield snapshot._replace(result="a string")
     if type(result) is SeenTensor:
-        yield snapshot._replace(result=result._replace(shape=(*result.shape, 1)))
+        yield snapshot._replace(result=result._replace(shape=(*result.shape, 1, 1)))
         if result.data:
             yield snapshot._replace(result=result._replace(data=b"\x35" * len(result.data)))
     for variable, data in (snapshot.changed or {}).items():
@@ -81,6 +87,15 @@ def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
         free = outcome.outcome == verdict.outcome == "unspecified"
         # This one predicts only that two such values differ.
         free |= deviation.id == "undefined-cast-depends-on-size" and outcome.outcome == "known"
+        free |= deviation.id in BY_CHANCE and outcome.outcome == "known"
+        # A call that kills its witness too has no right answer but to stay alive.
+        is_fatal = type(observation[at].result) is Died or "INTERNAL" in str(observation[at].result)
+        free |= is_fatal and bool(verdict.witnesses) and outcome.outcome == "unspecified"
+        free |= (
+            is_fatal
+            and getattr(observation[at].result, "how", "") == "SIGSEGV"
+            and type(forged.result) is Died
+        )
         assert outcome.outcome == "new" or refusing or free, forged
 
 

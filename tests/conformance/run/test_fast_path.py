@@ -13,11 +13,14 @@ from zerodim.conformance.run.fast_path import GridScreen
 from zerodim.reference.editions import NEWEST, edition_of, spell
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMERIC
 from zerodim.strategies.feed import FEEDS, Context
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.grids import fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases
 
 EDITION = edition_of(spell(NEWEST))
-GRIDDED = [op for op in FEEDS if any(matrix_grids(op, Context(FLOAT32), 24, 0))]
+GRIDDED = [
+    op for op in FEEDS if op not in FROM_SCHEMAS and any(matrix_grids(op, Context(FLOAT32), 24, 0))
+]
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from zerodim.reference.operation import CALLS
 from zerodim.reference.source import calls
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.matrix import matrix_cases
 
@@ -30,16 +31,25 @@ def generated(op, on_device, dtype_count, budget):
         yield from chain(matrix_cases(op, context, budget), fuzzed_cases(op, context, budget, 0))
 
 
-@pytest.mark.parametrize("op", sorted(FEEDS))
+def require_round_trips(op, device, cases, count):
+    assert cases, op
+    for case in Random(op).sample(cases, min(len(cases), count)):
+        source = source_of(case, device)
+        assert repr(parse(source).case) == repr(case), source
+        assert repr(values.decode(values.encode(case))) == repr(case)
+        require_sound(case, NotRun("any"))
+
+
+@pytest.mark.parametrize("op", sorted(FEEDS.keys() - FROM_SCHEMAS))
 def test_generated_cases_survive_printing_and_recording(op):
     for device in ("cpu", "cuda"):
         cases = list(generated(op, device != "cpu", dtype_count=3, budget=24))
-        assert cases
-        for case in Random(op).sample(cases, min(len(cases), 40)):
-            source = source_of(case, device)
-            assert repr(parse(source).case) == repr(case), source
-            assert repr(values.decode(values.encode(case))) == repr(case)
-            require_sound(case, NotRun("any"))
+        require_round_trips(op, device, cases, 40)
+
+
+def test_so_do_the_cases_that_are_made_from_schemas():
+    for op in sorted(FROM_SCHEMAS):
+        require_round_trips(op, "cpu", list(generated(op, False, dtype_count=1, budget=24)), 3)
 
 
 FACTS = Facts("cpu", "cpu", "2.13", "", "", "", "", 2, (), True)
@@ -49,7 +59,7 @@ def outcome_of(text):
     """All that `zerodim check` does before it needs torch."""
     try:
         snippet = parse(text)
-        snippets._expectations(snippet, "the snippet", FACTS)
+        snippets._expectations(snippet, "the snippet", FACTS, None)
     except BadInput as error:
         assert str(error).startswith("the snippet")
         return "refused"
@@ -75,10 +85,12 @@ _OPERANDS = """
 """
 OPERANDS = _OPERANDS.split()
 KEYWORDS = ("dtype", "device", "out", "dim", "value", "alpha", "memory_format", "requires_grad")
+EVERY_CALL = sorted(CALLS)
+MODELLED = [call for call in EVERY_CALL if CALLS[call].operation.family != "lawful"]
 
 
 def random_call(random):
-    call = random.choice(sorted(CALLS))
+    call = random.choice(MODELLED if random.random() < 0.8 else EVERY_CALL)
     fixed = call[-1] != ")" and not call[0].isalpha()
     count = 3 if fixed else random.randint(1, 4)
     args = [f"({random.choice(OPERANDS)})" for _ in range(count)]

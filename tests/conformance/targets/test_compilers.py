@@ -11,6 +11,7 @@ from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.profiles import PROFILES
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.source.printer import source_of
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 
 FILL = "x = torch.ones(3)\nx.fill_(2.5)"
 MASKED = (
@@ -90,7 +91,7 @@ def test_a_sample_reaches_every_operation_and_dtype(examiner_for, profile):
     every, sample = (
         plan.cells_of(options, examiner_for(name).target) for name in ("cpu", "aot_eager")
     )
-    assert {cell.op for cell in sample} == {cell.op for cell in every}
+    assert {cell.op for cell in sample} == {cell.op for cell in every} - FROM_SCHEMAS
     assert {cell.dtype for cell in sample} == {cell.dtype for cell in every}
 
 

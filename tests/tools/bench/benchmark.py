@@ -26,6 +26,7 @@ from zerodim.conformance.targets.budgets import BUDGETS, Cost
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports import output
 from zerodim.reports.results import JUDGED
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.grids import fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases
@@ -137,7 +138,11 @@ def speed():
     gc.set_threshold(20_000)  # As in a run.
     with closing(Server()) as server:
         examiner = Examiner(server, "cpu")
-        everything = [cell for cell in cell_order() if cell[1] in examiner.facts.dtypes]
+        everything = [
+            cell
+            for cell in cell_order()
+            if cell[1] in examiner.facts.dtypes and cell[0] not in FROM_SCHEMAS
+        ]
         scopes = {
             "`full`": [cell for cell in everything if cell[0] == "full"],
             "every fifth cell": everything[::5],

@@ -13,6 +13,7 @@ from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.tally import Tally
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 
 _PATIENCE = 3.0
 """Seconds before a case has hung, where one is meant to. A real run waits longer."""
@@ -51,7 +52,9 @@ class Bench:
         return self._examiners[target, names]
 
     def cells(self, target):
-        return plan.cells_of(Options(**self._selection), self._shared(target).target)
+        """Every fault is in a modelled operation."""
+        cells = plan.cells_of(Options(**self._selection), self._shared(target).target)
+        return [cell for cell in cells if cell.op not in FROM_SCHEMAS]
 
     def _batches(self, cell, profile):
         cases = plan.CellPlan(

@@ -19,6 +19,7 @@ import faults.kinds  # noqa: F401
 from faults.planting import plant, suspended
 from faults.registry import FAULTS
 from zerodim.strategies.feed import FEEDS
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 
 _ALSO = {"__getitem__", "index_put", "true_divide", "clamp_min", "clamp_max", "copy"}
 _FATAL = ("crash", "hang")
@@ -35,7 +36,8 @@ def strikes(fault):
 def in_scope(info):
     name = info.name.removeprefix("nn.functional.")
     return info.name in _ALSO or any(
-        each in FEEDS for each in (name, name + "_", name.removeprefix("__r").strip("_"))
+        each in FEEDS and each not in FROM_SCHEMAS
+        for each in (name, name + "_", name.removeprefix("__r").strip("_"))
     )
 
 
