@@ -3,7 +3,16 @@
 import math
 from collections.abc import Callable, Collection
 
-from zerodim.conformance.known.registry import CPU_ONLY, HIGH, LOW, MEDIUM, X86, Deviation, upstream
+from zerodim.conformance.known.registry import (
+    CPU_ONLY,
+    HIGH,
+    LOW,
+    MEDIUM,
+    SHARED_AS_RUN,
+    X86,
+    Deviation,
+    upstream,
+)
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.pointwise import rows_of
@@ -160,7 +169,7 @@ CELL_GRADIENTS = Deviation(
     "They cut the gates into three or four parts, and use the parts without counting them.",
     "x = torch.ones(1, 1)\n"
     "torch.ops.aten._thnn_differentiable_lstm_cell_backward(x, x, x, x, None, None, x, x)",
-    site=CPU_ONLY,
+    site=SHARED_AS_RUN,
     severity=LOW,
 )
 fails(
@@ -175,7 +184,7 @@ ASSERTS = Deviation(
     "Private operators refuse a dtype or a dimension with an internal assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
     "torch._is_all_true(torch.tensor(1.0))",
-    site=CPU_ONLY,
+    site=SHARED_AS_RUN,
     severity=LOW,
 )
 _ASSERTED: dict[tuple[str, ...], Callable[..., object]] = {
