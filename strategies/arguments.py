@@ -44,7 +44,7 @@ def number_in(value: Argument) -> Number:
 
 def operand(parameter: Parameter, value: Argument, dtype: DType, converts: bool) -> Argument:
     """The value as the parameter takes it, or None. Python's functions take more for a number."""
-    if parameter.name in _COUNTS and not _is_small(value):
+    if takes_too_long(parameter, value):
         return None
     if Takes.TENSOR in parameter.takes:
         if type(value) is TensorInput:
@@ -58,13 +58,15 @@ def operand(parameter: Parameter, value: Argument, dtype: DType, converts: bool)
     return value if type(value) in NUMBERS or (converts and is_scalar) else number_in(value)
 
 
-def _is_small(value: Argument) -> bool:
+def takes_too_long(parameter: Parameter, value: Argument) -> bool:
+    if parameter.name not in _COUNTS:
+        return False
     numbers = [value]
     if type(value) is TensorInput:
         assert isinstance(value.data, bytes)
         dtype = DTYPES[value.dtype]
         numbers = [value._replace(offset=at) for at in range(len(value.data) // dtype.size)]
-    return not any(abs(number_in(each).real) > _MOST_COUNT for each in numbers)
+    return any(abs(number_in(each).real) > _MOST_COUNT for each in numbers)
 
 
 def companion(parameter: Parameter, shape: Shape, dtype: DType, turn: int) -> Argument:

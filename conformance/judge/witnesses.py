@@ -41,6 +41,9 @@ def _answer(case: Case, result: Any) -> Answer:
     kind = type(result)
     if kind is SeenTensor:
         return _tensor(case, result)
+    if kind is Raised and "Expected a value of type 'number'" in result.message:
+        # In some releases, torch.ops cannot be given an integer from 2**63 up.
+        return Silent()
     if kind is Raised and Cause.ASSERTION not in (causes := causes_of(result)):
         return Refused(
             result.summary, Cause.UNSUPPORTED in causes or result.type == "AttributeError"

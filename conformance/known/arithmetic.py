@@ -19,7 +19,7 @@ from zerodim.reference.arithmetic import quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, plain, prepare, read_as, run
 from zerodim.reference.forms import operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import E8M0FNU, FLOAT32, INT32, INT64, DType
+from zerodim.reference.numeric.dtypes import DTYPES, E8M0FNU, FLOAT32, INT32, INT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE
 from zerodim.reference.operations.activations import mean_slope
@@ -209,7 +209,7 @@ def _positive_zero(machine: Machine, alpha: Value, sign: int, call: Call) -> Ele
 
 LEAST_ALPHA = Deviation(
     "sub-least-alpha",
-    "sub with -2**63 as alpha subtracts where it should add",
+    "sub with -2**63, or an integer above 2**63, as alpha has the wrong sign",
     "With the float of that value it is right. alpha is negated as an int64, which wraps.",
     "torch.sub(torch.tensor(0.0), 1.0, alpha=-2**63)",
     fixed=(2, 16),
@@ -218,16 +218,14 @@ LEAST_ALPHA = Deviation(
 )
 
 
-@LEAST_ALPHA.swaps(
-    scale_of,
-    lambda machine, alpha, sign, call: (
-        sign < 0
-        and call.dtype.is_inexact
-        and repr(as_scalar.right(machine, alpha)) == str(-(2**63))
-    ),
-)
-def _not_negated(machine: Machine, alpha: Value, sign: int, call: Call) -> Element:
-    return scale_of.right(machine, alpha, 1, call)
+def _wraps_when_negated(machine: Machine, alpha: Value, sign: int, call: Call) -> bool:
+    number = as_scalar.right(machine, alpha)
+    return sign < 0 and call.dtype.is_inexact and type(number) is int and abs(number) >= 2**63
+
+
+@LEAST_ALPHA.swaps(scale_of, _wraps_when_negated)
+def _negated_as_int64(machine: Machine, alpha: Value, sign: int, call: Call) -> Element:
+    return scale_of.right(machine, DTYPES["int64"].wrap(-as_scalar.right(machine, alpha)), 1, call)
 
 
 CLAMP_WRAPS = Deviation(

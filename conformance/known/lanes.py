@@ -95,6 +95,9 @@ SOFTSHRINK_ZERO = _lanes(
 
 @may_give(SOFTSHRINK_ZERO, ("softshrink",))
 def _plain_zero(alone: float, dtype: DType, x: float, *_: Element) -> list[float] | None:
+    if math.isinf(x) and not abs(alone) > 0:
+        # Within an infinite threshold, where the product with zero is NaN.
+        return [0.0, math.nan]
     return [0.0, -0.0] if alone == 0 and math.copysign(1, x) < 0 else None
 
 

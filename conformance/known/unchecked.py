@@ -179,6 +179,56 @@ fails(
     Cause.MEMORY_FAULT,
 )
 
+MVLGAMMA_IN_PLACE = Deviation(
+    "mvlgamma-of-integers-kills-process",
+    "mvlgamma_ of an integer tensor kills the process with SIGFPE",
+    "The result is a float, so the call should raise. It divides by a step that became 0.",
+    "torch.tensor(5).mvlgamma_(1)",
+    fixed=(2, 10),
+    processors=X86,
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+fails(
+    MVLGAMMA_IN_PLACE,
+    ["mvlgamma"],
+    lambda machine, call: "mvlgamma_" in machine.spelling and call.tensors["self"].dtype.is_integer,
+    Cause.SIGFPE,
+)
+
+MATRIX_EXP = Deviation(
+    "matrix-exp-gradient-of-zero-dim-crashes",
+    "matrix_exp_backward of a zero-dim tensor kills the process",
+    "It needs a matrix, and should say so.",
+    "torch.ops.aten.matrix_exp_backward(torch.tensor(5.0), torch.tensor(2.0))",
+    fixed=(2, 10),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+fails(
+    MATRIX_EXP,
+    ["matrix_exp_backward"],
+    lambda _, call: not call.tensors["self"].shape,
+    Cause.MEMORY_FAULT,
+)
+
+SCALES = Deviation(
+    "scaled-mm-asserts-on-its-scales",
+    "_scaled_mm refuses a scale of several elements with an internal assertion",
+    "The assertion asks for a bug report, where an ordinary error is due.",
+    "x = torch.ones(2, 2)\ntorch._scaled_mm(x, x, torch.tensor(2.0), x)",
+    since=(2, 8),
+    fixed=(2, 12),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+fails(
+    SCALES,
+    ["_scaled_mm"],
+    lambda _, call: any(each.numel != 1 for name, each in call.tensors.items() if "scale" in name),
+    Cause.ASSERTION,
+)
+
 ASSERTS = Deviation(
     "private-operator-asserts",
     "Private operators refuse a dtype or a dimension with an internal assertion",

@@ -181,7 +181,7 @@ def _operation(given: str) -> str:
 
 
 def is_named(op: str, pattern: str) -> bool:
-    return fnmatchcase(op.removeprefix("aten::"), pattern.removeprefix("aten::"))
+    return fnmatchcase(op.removeprefix("aten::").lower(), pattern.removeprefix("aten::").lower())
 
 
 def require_operations(patterns: Iterable[str], known: Collection[str]) -> None:

@@ -13,9 +13,10 @@ from zerodim.reference.laws import outputs, pointwise, untagged, whole
 from zerodim.reference.laws.catalogue import Kind, Operator, can_be_called, written
 from zerodim.reference.laws.witnesses import Call, no_opinion
 from zerodim.reference.machine import Machine, Refusal
+from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.rules import agreement, rule
 from zerodim.reference.schemas import Overload, Parameter
-from zerodim.reference.semantics import gradients
+from zerodim.reference.semantics import gradients, support
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Takes
@@ -32,6 +33,8 @@ FAMILY = "lawful"
 )
 def lawful(machine: Machine, call: Call, output: Output) -> Value:
     operator = call.operator
+    for tensor in call.tensors.values():
+        support.require(machine, tensor.dtype, STANDARD)
     is_pointwise = operator.kind is Kind.POINTWISE or (
         not operator.is_aten and untagged.acts_by_element(machine, call)
     )

@@ -90,6 +90,8 @@ def _build(
     given: dict[str, Argument] = {}
     for at, each in enumerate(parameters):
         if each is main:
+            if arguments.takes_too_long(each, tensor):
+                return
             given[each.name] = tensor
         elif each is chosen:
             given[each.name] = arguments.operand(each, value, case.dtype, converts)

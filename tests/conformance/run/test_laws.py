@@ -164,6 +164,7 @@ def test_a_law_has_a_repro_and_a_baseline_entry_like_any_rule(tmp_path):
         (["check", "torch.ones(2).to_sparse()"], 2, "left out: sparse"),
         (["run", *MINE, "--op", "mine::absent"], 2, "unknown operation 'mine::absent'"),
         (["run", "--op", "rand_like"], 2, "left out: it is random"),
+        (["run", "--op", "_cast_Byte", "--target", "meta", "-n", "0"], 2, "no case in the dtypes"),
         (["run", "--op", "lerp_"], 2, "under --op lerp"),
     ],
 )
