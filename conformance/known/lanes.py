@@ -159,7 +159,7 @@ def _unclamped(alone: float, dtype: DType, *operands: float) -> list[float] | No
 
 POLYNOMIAL_OF_NAN = Deviation(
     "polynomial-of-nan-is-uninitialised",
-    "A Chebyshev polynomial of NaN is whatever a register held",
+    "A Chebyshev, Laguerre or Legendre polynomial of NaN is whatever a register held",
     "It is NaN. The recurrence stops at a NaN before it has set the result, so two calls differ.",
     'x = torch.tensor([0.5, float("nan"), 2.0, float("nan")], dtype=torch.float64)\n'
     "torch.special.chebyshev_polynomial_u(x[1:], 3)\n"
@@ -171,11 +171,13 @@ POLYNOMIAL_OF_NAN = Deviation(
     site=CPU_ONLY,
     severity=HIGH,
 )
-_CHEBYSHEV = [
-    f"special_{way}chebyshev_polynomial_{kind}" for way in ("", "shifted_") for kind in "tuvw"
-][1:]
+_RECURRENCES = [
+    *("special_laguerre_polynomial_l", "special_legendre_polynomial_p"),
+    *(f"special_chebyshev_polynomial_{kind}" for kind in "uvw"),
+    *(f"special_shifted_chebyshev_polynomial_{kind}" for kind in "tuvw"),
+]
 
 
-@may_give(POLYNOMIAL_OF_NAN, _CHEBYSHEV)
+@may_give(POLYNOMIAL_OF_NAN, _RECURRENCES)
 def _uninitialised(alone: float, dtype: DType, x: float, n: float) -> list[Element] | None:
     return [ANYTHING] if x != x and n >= 2 else None

@@ -12,13 +12,13 @@ from zerodim.conformance.known.registry import (
     SHARED_AS_READ,
     Deviation,
 )
-from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.allowed import ANYTHING, Element, Near
 from zerodim.reference.forms import Style, for_member
 from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.outputs import delivered
-from zerodim.reference.laws.witnesses import Call
+from zerodim.reference.laws.witnesses import Call, margin, size_of
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import FLOAT64, DType
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.layout import Shape
@@ -135,3 +135,21 @@ FOREACH_NORM.refuses(
         and (type(row[-1]) in (bool, complex) or (type(row[-1]) is int and row[-1] >= 2**63))
     ),
 )
+
+
+LDEXP = Deviation(
+    "ldexp-precision-depends-on-rank",
+    "ldexp takes the power of a float32 exponent in float64 only if the exponent is zero-dim",
+    "With shape (1,), a float64 result has the digits of a float32.",
+    "x = torch.tensor(1.0, dtype=torch.float64)\ntorch.ldexp(x, torch.tensor(1e-5))",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@may_give(LDEXP, ["ldexp"])
+def _in_double(alone: complex, dtype: DType, x: complex, exponent: complex) -> list[Element] | None:
+    if dtype.real is not FLOAT64 or not size_of(exponent) < 1000:
+        return None
+    precise = x * 2.0**exponent
+    return [Near(precise, margin(precise, dtype) * max(size_of(exponent), 1))]

@@ -92,13 +92,17 @@ fails(
     Cause.MEMORY_FAULT,
 )
 
+_BATCH_NORMS = (
+    *("native_batch_norm", "_native_batch_norm_legit"),
+    *("_native_batch_norm_legit_no_training", "_batch_norm_no_update"),
+)
+
 BATCH_NORM = Deviation(
     "batch-norm-trusts-its-parameters",
-    "native_batch_norm and its kin read past a zero-dim parameter, and crash without statistics",
-    "batch_norm checks both and raises. These can be called directly, and check neither.",
-    "x = torch.ones(2, 2)\n"
-    "torch.native_batch_norm(x, torch.tensor(2.0), None, None, None, False, 0.1, 1.0)",
-    fixed=(2, 15),
+    "native_batch_norm and its kin read past a zero-dim parameter, or assert on it",
+    "batch_norm checks the shapes and raises. These can be called directly, and do not.",
+    "x, mean = torch.ones(3, 4)[:, ::2], torch.zeros(2)\n"
+    "torch.native_batch_norm(x, None, torch.tensor(2.0), mean, mean + 1, False, 0.1, 1.0)",
     site=CPU_ONLY,
     severity=MEDIUM,
 )
@@ -106,18 +110,28 @@ BATCH_NORM = Deviation(
 
 def _has_bad_parameters(machine: Machine, call: Call) -> bool:
     first, *others = call.tensors.values()
-    lacks_statistics = not {"running_mean", "running_var"} <= call.tensors.keys()
-    return any(each.shape != first.shape[1:2] or not each.shape for each in others) or (
-        lacks_statistics and not call.arguments.get("training")
-    )
+    return any(each.shape != first.shape[1:2] or not each.shape for each in others)
 
 
-_BATCH_NORMS = (
-    *("native_batch_norm", "_native_batch_norm_legit"),
-    *("_native_batch_norm_legit_no_training", "_batch_norm_no_update"),
-)
-fails(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters, Cause.MEMORY_FAULT, Cause.ASSERTION)
+fails(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters, Cause.ASSERTION)
 garbles(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters)
+
+NO_STATISTICS = Deviation(
+    "batch-norm-without-statistics-crashes",
+    "native_batch_norm and its kin kill the process in evaluation mode without running statistics",
+    "batch_norm raises.",
+    "x = torch.ones(2, 2)\ntorch.native_batch_norm(x, x[0], None, None, None, False, 0.1, 1.0)",
+    fixed=(2, 15),
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+fails(
+    NO_STATISTICS,
+    _BATCH_NORMS,
+    lambda _, call: not call.arguments.get("training") and "running_var" not in call.tensors,
+    Cause.MEMORY_FAULT,
+    Cause.ASSERTION,
+)
 
 WEIGHT_NORM_OF_NOTHING = Deviation(
     "weight-norm-of-nothing-crashes",
