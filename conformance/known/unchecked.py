@@ -103,7 +103,7 @@ BATCH_NORM = Deviation(
     "batch_norm checks the shapes and raises. These can be called directly, and do not.",
     "x, mean = torch.ones(3, 4)[:, ::2], torch.zeros(2)\n"
     "torch.native_batch_norm(x, None, torch.tensor(2.0), mean, mean + 1, False, 0.1, 1.0)",
-    site=CPU_ONLY,
+    site=SHARED_AS_RUN,
     severity=MEDIUM,
 )
 

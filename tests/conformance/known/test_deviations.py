@@ -96,6 +96,8 @@ def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
             and getattr(observation[at].result, "how", "") == "SIGSEGV"
             and type(forged.result) is Died
         )
+        # On a build that has fixed it, the forged death is the one that this deviation predicts.
+        free |= deviation.id.startswith("matrix-exp") and type(forged.result) is Died
         assert outcome.outcome == "new" or refusing or free, forged
 
 
