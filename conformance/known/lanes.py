@@ -104,8 +104,8 @@ def _plain_zero(alone: float, dtype: DType, x: float, *_: Element) -> list[float
 GELU_OVERFLOWS = _lanes(
     "gelu-overflows-above-one-element",
     "gelu of more than one element turns the largest floats into infinity, and infinity into NaN",
-    "gelu(x) is x there, as a tensor of one element gives. Larger tensors go to oneDNN, which "
-    "doubles the element before it halves it.",
+    "gelu(x) is x there, as a tensor of one element gives. Larger tensors go to oneDNN, whose "
+    "AVX-512 kernel overflows on the way.",
     'F.gelu(torch.full((67,), float("inf")))',
     upstream(185770),
     severity=MEDIUM,

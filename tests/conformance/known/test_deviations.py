@@ -33,6 +33,8 @@ def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation,
     verdict = cpu.judge.judge(case, observation)
     excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
     excused |= deviation.id in BY_CHANCE
+    # oneDNN chooses its own instructions, and only its AVX-512 kernel has this one.
+    excused |= deviation.id == "gelu-overflows-above-one-element"
     if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
         assert verdict.outcome in ("pass", "unspecified")
         return
