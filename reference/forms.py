@@ -217,9 +217,7 @@ def augmented_form(machine: Machine, symbol: str, function: Apply, *operands: Va
     "one length, and not empty.",
     agreement("The two calls must agree."),
 )
-def for_member(
-    machine: Machine, apply: Apply, row: list[Value], kwargs: dict[str, Value], in_place: bool
-) -> Value:
+def for_member(machine: Machine, apply: Apply, row: list[Value], kwargs: dict[str, Value]) -> Value:
     return apply(machine, *row, **kwargs)
 
 
@@ -244,7 +242,7 @@ def on_lists(
         named = {**kwargs, "value": row.pop()} if len(row) == 4 else kwargs
         if not any(overload.accepts(row, named) for overload in single):
             raise NotModelled("a _foreach_ form that has no counterpart for one tensor")
-        results.append(for_member(machine, apply, row, named, in_place))
+        results.append(for_member(machine, apply, row, named))
         machine.keeps_writes = machine.keeps_writes or (in_place and not machine.refusals)
     return args[0] if in_place else tuple(results)
 

@@ -32,6 +32,7 @@ from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.laws import registry
+from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.machine import DEFECTIVE, Ask, Cause, Machine
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
@@ -43,7 +44,7 @@ _MOST_TRIALS = 256
 _DEPENDS_ON_VALUES = "the refusal depends on values"
 _HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
 """A result with such a mismatch is compared no further."""
-_COMPUTING = ("arithmetic", "activation", "lawful")
+_COMPUTING = ("arithmetic", "activation", FAMILY)
 _SHOWN_BY = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
 

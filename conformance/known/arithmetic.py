@@ -19,7 +19,7 @@ from zerodim.reference.arithmetic import quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, plain, prepare, read_as, run
 from zerodim.reference.forms import operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DTYPES, E8M0FNU, FLOAT32, INT32, INT64, DType
+from zerodim.reference.numeric.dtypes import E8M0FNU, FLOAT32, INT32, INT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE
 from zerodim.reference.operations.activations import mean_slope
@@ -224,7 +224,7 @@ def _wraps_when_negated(machine: Machine, alpha: Value, sign: int, call: Call) -
 
 @LEAST_ALPHA.swaps(scale_of, _wraps_when_negated)
 def _negated_as_int64(machine: Machine, alpha: Value, sign: int, call: Call) -> Element:
-    return scale_of.right(machine, DTYPES["int64"].wrap(-as_scalar.right(machine, alpha)), 1, call)
+    return scale_of.right(machine, INT64.wrap(-as_scalar.right(machine, alpha)), 1, call)
 
 
 CLAMP_WRAPS = Deviation(

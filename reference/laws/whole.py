@@ -20,7 +20,7 @@ from zerodim.reference.laws.witnesses import (
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType
-from zerodim.reference.rules import Latitude, agreement, documented, rule
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
@@ -43,23 +43,21 @@ def as_plainly(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> 
     return given
 
 
-@rule(
+REDUCES_AS_ONE = Rule(
     "law.reduces-zero-dim",
     "A reduction of a zero-dim tensor gives the element that it gives for shape (1,), and is "
     "zero-dim also with keepdim.",
     agreement("A zero-dim tensor takes the dimensions 0 and -1, as if it had one."),
 )
-def reduces_as_one(machine: Machine, call: Call) -> bool:
-    return True
 
 
 def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
     operands: list[Tensor] = []
-    is_lifted = (
-        call.operator.kind is Kind.REDUCTION
-        and not any(each.shape for each in call.tensors.values())
-        and reduces_as_one(machine, call)
+    is_lifted = call.operator.kind is Kind.REDUCTION and not any(
+        each.shape for each in call.tensors.values()
     )
+    if is_lifted:
+        machine.apply(REDUCES_AS_ONE)
 
     def as_input(tensor: Tensor) -> TensorInput:
         operands.append(tensor)
