@@ -1,21 +1,22 @@
 """The ways to write a call of an operation. They follow from its signature and the schemas."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property, partial
 
-from zerodim.reference import schemas
+from zerodim.reference import lists, schemas
 from zerodim.reference.errors import NotModelled
+from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.schemas import Overload
-from zerodim.reference.semantics import support
 from zerodim.reference.signature import NUMBERS, Output, Signature, Takes
 from zerodim.reference.source.calls import FUNCTIONS, OPERATORS
 from zerodim.reference.tensor import Tensor, Value
 
-Apply = Callable[..., Value]
+_ALSO_OF_LISTS = {"clamp_min": "maximum", "clamp_max": "minimum"}
+"""PyTorch defines `_foreach_maximum` by clamp_min, which takes a number."""
 
 TENSOR_FIRST = Rule(
     "arithmetic.tensor-first",
@@ -106,12 +107,22 @@ class Form:
                 raise NotModelled(f"with `{name}`, which is no keyword that it takes here{hint}")
         if self.style is Style.METHOD and type(args[0]) is not Tensor:
             raise NotModelled("on other than a tensor")
-        is_exact = self.style in (Style.ATEN, Style.FOREACH)
-        if is_exact and not any(each.accepts(args, kwargs) for each in self.overloads):
+        args, kwargs = self._as_taken(args, kwargs)
+        for row in lists.rows_of(args) if self.style is Style.FOREACH else [args]:
+            # The fourth is the `value` of addcmul, which is a keyword of the operation.
+            self.operation.signature.check(row[:3] if self.style is Style.FOREACH else row, kwargs)
+
+    def _as_taken(
+        self, args: list[Value], kwargs: dict[str, Value]
+    ) -> tuple[list[Value], dict[str, Value]]:
+        is_exact = self.style is Style.ATEN
+        positioned = self.by_position(args, kwargs)
+        if (is_exact and not any(each.accepts(args, kwargs) for each in self.overloads)) or (
+            self.style is Style.FOREACH
+            and not lists.as_taken(self.overloads, *positioned, lambda _: 1)
+        ):
             raise NotModelled("with arguments that fit none of its overloads")
-        args, kwargs = self.by_position(args, kwargs)
-        for row in _rows(args) if self.style is Style.FOREACH else [args]:
-            self.operation.signature.check(row, kwargs)
+        return positioned
 
     def _naming(self, kwargs: Mapping[str, Value]) -> list[Overload]:
         """The overloads that have all these keywords. Python adds requires_grad to the schemas."""
@@ -146,13 +157,17 @@ def _of_operator(operation: Operation, name: str, apply: Apply, in_place: bool) 
     def form(style: Style, spelled: str, overloads: Sequence[Overload], how: Apply = apply) -> Form:
         return Form(style.value.format(spelled), operation, how, style, overloads, in_place)
 
-    overloads, of_lists = schemas.overloads(name), schemas.overloads(f"_foreach_{name}")
+    overloads = schemas.overloads(name)
     yield from (form(Style[binding.upper()], name, overloads) for binding in schemas.bindings(name))
     yield from (form(Style.ATEN, f"{name}.{each.name}", [each]) for each in overloads)
     if overloads:
         yield form(Style.ATEN, name, overloads)
-    if of_lists and operation.takes_output:
-        yield form(Style.FOREACH, name, of_lists, partial(on_lists, apply, overloads, in_place))
+    plain = name.removesuffix("_")
+    for spelled in (plain, _ALSO_OF_LISTS.get(plain)) if operation.takes_output else ():
+        of_lists = schemas.overloads(f"_foreach_{spelled}{'_' * in_place}")
+        if of_lists and plain not in _ALSO_OF_LISTS.values():
+            how = partial(lists.on_lists, apply, of_lists, in_place)
+            yield form(Style.FOREACH, f"{spelled}{'_' * in_place}", of_lists, how)
 
 
 def _with_out(
@@ -209,46 +224,3 @@ def _augmented(symbol: str, function: Apply, machine: Machine, *operands: Value)
 )
 def augmented_form(machine: Machine, symbol: str, function: Apply, *operands: Value) -> Value:
     return _in_place(function, machine, *operands)
-
-
-@rule(
-    "arithmetic.foreach",
-    "A _foreach_ form does for each member of its lists what the operation does. The lists are of "
-    "one length, and not empty.",
-    agreement("The two calls must agree."),
-)
-def for_member(machine: Machine, apply: Apply, row: list[Value], kwargs: dict[str, Value]) -> Value:
-    return apply(machine, *row, **kwargs)
-
-
-def on_lists(
-    apply: Apply,
-    single: Sequence[Overload],
-    in_place: bool,
-    machine: Machine,
-    *args: Value,
-    **kwargs: Value,
-) -> Value:
-    lengths = {len(each) for each in args if type(each) in (list, tuple)}
-    if len(lengths) > 1 or 0 in lengths:
-        raise Refusal(for_member, Cause.ARGUMENT, "the lists are empty, or differ in length")
-    if any(type(each) is Tensor and each.shape for each in args):
-        raise NotModelled("one tensor with dimensions for all members of a list")
-    results = []
-    for row in _rows(args):
-        if in_place and any(type(each) is Tensor and (each.conj or each.neg) for each in row):
-            support.optional(machine)
-        # addcmul and addcdiv take their scalar by name, and their _foreach_ forms by position.
-        named = {**kwargs, "value": row.pop()} if len(row) == 4 else kwargs
-        if not any(overload.accepts(row, named) for overload in single):
-            raise NotModelled("a _foreach_ form that has no counterpart for one tensor")
-        results.append(for_member(machine, apply, row, named))
-        machine.keeps_writes = machine.keeps_writes or (in_place and not machine.refusals)
-    return args[0] if in_place else tuple(results)
-
-
-def _rows(args: Sequence[Value]) -> list[list[Value]]:
-    count = min(len(each) for each in args if type(each) in (list, tuple))
-    return [
-        [each[at] if type(each) in (list, tuple) else each for each in args] for at in range(count)
-    ]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from zerodim.reference.case import Argument, ListOf, NumpyScalar, TensorInput
+from zerodim.reference.case import Argument, ListOf, NumpyScalar, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, DTYPES, INT64, DType
 from zerodim.reference.schemas import Parameter
 from zerodim.reference.semantics.layout import Shape
@@ -11,7 +11,7 @@ from zerodim.reference.signature import NUMBERS, Number, Takes
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.tensors import background, dense, listed, tensor_of, zero_dim
 
-_INDICES = re.compile(r"ind(ex|ices)$|^(offsets|repeats|pivots|LU_pivots|reverse_indices)$")
+_INDICES = re.compile(r"ind(ex|ices)$|^(offsets|lengths|repeats|pivots|LU_pivots|reverse_indices)$")
 _MASKS = ("mask", "condition")
 _RANKS = {"mat": 2, "vec": 1, "batch": 3, "boundaries": 1, "sorted_sequence": 1}
 _COUNTS = ("n",)
@@ -19,7 +19,7 @@ _COUNTS = ("n",)
 _MOST_COUNT = 64
 _WORDS = {
     "approximate": ("none", "tanh"),
-    "side": ("left", "right"),
+    "reduce": ("mean", "prod"),
     "interpolation": ("linear", "nearest"),
 }
 
@@ -87,7 +87,11 @@ def settings(parameter: Parameter) -> Sequence[Argument]:
     takes, name = parameter.takes, parameter.name
     is_dim = bool(re.match(r"dims?\d?$|axis", name))
     if Takes.BOOL in takes:
-        return False, True
+        return (False,) if name == "unsafe" else (False, True)
+    if Takes.DTYPE in takes:
+        return [Symbol(each) for each in ("float32", "float64", "float16")]
+    if name == "lengths" and Takes.TENSOR in takes:
+        return [listed(INT64, (1,), [1])]
     if Takes.INT in takes:
         return (0, -1) if is_dim else (1, 2, 0) if name in ("n", "decimals", "reduction") else (1,)
     if Takes.INTS in takes:

@@ -1,7 +1,7 @@
 """The axes of arithmetic: a tensor, and a scalar beside it."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from hypothesis import strategies as st
@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, STANDARD, DType
+from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Number
 from zerodim.strategies import axes, draws
 from zerodim.strategies.boundaries import INF, NAN, distinct, elements, held_by, own_boundaries
@@ -115,3 +116,16 @@ def _scalar_draws(context: Context) -> st.SearchStrategy[Any]:
 
 TENSORS = Axis(_tensors, _tensor_draws)
 SCALARS = Axis(_scalars, _scalar_draws)
+
+PARTNER_KINDS = ("plain", "zero-dim", "special", "limits", "other dtype", "at an offset")
+
+
+@lru_cache(maxsize=1024)
+def partner(dtype: DType, shape: Shape, kind: str, shift: int = 1) -> TensorInput:
+    """A further operand. Its elements have a period of their own, so that the pairs vary."""
+    if kind == "other dtype":
+        dtype, shape = FLOAT32 if dtype is FLOAT64 else FLOAT64, ()
+    group = operand_elements(dtype)[{"special": 1, "limits": 2}.get(kind, 0)]
+    start = shift % len(group)
+    view = {"zero-dim": dense(), "at an offset": guarded()}.get(kind, dense(*shape))
+    return tensor_of(dtype, view, [*group[start:], *group[: start + 1]])

@@ -8,9 +8,10 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.forms import Form, Style
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT16, FLOAT64
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT16, FLOAT64, DType
 from zerodim.reference.operation import CALLS
 from zerodim.reference.schemas import Overload
+from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.tensor import Value
 from zerodim.strategies.feed import Axis, Builder, choice
@@ -30,16 +31,22 @@ class Way(NamedTuple):
     def write(
         self, case: Builder, tensor: TensorInput, *others: Argument, **options: Argument
     ) -> None:
+        """For a result that is like the first operand."""
+        self.write_into(case, (case.dtype, tensor.shape), tensor, *others, **options)
+
+    def write_into(
+        self, case: Builder, result: tuple[DType, Shape], *operands: Argument, **options: Argument
+    ) -> None:
         """Adds the call, unless its form has no overload for such arguments."""
         case.default_dtype, form = self.default_dtype, CALLS[self.call]
-        out = output_for(case, tensor, self.out)
-        operands = [case.given(each) for each in (tensor, *others)]
+        out = output_of(case, *result, self.out)
+        args = [case.given(each) for each in operands]
         if form.style is Style.FOREACH:
-            operands = [ListOf((each,)) if type(each) is Ref else each for each in operands]
+            args = [ListOf((each,)) if type(each) is Ref else each for each in args]
         options = {name: case.given(value) for name, value in options.items()}
-        case.call(self.call, *(operands[::-1] if self.swapped else operands), **options, **out)
+        case.call(self.call, *(args[::-1] if self.swapped else args), **options, **out)
         if form.style in (Style.ATEN, Style.FOREACH):
-            keep_if_modelled(case)
+            keep_if_it_fits(case)
 
 
 class Spelling(NamedTuple):
@@ -49,7 +56,8 @@ class Spelling(NamedTuple):
     overload: Overload
 
 
-def keep_if_modelled(case: Builder) -> None:
+def keep_if_it_fits(case: Builder) -> None:
+    """Drops a case of one step, unless some overload takes its arguments."""
     machine = start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
     try:
         evaluate(machine, case.steps, _checked)
@@ -57,17 +65,33 @@ def keep_if_modelled(case: Builder) -> None:
         case.steps.clear()
 
 
-def _checked(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> Value:
+def _checked(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> None:
     form.check(args, kwargs)
-    return form.run(machine, args, kwargs)
 
 
 def every_way(op: str) -> Axis:
-    """Each form of the operation, and each kind of `out=` in the forms that have one."""
-    forms = [form for form in CALLS.values() if form.operation.name == op]
-    with_out = [form for form in forms if form.operation.takes_output and form.has_keyword("out")]
-    ways = [Way(form.call) for form in forms]
-    return choice(*ways, *(Way(form.call, out=out) for form in with_out for out in OUTS), core=2)
+    """Each form of the operation, and each kind of `out=` in the forms that have one.
+
+    The `_foreach_` forms have cells of their own.
+    """
+    forms = [
+        form
+        for form in CALLS.values()
+        if form.operation.name == op and form.style is not Style.FOREACH
+    ]
+    forms.sort(key=lambda form: (form.style is Style.ATEN, not form.in_place))
+    forms.sort(key=lambda form: not form.call.endswith((f"torch.{op}", f"F.{op}")))
+    ways = [Way(form.call) for form in forms if not _needs_out(form)]
+    for form in forms:
+        if form.has_keyword("out") and (form.style is not Style.ATEN or _needs_out(form)):
+            ways += [Way(form.call, out=out) for out in OUTS[: 1 if _needs_out(form) else None]]
+    return choice(*ways, core=2)
+
+
+def _needs_out(form: Form) -> bool:
+    return form.style is Style.ATEN and all(
+        any(each.name == "out" for each in overload.parameters) for overload in form.overloads
+    )
 
 
 def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]:
@@ -81,13 +105,14 @@ def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]
     return ways + [Way(function, default_dtype=each) for each in ("float64", "float16", "bfloat16")]
 
 
-def output_for(case: Builder, tensor: TensorInput, kind: str) -> dict[str, Argument]:
+def output_of(case: Builder, dtype: DType, shape: Shape, kind: str) -> dict[str, Argument]:
     """The `out=` option of a way, if it has one."""
     if not kind:
         return {}
-    wider = COMPLEX128 if case.dtype.is_complex else FLOAT64
-    dtype = {"wider": wider, "narrower": FLOAT16}.get(kind, case.dtype)
-    if kind != "resized":
-        return {"out": case.given(destination(dtype, guarded(*tensor.shape)))}
-    misshapen = tensor_of(dtype, dense() if tensor.shape else dense(1), background(dtype))
-    return {"out": case.given(misshapen)}
+    if kind == "resized":
+        return {
+            "out": case.given(tensor_of(dtype, dense() if shape else dense(1), background(dtype)))
+        }
+    wider = COMPLEX128 if dtype.is_complex else FLOAT64
+    own = {"wider": wider, "narrower": FLOAT16}.get(kind, dtype)
+    return {"out": case.given(destination(own, guarded(*shape)))}

@@ -32,7 +32,7 @@ from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.laws import registry
-from zerodim.reference.laws.forms import FAMILY
+from zerodim.reference.laws.forms import FAMILY, lawful
 from zerodim.reference.machine import DEFECTIVE, Ask, Cause, Machine
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
@@ -80,6 +80,7 @@ class Judge:
     def __init__(self, target: Target, deviations: Iterable[Deviation] | None = None) -> None:
         self.facts, self._shows = target.facts, target.shows
         self.device_type = target.facts.device_type
+        self._is_eager_cpu = target.is_eager_cpu
         self.sees_steps = Shows.STEPS in target.shows
         self.edition = edition_of(target.facts.torch)
         if deviations is None:
@@ -95,7 +96,7 @@ class Judge:
 
     @property
     def ask(self) -> Ask:
-        return Testimony((), self.hearing)
+        return Testimony((), self.hearing, self._is_eager_cpu)
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
         try:
@@ -105,7 +106,7 @@ class Judge:
             elif isinstance(observation, NotRun):
                 verdict = Verdict(Outcome.NOT_RUN, reason=observation.reason)
             else:
-                testimony = Testimony(observation[0].witnesses, self.hearing)
+                testimony = Testimony(observation[0].witnesses, self.hearing, self._is_eager_cpu)
                 verdict = self._judge(case, observation, testimony)
                 if heard := testimony.heard:
                     verdict = verdict._replace(witnesses=heard)
@@ -161,7 +162,10 @@ class Judge:
                 reason = reason or scope.undeclared_in_error(case, result, self.facts)
             if reason and not faults:
                 return Verdict(Outcome.UNSUPPORTED, reason=reason)
-            if type(result) is Raised and machine.optional and self._declines(result, machine):
+            is_optional = machine.optional or (
+                not self._is_eager_cpu and lawful in machine.consulted
+            )
+            if type(result) is Raised and is_optional and self._declines(result, machine):
                 if not faults:
                     return Verdict(
                         Outcome.UNSUPPORTED, reason=result.message.partition("\n")[0][:120]

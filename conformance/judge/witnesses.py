@@ -20,7 +20,11 @@ _MOST_ELEMENTS = 1 << 16
 class Testimony:
     """It is stored with an observation, which can then be judged again without PyTorch."""
 
-    def __init__(self, stored: Iterable[tuple[Case, Any]], hearing: Hearing | None) -> None:
+    def __init__(
+        self, stored: Iterable[tuple[Case, Any]], hearing: Hearing | None, is_own: bool
+    ) -> None:
+        """`is_own` says whether the witnesses ran on the target itself."""
+        self._is_own = is_own
         self._heard = {key_of(case): (case, result) for case, result in stored}
         self._hearing = hearing
 
@@ -34,10 +38,10 @@ class Testimony:
         if unheard and self._hearing:
             results = self._hearing(list(unheard.values()))
             heard.update(zip(unheard, zip(unheard.values(), results, strict=True), strict=True))
-        return [_answer(*heard[key]) if key in heard else Silent() for key in keys]
+        return [_answer(*heard[key], self._is_own) if key in heard else Silent() for key in keys]
 
 
-def _answer(case: Case, result: Any) -> Answer:
+def _answer(case: Case, result: Any, is_own: bool) -> Answer:
     kind = type(result)
     if kind is SeenTensor:
         return _tensor(case, result)
@@ -45,11 +49,10 @@ def _answer(case: Case, result: Any) -> Answer:
         # In some releases, torch.ops cannot be given an integer from 2**63 up.
         return Silent()
     if kind is Raised and Cause.ASSERTION not in (causes := causes_of(result)):
-        return Refused(
-            result.summary, Cause.UNSUPPORTED in causes or result.type == "AttributeError"
-        )
+        lacks_kernel = Cause.UNSUPPORTED in causes or result.type == "AttributeError"
+        return Refused(result.summary, lacks_kernel, is_own)
     if kind in (list, tuple):
-        parts = [_answer(case, part) for part in result]
+        parts = [_answer(case, part, is_own) for part in result]
         return Silent() if Silent in map(type, parts) else kind(parts)
     return Silent() if kind in (Raised, Died, SeenObject) else result
 

@@ -16,7 +16,8 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import NumpyScalar
-from zerodim.reference.forms import Apply, augmented_form, operator_form
+from zerodim.reference.forms import augmented_form, operator_form
+from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES, INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to

@@ -16,10 +16,11 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import Element, sample
 from zerodim.reference.arithmetic import basic
-from zerodim.reference.arithmetic.binary import Binary, Call, read_as, widened
+from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.arithmetic.cuda_quotients import by_host_scalar, from_reciprocal, reciprocal
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.forms import Apply, operator_form
+from zerodim.reference.forms import operator_form
+from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INTEGERS, REAL, DType
 from zerodim.reference.operations.activations import as_leaky_relu
@@ -27,6 +28,7 @@ from zerodim.reference.operations.arithmetic import scale_of, suits
 from zerodim.reference.operations.choosing import where_number
 from zerodim.reference.operations.powers import exponents_of
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.elementwise import common_dtype

@@ -12,6 +12,7 @@ from zerodim.reference.laws.witnesses import Call, Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operations.thresholds import shrunk
 
 Prediction = Callable[..., Sequence[Element] | None]
 
@@ -93,12 +94,9 @@ SOFTSHRINK_ZERO = _lanes(
 )
 
 
-@may_give(SOFTSHRINK_ZERO, ("softshrink",))
-def _plain_zero(alone: float, dtype: DType, x: float, *_: Element) -> list[float] | None:
-    if math.isinf(x) and not abs(alone) > 0:
-        # Within an infinite threshold, where the product with zero is NaN.
-        return [0.0, math.nan]
-    return [0.0, -0.0] if alone == 0 and math.copysign(1, x) < 0 else None
+@SOFTSHRINK_ZERO.swaps(shrunk, lambda _, x, bound, dtype: dtype.is_float and abs(x) <= bound)
+def _times_zero(machine: Machine, x: float, bound: float, dtype: DType) -> Element:
+    return one_of([0.0, x * 0])
 
 
 GELU_OVERFLOWS = _lanes(
@@ -149,12 +147,17 @@ ADD_RELU_LANES = _lanes(
 )
 
 
-@may_give(ADD_RELU_LANES, ("_add_relu",))
-def _unclamped(alone: float, dtype: DType, *operands: float) -> list[float] | None:
-    limits = [float(2**bits - (bits < 24)) for bits in (7, 15, 31, 63)]
-    if (alone == 0 or alone != alone) and dtype.is_float:
-        return [0.0, -0.0, *[math.nan] * (not all(map(cmath.isfinite, operands)))]
-    return [each for each in (*limits, 2.0**31 - 1) if dtype.is_float and each < alone]
+@ADD_RELU_LANES.swaps(as_alone, lambda _, call, *rest: call.operator.name == "_add_relu")
+def _clamped_by_place(
+    machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType
+) -> Element:
+    alone, own, others = given.centre, call.tensors["self"].dtype, list[float]()
+    if dtype.is_float and (alone == 0 or alone != alone):
+        is_finite = all(map(cmath.isfinite, call.operands(row).values()))
+        others = [0.0, -0.0, *[math.nan] * (not is_finite)]
+    elif dtype.is_float and own.is_integer and alone > own.highest:
+        others = [round_to(own.highest, dtype.form)]
+    return one_of((as_alone.right(machine, call, row, given, dtype), *others))
 
 
 POLYNOMIAL_OF_NAN = Deviation(

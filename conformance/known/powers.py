@@ -13,7 +13,7 @@ from zerodim.conformance.known.registry import (
     upstream,
 )
 from zerodim.reference.allowed import Element, one_of
-from zerodim.reference.arithmetic.binary import Call, run, widened
+from zerodim.reference.arithmetic.binary import Call, run
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -29,6 +29,7 @@ from zerodim.reference.operations.powers import (
 )
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.agreement import agreeing
+from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor

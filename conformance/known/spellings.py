@@ -3,25 +3,30 @@
 from collections.abc import Sequence
 
 from zerodim.conformance.known.lanes import may_give
-from zerodim.conformance.known.powers import SHORTCUTS
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     HIGH,
     INTENDED,
     LOW,
+    MEDIUM,
     SHARED_AS_READ,
+    SHARED_AS_RUN,
     Deviation,
 )
 from zerodim.reference.allowed import ANYTHING, Element, Near
-from zerodim.reference.forms import Style, for_member
+from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.forms import Style
 from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.outputs import delivered
-from zerodim.reference.laws.witnesses import Call, margin, size_of
+from zerodim.reference.laws.whole import as_plainly
+from zerodim.reference.laws.witnesses import Call, Witnessed, margin, size_of
+from zerodim.reference.lists import Apply, for_member
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT64, DType
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
@@ -76,27 +81,23 @@ def _unreduced(machine: Machine, call: Call, output: Output) -> Value:
     )
 
 
-KEEPS_SHAPE = Deviation(
-    "output-keeps-its-shape",
-    "linspace, logspace and range leave a zero-dim output zero-dim",
-    "An output of another shape is resized. These compare only the numbers of elements, and "
-    "binary_cross_entropy_backward takes its shape from the output.",
-    "torch.linspace(0, 1, 1, out=torch.zeros(()))",
+LOSS_GRADIENT = Deviation(
+    "loss-gradient-takes-the-outputs-shape",
+    "binary_cross_entropy_backward takes its shape from the output",
+    "An output of another shape is resized. Here it keeps its own.",
+    "x, out = torch.full((1,), 0.5), torch.zeros(())\n"
+    "torch.ops.aten.binary_cross_entropy_backward.grad_input(x[0], x, x, None, 1, grad_input=out)",
     site=CPU_ONLY,
     severity=LOW,
 )
-_RANGES = ("linspace", "logspace", "range")
 
 
-@KEEPS_SHAPE.swaps(
+@LOSS_GRADIENT.swaps(
     delivered,
     lambda _, call, dtype, shape, elements, output: (
-        output.tensor is not None
+        call.operator.name == "binary_cross_entropy_backward"
+        and output.tensor is not None
         and output.tensor.shape != shape
-        and (
-            call.operator.name == "binary_cross_entropy_backward"
-            or (call.operator.name in _RANGES and output.tensor.numel == len(elements))
-        )
     ),
 )
 def _in_its_own_shape(
@@ -108,14 +109,9 @@ def _in_its_own_shape(
     output: Output,
 ) -> Tensor:
     assert output.tensor is not None
-    if call.operator.name not in _RANGES:
+    if len(elements) != output.tensor.numel:
         elements = [ANYTHING] * output.tensor.numel
     return delivered.right(machine, call, dtype, output.tensor.shape, elements, output)
-
-
-@may_give(SHORTCUTS, ["float_power"])
-def _one(alone: complex, dtype: DType, base: complex, exponent: complex) -> list[Element] | None:
-    return [1 + 0j] if dtype.is_complex and (base == 1 or exponent == 0) else None
 
 
 FOREACH_NORM = Deviation(
@@ -153,3 +149,50 @@ def _in_double(alone: complex, dtype: DType, x: complex, exponent: complex) -> l
         return None
     precise = x * 2.0**exponent
     return [Near(precise, margin(precise, dtype) * max(size_of(exponent), 1))]
+
+
+ADDS_A_NUMBER = Deviation(
+    "foreach-add-reads-a-number",
+    "_foreach_add reads a zero-dim tensor as a number, unless it is given `alpha`",
+    "The result has another dtype than that of add, or of the same call with alpha=1. Python's "
+    "binding tries the Scalar overload first.",
+    "torch._foreach_add([torch.tensor(5, dtype=torch.uint8)], torch.tensor(1000))",
+    site=SHARED_AS_RUN,
+    severity=MEDIUM,
+)
+
+
+@ADDS_A_NUMBER.swaps(
+    for_member,
+    lambda machine, apply, row, options: (
+        machine.operation == "add" and not options and type(machine.operands[1]) is Tensor
+    ),
+)
+def _as_a_number(
+    machine: Machine, apply: Apply, row: list[Value], options: dict[str, Value]
+) -> Value:
+    return apply(machine, row[0], as_scalar(machine, row[1]))
+
+
+POWSUM = Deviation(
+    "powsum-of-zero-dim-skips-its-cast",
+    "linalg._powsum with a real dtype keeps the imaginary part of a zero-dim tensor only",
+    "Shape (1,) is cast to the dtype first. vector_norm refuses both.",
+    "torch.linalg._powsum(torch.tensor(3 + 4j), 2, [-1], True, dtype=torch.float64)",
+    since=(2, 11),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@POWSUM.swaps(
+    as_plainly,
+    lambda _, call, *rest: (
+        call.operator.name == "linalg__powsum"
+        and call.tensors["self"].dtype.is_complex
+        and not call.tensors["self"].shape
+    ),
+)
+def _of_the_norm(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+    size = size_of(memory.item(machine, call.tensors["self"]))
+    return power(machine, size, float(call.arguments.get("ord", 2)), dtype.real)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, COMPLEX64, FLOAT32, DType, Kind
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, DType, Kind
 from zerodim.reference.rules import Evidence, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
+from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import is_narrow_float
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.elementwise import (
@@ -140,11 +141,6 @@ def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DTyp
     if position not in kernel.wide or call.dtype is COMPLEX32:
         return call.dtype
     return call.dtype if is_tensor and value.shape else FLOAT32
-
-
-def widened(dtype: DType) -> DType:
-    """The dtype in which a kernel computes."""
-    return FLOAT32 if is_narrow_float(dtype) else COMPLEX64 if dtype is COMPLEX32 else dtype
 
 
 def plain(kernel: Binary) -> Callable[..., Tensor]:

@@ -50,6 +50,11 @@ class Operator(NamedTuple):
         return Kind.REDUCTION if is_reduction else Kind.OTHER
 
     @property
+    def takes_scalar(self) -> bool:
+        parameters = (part for each in self.overloads for part in each.parameters)
+        return any(part.takes & {Takes.SCALAR, Takes.SCALARS} for part in parameters)
+
+    @property
     def functional(self) -> list[Overload]:
         """The overloads that write nothing, and whose arguments can be made."""
         return [each for each in self.overloads if not written(each) and can_be_called(each)]
@@ -66,12 +71,15 @@ def written(overload: Overload) -> list[Parameter]:
 
 _MADE = {
     *(Takes.TENSOR, Takes.TENSORS, Takes.SCALAR, Takes.SCALARS, Takes.INT, Takes.INTS),
-    *(Takes.FLOAT, Takes.BOOL, Takes.NONE),
+    *(Takes.FLOAT, Takes.BOOL, Takes.DTYPE, Takes.NONE),
 }
 
 
 def can_be_called(overload: Overload) -> bool:
-    return all(each.has_default or each.takes & _MADE for each in overload.parameters)
+    return all(
+        each.has_default or each.takes & _MADE or each.name == "reduce"
+        for each in overload.parameters
+    )
 
 
 def _names(text: str) -> frozenset[str]:
@@ -95,8 +103,8 @@ _ALSO_REDUCTIONS = _names("""
 
 _LEFT_OUT = {
     "sparse and nested tensors are not covered": (
-        r"sparse|nested|jagged|_(csr|coo|cslt)(_|$)|coalesce|^_?(hsp|s|sspadd)mm$"
-        r"|^native_norm$|_spdiags|_spsolve"
+        r"sparse|nested|jagged|_(csr|coo|cslt)(_|$)|coalesce|^_?(hsp|s)mm$"
+        r"|_spdiags|_spsolve"
         r"|to_dense|to_padded|_dim[IV]$|_nnz|dense_dim|^_?(c?row_|c?col_)?(indices|values)_copy$"
     ),
     "it is for quantized or packed tensors": (
@@ -122,7 +130,9 @@ def why_left_out(operator: Operator) -> str:
     """Nothing, if the laws hold for it."""
     if "random" in operator.tags:
         return "it is random"
-    for reason, names in _PATTERNS.items() if operator.is_aten else ():
+    # Whatever else it is for, a public operator is held to what it does with a scalar.
+    is_central = operator.takes_scalar and not operator.name.startswith("_")
+    for reason, names in _PATTERNS.items() if operator.is_aten and not is_central else ():
         if names.search(operator.name):
             return reason
     if "view" in operator.tags:

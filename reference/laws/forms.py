@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from zerodim.reference import lists
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.forms import Form, Operation, Style, on_lists
-from zerodim.reference.laws import outputs, pointwise, untagged, whole
+from zerodim.reference.forms import Form, Operation, Style
+from zerodim.reference.laws import pointwise, untagged, whole
 from zerodim.reference.laws.catalogue import Kind, Operator, can_be_called, written
 from zerodim.reference.laws.witnesses import Call, no_opinion
 from zerodim.reference.machine import Machine, Refusal
@@ -18,11 +19,19 @@ from zerodim.reference.rules import agreement, rule
 from zerodim.reference.schemas import Overload, Parameter
 from zerodim.reference.semantics import gradients, support
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
+from zerodim.reference.semantics.results import may_have_written
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Takes
 from zerodim.reference.tensor import Tensor, Value
 
 FAMILY = "lawful"
+
+_WRAPPERS = {
+    f"F.{name}"
+    for name in ("relu", "relu6", "elu", "celu", "selu", "silu", "mish", "hardsigmoid", "hardswish")
+}
+"""Python functions that only add `inplace` to an operator's own arguments."""
+_SYNONYMS = {"log_softmax": "F.log_softmax", "log_sigmoid": "F.logsigmoid"}
 
 
 @rule(
@@ -67,19 +76,23 @@ class LawfulForm(Form):
             raise NotModelled("is no operator of this build of PyTorch")
         if self.style is Style.METHOD and type(args[0]) is not Tensor:
             raise NotModelled("on other than a tensor")
+        if self.style is Style.FOREACH:
+            args, kwargs = lists.as_taken(self.overloads, args, kwargs, lambda _: 1) or (
+                args,
+                kwargs,
+            )
+        if self.call in _WRAPPERS:
+            kwargs = {name: each for name, each in kwargs.items() if name != "inplace"}
         found = bound(self.style, self.overloads, args, kwargs)
         if not found:
             raise NotModelled("with arguments that fit none of its overloads")
-        if _extent(self.operation.name, *found) > MAX_ELEMENTS:
+        if _extent(*found) > MAX_ELEMENTS:
             raise NotModelled(f"with a size or a count of more than the limit of {MAX_ELEMENTS}")
 
 
-def _extent(name: str, overload: Overload, given: Mapping[str, Value]) -> float:
+def _extent(overload: Overload, given: Mapping[str, Value]) -> float:
     """Roughly how much memory or time the arguments ask for."""
-    numbers = {key: each for key, each in given.items() if type(each) in (int, float)}
-    if name == "range" and {"start", "end"} <= numbers.keys():
-        return float(abs((numbers["end"] - numbers["start"]) / (numbers.get("step") or 1)))
-    counts = [numbers.get("n", 0)]
+    counts = [given["n"] if type(given.get("n")) in (int, float) else 0]
     for each in overload.parameters:
         if each.takes & {Takes.INT, Takes.INTS} and given.get(each.name) is not None:
             sizes = given[each.name]
@@ -160,13 +173,13 @@ def _applied(
     positional = [given.pop(each.name) for each in overload.positional[: len(args)]]
     plain = bound(Style.ATEN, operator.functional, positional, given)
     if plain is None or machine.refusals or not _is_plain(machine, [*args, *kwargs.values()]):
-        outputs.may_have_written(machine, output)
+        may_have_written(machine, output)
         machine.refusals.clear()
         raise no_opinion(machine)
     try:
         result = lawful(machine, Call(operator, *plain, style), output)
     except Refusal:
-        outputs.may_have_written(machine, output)
+        may_have_written(machine, output)
         raise
     return result if style is Style.ATEN else _as_tuples(result)
 
@@ -197,12 +210,39 @@ def usable(operator: Operator, in_place: bool) -> list[Overload]:
 
 
 def forms_of(operator: Operator, operators: Mapping[str, Operator]) -> Iterator[Form]:
-    for name in (operator.name, operator.in_place_name):
-        if name in operators and "view" not in operators[name].tags:
-            yield from _forms(operator, operators[name], operators.get(f"_foreach_{name}"))
+    found = {
+        form.call: form
+        for name in (operator.name, operator.in_place_name)
+        if name in operators and "view" not in operators[name].tags
+        for form in _forms(operator, operators[name], operators.get(f"_foreach_{name}"))
+    }
+    yield from found.values()
+    plain, writing = (found.get(operator.path + suffix) for suffix in ("", "_"))
+    call = _SYNONYMS.get(operator.name, f"F.{operator.name}")
+    if plain and (call in _WRAPPERS or operator.name in _SYNONYMS):
+        apply = partial(_wrapped, operator, writing.overloads if writing else ())
+        # log_softmax has a private argument before its dtype.
+        own = [
+            each._replace(text=each.text.replace(", ScalarType", ", *, ScalarType"))
+            for each in operator.functional
+        ]
+        yield LawfulForm(call, plain.operation, apply, Style.FUNCTION, own)
 
 
-def _forms(operator: Operator, spelled: Operator, lists: Operator | None) -> Iterator[Form]:
+def _wrapped(
+    operator: Operator,
+    writing: Sequence[Overload],
+    machine: Machine,
+    /,
+    *args: Value,
+    inplace: bool = False,
+    **kwargs: Value,
+) -> Value:
+    overloads = writing if inplace else operator.functional
+    return _applied(operator, Style.FUNCTION, overloads, machine, *args, **kwargs)
+
+
+def _forms(operator: Operator, spelled: Operator, of_lists: Operator | None) -> Iterator[Form]:
     operation, name = operation_named(operator.label), spelled.name
     in_place = spelled is not operator
     overloads = usable(spelled, in_place)
@@ -228,7 +268,7 @@ def _forms(operator: Operator, spelled: Operator, lists: Operator | None) -> Ite
         yield form(
             f".{name}()", Style.METHOD, [each for each in own if in_place or not written(each)]
         )
-    if lists and "function" in lists.bindings:
-        apply = partial(on_lists, packet.apply, overloads, in_place)
+    if of_lists and "function" in of_lists.bindings:
+        apply = partial(lists.on_lists, packet.apply, of_lists.overloads, in_place)
         call = Style.FOREACH.value.format(name)
-        yield LawfulForm(call, operation, apply, Style.FOREACH, lists.overloads, in_place)
+        yield LawfulForm(call, operation, apply, Style.FOREACH, of_lists.overloads, in_place)

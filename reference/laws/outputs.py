@@ -7,7 +7,7 @@ from zerodim.reference.laws.witnesses import Call, no_opinion
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import Latitude, documented, observed, rule
-from zerodim.reference.semantics import buffers, memory
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.semantics.elementwise import destination
@@ -51,12 +51,3 @@ def delivered(
     result = destination(machine, output, tensors, shape, dtype, step_is_on_cpu(machine), False)
     memory.store(machine, result, result.offsets, elements)
     return result
-
-
-def may_have_written(machine: Machine, output: Output) -> None:
-    """For a call that raises, which it may do after it has resized its output and begun."""
-    if (out := output.tensor) is not None:
-        machine.keeps_writes = True
-        held = buffers.length(machine.storages[out.storage].data) // out.dtype.size
-        room = out.footprint if output.in_place else range(out.offset, held)
-        memory.spread(machine, out, room, ANYTHING)

@@ -39,7 +39,7 @@ UNPROMOTED = Latitude(
     "law.unpromoted",
     "A pointwise operator may refuse operands of several dtypes, or a number, where it takes "
     "tensors of the dtype that they promote to. It then does so at every size.",
-    observed("heaviside and lerp do, and some operators limit what a number may be."),
+    observed("heaviside does, and some operators limit what a number may be."),
 )
 
 _NOT_PROMOTING = (
@@ -168,9 +168,6 @@ def as_promoted(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone | No
         return None
     common = result_type(machine, operands)
     if common not in STANDARD or not (call.operator.is_aten or dtypes == {common}):
-        return None
-    if call.operator.name == "lerp" and common not in dtypes:
-        # Like `alpha`, its weight is no operand of promotion.
         return None
     held = []
     for row in rows:

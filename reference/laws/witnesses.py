@@ -20,8 +20,12 @@ EPSILONS = 4
 
 REFUSES_ALIKE = Rule(
     "law.refuses-alike",
-    "A lawful call raises if its witness does, and otherwise answers.",
-    agreement("The two calls differ only in how they are written, and in size."),
+    "A lawful call answers if its witness does. On eager CPU it also raises if that does. Another "
+    "target may answer then, and may lack the operator.",
+    agreement(
+        "The two calls differ only in how they are written, and in size. No rule says which of the "
+        "CPU's refusals are the operator's own."
+    ),
 )
 
 
@@ -45,6 +49,8 @@ class Call(NamedTuple):
 class Refused(NamedTuple):
     message: str
     lacks_kernel: bool
+    binds: bool = True
+    """Whether the call that it is a witness of must raise too."""
 
 
 class Silent(NamedTuple):
@@ -66,7 +72,7 @@ def no_opinion(machine: Machine) -> Refusal:
 
 
 def refusal_of(machine: Machine, answer: Refused | Silent) -> Refusal:
-    if isinstance(answer, Silent):
+    if isinstance(answer, Silent) or not answer.binds:
         return no_opinion(machine)
     if answer.lacks_kernel:
         # A shortcut for one element, or for none, may well need no kernel.

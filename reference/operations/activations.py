@@ -79,9 +79,23 @@ def rrelu(
     inplace: bool = False,
 ) -> Tensor:
     bounds = [as_scalar(machine, bound) for bound in (lower, upper)]
-    if training or any(type(bound) in (bool, complex) for bound in bounds):
-        raise NotModelled("rrelu in training mode, or with bool or complex bounds")
+    if training or complex in map(type, bounds):
+        raise NotModelled("rrelu in training mode, or with complex bounds")
     in_order = float(bounds[0]) <= float(bounds[1]) and all(map(math.isfinite, bounds))
     if not in_order and not machine.takes(BAD_BOUNDS):
         machine.reject(BAD_BOUNDS, Cause.ARGUMENT, "the bounds are not finite and in order")
     return as_leaky_relu(machine, input, mean_slope(machine, *bounds), inplace)
+
+
+@operation("rrelu", "activation", mean_slope, operators=["rrelu_with_noise"])
+def rrelu_with_noise(
+    machine: Machine,
+    input: Tensor,
+    noise: Tensor,
+    lower: Scalar = 1 / 8,
+    upper: Scalar = 1 / 3,
+    training: bool = False,
+) -> Tensor:
+    if noise.shape != input.shape:
+        raise NotModelled("noise of another shape than the input")
+    return rrelu(machine, input, lower, upper, training)

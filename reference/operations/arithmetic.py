@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from zerodim.reference.allowed import ANYTHING, Element, sample
+from zerodim.reference.allowed import ANYTHING, Element, one_of, sample
 from zerodim.reference.arithmetic import basic, cuda_quotients, quotients
 from zerodim.reference.arithmetic.binary import (
     CATEGORIES,
@@ -14,13 +14,14 @@ from zerodim.reference.arithmetic.binary import (
     plain,
     prepare,
     run,
-    widened,
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed, rule
+from zerodim.reference.operations.classification import NAN_SIGN
+from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed, rule, standard
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.elementwise import unary
@@ -194,3 +195,21 @@ def neg(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     admit(machine, input.dtype, STANDARD, (Kind.BOOL,), ())
     compute = partial(basic.negate, machine, dtype=input.dtype)
     return unary(machine, compute, input, out, lambda _: (-1,))
+
+
+@rule(
+    "arithmetic.copysign",
+    "copysign gives the first operand's magnitude with the second's sign, that of a zero too. "
+    "Integers become the default dtype first.",
+    standard("IEEE 754, and the documentation of torch.copysign."),
+)
+def with_sign(machine: Machine, magnitude: float, sign: float, dtype: DType) -> Element:
+    if sign != sign:
+        machine.apply(NAN_SIGN)
+        return one_of([abs(magnitude), -abs(magnitude)])
+    return math.copysign(magnitude, sign)
+
+
+operation("copysign", "arithmetic", with_sign, number_first=False)(
+    plain(Binary(with_sign, FLOATS, _UNORDERED, to_float=True, repeatable=False))
+)

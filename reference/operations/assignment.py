@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from zerodim.reference.allowed import Element
+from zerodim.reference.arithmetic import accumulation
 from zerodim.reference.editions import Change
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -14,11 +15,13 @@ from zerodim.reference.numeric.dtypes import (
     E5M2FNUZ,
     INT32,
     INT64,
+    STANDARD,
     WIDE_UNSIGNED,
     DType,
 )
 from zerodim.reference.operation import operation
-from zerodim.reference.operations.copies import copy_into, transfer
+from zerodim.reference.operations import constructors
+from zerodim.reference.operations.copies import copy_into, duplicate, transfer
 from zerodim.reference.operations.factories import CUDA_SCALAR_TENSOR
 from zerodim.reference.operations.fills import FILLABLE, fill_element, fill_from_tensor, write
 from zerodim.reference.operations.selective import (
@@ -30,7 +33,7 @@ from zerodim.reference.operations.selective import (
     may_want_same_dtype,
     selected_element,
 )
-from zerodim.reference.rules import Rule, agreement, observed, rule, standard
+from zerodim.reference.rules import Latitude, Rule, agreement, observed, rule, standard
 from zerodim.reference.semantics import gradients, layout, support
 from zerodim.reference.semantics.arguments import allow_overlap, guard_operands, guard_overlap
 from zerodim.reference.semantics.conversion import checked, relaxed_or_checked
@@ -51,6 +54,11 @@ ASSIGNS_TENSOR = Rule(
     "assign.tensor",
     "A tensor value loses leading dimensions of size 1 and broadcasts. It is cast.",
     standard("NumPy's indexing rules, which PyTorch's documentation adopts."),
+)
+LISTED_VALUE = Latitude(
+    "assign.list",
+    "Assignment may refuse a list, or take it as a tensor of the destination's dtype.",
+    observed("PyTorch refuses it, and NumPy takes it."),
 )
 
 
@@ -123,7 +131,9 @@ def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> Non
     if tensor.dtype.is_quantized and type(value) is Tensor:
         raise NotModelled("assigning a tensor to a quantized tensor")
     if type(value) is list:
-        raise NotModelled("assigning a list")
+        if not machine.takes(LISTED_VALUE):
+            raise Refusal(LISTED_VALUE, Cause.ARGUMENT, "the value is a list")
+        value = constructors.new_tensor(machine, tensor, value)
     number = None if type(value) is Tensor else assigned_number(machine, value, tensor.dtype)
     index = _with_indices_kept(machine, tensor, index, value)
     if index is False:
@@ -184,12 +194,50 @@ def _may_report_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None
 
 
 @operation("setitem", "assignment", ASSIGNS, operators=["index_put_"])
-def index_put_(machine: Machine, tensor: Tensor, indices: list[Tensor], values: Tensor) -> Tensor:
-    # Indexing reads a zero-dim index as a number, which makes it another operation.
-    if not indices or not all(index.shape for index in indices) or len(values.shape) > 1:
-        raise NotModelled("index_put_ with a zero-dim index, or values of several dimensions")
-    setitem(machine, tensor, tuple(indices), values)
+def index_put_(
+    machine: Machine,
+    tensor: Tensor,
+    indices: list[Tensor],
+    values: Tensor,
+    accumulate: bool = False,
+) -> Tensor:
+    if not indices or any(not each.shape and each.dtype not in (INT64, INT32) for each in indices):
+        raise NotModelled("index_put_ without an index, or with a zero-dim mask")
+    # Indexing would read a zero-dim index as a number, which makes it another operation.
+    lifted = tuple(each if each.shape else each.restride((1,), (1,)) for each in indices)
+    view, selectors = split(machine, tensor, lifted)
+    shape, offsets = select(machine, view, selectors)
+    rank = len(shape) - (not any(each.shape for each in indices))
+    if len(values.shape) > max(rank, 1):
+        raise Refusal(
+            ASSIGNS_TENSOR, Cause.SHAPE, "the values have more dimensions than the places"
+        )
+    if accumulate:
+        _add(machine, view, offsets, _fitted(machine, values, shape))
+    else:
+        setitem(machine, tensor, lifted, values)
     return tensor
+
+
+@operation("index_put", "assignment", ASSIGNS)
+def index_put(
+    machine: Machine, input: Tensor, indices: list[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    result = duplicate(machine, input, input.dtype, input.on_cpu)
+    return index_put_(machine, result, indices, values, accumulate)
+
+
+def _add(machine: Machine, view: Tensor, offsets: Sequence[int], source: Tensor) -> None:
+    gradients.begin_write(machine, view)
+    support.require(machine, view.dtype, STANDARD)
+    if source.dtype is not view.dtype:
+        may_want_same_dtype(machine)
+    if source.on_cpu != view.on_cpu and any(source.strides):
+        machine.reject(ASSIGNS_TENSOR, Cause.DEVICE, "the value is on another device")
+    if source.storage == view.storage:
+        allow_overlap(machine)
+    terms = accumulation.terms_of(machine, source, source.offsets, view.dtype)
+    accumulation.accumulate(machine, view, offsets, terms, [source])
 
 
 def _fitted(machine: Machine, value: Tensor, shape: layout.Shape) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
-from zerodim.reference.errors import NotModelled
+from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.forms import TENSOR_FIRST
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
@@ -15,6 +15,7 @@ from zerodim.reference.numeric.dtypes import (
     INTEGERS,
     REAL,
     STANDARD,
+    UINT8,
     DType,
     Kind,
 )
@@ -27,7 +28,6 @@ from zerodim.reference.rules import (
     documented,
     observed,
     rule,
-    standard,
 )
 from zerodim.reference.semantics.conversion import (
     cast,
@@ -59,16 +59,15 @@ WHERE = Rule(
         "The documentation of torch.where, and the type promotion section of torch.dtype's."
     ),
 )
+BYTE_MASK = Latitude(
+    "choose.uint8-condition",
+    "where may take a condition of uint8, or refuse it.",
+    documented("PyTorch warns that this use is deprecated."),
+)
 EXTREMES = Rule(
     "choose.extreme",
     "maximum and minimum give NaN if either operand is NaN.",
     documented("The documentation of torch.maximum."),
-)
-ZERO_TIE = Latitude(
-    "choose.zero-tie",
-    "Between 0.0 and -0.0, maximum, minimum, clamp and the reductions to an extreme may give "
-    "either.",
-    standard("C's fmax and fmin leave it open, and instructions differ."),
 )
 CUDA_CLAMP = Rule(
     "cuda.clamp-bounds",
@@ -139,15 +138,13 @@ def where_number(machine: Machine, number: Element, dtype: DType, on_cpu: bool) 
 def where(
     machine: Machine, condition: Tensor, input: Either, other: Either, *, out: Tensor | None = None
 ) -> Tensor:
-    if condition.dtype.name == "uint8":
-        raise NotModelled("a condition of the deprecated dtype uint8")
     values = [operand_of(machine, value) for value in (input, other)]
     if out is not None and not all(type(value) is Tensor for value in values):
         raise Refusal(WHERE, Cause.ARGUMENT, "`out=` takes no numbers")
     on_cpu = runs_on_cpu(machine, [condition, *values], Output(out))
     dtype = result_type(machine, values)
     admit(machine, dtype, STANDARD, (), tuple(values))
-    if condition.dtype is not BOOL:
+    if condition.dtype is not BOOL and (condition.dtype is not UINT8 or machine.takes(BYTE_MASK)):
         machine.reject(WHERE, Cause.DTYPE, "the condition is not bool")
     may_want_exact_output(machine, out, dtype)
     operands = [

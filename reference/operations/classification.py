@@ -21,7 +21,7 @@ CLASSIFIES = Rule(
 )
 NAN_SIGN = Latitude(
     "compare.nan-sign",
-    "signbit of NaN is true or false.",
+    "signbit of NaN is true or false, and copysign takes either sign from it.",
     standard("IEEE 754 does not fix the sign of a NaN that an operation makes."),
 )
 

@@ -8,7 +8,7 @@ from zerodim.reference.allowed import Element
 from zerodim.reference.case import TARGET, NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, REAL, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
@@ -24,7 +24,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import promote_types
 from zerodim.reference.semantics.quantization import dequantize, quantize
 from zerodim.reference.semantics.scalars import snapshot
-from zerodim.reference.signature import NUMBERS, Placement, Scalar
+from zerodim.reference.signature import NUMBERS, Placement
 from zerodim.reference.tensor import Size, Tensor, Value
 
 FROM_DATA = Rule(
@@ -37,11 +37,6 @@ FROM_DATA = Rule(
 IDENTITY = Rule(
     "construct.eye",
     "eye has ones on its diagonal and zeros elsewhere.",
-    documented("Its documentation."),
-)
-RANGES = Rule(
-    "construct.arange",
-    "arange counts up to, and not including, its end.",
     documented("Its documentation."),
 )
 
@@ -133,26 +128,6 @@ def new_tensor(machine: Machine, model: Tensor, data: Value, **options: Value) -
     inherited: dict[str, Any] = {"dtype": model.dtype, "device": "cpu" if model.on_cpu else TARGET}
     told = {name: value for name, value in options.items() if value is not None}
     return tensor(machine, data, **inherited | told)
-
-
-@operation("arange", "construct", RANGES)
-def arange(
-    machine: Machine,
-    *bounds: Scalar,
-    dtype: DType | None = None,
-    device: Placement = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    plain = [bound for bound in bounds if type(bound) is int or type(bound) is float]
-    whole = [int(bound) for bound in plain if abs(bound) <= 1 << 24 and bound % 1 == 0]
-    if not 1 <= len(bounds) == len(whole) <= 3 or whole[2:] == [0]:
-        raise NotModelled("arange with other than one to three small whole numbers")
-    dtype = dtype or infer(machine, max(bounds, key=lambda bound: type(bound) is float))
-    numbers = range(*whole)
-    ends = (numbers[0], numbers[-1], numbers[-1] - 1) if numbers else ()
-    if not ends or dtype not in REAL or any(cast(machine, end, dtype) != end for end in ends):
-        raise NotModelled(f"an arange that is empty or not exact in {dtype.name}")
-    return tensor(machine, list(numbers), dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 @operation("quantize_per_tensor", "construct", quantize)

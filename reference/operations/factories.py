@@ -122,11 +122,9 @@ def from_size(
         machine.reject(FULL, Cause.DTYPE, "`dtype` is not that of `out`")
     if device is not None and is_cpu(machine, device) != out.on_cpu:
         machine.reject(FULL, Cause.DEVICE, "`device` is not that of `out`")
-    if requires_grad:
-        raise NotModelled("`out` together with `requires_grad`")
     out = resize_output(machine, out, shape)
     filler(machine, out)
-    return out
+    return gradients.make_leaf(machine, out) if requires_grad else out
 
 
 def from_model(

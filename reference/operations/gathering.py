@@ -7,11 +7,12 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, STANDARD
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, gathered
-from zerodim.reference.operations.selective import along, selection
+from zerodim.reference.operations.scattering import along
+from zerodim.reference.operations.selective import selection
 from zerodim.reference.operations.views import narrow, unsqueeze
 from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import layout, memory, support
-from zerodim.reference.semantics.arguments import integers, wrap_dim
+from zerodim.reference.semantics.arguments import distinct_dims, integers, wrap_dim
 from zerodim.reference.semantics.devices import require_same_device
 from zerodim.reference.semantics.indexing import bounded, position_of, select, split
 from zerodim.reference.semantics.promotion import result_type
@@ -123,9 +124,7 @@ def nonzero(machine: Machine, input: Tensor) -> Tensor:
 
 @operation("flip", "indexing", REORDERS)
 def flip(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
-    flipped = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
-    if len(set(flipped)) < len(flipped):
-        raise Refusal(REORDERS, Cause.INDEX, "a dimension is named twice")
+    flipped = distinct_dims(machine, integers(dims), len(input.shape))
     strides = tuple(-step if dim in flipped else step for dim, step in enumerate(input.strides))
     last = sum((input.shape[dim] - 1) * input.strides[dim] for dim in flipped if input.shape)
     return _copied(
@@ -138,12 +137,13 @@ def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     if not tensors or not all(tensor.shape for tensor in tensors):
         raise Refusal(JOINS, Cause.RANK, "there is no dimension to join along")
     first = tensors[0]
-    if any(tensor.shape == (0,) for tensor in tensors) and any(len(t.shape) > 1 for t in tensors):
-        raise NotModelled("joining a 1-d empty tensor with tensors of higher rank")
     for tensor in tensors:
         require_same_device(machine, first, tensor)
         support.require(machine, tensor.dtype, STANDARD)
     dtype = result_type(machine, tensors)
+    # As documented, an empty tensor of shape (0,) joins tensors of any shape.
+    tensors = [tensor for tensor in tensors if tensor.shape != (0,)] or tensors
+    first = tensors[0]
     dim = wrap_dim(machine, dim, len(first.shape))
     if len({(len(t.shape), t.shape[:dim], t.shape[dim + 1 :]) for t in tensors}) > 1:
         raise Refusal(JOINS, Cause.SHAPE, "the other dimensions differ")

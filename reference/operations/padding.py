@@ -6,8 +6,9 @@ from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements
 from zerodim.reference.operations.fills import fill_number
 from zerodim.reference.operations.selective import UNUSED_VALUE
+from zerodim.reference.operations.views import narrow, select
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
-from zerodim.reference.semantics import memory, support
+from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import integers
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Ints, Number, Scalar
@@ -79,3 +80,47 @@ def _pad(machine: Machine, tensor: Tensor, amounts: tuple[int, ...], number: Num
 def _window(tensor: Tensor, shape: tuple[int, ...], starts: list[int]) -> Tensor:
     skipped = sum(max(start, 0) * step for start, step in zip(starts, tensor.strides, strict=True))
     return tensor.restride(shape, tensor.strides, tensor.offset + skipped)
+
+
+PADS_SEQUENCES = Rule(
+    "pad.sequences",
+    "pad_sequence stacks tensors that differ in their first size, in the first one's dtype, and "
+    "pads them as F.pad would. It refuses a zero-dim tensor, which has no length.",
+    documented("The documentation of torch.nn.utils.rnn.pad_sequence."),
+)
+
+
+@operation(
+    "pad_sequence",
+    "pad",
+    PADS_SEQUENCES,
+    "torch.nn.utils.rnn.pad_sequence",
+    operators=["pad_sequence"],
+)
+def pad_sequence(
+    machine: Machine,
+    sequences: list[Tensor],
+    batch_first: bool = False,
+    padding_value: Scalar = 0.0,
+    padding_side: str = "right",
+) -> Tensor:
+    if not sequences or padding_side not in ("left", "right"):
+        raise Refusal(PADS_SEQUENCES, Cause.ANY, "the list is empty, or the side is unknown")
+    first = sequences[0]
+    number = pad_value(machine, padding_value, first)
+    if not all(each.shape for each in sequences):
+        raise Refusal(PADS_SEQUENCES, Cause.ANY, "a sequence is zero-dim")
+    sizes = len(sequences), max(each.shape[0] for each in sequences)
+    shape = (*(sizes if batch_first else sizes[::-1]), *first.shape[1:])
+    result = fill_number(
+        machine, memory.allocate(machine, first.dtype, shape, first.on_cpu), number
+    )
+    for at, each in enumerate(sequences):
+        start = (sizes[1] - each.shape[0]) * (padding_side == "left")
+        place = narrow(
+            machine, select(machine, result, int(not batch_first), at), 0, start, each.shape[0]
+        )
+        if layout.broadcast(place.shape, each.shape) != place.shape:
+            raise Refusal(PADS_SEQUENCES, Cause.SHAPE, "the other dimensions differ")
+        copy_elements(machine, place, each)
+    return result

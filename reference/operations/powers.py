@@ -5,27 +5,31 @@ import cmath
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.binary import Binary, Call, prepare, run
 from zerodim.reference.arithmetic.powers import NEGATIVE_POWER, power
-from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BOOL,
     COMPLEX32,
     COMPLEX64,
+    COMPLEX128,
     FLOAT32,
+    FLOAT64,
     INT64,
     STANDARD,
     DType,
 )
 from zerodim.reference.operation import operation
+from zerodim.reference.operations.copies import to
 from zerodim.reference.rules import (
     Evidence,
     Latitude,
+    Rule,
     agreement,
     documented,
     observed,
     rule,
 )
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.signature import Either, Number, Output
 from zerodim.reference.tensor import Tensor
@@ -109,3 +113,28 @@ def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> T
         return one_of(power_by_number(machine, base, each, call.dtype) for each in exponents)
 
     return run(machine, POW, call, compute)
+
+
+FLOAT_POWER = Rule(
+    "arithmetic.float-power",
+    "float_power is pow of its operands as float64, or as complex128 if either is complex. An "
+    "output must be of that dtype.",
+    documented("The documentation of torch.float_power."),
+)
+
+
+@operation("float_power", "arithmetic", FLOAT_POWER)
+def float_power(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
+    operands = [operand_of(machine, each) for each in (input, exponent)]
+    is_complex = any(
+        each.dtype.is_complex if type(each) is Tensor else type(each) is complex
+        for each in operands
+    )
+    dtype = COMPLEX128 if is_complex else FLOAT64
+    if out.tensor is not None and out.tensor.dtype is not dtype:
+        raise Refusal(FLOAT_POWER, Cause.DTYPE, f"the output is not {dtype.name}")
+    base, widest = (
+        to(machine, each, dtype=dtype) if type(each) is Tensor else cast(machine, each, dtype)
+        for each in operands
+    )
+    return pow_(machine, base, widest, out=out)

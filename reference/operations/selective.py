@@ -1,23 +1,22 @@
 """Filling the elements that a mask or an index selects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, INT32, INT64, STANDARD, DType
 from zerodim.reference.operation import operation
-from zerodim.reference.operations.copies import duplicate, transfer
+from zerodim.reference.operations.copies import duplicate
 from zerodim.reference.operations.fills import write
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import (
     allow_overlap,
-    guard_overlap,
     shares_bytes,
     wrap_dim,
 )
-from zerodim.reference.semantics.conversion import checked, is_narrow_float
+from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda, require_same_device
 from zerodim.reference.semantics.indexing import bounded
 from zerodim.reference.semantics.quantization import quantize
@@ -38,13 +37,6 @@ INDEXED = Rule(
     "index_fill writes the slices along `dim` that an int64 index lists. A negative index "
     "counts from the end.",
     observed("The documentation of Tensor.index_fill_ does not mention negative indices."),
-)
-SCATTERED = Rule(
-    "select.scatter",
-    "scatter writes, for each position of the index, the element whose coordinate along `dim` is "
-    "the index's value there. A tensor source has the same rank. An empty index does "
-    "nothing.",
-    documented("The documentation of Tensor.scatter_."),
 )
 SAME_DTYPE = Latitude(
     "assign.same-dtype",
@@ -190,73 +182,13 @@ def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, valu
     return tensor
 
 
-def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor) -> list[int]:
-    """The offsets that gather reads and scatter writes."""
-    require_index_dtype(machine, owner, index.dtype)
-    shape, strides, index_shape = tensor.shape or (1,), tensor.strides or (1,), index.shape or (1,)
-    if len(index_shape) != len(shape):
-        raise Refusal(owner, Cause.RANK, "the index and the tensor differ in rank")
-    if any(index_shape[other] > shape[other] for other in range(len(shape)) if other != dim):
-        raise Refusal(owner, Cause.SHAPE, "the index is larger than the tensor")
-    starts = layout.offsets(index_shape, (*strides[:dim], 0, *strides[dim + 1 :]), tensor.offset)
-    indices = bounded(owner, memory.known(machine, index), shape[dim], negative=False)
-    return [start + at * strides[dim] for start, at in zip(starts, indices, strict=True)]
+@operation("index_fill_", "selective-fill", INDEXED)
+def index_fill_(machine: Machine, tensor: Tensor, dim: Dim, index: Tensor, value: Either) -> Tensor:
+    gradients.begin_write(machine, tensor)
+    return fill_indexed(machine, tensor, dim, index, value)
 
 
-def fill_scattered(
-    machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Value
-) -> Tensor:
-    require_same_device(machine, tensor, index)
-    dim = wrap_dim(machine, dim, len(tensor.shape))
-    guard_overlap(machine, tensor, [])
-    keep_the_others(machine, tensor)
-    shared = any(type(each) is Tensor and shares_bytes(tensor, each) for each in (index, value))
-    # Narrow floats are scattered into a float32 copy, which is then written back whole.
-    if shared or (is_narrow_float(tensor.dtype) and tensor.overlaps_itself):
-        allow_overlap(machine)
-    if type(value) is not Tensor:
-        number = as_scalar(machine, value)
-        if not tensor.dtype.is_numeric:
-            support.optional(machine)
-        if index.numel:
-            support.require(machine, tensor.dtype, STANDARD)
-            element = selected_element(machine, number, tensor)
-            write(machine, tensor, along(machine, SCATTERED, tensor, dim, index), element)
-        elif machine.takes(UNUSED_VALUE):
-            selected_element(machine, number, tensor)
-        return tensor
-    require_same_device(machine, tensor, value)
-    if value.dtype is not tensor.dtype:
-        may_want_same_dtype(machine)
-    if tensor.dtype not in STANDARD:
-        support.optional(machine)
-    if index.numel:
-        wanted, held = index.shape or (1,), value.shape or (1,)
-        if len(wanted) != len(held) or any(map(int.__gt__, wanted, held)):
-            raise Refusal(SCATTERED, Cause.SHAPE, "the source is smaller than the index")
-        offsets = along(machine, SCATTERED, tensor, dim, index)
-        origins = layout.offsets(wanted, value.strides or (1,), value.offset)
-        allow_repeats(machine, offsets)
-        transfer(machine, tensor, offsets, value, origins)
-    return tensor
-
-
-def _declare(name: str, owner: Rule, writer: Callable[..., Tensor]) -> None:
-    @operation(f"{name}_", "selective-fill", owner)
-    def in_place(
-        machine: Machine, tensor: Tensor, dim: Dim, index: Tensor, value: Either
-    ) -> Tensor:
-        gradients.begin_write(machine, tensor)
-        return writer(machine, tensor, dim, index, value)
-
-    @operation(name, "selective-fill", owner)
-    def on_a_copy(
-        machine: Machine, input: Tensor, dim: Dim, index: Tensor, value: Either
-    ) -> Tensor:
-        return writer(
-            machine, duplicate(machine, input, input.dtype, input.on_cpu), dim, index, value
-        )
-
-
-_declare("index_fill", INDEXED, fill_indexed)
-_declare("scatter", SCATTERED, fill_scattered)
+@operation("index_fill", "selective-fill", INDEXED)
+def index_fill(machine: Machine, input: Tensor, dim: Dim, index: Tensor, value: Either) -> Tensor:
+    result = duplicate(machine, input, input.dtype, input.on_cpu)
+    return fill_indexed(machine, result, dim, index, value)

@@ -12,7 +12,7 @@ from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.factories import make, strides_like
 from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import buffers, layout, support
-from zerodim.reference.semantics.arguments import integers, shape_of, wrap_dim
+from zerodim.reference.semantics.arguments import distinct_dims, integers, shape_of, wrap_dim
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Dim, Ints
 from zerodim.reference.tensor import Tensor
@@ -22,6 +22,12 @@ RESHAPES = Rule(
     "view, reshape and flatten keep the elements in order, and share storage if strides allow it. "
     "One element reshapes to () and back; flatten and view(-1) turn () into (1,).",
     documented("The documentation of Tensor.view, torch.reshape and torch.flatten."),
+)
+OTHER_DTYPE = Rule(
+    "view.dtype",
+    "view as a dtype shows the same bytes. If the elements differ in size, the last dimension "
+    "makes up for it, so a zero-dim tensor is refused.",
+    documented("The documentation of Tensor.view."),
 )
 AXES = Rule(
     "view.axes",
@@ -55,13 +61,28 @@ def _resolved(tensor: Tensor, wanted: Shape) -> Shape:
     return wanted
 
 
+def _reinterpreted(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
+    if tensor.quantization or dtype.is_quantized:
+        raise NotModelled("a view of quantized elements as another dtype")
+    machine.apply(OTHER_DTYPE)
+    if tensor.conj or tensor.neg:
+        raise Refusal(OTHER_DTYPE, Cause.UNSUPPORTED, "the bytes of the view are not its values")
+    old, new = tensor.dtype.size, dtype.size
+    if old != new:
+        counts = [old * each for each in (tensor.offset, *tensor.strides[:-1], *tensor.shape[-1:])]
+        if tensor.strides[-1:] != (1,) or any(each % new for each in counts):
+            raise Refusal(OTHER_DTYPE, Cause.ANY, "the last dimension is no row of such elements")
+        offset, *strides, length = (each // new for each in counts)
+        tensor = tensor.restride((*tensor.shape[:-1], length), (*strides, 1), offset)
+    return tensor._replace(
+        dtype=dtype, detached=machine.storages[tensor.storage].history is not None
+    )
+
+
 @operation("view", "view", RESHAPES)
 def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     if len(shape) == 1 and type(shape[0]) is DType:
-        if shape[0].size != tensor.dtype.size or tensor.conj or tensor.neg or tensor.quantization:
-            raise NotModelled("this view as another dtype")
-        storage = machine.storages[tensor.storage]
-        return tensor._replace(dtype=shape[0], detached=storage.history is not None)
+        return _reinterpreted(machine, tensor, shape[0])
     wanted = _resolved(tensor, integers(shape))
     strides = layout.reshaped_strides(tensor.shape, tensor.strides, wanted)
     if strides is None:
@@ -112,9 +133,9 @@ def _keeping(tensor: Tensor, dims: list[int]) -> Tensor:
 
 
 @operation("squeeze", "view", AXES)
-def squeeze(machine: Machine, input: Tensor, dim: Dim | None = None) -> Tensor:
+def squeeze(machine: Machine, input: Tensor, dim: Ints | None = None) -> Tensor:
     dims = range(len(input.shape))
-    named = dims if dim is None else [wrap_dim(machine, dim, len(dims))]
+    named = dims if dim is None else distinct_dims(machine, dim, len(dims))
     return _keeping(input, [at for at in dims if input.shape[at] != 1 or at not in named])
 
 
@@ -125,17 +146,17 @@ def unsqueeze(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     return input.restride(shape, strides)
 
 
-@operation("transpose", "view", AXES)
+@operation("transpose", "view", AXES, operators=["transpose", "swapaxes", "swapdims"])
 def transpose(machine: Machine, input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     first, second = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim0, dim1))
     swap = {first: second, second: first}
     return _keeping(input, [swap.get(dim, dim) for dim in range(len(input.shape))])
 
 
-@operation("t", "view", AXES, ".T", operators=["t"])
+@operation("t", "view", AXES)
 def t(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) > 2:
-        raise NotModelled("transposing more than two dimensions without naming them")
+        raise Refusal(AXES, Cause.RANK, "there are more than two dimensions")
     return transpose(machine, input, 0, -1)
 
 

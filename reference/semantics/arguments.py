@@ -71,6 +71,13 @@ def wrap_dim(machine: Machine, dim: int, rank: int) -> int:
     return dim % rank
 
 
+def distinct_dims(machine: Machine, dims: Value, rank: int) -> list[int]:
+    wrapped = [wrap_dim(machine, each, rank) for each in integers((dims,))]
+    if len(set(wrapped)) < len(wrapped):
+        raise Refusal(wrap_dim, Cause.INDEX, "a dimension is named twice")
+    return wrapped
+
+
 def guard_overlap(machine: Machine, output: Tensor, operands: list[Value]) -> None:
     if output.is_expanded:
         machine.reject(DISTINCT_OUTPUT, Cause.OVERLAP, "the output is an expanded view")

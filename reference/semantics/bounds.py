@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from zerodim.reference.allowed import (
     ANYTHING,
+    EITHER_ZERO,
     NOT_FINITE,
     Element,
     Loose,
@@ -16,8 +17,9 @@ from zerodim.reference.allowed import (
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, FloatFormat
-from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.numeric.rounding import Real, last_place
 from zerodim.reference.semantics.conversion import cast
 
 
@@ -63,3 +65,14 @@ def around(centre: Fraction, radius: Fraction, form: FloatFormat) -> Element:
         options.append(Near(middle, float((high - low) / 2) + last_place(abs(middle), DOUBLE)))
     options += [sign * math.inf for sign in (1, -1) if sign * centre + radius > largest]
     return one_of(options)
+
+
+def between(low: Real, high: Real, form: FloatFormat) -> Element:
+    """Whatever a number from `low` to `high` rounds to."""
+    least, greatest = round_to(low, form), round_to(high, form)
+    if least == greatest:
+        return least or EITHER_ZERO
+    overflows = [each for each in (least, greatest) if math.isinf(each)]
+    least, greatest = max(least, -form.largest), min(greatest, form.largest)
+    middle = least / 2 + greatest / 2
+    return one_of([Near(middle, max(greatest - middle, middle - least)), *overflows])

@@ -33,8 +33,9 @@ OUTPUTS = Rule(
 )
 EXACT_OUTPUT = Latitude(
     "elementwise.exact-output",
-    "where, neg, bitwise_not and clamp by numbers may refuse an output of another dtype.",
-    observed("PyTorch does, although the other operations cast to it."),
+    "An output of another dtype may be refused by where, lerp, clamp by numbers, an operation on "
+    "one tensor, and one that is not elementwise.",
+    observed("PyTorch mostly does, although the other operations cast to it."),
 )
 
 Partials = Callable[..., Sequence[complex]]
@@ -86,7 +87,7 @@ def elementwise(
     machine.apply(BROADCASTS)
     tracked = any(gradients.requires_grad(machine, tensor) for tensor in (*tensors, output.tensor))
     result = destination(machine, output, tensors, shape, dtype, on_cpu, tracked)
-    columns = [_column(machine, operand, shape) for operand in operands]
+    columns = [column_of(machine, operand, shape) for operand in operands]
 
     def stored(*row: Element) -> Element:
         answer = compute(*row)
@@ -157,7 +158,7 @@ def destination(
     return resize_output(machine, out, shape, tensors)
 
 
-def _column(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Number]:
+def column_of(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Number]:
     value, dtype = operand
     if type(value) is not Tensor:
         return [cast(machine, value, dtype)] * math.prod(shape)

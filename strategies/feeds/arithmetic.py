@@ -11,8 +11,8 @@ from zerodim.strategies.boundaries import NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
 from zerodim.strategies.operands import SCALARS, TENSORS
-from zerodim.strategies.tensors import zero_dim
-from zerodim.strategies.ways import OUTS, Way, common_ways, output_for
+from zerodim.strategies.tensors import dense, tame, zero_dim
+from zerodim.strategies.ways import OUTS, Way, common_ways, output_of
 
 _ORDERED = (*FLOATS, *INTEGERS)
 _BITS = (*INTEGERS, BOOL)
@@ -140,7 +140,7 @@ _unary("bitwise_not", "~x", _BITS)
     mask=choice("some", "zero-dim", "none", "larger", "cpu"),
 )
 def where(case: Builder, tensor: TensorInput, scalar: Argument, form: str, mask: str) -> None:
-    out = output_for(case, tensor, form if form in OUTS else "")
+    out = output_of(case, case.dtype, tensor.shape, form if form in OUTS else "")
     condition = case.given(mask_for(tensor.shape, mask, case.context.on_device))
     operand, other = 2 if form == "both" else case.given(tensor), case.given(scalar)
     if form == "method":
@@ -203,3 +203,9 @@ def rrelu(case: Builder, tensor: TensorInput, bound: Argument, other: Element) -
     if type(bound) in (int, float):
         lower, upper = (bound, bound) if other is None else sorted((bound, other))
         case.call("F.rrelu", case.given(tensor), lower, upper)
+
+
+@feed("rrelu", dtypes=FLOATS, weight=0.1, tensor=TENSORS, lower=choice(0.125, -2.0, 1e-5))
+def with_noise(case: Builder, tensor: TensorInput, lower: float) -> None:
+    operands = case.given(tensor), case.given(tame(case.dtype, dense(*tensor.shape)))
+    case.call("torch.ops.aten.rrelu_with_noise", *operands, lower, 0.5)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import TARGET, Argument, ListOf, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BITS, EVERY, FLOAT32, NUMERIC, STANDARD
 from zerodim.strategies.axes import DEFAULT_DTYPES, DESTINATIONS, VALUES, symbol, value_for
@@ -130,11 +129,6 @@ _inferring("ones", 2, 1, valued=False)
 @feed("full", dtypes=(FLOAT32,), weight=0.05, size=choice((-1,), (2, -3)))
 def negative_size(case: Builder, size: tuple[int, ...]) -> None:
     case.call("torch.full", size, 1)
-
-
-@feed("arange", dtypes=(FLOAT32,), weight=0.1, bounds=choice((3,), (1.0, 4), (5, 0, -2)))
-def arange(case: Builder, bounds: tuple[Element, ...]) -> None:
-    case.call("torch.arange", *bounds)
 
 
 @feed("eye", dtypes=STANDARD, weight=0.07, sizes=choice((1,), (3,), (2, 3), (0,)))

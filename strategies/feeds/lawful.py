@@ -159,7 +159,6 @@ def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
     plain = [way for way in ways if way.call.startswith("torch.ops") and not _writes(way.overload)]
     parameters = [each.parameters for each in operator.functional]
     has_partner = any(sum(map(arguments.is_operand, each)) > 1 for each in parameters)
-    takes_scalar = any(Takes.SCALAR in part.takes for each in parameters for part in each)
     turns = TURNS if max(map(len, parameters)) > 1 else choice(0)
 
     def of(
@@ -178,8 +177,7 @@ def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
         ]
     if operator.kind is Kind.REDUCTION:
         return [of(STANDARD, 0.15, SMALL, ways, PLAIN_SCALARS)]
-    # The bounds of a range decide how much memory it takes.
-    if takes_scalar and operator.name != "range":
+    if operator.takes_scalar:
         return [of((FLOAT32, BFLOAT16, INT64), 0.15, SMALL, ways, SCALARS)]
     return [of((FLOAT32, INT64), 0.08, SMALL, ways, PLAIN_SCALARS)]
 

@@ -10,10 +10,11 @@ from zerodim.reference.schemas import Parameter
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Takes
 from zerodim.strategies.arguments import number_in, operand
+from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Builder, Feed, choice
 from zerodim.strategies.operands import SCALARS, operand_elements
-from zerodim.strategies.tensors import dense, tensor_of
-from zerodim.strategies.ways import Spelling, keep_if_modelled
+from zerodim.strategies.tensors import dense, listed, tensor_of
+from zerodim.strategies.ways import Spelling, keep_if_it_fits
 
 Member = tuple[Shape, int, bool]
 """A shape, a group of elements, and whether it is of another dtype than the cell's."""
@@ -40,7 +41,11 @@ def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[Tensor
 def _argument(case: Builder, parameter: Parameter, value: Argument, count: int) -> Argument:
     if Takes.SCALARS in parameter.takes:
         return ListOf((number_in(value), 2, 0.5, -1)[:count])
-    return case.given(operand(parameter, value, case.dtype, converts=False))
+    if parameter.name == "scalars":
+        held = (held_by(FLOAT64, each) for each in (number_in(value), 2, 0.5, -1)[:count])
+        packed = listed(FLOAT64, (count,), [1.0 if each is None else each for each in held])
+        return case.given(packed._replace(on_cpu=case.context.on_device))
+    return case.given(operand(parameter, value, case.dtype, converts=True))
 
 
 def _build(case: Builder, members: Sequence[Member], way: Spelling, value: Argument = 2) -> None:
@@ -62,7 +67,7 @@ def _build(case: Builder, members: Sequence[Member], way: Spelling, value: Argum
             else:
                 args.append(given)
     case.call(way.call, *args, **kwargs)
-    keep_if_modelled(case)
+    keep_if_it_fits(case)
 
 
 def _is_scalar(parameter: Parameter) -> bool:

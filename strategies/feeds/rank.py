@@ -23,7 +23,6 @@ from zerodim.strategies.tensors import (
     dense,
     destination,
     guarded,
-    hostile,
     listed,
     tame,
     tensor_of,
@@ -91,58 +90,6 @@ def calls(
         )
 
 
-_KEEP = {"keepdim": True}
-_EXTREMES = ("amax", "amin", "argmax", "argmin")
-for _name in ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min"):
-    _method = f".{_name}()"
-    calls(
-        _name,
-        (_method,),
-        (_method, 0),
-        (_method, -1, _KEEP),
-        (f"torch.{_name}", 0, _KEEP),
-        (_method, 2),
-        larger=_name != "prod",
-    )
-
-
-def _hostile_inputs(context: Context) -> Points:
-    dtype = context.dtype
-    plain, *groups = operand_elements(dtype)
-    odd = [element for element in hostile(dtype) if element not in background(dtype)]
-    contents = [*([*plain[:2], element] for element in odd), *groups, *([each] for each in odd)]
-    views = (dense(3), dense(67), Layout((3, 2), (1, 3)), guarded(2, 17))
-    return Points([tensor_of(dtype, view, stored) for view in views for stored in contents])
-
-
-def _on_hostile_inputs(name: str) -> None:
-    @feed(
-        name,
-        dtypes=STANDARD,
-        weight=0.3,
-        tensor=Axis(_hostile_inputs),
-        dims=choice((), (0,), (-1,)),
-    )
-    def build(case: Builder, tensor: TensorInput, dims: tuple[int, ...]) -> None:
-        case.call(f".{name}()", case.given(tensor), *dims)
-
-
-for _name in ("sum", "mean", *_EXTREMES, "any", "all", "max", "min"):
-    _on_hostile_inputs(_name)
-calls(
-    "sum",
-    *(
-        ("torch.sum", 0, {"out": out, "keepdim": keep})
-        for out in (OUT_0D, OUT_1D)
-        for keep in (False, True)
-    ),
-    dtypes=(FLOAT32, INT64),
-)
-for _name in ("cumsum", "cumprod", "softmax", "sort"):
-    calls(_name, (f".{_name}()", 0), (f"torch.{_name}", -1), (f".{_name}()", 2))
-calls("topk", (".topk()", 1), ("torch.topk", 1, 0), (".topk()", 2))
-
-
 def _views(op: str, *arguments: tuple[object, ...]) -> None:
     calls(op, *((f".{op}()", *each) for each in arguments), dtypes=STANDARD, larger=True)
 
@@ -150,10 +97,22 @@ def _views(op: str, *arguments: tuple[object, ...]) -> None:
 _views("view", (-1,), ((),), (1, 1), (2,))
 _views("reshape", (-1,), ((),), (1, -1))
 _views("flatten", (), (0, 0), (2,))
-_views("squeeze", (), (0,), (-1,), (2,))
+_views("squeeze", (), (0,), (-1,), (2,), ((0,),))
+_views("unfold", (0, 1, 1), (-1, 0, 1), (0, 2, 1), (0, 1, 0), (-1, 2, 3))
 _views("unsqueeze", (0,), (-1,), (3,))
 _views("transpose", (0, 0), (0, -1), (0, 2))
 _views("t", ())
+_DERIVED: dict[str, list[tuple[Argument, ...]]] = {
+    "t": [(".T",), (".mT",), (".H",), (".mH",), (".adjoint()",)],
+    "transpose": [(".swapaxes()", 0, -1)],
+    "permute": [(".movedim()", 0, -1), ("torch.moveaxis", (0, 1), (1, 0))],
+    "flatten": [(".ravel()",), (".unflatten()", 0, (1, -1))],
+    "split": [(".unbind()",), (".split()", 2), (".chunk()", 2, -1), (".tensor_split()", 2)],
+    "view": [(".view()", Symbol(name)) for name in ("uint8", "int32", "complex64")],
+    "real": [("torch.view_as_complex",)],
+}
+for _op, _variants in _DERIVED.items():
+    calls(_op, *_variants, dtypes=STANDARD, larger=True)
 _views("permute", ((),), (0,), (1, 0))
 _views("expand", ((),), (3,), (2, -1), (0,))
 _views("narrow", (0, 0, 1), (0, 1, 1))

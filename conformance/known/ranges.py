@@ -1,0 +1,193 @@
+"""Defects of arange, range, linspace and logspace."""
+
+import math
+
+from zerodim.conformance.known.registry import (
+    CPU_ONLY,
+    HIGH,
+    LOW,
+    MEDIUM,
+    SHARED_AS_RUN,
+    X86,
+    Deviation,
+    upstream,
+)
+from zerodim.reference.allowed import Element
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import FLOAT32, INT32, INT64, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operations.ranges import Bounds, count_of
+from zerodim.reference.operations.spacings import evenly, powers
+from zerodim.reference.semantics.arguments import resize_output
+from zerodim.reference.semantics.conversion import is_narrow_float
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.tensor import Tensor
+
+FRACTIONAL_BOUNDS = Deviation(
+    "arange-fractional-bounds",
+    "arange in int64 truncates its bounds before it counts its elements",
+    "Its length is documented as ceil((end - start) / step), which every other dtype has. A step "
+    "below 1 is refused as zero.",
+    "torch.arange(-2.5, 2.5, dtype=torch.int64)",
+    upstream(80589),
+    fixed=(2, 14),
+    site=SHARED_AS_RUN,
+    severity=MEDIUM,
+)
+COUNT_OVERFLOWS = Deviation(
+    "arange-count-overflows",
+    "arange in int64 is empty, or refused, where end - start + step overflows",
+    "Every bound and every element fits. The sum from which it counts wraps around.",
+    "torch.arange(-2**63, 2**63 - 1, 2**62)",
+    site=SHARED_AS_RUN,
+    severity=MEDIUM,
+)
+
+
+def _quotient(top: int, bottom: int) -> int:
+    """As C divides."""
+    return abs(top) // abs(bottom) * (1 if (top < 0) == (bottom < 0) else -1)
+
+
+def _span(bounds: Bounds) -> int:
+    start, end, step = map(int, bounds)
+    return end - start + step - (1 if step > 0 else -1)
+
+
+def _is_int64_arange(bounds: Bounds, dtype: DType, inclusive: bool) -> bool:
+    return dtype is INT64 and not inclusive and all(map(math.isfinite, bounds))
+
+
+@FRACTIONAL_BOUNDS.swaps(
+    count_of,
+    lambda _, bounds, *rest: _is_int64_arange(bounds, *rest) and float in map(type, bounds),
+)
+@COUNT_OVERFLOWS.swaps(
+    count_of,
+    lambda _, bounds, *rest: (
+        _is_int64_arange(bounds, *rest)
+        and float not in map(type, bounds)
+        and INT64.wrap(_span(bounds)) != _span(bounds)
+    ),
+)
+def _counted_in_int64(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) -> int:
+    count_of.right(machine, bounds, dtype, inclusive)
+    if not int(bounds[2]):
+        raise Refusal(count_of, Cause.ARGUMENT, "the truncated step is zero")
+    count = _quotient(INT64.wrap(_span(bounds)), int(bounds[2]))
+    if count < 0:
+        raise Refusal(count_of, Cause.SHAPE, "the count is negative")
+    return count
+
+
+RANGE_COUNT = Deviation(
+    "range-counts-in-its-dtype",
+    "torch.range counts its elements in integers for an integer dtype, and in float32 for a "
+    "narrow float",
+    "Its length is documented as floor((end - start) / step) + 1, whatever the dtype. The result "
+    "can pass its end.",
+    "torch.range(3, 1.5, -1, dtype=torch.int32)",
+    site=SHARED_AS_RUN,
+    severity=LOW,
+)
+RANGE_TRAPS = Deviation(
+    "range-kills-process",
+    "torch.range of integers with a step below 1 kills the process with SIGFPE",
+    "No input may do that. It checks the step for zero, truncates it, and then divides by it.",
+    "torch.range(0, 2, 0.5, dtype=torch.int64)",
+    processors=X86,
+    site=SHARED_AS_RUN,
+    severity=HIGH,
+)
+RANGE_TRAPS.refuses(
+    count_of,
+    Cause.SIGFPE,
+    lambda _, bounds, dtype, inclusive: inclusive and dtype.is_integer and 0 < abs(bounds[2]) < 1,
+)
+
+
+@RANGE_COUNT.swaps(
+    count_of,
+    lambda _, bounds, dtype, inclusive: (
+        inclusive
+        and all(map(math.isfinite, bounds))
+        and (dtype.is_integer or is_narrow_float(dtype))
+    ),
+)
+def _counted_in_its_dtype(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) -> int:
+    count_of.right(machine, [*map(float, bounds)], dtype, inclusive)
+    if dtype.is_integer:
+        start, end, step = map(int, bounds)
+        if not step:
+            raise Refusal(count_of, Cause.ARGUMENT, "the truncated step is zero")
+        return max(_quotient(INT64.wrap(end - start), step) + 1, 0)
+    form = FLOAT32.form
+    first, last, stride = (round_to(float(each), form) for each in bounds)
+    return int(round_to(round_to(round_to(last - first, form) / stride, form) + 1, form))
+
+
+THROUGH_DOUBLE = Deviation(
+    "linspace-through-double",
+    "linspace in int64 rounds its ends to doubles",
+    "The first element is documented to be the start. An end of 2**63 - 1 becomes -2**63.",
+    "torch.linspace(2**53 + 1, 2**53 + 1, 2, dtype=torch.int64)",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@THROUGH_DOUBLE.swaps(
+    evenly,
+    lambda _, start, end, count, dtype: (
+        dtype is INT64 and count > 1 and (float(start), float(end)) != (start, end)
+    ),
+)
+def _between_doubles(
+    machine: Machine, start: Element, end: Element, count: int, dtype: DType
+) -> list[Element]:
+    return evenly.right(machine, float(start), float(end), count, dtype)
+
+
+KEEPS_SHAPE = Deviation(
+    "output-keeps-its-shape",
+    "arange, range, linspace and logspace leave a zero-dim output zero-dim",
+    "An output of another shape is resized. These compare only the numbers of elements.",
+    "torch.linspace(0, 1, 1, out=torch.zeros(()))",
+    site=SHARED_AS_RUN,
+    severity=LOW,
+)
+
+
+@KEEPS_SHAPE.swaps(
+    resize_output,
+    lambda machine, out, shape, *_: (
+        machine.operation in ("arange", "range", "linspace", "logspace") and (out.numel,) == shape
+    ),
+)
+def _as_it_is(machine: Machine, out: Tensor, shape: Shape) -> Tensor:
+    return resize_output.right(machine, out, out.shape)
+
+
+DISTANCE_WRAPS = Deviation(
+    "logspace-distance-wraps",
+    "logspace in int32 or int64 takes the distance between its ends in that dtype, where it wraps",
+    "Powers that are 0 become any value. linspace takes the distance in doubles.",
+    "torch.logspace(-2**63, 4, 5, dtype=torch.int64)",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@DISTANCE_WRAPS.swaps(
+    powers,
+    lambda _, start, end, count, dtype, base: (
+        dtype in (INT32, INT64) and dtype.wrap(int(end - start)) != int(end - start)
+    ),
+)
+def _by_a_wrapped_step(
+    machine: Machine, start: Element, end: Element, count: int, dtype: DType, base: float
+) -> list[Element]:
+    gap = dtype.wrap(int(end - start))
+    forwards = powers.right(machine, start, start + gap, count, dtype, base)
+    backwards = powers.right(machine, end - gap, end, count, dtype, base)
+    return [*forwards[: count // 2], *backwards[count // 2 :]]

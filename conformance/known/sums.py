@@ -1,0 +1,168 @@
+"""Defects of the operations that add many terms: products, index_add and mean."""
+
+from collections.abc import Sequence
+
+from zerodim.conformance.known.registry import (
+    CPU_ONLY,
+    INTENDED,
+    LOW,
+    Deviation,
+)
+from zerodim.reference.allowed import ANYTHING, Loose
+from zerodim.reference.arithmetic.complexes import quotient
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.operations.copies import duplicate, to
+from zerodim.reference.operations.products import added
+from zerodim.reference.operations.reductions import cast_first
+from zerodim.reference.operations.scattering import places_in, scattered
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import is_narrow_float
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, Value
+
+ADDBMM_RESIZES = Deviation(
+    "addbmm-resizes-its-input",
+    "addbmm_ resizes an input that broadcasts",
+    "A call in place never changes the shape: addmm_ and baddbmm_ raise.",
+    "x = torch.ones(())\nx.addbmm_(torch.ones(1, 2, 1), torch.ones(1, 1, 2), beta=0)",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@ADDBMM_RESIZES.swaps(
+    added, lambda machine, input, *rest: machine.operation == "addbmm" and rest[-1].in_place
+)
+def _resized(machine: Machine, input: Tensor, *rest: Value) -> Tensor:
+    batches, shape_of, scalars, _ = rest
+    copy = duplicate(machine, input, input.dtype, input.on_cpu)
+    result = added.right(machine, copy, batches, shape_of, scalars, Output(input))
+    if result.shape != input.shape and input.numel > 1:
+        # The input is read after its storage has been laid out anew.
+        memory.spread(machine, result, result.footprint, ANYTHING)
+    return result
+
+
+ADDBMM_CASTS = Deviation(
+    "addbmm-casts-to-its-output",
+    "addbmm casts its input to the dtype of `out=`, however much that loses",
+    "A float cannot be cast to an integer output, and addmm raises. Without batches, any output "
+    "is taken.",
+    "x = torch.ones(1, 1, 1, dtype=torch.int64)\n"
+    "torch.addbmm(torch.tensor(2.5), x, x, out=torch.zeros(1, 1, dtype=torch.int64))",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@ADDBMM_CASTS.swaps(
+    added, lambda machine, input, *rest: machine.operation == "addbmm" and rest[-1].tensor
+)
+def _in_the_outputs_dtype(
+    machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
+) -> Tensor:
+    dtype = rest[-1].tensor.dtype
+    if not batches[0].shape[0]:
+        batches = [each._replace(dtype=dtype) for each in batches]
+    return added.right(machine, to(machine, input, dtype=dtype), batches, *rest)
+
+
+ADDMV_OF_NOTHING = Deviation(
+    "addmv-of-nothing-keeps-the-input-shape",
+    "addmv with an empty matrix does not broadcast its input",
+    "The result has one element for each row. A zero-dim input gives a zero-dim result instead.",
+    "torch.addmv(torch.tensor(1.0), torch.ones(2, 0), torch.ones(0))",
+    site=SHARED_AS_READ,
+    severity=MEDIUM,
+)
+
+
+@ADDMV_OF_NOTHING.swaps(
+    added,
+    lambda machine, input, batches, *_: (
+        machine.operation == "addmv" and not batches[0].numel and input.numel == 1
+    ),
+)
+def _in_the_inputs_shape(
+    machine: Machine, input: Tensor, batches: Sequence[Tensor], shape_of: Value, *rest: Value
+) -> Tensor:
+    sizes = ((1, 1, 0), (1, 0, 1))
+    empty = [each.restride(size, (1, 1, 1)) for each, size in zip(batches, sizes, strict=True)]
+    return added.right(machine, input, empty, lambda *_: input.shape, *rest)
+
+
+ADDR_PROMOTES = Deviation(
+    "addr-promotes-a-zero-dim",
+    "addr promotes a zero-dim input as if it had dimensions",
+    "A zero-dim float64 leaves a float32 result float32, as in `input + torch.outer(a, b)`. addr "
+    "expands it first.",
+    "torch.addr(torch.tensor(1.0, dtype=torch.float64), torch.ones(1), torch.ones(1))",
+    site=SHARED_AS_READ,
+    severity=LOW,
+)
+
+
+@ADDR_PROMOTES.swaps(result_type, lambda machine, operands: machine.operation == "addr")
+def _expanded_first(machine: Machine, operands: Sequence[Tensor]) -> DType:
+    return result_type.right(machine, [each.restride((1,), (0,)) for each in operands])
+
+
+MEAN_SPOILS = Deviation(
+    "scatter-mean-divides-every-element",
+    "scatter_reduce with a complex mean changes elements that no index names",
+    "It divides them by 1, which turns an infinity into NaN and loses the signs of zeros.",
+    'x = torch.tensor([1j, complex(float("inf"), 1)])\n'
+    'x.scatter_reduce(0, torch.tensor([0]), x[:1], "mean")',
+    site=SHARED_AS_READ,
+    severity=LOW,
+)
+
+
+@MEAN_SPOILS.swaps(
+    scattered,
+    lambda _, tensor, dim, index, value, how, *rest: how == "mean" and tensor.dtype.is_complex,
+)
+def _divided_by_one(machine: Machine, tensor: Tensor, *rest: Value) -> Tensor:
+    scattered.right(machine, tensor, *rest)
+    elements = [
+        each if isinstance(each, Loose) else quotient(machine, each, 1 + 0j, tensor.dtype)
+        for each in memory.expected(machine, tensor)
+    ]
+    memory.store(machine, tensor, tensor.offsets, elements)
+    return tensor
+
+
+ADDS_TO_NOTHING = Deviation(
+    "index-add-to-nothing",
+    "index_add takes any index for a tensor without elements",
+    "Every index is out of range for a dimension of size 0, and a vector refuses it.",
+    "torch.ones(2, 0).index_add(1, torch.tensor([0]), torch.ones(2, 1))",
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@ADDS_TO_NOTHING.swaps(places_in, lambda _, index, shape, dim: len(shape) > 1 and 0 in shape)
+def _nowhere(machine: Machine, index: Tensor, shape: Shape, dim: int) -> list[int]:
+    return []
+
+
+MEAN_UNCAST = Deviation(
+    "mean-skips-its-cast",
+    "mean with a dtype of float16 or bfloat16 casts its input to float32 instead",
+    "The input is documented to be cast to the dtype, as that of sum is. So the mean of 2049 and "
+    "-2048 is 0.5 where their sum is 0.",
+    "torch.tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
+    site=CPU_ONLY,
+    severity=INTENDED,
+)
+
+
+@MEAN_UNCAST.swaps(
+    cast_first, lambda machine, input, dtype: machine.operation == "mean" and is_narrow_float(dtype)
+)
+def _to_float32(machine: Machine, input: Tensor, dtype: DType) -> Tensor:
+    return cast_first.right(machine, input, FLOAT32)

@@ -1,0 +1,53 @@
+"""Defects of the operations that compare their elements with a scalar."""
+
+from zerodim.conformance.known.registry import MEDIUM, SHARED_AS_READ, Deviation
+from zerodim.reference.allowed import Element, sample
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType
+from zerodim.reference.operations.searching import compared_in
+from zerodim.reference.operations.thresholds import bound_of
+from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.promotion import dtype_of_number, promote_types
+from zerodim.reference.signature import Number
+from zerodim.reference.tensor import Tensor, Value
+
+THRESHOLD_CAST = Deviation(
+    "threshold-cast-to-integer",
+    "threshold of integers truncates or wraps its threshold",
+    "-1 is above -1.5, and every uint8 is above -3, yet they are replaced.",
+    "torch.threshold(torch.tensor([9], dtype=torch.uint8), -3, 7)",
+    site=SHARED_AS_READ,
+    severity=MEDIUM,
+)
+
+
+@THRESHOLD_CAST.swaps(bound_of, lambda _, number, dtype: dtype.is_integer)
+def _in_the_dtype(machine: Machine, number: Number, dtype: DType) -> Element:
+    return sample(checked(machine, number, dtype))
+
+
+ISIN_BY_SIZE = Deviation(
+    "isin-depends-on-size",
+    "isin of a number or a zero-dim tensor promotes otherwise from ten test elements up",
+    "0.1 is in a float32 tensor of one 0.1, and not in one of 67. The path for many elements joins "
+    "the operands, as if both had dimensions.",
+    "torch.isin(0.1, torch.full((67,), 0.1))",
+    site=SHARED_AS_READ,
+    severity=MEDIUM,
+)
+
+
+def _sorts(machine: Machine, values: Value, among: Value) -> bool:
+    count = values.numel if type(values) is Tensor else 1
+    is_many = type(among) is Tensor and among.numel >= int(10 * count**0.145)
+    return machine.operation == "isin" and is_many
+
+
+@ISIN_BY_SIZE.swaps(compared_in, _sorts)
+def _as_if_joined(machine: Machine, values: Value, among: Tensor) -> DType:
+    if type(values) is Tensor:
+        return promote_types(machine, values.dtype, among.dtype)
+    own = {float: FLOAT64, complex: COMPLEX128}.get(type(values)) or dtype_of_number(
+        machine, values
+    )
+    return promote_types(machine, own, among.dtype)

@@ -1,0 +1,162 @@
+"""Sums of products, whose order of evaluation is open."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, NOT_FINITE, Element, from_parts, one_of
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import FloatFormat
+from zerodim.reference.rules import Latitude, standard
+from zerodim.reference.semantics.bounds import between, near
+
+ANY_ORDER = Latitude(
+    "formula.any-order",
+    "A sum of products is exact if every order of evaluation is. Otherwise it is within one "
+    "epsilon of its terms' magnitudes for each operation, or four if complex, and may overflow or "
+    "underflow wherever some order does. A complex one is not finite if a factor is not, and is "
+    "unspecified if a product, or the square of a divisor, may leave the range.",
+    standard("The documentation gives formulas and no order, and IEEE 754 rounds each step."),
+)
+
+_MOST_FACTORS = 4096
+
+
+class Term(NamedTuple):
+    factors: Sequence[Element]
+    divisor: Element = 1
+
+
+def formula(
+    machine: Machine,
+    terms: Sequence[Term],
+    dtype: DType,
+    inner: FloatFormat | None = None,
+    keeps_zero_sign: bool = False,
+) -> Element:
+    """`inner` is the narrowest format that a step may be rounded to, if that is not the dtype's."""
+    if not dtype.is_inexact:
+        whole = sum(math.prod(term.factors) for term in terms)
+        return bool(whole) if dtype.is_bool else dtype.wrap(whole)
+    machine.apply(ANY_ORDER)
+    inner = inner or dtype.form
+    steps = max(len(terms) + max((len(term.factors) for term in terms), default=1) - 1, 1)
+    if dtype.is_complex:
+        return _complex(terms, dtype, inner, 4 * steps * inner.epsilon)
+    if not all(_is_moderate(term, inner, len(terms)) for term in terms):
+        return _extreme(terms, dtype.form, inner, steps)
+    values = [math.prod(term.factors, start=1.0) / term.divisor for term in terms]
+    total, magnitude = math.fsum(values), sum(map(abs, values))
+    if not _is_exact(terms, magnitude, inner):
+        error = steps * inner.epsilon * magnitude
+        return between(total - error, total + error, dtype.form)
+    if total:
+        return round_to(total, dtype.form)
+    return sum(values, -0.0) if keeps_zero_sign and values else EITHER_ZERO
+
+
+def _size(number: Element) -> float:
+    return float(abs(number.real) + abs(number.imag))
+
+
+def _reach(term: Term) -> tuple[float, float]:
+    """The least and the greatest magnitude that a partial product can have, zeros aside."""
+    least = greatest = 1.0
+    for size in (*map(_size, term.factors), ieee.divide(1.0, _size(term.divisor))):
+        if not size <= 1:
+            greatest *= size
+        elif size:
+            least *= size
+    return least, greatest
+
+
+def _is_moderate(term: Term, form: FloatFormat, count: int) -> bool:
+    least, greatest = _reach(term)
+    in_range = least >= math.ldexp(2, form.min_exponent) and 2 * count * greatest <= form.largest
+    return in_range and cmath.isfinite(term.divisor)
+
+
+def grain_of(*numbers: Element) -> float:
+    """The greatest power of two that divides each component."""
+    parts = (part for each in numbers for part in (each.real, each.imag) if part)
+    ratios = (part.as_integer_ratio() for part in parts)
+    return float(min(((top & -top) / bottom for top, bottom in ratios), default=math.inf))
+
+
+def _is_exact(terms: Sequence[Term], magnitude: float, form: FloatFormat) -> bool:
+    """Whether all partial results are multiples of one power of two, and have few enough digits."""
+    finest = math.inf
+    for factors, divisor in terms:
+        if all(factors):
+            if divisor != 1 and grain_of(divisor) != _size(divisor):
+                return False
+            finest = min(finest, math.prod(map(grain_of, factors)) / _size(divisor))
+    return finest >= form.smallest and magnitude * form.epsilon <= 2 * finest
+
+
+def _complex(terms: Sequence[Term], dtype: DType, inner: FloatFormat, relative: float) -> Element:
+    squares = (Term((term.divisor, term.divisor)) for term in terms if term.divisor != 1)
+    if not all(_is_moderate(square, inner, 1) and square.factors[0] for square in squares):
+        return ANYTHING
+    if not all(cmath.isfinite(each) for term in terms for each in term.factors):
+        return NOT_FINITE
+    # A quotient is a product with the conjugate, over the squared norm.
+    reaches = [
+        _reach(term if term.divisor == 1 else Term((*term.factors, term.divisor), term.divisor**2))
+        for term in terms
+    ]
+    if 4 * sum(greatest for _, greatest in reaches) > inner.largest:
+        return ANYTHING
+    total = sum((math.prod(term.factors) / term.divisor for term in terms), 0j)
+    magnitude = sum(2 * math.prod(map(_size, each)) / _size(divisor) for each, divisor in terms)
+    normal = math.ldexp(2, inner.min_exponent)
+    lost = sum(8 * inner.smallest * greatest for least, greatest in reaches if least < normal)
+    if not lost and _is_exact(terms, magnitude, inner):
+        parts = (round_to(part, dtype.form) or EITHER_ZERO for part in (total.real, total.imag))
+        return from_parts(*parts)
+    return near(total, relative * magnitude / 2 + lost, dtype, places=1)
+
+
+def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps: int) -> Element:
+    """In exact numbers, since a double may not hold what is on the way."""
+    if any(len(term.factors) > _MOST_FACTORS for term in terms):
+        return ANYTHING
+    values, error = list[Fraction](), Fraction()
+    certain, possible = 0.0, list[float]()
+    for factors, divisor in terms:
+        numbers = [*factors, ieee.divide(1.0, divisor) if not 0 < abs(divisor) < math.inf else None]
+        exact = [
+            1 / Fraction(divisor) if each is None else Fraction(each)
+            for each in numbers
+            if each is None or math.isfinite(each)
+        ]
+        sign = math.prod(math.copysign(1, each) for each in (*factors, divisor))
+        greatest = math.prod(abs(each) for each in exact if abs(each) > 1)
+        underflows = math.prod(abs(each) for each in exact if 0 < abs(each) < 1) < math.ldexp(
+            2, inner.min_exponent
+        )
+        margin = 1 + Fraction(inner.epsilon) * (sum(abs(each) > 1 for each in exact) > 1)
+        overflows = greatest * margin > inner.largest
+        if len(exact) < len(numbers):
+            is_nan = not all(exact) or any(each != each for each in numbers)
+            certain += math.nan if is_nan else sign * math.inf
+            possible += [math.nan] * underflows
+            continue
+        values.append(math.prod(exact, start=Fraction(1)))
+        error += Fraction(inner.smallest) * greatest * len(exact) * underflows
+        if overflows:
+            possible += [sign * math.inf] * all(exact) + [math.nan] * (underflows or not all(exact))
+    error += steps * Fraction(inner.epsilon) * sum(map(abs, values))
+    for side in (1, -1):
+        if sum(side * each for each in values if side * each > 0) + error > inner.largest:
+            possible.append(side * math.inf)
+    possible += [math.nan] * (math.inf in possible and -math.inf in possible)
+    if certain:
+        return one_of(certain + each for each in (0.0, *possible))
+    total = sum(values, Fraction())
+    return one_of([between(total - error, total + error, form), *possible])

@@ -1,0 +1,155 @@
+"""Elementwise formulas of three operands: lerp, addcmul and addcdiv."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from zerodim.reference.allowed import ANYTHING, Element, one_of
+from zerodim.reference.arithmetic.binary import admit
+from zerodim.reference.arithmetic.formulas import Term, formula
+from zerodim.reference.arithmetic.precision import working
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operation import operation
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
+from zerodim.reference.semantics.coefficients import coefficient, widened
+from zerodim.reference.semantics.elementwise import (
+    Operand,
+    common_dtype,
+    elementwise,
+    may_want_exact_output,
+    operand_of,
+    runs_on_cpu,
+)
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Either, Output, Scalar
+from zerodim.reference.tensor import Tensor
+
+_INEXACT = frozenset(dtype for dtype in STANDARD if dtype.is_inexact)
+
+INTEGER_QUOTIENT = Rule(
+    "formula.addcdiv-of-integers",
+    "addcdiv refuses to divide one integer or bool tensor by another.",
+    documented("The warning in the documentation of torch.addcdiv."),
+)
+MIXED_LERP = Latitude(
+    "formula.lerp-dtypes",
+    "lerp may refuse an end, or a weight with dimensions, of another dtype than its start.",
+    observed("PyTorch does, although addcmul promotes."),
+)
+HOST_OPERAND = Latitude(
+    "formula.host-operand",
+    "On a device, lerp, addcmul and addcdiv may refuse a zero-dim CPU tensor, or else "
+    "read it in their own precision.",
+    observed("CUDA's kernels take one only as lerp's weight and as the last factor of addcmul."),
+)
+
+
+def _operands(
+    machine: Machine, tensors: Sequence[Tensor], dtype: DType, on_cpu: bool
+) -> list[Operand]:
+    return [
+        Operand(each, dtype) if on_cpu or not each.on_cpu else _from_host(machine, each, dtype)
+        for each in tensors
+    ]
+
+
+def _from_host(machine: Machine, tensor: Tensor, dtype: DType) -> Operand:
+    if machine.takes(HOST_OPERAND):
+        machine.reject(HOST_OPERAND, Cause.DEVICE, "an operand is on the CPU")
+    return Operand(tensor, widened(dtype))
+
+
+@rule(
+    "formula.lerp",
+    "lerp gives start + weight * (end - start), or end - (end - start) * (1 - weight). float16 and "
+    "bfloat16 compute in float32.",
+    documented("The documentation of torch.lerp, and pytorch/pytorch#18871."),
+)
+def interpolated(
+    machine: Machine, start: Element, end: Element, weight: Element, dtype: DType
+) -> Element:
+    if not dtype.is_inexact:
+        return formula(machine, [Term((start,)), Term((weight, end - start))], dtype)
+    inner, rest = working(dtype.form), 1 - weight
+    terms = [Term((start,)), Term((weight, end)), Term((-weight, start))]
+    if not math.hypot(weight.real, weight.imag) < 0.5:
+        terms = [Term((end,)), Term((-rest, end)), Term((rest, start))]
+        # The bound of either formula must cover the other's.
+        terms += [Term((start,)), Term((-start,))] * bool(rest)
+    allowed = formula(machine, terms, dtype, inner)
+    if dtype.is_complex:
+        reach = sum(abs(part) for each in (start, end) for part in (each.real, each.imag))
+        return ANYTHING if inner.largest < 2 * reach < math.inf else allowed
+    gap = round_to(end - start, inner)
+    extremes = start + round_to(weight * gap, inner), end - round_to(rest * gap, inner)
+    return one_of([allowed, *(each for each in extremes if not math.isfinite(each))])
+
+
+@rule(
+    "formula.lerp-weight",
+    "lerp takes a zero-dim weight of any dtype, and promotes it like an operand.",
+    agreement("A number and its zero-dim tensor must agree (pytorch/pytorch#141117)."),
+)
+def lerp_dtype(machine: Machine, start: Tensor, end: Tensor, weight: Either, out: Output) -> DType:
+    weights = [weight] if type(weight) is Tensor else []
+    if any(each.dtype is not start.dtype for each in (end, *(w for w in weights if w.shape))):
+        machine.may_reject(MIXED_LERP, Cause.DTYPE, "the dtypes differ")
+    return common_dtype(machine, [start, end, *weights], out)
+
+
+@operation("lerp", "arithmetic", interpolated, number_first=False)
+def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: Output) -> Tensor:
+    share = operand_of(machine, weight)
+    tensors = [each for each in (input, end, share) if type(each) is Tensor]
+    on_cpu, dtype = runs_on_cpu(machine, tensors, out), lerp_dtype(machine, input, end, share, out)
+    admit(machine, dtype, _INEXACT, (), (*tensors, out.tensor))
+    operands = _operands(machine, tensors, dtype, on_cpu)
+    if type(share) is not Tensor:
+        operands.append(Operand(coefficient(machine, share, widened(dtype)), widened(dtype)))
+    elif share.shape:
+        may_want_exact_output(machine, out.tensor, dtype)
+    element = partial(interpolated, machine, dtype=dtype)
+    return elementwise(machine, element, operands, dtype, on_cpu, out)
+
+
+@rule(
+    "formula.addc",
+    "addcmul gives input + value * tensor1 * tensor2, and addcdiv divides by tensor2. The three "
+    "tensors promote. float16 and bfloat16 compute in float32, and integers wrap.",
+    documented("The documentation of torch.addcmul and torch.addcdiv."),
+)
+def with_term(machine: Machine, addend: Element, term: Term, dtype: DType) -> Element:
+    inner = working(dtype.form) if dtype.is_inexact else None
+    return formula(machine, [Term((addend,)), term], dtype, inner, keeps_zero_sign=True)
+
+
+def _declare(name: str, divides: bool) -> None:
+    @operation(name, "arithmetic", with_term, number_first=False)
+    def added(
+        machine: Machine,
+        input: Tensor,
+        tensor1: Tensor,
+        tensor2: Tensor,
+        *,
+        value: Scalar = 1,
+        out: Output,
+    ) -> Tensor:
+        tensors, number = (input, tensor1, tensor2), as_scalar(machine, value)
+        if divides and not (tensor1.dtype.is_inexact or tensor2.dtype.is_inexact):
+            raise Refusal(INTEGER_QUOTIENT, Cause.ANY, "both operands of the division are integers")
+        on_cpu, dtype = runs_on_cpu(machine, tensors, out), common_dtype(machine, tensors, out)
+        admit(machine, dtype, set(STANDARD) - {BOOL}, (), (*tensors, out.tensor))
+        operands = _operands(machine, tensors, dtype, on_cpu)
+        scale = coefficient(machine, number, widened(dtype))
+
+        def element(addend: Element, left: Element, right: Element) -> Element:
+            term = Term((scale, left), right) if divides else Term((scale, left, right))
+            return with_term(machine, addend, term, dtype)
+
+        return elementwise(machine, element, operands, dtype, on_cpu, out)
+
+
+_declare("addcmul", divides=False)
+_declare("addcdiv", divides=True)

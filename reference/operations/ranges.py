@@ -1,0 +1,153 @@
+"""Numbers at a given distance: arange and range."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from zerodim.reference.allowed import Element, sample
+from zerodim.reference.arithmetic.formulas import Term, formula, grain_of
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, INTEGERS, DType
+from zerodim.reference.operation import operation
+from zerodim.reference.operations.factories import from_size
+from zerodim.reference.rules import Latitude, documented, observed, rule
+from zerodim.reference.semantics import memory, support
+from zerodim.reference.semantics.arguments import allow_overlap
+from zerodim.reference.semantics.bounds import cast_allowed
+from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.layout import MAX_ELEMENTS
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Scalar
+from zerodim.reference.tensor import Tensor, Value
+
+MOST_INEXACT = 1 << 16
+"""Elements that each need a bound of their own."""
+
+FRACTIONS = Latitude(
+    "range.fractions",
+    "For an integer dtype, a range may truncate its bounds before it computes its elements, or "
+    "truncate each element.",
+    observed("PyTorch does the first, as NumPy's arange does. The formula gives the second."),
+)
+ODD_BOUNDS = Latitude(
+    "range.odd-bounds",
+    "arange and range may refuse an infinite step, a bound beyond float32 unless the dtype is "
+    "float64, and elements beyond an integer dtype.",
+    observed("CUDA computes in float32, and PyTorch refuses such a step from 2.16 on."),
+)
+IN_DOUBLES = Latitude(
+    "range.counted-in-doubles",
+    "For any dtype but int64, a range may round integer bounds to doubles to count its elements.",
+    documented("The note on rounding errors in the documentation of torch.arange."),
+)
+
+Bounds = Sequence[Element]
+"""The start, the end and the step."""
+
+
+@rule(
+    "construct.arange",
+    "arange has ceil((end - start) / step) elements, whatever its dtype. range has the floor of "
+    "that, plus one. The bounds are finite, and the step leads from one towards the other.",
+    documented("The documentation of torch.arange and torch.range."),
+)
+def count_of(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) -> int:
+    start, end, step = bounds
+    rounds = any(float(each) != each for each in (*bounds, end - start)) and dtype is not INT64
+    if float in map(type, bounds) or (rounds and machine.takes(IN_DOUBLES)):
+        start, end, step = map(float, bounds)
+    is_finite = math.isfinite(start) and math.isfinite(end)
+    if not is_finite or not ((step > 0 and end >= start) or (step < 0 and end <= start)):
+        raise Refusal(count_of, Cause.ANY, "the step does not lead from the start to the end")
+    steps = (end - start) / step if type(step) is float else Fraction(end - start, step)
+    if not steps < INT64.highest:
+        raise Refusal(count_of, Cause.ANY, "no tensor has so many elements")
+    return int(math.floor(steps) + 1 if inclusive else math.ceil(steps))
+
+
+@rule(
+    "range.elements",
+    "Element i of arange and range is start + i * step. Integers wrap. Without a dtype, arange "
+    "gives int64 unless a bound is a float, and range gives the default dtype.",
+    documented("The documentation of torch.arange and torch.range."),
+)
+def elements_of(machine: Machine, bounds: Bounds, count: int, dtype: DType) -> list[Element]:
+    start, _, step = bounds
+    if not dtype.is_inexact:
+        if (start % 1 or step % 1) and machine.takes(FRACTIONS):
+            return [cast(machine, start + at * step, dtype) for at in range(count)]
+        first, stride = (sample(cast(machine, each, INT64)) for each in (start, step))
+        return [cast(machine, first + at * stride, dtype) for at in range(count)]
+    form, reach = dtype.form, abs(start) + count * abs(step)
+    if reach <= min(form.largest, 2 / form.epsilon) and grain_of(start, step) >= 1:
+        # A zero has the sign of the start, or that of a sum.
+        zero = 0.0 if start or math.copysign(1, start) > 0 else formula(machine, [], dtype.real)
+        reals = [float(start + at * step) or zero for at in range(count)]
+    else:
+        require_few(count)
+        terms = ([Term((float(start),)), Term((at, float(step)))] for at in range(count))
+        reals = [formula(machine, each, dtype.real) for each in terms]
+    return [cast_allowed(machine, each, dtype) for each in reals] if dtype not in FLOATS else reals
+
+
+def require_few(count: int, limit: int = MOST_INEXACT) -> None:
+    if count > limit:
+        raise NotModelled(f"a range of more than the limit of {limit} such elements")
+
+
+def dtype_told(options: dict[str, Value]) -> DType | None:
+    told: DType | None = options.get("dtype") or getattr(options.get("out"), "dtype", None)
+    return told
+
+
+def sequence_of(
+    machine: Machine,
+    count: int,
+    dtype: DType,
+    elements: Callable[[], Sequence[Element]],
+    options: dict[str, Value],
+) -> Tensor:
+    require_few(count, MAX_ELEMENTS)
+
+    def filler(machine: Machine, result: Tensor) -> None:
+        if result.overlaps_itself:
+            allow_overlap(machine)
+        if not machine.refusals:
+            memory.store(machine, result, result.offsets, elements())
+
+    return from_size(machine, filler, (count,), dtype, **options)
+
+
+def _checked_bounds(machine: Machine, bounds: Bounds, dtype: DType) -> None:
+    # The end is only counted up to, which for other dtypes is done in doubles.
+    for bound in bounds if dtype is INT64 else bounds[::2]:
+        checked(machine, bound, FLOAT64 if dtype.is_inexact else INT64)
+    start, end, step = bounds
+    if dtype.is_inexact:
+        is_odd = dtype.real is not FLOAT64 and max(map(abs, bounds)) > FLOAT32.form.largest
+    else:
+        is_odd = not dtype.lowest <= min(start, end) <= max(start, end) <= dtype.highest + 1
+    if (is_odd or math.isinf(step)) and machine.takes(ODD_BOUNDS):
+        machine.reject(ODD_BOUNDS, Cause.ANY, f"the bounds do not suit {dtype.name}")
+
+
+def _declare(name: str, inclusive: bool) -> None:
+    @operation(name, "construct", elements_of)
+    def ranged(machine: Machine, *given: Scalar, **options: Value) -> Tensor:
+        numbers = [as_scalar(machine, each) for each in given]
+        if not 1 + inclusive <= len(numbers) <= 3 or complex in map(type, numbers):
+            raise NotModelled(f"{name} with other than its real bounds")
+        bounds = [*[0] * (len(numbers) == 1), *numbers, 1][:3]
+        is_whole = not inclusive and float not in map(type, bounds)
+        dtype = dtype_told(options) or (INT64 if is_whole else machine.default_dtype)
+        support.require(machine, dtype, (*FLOATS[: 3 if inclusive else 4], *INTEGERS))
+        _checked_bounds(machine, bounds, dtype)
+        count = 0 if machine.refusals else count_of(machine, bounds, dtype, inclusive)
+        return sequence_of(
+            machine, count, dtype, lambda: elements_of(machine, bounds, count, dtype), options
+        )
+
+
+_declare("arange", inclusive=False)
+_declare("range", inclusive=True)

@@ -1,0 +1,203 @@
+"""A given number of points between two ends: linspace and logspace."""
+
+import cmath
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+
+from zerodim.reference.allowed import (
+    ANYTHING,
+    Element,
+    Near,
+    from_parts,
+    one_of,
+)
+from zerodim.reference.arithmetic.formulas import grain_of
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType
+from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
+from zerodim.reference.operation import operation
+from zerodim.reference.operations.factories import from_size
+from zerodim.reference.operations.fills import fill_number
+from zerodim.reference.operations.ranges import FRACTIONS, dtype_told, require_few, sequence_of
+from zerodim.reference.rules import Latitude, documented, rule, standard
+from zerodim.reference.semantics import support
+from zerodim.reference.semantics.bounds import between, near
+from zerodim.reference.semantics.coefficients import coefficient
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.devices import step_is_on_cpu
+from zerodim.reference.semantics.promotion import dtype_of_number
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.tensor import Tensor, Value
+
+SPACING = Latitude(
+    "range.spacing",
+    "A point between the ends is exact if the step is, and otherwise within 4 epsilons of the "
+    "larger end. For integers those are of a double, or on a device of float32. Nothing is "
+    "specified if the distance between the ends is not finite in the dtype. logspace has the "
+    "powers of such points, to within 4 epsilons, and is unspecified for a base that is not "
+    "positive and finite. A single power that does not fit may be refused, as by a fill.",
+    standard("The documented formula adds multiples of a step, which IEEE 754 rounds."),
+)
+
+Span = tuple[Fraction, Fraction]
+
+
+def _spans(start: Element, end: Element, count: int, form: FloatFormat) -> list[Span]:
+    """The least and the greatest value of each point."""
+    first, last = Fraction(start), Fraction(end)
+    step, reach = (last - first) / max(count - 1, 1), max(abs(first), abs(last))
+    is_binary = not step.denominator & (step.denominator - 1)
+    finest = grain_of(first, step) if is_binary else 0
+    is_exact = finest >= form.smallest and reach * Fraction(form.epsilon) <= finest
+    error = 0 if is_exact else 4 * Fraction(form.epsilon) * reach + count * Fraction(form.smallest)
+    points = (first + at * step for at in range(count))
+    return [(point - error, point + error) for point in points]
+
+
+def _integer_between(machine: Machine, low: Element, high: Element, dtype: DType) -> Element:
+    if not dtype.lowest - 1 < low <= high < dtype.highest + 1:
+        return ANYTHING
+    least, greatest = math.trunc(low), math.trunc(high)
+    if greatest - least < 2:
+        return one_of([cast(machine, least, dtype), cast(machine, greatest, dtype)])
+    return Near((least + greatest) // 2, (greatest - least + 1) // 2)
+
+
+def _computing_form(machine: Machine, dtype: DType) -> FloatFormat:
+    return dtype.form if dtype.is_inexact else DOUBLE if step_is_on_cpu(machine) else SINGLE
+
+
+def _is_spanned(start: Number, end: Number, dtype: DType) -> bool:
+    gap = end - start
+    largest = dtype.form.largest if dtype.is_inexact else math.inf
+    return abs(gap.real) + abs(gap.imag) < largest
+
+
+@rule(
+    "range.linspace",
+    "linspace has evenly spaced points. The first is its start and the last is its end, each "
+    "checked against the dtype. A zero-dim tensor gives its value and not its dtype.",
+    documented("The documentation of torch.linspace."),
+)
+def evenly(
+    machine: Machine, start: Element, end: Element, count: int, dtype: DType
+) -> list[Element]:
+    machine.apply(SPACING)
+    if count < 2:
+        return [cast(machine, start, dtype)] * count
+    if not _is_spanned(start, end, dtype):
+        return [ANYTHING] * count
+    if dtype.is_complex:
+        reals = evenly.right(machine, start.real, end.real, count, dtype.real)
+        imags = evenly.right(machine, start.imag, end.imag, count, dtype.real)
+        return list(map(from_parts, reals, imags))
+    spans = _spans(start, end, count, _computing_form(machine, dtype))
+    spans[0], spans[-1] = ((Fraction(each),) * 2 for each in (start, end))
+    if dtype.is_inexact:
+        return [between(*span, dtype.form) for span in spans]
+    return [_integer_between(machine, *span, dtype) for span in spans]
+
+
+@rule(
+    "range.logspace",
+    "logspace has the powers of its base by the points of linspace. They are cast to the dtype.",
+    documented("The documentation of torch.logspace."),
+)
+def powers(
+    machine: Machine, start: Element, end: Element, count: int, dtype: DType, base: float
+) -> list[Element]:
+    machine.apply(SPACING)
+    end = end if count > 1 else start
+    if not (0 < base < math.inf and _is_spanned(start, end, dtype)):
+        machine.tainted = True
+        return [ANYTHING] * count
+    form = _computing_form(machine, dtype)
+    reals = _spans(start.real, end.real, count, form)
+    if dtype.is_complex:
+        spans = zip(reals, _spans(start.imag, end.imag, count, form), strict=True)
+        points = [_complex_power(base, *each, dtype) for each in spans]
+        machine.tainted |= points == [ANYTHING]
+        return points
+    found = []
+    for span in reals:
+        least, greatest = sorted(ieee.power(base, _as_double(each)) for each in span)
+        low, high = least * (1 - 4 * form.epsilon), greatest * (1 + 4 * form.epsilon)
+        is_beyond = high > (form.largest if dtype.is_inexact else dtype.highest)
+        if is_beyond and count == 1 and machine.takes(SPACING):
+            machine.reject(SPACING, Cause.OVERFLOW, f"the power does not fit {dtype.name}")
+        if dtype.is_inexact:
+            found.append(
+                between(min(low, form.largest) - form.smallest, high + form.smallest, form)
+            )
+        else:
+            found.append(_integer_between(machine, low, high, dtype))
+    return found
+
+
+def _as_double(number: Fraction) -> float:
+    return float(max(min(number, Fraction(DOUBLE.largest)), Fraction(-DOUBLE.largest)))
+
+
+def _complex_power(base: float, real: Span, imag: Span, dtype: DType) -> Element:
+    exponent = complex(_as_double(sum(real) / Fraction(2)), _as_double(sum(imag) / Fraction(2)))
+    doubt, rate = _as_double(real[1] - real[0] + imag[1] - imag[0]), abs(math.log(base)) + 1
+    size = abs(exponent.real) + abs(exponent.imag)
+    error = rate * (doubt + 4 * dtype.form.epsilon * (size + 1))
+    if error > 0.1 or exponent.real * math.log(base) > math.log(dtype.form.largest) - 1:
+        return ANYTHING
+    power = cmath.exp(exponent * math.log(base))
+    return near(power, error * abs(power) + 2 * dtype.form.smallest, dtype)
+
+
+def _spaced(
+    machine: Machine,
+    ends: Sequence[Scalar],
+    count: int,
+    points: Callable[[Element, Element, DType], list[Element]],
+    options: dict[str, Value],
+) -> Tensor:
+    if any(type(each) is Tensor and not each.on_cpu for each in ends) and "device" not in options:
+        raise NotModelled("ends on a device, without `device`")
+    start, end = (
+        as_scalar(machine, each._replace(detached=True) if type(each) is Tensor else each)
+        for each in ends
+    )
+    natural = dtype_of_number(machine, 1j if complex in (type(start), type(end)) else 1.0)
+    dtype = dtype_told(options) or natural
+    if count < 0:
+        raise Refusal(evenly, Cause.ANY, "the number of steps is negative")
+    require_few(count)
+    support.require(machine, dtype, set(STANDARD) - {BOOL})
+    is_linear, last = machine.operation == "linspace", coefficient(machine, end, dtype, count > 1)
+    if is_linear and count == 1 and not (type(start) is complex and not dtype.is_complex):
+        return from_size(machine, partial(fill_number, number=start), (1,), dtype, **options)
+    first = coefficient(machine, start, dtype, count > 1)
+    if not (dtype.is_inexact or machine.refusals) and (first, last) != (start, end):
+        first, last = (start.real, end.real) if machine.takes(FRACTIONS) else (first, last)
+    elif not is_linear and not machine.refusals:
+        # The bound allows for exponents that are rounded to the dtype.
+        first, last = (each if dtype.is_complex else each.real for each in (start, end))
+    return sequence_of(machine, count, dtype, lambda: points(first, last, dtype), options)
+
+
+@operation("linspace", "construct", evenly)
+def linspace(machine: Machine, start: Scalar, end: Scalar, steps: int, **options: Value) -> Tensor:
+    def points(first: Element, last: Element, dtype: DType) -> list[Element]:
+        return evenly(machine, first, last, steps, dtype)
+
+    return _spaced(machine, (start, end), steps, points, options)
+
+
+@operation("logspace", "construct", powers)
+def logspace(
+    machine: Machine, start: Scalar, end: Scalar, steps: int, base: float = 10.0, **options: Value
+) -> Tensor:
+    def points(first: Element, last: Element, dtype: DType) -> list[Element]:
+        return powers(machine, first, last, steps, dtype, float(base))
+
+    return _spaced(machine, (start, end), steps, points, options)

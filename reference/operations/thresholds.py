@@ -1,0 +1,199 @@
+"""Operations that replace the elements beyond a bound: threshold, hardtanh and their kin."""
+
+import math
+from collections.abc import Callable
+
+from zerodim.reference.allowed import Element, from_parts, one_of, sample
+from zerodim.reference.arithmetic.binary import admit
+from zerodim.reference.arithmetic.precision import computed
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import FLOATS, INT64, INTEGERS, STANDARD, DType, Kind
+from zerodim.reference.operation import operation
+from zerodim.reference.operations.choosing import clamp
+from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
+from zerodim.reference.semantics import support
+from zerodim.reference.semantics.coefficients import narrow_or_wide
+from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.elementwise import may_want_exact_output, unary
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.tensor import Tensor
+
+_ORDERED = (*FLOATS, *INTEGERS)
+
+THRESHOLDS = Rule(
+    "activation.threshold",
+    "threshold keeps NaN and the elements above its threshold, and replaces the others by its "
+    "value, which is checked against the dtype.",
+    documented("The documentation of torch.nn.Threshold. NaN stays, as it does in relu."),
+)
+HARD_TANH = Rule(
+    "activation.hardtanh",
+    "hardtanh is clamp in the tensor's own dtype, so for integers its bounds are truncated.",
+    documented("The documentation of torch.nn.Hardtanh."),
+)
+HARD_SHRINK = Rule(
+    "activation.hardshrink",
+    "hardshrink gives 0 for an element from -lambd to lambd, and keeps any other.",
+    documented("The documentation of torch.nn.Hardshrink."),
+)
+ODD_LIMIT = Latitude(
+    "activation.odd-limit",
+    "These may be refused: a threshold outside an integer dtype's range, limits of hardtanh that "
+    "are out of order or negative for an unsigned dtype, and a lambd of softshrink that is no "
+    "finite number of the dtype. By a NaN threshold or lambd, an element may be kept or replaced.",
+    observed(
+        "PyTorch refuses them in some releases or forms, and tests with opposite comparisons."
+    ),
+)
+
+
+def _either_way(machine: Machine, kept: Element, replaced: Element) -> Element:
+    machine.apply(ODD_LIMIT)
+    return one_of([kept, replaced])
+
+
+@rule(
+    "activation.threshold-bound",
+    "Integers are compared with the threshold itself, which is neither truncated nor wrapped.",
+    documented("The formula in the documentation of torch.nn.Threshold."),
+)
+def bound_of(machine: Machine, number: Number, dtype: DType) -> Element:
+    if dtype.is_inexact or number.imag:
+        return sample(checked(machine, number, narrow_or_wide(machine, dtype)))
+    if not dtype.lowest <= number.real <= dtype.highest and machine.takes(ODD_LIMIT):
+        machine.reject(ODD_LIMIT, Cause.OVERFLOW, f"{number!r} does not fit {dtype.name}")
+    return number.real
+
+
+@operation("threshold", "activation", THRESHOLDS, number_first=False)
+def thresholded(
+    machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, *, out: Output
+) -> Tensor:
+    dtype, numbers = input.dtype, [as_scalar(machine, each) for each in (threshold, value)]
+    admit(machine, dtype, _ORDERED, (Kind.COMPLEX,), (out.tensor,))
+    bound, other = bound_of(machine, numbers[0], dtype), checked(machine, numbers[1], dtype)
+
+    def element(x: Element) -> Element:
+        return _either_way(machine, x, other) if bound != bound else other if x <= bound else x
+
+    return unary(machine, element, input, out)
+
+
+@operation("hardtanh", "activation", HARD_TANH, number_first=False)
+def hardtanh(
+    machine: Machine, input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1, *, out: Output
+) -> Tensor:
+    dtype, limits = input.dtype, [as_scalar(machine, each) for each in (min_val, max_val)]
+    admit(machine, dtype, _ORDERED, (Kind.COMPLEX,), (out.tensor,))
+    if dtype.is_bool:
+        raise Refusal(HARD_TANH, Cause.UNSUPPORTED, "bools have no limits")
+    if dtype.is_integer:
+        limits = [sample(checked(machine, each, INT64)) for each in limits]
+        if not dtype.signed and min(limits) < 0:
+            machine.may_reject(ODD_LIMIT, Cause.ANY, "a limit is negative")
+    may_want_exact_output(machine, out.tensor, dtype)
+    return clamp(machine, input, *limits, out=out)
+
+
+def _output(input: Tensor, inplace: bool) -> Output:
+    return Output(input, in_place=True) if inplace else Output()
+
+
+@operation("threshold", "activation", THRESHOLDS, "F.threshold")
+def functional_threshold(
+    machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, inplace: bool = False
+) -> Tensor:
+    return thresholded(machine, input, threshold, value, out=_output(input, inplace))
+
+
+@operation("hardtanh", "activation", HARD_TANH, "F.hardtanh")
+def functional_hardtanh(
+    machine: Machine,
+    input: Tensor,
+    min_val: Scalar = -1,
+    max_val: Scalar = 1,
+    inplace: bool = False,
+) -> Tensor:
+    if Tensor in (type(min_val), type(max_val)):
+        # Python compares the limits, by a kernel of their own dtype.
+        support.optional(machine)
+    low, high = as_scalar(machine, min_val), as_scalar(machine, max_val)
+    if complex in (type(low), type(high)) or low > high:
+        machine.may_reject(ODD_LIMIT, Cause.ANY, "the limits are not in order")
+    return hardtanh(machine, input, low, high, out=_output(input, inplace))
+
+
+@operation("hardshrink", "activation", HARD_SHRINK, "F.hardshrink", operators=["hardshrink"])
+def hardshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
+    dtype, number = input.dtype, as_scalar(machine, lambd)
+    admit(machine, dtype, FLOATS, (Kind.COMPLEX,), (out.tensor,))
+    bound = sample(checked(machine, number, narrow_or_wide(machine, dtype, narrow_first=True)))
+    zero = cast(machine, 0, dtype)
+
+    def element(x: Element) -> Element:
+        return _either_way(machine, x, zero) if bound != bound else zero if abs(x) <= bound else x
+
+    return unary(machine, element, input, out)
+
+
+@rule(
+    "activation.softshrink",
+    "softshrink moves an element towards 0 by lambd, which is not negative, and gives 0.0 for one "
+    "that is nearer than that. NaN stays.",
+    documented("The documentation of torch.nn.Softshrink."),
+)
+def shrunk(machine: Machine, x: Element, bound: Element, dtype: DType) -> Element:
+    if abs(x) <= bound:
+        return cast(machine, 0, dtype)
+    moved = x - bound if x > 0 else x + bound
+    return computed(machine, moved, dtype.form) if dtype.is_float else cast(machine, moved, dtype)
+
+
+@operation("softshrink", "activation", shrunk, "F.softshrink", operators=["softshrink"])
+def softshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
+    dtype, number = input.dtype, as_scalar(machine, lambd)
+    if not number.real >= 0:
+        raise Refusal(shrunk, Cause.ANY, "lambd is negative or NaN")
+    if dtype.is_float and number.real > dtype.form.largest:
+        machine.may_reject(ODD_LIMIT, Cause.ANY, f"lambd is no finite {dtype.name}")
+    admit(machine, dtype, FLOATS, (Kind.COMPLEX,), (out.tensor,))
+    bound = sample(checked(machine, number, narrow_or_wide(machine, dtype)))
+    return unary(machine, lambda x: shrunk(machine, x, bound, dtype), input, out)
+
+
+@rule(
+    "activation.nan-to-num",
+    "nan_to_num replaces NaN and the infinities, in each component, by its numbers, which are "
+    "cast. They default to 0 and to the dtype's finite extremes.",
+    documented("The documentation of torch.nan_to_num."),
+)
+def finite(machine: Machine, x: float, stand_ins: list[Element], dtype: DType) -> Element:
+    if math.isfinite(x):
+        return x
+    which = 0 if x != x else 1 if x > 0 else 2
+    usual = (0, dtype.form.largest, -dtype.form.largest)[which]
+    return cast(machine, usual if stand_ins[which] is None else stand_ins[which], dtype)
+
+
+@operation("nan_to_num", "activation", finite, number_first=False)
+def nan_to_num(
+    machine: Machine,
+    input: Tensor,
+    nan: float | None = None,
+    posinf: float | None = None,
+    neginf: float | None = None,
+    *,
+    out: Output,
+) -> Tensor:
+    dtype = input.dtype
+    stand_ins = [None if each is None else float(each) for each in (nan, posinf, neginf)]
+    admit(machine, dtype, STANDARD, (), (out.tensor,))
+
+    def part(x: float) -> Element:
+        return finite(machine, x, stand_ins, dtype.real) if dtype.is_inexact else x
+
+    element: Callable[[Element], Element] = (
+        (lambda z: from_parts(part(z.real), part(z.imag))) if dtype.is_complex else part
+    )
+    return unary(machine, element, input, out)

@@ -1,0 +1,119 @@
+"""Reductions, scans and sorts: of a zero-dim tensor, of hostile elements, and into other dtypes."""
+
+from zerodim.reference.case import Argument, TensorInput
+from zerodim.reference.numeric.dtypes import FLOAT32, INT64, STANDARD, DType
+from zerodim.strategies.axes import symbol
+from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
+from zerodim.strategies.feeds.rank import OUT_0D, OUT_1D, calls
+from zerodim.strategies.operands import operand_elements
+from zerodim.strategies.tensors import (
+    Layout,
+    background,
+    dense,
+    destination,
+    guarded,
+    hostile,
+    tensor_of,
+)
+
+_KEEP = {"keepdim": True}
+_EXTREMES = ("amax", "amin", "argmax", "argmin")
+for _name in ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min"):
+    _method = f".{_name}()"
+    calls(
+        _name,
+        (_method,),
+        (_method, 0),
+        (_method, -1, _KEEP),
+        (f"torch.{_name}", 0, _KEEP),
+        (_method, 2),
+        larger=True,
+    )
+
+
+def _hostile_inputs(context: Context) -> Points:
+    dtype = context.dtype
+    plain, *groups = operand_elements(dtype)
+    odd = [element for element in hostile(dtype) if element not in background(dtype)]
+    contents = [*([*plain[:2], element] for element in odd), *groups, *([each] for each in odd)]
+    views = (dense(3), dense(67), Layout((3, 2), (1, 3)), guarded(2, 17))
+    return Points([tensor_of(dtype, view, stored) for view in views for stored in contents])
+
+
+HOSTILE = Axis(_hostile_inputs)
+
+
+def _on_hostile_inputs(name: str) -> None:
+    @feed(
+        name,
+        dtypes=STANDARD,
+        weight=0.3,
+        tensor=HOSTILE,
+        dims=choice((), (0,), (-1,)),
+    )
+    def build(case: Builder, tensor: TensorInput, dims: tuple[int, ...]) -> None:
+        case.call(f".{name}()", case.given(tensor), *dims)
+
+
+for _name in ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min"):
+    _on_hostile_inputs(_name)
+calls(
+    "sum",
+    *(
+        ("torch.sum", 0, {"out": out, "keepdim": keep})
+        for out in (OUT_0D, OUT_1D)
+        for keep in (False, True)
+    ),
+    dtypes=(FLOAT32, INT64),
+)
+for _name in ("cumsum", "cumprod", "softmax", "sort"):
+    calls(_name, (f".{_name}()", 0), (f"torch.{_name}", -1), (f".{_name}()", 2), larger=True)
+calls("topk", (".topk()", 1), ("torch.topk", 1, 0), (".topk()", 2), larger=True)
+
+
+def _in_lines(name: str, *arguments: tuple[Argument, ...]) -> None:
+    @feed(name, dtypes=STANDARD, weight=0.12, tensor=HOSTILE, arguments=choice(*arguments))
+    def build(case: Builder, tensor: TensorInput, given: tuple[Argument, ...]) -> None:
+        case.call(f".{name}()", case.given(tensor), *given)
+
+
+for _name in ("cumsum", "cumprod", "softmax"):
+    _in_lines(_name, (0,), (-1,))
+_in_lines("sort", (0,), (-1, True))
+_in_lines("topk", (2,), (1, 0, False))
+
+
+def _to_be_cast(context: Context) -> Points:
+    """Elements whose sum depends on whether they are cast first, at the sizes that have paths."""
+    dtype = context.dtype
+    plain, _, limits, _ = operand_elements(dtype)
+    held = (held_by(dtype, each) for each in (2049, -2048, 1.5, 100, 100, 2**24 + 1, -(2**24), 1))
+    telling = [each for each in held if each is not None]
+    views = dense(3), dense(), dense(1), guarded(19), dense(2, 3), dense(0)
+    found = [tensor_of(dtype, view, each) for view in views for each in (plain, telling, limits)]
+    return Points(found, core=5)
+
+
+def _into_a_dtype(name: str, needs_dim: bool) -> None:
+    @feed(
+        name,
+        dtypes=STANDARD,
+        weight=0.1 if name == "softmax" else 0.4,
+        tensor=Axis(_to_be_cast),
+        dtype=choice(*STANDARD, core=3),
+        told=choice(*("along", "whole", "out")[: 1 if name == "softmax" else 3], core=2),
+    )
+    def build(case: Builder, tensor: TensorInput, dtype: DType, told: str) -> None:
+        operand, dims = case.given(tensor), [0] * (needs_dim or told != "whole")
+        if told == "out":
+            shape = tensor.shape if needs_dim else tensor.shape[1:]
+            case.call(
+                f"torch.{name}", operand, 0, out=case.given(destination(dtype, guarded(*shape)))
+            )
+        else:
+            case.call(f".{name}()", operand, *dims, dtype=symbol(dtype))
+
+
+for _name in ("sum", "prod", "mean", "cumsum", "cumprod", "softmax"):
+    _into_a_dtype(_name, needs_dim=_name not in ("sum", "prod", "mean"))

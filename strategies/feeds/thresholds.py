@@ -1,0 +1,151 @@
+"""Operations that compare elements with a scalar: thresholds, shrinks and searches."""
+
+from collections.abc import Collection
+from typing import Any
+
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import Argument, TensorInput
+from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT32, INT64, INTEGERS, STANDARD, DType
+from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.semantics.layout import Shape
+from zerodim.strategies.arguments import number_in
+from zerodim.strategies.boundaries import INF, NAN, held_by
+from zerodim.strategies.feed import Builder, choice, feed
+from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements
+from zerodim.strategies.tensors import Layout, dense, guarded, listed, tensor_of
+from zerodim.strategies.ways import Way, every_way
+
+_ORDERED = (*FLOATS, *INTEGERS)
+_VIEWS = choice(dense(67), dense(), dense(1), guarded(3), Layout((5,), (2,), 1), core=2)
+
+
+def _around(dtype: DType, scalar: Argument) -> list[Element]:
+    """The element nearest to the scalar, its negative, and their neighbours."""
+    number = number_in(scalar).real
+    is_ordinary = abs(number) < INF
+    centre = held_by(dtype, int(number) if is_ordinary and not dtype.is_inexact else number)
+    if centre is None:
+        return operand_elements(dtype)[2]
+    unit = last_place(centre.real, dtype.form) if dtype.is_inexact and is_ordinary else 1
+    held = (held_by(dtype, sign * (centre + step)) for sign in (1, -1) for step in (0, unit, -unit))
+    return [*(each for each in held if each is not None), held_by(dtype, 0)]
+
+
+def _compared(name: str, required: Collection[DType], *others: tuple[Argument, ...]) -> None:
+    """In each of `others`, the arguments after the tensor, `...` stands for the scalar."""
+    shared: dict[str, Any] = {
+        "scalar": SCALARS,
+        "arguments": choice(*others, core=2),
+        "way": every_way(name),
+    }
+
+    @feed(name, dtypes=STANDARD, required=required, weight=0.35, tensor=TENSORS, **shared)
+    def build(
+        case: Builder, tensor: TensorInput, scalar: Argument, given: tuple[Argument, ...], way: Way
+    ) -> None:
+        way.write(case, tensor, *(scalar if each is ... else each for each in given))
+
+    @feed(name, dtypes=required, weight=0.3, view=_VIEWS, **shared)
+    def at_the_bound(
+        case: Builder, view: Layout, scalar: Argument, given: tuple[Argument, ...], way: Way
+    ) -> None:
+        build(case, tensor_of(case.dtype, view, _around(case.dtype, scalar)), scalar, given, way)
+
+
+_compared("threshold", _ORDERED, (..., 7), (2, ...), (..., ...), (0, ...))
+_compared("hardtanh", _ORDERED, (..., 100), (0, ...), (-100, ...), (..., ...))
+_compared("hardshrink", FLOATS, (...,))
+_compared("softshrink", FLOATS, (...,))
+
+_STAND_INS = (2, -0.0, None, 0, 0.1, 1e5, 1e39, 2**24 + 1, INF, -INF, NAN, 1e-46, -1.5)
+
+
+@feed(
+    "nan_to_num",
+    dtypes=STANDARD,
+    required=[dtype for dtype in STANDARD if dtype.is_inexact],
+    weight=0.5,
+    view=_VIEWS,
+    start=choice(0, 1, 2, core=3),
+    nan=choice(*_STAND_INS, core=3),
+    posinf=choice(*_STAND_INS[2:], core=2),
+    neginf=choice(*_STAND_INS[2:], core=2),
+    way=every_way("nan_to_num"),
+)
+def nan_to_num(case: Builder, view: Layout, start: int, *arguments: Argument) -> None:
+    *stand_ins, way = arguments
+    numbers = (NAN, INF, -INF, -0.0, 1.5, complex(1, NAN), complex(INF, -INF), complex(-INF, 2), 1)
+    held = (held_by(case.dtype, each) for each in (*numbers[start:], *numbers[:start]))
+    elements = [each for each in held if each is not None]
+    way.write(case, tensor_of(case.dtype, view, elements), *stand_ins)
+
+
+_SET_SIZES = choice((3,), (67,), (), (1,), (0,), (2, 9), core=2)
+"""isin sorts from about ten test elements up."""
+
+
+@feed(
+    "isin",
+    dtypes=STANDARD,
+    required=_ORDERED,
+    weight=0.7,
+    scalar=SCALARS,
+    shape=_SET_SIZES,
+    place=choice("first", "second", "in a tensor", core=2),
+    holds=choice(True, False),
+    options=choice({}, {"invert": True}, {"assume_unique": True}),
+    way=every_way("isin"),
+)
+def isin(
+    case: Builder,
+    scalar: Argument,
+    shape: Shape,
+    place: str,
+    holds: bool,
+    options: dict[str, bool],
+    way: Way,
+) -> None:
+    nearest, *others = _around(case.dtype, scalar)
+    tensor = listed(case.dtype, shape, [nearest] * holds + others)
+    if place == "in a tensor":
+        scalar = listed(case.dtype, (5,), [nearest, *operand_elements(case.dtype)[1]])
+    operands = (tensor, scalar) if place == "second" else (scalar, tensor)
+    way.write_into(case, (BOOL, getattr(operands[0], "shape", ())), *operands, **options)
+
+
+def _searching(name: str, *variants: dict[str, Argument]) -> None:
+    @feed(
+        name,
+        dtypes=STANDARD,
+        required=_ORDERED,
+        weight=0.5,
+        scalar=SCALARS,
+        count=choice(5, 1, 0, 2, 67, core=2),
+        values=choice(None, (3,), (2, 2), (0,)),
+        options=choice({}, {"right": True}, {"out_int32": True}, *variants, core=2),
+        way=every_way(name),
+    )
+    def build(
+        case: Builder,
+        scalar: Argument,
+        count: int,
+        shape: Shape | None,
+        options: dict[str, Argument],
+        way: Way,
+    ) -> None:
+        near = _around(case.dtype, scalar)
+        pool = [each for each in (*near, *operand_elements(case.dtype)[2]) if each == each]
+        ordered = sorted((pool * count)[:count], key=lambda each: each.real)
+        if "sorter" in options:
+            options, ordered = (
+                {"sorter": listed(INT64, (count,), range(count)[::-1])},
+                ordered[::-1],
+            )
+        value = scalar if shape is None else listed(case.dtype, shape, near)
+        operands = listed(case.dtype, (count,), ordered), value
+        result = INT32 if "out_int32" in options else INT64, getattr(value, "shape", ())
+        way.write_into(case, result, *operands[:: 1 if variants else -1], **options)
+
+
+_searching("bucketize")
+_searching("searchsorted", {"side": "right"}, {"side": "left", "right": True}, {"sorter": None})
