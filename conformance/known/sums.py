@@ -6,6 +6,8 @@ from zerodim.conformance.known.registry import (
     CPU_ONLY,
     INTENDED,
     LOW,
+    MEDIUM,
+    SHARED_AS_READ,
     Deviation,
 )
 from zerodim.reference.allowed import ANYTHING, Loose
