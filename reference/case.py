@@ -134,6 +134,16 @@ def tensors_of(case: Case) -> list[TensorInput]:
     return [given for given in case.inputs if type(given) is TensorInput]
 
 
+_last_spelled: list[Any] = [None, ""]
+
+
+def _spelled(steps: tuple[Step, ...]) -> object:
+    # The witnesses of one call come in a row, and share their steps.
+    if steps is not _last_spelled[0]:
+        _last_spelled[:] = steps, repr(steps)
+    return _last_spelled[1]
+
+
 def key_of(case: Case) -> tuple[object, ...]:
     """Tells 0.0 from -0.0 and 1 from True, as `repr` does, without spelling out large tensors."""
     inputs = (
@@ -141,7 +151,7 @@ def key_of(case: Case) -> tuple[object, ...]:
         for call in (case.inputs, *case.earlier)
         for each in call
     )
-    return *inputs, repr(case.steps), case.default_dtype
+    return *inputs, _spelled(case.steps), case.default_dtype
 
 
 def renumber(step: Step, numbers: dict[int, int]) -> Step:

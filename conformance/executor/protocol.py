@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import io
 import mmap
 import pickle
 import socket
 import struct
 from enum import Flag, auto
 from typing import Any, NamedTuple, Union
+
+from zerodim.reference.case import Case, ListOf, Ref, Step, Symbol, TensorInput
 
 _LENGTH = struct.Struct("<Q")
 _PROCESSORS = {"x86_64": "x86-64", "amd64": "x86-64", "aarch64": "Arm", "arm64": "Arm"}
@@ -197,9 +200,22 @@ class Progress:
         PROGRESS.pack_into(self._memory, 0, self._beats, case, step)
 
 
+def _as_plain_tuple(record: tuple[Any, ...]) -> Any:
+    return tuple.__new__, (type(record), record[:])
+
+
+_RECORDS: dict[type, Any] = dict.fromkeys(
+    (Case, Step, Ref, Symbol, ListOf, TensorInput, Snapshot, SeenTensor, Raised), _as_plain_tuple
+)
+"""These then load without a call of Python code."""
+
+
 def send(channel: socket.socket, message: Any) -> None:
-    data = pickle.dumps(message, protocol=4)
-    channel.sendall(_LENGTH.pack(len(data)) + data)
+    buffer = io.BytesIO()
+    pickler = pickle.Pickler(buffer, protocol=4)
+    pickler.dispatch_table = _RECORDS
+    pickler.dump(message)
+    channel.sendall(_LENGTH.pack(buffer.tell()) + buffer.getvalue())
 
 
 def receive(channel: socket.socket) -> Any:

@@ -73,8 +73,7 @@ def _wrong_positions(
 
 
 def _admitted(machine: Machine, view: Tensor, offsets: Sequence[int], data: bytes) -> list[bool]:
-    size = view.dtype.size
-    units = [data[start : start + size] for start in range(0, len(data), size)]
+    units = buffers.units_of(data, view.dtype.size)
     seen = {unit: view.toggle(view.dtype.unpack(unit)) for unit in set(units)}
     allowed = memory.expected(machine, view, offsets)
     return machine.each(admits, allowed, [seen[unit] for unit in units])

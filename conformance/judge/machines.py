@@ -1,6 +1,7 @@
 """The machines on which the judge evaluates the reference. Tests hold them to the plain one."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import starmap
 
 from zerodim.conformance.known.registry import Twin
 from zerodim.reference.allowed import Element
@@ -20,13 +21,14 @@ class Quick(Machine):
         if len(columns[0]) < 4:
             return list(map(function, *columns))
         if len(columns) == 1:
-            distinct = {id(each): each for each in columns[0]}
-            answers = {key: function(each) for key, each in distinct.items()}
-            return [answers[id(each)] for each in columns[0]]
-        keys = list(zip(*[map(id, column) for column in columns], strict=True))
-        rows = dict(zip(keys, zip(*columns, strict=True), strict=True))
-        by_row = {key: function(*row) for key, row in rows.items()}
-        return [by_row[key] for key in keys]
+            keys: list[object] = list(map(id, columns[0]))
+            answers = dict(zip(keys, columns[0], strict=True))
+            answers = dict(zip(answers, map(function, answers.values()), strict=True))
+        else:
+            keys = list(zip(*[map(id, column) for column in columns], strict=True))
+            answers = dict(zip(keys, zip(*columns, strict=True), strict=True))
+            answers = dict(zip(answers, starmap(function, answers.values()), strict=True))
+        return list(map(answers.__getitem__, keys))
 
 
 class Trial(Quick):

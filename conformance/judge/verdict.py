@@ -91,7 +91,7 @@ class Judge:
         """The operations and dtypes in which a plain call may not be unsupported."""
         self.hearing: Hearing | None = None
         """Without one, lawful calls are held only to the witnesses that an observation has."""
-        if target.tries_laws or target.facts.operators:
+        if target.is_eager_cpu or target.facts.operators:
             registry.adopt(target.facts.operators)
 
     @property

@@ -25,7 +25,7 @@ class Testimony:
     ) -> None:
         """`is_own` says whether the witnesses ran on the target itself."""
         self._is_own = is_own
-        self._heard = {key_of(case): (case, result) for case, result in stored}
+        self._heard = {key_of(each[0]): each for each in stored} if stored else {}
         self._hearing = hearing
 
     @property

@@ -19,9 +19,11 @@ from zerodim.reference.operations.products import added
 from zerodim.reference.operations.reductions import cast_first
 from zerodim.reference.operations.scattering import places_in, scattered
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.arguments import resize_output
 from zerodim.reference.semantics.conversion import is_narrow_float
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.semantics.results import staging
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
@@ -41,7 +43,8 @@ ADDBMM_RESIZES = Deviation(
 def _resized(machine: Machine, input: Tensor, *rest: Value) -> Tensor:
     batches, shape_of, scalars, _ = rest
     copy = duplicate(machine, input, input.dtype, input.on_cpu)
-    result = added.right(machine, copy, batches, shape_of, scalars, Output(input))
+    with staging(machine, Output(input)):
+        result = added.right(machine, copy, batches, shape_of, scalars, Output(input))
     if result.shape != input.shape and input.numel > 1:
         # The input is read after its storage has been laid out anew.
         memory.spread(machine, result, result.footprint, ANYTHING)
@@ -51,8 +54,8 @@ def _resized(machine: Machine, input: Tensor, *rest: Value) -> Tensor:
 ADDBMM_CASTS = Deviation(
     "addbmm-casts-to-its-output",
     "addbmm casts its input to the dtype of `out=`, however much that loses",
-    "A float cannot be cast to an integer output, and addmm raises. Without batches, any output "
-    "is taken.",
+    "A float cannot be cast to an integer output, and addmm raises. Without batches, it checks "
+    "no dtype at all.",
     "x = torch.ones(1, 1, 1, dtype=torch.int64)\n"
     "torch.addbmm(torch.tensor(2.5), x, x, out=torch.zeros(1, 1, dtype=torch.int64))",
     site=CPU_ONLY,
@@ -61,12 +64,15 @@ ADDBMM_CASTS = Deviation(
 
 
 @ADDBMM_CASTS.swaps(
-    added, lambda machine, input, *rest: machine.operation == "addbmm" and rest[-1].tensor
+    added,
+    lambda machine, input, batches, *rest: (
+        machine.operation == "addbmm" and (rest[-1].tensor or not batches[0].shape[0])
+    ),
 )
 def _in_the_outputs_dtype(
     machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
 ) -> Tensor:
-    dtype = rest[-1].tensor.dtype
+    dtype = (rest[-1].tensor or input).dtype
     if not batches[0].shape[0]:
         batches = [each._replace(dtype=dtype) for each in batches]
     return added.right(machine, to(machine, input, dtype=dtype), batches, *rest)
@@ -93,7 +99,11 @@ def _in_the_inputs_shape(
 ) -> Tensor:
     sizes = ((1, 1, 0), (1, 0, 1))
     empty = [each.restride(size, (1, 1, 1)) for each, size in zip(batches, sizes, strict=True)]
-    return added.right(machine, input, empty, lambda *_: input.shape, *rest)
+    scalars, out = rest
+    if out.tensor is not None and not out.in_place:
+        # It has been given the right shape by then, and so the room for that.
+        out = Output(resize_output(machine, out.tensor, batches[0].shape[1:2]))
+    return added.right(machine, input, empty, lambda *_: input.shape, scalars, out)
 
 
 ADDR_PROMOTES = Deviation(

@@ -16,7 +16,7 @@ from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.conformance.targets.cuda import Cuda
 from zerodim.conformance.targets.target import Target
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, key_of
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.laws import registry
@@ -34,7 +34,7 @@ class Examiner:
     ) -> None:
         """Given `ops`, it reads the build's operators: ATen's, and those that the patterns name."""
         self.executor = Executor(server, target, imports)
-        if ops or (ops is not None and self.executor.target.tries_laws):
+        if ops is not None:
             build = self.executor.ask_once("operators", list(ops))
             self.executor.learn(operators=registry.changes_in(build))
         self.facts, self.target = self.executor.facts, self.executor.target
@@ -47,7 +47,7 @@ class Examiner:
         lawful.declare_feeds()
         self._ops = ops
         self._eager_cpu: Examiner | None = None
-        self._foreseen: dict[str, Observation] = {}
+        self._foreseen: dict[object, Observation] = {}
         self.baseline = Baseline()
         self._confirmed: set[tuple[object, ...]] = set()
         """The kinds of mismatch that have shown in a graph of their own."""
@@ -61,7 +61,7 @@ class Examiner:
         """Runs the cases of several cells together, and keeps the observations for `observed`."""
         if self.target.shares_graphs:
             wanted = [case for case in cases if not scope.undeclared(case, self.facts)]
-            self._foreseen = dict(zip(map(repr, wanted), self.executor.run(wanted), strict=True))
+            self._foreseen = dict(zip(map(key_of, wanted), self.executor.run(wanted), strict=True))
 
     def verdicts(self, cases: Sequence[Case], restarts: bool = True) -> Iterator[Verdict]:
         return (verdict for _, verdict in self.observed(cases, restarts))
@@ -105,7 +105,7 @@ class Examiner:
     def _at_hand(self, case: Case) -> Observation | None:
         if reason := scope.undeclared(case, self.facts):
             return NotRun(reason)
-        return self._foreseen.pop(repr(case), None) if self._foreseen else None
+        return self._foreseen.pop(key_of(case), None) if self._foreseen else None
 
     def _alone(
         self, case: Case, observation: Observation, verdict: Verdict

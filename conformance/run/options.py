@@ -43,6 +43,8 @@ class Options:
     """What the files hold, since a remote worker cannot open them."""
     seconds_spent: float = 0.0
     """How long the run had been going when this worker was started."""
+    hides_items: bool = False
+    """Whether nobody sees pytest's items, so that one may hold several cells."""
     remote: bool = False
     """Whether this worker may have a device that the controller lacks, and so tries its repros."""
 

@@ -45,20 +45,22 @@ def _order_of(fed: tuple[str, ...]) -> dict[tuple[str, str], int]:
 
 def cells_of(options: Options, target: Target) -> list[CellKey]:
     """This shard's cells on one target."""
-    facts, count = target.facts, target.budget(options.profile).dtypes
+    facts, budget = target.facts, target.budget(options.profile)
+    is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
+    listed = facts.dtypes if is_lifted else budget.listed or ()
     chosen = [
         (op, dtype)
         for op, dtype in cell_order()
         if dtype in facts.dtypes
-        and (target.tries_laws or op not in FROM_SCHEMAS)
+        and (dtype in listed or op not in FROM_SCHEMAS)
         and (not options.dtypes or dtype in options.dtypes)
         and (not options.ops or any(is_named(op, each) for each in options.ops))
     ]
-    if target.budget(options.profile).sample:
+    if budget.sample:
         declared = [
             (op, dtype) for op, dtype in chosen if dtype in (facts.declared_dtypes or DTYPES)
         ]
-        sample = sampling.sampled_cells(declared, count or len(DTYPES))
+        sample = sampling.sampled_cells(declared, budget.dtypes or len(DTYPES))
         chosen = [pair for pair in chosen if pair in sample]
     own = [
         CellKey(facts.target, *pair) for pair in chosen[options.shard - 1 :: options.shard_count]
@@ -91,11 +93,17 @@ def _is_exotic(cell: CellKey) -> bool:
 def bundles_of(
     cells: Sequence[CellKey], target: Target, options: Options
 ) -> dict[str, list[CellKey]]:
-    """By name, the test items: single cells, or several whose cases share compiled graphs."""
-    size = (
-        _CASES_IN_A_BUNDLE // target.budget(options.profile).sample if target.shares_graphs else 1
-    )
-    bundles = (list(cells[start : start + size]) for start in range(0, len(cells), size))
+    """By name, the test items: single cells, or several that are cheap or share compiled graphs."""
+    if target.shares_graphs:
+        size = _CASES_IN_A_BUNDLE // target.budget(options.profile).sample
+        bundles = [list(cells[start : start + size]) for start in range(0, len(cells), size)]
+    else:
+        # pytest's work for an item is several times that of a small cell.
+        is_brief = options.hides_items and options.profile == "smoke"
+        groups = groupby(
+            cells, lambda cell: cell.op if is_brief or cell.op in FROM_SCHEMAS else cell
+        )
+        bundles = [list(group) for _, group in groups]
     return {
         "-".join(each[0]) + f"-and-{len(each) - 1}-more" * (len(each) > 1): each for each in bundles
     }

@@ -152,11 +152,10 @@ class Session:
         return chain(self._stored.get(planned.cell, ()), planned.first_cases())
 
     def _first_pass(self, cells: list[CellKey]) -> Iterator[CellJudged]:
-        """Several cells are of one target, and a compiler takes their cases together."""
-        plans = list(map(self._plan, cells))
-        if plans[1:]:
-            together = [case for planned in plans for case in self._first_cases(planned)]
-            self.examiners[cells[0].target].foresee(together)
+        """The cells are of one target, and a compiler may take their cases together."""
+        plans, examiner = list(map(self._plan, cells)), self.examiners[cells[0].target]
+        if plans[1:] and examiner.target.shares_graphs:
+            examiner.foresee([case for planned in plans for case in self._first_cases(planned)])
         for planned in plans:
             cell, cases = planned.cell, self._first_cases(planned)
             work, deadline = batches(cases), math.inf

@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from zerodim.conformance.conditions.signs import Sign, sign_of
@@ -54,7 +55,11 @@ class Tally:
         self.sightings: dict[tuple[object, ...], Sighting] = {}
         self.has_deaths = False
         self._has_kernel: bool | None = None
-        self._order = cell_order().get((cell.op, cell.dtype), len(cell_order()))
+
+    @cached_property
+    def _order(self) -> int:
+        order = cell_order()
+        return order.get((self.cell.op, self.cell.dtype), len(order))
 
     def add(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
         """Returns the outcome that the case is counted under."""

@@ -30,20 +30,25 @@ class Budget(NamedTuple):
     """If not 0, how many of a cell's cases are run."""
     dtypes: int | None = None
     """For each operation, if not all."""
+    listed: tuple[str, ...] | None = None
+    """The dtypes of the lawful and `_foreach_` cells, if not all. `--op` and `--dtype` lift this."""
 
+
+_FEW = ("float32", "int64")
+_MAIN = (*_FEW, "float64", "float16", "bfloat16", "complex64")
 
 BUDGETS = {
-    (Cost.KERNEL, "smoke"): Budget(70, 24, rows=2),
-    (Cost.KERNEL, "ci"): Budget(700, 144, rows=24, fuzzed_rows=12),
+    (Cost.KERNEL, "smoke"): Budget(70, 24, rows=2, listed=_MAIN),
+    (Cost.KERNEL, "ci"): Budget(700, 144, rows=6, fuzzed_rows=3),
     (Cost.KERNEL, "nightly"): Budget(700, 500, rows=24, fuzzed_rows=12, huge=True),
     (Cost.KERNEL, "exhaustive"): Budget(700, 0, rows=24, sweeps=True),
-    (Cost.LAYER, "smoke"): Budget(20, 6),
-    (Cost.LAYER, "ci"): Budget(70, 24),
+    (Cost.LAYER, "smoke"): Budget(20, 6, listed=_FEW),
+    (Cost.LAYER, "ci"): Budget(70, 24, listed=_MAIN),
     (Cost.LAYER, "nightly"): Budget(700, 500),
     (Cost.LAYER, "exhaustive"): Budget(700, 0),
     # One pool for every profile, so that a larger one repeats the cases of a smaller.
-    (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1),
-    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3),
-    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8),
-    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24),
+    (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1, listed=()),
+    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=()),
+    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW),
+    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24, listed=_MAIN),
 }

@@ -9,4 +9,3 @@ class Cpu(Target):
     name = "cpu"
     summary = "Eager PyTorch on the CPU."
     is_eager_cpu = True
-    tries_laws = True

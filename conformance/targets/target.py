@@ -71,8 +71,6 @@ class Target:
     """And how many variations, to find its condition."""
     is_eager_cpu = False
     """Such a target runs grids, and is what the findings of others are compared with."""
-    tries_laws = False
-    """Whether a run has cells for the lawful operators."""
     compiles = False
     shares_graphs = False
     """Whether the cases of a batch are compiled together, and so can interfere."""

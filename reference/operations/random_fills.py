@@ -31,7 +31,7 @@ DRAWN = Latitude(
 ODD_PARAMETERS = Latitude(
     "random.odd-parameters",
     "uniform_ may refuse bounds whose distance is beyond its dtype. A fill of no elements need "
-    "not check its bounds against the dtype.",
+    "not check its bounds.",
     observed("PyTorch does the first, and some releases return early from an empty fill."),
 )
 
@@ -66,6 +66,9 @@ def _require_in_range(machine: Machine, tensor: Tensor, low: float, high: float)
 @operation("random", "random", PARAMETERS, operators=["uniform_"])
 def uniform_(machine: Machine, tensor: Tensor, low: float = 0, high: float = 1) -> Tensor:
     support.require(machine, tensor.dtype, _INEXACT)
+    is_idle = not (low <= high or tensor.numel) and machine.takes(ODD_PARAMETERS)
+    if is_idle:
+        return _fill(machine, tensor, _INEXACT, ANYTHING)
     _require(low <= high, "the bounds are not in order")
     if not tensor.dtype.is_inexact:
         return _fill(machine, tensor, _INEXACT, ANYTHING)

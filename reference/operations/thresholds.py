@@ -153,8 +153,8 @@ def shrunk(machine: Machine, x: Element, bound: Element, dtype: DType) -> Elemen
 @operation("softshrink", "activation", shrunk, "F.softshrink", operators=["softshrink"])
 def softshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
-    if not number.real >= 0:
-        raise Refusal(shrunk, Cause.ANY, "lambd is negative or NaN")
+    if number.imag or not number.real >= 0:
+        raise Refusal(shrunk, Cause.ANY, "lambd is negative, complex or NaN")
     if dtype.is_float and number.real > dtype.form.largest:
         machine.may_reject(ODD_LIMIT, Cause.ANY, f"lambd is no finite {dtype.name}")
     admit(machine, dtype, FLOATS, (Kind.COMPLEX,), (out.tensor,))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import itemgetter
+from struct import iter_unpack
 
 from zerodim.reference.case import HUGE_BYTES, Contents, Repeat
 from zerodim.reference.errors import NotModelled
@@ -15,6 +17,10 @@ def length(data: Contents) -> int:
     if isinstance(data, bytes):
         return len(data)
     return sum(len(unit) * count for unit, count in data.runs)
+
+
+def units_of(data: bytes, size: int) -> list[bytes]:
+    return list(map(itemgetter(0), iter_unpack(f"{size}s", data)))
 
 
 def gather(data: Contents, size: int, offsets: Sequence[int]) -> Contents:

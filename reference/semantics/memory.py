@@ -77,7 +77,7 @@ def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Ele
         raise NotModelled("reading a storage this large")
     if len(data) == size and not (tensor.conj or tensor.neg):
         return [dtype.unpack(data)]
-    units = [data[start : start + size] for start in range(0, len(data), size)]
+    units = buffers.units_of(data, size)
     values = {unit: dtype.unpack(unit) for unit in set(units)}
     if tensor.conj or tensor.neg:
         values = {unit: out_of_view(machine, value, tensor) for unit, value in values.items()}

@@ -9,7 +9,15 @@ from zerodim.reference.forms import Form, Style
 from zerodim.reference.laws.catalogue import Kind, Operator
 from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.laws.registry import LAWFUL
-from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT32, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    BFLOAT16,
+    COMPLEX64,
+    FLOAT32,
+    FLOATS,
+    INT64,
+    STANDARD,
+    DType,
+)
 from zerodim.reference.operation import CALLS
 from zerodim.reference.schemas import Overload
 from zerodim.reference.signature import Takes
@@ -25,6 +33,9 @@ FROM_SCHEMAS: set[str] = set()
 """The operations whose feeds are made here. They follow the build under test."""
 _declared: dict[str, Operator] = {}
 
+_OWN_KERNELS = (*FLOATS, INT64, COMPLEX64)
+_ALIKE = tuple(dtype for dtype in STANDARD if dtype not in _OWN_KERNELS)
+"""Most operators convert these, or run the same code for them as for one of the others."""
 _LONG = 67
 _DOMAIN = (0.3, -0.7, 0.9375, 1e-4, 2.5, -5, 12, -20, 50, 88, -100, 700, 1.5, 3, 0.5 - 0.25j, 20j)
 """Where functions change their method, or begin to overflow."""
@@ -171,9 +182,11 @@ def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
     if operator.kind is Kind.POINTWISE or not operator.is_aten:
         # ATen's operators are hundreds. A user's own have been asked for by name.
         weight = 0.08 if operator.is_aten else 0.5
+        shares = {_OWN_KERNELS: weight, _ALIKE: weight / 3 if operator.is_aten else weight}
         return [
-            of(STANDARD, weight, LONG, plain, PARTNERS),
-            of(STANDARD, weight, ANY_TENSOR, ways, SCALARS),
+            of(dtypes, share, *axes)
+            for dtypes, share in shares.items()
+            for axes in ((LONG, plain, PARTNERS), (ANY_TENSOR, ways, SCALARS))
         ]
     if operator.kind is Kind.REDUCTION:
         return [of(STANDARD, 0.15, SMALL, ways, PLAIN_SCALARS)]
