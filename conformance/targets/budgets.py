@@ -31,7 +31,7 @@ class Budget(NamedTuple):
     dtypes: int | None = None
     """For each operation, if not all."""
     listed: tuple[str, ...] | None = None
-    """The dtypes of the lawful and `_foreach_` cells, if not all. `--op` and `--dtype` lift this."""
+    """The dtypes of the lawful and `_foreach_` cells, unless flags choose others."""
 
 
 _FEW = ("float32", "int64")

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import Counter, defaultdict
-from itertools import islice
+from itertools import chain, islice
 
 from faults import trail
 from zerodim.conformance.executor.processes import Server
@@ -51,10 +51,9 @@ class Bench:
             self._examiners[target, names] = self.examiner(target, *names)
         return self._examiners[target, names]
 
-    def cells(self, target):
-        """Every fault is in a modelled operation."""
-        cells = plan.cells_of(Options(**self._selection), self._shared(target).target)
-        return [cell for cell in cells if cell.op not in FROM_SCHEMAS]
+    def cells(self, target, profile="smoke"):
+        options = Options(profile=profile, **self._selection)
+        return plan.cells_of(options, self._shared(target).target)
 
     def _batches(self, cell, profile):
         cases = plan.CellPlan(
@@ -67,7 +66,8 @@ class Bench:
         """Judges `smoke` with every kernel overridden and no fault in force."""
         for cell in cells:
             control, sound = self._shared(cell.target, "control"), self._shared(cell.target)
-            for batch in self._batches(cell, "smoke"):
+            batches = list(self._batches(cell, "smoke"))
+            for batch in batches:
                 for case, verdict in zip(batch, list(control.verdicts(batch)), strict=True):
                     outcome = verdict.outcome
                     if outcome == "new":
@@ -80,6 +80,9 @@ class Bench:
             for case, names in trail.taken(self._trail.name):
                 for name in names if repr(case) not in self._already_new else ():
                     self.meeting[name][cell].append(case)
+                    if cell.op in FROM_SCHEMAS:
+                        # It may have been a witness that met the fault, and not the call itself.
+                        self.meeting[name][cell] = list(chain.from_iterable(batches))
 
     def _faulty(self, *faults):
         examiner = self.examiner(faults[0].target, *(fault.name for fault in faults))
@@ -134,6 +137,6 @@ class Bench:
         op = fault.kernel.partition(".")[0].rstrip("_")
         met = self.meeting[fault.name]
         return sorted(
-            self.cells(fault.target),
+            self.cells(fault.target, "ci"),
             key=lambda cell: (cell[1:] not in caught, cell.op.rstrip("_") != op, cell not in met),
         )

@@ -1,7 +1,9 @@
 """The faults, by family. Importing this registers them all and plants none."""
 
 from faults.kinds import (  # noqa: F401
+    disagreements,
     failures,
+    formulas,
     layouts,
     meaning,
     numbers,
