@@ -8,7 +8,15 @@ from hypothesis import strategies as st
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import NumpyScalar, TensorInput
-from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT32, FLOAT64, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    COMPLEX128,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STANDARD,
+    DType,
+)
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Number
 from zerodim.strategies import axes, draws
@@ -129,3 +137,19 @@ def partner(dtype: DType, shape: Shape, kind: str, shift: int = 1) -> TensorInpu
     start = shift % len(group)
     view = {"zero-dim": dense(), "at an offset": guarded()}.get(kind, dense(*shape))
     return tensor_of(dtype, view, [*group[start:], *group[: start + 1]])
+
+
+def _shortcuts(context: Context) -> Points:
+    """The scalars for which a kernel may skip its work, or that it may read too narrowly."""
+    dtype = context.dtype
+    numbers: tuple[Number, ...] = (0, 0.1, -0.0, 1, INF) if dtype.is_inexact else (0, 2.5, 1, -1)
+    if dtype.is_complex:
+        numbers = (0, 1j, 1.5 - 0.1j, 1)
+    elif dtype is FLOAT16:
+        numbers = (0, 1e3, -0.0, 1, 0.1)
+    elif dtype is INT64:
+        numbers = (0, 2**53 + 1, 2.5, 1)
+    return Points(numbers, core=len(numbers))
+
+
+SHORTCUTS = Axis(_shortcuts)

@@ -233,6 +233,7 @@ NUMPY_BOOL = Deviation(
     "A NumPy bool counts as a float",
     "It makes an integer tensor's sum a float, where True does not. It is read through float().",
     "torch.tensor([1]) + np.bool_(True)",
+    searched=True,
     site=SHARED_AS_RUN,
     severity=MEDIUM,
 )
@@ -248,6 +249,7 @@ FOREIGN_NUMPY = Deviation(
     "Assignment, and torch.tensor with an integer or bool dtype, refuse some NumPy scalars",
     "fill_ takes them. Only NumPy's integers, float64 and complex128 pass the test for a number.",
     "x = torch.zeros(2)\nx[0] = np.float32(1)",
+    searched=True,
     site=SHARED_AS_RUN,
     severity=MEDIUM,
 )

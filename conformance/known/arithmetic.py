@@ -169,6 +169,7 @@ ONE_VALUE_OPERAND = Deviation(
     "An integer tensor of shape (1,) is read as float32, and one of shape (2,) is cast to the "
     "common dtype first. The kernels know a scalar by its strides, and not by its rank.",
     "torch.tensor([0.5], dtype=torch.float16) * torch.tensor([70000])",
+    searched=True,
     site=CPU_ONLY,
     severity=INTENDED,
 )
@@ -193,6 +194,7 @@ ZERO_ALPHA = Deviation(
     "sub with the integer 0 as alpha loses the sign of a zero",
     "With 0.0 it is right. alpha is negated before it becomes a float.",
     "torch.sub(torch.tensor(-0.0), 1.0, alpha=0)",
+    searched=True,
     site=SHARED_AS_READ,
     severity=LOW,
 )
@@ -212,6 +214,7 @@ LEAST_ALPHA = Deviation(
     "sub with -2**63, or an integer above 2**63, as alpha has the wrong sign",
     "With the float of that value it is right. alpha is negated as an int64, which wraps.",
     "x = torch.ones(2, dtype=torch.float64)\ntorch._foreach_sub([x], [x], alpha=-2**63)",
+    searched=True,
     site=SHARED_AS_READ,
     severity=LOW,
 )

@@ -104,6 +104,7 @@ COMPLEX32_RECIPROCAL = Deviation(
     "torch.div takes the same operands, and pow any other exponent. Both go through reciprocal, "
     "which lacks the dtype.",
     "2 / torch.tensor([1j], dtype=torch.complex32)",
+    searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
 )
@@ -129,6 +130,7 @@ DEVICE_SCALAR = Deviation(
     "The number that it holds, and the same tensor on the CPU, are read as float32. Rounded, it "
     "can overflow although the result fits.",
     "torch.tensor([1e-3], dtype=torch.float16) * torch.tensor(1e5)",
+    upstream(98691),
     site=CUDA_AS_READ,
     severity=INTENDED,
 )
@@ -185,6 +187,7 @@ EXTREME_IN_OUTPUT = Deviation(
     "On CUDA, maximum, minimum and clamp by one tensor compute in the dtype of their output",
     f"{_BY_OUTPUT} Here a complex `out` raises, and an operand wraps before it is compared.",
     "torch.maximum(torch.tensor([1]), torch.tensor([2]), out=torch.tensor([0j]))",
+    upstream(173110),
     fixed=(2, 13),
     site=CUDA_AS_RUN,
     severity=MEDIUM,
@@ -245,6 +248,7 @@ WHERE_UNCHECKED = Deviation(
     'mask = torch.tensor([False], device="cuda")\n'
     'torch.where(mask, torch.tensor(1.0, dtype=torch.float16, device="cpu"), 1e5)\n'
     'torch.where(mask, torch.tensor(1.0, dtype=torch.float16, device="cuda"), 1e5)',
+    upstream(187429),
     site=CUDA_AS_RUN,
     severity=LOW,
 )
@@ -265,6 +269,7 @@ EMPTY_RRELU = Deviation(
     "On CUDA, rrelu takes any dtype and any slope if the tensor is empty",
     "One element raises, and so does an empty tensor on the CPU or in leaky_relu.",
     "F.rrelu(torch.tensor([], dtype=torch.int64))",
+    searched=True,
     site=CUDA_AS_RUN,
     severity=INTENDED,
 )

@@ -40,6 +40,7 @@ QUANTIZED_ELEMENT = Deviation(
     "On CUDA, assigning a number to one element of a quantized tensor raises about devices",
     _LEFT_ON_CPU,
     _QUANTIZED + "q[0] = 2",
+    searched=True,
     fixed=(2, 15),
     site=CUDA_AS_RUN,
     severity=LOW,
@@ -49,6 +50,7 @@ QUANTIZED_INDEX = Deviation(
     "On CUDA, assigning a number to a quantized tensor through an index raises about devices",
     _LEFT_ON_CPU,
     _QUANTIZED + "q[[0]] = 2",
+    searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
 )
@@ -69,6 +71,7 @@ CPU_DESTINATION = Deviation(
     "fill_, index_fill_ and assignment take it, and masked_fill takes the reverse.",
     'x = torch.zeros(2, device="cpu")\n'
     'x.masked_fill_(torch.tensor(True, device="cpu"), torch.tensor(2.0, device="cuda"))',
+    searched=True,
     site=CUDA_AS_RUN,
     severity=INTENDED,
 )
@@ -90,6 +93,7 @@ HOST_MASK = Deviation(
     "With the mask on the device, or with everything on the CPU, the value is converted.",
     'x = torch.zeros(2, device="cuda")\n'
     'x[torch.tensor([True, False], device="cpu")] = torch.tensor(2, device="cpu")',
+    searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
 )

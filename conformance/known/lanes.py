@@ -52,6 +52,7 @@ GRADIENT_AT_NAN = _lanes(
     "The vector loop and the loop for its tail test the input with opposite comparisons. One "
     "passes the gradient on, and the other gives 0 or NaN.",
     _at_two_sizes("torch.ops.aten.hardshrink_backward(torch.ones(()), {}, 0.5)", _NAN),
+    upstream(195075),
     severity=LOW,
 )
 
@@ -75,6 +76,7 @@ LOGIT_AT_ZERO = _lanes(
     "At -0.0, the gradient of logit is infinity of either sign, by the element's place",
     "The vector loop divides by the signed zero, and the loop for its tail multiplies by infinity.",
     _at_two_sizes("torch.ops.aten.logit_backward(torch.ones(()), {})", "-0.0"),
+    searched=True,
     severity=LOW,
 )
 
@@ -89,6 +91,7 @@ SOFTSHRINK_ZERO = _lanes(
     "softshrink of a small negative element is 0.0 or -0.0, by the element's place",
     "The loop for the tail multiplies the element by zero, and the vector loop writes 0.0.",
     _at_two_sizes("F.softshrink({}, 0.5)", "-0.25"),
+    searched=True,
     since=(2, 8),
     severity=LOW,
 )
@@ -123,6 +126,7 @@ SGN_OF_SUBNORMAL = _lanes(
     "Its sign has magnitude 1. The loop for single elements multiplies by a reciprocal, which "
     "overflows.",
     _at_two_sizes("torch.sgn({})", "1e-45", "complex64"),
+    searched=True,
     since=(2, 8),
     severity=LOW,
 )
@@ -143,6 +147,7 @@ ADD_RELU_LANES = _lanes(
     "an integer operand's range",
     "relu keeps NaN at every size. A number that promotes the result must promote its limit too.",
     _at_two_sizes("torch._add_relu({}, 1)", _NAN),
+    searched=True,
     severity=LOW,
 )
 

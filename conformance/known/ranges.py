@@ -3,10 +3,10 @@
 import math
 
 from zerodim.conformance.known.registry import (
-    CPU_ONLY,
     HIGH,
     LOW,
     MEDIUM,
+    SHARED_AS_READ,
     SHARED_AS_RUN,
     X86,
     Deviation,
@@ -17,7 +17,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT32, INT32, INT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.ranges import Bounds, count_of
-from zerodim.reference.operations.spacings import evenly, powers
+from zerodim.reference.operations.spacings import computing_form, evenly, powers
 from zerodim.reference.semantics.arguments import resize_output
 from zerodim.reference.semantics.conversion import is_narrow_float
 from zerodim.reference.semantics.layout import Shape
@@ -39,6 +39,7 @@ COUNT_OVERFLOWS = Deviation(
     "arange in int64 is empty, or refused, where end - start + step overflows",
     "Every bound and every element fits. The sum from which it counts wraps around.",
     "torch.arange(-2**63, 2**63 - 1, 2**62)",
+    searched=True,
     site=SHARED_AS_RUN,
     severity=MEDIUM,
 )
@@ -87,6 +88,7 @@ RANGE_COUNT = Deviation(
     "Its length is documented as floor((end - start) / step) + 1, whatever the dtype. The result "
     "can pass its end.",
     "torch.range(3, 1.5, -1, dtype=torch.int32)",
+    searched=True,
     site=SHARED_AS_RUN,
     severity=LOW,
 )
@@ -95,6 +97,7 @@ RANGE_TRAPS = Deviation(
     "torch.range of integers with a step below 1 kills the process with SIGFPE",
     "No input may do that. It checks the step for zero, truncates it, and then divides by it.",
     "torch.range(0, 2, 0.5, dtype=torch.int64)",
+    upstream(186233),
     processors=X86,
     site=SHARED_AS_RUN,
     severity=HIGH,
@@ -128,10 +131,11 @@ def _counted_in_its_dtype(machine: Machine, bounds: Bounds, dtype: DType, inclus
 
 THROUGH_DOUBLE = Deviation(
     "linspace-through-double",
-    "linspace in int64 rounds its ends to doubles",
+    "linspace of integers rounds its ends to doubles, and on CUDA to float32",
     "The first element is documented to be the start. An end of 2**63 - 1 becomes -2**63.",
     "torch.linspace(2**53 + 1, 2**53 + 1, 2, dtype=torch.int64)",
-    site=CPU_ONLY,
+    searched=True,
+    site=SHARED_AS_READ,
     severity=LOW,
 )
 
@@ -139,13 +143,14 @@ THROUGH_DOUBLE = Deviation(
 @THROUGH_DOUBLE.swaps(
     evenly,
     lambda _, start, end, count, dtype: (
-        dtype is INT64 and count > 1 and (float(start), float(end)) != (start, end)
+        dtype.is_integer and count > 1 and max(abs(start), abs(end)) > 2**24
     ),
 )
-def _between_doubles(
+def _between_floats(
     machine: Machine, start: Element, end: Element, count: int, dtype: DType
 ) -> list[Element]:
-    return evenly.right(machine, float(start), float(end), count, dtype)
+    form = computing_form(machine, dtype)
+    return evenly.right(machine, round_to(start, form), round_to(end, form), count, dtype)
 
 
 KEEPS_SHAPE = Deviation(
@@ -153,6 +158,7 @@ KEEPS_SHAPE = Deviation(
     "arange, range, linspace and logspace leave a zero-dim output zero-dim",
     "An output of another shape is resized. These compare only the numbers of elements.",
     "torch.linspace(0, 1, 1, out=torch.zeros(()))",
+    searched=True,
     site=SHARED_AS_RUN,
     severity=LOW,
 )
@@ -173,7 +179,8 @@ DISTANCE_WRAPS = Deviation(
     "logspace in int32 or int64 takes the distance between its ends in that dtype, where it wraps",
     "Powers that are 0 become any value. linspace takes the distance in doubles.",
     "torch.logspace(-2**63, 4, 5, dtype=torch.int64)",
-    site=CPU_ONLY,
+    searched=True,
+    site=SHARED_AS_READ,
     severity=LOW,
 )
 

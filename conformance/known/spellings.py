@@ -12,6 +12,7 @@ from zerodim.conformance.known.registry import (
     SHARED_AS_READ,
     SHARED_AS_RUN,
     Deviation,
+    upstream,
 )
 from zerodim.reference.allowed import ANYTHING, Element, Near
 from zerodim.reference.arithmetic.powers import power
@@ -62,6 +63,7 @@ UNREDUCED = Deviation(
     "Their schemas, and so torch.ops.aten, default to the mean, which is zero-dim. The Python "
     "bindings read that default as 0, which means no reduction.",
     "torch.hinge_embedding_loss(torch.ones(2), torch.ones(2))",
+    searched=True,
     site=SHARED_AS_READ,
     severity=LOW,
 )
@@ -87,6 +89,7 @@ LOSS_GRADIENT = Deviation(
     "An output of another shape is resized. Here it keeps its own.",
     "x, out = torch.full((1,), 0.5), torch.zeros(())\n"
     "torch.ops.aten.binary_cross_entropy_backward.grad_input(x[0], x, x, None, 1, grad_input=out)",
+    searched=True,
     site=CPU_ONLY,
     severity=LOW,
 )
@@ -119,6 +122,7 @@ FOREACH_NORM = Deviation(
     "_foreach_norm refuses a bool, a complex number or an integer from 2**63 up as its order",
     "norm takes them, and the two calls must agree.",
     "torch._foreach_norm([torch.ones(2)], True)",
+    searched=True,
     since=(2, 11),
     site=SHARED_AS_READ,
     severity=INTENDED,
@@ -138,6 +142,7 @@ LDEXP = Deviation(
     "ldexp takes the power of a float32 exponent in float64 only if the exponent is zero-dim",
     "With shape (1,), a float64 result has the digits of a float32.",
     "x = torch.tensor(1.0, dtype=torch.float64)\ntorch.ldexp(x, torch.tensor(1e-5))",
+    searched=True,
     site=CPU_ONLY,
     severity=LOW,
 )
@@ -157,6 +162,7 @@ ADDS_A_NUMBER = Deviation(
     "The result has another dtype than that of add, or of the same call with alpha=1. Python's "
     "binding tries the Scalar overload first.",
     "torch._foreach_add([torch.tensor(5, dtype=torch.uint8)], torch.tensor(1000))",
+    upstream(111157),
     site=SHARED_AS_RUN,
     severity=MEDIUM,
 )
@@ -179,6 +185,7 @@ POWSUM = Deviation(
     "linalg._powsum with a real dtype keeps the imaginary part of a zero-dim tensor only",
     "Shape (1,) is cast to the dtype first. vector_norm refuses both.",
     "torch.linalg._powsum(torch.tensor(3 + 4j), 2, [-1], True, dtype=torch.float64)",
+    searched=True,
     since=(2, 11),
     site=CPU_ONLY,
     severity=LOW,

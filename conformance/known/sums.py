@@ -32,7 +32,8 @@ ADDBMM_RESIZES = Deviation(
     "addbmm_ resizes an input that broadcasts",
     "A call in place never changes the shape: addmm_ and baddbmm_ raise.",
     "x = torch.ones(())\nx.addbmm_(torch.ones(1, 2, 1), torch.ones(1, 1, 2), beta=0)",
-    site=CPU_ONLY,
+    searched=True,
+    site=SHARED_AS_READ,
     severity=LOW,
 )
 
@@ -56,9 +57,10 @@ ADDBMM_CASTS = Deviation(
     "addbmm casts its input to the dtype of `out=`, however much that loses",
     "A float cannot be cast to an integer output, and addmm raises. Without batches, it checks "
     "no dtype at all.",
-    "x = torch.ones(1, 1, 1, dtype=torch.int64)\n"
-    "torch.addbmm(torch.tensor(2.5), x, x, out=torch.zeros(1, 1, dtype=torch.int64))",
-    site=CPU_ONLY,
+    "x = torch.ones(0, 1, 1)\n"
+    "torch.addbmm(torch.tensor(2.5), x, x, beta=1, out=torch.zeros(1, 1, dtype=torch.int64))",
+    searched=True,
+    site=SHARED_AS_READ,
     severity=LOW,
 )
 
@@ -83,6 +85,7 @@ ADDMV_OF_NOTHING = Deviation(
     "addmv with an empty matrix does not broadcast its input",
     "The result has one element for each row. A zero-dim input gives a zero-dim result instead.",
     "torch.addmv(torch.tensor(1.0), torch.ones(2, 0), torch.ones(0))",
+    searched=True,
     site=SHARED_AS_READ,
     severity=MEDIUM,
 )
@@ -112,6 +115,7 @@ ADDR_PROMOTES = Deviation(
     "A zero-dim float64 leaves a float32 result float32, as in `input + torch.outer(a, b)`. addr "
     "expands it first.",
     "torch.addr(torch.tensor(1.0, dtype=torch.float64), torch.ones(1), torch.ones(1))",
+    searched=True,
     site=SHARED_AS_READ,
     severity=LOW,
 )
@@ -128,6 +132,7 @@ MEAN_SPOILS = Deviation(
     "It divides them by 1, which turns an infinity into NaN and loses the signs of zeros.",
     'x = torch.tensor([1j, complex(float("inf"), 1)])\n'
     'x.scatter_reduce(0, torch.tensor([0]), x[:1], "mean")',
+    searched=True,
     site=SHARED_AS_READ,
     severity=LOW,
 )
@@ -152,6 +157,7 @@ ADDS_TO_NOTHING = Deviation(
     "index_add takes any index for a tensor without elements",
     "Every index is out of range for a dimension of size 0, and a vector refuses it.",
     "torch.ones(2, 0).index_add(1, torch.tensor([0]), torch.ones(2, 1))",
+    searched=True,
     site=CPU_ONLY,
     severity=LOW,
 )
@@ -168,6 +174,7 @@ MEAN_UNCAST = Deviation(
     "The input is documented to be cast to the dtype, as that of sum is. So the mean of 2049 and "
     "-2048 is 0.5 where their sum is 0.",
     "torch.tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
+    searched=True,
     site=CPU_ONLY,
     severity=INTENDED,
 )

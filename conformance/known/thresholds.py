@@ -1,12 +1,13 @@
 """Defects of the operations that compare their elements with a scalar."""
 
-from zerodim.conformance.known.registry import MEDIUM, SHARED_AS_READ, Deviation
+from zerodim.conformance.known.registry import MEDIUM, SHARED_AS_READ, Deviation, upstream
 from zerodim.reference.allowed import Element, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType
 from zerodim.reference.operations.searching import compared_in
 from zerodim.reference.operations.thresholds import bound_of
 from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.promotion import dtype_of_number, promote_types
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor, Value
@@ -16,6 +17,7 @@ THRESHOLD_CAST = Deviation(
     "threshold of integers truncates or wraps its threshold",
     "-1 is above -1.5, and every uint8 is above -3, yet they are replaced.",
     "torch.threshold(torch.tensor([9], dtype=torch.uint8), -3, 7)",
+    upstream(118642),
     site=SHARED_AS_READ,
     severity=MEDIUM,
 )
@@ -32,6 +34,7 @@ ISIN_BY_SIZE = Deviation(
     "0.1 is in a float32 tensor of one 0.1, and not in one of 67. The path for many elements joins "
     "the operands, as if both had dimensions.",
     "torch.isin(0.1, torch.full((67,), 0.1))",
+    searched=True,
     site=SHARED_AS_READ,
     severity=MEDIUM,
 )
@@ -40,7 +43,9 @@ ISIN_BY_SIZE = Deviation(
 def _sorts(machine: Machine, values: Value, among: Value) -> bool:
     count = values.numel if type(values) is Tensor else 1
     is_many = type(among) is Tensor and among.numel >= int(10 * count**0.145)
-    return machine.operation == "isin" and is_many
+    # On CUDA, the path for few elements gives the operand a dimension too.
+    is_joined = is_many or (type(among) is Tensor and follows_cuda(machine, among.on_cpu))
+    return machine.operation == "isin" and is_joined
 
 
 @ISIN_BY_SIZE.swaps(compared_in, _sorts)

@@ -82,6 +82,7 @@ CHUNK_CAT = Deviation(
     "_chunk_cat of zero-dim tensors kills the process",
     "It has no dimension to cut, and should say so. It reads the size of one instead.",
     "torch._chunk_cat([torch.tensor(1.0)], 0, 1)",
+    searched=True,
     site=CPU_ONLY,
     severity=MEDIUM,
 )
@@ -103,6 +104,7 @@ BATCH_NORM = Deviation(
     "batch_norm checks the shapes and raises. These can be called directly, and do not.",
     "x, mean = torch.ones(3, 4)[:, ::2], torch.zeros(2)\n"
     "torch.native_batch_norm(x, None, torch.tensor(2.0), mean, mean + 1, False, 0.1, 1.0)",
+    upstream(85217),
     site=SHARED_AS_RUN,
     severity=MEDIUM,
 )
@@ -121,6 +123,7 @@ NO_STATISTICS = Deviation(
     "native_batch_norm and its kin kill the process in evaluation mode without running statistics",
     "batch_norm raises.",
     "x = torch.ones(2, 2)\ntorch.native_batch_norm(x, x[0], None, None, None, False, 0.1, 1.0)",
+    upstream(194014),
     fixed=(2, 15),
     site=CPU_ONLY,
     severity=MEDIUM,
@@ -138,6 +141,7 @@ WEIGHT_NORM_OF_NOTHING = Deviation(
     "_weight_norm of an empty tensor kills the process with SIGFPE",
     "An empty input gives an empty result or an error. The kernel divides by its size.",
     "torch._weight_norm(torch.ones(0), torch.tensor(1.0), 0)",
+    upstream(140699),
     fixed=(2, 15),
     processors=X86,
     site=CPU_ONLY,
@@ -158,6 +162,7 @@ READS_BEYOND = Deviation(
     "They should broadcast it, or raise. Their kernels assume one size for all, so the result "
     "holds whatever lay beside it.",
     "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",
+    upstream(194805),
     site=CPU_ONLY,
     severity=HIGH,
 )
@@ -172,6 +177,7 @@ SOFTMAX_OF_NOTHING = Deviation(
     "_masked_softmax of an empty tensor kills the process",
     "An empty input gives an empty result or an error. The kernel reads a first element.",
     "torch._masked_softmax(torch.ones(0), torch.ones(0, dtype=torch.bool), -1, 1)",
+    searched=True,
     site=CPU_ONLY,
     severity=MEDIUM,
 )
@@ -183,6 +189,7 @@ CELL_GRADIENTS = Deviation(
     "They cut the gates into three or four parts, and use the parts without counting them.",
     "x = torch.ones(1, 1)\n"
     "torch.ops.aten._thnn_differentiable_lstm_cell_backward(x, x, x, x, None, None, x, x)",
+    upstream(194049),
     site=SHARED_AS_RUN,
     severity=LOW,
 )
@@ -198,6 +205,7 @@ MVLGAMMA_IN_PLACE = Deviation(
     "mvlgamma_ of an integer tensor kills the process with SIGFPE",
     "The result is a float, so the call should raise. It divides by a step that became 0.",
     "torch.tensor(5).mvlgamma_(1)",
+    upstream(161871),
     fixed=(2, 10),
     processors=X86,
     site=CPU_ONLY,
@@ -215,6 +223,7 @@ MATRIX_EXP = Deviation(
     "matrix_exp_backward of a zero-dim tensor kills the process",
     "It needs a matrix, and should say so.",
     "torch.ops.aten.matrix_exp_backward(torch.tensor(5.0), torch.tensor(2.0))",
+    upstream(146796),
     fixed=(2, 10),
     site=CPU_ONLY,
     severity=LOW,
@@ -231,6 +240,7 @@ SCALES = Deviation(
     "_scaled_mm refuses a scale of several elements with an internal assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
     "x = torch.ones(2, 2)\ntorch._scaled_mm(x, x, torch.tensor(2.0), x)",
+    searched=True,
     since=(2, 8),
     fixed=(2, 12),
     site=CPU_ONLY,
@@ -248,6 +258,7 @@ ASSERTS = Deviation(
     "Private operators refuse a dtype or a dimension with an internal assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
     "torch._is_all_true(torch.tensor(1.0))",
+    searched=True,
     site=SHARED_AS_RUN,
     severity=LOW,
 )

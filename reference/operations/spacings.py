@@ -68,7 +68,7 @@ def _integer_between(machine: Machine, low: Element, high: Element, dtype: DType
     return Near((least + greatest) // 2, (greatest - least + 1) // 2)
 
 
-def _computing_form(machine: Machine, dtype: DType) -> FloatFormat:
+def computing_form(machine: Machine, dtype: DType) -> FloatFormat:
     return dtype.form if dtype.is_inexact else DOUBLE if step_is_on_cpu(machine) else SINGLE
 
 
@@ -96,7 +96,7 @@ def evenly(
         reals = evenly.right(machine, start.real, end.real, count, dtype.real)
         imags = evenly.right(machine, start.imag, end.imag, count, dtype.real)
         return list(map(from_parts, reals, imags))
-    spans = _spans(start, end, count, _computing_form(machine, dtype))
+    spans = _spans(start, end, count, computing_form(machine, dtype))
     spans[0], spans[-1] = ((Fraction(each),) * 2 for each in (start, end))
     if dtype.is_inexact:
         return [between(*span, dtype.form) for span in spans]
@@ -116,7 +116,7 @@ def powers(
     if not (0 < base < math.inf and _is_spanned(start, end, dtype)):
         machine.tainted = True
         return [ANYTHING] * count
-    form = _computing_form(machine, dtype)
+    form = computing_form(machine, dtype)
     reals = _spans(start.real, end.real, count, form)
     if dtype.is_complex:
         spans = zip(reals, _spans(start.imag, end.imag, count, form), strict=True)

@@ -4,7 +4,7 @@ from zerodim.reference.case import Argument, ListOf, TensorInput
 from zerodim.reference.numeric.dtypes import INT32, INT64, STANDARD
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.operands import PARTNER_KINDS, SCALARS, partner
+from zerodim.strategies.operands import PARTNER_KINDS, SCALARS, SHORTCUTS, partner
 from zerodim.strategies.tensors import Layout, dense, destination, guarded, listed, tame
 from zerodim.strategies.ways import Way, every_way
 
@@ -65,6 +65,18 @@ def index_add(
     way.write(case, _target(case, view, is_hostile), dim, index, source, alpha=alpha)
 
 
+@feed(
+    "index_add",
+    dtypes=STANDARD,
+    weight=0.15,
+    alpha=SHORTCUTS,
+    places=choice("zero-dim", (-1, 0, 0), core=2),
+    way=choice(Way(".index_add_()"), Way("torch.index_add"), core=2),
+)
+def index_add_at_shortcuts(case: Builder, alpha: Argument, places: Argument, way: Way) -> None:
+    index_add(case, alpha, guarded(3), places, "plain", False, 0, way)
+
+
 def _scattering(op: str, *ways: Way) -> None:
     @feed(
         op,
@@ -88,6 +100,10 @@ def _scattering(op: str, *ways: Way) -> None:
     ) -> None:
         index = _index(places, view.shape[0] if view.shape else 1, len(view.shape))
         way.write(case, _target(case, view, is_hostile), 0, index, value, reduce=how)
+
+    @feed(op, dtypes=STANDARD, weight=0.12, scalar=SHORTCUTS, how=choice("multiply", "add", core=2))
+    def at_shortcuts(case: Builder, value: Argument, how: str) -> None:
+        build(case, value, how, guarded(9), tuple(range(8)), True, ways[0])
 
 
 _scattering("scatter_", Way(".scatter_()"), Way("torch.ops.aten.scatter_.value_reduce"))

@@ -6,7 +6,7 @@ from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.operands import PARTNER_KINDS, SCALARS, TENSORS, partner
+from zerodim.strategies.operands import PARTNER_KINDS, SCALARS, SHORTCUTS, TENSORS, partner
 from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of
 from zerodim.strategies.ways import Way, every_way
 
@@ -56,6 +56,32 @@ def _with_value(name: str) -> None:
 
 _with_value("addcmul")
 _with_value("addcdiv")
+
+
+def _at_shortcuts(name: str, count: int, keyword: str = "") -> None:
+    @feed(
+        name,
+        dtypes=STANDARD,
+        required=_INEXACT,
+        weight=0.15,
+        scalar=SHORTCUTS,
+        kind=choice("special", "limits", core=2),
+    )
+    def build(case: Builder, scalar: Argument, kind: str) -> None:
+        kinds = ("plain", kind, "plain" if kind == "limits" else kind)[:count]
+        tensors = [
+            case.given(partner(case.dtype, (67,), each, at)) for at, each in enumerate(kinds)
+        ]
+        if keyword:
+            case.call(f"torch.{name}", *tensors, **{keyword: scalar})
+        else:
+            case.call(f"torch.{name}", *tensors, scalar)
+
+
+_at_shortcuts("addcmul", 3, "value")
+_at_shortcuts("addcdiv", 3, "value")
+_at_shortcuts("lerp", 2)
+_at_shortcuts("copysign", 1)
 
 
 @feed(
@@ -147,14 +173,29 @@ def _product(name: str, left: str, right: str, result: str) -> None:
         first, second, shape = (
             tuple(sizes["brtc".index(letter)] for letter in each) for each in (left, right, result)
         )
+        # A transposed factor takes another path through a BLAS.
+        is_transposed = addend in ("hostile", "row") and len(first) > 1
+        layout = dense(*first[::-1]) if is_transposed else dense(*first)
+        views = Layout(first, layout.strides[:: -1 if is_transposed else 1]), dense(*second)
         options = {"alpha": other, "beta": other, which: scale}
         way.write_into(
             case,
             (case.dtype, shape),
             _addend(case, shape, addend),
-            *(_exact(case, dense(*each), shift) for shift, each in enumerate((first, second))),
+            *(_exact(case, view, shift) for shift, view in enumerate(views)),
             **{key: each for key, each in options.items() if each is not None},
         )
+
+    @feed(
+        name,
+        dtypes=STANDARD,
+        required=_INEXACT,
+        weight=0.15,
+        scale=SHORTCUTS,
+        which=choice("beta", "alpha", core=2),
+    )
+    def at_shortcuts(case: Builder, scale: Argument, which: str) -> None:
+        build(case, scale, which, None, (2, 2, 3, 2), "hostile", Way(f"torch.{name}"))
 
 
 _product("addmm", "rt", "tc", "rc")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.case import Argument, ListOf, Ref, TensorInput
 from zerodim.reference.forms import Form, Style
 from zerodim.reference.laws.catalogue import Kind, Operator
@@ -25,8 +26,16 @@ from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
 from zerodim.strategies.feed import FEEDS, Axis, Builder, Context, Feed, Points, choice
 from zerodim.strategies.feeds import lists
-from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements
-from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of, zero_dim
+from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_elements
+from zerodim.strategies.tensors import (
+    Layout,
+    background,
+    dense,
+    destination,
+    guarded,
+    tensor_of,
+    zero_dim,
+)
 from zerodim.strategies.ways import Spelling
 
 FROM_SCHEMAS: set[str] = set()
@@ -36,7 +45,6 @@ _declared: dict[str, Operator] = {}
 _OWN_KERNELS = (*FLOATS, INT64, COMPLEX64)
 _ALIKE = tuple(dtype for dtype in STANDARD if dtype not in _OWN_KERNELS)
 """Most operators convert these, or run the same code for them as for one of the others."""
-_LONG = 67
 _DOMAIN = (0.3, -0.7, 0.9375, 1e-4, 2.5, -5, 12, -20, 50, 88, -100, 700, 1.5, 3, 0.5 - 0.25j, 20j)
 """Where functions change their method, or begin to overflow."""
 _ODD_COMPLEX = (complex(INF, NAN), complex(-INF, 0), complex(-2, -0.0), complex(0, NAN))
@@ -50,20 +58,40 @@ def _groups(dtype: DType) -> list[list[Any]]:
     return [plain, special, limits, *[domain[: len(domain) - 1 + len(domain) % 2]] * bool(domain)]
 
 
+def _row(dtype: DType) -> Layout:
+    """One turn of the widest vector loop, and a tail that is long enough for a whole group."""
+    return dense(95 if dtype.size < 4 else 63)
+
+
 def _long(context: Context) -> Points:
-    """Every element meets the vector body and the tail."""
     dtype, groups = context.dtype, _groups(context.dtype)
-    found = [tensor_of(dtype, dense(_LONG), group) for group in groups]
+    found = [tensor_of(dtype, _row(dtype), group) for group in groups]
     return Points(found, core=len(found))
+
+
+def _inside(dtype: DType, element: Element) -> TensorInput:
+    """A zero-dim view at an offset, beside other values."""
+    other = background(dtype)[0]
+    return tensor_of(dtype, guarded(), [other, element, other])
+
+
+def _shortcuts(context: Context) -> Points:
+    dtype, numbers = context.dtype, SHORTCUTS.points(context).common
+    held = (held_by(dtype, each) for each in numbers)
+    found = [_inside(dtype, each) for each in held if each is not None]
+    return Points([*found[:1], *numbers[1:2], *found[1:]], core=3)
+
+
+def _with_gaps(context: Context) -> Points:
+    views = Layout((3,), (2,), 1, 1), guarded()
+    return Points([tensor_of(context.dtype, view, _groups(context.dtype)[0]) for view in views])
 
 
 def _partners(context: Context) -> Points:
     dtype, groups = context.dtype, _groups(context.dtype)
     # A period of its own, so that the pairs differ along the tensor.
-    found: list[Any] = [tensor_of(dtype, dense(_LONG), [*group, group[0]]) for group in groups]
-    found += [
-        zero_dim(dtype, each) for each in distinct(part for group in groups for part in group)
-    ]
+    found: list[Any] = [tensor_of(dtype, _row(dtype), [*group, group[0]]) for group in groups]
+    found += [_inside(dtype, each) for each in distinct(part for group in groups for part in group)]
     return Points(found, core=len(groups))
 
 
@@ -84,7 +112,9 @@ ANY_TENSOR = Axis(_any_tensor, TENSORS.draws)
 LONG = Axis(_long, TENSORS.draws)
 PARTNERS = Axis(_partners, SCALARS.draws)
 SMALL = Axis(_small)
-PLAIN_SCALARS = choice(2, 0.5, 0, -1.5, 1)
+WITH_GAPS = Axis(_with_gaps)
+SHORTCUT_PARTNERS = Axis(_shortcuts)
+PLAIN_SCALARS = choice(2, 0, 0.5, -1.5, 1, core=2)
 TURNS = choice(0, 1, 2, core=1)
 
 
@@ -183,11 +213,16 @@ def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
         # ATen's operators are hundreds. A user's own have been asked for by name.
         weight = 0.08 if operator.is_aten else 0.5
         shares = {_OWN_KERNELS: weight, _ALIKE: weight / 3 if operator.is_aten else weight}
-        return [
+        found = [
             of(dtypes, share, *axes)
             for dtypes, share in shares.items()
             for axes in ((LONG, plain, PARTNERS), (ANY_TENSOR, ways, SCALARS))
         ]
+        if writing := [way for way in ways if _writes(way.overload)]:
+            found.append(of((FLOAT32, INT64), weight, WITH_GAPS, writing, choice(2)))
+        if has_partner:
+            found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
+        return found
     if operator.kind is Kind.REDUCTION:
         return [of(STANDARD, 0.15, SMALL, ways, PLAIN_SCALARS)]
     if operator.takes_scalar:
@@ -206,7 +241,7 @@ def declare_feeds() -> None:
         if form.operation.family == FAMILY:
             forms.setdefault(form.operation.name, []).append(form)
     made = {name: _feeds(operator, forms[name]) for name, operator in LAWFUL.items()}
-    made |= {name: [feed] for name, feed in lists.feeds().items()}
+    made |= lists.feeds()
     for name in FROM_SCHEMAS - made.keys():
         del FEEDS[name]
     FEEDS.update(made)

@@ -12,7 +12,7 @@ from zerodim.reference.signature import Takes
 from zerodim.strategies.arguments import number_in, operand
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Builder, Feed, choice
-from zerodim.strategies.operands import SCALARS, operand_elements
+from zerodim.strategies.operands import SCALARS, SHORTCUTS, operand_elements
 from zerodim.strategies.tensors import dense, listed, tensor_of
 from zerodim.strategies.ways import Spelling, keep_if_it_fits
 
@@ -20,9 +20,10 @@ Member = tuple[Shape, int, bool]
 """A shape, a group of elements, and whether it is of another dtype than the cell's."""
 
 _LISTS: Sequence[Sequence[Member]] = (
-    [((3,), 0, False)],
+    [((3,), 0, False), ((2,), 0, True)],
     [((), 0, False), ((19,), 1, False), ((0,), 0, False), ((2, 2), 2, False)],
     [((1,), 0, False), ((), 0, True), ((5,), 0, True)],
+    [((3,), 0, False)],
     [((67,), 2, False), ((67,), 0, False)],
     [((0,), 0, False), ((), 1, False)],
 )
@@ -33,6 +34,8 @@ def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[Tensor
     for shape, group, is_other in members:
         own = (FLOAT64 if dtype is FLOAT32 else FLOAT32) if is_other else dtype
         elements = operand_elements(own)[group if not shift else 0]
+        if own.is_float and not group:
+            elements = [2.5, *elements]  # A tie.
         start = shift % len(elements)
         found.append(tensor_of(own, dense(*shape), [*elements[start:], *elements[:start]]))
     return found
@@ -40,9 +43,9 @@ def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[Tensor
 
 def _argument(case: Builder, parameter: Parameter, value: Argument, count: int) -> Argument:
     if Takes.SCALARS in parameter.takes:
-        return ListOf((number_in(value), 2, 0.5, -1)[:count])
+        return ListOf((number_in(value), 0.5, 2, -1)[:count])
     if parameter.name == "scalars":
-        held = (held_by(FLOAT64, each) for each in (number_in(value), 2, 0.5, -1)[:count])
+        held = (held_by(FLOAT64, each) for each in (number_in(value), 0.5, 2, -1)[:count])
         packed = listed(FLOAT64, (count,), [1.0 if each is None else each for each in held])
         return case.given(packed._replace(on_cpu=case.context.on_device))
     return case.given(operand(parameter, value, case.dtype, converts=True))
@@ -74,7 +77,7 @@ def _is_scalar(parameter: Parameter) -> bool:
     return bool(parameter.takes & {Takes.SCALAR, Takes.SCALARS, Takes.TENSOR})
 
 
-def feeds() -> dict[str, Feed]:
+def feeds() -> dict[str, list[Feed]]:
     """By the name of each form, without the `_` of the one that works in place."""
     ways: dict[str, list[Spelling]] = {}
     for call, form in CALLS.items():
@@ -86,7 +89,9 @@ def feeds() -> dict[str, Feed]:
         axes = {"members": choice(*_LISTS, core=2), "way": choice(*own, core=len(own))}
         if takes_scalar := any(any(map(_is_scalar, way.overload.parameters)) for way in own):
             axes["scalar"] = SCALARS
-        found[name] = Feed(
-            name, _build, axes, STANDARD, STANDARD, 0.4 if takes_scalar else 0.04, ""
-        )
+        weight = 0.3 if takes_scalar else 0.04
+        found[name] = [Feed(name, _build, axes, STANDARD, STANDARD, weight, "")]
+        if takes_scalar:
+            axes = {**axes, "members": choice(_LISTS[0]), "scalar": SHORTCUTS}
+            found[name].append(Feed(name, _build, axes, STANDARD, STANDARD, 0.15, ""))
     return found

@@ -1,7 +1,7 @@
 """Reductions, scans and sorts: of a zero-dim tensor, of hostile elements, and into other dtypes."""
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import FLOAT32, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, STANDARD, DType
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
@@ -92,7 +92,8 @@ def _to_be_cast(context: Context) -> Points:
     telling = [each for each in held if each is not None]
     views = dense(3), dense(), dense(1), guarded(19), dense(2, 3), dense(0)
     found = [tensor_of(dtype, view, each) for view in views for each in (plain, telling, limits)]
-    return Points(found, core=5)
+    fractions = [each for each in (held_by(dtype, 0.75), held_by(dtype, 1)) if each is not None]
+    return Points([tensor_of(dtype, dense(5), fractions), *found], core=4)
 
 
 def _into_a_dtype(name: str, needs_dim: bool) -> None:
@@ -101,7 +102,7 @@ def _into_a_dtype(name: str, needs_dim: bool) -> None:
         dtypes=STANDARD,
         weight=0.1 if name == "softmax" else 0.4,
         tensor=Axis(_to_be_cast),
-        dtype=choice(*STANDARD, core=3),
+        dtype=choice(*dict.fromkeys((INT64, FLOAT16, FLOAT64, *STANDARD)), core=3),
         told=choice(*("along", "whole", "out")[: 1 if name == "softmax" else 3], core=2),
     )
     def build(case: Builder, tensor: TensorInput, dtype: DType, told: str) -> None:

@@ -11,7 +11,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.arguments import number_in
 from zerodim.strategies.boundaries import INF, NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements
+from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_elements
 from zerodim.strategies.tensors import Layout, dense, guarded, listed, tensor_of
 from zerodim.strategies.ways import Way, every_way
 
@@ -50,6 +50,11 @@ def _compared(name: str, required: Collection[DType], *others: tuple[Argument, .
         case: Builder, view: Layout, scalar: Argument, given: tuple[Argument, ...], way: Way
     ) -> None:
         build(case, tensor_of(case.dtype, view, _around(case.dtype, scalar)), scalar, given, way)
+
+    @feed(name, dtypes=required, weight=0.12, shape=choice((), (1,)), at=choice(*range(6), core=6))
+    def alone_at_the_bound(case: Builder, shape: Shape, at: int) -> None:
+        tensor = listed(case.dtype, shape, (_around(case.dtype, 2) * 2)[at : at + 1])
+        build(case, tensor, 2, others[0], Way(f"F.{name}"))
 
 
 _compared("threshold", _ORDERED, (..., 7), (2, ...), (..., ...), (0, ...))
@@ -113,6 +118,21 @@ def isin(
     way.write_into(case, (BOOL, getattr(operands[0], "shape", ())), *operands, **options)
 
 
+@feed(
+    "isin",
+    dtypes=_ORDERED,
+    weight=0.25,
+    scalar=SHORTCUTS,
+    place=choice("second", "first", core=2),
+    options=choice({"invert": True}, {}, core=2),
+    shape=choice((3,), (67,)),
+)
+def isin_at_shortcuts(
+    case: Builder, scalar: Argument, place: str, options: dict[str, bool], shape: Shape
+) -> None:
+    isin(case, scalar, shape, place, True, options, Way("torch.isin"))
+
+
 def _searching(name: str, *variants: dict[str, Argument]) -> None:
     @feed(
         name,
@@ -137,15 +157,27 @@ def _searching(name: str, *variants: dict[str, Argument]) -> None:
         pool = [each for each in (*near, *operand_elements(case.dtype)[2]) if each == each]
         ordered = sorted((pool * count)[:count], key=lambda each: each.real)
         if "sorter" in options:
-            options, ordered = (
-                {"sorter": listed(INT64, (count,), range(count)[::-1])},
-                ordered[::-1],
-            )
+            options = {**options, "sorter": listed(INT64, (count,), range(count)[::-1])}
+            ordered.reverse()
         value = scalar if shape is None else listed(case.dtype, shape, near)
         operands = listed(case.dtype, (count,), ordered), value
         result = INT32 if "out_int32" in options else INT64, getattr(value, "shape", ())
         way.write_into(case, result, *operands[:: 1 if variants else -1], **options)
 
+    @feed(
+        name,
+        dtypes=_ORDERED,
+        weight=0.2,
+        scalar=SHORTCUTS,
+        options=choice({}, {"right": True}, *variants, core=2),
+    )
+    def at_shortcuts(case: Builder, scalar: Argument, options: dict[str, Argument]) -> None:
+        build(case, scalar, 5, None, options, Way(f"torch.{name}"))
+
 
 _searching("bucketize")
-_searching("searchsorted", {"side": "right"}, {"side": "left", "right": True}, {"sorter": None})
+_searching(
+    "searchsorted",
+    *({"side": "right"}, {"side": "left", "right": True}),
+    *({"sorter": None}, {"sorter": None, "side": "right"}),
+)

@@ -58,6 +58,9 @@ def _from_backend(operator, keys, *args, **kwargs):
 
 def _override(kernel, faults, strikes, keys, *args, **kwargs):
     sound = partial(kernel, keys)
+    if faults[0].kernel == "fill_.Tensor" and type(args[1]) is float:
+        # clamp_max fills with a wrapped NaN, which Python sees as a plain number.
+        args = args[0], torch.tensor(args[1], dtype=torch.float64)
     if not _suspended:
         target = "meta" if any(getattr(each, "is_meta", False) for each in args) else "cpu"
         with suspended():
