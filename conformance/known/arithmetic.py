@@ -213,7 +213,7 @@ LEAST_ALPHA = Deviation(
     "sub-least-alpha",
     "sub with -2**63, or an integer above 2**63, as alpha has the wrong sign",
     "With the float of that value it is right. alpha is negated as an int64, which wraps.",
-    "x = torch.ones(2, dtype=torch.float64)\ntorch._foreach_sub([x], [x], alpha=-2**63)",
+    "x = torch.ones(2, dtype=torch.float64)\ntorch.sub(x, x, alpha=-2**63)",
     searched=True,
     site=SHARED_AS_READ,
     severity=LOW,

@@ -13,7 +13,7 @@ from zerodim.reference.case import Case
 _NEEDS_VALUES = re.compile(
     r"DataDependent|DynamicOutputShape|cannot be called on meta|copy out of meta|data.dependent"
     r"|data-independent|_local_scalar_dense|Cannot access data pointer|not supported for tensor sub"
-    r"|with Meta tensors",
+    r"|with Meta tensors|without output_size|data is not allocated",
     re.I,
 )
 

@@ -39,8 +39,8 @@ FIRST_NAN = Latitude(
 
 ZERO_TIE = Latitude(
     "choose.zero-tie",
-    "Between 0.0 and -0.0, maximum, minimum, clamp and the reductions to an extreme may give "
-    "either.",
+    "Between 0.0 and -0.0, maximum, minimum, fmax, fmin, clamp, relu and the reductions to an "
+    "extreme may give either.",
     standard("C's fmax and fmin leave it open, and instructions differ."),
 )
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from zerodim.reference.allowed import ANYTHING, Element, Loose, identical
+from zerodim.reference.allowed import ANYTHING, Element, Loose, identical, one_of
+from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.case import Case, Ref, TensorInput
 from zerodim.reference.laws import cancellation
 from zerodim.reference.laws.outputs import delivered
@@ -52,6 +53,8 @@ _NOT_PROMOTING = (
     "mish_backward",
 )
 """Their operands play different parts, or must be of one dtype."""
+
+_EXTREMES = ("relu", "relu6", "fmax", "fmin")
 
 Row = tuple[Element, ...]
 """One element of each tensor."""
@@ -125,6 +128,9 @@ def by_element(machine: Machine, call: Call, output: Output) -> Value:
     agreement("A pointwise operator is a function of its elements, at any size and in any form."),
 )
 def as_alone(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> Element:
+    if call.operator.name in _EXTREMES and dtype.is_float and given.centre == 0:
+        machine.apply(ZERO_TIE)
+        return one_of((given, -given.centre))
     return cancellation.widened(machine, call, row, given, dtype)
 
 

@@ -26,14 +26,14 @@ MOST_INEXACT = 1 << 16
 
 FRACTIONS = Latitude(
     "range.fractions",
-    "For an integer dtype, a range may truncate its bounds before it computes its elements, or "
-    "truncate each element.",
+    "A range may convert its bounds to the dtype before it computes its elements, or convert each "
+    "element. For integers, either truncates.",
     observed("PyTorch does the first, as NumPy's arange does. The formula gives the second."),
 )
 ODD_BOUNDS = Latitude(
     "range.odd-bounds",
     "arange and range may refuse an infinite step, a bound beyond float32 unless the dtype is "
-    "float64, and elements beyond an integer dtype.",
+    "float64, elements beyond an integer dtype, and bounds that only doubles put in order.",
     observed("CUDA computes in float32, and PyTorch refuses such a step from 2.16 on."),
 )
 IN_DOUBLES = Latitude(
@@ -120,15 +120,16 @@ def sequence_of(
 
 
 def _checked_bounds(machine: Machine, bounds: Bounds, dtype: DType) -> None:
-    # The end is only counted up to, which for other dtypes is done in doubles.
-    for bound in bounds if dtype is INT64 else bounds[::2]:
+    # The end is only counted up to, which may be done in doubles.
+    for bound in bounds if dtype is INT64 and float not in map(type, bounds) else bounds[::2]:
         checked(machine, bound, FLOAT64 if dtype.is_inexact else INT64)
     start, end, step = bounds
     if dtype.is_inexact:
         is_odd = dtype.real is not FLOAT64 and max(map(abs, bounds)) > FLOAT32.form.largest
     else:
         is_odd = not dtype.lowest <= min(start, end) <= max(start, end) <= dtype.highest + 1
-    if (is_odd or math.isinf(step)) and machine.takes(ODD_BOUNDS):
+    is_backwards = start != end and (end < start) != (step < 0)
+    if (is_odd or is_backwards or math.isinf(step)) and machine.takes(ODD_BOUNDS):
         machine.reject(ODD_BOUNDS, Cause.ANY, f"the bounds do not suit {dtype.name}")
 
 

@@ -177,10 +177,10 @@ def _spaced(
     if is_linear and count == 1 and not (type(start) is complex and not dtype.is_complex):
         return from_size(machine, partial(fill_number, number=start), (1,), dtype, **options)
     first = coefficient(machine, start, dtype, count > 1)
-    if not (dtype.is_inexact or machine.refusals) and (first, last) != (start, end):
-        first, last = (start.real, end.real) if machine.takes(FRACTIONS) else (first, last)
-    elif not is_linear and not machine.refusals:
-        # The bound allows for exponents that are rounded to the dtype.
+    # The bound of logspace allows for exponents that are rounded to a float dtype.
+    is_loose = dtype.is_inexact and not is_linear
+    is_changed = (first, last) != (start, end) and not machine.refusals
+    if is_changed and (is_loose or machine.takes(FRACTIONS)):
         first, last = (each if dtype.is_complex else each.real for each in (start, end))
     return sequence_of(machine, count, dtype, lambda: points(first, last, dtype), options)
 

@@ -13,7 +13,7 @@ from zerodim.reference.operations.choosing import clamp
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.coefficients import narrow_or_wide
-from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.conversion import cast, checked, fits
 from zerodim.reference.semantics.elementwise import may_want_exact_output, unary
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Number, Output, Scalar
@@ -40,8 +40,9 @@ HARD_SHRINK = Rule(
 ODD_LIMIT = Latitude(
     "activation.odd-limit",
     "These may be refused: a threshold outside an integer dtype's range, limits of hardtanh that "
-    "are out of order or negative for an unsigned dtype, and a lambd of softshrink that is no "
-    "finite number of the dtype. By a NaN threshold or lambd, an element may be kept or replaced.",
+    "are out of order or negative for an unsigned dtype, a lambd of softshrink that is no finite "
+    "number of the dtype, and a number of nan_to_num that does not fit it. By a NaN threshold or "
+    "lambd, an element may be kept or replaced.",
     observed(
         "PyTorch refuses them in some releases or forms, and tests with opposite comparisons."
     ),
@@ -189,6 +190,9 @@ def nan_to_num(
     dtype = input.dtype
     stand_ins = [None if each is None else float(each) for each in (nan, posinf, neginf)]
     admit(machine, dtype, STANDARD, (), (out.tensor,))
+    for number in stand_ins if dtype.is_inexact else ():
+        if number and not fits(machine, number, dtype) and machine.takes(ODD_LIMIT):
+            checked(machine, number, dtype)
 
     def part(x: float) -> Element:
         return finite(machine, x, stand_ins, dtype.real) if dtype.is_inexact else x

@@ -60,7 +60,7 @@ def _stepping(name: str, weight: float) -> None:
 
 
 _stepping("arange", 0.9)
-_stepping("range", 0.3)
+_stepping("range", 0.15)
 
 _BOUNDS = (
     *((3,), (-2.5, 2.5), (2.5,), (0,), (True,), (1.0, 4), (5, 0, -2), (-1,), (1, 0), (0, 1, 0)),
