@@ -17,6 +17,7 @@ from zerodim.reports.results import (
     Environment,
     Finding,
     Notice,
+    OperatorUse,
     Outcome,
     Reach,
     Results,
@@ -93,6 +94,7 @@ class Accumulator:
         self._findings: dict[tuple[str, ...], _FindingTotal] = {}
         self._rules: dict[str, RuleUse] = {}
         self._rule_cases: Counter[str] = Counter()
+        self._operators: set[tuple[str, ...]] = set()
         self._notices: set[tuple[str, str, str, str, str]] = set()
 
     def add(self, part: Results) -> None:
@@ -114,6 +116,7 @@ class Accumulator:
         for rule in part.rules:
             self._rule_cases[rule.id] += rule.cases
             self._rules[rule.id] = max(self._rules.get(rule.id, rule), rule, key=_fullness)
+        self._operators.update(tuple(vars(each).values()) for each in part.operators)
         self._notices.update(
             (notice.kind, notice.subject, notice.target, notice.text, notice.torch)
             for notice in part.notices
@@ -132,6 +135,7 @@ class Accumulator:
             ],
             cells=[total.cell(*key) for key, total in sorted(self._cells.items())],
             findings=findings,
+            operators=[OperatorUse(*fields) for fields in sorted(self._operators)],
             rules=[
                 replace(rule, cases=self._rule_cases[name])
                 for name, rule in sorted(self._rules.items())

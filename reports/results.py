@@ -216,6 +216,19 @@ class RuleUse:
 
 
 @dataclass
+class OperatorUse:
+    """How one operator of the build is judged."""
+
+    name: str
+    tier: str
+    """`modelled`, `lawful` or `left out`."""
+    detail: str = ""
+    """The kind of its laws, or why it is left out."""
+    op: str = ""
+    """The operation whose cells try it."""
+
+
+@dataclass
 class Notice:
     """Something that needs a person's eye and is no finding."""
 
@@ -261,6 +274,7 @@ class Results:
     findings: list[Finding] = field(default_factory=list)
     rules: list[RuleUse] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    operators: list[OperatorUse] = field(default_factory=list)
 
     @property
     def summary(self) -> dict[str, int]:

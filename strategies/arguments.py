@@ -33,6 +33,12 @@ def is_operand(parameter: Parameter) -> bool:
     )
 
 
+def is_one_number(value: Argument) -> bool:
+    if type(value) is TensorInput:
+        return DTYPES[value.dtype].is_numeric and set(value.shape) <= {1}
+    return type(value) in (*NUMBERS, NumpyScalar)
+
+
 def number_in(value: Argument) -> Number:
     if type(value) is TensorInput:
         assert isinstance(value.data, bytes)

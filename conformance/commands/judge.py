@@ -11,7 +11,7 @@ from zerodim.conformance.run.findings import Findings
 from zerodim.conformance.run.inquiry import Cause, Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
-from zerodim.conformance.run.tally import Tally, rule_catalogue
+from zerodim.conformance.run.tally import Tally, operator_catalogue, rule_catalogue
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.stored.recording import Observed, Recording, Section
@@ -82,7 +82,7 @@ class _Retrial:
             cause = f"it cannot be judged ({type(error).__name__}: {error})"
             raise recording.damaged(line, cause) from None
         results = self._total.results()
-        results.rules = rule_catalogue(results.rules)
+        results.rules, results.operators = rule_catalogue(results.rules), operator_catalogue()
         for environment in results.environments:
             if not environment.not_run:
                 environment.notes.append(

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.run.tally import operator_catalogue
 from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.errors import unknown_name
 from zerodim.reference.laws import registry
@@ -55,10 +56,9 @@ def _ops() -> Iterator[str]:
                 registry.LAWFUL[op].name if op in registry.LAWFUL else op
             )
         yield f"{op:28} {count:2} dtypes  {tier:8}  {detail}".rstrip()
-    for name in sorted(registry.OPERATORS.keys() - FEEDS.keys()):
-        tier, detail = registry.standing_of(name)
-        detail = detail if tier == "left out" else f"as {registry.operation_of(name)}"
-        yield f"{name:39} {tier:8}  {detail}"
+    for each in operator_catalogue():
+        if each.name not in FEEDS:
+            yield f"{each.name:39} {each.tier:8}  {f'as {each.op}' if each.op else each.detail}"
 
 
 def _dtypes() -> Iterator[str]:

@@ -25,6 +25,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, INTEGERS, S
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.signature import Number
+from zerodim.strategies.arguments import is_one_number
 from zerodim.strategies.axes import NUMPY_DTYPES, VALUES
 from zerodim.strategies.boundaries import boundaries, distinct, elements, held_by
 from zerodim.strategies.feed import FEEDS, Context, Feed, feeds_of
@@ -307,6 +308,8 @@ class Variations:
         fixed: dict[int, Argument] = {}
         for at, (name, axis) in enumerate(feed.axes.items()):
             kind = type(axis.points(context).common[0])
+            if axis is SCALARS and place is not None and not is_one_number(value):
+                return {}
             if axis in (VALUES, SCALARS):
                 fixed[at] = 2 if place is None else value
             elif name in ("view", "tensor") and kind in (Layout, TensorInput):

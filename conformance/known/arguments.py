@@ -26,6 +26,7 @@ from zerodim.reference.operations.assignment import assigned_number
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.padding import pad_value
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.gradients import requires_grad
 from zerodim.reference.semantics.scalars import as_scalar, numpy_number
 from zerodim.reference.signature import Scalar
@@ -265,3 +266,34 @@ FOREIGN_NUMPY.refuses(
     Cause.ARGUMENT,
     lambda machine, value, dtype: not dtype.is_inexact and _is_foreign(machine, value, dtype),
 )
+
+
+TOP_HALF = Deviation(
+    "top-half-read-as-int64",
+    "torch.ops, scatter with `reduce`, and arange refuse an integer from 2**63 up",
+    "A scalar holds it, and the other forms and operations take it.",
+    "torch.ops.aten.hardshrink(torch.ones(2), 2**63)",
+    fixed=(2, 9),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+def _is_top_half(value: Value) -> bool:
+    return type(value) is int and INT64.highest < value < 2**64
+
+
+TOP_HALF.refuses(
+    as_scalar,
+    Cause.ARGUMENT,
+    lambda machine, value: _is_top_half(value) and machine.spelling.startswith("torch.ops."),
+)
+
+
+@TOP_HALF.swaps(
+    as_scalar,
+    lambda machine, value: machine.operation == "arange" or "multiply" in machine.operands,
+)
+def _as_int64(machine: Machine, value: Value) -> Element:
+    number = as_scalar.right(machine, value)
+    return checked(machine, number, INT64) if _is_top_half(number) else number

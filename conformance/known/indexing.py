@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from zerodim.conformance.known.registry import (
+    CPU_ONLY,
+    LOW,
     MEDIUM,
     SHARED_AS_READ,
     Deviation,
     upstream,
 )
 from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric.dtypes import INT64
 from zerodim.reference.operations.assignment import through_mask
+from zerodim.reference.operations.triangles import cleared
 from zerodim.reference.semantics.indexing import Selector, split
 from zerodim.reference.tensor import Tensor, Value
 
@@ -59,3 +63,26 @@ ZERO_DIM_MASK.refuses(
     Cause.OVERLAP,
     lambda _, view, mask, value: not mask.shape and value.storage == view.storage,
 )
+
+
+DIAGONAL_WRAPS = Deviation(
+    "triangle-diagonal-wraps",
+    "triu and tril with a diagonal near 2**63 keep what they should zero, or the reverse",
+    "Such a diagonal lies beyond every element. Adding the row to it wraps around.",
+    "torch.ones(2, 2).tril(2**63 - 1)",
+    fixed=(2, 10),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@DIAGONAL_WRAPS.swaps(
+    cleared, lambda _, tensor, offset, upper: offset + tensor.shape[-2] > INT64.highest
+)
+def _by_a_wrapped_sum(machine: Machine, tensor: Tensor, offset: int, upper: bool) -> list[bool]:
+    rows, columns = tensor.shape[-2:]
+    places = ((at // columns % rows, at % columns) for at in range(tensor.numel))
+    return [
+        column < INT64.wrap(row + offset) if upper else column >= INT64.wrap(row + offset + 1)
+        for row, column in places
+    ]

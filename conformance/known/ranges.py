@@ -3,6 +3,7 @@
 import math
 
 from zerodim.conformance.known.registry import (
+    CPU_ONLY,
     HIGH,
     LOW,
     MEDIUM,
@@ -98,6 +99,7 @@ RANGE_TRAPS = Deviation(
     "No input may do that. It checks the step for zero, truncates it, and then divides by it.",
     "torch.range(0, 2, 0.5, dtype=torch.int64)",
     upstream(186233),
+    since=(2, 8),
     processors=X86,
     site=SHARED_AS_RUN,
     severity=HIGH,
@@ -198,3 +200,21 @@ def _by_a_wrapped_step(
     forwards = powers.right(machine, start, start + gap, count, dtype, base)
     backwards = powers.right(machine, end - gap, end, count, dtype, base)
     return [*forwards[: count // 2], *backwards[count // 2 :]]
+
+
+ARANGE_TRAPS = Deviation(
+    "arange-kills-process",
+    "arange in int64 with a step below 1 kills the process with SIGFPE",
+    "No input may do that. It checks the step for zero, truncates it, and then divides by it.",
+    "torch.arange(0, 2, 0.5, dtype=torch.int64)",
+    since=(2, 8),
+    fixed=(2, 13),
+    processors=X86,
+    site=CPU_ONLY,
+    severity=HIGH,
+)
+ARANGE_TRAPS.refuses(
+    count_of,
+    Cause.SIGFPE,
+    lambda _, bounds, *rest: _is_int64_arange(bounds, *rest) and 0 < abs(bounds[2]) < 1,
+)

@@ -171,9 +171,9 @@ def _nowhere(machine: Machine, index: Tensor, shape: Shape, dim: int) -> list[in
 MEAN_UNCAST = Deviation(
     "mean-skips-its-cast",
     "mean with a dtype of float16 or bfloat16 casts its input to float32 instead",
-    "The input is documented to be cast to the dtype, as that of sum is. So the mean of 2049 and "
-    "-2048 is 0.5 where their sum is 0.",
-    "torch.tensor([2049.0, -2048.0]).mean(dtype=torch.float16)",
+    "The input is documented to be cast to the dtype, as that of sum is. So the mean of 1e5 and "
+    "-1e5 is 0 where their sum is NaN. The source says that this is for accuracy.",
+    "torch.tensor([1e5, -1e5]).mean(dtype=torch.float16)",
     searched=True,
     site=CPU_ONLY,
     severity=INTENDED,
@@ -185,3 +185,21 @@ MEAN_UNCAST = Deviation(
 )
 def _to_float32(machine: Machine, input: Tensor, dtype: DType) -> Tensor:
     return cast_first.right(machine, input, FLOAT32)
+
+
+ADDMV_CASTS = Deviation(
+    "addmv-casts-its-input",
+    "addmv casts its input to the dtype of the vector, however much that loses",
+    "A float input and integer factors give integers. addmm refuses such operands.",
+    "x = torch.ones(1, 1, dtype=torch.int64)\ntorch.addmv(torch.tensor(2.5), x, x[0])",
+    fixed=(2, 12),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@ADDMV_CASTS.swaps(added, lambda machine, *_: machine.operation == "addmv")
+def _in_the_vectors_dtype(
+    machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
+) -> Tensor:
+    return added.right(machine, to(machine, input, dtype=batches[1].dtype), batches, *rest)

@@ -69,9 +69,9 @@ class Collector:
                     self.planned.update(items)
                 case CannotStart(reason):
                     self.error, self.status = reason, 2
-                case Surveyed(environments, cells, notices):
+                case Surveyed(environments, cells, notices, operators):
                     self._total.add(
-                        Results(environments=environments, cells=cells, notices=notices)
+                        Results(Run(), environments, cells, notices=notices, operators=operators)
                     )
                 case Replayed(outdated, notices):
                     self._outdated.update(outdated)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from zerodim.conformance.run.inquiry import Cause
 from zerodim.conformance.run.sightings import Sighting
-from zerodim.reports.results import Cell, Environment, Finding, Notice, RuleUse
+from zerodim.reports.results import Cell, Environment, Finding, Notice, OperatorUse, RuleUse
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Surveyed:
     environments: list[Environment]
     not_modelled: list[Cell]
     notices: list[Notice]
+    operators: list[OperatorUse]
 
 
 @dataclass

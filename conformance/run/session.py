@@ -33,7 +33,7 @@ from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options, require_operations
 from zerodim.conformance.run.pacing import Pace, batches
 from zerodim.conformance.run.plan import CellKey, CellPlan
-from zerodim.conformance.run.tally import Tally
+from zerodim.conformance.run.tally import Tally, operator_catalogue
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import corpus
@@ -115,7 +115,7 @@ class Session:
 
     def survey(self) -> Iterator[Surveyed]:
         """The environments, the dtypes that are not modelled and the deviations that are fixed."""
-        found = Surveyed(list(self._absent), [], [])
+        found = Surveyed(list(self._absent), [], [], operator_catalogue())
         for target, examiner in self.examiners.items():
             found.environments.append(environment_of(examiner.target, self.options.imports))
             for name in sorted(set(examiner.facts.dtypes).difference(DTYPES)):

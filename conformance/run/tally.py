@@ -14,9 +14,10 @@ from zerodim.conformance.run.plan import CellKey, cell_order
 from zerodim.conformance.run.sightings import Sighting, packed
 from zerodim.conformance.stored.baseline import Baseline, Entry
 from zerodim.reference.case import Case, tensors_of
+from zerodim.reference.laws import registry
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reference.semantics import buffers
-from zerodim.reports.results import FATAL, KINDS, Cell, Outcome, RuleUse
+from zerodim.reports.results import FATAL, KINDS, Cell, OperatorUse, Outcome, RuleUse
 
 
 class Identity(NamedTuple):
@@ -156,3 +157,13 @@ def rule_catalogue(counted: list[RuleUse]) -> list[RuleUse]:
         )
         for _, rule in sorted(RULES.items())
     ]
+
+
+def operator_catalogue() -> list[OperatorUse]:
+    """Of the build that was adopted last."""
+    found = []
+    for name in sorted(registry.OPERATORS):
+        tier, detail = registry.standing_of(name)
+        op = "" if tier == "left out" else registry.operation_of(name)
+        found.append(OperatorUse(name, tier, "" if tier == "modelled" else detail, op))
+    return found

@@ -1,6 +1,6 @@
 // Views, keys and the theme.
 
-const VIEWS = ["findings", "matrix", "compare", "rules", "environment"];
+const VIEWS = ["findings", "matrix", "compare", "operators", "rules", "environment"];
 const DRAWERS = { findings: showFindings, matrix: showMatrix, compare: showComparison };
 
 const viewOf = (state) => (VIEWS.includes(state.view) ? state.view : "findings");
