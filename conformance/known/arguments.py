@@ -23,6 +23,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operations.assignment import assigned_number
+from zerodim.reference.operations.blends import lerp_dtype
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.padding import pad_value
 from zerodim.reference.semantics import memory
@@ -273,6 +274,7 @@ TOP_HALF = Deviation(
     "torch.ops, scatter with `reduce`, and arange refuse an integer from 2**63 up",
     "A scalar holds it, and the other forms and operations take it.",
     "torch.ops.aten.hardshrink(torch.ones(2), 2**63)",
+    searched=True,
     fixed=(2, 9),
     site=CPU_ONLY,
     severity=LOW,
@@ -297,3 +299,20 @@ TOP_HALF.refuses(
 def _as_int64(machine: Machine, value: Value) -> Element:
     number = as_scalar.right(machine, value)
     return checked(machine, number, INT64) if _is_top_half(number) else number
+
+
+LERP_WEIGHT = Deviation(
+    "lerp-zero-dim-weight",
+    "lerp refuses a zero-dim weight of another dtype",
+    "It takes the number that the tensor holds.",
+    "x = torch.zeros(2, dtype=torch.float64)\ntorch.lerp(x, x, torch.tensor(0.5))",
+    upstream(141117, "pull"),
+    fixed=(2, 8),
+    site=SHARED_AS_READ,
+    severity=MEDIUM,
+)
+LERP_WEIGHT.refuses(
+    lerp_dtype,
+    Cause.DTYPE,
+    lambda _, start, end, weight, out: type(weight) is Tensor and weight.dtype is not start.dtype,
+)

@@ -70,6 +70,7 @@ DIAGONAL_WRAPS = Deviation(
     "triu and tril with a diagonal near 2**63 keep what they should zero, or the reverse",
     "Such a diagonal lies beyond every element. Adding the row to it wraps around.",
     "torch.ones(2, 2).tril(2**63 - 1)",
+    upstream(153240, "pull"),
     fixed=(2, 10),
     site=CPU_ONLY,
     severity=LOW,

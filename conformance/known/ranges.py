@@ -207,6 +207,7 @@ ARANGE_TRAPS = Deviation(
     "arange in int64 with a step below 1 kills the process with SIGFPE",
     "No input may do that. It checks the step for zero, truncates it, and then divides by it.",
     "torch.arange(0, 2, 0.5, dtype=torch.int64)",
+    upstream(175761),
     since=(2, 8),
     fixed=(2, 13),
     processors=X86,

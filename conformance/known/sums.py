@@ -9,6 +9,7 @@ from zerodim.conformance.known.registry import (
     MEDIUM,
     SHARED_AS_READ,
     Deviation,
+    upstream,
 )
 from zerodim.reference.allowed import ANYTHING, Loose
 from zerodim.reference.arithmetic.complexes import quotient
@@ -192,6 +193,7 @@ ADDMV_CASTS = Deviation(
     "addmv casts its input to the dtype of the vector, however much that loses",
     "A float input and integer factors give integers. addmm refuses such operands.",
     "x = torch.ones(1, 1, dtype=torch.int64)\ntorch.addmv(torch.tensor(2.5), x, x[0])",
+    upstream(101106),
     fixed=(2, 12),
     site=CPU_ONLY,
     severity=LOW,

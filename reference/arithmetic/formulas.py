@@ -153,7 +153,8 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
             possible += [sign * math.inf] * all(exact) + [math.nan] * (underflows or not all(exact))
     error += steps * Fraction(inner.epsilon) * sum(map(abs, values))
     for side in (1, -1):
-        if sum(side * each for each in values if side * each > 0) + error > inner.largest:
+        reach = sum(side * each for each in values if side * each > 0)
+        if reach * (1 + steps * Fraction(inner.epsilon)) > inner.largest:
             possible.append(side * math.inf)
     possible += [math.nan] * (math.inf in possible and -math.inf in possible)
     if certain:

@@ -19,12 +19,16 @@ QUICK = (
     "strided_fill_passes_an_int32",
     "index_fill_drops_the_last_index",
     "add_of_zero_is_skipped",
+    "zero_dim_expm1_subtracts_one_from_exp",
+    "addmm_over_nothing_forgets_beta",
 )
 
 
 @pytest.fixture(scope="module")
 def bench():
-    bench = Bench(ops=["fill_", "index_fill_", "add"], dtypes=["float32", "int64"])
+    bench = Bench(
+        ops=["fill_", "index_fill_", "add", "expm1", "addmm"], dtypes=["float32", "int64"]
+    )
     bench.run_control(bench.cells("cpu"))
     yield bench
     bench.close()

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 import tomlkit
-from answers import answer
+from answers import answer, credited
+from examining import plan_of
 
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.known.registry import DEVIATIONS
@@ -55,3 +56,23 @@ def test_check_gives_the_right_verdict(case, server, cpu):
     names = {name for found in checked.targets[0].findings for name in found.deviations}
     assert names == ({deviation.id} if wrong else set())
     assert (checked.exit_status(strict=False), checked.exit_status(strict=True)) == (0, int(wrong))
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "dtype"),
+    [
+        ("foreach-half-scalar", "_foreach_mul", "float16"),
+        ("lcm-kills-process", "lcm", "int32"),
+        ("isin-depends-on-size", "isin", "float32"),
+        ("arange-fractional-bounds", "arange", "int64"),
+    ],
+)
+def test_the_generators_reach_the_defect_unaided(cpu, name, op, dtype):
+    cases = list(plan_of(cpu, op, dtype, profile="ci").first_cases())
+    found = {name for verdict in cpu.verdicts(cases) for name in credited(verdict)}
+    assert (name in found) == DEVIATIONS[name].affects(cpu.target)
+
+
+def test_the_generators_give_lerp_a_zero_dim_weight_of_another_dtype(cpu):
+    weights = [case.inputs[2:] for case in plan_of(cpu, "lerp", "float64").first_cases()]
+    assert any((each[0].dtype, each[0].shape) == ("float32", ()) for each in weights if each)

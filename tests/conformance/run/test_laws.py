@@ -17,7 +17,6 @@ from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline, values
 from zerodim.reference import schemas
 from zerodim.reference.laws import registry
-from zerodim.reference.signature import Takes
 from zerodim.strategies.feed import FEEDS
 from zerodim.strategies.feeds import lawful
 
@@ -96,16 +95,10 @@ def is_public(name):
     return not name.startswith("_") and not name.endswith("_")
 
 
-def test_what_is_left_out_of_the_public_scalar_operators_is_out_of_scope():
-    reasons = {
-        registry.standing_of(name).detail
-        for name, operator in registry.OPERATORS.items()
-        if is_public(name) and registry.standing_of(name).tier == "left out"
-        if any(
-            Takes.SCALAR in part.takes for each in operator.overloads for part in each.parameters
-        )
-    }
-    assert reasons and not any("operands" in reason or "view" in reason for reason in reasons)
+def test_no_public_operator_with_a_scalar_is_left_out():
+    public = [name for name, each in registry.OPERATORS.items() if each.takes_scalar]
+    tiers = [registry.standing_of(name).tier for name in public if not name.startswith("_")]
+    assert len(tiers) >= 120 and "left out" not in tiers
 
 
 @pytest.mark.parametrize("tag", ["pointwise", "reduction"])
@@ -164,7 +157,7 @@ def test_a_law_has_a_repro_and_a_baseline_entry_like_any_rule(tmp_path):
         (["check", "torch.ones(2).to_sparse()"], 2, "left out: sparse"),
         (["run", *MINE, "--op", "mine::absent"], 2, "unknown operation 'mine::absent'"),
         (["run", "--op", "rand_like"], 2, "left out: it is random"),
-        (["run", "--op", "_cast_Byte", "--target", "meta", "-n", "0"], 2, "no case in the dtypes"),
+        (["run", "--op", "_cast_Byte", "--dtype", "bool", "-n", "0"], 2, "no case in the dtypes"),
         (["run", "--op", "lerp_"], 2, "under --op lerp"),
     ],
 )
