@@ -18,6 +18,7 @@ from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.rules import agreement, rule
 from zerodim.reference.schemas import Overload, Parameter
 from zerodim.reference.semantics import gradients, support
+from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.semantics.results import may_have_written
 from zerodim.reference.semantics.scalars import as_scalar
@@ -44,6 +45,11 @@ def lawful(machine: Machine, call: Call, output: Output) -> Value:
     operator = call.operator
     for tensor in call.tensors.values():
         support.require(machine, tensor.dtype, STANDARD)
+    if not step_is_on_cpu(machine) and (
+        "batch_sizes" in call.tensors or operator.name == "_pack_padded_sequence"
+    ):
+        # A packed sequence keeps its lengths on the CPU, and a lawful call has one device.
+        raise no_opinion(machine)
     is_pointwise = operator.kind is Kind.POINTWISE or (
         not operator.is_aten and untagged.acts_by_element(machine, call)
     )

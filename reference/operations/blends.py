@@ -13,7 +13,7 @@ from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
-from zerodim.reference.semantics.coefficients import coefficient, widened
+from zerodim.reference.semantics.coefficients import coefficient, narrow_or_wide, widened
 from zerodim.reference.semantics.elementwise import (
     Operand,
     common_dtype,
@@ -110,6 +110,8 @@ def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: O
         operands.append(Operand(coefficient(machine, share, widened(dtype)), widened(dtype)))
     elif share.shape:
         may_want_exact_output(machine, out.tensor, dtype)
+    elif share.dtype is not dtype and operands[-1].dtype is dtype:
+        operands[-1] = Operand(share, narrow_or_wide(machine, dtype, narrow_first=True))
     element = partial(interpolated, machine, dtype=dtype)
     return elementwise(machine, element, operands, dtype, on_cpu, out)
 

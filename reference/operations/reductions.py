@@ -16,7 +16,7 @@ from zerodim.reference.numeric.dtypes import BOOL, INT64, REAL, STANDARD, UINT8,
 from zerodim.reference.operation import CALLS, operation
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.views import unsqueeze
-from zerodim.reference.rules import Rule, documented, rule
+from zerodim.reference.rules import Latitude, Rule, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory
 from zerodim.reference.semantics.arguments import (
     allow_overlap,
@@ -24,6 +24,7 @@ from zerodim.reference.semantics.arguments import (
     shares_bytes,
 )
 from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.promotion import can_cast
 from zerodim.reference.semantics.results import deliver, staging
 from zerodim.reference.signature import Ints, Output
 from zerodim.reference.tensor import Tensor, Value
@@ -33,6 +34,11 @@ REDUCES = Rule(
     "A reduction drops the dimensions that it reduces, or keeps them at size 1 with `keepdim`. A "
     "zero-dim tensor stays zero-dim either way. sum and prod count integers in int64.",
     documented("pytorch/pytorch#10333, and the documentation of each reduction."),
+)
+LOWER_OUTPUT = Latitude(
+    "reduce.lower-output",
+    "Without a dtype, a reduction or a scan may refuse an output of a lower category.",
+    documented("The out= contract in PyTorch's developer FAQ, which eager kernels do not check."),
 )
 
 
@@ -95,6 +101,8 @@ def with_dtype(
         return input, INT64 if counts and not input.dtype.is_inexact else input.dtype
     if out is not None and out.dtype is not told:
         raise Refusal(cast_first, Cause.DTYPE, "`dtype` is not that of the output")
+    if dtype is None and not can_cast(machine, input.dtype, told) and machine.takes(LOWER_OUTPUT):
+        raise Refusal(LOWER_OUTPUT, Cause.DTYPE, f"{input.dtype.name} cannot be cast to the output")
     return cast_first(machine, input, told), told
 
 

@@ -116,7 +116,9 @@ def softmax(machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = 
     input, dtype = with_dtype(machine, input, dtype, None, counts=False)
     refused = (Kind.BOOL, Kind.INTEGER, Kind.COMPLEX) if input.numel else ()
     admit(machine, dtype, FLOATS, refused, ())
-    return _along(machine, lambda line: _shares(machine, line, dtype.form), input, dim, dtype)
+    return _along(
+        machine, lambda line: line and _shares(machine, line, dtype.form), input, dim, dtype
+    )
 
 
 def _sorted(

@@ -37,10 +37,9 @@ def cast_allowed(machine: Machine, element: Element, dtype: DType) -> Element:
         return element
     if not isinstance(element, Near) or not dtype.is_inexact:
         return ANYTHING
-    widened = near(element.centre, element.radius, dtype, places=1)
-    return (
-        from_parts(widened, 0.0) if dtype.is_complex and type(element.centre) is float else widened
-    )
+    centre = element.centre if dtype.is_complex else element.centre.real
+    widened = near(centre, element.radius, dtype, places=1)
+    return from_parts(widened, 0.0) if dtype.is_complex and type(centre) is not complex else widened
 
 
 def near(centre: Element, radius: float, dtype: DType, places: float = 0) -> Element:

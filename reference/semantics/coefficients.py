@@ -9,8 +9,8 @@ from zerodim.reference.signature import Number
 
 NARROW = Latitude(
     "coefficient.narrow",
-    "Beside float16 or bfloat16, a threshold and the `alpha` or `beta` of a sum of products may "
-    "each be checked against that dtype and rounded to it, or to float32.",
+    "Beside float16 or bfloat16, a threshold, the `alpha` or `beta` of a sum of products and a "
+    "zero-dim weight of lerp may be converted to that dtype, or to float32.",
     observed("Kernels differ in this, by operation, device and release."),
 )
 OTHER_CATEGORY = Latitude(
