@@ -12,6 +12,8 @@ from zerodim.reference.case import Case, tensors_of
 _NO_RULE = re.compile(r"vmap fallback|Batching rule not implemented")
 _STATED_LIMIT = re.compile(
     r"^vmap|in(side)? (of )?vmap|functorch transform|doesn't have storage|Cannot access storage"
+    # The second is another lane's own failure.
+    r"|When vmap-ing|\(Batch element [02]\)"
 )
 
 
