@@ -14,6 +14,11 @@ from zerodim.reference.tensor import Tensor, Value
 
 Apply = Callable[..., Value]
 
+ONE_ELEMENT = Latitude(
+    "arithmetic.foreach-one-element",
+    "Where a _foreach_ form takes one zero-dim tensor, it may take any tensor of one element so.",
+    observed("The CPU refuses it, and CUDA's fast path does not look at its rank."),
+)
 UNPACKED = Latitude(
     "arithmetic.foreach-packed",
     "_foreach_addcmul and _foreach_addcdiv take their scalars as a contiguous CPU vector. They may "
@@ -70,8 +75,7 @@ def on_lists(
     lengths = {len(each) for each in args if type(each) in (list, tuple)}
     if len(lengths) > 1 or 0 in lengths:
         raise Refusal(for_member, Cause.ARGUMENT, "the lists are empty, or differ in length")
-    if any(type(each) is Tensor and each.shape for each in args):
-        raise Refusal(for_member, Cause.RANK, "the one tensor for all members is not zero-dim")
+    args = [_for_all(machine, each) if type(each) is Tensor else each for each in args]
     results = []
     for row in rows_of(args):
         if in_place and any(type(each) is Tensor and (each.conj or each.neg) for each in row):
@@ -83,6 +87,12 @@ def on_lists(
             break
         machine.keeps_writes = machine.keeps_writes or in_place
     return args[0] if in_place else tuple(results)
+
+
+def _for_all(machine: Machine, tensor: Tensor) -> Tensor:
+    if tensor.shape and not (tensor.numel == 1 and machine.takes(ONE_ELEMENT)):
+        raise Refusal(for_member, Cause.RANK, "the one tensor for all members is not zero-dim")
+    return tensor.restride((), ())
 
 
 def _unpacked(machine: Machine, scalars: Tensor) -> Value:

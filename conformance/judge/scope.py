@@ -72,10 +72,9 @@ def plain_call(case: Case) -> tuple[str, str] | None:
     if case.steps[1:] or case.earlier or case.default_dtype != "float32":
         return None
     operation, tensors = CALLS[case.steps[0].call].operation, tensors_of(case)
-    is_cast = (
-        operation.family == "reduction" and {"dtype", "out"} & dict(case.steps[0].kwargs).keys()
-    )
-    if operation.family == FAMILY or is_cast:
+    # With these options a call needs another kernel.
+    options = {"reduce", *("dtype", "out") * (operation.family == "reduction")}
+    if operation.family == FAMILY or not options.isdisjoint(dict(case.steps[0].kwargs)):
         return None
     if any(each.conj or each.neg or each.requires_grad or 0 in each.shape for each in tensors):
         return None

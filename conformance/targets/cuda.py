@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,9 @@ _NO_GPU = (
     "No GPU was used: this is CUDA's host code on a stand-in runtime, whose kernels do nothing. "
     "Errors, dtypes, shapes, strides and devices are judged. Whatever depends on a kernel's "
     "result is not."
+)
+_NO_LIBRARY = re.compile(
+    r"CU(BLAS|SOLVER|SPARSE|DNN)_STATUS_(NOT_INIT|INTERNAL)|CUFFT_INTERNAL_ERROR"
 )
 
 
@@ -66,6 +70,12 @@ class Cuda(Device):
         self._stand_in.launches_at_last_download.value = 0
         try:
             return function(*arguments)
+        except RuntimeError as error:
+            if _NO_LIBRARY.search(str(error)):
+                raise CannotRun(
+                    "it needs a CUDA library that does not start without a GPU"
+                ) from None
+            raise
         finally:
             if self._stand_in.launches_at_last_download.value:
                 raise CannotRun("it depends on a kernel's result")

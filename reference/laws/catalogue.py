@@ -117,7 +117,7 @@ _LEFT_OUT = {
         r"^_?(backward|print|version|output_nr|retains?_grad|set_data|record_stream|data)$|pin_memory"
         r"|is_pinned|_dual|batch_dim|_lazy_clone|_propagate_xla|_copy_from|_make_dep|_fw_primal"
         r"|storage|stride$|is_set_to|internal_overlap|is_contiguous|is_conj|is_neg|^_(functional_)?assert"
-        r"|_shape_as_tensor|^_to_cpu$|is_leaf|is_inference|shallow_copy"
+        r"|_shape_as_tensor|^(_to_cpu|get_device|lift)$|is_leaf|is_inference|shallow_copy"
         r"|sym_constrain|as_strided|_reshape_alias"
     ),
     "it is unsafe by design: its caller checks the arguments": r"unsafe",

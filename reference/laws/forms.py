@@ -13,9 +13,9 @@ from zerodim.reference.forms import Form, Operation, Style
 from zerodim.reference.laws import pointwise, untagged, whole
 from zerodim.reference.laws.catalogue import Kind, Operator, can_be_called, written
 from zerodim.reference.laws.witnesses import Call, no_opinion
-from zerodim.reference.machine import Machine, Refusal
+from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD
-from zerodim.reference.rules import agreement, rule
+from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.schemas import Overload, Parameter
 from zerodim.reference.semantics import gradients, support
 from zerodim.reference.semantics.devices import step_is_on_cpu
@@ -26,6 +26,18 @@ from zerodim.reference.signature import Output, Takes
 from zerodim.reference.tensor import Tensor, Value
 
 FAMILY = "lawful"
+
+BY_DEVICE = Latitude(
+    "law.by-device",
+    "On a device, a private or backward operator that is neither pointwise nor a reduction may "
+    "refuse what the CPU takes. Nothing is specified for packed sequences, "
+    "choose_qparams_optimized and log_sigmoid_forward.",
+    observed(
+        "No document says which arguments such an operator takes, and the CPU's kernels check too "
+        "few. The others keep a tensor on the CPU, or have a buffer only there."
+    ),
+)
+_PARTLY_ON_THE_CPU = ("_pack_padded_sequence", "choose_qparams_optimized", "log_sigmoid_forward")
 
 _WRAPPERS = {
     f"F.{name}"
@@ -45,16 +57,23 @@ def lawful(machine: Machine, call: Call, output: Output) -> Value:
     operator = call.operator
     for tensor in call.tensors.values():
         support.require(machine, tensor.dtype, STANDARD)
-    if not step_is_on_cpu(machine) and (
-        "batch_sizes" in call.tensors or operator.name == "_pack_padded_sequence"
-    ):
-        # A packed sequence keeps its lengths on the CPU, and a lawful call has one device.
-        raise no_opinion(machine)
+    if not step_is_on_cpu(machine):
+        _allow_for_the_device(machine, call)
     is_pointwise = operator.kind is Kind.POINTWISE or (
         not operator.is_aten and untagged.acts_by_element(machine, call)
     )
     law = pointwise.by_element if is_pointwise and call.tensors else whole.as_a_whole
     return law(machine, call, output)
+
+
+def _allow_for_the_device(machine: Machine, call: Call) -> None:
+    name = call.operator.name
+    if "batch_sizes" in call.tensors or name in _PARTLY_ON_THE_CPU:
+        machine.apply(BY_DEVICE)
+        raise no_opinion(machine)
+    is_internal = name.startswith("_") or "backward" in name
+    if is_internal and call.operator.kind is Kind.OTHER and machine.takes(BY_DEVICE):
+        raise Refusal(BY_DEVICE, Cause.ANY, "this device's kernel asks more of its arguments")
 
 
 def _operands(machine: Machine, *operands: Value) -> Value:

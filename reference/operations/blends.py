@@ -9,11 +9,12 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import operation
-from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.coefficients import coefficient, narrow_or_wide, widened
+from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.elementwise import (
     Operand,
     common_dtype,
@@ -32,6 +33,12 @@ INTEGER_QUOTIENT = Rule(
     "formula.addcdiv-of-integers",
     "addcdiv refuses to divide one integer or bool tensor by another.",
     documented("The warning in the documentation of torch.addcdiv."),
+)
+CUDA_VALUE = Rule(
+    "cuda.integer-value",
+    "On CUDA, addcmul of integers checks its value against int64, whatever their width.",
+    observed("The kernel takes it in its accumulating type."),
+    Evidence.HOST_CODE,
 )
 MIXED_LERP = Latitude(
     "formula.lerp-dtypes",
@@ -144,7 +151,10 @@ def _declare(name: str, divides: bool) -> None:
         on_cpu, dtype = runs_on_cpu(machine, tensors, out), common_dtype(machine, tensors, out)
         admit(machine, dtype, set(STANDARD) - {BOOL}, (), (*tensors, out.tensor))
         operands = _operands(machine, tensors, dtype, on_cpu)
-        scale = coefficient(machine, number, widened(dtype))
+        in_int64 = dtype.is_integer and follows_cuda(machine, on_cpu)
+        if in_int64:
+            machine.apply(CUDA_VALUE)
+        scale = coefficient(machine, number, INT64 if in_int64 else widened(dtype))
 
         def element(addend: Element, left: Element, right: Element) -> Element:
             term = Term((scale, left), right) if divides else Term((scale, left, right))
