@@ -14,6 +14,11 @@ from zerodim.reference.tensor import Tensor, Value
 
 Apply = Callable[..., Value]
 
+ALL_OR_NONE = Latitude(
+    "arithmetic.foreach-all-or-none",
+    "In place, a _foreach_ form that refuses one member has written those before it, or none.",
+    observed("Eager kernels go through the list. A functionalized call writes at its end."),
+)
 ONE_ELEMENT = Latitude(
     "arithmetic.foreach-one-element",
     "Where a _foreach_ form takes one zero-dim tensor, it may take any tensor of one element so.",
@@ -85,7 +90,7 @@ def on_lists(
         results.append(for_member(machine, apply, row, named))
         if machine.refusals:
             break
-        machine.keeps_writes = machine.keeps_writes or in_place
+        machine.keeps_writes = in_place and not machine.takes(ALL_OR_NONE)
     return args[0] if in_place else tuple(results)
 
 

@@ -249,12 +249,15 @@ def _form(anatomy: Anatomy) -> str:
 
 
 def _options(anatomy: Anatomy) -> str:
-    first = len(anatomy.step.args)
+    first, ignored = len(anatomy.step.args), {*_NO_OPTIONS, "inplace"}
+    if anatomy.form.operation.family == "reduction":
+        # Elsewhere it is the dtype of the case.
+        ignored.discard("dtype")
     return (
         " and ".join(
             f"{name}={value}" if type(value) is str else name
             for at, (name, value) in enumerate(anatomy.step.kwargs, first)
-            if name not in (*_NO_OPTIONS, "inplace") and at != anatomy.value_place
+            if name not in ignored and at != anatomy.value_place
         )
         or "absent"
     )

@@ -109,6 +109,7 @@ GELU_OVERFLOWS = _lanes(
     "AVX-512 kernel overflows on the way.",
     'F.gelu(torch.full((67,), float("inf")))',
     upstream(185770),
+    by_chance=True,
     severity=MEDIUM,
 )
 
@@ -177,6 +178,7 @@ POLYNOMIAL_OF_NAN = Deviation(
     fixed=(2, 14),
     vectorized=True,
     site=CPU_ONLY,
+    by_chance=True,
     severity=HIGH,
 )
 _RECURRENCES = [

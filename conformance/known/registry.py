@@ -86,6 +86,8 @@ class Deviation:
     """Those that have it, unless all do."""
     vectorized: bool = False
     """Whether it depends on the CPU's vector instructions."""
+    by_chance: bool = False
+    """Whether its witness can pass, by what memory held or by a library's choice of kernel."""
     searched: bool = False
     """Whether a search of upstream issues was made for it. Only matters without a `link`."""
     ends_the_case: bool = False
@@ -134,7 +136,7 @@ class Deviation:
     def is_witnessed_on(self, target: Target) -> bool:
         """Whether a witness that passes on this target means that the defect is fixed."""
         if self.site is None or self.site.on_cpu:
-            return self.is_eager == target.is_eager_cpu and not self.vectorized
+            return self.is_eager == target.is_eager_cpu and not (self.vectorized or self.by_chance)
         shows = Shows.KERNEL_RESULTS in target.shows or self.site.on_cuda is Evidence.HOST_CODE
         return shows and not target.compiles
 

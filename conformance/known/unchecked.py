@@ -164,6 +164,7 @@ READS_BEYOND = Deviation(
     "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",
     upstream(194805),
     site=CPU_ONLY,
+    by_chance=True,
     severity=HIGH,
 )
 garbles(

@@ -54,6 +54,8 @@ _SYNONYMS = {"log_softmax": "F.log_softmax", "log_sigmoid": "F.logsigmoid"}
     agreement("The calls must agree, whatever the right value is."),
 )
 def lawful(machine: Machine, call: Call, output: Output) -> Value:
+    if not _is_plain(machine, [*call.arguments.values(), output.tensor]):
+        raise no_opinion(machine)
     operator = call.operator
     for tensor in call.tensors.values():
         support.require(machine, tensor.dtype, STANDARD)
@@ -197,7 +199,7 @@ def _applied(
             given[each.name] = [value]
     positional = [given.pop(each.name) for each in overload.positional[: len(args)]]
     plain = bound(Style.ATEN, operator.functional, positional, given)
-    if plain is None or machine.refusals or not _is_plain(machine, [*args, *kwargs.values()]):
+    if plain is None or machine.refusals:
         may_have_written(machine, output)
         machine.refusals.clear()
         raise no_opinion(machine)

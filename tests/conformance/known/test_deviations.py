@@ -15,8 +15,6 @@ from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.editions import NEWEST, spell
 
 EAGER = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cpu}
-BY_CHANCE = ("polynomial-of-nan-is-uninitialised", "reads-beyond-a-zero-dim")
-"""These give whatever memory held, which may be the right answer."""
 each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
 
 
@@ -32,9 +30,7 @@ def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation,
     observation = cpu.executor.run_one(case)
     verdict = cpu.judge.judge(case, observation)
     excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
-    excused |= deviation.id in BY_CHANCE
-    # oneDNN chooses its own instructions, and only its AVX-512 kernel has this one.
-    excused |= deviation.id == "gelu-overflows-above-one-element"
+    excused |= deviation.by_chance
     if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
         assert verdict.outcome in ("pass", "unspecified")
         return
@@ -61,7 +57,7 @@ def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
 def forgeries(snapshot):
     """Wrong answers of other kinds than any deviation predicts."""
     result = snapshot.result
-    yield snapshot._replace(result=Died("SIGSEGV"), changed=None)
+    yield snapshot._replace(result=Died("SIGILL"), changed=None)
     yield snapshot._replace(result=Raised("RuntimeError", "the frobnicator is tired"))
     yield snapshot._replace(result="a string")
     if type(result) is SeenTensor:
@@ -89,17 +85,10 @@ def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
         free = outcome.outcome == verdict.outcome == "unspecified"
         # This one predicts only that two such values differ.
         free |= deviation.id == "undefined-cast-depends-on-size" and outcome.outcome == "known"
-        free |= deviation.id in BY_CHANCE and outcome.outcome == "known"
+        free |= deviation.by_chance and outcome.outcome == "known"
         # A call that kills its witness too has no right answer but to stay alive.
         is_fatal = type(observation[at].result) is Died or "INTERNAL" in str(observation[at].result)
         free |= is_fatal and bool(verdict.witnesses) and outcome.outcome == "unspecified"
-        free |= (
-            is_fatal
-            and getattr(observation[at].result, "how", "") == "SIGSEGV"
-            and type(forged.result) is Died
-        )
-        # On a build that has fixed it, the forged death is the one that this deviation predicts.
-        free |= deviation.id.startswith("matrix-exp") and type(forged.result) is Died
         assert outcome.outcome == "new" or refusing or free, forged
 
 
