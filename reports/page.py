@@ -10,7 +10,6 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
 
-from zerodim.reports.columns import judged
 from zerodim.reports.names import Identity
 from zerodim.reports.overview import Overview
 from zerodim.reports.page_data import page_data
@@ -25,6 +24,7 @@ _SCRIPTS = (
     "findings.js",
     "matrix.js",
     "compare.js",
+    "operators.js",
     "main.js",
 )
 
@@ -38,7 +38,6 @@ def render(overview: Overview, drafts: Mapping[Identity, str]) -> str:
             overview=overview,
             results=overview.results,
             findings_by_rule=Counter(finding.rule for finding in overview.results.findings),
-            judged_ops={cell.op for cell in overview.results.cells if judged(cell)},
             data=htmlsafe_json_dumps(page_data(overview, drafts), separators=(",", ":")),
             style=_joined(_STYLES),
             script=script,

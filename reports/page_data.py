@@ -6,7 +6,7 @@ from dataclasses import is_dataclass, replace
 from typing import Any
 
 from zerodim.reports.clusters import title_of
-from zerodim.reports.columns import cause_id, column_of, is_supported, places
+from zerodim.reports.columns import cause_id, column_of, is_supported, judged, places
 from zerodim.reports.names import Identity, finding_names, identity
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Outcome, Reach
@@ -33,6 +33,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
     dtypes = _indexed(sorted({dtype for _, dtype in reached}, key=_dtype_order))
     columns = {column: index for index, column in enumerate(overview.labels)}
     names = finding_names(results)
+    judged_ops = {cell.op for cell in results.cells if judged(cell)}
 
     texts = {"": 0}
     cells: list[list[list[object]]] = [[] for _ in columns]
@@ -74,6 +75,9 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         "texts": _inert(list(texts)),
         "cells": cells,
         "rules": _inert(results.rules),
+        "operators": _inert(
+            [[*vars(each).values(), each.op in judged_ops] for each in results.operators]
+        ),
         "problems": [list(map(described, problem.findings)) for problem in overview.problems],
     }
 

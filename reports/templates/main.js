@@ -1,7 +1,7 @@
 // Views, keys and the theme.
 
 const VIEWS = ["findings", "matrix", "compare", "operators", "rules", "environment"];
-const DRAWERS = { findings: showFindings, matrix: showMatrix, compare: showComparison };
+const DRAWERS = { findings: showFindings, matrix: showMatrix, compare: showComparison, operators: showOperators };
 
 const viewOf = (state) => (VIEWS.includes(state.view) ? state.view : "findings");
 
@@ -51,6 +51,7 @@ function setUpTheme() {
 setUpTheme();
 setUpFilters();
 setUpMatrix();
+setUpOperators();
 showWhatIsNew();
 show();
 if (currentState().finding) byId("tabs").scrollIntoView();

@@ -70,6 +70,10 @@ def clipboard(page):
     return page.evaluate("navigator.clipboard.readText()")
 
 
+def cards(page):
+    return page.locator("#operators .card").all()
+
+
 def cell(page, op, column):
     row = page.locator("#matrix tr", has=page.get_by_text(op, exact=True))
     return row.locator("td").nth(page.locator("#matrix thead th").all_inner_texts().index(column))
@@ -185,6 +189,23 @@ def test_the_keyboard_is_enough(open_report):
     assert page.url.endswith("op=fill_diagonal_&dtype=int8")
     page.keyboard.press("/")
     expect(page.get_by_label("Search findings")).to_be_focused()
+
+
+def test_each_operator_has_its_standing_and_its_reason(open_report):
+    page = open_report(showcase(), "#view=operators")
+    assert [card.locator("h3, summary, .tags").all_inner_texts() for card in cards(page)] == [
+        ["Modelled: 1 operator", "Judged in this run 1", "add_"],
+        ["Lawful: 1 operator", "Pointwise, no judged cell of its own in this run 1", "special_i0"],
+        ["Left out: 1 operator", "It is random 1", "rand"],
+    ]
+    for pasted, name in (
+        ("torch.special.i0", "special_i0"),
+        ("torch.ops.aten.add_.Scalar", "add_"),
+    ):
+        page.get_by_label("Find an operator").fill(pasted)
+        expect(page.locator("#operators .tags")).to_have_text([name])
+    page.locator("#operators").get_by_role("link", name="add_").click()
+    expect(cell(page, "add", "bool")).to_be_visible()
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(open_report):

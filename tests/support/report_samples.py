@@ -10,6 +10,7 @@ from zerodim.reports.results import (
     Environment,
     Finding,
     Notice,
+    OperatorUse,
     Reach,
     Reasoning,
     Results,
@@ -118,6 +119,11 @@ def showcase():
         RuleUse("round-once", "Round once, to nearest.", "IEEE 754", cases=9, note="Not yet run."),
     ]
     results.notices = [Notice("deviation-fixed", "half-overflow", "cpu", "its witness passes")]
+    results.operators = [
+        OperatorUse("add_", "modelled", op="add"),
+        OperatorUse("special_i0", "lawful", "pointwise", "special_i0"),
+        OperatorUse("rand", "left out", "it is random"),
+    ]
     return results
 
 
@@ -147,6 +153,7 @@ def awkward():
     ]
     results.rules = [RuleUse(text, text, text, text, 1, text)]
     results.notices = [Notice(text, text, text, text)]
+    results.operators = [OperatorUse(text, text, text, text)]
     return results
 
 

@@ -1,0 +1,67 @@
+// Every operator of the build: how it is judged, or why it is not.
+
+const TIERS = {
+  modelled: "The reference computes the value.",
+  lawful: "No value is predicted. A call must agree with plainer calls of the same operator.",
+  "left out": "Nothing is judged.",
+};
+const NAMES_UNFOLDED = 60;
+
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** An operator's name, however it is pasted: `torch.ops.aten.add.Tensor`, `F.relu`, `x.fill_()`. */
+const bareName = (text) =>
+  text
+    .trim()
+    .toLowerCase()
+    .replace(/^(?:torch\.)?ops\.(\w+)\.(\w+).*/, "$1::$2")
+    .replace(/^(?:aten::|(?:torch|nn|functional|tensor|f|x)?\.)+|\(.*/g, "")
+    .replace(/^(special|linalg|fft)\./, "$1_");
+
+function operatorTag({ name, op, judged }) {
+  if (!judged) return el("span", name);
+  const title = op === name ? "Its row of the heat map" : `Judged as ${op}`;
+  return el("a", { href: address({ view: "matrix", find: op }), title }, name);
+}
+
+function operatorGroup([heading, members], open) {
+  return el(
+    "details",
+    open ? { open: "" } : {},
+    el("summary", heading, el("span.quiet", ` ${number(members.length)}`)),
+    el("div.tags", members.map(operatorTag)),
+  );
+}
+
+function tierCard(tier, members, open) {
+  const heading = ({ detail, judged }) => {
+    const state = tier === "left out" ? "" : judged ? "judged in this run" : "no judged cell of its own in this run";
+    return capitalised([detail, state].filter(Boolean).join(", "));
+  };
+  const groups = [...Map.groupBy(members, heading)].sort(
+    ([, one], [, other]) => other[0].judged - one[0].judged || other.length - one.length,
+  );
+  return el(
+    "div.card",
+    el("h3", `${capitalised(tier)}: ${counted(unique(members.map(({ name }) => name)).length, "operator")}`),
+    el("p.quiet", Object.hasOwn(TIERS, tier) && TIERS[tier]),
+    groups.map((group) => operatorGroup(group, open)),
+  );
+}
+
+function showOperators(state) {
+  const wanted = bareName(state.find ?? "");
+  const kept = data.operators
+    .map(([name, tier, detail, op, judged]) => ({ name, tier, detail, op, judged }))
+    .filter(({ name }) => name.toLowerCase().includes(wanted));
+  const tiers = Map.groupBy(kept, ({ tier }) => tier);
+  const cards = unique([...Object.keys(TIERS), ...tiers.keys()])
+    .filter((tier) => tiers.has(tier))
+    .map((tier) => tierCard(tier, tiers.get(tier), kept.length <= NAMES_UNFOLDED));
+  byId("operators").replaceChildren(...(cards.length ? cards : [el("p", "No operator has such a name.")]));
+  byId("find-operator").value = state.find ?? "";
+}
+
+function setUpOperators() {
+  byId("find-operator").addEventListener("input", ({ target }) => adjust({ find: target.value }));
+}
