@@ -16,7 +16,9 @@ CUDA_HOST := .cuda-host/$(CUDA_HOST_RELEASE)
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
 
+# The tests start hundreds of interpreters, which may be set never to write bytecode themselves.
 test: lint chromium
+	$(BIN)/python -m compileall -q conformance reference reports strategies
 	$(BIN)/pytest -q -n 2 --dist worksteal tests
 	$(BIN)/zerodim run --target cpu
 

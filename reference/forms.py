@@ -9,6 +9,7 @@ from zerodim.reference import lists, schemas
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.schemas import Overload
 from zerodim.reference.signature import NUMBERS, Output, Signature, Takes
@@ -90,7 +91,10 @@ class Form:
 
     def bind(self, args: list[Value], kwargs: dict[str, Value]) -> list[tuple[str, Value]]:
         """Each argument with the name that it has in the operation's signature."""
-        return list(self.operation.signature.bind(*self.by_position(args, kwargs)))
+        args, kwargs = self.by_position(args, kwargs)
+        if self.style is Style.FOREACH:
+            args, kwargs = lists.with_value_named(args, kwargs)
+        return list(self.operation.signature.bind(args, kwargs))
 
     def has_keyword(self, name: str) -> bool:
         if name == "out" and (self.in_place or not self.call.startswith(("torch.", "F."))):
@@ -108,21 +112,41 @@ class Form:
         if self.style is Style.METHOD and type(args[0]) is not Tensor:
             raise NotModelled("on other than a tensor")
         args, kwargs = self._as_taken(args, kwargs)
-        for row in lists.rows_of(args) if self.style is Style.FOREACH else [args]:
-            # The fourth is the `value` of addcmul, which is a keyword of the operation.
-            self.operation.signature.check(row[:3] if self.style is Style.FOREACH else row, kwargs)
+        if self.style is not Style.FOREACH:
+            self.operation.signature.check(args, kwargs)
+        for row in lists.rows_of(args) if self.style is Style.FOREACH else ():
+            self.operation.signature.check(*lists.with_value_named(row, kwargs))
 
     def _as_taken(
         self, args: list[Value], kwargs: dict[str, Value]
     ) -> tuple[list[Value], dict[str, Value]]:
         is_exact = self.style is Style.ATEN
         positioned = self.by_position(args, kwargs)
-        if (is_exact and not any(each.accepts(args, kwargs) for each in self.overloads)) or (
-            self.style is Style.FOREACH
-            and not lists.as_taken(self.overloads, *positioned, lambda _: 1)
-        ):
+        named = self._naming(kwargs)
+        if is_exact:
+            fits = any(each.accepts(args, kwargs) for each in self.overloads)
+        elif self.style is Style.FOREACH:
+            fits = bool(lists.as_taken(named, *positioned, lambda _: 1))
+        else:
+            # A keyword chooses among overloads that the operation's signature merges.
+            moved = {name: kwargs[name] for name in kwargs.keys() - positioned[1].keys()}
+            fits = not moved or any(self._could_take(each, moved) for each in named)
+        if not fits:
             raise NotModelled("with arguments that fit none of its overloads")
         return positioned
+
+    def _could_take(self, overload: Overload, kwargs: Mapping[str, Value]) -> bool:
+        def is_wrong(takes: frozenset[Takes], value: Value) -> bool:
+            if type(value) is Tensor:
+                return bool(value.shape) and Takes.TENSOR not in takes
+            if type(value) in NUMBERS:
+                return takes == {Takes.TENSOR}
+            return type(value) is DType and Takes.DTYPE not in takes
+
+        return not any(
+            is_wrong(each.takes, kwargs.get(self._keyword(each.name)))
+            for each in overload.parameters
+        )
 
     def _naming(self, kwargs: Mapping[str, Value]) -> list[Overload]:
         """The overloads that have all these keywords. Python adds requires_grad to the schemas."""

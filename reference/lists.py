@@ -85,13 +85,18 @@ def on_lists(
     for row in rows_of(args):
         if in_place and any(type(each) is Tensor and (each.conj or each.neg) for each in row):
             support.optional(machine)
-        # addcmul and addcdiv take their scalar by name, and their _foreach_ forms by position.
-        named = {**kwargs, "value": row.pop()} if len(row) == 4 else kwargs
-        results.append(for_member(machine, apply, row, named))
+        results.append(for_member(machine, apply, *with_value_named(row, kwargs)))
         if machine.refusals:
             break
         machine.keeps_writes = in_place and not machine.takes(ALL_OR_NONE)
     return args[0] if in_place else tuple(results)
+
+
+def with_value_named(
+    row: list[Value], kwargs: dict[str, Value]
+) -> tuple[list[Value], dict[str, Value]]:
+    """addcmul and addcdiv take their scalar by name, and their _foreach_ forms by position."""
+    return (row[:3], {**kwargs, "value": row[3]}) if len(row) == 4 else (row, kwargs)
 
 
 def _for_all(machine: Machine, tensor: Tensor) -> Tensor:

@@ -74,6 +74,8 @@ def plain_call(case: Case) -> tuple[str, str] | None:
     operation, tensors = CALLS[case.steps[0].call].operation, tensors_of(case)
     # With these options a call needs another kernel.
     options = {"reduce", *("dtype", "out") * (operation.family == "reduction")}
+    if operation.family == "reduction" and CALLS[case.steps[0].call].in_place:
+        return None
     if operation.family == FAMILY or not options.isdisjoint(dict(case.steps[0].kwargs)):
         return None
     if any(each.conj or each.neg or each.requires_grad or 0 in each.shape for each in tensors):

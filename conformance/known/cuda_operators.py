@@ -1,16 +1,22 @@
-"""Lawful operators whose CUDA host code crashes, asserts or differs from the CPU's."""
+"""Operators whose CUDA host code crashes, asserts or differs from the CPU's."""
 
-from zerodim.conformance.known.registry import CUDA_AS_RUN, LOW, MEDIUM, Deviation
+from zerodim.conformance.known.registry import CUDA_AS_RUN, LOW, MEDIUM, Deviation, upstream
 from zerodim.conformance.known.unchecked import fails
+from zerodim.reference.allowed import ANYTHING, sample
 from zerodim.reference.laws.forms import lawful
+from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import Call
-from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import INT32
+from zerodim.reference.lists import Apply, for_member
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import FLOAT32, INT32, STANDARD, DType
 from zerodim.reference.operations.gathering import cat
+from zerodim.reference.operations.reductions import mean_dtype
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import checked, is_narrow_float
+from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 HOST_OPERAND = Deviation(
     "cuda-logical-asserts-on-host-operand",
@@ -18,6 +24,7 @@ HOST_OPERAND = Deviation(
     "operand",
     "They take it beside real numbers. The kernel that is compiled at run time lifts no scalar.",
     'torch.logical_and(torch.tensor([1j], device="cuda"), torch.tensor(1j, device="cpu"))',
+    upstream(96704),
     site=CUDA_AS_RUN,
     severity=LOW,
 )
@@ -37,6 +44,7 @@ CONVOLUTION = Deviation(
     "It needs images, and should say so.",
     "x = torch.tensor(1.0)\n"
     "torch.cudnn_convolution_add_relu(x, x, x, None, None, [1], [1], [1], 1)",
+    searched=True,
     site=CUDA_AS_RUN,
     severity=MEDIUM,
 )
@@ -52,7 +60,8 @@ ASSERTS = Deviation(
     "On CUDA, batch_norm_elemt and the gradient of embedding_bag refuse arguments with an internal "
     "assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
-    "x = torch.ones(1, 1)\ntorch.batch_norm_elemt(x, x[0, 0], None, x[0], x[0], 1.0)",
+    "x = torch.ones(3)\ntorch.batch_norm_elemt(x, torch.tensor(2.0), None, x, x, 1.0)",
+    searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
 )
@@ -74,6 +83,7 @@ ZERO_POINT = Deviation(
     "On CUDA, fake_quantize_per_tensor_affine refuses a zero point in a float tensor",
     "The CPU takes it.",
     "x = torch.tensor(1.0)\ntorch.fake_quantize_per_tensor_affine(x, x, x, 0, 1)",
+    searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
 )
@@ -89,6 +99,7 @@ STACK_JOINS = Deviation(
     "On CUDA, _stack with `out=` joins its tensors as cat does",
     "Without `out=`, and on the CPU, it adds a dimension.",
     "x = torch.ones(1)\ntorch._stack([x, x], out=torch.ones(2))",
+    searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
 )
@@ -98,3 +109,63 @@ STACK_JOINS = Deviation(
 def _joined(machine: Machine, call: Call, output: Output) -> Tensor:
     whole = cat(machine, call.arguments["tensors"], call.arguments.get("dim", 0))
     return deliver(machine, output, [whole], whole.shape, whole.dtype, memory.read(machine, whole))
+
+
+STATIC_NONZERO = Deviation(
+    "cuda-nonzero-static-output-is-transposed",
+    "On CUDA, nonzero_static leaves an `out=` that it has to resize with its dimensions swapped",
+    "Without `out=`, and on the CPU, a zero-dim tensor gives shape (size, 0).",
+    "torch.nonzero_static(torch.tensor(5), size=1, out=torch.tensor(0))",
+    searched=True,
+    site=CUDA_AS_RUN,
+    severity=LOW,
+)
+
+
+@STATIC_NONZERO.swaps(
+    delivered, lambda _, call, *rest: call.operator.name == "nonzero_static" and rest[-1].tensor
+)
+def _transposed(
+    machine: Machine, call: Call, dtype: DType, shape: Shape, elements: Value, output: Output
+) -> Tensor:
+    return delivered.right(machine, call, dtype, shape[::-1], [ANYTHING] * len(elements), output)
+
+
+POWERS_UNPROMOTED = Deviation(
+    "cuda-foreach-pow-keeps-the-dtype",
+    "On CUDA, _foreach_pow of a number and a list converts the number to the list's dtype",
+    "torch.pow promotes, so 0.5 to an integer power is a float. The fast path looks only at the "
+    "tensors.",
+    "torch._foreach_pow(0.5, [torch.tensor([2])])",
+    searched=True,
+    site=CUDA_AS_RUN,
+    severity=MEDIUM,
+)
+
+
+@POWERS_UNPROMOTED.swaps(
+    for_member,
+    lambda machine, apply, row, _: machine.operation == "pow" and type(row[0]) is not Tensor,
+)
+def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Value) -> Value:
+    base, exponent = row
+    if exponent.dtype.is_bool or exponent.dtype not in STANDARD:
+        raise Refusal(for_member, Cause.UNSUPPORTED, "the fast path has no such kernel")
+    wide = FLOAT32 if is_narrow_float(exponent.dtype) else exponent.dtype
+    return apply(machine, sample(checked(machine, base, wide)), exponent)
+
+
+INTEGER_MEAN = Deviation(
+    "cuda-mean-into-integers",
+    "On CUDA, mean takes an integer tensor as `out=`",
+    "It computes in the dtype of its output, and refuses integers as `dtype=`. The CPU raises.",
+    "torch.mean(torch.ones(2), 0, out=torch.tensor(0))",
+    searched=True,
+    site=CUDA_AS_RUN,
+    severity=LOW,
+)
+
+
+@INTEGER_MEAN.swaps(mean_dtype, lambda _, dtype, out: out is not None and not dtype.is_inexact)
+def _unchecked(machine: Machine, dtype: DType, out: Tensor | None) -> None:
+    machine.tainted = True

@@ -3,7 +3,6 @@
 import math
 
 from zerodim.conformance.known.registry import (
-    CPU_ONLY,
     HIGH,
     LOW,
     MEDIUM,
@@ -21,6 +20,7 @@ from zerodim.reference.operations.ranges import Bounds, count_of
 from zerodim.reference.operations.spacings import computing_form, evenly, powers
 from zerodim.reference.semantics.arguments import resize_output
 from zerodim.reference.semantics.conversion import is_narrow_float
+from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.tensor import Tensor
 
@@ -85,7 +85,7 @@ def _counted_in_int64(machine: Machine, bounds: Bounds, dtype: DType, inclusive:
 RANGE_COUNT = Deviation(
     "range-counts-in-its-dtype",
     "torch.range counts its elements in integers for an integer dtype, and in float32 for a "
-    "narrow float",
+    "narrow float, or on CUDA for float32 too",
     "Its length is documented as floor((end - start) / step) + 1, whatever the dtype. The result "
     "can pass its end.",
     "torch.range(3, 1.5, -1, dtype=torch.int32)",
@@ -113,10 +113,14 @@ RANGE_TRAPS.refuses(
 
 @RANGE_COUNT.swaps(
     count_of,
-    lambda _, bounds, dtype, inclusive: (
+    lambda machine, bounds, dtype, inclusive: (
         inclusive
         and all(map(math.isfinite, bounds))
-        and (dtype.is_integer or is_narrow_float(dtype))
+        and (
+            dtype.is_integer
+            or is_narrow_float(dtype)
+            or (dtype is FLOAT32 and not step_is_on_cpu(machine))
+        )
     ),
 )
 def _counted_in_its_dtype(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) -> int:
@@ -211,7 +215,7 @@ ARANGE_TRAPS = Deviation(
     since=(2, 8),
     fixed=(2, 13),
     processors=X86,
-    site=CPU_ONLY,
+    site=SHARED_AS_RUN,
     severity=HIGH,
 )
 ARANGE_TRAPS.refuses(

@@ -161,7 +161,7 @@ ADDS_A_NUMBER = Deviation(
     "_foreach_add reads a zero-dim tensor as a number, unless it is given `alpha`",
     "The result has another dtype than that of add, or of the same call with alpha=1. Python's "
     "binding tries the Scalar overload first.",
-    "torch._foreach_add([torch.tensor(5, dtype=torch.uint8)], torch.tensor(1000))",
+    "torch._foreach_add([torch.tensor(5, dtype=torch.uint8)], torch.tensor(100))",
     upstream(111157),
     site=SHARED_AS_RUN,
     severity=MEDIUM,

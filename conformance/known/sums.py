@@ -8,6 +8,7 @@ from zerodim.conformance.known.registry import (
     LOW,
     MEDIUM,
     SHARED_AS_READ,
+    SHARED_AS_RUN,
     Deviation,
     upstream,
 )
@@ -61,7 +62,7 @@ ADDBMM_CASTS = Deviation(
     "x = torch.ones(0, 1, 1)\n"
     "torch.addbmm(torch.tensor(2.5), x, x, beta=1, out=torch.zeros(1, 1, dtype=torch.int64))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
     severity=LOW,
 )
 
@@ -87,7 +88,7 @@ ADDMV_OF_NOTHING = Deviation(
     "The result has one element for each row. A zero-dim input gives a zero-dim result instead.",
     "torch.addmv(torch.tensor(1.0), torch.ones(2, 0), torch.ones(0))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
     severity=MEDIUM,
 )
 
@@ -117,7 +118,7 @@ ADDR_PROMOTES = Deviation(
     "expands it first.",
     "torch.addr(torch.tensor(1.0, dtype=torch.float64), torch.ones(1), torch.ones(1))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
     severity=LOW,
 )
 
@@ -173,8 +174,8 @@ MEAN_UNCAST = Deviation(
     "mean-skips-its-cast",
     "mean with a dtype of float16 or bfloat16 casts its input to float32 instead",
     "The input is documented to be cast to the dtype, as that of sum is. So the mean of 1e5 and "
-    "-1e5 is 0 where their sum is NaN. The source says that this is for accuracy.",
-    "torch.tensor([1e5, -1e5]).mean(dtype=torch.float16)",
+    "-5e4 is finite where their sum is not. The source says that this is for accuracy.",
+    "torch.tensor([1e5, -5e4]).mean(dtype=torch.float16)",
     searched=True,
     site=CPU_ONLY,
     severity=INTENDED,

@@ -70,6 +70,9 @@ class Options:
         words = " ".join(self.baseline_text.split())
         return hashlib.sha256(words.encode()).hexdigest()[:12] if words else ""
 
+    def chooses(self, op: str) -> bool:
+        return not self.ops or any(is_named(op, each) for each in self.ops)
+
     def command_for(self, target: str, op: str, dtype: str) -> str:
         """The command line that runs one cell again."""
         words = ["zerodim", "run", "--target", target, "--op", op, "--dtype", dtype]

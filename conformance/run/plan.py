@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.run import sampling
-from zerodim.conformance.run.options import Options, is_named
+from zerodim.conformance.run.options import Options
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
@@ -54,7 +54,7 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
         if dtype in facts.dtypes
         and (dtype in listed or op not in FROM_SCHEMAS)
         and (not options.dtypes or dtype in options.dtypes)
-        and (not options.ops or any(is_named(op, each) for each in options.ops))
+        and options.chooses(op)
     ]
     if budget.sample:
         declared = [

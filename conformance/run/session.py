@@ -41,6 +41,7 @@ from zerodim.conformance.stored.recording import Tape
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operation import CALLS
 from zerodim.reports.results import Cell, Notice, Outcome
 from zerodim.strategies.feed import FEEDS
 from zerodim.strategies.grids import Grid
@@ -125,7 +126,7 @@ class Session:
                 found.not_modelled.append(
                     Cell(target, examiner.facts.torch, "fill_", name, reason="not modelled")
                 )
-            found.notices += _fixed_deviations(examiner)
+            found.notices += _fixed_deviations(examiner, self.options)
         yield found
 
     def _replay_baseline(self) -> Iterator[Replayed]:
@@ -228,13 +229,15 @@ class Session:
         return CellJudged(done, found, tally.rule_counts(), sightings, causes, recorded)
 
 
-def _fixed_deviations(examiner: Examiner) -> Iterator[Notice]:
+def _fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
     """Witnesses are only ever used for this. Findings come from the generators."""
     target = examiner.facts.target
     for deviation in examiner.judge.deviations:
         if not deviation.is_witnessed_on(examiner.target):
             continue
         case = parse(deviation.witness, deviation.id).case
+        if not any(options.chooses(CALLS[step.call].operation.name) for step in case.steps):
+            continue
         if (
             examiner.verdict(case if deviation.is_eager else hoisted(case)[0]).outcome
             == Outcome.PASS

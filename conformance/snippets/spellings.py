@@ -81,7 +81,7 @@ def _refuse_wrong_keywords(call: str, kwargs: dict[str, Any]) -> None:
     if name in ("prod", "max", "min", "squeeze") and kwargs.get("dim", 0) is None:
         raise NotModelled(f"{name} with `dim=None`, which PyTorch refuses")
     for keyword in ("size", "shape", "dims", "dtype"):
-        if type(kwargs.get(keyword)) is int:
+        if type(kwargs.get(keyword)) is int and name != "nonzero_static":
             raise NotModelled(f"{name} with a number as `{keyword}`")
     if name in ("max", "min") and type(kwargs.get("dim")) is Ref:
         raise NotModelled(f"{name} with a computed `dim=`; pass it by position")
@@ -106,8 +106,11 @@ def _refuse_wrong_overload(call: str, args: list[Any], kwargs: dict[str, Any]) -
         type(part) is Ref for part in (*args, *(kwargs | {"out": None}).values())
     ):
         raise NotModelled(f"{call} without a tensor")
-    if name in ("sum", "prod") and "out" in kwargs and len(args) < 2 and "dim" not in kwargs:
-        raise NotModelled(f"{call} with `out=` and no `dim`, which PyTorch refuses")
+    for option in {"sum": ("out", "keepdim"), "prod": ("out",), "mean": ("keepdim",)}.get(
+        name.strip(".()"), ()
+    ):
+        if option in kwargs and len(args) < 2 and "dim" not in kwargs:
+            raise NotModelled(f"{call} with `{option}=` and no `dim`, which PyTorch refuses")
     if call == ".to()" and any(type(part) is Symbol for part in args[1:-1]):
         raise NotModelled(".to with an argument by position after the dtype")
 

@@ -84,7 +84,9 @@ def _dtype_and_device(machine: Machine, tensors: Sequence[Tensor], out: Output) 
             require_same_device(machine, tensors[0], other)
     dtype = result_type(machine, tensors)
     # cuBLAS and its like multiply no integers.
-    lacks_kernel = dtype is BOOL or not (dtype.is_inexact or tensors[0].on_cpu)
+    lacks_kernel = dtype is BOOL or not all(
+        each.dtype.is_inexact or each.on_cpu for each in tensors
+    )
     if lacks_kernel and machine.operation != "addr":
         support.optional(machine)
     admit(machine, dtype, STANDARD, (), tuple(tensors))

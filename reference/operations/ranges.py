@@ -93,7 +93,7 @@ def elements_of(machine: Machine, bounds: Bounds, count: int, dtype: DType) -> l
 
 def require_few(count: int, limit: int = MOST_INEXACT) -> None:
     if count > limit:
-        raise NotModelled(f"a range of more than the limit of {limit} such elements")
+        raise NotModelled(f"arange or its kin, with more than the limit of {limit} elements")
 
 
 def dtype_told(options: dict[str, Value]) -> DType | None:

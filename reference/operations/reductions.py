@@ -4,9 +4,7 @@ import math
 from collections.abc import Callable, Container
 from typing import Any
 
-from zerodim.reference.allowed import (
-    Element,
-)
+from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic import reducers
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.reducers import Reducer
@@ -106,7 +104,16 @@ def with_dtype(
     return cast_first(machine, input, told), told
 
 
-def _declare_arithmetic(name: str, reducer: Reducer, refused: Container[Kind] = ()) -> None:
+@rule(
+    "reduce.mean-dtype",
+    "mean computes in a floating or complex dtype: the one given, or that of its output or input.",
+    documented("The documentation of torch.mean."),
+)
+def mean_dtype(machine: Machine, dtype: DType, out: Tensor | None) -> None:
+    admit(machine, dtype, STANDARD, (Kind.BOOL, Kind.INTEGER), ())
+
+
+def _declare_arithmetic(name: str, reducer: Reducer) -> None:
     @operation(name, "reduction", REDUCES)
     def reduction(
         machine: Machine,
@@ -120,11 +127,13 @@ def _declare_arithmetic(name: str, reducer: Reducer, refused: Container[Kind] = 
         _require_overload(name, dim)
         if dim is None and keepdim and name == "prod":
             raise NotModelled("prod with `keepdim` and no `dim`, which PyTorch refuses")
-        if refused and dtype is None:
-            admit(machine, input.dtype, STANDARD, refused, ())
+        if name == "mean":
+            mean_dtype(machine, dtype or input.dtype, None)
         with staging(machine, Output(out if name == "mean" else None)):
             input, dtype = with_dtype(machine, input, dtype, out)
-            admit(machine, input.dtype, STANDARD, refused, ())
+            if name == "mean":
+                mean_dtype(machine, dtype, out)
+            admit(machine, input.dtype, STANDARD, (), ())
             return _reduce(machine, reducer, input, dim, keepdim, dtype, out)
 
 
@@ -202,7 +211,7 @@ def _declare_extremes(name: str, choose: Callable[..., Element]) -> None:
 
 _declare_arithmetic("sum", reducers.total)
 _declare_arithmetic("prod", reducers.product)
-_declare_arithmetic("mean", reducers.mean_of, refused=(Kind.BOOL, Kind.INTEGER))
+_declare_arithmetic("mean", reducers.mean_of)
 _declare("any", _truth(any), lambda dtype: UINT8 if dtype is UINT8 else BOOL)
 _declare("all", _truth(all), lambda dtype: UINT8 if dtype is UINT8 else BOOL)
 _declare_extremes("max", max)

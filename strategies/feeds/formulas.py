@@ -197,6 +197,10 @@ def _product(name: str, left: str, right: str, result: str) -> None:
     def at_shortcuts(case: Builder, scale: Argument, which: str) -> None:
         build(case, scale, which, None, (2, 2, 3, 2), "hostile", Way(f"torch.{name}"))
 
+    @feed(name, dtypes=_NUMBERS, weight=0.04, beta=choice(2, 0, -1), addend=_ADDENDS)
+    def without_terms(case: Builder, beta: Argument, addend: str) -> None:
+        build(case, beta, "beta", None, (2, 2, 0, 2), addend, Way(f"torch.{name}"))
+
 
 _product("addmm", "rt", "tc", "rc")
 _product("addmv", "rt", "t", "r")

@@ -108,6 +108,13 @@ def _any_tensor(context: Context) -> Points:
     return Points([at_an_offset, first, *others], core=3)
 
 
+def _lone(context: Context) -> Points:
+    """A witness has shape (1,), so each value that a zero-dim path may get wrong needs a case."""
+    held = (held_by(context.dtype, number) for number in (1e-4, *_DOMAIN, *_ODD_COMPLEX))
+    return Points([zero_dim(context.dtype, each) for each in distinct(held) if each is not None], 1)
+
+
+LONE = Axis(_lone)
 ANY_TENSOR = Axis(_any_tensor, TENSORS.draws)
 LONG = Axis(_long, TENSORS.draws)
 PARTNERS = Axis(_partners, SCALARS.draws)
@@ -222,6 +229,7 @@ def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
             found.append(of((FLOAT32, INT64), weight, WITH_GAPS, writing, choice(2)))
         if has_partner:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
+        found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))
         return found
     if operator.kind is Kind.REDUCTION:
         return [of(STANDARD, 0.15, SMALL, ways, PLAIN_SCALARS)]

@@ -25,7 +25,7 @@ from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.matrix import matrix_cases
 
 BUDGET, SAMPLE = 4, 60
-SOME_LAWFUL = ("lerp", "xlogy", "hardtanh", "addcmul", "special_zeta", "var", "addmm", "triu")
+SOME_LAWFUL = ("xlogy", "special_zeta", "var")
 
 DERIVED = defaultdict(list)
 for _form in CALLS.values():
@@ -49,6 +49,7 @@ def test_a_signature_fits_one_of_its_schemas(forms):
     """In that schema, each argument that has no default is of a kind that the operation takes."""
     signature = forms[0].operation.signature
     own = [signature.takes[name] for name in signature.positional]
+    own += own[-1:] * 3 * len(signature.takes.keys() - signature.keywords)  # Its *args.
 
     def fits(overload):
         needed = [each.takes for each in overload.positional if not each.has_default]

@@ -31,6 +31,7 @@ SAMPLED = (
     "quint8",
     "bits8",
 )
+OF_LISTS = ("_foreach_add", "_foreach_addcmul")
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,10 @@ class WatchedEdition(Edition):
 def generated(device, dtypes):
     yield from in_every_way("neg", zero_dim(DTYPES["float32"], 1.0))
     yield parse("torch.zeros(1, dtype=torch.int32).view(torch.float32).fill_(float('nan'))").case
+    yield parse("x = torch.ones(1)\ntorch._stack([x, x])").case
     for name in dtypes:
         context = Context(DTYPES[name], on_device=device != "cpu")
-        for op in FEEDS.keys() - FROM_SCHEMAS:
+        for op in FEEDS.keys() - FROM_SCHEMAS | {*OF_LISTS}:
             yield from matrix_cases(op, context, BUDGETS[Cost.KERNEL, "smoke"].matrix)
 
 
@@ -73,8 +75,8 @@ def met():
 def test_every_rule_is_exercised(met, cpu):
     context = Context(DTYPES["float16"], frozenset(map(DTYPES.get, cpu.facts.dtypes)))
     cases = list(matrix_cases("fill_", context, BUDGETS[Cost.KERNEL, "smoke"].matrix))
-    for op in ("gelu", "atan2", "nansum", "linspace", "batch_norm_update_stats"):
-        cases += matrix_cases(op, Context(DTYPES["float32"]), BUDGETS[Cost.KERNEL, "ci"].matrix)
+    for op in ("gelu", "atan2", "nansum", "where", "batch_norm_update_stats"):
+        cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 300)
     cases.append(parse("torch.sin(torch.ones(1), out=torch.ones(1).double())").case)
     cases.append(
         parse("x = torch.ones(2, 1)\ntorch.batch_norm_update_stats(x, x[0], x[1], 0.5)").case

@@ -96,6 +96,7 @@ VERDICTS = {
     f"torch.add({CHALF}, 2, alpha=1e5)": "pass",
     f"torch.add({CHALF}, 2, alpha=1e39)": "pass",
     f"{CHALF} ** 1e5": "unspecified",
+    f"x = {given([1], 'int8')}\ntorch.addcmul(x, x, x, value=1000)": "pass",
     f"x = {HALF}\nx[{INDEX}] = 1e5": "pass",
     f"x = {FLOAT}\nx[{INDEX}] = {given([2], 'float32', 'cpu')}": "pass",
     f"x = {FLOAT}\nx[999] = 1": "pass",
@@ -137,7 +138,7 @@ def record(python):
             cells.setdefault(cell[1:], []).extend(generated)
         for (op, dtype), cases in cells.items():
             tape = Tape(examiner.facts, op, dtype)
-            for case, observation in zip(cases, examiner.executor.run(cases), strict=True):
+            for case, (observation, _) in zip(cases, examiner.observed(cases), strict=True):
                 tape.observed(case, observation)
             recorder.add(tape.packed())
     recorder.write(Results(Run(profile="smoke"), [environment_of(examiner.target, ())]), "", [])

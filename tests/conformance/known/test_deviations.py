@@ -32,7 +32,9 @@ def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation,
     excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
     excused |= deviation.by_chance
     if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
-        assert verdict.outcome in ("pass", "unspecified")
+        # Its fix may have left a milder defect behind.
+        assert verdict.outcome in ("pass", "unspecified", "known")
+        assert deviation.id not in credited(verdict)
         return
     assert (verdict.outcome, credited(verdict)) == ("known", {deviation.id})
     others = [each for each in cpu.judge.deviations if each is not deviation]
@@ -80,7 +82,7 @@ def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
     for forged in forgeries(observation[at]):
         outcome = lenient.judge(case, [*observation[:at], forged])
         # Where the right answer is an error, its wording is free.
-        refusing = type(forged.result) is Raised and outcome.outcome == "pass"
+        refusing = type(forged.result) is Raised and outcome.outcome in ("pass", "unspecified")
         # And where it is any value, as on a processor that does not trap, so are the elements.
         free = outcome.outcome == verdict.outcome == "unspecified"
         # This one predicts only that two such values differ.

@@ -56,11 +56,12 @@ def test_kindred_rows_convert_a_value_alike(op):
     assert compared > 50
 
 
-@pytest.mark.parametrize("op", GRIDDED)
+@pytest.mark.parametrize("op", [op for op in GRIDDED if any(matrix_grids(op, Context(FLOAT32), 6, 0))])
 def test_the_judge_passes_what_a_grid_clears(bench, op):
     examiner, random = bench.examiner("cpu"), Random(op)
     name = random.choice(["float16", "uint8", "complex64", "bool", "int64"])
-    sample = random.sample(screened(examiner, op, name)[0], 300)
+    cleared = screened(examiner, op, name)[0]
+    sample = random.sample(cleared, min(len(cleared), 300))
     assert {verdict.outcome for verdict in examiner.verdicts(sample)} == {"pass"}
     examiner.executor.close()
 

@@ -101,11 +101,11 @@ def test_a_controller_that_is_killed_outright(stalled, tmp_path):
 
 
 def test_a_killed_worker(stalled, tmp_path):
-    process = stalled("-n", "2")
+    process = stalled("-n", "2", "--op=full")
     worker = parent_of(int((tmp_path / "stalled").read_text()))
     assert parent_of(worker) == process.pid
     os.kill(worker, signal.SIGKILL)
-    results = assert_partial(process, tmp_path, 3, "cpu-fill_-int32: worker")
+    results = assert_partial(process, tmp_path, 3, "worker 'gw")
     assert results.summary["cases"] > 100
 
 

@@ -91,7 +91,8 @@ def test_a_sample_reaches_every_operation_and_dtype(examiner_for, profile):
     every, sample = (
         plan.cells_of(options, examiner_for(name).target) for name in ("cpu", "aot_eager")
     )
-    assert {cell.op for cell in sample} == {cell.op for cell in every} - FROM_SCHEMAS
+    left_out = FROM_SCHEMAS if profile in ("smoke", "ci") else set()
+    assert {cell.op for cell in sample} == {cell.op for cell in every} - left_out
     assert {cell.dtype for cell in sample} == {cell.dtype for cell in every}
 
 

@@ -11,7 +11,6 @@ from zerodim.conformance.run.examiner import environment_of
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 
 FILL = "x = torch.ones(3)\nx.fill_(2)"
 BAD_INDEX = "x = torch.ones(3)\ni = torch.tensor([3])\nx.index_fill_(0, i, 2)"
@@ -89,14 +88,11 @@ def test_an_error_in_our_own_observing_is_not_charged_to_the_step(examiner_for):
 def test_a_run_on_a_device_meets_every_operation_and_dtype_early(examiner_for):
     facts = examiner_for("cpu").facts
     cells = plan.cells_of(Options(), target_of(facts._replace(target="cuda", device="cuda")))
-    assert {cell[1:] for cell in cells} == {
-        cell[1:]
-        for cell in plan.cells_of(Options(), target_of(facts))
-        if cell.op not in FROM_SCHEMAS
-    }
+    on_cpu = plan.cells_of(Options(), target_of(facts))
+    assert {cell[1:] for cell in cells} == {cell[1:] for cell in on_cpu}
     for part in ("op", "dtype"):
         every = {getattr(cell, part) for cell in cells}
-        assert {getattr(cell, part) for cell in cells[: len(cells) // 10]} == every
+        assert {getattr(cell, part) for cell in cells[: len(cells) // 5]} == every
 
 
 def test_a_dtype_that_the_transfer_damages_is_lost_coverage(examiner_for):

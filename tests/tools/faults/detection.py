@@ -132,11 +132,11 @@ class Bench:
         return tally
 
     def ci_order(self, fault, findings):
-        """Every cell, the likeliest first."""
+        """The cells of its operation and those where `smoke` met it, the likeliest first."""
         caught = {(reach.op, reach.dtype) for finding in findings for reach in finding.reach}
-        op = fault.kernel.partition(".")[0].rstrip("_")
-        met = self.meeting[fault.name]
+        op = fault.kernel.partition(".")[0].strip("_")
+        met = {cell.op for cell in self.meeting[fault.name]}
         return sorted(
-            self.cells(fault.target, "ci"),
-            key=lambda cell: (cell[1:] not in caught, cell.op.rstrip("_") != op, cell not in met),
+            (cell for cell in self.cells(fault.target, "ci") if op in cell.op or cell.op in met),
+            key=lambda cell: (cell[1:] not in caught, cell.op.strip("_") != op),
         )
