@@ -40,6 +40,8 @@ def render(overview: Overview) -> str:
         group.set("tests", str(len(list(group.iter("testcase")))))
         for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             group.set(total, str(len(list(group.iter(tag)))))
+    # Jenkins's schema has this total only for each suite.
+    del root.attrib["skipped"]
     indent(root)
     return _PROLOGUE + tostring(root, encoding="unicode") + "\n"
 
@@ -69,6 +71,7 @@ def _details(finding: Finding) -> str:
         "expected": finding.expected,
         "observed": finding.observed,
         "printed": finding.output,
+        "called at": ", ".join(finding.sites),
         "repro": finding.repro,
         "run again": finding.command,
     }

@@ -7,7 +7,7 @@ from zerodim.reports.clusters import Problem, title_of
 from zerodim.reports.columns import column_of, places
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import OUTCOMES, Finding, Outcome, Results
-from zerodim.reports.text import counted, listed, one_line, plain, web_link
+from zerodim.reports.text import counted, listed, one_line, plain, uncoloured, web_link
 
 # With these limits a summary stays under the 1 MiB that GitHub accepts for a step.
 _NEW_SHOWN = 20
@@ -24,6 +24,7 @@ _CONFIRMATIONS = {
 _EAGER_CPU = {
     "wrong": "Eager CPU is wrong on this case too.",
     "right": "Eager CPU is right on this case.",
+    "differs": "Eager CPU is wrong on this case in another way.",
 }
 
 
@@ -90,6 +91,8 @@ def _new_problem(overview: Overview, problem: Problem) -> list[str]:
         "Expected": finding.expected,
         "Observed": finding.observed,
         "Printed": finding.output,
+        "First wrong stage": finding.stage,
+        "Called at": listed(finding.sites),
         "Reaches": overview.extent(problem),
         "Findings": listed(list(dict.fromkeys(member.id for member in problem.findings))),
         "Repro": finding.repro + " (flaky)" * (finding.confirmation == "flaky"),
@@ -112,6 +115,7 @@ def _accepted(overview: Overview, status: str) -> list[str]:
     return [
         f"<details><summary>{counted(len(accepted), f'{status} problem')}</summary>",
         _table(["Symptom", "Problem", "Cases"], rows),
+        "A case that shows several problems counts under each.",
         *_remainder(len(accepted) - _ROWS_SHOWN),
         "</details>",
     ]
@@ -129,21 +133,22 @@ def draft(finding: Finding, results: Results) -> str:
     return _document(
         [
             "<!-- A draft by zerodim. Run the script and look for a duplicate before filing. -->",
-            f"# {inline(title_of(finding))}",
+            f"# {inline(_headline(finding))}",
             f"Related: <{link}>" if link else "",
             *_section(
                 "To reproduce",
-                block(finding.repro_source or finding.case, "python"),
+                block(finding.standalone or finding.repro_source or finding.case, "python"),
                 _CONFIRMATIONS.get(finding.confirmation, "Not yet run in a fresh process."),
             ),
             *_section("Expected", finding.expected and block(finding.expected)),
             *_section(
                 "Observed",
-                finding.observed and block(finding.observed),
+                finding.observed and block(uncoloured(finding.error or finding.observed)),
                 _table(["Element", "Expected", "Observed"], differences) if differences else "",
                 _EAGER_CPU.get(finding.eager_cpu, ""),
+                finding.stage and f"The first stage that is wrong: {inline(finding.stage)}.",
             ),
-            *_section("Printed", finding.output and block(finding.output)),
+            *_section("Printed", finding.output and block(uncoloured(finding.output))),
             *_section("Why it is wrong", *_grounds(finding, results)),
             *_section(
                 "Seen in",
@@ -152,6 +157,16 @@ def draft(finding: Finding, results: Results) -> str:
             *_section("Versions", _bullets(_versions(finding, results))),
         ]
     )
+
+
+def _headline(finding: Finding) -> str:
+    """A title that stands alone in a tracker: the call, what goes wrong, and when."""
+    title = title_of(finding)
+    if finding.status != Outcome.KNOWN and finding.op not in title:
+        title = f"{finding.op}: {title}"
+    # A user's target is named by a path that means nothing to others.
+    is_told = finding.target == "cpu" or ":" in finding.target
+    return title if is_told else f"[{finding.target}] {title}"
 
 
 def _grounds(finding: Finding, results: Results) -> list[str]:
@@ -172,6 +187,7 @@ def _versions(finding: Finding, results: Results) -> list[str]:
     for environment in results.environments:
         if column_of(environment) == column_of(finding):
             facts |= {
+                **environment.packages,
                 "Python": environment.python,
                 "Platform": environment.platform,
                 "Device": environment.device,

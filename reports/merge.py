@@ -95,6 +95,7 @@ class Accumulator:
         self._rules: dict[str, RuleUse] = {}
         self._rule_cases: Counter[str] = Counter()
         self._operators: set[tuple[str, ...]] = set()
+        self._families: dict[str, str] = {}
         self._notices: set[tuple[str, str, str, str, str]] = set()
 
     def add(self, part: Results) -> None:
@@ -117,6 +118,7 @@ class Accumulator:
             self._rule_cases[rule.id] += rule.cases
             self._rules[rule.id] = max(self._rules.get(rule.id, rule), rule, key=_fullness)
         self._operators.update(tuple(vars(each).values()) for each in part.operators)
+        self._families |= part.families
         self._notices.update(
             (notice.kind, notice.subject, notice.target, notice.text, notice.torch)
             for notice in part.notices
@@ -136,6 +138,7 @@ class Accumulator:
             cells=[total.cell(*key) for key, total in sorted(self._cells.items())],
             findings=findings,
             operators=[OperatorUse(*fields) for fields in sorted(self._operators)],
+            families=dict(sorted(self._families.items())),
             rules=[
                 replace(rule, cases=self._rule_cases[name])
                 for name, rule in sorted(self._rules.items())

@@ -83,6 +83,18 @@ class Overview:
         return ", ".join(parts) + "".join(f" ({one_line(caveat)})" for caveat in caveats)
 
     @property
+    def failing(self) -> dict[str, int]:
+        """By target and release, the problems that fail the run."""
+        counts = Counter(
+            column
+            for problem in self.problems
+            for column in {
+                column_of(each) for each in filter(self.results.is_failed_by, problem.findings)
+            }
+        )
+        return {label: counts[column] for column, label in self.labels.items() if counts[column]}
+
+    @property
     def scope(self) -> str:
         """How much was run, and how it was chosen."""
         run = self.results.run

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any
 
+from zerodim.reference.numeric.dtypes import ALIASES
 from zerodim.reports.clusters import title_of
-from zerodim.reports.columns import cause_id, column_of, is_supported, judged, places
+from zerodim.reports.columns import Column, cause_id, column_of, is_supported, judged, places
 from zerodim.reports.names import Identity, finding_names, identity
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Outcome, Reach
@@ -52,7 +53,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
     def described(finding: Finding) -> dict[str, Any]:
         reach = finding.reach or [Reach(finding.op, finding.dtype, finding.count)]
         return {
-            **_inert(replace(finding, title=title_of(finding), reach=[], rank=[])),
+            **_inert(replace(finding, title=title_of(finding), reach=[], rank=[], standalone="")),
             "name": names[identity(finding)],
             "cause": cause_id(finding),
             "condition": _inert(
@@ -72,6 +73,9 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         "dtypes": _inert(list(dtypes)),
         "columns": _inert(list(overview.labels.values())),
         "notes": _inert([tally.notes for tally in overview.tallies]),
+        "blind": [_blind_to(overview, column) for column in columns],
+        "families": _inert([results.families.get(op, "other") for op in ops]),
+        "aliases": ALIASES,
         "texts": _inert(list(texts)),
         "cells": cells,
         "rules": _inert(results.rules),
@@ -80,6 +84,11 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         ),
         "problems": [list(map(described, problem.findings)) for problem in overview.problems],
     }
+
+
+def _blind_to(overview: Overview, column: Column) -> list[str]:
+    own = (each for each in overview.results.environments if column_of(each) == column)
+    return [symptom for each in own for symptom in each.blind_to]
 
 
 def _indexed(names: list[str]) -> dict[str, int]:

@@ -85,6 +85,10 @@ class Environment:
     numpy: bool | None = None
     declared_ops: list[str] | None = None
     declared_dtypes: list[str] | None = None
+    blind_to: list[Symptom] = field(default_factory=list)
+    """The symptoms that cannot show on this target."""
+    packages: dict[str, str] = field(default_factory=dict)
+    """The versions of what the backend loads, beside torch."""
 
 
 @dataclass
@@ -200,6 +204,14 @@ class Finding:
     """The last of what the target printed while it ran the case."""
     severity: Severity | None = None
     """Of a known deviation."""
+    error: str = ""
+    """The whole of what the target raised, where `observed` has only its first line."""
+    standalone: str = ""
+    """The repro with the backend's own functions in place of an import of its module."""
+    stage: str = ""
+    """The first stage of a compiler that is wrong on the case."""
+    sites: list[str] = field(default_factory=list)
+    """Where a traced script made the call, each as `file:line`."""
 
 
 @dataclass
@@ -275,6 +287,8 @@ class Results:
     rules: list[RuleUse] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     operators: list[OperatorUse] = field(default_factory=list)
+    families: dict[str, str] = field(default_factory=dict)
+    """That of each operation."""
 
     @property
     def summary(self) -> dict[str, int]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from zerodim.reports.clusters import Problem
 from zerodim.reports.overview import Overview, Tally
 from zerodim.reports.results import OUTCOMES, Outcome, Results
-from zerodim.reports.text import counted, one_line, plain
+from zerodim.reports.text import counted, listed, one_line, plain
 
 _NEW_SHOWN = 8
 _LINES_SHOWN = 5
@@ -20,9 +20,8 @@ def summary(results: Results, directory: str | Path) -> str:
         blocks.append([f"... and {counted(len(new) - _NEW_SHOWN, 'more new problem')}"])
     for status in (Outcome.BASELINED, Outcome.KNOWN):
         if accepted := overview.with_status(status):
-            titles = [f"{problem.kind}: {problem.title}" for problem in accepted]
             heading = f"{status.capitalize()} ({len(accepted)}):"
-            blocks.append([heading, *(f"  {line}" for line in _first(titles, 96))])
+            blocks.append([heading, *(f"  {line}" for line in _first([*map(_title, accepted)]))])
     blocks.append(_first(overview.notices))
     blocks.append(
         [
@@ -41,6 +40,11 @@ def summary(results: Results, directory: str | Path) -> str:
         ]
     )
     return plain("\n\n".join("\n".join(block) for block in blocks if block))
+
+
+def _title(problem: Problem) -> str:
+    sites = f" (at {listed(problem.lead.sites, 2)})" if problem.lead.sites else ""
+    return one_line(f"{problem.kind}: {problem.title}", 96) + sites
 
 
 def _first(lines: list[str], width: int = 300) -> list[str]:
@@ -70,6 +74,8 @@ def _new_problem(overview: Overview, problem: Problem, directory: Path) -> list[
         "expected": finding.expected,
         "observed": finding.observed,
         "printed": finding.output,
+        "stage": finding.stage,
+        "at": listed(finding.sites),
         "reaches": overview.extent(problem),
         "id": finding.id + (f" and {counted(related, 'related finding')}" if related else ""),
         "repro": f"{directory / finding.repro}{flaky}" if finding.repro else "",

@@ -2,14 +2,13 @@
 
 import argparse
 import importlib
-import io
-import os
 import re
 import sys
 import traceback
 from collections.abc import Sequence
 
 from zerodim.conformance import __version__
+from zerodim.conformance.commands import streams
 from zerodim.reference.errors import BadInput, Failure, unknown_name
 
 COMMANDS = {
@@ -23,9 +22,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    streams.protect()
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except (BadInput, Failure) as error:
@@ -35,9 +32,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, BadInput) else 3
     except KeyboardInterrupt:
         print("zerodim: interrupted", file=sys.stderr)
-    except BrokenPipeError:
-        # The reader has gone, as in `zerodim list rules | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception:
         traceback.print_exc()
     return 3

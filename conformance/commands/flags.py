@@ -32,5 +32,6 @@ RUN_FLAGS: dict[str, dict[str, Any]] = {
         "help": "fail only on these symptoms, such as crash,wrong-value; the rest are still shown",
     },
     "record": {"action": "store_true", "help": "store cases and observations for `zerodim judge`"},
+    "resume": {"action": "store_true", "help": "go on with the run that was stopped in --out"},
     "out": {"metavar": "DIR", "help": "where the report goes (default: zerodim-report)"},
 }

@@ -11,7 +11,7 @@ from zerodim.conformance.run.findings import Findings
 from zerodim.conformance.run.inquiry import Cause, Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
-from zerodim.conformance.run.tally import Tally, operator_catalogue, rule_catalogue
+from zerodim.conformance.run.tally import Tally, families_of, operator_catalogue, rule_catalogue
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.stored.recording import Observed, Recording, Section
@@ -83,6 +83,7 @@ class _Retrial:
             raise recording.damaged(line, cause) from None
         results = self._total.results()
         results.rules, results.operators = rule_catalogue(results.rules), operator_catalogue()
+        results.families = families_of(cell.op for cell in results.cells)
         for environment in results.environments:
             if not environment.not_run:
                 environment.notes.append(

@@ -46,6 +46,11 @@ def pytest_configure_node(node: Any) -> None:
     config = node.config
     asked = any(config.getoption(f"zerodim-{name}") for name in RUN_FLAGS)
     if asked or profile_of(config) or OPTIONS in config.stash:
+        if options_of(config).resumes:
+            from zerodim.conformance.commands.relay import relay_of
+
+            # It reads which items are done, and how long they took.
+            relay_of(config)
         # A worker that replaces a dead one must not start the clock of `--time` again.
         spent = time.monotonic() - config.stash[STARTED]
         spec = node.gateway.spec

@@ -26,7 +26,8 @@ def profile_of(config: pytest.Config) -> str | None:
 
 def options_of(config: pytest.Config) -> Options:
     """The controller reads them once, so that a fresh seed is the same in every worker."""
-    from zerodim.conformance.run.options import Options, options_from
+    from zerodim.conformance.run.options import Options
+    from zerodim.conformance.run.resuming import options_of_run
     from zerodim.reference.errors import BadInput
 
     sent = getattr(config, "workerinput", {}).get("zerodim")
@@ -35,7 +36,7 @@ def options_of(config: pytest.Config) -> Options:
     if OPTIONS not in config.stash:
         flags = {name: config.getoption(f"zerodim-{name}") for name in RUN_FLAGS}
         try:
-            config.stash[OPTIONS] = options_from(
+            config.stash[OPTIONS] = options_of_run(
                 {**flags, "profile": flags["profile"] or profile_of(config)}
             )
         except BadInput as error:

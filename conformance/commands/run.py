@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -15,8 +14,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from zerodim.conformance.commands.flags import RUN_FLAGS
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.run.collector import Collector
-from zerodim.conformance.run.options import options_from
 from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.run.resuming import options_of_run
 from zerodim.reference.errors import BadInput, Failure
 
 # No path appears here, since a remote worker has zerodim somewhere else. Such a worker loads
@@ -51,7 +50,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    options = replace(options_from(vars(arguments)), hides_items=True)
+    options = options_of_run(vars(arguments))
+    options.hides_items |= not options.resumes
     collector = Collector(options, time.monotonic())
     parallel = _parallelism(arguments.workers, arguments.tx or [])
     if not PROFILES[options.profile].repeatable:

@@ -28,6 +28,7 @@ _WORKER_MODULES = [
 ]
 """Each crash costs two fresh workers, which would otherwise import these again."""
 _OPENING_PATIENCE = 300.0
+IMPORT_PATIENCE = 20.0
 _SCRIPT_PATIENCE = 900.0
 """Enough to compile. The repro of a hang ends itself."""
 
@@ -56,6 +57,17 @@ def _failed(worker: Worker) -> bool:
     return worker.status != 0
 
 
+def _why_not_imported(module: str, reply: Unavailable | Died, patience: float) -> str:
+    if isinstance(reply, Unavailable):
+        return reply.reason
+    how = (
+        f"hangs: it made no progress for {patience:g} s"
+        if reply.is_hang
+        else f"ended in {reply.how}"
+    )
+    return f"importing {module} {how}. {reply.output}".strip()
+
+
 class Executor:
     def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
         self.server = server
@@ -72,7 +84,12 @@ class Executor:
 
     def _open(self) -> Facts:
         worker = Worker(self.server)
-        reply = worker.ask(("open", self._name, self.imports), _OPENING_PATIENCE)
+        for module in ("torch", *self.imports):
+            patience = _OPENING_PATIENCE if module == "torch" else IMPORT_PATIENCE
+            if reply := worker.ask(("import", module), patience):
+                worker.stop()
+                raise TargetMissing(_why_not_imported(module, reply, patience))
+        reply = worker.ask(("open", self._name), _OPENING_PATIENCE)
         if isinstance(reply, Facts):
             self._worker = worker
             return reply

@@ -79,6 +79,10 @@ class Facts(NamedTuple):
     """False for CUDA's host code on a stand-in runtime, where a kernel is launched in vain."""
     operators: tuple[tuple[str, str], ...] = ()
     """How the build's operators differ from the snapshot, where laws are tried."""
+    packages: tuple[tuple[str, str], ...] = ()
+    """What the backend loads beside torch, with the versions."""
+    adapter: tuple[str, tuple[tuple[str, str], ...]] | None = None
+    """The source of a short backend module without its declaration, and each hook's name there."""
 
     @property
     def processor(self) -> str:
@@ -130,6 +134,8 @@ class SeenObject(NamedTuple):
 class Raised(NamedTuple):
     type: str
     message: str
+    whole: str = ""
+    """For people to read, if `message` is only its start and its last line."""
 
     @property
     def summary(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -12,6 +13,7 @@ from zerodim.conformance.executor.protocol import Raised, SeenObject, SeenTensor
 from zerodim.reference.case import Argument, TensorInput
 
 _PLAIN = frozenset({bool, int, float, complex, str, type(None)})
+_LONGEST_ERROR = 20_000
 
 
 @cache
@@ -26,10 +28,14 @@ def _shown(shows: Shows) -> list[bool]:
 
 def raised(error: BaseException) -> Raised:
     text = str(error)
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
+    if len(text) <= 600:
+        return Raised(type(error).__name__, text)
     # An interpreter's own error ends with the one that it met.
-    last_line = text.rstrip().rpartition("\n")[2][:300]
-    start = text[:600]
-    return Raised(type(error).__name__, start if last_line in start else f"{start}\n{last_line}")
+    start, last_line = text[:600], text.rstrip().rpartition("\n")[2][:300]
+    message = start if last_line in start else f"{start}\n{last_line}"
+    return Raised(type(error).__name__, message, text[:_LONGEST_ERROR])
 
 
 class Scene:

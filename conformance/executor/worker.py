@@ -7,6 +7,8 @@ import os
 import resource
 import socket
 import sys
+import threading
+import time
 import traceback
 import warnings
 from typing import Any
@@ -14,12 +16,15 @@ from typing import Any
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import Broken, Progress, Spent, Unavailable
 
+_LONGEST_IMPORT = 300.0
+
 
 def serve(channel: socket.socket, progress_descriptor: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
     progress = Progress(progress_descriptor)
     opened: Any = None
+    loaded: set[str] = set()
     reply: Any
     while True:
         try:
@@ -38,7 +43,10 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
 
                 reply = operators(arguments[0])
             elif verb == "open":
-                opened, reply = _open(*arguments)
+                opened, reply = _open(arguments[0], loaded)
+            elif verb == "import":
+                reply = _import(arguments[0], progress)
+                loaded = loaded or set(sys.modules)
             else:
                 reply = opened.run(arguments[0], progress)
                 reply = Spent(reply) if opened.spent else reply
@@ -47,16 +55,39 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
         protocol.send(channel, reply)
 
 
-def _open(target: str, imports: list[str]) -> tuple[Any, Any]:
-    for module in ("torch", *imports):
-        try:
-            importlib.import_module(module)
-        except (Exception, SystemExit) as error:
-            cause = f"{type(error).__name__}: {error}"
-            return None, Unavailable(f"{sys.executable} cannot import {module}: {cause}")
+def _import(module: str, progress: Progress) -> Unavailable | None:
+    finished = threading.Event()
+    threading.Thread(target=_report_signs_of_life, args=(progress, finished), daemon=True).start()
+    try:
+        importlib.import_module(module)
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        return Unavailable(f"{sys.executable} cannot import {module}: {cause}")
+    finally:
+        finished.set()
+    return None
+
+
+def _report_signs_of_life(progress: Progress, finished: threading.Event) -> None:
+    """A slow import loads other modules, or waits for a compiler. One that hangs does neither."""
+    loaded, deadline = len(sys.modules), time.monotonic() + _LONGEST_IMPORT
+    while not finished.wait(0.25) and time.monotonic() < deadline:
+        if len(sys.modules) != loaded or _has_children():
+            loaded = len(sys.modules)
+            progress.at(0, 0)
+
+
+def _has_children() -> bool:
+    try:
+        return os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
+    except (ChildProcessError, AttributeError):
+        return False
+
+
+def _open(target: str, loaded: set[str]) -> tuple[Any, Any]:
     from zerodim.conformance.targets.lookup import open_target
 
-    return open_target(target)
+    return open_target(target, loaded)
 
 
 def _run_script(source: str) -> None:

@@ -1,7 +1,9 @@
 """Sets expected against observed for one fault: as text, as bits and as a picture of storage."""
 
+import re
 from collections.abc import Sequence
 
+from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.elements import element_at, written_test
 from zerodim.conformance.judge.explanation import expectation, observed_text
 from zerodim.conformance.judge.mismatch import WrongElements
@@ -16,6 +18,15 @@ from zerodim.reports.results import Element, Slot, Symptom
 
 _ELEMENTS = 4
 _SLOTS = 48
+_PROBES = {
+    r"(.+)\.dtype": r"the dtype of \1",
+    r"tuple\((.+)\.shape\)": r"the shape of \1",
+    r"(.+)\.device\.type": r"the device of \1",
+    r"(.+)\.stride\((\d+)\)": r"stride \2 of \1",
+    r"(.+)\.storage_offset\(\)": r"the storage offset of \1",
+    r"(.+)\.untyped_storage\(\)\.nbytes\(\)": r"the size in bytes of \1's storage",
+    r"\((.+?)\.untyped_storage.* == (.+?)\.untyped_storage.*": r"\1 shares its storage with \2",
+}
 
 
 def contrast(case: Case, fault: Fault, names: Sequence[str]) -> tuple[str, str]:
@@ -27,15 +38,36 @@ def contrast(case: Case, fault: Fault, names: Sequence[str]) -> tuple[str, str]:
         others = f", and {more} more differ" if more else ""
         return f"{first.where} = {first.expected}", f"{first.where} = {first.observed}{others}"
     if mismatch.variable >= 0:
-        probe = mismatch.probe.format("result", names=names)
-        return (
-            f"{probe} is {describe(fault.right, mismatch.expected)}",
-            f"{probe} is {observed_text(mismatch.observed)}",
+        is_result = mismatch.variable == len(case.inputs) + fault.snapshot.step
+        asked = _in_words(mismatch.probe).format(
+            "result" if is_result else names[mismatch.variable], names=names
         )
-    observed = observed_text(fault.snapshot.result)
+        if shared := re.fullmatch(r"(.+) shares its storage with (.+)", asked):
+            both = f"{shared[1]} does not share its storage with {shared[2]}", asked
+            return both[mismatch.expected], both[mismatch.observed]
+        return (
+            f"{asked} is {describe(fault.right, mismatch.expected)}",
+            f"{asked} is {observed_text(mismatch.observed)}",
+        )
+    result = fault.snapshot.result
+    observed = observed_text(result)
     if mismatch.kind == Symptom.MISSING_ERROR:
-        observed = f"no error: {observed}"
+        observed = "raises nothing" + f", and gives {observed}" * (result is not None)
     return expectation(fault.right, case.steps[fault.snapshot.step]), observed
+
+
+def _in_words(probe: str) -> str:
+    for source, words in _PROBES.items():
+        if match := re.fullmatch(source, probe):
+            return match.expand(words)
+    return probe
+
+
+def whole_error(fault: Fault) -> str:
+    """Nothing, if its first line is all of it."""
+    result = fault.snapshot.result
+    text = (result.whole or result.message).strip() if type(result) is Raised else ""
+    return f"{result.type}: {text}" if "\n" in text or (text and result.whole) else ""
 
 
 def elements(case: Case, fault: Fault, names: Sequence[str]) -> list[Element]:

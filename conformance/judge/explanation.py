@@ -13,14 +13,13 @@ from zerodim.reference.case import Case, Step
 from zerodim.reference.editions import Edition
 from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType
-from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.operation import CALLS
 from zerodim.reference.signature import NUMBERS
 from zerodim.reference.source import description
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Reasoning
 
-_TELLING = (*NUMBERS, DType, FloatFormat)
+_TELLING = (*NUMBERS, DType)
 _MOST_NOTES = 8
 
 
@@ -42,17 +41,45 @@ def reasonings(
 def _notes(after: Trial, step: Step) -> list[str]:
     owner = CALLS[step.call].operation.rule
     notes = {owner: owner.statement}
-    for rule, args, result in after.decisions:
-        given = [repr(part) for part in args if type(part) in _TELLING]
-        decided = type(result) in _TELLING or isinstance(result, Loose)
-        unchanged = given[:1] == [repr(result)] and len(args) <= 2
-        if decided and not after.refusals and not unchanged and (given or type(result) is DType):
-            notes.setdefault(rule, f"{', '.join(given) or 'the call'} gives {result!r}")
+    for rule, args, result in () if after.refusals else after.decisions:
+        if decision := _decision([part for part in args if type(part) in _TELLING], result):
+            notes.setdefault(rule, decision)
     for rule in after.consulted:
         if rule.kind == "latitude" or rule.note:
             notes[rule] = rule.statement + (f" ({rule.note})" if rule.note else "")
     notes |= {refusal.rule: refusal.rule.statement for refusal in after.refusals[:1]}
-    return [f"{rule.id}: {text}" for rule, text in notes.items()][:_MOST_NOTES]
+    lines = [f"{rule.id}: {text}" for rule, text in notes.items()][:_MOST_NOTES]
+    return lines + ["Its strides are not promised, and not judged."] * _has_open_strides(after)
+
+
+def _decision(given: Sequence[Any], result: Any) -> str:
+    """What a rule made of some numbers or dtypes. Nothing, if it changed or decided nothing."""
+    numbers = [repr(part) for part in given if type(part) in NUMBERS]
+    dtypes = list(dict.fromkeys(part.name for part in given if type(part) is DType))
+    if type(result) is DType:
+        verb = "give" if dtypes[1:] else "gives"
+        return (
+            ""
+            if dtypes == [result.name]
+            else f"{' and '.join(dtypes) or 'the call'} {verb} {result.name}"
+        )
+    is_test = type(result) is bool and "bool" not in dtypes
+    if not numbers or is_test or not (type(result) in NUMBERS or isinstance(result, Loose)):
+        return ""
+    if numbers == [repr(result)]:
+        return ""
+    verb = "give" if numbers[1:] else "becomes"
+    return f"{' and '.join(numbers)} {verb} {result!r}" + "".join(
+        f" in {name}" for name in dtypes[-1:]
+    )
+
+
+def _has_open_strides(machine: Machine) -> bool:
+    *others, result = [None] if machine.refusals else machine.variables
+    if type(result) is not Tensor or machine.layout_promised:
+        return False
+    is_view = any(type(each) is Tensor and each.storage == result.storage for each in others)
+    return not is_view and sum(size > 1 for size in result.shape) > 1
 
 
 def expectation(machine: Machine, step: Step) -> str:
@@ -86,17 +113,15 @@ def observed_text(result: Any) -> str:
         return str(result.reason)
     if kind is SeenTensor:
         return description.tensor_text(result.dtype, result.shape, _leading_elements(result))
+    if kind is SeenObject and result.type == "Size":
+        return f"torch.Size({list(result.value)})"
     if kind is SeenObject:
-        return (
-            f"torch.Size({list(result.value)})"
-            if result.type == "Size"
-            else f"{result.type} {result.value}"
-        )
+        return f"{'torch.' if result.type == 'dtype' else f'the {result.type} '}{result.value}"
     if kind in (list, tuple):
         return description.sequence_text(
             kind, [observed_text(part) for part in result[: description.SHOWN + 1]]
         )
-    return repr(result)
+    return "nothing" if result is None else repr(result)
 
 
 def _leading_elements(seen: SeenTensor) -> list[Any] | None:

@@ -12,8 +12,15 @@ from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
+from zerodim.reports.results import Symptom
 
 SELECTORS = ("mask", "index", "indices", "condition")
+_NEEDED = {
+    **dict.fromkeys((Symptom.WRONG_VALUE, Symptom.ROUNDING, Symptom.STRAY_WRITE), Shows.VALUES),
+    **dict.fromkeys((Symptom.CRASH, Symptom.HANG), Shows.KERNEL_RESULTS),
+    Symptom.WRONG_LAYOUT: Shows.STRIDES,
+    Symptom.WRONG_ERROR: Shows.WORDING,
+}
 
 
 def dtypes_named(case: Case) -> list[str]:
@@ -92,3 +99,7 @@ def plain_call(case: Case) -> tuple[str, str] | None:
         complex in kinds and not dtype.is_complex
     )
     return None if promotes or NumpyScalar in kinds else (operation.name, dtype.name)
+
+
+def blind_to(shows: Shows) -> list[Symptom]:
+    return [symptom for symptom, needed in _NEEDED.items() if needed not in shows]

@@ -45,6 +45,14 @@ _DEPENDS_ON_VALUES = "the refusal depends on values"
 _HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
 """A result with such a mismatch is compared no further."""
 _COMPUTING = ("arithmetic", "activation", FAMILY)
+BROKEN_BY = {
+    Symptom.CRASH: NO_CRASH,
+    Symptom.HANG: NO_CRASH,
+    Symptom.INTERNAL_ASSERTION: CLEAN_REFUSAL,
+    Symptom.STRAY_WRITE: UNTOUCHED,
+    Symptom.WRONG_DEVICE: RUN_TIME_FACT,
+}
+"""The symptoms that break a rule of their own, whatever the operation."""
 _SHOWN_BY = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
 
@@ -314,11 +322,4 @@ def _broken_rule(mismatch: Mismatch, right: Machine, step: Step) -> Rule:
         return right.refusals[0].rule
     if kind == Symptom.WRONG_DTYPE and result_type in right.consulted:
         return result_type
-    general = {
-        Symptom.CRASH: NO_CRASH,
-        Symptom.HANG: NO_CRASH,
-        Symptom.INTERNAL_ASSERTION: CLEAN_REFUSAL,
-        Symptom.STRAY_WRITE: UNTOUCHED,
-        Symptom.WRONG_DEVICE: RUN_TIME_FACT,
-    }
-    return general.get(kind, CALLS[step.call].operation.rule)
+    return BROKEN_BY.get(kind, CALLS[step.call].operation.rule)

@@ -294,7 +294,10 @@ TOP_HALF.refuses(
 
 @TOP_HALF.swaps(
     as_scalar,
-    lambda machine, value: machine.operation == "arange" or "multiply" in machine.operands,
+    lambda machine, value: (
+        machine.operation == "arange"
+        or any(each in ("add", "multiply") for each in machine.operands)
+    ),
 )
 def _as_int64(machine: Machine, value: Value) -> Element:
     number = as_scalar.right(machine, value)

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from itertools import chain
 
 from zerodim.conformance.known.registry import (
     CUDA_AS_RUN,
@@ -31,6 +32,7 @@ from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.agreement import agreeing
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
@@ -161,6 +163,17 @@ def _has_no_logarithm(_: Machine, base: Number, exponent: Number, dtype: DType) 
     return dtype.is_complex and not exponent and not (base and cmath.isfinite(base))
 
 
+def _underflows(machine: Machine, base: Number, exponent: Number, dtype: DType) -> bool:
+    """A number is tested for 0 before it is converted, so one that becomes 0 goes the long way."""
+    given = machine.operands[1]
+    numbers = (operand_of(machine, each) for each in (given if type(given) is list else [given]))
+    held = (memory.read(machine, each) if type(each) is Tensor else [each] for each in numbers)
+    return _has_no_logarithm(machine, base, exponent, dtype) and any(
+        0 < max(abs(each.real), abs(each.imag)) < dtype.form.smallest for each in chain(*held)
+    )
+
+
+@COMPLEX_POWER_ZERO.swaps(power_by_number, _underflows)
 @COMPLEX_POWER_ZERO.swaps(power, _has_no_logarithm)
 def _not_a_number(machine: Machine, base: Number, exponent: Number, dtype: DType) -> complex:
     return complex(math.nan, math.nan)

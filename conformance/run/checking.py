@@ -11,7 +11,7 @@ from zerodim.conformance.judge.verdict import Fault
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.examiner import Examiner, environment_of, open_examiners
 from zerodim.conformance.run.options import Options
-from zerodim.conformance.snippets.guards import Limited
+from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
 from zerodim.reference.case import Case, tensors_of
@@ -22,7 +22,7 @@ from zerodim.reference.machine import Ask
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reports.results import Outcome, Reasoning, Symptom
-from zerodim.reports.text import plain
+from zerodim.reports.text import listed, plain
 
 _WORST_FIRST = (
     Outcome.NEW,
@@ -126,7 +126,8 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
             for fault in verdict.faults
         ],
         examiner.on_eager_cpu(case) if verdict.faults else "",
-        environment_of(examiner.target, ()).notes,
+        environment_of(examiner.target, ()).notes
+        + [f"Not run, and not judged: {listed(snippet.looks)}."] * bool(snippet.looks),
     )
 
 

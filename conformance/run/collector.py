@@ -1,6 +1,7 @@
 """Gathers a run's events into its results, and writes the report."""
 
 import importlib.metadata
+import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,6 +25,7 @@ from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.findings import confirm, is_tried
 from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.interrupts import Interrupts
+from zerodim.conformance.run.journal import Journal
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.tally import rule_catalogue
 from zerodim.conformance.stored import corpus
@@ -35,6 +37,7 @@ from zerodim.reports.columns import judged
 from zerodim.reports.coverage import gaps
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Results, Run, Symptom
+from zerodim.reports.text import plain
 
 _CHECKPOINT_SECONDS = 60
 
@@ -42,7 +45,7 @@ _CHECKPOINT_SECONDS = 60
 class Collector:
     def __init__(self, options: Options, started: float) -> None:
         self.directory = Path(options.out).absolute()
-        self._claim = claim(options.out)
+        self._claim = claim(options.out, keeps_report=options.resumes)
         self.options = options
         self.interrupts = Interrupts()
         self.status = 3
@@ -61,34 +64,56 @@ class Collector:
         self._confirmations: dict[str, str] = {}
         self._began = datetime.now(timezone.utc).isoformat(timespec="seconds")
         self.started = self._checkpoint_due = started
+        self._journal = Journal(self.directory)
+        self._of_item: list[Event] = []
+        if options.resumes:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        for event in self._journal.events():
+            self._take(event)
+        self.planned |= self.ended
+        self.options.done, self.options.builds = sorted(self.ended), self._journal.builds
+        self.started -= self._journal.seconds
 
     def add(self, event: Event) -> None:
         with self.interrupts.deferred():
-            match event:
-                case Planned(items):
-                    self.planned.update(items)
-                case CannotStart(reason):
-                    self.error, self.status = reason, 2
-                case Surveyed(environments, cells, notices, operators):
-                    self._total.add(
-                        Results(Run(), environments, cells, notices=notices, operators=operators)
-                    )
-                case Replayed(outdated, notices):
-                    self._outdated.update(outdated)
-                    self._total.add(Results(notices=notices))
-                case CellJudged(cell, findings, rules, sightings, causes, recorded):
-                    self._inquiry.add(sightings)
-                    self._inquiry.causes += causes
-                    self._total.add(Results(cells=[cell], findings=findings, rules=rules))
-                    self.cases += judged(cell)
-                    if self._recorder:
-                        self._recorder.add(recorded)
-                case Broke(cause):
-                    self.problems.append(cause.strip()[-400:])
-                case ItemEnded(item):
-                    self.ended.add(item)
-                    self.on_progress()
-                    self._checkpoint()
+            self._take(event)
+            if isinstance(event, Surveyed | CellJudged | Replayed):
+                self._journal.begin(self.options)
+            if isinstance(event, ItemEnded):
+                # The survey is made again, which shows that the targets are still there.
+                if all(isinstance(each, CellJudged | Replayed) for each in self._of_item):
+                    self._journal.add(event.item, self._of_item, time.monotonic() - self.started)
+                self.on_progress()
+                self._checkpoint()
+            is_over = isinstance(event, Planned | ItemEnded | Broke)
+            self._of_item = [] if is_over else [*self._of_item, event]
+
+    def _take(self, event: Event) -> None:
+        match event:
+            case Planned(items):
+                self.planned.update(items)
+            case CannotStart(reason):
+                self.error, self.status = reason, 2
+            case Surveyed(environments, cells, notices, operators, families):
+                self._total.add(
+                    Results(Run(), environments, cells, [], [], notices, operators, families)
+                )
+            case Replayed(outdated, notices):
+                self._outdated.update(outdated)
+                self._total.add(Results(notices=notices))
+            case CellJudged(cell, findings, rules, sightings, causes, recorded):
+                self._inquiry.add(sightings)
+                self._inquiry.causes += causes
+                self._total.add(Results(cells=[cell], findings=findings, rules=rules))
+                self.cases += judged(cell)
+                if self._recorder:
+                    self._recorder.add(recorded)
+            case Broke(cause):
+                self.problems.append(cause.strip()[-400:])
+            case ItemEnded(item):
+                self.ended.add(item)
 
     def _checkpoint(self) -> None:
         """If this process is killed outright, the folder still has what was found."""
@@ -144,10 +169,16 @@ class Collector:
                 causes = [each.finding for each in self._inquiry.causes if not each.under]
                 self._recorder.write(results, options.baseline_text, causes)
             self.status = results.exit_status
+            if self.planned and not (self.planned - self.ended or self.interrupts.received):
+                self._journal.remove()
         except (BadInput, Failure) as error:
             self.error = str(error)
             results.run.incomplete.append(self.error)
         self.summary = updated + terminal.summary(results, options.out)
+        if self._journal.path.exists():
+            self.summary += (
+                f"\nTo go on: zerodim run --resume --out {plain(shlex.quote(options.out))}"
+            )
 
     def _write(self, results: Results) -> None:
         output.write(results, self.directory)
@@ -184,7 +215,7 @@ class Collector:
     def _why_incomplete(self, results: Results) -> list[str]:
         reasons = self.problems[:5]
         missing = len(self.planned - self.ended)
-        if self.planned and not missing:
+        if self.planned and not missing and results.environments:
             return reasons + gaps(results)
         stopped = f"stopped by {self.interrupts.received}: " if self.interrupts.received else ""
         if missing:

@@ -25,6 +25,7 @@ class Surveyed:
     not_modelled: list[Cell]
     notices: list[Notice]
     operators: list[OperatorUse]
+    families: dict[str, str]
 
 
 @dataclass

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import NotRun, Observation, Snapshot
+from zerodim.conformance.executor.protocol import NotRun, Observation, Shows, Snapshot
 from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.conformance.run.hearing import Hearing
@@ -157,6 +157,8 @@ def open_examiners(
 
 def environment_of(target: Target, imports: Sequence[str]) -> Environment:
     facts, notes = target.facts, list(target.notes)
+    if Shows.STRIDES not in target.shows:
+        notes.append("Strides, offsets and shared storage cannot be seen here, and are not judged.")
     release = release_of(facts.torch)
     edition = spell(min(max(release, OLDEST), NEWEST))
     if not OLDEST <= release <= NEWEST:
@@ -176,6 +178,8 @@ def environment_of(target: Target, imports: Sequence[str]) -> Environment:
         edition=edition,
         notes=notes,
         caveat=target.caveat,
+        blind_to=scope.blind_to(target.shows),
+        packages=dict(facts.packages),
         numpy=facts.has_numpy,
         declared_ops=None if facts.declared_ops is None else list(facts.declared_ops),
         declared_dtypes=None if facts.declared_dtypes is None else list(facts.declared_dtypes),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import failures, preload
@@ -9,12 +10,12 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, STRAY, Died, NotRun
 from zerodim.conformance.judge import evidence
 from zerodim.conformance.judge.explanation import reasonings
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import BROKEN_BY, Fault
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
-from zerodim.conformance.run.repros import repro_of
+from zerodim.conformance.run.repros import repro_of, with_adapter
 from zerodim.conformance.run.shrinking import shrink
 from zerodim.conformance.run.tally import Example, Identity, Tally
 from zerodim.conformance.snippets.guards import makes_sense
@@ -128,6 +129,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     finding.title = f"{finding.kind.replace('-', ' ').capitalize()} in {operation.name}"
     finding.case = printer.source_of(case, facts.device)
     finding.expected, finding.observed = evidence.contrast(case, fault, names)
+    finding.error = evidence.whole_error(fault)
     finding.elements = evidence.elements(case, fault, names)
     finding.storage = evidence.storage_picture(fault)
     sources = printer.step_lines(case, names, facts.device)
@@ -148,9 +150,10 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
         finding.title, finding.reason = deviation.title, deviation.why
         finding.link, finding.releases = deviation.link, deviation.releases
         finding.severity = deviation.severity
-        finding.rule = next(
-            (rule.id for rule, _ in deviation.twins if rule in fault.right.consulted), finding.rule
-        )
+        swapped = (rule for rule, _ in deviation.twins if rule in fault.right.consulted)
+        # A missed or a wrong error breaks the rule that calls for the right one.
+        if finding.kind not in BROKEN_BY and not fault.right.refusals:
+            finding.rule = next(swapped, fault.rule).id
     if type(result) is NotRun or (type(result) is Died and result.how.endswith(STRAY)):
         return
     comments = [
@@ -159,4 +162,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
         f"Observed: {finding.observed}",
     ]
     vectorized = deviation is None or deviation.vectorized
-    finding.repro_source = repro_of(case, fault, target, options.imports, vectorized, comments)
+    write = partial(repro_of, case, fault, target, options.imports, vectorized, comments)
+    finding.repro_source = write(target.spelling())
+    if inlined := with_adapter(target):
+        finding.standalone = write(inlined)

@@ -47,6 +47,15 @@ class Options:
     """Whether nobody sees pytest's items, so that one may hold several cells."""
     remote: bool = False
     """Whether this worker may have a device that the controller lacks, and so tries its repros."""
+    resumes: bool = False
+    done: list[str] = field(default_factory=list)
+    """The items that had ended before the run was resumed."""
+    builds: dict[str, str] = field(default_factory=dict)
+    """By target, the torch that they ran on."""
+
+    @property
+    def part(self) -> tuple[int, int]:
+        return self.shard, self.shard_count
 
     @property
     def keeps_corpus(self) -> bool:
@@ -85,20 +94,20 @@ class Options:
 def options_from(flags: Mapping[str, Any]) -> Options:
     """Takes the values of `flags.RUN_FLAGS`, by name. Those left out get their defaults."""
     try:
-        return _checked(flags)
+        return checked_options(flags)
     except BadInput:
         clear_out(flags)
         raise
 
 
 def clear_out(flags: Mapping[str, Any]) -> None:
-    if "out" in flags:
+    if "out" in flags and not flags.get("resume"):
         from zerodim.conformance.stored.folder import clear
 
         clear(os.path.expanduser(flags["out"] or Options.out))
 
 
-def _checked(flags: Mapping[str, Any]) -> Options:
+def checked_options(flags: Mapping[str, Any]) -> Options:
     profile = (flags.get("profile") or "smoke").lower().removeprefix(PREFIX)
     if profile not in PROFILES:
         raise unknown_name("profile", profile, PROFILES)

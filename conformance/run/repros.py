@@ -15,15 +15,37 @@ from zerodim.reports import repro
 from zerodim.reports.repro import Script
 
 _STAND_IN = (
-    "try:",
-    "    import zerodim.conformance",
-    "except ImportError:  # The backend's module needs only somewhere to put its declaration.",
-    "    from types import SimpleNamespace",
-    '    declare = lambda device="cpu", **fields: SimpleNamespace(**fields)',
-    "    package = SimpleNamespace(Backend=declare)",
-    '    sys.modules["zerodim"] = sys.modules["zerodim.conformance"] = package',
+    "# The backend's module needs only somewhere to put its declaration.",
+    "from types import SimpleNamespace",
+    'declare = lambda device="cpu", **fields: SimpleNamespace(**fields)',
+    "package = SimpleNamespace(Backend=declare, Unsupported=NotImplementedError)",
+    'sys.modules["zerodim"] = sys.modules["zerodim.conformance"] = package',
 )
 _PARALLEL_FROM = 32768
+
+
+def with_adapter(target: Target) -> Spelling | None:
+    """The spelling with the backend's own functions, for readers who lack its module."""
+    facts = target.facts
+    if not facts.adapter:
+        return None
+    source, names = facts.adapter
+    spelling = target.spelling()
+    paths = {path.replace(":", "."): dict(names).get(hook, "") for hook, path in facts.hooks}
+
+    def renamed(text: str) -> str:
+        for path, name in paths.items():
+            text = text.replace(f"{path}(", f"{name}(") if name else text
+        return text
+
+    return spelling._replace(
+        modules=(),
+        setup=[source, "", "", *map(renamed, spelling.setup)],
+        wait=list(map(renamed, spelling.wait)),
+        compile=renamed(spelling.compile),
+        to_device=renamed(spelling.to_device),
+        to_host=renamed(spelling.to_host),
+    )
 
 
 def repro_of(
@@ -33,8 +55,9 @@ def repro_of(
     imports: Sequence[str],
     vectorized: bool,
     comments: Sequence[str],
+    spelling: Spelling,
 ) -> str:
-    facts, spelling, names = target.facts, target.spelling(), printer.names_of(case)
+    facts, names = target.facts, printer.names_of(case)
     check = check_for(case, fault, names)
     written = max((len(offsets) for _, offsets in fault.right.written), default=0)
     threads = [f"torch.set_num_threads({facts.threads})"] if written >= _PARALLEL_FROM else []

@@ -33,7 +33,7 @@ from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options, require_operations
 from zerodim.conformance.run.pacing import Pace, batches
 from zerodim.conformance.run.plan import CellKey, CellPlan
-from zerodim.conformance.run.tally import Tally, operator_catalogue
+from zerodim.conformance.run.tally import Tally, families_of, operator_catalogue
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import corpus
@@ -86,6 +86,11 @@ class Session:
         )
         require_operations(options.foreign_ops, FEEDS)
         self.examiners = {each.facts.target: each for each in examiners}
+        for target, torch in options.builds.items():
+            if target not in self.examiners or self.examiners[target].facts.torch != torch:
+                raise BadInput(
+                    f"cannot resume: the run had {target} on torch {torch}, which is gone"
+                )
         self._cells: list[CellKey] = []
         self._bundles: dict[str, list[CellKey]] = {}
         self._stored: dict[CellKey, list[Case]] = {}
@@ -112,11 +117,14 @@ class Session:
         length = max(_SHORTEST_ROUND, seconds / _MOST_ROUNDS)
         # Twice as many as fit, so that no worker runs out while another still holds some.
         rounds = range(2 * self._workers * math.ceil(seconds / length))
-        return items | {f"round-{at}": partial(self._round, at, length) for at in rounds}
+        items |= {f"round-{at}": partial(self._round, at, length) for at in rounds}
+        done = set(self.options.done)
+        return {name: work for name, work in items.items() if name not in done}
 
     def survey(self) -> Iterator[Surveyed]:
         """The environments, the dtypes that are not modelled and the deviations that are fixed."""
-        found = Surveyed(list(self._absent), [], [], operator_catalogue())
+        families = families_of(cell.op for cell in self._cells)
+        found = Surveyed(list(self._absent), [], [], operator_catalogue(), families)
         for target, examiner in self.examiners.items():
             found.environments.append(environment_of(examiner.target, self.options.imports))
             for name in sorted(set(examiner.facts.dtypes).difference(DTYPES)):

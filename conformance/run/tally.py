@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from zerodim.conformance.run.sightings import Sighting, packed
 from zerodim.conformance.stored.baseline import Baseline, Entry
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.laws import registry
+from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reports.results import FATAL, KINDS, Cell, OperatorUse, Outcome, RuleUse
@@ -167,3 +169,9 @@ def operator_catalogue() -> list[OperatorUse]:
         op = "" if tier == "left out" else registry.operation_of(name)
         found.append(OperatorUse(name, tier, "" if tier == "modelled" else detail, op))
     return found
+
+
+def families_of(ops: Iterable[str]) -> dict[str, str]:
+    own = {form.operation.name: form.operation.family for form in CALLS.values()}
+    own |= {name: f"lawful: {each.kind.value}" for name, each in registry.LAWFUL.items()}
+    return {op: "lists" if op.startswith("_foreach_") else own.get(op, op) for op in sorted({*ops})}

@@ -49,7 +49,7 @@ def usual(path: str) -> str:
 
 
 class Translator:
-    def __init__(self) -> None:
+    def __init__(self, most_listed: int) -> None:
         self.scope: dict[str, Any] = {
             name: Name(name) for name in (*_PRESET, *_SHOWING, *_PYTHON_DTYPES)
         }
@@ -58,7 +58,7 @@ class Translator:
         """The variable that the first step defines."""
         self.steps: list[Step] = []
         self.names_accelerator = False
-        self._sequences = Sequences()
+        self._sequences = Sequences(most_listed)
         self._depth = 0
         self._printing = False
 

@@ -2,30 +2,18 @@
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.snippets import constants
+from zerodim.conformance.snippets.effort import Limited, require_small
 from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.editions import NEWEST_EDITION, Edition
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.forms import Form
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Ask, Machine
-from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.signature import NUMBERS
 from zerodim.reference.source.calls import FUNCTIONS
 from zerodim.reference.tensor import Tensor, Value
 
 _COMPARABLE = (Tensor, NumpyScalar, *NUMBERS)
-
-
-class Limited(Quick):
-    def new_storage(self, dtype: DType, count: int) -> int:
-        require_small(count)
-        return super().new_storage(dtype, count)
-
-
-def require_small(count: int) -> None:
-    if count > MAX_ELEMENTS:
-        raise NotModelled(f"a tensor of more than the limit of {MAX_ELEMENTS} elements")
 
 
 def guarded_call(
@@ -42,6 +30,8 @@ def guarded_call(
         form.check(args, kwargs)
     except NotModelled as error:
         raise NotModelled(f"{name} {error}") from None
+    if isinstance(machine, Limited):
+        machine.begin(form, [*args, *kwargs.values()])
     try:
         result = form.run(machine, args, kwargs)
     except (TypeError, AttributeError, OverflowError, MemoryError) as error:

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from zerodim.conformance.snippets.guards import guarded
+from zerodim.conformance.snippets.effort import Limited
+from zerodim.conformance.snippets.guards import guarded_call
 from zerodim.reference.case import Case, NumpyScalar, Ref, Step, TensorInput, references, window_of
+from zerodim.reference.editions import NEWEST_EDITION
+from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.semantics import gradients
@@ -13,13 +16,15 @@ from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Tensor
 
 
-def as_input(value: Any, steps: Sequence[Step], first: int, default_dtype: str) -> Any:
+def as_input(
+    value: Any, steps: Sequence[Step], first: int, default_dtype: str, kind: type[Machine]
+) -> Any:
     """The input that `value` stands for, or None. The steps define variables from `first` on."""
     if type(value) is not Ref:
         return value if type(value) in (*NUMBERS, NumpyScalar) and not steps else None
     if not steps or any(number < first for number in (value.number, *references(tuple(steps)))):
         return None
-    machine = _evaluated(Case((None,) * first, tuple(map(placed, steps)), default_dtype))
+    machine = _evaluated(Case((None,) * first, tuple(map(placed, steps)), default_dtype), kind)
     if machine.refusals:
         return None
     result = machine.variables[value.number]
@@ -47,9 +52,9 @@ def hoisted(case: Case) -> tuple[Case, int]:
     return case._replace(inputs=(*case.inputs, *made), steps=case.steps[len(made) :]), len(made)
 
 
-def _evaluated(case: Case) -> Machine:
+def _evaluated(case: Case, kind: type[Machine] = Limited) -> Machine:
     # Any device but the CPU will do: it keeps apart what the text pins to the CPU.
-    return guarded(case, device="device")
+    return evaluate(start(kind, case, NEWEST_EDITION, "device"), case.steps, guarded_call)
 
 
 def _frozen(machine: Machine, tensor: Tensor) -> TensorInput:

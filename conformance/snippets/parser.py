@@ -4,10 +4,12 @@ import ast
 import re
 from typing import Any, NamedTuple
 
+from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.snippets import constants, hints
 from zerodim.conformance.snippets.constants import Name
+from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.expressions import SYMBOLS, Translator, usual
-from zerodim.conformance.snippets.guards import Limited, guarded_call
+from zerodim.conformance.snippets.guards import guarded_call
 from zerodim.conformance.snippets.inputs import as_input, value_of
 from zerodim.conformance.snippets.sequences import items_of
 from zerodim.conformance.snippets.spellings import UNJUDGED, usual_call
@@ -21,9 +23,11 @@ from zerodim.reference.laws.registry import foreign_ops
 from zerodim.reference.machine import Ask, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import placed
+from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.source.printer import INPUT_MARK
 
 MAX_BYTES = 64 * 1024
+MAX_LISTED = 1 << 17
 
 _INPUT = re.compile(rf"{INPUT_MARK}(?: of earlier call (\d{{1,2}}))?\s*$")
 _DEFAULT_DTYPES = ("float16", "bfloat16", "float32", "float64")
@@ -39,13 +43,16 @@ class Snippet(NamedTuple):
     """The line that each step came from."""
     shown: Ref | None
     """The variable that the last line names, if it is an expression."""
+    looks: tuple[str, ...] = ()
+    """The calls that only look at a tensor, and are not run."""
 
 
-def parse(text: str, origin: str = "the snippet", most_bytes: int = MAX_BYTES) -> Snippet:
-    if len(text.encode(errors="replace")) > most_bytes:
-        raise BadInput(f"{origin} is larger than the limit of {most_bytes // 1024} KiB")
+def parse(text: str, origin: str = "the snippet", is_stored: bool = False) -> Snippet:
+    """A stored case may be larger: a hang is not shrunk."""
+    if not is_stored and len(text.encode(errors="replace")) > MAX_BYTES:
+        raise BadInput(f"{origin} is larger than the limit of {MAX_BYTES // 1024} KiB")
     python = python_in(text)
-    reader = _Reader(python.split("\n"))
+    reader = _Reader(python.split("\n"), is_stored)
     try:
         reader.read_all(statements_of(python, origin))
         return reader.snippet()
@@ -87,8 +94,10 @@ def _is_main_guard(test: ast.expr) -> bool:
 
 
 class _Reader(Translator):
-    def __init__(self, text_lines: list[str]) -> None:
-        super().__init__()
+    def __init__(self, text_lines: list[str], is_stored: bool) -> None:
+        super().__init__(MAX_ELEMENTS if is_stored else MAX_LISTED)
+        self._machine = Quick if is_stored else Limited
+        self.looks: list[str] = []
         self.text_lines = text_lines
         self.calls: dict[int, list[Any]] = {0: []}
         """The inputs of each earlier call, and under 0 those of the call that is judged."""
@@ -104,7 +113,7 @@ class _Reader(Translator):
         if any(len(call) != len(inputs) for call in earlier):
             raise NotModelled("an earlier call with other inputs than the last one")
         case = Case(inputs, steps, self.default_dtype, tuple(earlier))
-        return Snippet(case, tuple(self.lines), self.shown)
+        return Snippet(case, tuple(self.lines), self.shown, tuple(self.looks))
 
     def read_all(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -157,6 +166,7 @@ class _Reader(Translator):
             return constants.call(call, [self._dtype_held_by(args[0])])
         call, args, kwargs = usual_call(call, args, kwargs or {}, self.default_dtype)
         if call in UNJUDGED:
+            self.looks.append(f"{call.removesuffix('()')} on line {self.line}")
             return Name(f"the result of {call.removesuffix('()')}")
         if call == ".data":
             # It is detach, but for the version counter, which it does not share.
@@ -200,7 +210,7 @@ class _Reader(Translator):
 
     def _input(self, value: Any, call: int) -> Any:
         """Folds the steps of a line that is marked as an input, unless it cannot be one."""
-        frozen = as_input(value, self.steps, self.first_step, self.default_dtype)
+        frozen = as_input(value, self.steps, self.first_step, self.default_dtype, self._machine)
         if frozen is None:
             return value
         self.steps.clear()

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.case import ListOf
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.semantics.layout import MAX_ELEMENTS
 
 MAX_NESTING = 50
 
@@ -23,7 +22,8 @@ def items_of(value: Any) -> tuple[Any, ...] | None:
 
 
 class Sequences:
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
         # Each tuple is kept beside its size, so that its id is never reused.
         self._sizes: dict[int, tuple[_Size, object]] = {}
         self._spent = 0
@@ -31,7 +31,7 @@ class Sequences:
     def of(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
         sizes = [self._size(item) for item in items]
         depth = 1 + max((size.depth for size in sizes), default=0)
-        return self._known(items, _allowed(sum(size.elements for size in sizes), depth))
+        return self._known(items, self._allowed(sum(size.elements for size in sizes), depth))
 
     def operate(self, symbol: str, operands: list[Any]) -> Any:
         kinds = [type(operand) for operand in operands]
@@ -40,11 +40,11 @@ class Sequences:
         depth = max(size.depth for size in sizes)
         if symbol == "*" and int in kinds:
             times = max(operands[kinds.index(int)], 0)
-            size = _allowed(times * sizes[0].elements, depth)
+            size = self._allowed(times * sizes[0].elements, depth)
             self._spend(times * len(parts[0]))
             items = parts[0] * times
         elif symbol == "+" and kinds[0] is kinds[1]:
-            size = _allowed(sum(size.elements for size in sizes), depth)
+            size = self._allowed(sum(size.elements for size in sizes), depth)
             self._spend(sum(map(len, parts)))
             items = parts[0] + parts[1]
         else:
@@ -58,8 +58,8 @@ class Sequences:
 
     def _spend(self, elements: int) -> None:
         self._spent += elements
-        if self._spent > 3 * MAX_ELEMENTS:
-            raise NotModelled(f"several lists near the limit of {MAX_ELEMENTS} elements")
+        if self._spent > 3 * self._limit:
+            raise NotModelled(f"several lists near the limit of {self._limit} elements")
 
     def _size(self, value: Any) -> _Size:
         items = items_of(value)
@@ -73,10 +73,9 @@ class Sequences:
         self._sizes.setdefault(id(items), (size, items))
         return items
 
-
-def _allowed(elements: int, depth: int) -> _Size:
-    if elements > MAX_ELEMENTS:
-        raise NotModelled(f"a sequence of more than the limit of {MAX_ELEMENTS} elements")
-    if depth > MAX_NESTING:
-        raise NotModelled(f"nesting deeper than the limit of {MAX_NESTING}")
-    return _Size(max(elements, 1), depth)
+    def _allowed(self, elements: int, depth: int) -> _Size:
+        if elements > self._limit:
+            raise NotModelled(f"a sequence of more than the limit of {self._limit} elements")
+        if depth > MAX_NESTING:
+            raise NotModelled(f"nesting deeper than the limit of {MAX_NESTING}")
+        return _Size(max(elements, 1), depth)

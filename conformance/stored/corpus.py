@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from zerodim.conformance.stored.files import read_text, require_format, stored_case
 from zerodim.reference.case import Case
-from zerodim.reference.errors import BadInput
+from zerodim.reference.errors import BadInput, unknown_name
+from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports import output
 from zerodim.reports.results import Finding, Outcome
+from zerodim.strategies.feed import FEEDS
 
 FILE_NAME = "corpus.jsonl"
 FORMAT = 1
@@ -43,6 +45,11 @@ def samples_of(text: str, origin: str) -> list[Sample]:
         if type(entry) is not dict or any(type(entry.get(key)) is not str for key in _FIELDS):
             raise BadInput(f"{place}: expected an object with the strings {', '.join(_FIELDS)}")
         target, op, dtype, source = (entry[key] for key in _FIELDS)
+        # An operator of another build has a namespace, and only that build can vouch for it.
+        if op not in FEEDS and "::" not in op:
+            raise BadInput(f"{place}: {unknown_name('operation', op, FEEDS)}")
+        if dtype not in DTYPES:
+            raise BadInput(f"{place}: {unknown_name('dtype', dtype, DTYPES)}")
         samples.append(Sample(target, op, dtype, source, stored_case(source, f"{place}: case")))
     return samples
 

@@ -35,7 +35,6 @@ def require_format(header: object, newest: int, origin: str, what: str) -> None:
 
 def stored_case(source: str, origin: str) -> Case:
     """Reads source that zerodim printed, or a person edited, as a case that is fit to run."""
-    # A hang is not shrunk, so its case can be longer than `zerodim check` allows.
-    snippet = parse(source, origin, most_bytes=_MOST_BYTES)
+    snippet = parse(source, origin, is_stored=True)
     require_modelled(snippet, origin, Quick)
     return snippet.case

@@ -10,7 +10,9 @@ from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports import output
 
 
-def claim(directory: str | Path, keeps_recording: bool = False) -> ExitStack:
+def claim(
+    directory: str | Path, keeps_recording: bool = False, keeps_report: bool = False
+) -> ExitStack:
     """Holds the folder until the result is closed, or the process ends."""
     output.prepare(directory)
     with ExitStack() as held:
@@ -22,8 +24,9 @@ def claim(directory: str | Path, keeps_recording: bool = False) -> ExitStack:
             raise BadInput(
                 f"another zerodim is writing to {directory}; choose another --out"
             ) from None
-        output.withdraw(directory)
-        if not keeps_recording:
+        if not keeps_report:
+            output.withdraw(directory)
+        if not (keeps_recording or keeps_report):
             recording.withdraw(Path(directory))
         return held.pop_all()
 

@@ -24,12 +24,15 @@ from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.signature import NUMBERS
 
 _LITERALS = (*NUMBERS, str, type(None), type(...))
+_MOST_PARTS = 2000
 
 
 def require_sound(case: Any, observation: Any) -> None:
     """Raises ValueError, with the cause."""
     _require(type(case) is Case and type(case.steps) is tuple and case.steps, "a case with steps")
     _require(case.default_dtype in DTYPES, "a known default dtype")
+    parts = len(case.steps) + (1 + len(case.earlier)) * max(len(case.inputs), 1)
+    _require(parts <= _MOST_PARTS, f"no more than the limit of {_MOST_PARTS} inputs and steps")
     for inputs in (case.inputs, *case.earlier):
         _require(len(inputs) == len(case.inputs), "as many inputs in each call")
         for given in inputs:

@@ -26,6 +26,8 @@ FILE_NAME = "recording.jsonl.xz"
 FORMAT = 1
 
 _LONGEST_LINE = 64 << 20
+_STORED_FACTS = [name for name in Facts._fields if name != "adapter"]
+"""No source comes from a file, since it would end up in a script."""
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=vars).encode
 
 
@@ -63,8 +65,7 @@ class Tape:
     def __init__(self, facts: Facts, op: str, dtype: str) -> None:
         self._packer = zlib.compressobj(1)
         self._packed = bytearray()
-        known = {name: values.encode(value) for name, value in facts._asdict().items()}
-        self._add({"op": op, "dtype": dtype, "facts": known})
+        self._add({"op": op, "dtype": dtype, "facts": facts_as_json(facts)})
 
     def observed(self, case: Case, observation: Observation) -> None:
         self._add([values.encode(case), values.encode(observation)])
@@ -138,6 +139,8 @@ class Recording:
         number = 1
         for number, line in self._lines:
             if line == {"end": True}:
+                for later, _ in self._lines:
+                    raise self.damaged(later, "data follows the end of the recording")
                 return
             try:
                 entry = _entry(line, number)
@@ -155,7 +158,12 @@ class Recording:
                 unpacked = raw.peek(1)[:1] == b"{"
                 with raw if unpacked else lzma.open(raw) as file:
                     while line := file.readline(_LONGEST_LINE):
-                        yield number, json.loads(line)
+                        if len(line) == _LONGEST_LINE:
+                            raise ValueError(
+                                f"a line of more than the limit of {len(line) >> 20} MiB"
+                            )
+                        if line.strip():
+                            yield number, json.loads(line)
                         number += 1
         except OSError as error:
             raise BadInput(f"cannot read the recording {self.path}: {error.strerror}") from None
@@ -169,18 +177,22 @@ class Recording:
 def _entry(line: Any, number: int) -> Section | Observed | Skipped:
     match line:
         case [case, observation]:
-            case, observation = values.decode(case), values.decode(observation)
+            case, observation = values.decode(["()", case, observation])
             require_sound(case, observation)
             return Observed(case, observation, number)
         case {"op": str(op), "dtype": str(dtype), "facts": dict(known)}:
-            return Section(_facts(known), op, dtype)
+            return Section(facts_from(known), op, dtype)
         case {"skipped": int(count), "reason": str(reason)} if count > 0:
             return Skipped(count, reason)
     raise ValueError("expected a case or the name of a cell")
 
 
-def _facts(known: dict[str, Any]) -> Facts:
-    facts = Facts(**{name: values.decode(known[name]) for name in known if name in Facts._fields})
+def facts_as_json(facts: Facts) -> dict[str, Any]:
+    return {name: values.encode(getattr(facts, name)) for name in _STORED_FACTS}
+
+
+def facts_from(known: dict[str, Any]) -> Facts:
+    facts = Facts(**{name: values.decode(known[name]) for name in known if name in _STORED_FACTS})
     release_of(facts.torch)
     # These are written into repro scripts.
     names = re.fullmatch(r"[\w.:@+-]+ [\w:]+", facts.target + " " + facts.device)

@@ -14,6 +14,8 @@ from zerodim.conformance.executor import protocol
 from zerodim.reference import case
 from zerodim.reference.case import Argument
 
+MOST_INFLATED = 64 << 20
+
 _ATOMS = frozenset({type(None), bool, int, str})
 _LONGEST_PLAIN_BYTES = 512
 _DOUBLE, _COMPLEX = struct.Struct(">d"), struct.Struct(">dd")
@@ -49,18 +51,21 @@ def encode(value: Any) -> Any:
 def decode(data: Any) -> Any:
     """Raises ValueError for anything that `encode` could not have written."""
     try:
-        return _decode(data)
+        return _decode(data, [MOST_INFLATED])
     except (TypeError, IndexError, RecursionError, struct.error, zlib.error) as error:
         raise ValueError(f"a malformed value ({error})") from None
 
 
-def _decode(data: Any) -> Argument:
+def _decode(data: Any, room: list[int]) -> Argument:
+    """`room` holds how many bytes may still be inflated."""
     if type(data) in _ATOMS:
         return data
+    if type(data) is list and data[:1] == ["z"]:
+        return _inflated(room, *data[1:])
     build = _BUILDERS.get(data[0]) if type(data) is list else None
     if build is None:
         raise ValueError(f"a value of no known kind: {str(data)[:40]}")
-    return build(*[part if type(part) in _ATOMS else _decode(part) for part in data[1:]])
+    return build(*[part if type(part) in _ATOMS else _decode(part, room) for part in data[1:]])
 
 
 @lru_cache(maxsize=16)
@@ -68,11 +73,16 @@ def _deflated(data: bytes) -> str:
     return base64.b64encode(zlib.compress(data)).decode()
 
 
-def _inflated(text: str) -> bytes:
+def _inflated(room: list[int], text: str) -> bytes:
     inflater = zlib.decompressobj()
-    data = inflater.decompress(base64.b64decode(text, validate=True), case.HUGE_BYTES)
+    data = inflater.decompress(base64.b64decode(text, validate=True), room[0] + 1)
+    room[0] -= len(data)
+    if room[0] < 0:
+        raise ValueError(
+            f"storages of more than the limit of {MOST_INFLATED >> 20} MiB in one case"
+        )
     if not inflater.eof:
-        raise ValueError("a storage that is cut short or too large")
+        raise ValueError("a storage that is cut short")
     return data
 
 
@@ -82,7 +92,6 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "[]": lambda *parts: list(parts),
     "{}": lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True)),
     "b": bytes.fromhex,
-    "z": _inflated,
     "f": lambda bits: _DOUBLE.unpack(bytes.fromhex(bits))[0],
     "c": lambda bits: complex(*_COMPLEX.unpack(bytes.fromhex(bits))),
     "...": lambda: Ellipsis,

@@ -34,6 +34,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     config = metafunc.config
     config.pluginmanager.register(Courier())
     options = options_of(config)
+    if options.resumes and not hasattr(config, "workerinput"):
+        from zerodim.conformance.commands.relay import relay_of
+
+        relay_of(config)
     workers = getattr(config, "workerinput", {}).get("workercount", 1)
     try:
         server = server_of(config)

@@ -228,4 +228,8 @@ def _cause(error: BaseException) -> Raised:
     """Without the compiler's wrapping, which quotes the whole call."""
     inner = getattr(error, "inner_exception", None) or error
     quoted = re.search(r"\): got (\w+)\(['\"]?(.*)", str(inner))
-    return Raised(quoted[1], quoted[2][:600]) if quoted else raised(inner)
+    return (
+        Raised(quoted[1], quoted[2][:600], raised(inner).whole or str(inner))
+        if quoted
+        else raised(inner)
+    )

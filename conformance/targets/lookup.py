@@ -7,6 +7,7 @@ import importlib.util
 import pkgutil
 import platform
 import re
+import sys
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ import torch
 from zerodim.conformance.backend import Backend
 from zerodim.conformance.executor.protocol import Facts, Unavailable
 from zerodim.conformance.executor.scene import dtype_name, raised
+from zerodim.conformance.targets import adapters
 from zerodim.conformance.targets.catalogue import device_class, target_of
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
@@ -35,13 +37,19 @@ class Found(NamedTuple):
     """As in `Facts`."""
 
 
-def open_target(name: str) -> tuple[Target | None, Facts | Unavailable]:
+def open_target(name: str, loaded: Collection[str]) -> tuple[Target | None, Facts | Unavailable]:
+    """`loaded` are the modules that this process had before any of the user's."""
     torch.set_num_threads(THREADS)
     try:
         _require_capability()
         target = _opened(name)
     except BadInput as error:
         return None, Unavailable(str(error))
+    theirs = set() if name in BUILT_IN else sys.modules.keys() - loaded
+    target.facts = target.facts._replace(
+        packages=adapters.packages({*theirs, *target.packages}),
+        adapter=adapters.adapter(target.facts.hooks),
+    )
     return target, target.facts
 
 

@@ -65,6 +65,8 @@ class Target:
     """Seconds without progress after which a case has hung."""
     preloads: Sequence[str] = ()
     """Modules that are slow to import, for the fork server to load once."""
+    packages: Sequence[str] = ()
+    """Those beside torch whose versions a report needs."""
     shrinks_new = shrinks_known = 200
     """How many candidates may be tried to shrink a finding."""
     probes = 1500

@@ -158,8 +158,6 @@ def bound(
 def _keyword(parameter: Parameter, style: Style) -> str:
     if style is Style.ATEN:
         return parameter.name
-    if parameter.is_written and parameter.keyword_only:
-        return "out"
     return "input" if parameter.name == "self" else parameter.name
 
 

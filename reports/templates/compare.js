@@ -17,21 +17,30 @@ function comparisonTable(headings, entries, toRow) {
   ];
 }
 
-/** For each column: the problem's findings there, or whether its cells were judged at all. */
+/** For each column: the problem's findings there, or what their absence means. */
 function presence(problem) {
   const reach = problem.flatMap((finding) => finding.reach);
   // Elsewhere the same finding may be baselined, or grouped into another problem.
   const alike = unique(problem.map((finding) => finding.cause)).flatMap((cause) => findingsByCause.get(cause));
   return data.columns.map((_, column) => {
     const members = alike.filter((finding) => finding.column === column);
-    const judged = members.length > 0 || reach.some(([op, dtype]) => wasJudged(cellAt(column, op, dtype)));
-    return { members, judged };
+    const states = reach.map(([op, dtype]) => cellAt(column, op, dtype)).filter(wasJudged);
+    const isBlind = problem.every((finding) => data.blind[column].includes(finding.kind));
+    return { members, absence: absence(states, isBlind) };
   });
 }
 
+/** Green only where the problem could have shown. */
+function absence(cells, isBlind) {
+  if (!cells.length) return chip("", "? not run");
+  if (isBlind) return chip("", "– cannot show it");
+  const notRun = data.outcomes.indexOf("not_run");
+  return cells.some((cell) => cell.counts[notRun]) ? chip("", "◐ not seen, partly run") : chip("pass", "✓ not seen");
+}
+
 function presenceRow({ problem: [lead], columns }) {
-  const cell = ({ members, judged }) => {
-    if (!members.length) return judged ? chip("pass", "✓ not seen") : chip("", "? not run");
+  const cell = ({ members, absence }) => {
+    if (!members.length) return absence;
     const [{ name, status }] = members;
     const text = `${STATES[status][0]} ${counted(total(members), "case")}`;
     return el("a", { href: address({ finding: name }) }, chip(status, text));
@@ -50,8 +59,9 @@ function disagreeingCells() {
     const patterns = new Map();
     data.dtypes.forEach((dtypeName, dtype) => {
       const states = data.columns.map((_, column) => cellAt(column, op, dtype).state);
-      const answers = states.filter((state) => !["absent", "not_run", "partial"].includes(state));
-      if (unique(answers).length < 2) return;
+      // What did run of a partly run cell has passed.
+      const answers = states.filter((state) => !["absent", "not_run"].includes(state));
+      if (unique(answers.map((state) => (state === "partial" ? "pass" : state))).length < 2) return;
       const key = states.join();
       if (!patterns.has(key)) patterns.set(key, { op: name, states, dtypes: [] });
       patterns.get(key).dtypes.push(dtypeName);

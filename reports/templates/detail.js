@@ -6,6 +6,7 @@ const CONFIRMATIONS = {
 };
 const EAGER_CPU = {
   wrong: "Eager CPU is wrong on this case too, so this target may have inherited the defect.",
+  differs: "Eager CPU is wrong on this case in another way.",
   right: "Eager CPU is right on this case.",
 };
 const TAGS_SHOWN = 24;
@@ -102,7 +103,23 @@ function attachment(label, path, text, options) {
   return text && el("details", heading, sourceBlock(text, options));
 }
 
-function findingDetail(finding) {
+/** A finding has one example, which may lie outside the cell that was asked for. */
+function elsewhere(finding, filters) {
+  const isInside = [["op", finding.op], ["dtype", finding.dtype]].every(([name, own]) => [own, ""].includes(filters[name]));
+  const reach = reachWithin(finding, filters);
+  if (isInside && reach.length === finding.reach.length) return null;
+  const place = [filters.op && `of ${filters.op}`, filters.dtype && `in ${filters.dtype}`].filter(Boolean).join(" ");
+  const example = `The smallest case, shown below, is of ${finding.op} in ${finding.dtype}.`;
+  const [[op, dtype]] = reach;
+  const command = finding.command.replace(/--op \S+ --dtype \S+/, () => `--op ${data.ops[op]} --dtype ${data.dtypes[dtype]}`);
+  return el(
+    "div.callout",
+    `Of its ${counted(finding.count, "case")}, ${number(casesIn(reach))} ${casesIn(reach) === 1 ? "is" : "are"} ${place}. `,
+    !isInside && [example, command !== finding.command && [" This runs those:", sourceBlock(command)]],
+  );
+}
+
+function findingDetail(finding, filters) {
   const link = location.href.split("#")[0] + address({ finding: finding.name });
   const confirmed = Object.hasOwn(CONFIRMATIONS, finding.confirmation);
   const outcome = (side, label) =>
@@ -122,10 +139,14 @@ function findingDetail(finding) {
     ),
     el("h2", finding.title),
     el("p.quiet", el("code", finding.id), ` · ${counted(finding.count, "case")}`),
+    elsewhere(finding, filters),
     caveats(finding),
-    section("Smallest case", sourceBlock(finding.case, { python: true })),
+    section("Called at", finding.sites.length && el("div.tags", finding.sites.map((site) => el("span", site)))),
+    section("Smallest case", sourceBlock(finding.case, { python: true, script: finding.repro_source })),
     el("div.outcomes", outcome("expected", "Expected"), outcome("observed", "Observed")),
-    finding.eager_cpu === "right" && el("p.quiet", EAGER_CPU.right),
+    ["right", "differs"].includes(finding.eager_cpu) && el("p.quiet", EAGER_CPU[finding.eager_cpu]),
+    finding.stage && el("p.quiet", `The first stage that is wrong: ${finding.stage}.`),
+    attachment("The whole error", "", finding.error),
     section("What it printed", finding.output && el("pre", finding.output)),
     section("What it needs", conditionFacts(finding)),
     section("Storage", finding.storage.length && storagePicture(finding.storage)),

@@ -14,9 +14,11 @@ function highlighted(source) {
   return [...pieces, source.slice(end)];
 }
 
-function sourceBlock(text, { python = false } = {}) {
+/** Given a `script`, the button copies that: the same case, with its imports and its check. */
+function sourceBlock(text, { python = false, script = "" } = {}) {
   const shown = text.trimEnd();
-  return el("div.source", el("pre", python ? highlighted(shown) : shown), copyButton("Copy", text));
+  const button = script ? copyButton("Copy script", script) : copyButton("Copy", text);
+  return el("div.source", el("pre", python ? highlighted(shown) : shown), button);
 }
 
 /** The digits of each field of a hexadecimal pattern, or null if it does not fit the fields. */

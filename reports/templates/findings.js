@@ -1,6 +1,10 @@
 // The filters, and the list of problems beside the selected finding.
 
 const FILTERS = ["q", "status", "kind", "target", "op", "dtype", "rule"];
+const SEARCHED = [
+  ...["id", "name", "status", "title", "kind", "severity", "rule", "stage"],
+  ...["case", "expected", "observed", "error", "reason", "link", "sites"],
+];
 const NEW_SHOWN = 3;
 
 let listedFilters = null;
@@ -24,14 +28,16 @@ function setUpFilters() {
     for (const value of choices[name] ?? []) control.append(el("option", { value }, value));
     control.addEventListener("input", () => adjust({ [name]: control.value, finding: "" }));
   }
+  byId("list").addEventListener("click", ({ target }) => {
+    if (target.closest("a")) byId("detail").focus({ preventScroll: true });
+  });
   byId("clear").addEventListener("click", () => (location.hash = address({ view: "findings" })));
 }
 
 function searchText(finding) {
   finding.searchText ??= [
-    ...["id", "title", "kind", "rule", "case", "expected", "observed", "reason", "link"].map(
-      (field) => finding[field],
-    ),
+    ...SEARCHED.map((field) => finding[field]),
+    words(finding.kind),
     ...unique(finding.reach.flatMap(([op, dtype]) => [data.ops[op], data.dtypes[dtype]])),
   ]
     .join("\n")
@@ -39,26 +45,61 @@ function searchText(finding) {
   return finding.searchText;
 }
 
+/** `torch.half` is float16, and not bfloat16. `new` is a status, and not `new_full`. */
+function termMatcher(term) {
+  const name = term.replace(/^torch\./, "");
+  const dtype = data.dtypes.indexOf(Object.hasOwn(data.aliases, name) ? data.aliases[name] : name);
+  const reaches = (finding) => finding.reach.some(([, other]) => other === dtype);
+  const mentions = (finding) => searchText(finding).includes(term);
+  if (data.statuses.includes(term)) return (finding) => finding.status === term;
+  if (dtype >= 0 && (name !== term || name === data.dtypes[dtype])) return reaches;
+  const op = data.ops.indexOf(bareName(term));
+  return (finding) => mentions(finding) || reaches(finding) || finding.reach.some(([other]) => other === op);
+}
+
+/** The finding's cells that the filters let through. */
+const reachWithin = (finding, { op, dtype }) =>
+  finding.reach.filter((entry) => (!op || data.ops[entry[0]] === op) && (!dtype || data.dtypes[entry[1]] === dtype));
+
+const casesIn = (reach) => reach.reduce((sum, [, , count]) => sum + count, 0);
+
 function matcher(state) {
-  const terms = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+  const terms = (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean).map(termMatcher);
   const allows = (name, value) => !state[name] || state[name] === value;
   return (finding) =>
     ["status", "kind", "rule"].every((name) => allows(name, finding[name])) &&
     allows("target", data.columns[finding.column]) &&
-    finding.reach.some(([op, dtype]) => allows("op", data.ops[op]) && allows("dtype", data.dtypes[dtype])) &&
-    terms.every((term) => searchText(finding).includes(term));
+    reachWithin(finding, state).length > 0 &&
+    terms.every((matches) => matches(finding));
 }
 
-function extent(members) {
+function extent(members, filters) {
   const targets = unique(members.map((finding) => data.columns[finding.column]));
+  const reach = members.flatMap((finding) => reachWithin(finding, filters));
   return [
-    counted(total(members), "case"),
+    counted(casesIn(reach), "case"),
     data.columns.length > 1 && listed(targets, 1),
     members.length > 1 && counted(members.length, "finding"),
-    listed(unique(members.flatMap((finding) => finding.reach.map(([op]) => data.ops[op]))), 2),
+    listed(unique(reach.map(([op]) => data.ops[op])), 2),
   ]
     .filter(Boolean)
     .join(" · ");
+}
+
+/** What sets a finding apart from the others of its problem. */
+function distinction(finding, members) {
+  const labels = [
+    (each) => data.columns[each.column],
+    (each) => words(each.kind),
+    (each) => each.way,
+    (each) => `${each.op} in ${each.dtype}`,
+    ...finding.condition.map(([trait]) => (each) => {
+      const [, values] = each.condition.find(([other]) => other === trait) ?? [];
+      return values && `${trait}: ${values}`;
+    }),
+  ];
+  const differing = labels.filter((label) => unique(members.map(label)).length > 1).map((label) => label(finding));
+  return [...differing, counted(finding.count, "case")].filter(Boolean).join(" · ");
 }
 
 function problemRow(members, filters) {
@@ -67,7 +108,7 @@ function problemRow(members, filters) {
     "a",
     { href: address({ ...filters, finding: lead.name }) },
     el("div", lead.title),
-    el("div.quiet", chip(lead.status, words(lead.kind)), ` ${extent(members)}`),
+    el("div.quiet", chip(lead.status, words(lead.kind)), ` ${extent(members, filters)}`),
   );
   const row = el("div.problem", link);
   rows.set(lead.problem, { row, link, members, filters });
@@ -84,7 +125,7 @@ function buildList(filters) {
     const heading = el("h2", `${status} · ${counted(group.length, "problem")}`);
     return group.length && [heading, group.map((members) => problemRow(members, filters))];
   });
-  byId("list").replaceChildren(el("div", groups));
+  byId("list").replaceChildren(el("div", groups, el("p.quiet", "A case that shows several problems counts under each.")));
   byId("list").hidden = !visibleProblems.length;
   const shown = number(visibleProblems.flat().length);
   byId("shown").textContent = `${shown} of ${counted(findings.length, "finding")}`;
@@ -97,13 +138,11 @@ function select(finding) {
   list.querySelector(".members")?.remove();
   list.querySelector("[aria-current]")?.removeAttribute("aria-current");
   const { row, link, members, filters } = rows.get(finding.problem);
-  const links = members.slice(1).map((member) => {
-    const label = member.status === "known" ? "" : `${words(member.kind)} in ${member.op} · `;
-    const text = `${label}${data.columns[member.column]} · ${counted(member.count, "case")}`;
-    return el("a", { href: address({ ...filters, finding: member.name }) }, el("div.quiet", text));
-  });
+  const links = (members.length > 1 ? members : []).map((member) =>
+    el("a", { href: address({ ...filters, finding: member.name }) }, el("div.quiet", distinction(member, members))),
+  );
   row.append(el("div.members", links));
-  const current = [link, ...links][members.indexOf(finding)];
+  const current = links[members.indexOf(finding)] ?? link;
   markCurrent(current, true);
   if (hadFocus) current.focus({ preventScroll: true });
   // Only the list scrolls; scrollIntoView would move the page as well.
@@ -123,30 +162,40 @@ function showFindings(state) {
   const filters = Object.fromEntries(FILTERS.map((name) => [name, state[name] ?? ""]));
   for (const [name, value] of Object.entries(filters)) {
     const control = byId(`filter-${name}`);
-    // Typing runs ahead of the address, so the search box is not reset under the user's hands.
-    if (name !== "q" || control !== document.activeElement) control.value = value;
+    showValue(control, value);
     control.classList.toggle("active", Boolean(value));
   }
   if (listedFilters !== address(filters)) buildList(filters);
   listedFilters = address(filters);
 
   const visible = visibleProblems.flat();
-  const asked = findingsByName.get(state.finding);
+  const asked = findingNamed(state.finding);
   selected = visible.includes(asked) ? asked : visible[0];
   if (selected) select(selected);
   const detail = byId("detail");
-  detail.replaceChildren(selected ? findingDetail(selected) : emptyDetail(state));
+  detail.replaceChildren(selected ? findingDetail(selected, filters) : emptyDetail(state));
   if (state.finding && !asked) {
     detail.prepend(el("p.callout", `This report has no finding named ${state.finding}.`));
+  } else if (asked && asked !== selected) {
+    detail.prepend(el("p.callout", `The filters hide ${asked.id}.`));
   }
   const { top } = detail.getBoundingClientRect();
   const outOfSight = top < 0 || (asked && top > innerHeight * 0.7);
-  if (outOfSight) byId("tabs").scrollIntoView();
+  if (outOfSight) revealFinding();
+}
+
+function revealFinding() {
+  const isBelowList = byId("detail").offsetTop > byId("list").offsetTop;
+  byId(isBelowList ? "detail" : "tabs").scrollIntoView();
+}
+
+function focusList() {
+  byId("list").querySelector("[aria-current]")?.focus();
 }
 
 function stepSelection(step) {
   const visible = visibleProblems.flat();
-  const asked = findingsByName.get(currentState().finding);
+  const asked = findingNamed(currentState().finding);
   const next = visible[Math.max(visible.indexOf(asked), 0) + step];
   if (next) adjust({ finding: next.name });
 }

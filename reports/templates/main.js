@@ -10,29 +10,42 @@ function show() {
   const view = viewOf(state);
   const left = document.activeElement.closest("main > section");
   for (const name of VIEWS) byId(`view-${name}`).hidden = name !== view;
-  for (const tab of byId("tabs").querySelectorAll("a")) markCurrent(tab, tab.dataset.view === view);
+  for (const tab of byId("tabs").querySelectorAll("a")) {
+    markCurrent(tab, tab.dataset.view === view);
+    tab.href = address({ ...state, view: tab.dataset.view });
+  }
   DRAWERS[view]?.(state);
   // The keyboard would otherwise be stranded in a view that is now hidden.
   if (left?.hidden && view === "findings") byId("detail").focus({ preventScroll: true });
+  if (left?.hidden && view === "matrix") byId("matrix").querySelector("[tabindex]")?.focus();
 }
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input, select")) {
-    if (event.key === "Escape") event.target.blur();
-    return;
-  }
   const inFindings = viewOf(currentState()) === "findings";
-  if (event.key === "/") {
-    event.preventDefault();
-    if (!inFindings) location.hash = address({ view: "findings" });
-    show();
-    byId("filter-q").focus();
-  } else if (inFindings && (event.key === "j" || event.key === "k")) {
-    stepSelection(event.key === "j" ? 1 : -1);
-  } else if (inFindings && event.key === "c") {
-    byId("detail").querySelector(".source button")?.click();
-  }
+  const leave = () => (inFindings && visibleProblems.length ? focusList() : event.target.blur());
+  const actions = event.target.matches("input")
+    ? { Escape: leave, ...(inFindings && { Enter: leave }) }
+    : {
+        "/": search,
+        ...(inFindings && {
+          j: () => stepSelection(1),
+          k: () => stepSelection(-1),
+          c: () => byId("detail").querySelector("h3 + .source button")?.click(),
+          Escape: leave,
+        }),
+      };
+  if (!Object.hasOwn(actions, event.key)) return;
+  // A search box would clear itself on Escape, and a list of options would jump to the letter.
+  event.preventDefault();
+  actions[event.key]();
+}
+
+function search() {
+  const box = byId(`view-${viewOf(currentState())}`).querySelector("input");
+  if (!box) location.hash = address({ ...currentState(), view: "findings" });
+  show();
+  (box ?? byId("filter-q")).focus();
 }
 
 function setUpTheme() {
@@ -54,6 +67,6 @@ setUpMatrix();
 setUpOperators();
 showWhatIsNew();
 show();
-if (currentState().finding) byId("tabs").scrollIntoView();
+if (currentState().finding && viewOf(currentState()) === "findings") revealFinding();
 addEventListener("hashchange", show);
 addEventListener("keydown", onKey);

@@ -9,19 +9,10 @@ const NAMES_UNFOLDED = 60;
 
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** An operator's name, however it is pasted: `torch.ops.aten.add.Tensor`, `F.relu`, `x.fill_()`. */
-const bareName = (text) =>
-  text
-    .trim()
-    .toLowerCase()
-    .replace(/^(?:torch\.)?ops\.(\w+)\.(\w+).*/, "$1::$2")
-    .replace(/^(?:aten::|(?:torch|nn|functional|tensor|f|x)?\.)+|\(.*/g, "")
-    .replace(/^(special|linalg|fft)\./, "$1_");
-
 function operatorTag({ name, op, judged }) {
   if (!judged) return el("span", name);
   const title = op === name ? "Its row of the heat map" : `Judged as ${op}`;
-  return el("a", { href: address({ view: "matrix", find: op }), title }, name);
+  return el("a", { href: address({ view: "matrix", row: op }), title }, name);
 }
 
 function operatorGroup([heading, members], open) {
@@ -59,7 +50,7 @@ function showOperators(state) {
     .filter((tier) => tiers.has(tier))
     .map((tier) => tierCard(tier, tiers.get(tier), kept.length <= NAMES_UNFOLDED));
   byId("operators").replaceChildren(...(cards.length ? cards : [el("p", "No operator has such a name.")]));
-  byId("find-operator").value = state.find ?? "";
+  showValue(byId("find-operator"), state.find ?? "");
 }
 
 function setUpOperators() {

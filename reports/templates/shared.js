@@ -3,6 +3,9 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const findings = data.problems.flat();
 const findingsByName = new Map(findings.map((finding) => [finding.name, finding]));
+// An id is unique for one release. Of several, it names the first.
+const findingsById = new Map(findings.toReversed().map((finding) => [finding.id, finding]));
+const findingNamed = (name) => findingsByName.get(name) ?? findingsById.get(name);
 const findingsByCause = Map.groupBy(findings, (finding) => finding.cause);
 const rulesById = new Map(data.rules.map((rule) => [rule.id, rule]));
 for (const problem of data.problems) for (const finding of problem) finding.problem = problem;
@@ -65,9 +68,28 @@ async function copy(text) {
 }
 
 // What is shown lives in the address, so that every view and finding has a link.
-const currentState = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+function currentState() {
+  const text = location.hash.slice(1);
+  // An id alone, as the terminal prints it, is a link too.
+  return Object.fromEntries(new URLSearchParams(text && !text.includes("=") ? `finding=${text}` : text));
+}
+
 const address = (state) =>
   `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
 
 /** Change what is shown without adding a step to the history. */
 const adjust = (changes) => location.replace(address({ ...currentState(), ...changes }));
+
+/** Leaves the caret where it is while a person types. */
+function showValue(control, value) {
+  if (control.value !== value) control.value = value;
+}
+
+/** An operator's name, however it is pasted: `torch.ops.aten.add.Tensor`, `F.relu`, `x.fill_()`. */
+const bareName = (text) =>
+  text
+    .trim()
+    .toLowerCase()
+    .replace(/^(?:torch\.)?ops\.(\w+)\.(\w+).*/, "$1::$2")
+    .replace(/^(?:aten::|(?:torch|nn|functional|tensor|f|x)?\.)+|\(.*/g, "")
+    .replace(/^(special|linalg|fft)\./, "$1_");

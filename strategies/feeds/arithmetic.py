@@ -5,13 +5,23 @@ from typing import Any
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import Argument, NumpyScalar, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, FLOAT64, FLOATS, INTEGERS, REAL, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    FLOAT64,
+    FLOATS,
+    INT64,
+    INTEGERS,
+    REAL,
+    STANDARD,
+    UINT8,
+    DType,
+)
 from zerodim.reference.source.calls import COMPARISONS
 from zerodim.strategies.boundaries import NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
 from zerodim.strategies.operands import SCALARS, TENSORS
-from zerodim.strategies.tensors import dense, tame, zero_dim
+from zerodim.strategies.tensors import dense, destination, listed, tame, zero_dim
 from zerodim.strategies.ways import OUTS, Way, common_ways, output_of
 
 _ORDERED = (*FLOATS, *INTEGERS)
@@ -152,6 +162,12 @@ def where(case: Builder, tensor: TensorInput, scalar: Argument, form: str, mask:
             *((other, operand) if form == "first" else (operand, other)),
             **out,
         )
+
+
+@feed("where", dtypes=STANDARD, weight=0.03, kind=choice(UINT8, INT64), shape=choice((), (3,)))
+def where_by_numbers(case: Builder, kind: DType, shape: tuple[int, ...]) -> None:
+    condition = case.given(listed(kind, shape, [2, 0]))
+    case.call("torch.where", condition, case.given(destination(case.dtype, dense(3))), 1)
 
 
 _CLAMPS = (Way("torch.clamp"), Way(".clamp_()"), *(Way("torch.clamp", out=out) for out in OUTS))

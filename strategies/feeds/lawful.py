@@ -182,8 +182,7 @@ def _write(case: Builder, form: Form, overload: Overload, given: dict[str, Argum
             if at == len(args) and not each.keyword_only:
                 args.append(value)
             else:
-                is_out = each.is_written and form.style is not Style.ATEN
-                kwargs["out" if is_out else each.name] = value
+                kwargs[each.name] = value
     if form.style is not Style.METHOD or type(args[0]) is Ref:
         case.call(form.call, *args, **kwargs)
 

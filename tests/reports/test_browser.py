@@ -1,82 +1,12 @@
 """`index.html`, opened from a file in real Chromium."""
 
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsing import cards, cell, clipboard, two_targets
+from playwright.sync_api import expect
 from report_samples import AWKWARD, awkward, finding, large, run_of, showcase
 
-from zerodim.reports import output
 from zerodim.reports.merge import merge
 from zerodim.reports.results import Element, Results
 from zerodim.reports.text import plain
-
-PATIENCE = 300_000
-"""Milliseconds. It only keeps a broken page from hanging the tests."""
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-def launched(playwright):
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
-    executable = executable or shutil.which("google-chrome")
-    if not executable:
-        pytest.fail("these tests need Chromium on PATH (on Debian: apt-get install chromium)")
-    return playwright.chromium.launch(executable_path=executable, args=OFFLINE, timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield launched(playwright)
-
-
-@pytest.fixture
-def open_report(browser, tmp_path):
-    """Opens results, and fails the test if the page errs or asks for anything but itself."""
-    context = browser.new_context(
-        viewport={"width": 1280, "height": 720}, permissions=["clipboard-read", "clipboard-write"]
-    )
-    context.set_default_timeout(PATIENCE)
-    expect.set_options(timeout=PATIENCE)
-    page = context.new_page()
-    address = (tmp_path / "index.html").as_uri()
-    trouble, requests = [], set()
-    page.on("pageerror", lambda error: trouble.append(str(error)))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: requests.add(request.url))
-
-    def open_page(results, fragment=""):
-        output.write(results, tmp_path)
-        page.goto(address + fragment)
-        return page
-
-    yield open_page
-    context.close()
-    assert (trouble, requests) == ([], {address})
-
-
-def two_targets():
-    return merge([showcase(), run_of(finding("fill.crash.a@meta"), target="meta", ops=["fill_"])])
-
-
-def clipboard(page):
-    return page.evaluate("navigator.clipboard.readText()")
-
-
-def cards(page):
-    return page.locator("#operators .card").all()
-
-
-def cell(page, op, column):
-    row = page.locator("#matrix tr", has=page.get_by_text(op, exact=True))
-    return row.locator("td").nth(page.locator("#matrix thead th").all_inner_texts().index(column))
 
 
 def test_the_first_screen_has_the_verdict_the_news_and_the_gaps(open_report):
@@ -104,9 +34,9 @@ def test_a_finding_shows_its_evidence(open_report):
     assert expected["x"] == observed["x"]
     for text in ("IEEE 754", "round-once: rounds up", "Not yet run.", "zerodim run --op full"):
         expect(detail.get_by_text(text).first).to_be_visible()
-    detail.get_by_role("button", name="Copy", exact=True).first.click()
+    detail.get_by_role("button", name="Copy script").click()
     expect(detail.get_by_text("Copied")).to_be_visible()
-    assert clipboard(page) == showcase().findings[0].case
+    assert clipboard(page) == showcase().findings[0].repro_source
 
 
 def test_bits_of_complex_numbers_and_wide_integers(open_report):
@@ -182,13 +112,15 @@ def test_the_keyboard_is_enough(open_report):
         page.keyboard.press(key)
         expect(page.locator("#detail h2")).to_contain_text(title)
     page.get_by_role("link", name="Operations × dtypes").press("Enter")
-    cell(page, "add", "bool").focus()
+    page.locator("#matrix [tabindex]").focus()
     for key in ("ArrowUp", "ArrowLeft", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#detail")).to_be_focused()
     assert page.url.endswith("op=fill_diagonal_&dtype=int8")
     page.keyboard.press("/")
     expect(page.get_by_label("Search findings")).to_be_focused()
+    page.go_back()
+    expect(cell(page, "fill_diagonal_", "int8")).to_be_focused()
 
 
 def test_each_operator_has_its_standing_and_its_reason(open_report):

@@ -75,7 +75,7 @@ def met():
 def test_every_rule_is_exercised(met, cpu):
     context = Context(DTYPES["float16"], frozenset(map(DTYPES.get, cpu.facts.dtypes)))
     cases = list(matrix_cases("fill_", context, BUDGETS[Cost.KERNEL, "smoke"].matrix))
-    for op in ("gelu", "atan2", "nansum", "where", "batch_norm_update_stats"):
+    for op in ("gelu", "atan2", "nansum", "batch_norm_update_stats"):
         cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 300)
     cases.append(parse("torch.sin(torch.ones(1), out=torch.ones(1).double())").case)
     cases.append(

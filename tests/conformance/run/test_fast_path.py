@@ -56,7 +56,9 @@ def test_kindred_rows_convert_a_value_alike(op):
     assert compared > 50
 
 
-@pytest.mark.parametrize("op", [op for op in GRIDDED if any(matrix_grids(op, Context(FLOAT32), 6, 0))])
+@pytest.mark.parametrize(
+    "op", [op for op in GRIDDED if any(matrix_grids(op, Context(FLOAT32), 6, 0))]
+)
 def test_the_judge_passes_what_a_grid_clears(bench, op):
     examiner, random = bench.examiner("cpu"), Random(op)
     name = random.choice(["float16", "uint8", "complex64", "bool", "int64"])

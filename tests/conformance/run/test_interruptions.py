@@ -11,9 +11,23 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from command_line import ONE_CELL, PATIENCE, ZERODIM, break_fill, results_in, run
+from command_line import (
+    ONE_CELL,
+    PATIENCE,
+    WRONG_ONE,
+    ZERODIM,
+    break_fill,
+    results_in,
+    run,
+    substance,
+    zerodim,
+)
+from examining import server_in
+from report_samples import finding, run_of
 
-from zerodim.reports import storage
+from zerodim.conformance.executor import client
+from zerodim.reference.errors import BadInput
+from zerodim.reports import output, storage
 
 # The first cell runs. A kernel of the second says that it was reached, and then hangs.
 STALL = """
@@ -49,8 +63,8 @@ def parent_of(pid):
 def stalled(tmp_path):
     started = []
 
-    def start(*flags):
-        command = [*ZERODIM, "run", *ONE_CELL, "--dtype=int32", *break_fill(tmp_path, STALL)]
+    def start(*flags, fault=STALL, cell=ONE_CELL):
+        command = [*ZERODIM, "run", *cell, "--dtype=int32", *break_fill(tmp_path, fault)]
         started.append(
             subprocess.Popen(
                 [*command, *flags],
@@ -142,3 +156,42 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     cases = results_in(tmp_path)["summary"]["cases"]
     bar, _, summary = shown.decode().rpartition("\x1b[?25h")
     assert "2/2" in bar and f"{cases:,} cases" in bar and "Passed" in summary
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(stalled, tmp_path):
+    cell = ["--target=cpu", "--op=constant_", "--dtype=float16", "--profile=ci"]
+    process = stalled("-n", "0", fault=f"{WRONG_ONE}\n{STALL}", cell=cell)
+    journal = tmp_path / "zerodim-report" / "unfinished.jsonl"
+    assert b'"item":"cpu-constant_-float16"' in journal.read_bytes()
+    process.kill()
+    process.communicate(timeout=PATIENCE)
+    zerodim(tmp_path, "run", *cell, "--dtype=int32", "--import=broken", "-n0", "--out=whole")
+    unbroken = substance(results_in(tmp_path, "whole"))
+    with journal.open("ab") as file:
+        file.write(b'{"item":"cut short')
+    refused = zerodim(tmp_path, "run", "--resume", "--seed=5")
+    assert refused.returncode == 2 and "--seed differs" in refused.said
+    assert zerodim(tmp_path, "run", "--resume", "-n", "2").returncode == 1
+    assert substance(results_in(tmp_path)) == unbroken
+    assert not journal.exists()
+    again = zerodim(tmp_path, "run", "--resume")
+    assert again.returncode == 2 and "no unfinished run" in again.said
+    assert substance(results_in(tmp_path)) == unbroken
+
+
+def test_an_import_that_hangs_is_named(tmp_path, monkeypatch):
+    (tmp_path / "stuck.py").write_text("import time\ntime.sleep(1e6)\n")
+    monkeypatch.setattr(client, "IMPORT_PATIENCE", 1.0)
+    with server_in(tmp_path) as server, pytest.raises(BadInput, match="importing stuck hangs"):
+        client.Executor(server, "cpu", ["stuck"])
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_output_that_nobody_takes_changes_no_verdict(tmp_path, full):
+    output.write(run_of(finding()), tmp_path)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open("/dev/full" if full else writer, "wb") as sink:
+        done = subprocess.run([*ZERODIM, "report", tmp_path], stdout=sink, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stderr == b"zerodim: the output is cut short: No space left on device\n" * full

@@ -26,6 +26,7 @@ from zerodim.reference.errors import BadInput
 
 RECORDING = SAMPLES / "recording-format-1.jsonl.xz"
 CORPUS = (SAMPLES / "corpus-format-1.jsonl").read_text()
+MEBIBYTE = json.dumps(values.encode(bytes(1 << 20)))
 
 
 def test_judging_a_recording_repeats_the_run_without_torch(tmp_path):
@@ -79,6 +80,13 @@ def test_values_keep_their_types_and_bits():
         ('["Snapshot",0', '["Snapshot",5', "line 3: damaged recording: expected snapshots"),
         ('["Case"', '{"Case"', "line 3: damaged recording"),
         ('{"end":true}\n', "", "cut short"),
+        ('{"end":true}\n', '{"end":true}\n{"end":true}\n', "data follows the end"),
+        pytest.param(
+            '["b","0048"]',
+            f'["()"{f",{MEBIBYTE}" * 65}]',
+            "line 3: damaged recording: storages of more than the limit of 64 MiB",
+            id="many storages",
+        ),
     ],
 )
 def test_a_damaged_recording_is_named_with_its_line(tmp_path, capsys, old, new, message):
@@ -130,6 +138,7 @@ def test_the_stored_corpus_reads_and_damage_is_named(tmp_path):
         ('"format": 1', '"format": 2', "corpus: format 2 is newer"),
         ('"op"', "op", "corpus, line 2: damaged JSON"),
         ('"op"', '"po"', "corpus, line 2: expected an object"),
+        ('"fill_"', '"fil_"', "corpus, line 2: .*did you mean 'fill_'"),
         ("x.fill_", "exec", "corpus, line 2: case, line 2: .*the name 'exec'"),
     ]:
         with pytest.raises(BadInput, match=message):

@@ -207,9 +207,9 @@ def refusals():
 
 
 def report():
+    from browsing import launched
     from playwright.sync_api import sync_playwright
     from report_samples import large
-    from test_browser import launched
 
     painted = """new Promise(done =>
         requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
@@ -224,7 +224,7 @@ def report():
 
 
 def main():
-    folders = ("support", "conformance/snippets", "reports")
+    folders = ("support", "conformance/snippets")
     sys.path += [str(Path(__file__).parents[2] / folder) for folder in folders]
     parts = {"speed": speed, "check": start_up, "memory": memory}
     parts |= {"refusals": refusals, "report": report}

@@ -1,0 +1,76 @@
+"""Refuses a snippet before the reference, which computes in Python, would take long over it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from zerodim.conformance.judge.machines import Quick
+from zerodim.reference.allowed import Element
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.forms import Form
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.semantics import gradients
+from zerodim.reference.semantics.layout import MAX_ELEMENTS
+from zerodim.reference.tensor import Tensor, Value
+
+MOST_EFFORT = 1_200_000
+"""In elements that are followed one by one."""
+_IN_BULK, _WITH_GRADIENT, _DISTINCT = 1 / 64, 12, 6
+"""What an element costs in a plain fill, where it requires grad, and where it is computed."""
+_FREE = ("metadata", "promotion")
+_COPYING_VIEWS = ("contiguous", "reshape", "flatten")
+
+
+class Limited(Quick):
+    effort = 0.0
+    _weight = 1.0
+    _charged = 0
+
+    def begin(self, form: Form, operands: Sequence[Value]) -> None:
+        tensors, operation = list(_tensors(operands)), form.operation
+        is_view = operation.family == "view" and operation.name not in _COPYING_VIEWS
+        is_fill = operation.family in ("fill", "factory") and "empty" not in operation.name
+        if is_view or operation.family in _FREE:
+            self._weight = 0
+        elif any(gradients.requires_grad(self, each) for each in tensors):
+            self._weight = _WITH_GRADIENT
+        elif is_fill and all(each.is_contiguous or len(each.shape) == 1 for each in tensors):
+            self._weight = _IN_BULK
+        else:
+            self._weight = 1
+        self._charged = 0
+        self._reach(max((each.numel for each in tensors), default=0))
+
+    def new_storage(self, dtype: DType, count: int) -> int:
+        require_small(count)
+        self._reach(count)
+        return super().new_storage(dtype, count)
+
+    def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
+        def counted(*row: Element) -> Element:
+            self._spend(_DISTINCT)
+            return function(*row)
+
+        return super().each(counted, *columns)
+
+    def _reach(self, count: int) -> None:
+        """A step costs as much as its largest tensor."""
+        self._spend(self._weight * max(count - self._charged, 0))
+        self._charged = max(count, self._charged)
+
+    def _spend(self, effort: float) -> None:
+        self.effort += effort
+        if self.effort > MOST_EFFORT:
+            raise NotModelled(
+                f"tensors this large: its calls go through more than the limit of {MOST_EFFORT} "
+                "elements. Make them smaller, or use `zerodim trace`, which samples them"
+            )
+
+
+def require_small(count: int) -> None:
+    if count > MAX_ELEMENTS:
+        raise NotModelled(f"a tensor of more than the limit of {MAX_ELEMENTS} elements")
+
+
+def _tensors(values: Sequence[Value]) -> Iterator[Tensor]:
+    for value in values:
+        parts = value if type(value) in (list, tuple) else [value]
+        yield from (each for each in parts if type(each) is Tensor)

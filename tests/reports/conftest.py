@@ -1,0 +1,1 @@
+from browsing import browser, open_report  # noqa: F401
