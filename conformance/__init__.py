@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from zerodim.conformance.backend import Backend
+from zerodim.conformance.backend import Backend, Unsupported
 
-__all__ = ["Backend", "assert_conforms"]
+__all__ = ["Backend", "Unsupported", "assert_conforms"]
 __version__ = "0.1.0"
 
 

@@ -6,8 +6,12 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 
+class Unsupported(Exception):
+    """A backend raises this for a program that it does not claim to run. That is no finding."""
+
+
 class Backend(NamedTuple):
-    """A device, a compiler, or a compiler on a device. Every field is optional."""
+    """A device, a compiler or an exporter, or one of those on a device. Every field is optional."""
 
     device: str = "cpu"
     compile: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None
@@ -24,3 +28,5 @@ class Backend(NamedTuple):
     """Names or torch dtypes, those of masks and indices included. Others are unsupported."""
     ops: Collection[str] | None = None
     """Names from `zerodim list ops`, or globs. Others are unsupported."""
+    export: Callable[[Any, tuple[Any, ...]], Callable[..., Any]] | None = None
+    """Takes a module and example inputs. Gives a function from such inputs to all its outputs."""

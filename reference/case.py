@@ -5,7 +5,7 @@ The executor loads this module under the user's Python, so it keeps to Python 3.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, Union
 
 Argument = Any
@@ -85,6 +85,8 @@ class Step(NamedTuple):
     call: str
     args: tuple[Argument, ...] = ()
     kwargs: tuple[tuple[str, Argument], ...] = ()
+    hidden: bool = False
+    """Whether a program keeps the result to itself. It always returns that of its last step."""
 
 
 class Case(NamedTuple):
@@ -114,7 +116,7 @@ def rewrite(argument: Argument, change: Callable[[Argument], Argument]) -> Argum
     kind = type(argument)
     if kind is Step:
         keywords = tuple((name, rewrite(value, change)) for name, value in argument.kwargs)
-        return Step(argument.call, rewrite(argument.args, change), keywords)
+        return Step(argument.call, rewrite(argument.args, change), keywords, argument.hidden)
     if kind is tuple:
         return tuple(rewrite(part, change) for part in argument)
     if kind is ListOf:
@@ -128,6 +130,20 @@ def leaves_of(argument: Argument) -> list[Argument]:
     found: list[Argument] = []
     rewrite(argument, found.append)
     return found
+
+
+def outputs_of(case: Case) -> list[int]:
+    """The variables that the case returns, where it runs as one function."""
+    last = len(case.inputs) + len(case.steps) - 1
+    steps = enumerate(case.steps, len(case.inputs))
+    return [number for number, step in steps if not step.hidden or number == last]
+
+
+def with_hidden_intermediates(case: Case, shown: Collection[int] = ()) -> Case:
+    """It returns only the results that no later step uses, and those in `shown`."""
+    hidden = set(references(case.steps)).difference(shown)
+    steps = enumerate(case.steps, len(case.inputs))
+    return case._replace(steps=tuple(step._replace(hidden=at in hidden) for at, step in steps))
 
 
 def tensors_of(case: Case) -> list[TensorInput]:

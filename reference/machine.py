@@ -1,6 +1,6 @@
 """The state in which the reference evaluates a case, and what it learns on the way."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -56,6 +56,8 @@ class Machine:
 
     intercept: Callable[..., Any] | None = None
     """If set, it is handed each rule with its arguments, and carries the rule out."""
+    hidden: Collection[int] = ()
+    """The variables that a program does not return."""
     ask: Ask | None = None
     """If set, it gives the answers of a lawful call's witnesses."""
 

@@ -49,4 +49,4 @@ def placed(step: Step, device: Argument = TARGET) -> Step:
         return step
     if step.call in ("torch.tensor", "torch.as_tensor") and step.args and type(step.args[0]) is Ref:
         return step
-    return Step(step.call, step.args, (*step.kwargs, ("device", device)))
+    return step._replace(kwargs=(*step.kwargs, ("device", device)))

@@ -13,6 +13,8 @@ Traits = Mapping[str, str]
 """What a case is like. A trait that it does not have meets any condition."""
 BOTH = " & "
 """Between a case's values of one trait, as in `expanded & strided`. Either may meet a condition."""
+ONE_STEP = "one"
+"""What `steps` is for all but a program with hidden results."""
 Condition = dict[str, list[str]]
 """By trait, the values allowed, or those ruled out, each after `not`. Sizes are ranges."""
 
@@ -49,6 +51,7 @@ TRAITS = {
     "options": Trait("the options are {}"),
     "default": Trait("the default dtype is {}", ("float32", "float64", "float16", "bfloat16")),
     "context": Trait("it is {}", ("a plain call", "differentiated", "a later call")),
+    "steps": Trait("the steps are {}"),
 }
 
 _RANGE = re.compile(r"(\d{1,15})(?: to (\d{1,15})|( or more))?")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from random import Random
 from typing import Any
 from unittest import mock
@@ -49,6 +50,15 @@ def fuzzed_cases(op: str, context: Context, budget: int, seed: int | str) -> Ite
                     if case:
                         yield case
             wanted -= _DRAWS_AT_ONCE
+
+
+def mixed_cases(op: str, context: Context, count: int, seed: int | str) -> Iterator[Case]:
+    """Each from a draw of its own, for cases that cost far more than a draw does."""
+    feeds = feeds_of(op, context.dtype)
+    cases = st.one_of(
+        *(points_of(feed, context).map(partial(feed.case, context)) for feed in feeds)
+    )
+    yield from filter(None, examples_of(cases, count, Random(f"{seed} {op}").getrandbits(64)))
 
 
 def _fan_out(drawn: dict[int, Any], constructed: list[Any], random: Random) -> Iterator[list[Any]]:

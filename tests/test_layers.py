@@ -17,7 +17,7 @@ LAYERS = {
     "reports": {"jinja2", "msgspec"},
     "conformance/executor": {"torch", "numpy"},
     "conformance/backend": set(),
-    "conformance/targets": {"torch"},
+    "conformance/targets": {"torch", "onnxruntime", "executorch"},
     "conformance/executor/worker": set(),
     "conformance/executor/server": set(),
     "conformance/executor/client": set(),

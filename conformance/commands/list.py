@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.tally import operator_catalogue
-from zerodim.conformance.targets.target import BUILT_IN
+from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.errors import unknown_name
 from zerodim.reference.laws import registry
 from zerodim.reference.numeric.dtypes import ALIASES, EVERY
@@ -69,7 +69,7 @@ def _dtypes() -> Iterator[str]:
 
 
 def _targets() -> Iterator[str]:
-    return (f"{name:12} {target.summary}" for name, target in BUILT_IN.items())
+    return (f"{name:12} {target.summary}" for name, target in offered().items())
 
 
 def _deviations() -> Iterator[str]:

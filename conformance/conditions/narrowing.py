@@ -9,6 +9,7 @@ from zerodim.conformance.conditions.variations import Variations
 from zerodim.reference.case import Case, key_of
 from zerodim.reports.conditions import (
     BOTH,
+    ONE_STEP,
     TRAITS,
     Condition,
     Traits,
@@ -152,6 +153,8 @@ def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Conditi
         if out and _is_controlled(each, out, failing):
             evidence.append((each, out))
     needed = {"ops", *(trait for _, out in evidence if len(out) == 1 for trait in out)}
+    # No step could be shrunk away, so the program is taken to need them all.
+    needed |= {"steps"} if ONE_STEP not in seen["steps"] else set()
     while unexplained := [out for _, out in evidence if not out & needed]:
         counts = Counter(trait for out in unexplained for trait in out)
         needed.add(max(TRAITS, key=counts.__getitem__))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from zerodim.conformance.conditions.traits import anatomy_of, traits_of
+from zerodim.conformance.conditions.traits import anatomy_at, anatomy_of, traits_of
 from zerodim.conformance.conditions.ways import fits_way, ways_of
 from zerodim.conformance.judge.verdict import Fault, Judge
 from zerodim.reference.case import Case
@@ -28,7 +28,13 @@ class Sign(NamedTuple):
 
 
 def sign_of(case: Case, fault: Fault, judge: Judge) -> Sign:
-    kind, traits = fault.mismatch.kind, traits_of(anatomy_of(case, judge, fault), fault)
+    kind, anatomy = fault.mismatch.kind, anatomy_of(case, judge, fault)
     family = CALLS[case.steps[fault.snapshot.step].call].operation.family
+    stem, ways = f"{family}.{kind}.{fault.rule.id}", ways_of(fault)
     beneath = fault.beneath and sign_of(case, fault.beneath, judge)
-    return Sign(f"{family}.{kind}.{fault.rule.id}", kind, ways_of(fault), traits, beneath)
+    # Nobody saw which step of a program went wrong, so what covers any of them covers it.
+    for number in () if judge.sees_steps else range(fault.snapshot.step + 1):
+        if number != anatomy.number:
+            traits = traits_of(anatomy_at(case, judge, number, fault), fault)
+            beneath = Sign(stem, kind, ways, traits, beneath)
+    return Sign(stem, kind, ways, traits_of(anatomy, fault), beneath)

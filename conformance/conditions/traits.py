@@ -13,11 +13,12 @@ from zerodim.reference.interpreter import start, stepping
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, INTEGERS, DType
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor, Value
-from zerodim.reports.conditions import BOTH
+from zerodim.reports.conditions import BOTH, ONE_STEP
 
 _NO_OPTIONS = ("dtype", "device", "out", "requires_grad")
 _LARGE = 2**24
@@ -26,7 +27,11 @@ _LARGE = 2**24
 def anatomy_of(case: Case, judge: Judge, fault: Fault | None = None) -> Anatomy:
     """Of the step that the fault is about. Without a fault, as if the last step had one."""
     last = fault.snapshot.step if fault else len(case.steps) - 1
-    wanted = len(case.inputs) + principal_step(case, last, judge.sees_steps)
+    return anatomy_at(case, judge, principal_step(case, last, judge.sees_steps), fault)
+
+
+def anatomy_at(case: Case, judge: Judge, step: int, fault: Fault | None) -> Anatomy:
+    wanted = len(case.inputs) + step
     if fault and len(fault.before.variables) == wanted:
         return Anatomy(case, fault.before)
     machine = start(
@@ -42,6 +47,7 @@ def traits_of(anatomy: Anatomy, fault: Fault | None = None) -> dict[str, str]:
     case, tensor = anatomy.case, focus_of(anatomy)
     last = case.steps[fault.snapshot.step if fault else -1]
     context = "differentiated" if is_about_gradients(last) else "a plain call"
+    is_program = any(step.hidden for step in case.steps[:-1])
     return {
         "ops": anatomy.form.operation.name,
         "dtypes": tensor.dtype.name,
@@ -56,7 +62,10 @@ def traits_of(anatomy: Anatomy, fault: Fault | None = None) -> dict[str, str]:
         "form": _form(anatomy),
         "options": _options(anatomy),
         "default": case.default_dtype,
-        "context": "a later call" if case.earlier else context,
+        "context": "a later call" if case.earlier and not is_program else context,
+        "steps": " then ".join(CALLS[step.call].operation.name for step in case.steps)
+        if is_program
+        else ONE_STEP,
     }
 
 

@@ -86,7 +86,7 @@ class Variations:
             inputs, *earlier = ((*call, value) for call in (case.inputs, *case.earlier))
             steps = tuple(renumber(step, numbers) for step in case.steps)
             case, value = Case(inputs, steps, case.default_dtype, tuple(earlier)), Ref(added)
-        call, args, kwargs = case.steps[self._anatomy.number]
+        call, args, kwargs, _ = case.steps[self._anatomy.number]
         args = tuple(value if at == place else each for at, each in enumerate(args))
         named = enumerate(kwargs, len(args))
         kwargs = tuple((name, value if at == place else each) for at, (name, each) in named)
@@ -94,6 +94,7 @@ class Variations:
 
     def _with_step(self, case: Case, step: Step) -> Case:
         at = self._anatomy.number
+        step = step._replace(hidden=case.steps[at].hidden)
         return case._replace(steps=(*case.steps[:at], step, *case.steps[at + 1 :]))
 
     def _with_value(self, case: Case, value: Argument) -> Case:
@@ -251,7 +252,7 @@ class Variations:
                     yield _with_inputs(self._case, [place], partial(_instead, other))
 
     def _settings(self) -> Iterator[Case]:
-        case, (call, args, kwargs) = self._case, self._anatomy.step
+        case, (call, args, kwargs, _) = self._case, self._anatomy.step
         yield case._replace(earlier=())
         for at in range(len(kwargs)):
             yield self._with_step(case, Step(call, args, kwargs[:at] + kwargs[at + 1 :]))

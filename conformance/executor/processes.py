@@ -32,6 +32,7 @@ _ENVIRONMENT = {
     "MPMATH_NOGMPY": "1",
     # glibc then fills fresh memory, so what a factory fails to write is not right by luck.
     "MALLOC_PERTURB_": "90",
+    "ORT_DISABLE_TELEMETRY": "1",
     # What a kernel prints must not die in a buffer with it.
     "PYTHONUNBUFFERED": "1",
 }

@@ -9,14 +9,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zerodim.conformance.executor.calling import namespace
-from zerodim.reference.case import Case, NumpyScalar, Step, leaves_of
+from zerodim.reference.case import Case, NumpyScalar, Step, leaves_of, outputs_of
 from zerodim.reference.source import calls, literals
 
 _serial = itertools.count()
 
 
 class Program:
-    """Takes the inputs of every case in turn, and returns the result of every step."""
+    """Takes the inputs of every case in turn, and returns the outputs of each."""
 
     def __init__(self, cases: Sequence[Case], device: str) -> None:
         self.runs_in_python: list[None] = []
@@ -27,7 +27,7 @@ class Program:
             count = len(case.inputs)
             names = [f"v{position}_{at}" for at in range(count + len(case.steps))]
             parameters += names[:count]
-            results += names[count:]
+            results += [names[number] for number in outputs_of(case)]
             for name, step in zip(names[count:], case.steps):
                 body.append(_statement(name, step, names, device))
             if NumpyScalar in map(type, leaves_of(case.steps)):

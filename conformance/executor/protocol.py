@@ -167,6 +167,10 @@ class Snapshot(NamedTuple):
     """By variable, the tensors that the invisible steps made, as they are now."""
     witnesses: tuple[tuple[Any, Any], ...] = ()
     """In a first snapshot: the cases that lawful calls were held to, each with its result."""
+    stages: tuple[str, ...] = ()
+    """Those of PyTorch's front end that a compiler has used."""
+    inherited: str = ""
+    """The one of them that goes wrong by itself in the same way."""
 
 
 class NotRun(NamedTuple):
@@ -175,6 +179,8 @@ class NotRun(NamedTuple):
     """Whether the target is at fault, and has not merely met a stated limit."""
     failed_call: tuple[int, Raised] | None = None
     """Which of the earlier calls raised, and what."""
+    declined: bool = False
+    """Whether the backend has said that it does not support the case."""
 
 
 class CannotRun(Exception):

@@ -10,7 +10,7 @@ from typing import Any
 
 from zerodim.conformance.executor.calling import resolve
 from zerodim.conformance.executor.protocol import Raised, SeenObject, SeenTensor, Shows, Snapshot
-from zerodim.reference.case import Argument, TensorInput
+from zerodim.reference.case import Argument, Case, TensorInput, outputs_of
 
 _PLAIN = frozenset({bool, int, float, complex, str, type(None)})
 _LONGEST_ERROR = 20_000
@@ -127,11 +127,11 @@ class Scene:
         )
 
 
-def final_snapshot(scene: Scene, results: Sequence[Any]) -> Snapshot:
-    """Of a case whose steps were invisible, from the result of each."""
+def final_snapshot(scene: Scene, case: Case, results: Sequence[Any]) -> Snapshot:
+    """Of a case whose steps were invisible, from its outputs."""
     changed = scene.changes()
-    first = len(scene.variables)
-    *others, last = [scene.add(value) for value in results]
+    first, outputs = len(scene.variables), dict(zip(outputs_of(case), results))
+    *others, last = [scene.add(outputs.get(at)) for at in range(first, first + len(case.steps))]
     tensors = {at: seen for at, seen in enumerate(others, first) if type(seen) is SeenTensor}
     return Snapshot(len(others), last, changed, tensors)
 

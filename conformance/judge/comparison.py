@@ -199,7 +199,11 @@ def _wrong_metadata(
     owner = -1
     for number in range(variable):
         other = machine.variables[number]
-        if type(other) is Tensor and other.storage == tensor.storage:
+        if (
+            type(other) is Tensor
+            and other.storage == tensor.storage
+            and number not in machine.hidden
+        ):
             owner = number
             break
     if seen.alias is not None and seen.alias != owner:

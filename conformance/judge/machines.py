@@ -31,6 +31,10 @@ class Quick(Machine):
         return list(map(answers.__getitem__, keys))
 
 
+class Derailed(Exception):
+    """A twin has given what the steps after it cannot take."""
+
+
 class Trial(Quick):
     """An evaluation that departs from the plain one, or that explains itself."""
 
@@ -42,6 +46,7 @@ class Trial(Quick):
         self.offered: set[str] = set()
         """Those that could have been chosen, so that the judge knows what else to try."""
         self.decisions: list[tuple[Rule, tuple[Value, ...], Value]] = []
+        self.has_later_steps = False
         self.derailed = False
         """Whether a twin has given a result of another type, which later steps cannot take."""
 
@@ -58,6 +63,8 @@ class Trial(Quick):
                 if twin.deviation.id in self.chosen:
                     function = twin.function
                     self.derailed |= twin.deviation.ends_the_case
+                    if self.derailed and self.has_later_steps:
+                        raise Derailed
                     break
                 self.offered.add(twin.deviation.id)
         result = function(*args, **kwargs)

@@ -18,7 +18,7 @@ from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.comparison import Seen, as_stored, compare
 from zerodim.conformance.judge.elements import were_left
-from zerodim.conformance.judge.machines import Quick, Trial
+from zerodim.conformance.judge.machines import Derailed, Quick, Trial
 from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.conformance.judge.resuming import go_on_from
 from zerodim.conformance.judge.witnesses import Hearing, Testimony
@@ -27,7 +27,7 @@ from zerodim.conformance.known.registry import DEVIATIONS, Deviation, twins_of
 from zerodim.conformance.targets.target import Target
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import ANYTHING
-from zerodim.reference.case import Case, Step, TensorInput
+from zerodim.reference.case import Case, Step, TensorInput, outputs_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import receive_inputs
@@ -35,6 +35,7 @@ from zerodim.reference.laws import registry
 from zerodim.reference.laws.forms import FAMILY, lawful
 from zerodim.reference.machine import DEFECTIVE, Ask, Cause, Machine
 from zerodim.reference.operation import CALLS
+from zerodim.reference.programs.liberties import as_program
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.promotion import result_type
@@ -112,7 +113,8 @@ class Judge:
                 verdict = Verdict(Outcome.UNSUPPORTED, reason=reason)
                 observation = NotRun(reason)
             elif isinstance(observation, NotRun):
-                verdict = Verdict(Outcome.NOT_RUN, reason=observation.reason)
+                outcome = Outcome.UNSUPPORTED if observation.declined else Outcome.NOT_RUN
+                verdict = Verdict(outcome, reason=observation.reason)
             else:
                 testimony = Testimony(observation[0].witnesses, self.hearing, self._is_eager_cpu)
                 verdict = self._judge(case, observation, testimony)
@@ -164,7 +166,7 @@ class Judge:
             seen.update(snapshot.changed or ())
             before, result = machine, snapshot.result
             machine = before.fork(Quick)
-            interpreter.evaluate(machine, self._received(machine, case, steps))
+            self._evaluate(machine, case, steps)
             reason = scope.undeclared_result(machine, self.facts)
             if type(result) is Raised:
                 reason = reason or scope.undeclared_in_error(case, result, self.facts)
@@ -233,8 +235,13 @@ class Judge:
             for miss, machine in misses
         )
 
-    def _received(self, machine: Machine, case: Case, steps: Sequence[Step]) -> Sequence[Step]:
-        return steps if self.sees_steps else receive_inputs(machine, case)[: len(steps)]
+    def _evaluate(self, machine: Machine, case: Case, steps: Sequence[Step]) -> None:
+        if self.sees_steps:
+            interpreter.evaluate(machine, steps)
+            return
+        returned = outputs_of(case)
+        machine.hidden = set(range(len(case.inputs), returned[-1])).difference(returned)
+        as_program(machine, receive_inputs(machine, case)[: len(steps)])
 
     def _compare(
         self, machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int
@@ -274,10 +281,10 @@ class Judge:
             _, _, chosen = heapq.heappop(queue)
             machine = before.fork(Trial)
             machine.twins, machine.chosen = self._twins, chosen
-            for _ in interpreter.stepping(machine, self._received(machine, case, steps)):
-                if machine.derailed:
-                    break
-            if machine.derailed and len(steps) > 1:
+            machine.has_later_steps = len(steps) > 1
+            try:
+                self._evaluate(machine, case, steps)
+            except Derailed:
                 continue
             if chosen:
                 if not (mismatch := self._compare(machine, snapshot, seen, len(case.inputs))):

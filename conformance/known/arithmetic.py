@@ -212,7 +212,8 @@ def _positive_zero(machine: Machine, alpha: Value, sign: int, call: Call) -> Ele
 LEAST_ALPHA = Deviation(
     "sub-least-alpha",
     "sub with -2**63, or an integer above 2**63, as alpha has the wrong sign",
-    "With the float of that value it is right. alpha is negated as an int64, which wraps.",
+    "With the float of that value it is right. alpha is negated as an int64, which wraps. From "
+    "2.16 on, float32 is right.",
     "x = torch.ones(2, dtype=torch.float64)\ntorch.sub(x, x, alpha=-2**63)",
     searched=True,
     site=SHARED_AS_READ,
@@ -222,7 +223,9 @@ LEAST_ALPHA = Deviation(
 
 def _wraps_when_negated(machine: Machine, alpha: Value, sign: int, call: Call) -> bool:
     number = as_scalar.right(machine, alpha)
-    return sign < 0 and call.dtype.is_inexact and type(number) is int and abs(number) >= 2**63
+    is_mended = call.dtype is FLOAT32 and machine.edition.release >= (2, 16)
+    is_huge = type(number) is int and abs(number) >= 2**63
+    return sign < 0 and call.dtype.is_inexact and is_huge and not is_mended
 
 
 @LEAST_ALPHA.swaps(scale_of, _wraps_when_negated)

@@ -105,7 +105,7 @@ def _with_values(step: Step, values: dict[int, Element]) -> Step:
     # The tensor that a method or a `_like` form takes first is no value.
     kept = int(not CALLS[step.call].operation.makes_tensor)
     args = (*step.args[:kept], *_folded(step.args[kept:], values))
-    return Step(step.call, args, _folded(step, values).kwargs)
+    return step._replace(args=args, kwargs=_folded(step, values).kwargs)
 
 
 def _in_factory(machine: Machine, case: Case) -> bool:

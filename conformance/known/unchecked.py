@@ -279,3 +279,25 @@ def _is_asserted(machine: Machine, call: Call) -> object:
 
 
 fails(ASSERTS, [name for names in _ASSERTED for name in names], _is_asserted, Cause.ASSERTION)
+
+
+LOSS_TRAPS = Deviation(
+    "smooth-l1-gradient-kills-process",
+    "The gradient of smooth_l1_loss in integers kills the process if beta is below 1",
+    "No input may do that. beta is converted to the dtype, and then divided by.",
+    "x = torch.tensor([5])\ntorch.ops.aten.smooth_l1_loss_backward(x, x * 0, x * 0, 0, 0.5)",
+    searched=True,
+    since=(2, 16),
+    processors=X86,
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+fails(
+    LOSS_TRAPS,
+    ["smooth_l1_loss_backward"],
+    lambda machine, call: (
+        abs(call.arguments["beta"]) < 1
+        and not result_type(machine, list(call.tensors.values())).is_inexact
+    ),
+    Cause.SIGFPE,
+)

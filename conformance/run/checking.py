@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass, field
 
+from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Facts, NotRun, Observation, Shows
 from zerodim.conformance.judge.evidence import contrast
 from zerodim.conformance.judge.explanation import observed_text, reasonings
 from zerodim.conformance.judge.scope import dtypes_named
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Fault, Verdict
 from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.run.blame import inherited_entry
 from zerodim.conformance.run.examiner import Examiner, environment_of, open_examiners
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.snippets.effort import Limited
-from zerodim.conformance.snippets.inputs import hoisted
+from zerodim.conformance.snippets.inputs import hoisted, splits
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
+from zerodim.conformance.stored.baseline import Entry
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
@@ -29,9 +32,16 @@ _WORST_FIRST = (
     Outcome.NOT_RUN,
     Outcome.UNSUPPORTED,
     Outcome.KNOWN,
+    Outcome.BASELINED,
     Outcome.UNSPECIFIED,
     Outcome.PASS,
 )
+_UNJUDGED = (Outcome.NOT_RUN, Outcome.UNSUPPORTED)
+_EAGER_CPU = {
+    "wrong": "Eager CPU is wrong on this case too.",
+    "differs": "Eager CPU is wrong on this case in another way.",
+    "right": "Eager CPU gets this case right.",
+}
 
 
 @dataclass
@@ -43,6 +53,17 @@ class Difference:
     expected: str
     observed: str
     deviations: list[str]
+    entry: str = ""
+    """The name and the reason under which the shipped baseline has it."""
+
+
+@dataclass
+class Split:
+    """One way to read the snippet for a compiler."""
+
+    inputs: int
+    """How many of the first steps make its inputs. The others are the program."""
+    verdict: Outcome
 
 
 @dataclass
@@ -57,6 +78,8 @@ class OnTarget:
     findings: list[Difference] = field(default_factory=list)
     eager_cpu: str = ""
     notes: list[str] = field(default_factory=list)
+    stage: str = ""
+    splits: list[Split] = field(default_factory=list)
 
 
 @dataclass
@@ -75,7 +98,7 @@ class Checked:
             for each in self.targets
         ):
             return 1
-        return 3 if self.verdict in (Outcome.NOT_RUN, Outcome.UNSUPPORTED) else 0
+        return 3 if self.verdict in _UNJUDGED else 0
 
 
 def check_snippet(snippet: Snippet, origin: str, server: Server, options: Options) -> Checked:
@@ -110,25 +133,48 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
     if absent := [name for name in named if name not in facts.dtypes]:
         raise BadInput(f"{origin} needs torch.{absent[0]}, which torch {facts.torch} lacks")
     expected = _expectations(snippet, origin, facts, examiner.judge.ask)
-    # A compiler that saw the constructors too would fold the whole snippet into constants.
     as_written = Shows.STEPS | Shows.VALUES in examiner.target.shows
-    case, skipped = (case, 0) if as_written else hoisted(case)
-    observation, verdict = next(examiner.observed([case]))
+    ways = (
+        [(case, 0)] if as_written else splits(case) if examiner.target.compiles else [hoisted(case)]
+    )
+    if examiner.target.shows != Shows.ALL:
+        examiner.hold_to("", "")
+    tried = [(*way, *next(examiner.observed([way[0]]))) for way in ways]
+    outcomes = [_outcome(examiner, case, verdict) for case, _, _, verdict in tried]
+    # A split that could not be run says nothing, if another could.
+    ran = [each for each in outcomes if each not in _UNJUDGED] or outcomes
+    outcome = min(ran, key=_WORST_FIRST.index)
+    case, skipped, observation, verdict = tried[outcomes.index(outcome)]
+    names, last = printer.names_of(snippet.case), verdict.faults[-1] if verdict.faults else None
+    notes = environment_of(examiner.target, ()).notes
+    notes += [f"Not run, and not judged: {listed(snippet.looks)}."] * bool(snippet.looks)
     return OnTarget(
         facts.target,
         facts.torch,
-        verdict.outcome,
+        outcome,
         verdict.reason,
         expected,
         [""] * skipped + _observed(case, observation),
-        [
-            _difference(case, fault, printer.names_of(snippet.case), skipped)
-            for fault in verdict.faults
-        ],
-        examiner.on_eager_cpu(case) if verdict.faults else "",
-        environment_of(examiner.target, ()).notes
-        + [f"Not run, and not judged: {listed(snippet.looks)}."] * bool(snippet.looks),
+        [_difference(examiner, case, fault, names, skipped) for fault in verdict.faults],
+        examiner.on_eager_cpu(case, last) if last else "",
+        notes,
+        examiner.first_wrong_stage(case, last) if last else "",
+        [Split(count, each) for (_, count, *_), each in zip(tried, outcomes, strict=True)]
+        if tried[1:]
+        else [],
     )
+
+
+def _entry(examiner: Examiner, case: Case, fault: Fault) -> Entry | None:
+    if fault.deviations:
+        return None
+    listed_as = examiner.baseline.covering(sign_of(case, fault, examiner.judge))
+    return listed_as or inherited_entry(case, fault)
+
+
+def _outcome(examiner: Examiner, case: Case, verdict: Verdict) -> Outcome:
+    is_listed = verdict.faults and _entry(examiner, case, verdict.faults[-1])
+    return Outcome.BASELINED if is_listed else verdict.outcome
 
 
 def _observed(case: Case, observation: Observation) -> list[str]:
@@ -138,11 +184,15 @@ def _observed(case: Case, observation: Observation) -> list[str]:
     return texts
 
 
-def _difference(case: Case, fault: Fault, names: list[str], skipped: int) -> Difference:
+def _difference(
+    examiner: Examiner, case: Case, fault: Fault, names: list[str], skipped: int
+) -> Difference:
     expected, observed = contrast(case, fault, names)
-    status = Outcome.KNOWN if fault.deviations else Outcome.NEW
-    kind, step = fault.mismatch.kind, skipped + fault.snapshot.step
-    return Difference(status, kind, fault.rule.id, step, expected, observed, [*fault.deviations])
+    entry = _entry(examiner, case, fault)
+    status = Outcome.KNOWN if fault.deviations else Outcome.BASELINED if entry else Outcome.NEW
+    place = fault.mismatch.kind, fault.rule.id, skipped + fault.snapshot.step
+    listed_as = f"{entry.name}: {entry.reason}" if entry else ""
+    return Difference(status, *place, expected, observed, [*fault.deviations], listed_as)
 
 
 def render(checked: Checked) -> str:
@@ -179,10 +229,16 @@ def _target_lines(each: OnTarget) -> list[str]:
                 f"    known as {deviation.id} ({deviation.releases})",
                 f"      {deviation.title}. {deviation.link}".rstrip(),
             ]
-    if each.eager_cpu:
-        lines.append(
-            "  Eager CPU is wrong on this case too."
-            if each.eager_cpu == "wrong"
-            else "  Eager CPU gets this case right."
+        lines += [f"    in the shipped baseline as {found.entry}"] * bool(found.entry)
+    said = [
+        _EAGER_CPU.get(each.eager_cpu),
+        each.stage and f"The first stage that is wrong: {each.stage}.",
+    ]
+    for split in each.splits:
+        inputs = (
+            f"up to `{each.expected[split.inputs - 1].source}` as inputs"
+            if split.inputs
+            else "all of it as the program"
         )
-    return lines + [f"  {note}" for note in each.notes]
+        said.append(f"With {inputs}: {split.verdict.replace('_', ' ')}")
+    return lines + [f"  {note}" for note in (*filter(None, said), *each.notes)]

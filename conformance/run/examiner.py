@@ -6,13 +6,16 @@ from fnmatch import fnmatchcase
 from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import NotRun, Observation, Shows, Snapshot
+from zerodim.conformance.executor.protocol import Died, NotRun, Observation, Raised, Shows, Snapshot
+from zerodim.conformance.executor.series import program_of
 from zerodim.conformance.judge import scope
-from zerodim.conformance.judge.verdict import Judge, Verdict
+from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
+from zerodim.conformance.run.blame import STAGE_NAMES, shares
 from zerodim.conformance.run.hearing import Hearing
 from zerodim.conformance.run.staleness import Staleness
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Baseline
+from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.conformance.targets.cuda import Cuda
 from zerodim.conformance.targets.target import Target
@@ -22,6 +25,8 @@ from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.laws import registry
 from zerodim.reports.results import Environment, Outcome
 from zerodim.strategies.feeds import lawful
+
+Judged = tuple[Observation, Verdict]
 
 
 class Examiner:
@@ -46,11 +51,9 @@ class Examiner:
         self.judge.hearing = Hearing(server, imports)
         lawful.declare_feeds()
         self._ops = ops
-        self._eager_cpu: Examiner | None = None
+        self._others: dict[str, Examiner] = {}
         self._foreseen: dict[object, Observation] = {}
         self.baseline = Baseline()
-        self._confirmed: set[tuple[object, ...]] = set()
-        """The kinds of mismatch that have shown in a graph of their own."""
 
     def hold_to(self, text: str, origin: str) -> None:
         """Takes the user's baseline, and the shipped one."""
@@ -71,53 +74,77 @@ class Examiner:
     ) -> Iterator[tuple[Observation, Verdict]]:
         """Each verdict with the observation that it rests on, which `--record` stores.
 
-        Without `restarts`, no fault is tried again in a fresh process.
+        Without `restarts`, no fault is tried again in a fresh process or a graph of its own.
         """
         ready = [self._at_hand(case) for case in cases]
         fresh = self.executor.run([case for case, at in zip(cases, ready, strict=True) if not at])
         staleness = Staleness() if restarts and self.target.keeps_state else None
-        for case, at_hand in zip(cases, ready, strict=True):
-            observation = at_hand or next(fresh)
+        judged = (
+            self._judged(case, at_hand or next(fresh), staleness)
+            for case, at_hand in zip(cases, ready, strict=True)
+        )
+        if not self.target.compiles:
+            return judged
+        found = list(judged)
+        if restarts and (ready[1:] or any(ready)):
+            self._try_alone(cases, found)
+        self._excuse_inherited(cases, found)
+        return iter(found)
+
+    def _judged(
+        self, case: Case, observation: Observation, staleness: Staleness | None = None
+    ) -> tuple[Observation, Verdict]:
+        verdict = self.judge.judge(case, observation)
+        if verdict.outcome == Outcome.NEW and staleness and staleness.suspects(verdict.faults[-1]):
+            self.executor.close()
+            observation = self.executor.run_one(case)
             verdict = self.judge.judge(case, observation)
-            if (
-                verdict.outcome == Outcome.NEW
-                and self.target.shares_graphs
-                and (at_hand or ready[1:])
-            ):
-                observation, verdict = self._alone(case, observation, verdict)
-            elif (
-                verdict.outcome == Outcome.NEW
-                and staleness
-                and staleness.suspects(verdict.faults[-1])
-            ):
-                self.executor.close()
-                observation = self.executor.run_one(case)
-                verdict = self.judge.judge(case, observation)
-                if verdict.outcome == Outcome.NEW:
-                    staleness.note_recurrence(verdict.faults[-1])
-            if verdict.witnesses and isinstance(observation, list):
-                observation = [
-                    observation[0]._replace(witnesses=verdict.witnesses),
-                    *observation[1:],
-                ]
-            yield observation, verdict
+            if verdict.outcome == Outcome.NEW:
+                staleness.note_recurrence(verdict.faults[-1])
+        if verdict.witnesses and isinstance(observation, list):
+            observation = [observation[0]._replace(witnesses=verdict.witnesses), *observation[1:]]
+        return observation, verdict
 
     def _at_hand(self, case: Case) -> Observation | None:
         if reason := scope.undeclared(case, self.facts):
             return NotRun(reason)
         return self._foreseen.pop(key_of(case), None) if self._foreseen else None
 
-    def _alone(
-        self, case: Case, observation: Observation, verdict: Verdict
-    ) -> tuple[Observation, Verdict]:
-        """Cases in one graph can interfere, so a new kind of fault must show in its own graph."""
-        sign = sign_of(case, verdict.faults[-1], self.judge)
-        if sign[:3] not in self._confirmed and not self.baseline.covering(sign):
-            observation = self.executor.run_one(case)
-            verdict = self.judge.judge(case, observation)
-            if verdict.outcome == Outcome.NEW:
-                self._confirmed.add(sign_of(case, verdict.faults[-1], self.judge)[:3])
-        return observation, verdict
+    def _unlisted(self, cases: Sequence[Case], found: Sequence[Judged]) -> list[int]:
+        """The positions of the cases that are new, and in no baseline."""
+        return [
+            at
+            for at, (_, verdict) in enumerate(found)
+            if verdict.outcome == Outcome.NEW
+            and not self.baseline.covering(sign_of(cases[at], verdict.faults[-1], self.judge))
+        ]
+
+    def _try_alone(self, cases: Sequence[Case], found: list[Judged]) -> None:
+        """Programs in one graph can interfere, so a new fault must show in a graph of its own."""
+        programs: dict[object, list[int]] = {}
+        for at in self._unlisted(cases, found):
+            # An error of a shared graph has been narrowed down to its program already.
+            if type(found[at][1].faults[-1].snapshot.result) not in (Raised, Died, NotRun):
+                programs.setdefault(program_of(cases[at]), []).append(at)
+        for places in programs.values():
+            again = self.executor.run([cases[at] for at in places])
+            for at, observation in zip(places, again, strict=True):
+                found[at] = self._judged(cases[at], observation)
+
+    def _excuse_inherited(self, cases: Sequence[Case], found: list[Judged]) -> None:
+        """What PyTorch's front end gets wrong by itself is not held against a backend behind it."""
+        assert isinstance(self.target, Compiler)
+        places = [] if self.target.is_pytorchs else self._unlisted(cases, found)
+        for stage in self.target.stages:
+            asked = [at for at in places if stage in found[at][1].faults[-1].snapshot.stages]
+            theirs = (
+                self._other(stage).verdicts([cases[at] for at in asked], False) if asked else ()
+            )
+            for at, verdict in zip(asked, theirs, strict=True):
+                observation, own = found[at]
+                if shares(verdict, own.faults[-1]) and isinstance(observation, list):
+                    found[at] = self._judged(cases[at], [observation[0]._replace(inherited=stage)])
+                    places.remove(at)
 
     def strays(self) -> Iterator[tuple[Case, Observation, Verdict]]:
         """The deaths that no one case explains, since this was last asked."""
@@ -129,15 +156,35 @@ class Examiner:
     def verdict(self, case: Case) -> Verdict:
         return next(self.verdicts([case]))
 
-    def on_eager_cpu(self, case: Case) -> str:
-        """Whether eager CPU is `wrong` on the case too, or `right`. Nothing, if this is it."""
+    def _other(self, target: str) -> "Examiner":
+        if target not in self._others:
+            place = (
+                "" if target == Cpu.name or self.facts.device == "cpu" else f"@{self.facts.device}"
+            )
+            server, imports = self.executor.server, self.executor.imports
+            self._others[target] = Examiner(server, target + place, imports, self._ops)
+        return self._others[target]
+
+    def on_eager_cpu(self, case: Case, fault: Fault) -> str:
+        """As `Finding.eager_cpu` has it."""
         if self.target.is_eager_cpu:
             return ""
-        self._eager_cpu = self._eager_cpu or Examiner(
-            self.executor.server, Cpu.name, self.executor.imports, self._ops
-        )
-        verdict = self._eager_cpu.verdict(case._replace(earlier=()))
-        return "wrong" if verdict.faults else "right" if verdict.rules else ""
+        verdict = self._other(Cpu.name).verdict(case._replace(earlier=()))
+        if verdict.faults:
+            return "wrong" if shares(verdict, fault) else "differs"
+        return "right" if verdict.rules else ""
+
+    def first_wrong_stage(self, case: Case, fault: Fault) -> str:
+        """In words. Nothing, unless the target is a compiler."""
+        if not isinstance(self.target, Compiler):
+            return ""
+        if self.on_eager_cpu(case, fault) == "wrong":
+            return STAGE_NAMES[Cpu.name]
+        died = type(fault.snapshot.result) is Died
+        for stage in self.target.stages if died else fault.snapshot.stages:
+            if stage == fault.snapshot.inherited or shares(self._other(stage).verdict(case), fault):
+                return STAGE_NAMES[stage]
+        return self.target.stage or "the backend"
 
 
 def open_examiners(

@@ -12,6 +12,7 @@ from zerodim.conformance.judge import evidence
 from zerodim.conformance.judge.explanation import reasonings
 from zerodim.conformance.judge.verdict import BROKEN_BY, Fault
 from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.run.blame import STAGE_NAMES
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
@@ -57,7 +58,7 @@ class Findings:
                 self._best[key] = example.rank
                 if examiner:
                     example = _shrunk(examiner, identity, example)
-                    finding.eager_cpu = examiner.on_eager_cpu(example.case)
+                    finding.eager_cpu = examiner.on_eager_cpu(example.case, example.fault)
                 describe(target, self._options, finding, example)
             found.append(finding)
         return found
@@ -143,6 +144,8 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
         finding.reason, finding.link, finding.releases = entry.reason, entry.link, entry.releases
         if not entry.is_broad:
             finding.way, finding.condition = "" if entry.way == "*" else entry.way, entry.condition
+    if stage := STAGE_NAMES.get(fault.snapshot.inherited):
+        finding.stage, finding.title = stage, f"{finding.title}, inherited from {stage}"
     if finding.condition:
         finding.title = title_for(finding.kind, finding.way, finding.condition)
     deviation = DEVIATIONS[cause_id(finding)] if finding.status == Outcome.KNOWN else None

@@ -90,7 +90,9 @@ class Inquiry:
 
         def is_same(case: Case, fault: Fault) -> bool:
             sign = sign_of(case, fault, judge)
-            is_open = not fault.deviations and not any(each.fits(sign) for each in earlier)
+            is_open = not (fault.deviations or fault.snapshot.inherited) and not any(
+                each.fits(sign) for each in earlier
+            )
             return is_open and belongs(sign)
 
         example = shrunk(
@@ -108,7 +110,8 @@ class Inquiry:
         ]
         condition = condition_of(examiner, example, way, belongs, suspected, alike)
         finding = self._described(sighting, example, way, condition)
-        finding.eager_cpu = examiner.on_eager_cpu(example.case)
+        finding.eager_cpu = examiner.on_eager_cpu(example.case, example.fault)
+        finding.stage = examiner.first_wrong_stage(example.case, example.fault)
         if own.symptom not in FATAL:
             finding.output = examiner.executor.printed_by(example.case)
         return Cause(under, finding)

@@ -15,13 +15,15 @@ from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
 from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
-from zerodim.strategies.fuzz import fuzzed_cases
+from zerodim.strategies.fuzz import fuzzed_cases, mixed_cases
 from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
+from zerodim.strategies.programs import PROGRAMS, calls_of
 from zerodim.strategies.sweeps import sweeps_of, swept
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
 _CASES_IN_A_BUNDLE = 80
+_MAIN_DTYPES = ("float32", "int64")
 
 
 class CellKey(NamedTuple):
@@ -52,6 +54,7 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
         (op, dtype)
         for op, dtype in cell_order()
         if dtype in facts.dtypes
+        and (op not in PROGRAMS or budget.programs)
         and (dtype in listed or op not in FROM_SCHEMAS)
         and (not options.dtypes or dtype in options.dtypes)
         and options.chooses(op)
@@ -61,7 +64,10 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
             (op, dtype) for op, dtype in chosen if dtype in (facts.declared_dtypes or DTYPES)
         ]
         sample = sampling.sampled_cells(declared, budget.dtypes or len(DTYPES))
-        chosen = [pair for pair in chosen if pair in sample]
+        # Programs are few in all but two dtypes, and `smoke` takes only those.
+        wanted = DTYPES if options.dtypes or budget.dtypes != 1 else _MAIN_DTYPES
+        programs = {(op, dtype) for op, dtype in declared if op in PROGRAMS and dtype in wanted}
+        chosen = [pair for pair in chosen if pair in (programs if pair[0] in PROGRAMS else sample)]
     own = [
         CellKey(facts.target, *pair) for pair in chosen[options.shard - 1 :: options.shard_count]
     ]
@@ -96,7 +102,12 @@ def bundles_of(
     """By name, the test items: single cells, or several that are cheap or share compiled graphs."""
     if target.shares_graphs:
         size = _CASES_IN_A_BUNDLE // target.budget(options.profile).sample
-        bundles = [list(cells[start : start + size]) for start in range(0, len(cells), size)]
+        calls = [cell for cell in cells if cell.op not in PROGRAMS]
+        bundles = [calls[start : start + size] for start in range(0, len(calls), size)]
+        programs: dict[object, list[CellKey]] = {}
+        for cell in (each for each in cells if each.op in PROGRAMS):
+            programs.setdefault(cell if cell.dtype in _MAIN_DTYPES else cell.op, []).append(cell)
+        bundles = [*programs.values(), *bundles]
     else:
         # pytest's work for an item is several times that of a small cell.
         is_brief = options.hides_items and options.profile == "smoke"
@@ -111,7 +122,10 @@ def bundles_of(
 
 def context_of(facts: Facts, dtype: DType) -> Context:
     dtypes = frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES)
-    return Context(dtype, dtypes, on_device=facts.device_type != "cpu", has_numpy=facts.has_numpy)
+    dtypes = frozenset(each for each in dtypes if each.name in (facts.declared_dtypes or DTYPES))
+    return Context(
+        dtype, dtypes | {dtype}, on_device=facts.device_type != "cpu", has_numpy=facts.has_numpy
+    )
 
 
 class CellPlan:
@@ -132,6 +146,8 @@ class CellPlan:
 
     def first_cases(self) -> Iterator[Case]:
         op, context, budget = self.cell.op, self.context, self._budget
+        if op in PROGRAMS:
+            return self._calls(matrix_cases(op, context, budget.programs), self._seed)
         matrix = matrix_cases(op, context, budget.matrix)
         if budget.sample:
             sample = sampling.for_a_compiler(matrix, budget.sample, self._seed)
@@ -149,6 +165,8 @@ class CellPlan:
     def later_cases(self, round_number: int, turn: int) -> Iterator[Case]:
         seed, budget = f"{self._seed} {round_number} {turn}", self._target.budget("nightly")
         cases = fuzzed_cases(self.cell.op, self.context._replace(huge=False), budget.fuzzed, seed)
+        if self.cell.op in PROGRAMS:
+            return self._calls(mixed_cases(self.cell.op, self.context, budget.fuzzed, seed), seed)
         return self._affordable(
             sampling.for_a_compiler(cases, budget.fuzzed, seed) if budget.sample else cases
         )
@@ -167,6 +185,9 @@ class CellPlan:
         matrix = tried_in_full(self.cell.op, self.context, self._budget.matrix)
         sweeps = swept(self.cell.op, self.context.dtype) if self._has_sweeps else ""
         return "; ".join(filter(None, (matrix, sweeps)))
+
+    def _calls(self, programs: Iterator[Case], seed: object) -> Iterator[Case]:
+        return (call for each in programs for call in calls_of(each, self._budget.calls, seed))
 
     def _affordable(self, cases: Iterator[Case]) -> Iterator[Case]:
         if self._target.asserts_on_bad_index:

@@ -74,7 +74,7 @@ def condition_of(
                 if verdict.outcome == Outcome.PASS:
                     if is_evidence(passed := anatomy_of(probe, judge)):
                         yield traits_of(passed), False
-                elif verdict.outcome == Outcome.NEW:
+                elif verdict.outcome == Outcome.NEW and not verdict.faults[-1].snapshot.inherited:
                     sign = sign_of(probe, verdict.faults[-1], judge)
                     cost += _COST.get(sign.symptom, 0)
                     if belongs(sign):

@@ -1,13 +1,14 @@
 """Writes a case for a repro in the way that its target runs it."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.judge.assertions import check_for
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.conformance.targets.target import Spelling, Target
-from zerodim.reference.case import Argument, Case, TensorInput, window_of
+from zerodim.reference.case import Argument, Case, TensorInput, outputs_of, window_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source import printer
@@ -35,7 +36,7 @@ def with_adapter(target: Target) -> Spelling | None:
 
     def renamed(text: str) -> str:
         for path, name in paths.items():
-            text = text.replace(f"{path}(", f"{name}(") if name else text
+            text = re.sub(rf"{re.escape(path)}(?=[()])", name, text) if name else text
         return text
 
     return spelling._replace(
@@ -87,12 +88,10 @@ def _calls(
         named = range(len(names)) if spelling.to_host else keep
         steps = list(map(spelling.step.format, printer.step_lines(case, names, device, named)))
     else:
-        parameters, results = ", ".join(names[:count]), ", ".join(names[count:])
-        results = f"({results},)" if len(case.steps) == 1 else results
-        body = [
-            *printer.step_lines(case, names, device, range(count, len(names))),
-            f"return {results}",
-        ]
+        returned = outputs_of(case)
+        parameters, results = ", ".join(names[:count]), ", ".join(names[at] for at in returned)
+        results = results if returned[1:] else f"({results},)"
+        body = [*printer.step_lines(case, names, device, returned), f"return {results}"]
         lines += [f"def program({parameters}):", *(f"    {line}" for line in body), "", ""]
         lines += [f"compiled = {spelling.compile.format('program')}"] * bool(spelling.compile)
         steps = [f"{results} = {spelling.call.format(parameters)}"]
@@ -104,7 +103,11 @@ def _calls(
     if spelling.to_host:
         # A device that defers its work may fail only when a tensor is read.
         read = f"{spelling.to_host.format('each')}.untyped_storage().data_ptr()"
-        last.append(f"[{read} for each in [{', '.join(names)}] if torch.is_tensor(each)]")
+        shown = (
+            range(len(names)) if Shows.STEPS in target.shows else [*range(count), *outputs_of(case)]
+        )
+        every = ", ".join(names[at] for at in shown)
+        last.append(f"[{read} for each in [{every}] if torch.is_tensor(each)]")
     return lines, last
 
 

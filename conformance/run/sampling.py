@@ -8,7 +8,8 @@ from random import Random
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.run import variants
-from zerodim.reference.case import Case, TensorInput, tensors_of
+from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.reference.case import Case, NumpyScalar, TensorInput, leaves_of, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES, STANDARD
@@ -56,7 +57,8 @@ def for_a_compiler(pool: Iterable[Case], count: int, seed: object) -> Iterator[C
     """`count` cases of the pool, each in some variant. A larger count gives these and more."""
     # Each case draws its own lot, so that a change to the pool moves few of those chosen.
     lots = {zlib.crc32(f"{seed} {case}".encode()): case for case in pool if _is_small(case)}
-    for lot in sorted(lots)[:count]:
+    plain = islice((lot for lot in sorted(lots) if _is_plain(lots[lot])), 1)
+    for lot in list(dict.fromkeys([*plain, *sorted(lots)]))[:count]:
         yield _VARIANTS[lot % len(_VARIANTS)](lots[lot]) or lots[lot]
 
 
@@ -67,6 +69,14 @@ def histories(op: str, context: Context) -> Iterator[Case]:
         yield from chain.from_iterable(
             islice(filter(None, map(variant, plainest)), 1) for variant in _HISTORIES
         )
+
+
+def _is_plain(case: Case) -> bool:
+    """As people write it: no odd view, no NumPy scalar, and no error."""
+    if any(each.conj or each.neg or 0 in (*each.strides, *each.shape) for each in tensors_of(case)):
+        return False
+    machine = NumpyScalar not in map(type, leaves_of(case.steps)) and makes_sense(case)
+    return bool(machine and not (machine.refusals or machine.optional))
 
 
 def _is_small(case: Case) -> bool:

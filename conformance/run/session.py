@@ -163,10 +163,13 @@ class Session:
     def _first_pass(self, cells: list[CellKey]) -> Iterator[CellJudged]:
         """The cells are of one target, and a compiler may take their cases together."""
         plans, examiner = list(map(self._plan, cells)), self.examiners[cells[0].target]
-        if plans[1:] and examiner.target.shares_graphs:
-            examiner.foresee([case for planned in plans for case in self._first_cases(planned)])
-        for planned in plans:
-            cell, cases = planned.cell, self._first_cases(planned)
+        own = list(map(self._first_cases, plans))
+        if examiner.target.shares_graphs:
+            listed = list(map(list, own))
+            examiner.foresee(list(chain(*listed)))
+            own = list(map(iter, listed))
+        for planned, cases in zip(plans, own, strict=True):
+            cell = planned.cell
             work, deadline = batches(cases), math.inf
             if self.options.seconds:
                 work = self._pace.batches(cell, cases, len(self._stored.get(cell, ())))

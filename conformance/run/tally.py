@@ -11,6 +11,7 @@ from zerodim.conformance.conditions.signs import Sign, sign_of
 from zerodim.conformance.executor.protocol import STRAY, Died, Observation, Raised
 from zerodim.conformance.judge.scope import plain_call
 from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
+from zerodim.conformance.run.blame import inherited_entry
 from zerodim.conformance.run.plan import CellKey, cell_order
 from zerodim.conformance.run.sightings import Sighting, packed
 from zerodim.conformance.stored.baseline import Baseline, Entry
@@ -20,6 +21,7 @@ from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reports.results import FATAL, KINDS, Cell, OperatorUse, Outcome, RuleUse
+from zerodim.strategies.programs import PROGRAMS
 
 
 class Identity(NamedTuple):
@@ -106,6 +108,7 @@ class Tally:
             return verdict.outcome
         sign, rank = sign_of(case, last, self._judge), self._rank(last, size)
         entry = self._baseline.covering(sign, (self.cell.op, self.cell.dtype))
+        entry = entry or inherited_entry(case, last)
         if entry:
             self._keep(Identity(entry.name, Outcome.BASELINED), Example(case, last, rank, 0, entry))
         if not entry or (entry.is_broad and self._upgrading):
@@ -174,4 +177,5 @@ def operator_catalogue() -> list[OperatorUse]:
 def families_of(ops: Iterable[str]) -> dict[str, str]:
     own = {form.operation.name: form.operation.family for form in CALLS.values()}
     own |= {name: f"lawful: {each.kind.value}" for name, each in registry.LAWFUL.items()}
+    own |= dict.fromkeys(PROGRAMS, "program")
     return {op: "lists" if op.startswith("_foreach_") else own.get(op, op) for op in sorted({*ops})}

@@ -60,7 +60,7 @@ def on_a_temporary(case: Case) -> Case | None:
         return None
     made = len(case.inputs)
     numbers = {number: number or made for number in range(made)}
-    steps = (Step(".clone()", (Ref(0),)), renumber(case.steps[0], numbers))
+    steps = (Step(".clone()", (Ref(0),), hidden=True), renumber(case.steps[0], numbers))
     return _sensible(case._replace(steps=steps))
 
 
@@ -69,7 +69,7 @@ def with_a_folded_scalar(case: Case) -> Case | None:
     scalar = _scalar_of(case)
     if scalar is None or len(case.steps) > 1:
         return None
-    maker = Step("torch.full", ((), scalar), (("dtype", Symbol(WIDEST[type(scalar)])),))
+    maker = Step("torch.full", ((), scalar), (("dtype", Symbol(WIDEST[type(scalar)])),), True)
     steps = (placed(maker), _replaced(case.steps[0], Ref(len(case.inputs))))
     return _sensible(case._replace(steps=steps))
 
@@ -120,7 +120,7 @@ def _replaced(step: Step, value: Ref) -> Step:
     place = _scalar_place(step)
     args = tuple(value if at == place else part for at, part in enumerate(step.args))
     kwargs = tuple((name, value if name == place else part) for name, part in step.kwargs)
-    return Step(step.call, args, kwargs)
+    return step._replace(args=args, kwargs=kwargs)
 
 
 def _scalar_place(step: Step) -> int | str | None:

@@ -1,12 +1,21 @@
 """Turns the steps that merely build a tensor into an input."""
 
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 from typing import Any
 
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.guards import guarded_call
-from zerodim.reference.case import Case, NumpyScalar, Ref, Step, TensorInput, references, window_of
+from zerodim.reference.case import (
+    Case,
+    NumpyScalar,
+    Ref,
+    Step,
+    TensorInput,
+    references,
+    window_of,
+    with_hidden_intermediates,
+)
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
@@ -14,6 +23,8 @@ from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.semantics import gradients
 from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Tensor
+
+_MOST_SPLITS = 6
 
 
 def as_input(
@@ -61,3 +72,39 @@ def _frozen(machine: Machine, tensor: Tensor) -> TensorInput:
     data, tracked = machine.storages[tensor.storage].data, gradients.requires_grad(machine, tensor)
     flags = tensor.on_cpu, tensor.conj, tensor.neg, tracked
     return TensorInput(tensor.dtype.name, data, *window_of(tensor), *flags, tensor.quantization)
+
+
+def splits(case: Case) -> Iterator[tuple[Case, int]]:
+    """The ways to read a snippet as inputs and a program, each with how many steps made inputs.
+
+    Intermediates are hidden. Variables keep their numbers. A snippet with marks has only its own.
+    """
+    if case.inputs or any(step.hidden for step in case.steps):
+        yield case, 0
+        return
+    usual = hoisted(case)[1]
+    others = (count for count in range(len(case.steps)) if count != usual)
+    found = ((_split(case, count), count) for count in (usual, *others))
+    yield from islice(((each, count) for each, count in found if each), _MOST_SPLITS)
+
+
+def _split(case: Case, count: int) -> Case | None:
+    machine, used = (
+        _evaluated(case._replace(steps=case.steps[:count])),
+        references(case.steps[count:]),
+    )
+    if machine.refusals:
+        return None
+    needed = [machine.variables[at] for at in set(used) if at < count]
+    if any(type(each) is not Tensor or machine.storages[each.storage].loose for each in needed):
+        return None
+    # An input has a storage of its own, and no history.
+    is_computed = (
+        any(machine.storages[each.storage].history for each in needed) and count != hoisted(case)[1]
+    )
+    if is_computed or len({each.storage for each in needed}) < len(needed):
+        return None
+    made = (
+        _frozen(machine, each) if at in used else 0 for at, each in enumerate(machine.variables)
+    )
+    return with_hidden_intermediates(case._replace(inputs=tuple(made), steps=case.steps[count:]))

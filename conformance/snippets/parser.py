@@ -24,7 +24,7 @@ from zerodim.reference.machine import Ask, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operation import placed
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
-from zerodim.reference.source.printer import INPUT_MARK
+from zerodim.reference.source.printer import HIDDEN_MARK, INPUT_MARK
 
 MAX_BYTES = 64 * 1024
 MAX_LISTED = 1 << 17
@@ -119,6 +119,13 @@ class _Reader(Translator):
         for statement in statements:
             self.line = statement.lineno
             self._read(statement)
+            if (
+                self.text_lines[(statement.end_lineno or self.line) - 1]
+                .rstrip()
+                .endswith(HIDDEN_MARK)
+            ):
+                own = self.steps[len(self.lines) :]
+                self.steps[len(self.lines) :] = (step._replace(hidden=True) for step in own)
             self.lines += [statement.lineno] * (len(self.steps) - len(self.lines))
 
     def _read(self, statement: ast.stmt) -> None:

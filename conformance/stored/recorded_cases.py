@@ -38,7 +38,9 @@ def require_sound(case: Any, observation: Any) -> None:
         for given in inputs:
             _tensor(given) if type(given) is TensorInput else _leaf(given, 0)
     for defined, step in enumerate(case.steps, len(case.inputs)):
-        _require(type(step) is Step and type(step.args) is tuple, "a step")
+        _require(
+            type(step) is Step and (type(step.args), type(step.hidden)) == (tuple, bool), "a step"
+        )
         _call(step.call, len(step.args), tuple(name for name, _ in step.kwargs))
         for leaf in leaves_of(step):
             _leaf(leaf, defined)

@@ -10,3 +10,5 @@ class AotEager(Compiler):
     summary = "torch.compile as far as AOTAutograd. aot_eager@cuda runs it on a device."
     source = 'torch.compile({}, backend="aot_eager", fullgraph=True)'
     preloads = ("torch._dynamo", "torch._functorch.aot_autograd")
+    stages = ("dynamo",)
+    stage, is_pytorchs = "AOTAutograd", True

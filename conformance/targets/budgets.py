@@ -32,6 +32,10 @@ class Budget(NamedTuple):
     """For each operation, if not all."""
     listed: tuple[str, ...] | None = None
     """The dtypes of the lawful and `_foreach_` cells, unless flags choose others."""
+    programs: int = 0
+    """The whole programs that a compiler gets."""
+    calls: int = 24
+    """Of each."""
 
 
 _FEW = ("float32", "int64")
@@ -47,8 +51,8 @@ BUDGETS = {
     (Cost.LAYER, "nightly"): Budget(700, 500),
     (Cost.LAYER, "exhaustive"): Budget(700, 0),
     # One pool for every profile, so that a larger one repeats the cases of a smaller.
-    (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1, listed=()),
-    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=()),
-    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW),
-    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24, listed=_MAIN),
+    (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1, listed=(), programs=10),
+    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=(), programs=70),
+    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW, programs=150),
+    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24, listed=_MAIN, programs=400),
 }

@@ -9,6 +9,7 @@ from zerodim.conformance import targets
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
+from zerodim.conformance.targets.exporter import Exporter
 from zerodim.conformance.targets.target import BUILT_IN, Target
 
 for _module in pkgutil.iter_modules(targets.__path__):
@@ -25,8 +26,13 @@ def device_class(device: str) -> type[Device]:
 
 def target_of(facts: Facts) -> Target:
     """It needs no torch, and none of the user's modules."""
-    kind = BUILT_IN.get(facts.target.partition("@")[0], Compiler)
+    is_exporter = "export" in dict(facts.hooks)
+    kind = BUILT_IN.get(facts.target.partition("@")[0], Exporter if is_exporter else Compiler)
     if not issubclass(kind, Compiler):
         return kind(facts)
     place = device_class(facts.device)(facts)
     return kind(facts, place) if facts.style == "compiled" else place
+
+
+def offered() -> dict[str, type[Target]]:
+    return {name: kind for name, kind in BUILT_IN.items() if kind.is_offered}

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
+from zerodim.conformance.backend import Unsupported
 from zerodim.conformance.executor.calling import namespace
 from zerodim.conformance.executor.programs import Program
 from zerodim.conformance.executor.protocol import (
@@ -20,14 +23,19 @@ from zerodim.conformance.executor.protocol import (
     Snapshot,
 )
 from zerodim.conformance.executor.scene import Scene, final_snapshot, raised
+from zerodim.conformance.executor.series import Series, graphs_of, outline, series_of
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import Spelling, Target
-from zerodim.reference.case import Case, TensorInput
+from zerodim.reference.case import Case, Ref, Step, TensorInput, outputs_of
 
-_GRAPH = 40
-"""Cases in one graph."""
 _GIVES_UP = ("Unsupported", "UserError", "GuardOnDataDependentSymNode", "InvalidCxxCompiler")
+_WRAPPERS = ("TorchExportError", "ConversionError", "GraphConstructionError")
+_COUNTERS = {
+    "dynamo": ("torch._dynamo.convert_frame", "FRAME_COUNTER"),
+    "aot_eager": ("torch._functorch.aot_autograd", "AOT_COUNTER"),
+}
+_PLAINEST = Case((TensorInput("float32", bytes(4), (1,), (1,)),), (Step(".clone()", (Ref(0),)),))
 
 
 class _Traced(Exception):
@@ -39,10 +47,14 @@ class Compiler(Target):
 
     cost = Cost.COMPILATION
     patience = 300.0
-    compiles = True
+    compiles = shares_graphs = True
     shrinks_new, shrinks_known, probes = 20, 0, 24
     source = "torch.compile({})"
     """How a built-in compiler is called, by the executor and by repros alike."""
+    stages: Sequence[str] = ("dynamo", "aot_eager")
+    """The targets that end at an earlier stage of the same way, the earliest first."""
+    is_pytorchs = False
+    """Otherwise what those stages get wrong is not held against it."""
 
     def __init__(self, facts: Facts, place: Device) -> None:
         super().__init__(facts)
@@ -54,8 +66,6 @@ class Compiler(Target):
         )
         self.asserts_on_bad_index, self.keeps_state = place.asserts_on_bad_index, place.keeps_state
         self.compile: Callable[..., Any] | None = None
-        self._traces = False
-        """Whether the compiler works by running the function, as torch.jit.trace does."""
 
     def spelling(self) -> Spelling:
         spelling = self.place.spelling()
@@ -69,55 +79,57 @@ class Compiler(Target):
 
     def run(self, cases: list[Case], progress: Progress) -> list[Observation]:
         found: dict[int, Observation] = {}
-        groups: dict[Any, list[int]] = {}
-        for position, case in enumerate(cases):
-            progress.at(position, len(case.steps) - 1)
-            key = self._company(case) if self.shares_graphs and len(cases) > 1 else None
-            groups.setdefault(position if key is None else key, []).append(position)
-        pending = [
-            group[start : start + _GRAPH]
-            for group in groups.values()
-            for start in range(0, len(group), _GRAPH)
-        ]
+        groups: dict[Any, list[Series]] = {}
+        programs = series_of(cases)
+        for number, series in enumerate(programs):
+            _begin(progress, series)
+            key = self._company(series) if programs[1:] else None
+            groups.setdefault(number if key is None else key, []).append(series)
+        pending = [graph for group in groups.values() for graph in graphs_of(group)]
         while pending and not self.place.spent:
-            group = pending.pop()
-            progress.at(group[0], len(cases[group[0]].steps) - 1)
+            graph = pending.pop()
+            _begin(progress, graph[0])
             try:
-                found.update(zip(group, self._together([cases[at] for at in group])))
-            except Exception as error:
-                if len(group) > 1:
-                    self.place.check_device()
-                    pending += [group[: len(group) // 2], group[len(group) // 2 :]]
-                elif isinstance(error, CannotRun):
-                    found[group[0]] = NotRun(*error.args)
-                else:
+                found.update(self._together(graph))
+            except Exception:
+                if not graph[1:]:
                     raise
+                self.place.check_device()
+                pending += self._parts(graph)
         self.spent = self.place.spent
         # After the loss of a device, the client asks again for what is missing.
         done = next((at for at in range(len(cases)) if at not in found), len(cases))
         return [found[at] for at in range(done)]
 
-    def _company(self, case: Case) -> Any:
-        """Cases with the same answer can share a graph. None for one that would sink it."""
+    def _parts(self, graph: list[Series]) -> list[list[Series]]:
+        count = min(len(graph), 4)
+        return [
+            graph[at * len(graph) // count : (at + 1) * len(graph) // count] for at in range(count)
+        ]
+
+    def _company(self, series: Series) -> Any:
+        """Programs with the same answer can share a graph. None for one that would sink it."""
         import torch
 
+        case = series.case
         torch.set_default_dtype(getattr(torch, case.default_dtype))
+        try:
+            Program([case], self.facts.device).function(*self.place.scene_of(case).variables)
+        except Exception:
+            # What eager refuses mostly raises here too, and would take the others along.
+            self.place.check_device()
+            return None
         if not self._has_whole_graph(case):
             return None
-        function = Program([case], self.facts.device).function
-        # What an eager kernel refuses often fails to lower too, so those cases go together.
-        try:
-            function(*self.place.scene_of(case).variables)
-            refused = False
-        except Exception:
-            refused = True
-            self.place.check_device()
-        # A guard that fails for one case would recompile all, and hide the reuse of a stale graph.
-        same_scalars = all(_scalars(inputs) == _scalars(case.inputs) for inputs in case.earlier)
-        if case.earlier and len(case.inputs) == 1 and not _scalars(case.inputs):
-            return None
-        kinds = (bool(case.earlier and _scalars(case.inputs)), same_scalars)
-        return case.default_dtype, refused, len(case.earlier), kinds
+        # A guard that fails for one would recompile all, and hide the reuse of a stale graph.
+        if len({outline(inputs) for inputs in series.calls}) > 1:
+            is_equal = all(_scalars(inputs) == _scalars(case.inputs) for inputs in series.calls)
+            return case.default_dtype, len(series.calls), is_equal
+        return (
+            None
+            if case.earlier and not series.judged.keys() - {len(case.earlier)}
+            else case.default_dtype
+        )
 
     def _has_whole_graph(self, case: Case) -> bool:
         import torch
@@ -132,70 +144,122 @@ class Compiler(Target):
             return isinstance(getattr(error, "inner_exception", None), _Traced)
         return True
 
-    def _fell_back(self, cases: Sequence[Case]) -> CannotRun:
-        """What Dynamo cannot trace is no compiler's loss."""
-        return CannotRun(
-            "the function ran eagerly", not cases[1:] and self._has_whole_graph(cases[0])
-        )
+    def compiled(self, program: Program, cases: Sequence[Case]) -> Callable[..., Any]:
+        function: Callable[..., Any] = self._compiler(program.function)
+        return function
 
-    def _together(self, cases: Sequence[Case]) -> list[Observation]:
-        """Raises if several cases fail as one. A single case's error is its observation."""
+    def _together(self, graph: Sequence[Series]) -> dict[int, Observation]:
+        """Raises if several programs fail as one. A single program's error is its observation."""
         import torch
 
+        cases = [series.case for series in graph]
         torch.set_default_dtype(getattr(torch, cases[0].default_dtype))
         torch._dynamo.reset()
         leave_cached_graphs()
-        program = Program(cases, self.facts.device)
-        compiled = self._compiler(program.function)
-
-        def call(scenes: Sequence[Scene]) -> Any:
-            program.runs_in_python.clear()
-            results = compiled(*[value for scene in scenes for value in scene.variables])
-            self.place.memory.synchronize()
-            return results
-
-        for turn in range(len(cases[0].earlier)):
-            scenes = [
-                self.place.scene_of(case._replace(inputs=case.earlier[turn])) for case in cases
+        program, stages_since = Program(cases, self.facts.device), self._watch_stages()
+        function = cache(lambda: self.compiled(program, cases))
+        found: dict[int, Observation] = {}
+        for turn in range(max(len(series.calls) for series in graph)):
+            calls = [
+                series.case._replace(inputs=series.calls[min(turn, len(series.calls) - 1)])
+                for series in graph
             ]
             try:
-                call(scenes)
+                snapshots = self._called(function, program, calls)
+            except CannotRun as reason:
+                if graph[1:]:
+                    raise
+                return {**dict.fromkeys(graph[0].judged.values(), NotRun(*reason.args)), **found}
+            for series, snapshot in zip(graph, snapshots):
+                if turn in series.judged:
+                    found[series.judged[turn]] = [snapshot._replace(stages=stages_since())]
+            is_earlier, error = turn not in graph[0].judged, snapshots[0].result
+            if type(error) is Raised and (is_earlier or not turn):
+                failed = NotRun(
+                    f"an earlier call failed: {error.summary}", is_earlier, (turn, error)
+                )
+                return {**dict.fromkeys(graph[0].judged.values(), failed), **found}
+        return found
+
+    def _called(
+        self, function: Callable[[], Callable[..., Any]], program: Program, cases: Sequence[Case]
+    ) -> list[Snapshot]:
+        for _ in range(2):
+            scenes = [self.place.scene_of(case) for case in cases]
+            program.runs_in_python.clear()
+            try:
+                results = function()(*[value for scene in scenes for value in scene.variables])
+                self.place.memory.synchronize()
             except Exception as error:
-                self.place.check_device()
-                cause, lost = _cause(error), not _gives_up(error)
-                reason = f"an earlier call failed: {cause.summary}"
-                raise CannotRun(reason, lost, (turn, cause)) from None
-        scenes = [self.place.scene_of(case) for case in cases]
+                if cases[1:] or isinstance(error, CannotRun):
+                    raise
+                if program.runs_in_python and not self._is_tracer():
+                    break
+                return [self._refusal(cases[0], scenes[0], error)]
+            # A tracer runs the body once. Only a fall-back to eager runs it every time.
+            if not program.runs_in_python:
+                remaining = iter(results)
+                return [
+                    final_snapshot(scene, case, [next(remaining) for _ in outputs_of(case)])
+                    for case, scene in zip(cases, scenes)
+                ]
+        # What Dynamo cannot trace is no compiler's loss.
+        raise CannotRun(
+            "the function ran eagerly", not cases[1:] and self._has_whole_graph(cases[0])
+        )
+
+    def _is_tracer(self) -> bool:
+        """Whether the compiler works by running the function once, as torch.jit.trace does."""
+        program = Program([_PLAINEST], self.facts.device)
         try:
-            results = call(scenes)
-            if program.runs_in_python:
-                # A tracer runs the body once. Only a fall-back to eager runs it every time.
-                scenes = [self.place.scene_of(case) for case in cases]
-                results = call(scenes)
-                self._traces |= not program.runs_in_python
-        except Exception as error:
-            if len(cases) > 1:
-                raise
-            if program.runs_in_python and not self._traces:
-                raise self._fell_back(cases) from None
-            return [[self._refusal(cases[0], scenes[0], error)]]
-        if program.runs_in_python:
-            raise self._fell_back(cases)
-        remaining = iter(results)
-        return [
-            [final_snapshot(scene, [next(remaining) for _ in case.steps])]
-            for case, scene in zip(cases, scenes)
-        ]
+            function, runs = self.compiled(program, [_PLAINEST]), []
+            for _ in range(2):
+                function(*self.place.scene_of(_PLAINEST).variables)
+                runs.append(len(program.runs_in_python))
+        except Exception:
+            return False
+        return runs[0] == runs[1] > 0
+
+    def _watch_stages(self) -> Callable[[], tuple[str, ...]]:
+        """The function tells which stages have run since, by their own counters."""
+
+        def counts() -> list[str]:
+            counters = (_COUNTERS.get(stage) for stage in self.stages)
+            return [
+                repr(each and getattr(sys.modules.get(each[0]), each[1], 0)) for each in counters
+            ]
+
+        importlib.import_module("torch._functorch.aot_autograd")
+        before = counts()
+        return lambda: tuple(
+            stage
+            for stage, old, new in zip(self.stages, before, counts())
+            if old != new or stage not in _COUNTERS
+        )
 
     def _refusal(self, case: Case, scene: Scene, error: Exception) -> Snapshot:
+        causes = list(_chain(error))
+        if declined := [each for each in causes if isinstance(each, Unsupported)]:
+            raise CannotRun(raised(declined[0]).summary.partition(": ")[2], False, None, True)
         cause = _cause(error)
-        if _gives_up(error):
+        if any(type(each).__name__ in _GIVES_UP for each in causes) or cause.type in _GIVES_UP:
             raise CannotRun(f"no whole graph: {cause.summary}")
         snapshot = self.place.refusal(scene, len(case.steps) - 1, error)
         if type(snapshot.result) is Raised:
             snapshot = snapshot._replace(result=cause)
         # Whether the steps before the failing one have written is the compiler's choice.
         return snapshot if len(case.steps) == 1 else snapshot._replace(changed=None)
+
+
+def _begin(progress: Progress, series: Series) -> None:
+    progress.at(min(series.judged.values()), len(series.case.steps) - 1)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and those that a compiler has wrapped in it."""
+    while error is not None:
+        yield error
+        error = getattr(error, "inner_exception", None) or error.__cause__
 
 
 def leave_cached_graphs() -> None:
@@ -212,10 +276,6 @@ def leave_cached_graphs() -> None:
         config.cache_key_tag = uuid.uuid4().hex
 
 
-def _gives_up(error: Exception) -> bool:
-    return type(error).__name__ in _GIVES_UP or _cause(error).type in _GIVES_UP
-
-
 def _stop(graph: Any, inputs: Any) -> Any:
     raise _Traced
 
@@ -227,6 +287,8 @@ def _scalars(inputs: Sequence[Any]) -> list[Any]:
 def _cause(error: BaseException) -> Raised:
     """Without the compiler's wrapping, which quotes the whole call."""
     inner = getattr(error, "inner_exception", None) or error
+    while type(inner).__name__ in _WRAPPERS and inner.__cause__:
+        inner = inner.__cause__
     quoted = re.search(r"\): got (\w+)\(['\"]?(.*)", str(inner))
     return (
         Raised(quoted[1], quoted[2][:600], raised(inner).whole or str(inner))

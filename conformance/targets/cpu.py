@@ -9,3 +9,4 @@ class Cpu(Target):
     name = "cpu"
     summary = "Eager PyTorch on the CPU."
     is_eager_cpu = True
+    stage = "eager PyTorch"

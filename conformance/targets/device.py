@@ -54,7 +54,8 @@ class Device(Target):
         setup += [f"{path.replace(':', '.')}()" for hook, path in paths if hook == "setup"]
         called = {hook: path.replace(":", ".") + "({})" for hook, path in paths}
         wait = [called["synchronize"].format("")] if "synchronize" in called else []
-        spelling = Spelling(own, setup, compile=called.get("compile", ""), wait=wait)
+        compiler = called.get("compile") or called.get("export", "")
+        spelling = Spelling(own, setup, compile=compiler, wait=wait)
         if self.facts.raw_storage:
             return spelling
         to_device = called.get("to_device", f'{{}}.to("{self.facts.device}")')

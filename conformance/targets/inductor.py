@@ -11,7 +11,8 @@ class Inductor(Compiler):
     summary = "torch.compile with its default backend. inductor@cuda runs it on a device."
     source = 'torch.compile({}, backend="inductor", fullgraph=True)'
     preloads = ("torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.cpp")
-    shares_graphs = True
+    stages = ("dynamo", "aot_eager", "decompositions")
+    is_pytorchs = True
     shrinks_new = 4
 
     def spelling(self) -> Spelling:

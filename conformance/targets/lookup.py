@@ -17,9 +17,10 @@ from zerodim.conformance.backend import Backend
 from zerodim.conformance.executor.protocol import Facts, Unavailable
 from zerodim.conformance.executor.scene import dtype_name, raised
 from zerodim.conformance.targets import adapters
-from zerodim.conformance.targets.catalogue import device_class, target_of
+from zerodim.conformance.targets.catalogue import device_class, offered, target_of
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
+from zerodim.conformance.targets.exporter import Exporter
 from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.reference.errors import BadInput, unknown_name
 
@@ -27,7 +28,7 @@ ENTRY_POINTS = "zerodim.backends"
 THREADS = 2
 """Pinned, and more than one, so that large tensors take the parallel path on every machine."""
 
-_HOOKS = ("compile", "setup", "to_device", "to_host", "synchronize")
+_HOOKS = ("compile", "export", "setup", "to_device", "to_host", "synchronize")
 _OBJECT = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
 
@@ -97,13 +98,17 @@ def _opened(name: str) -> Target:
     facts = place.facts._replace(style="compiled", patience=Compiler.patience)
     compiler = target_of(facts)
     assert isinstance(compiler, Compiler)
-    compiler.place, compiler.compile = place, front.compile
+    compiler.place, compiler.compile = place, front.compile or front.export
+    if isinstance(compiler, Exporter):
+        place.shows = compiler.shows
     compiler.open()
     return compiler
 
 
 def _is_compiler(name: str, found: Found) -> bool:
-    return bool(found.backend.compile) or issubclass(BUILT_IN.get(name, Target), Compiler)
+    return bool(found.backend.compile or found.backend.export) or issubclass(
+        BUILT_IN.get(name, Target), Compiler
+    )
 
 
 def _first_declared(*choices: Collection[Any] | None) -> tuple[str, ...] | None:
@@ -135,14 +140,16 @@ def _facts(name: str, device: str, patience: float) -> Facts:
 
 def _found(name: str) -> Found:
     if name in BUILT_IN:
-        return Found(Backend("cpu" if issubclass(BUILT_IN[name], Compiler) else name))
+        kind = BUILT_IN[name]
+        dtypes = kind.dtypes if issubclass(kind, Exporter) else None
+        return Found(Backend("cpu" if issubclass(kind, Compiler) else name, dtypes=dtypes))
     registered = {name: name} if _OBJECT.fullmatch(name) else _registered()
     if name in registered:
         return _declared(registered[name])
     try:
         torch.device(name)
     except RuntimeError:
-        raise unknown_name("target", name, [*BUILT_IN, *registered, "xpu"]) from None
+        raise unknown_name("target", name, [*offered(), *registered, "xpu"]) from None
     return Found(Backend(name))
 
 
@@ -174,6 +181,8 @@ def _checked(path: str, backend: Backend) -> Backend:
     for hook in _HOOKS:
         if not (getattr(backend, hook) is None or callable(getattr(backend, hook))):
             raise BadInput(f"{path}: `{hook}` must be a function")
+    if backend.compile and backend.export:
+        raise BadInput(f"{path}: give `compile` or `export`, and not both")
     for field in ("dtypes", "ops"):
         if not isinstance(getattr(backend, field), (type(None), list, tuple, set, frozenset)):
             raise BadInput(f"{path}: `{field}` must be a list")

@@ -74,6 +74,9 @@ class Target:
     is_eager_cpu = False
     """Such a target runs grids, and is what the findings of others are compared with."""
     compiles = False
+    stage = ""
+    """What it is called where it is blamed for a compiler's finding."""
+    is_offered = True
     shares_graphs = False
     """Whether the cases of a batch are compiled together, and so can interfere."""
     keeps_state = False

@@ -40,4 +40,4 @@ class Transform(Target):
                 raise CannotRun(excuse) from None
             # Whether the steps before the failing one have written is the target's choice.
             return [Snapshot(last, raised(error), None if last else scene.changes())]
-        return [final_snapshot(scene, results)]
+        return [final_snapshot(scene, case, results)]

@@ -8,6 +8,7 @@ from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source import calls, literals
 
 INPUT_MARK = "# input"
+HIDDEN_MARK = "# hidden"
 
 
 def source_of(case: Case, device: str = "cpu") -> str:
@@ -17,7 +18,9 @@ def source_of(case: Case, device: str = "cpu") -> str:
         mark = f"{INPUT_MARK} of earlier call {call}"
         lines += [f"{line}  {mark}" for line in input_lines(inputs, names, device)]
     lines += [f"{line}  {INPUT_MARK}" for line in input_lines(case.inputs, names, device)]
-    return "\n".join([*lines, *step_lines(case, names, device)])
+    for step, line in zip(case.steps, step_lines(case, names, device), strict=True):
+        lines.append(f"{line}  {HIDDEN_MARK}" if step.hidden else line)
+    return "\n".join(lines)
 
 
 def names_of(case: Case) -> list[str]:

@@ -8,7 +8,7 @@ from command_line import zerodim
 from zerodim.conformance.commands import cli
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.options import options_from
-from zerodim.conformance.targets.target import BUILT_IN
+from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.laws.registry import OPERATORS
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.rules import RULES
@@ -71,7 +71,7 @@ def test_names_may_be_spelled_as_people_spell_them():
     assert (options.profile, options.seconds) == ("ci", 5400)
 
 
-LISTS = {"rules": RULES, "ops": {*FEEDS, *OPERATORS}, "dtypes": DTYPES, "targets": BUILT_IN}
+LISTS = {"rules": RULES, "ops": {*FEEDS, *OPERATORS}, "dtypes": DTYPES, "targets": offered()}
 
 
 @pytest.mark.parametrize(("subject", "names"), [*LISTS.items(), ("deviations", DEVIATIONS)])

@@ -1,0 +1,60 @@
+"""Finds the first stage, from eager PyTorch to a backend, that gives a wrong outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from zerodim.conformance.executor.protocol import Died, Raised
+from zerodim.conformance.judge.elements import element_at
+from zerodim.conformance.judge.verdict import Fault, Verdict
+from zerodim.conformance.stored.baseline import Entry
+from zerodim.conformance.targets.catalogue import BUILT_IN
+from zerodim.reference.allowed import identical
+from zerodim.reference.case import Case
+
+STAGE_NAMES = {name: kind.stage for name, kind in BUILT_IN.items() if kind.stage}
+
+
+def shares(verdict: Verdict, fault: Fault) -> bool:
+    """Whether another target's verdict on the same case has the same wrong outcome."""
+    return any(_are_the_same(each, fault) for each in _with_beneath(verdict.faults))
+
+
+def _with_beneath(faults: Iterable[Fault]) -> list[Fault]:
+    return [part for each in faults for part in (each, each.beneath) if part]
+
+
+def _are_the_same(one: Fault, other: Fault) -> bool:
+    if set(one.deviations) & set(other.deviations):
+        return True
+    first, second = one.mismatch, other.mismatch
+    if first.elements and second.elements:
+        wrong = first.elements.positions
+        return (first.variable, wrong) == (second.variable, second.elements.positions) and all(
+            identical(
+                *(element_at(*each.elements[:2], at) for each in (first, second) if each.elements)
+            )
+            for at in wrong
+        )
+    return (first.kind, first.variable, repr(first.observed), _failure(one)) == (
+        second.kind,
+        second.variable,
+        repr(second.observed),
+        _failure(other),
+    )
+
+
+def _failure(fault: Fault) -> Any:
+    result = fault.snapshot.result
+    return result.type if type(result) is Raised else type(result) is Died and result.how
+
+
+def inherited_entry(case: Case, fault: Fault) -> Entry | None:
+    """Stands for all that one stage of the front end gets wrong, in one symptom."""
+    stage, kind = STAGE_NAMES.get(fault.snapshot.inherited), fault.mismatch.kind
+    if stage is None:
+        return None
+    name = f"{kind}-in-{fault.snapshot.inherited.replace('_', '-')}"
+    reason = f"{stage} gives the same wrong outcome by itself, before the backend has a say."
+    return Entry(name, (), kind, "*", {}, False, "", case, reason, "", None, None, "")

@@ -1,0 +1,30 @@
+"""ExecuTorch with its portable kernels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.targets.exporter import Exporter
+
+
+def export(module: Any, inputs: Any) -> Any:
+    import torch
+    from executorch.exir import to_edge
+    from executorch.runtime import Runtime
+
+    buffer = to_edge(torch.export.export(module, inputs)).to_executorch().buffer
+    method = Runtime.get().load_program(buffer).load_method("forward")
+    # The method reads the buffer, and does not keep it alive.
+    return lambda *given, buffer=buffer: method.execute(given)
+
+
+class ExecuTorch(Exporter):
+    name = "executorch"
+    summary = "ExecuTorch with its portable kernels. It needs the extra zerodim[executorch]."
+    function = staticmethod(export)
+    packages = ("executorch",)
+    dtypes = (
+        *("bool", "uint8", "int8", "int16", "int32", "int64"),
+        *("bfloat16", "float16", "float32", "float64"),
+    )
+    preloads = (*Exporter.preloads, "executorch.exir")

@@ -1,0 +1,21 @@
+"""torch.export, whose graph is then run eagerly."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from zerodim.conformance.targets.exporter import Exporter
+
+
+def export(module: Any, inputs: Any) -> Any:
+    import torch
+
+    return torch.export.export(module, inputs).run_decompositions().module()
+
+
+class Export(Exporter):
+    name = "export"
+    summary = "torch.export with its default decompositions, run eagerly."
+    function = staticmethod(export)
+    stages = ()
+    stage, is_pytorchs = "torch.export", True

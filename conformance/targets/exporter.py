@@ -1,0 +1,148 @@
+"""Runs cases through an exporter, which is given a pure function of contiguous tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from zerodim.conformance.executor.programs import Program
+from zerodim.conformance.executor.protocol import CannotRun, Facts, Shows
+from zerodim.conformance.targets.compiler import Compiler
+from zerodim.conformance.targets.device import Device
+from zerodim.conformance.targets.target import Spelling, quoted
+from zerodim.reference.case import Case
+from zerodim.reference.errors import BadInput
+
+
+def exported(program: Any, export: Any) -> Any:
+    """Calls an export of the program. It is exported anew for other numbers or shapes."""
+    import torch
+    from torch.utils import _pytree as tree
+
+    def dense(value: Any) -> Any:
+        return (
+            value.clone(memory_format=torch.contiguous_format) if torch.is_tensor(value) else value
+        )
+
+    def made_for(inputs: Any, tensors: Any) -> Any:
+        copies, shape = [dense(each) for each in inputs], {}
+        with contextlib.suppress(Exception):
+            program(*copies)
+        written = [at for at in tensors if copies[at]._version]
+
+        class Module(torch.nn.Module):  # type: ignore[misc]
+            def forward(self, *given: Any) -> Any:
+                own = dict(zip(tensors, given))
+                own.update({at: own[at].clone() for at in written})
+                results = program(*[own.get(at, each) for at, each in enumerate(inputs)])
+                leaves, shape["tree"] = tree.tree_flatten(([own[at] for at in written], results))
+                shape["gaps"] = [each is None for each in leaves]
+                return tuple(each for each in leaves if each is not None)
+
+        return export(Module().eval(), tuple(dense(inputs[at]) for at in tensors)), written, shape
+
+    def call(*inputs: Any) -> Any:
+        tensors = [at for at, each in enumerate(inputs) if torch.is_tensor(each)]
+        key = repr([(each.dtype, each.shape) if torch.is_tensor(each) else each for each in inputs])
+        if key not in made:
+            made[key] = made_for(inputs, tensors)
+        function, written, shape = made[key]
+        outputs = function(*[dense(inputs[at]) for at in tensors])
+        flat = iter(outputs if isinstance(outputs, (list, tuple)) else [outputs])
+        leaves = [None if gap else torch.as_tensor(next(flat)) for gap in shape["gaps"]]
+        changed, results = tree.tree_unflatten(leaves, shape["tree"])
+        for at, value in zip(written, changed):
+            assert (value.dtype, value.shape) == (inputs[at].dtype, inputs[at].shape), value
+            inputs[at].copy_(value)
+        return results
+
+    made: dict[str, Any] = {}
+    return call
+
+
+class Exporter(Compiler):
+    """A user's function that exports, in front of a device."""
+
+    stages: Sequence[str] = ("export",)
+    preloads: Sequence[str] = (
+        "torch._dynamo",
+        "torch.export._trace",
+        "torch._functorch.aot_autograd",
+    )
+    dtypes: Sequence[str] | None = None
+    function: Callable[..., Any] | None = None
+    """Of a built-in exporter, as a static method. Repros quote it, so it imports what it needs."""
+
+    def __init__(self, facts: Facts, place: Device) -> None:
+        super().__init__(facts, place)
+        self.shows = Shows.ELEMENTS
+
+    def spelling(self) -> Spelling:
+        spelling = self.place.spelling()
+        setup = ["import contextlib", *spelling.setup, *quoted(exported)]
+        if self.function:
+            setup += quoted(self.function)[3:]
+        export = self.function.__name__ if self.function else spelling.compile.format("")[:-2]
+        return spelling._replace(setup=setup, compile=f"exported({{}}, {export})")
+
+    def open(self) -> None:
+        import torch._dynamo  # noqa: F401
+
+        for package in self.packages:
+            if not importlib.util.find_spec(package):
+                raise BadInput(
+                    f"{self.name} needs the package {package}: install zerodim[{self.name}]"
+                )
+        self._compiler = lambda program: exported(program, self.compile or self.function)
+
+    def _has_whole_graph(self, case: Case) -> bool:
+        return not self._limit(case) and super()._has_whole_graph(case)
+
+    def _is_tracer(self) -> bool:
+        return True
+
+    def compiled(self, program: Program, cases: Sequence[Case]) -> Callable[..., Any]:
+        if not cases[1:] and (limit := self._limit(cases[0])):
+            raise CannotRun(limit)
+        return super().compiled(program, cases)
+
+    def _limit(self, case: Case) -> str:
+        """Why the case is no function of contiguous tensors, if it is none."""
+        import torch
+        from torch.utils import _pytree as tree
+
+        if any(getattr(each, "requires_grad", False) for each in case.inputs):
+            return "an exported program has no gradients"
+        outcomes: list[str | None] = []
+        for is_dense in (False, True):
+            inputs = self.place.scene_of(case).variables
+            try:
+                if is_dense:
+                    inputs = tree.tree_map_only(torch.Tensor, _dense, inputs)
+                shapes = [getattr(each, "shape", None) for each in inputs]
+                leaves = tree.tree_leaves(Program([case], self.facts.device).function(*inputs))
+            except Exception:
+                outcomes.append(None)
+                continue
+            if not all(each is None or torch.is_tensor(each) for each in leaves):
+                return "an exported program returns only tensors"
+            tensors = [each for each in inputs if torch.is_tensor(each)]
+            if shapes != [getattr(each, "shape", None) for each in inputs]:
+                return "an exported program cannot resize its inputs"
+            if any(each._version and 0 in each.stride() and each.numel() > 1 for each in tensors):
+                return _NEEDS_STRIDES
+            outcomes.append(
+                repr([each.tolist() for each in (*leaves, *tensors) if each is not None])
+            )
+        return _NEEDS_STRIDES if outcomes[0] != outcomes[1] else ""
+
+
+_NEEDS_STRIDES = "the call depends on strides, which an exported program lacks"
+
+
+def _dense(tensor: Any) -> Any:
+    import torch
+
+    return tensor.clone(memory_format=torch.contiguous_format)

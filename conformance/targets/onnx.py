@@ -1,0 +1,36 @@
+"""torch.onnx.export, run by ONNX Runtime."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from zerodim.conformance.targets.exporter import Exporter
+
+
+def export(module: Any, inputs: Any) -> Any:
+    import onnxruntime
+    import torch
+
+    model = torch.onnx.export(module, inputs, dynamo=True, verbose=False).model_proto
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    names = [each.name for each in session.get_inputs()]
+    return lambda *given: session.run(None, {name: x.numpy() for name, x in zip(names, given)})
+
+
+class Onnx(Exporter):
+    name = "onnx"
+    summary = "torch.onnx.export, run by ONNX Runtime. It needs the extra zerodim[onnx]."
+    function = staticmethod(export)
+    packages = ("onnx", "onnxruntime", "onnxscript")
+    dtypes = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64")
+    preloads = (*Exporter.preloads, "onnxscript", "torch.onnx._internal.exporter._core")
+
+    def open(self) -> None:
+        super().open()
+        import onnxruntime
+        from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+        onnxruntime.disable_telemetry_events()
+        # Three quarters of an export would go into building the same registry again.
+        ONNXRegistry.from_torchlib = functools.cache(ONNXRegistry.from_torchlib)

@@ -1,0 +1,152 @@
+"""What the feeds of whole programs share: their inputs, their constants and their many calls."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from random import Random
+from typing import Any
+
+from zerodim.reference.allowed import Element
+from zerodim.reference.case import Argument, Case, Ref, TensorInput, with_hidden_intermediates
+from zerodim.reference.editions import NEWEST_EDITION
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.interpreter import evaluate, start
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, INT16, INT64, STANDARD, DType
+from zerodim.reference.signature import Number
+from zerodim.strategies import draws
+from zerodim.strategies.axes import symbol
+from zerodim.strategies.boundaries import distinct, elements, held_by
+from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
+from zerodim.strategies.operands import operand_elements
+from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, zero_dim
+
+PROGRAMS: set[str] = set()
+"""The operations that are kinds of program. Only compilers are given them."""
+
+_DTYPES = [dtype for dtype in STANDARD if dtype is not INT16]
+_WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+_WIDTH = 19
+"""A vector, and a ragged tail."""
+
+
+def program(op: str, weight: float = 1.0, **axes: Axis) -> Callable[[Callable[..., Any]], None]:
+    """As `feed`. The function may return intermediates that the program is to return too."""
+    PROGRAMS.add(op)
+
+    def declare(build: Callable[..., Any]) -> None:
+        @feed(op, dtypes=_DTYPES, required=(FLOAT32, INT64), weight=weight, whole="", **axes)
+        def hiding(case: Builder, *point: Argument) -> None:
+            shown = [each.number for each in build(case, *point) or ()]
+            built = with_hidden_intermediates(Case(tuple(case.inputs), tuple(case.steps)), shown)
+            case.steps = list(built.steps) if _answers(built) else []
+
+    return declare
+
+
+def _answers(case: Case) -> bool:
+    """Errors are the business of single calls."""
+    try:
+        machine = start(Machine, case, NEWEST_EDITION)
+        for step in case.steps:
+            if evaluate(machine, [step]).refusals and not machine.tainted:
+                return False
+    except NotModelled:
+        return False
+    return not machine.optional
+
+
+@cache
+def _hostile(dtype: DType) -> list[Element]:
+    plain, special, limits, _ = [*operand_elements(dtype), *[[]] * 3][:4]
+    telling = (held_by(dtype, number) for number in (5, 1, 2**24 + 1, 0.1))
+    every = (*(each for each in telling if each is not None), *special, *limits, *plain)
+    return list(distinct((*every, *elements(dtype))))
+
+
+def _subjects(context: Context) -> Points:
+    dtype = context.dtype
+    views = [dense(_WIDTH), dense(), dense(1), dense(2, 3), Layout((5,), (2,), 1)]
+    views += [dense(3)._replace(neg=True)] * (dtype.is_float and takes_neg(dtype))
+    return Points([tensor_of(dtype, view, _hostile(dtype)) for view in views], core=1)
+
+
+SUBJECTS = Axis(_subjects)
+
+
+def vector(dtype: DType, *shape: int) -> TensorInput:
+    return tensor_of(dtype, dense(*shape or (_WIDTH,)), _hostile(dtype))
+
+
+def numbers(*options: Number, core: int = 2) -> Axis:
+    return Axis(lambda _: Points(options, core), lambda context: draws.numbers(context.dtype))
+
+
+CARRIERS = choice(
+    *("literal", "full", "argument", "zero-dim", "like", "tensor", "longer", "widest"), core=2
+)
+
+
+def given_constant(case: Builder, number: Number, carrier: str) -> Argument:
+    """Comes with the inputs. `made_constant` then finishes what the program makes itself."""
+    if carrier == "argument":
+        case.inputs.append(number)
+        return Ref(len(case.inputs) - 1)
+    dtype = _holder(case.dtype, number)
+    return case.given(zero_dim(dtype, held_by(dtype, number))) if carrier == "zero-dim" else number
+
+
+def made_constant(case: Builder, constant: Argument, carrier: str, beside: Ref) -> Argument:
+    if type(constant) is Ref or carrier == "literal":
+        return constant
+    dtype = _holder(case.dtype, constant)
+    if carrier == "like" and dtype is case.dtype:
+        maker = {"0": "zeros", "1": "ones"}.get(repr(constant).removesuffix(".0"))
+        extra = () if maker else (constant,)
+        return case.call(f"torch.{maker or 'full'}_like", beside, *extra)
+    if carrier == "tensor":
+        return case.call("torch.tensor", constant, dtype=symbol(dtype))
+    if carrier == "widest":
+        return case.call(
+            "torch.full", (1,), constant, dtype=symbol(DTYPES[_WIDEST[type(constant)]])
+        )
+    size = (2, 1, 1) if carrier == "longer" else ()
+    return case.call("torch.full", size, constant, dtype=symbol(dtype))
+
+
+def _holder(dtype: DType, number: Number) -> DType:
+    widest = DTYPES[_WIDEST[type(number)]]
+    is_held = held_by(dtype, number) is not None and (dtype.is_inexact or not widest.is_inexact)
+    return (
+        dtype if is_held else widest if held_by(widest, number) is not None else DTYPES["float64"]
+    )
+
+
+ENDINGS = choice("returned", "written", "used", core=2)
+
+
+def end(case: Builder, result: Ref, ending: str) -> None:
+    """A result that is only returned shows less than one that is written or computed on."""
+    if ending == "written":
+        case.call(".fill_()", case.call("[]", result, ...), 1)
+    elif ending == "used":
+        case.call("/", 1, result)
+
+
+def calls_of(case: Case, count: int, seed: object) -> Iterator[Case]:
+    """The case, and later calls of its program with other contents."""
+    yield case
+    random, met = Random(f"{seed} {case.steps}"), {case.inputs}
+    for _ in range(count - 1):
+        inputs = tuple(_refilled(given, random) for given in case.inputs)
+        if inputs not in met and _answers(case._replace(inputs=inputs)):
+            met.add(inputs)
+            yield case._replace(inputs=inputs, earlier=(case.inputs,))
+
+
+def _refilled(given: Argument, random: Random) -> Argument:
+    if type(given) is not TensorInput:
+        return given
+    dtype = DTYPES[given.dtype]
+    pool, count = _hostile(dtype), len(given.data) // dtype.size
+    chosen = random.choices(pool[: random.choice((20, len(pool)))], k=count)
+    return given._replace(data=b"".join(map(dtype.pack, chosen)))
