@@ -15,6 +15,8 @@ _NOTICE_LABELS = {
     "baseline-broad": "Baseline is broad",
     "stray-death": "Stray death",
     "not-modelled": "Not modelled",
+    "not-judged": "Not judged",
+    "script-status": "The script",
 }
 
 

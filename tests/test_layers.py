@@ -21,6 +21,7 @@ LAYERS = {
     "conformance/executor/worker": set(),
     "conformance/executor/server": set(),
     "conformance/executor/client": set(),
+    "conformance/tracer": {"torch"},
     "conformance/known": set(),
     "conformance/judge": set(),
     "conformance/snippets": set(),

@@ -11,12 +11,13 @@ from dataclasses import asdict
 from zerodim.conformance.commands.flags import TARGET_FLAGS
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.run.options import options_from
-from zerodim.conformance.snippets.parser import parse, require_modelled
+from zerodim.conformance.snippets.parser import OutsideSubset, parse, require_modelled
 from zerodim.conformance.snippets.text import decode
 from zerodim.reference.errors import BadInput
 
 _MOST_BYTES = 4 * 64 * 1024 + 4
 """The parser's limit, in the widest encoding."""
+_OTHERWISE = "`zerodim trace SCRIPT` judges any script, by running it with your rights."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +36,11 @@ def execute(arguments: argparse.Namespace) -> int:
     text, origin = _read(arguments.source)
     with closing(Server(options.python)) as server:
         # While the server imports torch, and before the slow import below.
-        snippet = parse(text, origin)
-        require_modelled(snippet, origin)
+        try:
+            snippet = parse(text, origin)
+            require_modelled(snippet, origin)
+        except OutsideSubset as error:
+            raise BadInput(f"{error}\n{_OTHERWISE}") from None
         from zerodim.conformance.run.checking import check_snippet, render
 
         checked = check_snippet(snippet, origin, server, options)

@@ -125,7 +125,7 @@ def flagged(tensor: Any, given: TensorInput) -> Any:
 
 
 def read_storage(storage: Any, size: int) -> Any:
-    return _read(storage.data_ptr(), storage.nbytes(), size)
+    return read(storage.data_ptr(), storage.nbytes(), size)
 
 
 def elements_in(storage: Any, tensor: Any) -> Any:
@@ -137,7 +137,7 @@ def elements_in(storage: Any, tensor: Any) -> Any:
         return bytes(count * size)
     start = tensor.storage_offset() * size
     if tensor.is_contiguous():
-        return _read(storage.data_ptr() + start, min(count * size, storage.nbytes() - start), size)
+        return read(storage.data_ptr() + start, min(count * size, storage.nbytes() - start), size)
     data = ctypes.string_at(storage.data_ptr(), storage.nbytes())
     starts = [start]
     for length, stride in zip(tensor.shape, tensor.stride()):
@@ -145,7 +145,7 @@ def elements_in(storage: Any, tensor: Any) -> Any:
     return b"".join([data[first : first + size] for first in starts])
 
 
-def _read(address: int, length: int, size: int) -> Any:
+def read(address: int, length: int, size: int) -> Any:
     if length < HUGE_BYTES:
         return _ADDRESS_SPACE[address : address + length]
     runs: list[tuple[bytes, int]] = []

@@ -150,7 +150,7 @@ class Worker:
             if self.status is None:
                 self.status = self._server.reap(self._pid)
             self.stop()
-            return Died(_ending(self.status or 0), self._server.output())
+            return Died(ending_of(self.status or 0), self._server.output())
         if type(reply) is Broken:
             raise Failure(f"the executor failed:\n{reply.traceback}")
         return reply
@@ -176,7 +176,7 @@ class Worker:
         self._channel.close()
 
 
-def _ending(status: int) -> str:
+def ending_of(status: int) -> str:
     return (
         signal.Signals(-status).name if -status in list(signal.Signals) else f"exit status {status}"
     )

@@ -57,7 +57,7 @@ class Inquiry:
             self._least[key] = min(held, each, key=_order)
             self._reach[key][each.cell.op, each.cell.dtype] += each.count
 
-    def examine(self, examiner_of: Callable[[str], Examiner]) -> list[Cause]:
+    def examine(self, examiner_of: Callable[[str], Examiner | None]) -> list[Cause]:
         """Finds a cause for each mismatch that has none yet, and returns those."""
         waiting = sorted(map(self._least.__getitem__, self._unexamined), key=_order)
         self._unexamined, known = [], len(self.causes)
@@ -68,7 +68,8 @@ class Inquiry:
             # A smaller case can have another cause. Then the next try may not shrink into that.
             for shrinks in () if is_costly or count >= _MOST_CAUSES else (True, True, False):
                 if not any(cause.explains(sighting) for cause in self.causes):
-                    self.causes.append(self._examined(sighting, examiner_of(target), shrinks))
+                    examiner = examiner_of(target)
+                    self.causes += [self._examined(sighting, examiner, shrinks)] if examiner else []
         return self.causes[known:]
 
     def _examined(self, sighting: Sighting, examiner: Examiner, shrinks: bool) -> Cause:

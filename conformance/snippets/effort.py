@@ -61,7 +61,7 @@ class Limited(Quick):
         if self.effort > MOST_EFFORT:
             raise NotModelled(
                 f"tensors this large: its calls go through more than the limit of {MOST_EFFORT} "
-                "elements. Make them smaller, or use `zerodim trace`, which samples them"
+                "elements"
             )
 
 

@@ -7,15 +7,13 @@ from difflib import get_close_matches
 from zerodim.reference.laws import registry
 from zerodim.reference.operation import CALLS
 
-_COMPILING = "write the lines on their own, and choose a compiler with --target inductor"
-
 _SYNTAX = {
     "a loop; write out the turn that matters": (ast.For, ast.While, ast.AsyncFor),
     "a comprehension; write out its items": (
         *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
     ),
-    f"a function; {_COMPILING}": (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
-    f"a class; {_COMPILING}": (ast.ClassDef,),
+    "a function": (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
+    "a class": (ast.ClassDef,),
     "`and` or `or`": (ast.BoolOp,),
     "a dictionary or a set": (ast.Dict, ast.Set),
     "assignment to an attribute": (ast.Attribute,),
@@ -33,8 +31,8 @@ def for_call(call: str) -> str:
     name = call.removesuffix("()")[:80]
     if name.startswith(("torch.rand", "np.random", ".uniform_", ".normal_", ".random_")):
         return f"{name}, whose values are random; use torch.ones or torch.tensor([...])"
-    if name.startswith(("torch.compile", "torch.jit")):
-        return f"{name}; {_COMPILING}"
+    if name.startswith("torch.compile"):
+        return f"{name}; write the lines on their own, and choose a compiler with --target"
     if name in ("np.array", "np.asarray", "torch.from_numpy"):
         return f"{name}; write the elements as torch.tensor([...], dtype=...)"
     operator = re.sub(r"^(torch\.ops\.aten\.|torch\.|F\.|\.)", "", name).partition(".")[0]

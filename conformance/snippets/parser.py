@@ -37,6 +37,10 @@ _WITHOUT_EFFECT = (
 )
 
 
+class OutsideSubset(BadInput):
+    """It may well be sound Python."""
+
+
 class Snippet(NamedTuple):
     case: Case
     lines: tuple[int, ...]
@@ -83,7 +87,7 @@ def require_modelled(
 
 
 def outside_subset(origin: str, line: int, what: str) -> BadInput:
-    return BadInput(f"{origin}, line {line}: outside what zerodim can check: {what}")
+    return OutsideSubset(f"{origin}, line {line}: outside what zerodim can check: {what}")
 
 
 def _is_main_guard(test: ast.expr) -> bool:

@@ -241,8 +241,8 @@ class Compiler(Target):
         causes = list(_chain(error))
         if declined := [each for each in causes if isinstance(each, Unsupported)]:
             raise CannotRun(raised(declined[0]).summary.partition(": ")[2], False, None, True)
-        cause = _cause(error)
-        if any(type(each).__name__ in _GIVES_UP for each in causes) or cause.type in _GIVES_UP:
+        cause = cause_of(error)
+        if gives_up(error):
             raise CannotRun(f"no whole graph: {cause.summary}")
         snapshot = self.place.refusal(scene, len(case.steps) - 1, error)
         if type(snapshot.result) is Raised:
@@ -276,6 +276,11 @@ def leave_cached_graphs() -> None:
         config.cache_key_tag = uuid.uuid4().hex
 
 
+def gives_up(error: Exception) -> bool:
+    kinds = (cause_of(error).type, *(type(each).__name__ for each in _chain(error)))
+    return any(kind in _GIVES_UP for kind in kinds)
+
+
 def _stop(graph: Any, inputs: Any) -> Any:
     raise _Traced
 
@@ -284,7 +289,7 @@ def _scalars(inputs: Sequence[Any]) -> list[Any]:
     return [given for given in inputs if type(given) is not TensorInput]
 
 
-def _cause(error: BaseException) -> Raised:
+def cause_of(error: BaseException) -> Raised:
     """Without the compiler's wrapping, which quotes the whole call."""
     inner = getattr(error, "inner_exception", None) or error
     while type(inner).__name__ in _WRAPPERS and inner.__cause__:

@@ -69,7 +69,7 @@ def _stands_alone(name: str) -> bool:
 def _opened(name: str) -> Target:
     if _stands_alone(name):
         kind = BUILT_IN[name]
-        target = kind(_facts(name, kind.device, kind.patience))
+        target = kind(facts_of(name, kind.device, kind.patience))
         target.open()
         return target
     names = name.split("@", 1)
@@ -85,7 +85,7 @@ def _opened(name: str) -> Target:
             setup()
     except Exception as error:
         raise BadInput(f"the set-up of {name} failed: {raised(error).summary}") from None
-    place = device_class(backend.device)(_facts(name, backend.device, Device.patience))
+    place = device_class(backend.device)(facts_of(name, backend.device, Device.patience))
     place.backend = backend
     place.open()
     place.facts = place.facts._replace(
@@ -122,7 +122,7 @@ def _dtypes() -> list[str]:
     )
 
 
-def _facts(name: str, device: str, patience: float) -> Facts:
+def facts_of(name: str, device: str, patience: float) -> Facts:
     return Facts(
         target=name,
         device=device,

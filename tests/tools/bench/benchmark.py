@@ -10,9 +10,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, contextmanager, redirect_stderr, suppress
+from contextlib import closing, redirect_stderr
 from itertools import chain, product
 from pathlib import Path
+
+from compilers import compilers
+from measuring import ZERODIM, peak_mebibytes, row, timed, wall_seconds
 
 from zerodim.conformance.commands import cli
 from zerodim.conformance.executor.processes import Server
@@ -31,7 +34,6 @@ from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.grids import fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases
 
-ZERODIM = [sys.executable, "-m", "zerodim.conformance"]
 YARDSTICKS = Path(__file__).with_name("yardsticks.py")
 CI = BUDGETS[Cost.KERNEL, "ci"]
 GENERATORS = {
@@ -44,16 +46,6 @@ GENERATORS = {
         lambda op, context: fuzzed_grids(op, context, CI.fuzzed_rows, CI.fuzzed, 0),
     ),
 }
-
-
-def cpu_seconds():
-    """Of this process and all below it, living or not."""
-    ticks = 0
-    for pid in descendants(os.getpid())[1:]:
-        with suppress(OSError):
-            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-            ticks += sum(map(int, fields[11:15]))
-    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def judged(examiner, cell, cases):
@@ -87,50 +79,9 @@ def throughput(examiner, one_by_one, grids, cells):
     return cases, seconds
 
 
-@contextmanager
-def timed(seconds, path):
-    started = cpu_seconds()
-    yield
-    seconds[path] += cpu_seconds() - started
-
-
 def yardstick(name):
     command = [sys.executable, str(YARDSTICKS), name]
     return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
-
-
-def descendants(pid):
-    found = [pid]
-    with suppress(OSError):
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            for child in (task / "children").read_text().split():
-                found += descendants(int(child))
-    return found
-
-
-def peak_mebibytes(*arguments):
-    """The largest resident size of any one process of a run, and the run's wall time."""
-    started, peak = time.monotonic(), 0
-    with tempfile.TemporaryDirectory() as out:
-        command = [*ZERODIM, "run", "--target", "cpu", "--out", out, *arguments]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        while process.poll() is None:
-            for pid in descendants(process.pid):
-                with suppress(OSError, IndexError):
-                    status = Path(f"/proc/{pid}/status").read_text()
-                    peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
-            time.sleep(0.25)
-    return peak / 1024, time.monotonic() - started
-
-
-def wall_seconds(command):
-    started = time.monotonic()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.monotonic() - started
-
-
-def row(measure, ours, beside, ratio):
-    print(f"| {measure} | {ours} | {beside} | {ratio} |", flush=True)
 
 
 def speed():
@@ -183,12 +134,32 @@ def start_up():
 
 
 def memory():
-    usual, seconds = peak_mebibytes()
-    longer, _ = peak_mebibytes("--time", f"{10 * seconds:.0f}s")
+    usual, seconds = peak_mebibytes("run", "--target=cpu")
+    longer, _ = peak_mebibytes("run", "--target=cpu", "--time", f"{10 * seconds:.0f}s")
     row(
         f"Peak memory of one process over {10 * seconds:.0f} s",
         f"{longer:.0f} MiB",
         f"{usual:.0f} MiB for `smoke`, {seconds:.0f} s",
+        f"{longer / usual:.2f}×",
+    )
+
+
+def trace():
+    script = str(Path(__file__).with_name("training.py"))
+    bare = statistics.median(wall_seconds([sys.executable, script, "20"]) for _ in range(3))
+    (usual, seconds), (longer, _) = (
+        peak_mebibytes("trace", script, steps) for steps in ("20", "200")
+    )
+    row(
+        "`zerodim trace` of 20 training steps",
+        f"{seconds:.1f} s",
+        f"{bare:.1f} s untraced",
+        f"{seconds / bare:.2f}×",
+    )
+    row(
+        "Its peak memory over 200 steps",
+        f"{longer:.0f} MiB",
+        f"{usual:.0f} MiB over 20",
         f"{longer / usual:.2f}×",
     )
 
@@ -227,7 +198,7 @@ def main():
     folders = ("support", "conformance/snippets")
     sys.path += [str(Path(__file__).parents[2] / folder) for folder in folders]
     parts = {"speed": speed, "check": start_up, "memory": memory}
-    parts |= {"refusals": refusals, "report": report}
+    parts |= {"refusals": refusals, "report": report, "trace": trace, "compilers": compilers}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     chosen = parser.parse_args().only or parts

@@ -10,9 +10,10 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 import faults.kinds  # noqa: F401
-from faults import pairs
+from faults import pairs, programs
 from faults.detection import Bench
 from faults.registry import FAULTS
+from faults.rewrites import REWRITES
 from zerodim.reference.source.printer import source_of
 from zerodim.reports.clusters import problems
 
@@ -80,7 +81,9 @@ def main():
     parser.add_argument("globs", nargs="*", default=["*"], help="names or families of faults")
     parser.add_argument("--list", action="store_true", help="list the faults and run nothing")
     parser.add_argument("--no-opinfo", action="store_true", help="leave out OpInfo's column")
-    parser.add_argument("--only", choices=("singles", "pairs"), help="leave out the other table")
+    parser.add_argument(
+        "--only", choices=("singles", "pairs", "rewrites"), help="leave out the other tables"
+    )
     parser.add_argument("--draw", type=int, default=0, metavar="N", help="the seed of the pairs")
     arguments = parser.parse_args()
     chosen = [
@@ -88,21 +91,28 @@ def main():
         for fault in FAULTS.values()
         if any(fnmatchcase(fault.name, glob) or fault.family == glob for glob in arguments.globs)
     ]
-    if not chosen:
+    rewrites = [
+        name for name in REWRITES if any(fnmatchcase(name, glob) for glob in arguments.globs)
+    ]
+    chosen = [] if arguments.only == "rewrites" else chosen
+    if not (chosen or rewrites):
         parser.error("no fault has such a name or family")
     if arguments.list:
         for fault in chosen:
             print(f"{fault.name:<46} {fault.family:<11} aten::{fault.kernel} ({fault.key})")
+        print(*(f"{name:<46} rewrite" for name in rewrites), sep="\n")
         return 0
     started = time.monotonic()
-    wants_opinfo = not arguments.no_opinfo and arguments.only != "pairs"
+    wants_opinfo = chosen and not arguments.no_opinfo and arguments.only != "pairs"
     opinfo = opinfo_results([fault.name for fault in chosen]) if wants_opinfo else None
     bench = Bench()
     try:
-        shortfalls = run_control(bench, chosen)
-        if arguments.only != "pairs":
+        shortfalls = run_control(bench, chosen) if chosen else []
+        if rewrites and arguments.only in (None, "rewrites"):
+            shortfalls += programs.measure(bench.server, rewrites)
+        if chosen and arguments.only != "pairs":
             shortfalls += measure(bench, chosen, opinfo and opinfo["exposed"])
-        if arguments.only != "singles":
+        if chosen and arguments.only != "singles":
             drawn = pairs.drawn(bench, chosen, arguments.draw)
             shortfalls += pairs.measure(bench, islice(drawn, pairs.PAIRS))
     finally:

@@ -1,0 +1,75 @@
+"""Run a script as `python` would, with your rights, and judge the calls that it makes."""
+
+import argparse
+import os
+import tempfile
+import time
+from contextlib import closing
+from datetime import datetime, timezone
+
+from zerodim.conformance import __version__
+from zerodim.conformance.commands.flags import RUN_FLAGS
+from zerodim.conformance.executor.processes import Server, ending_of
+from zerodim.conformance.run.options import options_from
+from zerodim.conformance.run.tracing import Trace, traced
+from zerodim.conformance.stored.folder import claim
+from zerodim.reference.errors import BadInput
+from zerodim.reports import output, terminal
+from zerodim.reports.results import Notice, Run
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "zerodim trace [--strict] [--python EXE] [--out DIR] SCRIPT|-m MODULE [ARG ...]"
+    parser.epilog = (
+        "The script runs with your rights, and can do all that you can. Trace only what you trust."
+    )
+    for name in ("strict", "python", "out"):
+        parser.add_argument(f"--{name}", dest=name, **RUN_FLAGS[name])
+    parser.add_argument(
+        "-m", dest="module", nargs=argparse.REMAINDER, help="a module to run, and its arguments"
+    )
+    parser.add_argument(
+        "script",
+        nargs=argparse.REMAINDER,
+        metavar="SCRIPT [ARG ...]",
+        help="a file to run, and its arguments",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    options, started = options_from(vars(arguments)), time.monotonic()
+    began = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    with claim(options.out), tempfile.TemporaryDirectory(prefix="zerodim-") as folder:
+        words = _program(arguments)
+        with closing(Server(options.python)) as server:
+            trace = traced(options.python, words, folder)
+            from zerodim.conformance.run.trace_results import TraceJudge
+
+            results = TraceJudge(trace, options, server).results()
+        seconds = round(time.monotonic() - started, 1)
+        results.run = Run(__version__, strict=options.strict, started=began, seconds=seconds)
+        results.notices.insert(0, _ending(trace, " ".join(words[: 1 + (words[0] == "-m")])))
+        if trace.was_stopped:
+            results.run.incomplete.append(f"the script was stopped by {ending_of(trace.status)}")
+        elif not (results.summary["cases"] or results.findings):
+            results.run.incomplete.append("the script made no call that could be judged")
+        output.write(results, options.out)
+    print("\n" + terminal.summary(results, options.out))
+    return results.exit_status
+
+
+def _program(arguments: argparse.Namespace) -> list[str]:
+    words: list[str] = arguments.script[arguments.script[:1] == ["--"] :]
+    if arguments.module:
+        return ["-m", *arguments.module, *arguments.script]
+    if not words:
+        raise BadInput("trace needs a SCRIPT, or -m MODULE")
+    if not os.access(words[0], os.R_OK):
+        cause = "permission denied" if os.path.exists(words[0]) else "there is no such file"
+        raise BadInput(f"cannot read {words[0]}: {cause}")
+    return words
+
+
+def _ending(trace: Trace, name: str) -> Notice:
+    inside = f", in {trace.died_in}" * bool(trace.died_in)
+    return Notice("script-status", name, "", f"it ended with {ending_of(trace.status)}{inside}.")

@@ -1,0 +1,230 @@
+"""Turns one real call, or one program, into a record."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import torch
+
+from zerodim.conformance.executor.protocol import Facts, Snapshot
+from zerodim.conformance.executor.scene import dtype_name, raised
+from zerodim.conformance.targets.lookup import facts_of
+from zerodim.conformance.tracer.log import Begun, Ended, Log, Treatment
+from zerodim.conformance.tracer.operands import (
+    MOST_ELEMENTS,
+    SAMPLE,
+    Copied,
+    InStorage,
+    Operands,
+    require_plain,
+)
+from zerodim.conformance.tracer.spelling import Untraceable, step_of, tensors_in
+from zerodim.reference.case import Case, Step
+from zerodim.reference.source.calls import STATEMENTS
+
+_OWN = os.path.dirname(__file__)
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_LIBRARIES = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
+_MOST_MEMBERS = 3
+"""Of a `_foreach_` call with large tensors, this many are judged."""
+
+
+@cache
+def _depth_in_libraries(filename: str) -> int:
+    if filename.startswith((_OWN, _TORCH, "<frozen", "<eval_with_key")):
+        return 2
+    return int(filename.startswith(_LIBRARIES) or "site-packages" in filename)
+
+
+def is_the_users(filename: str) -> bool:
+    return not _depth_in_libraries(filename)
+
+
+def site() -> tuple[str, int]:
+    """The innermost line of the user's own, or else of a library other than torch."""
+    frame: Any = sys._getframe(1)
+    found = None
+    while frame:
+        depth = _depth_in_libraries(frame.f_code.co_filename)
+        if depth == 0:
+            return frame.f_code.co_filename, frame.f_lineno
+        found = found or (depth == 1 and (frame.f_code.co_filename, frame.f_lineno))
+        frame = frame.f_back
+    return found or ("torch", 0)
+
+
+@cache
+def _facts(target: str, device: str) -> Facts:
+    facts = facts_of(target, device, 20.0)
+    style = "eager" if target == device else "compiled"
+    return facts._replace(style=style, raw_storage=device == "cpu")
+
+
+class Pending(NamedTuple):
+    """A case that is about to happen."""
+
+    case: Case
+    operands: Operands
+    device: str
+    member: int | None = None
+    """Its place in the lists of a `_foreach_` call, if it is one member of that."""
+
+
+class Recorder:
+    def __init__(self, log: Log, scope: Mapping[str, Treatment]) -> None:
+        self.log, self.scope = log, scope
+
+    def prepared(self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Pending]:
+        try:
+            return [self._prepared(call, args, kwargs)]
+        except Untraceable:
+            lists = [each for each in args if isinstance(each, (list, tuple))]
+            if (
+                "_foreach_" not in call
+                or len({*map(len, lists)}) != 1
+                or any(torch.is_tensor(each) and each.dim() for each in args)
+            ):
+                raise
+        count = len(lists[0])
+        return [
+            self._prepared(
+                call,
+                [each[at : at + 1] if isinstance(each, (list, tuple)) else each for each in args],
+                kwargs,
+            )._replace(member=at)
+            for at in sorted(
+                {turn * (count - 1) // (_MOST_MEMBERS - 1) for turn in range(_MOST_MEMBERS)}
+            )
+        ]
+
+    def _prepared(self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Pending:
+        treatment, tensors = self.scope[call], distinct(tensors_in([*args, *kwargs.values()]))
+        if treatment is Treatment.ZERO_DIM and not any(each.numel() == 1 for each in tensors):
+            raise Untraceable("with no scalar or zero-dim tensor")
+        writes = call in STATEMENTS or call.removesuffix("()").split(".")[
+            3 if call.startswith("torch.ops.") else -1
+        ].endswith("_")
+        written = list(
+            tensors_in([args[:1] if writes or kwargs.get("inplace") else (), kwargs.get("out")])
+        )
+        device = device_of(
+            tensors,
+            [kwargs.get("device"), *args[1:]] if call == ".to()" else [kwargs.get("device")],
+        )
+        size = _size_in(args) if treatment is Treatment.FACTORY else None
+        if treatment is Treatment.FACTORY and not tensors and "device" not in kwargs:
+            device = str(torch.empty(0).device).removesuffix(":0")
+            kwargs = {**kwargs, "device": device}
+        operands: Operands
+        if size and size[1].numel() > MOST_ELEMENTS:
+            if call.startswith(".new_"):
+                # Only its dtype and its device count.
+                args = [args[0].new_zeros(()), *args[1:]]
+            operands = Copied(
+                distinct(tensors_in([*args, *kwargs.values()])), written, device, size[1]
+            )
+            args = [*args[: size[0].start], (SAMPLE,), *args[size[0].stop :]]
+        else:
+            operands = operands_for(tensors, written, device, treatment is Treatment.BY_ELEMENT)
+        if call == ".as_strided()" and (not isinstance(operands, InStorage) or operands.is_partial):
+            raise Untraceable("too large to follow")
+        return Pending(
+            case_of(operands, [step_of(call, args, kwargs, operands.refer)]), operands, device
+        )
+
+    def begin(self, pending: Pending, place: tuple[str, int], compiler: str = "") -> None:
+        device = pending.device
+        target = device if not compiler else compiler if device == "cpu" else f"{compiler}@{device}"
+        facts = _facts(target, device)
+        self.log.write(Begun(pending.case, facts, f"{place[0]}:{place[1]}", pending.operands.size))
+
+    def end(self, pending: Pending, observe: Callable[[], Snapshot]) -> None:
+        snapshot = None
+        try:
+            snapshot = observe()
+        except Untraceable as reason:
+            self.log.skip(str(reason), pending.case.steps[-1].call)
+        except Exception:
+            self.log.skip("whose result could not be read", pending.case.steps[-1].call)
+        self.log.write(Ended(snapshot))
+
+
+def snapshot_of(pending: Pending, result: Any, error: Exception | None) -> Snapshot:
+    last, operands = len(pending.case.steps) - 1, pending.operands
+    if error is None:
+        result = (
+            result
+            if pending.member is None or result is None
+            else result[pending.member : pending.member + 1]
+        )
+        return Snapshot(last, operands.describe(result), operands.changes())
+    if operands.size or pending.member is not None:
+        raise Untraceable("that raised on large tensors")
+    return Snapshot(last, raised(error), operands.changes())
+
+
+def distinct(tensors: Any) -> list[Any]:
+    found = list({id(each): each for each in tensors}.values())
+    for each in found:
+        require_plain(each)
+    return found
+
+
+def device_of(tensors: Sequence[Any], named: Sequence[Any] = ()) -> str:
+    devices = {str(each.device) for each in tensors}
+    devices.update(str(each) for each in named if isinstance(each, (str, torch.device)))
+    others = {each.removesuffix(":0") for each in devices} - {"cpu"}
+    if len(others) > 1:
+        raise Untraceable("on two accelerators")
+    return others.pop() if others else "cpu"
+
+
+def operands_for(
+    tensors: Sequence[Any], written: Sequence[Any], device: str, can_sample: bool
+) -> Operands:
+    shape = _broadcast(tensors) if can_sample else None
+    if shape and shape.numel() > MOST_ELEMENTS:
+        if any(each.shape != shape for each in written):
+            raise Untraceable("too large to follow")
+        return Copied(tensors, written, device, shape)
+    try:
+        if device == "cpu":
+            return InStorage(tensors)
+    except Untraceable:
+        if not can_sample:
+            raise
+    return Copied(tensors, written, device)
+
+
+def case_of(operands: Operands, steps: Sequence[Step]) -> Case:
+    return Case(
+        tuple(operands.inputs), (*operands.views, *steps), dtype_name(torch.get_default_dtype())
+    )
+
+
+def _size_in(args: Sequence[Any]) -> tuple[slice, Any] | None:
+    """Which of a factory's arguments give its size, and that size."""
+    start = int(bool(args) and torch.is_tensor(args[0]))
+    rest = args[start:]
+    is_listed = bool(rest) and isinstance(rest[0], (list, tuple))
+    sizes = rest[0] if is_listed else rest
+    if not all(type(each) is int for each in sizes):
+        return None
+    return slice(start, start + 1 if is_listed else len(args)), torch.Size(sizes)
+
+
+def _broadcast(tensors: Sequence[Any]) -> Any:
+    """torch.broadcast_shapes would import sympy, which takes a second."""
+    columns = [
+        set(sizes) - {1}
+        for sizes in zip_longest(*(each.shape[::-1] for each in tensors), fillvalue=1)
+    ]
+    if any(len(sizes) > 1 for sizes in columns):
+        return None
+    return torch.Size([max(sizes, default=1) for sizes in columns[::-1]])
