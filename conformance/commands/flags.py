@@ -20,6 +20,7 @@ RUN_FLAGS: dict[str, dict[str, Any]] = {
     "dtype": {"action": "append", "metavar": "D", "help": "only these dtypes"},
     "seed": {"metavar": "N", "help": "the fuzzer's seed (default: 0, or a fresh one for nightly)"},
     "time": {"metavar": "30m", "help": "go on fuzzing until this much time has passed"},
+    "programs": {"metavar": "N", "help": "about how many whole programs a compiler gets"},
     "shard": {"metavar": "I/N", "help": "run the I-th of N parts, counted from 1"},
     "baseline": {"metavar": "FILE", "help": "findings that do not fail the run"},
     "update-baseline": {

@@ -5,7 +5,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
 from rich.console import Console
@@ -17,6 +17,7 @@ from zerodim.conformance.run.collector import Collector
 from zerodim.conformance.run.profiles import PROFILES
 from zerodim.conformance.run.resuming import options_of_run
 from zerodim.reference.errors import BadInput, Failure
+from zerodim.reports.text import duration
 
 # No path appears here, since a remote worker has zerodim somewhere else. Such a worker loads
 # entry points as usual, so those two are blocked to keep them from being loaded twice.
@@ -33,6 +34,7 @@ _PYTEST_ENVIRONMENT = {
     "PYTEST_PLUGINS": "",
 }
 _MOST_WORKERS = 512
+_SECONDS_BETWEEN_LINES = 60
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -112,9 +114,28 @@ def _parallelism(workers: str | None, remote: list[str]) -> list[str]:
     return [] if workers in ("0", "1") else ["-n", workers, *scheduling]
 
 
+def _progress_log(collector: Collector) -> Callable[[], None]:
+    """A line now and then, for a CI job's log. A short run prints none."""
+    started = last = time.monotonic()
+    before = len(collector.ended)
+
+    def log() -> None:
+        nonlocal last
+        now, ended, planned = time.monotonic(), len(collector.ended), len(collector.planned)
+        if now - last >= _SECONDS_BETWEEN_LINES and ended < planned:
+            last, left = now, (now - started) * (planned - ended) / (ended - before)
+            if collector.options.seconds:
+                left = max(collector.started + collector.options.seconds - now, 0)
+            done = f"{ended:,} of {planned:,} items, {collector.cases:,} cases"
+            print(f"zerodim: {done}, about {duration(left)} left", file=sys.stderr)
+
+    return log
+
+
 @contextlib.contextmanager
 def _progress_bar(collector: Collector) -> Iterator[None]:
     if not sys.stderr.isatty():
+        collector.on_progress = _progress_log(collector)
         yield
         return
     columns = (

@@ -15,7 +15,7 @@ _WORDING = {
     ),
     Cause.UNSUPPORTED: (
         r"not implemented|NotImplementedError|not supported|unsupported|does ?n[o']t support"
-        r"|only works with|currently support|invalid default scalar type"
+        r"|only works with|only supported for|currently support|invalid default scalar type"
         r"|could not run|unknown (complex )?scalar ?type|invalid type"
         r"|not (yet )?(defined|available|handled)"
     ),

@@ -190,7 +190,13 @@ def _summed_over_repeats(machine: Machine, number: Element, tensor: Tensor) -> E
     new = sample(fill_element(machine, number, tensor._replace(shape=(2,), strides=(1,))))
     repeats = tensor.numel // max(len(set(tensor.offsets)), 1)
     olds = memory.read(machine, tensor) or [new]
-    return one_of(cast(machine, old + repeats * (new - old), tensor.dtype) for old in olds)
+
+    def rounded(value: Element) -> Element:
+        return sample(cast(machine, value, tensor.dtype))
+
+    exactly = (old + repeats * (new - old) for old in olds)
+    by_steps = (old + rounded(repeats * rounded(new - old)) for old in olds)
+    return one_of(cast(machine, each, tensor.dtype) for each in (*exactly, *by_steps))
 
 
 COMPLEX_ZERO_DIM_ADD = Deviation(

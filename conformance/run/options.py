@@ -31,6 +31,8 @@ class Options:
     dtypes: list[str] = field(default_factory=list)
     seed: int = 0
     seconds: float = 0.0
+    programs: int | None = None
+    """For a compiler, in place of the profile's number."""
     shard: int = 1
     shard_count: int = 1
     baseline: str | None = None
@@ -86,6 +88,7 @@ class Options:
         """The command line that runs one cell again."""
         words = ["zerodim", "run", "--target", target, "--op", op, "--dtype", dtype]
         words += ["--profile", self.profile, "--seed", str(self.seed)]
+        words += [] if self.programs is None else ["--programs", str(self.programs)]
         words += ["--python", self.python] if self.python else []
         words += ["--baseline", self.baseline] if self.baseline else []
         return shlex.join(words + [word for name in self.imports for word in ("--import", name)])
@@ -124,6 +127,7 @@ def checked_options(flags: Mapping[str, Any]) -> Options:
         dtypes=list(dict.fromkeys(dtype_named(name).name for name in _listed(flags.get("dtype")))),
         seed=_seed(flags.get("seed"), PROFILES[profile].repeatable),
         seconds=_duration(flags["time"]) if flags.get("time") is not None else 0.0,
+        programs=_count(flags.get("programs")),
         shard=shard,
         shard_count=shard_count,
         baseline=flags.get("baseline"),
@@ -218,6 +222,12 @@ def _seed(given: str | None, repeatable: bool) -> int:
     if not re.fullmatch(r"-?\d{1,30}", given.strip()):
         raise BadInput(f"--seed {given!r} is not an integer")
     return int(given)
+
+
+def _count(given: str | None) -> int | None:
+    if given is not None and not re.fullmatch(r"\d{1,7}", given.strip()):
+        raise BadInput(f"--programs {given!r} is not a number from 0 to 9999999")
+    return None if given is None else int(given)
 
 
 def _duration(given: str) -> float:

@@ -1,5 +1,6 @@
 """Which cells a run has, and which cases each of them runs."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.run import sampling
 from zerodim.conformance.run.options import Options
+from zerodim.conformance.targets.budgets import Budget
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
@@ -45,9 +47,17 @@ def _order_of(fed: tuple[str, ...]) -> dict[tuple[str, str], int]:
     return {pair: position for position, pair in enumerate(pairs)}
 
 
+def budget_of(target: Target, options: Options) -> Budget:
+    budget = target.budget(options.profile)
+    if options.programs is None or not budget.programs:
+        return budget
+    weight = sum(feed.weight * len(_MAIN_DTYPES) for op in PROGRAMS for feed in FEEDS[op])
+    return budget._replace(programs=math.ceil(options.programs / weight))
+
+
 def cells_of(options: Options, target: Target) -> list[CellKey]:
     """This shard's cells on one target."""
-    facts, budget = target.facts, target.budget(options.profile)
+    facts, budget = target.facts, budget_of(target, options)
     is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
     listed = facts.dtypes if is_lifted else budget.listed or ()
     chosen = [
@@ -133,7 +143,7 @@ class CellPlan:
 
     def __init__(self, cell: CellKey, target: Target, options: Options) -> None:
         self.cell, self._target, self._seed = cell, target, options.seed
-        facts, dtype, whole = target.facts, DTYPES[cell.dtype], target.budget(options.profile)
+        facts, dtype, whole = target.facts, DTYPES[cell.dtype], budget_of(target, options)
         # With little time, most of it should go to the rounds that follow.
         is_brief = 0 < options.seconds < 600 and not whole.sample
         self._budget = target.budget("smoke") if is_brief else whole

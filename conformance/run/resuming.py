@@ -16,7 +16,10 @@ JOURNAL = "unfinished.jsonl"
 HEADER = {"format": 1, "generator": "zerodim", "content": "unfinished run", "version": __version__}
 
 _FIELDS = {
-    **{name: name for name in ("python", "strict", "profile", "seed", "baseline", "record")},
+    **{
+        name: name
+        for name in ("python", "strict", "profile", "seed", "baseline", "record", "programs")
+    },
     "target": "targets",
     "import": "imports",
     "op": "ops",

@@ -48,6 +48,7 @@ from zerodim.strategies.grids import Grid
 
 Work = Callable[[], Iterable[Event]]
 
+_SAMPLED = "A compiler gets a sample of the cells, with every operation and every dtype."
 _SHORTEST_ROUND = 5
 _MOST_ROUNDS = 200
 
@@ -127,6 +128,8 @@ class Session:
         found = Surveyed(list(self._absent), [], [], operator_catalogue(), families)
         for target, examiner in self.examiners.items():
             found.environments.append(environment_of(examiner.target, self.options.imports))
+            if examiner.target.compiles:
+                found.environments[-1].notes.append(_SAMPLED)
             for name in sorted(set(examiner.facts.dtypes).difference(DTYPES)):
                 found.notices.append(
                     Notice("not-modelled", name, target, f"torch.{name} is not modelled.")

@@ -65,8 +65,6 @@ class TraceJudge:
             inquiry.add(tally.sightings.values())
         inquiry.examine(self._examiner)
         environments = [environment_of(target_of(each.facts), ()) for each in self._judges.values()]
-        for each in environments:
-            each.notes = [note for note in each.notes if "sample of the cells" not in note]
         total.add(Results(environments=environments, findings=inquiry.findings()))
         results = total.results()
         results.findings = [*self._unrecorded_crash(), *map(self._located, results.findings)]

@@ -60,10 +60,7 @@ class Compiler(Target):
         super().__init__(facts)
         self.place = place
         self.shows = place.shows & ~(Shows.STEPS | Shows.WORDING)
-        self.notes = (
-            "A compiler gets a sample of the cells, with every operation and every dtype.",
-            *place.notes,
-        )
+        self.notes = place.notes
         self.asserts_on_bad_index, self.keeps_state = place.asserts_on_bad_index, place.keeps_state
         self.compile: Callable[..., Any] | None = None
 
@@ -176,7 +173,9 @@ class Compiler(Target):
             is_earlier, error = turn not in graph[0].judged, snapshots[0].result
             if type(error) is Raised and (is_earlier or not turn):
                 failed = NotRun(
-                    f"an earlier call failed: {error.summary}", is_earlier, (turn, error)
+                    f"an earlier call failed: {error.summary}",
+                    is_earlier,
+                    (turn, error) if is_earlier else None,
                 )
                 return {**dict.fromkeys(graph[0].judged.values(), failed), **found}
         return found

@@ -33,4 +33,4 @@ class Onnx(Exporter):
 
         onnxruntime.disable_telemetry_events()
         # Three quarters of an export would go into building the same registry again.
-        ONNXRegistry.from_torchlib = functools.cache(ONNXRegistry.from_torchlib)
+        ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
