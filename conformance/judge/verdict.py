@@ -131,10 +131,16 @@ class Judge:
             return bool(self.kernels) and scope.plain_call(case) in self.kernels
         if not isinstance(observation, NotRun) or not observation.failed_call:
             return isinstance(observation, NotRun) and observation.lost
+        return observation.lost and self._of_earlier_call(case, observation) is not None
+
+    def _of_earlier_call(self, case: Case, observation: Observation) -> Fault | None:
+        """What is new about the error that kept the case from being called."""
+        if not isinstance(observation, NotRun) or not observation.failed_call:
+            return None
         turn, error = observation.failed_call
         call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
-        seen = [Snapshot(len(case.steps) - 1, error, None)]
-        return observation.lost and self.judge(call, seen).outcome == Outcome.NEW
+        verdict = self.judge(call, [Snapshot(len(case.steps) - 1, error, None)])
+        return verdict.faults[-1] if verdict.outcome == Outcome.NEW else None
 
     def _lost(self, case: Case, observation: Observation) -> Verdict | None:
         """Nothing is lost where the call is due to raise, or takes a dtype that is not declared."""
@@ -149,6 +155,7 @@ class Judge:
         seen = observation if isinstance(observation, NotRun) else observation[-1].result
         snapshot = Snapshot(len(case.steps) - 1, seen, None)
         fault = Fault(Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE, ())
+        fault = fault._replace(beneath=self._of_earlier_call(case, observation))
         return Verdict(Outcome.NEW, [fault], [JUDGEABLE])
 
     def _judge(self, case: Case, snapshots: list[Snapshot], ask: Ask) -> Verdict:

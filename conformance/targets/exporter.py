@@ -54,7 +54,8 @@ def exported(program: Any, export: Any) -> Any:
         leaves = [None if gap else torch.as_tensor(next(flat)) for gap in shape["gaps"]]
         changed, results = tree.tree_unflatten(leaves, shape["tree"])
         for at, value in zip(written, changed):
-            assert (value.dtype, value.shape) == (inputs[at].dtype, inputs[at].shape), value
+            if (value.dtype, value.shape) != (inputs[at].dtype, inputs[at].shape):
+                raise ValueError("an input that is written comes back in another dtype or shape")
             inputs[at].copy_(value)
         return results
 
@@ -122,7 +123,8 @@ class Exporter(Compiler):
                 if is_dense:
                     inputs = tree.tree_map_only(torch.Tensor, _dense, inputs)
                 shapes = [getattr(each, "shape", None) for each in inputs]
-                leaves = tree.tree_leaves(Program([case], self.facts.device).function(*inputs))
+                results = Program([case], self.facts.device).function(*inputs)
+                leaves = tree.tree_leaves(results, lambda each: isinstance(each, torch.Size))
             except Exception:
                 outcomes.append(None)
                 continue
@@ -133,9 +135,7 @@ class Exporter(Compiler):
                 return "an exported program cannot resize its inputs"
             if any(each._version and 0 in each.stride() and each.numel() > 1 for each in tensors):
                 return _NEEDS_STRIDES
-            outcomes.append(
-                repr([each.tolist() for each in (*leaves, *tensors) if each is not None])
-            )
+            outcomes.append(repr([_read(each) for each in (*leaves, *tensors) if each is not None]))
         return _NEEDS_STRIDES if outcomes[0] != outcomes[1] else ""
 
 
@@ -146,3 +146,12 @@ def _dense(tensor: Any) -> Any:
     import torch
 
     return tensor.clone(memory_format=torch.contiguous_format)
+
+
+def _read(tensor: Any) -> object:
+    import torch
+
+    try:
+        return tensor.tolist()
+    except RuntimeError:  # The elements of a bits dtype are no numbers.
+        return tensor.reshape(-1).contiguous().view(torch.uint8).tolist()

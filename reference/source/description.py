@@ -34,7 +34,7 @@ def leading_offsets(tensor: Tensor) -> list[int]:
 
 def sequence_text(kind: type, parts: list[str]) -> str:
     text = ", ".join([*parts[:SHOWN], "..."] if len(parts) > SHOWN else parts)
-    return f"[{text}]" if kind is list else f"({text})"
+    return f"[{text}]" if kind is list else f"({text}{',' * (len(parts) == 1)})"
 
 
 def tensor_text(dtype: str, shape: Shape, elements: Sequence[Any] | None) -> str:

@@ -9,7 +9,7 @@ from report_samples import finding, run_of, showcase
 from zerodim.reports import output
 from zerodim.reports.merge import merge
 
-PATIENCE = 8_000
+PATIENCE = 300_000
 """Milliseconds. It only keeps a broken page from hanging the tests."""
 OFFLINE = [
     "--disable-gpu",

@@ -5,14 +5,14 @@ import pytest
 from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD
 from zerodim.conformance.run import replays
 from zerodim.conformance.stored import baseline
-from zerodim.conformance.targets.target import BUILT_IN
+from zerodim.conformance.targets.target import BUILT_IN, offered
 
 ENTRIES = baseline.parse(baseline.read(baseline.SHIPPED), "shipped").entries
 TARGETS = sorted({target for entry in ENTRIES for target in entry.targets})
 
 
 def test_it_has_entries_for_every_target_but_the_hardware():
-    assert set(TARGETS) == set(BUILT_IN) - {"cpu", "cuda", "mps"}
+    assert set(TARGETS) == set(offered()) - {"cpu", "cuda", "mps"}
     assert all(baseline.in_force(target, "2.13").entries for target in TARGETS)
     assert baseline.in_force("cpu", "2.13").entries == ()
 
