@@ -67,6 +67,7 @@ def test_junit_tells_passes_failures_and_everything_else_apart():
     for name in ("fill_diagonal_[bool]", "add[int64]", "add[bool]", "add[int32]", "CUDA"):
         assert tests[name] == ["skipped"]
     assert [root.get(name) for name in ("tests", "failures", "errors")] == ["42", "2", "0"]
+    assert "skipped" not in root.attrib
     assert "expected: [1.001, 1.001]" in root.find(".//failure").text
 
 

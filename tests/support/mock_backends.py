@@ -2,7 +2,7 @@
 
 import torch
 
-from zerodim.conformance import Backend
+from zerodim.conformance import Backend, Unsupported
 
 _poison = []
 
@@ -79,3 +79,16 @@ def _clumsy_set_up():
 
 
 clumsy = Backend("cpu:0", setup=_clumsy_set_up)
+
+
+def passes_on(function):
+    return torch.compile(function, backend=lambda graph, inputs: graph.forward, fullgraph=True)
+
+
+def _export_floats(module, inputs):
+    if not all(each.is_floating_point() for each in inputs):
+        raise Unsupported("only floats")
+    return torch.export.export(module, inputs).module()
+
+
+exporting = Backend(export=_export_floats)

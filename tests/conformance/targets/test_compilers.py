@@ -12,6 +12,7 @@ from zerodim.conformance.run.profiles import PROFILES
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.programs import PROGRAMS
 
 FILL = "x = torch.ones(3)\nx.fill_(2.5)"
 MASKED = (
@@ -92,7 +93,7 @@ def test_a_sample_reaches_every_operation_and_dtype(examiner_for, profile):
         plan.cells_of(options, examiner_for(name).target) for name in ("cpu", "aot_eager")
     )
     left_out = FROM_SCHEMAS if profile in ("smoke", "ci") else set()
-    assert {cell.op for cell in sample} == {cell.op for cell in every} - left_out
+    assert {cell.op for cell in sample} == {cell.op for cell in every} - left_out | PROGRAMS
     assert {cell.dtype for cell in sample} == {cell.dtype for cell in every}
 
 

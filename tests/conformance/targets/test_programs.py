@@ -1,0 +1,96 @@
+"""Whole programs: what a compiler may answer, who is blamed, exporters, and `check`'s splits."""
+
+import struct
+
+import pytest
+from examining import case_of, fails_afresh, finding_of
+
+from zerodim.conformance.run import plan
+from zerodim.conformance.run.checking import check_snippet
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.snippets.parser import parse
+from zerodim.reference.source.printer import source_of
+from zerodim.strategies.programs import PROGRAMS
+
+HALVES = "x = torch.tensor([2048.0], dtype=torch.float16)  # input\nt = x + 1  # hidden\nt - 2048"
+PRODUCT = "x = torch.tensor([1 + 2**-12])  # input\nt = x * x  # hidden\nt - (1 + 2**-11)"
+QUOTIENT = "x = torch.tensor([5.0])  # input\nt = x / 3  # hidden\nt * 2"
+
+
+def checked(server, target, source):
+    return check_snippet(parse(source), "the test", server, Options(targets=[target])).targets[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "answer", "outcome"),
+    [
+        (HALVES, "e", 0, "pass"),
+        (HALVES, "e", 1, "pass"),
+        (HALVES, "e", 2, "new"),
+        (PRODUCT, "f", 0, "pass"),
+        (PRODUCT, "f", 2**-24, "pass"),
+        (PRODUCT, "f", 2**-23, "new"),
+        (QUOTIENT, "f", 10 / 3, "pass"),
+        (QUOTIENT, "f", 3.3334, "new"),
+    ],
+)
+def test_a_hidden_step_has_its_liberties_and_no_more(examiner_for, source, code, answer, outcome):
+    examiner, case = examiner_for("aot_eager"), parse(source).case
+    (snapshot,) = examiner.executor.run_one(case)
+    other = snapshot._replace(result=snapshot.result._replace(data=struct.pack(code, answer)))
+    assert examiner.judge.judge(case, [other]).outcome == outcome
+
+
+def test_the_marks_of_a_program_survive_printing():
+    case = parse(HALVES).case
+    assert [step.hidden for step in case.steps] == [True, False]
+    assert parse(source_of(case)).case == case
+
+
+def test_a_flag_sets_the_number_of_programs(examiner_for):
+    target = examiner_for("aot_eager").target
+    options = Options(ops=sorted(PROGRAMS), programs=150)
+    plans = (plan.CellPlan(cell, target, options) for cell in plan.cells_of(options, target))
+    cases = [case for each in plans for case in each.first_cases()]
+    programs = sum(not case.earlier for case in cases)
+    assert 75 < programs < 300 and len(cases) > 12 * programs
+
+
+def test_what_dynamo_gets_wrong_is_not_new_against_a_backend(server):
+    source = "x = torch.tensor(True)  # input\ntorch.arange(x, 3.5, 0.5)"
+    result = checked(server, "mock_backends:passes_on", source)
+    assert (result.verdict, result.stage) == ("baselined", "Dynamo")
+
+
+def test_check_says_which_split_fails(server):
+    result = checked(
+        server, "inductor", "x = torch.tensor([1 + 2j, 4 + 3j]).conj().imag\nx.clone()"
+    )
+    assert result.verdict in ("known", "baselined")
+    assert {each.verdict for each in result.splits} == {"pass", result.verdict}
+
+
+@pytest.mark.parametrize(
+    ("source", "outcome"),
+    [
+        ("x = torch.ones(3)\nx[1:].fill_(2)", "pass"),
+        ("x = torch.ones(3, dtype=torch.int64)\nx + 1", "unsupported"),
+        ("x = torch.ones(3)\nx.shape", "not_run"),
+    ],
+)
+def test_an_exporter_needs_only_its_function(examiner_for, source, outcome):
+    assert examiner_for("mock_backends:exporting").verdict(case_of(source)).outcome == outcome
+
+
+def test_onnx_runtime_is_run_and_its_draft_stands_alone(examiner_for):
+    examiner = examiner_for("onnx")
+    assert examiner.verdict(case_of("x = torch.ones(3)\nx[1:].fill_(2)")).outcome == "pass"
+    floored = case_of("x = torch.tensor([1.0])\nx // 0.1")
+    script = finding_of(examiner, floored).repro_source
+    assert "torch.onnx.export(" in script and "import zerodim" not in script
+    assert fails_afresh(examiner, script)
+
+
+def test_a_crash_counts_against_the_rule_that_forbids_it(cpu):
+    case = case_of('x = torch.tensor(-2**63)\ntorch.div(x, -1, rounding_mode="trunc")')
+    assert cpu.verdict(case).faults[-1].rule.id == "safety.no-crash"
