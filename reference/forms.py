@@ -129,7 +129,10 @@ class Form:
             fits = bool(lists.as_taken(named, *positioned, lambda _: 1))
         else:
             # A keyword chooses among overloads that the operation's signature merges.
-            moved = {name: kwargs[name] for name in kwargs.keys() - positioned[1].keys()}
+            names = kwargs.keys() - positioned[1].keys()
+            if self.overloads and "out" not in kwargs:
+                names |= kwargs.keys() & self.operation.signature.positional
+            moved = {name: kwargs[name] for name in names}
             fits = not moved or any(self._could_take(each, moved) for each in named)
         if not fits:
             raise NotModelled("with arguments that fit none of its overloads")

@@ -15,6 +15,7 @@ from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked, is_narrow_float
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
+from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
@@ -60,7 +61,8 @@ ASSERTS = Deviation(
     "On CUDA, batch_norm_elemt and the gradient of embedding_bag refuse arguments with an internal "
     "assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
-    "x = torch.ones(3)\ntorch.batch_norm_elemt(x, torch.tensor(2.0), None, x, x, 1.0)",
+    "x = torch.ones(3)\n"
+    "torch.batch_norm_elemt(torch.ones(2, 3), torch.tensor(2.0), None, x, x, 1.0)",
     searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
@@ -153,6 +155,34 @@ def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Val
         raise Refusal(for_member, Cause.UNSUPPORTED, "the fast path has no such kernel")
     wide = FLOAT32 if is_narrow_float(exponent.dtype) else exponent.dtype
     return apply(machine, sample(checked(machine, base, wide)), exponent)
+
+
+HOST_SCALAR_AS_NUMBER = Deviation(
+    "cuda-foreach-host-tensor-is-a-number",
+    "On CUDA, _foreach_mul and its kin promote a zero-dim CPU tensor as a number",
+    "They call item() on it. Beside a zero-dim member the operation itself heeds its dtype, and so "
+    "does the same call on the CPU.",
+    'x = torch.tensor(1.0, device="cuda")\n'
+    'torch._foreach_div([x], torch.tensor(2.0, dtype=torch.float64, device="cpu"))',
+    upstream(113688),
+    site=CUDA_AS_RUN,
+    severity=LOW,
+)
+
+
+def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Value) -> bool:
+    member, other = row[0], row[-1]
+    return (
+        machine.operation in ("add", "mul", "div")
+        and type(member) is Tensor
+        and type(other) is Tensor
+        and (other.on_cpu and not other.shape and not member.on_cpu)
+    )
+
+
+@HOST_SCALAR_AS_NUMBER.swaps(for_member, _has_host_scalar)
+def _as_a_number(machine: Machine, apply: Apply, row: list[Value], kwargs: Value) -> Value:
+    return for_member(machine, apply, [row[0], as_scalar(machine, row[1])], kwargs)
 
 
 INTEGER_MEAN = Deviation(

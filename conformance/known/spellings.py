@@ -9,7 +9,6 @@ from zerodim.conformance.known.registry import (
     INTENDED,
     LOW,
     MEDIUM,
-    SHARED_AS_READ,
     SHARED_AS_RUN,
     Deviation,
     upstream,
@@ -64,7 +63,7 @@ UNREDUCED = Deviation(
     "bindings read that default as 0, which means no reduction.",
     "torch.hinge_embedding_loss(torch.ones(2), torch.ones(2))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
     severity=LOW,
 )
 
@@ -124,7 +123,7 @@ FOREACH_NORM = Deviation(
     "torch._foreach_norm([torch.ones(2)], True)",
     searched=True,
     since=(2, 11),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
     severity=INTENDED,
 )
 FOREACH_NORM.refuses(

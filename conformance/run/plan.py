@@ -8,6 +8,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.judge.scope import undeclared
 from zerodim.conformance.run import sampling
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.targets.budgets import Budget
@@ -161,7 +162,10 @@ class CellPlan:
         matrix = matrix_cases(op, context, budget.matrix)
         if budget.sample:
             sample = sampling.for_a_compiler(matrix, budget.sample, self._seed)
-            return self._affordable(chain(sampling.histories(op, context), sample))
+            cases = [*sampling.histories(op, context), *sample]
+            # A variant can bring in another dtype. A cell with nothing else says why it is empty.
+            declared = [case for case in cases if not undeclared(case, self._target.facts)]
+            return self._affordable(iter(declared or cases))
         return self._affordable(chain(matrix, fuzzed_cases(op, context, budget.fuzzed, self._seed)))
 
     def first_grids(self) -> Iterator[Grid]:

@@ -236,9 +236,12 @@ class Compiler(Target):
             if old != new or stage not in _COUNTERS
         )
 
+    def is_declined(self, error: BaseException) -> bool:
+        return isinstance(error, Unsupported)
+
     def _refusal(self, case: Case, scene: Scene, error: Exception) -> Snapshot:
         causes = list(_chain(error))
-        if declined := [each for each in causes if isinstance(each, Unsupported)]:
+        if declined := [each for each in causes if self.is_declined(each)]:
             raise CannotRun(raised(declined[0]).summary.partition(": ")[2], False, None, True)
         cause = cause_of(error)
         if gives_up(error):

@@ -28,3 +28,7 @@ class ExecuTorch(Exporter):
         *("bfloat16", "float16", "float32", "float64"),
     )
     preloads = (*Exporter.preloads, "executorch.exir")
+
+    def is_declined(self, error: BaseException) -> bool:
+        """ExecuTorch claims only the core operators, each in the dtypes that it lists."""
+        return type(error).__name__ == "SpecViolationError"

@@ -4,6 +4,14 @@ from __future__ import annotations
 
 from zerodim.conformance.targets.compiler import Compiler
 
+DEFAULT_BACKEND = "inductor"
+STAGE_BY_BACKEND = {
+    "eager": "dynamo",
+    "aot_eager": "aot_eager",
+    "aot_eager_decomp_partition": "decompositions",
+}
+"""By torch.compile's name of a backend, the target that ends where it does."""
+
 
 class Dynamo(Compiler):
     name = "dynamo"

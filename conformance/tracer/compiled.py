@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
-from zerodim.conformance.targets.compiler import cause_of, gives_up
+from zerodim.conformance.targets.compiler import Compiler, cause_of, gives_up
+from zerodim.conformance.targets.stages import DEFAULT_BACKEND, STAGE_BY_BACKEND
 from zerodim.conformance.tracer.log import Treatment
 from zerodim.conformance.tracer.operands import InStorage
 from zerodim.conformance.tracer.recorder import (
@@ -39,8 +40,6 @@ from zerodim.reference.source.calls import STATEMENTS
 
 _MOST_STEPS = 200
 _LINE = re.compile(r'File "(.+?)", line (\d+)')
-_STAGES = {"eager": "dynamo", "aot_eager_decomp_partition": "decompositions"}
-"""By PyTorch's name of a backend, the target, where that differs."""
 
 
 class Graph:
@@ -137,7 +136,7 @@ class Graph:
 
     def observed(self, pending: Pending, results: Any, error: Exception | None) -> Snapshot:
         case, operands = pending.case, pending.operands
-        last, stages = len(case.steps) - 1, ("dynamo", "aot_eager")
+        last, stages = len(case.steps) - 1, tuple(Compiler.stages)
         if error:
             if self._has_gaps or operands.size or gives_up(error):
                 raise Untraceable("that raised in a compiler, for a cause outside the scope")
@@ -207,11 +206,13 @@ class Compilations:
             backend: Any, module: Any, examples: Any, *rest: Any, **options: Any
         ) -> Any:
             name = getattr(backend, "compiler_name", "")
-            is_named = name == "inductor" or getattr(backend, "compiler_fn", None) is _registered(
-                name
-            )
+            is_named = name == DEFAULT_BACKEND or getattr(
+                backend, "compiler_fn", None
+            ) is _registered(name)
             target = (
-                _STAGES.get(name, name) if is_named else f"script:{name.strip('<>') or 'backend'}"
+                STAGE_BY_BACKEND.get(name, name)
+                if is_named
+                else f"script:{name.strip('<>') or 'backend'}"
             )
             try:
                 graph = Graph(module, self._scope)
@@ -281,7 +282,7 @@ class Compilations:
 def _registered(name: str) -> Any:
     from torch._dynamo.backends import registry
 
-    return registry.lookup_backend(name) if name in (*_STAGES, "aot_eager") else NotImplemented
+    return registry.lookup_backend(name) if name in STAGE_BY_BACKEND else NotImplemented
 
 
 def _call_site(module: Any) -> tuple[str, int]:

@@ -23,7 +23,8 @@ EXTRA_PRECISION = Latitude(
 )
 FUSED = Latitude(
     "program.fused-multiply-add",
-    "A program may add to a product of real floats without rounding the product.",
+    "A program may add to a product of real floats without rounding the product. The sum then "
+    "has the bound of addcmul.",
     standard("C allows such a contraction, and GPU compilers make it by default."),
 )
 

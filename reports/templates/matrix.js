@@ -134,6 +134,8 @@ function revealCell(node) {
     overshoot(left, right, box(node.parentNode.cells[0]).right, box(frame).left + frame.clientWidth),
     overshoot(top, bottom, box(byId("matrix").tHead.querySelector("th")).bottom, floor),
   );
+  // The last rows can still lie under the line, which sticks to the window.
+  scrollBy(0, Math.max(box(node).bottom - box(byId("cell-info")).top, 0));
 }
 
 function setUpMatrix() {

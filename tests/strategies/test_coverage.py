@@ -12,8 +12,11 @@ from zerodim.conformance.targets.budgets import BUDGETS, Cost
 from zerodim.reference.allowed import Loose
 from zerodim.reference.editions import NEWEST, Change, Edition, edition_of
 from zerodim.reference.errors import NotModelled
+from zerodim.reference.interpreter import start
+from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
+from zerodim.reference.programs import liberties
 from zerodim.reference.rules import RULES
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feed import FEEDS, Context
@@ -85,6 +88,11 @@ def test_every_rule_is_exercised(met, cpu):
     # One step shows the same whether it is run eagerly or as a program.
     as_program = judge_for(cpu.facts._replace(target="aot_eager", style="compiled"))
     by_judge.update(as_program.judge(cases[0], cpu.executor.run_one(cases[0])).rules)
+    half = "x = torch.ones(1, dtype=torch.half)  # input\nt = x / 3  # hidden\n"
+    program = parse(half + "u = t * 3  # hidden\nu - 1").case
+    machine = start(Machine, program, edition_of("2.13"))
+    liberties.as_program(machine, program.steps)
+    by_judge.update(machine.consulted)
     assert [name for name, rule in RULES.items() if rule not in met | by_judge] == []
 
 

@@ -5,7 +5,7 @@ import pytest
 from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD
 from zerodim.conformance.run import replays
 from zerodim.conformance.stored import baseline
-from zerodim.conformance.targets.target import BUILT_IN, offered
+from zerodim.conformance.targets.catalogue import BUILT_IN, offered
 
 ENTRIES = baseline.parse(baseline.read(baseline.SHIPPED), "shipped").entries
 TARGETS = sorted({target for entry in ENTRIES for target in entry.targets})

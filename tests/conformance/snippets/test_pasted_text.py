@@ -69,7 +69,7 @@ REFUSED = {
     "import os\nos.remove('x')": "line 2: outside what zerodim can check: os.remove",
     "__import__('os')": "the name '__import__'",
     "\n\nfor i in [1]:\n    pass": "line 3: outside what zerodim can check: a loop",
-    "def f(x):\n    return x": "--target inductor",
+    "def f(x):\n    return x": "zerodim trace",
     "torch.randn(3)": "values are random",
     "torch.zeros(3).masked_fil(1)": "did you mean .masked_fill?",
     "torch.zeros(3, colour=1)": "`colour`",

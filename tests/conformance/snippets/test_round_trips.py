@@ -35,7 +35,7 @@ def require_round_trips(op, device, cases, count):
     assert cases, op
     for case in Random(op).sample(cases, min(len(cases), count)):
         source = source_of(case, device)
-        assert repr(parse(source).case) == repr(case), source
+        assert repr(parse(source, is_stored=True).case) == repr(case), source
         assert repr(values.decode(values.encode(case))) == repr(case)
         require_sound(case, NotRun("any"))
 

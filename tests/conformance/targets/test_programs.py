@@ -29,7 +29,7 @@ def checked(server, target, source):
         (HALVES, "e", 2, "new"),
         (PRODUCT, "f", 0, "pass"),
         (PRODUCT, "f", 2**-24, "pass"),
-        (PRODUCT, "f", 2**-23, "new"),
+        (PRODUCT, "f", 2**-19, "new"),
         (QUOTIENT, "f", 10 / 3, "pass"),
         (QUOTIENT, "f", 3.3334, "new"),
     ],
