@@ -16,7 +16,7 @@ from zerodim.reference.semantics.conversion import checked, is_narrow_float
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output
+from zerodim.reference.signature import NUMBERS, Output
 from zerodim.reference.tensor import Tensor, Value
 
 HOST_OPERAND = Deviation(
@@ -61,8 +61,8 @@ ASSERTS = Deviation(
     "On CUDA, batch_norm_elemt and the gradient of embedding_bag refuse arguments with an internal "
     "assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
-    "x = torch.ones(3)\n"
-    "torch.batch_norm_elemt(torch.ones(2, 3), torch.tensor(2.0), None, x, x, 1.0)",
+    "x, i = torch.tensor(5.0), torch.tensor(0)\n"
+    "torch.ops.aten._embedding_bag_dense_backward.default(x, i, x, x, i, 0, False, 1, x, 0)",
     searched=True,
     site=CUDA_AS_RUN,
     severity=LOW,
@@ -155,6 +155,29 @@ def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Val
         raise Refusal(for_member, Cause.UNSUPPORTED, "the fast path has no such kernel")
     wide = FLOAT32 if is_narrow_float(exponent.dtype) else exponent.dtype
     return apply(machine, sample(checked(machine, base, wide)), exponent)
+
+
+LIST_SCALAR_CHECKED = Deviation(
+    "cuda-foreach-checks-its-number",
+    "On CUDA, _foreach_add and its kin refuse a number that the members' dtype cannot hold",
+    "add, sub, mul and div take it, and so do the same lists where they miss the fast path.",
+    "torch._foreach_sub([torch.tensor([5], dtype=torch.int16)], 2**24)",
+    searched=True,
+    site=CUDA_AS_RUN,
+    severity=LOW,
+)
+
+
+@LIST_SCALAR_CHECKED.swaps(
+    for_member,
+    lambda machine, apply, row, _: (
+        machine.operation in ("add", "sub", "mul", "div", "clamp", "maximum", "minimum")
+        and type(row[-1]) in NUMBERS
+    ),
+)
+def _checked_first(machine: Machine, apply: Apply, row: list[Value], kwargs: Value) -> Value:
+    checked(machine, row[-1], FLOAT32 if is_narrow_float(row[0].dtype) else row[0].dtype)
+    return for_member.right(machine, apply, row, kwargs)
 
 
 HOST_SCALAR_AS_NUMBER = Deviation(

@@ -88,11 +88,11 @@ def test_every_rule_is_exercised(met, cpu):
     # One step shows the same whether it is run eagerly or as a program.
     as_program = judge_for(cpu.facts._replace(target="aot_eager", style="compiled"))
     by_judge.update(as_program.judge(cases[0], cpu.executor.run_one(cases[0])).rules)
-    half = "x = torch.ones(1, dtype=torch.half)  # input\nt = x / 3  # hidden\n"
-    program = parse(half + "u = t * 3  # hidden\nu - 1").case
-    machine = start(Machine, program, edition_of("2.13"))
-    liberties.as_program(machine, program.steps)
-    by_judge.update(machine.consulted)
+    for steps in ("t = x * 3  # hidden\nt - 1", "t = x.clamp(min=-0.0)  # hidden\n1 / t"):
+        program = parse(f"x = torch.zeros(1, dtype=torch.half)  # input\n{steps}").case
+        machine = start(Machine, program, edition_of("2.13"))
+        liberties.as_program(machine, program.steps)
+        by_judge.update(machine.consulted)
     assert [name for name, rule in RULES.items() if rule not in met | by_judge] == []
 
 
