@@ -9,9 +9,13 @@ from zerodim.conformance.targets.exporter import Exporter
 
 
 def export(module: Any, inputs: Any) -> Any:
+    import os
+
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
     import torch
 
+    onnxruntime.disable_telemetry_events()
     model = torch.onnx.export(module, inputs, dynamo=True, verbose=False).model_proto
     session = onnxruntime.InferenceSession(model.SerializeToString())
     names = [each.name for each in session.get_inputs()]
@@ -28,9 +32,7 @@ class Onnx(Exporter):
 
     def open(self) -> None:
         super().open()
-        import onnxruntime
         from torch.onnx._internal.exporter._registration import ONNXRegistry
 
-        onnxruntime.disable_telemetry_events()
         # Three quarters of an export would go into building the same registry again.
         ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))

@@ -16,7 +16,9 @@ _NAMES |= {"and_": "and", "lshift": "shl", "rshift": "shr"}
 
 
 def rewrite(function):
+    """The name then stands for the compiler with that rewrite."""
     REWRITES[function.__name__] = function
+    return __getattr__(function.__name__)
 
 
 def __getattr__(name):
