@@ -116,6 +116,10 @@ class Exporter(Compiler):
 
         if any(getattr(each, "requires_grad", False) for each in case.inputs):
             return "an exported program has no gradients"
+        if any(getattr(each, "quantization", None) for each in case.inputs) or any(
+            "quantize" in step.call for step in case.steps
+        ):
+            return "an exported program has no quantized tensors"
         outcomes: list[str | None] = []
         for is_dense in (False, True):
             inputs = self.place.scene_of(case).variables
@@ -154,4 +158,4 @@ def _read(tensor: Any) -> object:
     try:
         return tensor.tolist()
     except RuntimeError:  # The elements of a bits dtype are no numbers.
-        return tensor.reshape(-1).contiguous().view(torch.uint8).tolist()
+        return tensor.view(getattr(torch, f"int{8 * tensor.itemsize}")).tolist()
