@@ -4,6 +4,7 @@ PYTHON ?= python3
 ARGS ?=
 RELEASES ?= 2.8.0 2.9.1 2.10.0 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
 LADDER_PYTHON ?= $(PYTHON)
+TESTS ?= not slow
 CUDA_WORKERS ?= auto
 CUDA_HOST_RELEASE ?= 2.11.0
 
@@ -11,7 +12,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CUDA_HOST := .cuda-host/$(CUDA_HOST_RELEASE)
 
-.PHONY: docs schemas kernels run test bench lint chromium ladder cuda cuda-host
+.PHONY: docs schemas kernels run test test-all bench lint chromium ladder cuda cuda-host
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -19,8 +20,11 @@ run: $(INSTALLED)
 # The tests start hundreds of interpreters, which may be set never to write bytecode themselves.
 test: lint chromium
 	$(BIN)/python -m compileall -q conformance reference reports strategies
-	$(BIN)/pytest -q -n 2 --dist worksteal tests
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "$(TESTS)" tests
 	$(BIN)/zerodim run --target cpu
+
+test-all: TESTS :=
+test-all: test
 
 bench: $(INSTALLED)
 	$(BIN)/python tests/tools/bench/benchmark.py $(ARGS)

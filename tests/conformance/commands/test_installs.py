@@ -72,6 +72,7 @@ def test_zerodim_run_ignores_the_project_around_it(installed, project):
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.slow
 def test_the_suite_runs_under_pyargs_beside_their_tests(installed, project, workers):
     command = [installed[0] / "python", "-m", "pytest", "--pyargs", "zerodim.conformance"]
     command += ["test_zerodim.py", "-n", workers, "--hypothesis-profile=zerodim-ci", *CHOICE]

@@ -102,6 +102,7 @@ def test_one_stray_death_is_only_noted(tmp_path):
 
 
 @pytest.mark.parametrize("then", ["os.abort()", "value = 2"])
+@pytest.mark.slow
 def test_what_a_kernel_printed_is_in_the_finding(tmp_path, then):
     fault = f"if value is True: os.write(2, b'tile 7 is stuck'); {then}"
     zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, fault))
@@ -109,6 +110,7 @@ def test_what_a_kernel_printed_is_in_the_finding(tmp_path, then):
     assert "tile 7 is stuck" in finding["output"]
 
 
+@pytest.mark.slow
 def test_any_power_of_a_complex_zero_will_not_do(tmp_path):
     (tmp_path / "lax.py").write_text(
         "import torch\n"
@@ -126,6 +128,7 @@ def test_any_power_of_a_complex_zero_will_not_do(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_gate_on_some_symptoms_still_shows_the_rest(tmp_path):
     command = ["run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, WRONG_ONE)]
     assert zerodim(tmp_path, *command, "--fail-on=crash,hang").returncode == 0

@@ -35,6 +35,7 @@ def test_two_causes_in_one_cell_are_two_findings(tmp_path):
     assert sorted(each["condition"]["value"] for each in new_in(tmp_path)) == [["NaN"], ["one"]]
 
 
+@pytest.mark.slow
 def test_an_entry_holds_on_other_seeds_and_hides_nothing_else(tmp_path):
     flags = [*GATE, *break_fill(tmp_path, THREE)]
     assert zerodim(tmp_path, *flags, "--update-baseline").returncode == 0

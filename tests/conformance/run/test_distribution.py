@@ -68,6 +68,7 @@ def remote(tmp_path):
     server.wait()
 
 
+@pytest.mark.slow
 def test_a_remote_worker_needs_no_shared_folder(alone, remote, tmp_path):
     folder, spec = remote
     break_fill(folder, WRONG_ONE)
@@ -98,6 +99,7 @@ def test_plain_pytest_in_the_checkout_equals_zerodim_run(alone, tmp_path):
     assert substance(results_in(tmp_path, "out")) == substance(alone)
 
 
+@pytest.mark.slow
 def test_a_fresh_seed_is_printed_and_shared_by_all_workers(tmp_path):
     choice = ["run", "--target=cpu", "--op=new_full", "--dtype=half,bfloat16", "--profile=nightly"]
     first = zerodim(tmp_path, *choice, "-n", "2", "--out", "first", CI="1")
@@ -107,6 +109,7 @@ def test_a_fresh_seed_is_printed_and_shared_by_all_workers(tmp_path):
     assert substance(results_in(tmp_path, "first")) == substance(results_in(tmp_path, "again"))
 
 
+@pytest.mark.slow
 def test_time_adds_rounds_until_it_is_up(tmp_path):
     """On a clock that ticks when it is read, so that the machine's speed has no part in it."""
     script = """

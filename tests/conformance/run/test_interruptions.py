@@ -114,6 +114,7 @@ def test_a_controller_that_is_killed_outright(stalled, tmp_path):
     assert_partial(process, tmp_path, -signal.SIGKILL, "did not end")
 
 
+@pytest.mark.slow
 def test_a_killed_worker(stalled, tmp_path):
     process = stalled("-n", "2", "--op=full")
     worker = parent_of(int((tmp_path / "stalled").read_text()))
@@ -138,6 +139,7 @@ sys.exit(cli.main(sys.argv[1:]))
     assert not list((tmp_path / "zerodim-report").iterdir())
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     screen, terminal = pty.openpty()
     process = subprocess.Popen(

@@ -9,7 +9,11 @@ from command_line import SAMPLES, ZERODIM, results_in, zerodim
 
 from zerodim.conformance.commands import cli
 
-SCRIPTS = sorted((SAMPLES / "scripts").glob("*.py"))
+ALWAYS = ("adamw_in_bfloat16", "compiled_expand", "crash_late_in_a_loop", "sound_caught_errors")
+SCRIPTS = [
+    pytest.param(script, marks=() if script.stem in ALWAYS else pytest.mark.slow, id=script.stem)
+    for script in sorted((SAMPLES / "scripts").glob("*.py"))
+]
 
 
 def defects_in(script):
@@ -24,7 +28,7 @@ def ran(command, folder):
     )
 
 
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+@pytest.mark.parametrize("script", SCRIPTS)
 def test_a_script_gets_its_verdict_and_runs_as_it_would_alone(script, tmp_path):
     wanted, traced = defects_in(script), ran([*ZERODIM, "trace", "--strict", script], tmp_path)
     results = results_in(tmp_path)

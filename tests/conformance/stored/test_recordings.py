@@ -29,6 +29,7 @@ CORPUS = (SAMPLES / "corpus-format-1.jsonl").read_text()
 MEBIBYTE = json.dumps(values.encode(bytes(1 << 20)))
 
 
+@pytest.mark.slow
 def test_judging_a_recording_repeats_the_run_without_torch(tmp_path):
     flags = break_fill(tmp_path, f"{WRONG_ONE}\nif type(value) is complex: os.abort()")
     zerodim(tmp_path, "run", *ONE_CELL, "--op=zero_", "-n", "0", "--record", *flags)
@@ -113,6 +114,7 @@ def test_someone_elses_file_of_the_same_name_is_left_alone(tmp_path, capsys, nam
     assert (tmp_path / name).read_text() == '{"text": "mine"}\n'
 
 
+@pytest.mark.slow
 def test_the_corpus_is_replayed_first_and_only_grows(tmp_path):
     # No generator would think of this value.
     rare = CORPUS.replace("fill_(1)", "fill_(4242)")
