@@ -29,6 +29,7 @@ def test_the_api_examples_pass(block):
 
 
 @pytest.mark.parametrize("heading", ["Adding an operation", "Adding a target"])
+@pytest.mark.slow
 def test_an_addition_works_exactly_as_printed(heading, tmp_path):
     section = (
         (ROOT / "docs/architecture.md").read_text().split(f"## {heading}")[1].split("\n## ")[0]

@@ -63,6 +63,7 @@ def project(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_zerodim_run_ignores_the_project_around_it(installed, project):
     (project / "conftest.py").write_text("raise SystemExit('their conftest')\n")
     command = [installed[0] / "zerodim", "run", *ONE_CELL, "-n", "0"]
@@ -99,6 +100,7 @@ def test_installing_zerodim_changes_nothing_for_other_tests(installed, project):
     assert not (project / "zerodim-report").exists()
 
 
+@pytest.mark.slow
 def test_a_bare_checkout_runs_without_tomlkit_and_msgspec(tmp_path):
     """What `make cuda` relies on."""
     venv.create(tmp_path / "env", symlinks=True)

@@ -18,6 +18,7 @@ from command_line import (
 )
 
 
+@pytest.mark.slow
 def test_known_defects_fail_only_a_strict_run(tmp_path):
     assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0").returncode == 0
     results = results_in(tmp_path)

@@ -46,6 +46,7 @@ def test_an_entry_holds_on_other_seeds_and_hides_nothing_else(tmp_path):
     assert with_status(results_in(tmp_path), "baselined") and len(new_in(tmp_path)) == 1
 
 
+@pytest.mark.slow
 def test_an_entry_does_not_cover_another_way_of_failing(tmp_path):
     flags = [*GATE, *break_fill(tmp_path, LOST_SIGN)]
     assert zerodim(tmp_path, *flags, "--update-baseline").returncode == 0

@@ -138,6 +138,7 @@ def test_a_users_operators_get_the_laws(server):
     }
 
 
+@pytest.mark.slow
 def test_a_law_has_a_repro_and_a_baseline_entry_like_any_rule(tmp_path):
     cell = ["run", *MINE, "--op", "mine::alone", "--dtype", "int32", "-n", "0"]
     cell += ["--baseline", "baseline.toml"]

@@ -31,6 +31,7 @@ def test_a_declaration_that_matches_nothing_is_refused(tmp_path):
     assert done.returncode == 2 and "maskd_fill*" in done.said
 
 
+@pytest.mark.slow
 def test_a_declared_dtype_must_judge_something_and_an_undeclared_one_need_not(tmp_path):
     flags = break_fill(tmp_path, f"if self.dtype == torch.uint16: {UNSUPPORTED}")
     flags.append("--dtype=float32,uint16")
@@ -54,6 +55,7 @@ def test_a_kernel_of_the_release_may_not_turn_unsupported(tmp_path):
     assert symptoms(tmp_path) == {"lost-coverage"}
 
 
+@pytest.mark.slow
 def test_a_kernel_that_the_baseline_saw_may_not_turn_unsupported(tmp_path):
     command = [*without_eq(tmp_path, "bits8"), "--target=cpu:0"]
     assert zerodim(tmp_path, *command, "--baseline=b.toml", "--update-baseline").returncode == 0

@@ -161,6 +161,7 @@ def test_a_partial_run_removes_nothing(file, part):
     assert file.read_text() == SAMPLE
 
 
+@pytest.mark.slow
 def test_a_broad_entry_covers_only_its_own_cells(file, tmp_path):
     file.write_text(OLD)
     flags = [*ONE_CELL, "--dtype=int32", "--baseline=b.toml", *break_fill(tmp_path, WRONG_ONE)]

@@ -13,6 +13,7 @@ from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.examiner import Examiner
 
 
+@pytest.mark.slow
 def test_mps_needs_no_declaration(tmp_path):
     choice = ["--op=full,ones,scalar_tensor,fill_", "--dtype=float32,int32,float64,complex128"]
     flags = ["--target=mps", "--import=mock_mps", "-n0", f"--out={tmp_path}"]
