@@ -8,11 +8,12 @@ from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import Call
 from zerodim.reference.lists import Apply, for_member
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOAT32, INT32, STANDARD, DType
+from zerodim.reference.numeric.dtypes import INT32, STANDARD, DType
 from zerodim.reference.operations.gathering import cat
 from zerodim.reference.operations.reductions import mean_dtype
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.conversion import checked, is_narrow_float
+from zerodim.reference.semantics.coefficients import widened
+from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.semantics.scalars import as_scalar
@@ -153,8 +154,7 @@ def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Val
     base, exponent = row
     if exponent.dtype.is_bool or exponent.dtype not in STANDARD:
         raise Refusal(for_member, Cause.UNSUPPORTED, "the fast path has no such kernel")
-    wide = FLOAT32 if is_narrow_float(exponent.dtype) else exponent.dtype
-    return apply(machine, sample(checked(machine, base, wide)), exponent)
+    return apply(machine, sample(checked(machine, base, widened(exponent.dtype))), exponent)
 
 
 LIST_SCALAR_CHECKED = Deviation(
@@ -176,7 +176,7 @@ LIST_SCALAR_CHECKED = Deviation(
     ),
 )
 def _checked_first(machine: Machine, apply: Apply, row: list[Value], kwargs: Value) -> Value:
-    checked(machine, row[-1], FLOAT32 if is_narrow_float(row[0].dtype) else row[0].dtype)
+    checked(machine, row[-1], widened(row[0].dtype))
     return for_member.right(machine, apply, row, kwargs)
 
 
