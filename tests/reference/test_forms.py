@@ -113,3 +113,8 @@ def test_no_other_form_of_a_generated_call_is_found_wrong(op, cpu):
 )
 def test_a_derived_form_gives_the_right_answer(line, right):
     assert answer(f"x = torch.tensor([1.0, 2.0])\ny = torch.tensor([5.0, 6.0])\n{line}") == right
+
+
+def test_a_number_by_name_is_read_where_pytorch_takes_it():
+    assert is_checkable(parse("torch.sub(torch.ones(2), other=2)").case)
+    assert not is_checkable(parse("torch.isin(torch.ones(2), test_elements=0, invert=True)").case)
