@@ -12,7 +12,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CUDA_HOST := .cuda-host/$(CUDA_HOST_RELEASE)
 
-.PHONY: docs schemas kernels run test test-all bench lint chromium ladder cuda cuda-host
+.PHONY: docs schemas kernels run test test-all bench lint chromium ladder noisy cuda cuda-host
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -87,6 +87,11 @@ ladder: $(INSTALLED)
 	$(BIN)/zerodim report $(addprefix zerodim-ladder-report/,$(RELEASES)) \
 	  --out zerodim-ladder-report | tail -n 3; \
 	test -z "$$failed" || { echo "Failed on torch$$failed"; exit 1; }
+
+# A kernel that reads unwritten memory fails here every time. It needs glibc and a C compiler.
+noisy: $(INSTALLED) static
+	$(CC) -O2 -shared -fPIC -o .static/noisy_memory.so tests/tools/noisy_memory.c
+	LD_PRELOAD=$(CURDIR)/.static/noisy_memory.so $(BIN)/zerodim run --target cpu $(ARGS)
 
 cuda: export PYTHONPATH := $(CURDIR)/.static$(if $(PYTHONPATH),:$(PYTHONPATH))
 cuda: static

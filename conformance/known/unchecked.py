@@ -100,7 +100,7 @@ _BATCH_NORMS = (
 
 BATCH_NORM = Deviation(
     "batch-norm-trusts-its-parameters",
-    "native_batch_norm and its kin read past a zero-dim parameter, or assert on it",
+    "native_batch_norm and its kin assert on a parameter of the wrong shape",
     "batch_norm checks the shapes and raises. These can be called directly, and do not.",
     "x, mean = torch.ones(3, 4)[:, ::2], torch.zeros(2)\n"
     "torch.native_batch_norm(x, None, torch.tensor(2.0), mean, mean + 1, False, 0.1, 1.0)",
@@ -116,7 +116,6 @@ def _has_bad_parameters(machine: Machine, call: Call) -> bool:
 
 
 fails(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters, Cause.ASSERTION)
-garbles(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters)
 
 NO_STATISTICS = Deviation(
     "batch-norm-without-statistics-crashes",
@@ -158,7 +157,7 @@ fails(WEIGHT_NORM_OF_NOTHING, ("_weight_norm", *_WEIGHT_NORMS), _has_empty, Caus
 
 READS_BEYOND = Deviation(
     "reads-beyond-a-zero-dim",
-    "_weight_norm and two backward operators read past the end of a zero-dim or empty operand",
+    "Normalisations and three backward operators read past the end of a zero-dim or empty operand",
     "They should broadcast it, or raise. Their kernels assume one size for all, so the result "
     "holds whatever lay beside it.",
     "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",
@@ -169,9 +168,13 @@ READS_BEYOND = Deviation(
 )
 garbles(
     READS_BEYOND,
-    ("_weight_norm", *_WEIGHT_NORMS, "_masked_softmax_backward", "binary_cross_entropy_backward"),
+    (
+        *("_weight_norm", *_WEIGHT_NORMS, "binary_cross_entropy_backward"),
+        *("_masked_softmax_backward", "_log_softmax_backward_data"),
+    ),
     lambda _, call: len({each.numel for each in call.tensors.values()}) > 1,
 )
+garbles(READS_BEYOND, _BATCH_NORMS, _has_bad_parameters)
 
 SOFTMAX_OF_NOTHING = Deviation(
     "masked-softmax-of-nothing-crashes",
