@@ -148,6 +148,7 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
     names, last = printer.names_of(snippet.case), verdict.faults[-1] if verdict.faults else None
     notes = environment_of(examiner.target, ()).notes
     notes += [f"Not run, and not judged: {listed(snippet.looks)}."] * bool(snippet.looks)
+    on_eager_cpu = examiner.on_eager_cpu(case, last) if last else ""
     return OnTarget(
         facts.target,
         facts.torch,
@@ -156,9 +157,9 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
         expected,
         [""] * skipped + _observed(case, observation),
         [_difference(examiner, case, fault, names, skipped) for fault in verdict.faults],
-        examiner.on_eager_cpu(case, last) if last else "",
+        on_eager_cpu,
         notes,
-        examiner.first_wrong_stage(case, last) if last else "",
+        examiner.first_wrong_stage(case, last, on_eager_cpu) if last else "",
         [Split(count, each) for (_, count, *_), each in zip(tried, outcomes, strict=True)]
         if tried[1:]
         else [],

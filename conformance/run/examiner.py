@@ -174,11 +174,11 @@ class Examiner:
             return "wrong" if shares(verdict, fault) else "differs"
         return "right" if verdict.rules else ""
 
-    def first_wrong_stage(self, case: Case, fault: Fault) -> str:
+    def first_wrong_stage(self, case: Case, fault: Fault, on_eager_cpu: str) -> str:
         """In words. Nothing, unless the target is a compiler."""
         if not isinstance(self.target, Compiler):
             return ""
-        if self.on_eager_cpu(case, fault) == "wrong":
+        if on_eager_cpu == "wrong":
             return STAGE_NAMES[Cpu.name]
         died = type(fault.snapshot.result) is Died
         for stage in self.target.stages if died else fault.snapshot.stages:

@@ -112,7 +112,7 @@ class Inquiry:
         condition = condition_of(examiner, example, way, belongs, suspected, alike)
         finding = self._described(sighting, example, way, condition)
         finding.eager_cpu = examiner.on_eager_cpu(example.case, example.fault)
-        finding.stage = examiner.first_wrong_stage(example.case, example.fault)
+        finding.stage = examiner.first_wrong_stage(example.case, example.fault, finding.eager_cpu)
         if own.symptom not in FATAL:
             finding.output = examiner.executor.printed_by(example.case)
         return Cause(under, finding)

@@ -31,4 +31,6 @@ class ExecuTorch(Exporter):
 
     def is_declined(self, error: BaseException) -> bool:
         """ExecuTorch claims only the core operators, each in the dtypes that it lists."""
-        return type(error).__name__ == "SpecViolationError"
+        limits = ("is not in Core ATen opset", "Tensor inputs with mismatched dtypes")
+        is_verifiers = type(error).__name__ == "SpecViolationError"
+        return is_verifiers and any(limit in str(error) for limit in limits)

@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 from zerodim.reference.allowed import Element, Loose, Near, OneOf, Parts, one_of, sample
 from zerodim.reference.case import Step, references
@@ -16,48 +17,36 @@ from zerodim.reference.machine import Machine, SomeMachine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import CALLS
+from zerodim.reference.programs import spans
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.semantics import buffers, memory
 from zerodim.reference.signature import NUMBERS
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 _MOST_VALUES, _MOST_WAYS, _MOST_ELEMENTS = 20, 64, 1024
 
 PASSES_ON = Rule(
     "program.passes-on",
     "Where a step of a program may give several values, the outputs are those that one of them "
-    f"leads to. They are unspecified if there are more than {_MOST_WAYS} ways, or if a step reads "
-    f"an element that may have more than {_MOST_VALUES} values.",
+    f"leads to. Past {_MOST_WAYS} ways, or {_MOST_VALUES} values of one element, a step that only "
+    "rises or falls with its real, finite operands lies between what their extremes lead to. Any "
+    "other step is then unspecified.",
     agreement("The compiled function must agree with some right eager run."),
 )
 
 _BY_ELEMENT = ("activation", "bitwise", "copy", "factory", "fill", "selection")
-_ALSO_BY_ELEMENT = [
-    "add",
-    "addcdiv",
-    "addcmul",
-    "classify",
-    "copysign",
-    "div",
-    "eq",
-    "float_power",
-    "floor_divide",
-    "fmod",
-    "ge",
-    "gt",
-    "le",
-    "lerp",
-    "lt",
-    "masked_fill",
-    "masked_fill_",
-    "mul",
-    "ne",
-    "neg",
-    "pow",
-    "remainder",
-    "rsub",
-    "sub",
-]
+_ALSO_BY_ELEMENT = (
+    *("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "fmod", "neg", "copysign"),
+    *("pow", "float_power", "addcdiv", "addcmul", "lerp", "masked_fill", "masked_fill_"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "classify"),
+)
+
+
+class _Open(NamedTuple):
+    """An element with latitude, and the values to try in its place."""
+
+    element: Tensor
+    values: Sequence[Element]
 
 
 def acts_by_element(name: str, family: str) -> bool:
@@ -84,7 +73,7 @@ def through_choices(machine: Machine, steps: Sequence[Step]) -> None:
         ends = list(_ends(start, steps, _MOST_WAYS))
     except NotModelled:
         return
-    if ends[1:] and all(_is_alike(machine, end) for end in ends):
+    if all(_is_alike(machine, end) for end in ends):
         machine.apply(PASSES_ON)
         machine.tainted = any(end.tainted for end in ends)
         machine.variables, machine.storages = ends[0].variables, ends[0].storages
@@ -96,46 +85,88 @@ def _ends(machine: Machine, steps: Sequence[Step], room: int) -> Iterator[Machin
     if not steps or machine.refusals:
         yield machine
         return
-    ways = list(_settled(machine, steps, room))
+    ways = _settled(machine, steps, room)
     for way in ways:
-        yield from _ends(evaluate(way, steps[:1]), steps[1:], room // len(ways))
+        after = evaluate(branch(way), steps[:1])
+        if after.tainted and not after.refusals:
+            after = _spanned(way, steps[0]) or after
+        yield from _ends(after, steps[1:], room // len(ways))
 
 
-def _settled(machine: Machine, steps: Sequence[Step], room: int) -> Iterator[Machine]:
-    """The machine with each value in turn for the open elements that the next step can read."""
-    read = (machine.variables[number] for number in references(steps[0]))
-    places = [
-        (storage, key, dtype, values)
-        for storage in sorted({each.storage for each in read if type(each) is Tensor})
+def _operands(machine: Machine, step: Step) -> list[Tensor]:
+    read = (machine.variables[number] for number in references(step))
+    return [each for each in read if type(each) is Tensor]
+
+
+def _open_elements(
+    machine: Machine, step: Step, values_of: Callable[[Element, DType], Sequence[Element]]
+) -> list[_Open]:
+    return [
+        _Open(Tensor(dtype, storage, (), (), key // dtype.size), values)
+        for storage in sorted({each.storage for each in _operands(machine, step)})
         for key, (dtype, allowed) in machine.storages[storage].loose.items()
-        if (values := _values_in(allowed, dtype))
+        if (values := values_of(allowed, dtype))
     ]
-    counts = [len(values) for *_, values in places]
+
+
+def _settled(machine: Machine, steps: Sequence[Step], room: int) -> list[Machine]:
+    """The machine with each value in turn for the open elements that the next step can read."""
+    places = _open_elements(machine, steps[0], _values_in)
+    storages = [each.element.storage for each in places]
     operations = (CALLS[step.call].operation for step in steps)
     is_aligned = all(acts_by_element(each.name, each.family) for each in operations)
-    if is_aligned and _are_seen_one_way(machine, {storage for storage, *_ in places}):
-        # No output mixes two elements of one storage, so those can all choose alike.
-        axes = {storage: at for at, storage in enumerate({each[0] for each in places})}
-        sizes = [max(len(each[3]) for each in places if each[0] == storage) for storage in axes]
-        axis_of = [axes[storage] for storage, *_ in places]
-    else:
-        sizes, axis_of = counts, list(range(len(places)))
-    if not places or len(places) > _MOST_ELEMENTS or math.prod(sizes) > room:
-        yield machine
-        return
-    for turns in product(*map(range, sizes)):
-        way = branch(machine)
-        for (storage, key, dtype, values), axis in zip(places, axis_of, strict=True):
-            element = Tensor(dtype, storage, (), (), key // dtype.size)
-            _replace(way, element, [values[turns[axis] % len(values)]])
-        yield way
+    # If no output mixes two elements of one storage, those can all choose alike.
+    is_aligned = is_aligned and _are_seen_one_way(machine.variables, storages)
+    return _ways(machine, places, storages if is_aligned else range(len(places)), room) or [machine]
 
 
-def _are_seen_one_way(machine: Machine, storages: set[int]) -> bool:
-    views = {
-        each[:5] for each in machine.variables if type(each) is Tensor and each.storage in storages
-    }
-    return len(views) == len(storages)
+def _ways(
+    machine: Machine, places: Sequence[_Open], axes: Sequence[int], room: int
+) -> list[Machine]:
+    """The places on one axis take their values in step. None, if there is no room for all."""
+    sizes = dict.fromkeys(axes, 0)
+    for place, axis in zip(places, axes, strict=True):
+        sizes[axis] = max(sizes[axis], len(place.values))
+    if not 0 < len(places) <= _MOST_ELEMENTS or math.prod(sizes.values()) > room:
+        return []
+    ways = []
+    for turns in product(*map(range, sizes.values())):
+        ways.append(way := branch(machine))
+        turn_of = dict(zip(sizes, turns, strict=True))
+        for (element, values), axis in zip(places, axes, strict=True):
+            _replace(way, element, [values[turn_of[axis] % len(values)]])
+    return ways
+
+
+def _spanned(machine: Machine, step: Step) -> Machine | None:
+    """After a monotone step, with all that lies between what the extremes lead to."""
+    places = _open_elements(machine, step, spans.corners)
+    storages, name = [each.element.storage for each in places], CALLS[step.call].operation.name
+    if name not in spans.MONOTONE or not _are_seen_one_way(_operands(machine, step), storages):
+        return None
+    if name == "addcmul" and step.args[0] in step.args[1:]:
+        return None
+    ends = [evaluate(way, [step]) for way in _ways(machine, places, storages, _MOST_WAYS)]
+    if not ends or any(end.tainted or not _is_alike(ends[0], end) for end in ends):
+        return None
+    for whole in _that_differ(ends):
+        columns = zip(*(memory.expected(end, whole) for end in ends), strict=True)
+        _replace(ends[0], whole, [spans.hull(column, whole.dtype) for column in columns])
+    return ends[0]
+
+
+def _that_differ(machines: Sequence[Machine]) -> Iterator[Tensor]:
+    """Each storage whose contents are not the same in all, as one tensor."""
+    versions = zip(*(each.storages for each in machines), strict=True)
+    for number, (first, *others) in enumerate(versions):
+        if any(first[:3] != each[:3] for each in others):
+            count = buffers.length(first.data) // first.dtype.size
+            yield Tensor(first.dtype, number, (count,), (1,))
+
+
+def _are_seen_one_way(values: Sequence[Value], storages: Sequence[int]) -> bool:
+    views = {each[:5] for each in values if type(each) is Tensor and each.storage in storages}
+    return len(views) == len(set(storages))
 
 
 def _values_in(allowed: Element, dtype: DType) -> list[Element]:
@@ -187,11 +218,8 @@ def _admit_also(machine: Machine, other: Machine) -> None:
     for number, (own, theirs) in enumerate(zip(machine.variables, other.variables, strict=True)):
         if type(sample(own)) in NUMBERS:
             machine.variables[number] = one_of([own, theirs])
-    for number, (mine, other_one) in enumerate(zip(machine.storages, other.storages, strict=True)):
-        if mine[:3] != other_one[:3]:
-            count = buffers.length(mine.data) // mine.dtype.size
-            whole = Tensor(mine.dtype, number, (count,), (1,))
-            admit_also(machine, whole, memory.expected(other, whole))
+    for whole in _that_differ([machine, other]):
+        admit_also(machine, whole, memory.expected(other, whole))
 
 
 def admit_also(machine: Machine, tensor: Tensor, elements: Sequence[Element]) -> None:

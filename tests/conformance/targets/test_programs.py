@@ -15,6 +15,7 @@ from zerodim.strategies.programs import PROGRAMS
 HALVES = "x = torch.tensor([2048.0], dtype=torch.float16)  # input\nt = x + 1  # hidden\nt - 2048"
 PRODUCT = "x = torch.tensor([1 + 2**-12])  # input\nt = x * x  # hidden\nt - (1 + 2**-11)"
 QUOTIENT = "x = torch.tensor([5.0])  # input\nt = x / 3  # hidden\nt * 2"
+TOTAL = f"x = torch.tensor({[0.1] * 40})  # input\nt = x.sum()  # hidden\n"
 
 
 def checked(server, target, source):
@@ -32,6 +33,14 @@ def checked(server, target, source):
         (PRODUCT, "f", 2**-19, "new"),
         (QUOTIENT, "f", 10 / 3, "pass"),
         (QUOTIENT, "f", 3.3334, "new"),
+        (TOTAL + "t * -3", "f", -12.00001, "pass"),
+        (TOTAL + "t * -3", "f", -12.001, "new"),
+        (TOTAL + "u = t - 4  # hidden\n1 / u", "f", -1e30, "pass"),
+        (TOTAL + "u = t - 4  # hidden\n1 / u", "f", float("nan"), "new"),
+        (TOTAL + "t < 4", "?", False, "pass"),
+        (TOTAL + "t < 4", "?", True, "pass"),
+        (TOTAL + "t < 5", "?", False, "new"),
+        (TOTAL + "t % 3", "f", 77, "unspecified"),
     ],
 )
 def test_a_hidden_step_has_its_liberties_and_no_more(examiner_for, source, code, answer, outcome):

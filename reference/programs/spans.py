@@ -1,0 +1,58 @@
+"""Sets of real numbers that are too large to list, by their extremes."""
+
+import math
+from collections.abc import Sequence
+
+from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, OneOf, one_of
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.semantics.bounds import between
+
+MONOTONE = (
+    *("add", "sub", "rsub", "mul", "div", "floor_divide", "addcmul", "neg", "lt", "le", "gt", "ge"),
+    *("clamp", "maximum", "minimum", "where", "masked_fill", "masked_fill_", "fill_", "copy_"),
+    *("sum", "mean", "amax", "amin", "cumsum", "to"),
+)
+"""On each side of zero, these only rise or only fall with an operand."""
+
+_MOST_INTEGERS = 20
+
+
+def corners(allowed: Element, dtype: DType) -> list[float]:
+    """The least, the greatest, and any zero between with its neighbours. None, if not finite."""
+    ends = _ends(allowed) if dtype.is_float else []
+    if not ends or not all(map(math.isfinite, ends)):
+        return []
+    form = dtype.form
+    low, high = (
+        round_to(max(-form.largest, min(each, form.largest)), form)
+        for each in (min(ends), max(ends))
+    )
+    beside_zero = (-form.smallest, -0.0, 0.0, form.smallest)
+    return [low, high, *(each for each in beside_zero if low <= each <= high)]
+
+
+def _ends(allowed: Element) -> list[float]:
+    if isinstance(allowed, OneOf):
+        parts = list(map(_ends, allowed.options))
+        return [end for part in parts for end in part] if all(parts) else []
+    if isinstance(allowed, Near) and math.isfinite(allowed.centre):
+        # The subtraction may have rounded inwards.
+        sides = (-1, 1)
+        return [math.nextafter(allowed.centre + at * allowed.radius, at * math.inf) for at in sides]
+    return [] if isinstance(allowed, Loose) else [allowed]
+
+
+def hull(results: Sequence[Element], dtype: DType) -> Element:
+    """All that lies between what the corners led to."""
+    merged = one_of(results)
+    if not isinstance(merged, OneOf) or dtype.is_bool:
+        return merged
+    ends = [] if dtype.is_complex else _ends(merged)
+    numbers = [each for each in ends if each == each]
+    if not numbers:
+        return ANYTHING
+    low, high = min(numbers), max(numbers)
+    if dtype.is_float:
+        return one_of([between(low, high, dtype.form), *[math.nan] * (numbers != ends)])
+    return one_of(range(int(low), int(high) + 1)) if high - low < _MOST_INTEGERS else ANYTHING
