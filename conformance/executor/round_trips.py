@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from zerodim.conformance.executor import host
+from zerodim.conformance.executor import host, views
 from zerodim.conformance.executor.protocol import CANNOT_HOLD, CannotRun
 from zerodim.conformance.executor.scene import dtype_name
 from zerodim.reference.case import Case, TensorInput
@@ -20,17 +20,27 @@ class Trip(Enum):
     CORRUPTED = auto()
 
 
+class View(Enum):
+    """Each with a shape, strides and an offset, and the elements of eight that those reach."""
+
+    WHOLE = ((8,), (1,), 0), tuple(range(8))
+    SLICED = ((3,), (2,), 1), (1, 3, 5)
+    STRIDED = ((2, 2), (5, 1), 1), (1, 2, 6, 7)
+
+
 class RoundTrips:
     def __init__(self, device: str, transport: Any, has_raw_storage: bool) -> None:
         self._has_raw_storage = has_raw_storage
         self._kind = device.partition(":")[0]
         self._transport = transport
-        self._trips: dict[tuple[str, bool, bool, bool], Trip] = {}
+        self._trips: dict[tuple[str, View, bool, bool], Trip] = {}
 
     def carries(self, dtype: str) -> bool:
         return self._trip(dtype) is Trip.FAITHFUL
 
-    def _trip(self, dtype: str, view: bool = False, conj: bool = False, neg: bool = False) -> Trip:
+    def _trip(
+        self, dtype: str, view: View = View.WHOLE, conj: bool = False, neg: bool = False
+    ) -> Trip:
         key = (dtype, view, conj, neg)
         if key not in self._trips:
             try:
@@ -52,20 +62,24 @@ class RoundTrips:
             self.require_dtype(given.dtype)
             if self._has_raw_storage or not isinstance(given.data, bytes):
                 continue
-            view = not host.is_whole(given, len(given.data) // _size(given.dtype))
+            count = len(given.data) // _size(given.dtype)
+            view = View.SLICED if views.as_people_do(given, count) else View.STRIDED
+            view = View.WHOLE if host.is_whole(given, count) else view
             trip = self._trip(given.dtype, view, given.conj, given.neg)
             if trip is Trip.CORRUPTED:
-                raise CannotRun("a view of a base on the device has the wrong elements", True)
+                raise CannotRun(
+                    f"a {view.name.lower()} view reads or writes the wrong elements", True
+                )
             if trip is Trip.REFUSED:
                 raise CannotRun("the device cannot hold such a view of a base")
 
-    def _round_trip(self, dtype: str, view: bool, conj: bool, neg: bool) -> Trip:
+    def _round_trip(self, dtype: str, view: View, conj: bool, neg: bool) -> Trip:
         transport, size = self._transport, _size(dtype)
         # Every bit of every width counts, so that a silent narrowing shows. None is a NaN.
-        units = [bytes(range(first, first + size)) for first in (0x11, 0x23, 0x35, 0x47)]
-        units = [b"\1", b"\0", b"\0", b"\1"] if dtype == "bool" else units
-        data = b"".join(units)
-        given = TensorInput(dtype, data, *(((2,), (2,), 1) if view else ((4,), (1,), 0)))
+        units = [bytes(range(first, first + size)) for first in range(0x11, 0x51, 8)]
+        units = [bytes([at % 3 == 0]) for at in range(8)] if dtype == "bool" else units
+        data, (window, places) = b"".join(units), view.value
+        given = TensorInput(dtype, data, *window)
         quantization = (0.5, 0) if dtype.startswith("q") else None
         tensor, handle = transport.build(
             given._replace(conj=conj, neg=neg, quantization=quantization)
@@ -77,15 +91,15 @@ class RoundTrips:
             transport.elements(tensor),
             transport.contents([(handle, size), (handle, size)]),
         )
-        if seen != (dtype, b"".join(units[1::2] if view else units), [data, data]):
+        if seen != (dtype, b"".join(units[at] for at in places), [data, data]):
             return Trip.CORRUPTED
-        if not (view or conj or neg):
+        if view is View.WHOLE and not (conj or neg):
             return Trip.FAITHFUL
         # A write through the view must reach the base, or nothing that a case writes would show.
         zeros = given._replace(data=bytes(len(data)), conj=conj, neg=neg)
         tensor.copy_(transport.build(zeros)[0])
         transport.synchronize()
-        units[1 if view else 0 :: 2 if view else 1] = [bytes(size)] * tensor.numel()
+        units = [bytes(size) if at in places else unit for at, unit in enumerate(units)]
         (held,) = transport.contents([(handle, size)])
         return {b"".join(units): Trip.FAITHFUL, data: Trip.REFUSED}.get(held, Trip.CORRUPTED)
 

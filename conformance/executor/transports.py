@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from zerodim.conformance.executor import host
+from zerodim.conformance.executor import host, views
 from zerodim.conformance.executor.protocol import CannotRun, Unreadable
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 
@@ -104,7 +104,7 @@ class TypedTransfer(host.HostMemory):
             return super().build(given)
         base = self._to_device(host.base_of(given))
         whole = host.is_whole(given, base.numel())
-        view = base if whole else base.as_strided(given.shape, given.strides, given.offset)
+        view = base if whole else eval(f"base{views.view_source(given, base.numel())}")
         view = host.flagged(view, given)
         return view, (base, base.shape, view, given)
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
+from zerodim.conformance.executor import views
 from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.judge.assertions import check_for
 from zerodim.conformance.judge.verdict import Fault
@@ -131,7 +132,9 @@ def _input_lines(
         on_device = type(given) is TensorInput and not given.on_cpu
         if on_device and Shows.VALUES not in target.shows:
             options = f'dtype=torch.{given.dtype}, device="{device}"'
-            lines.append(f"{name} = torch.empty({_base(given).shape}, {options}){_view(given)}")
+            lines.append(
+                f"{name} = torch.empty({_base(given).shape}, {options}){_view(given, False)}"
+            )
         elif on_device and spelling.to_device:
             base = f"{name}_base"
             lines += printer.input_lines([_base(given)], [base], "cpu")
@@ -154,8 +157,9 @@ def _base(given: TensorInput) -> TensorInput:
     return plain._replace(shape=(count,), strides=(1,), offset=0)
 
 
-def _view(given: TensorInput) -> str:
-    whole = window_of(_base(given)) == window_of(given)
-    text = "" if whole else f".as_strided({given.shape}, {given.strides}, {given.offset})"
+def _view(given: TensorInput, has_values: bool = True) -> str:
+    base, text = _base(given), ""
+    if window_of(base) != window_of(given):
+        text = views.view_source(given, base.shape[0]) if has_values else views.as_strided(given)
     text += ".conj()" * given.conj + "._neg_view()" * given.neg
     return text + ".requires_grad_()" * given.requires_grad

@@ -63,6 +63,7 @@ _VIEWS = (
         _method(".expand()", 3),
         _method(".view()", -1),
         _method(".view()", ()),
+        _method(".as_strided()", (2, 2), (3, 1), 1),
     ),
 )
 _WRITES = (

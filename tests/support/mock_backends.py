@@ -92,3 +92,11 @@ def _export_floats(module, inputs):
 
 
 exporting = Backend(export=_export_floats)
+
+
+def _misplacing_set_up():
+    as_strided = torch.Tensor.as_strided
+    torch.Tensor.as_strided = lambda base, shape, strides, _: as_strided(base, shape, strides, 0)
+
+
+misplacing = Backend(setup=_misplacing_set_up, to_device=torch.clone)

@@ -1,16 +1,22 @@
 """The device path, on the devices that need no hardware. Nothing here is a result for CUDA."""
 
+import re
+from collections import Counter
+from random import Random
+
 import pytest
 import torch
 from examining import case_of, fails_afresh, finding_of, loss_in, zerodim
 
 from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.executor.protocol import Died
+from zerodim.conformance.executor.views import view_source
 from zerodim.conformance.run import plan
 from zerodim.conformance.run.examiner import environment_of
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.targets.catalogue import target_of
-from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput
+from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput, window_of
+from zerodim.reference.semantics.layout import extent
 
 FILL = "x = torch.ones(3)\nx.fill_(2)"
 BAD_INDEX = "x = torch.ones(3)\ni = torch.tensor([3])\nx.index_fill_(0, i, 2)"
@@ -145,3 +151,39 @@ def test_cuda_without_a_gpu_is_bad_usage(tmp_path):
     done = zerodim("run", "--target", "cuda", "-n", "1", cwd=tmp_path)
     assert done.returncode == 2
     assert "without CUDA" in done.stderr or "no GPU" in done.stderr
+
+
+def test_a_view_that_is_taken_as_people_do_has_the_very_same_layout():
+    random, ways = Random(0), Counter()
+    for _ in range(3000):
+        shape = tuple(random.choices((1, 2, 3), k=random.randrange(4)))
+        strides = tuple(random.choices((0, 1, 2, 3, 6, 12), k=len(shape)))
+        given = TensorInput("int8", b"", shape, strides, random.randrange(3))
+        count = given.offset + extent(shape, strides) + random.randrange(4)
+        source = view_source(given, count)
+        view = eval(f"base{source}", {"base": torch.zeros(count)})
+        assert (view.shape, view.stride(), view.storage_offset()) == window_of(given), source
+        ways.update(re.findall("as_strided|view|permute|expand", source))
+    assert len(ways) == 4 and min(ways.values()) > 50
+
+
+@pytest.mark.parametrize(
+    ("window", "source"),
+    [
+        (((3, 2), (3, 1), 1), ".view(3, 3)[:, 1:]"),
+        (((3,), (0,), 2), "[2][None].expand(3)"),
+        (((3, 2), (1, 1), 0), ".as_strided((3, 2), (1, 1), 0)"),
+    ],
+)
+def test_as_strided_is_for_the_views_that_need_it(window, source):
+    assert view_source(TensorInput("int8", b"", *window), 9) == source
+
+
+def test_a_view_that_is_broken_is_not_blamed_on_the_write(examiner_for):
+    examiner = examiner_for("mock_backends:misplacing")
+    sliced, overlapping = (
+        case_of(f"x = torch.arange(9.0).as_strided((3, 2), {strides}, 1)  # input\nx.fill_(2)")
+        for strides in ((3, 1), (1, 1))
+    )
+    assert examiner.verdict(sliced).outcome == "pass"
+    assert loss_in(examiner.verdict(overlapping)).startswith("a strided view reads or writes")
