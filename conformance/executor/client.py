@@ -8,6 +8,7 @@ from typing import Any
 
 from zerodim.conformance.executor.processes import Server, Worker
 from zerodim.conformance.executor.protocol import (
+    IN_EAGER,
     STRAY,
     Died,
     Facts,
@@ -121,7 +122,7 @@ class Executor:
                 deaths = self._deaths
                 yield from self.run(cases[: len(cases) // 2])
                 rest = list(self.run(cases[len(cases) // 2 :]))
-                if self._deaths == deaths:
+                if self._deaths == deaths and step != IN_EAGER:
                     self.note_stray(cases[0], reply)
                 yield from rest
                 return

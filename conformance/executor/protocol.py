@@ -24,6 +24,9 @@ DEVICE_ASSERTION = "device-side assert"
 
 STRAY = " that no one case explains"
 
+IN_EAGER = -1
+"""In place of a step: a compiler's case is being tried eagerly, to see if it can share a graph."""
+
 CANNOT_HOLD = " does not survive a round trip to the device"
 
 NEEDS_ANOTHER_BUILD = "the call needs a real CUDA device"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from zerodim.reference.case import TensorInput
@@ -19,7 +20,10 @@ def as_strided(given: TensorInput) -> str:
 def as_people_do(given: TensorInput, count: int) -> str:
     """By slicing, `permute` and `expand`. Nothing, unless those give the very same strides."""
     shape, strides = given.shape, given.strides
-    if 0 in shape or (1, 0) in zip(shape, strides):
+    if 0 in shape:
+        dense = [math.prod(filter(None, shape[dim + 1 :])) for dim in range(len(shape))]
+        return f"[{given.offset}:{given.offset}].view({shape})" * (dense == list(strides))
+    if (1, 0) in zip(shape, strides):
         return ""
     moving = [dim for dim, stride in enumerate(strides) if stride]
     order = sorted(moving, key=lambda dim: -strides[dim])

@@ -13,6 +13,7 @@ from zerodim.conformance.backend import Unsupported
 from zerodim.conformance.executor.calling import namespace
 from zerodim.conformance.executor.programs import Program
 from zerodim.conformance.executor.protocol import (
+    IN_EAGER,
     CannotRun,
     Facts,
     NotRun,
@@ -79,13 +80,13 @@ class Compiler(Target):
         groups: dict[Any, list[Series]] = {}
         programs = series_of(cases)
         for number, series in enumerate(programs):
-            _begin(progress, series)
+            progress.at(min(series.judged.values()), IN_EAGER)
             key = self._company(series) if programs[1:] else None
             groups.setdefault(number if key is None else key, []).append(series)
         pending = [graph for group in groups.values() for graph in graphs_of(group)]
         while pending and not self.place.spent:
             graph = pending.pop()
-            _begin(progress, graph[0])
+            progress.at(min(graph[0].judged.values()), len(graph[0].case.steps) - 1)
             try:
                 found.update(self._together(graph))
             except Exception:
@@ -251,10 +252,6 @@ class Compiler(Target):
             snapshot = snapshot._replace(result=cause)
         # Whether the steps before the failing one have written is the compiler's choice.
         return snapshot if len(case.steps) == 1 else snapshot._replace(changed=None)
-
-
-def _begin(progress: Progress, series: Series) -> None:
-    progress.at(min(series.judged.values()), len(series.case.steps) - 1)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

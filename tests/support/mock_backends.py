@@ -1,5 +1,7 @@
 """Backends that stand in for hardware and compilers, each with one trait to test."""
 
+import os
+
 import torch
 
 from zerodim.conformance import Backend, Unsupported
@@ -100,3 +102,21 @@ def _misplacing_set_up():
 
 
 misplacing = Backend(setup=_misplacing_set_up, to_device=torch.clone)
+
+
+def _eager_sign_aborts():
+    global _library
+    _library = torch.library.Library("aten", "IMPL")
+    _library.impl("sign", lambda tensor: os.abort(), "CPU")
+
+
+def _without_sign(graph, example_inputs):
+    for node in graph.graph.find_nodes(op="call_method", target="sign"):
+        node.target = "sgn"
+    return torch.fx.Interpreter(graph).run
+
+
+evaluating = Backend(
+    setup=_eager_sign_aborts,
+    compile=lambda function: torch.compile(function, backend=_without_sign, fullgraph=True),
+)

@@ -156,7 +156,7 @@ def test_cuda_without_a_gpu_is_bad_usage(tmp_path):
 def test_a_view_that_is_taken_as_people_do_has_the_very_same_layout():
     random, ways = Random(0), Counter()
     for _ in range(3000):
-        shape = tuple(random.choices((1, 2, 3), k=random.randrange(4)))
+        shape = tuple(random.choices((0, 1, 1, 2, 2, 3, 3), k=random.randrange(4)))
         strides = tuple(random.choices((0, 1, 2, 3, 6, 12), k=len(shape)))
         given = TensorInput("int8", b"", shape, strides, random.randrange(3))
         count = given.offset + extent(shape, strides) + random.randrange(4)

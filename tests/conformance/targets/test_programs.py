@@ -103,3 +103,10 @@ def test_onnx_runtime_is_run_and_its_draft_stands_alone(examiner_for):
 def test_a_crash_counts_against_the_rule_that_forbids_it(cpu):
     case = case_of('x = torch.tensor(-2**63)\ntorch.div(x, -1, rounding_mode="trunc")')
     assert cpu.verdict(case).faults[-1].rule.id == "safety.no-crash"
+
+
+def test_a_crash_of_eager_is_no_stray_death_of_a_compiler(examiner_for):
+    examiner = examiner_for("mock_backends:evaluating")
+    sources = "x = torch.ones(2)\nx + 1", "x = torch.ones(2)\nx.sign()"
+    assert [each.outcome for each in examiner.verdicts([*map(case_of, sources)])] == ["pass"] * 2
+    assert not list(examiner.strays())
