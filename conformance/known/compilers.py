@@ -73,7 +73,7 @@ STALE_FACTORY = Deviation(
 )
 STALE_ARGUMENT = Deviation(
     "stale-scalar-argument",
-    "A zero-dim float64 tensor given as a padding, a diagonal or an alpha keeps its first value",
+    "A zero-dim float64 tensor as a padding, diagonal, threshold or alpha keeps its first value",
     "The function is compiled again for the new value, but the cache on disk, whose key lacks "
     "the value, answers with the first graph. It does so in other processes too.",
     _TWO_DOUBLES + "torch.constant_pad_nd(torch.ones(1), (1, 0), x)",
@@ -132,7 +132,8 @@ def _with_the_first_double(machine: Machine, case: Case) -> tuple[Step, ...]:
         if case.inputs[at].dtype == "float64"
     }
     *steps, last = case.steps
-    if CALLS[last.call].operation.family in ("pad", "diagonal"):
+    operation = CALLS[last.call].operation
+    if operation.family in ("pad", "diagonal") or operation.name == "threshold":
         last = _with_values(last, values)
     else:
         kwargs = (
