@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -26,7 +26,7 @@ from zerodim.conformance.tracer.recorder import (
     site,
 )
 from zerodim.conformance.tracer.repeats import Repeats
-from zerodim.conformance.tracer.spelling import Untraceable, spelling_of, step_of
+from zerodim.conformance.tracer.spelling import Untraceable, is_in_place, spelling_of, step_of
 from zerodim.reference.case import (
     Case,
     Ref,
@@ -36,7 +36,6 @@ from zerodim.reference.case import (
     renumber,
     rewrite,
 )
-from zerodim.reference.source.calls import STATEMENTS
 
 _MOST_STEPS = 200
 _LINE = re.compile(r'File "(.+?)", line (\d+)')
@@ -56,12 +55,7 @@ class Graph:
             if node.op not in ("placeholder", "output"):
                 self.steps.append(self._step(node, scope))
                 self._numbers[node] = len(self._numbers)
-        self.writes = any(
-            step.call in STATEMENTS
-            or step.call.removesuffix("()").endswith("_")
-            or "out" in dict(step.kwargs)
-            for step in self.steps
-        )
+        self.writes = any(_writes(step.call, dict(step.kwargs)) for step in self.steps)
         if len(self.steps) > _MOST_STEPS or not self.steps or (self._has_gaps and self.writes):
             raise Untraceable("compiled together with calls outside the scope")
         self.outputs = [self._numbers.get(each) for each in nodes[-1].args[0]]
@@ -83,12 +77,7 @@ class Graph:
         # Its result stands for any tensor of that dtype and shape.
         value = node.meta.get("example_value")
         is_known = torch.is_tensor(value) and all(type(size) is int for size in value.shape)
-        if (
-            not is_known
-            or call.removesuffix("()").endswith("_")
-            or node.kwargs.get("inplace")
-            or "out" in node.kwargs
-        ):
+        if not is_known or _writes(call, node.kwargs):
             raise Untraceable("compiled together with calls outside the scope")
         self._has_gaps = True
         options = {"dtype": value.dtype, "device": value.device}
@@ -309,3 +298,7 @@ def _with_its_own_zero(case: Case, compiled_for: float, given: float) -> Case:
     return case._replace(
         inputs=(*case.inputs, given), steps=steps, earlier=((*case.inputs, compiled_for),)
     )
+
+
+def _writes(call: str, kwargs: Mapping[str, Any]) -> bool:
+    return is_in_place(call, kwargs) or "out" in kwargs

@@ -24,9 +24,8 @@ from zerodim.conformance.tracer.operands import (
     Operands,
     require_plain,
 )
-from zerodim.conformance.tracer.spelling import Untraceable, step_of, tensors_in
+from zerodim.conformance.tracer.spelling import Untraceable, is_in_place, step_of, tensors_in
 from zerodim.reference.case import Case, Step
-from zerodim.reference.source.calls import STATEMENTS
 
 _OWN = os.path.dirname(__file__)
 _TORCH = os.path.dirname(torch.__file__) + os.sep
@@ -107,12 +106,7 @@ class Recorder:
         treatment, tensors = self.scope[call], distinct(tensors_in([*args, *kwargs.values()]))
         if treatment is Treatment.ZERO_DIM and not any(each.numel() == 1 for each in tensors):
             raise Untraceable("with no scalar or zero-dim tensor")
-        writes = call in STATEMENTS or call.removesuffix("()").split(".")[
-            3 if call.startswith("torch.ops.") else -1
-        ].endswith("_")
-        written = list(
-            tensors_in([args[:1] if writes or kwargs.get("inplace") else (), kwargs.get("out")])
-        )
+        written = list(tensors_in([args[: is_in_place(call, kwargs)], kwargs.get("out")]))
         device = device_of(
             tensors,
             [kwargs.get("device"), *args[1:]] if call == ".to()" else [kwargs.get("device")],

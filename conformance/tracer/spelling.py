@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from zerodim.reference.case import TARGET, Argument, ListOf, NumpyScalar, Slice, Step, Symbol
-from zerodim.reference.source.calls import FUNCTIONS, OPERATORS
+from zerodim.reference.source.calls import FUNCTIONS, OPERATORS, STATEMENTS
 
 MOST_ITEMS = 4096
 
@@ -113,3 +113,9 @@ def _argument(value: Any, refer: Callable[[Any], Argument]) -> Argument:
     if numpy and isinstance(value, (numpy.number, numpy.bool_)) and type(value.item()) in _PLAIN:
         return NumpyScalar(value.dtype.name, value.item())
     return refer(value)
+
+
+def is_in_place(call: str, kwargs: Mapping[str, Any]) -> bool:
+    """Whether the call writes its first operand. It goes by the name, which any call has."""
+    name = call.removesuffix("()").split(".")[3 if call.startswith("torch.ops.") else -1]
+    return call in STATEMENTS or name.endswith("_") or bool(kwargs.get("inplace"))

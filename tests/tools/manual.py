@@ -13,7 +13,7 @@ from zerodim.conformance.stored import baseline
 from zerodim.reference.editions import NEWEST, OLDEST, Change, edition_of, spell
 from zerodim.reference.machine import Cause
 from zerodim.reference.rules import RULES, Rule
-from zerodim.reports.results import Severity
+from zerodim.reports.results import KINDS, Severity
 
 CHAPTERS = {
     "Safety and support": ("safety", "support"),
@@ -72,11 +72,11 @@ A related thread may be a report, a fix, or a change to the same code. Searches 
 copy of PyTorch's issues and pull requests, so an empty search does not prove a defect new."""
 
 _BASELINED = """\
-These are narrower, and no deviation predicts them. `conformance/baseline.toml` has their \
-conditions. Each stands here with a case for the first target named. Without a range, the defect \
-is in both 2.13 and 2.16; earlier releases were not tried. The reasons are model-written, from \
-symptoms and error messages. They were not looked for upstream one by one, so none is claimed as \
-new."""
+No deviation predicts these. `conformance/baseline.toml` has their conditions. The most harmful \
+symptoms come first, and each defect has a case for the first target named. Without a range, it is \
+in both 2.13 and 2.16. Earlier releases were not tried, nor `onnx` and `executorch` on any but \
+2.13. The reasons are model-written, from symptoms and error messages. Only a few were looked for \
+upstream, so none is claimed as new."""
 
 
 def pages() -> dict[str, str]:
@@ -150,7 +150,8 @@ def _baselined() -> Iterator[str]:
     by_name: dict[str, list[baseline.Entry]] = {}
     for entry in baseline.parse(baseline.read(baseline.SHIPPED), "the shipped baseline").entries:
         by_name.setdefault(entry.name, []).append(entry)
-    for name, entries in sorted(by_name.items()):
+    harm = {name: min(KINDS.index(each.symptom) for each in by_name[name]) for name in by_name}
+    for name, entries in sorted(by_name.items(), key=lambda each: (harm[each[0]], each[0])):
         first = entries[0]
         places = dict.fromkeys(
             f"`{target}`" + (f" ({entry.releases})" if entry.releases else "")
