@@ -179,7 +179,7 @@ FILL_THROUGH_EXPAND = Deviation(
     "Functionalization undoes expand as autograd does, by summing over the expanded dimensions.",
     "x = torch.ones(1)\nx.expand(4).fill_(5)",
     upstream(197448),
-    targets=(*COMPILERS, "lazy"),
+    targets=(*COMPILERS, "export*", "onnx*", "executorch*", "lazy"),
     severity=HIGH,
 )
 

@@ -132,7 +132,7 @@ class Exporter(Compiler):
             except Exception:
                 outcomes.append(None)
                 continue
-            if not all(each is None or torch.is_tensor(each) for each in leaves):
+            if not leaves or not all(each is None or torch.is_tensor(each) for each in leaves):
                 return "an exported program returns only tensors"
             tensors = [each for each in inputs if torch.is_tensor(each)]
             if shapes != [getattr(each, "shape", None) for each in inputs]:

@@ -85,6 +85,8 @@ def test_check_says_which_split_fails(server):
         ("x = torch.ones(3)\nx[1:].fill_(2)", "pass"),
         ("x = torch.ones(3, dtype=torch.int64)\nx + 1", "unsupported"),
         ("x = torch.ones(3)\nx.shape", "not_run"),
+        ("x = torch.ones(0)\nx.tolist()", "not_run"),
+        ("x = torch.ones(3)\nx[0] = 2", "pass"),
     ],
 )
 def test_an_exporter_needs_only_its_function(examiner_for, source, outcome):
