@@ -48,7 +48,7 @@ from zerodim.strategies.grids import Grid
 
 Work = Callable[[], Iterable[Event]]
 
-_SAMPLED = "A compiler gets a sample of the cells, with every operation and every dtype."
+_SAMPLED = "A compiler gets a sample of the cells, with every modelled operation and dtype."
 _SHORTEST_ROUND = 5
 _MOST_ROUNDS = 200
 

@@ -203,7 +203,7 @@ function stepSelection(step) {
 function showWhatIsNew() {
   const fresh = data.problems.filter(([lead]) => lead.status === "new");
   const item = ([lead]) =>
-    el("li", chip("new", words(lead.kind)), " ", el("a", { href: address({ finding: lead.name }) }, lead.title));
+    el("li", el("a", { href: address({ finding: lead.name }) }, lead.title));
   const rest = fresh.length - NEW_SHOWN;
   byId("whats-new")?.append(
     ...fresh.slice(0, NEW_SHOWN).map(item),

@@ -102,6 +102,7 @@ function showMatrix(state) {
     markCurrent(link, index === column);
     link.href = address({ ...state, on: data.columns[index] });
   });
+  if (!data.columns.length) byId("cell-info").textContent = "Nothing was run.";
   if (drawn === `${column} ${wanted}` || !data.columns.length) return;
   [drawn, drawnColumn] = [`${column} ${wanted}`, column];
   const heading = data.dtypes.map((dtype) => el("th", { scope: "col" }, el("span", dtype)));

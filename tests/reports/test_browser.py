@@ -173,6 +173,9 @@ def test_results_without_a_case_open_and_do_not_read_as_a_pass(open_report):
     page = open_report(Results())
     expect(page.locator("h1")).to_have_text("Incomplete no case was judged")
     expect(page.locator("#detail")).to_have_text("There are no findings.")
+    expect(page.locator(".totals")).to_have_count(0)
+    page.get_by_role("link", name="dtypes").click()
+    expect(page.locator("#cell-info")).to_have_text("Nothing was run.")
 
 
 def test_two_thousand_findings_open(open_report):
