@@ -28,6 +28,12 @@ def stored_cases(
     return cases
 
 
+def affordable(examiner: Examiner, with_shipped: bool = False) -> list[Entry]:
+    """Each case costs a compiler a compilation, and the shipped entries are dozens."""
+    is_dear = examiner.target.compiles and not with_shipped
+    return [each for each in examiner.baseline.entries if not (is_dear and each.is_shipped)]
+
+
 def runnable(entries: Iterable[Entry], facts: Facts) -> list[Case]:
     return [entry.case for entry in entries if not _lacking(entry.case, facts)]
 

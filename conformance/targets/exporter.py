@@ -132,9 +132,11 @@ class Exporter(Compiler):
             except Exception:
                 outcomes.append(None)
                 continue
-            if not leaves or not all(each is None or torch.is_tensor(each) for each in leaves):
-                return "an exported program returns only tensors"
             tensors = [each for each in inputs if torch.is_tensor(each)]
+            outputs = [each for each in leaves if each is not None]
+            outputs += [each for each in tensors if each._version]
+            if not (outputs and all(map(torch.is_tensor, outputs))):
+                return "an exported program returns tensors, and nothing else"
             if shapes != [getattr(each, "shape", None) for each in inputs]:
                 return "an exported program cannot resize its inputs"
             if any(each._version and 0 in each.stride() and each.numel() > 1 for each in tensors):

@@ -31,3 +31,11 @@ def test_each_entry_still_fails_as_listed(examiner_for, target):
         assert replays.replay(entry, examiner) == (False, [])
         verdict = examiner.verdict(entry.case)
         assert verdict.faults or verdict.reason == NEEDS_ANOTHER_BUILD, entry.name
+
+
+def test_a_compiler_is_spared_the_shipped_cases_and_not_the_users(examiner_for, monkeypatch):
+    examiner = examiner_for("aot_eager")
+    own = 'format = 2\n[[entry]]\nid = "a@aot_eager"\nsymptom = "crash"\ncase = "torch.ones(1)"'
+    monkeypatch.setattr(examiner, "baseline", baseline.in_force("aot_eager", "2.13", own, "mine"))
+    assert [each.name for each in replays.affordable(examiner)] == ["a"]
+    assert len(replays.affordable(examiner, with_shipped=True)) > 10
