@@ -188,3 +188,15 @@ def test_an_operator_of_a_later_release_gets_cells_and_can_be_in_a_baseline(cpu)
         'case = "torch.ops.aten.whirl.default(torch.ones(1))"'
     )
     assert baseline.parse(text, "the baseline").entries[0].condition == {"ops": ["aten::whirl"]}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "torch.ops.aten._log_softmax_backward_data(x[0], y, 0, torch.float32)",
+        "torch._native_batch_norm_legit(x, None, y, True, 0.1, 2.5)",
+    ],
+)
+def test_a_read_past_a_zero_dim_is_known_whatever_lies_beside_it(cpu, call):
+    case = case_of(f"x = torch.ones(2, 2)\ny = torch.tensor([0.0, 3.25])[0]\n{call}")
+    assert cpu.verdict(case).faults[-1].deviations == ("reads-beyond-a-zero-dim",)
