@@ -8,6 +8,7 @@ import sys
 import pytest
 from answers import judged
 from command_line import ROOT, results_in, with_status, zerodim
+from examining import case_of
 
 from zerodim.conformance.judge.verdict import Judge
 from zerodim.conformance.run.examiner import Examiner
