@@ -19,6 +19,7 @@ from zerodim.conformance.executor.protocol import (
     Spent,
     Unavailable,
 )
+from zerodim.conformance.executor.series import program_of
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.case import Case
@@ -67,6 +68,10 @@ def _why_not_imported(module: str, reply: Unavailable | Died, patience: float) -
         else f"ended in {reply.how}"
     )
     return f"importing {module} {how}. {reply.output}".strip()
+
+
+def _has_died(observation: Observation) -> bool:
+    return isinstance(observation, list) and type(observation[-1].result) is Died
 
 
 class Executor:
@@ -118,19 +123,28 @@ class Executor:
                 yield from reply
                 return
             if self.target.compiles and len(cases) > 1:
-                # Any case of the graph may be the culprit.
-                deaths = self._deaths
-                yield from self.run(cases[: len(cases) // 2])
-                rest = list(self.run(cases[len(cases) // 2 :]))
-                if self._deaths == deaths and step != IN_EAGER:
-                    self.note_stray(cases[0], reply)
-                yield from rest
+                yield from self._in_halves(cases, reply, step)
                 return
             culprit = min(culprit, len(cases) - 1)
             # The earlier observations died with the worker.
             yield from self.run(cases[:culprit])
             yield self._fatal(cases[culprit], step, reply)
             cases = cases[culprit + 1 :]
+
+    def _in_halves(self, cases: Sequence[Case], death: Died, step: int) -> Iterator[Observation]:
+        """Any case of a graph may have caused its death, and each try costs a compilation."""
+        programs, deaths = [*map(program_of, cases)], self._deaths
+        borders = [at for at in range(1, len(cases)) if programs[at] != programs[at - 1]]
+        cut = borders[len(borders) // 2] if borders else len(cases) // 2
+        first = list(self.run(cases[:cut]))
+        yield from first
+        if not borders and any(map(_has_died, first)):
+            yield from [NotRun("another call of the program ended the process")] * len(cases[cut:])
+            return
+        rest = list(self.run(cases[cut:]))
+        if self._deaths == deaths and step != IN_EAGER:
+            self.note_stray(cases[0], death)
+        yield from rest
 
     def ask_once(self, *request: Any) -> Any:
         """The reply to a request other than for cases, or `Died`."""

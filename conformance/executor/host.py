@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import torch
 
 from zerodim.conformance.executor.scene import dtype_name
+from zerodim.conformance.executor.views import row_major
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 
 _CHUNK = 1 << 22
@@ -104,7 +104,7 @@ def blank_like(tensor: Any) -> TensorInput:
         dtype_name(tensor.dtype),
         bytes(tensor.numel() * tensor.element_size()),
         shape,
-        tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape))),
+        row_major(shape),
         on_cpu=tensor.device.type == "cpu",
         conj=tensor.is_conj(),
         neg=tensor.is_neg(),

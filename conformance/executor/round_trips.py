@@ -63,8 +63,9 @@ class RoundTrips:
             if self._has_raw_storage or not isinstance(given.data, bytes):
                 continue
             count = len(given.data) // _size(given.dtype)
-            view = View.SLICED if views.as_people_do(given, count) else View.STRIDED
-            view = View.WHOLE if host.is_whole(given, count) else view
+            view = View.WHOLE
+            if not host.is_whole(given, count):
+                view = View.SLICED if views.as_people_do(given, count) else View.STRIDED
             trip = self._trip(given.dtype, view, given.conj, given.neg)
             if trip is Trip.CORRUPTED:
                 raise CannotRun(

@@ -11,6 +11,7 @@ import contextlib
 import gc
 import importlib.util
 import os
+import pkgutil
 import signal
 import socket
 import sys
@@ -70,8 +71,9 @@ def _preload(modules: list[str]) -> None:
     drivers = ("/dev/nvidiactl", "/dev/kfd", "/dev/dri", "/dev/dxg", "/dev/accel")
     if "torch" in sys.modules and not any(map(os.path.exists, drivers)):
         with contextlib.suppress(Exception):
-            for module in modules:
-                importlib.import_module(module)
+            for name in modules:
+                if callable(loaded := pkgutil.resolve_name(name)):
+                    loaded()
         gc.freeze()
 
 

@@ -8,6 +8,10 @@ from collections.abc import Sequence
 from zerodim.reference.case import TensorInput
 
 
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(filter(None, shape[dim + 1 :])) for dim in range(len(shape)))
+
+
 def view_source(given: TensorInput, count: int) -> str:
     """What follows a base of `count` elements. The executor evaluates it, and repros quote it."""
     return as_people_do(given, count) or as_strided(given)
@@ -21,8 +25,7 @@ def as_people_do(given: TensorInput, count: int) -> str:
     """By slicing, `permute` and `expand`. Nothing, unless those give the very same strides."""
     shape, strides = given.shape, given.strides
     if 0 in shape:
-        dense = [math.prod(filter(None, shape[dim + 1 :])) for dim in range(len(shape))]
-        return f"[{given.offset}:{given.offset}].view({shape})" * (dense == list(strides))
+        return f"[{given.offset}:{given.offset}].view({shape})" * (row_major(shape) == strides)
     if (1, 0) in zip(shape, strides):
         return ""
     moving = [dim for dim, stride in enumerate(strides) if stride]

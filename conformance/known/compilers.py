@@ -15,8 +15,8 @@ from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor
 
-COMPILERS = ("aot_eager*", "inductor*")
-INDUCTOR = ("inductor*",)
+COMPILERS = ("aot_eager", "inductor")
+INDUCTOR = ("inductor",)
 
 STALE_ZERO = Deviation(
     "stale-signed-zero",
@@ -179,7 +179,7 @@ FILL_THROUGH_EXPAND = Deviation(
     "Functionalization undoes expand as autograd does, by summing over the expanded dimensions.",
     "x = torch.ones(1)\nx.expand(4).fill_(5)",
     upstream(197448),
-    targets=(*COMPILERS, "export*", "onnx*", "executorch*", "lazy"),
+    targets=(*COMPILERS, "export", "onnx", "executorch", "lazy"),
     severity=HIGH,
 )
 

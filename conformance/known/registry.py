@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, TypeVar
 
 from zerodim.conformance.executor.protocol import Shows
@@ -81,7 +80,7 @@ class Deviation:
     site: Site | None = None
     """For a defect of eager PyTorch, which any target can inherit."""
     targets: tuple[str, ...] = ()
-    """For any other defect, patterns of the names of the targets that have it."""
+    """For any other defect, the built-in targets that have it, on any device."""
     processors: tuple[str, ...] = ()
     """Those that have it, unless all do."""
     vectorized: bool = False
@@ -130,7 +129,7 @@ class Deviation:
         if self.processors and facts.processor not in self.processors:
             return False
         if self.site is None:
-            return any(fnmatchcase(facts.target, pattern) for pattern in self.targets)
+            return facts.target.partition("@")[0] in self.targets
         return self.site.on_cpu or (facts.device_type == "cuda" and Shows.VALUES in target.shows)
 
     def is_witnessed_on(self, target: Target) -> bool:
@@ -146,7 +145,7 @@ class Deviation:
 
     @property
     def place(self) -> str:
-        where = str(self.site or ", ".join(each.rstrip("*") for each in self.targets))
+        where = str(self.site or ", ".join(self.targets))
         return f"{where}, on {' and '.join(self.processors)}" if self.processors else where
 
     @property

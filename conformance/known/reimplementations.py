@@ -24,7 +24,7 @@ TENSOR_VALUE_UNCHECKED = Deviation(
     _WHY,
     "x = torch.zeros(2, dtype=torch.uint8)\nm = torch.tensor([True, False])\n"
     "v = torch.tensor(300)\nx.masked_fill(m, v)",
-    targets=("inductor*",),
+    targets=("inductor",),
     searched=True,
     severity=MEDIUM,
 )
@@ -33,7 +33,7 @@ NUMPY_VALUE_UNCHECKED = Deviation(
     "Tracing turns a checked scalar into a tensor, which is cast",
     _WHY,
     "x = torch.zeros(2, dtype=torch.int16)\nx.fill_(np.int32(32768))",
-    targets=("aot_eager*",),
+    targets=("aot_eager",),
     searched=True,
     severity=MEDIUM,
 )
@@ -42,8 +42,16 @@ DECOMPOSED_UNCHECKED = Deviation(
     "A decomposition casts a value that the kernel checks for range",
     _WHY,
     "torch.zeros(2, dtype=torch.float16).masked_fill(torch.tensor([True, False]), 1e5)",
-    targets=("decomp",),
+    targets=("decomp", "export"),
     searched=True,
+    severity=MEDIUM,
+)
+EXPORTED_UNCHECKED = Deviation(
+    "exported-value-unchecked",
+    "An ONNX model casts every value that eager checks for range",
+    _WHY,
+    "x = torch.zeros(2, dtype=torch.int8)  # input\nx.fill_(300)",
+    targets=("onnx",),
     severity=MEDIUM,
 )
 LAZY_UNCHECKED = Deviation(
@@ -92,6 +100,7 @@ def _misfits_in_a_decomposition(machine: Machine, number: Element, dtype: DType)
 @TENSOR_VALUE_UNCHECKED.swaps(checked, _misfits_in_a_tensor)
 @NUMPY_VALUE_UNCHECKED.swaps(checked, _misfits_in_numpy)
 @DECOMPOSED_UNCHECKED.swaps(checked, _misfits_in_a_decomposition)
+@EXPORTED_UNCHECKED.swaps(checked, _misfits)
 @LAZY_UNCHECKED.swaps(checked, _overflows_narrow)
 def _cast_instead(machine: Machine, number: Element, dtype: DType) -> Element:
     return cast(machine, number, dtype)
@@ -103,8 +112,18 @@ SCALAR_STAYS_WIDE = Deviation(
     "The results differ from eager's: comparisons flip, and a remainder can be a whole period off.",
     "x = torch.tensor([1.703125], dtype=torch.bfloat16)\ntorch.fmod(x, 1.7)",
     upstream(186875),
-    targets=("decomp", "inductor*"),
+    targets=("decomp", "inductor"),
     severity=MEDIUM,
+)
+
+ZERO_DIM_STAYS_WIDE = Deviation(
+    "onnx-half-operand-stays-wide",
+    "A zero-dim tensor beside a float16 tensor is read in single precision",
+    "Eager rounds it to float16 first, so the results differ, most of all where that overflows.",
+    "x = torch.tensor([-65504.0], dtype=torch.float16)  # input\n"
+    "y = torch.tensor(100000)  # input\nx + y",
+    targets=("onnx",),
+    severity=LOW,
 )
 
 
@@ -114,7 +133,13 @@ def _needs_a_cast(_: Machine, kernel: Binary, call: Call, position: int) -> bool
     return is_narrow and (type(value) is not Tensor or value.dtype is not call.dtype)
 
 
+def _is_a_tensor_to_cast(machine: Machine, kernel: Binary, call: Call, position: int) -> bool:
+    is_tensor = type((call.left, call.right)[position]) is Tensor
+    return is_tensor and _needs_a_cast(machine, kernel, call, position)
+
+
 @SCALAR_STAYS_WIDE.swaps(read_as, _needs_a_cast)
+@ZERO_DIM_STAYS_WIDE.swaps(read_as, _is_a_tensor_to_cast)
 def _as_float32(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
     return COMPLEX64 if call.dtype.is_complex else FLOAT32
 

@@ -22,7 +22,7 @@ from zerodim.conformance.run.events import (
     Surveyed,
 )
 from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.findings import confirm, is_tried
+from zerodim.conformance.run.findings import confirm, due_for_a_try
 from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.interrupts import Interrupts
 from zerodim.conformance.run.journal import Journal
@@ -139,7 +139,7 @@ class Collector:
             with suppress(KeyboardInterrupt):
                 self._inquiry.examine(examiner_of)
                 findings = self._results().findings
-                if not all(map(is_tried, findings)):
+                if due_for_a_try(findings):
                     confirm(findings, server_of(), at_once)
         except (BadInput, Failure) as error:
             self.problems.append(f"the findings could not be examined: {error}")

@@ -1,5 +1,6 @@
 """From an example of a mismatch to a finding that a person can act on."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -20,7 +21,7 @@ from zerodim.conformance.run.repros import repro_of, with_adapter
 from zerodim.conformance.run.shrinking import shrink
 from zerodim.conformance.run.tally import Example, Identity, Tally
 from zerodim.conformance.snippets.guards import makes_sense
-from zerodim.conformance.targets.target import Target
+from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.operation import CALLS
@@ -104,13 +105,20 @@ def affordable(fault: Fault, budget: int) -> int:
     return min(budget, _AFTER_AN_ASSERTION) if is_costly else budget
 
 
-def is_tried(finding: Finding) -> bool:
-    return not finding.repro_source or finding.confirmation != "unconfirmed"
+def due_for_a_try(findings: Iterable[Finding]) -> list[Finding]:
+    """Those with a repro that has not been tried. A target may limit those that are not new."""
+    listed: Counter[str] = Counter()
+    due = []
+    for each in (each for each in findings if each.repro_source):
+        listed[each.target] += each.status != Outcome.NEW
+        most = BUILT_IN.get(each.target.partition("@")[0], Target).listed_repros
+        is_spared = each.status != Outcome.NEW and most is not None and listed[each.target] > most
+        due += [each] * (each.confirmation == "unconfirmed" and not is_spared)
+    return due
 
 
 def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> None:
-    """Tries each repro that has not been tried."""
-    untried = [each for each in findings if not is_tried(each)]
+    untried = due_for_a_try(findings)
     for target in {finding.target for finding in untried}:
         preload(server, target)
     scripts = (finding.repro_source for finding in untried)

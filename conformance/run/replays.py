@@ -28,7 +28,7 @@ def stored_cases(
     return cases
 
 
-def affordable(examiner: Examiner, with_shipped: bool = False) -> list[Entry]:
+def entries_to_replay(examiner: Examiner, with_shipped: bool = False) -> list[Entry]:
     """Each case costs a compiler a compilation, and the shipped entries are dozens."""
     is_dear = examiner.target.compiles and not with_shipped
     return [each for each in examiner.baseline.entries if not (is_dear and each.is_shipped)]

@@ -102,7 +102,7 @@ class Session:
             self._bundles |= plan.bundles_of(cells, examiner.target, options)
             examiner.hold_to(options.baseline_text, options.baseline or "")
             self._stored |= replays.stored_cases(
-                replays.affordable(examiner), samples, examiner.facts
+                replays.entries_to_replay(examiner), samples, examiner.facts
             )
         self._pace = Pace(self._cells, self._deadline, workers)
         self._findings, self._inquiry = Findings(options), Inquiry(options)
@@ -145,7 +145,8 @@ class Session:
     def _replay_baseline(self) -> Iterator[Replayed]:
         """Tries every entry's case, whichever cells were chosen."""
         for target, examiner in self.examiners.items():
-            entries = replays.affordable(examiner, with_shipped=self.options.profile != "smoke")
+            is_long = self.options.profile in ("nightly", "exhaustive")
+            entries = replays.entries_to_replay(examiner, with_shipped=is_long)
             examiner.foresee(replays.runnable(entries, examiner.facts))
             for entry in entries:
                 is_outdated, notices = replays.replay(entry, examiner)

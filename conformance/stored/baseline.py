@@ -30,7 +30,6 @@ Item = TypeVar("Item")
 FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "baseline.toml"
 
-_SHIPPED_ORIGIN = "zerodim's own baseline"
 _REQUIRED = ("id", "symptom", "case")
 _TEXTS = (*_REQUIRED, "reason", "link", "since", "fixed")
 _BROAD_KEYS = (*_TEXTS, "ops", "dtypes")
@@ -60,10 +59,7 @@ class Entry:
     """The first release that the entry no longer covers."""
     place: str
     """The file and the entry's number in it."""
-
-    @property
-    def is_shipped(self) -> bool:
-        return self.place.startswith(_SHIPPED_ORIGIN)
+    is_shipped: bool = False
 
     @property
     def releases(self) -> str:
@@ -114,7 +110,8 @@ def in_force(target: str, version: str, text: str = "", origin: str = "") -> Bas
     own, shipped = parse(text, origin), read_text(SHIPPED, "baseline")
     # Not parsed for other targets, so that they run where tomlkit is not installed.
     is_listed = re.search(rf'(?m)^targets = .*"{re.escape(target)}"', shipped) and shipped != text
-    entries = own.entries + (parse(shipped, _SHIPPED_ORIGIN).entries if is_listed else ())
+    ours = parse(shipped, "zerodim's own baseline").entries if is_listed else ()
+    entries = (*own.entries, *(replace(each, is_shipped=True) for each in ours))
     return own._replace(entries=tuple(each for each in entries if each.applies_to(target, version)))
 
 

@@ -50,6 +50,7 @@ class Compiler(Target):
     patience = 300.0
     compiles = shares_graphs = True
     shrinks_new, shrinks_known, probes = 20, 0, 24
+    listed_repros = 24
     source = "torch.compile({})"
     """How a built-in compiler is called, by the executor and by repros alike."""
     stages: Sequence[str] = ("dynamo", "aot_eager")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -28,9 +27,12 @@ def exported(program: Any, export: Any) -> Any:
 
     def made_for(inputs: Any, tensors: Any) -> Any:
         copies, shape = [dense(each) for each in inputs], {}
-        with contextlib.suppress(Exception):
+        try:
             program(*copies)
-        written = [at for at in tensors if copies[at]._version]
+            written = [at for at in tensors if copies[at]._version]
+        except Exception:
+            # The export may go on where eager stopped, and write any input that can take it.
+            written = [at for at in tensors if 0 not in inputs[at].stride()]
 
         class Module(torch.nn.Module):  # type: ignore[misc]
             def forward(self, *given: Any) -> Any:
@@ -82,7 +84,7 @@ class Exporter(Compiler):
 
     def spelling(self) -> Spelling:
         spelling = self.place.spelling()
-        setup = ["import contextlib", *spelling.setup, *quoted(exported)]
+        setup = [*spelling.setup, *quoted(exported)]
         if self.function:
             setup += quoted(self.function)[3:]
         export = self.function.__name__ if self.function else spelling.compile.format("")[:-2]

@@ -6,11 +6,23 @@ from zerodim.conformance.targets.compiler import Compiler, leave_cached_graphs
 from zerodim.conformance.targets.target import Spelling, quoted
 
 
+def probe_processor() -> None:
+    """Each fresh process would spend seconds on trial builds, whose outcomes Inductor keeps."""
+    from torch._inductor.cpu_vec_isa import valid_vec_isa_list
+
+    valid_vec_isa_list()
+    # The choice among them depends on settings, which a user's import may yet change.
+    valid_vec_isa_list.cache_clear()
+
+
 class Inductor(Compiler):
     name = "inductor"
     summary = "torch.compile with its default backend. inductor@cuda runs it on a device."
     source = 'torch.compile({}, backend="inductor", fullgraph=True)'
-    preloads = ("torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.cpp")
+    preloads = (
+        *("torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.cpp"),
+        f"{__name__}:{probe_processor.__name__}",
+    )
     stages = ("dynamo", "aot_eager", "decompositions")
     is_pytorchs = True
     shrinks_new = 4

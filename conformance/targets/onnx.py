@@ -22,17 +22,25 @@ def export(module: Any, inputs: Any) -> Any:
     return lambda *given: session.run(None, {name: x.numpy() for name, x in zip(names, given)})
 
 
+@functools.cache
+def keep_registry() -> None:
+    """Three quarters of an export would go into building the same registry again."""
+    from torch.onnx._constants import ONNX_DEFAULT_OPSET
+    from torch.onnx._internal.exporter import _core  # noqa: F401
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
+    ONNXRegistry.from_torchlib(opset_version=ONNX_DEFAULT_OPSET)
+
+
 class Onnx(Exporter):
     name = "onnx"
     summary = "torch.onnx.export, run by ONNX Runtime. It needs the extra zerodim[onnx]."
     function = staticmethod(export)
     packages = ("onnx", "onnxruntime", "onnxscript")
     dtypes = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64")
-    preloads = (*Exporter.preloads, "onnxscript", "torch.onnx._internal.exporter._core")
+    preloads = (*Exporter.preloads, f"{__name__}:{keep_registry.__name__}")
 
     def open(self) -> None:
         super().open()
-        from torch.onnx._internal.exporter._registration import ONNXRegistry
-
-        # Three quarters of an export would go into building the same registry again.
-        ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
+        keep_registry()

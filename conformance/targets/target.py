@@ -64,13 +64,15 @@ class Target:
     patience = 20.0
     """Seconds without progress after which a case has hung."""
     preloads: Sequence[str] = ()
-    """Modules that are slow to import, for the fork server to load once."""
+    """Modules that are slow to import, and `module:function`s, for the fork server to run once."""
     packages: Sequence[str] = ()
     """Those beside torch whose versions a report needs."""
     shrinks_new = shrinks_known = 200
     """How many candidates may be tried to shrink a finding."""
     probes = 1500
     """And how many variations, to find its condition."""
+    listed_repros: int | None = None
+    """How many repros of known and baselined findings are tried in a run, if not all."""
     is_eager_cpu = False
     """Such a target runs grids, and is what the findings of others are compared with."""
     compiles = False

@@ -86,13 +86,13 @@ def floor_divide(machine: Machine, left: Element, right: Element, dtype: DType) 
     if not dtype.is_float:
         return _unless_undefined(machine, left // right, dtype)
     form = dtype.form
-    options = [round_to(_python_floor(left, right, each), form) for each in {form, working(form)}]
+    options = [round_to(python_floor(left, right, each), form) for each in {form, working(form)}]
     if right and math.isfinite(left) and math.isfinite(right) and abs(left) > abs(right) * 16:
         options.append(round_to(Fraction(left) // Fraction(right), form))
     return _any_rounding(machine, options)
 
 
-def _python_floor(left: float, right: float, form: FloatFormat) -> float:
+def python_floor(left: float, right: float, form: FloatFormat) -> float:
     if right == 0:
         return ieee.divide(left, right)
     rest = round_to(ieee.fmod(left, right), form)

@@ -140,11 +140,12 @@ def _ways(
 
 def _spanned(machine: Machine, step: Step) -> Machine | None:
     """After a monotone step, with all that lies between what the extremes lead to."""
-    places = _open_elements(machine, step, spans.corners)
-    storages, name = [each.element.storage for each in places], CALLS[step.call].operation.name
-    if name not in spans.MONOTONE or not _are_seen_one_way(_operands(machine, step), storages):
+    name = CALLS[step.call].operation.name
+    if name not in spans.MONOTONE or (name == "addcmul" and step.args[0] in step.args[1:]):
         return None
-    if name == "addcmul" and step.args[0] in step.args[1:]:
+    places = _open_elements(machine, step, spans.corners)
+    storages = [each.element.storage for each in places]
+    if not _are_seen_one_way(_operands(machine, step), storages):
         return None
     ends = [evaluate(way, [step]) for way in _ways(machine, places, storages, _MOST_WAYS)]
     if not ends or any(end.tainted or not _is_alike(ends[0], end) for end in ends):

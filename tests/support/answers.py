@@ -1,5 +1,6 @@
 """Asks the reference about a snippet, and gives its answer as plain Python."""
 
+from zerodim.conformance.executor.protocol import Died, Raised, SeenTensor
 from zerodim.conformance.judge.machines import Trial
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference import interpreter
@@ -45,3 +46,17 @@ def judged(examiner, source):
 
 def credited(verdict):
     return {name for fault in verdict.faults for name in fault.deviations}
+
+
+def forgeries(snapshot):
+    """Wrong answers of other kinds than any deviation predicts."""
+    result = snapshot.result
+    yield snapshot._replace(result=Died("SIGILL"), changed=None)
+    yield snapshot._replace(result=Raised("RuntimeError", "the frobnicator is tired"))
+    yield snapshot._replace(result="a string")
+    if type(result) is SeenTensor:
+        yield snapshot._replace(result=result._replace(shape=(*result.shape, 1, 1)))
+        if result.data:
+            yield snapshot._replace(result=result._replace(data=b"\x35" * len(result.data)))
+    for variable, data in (snapshot.changed or {}).items():
+        yield snapshot._replace(changed={**snapshot.changed, variable: b"\x35" * len(data)})

@@ -120,3 +120,11 @@ evaluating = Backend(
     setup=_eager_sign_aborts,
     compile=lambda function: torch.compile(function, backend=_without_sign, fullgraph=True),
 )
+
+
+def _aborting_in_negation(module, inputs):
+    program = torch.export.export(module, inputs)
+    return (lambda *_: os.abort()) if "neg" in program.graph_module.code else program.module()
+
+
+aborting = Backend(export=_aborting_in_negation)

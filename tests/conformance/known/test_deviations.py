@@ -3,7 +3,7 @@
 import struct
 
 import pytest
-from answers import credited, judged
+from answers import credited, forgeries, judged
 from examining import judge_for
 from flawless import observation_of
 
@@ -54,20 +54,6 @@ def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
     verdict = judge.judge(case, observation_of(case, judge))
     assert deviation in judge.deviations
     assert verdict.outcome in ("pass", "unspecified") and not verdict.faults
-
-
-def forgeries(snapshot):
-    """Wrong answers of other kinds than any deviation predicts."""
-    result = snapshot.result
-    yield snapshot._replace(result=Died("SIGILL"), changed=None)
-    yield snapshot._replace(result=Raised("RuntimeError", "the frobnicator is tired"))
-    yield snapshot._replace(result="a string")
-    if type(result) is SeenTensor:
-        yield snapshot._replace(result=result._replace(shape=(*result.shape, 1, 1)))
-        if result.data:
-            yield snapshot._replace(result=result._replace(data=b"\x35" * len(result.data)))
-    for variable, data in (snapshot.changed or {}).items():
-        yield snapshot._replace(changed={**snapshot.changed, variable: b"\x35" * len(data)})
 
 
 @each_deviation

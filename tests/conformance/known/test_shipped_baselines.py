@@ -1,9 +1,13 @@
 """The baseline that zerodim ships."""
 
+from dataclasses import replace
+
 import pytest
+from report_samples import finding
 
 from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD
 from zerodim.conformance.run import replays
+from zerodim.conformance.run.findings import due_for_a_try
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.targets.catalogue import BUILT_IN, offered
 
@@ -37,5 +41,14 @@ def test_a_compiler_is_spared_the_shipped_cases_and_not_the_users(examiner_for, 
     examiner = examiner_for("aot_eager")
     own = 'format = 2\n[[entry]]\nid = "a@aot_eager"\nsymptom = "crash"\ncase = "torch.ones(1)"'
     monkeypatch.setattr(examiner, "baseline", baseline.in_force("aot_eager", "2.13", own, "mine"))
-    assert [each.name for each in replays.affordable(examiner)] == ["a"]
-    assert len(replays.affordable(examiner, with_shipped=True)) > 10
+    assert [each.name for each in replays.entries_to_replay(examiner)] == ["a"]
+    assert len(replays.entries_to_replay(examiner, with_shipped=True)) > 10
+
+
+def test_a_compiler_tries_every_new_repro_and_only_so_many_others():
+    def tried(target, status):
+        found = [finding(target=target, status=status, repro_source="pass") for _ in range(40)]
+        return len(due_for_a_try(replace(each, confirmation="unconfirmed") for each in found))
+
+    assert tried("inductor", "new") == tried("cpu", "known") == 40
+    assert tried("inductor", "known") == tried("inductor@cuda", "baselined") == 24

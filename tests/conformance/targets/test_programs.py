@@ -112,3 +112,13 @@ def test_a_crash_of_eager_is_no_stray_death_of_a_compiler(examiner_for):
     sources = "x = torch.ones(2)\nx + 1", "x = torch.ones(2)\nx.sign()"
     assert [each.outcome for each in examiner.verdicts([*map(case_of, sources)])] == ["pass"] * 2
     assert not list(examiner.strays())
+
+
+def test_a_program_that_kills_its_process_is_given_up_and_its_neighbour_is_not(examiner_for):
+    def calls(line):
+        sources = (f"x = torch.tensor([{each}])\n{line}" for each in (1, 2, 3, 4, 5, 6))
+        first, *others = map(case_of, sources)
+        return [first, *(each._replace(earlier=(first.inputs,)) for each in others)]
+
+    found = examiner_for("mock_backends:aborting").verdicts([*calls("-x"), *calls("x + 1")])
+    assert [each.outcome for each in found] == ["new", *["not_run"] * 5, *["pass"] * 6]

@@ -1,0 +1,53 @@
+"""The deviations of compilers and other layers: each predicts one answer, on its own targets."""
+
+from copy import copy
+from importlib.util import find_spec
+
+import pytest
+from answers import credited, forgeries
+from examining import case_of, judge_for
+
+from zerodim.conformance.executor.protocol import Raised
+from zerodim.conformance.known.registry import DEVIATIONS
+
+MARKS = {
+    "inductor": pytest.mark.slow,
+    "executorch": pytest.mark.skipif(not find_spec("executorch"), reason="it is an extra"),
+}
+WITNESSED = [
+    pytest.param(each, target, id=f"{name}@{target}", marks=MARKS.get(target, ()))
+    for name, each in DEVIATIONS.items()
+    for target in each.targets
+]
+
+
+@pytest.mark.parametrize(("deviation", "target"), WITNESSED)
+def test_a_witness_is_known_and_another_wrong_answer_is_new(examiner_for, deviation, target):
+    examiner, case = examiner_for(target), case_of(deviation.witness)
+    *before, last = examiner.executor.run_one(case)
+    verdict = examiner.judge.judge(case, [*before, last])
+    assert (deviation.id in credited(verdict)) == deviation.affects(examiner.target)
+    for forged in forgeries(last):
+        outcome = examiner.judge.judge(case, [*before, forged]).outcome
+        # Where the right answer is an error, its wording is free.
+        assert outcome == "new" or (type(forged.result) is Raised and outcome == "pass"), forged
+
+
+def test_the_right_answer_passes_where_a_wrong_one_is_known(examiner_for):
+    faithful = examiner_for("aot_eager")
+    for deviation, target in (each.values for each in WITNESSED):
+        if target in ("inductor", "onnx", "executorch") and "aot_eager" not in deviation.targets:
+            judge, case = (
+                judge_for(faithful.facts._replace(target=target)),
+                case_of(deviation.witness),
+            )
+            assert judge.judge(case, faithful.executor.run_one(case)).outcome == "pass", (
+                deviation.id
+            )
+
+
+@pytest.mark.parametrize("name", ["onnx_next:backend", "inductor_fork:backend", "lazy2"])
+def test_a_users_target_gets_no_excuse_from_its_name(examiner_for, name):
+    mine = copy(examiner_for("aot_eager").target)
+    mine.facts = mine.facts._replace(target=name)
+    assert not any(each.affects(mine) for each in DEVIATIONS.values() if each.targets)
