@@ -139,8 +139,8 @@ class Collector:
             with suppress(KeyboardInterrupt):
                 self._inquiry.examine(examiner_of)
                 findings = self._results().findings
-                if due_for_a_try(findings):
-                    confirm(findings, server_of(), at_once)
+                if due := due_for_a_try(findings, self.options.profile):
+                    confirm(due, server_of(), at_once)
         except (BadInput, Failure) as error:
             self.problems.append(f"the findings could not be examined: {error}")
         self._confirmations = {each.repro_source: each.confirmation for each in findings}

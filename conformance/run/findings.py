@@ -32,6 +32,7 @@ from zerodim.reports.results import Finding, Outcome, Reach, Symptom
 
 _MOST_SHRINKS = {Symptom.CRASH: 12, Symptom.HANG: 0}
 _AFTER_AN_ASSERTION = 4
+_LISTED_REPROS_IN_SMOKE = 4
 _NO_EXAMPLE = [1 << 30]
 
 
@@ -105,13 +106,15 @@ def affordable(fault: Fault, budget: int) -> int:
     return min(budget, _AFTER_AN_ASSERTION) if is_costly else budget
 
 
-def due_for_a_try(findings: Iterable[Finding]) -> list[Finding]:
+def due_for_a_try(findings: Iterable[Finding], profile: str = "") -> list[Finding]:
     """Those with a repro that has not been tried. A target may limit those that are not new."""
     listed: Counter[str] = Counter()
     due = []
     for each in (each for each in findings if each.repro_source):
         listed[each.target] += each.status != Outcome.NEW
         most = BUILT_IN.get(each.target.partition("@")[0], Target).listed_repros
+        if most is not None and profile == "smoke":
+            most = min(most, _LISTED_REPROS_IN_SMOKE)
         is_spared = each.status != Outcome.NEW and most is not None and listed[each.target] > most
         due += [each] * (each.confirmation == "unconfirmed" and not is_spared)
     return due

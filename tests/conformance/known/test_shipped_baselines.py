@@ -46,9 +46,12 @@ def test_a_compiler_is_spared_the_shipped_cases_and_not_the_users(examiner_for, 
 
 
 def test_a_compiler_tries_every_new_repro_and_only_so_many_others():
-    def tried(target, status):
+    def tried(target, status, profile="ci"):
         found = [finding(target=target, status=status, repro_source="pass") for _ in range(40)]
-        return len(due_for_a_try(replace(each, confirmation="unconfirmed") for each in found))
+        untried = (replace(each, confirmation="unconfirmed") for each in found)
+        return len(due_for_a_try(untried, profile))
 
     assert tried("inductor", "new") == tried("cpu", "known") == 40
     assert tried("inductor", "known") == tried("inductor@cuda", "baselined") == 24
+    assert tried("inductor", "new", "smoke") == tried("cpu", "known", "smoke") == 40
+    assert tried("inductor", "known", "smoke") == 4
