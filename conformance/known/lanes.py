@@ -7,12 +7,15 @@ from typing import Any
 
 from zerodim.conformance.known.registry import CPU_ONLY, HIGH, LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, one_of
+from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.laws.pointwise import Row, as_alone
 from zerodim.reference.laws.witnesses import Call, Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operations.blends import interpolated
 from zerodim.reference.operations.thresholds import shrunk
+from zerodim.reference.tensor import Tensor
 
 Prediction = Callable[..., Sequence[Element] | None]
 
@@ -48,9 +51,9 @@ _NAN = 'float("nan")'
 
 GRADIENT_AT_NAN = _lanes(
     "gradient-at-nan-depends-on-size",
-    "At a NaN, the gradients of hardtanh, hardswish and the shrinks depend on the element's place",
-    "The vector loop and the loop for its tail test the input with opposite comparisons. One "
-    "passes the gradient on, and the other gives 0 or NaN.",
+    "At a NaN, the gradients of hardtanh, hardswish, logit and the shrinks depend on the place",
+    "The vector loop and the loop for its tail test the input against its bounds with opposite "
+    "comparisons. If either is NaN, one passes the gradient on, and the other gives 0 or NaN.",
     _at_two_sizes("torch.ops.aten.hardshrink_backward(torch.ones(()), {}, 0.5)", _NAN),
     upstream(195075),
     severity=LOW,
@@ -62,8 +65,25 @@ def _passed(grad: float, dtype: DType) -> list[float]:
 
 
 @may_give(GRADIENT_AT_NAN, ("hardshrink_backward", "softshrink_backward", "hardtanh_backward"))
-def _stopped(alone: float, dtype: DType, grad: float, x: float, *_: Element) -> list[float] | None:
-    return [0.0, *_passed(grad, dtype)] if x != x else None
+def _stopped(alone: float, dtype: DType, grad: float, *compared: Element) -> list[float] | None:
+    return [0.0, *_passed(grad, dtype)] if any(each != each for each in compared) else None
+
+
+def _unclamped(dtype: DType, grad: float, x: float) -> Element:
+    slope = round_to(grad / (x * (1 - x)) if x * (1 - x) else grad * math.inf, dtype.form)
+    return Near(slope, margin(slope, dtype)) if math.isfinite(slope) else slope
+
+
+def _has_nan_eps(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> bool:
+    eps = call.arguments.get("eps")
+    return call.operator.name == "logit_backward" and eps != eps and dtype.is_float
+
+
+@GRADIENT_AT_NAN.swaps(as_alone, _has_nan_eps)
+def _clamped_or_not(
+    machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType
+) -> Element:
+    return one_of((0.0, _unclamped(dtype, *row)))
 
 
 @may_give(GRADIENT_AT_NAN, ("hardswish_backward",))
@@ -191,3 +211,33 @@ _RECURRENCES = [
 @may_give(POLYNOMIAL_OF_NAN, _RECURRENCES)
 def _uninitialised(alone: float, dtype: DType, x: float, n: float) -> list[Element] | None:
     return [ANYTHING] if x != x and n >= 2 else None
+
+
+LERP_BY_NEIGHBOUR = _lanes(
+    "complex-lerp-follows-another-weight",
+    "A complex lerp picks its formula by another element's weight",
+    "It counts from the start for a small weight and from the end for a large one, so that both "
+    "ends are exact. The vector loop mixes up the lanes of that choice, and a weight of 0 can "
+    "lose the start.",
+    "x = torch.ones(64, dtype=torch.complex64)\n"
+    "y = torch.full((64,), 1e10, dtype=torch.complex64)\n"
+    "torch.lerp(x, y, torch.tensor([1, 0] * 32, dtype=torch.complex64))",
+    searched=True,
+    severity=MEDIUM,
+)
+
+
+def _has_many_weights(machine: Machine, *operands: Any, dtype: DType) -> bool:
+    given = machine.operands[2]
+    weights = given if type(given) in (list, tuple) else [given]
+    return dtype.is_complex and any(type(each) is Tensor and each.numel > 1 for each in weights)
+
+
+@LERP_BY_NEIGHBOUR.swaps(interpolated, _has_many_weights)
+def _from_either_end(
+    machine: Machine, start: complex, end: complex, weight: complex, dtype: DType
+) -> Element:
+    rest = 1 - weight
+    terms = [Term((end,)), Term((-rest, end)), Term((rest, start)), Term((start,)), Term((-start,))]
+    right = interpolated.right(machine, start, end, weight, dtype)
+    return one_of((right, formula(machine, terms, dtype, dtype.form)))

@@ -1,5 +1,6 @@
 """Defects of the operations that add many terms: products, index_add and mean."""
 
+import cmath
 from collections.abc import Sequence
 
 from zerodim.conformance.known.registry import (
@@ -9,15 +10,16 @@ from zerodim.conformance.known.registry import (
     MEDIUM,
     SHARED_AS_READ,
     SHARED_AS_RUN,
+    X86,
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import ANYTHING, Loose
+from zerodim.reference.allowed import ANYTHING, Element, Loose, one_of
 from zerodim.reference.arithmetic.complexes import quotient
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, DType
 from zerodim.reference.operations.copies import duplicate, to
-from zerodim.reference.operations.products import added
+from zerodim.reference.operations.products import Pairs, added, scaled_sum
 from zerodim.reference.operations.reductions import cast_first
 from zerodim.reference.operations.scattering import places_in, scattered
 from zerodim.reference.semantics import memory
@@ -46,6 +48,7 @@ ADDBMM_RESIZES = Deviation(
 def _resized(machine: Machine, input: Tensor, *rest: Value) -> Tensor:
     batches, shape_of, scalars, _ = rest
     copy = duplicate(machine, input, input.dtype, input.on_cpu)
+    batches = _unchecked(batches, input.dtype)
     with staging(machine, Output(input)):
         result = added.right(machine, copy, batches, shape_of, scalars, Output(input))
     if result.shape != input.shape and input.numel > 1:
@@ -77,9 +80,38 @@ def _in_the_outputs_dtype(
     machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
 ) -> Tensor:
     dtype = (rest[-1].tensor or input).dtype
-    if not batches[0].shape[0]:
-        batches = [each._replace(dtype=dtype) for each in batches]
-    return added.right(machine, to(machine, input, dtype=dtype), batches, *rest)
+    return added.right(machine, to(machine, input, dtype=dtype), _unchecked(batches, dtype), *rest)
+
+
+def _unchecked(batches: Sequence[Tensor], dtype: DType) -> Sequence[Tensor]:
+    return batches if batches[0].shape[0] else [each._replace(dtype=dtype) for each in batches]
+
+
+NAN_ALPHA = Deviation(
+    "large-product-ignores-nan-alpha",
+    "addmm and its kin take an `alpha` of NaN for 1, once the matrices are large enough",
+    "Small matrices give NaN. It was seen with MKL on an AMD processor, from 4 by 4 in complex64 "
+    "and at 16 by 16 in float32.",
+    'x = torch.ones(16, 16)\ntorch.addmm(x, x, x, alpha=float("nan"))',
+    searched=True,
+    processors=X86,
+    site=CPU_ONLY,
+    by_chance=True,
+    severity=LOW,
+)
+
+
+def _passes_for_one(alpha: Element) -> bool:
+    parts = (alpha.real, 1), (alpha.imag, 0)
+    return cmath.isnan(alpha) and all(part != part or part == due for part, due in parts)
+
+
+@NAN_ALPHA.swaps(scaled_sum, lambda _, addend, pairs, beta, alpha, dtype: _passes_for_one(alpha))
+def _unscaled(
+    machine: Machine, addend: Element, pairs: Pairs, beta: Element, alpha: Element, dtype: DType
+) -> Element:
+    scales = alpha, type(alpha)(1)
+    return one_of(scaled_sum.right(machine, addend, pairs, beta, each, dtype) for each in scales)
 
 
 ADDMV_OF_NOTHING = Deviation(

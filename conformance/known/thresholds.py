@@ -1,11 +1,12 @@
 """Defects of the operations that compare their elements with a scalar."""
 
-from zerodim.conformance.known.registry import MEDIUM, SHARED_AS_READ, Deviation, upstream
+from zerodim.conformance.known.registry import INTENDED, MEDIUM, SHARED_AS_READ, Deviation, upstream
 from zerodim.reference.allowed import Element, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType
 from zerodim.reference.operations.searching import compared_in
 from zerodim.reference.operations.thresholds import bound_of
+from zerodim.reference.semantics.arguments import refuse_expanded
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.promotion import dtype_of_number, promote_types
@@ -56,3 +57,29 @@ def _as_if_joined(machine: Machine, values: Value, among: Tensor) -> DType:
         machine, values
     )
     return promote_types(machine, own, among.dtype)
+
+
+EXPANDED_TAKEN = Deviation(
+    "threshold-takes-an-expanded-output",
+    "threshold, and nan_to_num_ of integers, take an expanded output",
+    "hardtanh_ and nan_to_num_ of floats refuse one. In place it is harmless, since a second "
+    "write changes nothing. An expanded `out=` keeps only one of the results.",
+    "torch.threshold_(torch.ones(1).expand(3), 2, 5)",
+    upstream(43419, "pull"),
+    site=SHARED_AS_READ,
+    severity=INTENDED,
+)
+
+
+def _is_in_place(machine: Machine, output: Tensor) -> bool:
+    return any(each is output for each in machine.operands[:1])
+
+
+def _skips_the_check(machine: Machine, output: Tensor, operands: list[Value]) -> bool:
+    is_self_copy = not output.dtype.is_inexact and _is_in_place(machine, output)
+    return machine.operation == "threshold" or (machine.operation == "nan_to_num" and is_self_copy)
+
+
+@EXPANDED_TAKEN.swaps(refuse_expanded, _skips_the_check)
+def _written_anyway(machine: Machine, output: Tensor, operands: list[Value]) -> None:
+    machine.tainted |= not _is_in_place(machine, output)

@@ -19,7 +19,17 @@ from zerodim.reference.laws.pointwise import rows_of
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Call, Witnessed
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, INT32, INT64, INTEGERS, DType
+from zerodim.reference.numeric.dtypes import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    INTEGERS,
+    DType,
+)
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
 
@@ -304,3 +314,47 @@ fails(
     ),
     Cause.SIGFPE,
 )
+
+
+SEGMENTS = Deviation(
+    "segment-gradient-trusts-its-lengths",
+    "_segment_reduce_backward goes past its tensors if the segments do not fit them",
+    "segment_reduce checks the lengths against the data, and raises. Its gradient does not, and "
+    "kills the process on an empty tensor.",
+    "x = torch.ones(0)\n"
+    'torch.ops.aten._segment_reduce_backward(x, x, x, "prod", lengths=torch.tensor([1]))',
+    searched=True,
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+def _overruns(machine: Machine, call: Call) -> bool:
+    tensors = call.tensors
+    if "lengths" not in tensors or not tensors["lengths"].dtype.is_integer:
+        return False
+    lengths = memory.read(machine, tensors["lengths"])
+    results = min(tensors["grad"].numel, tensors["output"].numel)
+    return sum(map(abs, lengths)) > tensors["data"].numel or len(lengths) > results
+
+
+fails(SEGMENTS, ["_segment_reduce_backward"], _overruns, Cause.MEMORY_FAULT)
+
+GELU_GRADIENT = Deviation(
+    "gelu-gradient-does-not-broadcast",
+    "gelu_backward refuses a gradient that broadcasts, in the dtypes that go to oneDNN",
+    "It broadcasts in float64, and for an input of one element. The error is oneDNN's own.",
+    "torch.ops.aten.gelu_backward(torch.tensor(1.0), torch.ones(2))",
+    "https://github.com/pytorch/functorch/pull/640",
+    site=CPU_ONLY,
+    by_chance=True,
+    severity=LOW,
+)
+
+
+def _broadcasts_in_onednn(machine: Machine, call: Call) -> bool:
+    grad, own = call.tensors["grad_output"], call.tensors["self"]
+    return own.dtype in (FLOAT32, BFLOAT16, FLOAT16) and own.numel > 1 and grad.shape != own.shape
+
+
+fails(GELU_GRADIENT, ["gelu_backward"], _broadcasts_in_onednn, Cause.ANY)

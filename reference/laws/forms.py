@@ -246,12 +246,14 @@ def forms_of(operator: Operator, operators: Mapping[str, Operator]) -> Iterator[
     call = _SYNONYMS.get(operator.name, f"F.{operator.name}")
     if plain and (call in _WRAPPERS or operator.name in _SYNONYMS):
         apply = partial(_wrapped, operator, writing.overloads if writing else ())
-        # log_softmax has a private argument before its dtype.
-        own = [
-            each._replace(text=each.text.replace(", ScalarType", ", *, ScalarType"))
-            for each in operator.functional
-        ]
+        own = [_as_in_python(each) for each in operator.functional]
         yield LawfulForm(call, plain.operation, apply, Style.FUNCTION, own)
+
+
+def _as_in_python(overload: Overload) -> Overload:
+    # F.elu lacks the operator's scales, and log_softmax has a private argument before its dtype.
+    text = overload.text.removesuffix(", Scalar scale=, Scalar input_scale=")
+    return overload._replace(text=text.replace(", ScalarType", ", *, ScalarType"))
 
 
 def _wrapped(

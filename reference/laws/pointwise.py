@@ -11,6 +11,7 @@ from zerodim.reference.laws import cancellation
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
+    REFUSES_ALIKE,
     Answer,
     Call,
     Refused,
@@ -85,13 +86,18 @@ def _shape_of(call: Call) -> layout.Shape:
 
 
 def by_element(machine: Machine, call: Call, output: Output) -> Value:
+    ones = tuple(cast(machine, 1, each.dtype) for each in call.tensors.values())
+    if layout.broadcast((), *(each.shape for each in call.tensors.values())) is None:
+        # The target may object to the dtypes first.
+        refused = _witnesses(machine, call, [ones]).failure
+        if type(refused) is Refused:
+            machine.reject(REFUSES_ALIKE, Cause.ANY, f"a plainer call raises {refused.message}")
     shape, rows = _shape_of(call), rows_of(machine, call)
     keys = [tuple(map(id, row)) for row in rows]
     distinct = list(dict(zip(keys, rows, strict=True)).items())
     if len(distinct) > MOST_ROWS:
         distinct[MOST_ROWS // 2 : -MOST_ROWS // 2] = []
     # An empty call still has a dtype.
-    ones = tuple(cast(machine, 1, each.dtype) for each in call.tensors.values())
     asked = [row for _, row in distinct] or [ones]
     if machine.tainted:
         raise no_opinion(machine)

@@ -259,7 +259,7 @@ def index_add(
     def writer(tensor: Tensor) -> None:
         _begin(machine, tensor, index, source)
         own = narrow_or_wide(machine, dtype, narrow_first=True)
-        scale = coefficient(machine, number, own, bool(source.numel))
+        scale = coefficient(machine, number, own, bool(source.numel and tensor.numel))
         if index.dtype not in (INT64, INT32):
             raise Refusal(combined, Cause.DTYPE, f"an index of {index.dtype.name}")
         shape, strides = tensor.shape or (1,), tensor.strides or (1,)

@@ -12,11 +12,6 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.tensor import Size, Tensor, Value
 
 SIZES = Rule("argument.size", "No size is negative.", standard("A size counts elements."))
-DISTINCT_OUTPUT = Rule(
-    "argument.expanded-output",
-    "An operation that can write different values refuses an expanded output.",
-    documented("The warning in the documentation of Tensor.expand."),
-)
 RESIZED_ORDER = Latitude(
     "argument.resized-order",
     "A resized output, or a new elementwise result, is contiguous or has its dimensions in the "
@@ -78,10 +73,21 @@ def distinct_dims(machine: Machine, dims: Value, rank: int) -> list[int]:
     return wrapped
 
 
+@rule(
+    "argument.expanded-output",
+    "An operation that can write different values refuses an expanded output.",
+    documented("The warning in the documentation of Tensor.expand."),
+)
+def refuse_expanded(machine: Machine, output: Tensor, operands: list[Value]) -> None:
+    machine.reject(refuse_expanded, Cause.OVERLAP, "the output is an expanded view")
+    guard_operands(machine, output, operands)
+
+
 def guard_overlap(machine: Machine, output: Tensor, operands: list[Value]) -> None:
     if output.is_expanded:
-        machine.reject(DISTINCT_OUTPUT, Cause.OVERLAP, "the output is an expanded view")
-    elif output.overlaps_itself and (
+        refuse_expanded(machine, output, operands)
+        return
+    if output.overlaps_itself and (
         output.conj or output.neg or any(getattr(other, "shape", ()) for other in operands)
     ):
         allow_overlap(machine)
