@@ -6,6 +6,7 @@ from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, Deviation, ups
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
+from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Machine
@@ -13,6 +14,7 @@ from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
+from zerodim.reference.operations.blends import with_term
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
 from zerodim.reference.tensor import Tensor
 
@@ -267,3 +269,27 @@ def _has_integer_zero(machine: Machine, left: Element, right: Element, dtype: DT
 @PRODUCT_WITH_ZERO.swaps(basic.multiply, _has_integer_zero)
 def _zero(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
     return cast(machine, 0, dtype)
+
+
+ROUNDS_EACH_STEP = Deviation(
+    "addc-rounds-each-step",
+    "addcdiv and addcmul_ with a `value` round each step to float16 or bfloat16",
+    "Eager computes in float32 and rounds once. Dynamo splits the call into three, and only a "
+    "backend that fuses them keeps the precision.",
+    "x = torch.tensor([100.0], dtype=torch.bfloat16)  # input\n"
+    "y = torch.tensor([-7.0], dtype=torch.bfloat16)  # input\n"
+    "z = torch.tensor([0.30078125], dtype=torch.bfloat16)  # input\n"
+    "torch.addcdiv(x, y, z, value=3)",
+    targets=("aot_eager",),
+    severity=LOW,
+)
+
+
+@ROUNDS_EACH_STEP.swaps(with_term, lambda _, addend, term, dtype: is_narrow_float(dtype))
+def _in_three_steps(machine: Machine, addend: float, term: Term, dtype: DType) -> Element:
+    def stored(number: float) -> float:
+        return round_to(round_to(number, SINGLE), dtype.form)
+
+    scale, *factors = term.factors
+    unscaled = stored(ieee.divide(math.prod(factors), term.divisor))
+    return one_of(stored(addend + stored(unscaled * each)) for each in (scale, stored(scale)))
