@@ -165,7 +165,15 @@ def from_parts(real: Element, imag: Element) -> Element:
     return complex(real, imag)
 
 
+def settled(element: Element) -> Element:
+    """A witness may give a centre that is not finite, and no distance from that means anything."""
+    if not isinstance(element, Near) or cmath.isfinite(element.centre):
+        return element
+    return NOT_FINITE if type(element.centre) is complex else element.centre
+
+
 def parts_of(element: Element) -> tuple[Element, Element]:
+    element = settled(element)
     if isinstance(element, Near):
         centre = element.centre
         return Near(centre.real, element.radius), Near(centre.imag, element.radius)
@@ -179,6 +187,7 @@ def parts_of(element: Element) -> tuple[Element, Element]:
 
 def transform(element: Element, change: Callable[[Element], Element]) -> Element:
     """Applies a change of sign to every allowed value."""
+    element = settled(element)
     if isinstance(element, OneOf):
         return one_of(transform(option, change) for option in element.options)
     if isinstance(element, Near):

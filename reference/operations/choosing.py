@@ -11,6 +11,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BOOL,
     FLOAT32,
+    FLOAT64,
     FLOATS,
     INTEGERS,
     REAL,
@@ -191,6 +192,10 @@ def clamped(machine: Machine, element: Number, low: Number | None, high: Number 
 )
 def scalar_bounds(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
     low, high = bounds
+    for bound in bounds:
+        if type(bound) is complex:
+            # Only a real number has an order, and a NaN in the imaginary part is not a NaN bound.
+            checked(machine, bound, FLOAT64)
     if any(bound != bound for bound in bounds):
         # The other bound cannot matter, and is not looked at.
         return [bound if bound != bound else None for bound in bounds]

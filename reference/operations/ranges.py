@@ -41,6 +41,12 @@ IN_DOUBLES = Latitude(
     "For any dtype but int64, a range may round integer bounds to doubles to count its elements.",
     documented("The note on rounding errors in the documentation of torch.arange."),
 )
+ADDS_FIRST = Latitude(
+    "range.one-more-in-doubles",
+    "range may add one to a float quotient before it takes the floor. A quotient just below a "
+    "whole number can then give one more element.",
+    observed("PyTorch does. The two orders are one formula, and differ by a rounding of the sum."),
+)
 
 Bounds = Sequence[Element]
 """The start, the end and the step."""
@@ -63,7 +69,10 @@ def count_of(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) ->
     steps = (end - start) / step if type(step) is float else Fraction(end - start, step)
     if not steps < INT64.highest:
         raise Refusal(count_of, Cause.ANY, "no tensor has so many elements")
-    return int(math.floor(steps) + 1 if inclusive else math.ceil(steps))
+    if not inclusive:
+        return math.ceil(steps)
+    rounds_up = math.floor(steps + 1) > math.floor(steps) + 1
+    return math.floor(steps) + 1 + (rounds_up and machine.takes(ADDS_FIRST))
 
 
 @rule(

@@ -14,6 +14,7 @@ from zerodim.reference.allowed import (
     Parts,
     from_parts,
     one_of,
+    settled,
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
@@ -25,6 +26,7 @@ from zerodim.reference.semantics.conversion import cast
 
 def cast_allowed(machine: Machine, element: Element, dtype: DType) -> Element:
     """Casts every value that an element is allowed to have."""
+    element = settled(element)
     if not isinstance(element, Loose):
         return cast(machine, element, dtype)
     if isinstance(element, OneOf):

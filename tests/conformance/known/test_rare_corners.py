@@ -25,6 +25,14 @@ CORNERS = {
     f"torch.tensor(0.0).addbmm_({NOTHING})": {"addbmm-resizes-its-input"},
     "torch.fmin(z[0, :2], z[0, :3])": set(),
     "F.elu(x, 0.5, inplace=True)": set(),
+    "x.clamp(min=complex(1, nan))": set(),
+    "x.clamp(min=complex(nan, 1))": set(),
+    "x.clamp(min=complex(nan, 0))": set(),
+    "x.clamp(min=nan, max=1j)": set(),
+    "torch.ops.aten.logit_.default(torch.tensor(5.0)._neg_view(), 1.0)": set(),
+    "torch.ops.aten.logit_.default(torch.tensor(5.0)._neg_view())": set(),
+    "torch.ops.aten.log_.default(torch.tensor(0j).conj())": set(),
+    "torch.range(2.0**-53, 1.0, 1.0)": set(),
 }
 
 
