@@ -76,6 +76,20 @@ def chosen_bounds(case: Builder, bounds: tuple[Argument, ...], told: str) -> Non
         case.call("torch.arange", *map(case.given, bounds), **options)
 
 
+_NEARLY_WHOLE = ((2.0**-53, 1.0, 1.0), (0, 0.3, 0.1), (0, 3 - 2.0**-51, 1), (1, 1.3, 0.1))
+"""Bounds that lie a rounding away from a whole number of steps."""
+
+
+def _counting(name: str) -> None:
+    @feed(name, dtypes=(FLOAT32, FLOAT64), weight=0.05, bounds=choice(*_NEARLY_WHOLE, core=4))
+    def build(case: Builder, bounds: tuple[Argument, ...]) -> None:
+        case.call(f"torch.{name}", *bounds, dtype=symbol(case.dtype))
+
+
+_counting("arange")
+_counting("range")
+
+
 def _spacing(name: str, weight: float, *bases: tuple[float, ...]) -> None:
     @feed(
         name,
