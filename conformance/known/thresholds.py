@@ -1,6 +1,13 @@
 """Defects of the operations that compare their elements with a scalar."""
 
-from zerodim.conformance.known.registry import INTENDED, MEDIUM, SHARED_AS_READ, Deviation, upstream
+from zerodim.conformance.known.registry import (
+    INTENDED,
+    MEDIUM,
+    SHARED_AS_READ,
+    SHARED_AS_RUN,
+    Deviation,
+    upstream,
+)
 from zerodim.reference.allowed import Element, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType
@@ -66,7 +73,7 @@ EXPANDED_TAKEN = Deviation(
     "write changes nothing. An expanded `out=` keeps only one of the results.",
     "torch.threshold_(torch.ones(1).expand(3), 2, 5)",
     upstream(43419, "pull"),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_RUN,
     severity=INTENDED,
 )
 
