@@ -1,14 +1,16 @@
 """Compares bytes, element by element where they differ."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from zerodim.conformance.executor.protocol import SeenTensor
 from zerodim.conformance.judge.mismatch import Mismatch, WrongElements
 from zerodim.reference.allowed import Element, admits, identical, sample
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DTYPES, DType
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics import buffers, memory
 from zerodim.reference.signature import Number
@@ -39,6 +41,13 @@ def compare_elements(
         return None
     wrong = WrongElements(view, observed, positions)
     return Mismatch(_kind(machine, wrong), variable, elements=wrong)
+
+
+def overruns(seen: SeenTensor) -> bool:
+    """Whether a result holds fewer bytes than its shape needs, as an unchecked view can."""
+    if seen.data is None or seen.dtype not in DTYPES:
+        return False
+    return buffers.length(seen.data) < math.prod(seen.shape) * DTYPES[seen.dtype].size
 
 
 def element_at(view: Tensor, data: Contents, position: int) -> Element:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from zerodim.conformance.executor.protocol import Died, NotRun, Raised, SeenObject, SeenTensor
-from zerodim.conformance.judge.elements import element_at
+from zerodim.conformance.judge.elements import element_at, overruns
 from zerodim.conformance.judge.machines import Trial
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Loose
@@ -112,7 +112,8 @@ def observed_text(result: Any) -> str:
     if kind is NotRun:
         return str(result.reason)
     if kind is SeenTensor:
-        return description.tensor_text(result.dtype, result.shape, _leading_elements(result))
+        text = description.tensor_text(result.dtype, result.shape, _leading_elements(result))
+        return text + ", which reaches beyond its storage" * overruns(result)
     if kind is SeenObject and result.type == "Size":
         return f"torch.Size({list(result.value)})"
     if kind is SeenObject:
@@ -125,7 +126,7 @@ def observed_text(result: Any) -> str:
 
 
 def _leading_elements(seen: SeenTensor) -> list[Any] | None:
-    if seen.data is None or seen.dtype not in DTYPES:
+    if seen.data is None or seen.dtype not in DTYPES or overruns(seen):
         return None
     view = Tensor(DTYPES[seen.dtype], 0, (), (), conj=seen.conj, neg=seen.neg)
     count = min(math.prod(seen.shape), description.SHOWN)

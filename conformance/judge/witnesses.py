@@ -5,6 +5,7 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor
 from zerodim.conformance.judge.causes import causes_of
+from zerodim.conformance.judge.elements import overruns
 from zerodim.reference.case import Case, Ref, TensorInput, key_of
 from zerodim.reference.laws.witnesses import Answer, Refused, Silent
 from zerodim.reference.machine import Cause
@@ -66,7 +67,7 @@ def _tensor(case: Case, seen: SeenTensor) -> Answer:
     dtype = DTYPES.get(seen.dtype)
     if not (dtype and dtype.is_numeric and isinstance(seen.data, bytes)):
         return Silent()
-    if len(seen.data) > _MOST_ELEMENTS * dtype.size:
+    if len(seen.data) > _MOST_ELEMENTS * dtype.size or overruns(seen):
         return Silent()
     strides = layout.contiguous_strides(seen.shape)
     return TensorInput(seen.dtype, seen.data, seen.shape, strides, conj=seen.conj, neg=seen.neg)

@@ -46,6 +46,44 @@ def _with_the_first_zero(machine: Machine, case: Case) -> tuple[Step, ...]:
     return receive_inputs.right(machine, case._replace(inputs=tuple(inputs)))
 
 
+ALPHA_DROPPED = Deviation(
+    "changed-float-drops-alpha",
+    "add, sub and rsub ignore alpha once a float operand has changed between calls",
+    "A float that varies is compiled as a tensor, and the call is rebuilt without its keywords. "
+    "The first call is right, and later ones are silently wrong.",
+    "x = 2.0  # input of earlier call 1\nx = 2.5  # input\ntorch.add(torch.ones(1), x, alpha=2)",
+    upstream(189547, "pull"),
+    fixed=(2, 14),
+    targets=COMPILERS,
+    severity=HIGH,
+)
+
+
+def _loses_alpha(case: Case, step: Step) -> bool:
+    if CALLS[step.call].operation.name not in ("add", "sub", "rsub"):
+        return False
+    changed = {
+        at
+        for earlier in case.earlier
+        for at, (old, new) in enumerate(zip(earlier, case.inputs, strict=True))
+        if type(old) is type(new) is float and not identical(old, new)
+    }
+    is_changed = any(type(each) is Ref and each.number in changed for each in step.args)
+    return is_changed and "alpha" in dict(step.kwargs)
+
+
+@ALPHA_DROPPED.swaps(
+    receive_inputs, lambda _, case: any(_loses_alpha(case, step) for step in case.steps)
+)
+def _without_alpha(machine: Machine, case: Case) -> tuple[Step, ...]:
+    return tuple(
+        step._replace(kwargs=tuple(each for each in step.kwargs if each[0] != "alpha"))
+        if _loses_alpha(case, step)
+        else step
+        for step in receive_inputs.right(machine, case)
+    )
+
+
 _BAKED_IN = "The value is read while compiling and becomes a constant of the graph, with no guard."
 _TWO_DOUBLES = (
     "x = torch.tensor(1.0, dtype=torch.float64)  # input of earlier call 1\n"
