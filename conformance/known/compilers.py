@@ -31,12 +31,17 @@ STALE_ZERO = Deviation(
 )
 
 
-def _other_zeros(case: Case) -> list[int]:
+def _changed_floats(earlier: tuple[Argument, ...], case: Case) -> list[int]:
     return [
         at
-        for at, (old, new) in enumerate(zip(case.earlier[0], case.inputs, strict=True))
-        if type(old) is type(new) is float and old == new and not identical(old, new)
+        for at, (old, new) in enumerate(zip(earlier, case.inputs, strict=True))
+        if type(old) is type(new) is float and not identical(old, new)
     ]
+
+
+def _other_zeros(case: Case) -> list[int]:
+    first = case.earlier[0]
+    return [at for at in _changed_floats(first, case) if first[at] == case.inputs[at]]
 
 
 @STALE_ZERO.swaps(receive_inputs, lambda _, case: case.earlier and _other_zeros(case))
@@ -53,6 +58,7 @@ ALPHA_DROPPED = Deviation(
     "The first call is right, and later ones are silently wrong.",
     "x = 2.0  # input of earlier call 1\nx = 2.5  # input\ntorch.add(torch.ones(1), x, alpha=2)",
     upstream(189547, "pull"),
+    since=(2, 6),
     fixed=(2, 14),
     targets=COMPILERS,
     severity=HIGH,
@@ -60,16 +66,11 @@ ALPHA_DROPPED = Deviation(
 
 
 def _loses_alpha(case: Case, step: Step) -> bool:
-    if CALLS[step.call].operation.name not in ("add", "sub", "rsub"):
+    operation = CALLS[step.call].operation.name
+    if operation not in ("add", "sub", "rsub") or "alpha" not in dict(step.kwargs):
         return False
-    changed = {
-        at
-        for earlier in case.earlier
-        for at, (old, new) in enumerate(zip(earlier, case.inputs, strict=True))
-        if type(old) is type(new) is float and not identical(old, new)
-    }
-    is_changed = any(type(each) is Ref and each.number in changed for each in step.args)
-    return is_changed and "alpha" in dict(step.kwargs)
+    changed = {at for earlier in case.earlier for at in _changed_floats(earlier, case)}
+    return any(type(each) is Ref and each.number in changed for each in step.args)
 
 
 @ALPHA_DROPPED.swaps(
