@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import Case
@@ -13,7 +13,15 @@ from zerodim.reference.semantics import buffers
 from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
 
 SomeMachine = TypeVar("SomeMachine", bound="Machine")
-Ask = Callable[[Sequence[Case]], list[Any]]
+
+
+class Ask(Protocol):
+    """Gives the answers of witnesses: eager CPU's, or the target's."""
+
+    is_own: bool
+    """Whether the target is eager CPU."""
+
+    def __call__(self, cases: Sequence[Case], of_target: bool = False) -> list[Any]: ...
 
 
 class Cause(Enum):

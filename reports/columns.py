@@ -59,3 +59,7 @@ def cause_id(finding: Finding) -> str:
 def is_supported(cell: Cell) -> bool:
     """A missing kernel still refuses bad arguments rightly, which is no sign of support."""
     return judged(cell) > cell.counts.get(Outcome.UNSUPPORTED, 0)
+
+
+def caveats(results: Results) -> dict[Column, str]:
+    return {column_of(each): each.caveat for each in results.environments if each.caveat}

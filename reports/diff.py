@@ -11,6 +11,7 @@ from zerodim.reports.columns import (
     Column,
     Place,
     cause_id,
+    caveats,
     column_of,
     columns,
     is_supported,
@@ -168,6 +169,8 @@ def _caveats(
     for side, (name, results) in enumerate((("old", old), ("new", new))):
         if results.run.incomplete:
             yield f"The {name} run is incomplete: {'; '.join(results.run.incomplete)}"
+        for column, caveat in caveats(results).items():
+            yield f"In the {name} run, {column}: {caveat}."
         paired = {pair[side] for pair in pairs}
         for column in columns(results):
             if column not in paired:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from zerodim.reports.clusters import title_of
-from zerodim.reports.columns import Column, Place, column_of, judged, places
+from zerodim.reports.columns import Column, Place, caveats, column_of, judged, places
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import Cell, Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain
@@ -26,6 +26,9 @@ def render(overview: Overview) -> str:
 
     root = Element("testsuites", name="zerodim", time=f"{results.run.seconds:.3f}")
     suites = {column: _child(root, "testsuite", name=str(column)) for column in overview.labels}
+    for column, caveat in caveats(results).items():
+        if column in suites:
+            _child(_child(suites[column], "properties"), "property", name="caveat", value=caveat)
     for (column, place), cell in sorted(cells.items()):
         test = _child(
             suites[column],

@@ -191,6 +191,7 @@ def _versions(finding: Finding, results: Results) -> list[str]:
                 "Python": environment.python,
                 "Platform": environment.platform,
                 "Device": environment.device,
+                "Caveat": environment.caveat,
                 "CPU capability": environment.capability,
                 "Threads": str(environment.threads or ""),
                 "Imported first": ", ".join(environment.imports),

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from zerodim.reports.clusters import Problem, problems
-from zerodim.reports.columns import Column, column_of, judged, labels
+from zerodim.reports.columns import Column, caveats, column_of, judged, labels
 from zerodim.reports.results import Notice, Outcome, Results
 from zerodim.reports.text import counted, duration, listed, one_line
 
@@ -81,8 +81,8 @@ class Overview:
         if known:
             strictly = " (failing under --strict)" if self.results.run.strict else ""
             parts.append(counted(known, "known defect") + strictly)
-        caveats = dict.fromkeys(each.caveat for each in self.results.environments if each.caveat)
-        return ", ".join(parts) + "".join(f" ({one_line(caveat)})" for caveat in caveats)
+        distinct = dict.fromkeys(caveats(self.results).values())
+        return ", ".join(parts) + "".join(f" ({one_line(caveat)})" for caveat in distinct)
 
     @property
     def failing(self) -> dict[str, int]:

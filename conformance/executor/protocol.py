@@ -86,6 +86,8 @@ class Facts(NamedTuple):
     """What the backend loads beside torch, with the versions."""
     adapter: tuple[str, tuple[tuple[str, str], ...]] | None = None
     """The source of a short backend module without its declaration, and each hook's name there."""
+    interprets_kernels: bool = False
+    """True for CUDA on a stand-in runtime that interprets each kernel's PTX."""
 
     @property
     def processor(self) -> str:
@@ -156,6 +158,21 @@ class Died(NamedTuple):
         return self.how.removesuffix(STRAY) == "hang"
 
 
+class Setting(NamedTuple):
+    """How an interpreter decides the bits that PTX leaves to the GPU."""
+
+    skew: int = 0
+    """The last places that are added to the result of an approximate instruction."""
+    fusion: int = 0
+    """Which operand of a sum is fused with it, if both are products. With 0, none ever is."""
+
+    def __str__(self) -> str:
+        return f"PTX_SKEW={self.skew} PTX_FUSE={self.fusion}"
+
+
+SETTINGS = tuple(Setting(skew, fusion) for fusion in (0, 1, 2) for skew in (0, 1, -1))
+
+
 class Snapshot(NamedTuple):
     """The state after a step. Steps between two snapshots were not visible."""
 
@@ -168,12 +185,17 @@ class Snapshot(NamedTuple):
     """
     others: dict[int, SeenTensor] | None = None
     """By variable, the tensors that the invisible steps made, as they are now."""
-    witnesses: tuple[tuple[Any, Any], ...] = ()
-    """In a first snapshot: the cases that lawful calls were held to, each with its result."""
+    witnesses: tuple[tuple[Any, ...], ...] = ()
+    """In a first snapshot: the cases that lawful calls were held to, each with its result.
+
+    One that the target answered, and not eager CPU, has its `Setting` as a third part.
+    """
     stages: tuple[str, ...] = ()
     """Those of PyTorch's front end that a compiler has used."""
     inherited: str = ""
     """The one of them that goes wrong by itself in the same way."""
+    alternatives: tuple[tuple[tuple[Setting, ...], Any], ...] = ()
+    """In a first snapshot: the other snapshots that the case gave, after the settings of each."""
 
 
 class NotRun(NamedTuple):

@@ -30,7 +30,7 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
     if mismatch.variable < 0:
         return Check(may_raise=not raised, may_hang=mismatch.kind == Symptom.HANG)
     probe = mismatch.probe.format(names[mismatch.variable], names=names)
-    earlier = _same_computation(fault)
+    earlier, device = _same_computation(fault), fault.right.device
     if mismatch.elements and earlier is not None:
         view, _, positions = mismatch.elements
         pair = [names[earlier], probe]
@@ -45,7 +45,7 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
     elif mismatch.kind == Symptom.WRONG_DEVICE and isinstance(mismatch.expected, str):
         lines = _device_check(probe.removesuffix(".device.type"), mismatch.expected)
     else:
-        lines = [f"got = {probe}", f"assert {condition('got', mismatch.expected)}, got"]
+        lines = [f"got = {probe}", f"assert {condition('got', mismatch.expected, device)}, got"]
     mentioned = [number for number, name in enumerate(names) if f"{name}." in "".join(lines)]
     return Check(lines, [mismatch.variable, *mentioned], may_raise=raised)
 
@@ -100,18 +100,19 @@ def _element_check(case: Case, fault: Fault, tensor: str) -> list[str]:
     else:
         tensor += f"[{positions[0]}]"
         (expected,) = memory.expected(fault.right, view, [view.offsets[positions[0]]])
-    return [f"got = {tensor}.tolist()", f"assert {condition('got', expected)}, got"]
+    allowed = condition("got", expected, fault.right.device)
+    return [f"got = {tensor}.tolist()", f"assert {allowed}, got"]
 
 
-def condition(got: str, expected: Any) -> str:
+def condition(got: str, expected: Any, device: str = "cpu") -> str:
     """Python source that is true if `got` is an allowed value."""
     if isinstance(expected, OneOf):
-        return "(" + " or ".join(condition(got, option) for option in expected.options) + ")"
+        return f"({' or '.join(condition(got, option, device) for option in expected.options)})"
     if isinstance(expected, Parts):
         parts = (condition(f"{got}.{part}", getattr(expected, part)) for part in ("real", "imag"))
         return " and ".join(parts)
     if isinstance(expected, Witnessed):
-        return _agrees(got, expected)
+        return _agrees(got, expected, device if expected.of_target else "cpu")
     if isinstance(expected, Near):
         return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
     if isinstance(expected, AtLeast):
@@ -134,12 +135,12 @@ def condition(got: str, expected: Any) -> str:
     return f'repr({got}) == "{expected!r}"'
 
 
-def _agrees(got: str, expected: Witnessed) -> str:
+def _agrees(got: str, expected: Witnessed, device: str) -> str:
     """It makes the witness's call too, since either of the two may be the one that is mended."""
     witness = expected.witness
     names = [
-        line[3:] for line in printer.input_lines(witness.inputs, [""] * len(witness.inputs), "cpu")
+        line[3:] for line in printer.input_lines(witness.inputs, [""] * len(witness.inputs), device)
     ]
-    alone = f"(alone := {literals.step_source(witness.steps[0], names, 'cpu')}{expected.place})"
+    alone = f"(alone := {literals.step_source(witness.steps[0], names, device)}{expected.place})"
     near = f" or 0 < abs({got} - alone) <= {expected.radius!r}" * bool(expected.radius)
     return f"repr({got}) == repr{alone}{near}"

@@ -11,6 +11,7 @@ from zerodim.conformance.executor.protocol import (
     Observation,
     Raised,
     SeenTensor,
+    Setting,
     Shows,
     Snapshot,
 )
@@ -39,10 +40,11 @@ from zerodim.reference.programs.liberties import as_program
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.promotion import result_type
-from zerodim.reports.results import Outcome, Symptom
+from zerodim.reports.results import OUTCOMES, Outcome, Symptom
 
 _MOST_TRIALS = 256
 _DEPENDS_ON_VALUES = "the refusal depends on values"
+OPEN_BITS = "the verdict depends on bits that PTX leaves to the GPU"
 _HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
 """A result with such a mismatch is compared no further."""
 _COMPUTING = ("arithmetic", "activation", FAMILY)
@@ -77,7 +79,7 @@ class Verdict(NamedTuple):
     """Those that deviations explain, and last the new one, if the outcome is `new`."""
     rules: Iterable[Rule] = ()
     reason: str = ""
-    witnesses: tuple[tuple[Case, object], ...] = ()
+    witnesses: tuple[tuple[object, ...], ...] = ()
     """As in `Snapshot`."""
 
     @property
@@ -100,12 +102,17 @@ class Judge:
         """The operations and dtypes in which a plain call may not be unsupported."""
         self.hearing: Hearing | None = None
         """Without one, lawful calls are held only to the witnesses that an observation has."""
+        self.own_hearing: Hearing | None = None
+        """The same, for the witnesses that a device answers itself."""
         if target.is_eager_cpu or target.facts.operators:
             registry.adopt(target.facts.operators)
 
     @property
     def ask(self) -> Ask:
-        return Testimony((), self.hearing, self._is_eager_cpu)
+        return self._testimony(())
+
+    def _testimony(self, stored: Iterable[tuple[object, ...]]) -> Testimony:
+        return Testimony(stored, self.hearing, self.own_hearing, self._is_eager_cpu)
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
         try:
@@ -116,8 +123,11 @@ class Judge:
                 outcome = Outcome.UNSUPPORTED if observation.declined else Outcome.NOT_RUN
                 verdict = Verdict(outcome, reason=observation.reason)
             else:
-                testimony = Testimony(observation[0].witnesses, self.hearing, self._is_eager_cpu)
+                testimony = self._testimony(observation[0].witnesses)
                 verdict = self._judge(case, observation, testimony)
+                for (setting, *_), other in observation[0].alternatives:
+                    theirs = self._judge(case, other, testimony.under(setting))
+                    verdict = _holding_for_both(verdict, theirs, setting)
                 if heard := testimony.heard:
                     verdict = verdict._replace(witnesses=heard)
             if verdict.reason and self._is_loss(case, observation, verdict):
@@ -304,6 +314,21 @@ class Judge:
                     cost = sum(name in DEVIATIONS for name in wider)
                     heapq.heappush(queue, (cost, len(wider), wider))
         return None
+
+
+def _holding_for_both(earlier: Verdict, other: Verdict, setting: Setting) -> Verdict:
+    """A GPU may follow any setting, so a case that is new under only some has no verdict."""
+    is_new = earlier.outcome == Outcome.NEW
+    if is_new == (other.outcome == Outcome.NEW):
+        return max(earlier, other, key=lambda verdict: OUTCOMES.index(verdict.outcome))
+    *known, wrong = earlier.faults if is_new else other.faults
+    if wrong.mismatch.kind == Symptom.LOST_COVERAGE:
+        return earlier
+    reason = f"{OPEN_BITS}: it is wrong under {Setting() if is_new else setting}"
+    snapshot = Snapshot(wrong.snapshot.step, NotRun(reason, lost=True), None)
+    lost = Mismatch(Symptom.LOST_COVERAGE)
+    fault = Fault(lost, snapshot, wrong.before, wrong.right, JUDGEABLE, (), wrong)
+    return Verdict(Outcome.NEW, [*known, fault], [JUDGEABLE])
 
 
 def _has_unspecified(machine: Machine) -> bool:

@@ -1,9 +1,17 @@
 """Gives the reference the answers of witnesses, and keeps those that one verdict rests on."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from typing import Any
 
-from zerodim.conformance.executor.protocol import Died, Raised, SeenObject, SeenTensor
+from zerodim.conformance.executor.protocol import (
+    Died,
+    NotRun,
+    Raised,
+    SeenObject,
+    SeenTensor,
+    Setting,
+)
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.elements import overruns
 from zerodim.reference.case import Case, Ref, TensorInput, key_of
@@ -12,8 +20,8 @@ from zerodim.reference.machine import Cause
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import layout
 
-Hearing = Callable[[Sequence[Case]], list[Any]]
-"""Runs cases on eager CPU, and gives the result of each."""
+Hearing = Callable[[Sequence[Case], Setting], list[Any]]
+"""Runs cases, and gives the result of each."""
 
 _MOST_ELEMENTS = 1 << 16
 
@@ -22,24 +30,40 @@ class Testimony:
     """It is stored with an observation, which can then be judged again without PyTorch."""
 
     def __init__(
-        self, stored: Iterable[tuple[Case, Any]], hearing: Hearing | None, is_own: bool
+        self,
+        stored: Iterable[tuple[Any, ...]],
+        eager_cpu: Hearing | None,
+        target: Hearing | None,
+        is_own: bool,
     ) -> None:
-        """`is_own` says whether the witnesses ran on the target itself."""
-        self._is_own = is_own
-        self._heard = {key_of(each[0]): each for each in stored} if stored else {}
-        self._hearing = hearing
+        self.is_own = is_own
+        self.setting = Setting()
+        """Of the observation that is being judged."""
+        self._heard = {(key_of(each[0]), *each[2:]): each for each in stored} if stored else {}
+        self._eager_cpu, self._target = eager_cpu, target
 
     @property
-    def heard(self) -> tuple[tuple[Case, Any], ...]:
+    def heard(self) -> tuple[tuple[Any, ...], ...]:
         return tuple(self._heard.values())
 
-    def __call__(self, cases: Sequence[Case]) -> list[Answer]:
-        keys, heard = list(map(key_of, cases)), self._heard
+    def under(self, setting: Setting) -> "Testimony":
+        """It adds to the same answers."""
+        other = copy(self)
+        other.setting = setting
+        return other
+
+    def __call__(self, cases: Sequence[Case], of_target: bool = False) -> list[Answer]:
+        hearing, where = (self._target, (self.setting,)) if of_target else (self._eager_cpu, ())
+        keys, heard = [(key_of(case), *where) for case in cases], self._heard
         unheard = {key: case for key, case in zip(keys, cases, strict=True) if key not in heard}
-        if unheard and self._hearing:
-            results = self._hearing(list(unheard.values()))
-            heard.update(zip(unheard, zip(unheard.values(), results, strict=True), strict=True))
-        return [_answer(*heard[key], self._is_own) if key in heard else Silent() for key in keys]
+        if unheard and hearing:
+            results = hearing(list(unheard.values()), self.setting)
+            for (key, case), result in zip(unheard.items(), results, strict=True):
+                heard[key] = case, result, *where
+        return [
+            _answer(heard[key][0], heard[key][1], self.is_own) if key in heard else Silent()
+            for key in keys
+        ]
 
 
 def _answer(case: Case, result: Any, is_own: bool) -> Answer:
@@ -55,7 +79,7 @@ def _answer(case: Case, result: Any, is_own: bool) -> Answer:
     if kind in (list, tuple):
         parts = [_answer(case, part, is_own) for part in result]
         return Silent() if Silent in map(type, parts) else kind(parts)
-    return Silent() if kind in (Raised, Died, SeenObject) else result
+    return Silent() if kind in (Raised, Died, NotRun, SeenObject) else result
 
 
 def _tensor(case: Case, seen: SeenTensor) -> Answer:

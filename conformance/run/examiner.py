@@ -10,8 +10,8 @@ from zerodim.conformance.executor.protocol import Died, NotRun, Observation, Rai
 from zerodim.conformance.executor.series import program_of
 from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
+from zerodim.conformance.run import hearing
 from zerodim.conformance.run.blame import STAGE_NAMES, shares
-from zerodim.conformance.run.hearing import Hearing
 from zerodim.conformance.run.staleness import Staleness
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Baseline
@@ -48,7 +48,9 @@ class Examiner:
                 self.executor.close()
                 raise BadInput(f"{target}: {unknown_name('operation', pattern, baseline.OPS)}")
         self.judge = Judge(self.target)
-        self.judge.hearing = Hearing(server, imports)
+        self.judge.hearing = hearing.on_eager_cpu(server, imports)
+        if self.target.answers_witnesses:
+            self.judge.own_hearing = hearing.Hearing(lambda: self.executor)
         lawful.declare_feeds()
         self._ops = ops
         self._others: dict[str, Examiner] = {}

@@ -175,6 +175,8 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
         f"Expected: {finding.expected}",
         f"Observed: {finding.observed}",
     ]
+    if target.caveat:
+        comments.append(f"{target.caveat}.")
     vectorized = deviation is None or deviation.vectorized
     write = partial(repro_of, case, fault, target, options.imports, vectorized, comments)
     finding.repro_source = write(target.spelling())

@@ -1,10 +1,11 @@
-"""Runs witnesses on eager CPU, in a process apart from the calls that are held to them."""
+"""Runs witnesses, and remembers their results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from zerodim.conformance.executor.client import Executor
 from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.executor.protocol import NotRun, Observation, Setting
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.case import Case, key_of
 
@@ -12,21 +13,32 @@ _REMEMBERED = 20_000
 
 
 class Hearing:
-    def __init__(self, server: Server, imports: Sequence[str]) -> None:
-        self._server, self._imports = server, imports
+    def __init__(self, start: Callable[[], Executor]) -> None:
+        self._start = start
         self._executor: Executor | None = None
-        self._results: dict[tuple[object, ...], Any] = {}
+        self._observations: dict[tuple[object, ...], Observation] = {}
 
-    def __call__(self, cases: Sequence[Case]) -> list[Any]:
-        if len(self._results) > _REMEMBERED:
-            self._results.clear()
+    def __call__(self, cases: Sequence[Case], setting: Setting) -> list[Any]:
+        known = self._observations
+        if len(known) > _REMEMBERED:
+            known.clear()
         keys = list(map(key_of, cases))
-        fresh = {
-            key: case for key, case in zip(keys, cases, strict=True) if key not in self._results
-        }
+        fresh = {key: case for key, case in zip(keys, cases, strict=True) if key not in known}
         if fresh:
-            self._executor = self._executor or Executor(self._server, Cpu.name, self._imports)
-            for key, observation in zip(fresh, self._executor.run([*fresh.values()]), strict=True):
-                assert isinstance(observation, list)
-                self._results[key] = observation[-1].result
-        return [self._results[key] for key in keys]
+            self._executor = self._executor or self._start()
+            known.update(zip(fresh, self._executor.run([*fresh.values()]), strict=True))
+        return [_result(known[key], setting) for key in keys]
+
+
+def on_eager_cpu(server: Server, imports: Sequence[str]) -> Hearing:
+    """In a process apart from the calls that are held to them."""
+    return Hearing(lambda: Executor(server, Cpu.name, imports))
+
+
+def _result(observation: Observation, setting: Setting) -> Any:
+    if isinstance(observation, NotRun):
+        return observation
+    for settings, snapshots in observation[0].alternatives:
+        if setting in settings:
+            return snapshots[-1].result
+    return observation[-1].result

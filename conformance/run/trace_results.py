@@ -13,7 +13,7 @@ from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.conformance.run.blame import inherited_entry, shares
 from zerodim.conformance.run.examiner import Examiner, environment_of
 from zerodim.conformance.run.findings import Findings, confirm
-from zerodim.conformance.run.hearing import Hearing
+from zerodim.conformance.run.hearing import on_eager_cpu
 from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
@@ -39,7 +39,7 @@ _UNMODELLED = "with arguments that the reference does not model"
 class TraceJudge:
     def __init__(self, trace: Trace, options: Options, server: Server) -> None:
         self._trace, self._options, self._server = trace, options, server
-        self._skipped, self._hearing = trace.skipped.copy(), Hearing(server, ())
+        self._skipped, self._hearing = trace.skipped.copy(), on_eager_cpu(server, ())
         self._judges: dict[str, Judge] = {}
         self._tallies: dict[CellKey, Tally] = {}
         self._sites: dict[tuple[str, str], set[str]] = defaultdict(set)

@@ -62,7 +62,7 @@ class Compiler(Target):
         super().__init__(facts)
         self.place = place
         self.shows = place.shows & ~(Shows.STEPS | Shows.WORDING)
-        self.notes = place.notes
+        self.notes, self.caveat = place.notes, place.caveat
         self.asserts_on_bad_index, self.keeps_state = place.asserts_on_bad_index, place.keeps_state
         self.compile: Callable[..., Any] | None = None
 
@@ -164,7 +164,7 @@ class Compiler(Target):
                 for series in graph
             ]
             try:
-                snapshots = self._called(function, program, calls)
+                snapshots = self._watched(function, program, calls)
             except CannotRun as reason:
                 if graph[1:]:
                     raise
@@ -181,6 +181,14 @@ class Compiler(Target):
                 )
                 return {**dict.fromkeys(graph[0].judged.values(), failed), **found}
         return found
+
+    def _watched(
+        self, function: Callable[[], Callable[..., Any]], program: Program, cases: Sequence[Case]
+    ) -> list[Snapshot]:
+        def observe() -> list[list[Snapshot]]:
+            return [[snapshot] for snapshot in self._called(function, program, cases)]
+
+        return [snapshot for (snapshot,) in self.place.watch(observe)]
 
     def _called(
         self, function: Callable[[], Callable[..., Any]], program: Program, cases: Sequence[Case]

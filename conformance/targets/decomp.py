@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from zerodim.conformance.executor.protocol import CannotRun, Observation, Progress, Shows
+from zerodim.conformance.executor.protocol import CannotRun, Progress, Shows, Snapshot
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.target import Spelling, Target, quoted
 from zerodim.reference.case import Case
@@ -48,7 +48,7 @@ class Decomp(Target):
         super().open()
         self._mode = decomposing_mode()()
 
-    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+    def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         self._mode.used = False
         snapshots = super().observe(case, progress, position)
         if not self._mode.used:

@@ -14,12 +14,14 @@ from zerodim.conformance.executor.protocol import (
     CannotRun,
     Died,
     Facts,
+    Progress,
     SeenTensor,
     Shows,
     Snapshot,
     Unreadable,
 )
 from zerodim.conformance.executor.scene import Scene, dtype_name, raised
+from zerodim.conformance.executor.stand_in import Observe
 from zerodim.conformance.targets.target import Spelling, Target
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
@@ -44,6 +46,10 @@ class Device(Target):
         self._round_trips: Any = None
         if not facts.raw_storage:
             self.shows = Shows.ELEMENTS | Shows.STEPS
+
+    @property
+    def answers_witnesses(self) -> bool:
+        return Shows.KERNEL_RESULTS in self.shows and not self.keeps_state
 
     def spelling(self) -> Spelling:
         # Facts may come from someone else's recording, and these end up in a script.
@@ -119,6 +125,14 @@ class Device(Target):
         self.memory = TypedTransfer(to_device, to_host, self.memory.synchronize)
         self.facts = self.facts._replace(raw_storage=False)
         self.shows = Shows.ELEMENTS | Shows.STEPS
+
+    def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
+        observe = super().observe
+        return self.watch(lambda: [observe(case, progress, position)])[0]
+
+    def watch(self, observe: Observe) -> list[list[Snapshot]]:
+        """All that runs on the device goes through here, also behind a compiler."""
+        return observe()
 
     def scene_of(self, case: Case) -> Scene:
         if self._round_trips:

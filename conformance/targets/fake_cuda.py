@@ -8,7 +8,6 @@ import re
 from zerodim.conformance.executor.protocol import (
     NEEDS_ANOTHER_BUILD,
     CannotRun,
-    Observation,
     Progress,
     Snapshot,
 )
@@ -33,7 +32,7 @@ class FakeCuda(Meta):
     def spelling(self) -> Spelling:
         return Spelling(setup=[f"{_MODE.replace(':', '.')}().__enter__()"])
 
-    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+    def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         with pkgutil.resolve_name(_MODE)():
             return super().observe(case, progress, position)
 

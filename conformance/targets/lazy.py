@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 
-from zerodim.conformance.executor.protocol import CannotRun, Observation, Progress, Snapshot
+from zerodim.conformance.executor.protocol import CannotRun, Progress, Snapshot
 from zerodim.conformance.executor.scene import Scene
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
@@ -39,7 +39,7 @@ class Lazy(Device):
                 raise CannotRun(f"{name} fell back to eager CPU")
         return snapshot
 
-    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+    def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         try:
             return super().observe(case, progress, position)
         finally:

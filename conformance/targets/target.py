@@ -97,6 +97,11 @@ class Target:
         self.spent = False
         """Whether the device is lost, so that the next case needs a fresh process."""
 
+    @property
+    def answers_witnesses(self) -> bool:
+        """Whether a lawful call is also held to the plainer calls that this target makes."""
+        return False
+
     def budget(self, profile: str) -> Budget:
         return BUDGETS[self.cost, profile]
 
@@ -129,7 +134,7 @@ class Target:
                 break
         return observations
 
-    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+    def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         progress.at(position, 0)
         scene = self.scene_of(case)
         snapshots = []

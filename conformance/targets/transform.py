@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zerodim.conformance.executor.programs import Program
-from zerodim.conformance.executor.protocol import CannotRun, Observation, Progress, Shows, Snapshot
+from zerodim.conformance.executor.protocol import CannotRun, Progress, Shows, Snapshot
 from zerodim.conformance.executor.scene import final_snapshot, raised
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.target import Spelling, Target, quoted
@@ -27,7 +27,7 @@ class Transform(Target):
         """Why the error is a limit of the target, and no verdict on the case, if it is."""
         return ""
 
-    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+    def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         last = len(case.steps) - 1
         progress.at(position, last)
         scene, program = self.scene_of(case), Program([case], self.facts.device)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from zerodim.conformance.executor.protocol import CannotRun, Observation, Progress
+from zerodim.conformance.executor.protocol import CannotRun, Progress, Snapshot
 from zerodim.conformance.targets.transform import Transform
 from zerodim.reference.case import Case, tensors_of
 
@@ -74,7 +74,7 @@ class Vmap(Transform):
             return "there is no batching rule, so vmap would loop"
         return f"a stated limit: {str(error)[:80]}" if _STATED_LIMIT.search(str(error)) else ""
 
-    def observe(self, case: Case, progress: Progress, position: int) -> Observation:
+    def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         if not tensors_of(case):
             raise CannotRun("the case has no tensor to batch")
         tracked = any(given.requires_grad for given in tensors_of(case))

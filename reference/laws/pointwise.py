@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from zerodim.reference.allowed import ANYTHING, Element, Loose, identical, one_of
 from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.case import Case, Ref, TensorInput
-from zerodim.reference.laws import cancellation
+from zerodim.reference.laws import accuracy, cancellation
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
@@ -19,8 +20,6 @@ from zerodim.reference.laws.witnesses import (
     Witnessed,
     answers,
     case_of,
-    elements_of,
-    margin,
     no_opinion,
     refusal_of,
 )
@@ -105,20 +104,19 @@ def by_element(machine: Machine, call: Call, output: Output) -> Value:
     if failure := alone.failure:
         raise refusal_of(machine, failure if rows else Silent())
     is_several = type(alone.answers[0]) is tuple
-    results = []
+    own_answers, results = accuracy.own_answers(machine, alone.cases), []
     for at in range(len(alone.answers[0]) if is_several else 1):
         allowed = []
-        for row, witness, answer in zip(asked, *alone, strict=True):
+        for row, witness, answer, own in zip(asked, *alone, own_answers, strict=True):
             part = answer[at] if is_several else answer
             if type(part) is Ref and output.tensor is None:
                 return list(call.tensors.values())[part.number]
             part = witness.inputs[part.number] if type(part) is Ref else part
             if type(part) is not TensorInput or math.prod(part.shape) != 1:
                 raise no_opinion(machine)
-            dtype, (element,) = DTYPES[part.dtype], elements_of(part)
-            place = f"[{at}]" * is_several + ".item()"
-            given = Witnessed(element, margin(element, dtype), witness, place)
-            allowed.append(as_alone(machine, call, row, given, dtype))
+            dtype, path = DTYPES[part.dtype], (at,) if is_several else ()
+            allow = partial(_as_alone, machine, call, row, dtype)
+            allowed += accuracy.allowed_elements(machine, witness, path, part, own, allow)
         by_key = dict(zip((key for key, _ in distinct), allowed, strict=False))
         elements = [by_key.get(key, ANYTHING) for key in keys]
         results.append(delivered(machine, call, dtype, shape, elements, output))
@@ -138,6 +136,10 @@ def as_alone(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DT
         machine.apply(ZERO_TIE)
         return one_of((given, -given.centre))
     return cancellation.widened(machine, call, row, given, dtype)
+
+
+def _as_alone(machine: Machine, call: Call, row: Row, dtype: DType, given: Witnessed) -> Element:
+    return as_alone(machine, call, row, given, dtype)
 
 
 def _witnesses(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:

@@ -1,21 +1,22 @@
 """The laws of any other operator: it gives what the plainest spelling of the same call gives."""
 
 from zerodim.reference.allowed import ANYTHING, Element
-from zerodim.reference.case import Case, Ref, TensorInput, window_of
+from zerodim.reference.case import Ref, TensorInput, window_of
+from zerodim.reference.laws import accuracy
 from zerodim.reference.laws.catalogue import Kind
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     Answer,
     Call,
+    Path,
     Refused,
     Silent,
     Witnessed,
     answers,
     case_of,
-    elements_of,
-    margin,
     no_opinion,
+    place_of,
     refusal_of,
 )
 from zerodim.reference.machine import Machine
@@ -75,23 +76,28 @@ def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
     if type(answer) in (Refused, Silent):
         raise refusal_of(machine, answer)
 
-    def result(part: Answer, place: str) -> Value:
+    (own,) = accuracy.own_answers(machine, [witness])
+
+    def result(part: Answer, path: Path) -> Value:
         if type(part) in (list, tuple):
-            parts = [result(each, f"{place}[{at}]") for at, each in enumerate(part)]
+            parts = [result(each, (*path, at)) for at, each in enumerate(part)]
             return parts if type(part) is list else tuple(parts)
         if type(part) is Ref and output.tensor is None:
             return operands[part.number]
         if type(part) is Ref:
             raise no_opinion(machine)
         if type(part) is not TensorInput:
-            return Witnessed(part, 0.0, witness, place) if type(part) is float else part
-        elements = _allowed(machine, call, part, witness, place)
+            return Witnessed(part, 0.0, witness, place_of(path)) if type(part) is float else part
+        dtype = DTYPES[part.dtype]
+        elements = accuracy.allowed_elements(
+            machine, witness, path, part, own, lambda given: as_plainly(machine, call, given, dtype)
+        )
         shape = () if is_lifted else part.shape
         if is_lifted and len(elements) != 1:
             raise no_opinion(machine)
-        return delivered(machine, call, DTYPES[part.dtype], shape, elements, output)
+        return delivered(machine, call, dtype, shape, elements, output)
 
-    return result(answer, "")
+    return result(answer, ())
 
 
 def _update_statistics(machine: Machine, call: Call) -> None:
@@ -102,18 +108,3 @@ def _update_statistics(machine: Machine, call: Call) -> None:
             if name.startswith("running_"):
                 machine.apply(STATISTICS)
                 memory.spread(machine, tensor, tensor.footprint, ANYTHING)
-
-
-def _allowed(
-    machine: Machine, call: Call, result: TensorInput, witness: Case, place: str
-) -> list[Element]:
-    dtype = DTYPES[result.dtype]
-    return [
-        as_plainly(
-            machine,
-            call,
-            Witnessed(each, margin(each, dtype), witness, f"{place}.flatten()[{at}].item()"),
-            dtype,
-        )
-        for at, each in enumerate(elements_of(result))
-    ]

@@ -21,7 +21,7 @@ EPSILONS = 4
 REFUSES_ALIKE = Rule(
     "law.refuses-alike",
     "A lawful call answers if its witness does. On eager CPU it also raises if that does. Another "
-    "target may answer then, and may lack the operator.",
+    "target may answer then, may refuse by a device-side assertion, and may lack the operator.",
     agreement(
         "The two calls differ only in how they are written, and in size. No rule says which of the "
         "CPU's refusals are the operator's own."
@@ -60,20 +60,30 @@ class Silent(NamedTuple):
 Answer = Refused | Silent | Value
 """A value is a `TensorInput`, the `Ref` of an input that came back, a number, or a sequence."""
 
+Path = tuple[int, ...]
+"""The indices that lead to one part of an answer."""
+
+
+def place_of(path: Path) -> str:
+    return "".join(f"[{at}]" for at in path)
+
 
 def answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
     return machine.ask(witnesses) if machine.ask else [Silent()] * len(witnesses)
 
 
-def no_opinion(machine: Machine) -> Refusal:
+def no_opinion(machine: Machine, in_data: bool = False) -> Refusal:
     """Ends the case. The call may answer or raise, but still not crash, hang or assert."""
     machine.tainted = True
-    return Refusal(REFUSES_ALIKE, Cause.ANY, "no other call says what this one must do")
+    return Refusal(REFUSES_ALIKE, Cause.ANY, "no other call says what this one must do", in_data)
 
 
 def refusal_of(machine: Machine, answer: Refused | Silent) -> Refusal:
-    if isinstance(answer, Silent) or not answer.binds:
+    if isinstance(answer, Silent):
         return no_opinion(machine)
+    if not answer.binds:
+        # What the CPU refuses may lie in the elements, where a GPU can only assert.
+        return no_opinion(machine, in_data=not answer.lacks_kernel)
     if answer.lacks_kernel:
         # A shortcut for one element, or for none, may well need no kernel.
         support.optional(machine)
@@ -121,6 +131,8 @@ class Witnessed(Near):
     witness: Case
     place: str
     """Python source that takes the element from the witness's result."""
+    of_target: bool = False
+    """Whether the target answered, and not eager CPU."""
 
     def admits(self, observed: Element) -> bool:
         centre = self.centre
@@ -139,10 +151,10 @@ def _is_finite(number: Element) -> bool:
     return math.isfinite(number.real) and math.isfinite(number.imag)
 
 
-def margin(number: Element, dtype: DType) -> float:
+def margin(number: Element, dtype: DType, epsilons: int = EPSILONS) -> float:
     if not dtype.is_inexact or not _is_finite(number):
         return 0.0
-    unit = EPSILONS * dtype.form.epsilon
+    unit = epsilons * dtype.form.epsilon
     relative = math.hypot(unit * number.real, unit * number.imag)
     return max(relative, math.ldexp(1, dtype.form.min_exponent))
 
