@@ -217,7 +217,7 @@ class Variations:
             self._context.among(EVERY),
             key=lambda each: (each not in STANDARD, each.kind != old.kind),
         )
-        for dtype in (order[0], order[1], FLOAT32, DTYPES["int32"], *order[2:]):
+        for dtype in (*order[:2], FLOAT32, DTYPES["int32"], *order[2:]):
             own = [
                 at
                 for at, each in enumerate(self._case.inputs)
