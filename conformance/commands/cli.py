@@ -60,10 +60,6 @@ def _dispatch(words: list[str]) -> int:
         parser.print_help(sys.stderr)
         return 2
     arguments, unknown = parser.parse_known_args(words)
-    if unknown and words[0] == "run":
-        from zerodim.conformance.run.options import clear_out
-
-        clear_out(vars(arguments))
     if unknown and unknown[0].startswith("-"):
         flags = re.findall(r"--[a-z-]+", subparsers.choices[words[0]].format_usage())
         raise unknown_name("option", unknown[0].partition("=")[0], flags)

@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    with claim(arguments.out, keeps_recording=True):
+    with claim(arguments.out):
         results = _Retrial(Recording(arguments.recording)).results()
         output.write(results, arguments.out)
     print(terminal.summary(results, arguments.out))

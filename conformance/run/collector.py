@@ -12,6 +12,7 @@ from pathlib import Path
 from zerodim.conformance import __version__
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.run.events import (
+    SET_UP,
     Broke,
     CannotStart,
     CellJudged,
@@ -28,9 +29,8 @@ from zerodim.conformance.run.interrupts import Interrupts
 from zerodim.conformance.run.journal import Journal
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.tally import rule_catalogue
-from zerodim.conformance.stored import corpus
+from zerodim.conformance.stored import corpus, recording
 from zerodim.conformance.stored.folder import claim
-from zerodim.conformance.stored.recording import Recorder
 from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports import output, terminal
 from zerodim.reports.columns import judged
@@ -45,7 +45,7 @@ _CHECKPOINT_SECONDS = 60
 class Collector:
     def __init__(self, options: Options, started: float) -> None:
         self.directory = Path(options.out).absolute()
-        self._claim = claim(options.out, keeps_report=options.resumes)
+        self._claim = claim(options.out)
         self.options = options
         self.interrupts = Interrupts()
         self.status = 3
@@ -57,7 +57,7 @@ class Collector:
         self.ended: set[str] = set()
         self.cases = 0
         self.on_progress: Callable[[], object] = lambda: None
-        self._recorder = Recorder(self.directory) if options.record else None
+        self._recorder = recording.Recorder(self.directory) if options.record else None
         self._total = Accumulator()
         self._inquiry = Inquiry(options)
         self._outdated: set[tuple[str, str]] = set()
@@ -66,6 +66,8 @@ class Collector:
         self.started = self._checkpoint_due = started
         self._journal = Journal(self.directory)
         self._of_item: list[Event] = []
+        self._has_folder = options.resumes
+        self._is_examined = False
         if options.resumes:
             self._catch_up()
 
@@ -79,8 +81,8 @@ class Collector:
     def add(self, event: Event) -> None:
         with self.interrupts.deferred():
             self._take(event)
-            if isinstance(event, Surveyed | CellJudged | Replayed):
-                self._journal.begin(self.options)
+            if isinstance(event, Planned) and event.items != [SET_UP]:
+                self._take_folder()
             if isinstance(event, ItemEnded):
                 # The survey is made again, which shows that the targets are still there.
                 if all(isinstance(each, CellJudged | Replayed) for each in self._of_item):
@@ -89,6 +91,14 @@ class Collector:
                 self._checkpoint()
             is_over = isinstance(event, Planned | ItemEnded | Broke)
             self._of_item = [] if is_over else [*self._of_item, event]
+
+    def _take_folder(self) -> None:
+        """Only now is the input known to be good. From here on no earlier verdict may show."""
+        if not self._has_folder:
+            self._has_folder = True
+            output.withdraw(self.directory)
+            recording.withdraw(self.directory)
+            self._journal.begin(self.options)
 
     def _take(self, event: Event) -> None:
         match event:
@@ -141,40 +151,47 @@ class Collector:
                 findings = self._results().findings
                 if due := due_for_a_try(findings, self.options.profile):
                     confirm(due, server_of(), at_once)
-        except (BadInput, Failure) as error:
-            self.problems.append(f"the findings could not be examined: {error}")
+                self._is_examined = True
+        except Exception as error:
+            self.problems.append(f"the examination failed: {type(error).__name__}: {error}")
         self._confirmations = {each.repro_source: each.confirmation for each in findings}
 
     def finish(self) -> None:
         self.interrupts.ignore()
         with self._claim:
+            if self.problems and not (self.planned or self.interrupts.received):
+                self.error = self.error or f"the run could not start: {self.problems[-1]}"
             if not (self.error or self.summary):
                 self._conclude()
+
+    @property
+    def _has_ended(self) -> bool:
+        """Whether `--resume` would have nothing left to do."""
+        return bool(self.planned) and self.planned <= self.ended and self._is_examined
 
     def _conclude(self) -> None:
         options, results, updated = self.options, self._results(), ""
         try:
-            try:
-                if options.update_baseline and options.baseline:
-                    from zerodim.conformance.stored.baseline_update import accepted, update
-
-                    updated = (
-                        update(options.baseline, results, self._outdated, self._inquiry.hidden())
-                        + "\n\n"
-                    )
-                    results = accepted(results)
-            finally:
-                self._write(results)
-            if self._recorder:
+            self._write(results)
+            if self._recorder and self.planned:
                 causes = [each.finding for each in self._inquiry.causes if not each.under]
                 self._recorder.write(results, options.baseline_text, causes)
-            self.status = results.exit_status
-            if self.planned and not (self.planned - self.ended or self.interrupts.received):
+            # The baseline changes last, since a run cannot be resumed once it has.
+            if self._has_ended and options.update_baseline and options.baseline:
+                from zerodim.conformance.stored.baseline_update import accepted, update
+
+                updated = update(options.baseline, results, self._outdated, self._inquiry.hidden())
+                results = accepted(results)
+                self._write(results)
+            elif options.update_baseline:
+                updated = f"Baseline {options.baseline}: not changed, since the run has not ended."
+            if self._has_ended:
                 self._journal.remove()
+            self.status = results.exit_status
         except (BadInput, Failure) as error:
             self.error = str(error)
             results.run.incomplete.append(self.error)
-        self.summary = updated + terminal.summary(results, options.out)
+        self.summary = "\n\n".join(filter(None, (updated, terminal.summary(results, options.out))))
         if self._journal.path.exists():
             self.summary += (
                 f"\nTo go on: zerodim run --resume --out {plain(shlex.quote(options.out))}"
@@ -214,10 +231,13 @@ class Collector:
 
     def _why_incomplete(self, results: Results) -> list[str]:
         reasons = self.problems[:5]
-        missing = len(self.planned - self.ended)
-        if self.planned and not missing and results.environments:
+        if self._has_ended and results.environments:
             return reasons + gaps(results)
-        stopped = f"stopped by {self.interrupts.received}: " if self.interrupts.received else ""
-        if missing:
-            return [*reasons, f"{stopped}{missing} of {len(self.planned)} test items did not end"]
-        return [*reasons, f"{stopped}the run ended before its first test item"]
+        if missing := len(self.planned - self.ended):
+            left = f"{missing} of {len(self.planned)} test items did not end"
+        elif results.environments:
+            left = "the findings have not been examined"
+        else:
+            left = "the run ended before its first test item"
+        signal = self.interrupts.received
+        return [*reasons, f"stopped by {signal}: {left}" if signal else left]

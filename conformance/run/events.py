@@ -6,6 +6,9 @@ from zerodim.conformance.run.inquiry import Cause
 from zerodim.conformance.run.sightings import Sighting
 from zerodim.reports.results import Cell, Environment, Finding, Notice, OperatorUse, RuleUse
 
+SET_UP = "set-up"
+"""The one item of a run that cannot start."""
+
 
 @dataclass
 class Planned:

@@ -6,7 +6,7 @@ The lines are a header, and then the events of each item that ended. Nothing run
 import base64
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +47,9 @@ class Journal:
             return file.read(100)
 
     def begin(self, options: Options) -> None:
-        if not self._is_kept:
-            header = {**HEADER, "options": asdict(replace(options, done=[]))}
-            output.write_atomically(self.path, _compact(header).encode() + b"\n")
-            self._is_kept = True
+        header = {**HEADER, "options": asdict(options)}
+        output.write_atomically(self.path, _compact(header).encode() + b"\n")
+        self._is_kept = True
 
     def add(self, item: str, events: Sequence[Event], seconds: float) -> None:
         line = {"item": item, "seconds": seconds, "events": list(map(_encoded, events))}

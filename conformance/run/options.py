@@ -96,21 +96,6 @@ class Options:
 
 def options_from(flags: Mapping[str, Any]) -> Options:
     """Takes the values of `flags.RUN_FLAGS`, by name. Those left out get their defaults."""
-    try:
-        return checked_options(flags)
-    except BadInput:
-        clear_out(flags)
-        raise
-
-
-def clear_out(flags: Mapping[str, Any]) -> None:
-    if "out" in flags and not flags.get("resume"):
-        from zerodim.conformance.stored.folder import clear
-
-        clear(os.path.expanduser(flags["out"] or Options.out))
-
-
-def checked_options(flags: Mapping[str, Any]) -> Options:
     profile = (flags.get("profile") or "smoke").lower().removeprefix(PREFIX)
     if profile not in PROFILES:
         raise unknown_name("profile", profile, PROFILES)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from zerodim.conformance import __version__
-from zerodim.conformance.run.options import Options, checked_options, options_from
+from zerodim.conformance.run.options import Options, options_from
 from zerodim.reference.errors import BadInput
 from zerodim.reports.storage import converted
 
@@ -33,10 +33,9 @@ _FIELDS = {
 
 
 def options_of_run(flags: Mapping[str, Any]) -> Options:
+    given = options_from(flags)
     if not flags.get("resume"):
-        return options_from(flags)
-    # Whatever is wrong here, the folder stays as it is.
-    given = checked_options(flags)
+        return given
     stored = _stored(Path(given.out) / JOURNAL)
     for flag, name in _FIELDS.items():
         if flags.get(flag) and getattr(given, name) != getattr(stored, name):

@@ -17,6 +17,7 @@ from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.run import plan, replays
 from zerodim.conformance.run.deaths import DeathToll
 from zerodim.conformance.run.events import (
+    SET_UP,
     Broke,
     CannotStart,
     CellJudged,
@@ -61,7 +62,7 @@ def items_of_run(
         return Session(options, server, started, workers).items()
     except BadInput as error:
         refusal = CannotStart(str(error))
-        return {"set-up": lambda: [refusal]}
+        return {SET_UP: lambda: [refusal]}
 
 
 def events_of_run(options: Options, server: Server, started: float) -> Iterator[Event]:

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from zerodim.conformance.commands.pytest_state import STARTED, options_of, server_of
-from zerodim.conformance.run.events import CannotStart, CellJudged, Event
+from zerodim.conformance.run.events import SET_UP, CannotStart, CellJudged, Event
 from zerodim.conformance.run.options import Options
 from zerodim.reference.errors import BadInput
 from zerodim.reference.source.printer import source_of
@@ -43,7 +43,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         server = server_of(config)
     except BadInput as error:
         refusal = CannotStart(str(error))
-        metafunc.parametrize("work", [lambda: [refusal]], ids=["set-up"])
+        metafunc.parametrize("work", [lambda: [refusal]], ids=[SET_UP])
         return
     # Imported while the server imports torch.
     from zerodim.conformance.run.session import items_of_run

@@ -1,9 +1,11 @@
-"""The command line: spellings that work, and mistakes that get status 2 and a reason."""
+"""The command line: spellings that work, and mistakes that get status 2 and cost nothing."""
 
 import shlex
+import shutil
 
 import pytest
-from command_line import zerodim
+from command_line import SAMPLES, zerodim
+from report_samples import finding, run_of
 
 from zerodim.conformance.commands import cli
 from zerodim.conformance.known.registry import DEVIATIONS
@@ -12,6 +14,7 @@ from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.laws.registry import OPERATORS
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.rules import RULES
+from zerodim.reports import output
 from zerodim.strategies.feed import FEEDS
 
 MISTAKES = {
@@ -38,18 +41,41 @@ MISTAKES = {
     "run --out file/report": "cannot write the report to file/report",
     "judge missing": "cannot read the recording",
     "judge file": "not a zerodim recording",
+    "judge cut.jsonl.xz": "it is cut short",
+    "report missing": "cannot read results",
+    "diff zerodim-report missing": "cannot read results",
+    "check missing.py": "cannot read missing.py",
     "list rule": "did you mean 'rules'?",
 }
 
 
+@pytest.fixture
+def earlier_run_is_kept(tmp_path):
+    folder = tmp_path / "zerodim-report"
+    output.write(run_of(finding()), folder)
+    shutil.copy(SAMPLES / "recording-format-1.jsonl.xz", folder / "recording.jsonl.xz")
+    (folder / "unfinished.jsonl").write_text('{"generator":"zerodim"}\n')
+
+    def contents():
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    before = contents()
+    yield
+    assert contents() == before
+
+
+@pytest.mark.usefixtures("earlier_run_is_kept")
 @pytest.mark.parametrize(("words", "message"), MISTAKES.items(), ids=MISTAKES)
 def test_a_mistake_is_explained(words, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").write_text("mine")
+    recording = (SAMPLES / "recording-format-1.jsonl.xz").read_bytes()
+    (tmp_path / "cut.jsonl.xz").write_bytes(recording[:-20])
     assert cli.main(shlex.split(words)) == 2
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("earlier_run_is_kept")
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -61,7 +87,6 @@ def test_a_mistake_is_explained(words, message, tmp_path, monkeypatch, capsys):
 def test_a_mistake_that_only_a_worker_can_see_is_explained(words, message, tmp_path):
     done = zerodim(tmp_path, "run", "--op=zero_", *words.split())
     assert done.returncode == 2 and message in done.stderr
-    assert not (tmp_path / "zerodim-report" / "results.json").exists()
 
 
 def test_names_may_be_spelled_as_people_spell_them():

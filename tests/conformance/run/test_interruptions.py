@@ -26,7 +26,11 @@ from examining import server_in
 from report_samples import finding, run_of
 
 from zerodim.conformance.executor import client
-from zerodim.reference.errors import BadInput
+from zerodim.conformance.run.collector import Collector
+from zerodim.conformance.run.events import ItemEnded
+from zerodim.conformance.run.resuming import options_of_run
+from zerodim.conformance.run.session import events_of_run
+from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports import output, storage
 
 # The first cell runs. A kernel of the second says that it was reached, and then hangs.
@@ -179,6 +183,50 @@ def test_a_resumed_run_ends_as_an_unbroken_one(stalled, tmp_path):
     again = zerodim(tmp_path, "run", "--resume")
     assert again.returncode == 2 and "no unfinished run" in again.said
     assert substance(results_in(tmp_path)) == unbroken
+
+
+def collected(server, flags, items=None, server_of=None):
+    """A run in this process, which gets SIGTERM after so many items."""
+    collector = Collector(options_of_run(flags), time.monotonic())
+    for event in events_of_run(collector.options, server, collector.started):
+        collector.add(event)
+        if isinstance(event, ItemEnded) and len(collector.ended) == items:
+            collector.interrupts.received = "SIGTERM"
+            break
+    collector.examine(server_of or (lambda: server), 1)
+    collector.finish()
+    return collector
+
+
+def test_an_update_that_is_stopped_waits_for_the_resumed_run(tmp_path):
+    def killed():
+        raise Failure("the executor was killed")
+
+    def interrupted():
+        raise KeyboardInterrupt
+
+    break_fill(tmp_path, WRONG_ONE)
+    # With one dtype, a finding has no other to be varied in.
+    (tmp_path / "narrow.py").write_text(
+        "import broken\nfrom zerodim.conformance import Backend\n"
+        "backend = Backend('cpu:0', dtypes=['float32'], ops=['fill_'])\n"
+    )
+    baseline, folder = tmp_path / "b.toml", tmp_path / "out"
+    flags = {"target": ["narrow:backend"], "op": ["fill_"], "dtype": ["float32", "int8"]}
+    flags |= {"baseline": str(baseline), "update-baseline": True, "out": str(folder)}
+    resume = {"resume": True, "out": str(folder)}
+    with server_in(tmp_path) as server:
+        for given, items, server_of in [
+            (flags, 2, None),
+            (resume, None, interrupted),
+            (resume, None, killed),
+        ]:
+            stopped = collected(server, given, items, server_of)
+            assert stopped.status == 3 and "--resume" in stopped.summary
+            assert not baseline.exists()
+        assert collected(server, resume).status == 0
+    assert 'value = ["one"]' in baseline.read_text()
+    assert not (folder / "unfinished.jsonl").exists()
 
 
 def test_an_import_that_hangs_is_named(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""A run that judged less than it should have is not green, and leaves nothing stale."""
+"""A run that judged less than it should have is not green."""
 
 import pytest
 from command_line import ONE_CELL, break_fill, results_in, with_status, zerodim
@@ -67,18 +67,6 @@ def test_a_kernel_that_the_baseline_saw_may_not_turn_unsupported(tmp_path):
 def test_a_run_that_time_cut_to_almost_nothing_is_incomplete(tmp_path):
     done = zerodim(tmp_path, *FILLS, "--target=cpu", "--profile=ci", "--time=0.01s")
     assert done.returncode == 3 and "--time" in done.said
-
-
-@pytest.mark.parametrize("bad", ["--import=no_such_module", "--dtype=flaot16", "--no-such-flag"])
-def test_a_run_that_fails_to_start_leaves_no_earlier_pass(tmp_path, bad):
-    assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", "--record").returncode == 0
-    (folder := tmp_path / "zerodim-report").joinpath("mine.txt").write_text("mine")
-    assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", bad).returncode == 2
-    assert {path.name for path in folder.rglob("*") if path.is_file()} <= {
-        "mine.txt",
-        "manifest.json",
-    }
-    assert (folder / "mine.txt").read_text() == "mine"
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

@@ -64,8 +64,7 @@ def statuses(server, pair):
             collector = Collector(options_from(shared | own), time.monotonic())
             for event in events_of_run(collector.options, server, collector.started):
                 collector.add(event)
-            if updating:
-                collector.examine(lambda: server, 1)
+            collector.examine(lambda: server, 1)
             collector.finish()
             return collector.status
 
