@@ -150,6 +150,11 @@ class Executor:
         """The reply to a request other than for cases, or `Died`."""
         return self._attempt(*request)[0]
 
+    def added_sources(self) -> list[str]:
+        """The files that the worker has loaded since it was last asked."""
+        reply = self.ask_once("sources") if self._worker else []
+        return [] if isinstance(reply, Died) else reply
+
     def note_stray(self, case: Case, death: Died) -> None:
         if death.is_hang and self._has_hung:
             # The wait was short, so this may have been a slow case. The next one gets it in full.

@@ -15,6 +15,7 @@ from typing import Any
 
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import Broken, Progress, Spent, Unavailable
+from zerodim.conformance.executor.sources import Sources
 
 _LONGEST_IMPORT = 300.0
 
@@ -25,6 +26,7 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
     progress = Progress(progress_descriptor)
     opened: Any = None
     loaded: set[str] = set()
+    sources = Sources()
     reply: Any
     while True:
         try:
@@ -42,10 +44,14 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
                 from zerodim.conformance.executor.operators import operators
 
                 reply = operators(arguments[0])
+            elif verb == "sources":
+                reply = sources.added()
             elif verb == "open":
-                opened, reply = _open(arguments[0], loaded)
+                with sources.watching():
+                    opened, reply = _open(arguments[0], loaded)
             elif verb == "import":
-                reply = _import(arguments[0], progress)
+                with sources.watching():
+                    reply = _import(arguments[0], progress)
                 loaded = loaded or set(sys.modules)
             else:
                 reply = opened.run(arguments[0], progress)
