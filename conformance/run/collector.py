@@ -18,6 +18,7 @@ from zerodim.conformance.run.events import (
     CellJudged,
     Event,
     ItemEnded,
+    Loaded,
     Planned,
     Replayed,
     Surveyed,
@@ -75,11 +76,14 @@ class Collector:
         for event in self._journal.events():
             self._take(event)
         self.planned |= self.ended
-        self.options.done, self.options.builds = sorted(self.ended), self._journal.builds
+        self.options.done, self.options.tested = sorted(self.ended), self._journal.tested
         self.started -= self._journal.seconds
 
     def add(self, event: Event) -> None:
         with self.interrupts.deferred():
+            if isinstance(event, Loaded):
+                self._journal.note(event.digests)
+                return
             self._take(event)
             if isinstance(event, Planned) and event.items != [SET_UP]:
                 self._take_folder()

@@ -52,6 +52,13 @@ class CellJudged:
 
 
 @dataclass
+class Loaded:
+    """What the targets have loaded since the worker last said, as in its `Fingerprint`."""
+
+    digests: dict[str, str]
+
+
+@dataclass
 class ItemEnded:
     item: str
 
@@ -63,4 +70,4 @@ class Broke:
     cause: str
 
 
-Event = Planned | CannotStart | Surveyed | Replayed | CellJudged | ItemEnded | Broke
+Event = Planned | CannotStart | Surveyed | Replayed | CellJudged | Loaded | ItemEnded | Broke

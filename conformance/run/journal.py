@@ -5,7 +5,7 @@ The lines are a header, and then the events of each item that ended. Nothing run
 
 import base64
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -34,8 +34,9 @@ class Journal:
         self._is_kept = False
         self.seconds = 0.0
         """How long the run had taken when the last item that was read had ended."""
-        self.builds: dict[str, str] = {}
-        """By target, the torch that those items ran on."""
+        self.tested: dict[str, list[str]] = {}
+        """What those items ran on, as in `Options`."""
+        self._unwritten: set[tuple[str, str]] = set()
         if self.path.exists() and b'"generator":"zerodim"' not in self._start():
             raise BadInput(
                 f"the run would replace {self.path}, which zerodim did not write; "
@@ -51,8 +52,13 @@ class Journal:
         output.write_atomically(self.path, _compact(header).encode() + b"\n")
         self._is_kept = True
 
+    def note(self, digests: Mapping[str, str]) -> None:
+        """They are written with the next item."""
+        self._unwritten.update(digests.items())
+
     def add(self, item: str, events: Sequence[Event], seconds: float) -> None:
         line = {"item": item, "seconds": seconds, "events": list(map(_encoded, events))}
+        line["tested"], self._unwritten = sorted(self._unwritten), set()
         try:
             if self._is_kept:
                 with self.path.open("a", encoding="ascii") as file:
@@ -72,11 +78,10 @@ class Journal:
                     entry = json.loads(line)
                     events = [*map(_decoded, entry["events"]), ItemEnded(entry["item"])]
                     self.seconds = float(entry["seconds"])
+                    for name, digest in entry["tested"]:
+                        self.tested.setdefault(name, []).append(digest)
                 except (ValueError, TypeError, LookupError, AttributeError) as error:
                     raise BadInput(f"{self.path}, line {number}: damaged: {error}") from None
-                for each in events:
-                    if isinstance(each, CellJudged):
-                        self.builds[each.cell.target] = each.cell.torch
                 yield from events
                 whole += len(line)
             file.truncate(whole)

@@ -52,8 +52,8 @@ class Options:
     resumes: bool = False
     done: list[str] = field(default_factory=list)
     """The items that had ended before the run was resumed."""
-    builds: dict[str, str] = field(default_factory=dict)
-    """By target, the torch that they ran on."""
+    tested: dict[str, list[str]] = field(default_factory=dict)
+    """What they ran on: by name, each digest that a worker's `Fingerprint` had."""
 
     @property
     def part(self) -> tuple[int, int]:

@@ -23,6 +23,7 @@ from zerodim.conformance.run.events import (
     CellJudged,
     Event,
     ItemEnded,
+    Loaded,
     Planned,
     Replayed,
     Surveyed,
@@ -30,6 +31,7 @@ from zerodim.conformance.run.events import (
 from zerodim.conformance.run.examiner import Examiner, environment_of, open_examiners
 from zerodim.conformance.run.fast_path import GridScreen
 from zerodim.conformance.run.findings import Findings, confirm
+from zerodim.conformance.run.fingerprint import Fingerprint
 from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options, require_operations
 from zerodim.conformance.run.pacing import Pace, batches
@@ -88,11 +90,9 @@ class Session:
         )
         require_operations(options.foreign_ops, FEEDS)
         self.examiners = {each.facts.target: each for each in examiners}
-        for target, torch in options.builds.items():
-            if target not in self.examiners or self.examiners[target].facts.torch != torch:
-                raise BadInput(
-                    f"cannot resume: the run had {target} on torch {torch}, which is gone"
-                )
+        self._fingerprint = Fingerprint(examiners)
+        if options.done:
+            self._fingerprint.require(options.tested, options.remote)
         self._cells: list[CellKey] = []
         self._bundles: dict[str, list[CellKey]] = {}
         self._stored: dict[CellKey, list[Case]] = {}
@@ -123,7 +123,12 @@ class Session:
         rounds = range(2 * self._workers * math.ceil(seconds / length))
         items |= {f"round-{at}": partial(self._round, at, length) for at in rounds}
         done = set(self.options.done)
-        return {name: work for name, work in items.items() if name not in done}
+        return {name: partial(self._do, work) for name, work in items.items() if name not in done}
+
+    def _do(self, work: Work) -> Iterator[Event]:
+        yield from work()
+        if digests := self._fingerprint.added():
+            yield Loaded(digests)
 
     def survey(self) -> Iterator[Surveyed]:
         """The environments, the dtypes that are not modelled and the deviations that are fixed."""

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from zerodim.conformance.commands.pytest_state import STARTED, options_of, server_of
-from zerodim.conformance.run.events import SET_UP, CannotStart, CellJudged, Event
+from zerodim.conformance.run.events import SET_UP, CannotStart, CellJudged, Event, Loaded
 from zerodim.conformance.run.options import Options
 from zerodim.reference.errors import BadInput
 from zerodim.reference.source.printer import source_of
@@ -60,7 +60,8 @@ def test_zerodim_suite(work: Callable[[], Iterable[Event]], request: pytest.Fixt
     said += [text for event in cells for text in _failures(event, options)]
     if said:
         pytest.fail(plain("\n".join(said)), pytrace=False)
-    if len(cells) == len(events) and not any(judged(event.cell) for event in cells):
+    has_only_cells = all(isinstance(event, CellJudged | Loaded) for event in events)
+    if has_only_cells and not any(judged(event.cell) for event in cells):
         pytest.skip(plain(cells[0].cell.reason) if cells else "the time was up")
 
 

@@ -229,6 +229,37 @@ def test_an_update_that_is_stopped_waits_for_the_resumed_run(tmp_path):
     assert not (folder / "unfinished.jsonl").exists()
 
 
+KERNELS = """
+import os, pathlib, torch
+OFFSET = int(pathlib.Path("offset.txt").read_text()) + int(os.environ.get("ACME_OFFSET", 0))
+real = torch.Tensor.zero_
+def zero_(self):
+    import late
+    return real(self).add_(OFFSET) if OFFSET else real(self)
+torch.Tensor.zero_ = zero_
+"""
+
+
+def test_a_run_is_resumed_only_on_what_it_tested(tmp_path, monkeypatch):
+    files = {"kernels.py": KERNELS, "acme.py": "device = 'cpu:0'", "late.py": "", "offset.txt": "0"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    flags = {"target": ["acme:device"], "import": ["kernels"], "op": ["zero_"]}
+    with server_in(tmp_path) as server:
+        collected(server, flags | {"dtype": ["float32", "int8"]}, items=2)
+        for name, text in files.items():
+            (tmp_path / name).write_text(text + "\n")
+            refused = collected(server, {"resume": True})
+            assert refused.status == 2 and f"changed ({tmp_path / name})" in refused.error
+            (tmp_path / name).write_text(text)
+        monkeypatch.setenv("ACME_OFFSET", "1")
+        assert "changed ($ACME_OFFSET)" in collected(server, {"resume": True}).error
+        monkeypatch.delenv("ACME_OFFSET")
+        monkeypatch.setenv("NOT_READ_BY_IT", "1")
+        assert collected(server, {"resume": True}).status == 0
+
+
 def test_an_import_that_hangs_is_named(tmp_path, monkeypatch):
     (tmp_path / "stuck.py").write_text("import time\ntime.sleep(1e6)\n")
     monkeypatch.setattr(client, "IMPORT_PATIENCE", 1.0)
