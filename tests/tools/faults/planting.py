@@ -62,7 +62,8 @@ def _override(kernel, faults, strikes, keys, *args, **kwargs):
         # clamp_max fills with a wrapped NaN, which Python sees as a plain number.
         args = args[0], torch.tensor(args[1], dtype=torch.float64)
     if not _suspended:
-        target = "meta" if any(getattr(each, "is_meta", False) for each in args) else "cpu"
+        devices = {each.device.type for each in args if isinstance(each, torch.Tensor)} - {"cpu"}
+        target = next(iter(devices), "cpu")
         with suspended():
             for fault in faults:
                 if fault.target == target and fault.when(*args, **kwargs) and strikes(fault):

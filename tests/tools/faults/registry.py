@@ -27,7 +27,10 @@ class Fault(NamedTuple):
 
     @property
     def target(self):
-        return "meta" if self.key.endswith("Meta") else "cpu"
+        return next((name.lower() for name in ("Meta", "CUDA") if self.key.endswith(name)), "cpu")
+
+    def on_cuda(self):
+        return self._replace(key=self.key.replace("CPU", "CUDA"))
 
 
 FAULTS = {}
