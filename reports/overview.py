@@ -15,6 +15,7 @@ _NOTICE_LABELS = {
     "baseline-broad": "Baseline is broad",
     "stray-death": "Stray death",
     "not-modelled": "Not modelled",
+    "judged-share": "Judged",
     "not-judged": "Not judged",
     "script-status": "The script",
 }

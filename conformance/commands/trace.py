@@ -2,20 +2,21 @@
 
 import argparse
 import os
-import tempfile
 import time
 from contextlib import closing
 from datetime import datetime, timezone
+from functools import partial
 
 from zerodim.conformance import __version__
 from zerodim.conformance.commands.flags import RUN_FLAGS
 from zerodim.conformance.executor.processes import Server, ending_of
 from zerodim.conformance.run.options import options_from
-from zerodim.conformance.run.tracing import Trace, traced
+from zerodim.conformance.run.tracing import Trace, name_of, traced
 from zerodim.conformance.stored.folder import claim
 from zerodim.reference.errors import BadInput
 from zerodim.reports import output, terminal
 from zerodim.reports.results import Notice, Run
+from zerodim.reports.text import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,20 +40,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     options, started = options_from(vars(arguments)), time.monotonic()
     began = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    with claim(options.out), tempfile.TemporaryDirectory(prefix="zerodim-") as folder:
-        words = _program(arguments)
+    words = _program(arguments)
+    with claim(options.out):
         with closing(Server(options.python)) as server:
-            trace = traced(options.python, words, folder)
+            trace = traced(options.python, words, partial(output.withdraw, options.out))
             from zerodim.conformance.run.trace_results import TraceJudge
 
-            results = TraceJudge(trace, options, server).results()
+            judge = TraceJudge(trace, options, server)
+            results = judge.results()
         seconds = round(time.monotonic() - started, 1)
         results.run = Run(__version__, strict=options.strict, started=began, seconds=seconds)
-        results.notices.insert(0, _ending(trace, " ".join(words[: 1 + (words[0] == "-m")])))
-        if trace.was_stopped:
-            results.run.incomplete.append(f"the script was stopped by {ending_of(trace.status)}")
-        elif not (results.summary["cases"] or results.findings):
-            results.run.incomplete.append("the script made no call that could be judged")
+        gaps = judge.gaps(results)
+        notices = [_ending(trace, name_of(words)), _share(trace, judge.judged_calls)]
+        # A finding is worth more than what the trace missed, so it decides the status.
+        if results.exit_status and not trace.was_stopped:
+            notices += [Notice("not-judged", "the rest", "", gap) for gap in gaps]
+        else:
+            results.run.incomplete = gaps
+        results.notices[:0] = notices
         output.write(results, options.out)
     print("\n" + terminal.summary(results, options.out))
     return results.exit_status
@@ -71,5 +76,12 @@ def _program(arguments: argparse.Namespace) -> list[str]:
 
 
 def _ending(trace: Trace, name: str) -> Notice:
-    inside = f", in {trace.died_in}" * bool(trace.died_in)
+    inside = f", in {trace.died_in}" if trace.died_in else ""
     return Notice("script-status", name, "", f"it ended with {ending_of(trace.status)}{inside}.")
+
+
+def _share(trace: Trace, judged: int) -> Notice:
+    # Rounded down, so that 100% means all.
+    percent = 1000 * judged // max(trace.in_scope, 1) / 10
+    calls = f"{judged:,} of {counted(trace.in_scope, 'call')} in scope"
+    return Notice("judged-share", calls, "", f"{percent:g}%")

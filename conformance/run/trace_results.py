@@ -8,7 +8,7 @@ from functools import cache
 
 from zerodim.conformance.conditions.signs import Sign, sign_of
 from zerodim.conformance.executor.processes import Server, ending_of
-from zerodim.conformance.executor.protocol import Facts, Raised, Snapshot
+from zerodim.conformance.executor.protocol import Died, Facts, Raised, Snapshot
 from zerodim.conformance.judge.verdict import Judge, Verdict
 from zerodim.conformance.run.blame import inherited_entry, shares
 from zerodim.conformance.run.examiner import Examiner, environment_of
@@ -46,6 +46,13 @@ class TraceJudge:
         """By target and the name of a deviation or an entry."""
         self._new: list[tuple[str, Sign, str]] = []
         self._examiner = cache(self._open)
+        self._numbers: set[int] = set()
+        self._endings: set[str] = set()
+        """Of the calls that were judged, and the errors and deaths that those met."""
+
+    @property
+    def judged_calls(self) -> int:
+        return len(self._numbers)
 
     def results(self) -> Results:
         verdicts: dict[object, tuple[Snapshot, Verdict] | None] = {}
@@ -72,6 +79,22 @@ class TraceJudge:
         results.rules, results.notices = rule_catalogue(results.rules), self._notices()
         results.families = families_of(cell.op for cell in results.cells)
         return results
+
+    def gaps(self, results: Results) -> list[str]:
+        """Why the trace cannot pass, whatever became of the calls that were judged."""
+        trace = self._trace
+        found = [trace.shortfall] if trace.shortfall else []
+        if trace.was_stopped:
+            return [*found, f"the script was stopped by {ending_of(trace.status)}"]
+        if not (results.summary["cases"] or results.findings):
+            found.append("the script made no call that could be judged")
+        ending = trace.error or ending_of(trace.status)
+        # This is how a script says that it got a wrong value.
+        is_complaint = trace.status > 0 and ending.startswith(("AssertionError", "exit status"))
+        is_explained = ending in self._endings or (is_complaint and results.findings)
+        if trace.status and not (is_explained or self._unrecorded_crash()):
+            found.append(f"no judged call explains why the script ended with {ending}")
+        return found
 
     def _open(self, target: str) -> Examiner | None:
         """None for what only the script can set up, such as a backend of its own."""
@@ -114,6 +137,11 @@ class TraceJudge:
         if cell not in self._tallies:
             self._tallies[cell] = Tally(cell, judge, held)
         self._tallies[cell].add(case, [snapshot], verdict)
+        self._numbers.add(begun.number)
+        if type(snapshot.result) is Raised:
+            self._endings.add(snapshot.result.summary)
+        elif type(snapshot.result) is Died:
+            self._endings.add(snapshot.result.how)
         for fault in verdict.faults:
             names = list(fault.deviations)
             if not names:

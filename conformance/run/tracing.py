@@ -5,18 +5,20 @@ import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from zerodim.conformance import tracer
 from zerodim.conformance.executor.processes import ending_of
 from zerodim.conformance.executor.protocol import Died, Snapshot
-from zerodim.conformance.tracer import log
+from zerodim.conformance.tracer import log, notes
 from zerodim.conformance.tracer.log import Begun, Counts, Treatment
-from zerodim.reference.errors import BadInput
+from zerodim.conformance.tracer.notes import Note, Notes
+from zerodim.reference.errors import BadInput, Failure
 from zerodim.reference.forms import Form
 from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.operation import CALLS
@@ -33,6 +35,11 @@ class Trace(NamedTuple):
     """The script's own."""
     died_in: str
     """The call and its line, if a signal ended the script inside one."""
+    in_scope: int
+    """How many calls were in scope, recorded or not."""
+    shortfall: str
+    error: str
+    """Both as in `Note`."""
 
     @property
     def was_stopped(self) -> bool:
@@ -58,18 +65,46 @@ _BY_PLACE = ("torch.nn.init.eye_", "torch.nn.init.dirac_")
 """They fill, but not every element alike."""
 
 
-def traced(python: str | None, words: Sequence[str], folder: str) -> Trace:
+def traced(python: str | None, words: Sequence[str], on_start: Callable[[], None]) -> Trace:
+    """`on_start` is called once the program has shown that it can be traced."""
+    with tempfile.TemporaryDirectory(prefix="zerodim-") as folder:
+        told, process = _launched(python or sys.executable, words, folder)
+        with _passing_signals_to(process), _ending_with_us(process, folder):
+            while process.returncode is None and not (told[Note.STARTED] and told.calls):
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.1)
+            if process.returncode is None:
+                on_start()
+            status = process.wait()
+        if told[Note.REFUSAL] and -status not in _FROM_OUTSIDE:
+            raise BadInput(f"cannot run {name_of(words)}: {told[Note.REFUSAL]}")
+        return _read(folder, told, status)
+
+
+def name_of(words: Sequence[str]) -> str:
+    return " ".join(words[:2]) if words[0] == "-m" else words[0]
+
+
+def _launched(
+    python: str, words: Sequence[str], folder: str
+) -> tuple[Notes, "subprocess.Popen[bytes]"]:
     scope = {call: _treatment(form) for call, form in CALLS.items()}
-    Path(folder, log.SCOPE).write_bytes(pickle.dumps(scope, protocol=4))
+    try:
+        Path(folder, log.SCOPE).write_bytes(pickle.dumps(scope, protocol=4))
+        notes.create(folder)
+    except OSError as error:
+        raise Failure(f"the tracer cannot write to {folder}: {error.strerror}") from None
+    told = Notes(folder)
+    # The launcher takes this back, if it gets that far.
+    told[Note.REFUSAL] = f"{python} cannot run the tracer (Python 3.9 or later)"
     launcher = Path(tracer.__file__).resolve().with_name("launcher.py")
     try:
-        process = subprocess.Popen(
-            [python or sys.executable, str(launcher), folder, *words], close_fds=False
-        )
+        return told, subprocess.Popen([python, str(launcher), folder, *words], close_fds=False)
     except OSError as error:
         raise BadInput(f"cannot run --python {python}: {error.strerror}") from None
-    with _passing_signals_to(process):
-        status = process.wait()
+
+
+def _read(folder: str, told: Notes, status: int) -> Trace:
     calls, skipped, begun = [], Counter[tuple[str, str]](), None
     for record in log.records_in(folder):
         if type(record) is Counts:
@@ -82,9 +117,28 @@ def traced(python: str | None, words: Sequence[str], folder: str) -> Trace:
     has_crashed = status < 0 and -status not in _FROM_OUTSIDE
     if begun and has_crashed:
         calls.append((begun, Snapshot(len(begun.case.steps) - 1, Died(ending_of(status)), None)))
+    died_in = told[Note.RUNNING] if has_crashed and not begun else ""
     return Trace(
-        calls, skipped, status, log.last_running(folder) if has_crashed and not begun else ""
+        calls, skipped, status, died_in, told.calls, told[Note.SHORTFALL], told[Note.ERROR]
     )
+
+
+@contextmanager
+def _ending_with_us(process: "subprocess.Popen[bytes]", folder: str) -> Iterator[None]:
+    """SIGKILL cannot be passed on. A shell that waits on a pipe sees this process go."""
+    command = ["/bin/sh", "-c", 'read line; kill -KILL "$0"; rm -r "$1"', str(process.pid), folder]
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
+            process.kill()
 
 
 @contextmanager

@@ -26,7 +26,13 @@ from zerodim.conformance.tracer.recorder import (
     site,
 )
 from zerodim.conformance.tracer.repeats import Repeats
-from zerodim.conformance.tracer.spelling import Untraceable, is_in_place, spelling_of, step_of
+from zerodim.conformance.tracer.spelling import (
+    Shortfall,
+    Untraceable,
+    is_in_place,
+    spelling_of,
+    step_of,
+)
 from zerodim.reference.case import (
     Case,
     Ref,
@@ -56,8 +62,10 @@ class Graph:
                 self.steps.append(self._step(node, scope))
                 self._numbers[node] = len(self._numbers)
         self.writes = any(_writes(step.call, dict(step.kwargs)) for step in self.steps)
-        if len(self.steps) > _MOST_STEPS or not self.steps or (self._has_gaps and self.writes):
+        if not self.steps or (self._has_gaps and self.writes):
             raise Untraceable("compiled together with calls outside the scope")
+        if len(self.steps) > _MOST_STEPS:
+            raise Shortfall(f"beyond the bound of {_MOST_STEPS} steps in a graph")
         self.outputs = [self._numbers.get(each) for each in nodes[-1].args[0]]
 
     def _step(self, node: Any, scope: dict[str, Treatment]) -> Step:
@@ -206,8 +214,8 @@ class Compilations:
             try:
                 graph = Graph(module, self._scope)
             except Untraceable as reason:
-                self._recorder.log.skip(str(reason), "torch.compile")
-                return compile_graph(backend, module, examples, *rest, **options)
+                unjudged = compile_graph(backend, module, examples, *rest, **options)
+                return self._left_out(unjudged, reason.with_traceback(None))
             place, zeros, first = _call_site(module), self._zeros, list[Case]()
             try:
                 function = compile_graph(backend, module, examples, *rest, **options)
@@ -232,6 +240,14 @@ class Compilations:
 
         return compile_and_watch
 
+    def _left_out(self, function: Callable[..., Any], reason: Untraceable) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            self._recorder.log.notes.count_call()
+            self._recorder.leave_out(reason, "torch.compile")
+            return function(*arguments)
+
+        return run
+
     def _failed(
         self, graph: Graph, examples: Any, place: tuple[str, int], target: str, error: Exception
     ) -> None:
@@ -248,6 +264,7 @@ class Compilations:
         zeros: list[float],
         first: list[Case],
     ) -> Pending | None:
+        self._recorder.log.notes.count_call()
         try:
             if not self._repeats.admits(id(graph), [*arguments[:8], *self._zeros]):
                 raise Untraceable("that repeat others")
@@ -255,7 +272,7 @@ class Compilations:
                 raise Untraceable("under autocast")
             pending = graph.prepared(arguments)
         except Untraceable as reason:
-            self._recorder.log.skip(str(reason), "torch.compile")
+            self._recorder.leave_out(reason, "torch.compile")
             return None
         first[:] = first or [pending.case]
         case = _after(first[0], pending.case)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import pickle
 from collections import Counter
@@ -11,11 +10,11 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts, Snapshot
+from zerodim.conformance.tracer.notes import Note, Notes
 from zerodim.reference.case import Case
 
-SCOPE, RECORDS, RUNNING = "scope", "records", "running"
+SCOPE, RECORDS = "scope", "records"
 """The files of the folder that both processes use."""
-_RUNNING_BYTES = 512
 
 
 class Treatment(Enum):
@@ -34,8 +33,10 @@ class Begun(NamedTuple):
     case: Case
     facts: Facts
     site: str
-    size: int = 0
+    size: int
     """The elements of the real call, if the case has a sample of them."""
+    number: int
+    """Among the calls in scope. One call may make several cases."""
 
 
 class Ended(NamedTuple):
@@ -52,16 +53,22 @@ class Counts(NamedTuple):
 class Log:
     def __init__(self, folder: str) -> None:
         self._file = open(os.path.join(folder, RECORDS), "ab", buffering=0)  # noqa: SIM115
-        with open(os.path.join(folder, RUNNING), "w+b") as shared:
-            shared.truncate(_RUNNING_BYTES)
-            self._running = mmap.mmap(shared.fileno(), _RUNNING_BYTES)
+        self.notes = Notes(folder)
         self._skipped: Counter[tuple[str, str]] = Counter()
         self._unwritten = 0
+        self._has_failed = False
 
     def write(self, record: Begun | Ended | Counts) -> None:
         if self._unwritten and type(record) is Begun:
             self.flush()
-        self._file.write(pickle.dumps(record, protocol=4))
+        try:
+            data = pickle.dumps(record, protocol=4)
+            # Nothing can follow a record that was cut short.
+            while data and not self._has_failed:
+                data = data[self._file.write(data) :]
+        except Exception as error:
+            self._has_failed = True
+            self.notes[Note.SHORTFALL] = f"the tracer could not write its records: {error}"
 
     def skip(self, reason: str, call: str) -> None:
         self._skipped[reason, call] += 1
@@ -71,10 +78,8 @@ class Log:
         counts, self._skipped, self._unwritten = self._skipped, Counter(), 0
         self.write(Counts(dict(counts)))
 
-    def running(self, label: bytes) -> None:
-        """Names the call that is under way, or with no bytes says that none is."""
-        label = label[: _RUNNING_BYTES - 1] + b"\0"
-        self._running[: len(label)] = label
+    def fall_short(self, reason: str) -> None:
+        self.notes[Note.SHORTFALL] = self.notes[Note.SHORTFALL] or reason
 
 
 def records_in(folder: str) -> Iterator[Any]:
@@ -86,11 +91,3 @@ def records_in(folder: str) -> Iterator[Any]:
                     yield pickle.load(file)
                 except (EOFError, pickle.UnpicklingError):
                     return
-
-
-def last_running(folder: str) -> str:
-    path = os.path.join(folder, RUNNING)
-    if not os.path.exists(path):
-        return ""
-    with open(path, "rb") as file:
-        return file.read().partition(b"\0")[0].decode(errors="replace")

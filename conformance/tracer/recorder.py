@@ -24,7 +24,13 @@ from zerodim.conformance.tracer.operands import (
     Operands,
     require_plain,
 )
-from zerodim.conformance.tracer.spelling import Untraceable, is_in_place, step_of, tensors_in
+from zerodim.conformance.tracer.spelling import (
+    Shortfall,
+    Untraceable,
+    is_in_place,
+    step_of,
+    tensors_in,
+)
 from zerodim.reference.case import Case, Step
 
 _OWN = os.path.dirname(__file__)
@@ -104,8 +110,6 @@ class Recorder:
 
     def _prepared(self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Pending:
         treatment, tensors = self.scope[call], distinct(tensors_in([*args, *kwargs.values()]))
-        if treatment is Treatment.ZERO_DIM and not any(each.numel() == 1 for each in tensors):
-            raise Untraceable("with no scalar or zero-dim tensor")
         written = list(tensors_in([args[: is_in_place(call, kwargs)], kwargs.get("out")]))
         device = device_of(
             tensors,
@@ -136,16 +140,23 @@ class Recorder:
         device = pending.device
         target = device if not compiler else compiler if device == "cpu" else f"{compiler}@{device}"
         facts = _facts(target, device)
-        self.log.write(Begun(pending.case, facts, f"{place[0]}:{place[1]}", pending.operands.size))
+        line, number = f"{place[0]}:{place[1]}", self.log.notes.calls
+        self.log.write(Begun(pending.case, facts, line, pending.operands.size, number))
+
+    def leave_out(self, reason: Untraceable, call: str) -> None:
+        self.log.skip(str(reason), call)
+        if isinstance(reason, Shortfall):
+            self.log.fall_short(f"the tracer left out calls {reason}")
 
     def end(self, pending: Pending, observe: Callable[[], Snapshot]) -> None:
         snapshot = None
         try:
             snapshot = observe()
         except Untraceable as reason:
-            self.log.skip(str(reason), pending.case.steps[-1].call)
-        except Exception:
-            self.log.skip("whose result could not be read", pending.case.steps[-1].call)
+            self.leave_out(reason, pending.case.steps[-1].call)
+        except Exception as error:
+            unread = Shortfall(f"whose result could not be read ({type(error).__name__})")
+            self.leave_out(unread, pending.case.steps[-1].call)
         self.log.write(Ended(snapshot))
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from zerodim.conformance.tracer.spelling import Shortfall
+
 _FIRST, _EXACT, _ALL_OF_A_LINE, _ALL = 3, 24, 200, 20_000
 _SHOWN_MEMBERS = 4
 
@@ -23,8 +25,8 @@ class Repeats:
 
     def admits(self, line: Hashable, values: Sequence[Any]) -> bool:
         recorded = self._recorded[line]
-        if recorded >= _ALL_OF_A_LINE or self._total >= _ALL:
-            return False
+        if self._total >= _ALL:
+            raise Shortfall(f"beyond the bound of {_ALL:,} in a run")
         met = self._by_line.setdefault(line, Counter())
         exact = recorded < _EXACT
         key = _outline(values, exact)
@@ -32,6 +34,8 @@ class Repeats:
         count = met[key]
         # Later repeats still get a look, ever more rarely, as the tensors' contents drift.
         if (exact and count <= _FIRST) or math.log(count, 8).is_integer():
+            if recorded >= _ALL_OF_A_LINE:
+                raise Shortfall(f"beyond the bound of {_ALL_OF_A_LINE} on a line")
             self._recorded[line] += 1
             self._total += 1
             return True

@@ -33,6 +33,10 @@ class Untraceable(Exception):
     """With the reason, which follows a count of calls in the summary."""
 
 
+class Shortfall(Untraceable):
+    """The call was due to be recorded, so the trace is incomplete without it."""
+
+
 @cache
 def spelling_of(function: Any) -> tuple[str, bool]:
     """The call as a step has it, and whether to swap its operands."""

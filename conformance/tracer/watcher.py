@@ -18,9 +18,10 @@ from torch import overrides
 from zerodim.conformance.tracer.compiled import Compilations
 from zerodim.conformance.tracer.gradients import Tape, gradient_of
 from zerodim.conformance.tracer.log import SCOPE, Ended, Log, Treatment
+from zerodim.conformance.tracer.notes import Note
 from zerodim.conformance.tracer.recorder import Pending, Recorder, site, snapshot_of
 from zerodim.conformance.tracer.repeats import Repeats
-from zerodim.conformance.tracer.spelling import Untraceable, spelling_of, tensors_in
+from zerodim.conformance.tracer.spelling import Shortfall, Untraceable, spelling_of, tensors_in
 
 _PLAIN_TYPES = frozenset({torch.Tensor, torch.nn.Parameter})
 _SUBNORMAL = 5e-324
@@ -46,7 +47,7 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
         if treatment is Treatment.IGNORED or _only_looks(call):
             return func(*args, **kwargs)
         place = site()
-        self._log.running(f"{call} at {place[0]}:{place[1]}".encode(errors="replace"))
+        self._log.notes[Note.RUNNING] = f"{call} at {place[0]}:{place[1]}"
         try:
             if call == ".backward()":
                 return self._backward(func, args, kwargs, place)
@@ -57,7 +58,7 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
                 call, args[::-1] if swapped else args, kwargs, lambda: func(*args, **kwargs), place
             )
         finally:
-            self._log.running(b"")
+            self._log.notes[Note.RUNNING] = ""
 
     def _judged(
         self,
@@ -71,19 +72,24 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
         is_tracked = torch.is_grad_enabled() and any(
             each.requires_grad for each in tensors_in(values)
         )
-        is_wanted, pendings, step = False, [], None
+        is_wanted, pendings, step, unread = False, [], None, None
         try:
+            is_in_scope = self._scope[call] is not Treatment.ZERO_DIM or _has_one_element(values)
+            if is_in_scope:
+                self._log.notes.count_call()
             _require_plain_semantics(call)
             step = self._tape.before(call, args, kwargs) if is_tracked else None
+            if not is_in_scope:
+                raise Untraceable("with no scalar or zero-dim tensor")
             caller = sys._getframe(2)
             is_wanted = self._repeats.admits((place, call, caller.f_code, caller.f_lasti), values)
             if not (is_wanted or _may_trap(call, values)):
                 raise Untraceable("that repeat others")
             pendings = self._recorder.prepared(call, args, kwargs)
         except Untraceable as reason:
-            self._log.skip(str(reason), call)
-        except Exception:
-            self._log.skip("whose operands could not be read", call)
+            self._recorder.leave_out(reason, call)
+        except Exception as error:
+            unread = Shortfall(f"whose operands could not be read ({type(error).__name__})")
         for pending in pendings[:1]:
             self._recorder.begin(pending, place)
         try:
@@ -92,6 +98,9 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
             # Autograd has refusals of its own, which a case without its history cannot explain.
             self._end(pendings, is_wanted and not is_tracked, place, None, error)
             raise
+        # Only now, since operands that PyTorch refuses too are a slip of the script's.
+        if unread:
+            self._recorder.leave_out(unread, call)
         self._end(pendings, is_wanted and result is not NotImplemented, place, result, None)
         if step:
             self._tape.after(step, args, result)
@@ -117,15 +126,17 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
             self._recorder.end(pending, partial(snapshot_of, pending, result, error))
 
     def _backward(self, func: Any, args: Any, kwargs: Any, place: tuple[str, int]) -> Any:
+        self._log.notes.count_call()
         leaves = self._tape.backward(args[0])
-        if (
-            args[1:]
-            or any(each is not None and each is not False for each in kwargs.values())
-            or not self._repeats.admits(place, ())
-        ):
+        has_options = any(each is not None and each is not False for each in kwargs.values())
+        try:
+            if args[1:] or has_options or not leaves:
+                raise Untraceable("whose history is too large, or outside the scope")
+            if not self._repeats.admits(place, ()):
+                raise Untraceable("that repeat others")
+        except Untraceable as reason:
+            self._recorder.leave_out(reason, ".backward()")
             leaves = []
-        if not leaves:
-            self._log.skip("whose history is too large, or outside the scope", ".backward()")
         error = None
         try:
             return func(*args, **kwargs)
@@ -157,6 +168,10 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
 @cache
 def _only_looks(call: str) -> bool:
     return bool(re.match(r"__\w+__$|torch\._C\.|torch\.ops\.profiler|(torch)?\._?(is|has)_", call))
+
+
+def _has_one_element(values: Sequence[Any]) -> bool:
+    return any(each.numel() == 1 for each in tensors_in(values))
 
 
 def _may_trap(call: str, values: Sequence[Any]) -> bool:

@@ -45,6 +45,13 @@ MISTAKES = {
     "report missing": "cannot read results",
     "diff zerodim-report missing": "cannot read results",
     "check missing.py": "cannot read missing.py",
+    "trace": "needs a SCRIPT",
+    "trace missing.py": "cannot read missing.py",
+    "trace -m missing": "No module named missing",
+    "trace -m json.missing": "No module named json.missing",
+    "trace .": "can't find '__main__' module",
+    "trace cut.jsonl.xz": "cannot run cut.jsonl.xz",
+    "trace --python true file": "cannot run the tracer",
     "list rule": "did you mean 'rules'?",
 }
 

@@ -20,6 +20,7 @@ from command_line import (
     results_in,
     run,
     substance,
+    wait_until,
     zerodim,
 )
 from examining import server_in
@@ -41,13 +42,6 @@ if self.dtype == torch.int32 and not os.path.exists("stalled"):
     os.rename("stalling", "stalled")
     time.sleep(1e6)
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
 
 
 def processes_in(folder):

@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from command_line import SAMPLES, ZERODIM, results_in, zerodim
+from command_line import PATIENCE, SAMPLES, ZERODIM, results_in, wait_until
+from report_samples import finding, run_of
 
 from zerodim.conformance.commands import cli
+from zerodim.reports import output
 
 ALWAYS = ("adamw_in_bfloat16", "compiled_expand", "crash_late_in_a_loop", "sound_caught_errors")
 SCRIPTS = [
@@ -36,10 +38,13 @@ def test_a_script_gets_its_verdict_and_runs_as_it_would_alone(script, tmp_path):
         "new" if each["status"] == "new" else each["id"].partition("@")[0]: each["sites"]
         for each in results["findings"]
     }
-    assert (found, traced.returncode) == (wanted, int(bool(wanted))), traced.stdout + traced.stderr
+    assert found == wanted, traced.stdout + traced.stderr
     assert all(each["confirmation"] == "confirmed" for each in results["findings"] if each["repro"])
-    if not wanted:
+    if wanted:
+        assert traced.returncode == 1
+    else:
         alone = ran([sys.executable, script], tmp_path)
+        assert traced.returncode == (3 if alone.returncode else 0)
         assert traced.stdout.startswith(alone.stdout) and alone.stdout
         assert f"ended with exit status {alone.returncode}" in traced.stdout
         assert results["summary"]["pass"]
@@ -52,9 +57,40 @@ def test_judging_nothing_is_no_pass_and_a_traceback_is_the_scripts_own(tmp_path)
     assert traced.stderr == ran([sys.executable, "-m", "idle"], tmp_path).stderr
 
 
-def test_a_missing_script_is_bad_input(tmp_path):
-    done = zerodim(tmp_path, "trace", "absent.py")
-    assert done.returncode == 2 and "cannot read absent.py" in done.said
+BOUNDED = "from zerodim.conformance.tracer import repeats\nrepeats._ALL = 3\n"
+FULL_DISK = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))\n"
+MORE = "for size in range(3): torch.ones(size)\n"
+KNOWN = "(1e-5 / torch.tensor([1e-6], dtype=torch.half))\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "rest", "status", "words"),
+    [
+        ([], "import no_such_module", 3, "ended with ModuleNotFoundError"),
+        ([], "x.fill_(torch.ones(2))", 0, "Judged: 3 of 3 calls in scope: 100%"),
+        ([], FULL_DISK + MORE, 3, "the tracer could not write its records"),
+        ([], BOUNDED + MORE, 3, "Judged: 3 of 4 calls in scope: 75%"),
+        ([], KNOWN + "assert False", 0, "1 known defect"),
+        (["--strict"], KNOWN + "import no_such_module", 1, "no judged call explains"),
+    ],
+    ids=["unexplained", "right refusal", "full disk", "bound", "explained", "finding"],
+)
+def test_a_trace_passes_only_if_it_saw_the_end(flags, rest, status, words, tmp_path, capsys):
+    (script := tmp_path / "script.py").write_text(f"import torch\nx = torch.zeros(2)\n{rest}")
+    assert cli.main(["trace", *flags, f"--out={tmp_path / 'out'}", str(script)]) == status
+    assert words in capsys.readouterr().out
+
+
+def test_a_killed_trace_leaves_neither_its_script_nor_an_earlier_verdict(tmp_path):
+    (tmp_path / "waits.py").write_text("import time, torch\ntorch.ones(1)\ntime.sleep(2000)")
+    output.write(run_of(finding()), tmp_path / "zerodim-report")
+    with subprocess.Popen(
+        [*ZERODIM, "trace", "waits.py"], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as process:
+        wait_until(lambda: not (tmp_path / "zerodim-report" / "results.json").exists())
+        process.kill()
+        # The pipe stays open for as long as the script lives.
+        assert process.communicate(timeout=PATIENCE)[0] == b""
 
 
 def test_check_runs_nothing_and_points_to_trace(tmp_path, capsys):
