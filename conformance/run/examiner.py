@@ -137,6 +137,9 @@ class Examiner:
         """What PyTorch's front end gets wrong by itself is not held against a backend behind it."""
         assert isinstance(self.target, Compiler)
         places = [] if self.target.is_pytorchs else self._unlisted(cases, found)
+        for at in places:
+            found[at] = self._excused_by_earlier_call(cases[at], found[at][0]) or found[at]
+        places = self._unlisted(cases, found) if places else []
         for stage in self.target.stages:
             asked = [at for at in places if stage in found[at][1].faults[-1].snapshot.stages]
             theirs = (
@@ -147,6 +150,16 @@ class Examiner:
                 if shares(verdict, own.faults[-1]) and isinstance(observation, list):
                     found[at] = self._judged(cases[at], [observation[0]._replace(inherited=stage)])
                     places.remove(at)
+
+    def _excused_by_earlier_call(self, case: Case, observation: Observation) -> Judged | None:
+        """The backend has lost nothing if it was the front end that raised in that call."""
+        if not (isinstance(observation, NotRun) and observation.failed_call):
+            return None
+        turn, _ = observation.failed_call
+        call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
+        if any(fault.snapshot.inherited for fault in self.verdict(call).faults):
+            return self._judged(case, observation._replace(lost=False))
+        return None
 
     def strays(self) -> Iterator[tuple[Case, Observation, Verdict]]:
         """The deaths that no one case explains, since this was last asked."""
