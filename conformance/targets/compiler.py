@@ -29,8 +29,10 @@ from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import Spelling, Target
 from zerodim.reference.case import Case, Ref, Step, TensorInput, outputs_of
+from zerodim.reference.errors import Failure
 
-_GIVES_UP = ("Unsupported", "UserError", "GuardOnDataDependentSymNode", "InvalidCxxCompiler")
+_GIVES_UP = ("Unsupported", "UserError", "GuardOnDataDependentSymNode")
+_NO_TOOLCHAIN = ("InvalidCxxCompiler", "TritonMissing", "GPUTooOldForTriton")
 _WRAPPERS = ("TorchExportError", "ConversionError", "GraphConstructionError")
 _COUNTERS = {
     "dynamo": ("torch._dynamo.convert_frame", "FRAME_COUNTER"),
@@ -254,6 +256,8 @@ class Compiler(Target):
         if declined := [each for each in causes if self.is_declined(each)]:
             raise CannotRun(raised(declined[0]).summary.partition(": ")[2], False, None, True)
         cause = cause_of(error)
+        if lacks_toolchain(error):
+            raise Failure(f"{self.facts.target} cannot compile here: {cause.summary}")
         if gives_up(error):
             raise CannotRun(f"no whole graph: {cause.summary}")
         snapshot = self.place.refusal(scene, len(case.steps) - 1, error)
@@ -285,8 +289,16 @@ def leave_cached_graphs() -> None:
 
 
 def gives_up(error: Exception) -> bool:
-    kinds = (cause_of(error).type, *(type(each).__name__ for each in _chain(error)))
-    return any(kind in _GIVES_UP for kind in kinds)
+    """Whether PyTorch found no whole graph. A backend's errors may have the same names."""
+    kinds = {cause_of(error).type, *(type(each).__name__ for each in _chain(error))}
+    for each in _chain(error):
+        if type(each).__module__.partition(".")[0] not in ("torch", "zerodim"):
+            kinds.discard(type(each).__name__)
+    return not kinds.isdisjoint(_GIVES_UP)
+
+
+def lacks_toolchain(error: Exception) -> bool:
+    return any(type(each).__name__ in _NO_TOOLCHAIN for each in _chain(error))
 
 
 def _stop(graph: Any, inputs: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
-from zerodim.conformance.targets.compiler import Compiler, cause_of, gives_up
+from zerodim.conformance.targets.compiler import Compiler, cause_of, gives_up, lacks_toolchain
 from zerodim.conformance.targets.stages import DEFAULT_BACKEND, STAGE_BY_BACKEND
 from zerodim.conformance.tracer.log import Treatment
 from zerodim.conformance.tracer.operands import InStorage
@@ -135,6 +135,8 @@ class Graph:
         case, operands = pending.case, pending.operands
         last, stages = len(case.steps) - 1, tuple(Compiler.stages)
         if error:
+            if lacks_toolchain(error):
+                raise Shortfall("whose compiler lacks its toolchain")
             if self._has_gaps or operands.size or gives_up(error):
                 raise Untraceable("that raised in a compiler, for a cause outside the scope")
             return Snapshot(last, cause_of(error), None, stages=stages)

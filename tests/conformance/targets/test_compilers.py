@@ -10,6 +10,7 @@ from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.profiles import PROFILES
 from zerodim.conformance.snippets.parser import parse
+from zerodim.reference.errors import Failure
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.programs import PROGRAMS
@@ -126,6 +127,12 @@ def test_a_disabled_compiler_is_no_pass(monkeypatch):
     with server_in(HERE) as server:
         verdict = Examiner(server, "aot_eager").verdict(case_of(FILL))
     assert loss_in(verdict) == "the function ran eagerly"
+
+
+def test_a_missing_toolchain_is_no_graph_break(monkeypatch):
+    monkeypatch.setenv("CXX", "/none")
+    with server_in(HERE) as server, pytest.raises(Failure, match="No working C"):
+        Examiner(server, "inductor").verdict(case_of(FILL))
 
 
 def test_a_compiler_runs_on_a_device(examiner_for):
