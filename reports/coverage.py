@@ -30,8 +30,9 @@ def idle_declarations(results: Results) -> Iterator[str]:
         dtypes, ops = environment.declared_dtypes, environment.declared_ops
         cells = [
             cell
-            for cell in _cells(results, environment)
-            if (dtypes is None or cell.dtype in dtypes)
+            for cell in results.cells
+            if column_of(cell) == column_of(environment)
+            and (dtypes is None or cell.dtype in dtypes)
             and (ops is None or any(fnmatchcase(cell.op, pattern) for pattern in ops))
         ]
         groups = {name: [cell for cell in cells if cell.dtype == name] for name in dtypes or ()}

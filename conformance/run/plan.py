@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple
@@ -61,12 +62,13 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
     facts, budget = target.facts, budget_of(target, options)
     is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
     listed = facts.dtypes if is_lifted else budget.listed or ()
+    promised = _promised(facts)
     chosen = [
         (op, dtype)
         for op, dtype in cell_order()
         if dtype in facts.dtypes
         and (op not in PROGRAMS or budget.programs)
-        and (dtype in listed or op not in FROM_SCHEMAS)
+        and (dtype in listed or op not in FROM_SCHEMAS or (op, dtype) in promised)
         and (not options.dtypes or dtype in options.dtypes)
         and options.chooses(op)
     ]
@@ -74,7 +76,7 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
         declared = [
             (op, dtype) for op, dtype in chosen if dtype in (facts.declared_dtypes or DTYPES)
         ]
-        sample = sampling.sampled_cells(declared, budget.dtypes or len(DTYPES))
+        sample = sampling.sampled_cells(declared, budget.dtypes or len(DTYPES)) | promised
         # Programs are few in all but two dtypes, and `smoke` takes only those.
         wanted = DTYPES if options.dtypes or budget.dtypes != 1 else _MAIN_DTYPES
         programs = {(op, dtype) for op, dtype in declared if op in PROGRAMS and dtype in wanted}
@@ -83,6 +85,25 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
         CellKey(facts.target, *pair) for pair in chosen[options.shard - 1 :: options.shard_count]
     ]
     return _broadest_first(own) if target.time_is_short else own
+
+
+def _promised(facts: Facts) -> set[tuple[str, str]]:
+    """The cells of a backend's declared operations, which no profile leaves out."""
+    patterns = facts.declared_ops or ()
+    cells = [
+        (op, dtype)
+        for op, dtype in cell_order()
+        if dtype in facts.dtypes and any(fnmatchcase(op, pattern) for pattern in patterns)
+    ]
+    dtypes = facts.declared_dtypes or _MAIN_DTYPES
+    promised = {(op, dtype) for op, dtype in cells if dtype in dtypes}
+    return promised if facts.declared_dtypes else promised | sampling.sampled_cells(cells, 1)
+
+
+def declared_in_vain(facts: Facts) -> list[str]:
+    """The declared operations that have cases, but none in a dtype that is declared."""
+    tried = {op for op, _ in _promised(facts)}
+    return [op for op in facts.declared_ops or () if op in FEEDS and op not in tried]
 
 
 def _broadest_first(cells: Sequence[CellKey]) -> list[CellKey]:
@@ -161,10 +182,15 @@ class CellPlan:
             return self._calls(matrix_cases(op, context, budget.programs), self._seed)
         matrix = matrix_cases(op, context, budget.matrix)
         if budget.sample:
+            facts = self._target.facts
+            if facts.declared_ops is not None:
+                # Otherwise a small sample may hold nothing that the backend takes.
+                pool = list(matrix)
+                matrix = iter([case for case in pool if not undeclared(case, facts)] or pool)
             sample = sampling.for_a_compiler(matrix, budget.sample, self._seed)
             cases = [*sampling.histories(op, context), *sample]
             # A variant can bring in another dtype. A cell with nothing else says why it is empty.
-            declared = [case for case in cases if not undeclared(case, self._target.facts)]
+            declared = [case for case in cases if not undeclared(case, facts)]
             return self._affordable(iter(declared or cases))
         return self._affordable(chain(matrix, fuzzed_cases(op, context, budget.fuzzed, self._seed)))
 

@@ -52,6 +52,7 @@ from zerodim.strategies.grids import Grid
 Work = Callable[[], Iterable[Event]]
 
 _SAMPLED = "A compiler gets a sample of the cells, with every modelled operation and dtype."
+_NO_CASE = "zerodim has no case of it in the declared dtypes"
 _SHORTEST_ROUND = 5
 _MOST_ROUNDS = 200
 
@@ -145,6 +146,12 @@ class Session:
                 found.not_modelled.append(
                     Cell(target, examiner.facts.torch, "fill_", name, reason="not modelled")
                 )
+            facts = examiner.facts
+            for op in filter(self.options.chooses, plan.declared_in_vain(facts)):
+                found.not_modelled += [
+                    Cell(target, facts.torch, op, dtype, reason=_NO_CASE)
+                    for dtype in facts.declared_dtypes or ()
+                ]
             found.notices += _fixed_deviations(examiner, self.options)
         yield found
 

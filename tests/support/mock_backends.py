@@ -87,6 +87,16 @@ def passes_on(function):
     return torch.compile(function, backend=lambda graph, inputs: graph.forward, fullgraph=True)
 
 
+def _without_tools(graph, example_inputs):
+    class UserError(Exception):
+        """Dynamo's own error of this name is a graph break."""
+
+    raise UserError("nvcc was not found")
+
+
+toolless = Backend(compile=lambda f: torch.compile(f, backend=_without_tools, fullgraph=True))
+
+
 def _export_floats(module, inputs):
     if not all(each.is_floating_point() for each in inputs):
         raise Unsupported("only floats")

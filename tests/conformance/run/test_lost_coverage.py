@@ -31,6 +31,13 @@ def test_a_declaration_that_matches_nothing_is_refused(tmp_path):
     assert done.returncode == 2 and "maskd_fill*" in done.said
 
 
+def test_a_declared_operation_that_has_no_case_is_no_pass(tmp_path):
+    declared = "'cpu:0', ops=['fill_', 'detach', 'backward'], dtypes=['int8']"
+    done = on_backend(tmp_path, declared, "--op=backward", "--dtype=int8")
+    assert done.returncode == 3 and "declares backward, which went unjudged" in done.said
+    assert "detach" not in done.said
+
+
 @pytest.mark.slow
 def test_a_declared_dtype_must_judge_something_and_an_undeclared_one_need_not(tmp_path):
     flags = break_fill(tmp_path, f"if self.dtype == torch.uint16: {UNSUPPORTED}")

@@ -5,12 +5,18 @@ import os
 import subprocess
 import sys
 import sysconfig
+from itertools import product
 
 import pytest
-from examining import HERE, case_of, finding_of, server_in, zerodim
+from examining import HERE, case_of, finding_of, loss_in, server_in, zerodim
 
 from zerodim.conformance.executor.client import TargetMissing
+from zerodim.conformance.run import plan, variants
 from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.targets.catalogue import target_of
 
 ROOT = HERE.parents[1]
 EXAMPLE = ROOT / "examples" / "replay_backend.py"
@@ -39,10 +45,33 @@ def test_the_documented_example_runs(tmp_path):
         ("selective", "x = torch.ones(3, dtype=torch.int8)\nx.fill_(2)", "unsupported"),
         ("selective", "torch.full((2,), 3)", "unsupported"),
         ("miscompiling", "torch.full((2,), 3)", "new"),
+        ("toolless", FILL, "new"),
     ],
 )
 def test_outcomes(examiner_for, name, source, outcome):
     assert examiner_for(f"mock_backends:{name}").verdict(case_of(source)).outcome == outcome
+
+
+def test_what_dynamo_raises_in_an_earlier_call_is_not_the_backends(examiner_for):
+    case = parse(
+        "x = torch.tensor(0.0, dtype=torch.float8_e4m3fnuz)  # input of earlier call 1\n"
+        "x = torch.tensor(1.0, dtype=torch.float8_e4m3fnuz)  # input\n"
+        "torch.scalar_tensor(x, dtype=torch.float32)"
+    ).case
+    verdict = examiner_for("mock_backends:passes_on").verdict(case)
+    assert verdict.outcome == "not_run" and "PendingUnbackedSymbolNotFound" in verdict.reason
+    case = variants.as_argument(case_of(FILL))
+    assert "nvcc" in loss_in(examiner_for("mock_backends:toolless").verdict(case))
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("name", ["passes_on", "device"])
+def test_every_profile_has_what_a_backend_declares(examiner_for, name, profile):
+    ops, dtypes = ("exp", "erf*", "fill_"), ("float32", "int8")
+    facts = examiner_for(f"mock_backends:{name}").facts
+    target = target_of(facts._replace(declared_ops=ops, declared_dtypes=dtypes))
+    cells = {cell[1:] for cell in plan.cells_of(Options(profile=profile), target)}
+    assert cells >= set(product(("exp", "erf", "erfc", "fill_"), dtypes))
 
 
 @pytest.mark.parametrize(
