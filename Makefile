@@ -11,8 +11,12 @@ CUDA_HOST_RELEASE ?= 2.11.0
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 CUDA_HOST := .cuda-host/$(CUDA_HOST_RELEASE)
+CUDA_KERNELS := .cuda-kernels/env
+RUNTIME := tests/tools/cuda_runtime
+RUNTIME_C := $(shell find $(RUNTIME) -name '*.cpp' -o -name '*.h' -o -name '*.c')
+RUNTIME_FILES := $(RUNTIME_C) $(addprefix $(RUNTIME)/,build.py ptxas python)
 
-.PHONY: docs schemas kernels run test test-all bench lint chromium ladder noisy cuda cuda-host
+.PHONY: docs schemas kernels run test test-all bench lint chromium ladder noisy cuda
 
 run: $(INSTALLED)
 	$(BIN)/zerodim run $(ARGS)
@@ -38,6 +42,7 @@ lint: $(INSTALLED) static
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(RUNTIME_C)
 
 # The pages that come from the rules and the deviations. A test fails while they are stale.
 docs: $(INSTALLED)
@@ -97,21 +102,36 @@ cuda: export PYTHONPATH := $(CURDIR)/.static$(if $(PYTHONPATH),:$(PYTHONPATH))
 cuda: static
 	$(PYTHON) tests/tools/gpu_run.py $(CUDA_WORKERS) $(ARGS)
 
-# CUDA's host code on a stand-in runtime, with no GPU. It needs Linux, a C compiler and CUDA 13 wheels.
-cuda-host: $(INSTALLED) $(CUDA_HOST)/stand-in/python
+.PHONY: cuda-kernels cuda-kernels-check cuda-host stand-in-platform
+
+# CUDA's kernels on a PTX interpreter, with no GPU. ARGS may name a target, such as inductor@cuda.
+cuda-kernels: stand-in-platform $(INSTALLED) $(CUDA_KERNELS)/stand-in/python
+	$(BIN)/zerodim run $(if $(filter --target --target=%,$(ARGS)),,--target cuda) \
+	  --python $(CUDA_KERNELS)/stand-in/python --out zerodim-cuda-kernels-report $(ARGS)
+
+# The interpreter itself, on torch's kernels, against the CPU's bits.
+cuda-kernels-check: stand-in-platform $(CUDA_KERNELS)/stand-in/python
+	$(CUDA_KERNELS)/stand-in/python $(RUNTIME)/check.py
+
+# CUDA's host code on the same runtime, with PyPI's wheels for CUDA 13, which carry no PTX.
+cuda-host: stand-in-platform $(INSTALLED) $(CUDA_HOST)/stand-in/python
 	$(BIN)/zerodim run --target cuda --python $(CUDA_HOST)/stand-in/python \
 	  --out zerodim-cuda-host-report $(ARGS)
 
-$(CUDA_HOST)/.installed: | $(INSTALLED)
+stand-in-platform:
+	@test "$$(uname -sm)" = "Linux x86_64" || \
+	  { echo "The stand-in CUDA runtime needs x86-64 Linux, and this is $$(uname -sm)"; exit 2; }
+	@command -v $(firstword $(CXX)) >/dev/null || \
+	  { echo "The stand-in CUDA runtime needs a C++20 compiler, and there is no $(CXX)"; exit 2; }
+
+$(CUDA_KERNELS)/.installed: | stand-in-platform $(INSTALLED)
+	$(BIN)/python $(RUNTIME)/environment.py $(CUDA_KERNELS)
+	touch $@
+
+$(CUDA_HOST)/.installed: | stand-in-platform $(INSTALLED)
 	$(BIN)/uv venv --allow-existing --python $(LADDER_PYTHON) $(CUDA_HOST)
 	$(BIN)/uv pip install --quiet --python $(CUDA_HOST)/bin/python torch==$(CUDA_HOST_RELEASE) numpy
 	touch $@
 
-$(CUDA_HOST)/stand-in/python: $(CUDA_HOST)/.installed $(wildcard tests/tools/cuda_host/*)
-	@test -d $(CUDA_HOST)/lib/*/site-packages/nvidia/cu13 || \
-	  { echo "torch $(CUDA_HOST_RELEASE) is no CUDA 13 build, which the stand-in needs"; exit 2; }
-	mkdir -p $(@D)/kernels
-	$(CC) -shared -fPIC -Wl,-soname,libcuda.so.1 -o $(@D)/libcuda.so.1 \
-	  tests/tools/cuda_host/runtime.c -I $(CUDA_HOST)/lib/*/site-packages/nvidia/cu13/include \
-	  -idirafter $(CUDA_HOST)/lib/*/site-packages/triton/backends/nvidia/include -ldl
-	cp tests/tools/cuda_host/python $@
+$(CUDA_KERNELS)/stand-in/python $(CUDA_HOST)/stand-in/python: %/stand-in/python: %/.installed $(RUNTIME_FILES)
+	$(BIN)/python $(RUNTIME)/build.py $(@D)
