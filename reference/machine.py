@@ -39,13 +39,14 @@ class Cause(Enum):
     DOMAIN = "domain"
     UNSUPPORTED = "unsupported"
     ANY = "any cause"
-    # Only a known deviation predicts the last three.
+    # Only a known deviation predicts the last four.
     ASSERTION = "internal assertion"
     SIGFPE = "SIGFPE"
     MEMORY_FAULT = "memory fault"
+    LOST_DEVICE = "loss of the device"
 
 
-DEFECTIVE = frozenset({Cause.ASSERTION, Cause.SIGFPE, Cause.MEMORY_FAULT})
+DEFECTIVE = frozenset({Cause.ASSERTION, Cause.SIGFPE, Cause.MEMORY_FAULT, Cause.LOST_DEVICE})
 
 
 class Refusal(Exception):

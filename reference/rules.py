@@ -18,6 +18,7 @@ class Evidence(Enum):
 
     SOURCE = "read from source"
     HOST_CODE = "run on host code, without a GPU"
+    INTERPRETED = "run on the interpreted kernels of torch 2.10, without a GPU"
     GPU = "run on a GPU"
 
 

@@ -19,8 +19,8 @@ PROGRESS = struct.Struct("<qqq")
 """In shared memory: a count that rises with every step, the case in its batch, and the step."""
 
 
-DEVICE_ASSERTION = "device-side assert"
-"""How a GPU refuses an index that is out of range. It costs the context."""
+DEVICE_ASSERTION = "device-side assert triggered"
+"""How a GPU refuses its data, at the cost of the context. Every CUDA error has the first words."""
 
 STRAY = " that no one case explains"
 

@@ -6,7 +6,12 @@ from functools import lru_cache
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.reference.machine import Cause
 
-_ASSERTION = re.compile(r"INTERNAL ASSERT FAILED|please report a bug to PyTorch|^SystemError", re.I)
+_ASSERTION = re.compile(
+    r"INTERNAL ASSERT FAILED|please report a bug to PyTorch|^SystemError"
+    # The host has launched a kernel with arguments that it should have checked.
+    r"|CUDA error: invalid (configuration )?argument",
+    re.I,
+)
 
 _WORDING = {
     Cause.OVERFLOW: (

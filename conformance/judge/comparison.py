@@ -28,7 +28,12 @@ Seen = dict[int, Contents]
 """By variable, the latest contents: an input's whole storage, or another tensor's elements."""
 
 _NEEDS_VALUES = frozenset({Cause.OVERFLOW, Cause.DOMAIN, Cause.ANY})
-_DEATHS = {"SIGFPE": Cause.SIGFPE, "SIGSEGV": Cause.MEMORY_FAULT, "SIGBUS": Cause.MEMORY_FAULT}
+_DEATHS = {
+    "SIGFPE": Cause.SIGFPE,
+    "SIGSEGV": Cause.MEMORY_FAULT,
+    "SIGBUS": Cause.MEMORY_FAULT,
+    Cause.LOST_DEVICE.value: Cause.LOST_DEVICE,
+}
 
 
 def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mismatch | None:

@@ -9,6 +9,7 @@ from zerodim.conformance.known.registry import (
     INTENDED,
     LOW,
     MEDIUM,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_READ,
     SHARED_AS_RUN,
     Deviation,
@@ -39,7 +40,7 @@ PAD_THROUGH_DOUBLE = Deviation(
     "An integer above 2**53 changes, and one that constant_pad_nd takes may be refused.",
     "F.pad(torch.tensor([1]), (1, 0), value=2**53 + 1)",
     upstream(170798),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 
@@ -62,7 +63,7 @@ NUMPY_COMPLEX = Deviation(
     "by F.pad and by torch.tensor with a real dtype. Python's complex is kept, or refused.",
     "torch.zeros(2, dtype=torch.complex64).fill_(np.complex64(1 + 2j))",
     upstream(43579),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=HIGH,
 )
 

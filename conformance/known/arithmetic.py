@@ -9,7 +9,7 @@ from zerodim.conformance.known.registry import (
     INTENDED,
     LOW,
     MEDIUM,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     X86,
     Deviation,
     upstream,
@@ -140,7 +140,7 @@ REFLECTED_DIVISION = Deviation(
     "It differs from torch.div: it rounds twice, and the reciprocal can overflow or underflow.",
     "1e-5 / torch.tensor([1e-5], dtype=torch.float16)",
     upstream(128401),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=INTENDED,
 )
 
@@ -195,7 +195,7 @@ ZERO_ALPHA = Deviation(
     "With 0.0 it is right. alpha is negated before it becomes a float.",
     "torch.sub(torch.tensor(-0.0), 1.0, alpha=0)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 
@@ -216,7 +216,7 @@ LEAST_ALPHA = Deviation(
     "2.16 on, float32 is right.",
     "x = torch.ones(2, dtype=torch.float64)\ntorch.sub(x, x, alpha=-2**63)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 
@@ -240,7 +240,7 @@ CLAMP_WRAPS = Deviation(
     "torch.tensor([9], dtype=torch.uint8).clamp(min=-200)",
     upstream(107702),
     fixed=(2, 15),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=HIGH,
 )
 
@@ -266,7 +266,7 @@ CLAMP_NAN = Deviation(
     "torch.tensor([1.0]).clamp(min=float('nan'))",
     upstream(172200, "pull"),
     fixed=(2, 12),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 

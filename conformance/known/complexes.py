@@ -8,7 +8,7 @@ from zerodim.conformance.known.registry import (
     INTENDED,
     LOW,
     MEDIUM,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     X86,
     Deviation,
     upstream,
@@ -41,7 +41,7 @@ COMPLEX_ADD = Deviation(
     "Addition is by component, and swapping the operands gives another answer.",
     "torch.tensor(3 + 0j) + torch.tensor(complex(float('inf'), 0))",
     upstream(82510),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 
@@ -124,7 +124,7 @@ COMPLEX_QUOTIENT = Deviation(
     "divisor. Near the largest number, sums overflow on the way. C's division avoids both.",
     "torch.tensor(1e-40 + 0j) / torch.tensor(1e-40 + 0j)",
     upstream(92539, "pull"),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=INTENDED,
 )
 

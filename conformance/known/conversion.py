@@ -7,7 +7,7 @@ from zerodim.conformance.known.registry import (
     INTENDED,
     LOW,
     MEDIUM,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     Deviation,
     upstream,
@@ -166,7 +166,7 @@ DOUBLE_ROUNDING = Deviation(
     "torch.full((2,), 1 + 2**-8 + 2**-40, dtype=torch.bfloat16)",
     fixed=(2, 16),
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 INTEGER_DOUBLE_ROUNDING = Deviation(
@@ -175,7 +175,7 @@ INTEGER_DOUBLE_ROUNDING = Deviation(
     "The result is not the nearest value: the first rounding can land on a midpoint.",
     "torch.full((2,), 2**24 + 2**16 + 1, dtype=torch.bfloat16)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=INTENDED,
 )
 
@@ -310,7 +310,7 @@ E8M0_SMALLEST = Deviation(
     since=(2, 7),
     fixed=(2, 16),
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 

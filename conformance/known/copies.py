@@ -2,7 +2,7 @@
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
-    CUDA_AS_READ,
+    CUDA_AS_INTERPRETED,
     CUDA_AS_RUN,
     HIGH,
     LOW,
@@ -152,7 +152,7 @@ CONJUGATE_ZERO = Deviation(
     "copy.",
     "torch.zeros(2, dtype=torch.complex64).conj().copy_(torch.ones(2))",
     searched=True,
-    site=CUDA_AS_READ,
+    site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
 

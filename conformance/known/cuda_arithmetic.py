@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from zerodim.conformance.known.complexes import is_extreme, times_reciprocal
 from zerodim.conformance.known.registry import (
-    CUDA_AS_READ,
+    CUDA_AS_INTERPRETED,
     CUDA_AS_RUN,
     HIGH,
     INTENDED,
@@ -44,7 +44,7 @@ EXTREME_DIVISOR = Deviation(
     "its digits as a subnormal. A divisor on the device gives the quotient.",
     "torch.tensor([0.0, 1e-40]) / 1e-40",
     searched=True,
-    site=CUDA_AS_READ,
+    site=CUDA_AS_INTERPRETED,
     severity=MEDIUM,
 )
 OFF_BY_ONE = Deviation(
@@ -54,7 +54,7 @@ OFF_BY_ONE = Deviation(
     "unit of that last place. Floor division does the same once the quotient is large.",
     "torch.div(torch.tensor([41.0]), 41, rounding_mode='trunc')",
     upstream(191495),
-    site=CUDA_AS_READ,
+    site=CUDA_AS_INTERPRETED,
     severity=HIGH,
 )
 
@@ -131,7 +131,7 @@ DEVICE_SCALAR = Deviation(
     "can overflow although the result fits.",
     "torch.tensor([1e-3], dtype=torch.float16) * torch.tensor(1e5)",
     upstream(98691),
-    site=CUDA_AS_READ,
+    site=CUDA_AS_INTERPRETED,
     severity=INTENDED,
 )
 
@@ -194,6 +194,18 @@ EXTREME_IN_OUTPUT = Deviation(
 )
 
 
+FORMULA_IN_OUTPUT = Deviation(
+    "cuda-addr-threshold-in-output-dtype",
+    "On CUDA, addr and threshold compute in the dtype of their output",
+    "The CPU refuses an output of another dtype. Here integers no longer wrap or truncate, and a "
+    "scalar is checked against the output's range.",
+    "torch.threshold(torch.tensor([255], dtype=torch.uint8), 0, 1990, out=torch.tensor([0.0]))",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
 def _output_differs(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
     if output.tensor is None:
         return False
@@ -211,12 +223,17 @@ def _is_extreme_of_two(machine: Machine, values: Sequence[Scalar], output: Outpu
     return named and of_two and _output_differs(machine, values, output)
 
 
+def _is_formula(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
+    return machine.operation in ("addr", "threshold") and _output_differs(machine, values, output)
+
+
+@FORMULA_IN_OUTPUT.swaps(common_dtype, _is_formula)
 @BITWISE_IN_OUTPUT.swaps(common_dtype, _is_bitwise)
 @EXTREME_IN_OUTPUT.swaps(common_dtype, _is_extreme_of_two)
 def _output_dtype(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
     assert output.tensor is not None
     has_kernel = (*INTEGERS, BOOL) if machine.operation.startswith("bitwise_") else REAL
-    if output.tensor.dtype not in has_kernel:
+    if machine.operation != "addr" and output.tensor.dtype not in has_kernel:
         raise Refusal(common_dtype, Cause.UNSUPPORTED, "there is no kernel for the output's dtype")
     return output.tensor.dtype
 

@@ -1,23 +1,30 @@
-"""Operators whose CUDA host code crashes, asserts or differs from the CPU's."""
+"""Operators that crash on CUDA, assert, or take other arguments than on the CPU."""
 
-from zerodim.conformance.known.registry import CUDA_AS_RUN, LOW, MEDIUM, Deviation, upstream
-from zerodim.conformance.known.unchecked import fails
-from zerodim.reference.allowed import ANYTHING, sample
+from collections.abc import Sequence
+
+from zerodim.conformance.known.registry import (
+    CUDA_AS_INTERPRETED,
+    CUDA_AS_RUN,
+    LOW,
+    MEDIUM,
+    Deviation,
+    upstream,
+)
+from zerodim.conformance.known.unchecked import fails, has_empty
+from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import Call
-from zerodim.reference.lists import Apply, for_member
-from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import INT32, STANDARD, DType
+from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric.dtypes import INT32, DType
+from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.gathering import cat
+from zerodim.reference.operations.products import added
 from zerodim.reference.operations.reductions import mean_dtype
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.coefficients import widened
-from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
-from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import NUMBERS, Output
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
 HOST_OPERAND = Deviation(
@@ -134,80 +141,6 @@ def _transposed(
     return delivered.right(machine, call, dtype, shape[::-1], [ANYTHING] * len(elements), output)
 
 
-POWERS_UNPROMOTED = Deviation(
-    "cuda-foreach-pow-keeps-the-dtype",
-    "On CUDA, _foreach_pow of a number and a list converts the number to the list's dtype",
-    "torch.pow promotes, so 0.5 to an integer power is a float. The fast path looks only at the "
-    "tensors.",
-    "torch._foreach_pow(0.5, [torch.tensor([2])])",
-    searched=True,
-    site=CUDA_AS_RUN,
-    severity=MEDIUM,
-)
-
-
-@POWERS_UNPROMOTED.swaps(
-    for_member,
-    lambda machine, apply, row, _: machine.operation == "pow" and type(row[0]) is not Tensor,
-)
-def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Value) -> Value:
-    base, exponent = row
-    if exponent.dtype.is_bool or exponent.dtype not in STANDARD:
-        raise Refusal(for_member, Cause.UNSUPPORTED, "the fast path has no such kernel")
-    return apply(machine, sample(checked(machine, base, widened(exponent.dtype))), exponent)
-
-
-LIST_SCALAR_CHECKED = Deviation(
-    "cuda-foreach-checks-its-number",
-    "On CUDA, _foreach_add and its kin refuse a number that the members' dtype cannot hold",
-    "add, sub, mul and div take it, and so do the same lists where they miss the fast path.",
-    "torch._foreach_sub([torch.tensor([5], dtype=torch.int16)], 2**24)",
-    searched=True,
-    site=CUDA_AS_RUN,
-    severity=LOW,
-)
-
-
-@LIST_SCALAR_CHECKED.swaps(
-    for_member,
-    lambda machine, apply, row, _: (
-        machine.operation in ("add", "sub", "mul", "div", "clamp", "maximum", "minimum")
-        and type(row[-1]) in NUMBERS
-    ),
-)
-def _checked_first(machine: Machine, apply: Apply, row: list[Value], kwargs: Value) -> Value:
-    checked(machine, row[-1], widened(row[0].dtype))
-    return for_member.right(machine, apply, row, kwargs)
-
-
-HOST_SCALAR_AS_NUMBER = Deviation(
-    "cuda-foreach-host-tensor-is-a-number",
-    "On CUDA, _foreach_mul and its kin promote a zero-dim CPU tensor as a number",
-    "They call item() on it. Beside a zero-dim member the operation itself heeds its dtype, and so "
-    "does the same call on the CPU.",
-    'x = torch.tensor(1.0, device="cuda")\n'
-    'torch._foreach_div([x], torch.tensor(2.0, dtype=torch.float64, device="cpu"))',
-    upstream(113688),
-    site=CUDA_AS_RUN,
-    severity=LOW,
-)
-
-
-def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Value) -> bool:
-    member, other = row[0], row[-1]
-    return (
-        machine.operation in ("add", "mul", "div")
-        and type(member) is Tensor
-        and type(other) is Tensor
-        and (other.on_cpu and not other.shape and not member.on_cpu)
-    )
-
-
-@HOST_SCALAR_AS_NUMBER.swaps(for_member, _has_host_scalar)
-def _as_a_number(machine: Machine, apply: Apply, row: list[Value], kwargs: Value) -> Value:
-    return for_member(machine, apply, [row[0], as_scalar(machine, row[1])], kwargs)
-
-
 INTEGER_MEAN = Deviation(
     "cuda-mean-into-integers",
     "On CUDA, mean takes an integer tensor as `out=`",
@@ -222,3 +155,94 @@ INTEGER_MEAN = Deviation(
 @INTEGER_MEAN.swaps(mean_dtype, lambda _, dtype, out: out is not None and not dtype.is_inexact)
 def _unchecked(machine: Machine, dtype: DType, out: Tensor | None) -> None:
     machine.tainted = True
+
+
+EMPTY_LAUNCH = Deviation(
+    "cuda-launches-an-empty-grid",
+    "On CUDA, some operators launch a kernel without threads for an empty or zero-dim operand",
+    "They should answer, or say what is wrong. The error is CUDA's own: invalid configuration.",
+    "torch._chunk_cat([torch.tensor(1.0)], 0, 1)",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+fails(
+    EMPTY_LAUNCH,
+    ["_chunk_cat"],
+    lambda _, call: not any(tensor.shape for tensor in call.arguments["tensors"]),
+    Cause.ASSERTION,
+)
+fails(
+    EMPTY_LAUNCH,
+    (
+        *("_weight_norm", "_weight_norm_interface", "_weight_norm_interface_backward"),
+        "embedding_dense_backward",
+    ),
+    has_empty,
+    Cause.ASSERTION,
+)
+
+STRAY_ADDRESS = Deviation(
+    "cuda-gradient-leaves-its-memory",
+    "On CUDA, the gradients of embedding_bag and pdist go outside their operands",
+    "They trust their indices and sizes, and a stray address costs the process its GPU. The CPU "
+    "raises for the first, and gives zeros for the one row of the second.",
+    "x = torch.ones(1, 1)\ntorch.ops.aten._pdist_backward(x, x, 1.0, torch.tensor(1.0))",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+fails(
+    STRAY_ADDRESS,
+    ["_pdist_backward"],
+    lambda _, call: call.tensors["self"].shape[:1] == (1,) and call.tensors["grad"].numel,
+    Cause.LOST_DEVICE,
+)
+fails(
+    STRAY_ADDRESS,
+    ["_embedding_bag_backward"],
+    lambda _, call: call.arguments["sparse"] and len(call.tensors["grad"].shape) < 2,
+    Cause.LOST_DEVICE,
+)
+
+MASKED_SOFTMAX = Deviation(
+    "cuda-masked-softmax-needs-a-row",
+    "On CUDA, _masked_softmax gives shape (1,) for a zero-dim tensor, and dies of an empty one",
+    "The result has the shape of the input. The host code makes a row of the first, and divides "
+    "by the length of the second.",
+    "torch._masked_softmax(torch.tensor(1.0), torch.tensor(False), -1, 1)",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+fails(MASKED_SOFTMAX, ["_masked_softmax"], has_empty, Cause.SIGFPE)
+
+
+@MASKED_SOFTMAX.swaps(
+    delivered,
+    lambda _, call, dtype, shape, *rest: call.operator.name == "_masked_softmax" and not shape,
+)
+def _as_a_row(
+    machine: Machine, call: Call, dtype: DType, shape: Shape, elements: Value, output: Output
+) -> Tensor:
+    return delivered.right(machine, call, dtype, (1,), elements, output)
+
+
+ADDMV_DTYPE = Deviation(
+    "cuda-addmv-of-nothing-unchecked",
+    "On CUDA, addmv with an empty matrix takes an input of another dtype, and drops that dtype",
+    "With one column it raises. Without any, the result has the dtype of the vector.",
+    "x = torch.ones(2, 0, dtype=torch.int64)\ntorch.addmv(torch.tensor(2.5), x, x[0], beta=0)",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+@ADDMV_DTYPE.swaps(
+    added, lambda machine, _, batches, *rest: machine.operation == "addmv" and not batches[0].numel
+)
+def _in_the_vectors_dtype(
+    machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
+) -> Tensor:
+    return added.right(machine, to(machine, input, dtype=batches[1].dtype), batches, *rest)

@@ -8,7 +8,7 @@ from zerodim.conformance.known.registry import (
     INTENDED,
     LOW,
     MEDIUM,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     Deviation,
     upstream,
@@ -40,7 +40,7 @@ DIAGONAL_WRAP = Deviation(
     "does not own, or fails on the storage's bounds after a partial write.",
     "b = torch.zeros(7, 3)\nb[:, :2].fill_diagonal_(1, wrap=True)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=HIGH,
 )
 

@@ -6,6 +6,7 @@ from zerodim.conformance.known.registry import (
     CPU_ONLY,
     LOW,
     MEDIUM,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_READ,
     Deviation,
     upstream,
@@ -46,9 +47,9 @@ ZERO_DIM_MASK = Deviation(
     "Through a mask of shape (1,) the value is converted, and may be an element of the tensor. A "
     "zero-dim mask is made an index first.",
     "x = torch.zeros((), dtype=torch.int64)\n"
-    "x[torch.tensor(True)] = torch.tensor(6, dtype=torch.int16)",
+    "x[torch.tensor(True)] = torch.tensor(6, dtype=torch.int16, device='cpu')",
     upstream(150017),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 

@@ -5,7 +5,15 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from zerodim.conformance.known.registry import CPU_ONLY, HIGH, LOW, MEDIUM, Deviation, upstream
+from zerodim.conformance.known.registry import (
+    CPU_ONLY,
+    HIGH,
+    LOW,
+    MEDIUM,
+    SHARED_AS_INTERPRETED,
+    Deviation,
+    upstream,
+)
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, one_of
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.laws.pointwise import Row, as_alone
@@ -197,7 +205,7 @@ POLYNOMIAL_OF_NAN = Deviation(
     upstream(187761),
     fixed=(2, 14),
     vectorized=True,
-    site=CPU_ONLY,
+    site=SHARED_AS_INTERPRETED,
     by_chance=True,
     severity=HIGH,
 )

@@ -9,7 +9,7 @@ from zerodim.conformance.known.registry import (
     INTENDED,
     LOW,
     MEDIUM,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     Deviation,
     upstream,
 )
@@ -22,16 +22,18 @@ from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.powers import (
-    POW,
     UNCHECKED,
     by_host_exponent,
     exponents_of,
+    kernel_of,
     power_by_number,
 )
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.agreement import agreeing
+from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
@@ -44,7 +46,7 @@ NUMBER_DISAGREES = Deviation(
     "x ** 3.0\nx ** torch.tensor(3.0, dtype=torch.float64)",
     vectorized=True,
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=INTENDED,
 )
 
@@ -64,7 +66,7 @@ SHORTCUTS = Deviation(
     "unless it is on the CPU and the base on CUDA.",
     "torch.tensor(float('-inf')) ** 0.5",
     upstream(127163),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=INTENDED,
 )
 
@@ -83,6 +85,9 @@ def _shortcut(machine: Machine, base: float, exponent: float, dtype: DType) -> E
             first = round_to(base * base, form)
         result = ieee.divide(1, first) if exponent < 0 else first * base if exponent == 3 else first
         options.append(round_to(result, dtype.form))
+    if exponent == -0.5 and 0 < base < math.inf and not step_is_on_cpu(machine):
+        # CUDA's rsqrt is within 2 ULP, also where pow is prescribed.
+        options.append(near(options[-1], 0, dtype, places=2))
     return one_of(options)
 
 
@@ -97,7 +102,12 @@ def _host_exponent(machine: Machine, call: Call) -> Element:
     by_host_exponent, lambda machine, call: _has_shortcut(_host_exponent(machine, call), call.dtype)
 )
 def _shortcut_on_cuda(machine: Machine, call: Call) -> Tensor:
-    return run(machine, POW, call, lambda *pair: _shortcut(machine, pair[0], pair[1], call.dtype))
+    return run(
+        machine,
+        kernel_of(call),
+        call,
+        lambda *pair: _shortcut(machine, pair[0], pair[1], call.dtype),
+    )
 
 
 INTEGER_SHORTCUTS = Deviation(
@@ -128,7 +138,7 @@ def _as_for_floats(machine: Machine, call: Call) -> Tensor:
         infinite = dtype.highest if dtype.size >= 4 else dtype.wrap(-1)
         return int(1 / square) if square else infinite
 
-    return run(machine, POW, call, compute)
+    return run(machine, kernel_of(call), call, compute)
 
 
 EXPONENT_CHECKED = Deviation(
@@ -154,7 +164,7 @@ COMPLEX_POWER_ZERO = Deviation(
     "The number 0 gives 1, as Python and NumPy do. The tensor goes through exp(0 * log(base)).",
     "torch.zeros((), dtype=torch.complex64) ** torch.tensor(0)",
     upstream(48000),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 

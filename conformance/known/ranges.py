@@ -6,7 +6,7 @@ from zerodim.conformance.known.registry import (
     HIGH,
     LOW,
     MEDIUM,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     X86,
     Deviation,
@@ -141,7 +141,7 @@ THROUGH_DOUBLE = Deviation(
     "The first element is documented to be the start. An end of 2**63 - 1 becomes -2**63.",
     "torch.linspace(2**53 + 1, 2**53 + 1, 2, dtype=torch.int64)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 
@@ -186,7 +186,7 @@ DISTANCE_WRAPS = Deviation(
     "Powers that are 0 become any value. linspace takes the distance in doubles.",
     "torch.logspace(-2**63, 4, 5, dtype=torch.int64)",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 

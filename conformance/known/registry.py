@@ -46,14 +46,16 @@ class Site(NamedTuple):
 CPU_ONLY = Site(True, None)
 SHARED_AS_READ = Site(True, Evidence.SOURCE)
 SHARED_AS_RUN = Site(True, Evidence.HOST_CODE)
+SHARED_AS_INTERPRETED = Site(True, Evidence.INTERPRETED)
 CUDA_AS_READ = Site(False, Evidence.SOURCE)
 CUDA_AS_RUN = Site(False, Evidence.HOST_CODE)
+CUDA_AS_INTERPRETED = Site(False, Evidence.INTERPRETED)
 
 HIGH, MEDIUM, LOW, INTENDED = Severity
 
 X86 = ("x86-64",)
 
-_OLDEST_ON_CUDA: Release = (2, 11)
+_OLDEST_ON_CUDA: Release = (2, 10)
 
 
 class Twin(NamedTuple):
@@ -76,6 +78,8 @@ class Deviation:
     _: KW_ONLY
     severity: Severity
     since: Release = OLDEST
+    since_on_cuda: Release | None = None
+    """If CUDA had it first."""
     fixed: Release | None = None
     site: Site | None = None
     """For a defect of eager PyTorch, which any target can inherit."""
@@ -124,7 +128,8 @@ class Deviation:
     def affects(self, target: Target) -> bool:
         facts = target.facts
         release = edition_of(facts.torch).release
-        if self.since > max(release, OLDEST) or (self.fixed and self.fixed <= release):
+        since = self.since_on_cuda if facts.device_type == "cuda" else None
+        if (since or self.since) > max(release, OLDEST) or (self.fixed and self.fixed <= release):
             return False
         if self.processors and facts.processor not in self.processors:
             return False
@@ -152,6 +157,8 @@ class Deviation:
     def releases(self) -> str:
         tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else OLDEST
         start = f"from {spell(max(self.since, tried))}" + " or earlier" * (self.since <= tried)
+        if self.since_on_cuda:
+            start += f" (on CUDA, from {spell(self.since_on_cuda)} or earlier)"
         return f"{start}, fixed in {spell(self.fixed)}" if self.fixed else f"{start}, not fixed"
 
 

@@ -123,6 +123,7 @@ FOREACH_NORM = Deviation(
     "torch._foreach_norm([torch.ones(2)], True)",
     searched=True,
     since=(2, 11),
+    since_on_cuda=(2, 10),
     site=SHARED_AS_RUN,
     severity=INTENDED,
 )
@@ -170,13 +171,15 @@ ADDS_A_NUMBER = Deviation(
 @ADDS_A_NUMBER.swaps(
     for_member,
     lambda machine, apply, row, options: (
-        machine.operation == "add" and not options and type(machine.operands[1]) is Tensor
+        machine.operation == "add"
+        and not options
+        and type(machine.operands[1]) is type(row[1]) is Tensor
     ),
 )
 def _as_a_number(
     machine: Machine, apply: Apply, row: list[Value], options: dict[str, Value]
 ) -> Value:
-    return apply(machine, row[0], as_scalar(machine, row[1]))
+    return for_member(machine, apply, [row[0], as_scalar(machine, row[1])], options)
 
 
 POWSUM = Deviation(

@@ -3,7 +3,7 @@
 from zerodim.conformance.known.registry import (
     INTENDED,
     MEDIUM,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     Deviation,
     upstream,
@@ -26,7 +26,7 @@ THRESHOLD_CAST = Deviation(
     "-1 is above -1.5, and every uint8 is above -3, yet they are replaced.",
     "torch.threshold(torch.tensor([9], dtype=torch.uint8), -3, 7)",
     upstream(118642),
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 
@@ -43,7 +43,7 @@ ISIN_BY_SIZE = Deviation(
     "the operands, as if both had dimensions.",
     "torch.isin(0.1, torch.full((67,), 0.1))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 

@@ -8,6 +8,7 @@ from zerodim.conformance.known.registry import (
     HIGH,
     LOW,
     MEDIUM,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     X86,
     Deviation,
@@ -159,11 +160,11 @@ WEIGHT_NORM_OF_NOTHING = Deviation(
 _WEIGHT_NORMS = ("_weight_norm_interface", "_weight_norm_interface_backward")
 
 
-def _has_empty(machine: Machine, call: Call) -> bool:
+def has_empty(machine: Machine, call: Call) -> bool:
     return any(not each.numel for each in call.tensors.values())
 
 
-fails(WEIGHT_NORM_OF_NOTHING, ("_weight_norm", *_WEIGHT_NORMS), _has_empty, Cause.SIGFPE)
+fails(WEIGHT_NORM_OF_NOTHING, ("_weight_norm", *_WEIGHT_NORMS), has_empty, Cause.SIGFPE)
 
 READS_BEYOND = Deviation(
     "reads-beyond-a-zero-dim",
@@ -172,17 +173,30 @@ READS_BEYOND = Deviation(
     "holds whatever lay beside it.",
     "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",
     upstream(194805),
-    site=CPU_ONLY,
+    site=SHARED_AS_INTERPRETED,
     by_chance=True,
     severity=HIGH,
 )
+
+
+def _lacks_weights(machine: Machine, call: Call) -> bool:
+    """The magnitudes and norms need an element for each slice of the direction along `dim`."""
+    tensors, dim = call.tensors, call.arguments.get("dim", 0)
+    direction = tensors.get("v") or tensors["saved_v"]
+    slices = direction.shape[dim] if 0 <= dim < len(direction.shape) else 1
+    return any(
+        tensor.numel < (direction.numel if name in ("v", "saved_v", "grad_w") else slices)
+        for name, tensor in tensors.items()
+    )
+
+
+garbles(READS_BEYOND, ("_weight_norm", *_WEIGHT_NORMS), _lacks_weights)
 garbles(
     READS_BEYOND,
-    (
-        *("_weight_norm", *_WEIGHT_NORMS, "binary_cross_entropy_backward"),
-        *("_masked_softmax_backward", "_log_softmax_backward_data"),
+    ("binary_cross_entropy_backward", "_masked_softmax_backward", "_log_softmax_backward_data"),
+    lambda _, call: (
+        len({each.numel for name, each in call.tensors.items() if name != "weight"}) > 1
     ),
-    lambda _, call: len({each.numel for each in call.tensors.values()}) > 1,
 )
 garbles(READS_BEYOND, _BATCH_NORMS, _has_bad_parameters)
 
@@ -195,7 +209,7 @@ SOFTMAX_OF_NOTHING = Deviation(
     site=CPU_ONLY,
     severity=MEDIUM,
 )
-fails(SOFTMAX_OF_NOTHING, ["_masked_softmax"], _has_empty, Cause.MEMORY_FAULT)
+fails(SOFTMAX_OF_NOTHING, ["_masked_softmax"], has_empty, Cause.MEMORY_FAULT)
 
 CELL_GRADIENTS = Deviation(
     "cell-gradient-trusts-its-gates",

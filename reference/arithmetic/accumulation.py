@@ -46,6 +46,11 @@ def combined(
     )
 
 
+@rule(
+    "select.accumulate-places",
+    "An accumulation writes the elements that its indices name, and no other.",
+    documented("The documentation of Tensor.index_add_ and Tensor.scatter_add_."),
+)
 def accumulate(
     machine: Machine,
     tensor: Tensor,

@@ -4,9 +4,10 @@ from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 from zerodim.reference.allowed import Element
+from zerodim.reference.arithmetic.basic import add, multiply
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, DType, Kind
-from zerodim.reference.rules import Evidence, Rule, documented, observed, rule
+from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import is_narrow_float
@@ -37,7 +38,17 @@ CUDA_HOST_SCALAR = Rule(
         "opmath_gpu_kernel_with_scalars in Loops.cuh, and the kernels in BinaryDivTrueKernel.cu "
         "and its siblings."
     ),
-    Evidence.SOURCE,
+    Evidence.INTERPRETED,
+)
+CUDA_FUSED = Latitude(
+    "cuda.fused-by-kernel",
+    "On CUDA, a complex product, or a sum with `alpha`, may give one allowed value for a CPU "
+    "scalar and another for the same scalar on the device.",
+    documented(
+        "They are two kernels, and the PTX ISA leaves it to the assembler which of their products "
+        "it fuses with a sum."
+    ),
+    Evidence.INTERPRETED,
 )
 
 
@@ -104,6 +115,11 @@ def run(
     dtypes = (dtype, dtype)
     if is_narrow_float(dtype) or dtype is COMPLEX32:
         dtypes = (read_as(machine, kernel, call, 0), read_as(machine, kernel, call, 1))
+    identity = identity or element
+    may_fuse = dtype.is_complex if element is multiply else element is add and dtype.is_inexact
+    if may_fuse and follows_cuda(machine, call.on_cpu):
+        machine.apply(CUDA_FUSED)
+        identity = identity, *(type(each) is not Tensor or each.on_cpu for each in call[:2])
     return elementwise(
         machine,
         compute or (lambda left, right: element(machine, left, right, dtype)),
@@ -112,7 +128,7 @@ def run(
         call.on_cpu,
         call.output,
         kernel.partials,
-        (identity or element) if kernel.repeatable else None,
+        identity if kernel.repeatable else None,
     )
 
 

@@ -25,18 +25,19 @@ from zerodim.reference.tensor import Tensor
 RECIPROCAL = Latitude(
     "cuda.divide-by-reciprocal",
     "On CUDA, a quotient by a CPU scalar may be computed from the product with its reciprocal, "
-    "where that is within 2 ULP of the right answer, or within the bound of a complex quotient.",
+    "where that is within 2 ULP of the right answer, or within the bound of a complex quotient. "
+    "The reciprocal may be that of the scalar before it is rounded to the dtype.",
     observed(
         "BinaryDivTrueKernel.cu and its siblings accept the loss of a bit (pytorch/pytorch#191495)."
     ),
-    Evidence.SOURCE,
+    Evidence.INTERPRETED,
 )
 NARROW_FLOOR = Latitude(
     "cuda.narrow-floor",
     "On CUDA, a float16 or bfloat16 floor quotient may be rounded to the dtype before Python's "
     "algorithm makes its last correction. It matters where the dtype no longer counts in ones.",
     observed("div_floor_floating in c10/util/generic_math.h, which keeps its floor in the dtype."),
-    Evidence.SOURCE,
+    Evidence.INTERPRETED,
 )
 
 
@@ -70,7 +71,7 @@ def _divided(
     "cuda.host-divisor",
     "On CUDA, a divisor that is a CPU scalar gives the same quotient as on the CPU.",
     documented("The documentation of torch.div names no device."),
-    Evidence.SOURCE,
+    Evidence.INTERPRETED,
 )
 def by_host_scalar(
     machine: Machine,
@@ -83,10 +84,11 @@ def by_host_scalar(
     machine.apply(RECIPROCAL)
     answer = _divided(machine, kernel, dtype, left, right)
     if dtype.is_complex:
-        return (
-            answer
-            if unrounded == right
-            else complexes.bounded_quotient(machine, left, right, dtype)
+        if unrounded == right:
+            return answer
+        return one_of(
+            complexes.bounded_quotient(machine, left, complex(divisor), dtype)
+            for divisor in (right, unrounded)
         )
     divisors = (right, float(unrounded))[: 1 + (kernel.element is basic.divide)]
     options = answer.options if isinstance(answer, OneOf) else (answer,)

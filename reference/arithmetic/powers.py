@@ -44,7 +44,7 @@ CUDA_POW_BOUND = Latitude(
     "cuda.pow-bound",
     "On CUDA, a real power is within 4 ULP in float32 and 2 ULP in float64.",
     documented("The errors of powf, pow and rsqrt in the CUDA Programming Guide's tables."),
-    Evidence.SOURCE,
+    Evidence.INTERPRETED,
 )
 
 NEGATIVE_POWER = Latitude(
@@ -87,6 +87,11 @@ def power(machine: Machine, base: Element, exponent: Element, dtype: DType) -> E
     return near(rounded if math.isfinite(rounded) else exact, 0, dtype, places)
 
 
+def growth_of(logarithm: complex, exponent: complex) -> float:
+    """How much a complex power magnifies the rounding of its base's logarithm."""
+    return (abs(exponent.real) + abs(exponent.imag)) * (abs(logarithm) + 1) + 1
+
+
 def _complex_power(machine: Machine, base: complex, exponent: complex, dtype: DType) -> Element:
     machine.apply(POW_BOUND)
     if not exponent:
@@ -100,7 +105,7 @@ def _complex_power(machine: Machine, base: complex, exponent: complex, dtype: DT
         limits = [Parts(1.0, EITHER_ZERO)] if base == 1 else [] if rate > -math.inf else [ZERO]
         return one_of([*limits, NOT_FINITE])
     form = dtype.form
-    growth = (abs(exponent.real) + abs(exponent.imag)) * (abs(logarithm) + 1) + 1
+    growth = growth_of(logarithm, exponent)
     error, highest = 4 * form.epsilon * growth, math.log(form.largest)
     if growth < form.largest and rate - error > highest + 1:
         return NOT_FINITE

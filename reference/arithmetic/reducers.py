@@ -87,7 +87,8 @@ def _extreme_sum(elements: list[float], form: FloatFormat, divisor: int) -> Elem
 
 def mean_of(machine: Machine, elements: list[Number], dtype: DType) -> Element:
     if not elements:
-        return complex(math.nan, math.nan) if dtype.is_complex else math.nan
+        # The documentation promises NaN, and one NaN component makes a complex number that.
+        return from_parts(math.nan, one_of([math.nan, 0.0])) if dtype.is_complex else math.nan
     mean = total(machine, elements, dtype, len(elements))
     if not dtype.is_complex:
         return mean

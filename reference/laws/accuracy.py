@@ -2,26 +2,37 @@
 
 import cmath
 import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from zerodim.reference.allowed import Element, admits, identical, one_of, sample
+from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.case import Argument, Case, Symbol, TensorInput, rewrite
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     Answer,
+    Call,
     Path,
     Silent,
     Witnessed,
     answers,
     elements_of,
+    is_eager_cpu,
     margin,
     place_of,
     size_of,
 )
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import COMPLEX128, DTYPES, FLOAT64, DType
-from zerodim.reference.rules import Latitude, Rule, agreement, documented
+from zerodim.reference.numeric.dtypes import (
+    COMPLEX64,
+    COMPLEX128,
+    DTYPES,
+    FLOAT32,
+    FLOAT64,
+    DType,
+)
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import step_is_on_cpu
 
@@ -29,13 +40,23 @@ WIDE_EPSILONS = 16
 
 WIDER_WITNESS = Latitude(
     "law.wider-witness",
-    "On any target but eager CPU, a lawful value may instead be near the witness that eager CPU "
-    f"computes in float64 or complex128: within {WIDE_EPSILONS} epsilons of its magnitude, or as "
-    "near as the CPU's own value is. It may overflow where that bound does.",
+    "On any target but eager CPU, a lawful value may instead be near what the CPU gives for the "
+    "witness in single or double precision, if that is no narrower: within "
+    f"{WIDE_EPSILONS} epsilons ({EPSILONS} for a 16-bit dtype), or as near as the CPU's own value "
+    "is. It may overflow where that bound does.",
     documented(
         "PyTorch's notes on numerical accuracy promise no equal bits on two devices, and a target "
-        "is not wrong for being more accurate than the CPU. CUDA's programming guide allows its "
-        "functions up to 11 ULP."
+        "is not wrong for being more accurate than the CPU."
+    ),
+)
+SERIES = Latitude(
+    "law.series",
+    "On such a target the incomplete gamma functions, the gamma and Dirichlet gradients and the "
+    "orthogonal polynomials need only half the digits of the precision that they are computed in. "
+    f"digamma and ndtr may be off by {WIDE_EPSILONS} epsilons of 1.",
+    observed(
+        "They are long series and recurrences, or end in a difference. The CPU is no better: its "
+        "float64 igamma(100, 100) is wrong from the tenth digit, where CUDA's has twelve."
     ),
 )
 OWN_WITNESS = Rule(
@@ -44,6 +65,9 @@ OWN_WITNESS = Rule(
     "for the witness, if that is an allowed value.",
     agreement("Whichever allowed value a device gives, it gives at every size and in every form."),
 )
+
+_IN_SERIES = re.compile(r"igamma|gammainc|_standard_gamma_grad|_dirichlet_grad|_polynomial_")
+_IN_DIFFERENCES = ("digamma", "special_digamma", "special_psi", "special_ndtr")
 
 
 def own_answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
@@ -55,44 +79,39 @@ def own_answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
 
 def allowed_elements(
     machine: Machine,
+    call: Call,
     witness: Case,
     path: Path,
-    result: TensorInput,
-    own: Answer,
+    results: tuple[TensorInput, Answer],
     allow: Callable[[Witnessed], Element],
 ) -> list[Element]:
-    """`result` is the CPU's tensor at `path`, and `allow` the law that holds a call to a value."""
+    """`results` are the CPU's tensor at `path` and the device's whole answer.
+
+    `allow` is the law that holds the call to one element of a witness.
+    """
+    result, own = results[0], _tensor_at(results[1], path, results[0])
     dtype, place = DTYPES[result.dtype], place_of(path)
     given = [
-        Witnessed(each, margin(each, dtype), witness, f"{place}.flatten()[{at}].item()")
-        for at, each in enumerate(elements_of(result))
+        Witnessed(element, margin(element, dtype), witness, f"{place}.flatten()[{at}].item()")
+        for at, element in enumerate(elements_of(result))
     ]
     allowed = list(map(allow, given))
-    if not dtype.is_inexact or _is_eager_cpu(machine):
+    if not (given and dtype.is_inexact) or is_eager_cpu(machine):
         return allowed
-    own = _tensor_at(own, path, result)
-    if own is None or own.dtype != result.dtype:
-        wider = _wider(machine, path, result, given) if machine.takes(WIDER_WITNESS) else []
-        return [one_of(pair) for pair in zip(allowed, wider, strict=False)] or allowed
-    machine.apply(OWN_WITNESS)
-    wider = []
-    for at, element in enumerate(elements_of(own)):
-        if identical(element, given[at].centre):
-            continue
-        if not admits(allowed[at], element):
-            machine.apply(WIDER_WITNESS)
-            wider = wider or _wider(machine, path, result, given)
-            allowed[at] = one_of([allowed[at], *wider[at : at + 1]])
+    seen = elements_of(own) if own and own.dtype == result.dtype else []
+    if seen:
+        machine.apply(OWN_WITNESS)
+    if seen and own == result:
+        return allowed
+    if not all(map(admits, allowed, seen)) or (not seen and machine.takes(WIDER_WITNESS)):
+        machine.apply(WIDER_WITNESS)
+        wider = _wider(machine, call, path, result, given)
+        allowed = list(map(one_of, zip(allowed, *wider, strict=True)))
+    for at, element in enumerate(seen):
         if admits(allowed[at], element):
-            radius = margin(element, dtype)
-            allowed[at] = allow(replace(given[at], centre=element, radius=radius, of_target=True))
+            radius, is_own = margin(element, dtype), not identical(element, given[at].centre)
+            allowed[at] = allow(replace(given[at], centre=element, radius=radius, of_target=is_own))
     return allowed
-
-
-def _is_eager_cpu(machine: Machine) -> bool:
-    if machine.device == "cpu":
-        return machine.ask is None or machine.ask.is_own
-    return step_is_on_cpu(machine)
 
 
 def _tensor_at(answer: Answer, path: Path, like: TensorInput) -> TensorInput | None:
@@ -104,23 +123,39 @@ def _tensor_at(answer: Answer, path: Path, like: TensorInput) -> TensorInput | N
 
 
 def _wider(
-    machine: Machine, path: Path, result: TensorInput, given: Sequence[Witnessed]
-) -> list[Element]:
-    """Nothing, if the CPU gives no such tensor in the wider dtype."""
-    if not given:
-        return []
-    dtype, witness = DTYPES[result.dtype], _in_double(given[0].witness)
-    wide = _tensor_at(answers(machine, [witness])[0], path, result)
-    if wide is None or DTYPES[wide.dtype].kind is not dtype.kind:
-        return []
-    return [
-        _around(sample(cast(machine, element, dtype)), narrow, witness, dtype)
-        for element, narrow in zip(elements_of(wide), given, strict=True)
-    ]
+    machine: Machine, call: Call, path: Path, result: TensorInput, given: Sequence[Witnessed]
+) -> Iterator[list[Element]]:
+    """For each precision in which the CPU gives such a tensor, what that allows."""
+    dtype = DTYPES[result.dtype]
+    precisions = (FLOAT32, FLOAT64) if dtype.real.size < FLOAT32.size else (FLOAT64,)
+    witnesses = [_widened(given[0].witness, precision) for precision in precisions]
+    for witness, answer in zip(witnesses, answers(machine, witnesses), strict=True):
+        wide = _tensor_at(answer, path, result)
+        if wide and DTYPES[wide.dtype].kind is dtype.kind:
+            centres = (sample(cast(machine, element, dtype)) for element in elements_of(wide))
+            yield [
+                _around(centre, _bound(machine, call, centre, dtype), narrow, witness, dtype)
+                for centre, narrow in zip(centres, given, strict=True)
+            ]
 
 
-def _around(centre: Element, narrow: Witnessed, witness: Case, dtype: DType) -> Element:
-    radius = margin(centre, dtype, WIDE_EPSILONS)
+def _bound(machine: Machine, call: Call, centre: Element, dtype: DType) -> float:
+    if not cmath.isfinite(centre):
+        return 0.0
+    name, epsilon = call.operator.name, working(dtype.form).epsilon
+    size, share = min(size_of(centre), dtype.form.largest), WIDE_EPSILONS * epsilon
+    if _IN_SERIES.search(name):
+        machine.apply(SERIES)
+        share = math.sqrt(epsilon)
+    elif name in _IN_DIFFERENCES or (name.endswith("polygamma") and not call.arguments["n"]):
+        machine.apply(SERIES)
+        size = max(size, 1)
+    return max(share * size, margin(centre, dtype))
+
+
+def _around(
+    centre: Element, radius: float, narrow: Witnessed, witness: Case, dtype: DType
+) -> Element:
     if cmath.isfinite(centre) and cmath.isfinite(narrow.centre):
         radius = max(radius, size_of(narrow.centre - centre))
     place = narrow.place.replace(".item()", f".to(torch.{dtype.name}).item()")
@@ -130,22 +165,22 @@ def _around(centre: Element, narrow: Witnessed, witness: Case, dtype: DType) -> 
     return near
 
 
-def _in_double(witness: Case) -> Case:
-    def named(leaf: Argument) -> Argument:
-        if type(leaf) is Symbol and leaf.name in DTYPES:
-            return Symbol(_double_of(DTYPES[leaf.name]).name)
-        return leaf
+def _widened(witness: Case, precision: DType) -> Case:
+    def wider(name: str) -> DType:
+        dtype = DTYPES[name]
+        if not dtype.is_inexact or dtype.real.size >= precision.size:
+            return dtype
+        if dtype.is_complex:
+            return COMPLEX128 if precision is FLOAT64 else COMPLEX64
+        return precision
 
-    return Case(tuple(map(_widened, witness.inputs)), rewrite(witness.steps, named), FLOAT64.name)
+    def as_input(given: TensorInput) -> TensorInput:
+        dtype, stored = wider(given.dtype), elements_of(given._replace(conj=False, neg=False))
+        return given._replace(dtype=dtype.name, data=b"".join(map(dtype.pack, stored)))
 
+    def as_argument(leaf: Argument) -> Argument:
+        is_dtype = type(leaf) is Symbol and leaf.name in DTYPES
+        return Symbol(wider(leaf.name).name) if is_dtype else leaf
 
-def _widened(given: TensorInput) -> TensorInput:
-    wide = _double_of(DTYPES[given.dtype])
-    stored = elements_of(given._replace(conj=False, neg=False))
-    return given._replace(dtype=wide.name, data=b"".join(map(wide.pack, stored)))
-
-
-def _double_of(dtype: DType) -> DType:
-    if dtype.is_complex:
-        return COMPLEX128
-    return FLOAT64 if dtype.is_inexact else dtype
+    inputs, steps = tuple(map(as_input, witness.inputs)), rewrite(witness.steps, as_argument)
+    return Case(inputs, steps, wider(witness.default_dtype).name)

@@ -90,7 +90,7 @@ _ALSO_POINTWISE = _names("""
     __and__ __or__ _add_relu _dirichlet_grad _prelu_kernel
     _standard_gamma_grad absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh elu_backward
     fix hardshrink_backward hardsigmoid_backward hardswish hardswish_backward hardtanh_backward
-    isclose isreal complex leaky_relu_backward log_sigmoid
+    isclose isreal complex leaky_relu_backward log_sigmoid log_sigmoid_backward
     mish_backward polar softplus_backward softshrink_backward special_digamma special_erf
     special_erfc special_erfinv special_exp2 special_expit special_expm1 special_gammainc
     special_gammaincc special_gammaln special_i0 special_log1p special_logit special_multigammaln

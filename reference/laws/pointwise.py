@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zerodim.reference.allowed import ANYTHING, Element, Loose, identical, one_of
 from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.case import Case, Ref, TensorInput
-from zerodim.reference.laws import accuracy, cancellation
+from zerodim.reference.laws import accuracy, cancellation, corrections
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
@@ -115,8 +115,8 @@ def by_element(machine: Machine, call: Call, output: Output) -> Value:
             if type(part) is not TensorInput or math.prod(part.shape) != 1:
                 raise no_opinion(machine)
             dtype, path = DTYPES[part.dtype], (at,) if is_several else ()
-            allow = partial(_as_alone, machine, call, row, dtype)
-            allowed += accuracy.allowed_elements(machine, witness, path, part, own, allow)
+            allow = partial(_allowed, machine, call, row, dtype)
+            allowed += accuracy.allowed_elements(machine, call, witness, path, (part, own), allow)
         by_key = dict(zip((key for key, _ in distinct), allowed, strict=False))
         elements = [by_key.get(key, ANYTHING) for key in keys]
         results.append(delivered(machine, call, dtype, shape, elements, output))
@@ -138,8 +138,12 @@ def as_alone(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DT
     return cancellation.widened(machine, call, row, given, dtype)
 
 
-def _as_alone(machine: Machine, call: Call, row: Row, dtype: DType, given: Witnessed) -> Element:
-    return as_alone(machine, call, row, given, dtype)
+def _allowed(machine: Machine, call: Call, row: Row, dtype: DType, given: Witnessed) -> Element:
+    allowed = as_alone(machine, call, row, given, dtype)
+    if given.of_target:
+        return allowed
+    defined = corrections.defined_values(machine, call, row, given.centre, dtype)
+    return one_of([allowed, *defined]) if defined else allowed
 
 
 def _witnesses(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:

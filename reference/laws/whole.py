@@ -1,8 +1,10 @@
 """The laws of any other operator: it gives what the plainest spelling of the same call gives."""
 
+from functools import partial
+
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.case import Ref, TensorInput, window_of
-from zerodim.reference.laws import accuracy
+from zerodim.reference.laws import accuracy, corrections
 from zerodim.reference.laws.catalogue import Kind
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
@@ -76,6 +78,7 @@ def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
     if type(answer) in (Refused, Silent):
         raise refusal_of(machine, answer)
 
+    answer = corrections.corrected(machine, call, answer)
     (own,) = accuracy.own_answers(machine, [witness])
 
     def result(part: Answer, path: Path) -> Value:
@@ -89,15 +92,18 @@ def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
         if type(part) is not TensorInput:
             return Witnessed(part, 0.0, witness, place_of(path)) if type(part) is float else part
         dtype = DTYPES[part.dtype]
-        elements = accuracy.allowed_elements(
-            machine, witness, path, part, own, lambda given: as_plainly(machine, call, given, dtype)
-        )
+        allow = partial(_allowed, machine, call, dtype)
+        elements = accuracy.allowed_elements(machine, call, witness, path, (part, own), allow)
         shape = () if is_lifted else part.shape
         if is_lifted and len(elements) != 1:
             raise no_opinion(machine)
         return delivered(machine, call, dtype, shape, elements, output)
 
     return result(answer, ())
+
+
+def _allowed(machine: Machine, call: Call, dtype: DType, given: Witnessed) -> Element:
+    return as_plainly(machine, call, given, dtype)
 
 
 def _update_statistics(machine: Machine, call: Call) -> None:

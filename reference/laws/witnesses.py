@@ -14,6 +14,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, DType
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.schemas import Overload
 from zerodim.reference.semantics import support
+from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Size, Tensor, Value
 
 EPSILONS = 4
@@ -72,6 +73,13 @@ def answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
     return machine.ask(witnesses) if machine.ask else [Silent()] * len(witnesses)
 
 
+def is_eager_cpu(machine: Machine) -> bool:
+    """Whether the step runs on the very kernels that answer its witnesses."""
+    if machine.device == "cpu":
+        return machine.ask is None or machine.ask.is_own
+    return step_is_on_cpu(machine)
+
+
 def no_opinion(machine: Machine, in_data: bool = False) -> Refusal:
     """Ends the case. The call may answer or raise, but still not crash, hang or assert."""
     machine.tainted = True
@@ -83,7 +91,7 @@ def refusal_of(machine: Machine, answer: Refused | Silent) -> Refusal:
         return no_opinion(machine)
     if not answer.binds:
         # What the CPU refuses may lie in the elements, where a GPU can only assert.
-        return no_opinion(machine, in_data=not answer.lacks_kernel)
+        return no_opinion(machine, in_data=True)
     if answer.lacks_kernel:
         # A shortcut for one element, or for none, may well need no kernel.
         support.optional(machine)
@@ -151,10 +159,10 @@ def _is_finite(number: Element) -> bool:
     return math.isfinite(number.real) and math.isfinite(number.imag)
 
 
-def margin(number: Element, dtype: DType, epsilons: int = EPSILONS) -> float:
+def margin(number: Element, dtype: DType) -> float:
     if not dtype.is_inexact or not _is_finite(number):
         return 0.0
-    unit = epsilons * dtype.form.epsilon
+    unit = EPSILONS * dtype.form.epsilon
     relative = math.hypot(unit * number.real, unit * number.imag)
     return max(relative, math.ldexp(1, dtype.form.min_exponent))
 

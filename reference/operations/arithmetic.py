@@ -39,7 +39,7 @@ CUDA_BY_ZERO = Latitude(
     "cuda.integer-division-by-zero",
     "On CUDA, an integer quotient or remainder by zero is any value.",
     observed("A GPU does not trap, and the kernels do not check."),
-    Evidence.SOURCE,
+    Evidence.INTERPRETED,
 )
 
 _ORDERED = frozenset((*FLOATS, *INTEGERS))

@@ -117,7 +117,7 @@ def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: O
         operands.append(Operand(coefficient(machine, share, widened(dtype)), widened(dtype)))
     elif share.shape:
         may_want_exact_output(machine, out.tensor, dtype)
-    elif share.dtype is not dtype and operands[-1].dtype is dtype:
+    elif share.dtype is not dtype:
         operands[-1] = Operand(share, narrow_or_wide(machine, dtype, narrow_first=True))
     element = partial(interpolated, machine, dtype=dtype)
     return elementwise(machine, element, operands, dtype, on_cpu, out)

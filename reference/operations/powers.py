@@ -1,10 +1,11 @@
 """pow, whose exponent takes a path of its own when it is a number."""
 
 import cmath
+from functools import partial
 
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.binary import Binary, Call, prepare, run
-from zerodim.reference.arithmetic.powers import NEGATIVE_POWER, power
+from zerodim.reference.arithmetic.powers import NEGATIVE_POWER, growth_of, power
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BOOL,
@@ -31,16 +32,22 @@ from zerodim.reference.rules import (
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.elementwise import operand_of
+from zerodim.reference.semantics.gradients import Slope
 from zerodim.reference.signature import Either, Number, Output
 from zerodim.reference.tensor import Tensor
 
 
-def _partials(base: Element, exponent: Element) -> tuple[complex, complex]:
+def _partials(dtype: DType, base: Element, exponent: Element) -> list[complex | Slope]:
     logarithm = cmath.log(base) if type(base) is complex or base > 0 else cmath.nan
-    return exponent * base ** (exponent - 1), base**exponent * logarithm
+    slopes = [exponent * base ** (exponent - 1), base**exponent * logarithm]
+    if not dtype.is_complex:
+        return slopes
+    # Each slope is a complex power itself, and so has the bound of one.
+    error = 4 * dtype.form.epsilon * growth_of(logarithm, exponent)
+    return [Slope(slope, error * abs(slope)) for slope in slopes]
 
 
-POW = Binary(power, frozenset(STANDARD) - {BOOL}, partials=_partials)
+POW = Binary(power, frozenset(STANDARD) - {BOOL})
 UNCHECKED = (FLOAT32, COMPLEX32, COMPLEX64)
 
 
@@ -85,7 +92,11 @@ def power_by_number(machine: Machine, base: Number, exponent: Number, dtype: DTy
     Evidence.HOST_CODE,
 )
 def by_host_exponent(machine: Machine, call: Call) -> Tensor:
-    return run(machine, POW, call)
+    return run(machine, kernel_of(call), call)
+
+
+def kernel_of(call: Call) -> Binary:
+    return POW._replace(partials=partial(_partials, call.dtype))
 
 
 def _may_refuse_negatives(machine: Machine, call: Call) -> None:
@@ -104,7 +115,7 @@ def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> T
     if type(call.right) is Tensor:
         _may_refuse_negatives(machine, call)
         from_host = call.right.on_cpu and not call.on_cpu and machine.device == "cuda"
-        return by_host_exponent(machine, call) if from_host else run(machine, POW, call)
+        return by_host_exponent(machine, call) if from_host else run(machine, kernel_of(call), call)
     unrounded = exponents_of(machine, call)
 
     def compute(base: Number, rounded: Number) -> Element:
@@ -112,7 +123,7 @@ def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> T
         exponents = [rounded, *(each for each in unrounded if each != rounded)]
         return one_of(power_by_number(machine, base, each, call.dtype) for each in exponents)
 
-    return run(machine, POW, call, compute)
+    return run(machine, kernel_of(call), call, compute)
 
 
 FLOAT_POWER = Rule(

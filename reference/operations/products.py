@@ -17,8 +17,7 @@ from zerodim.reference.rules import Latitude, documented, observed, rule, standa
 from zerodim.reference.semantics import layout, support
 from zerodim.reference.semantics.coefficients import coefficient, narrow_or_wide
 from zerodim.reference.semantics.devices import require_same_device
-from zerodim.reference.semantics.elementwise import Operand, column_of, runs_on_cpu
-from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.semantics.elementwise import Operand, column_of, common_dtype, runs_on_cpu
 from zerodim.reference.semantics.results import deliver, staging
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Number, Output, Scalar
@@ -82,7 +81,7 @@ def _dtype_and_device(machine: Machine, tensors: Sequence[Tensor], out: Output) 
             machine.may_reject(ONE_DTYPE, Cause.DTYPE, "the dtypes differ")
         for other in tensors[1:]:
             require_same_device(machine, tensors[0], other)
-    dtype = result_type(machine, tensors)
+    dtype = common_dtype(machine, tensors, out)
     # cuBLAS and its like multiply no integers.
     lacks_kernel = dtype is BOOL or not all(
         each.dtype.is_inexact or each.on_cpu for each in tensors

@@ -14,7 +14,14 @@ from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.coefficients import narrow_or_wide
 from zerodim.reference.semantics.conversion import cast, checked, fits
-from zerodim.reference.semantics.elementwise import may_want_exact_output, unary
+from zerodim.reference.semantics.elementwise import (
+    Operand,
+    common_dtype,
+    elementwise,
+    may_want_exact_output,
+    runs_on_cpu,
+    unary,
+)
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Number, Output, Scalar
 from zerodim.reference.tensor import Tensor
@@ -71,14 +78,17 @@ def bound_of(machine: Machine, number: Number, dtype: DType) -> Element:
 def thresholded(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, *, out: Output
 ) -> Tensor:
-    dtype, numbers = input.dtype, [as_scalar(machine, each) for each in (threshold, value)]
+    numbers = [as_scalar(machine, each) for each in (threshold, value)]
+    dtype = common_dtype(machine, [input], out)
     admit(machine, dtype, _ORDERED, (Kind.COMPLEX,), (out.tensor,))
     bound, other = bound_of(machine, numbers[0], dtype), checked(machine, numbers[1], dtype)
 
     def element(x: Element) -> Element:
         return _either_way(machine, x, other) if bound != bound else other if x <= bound else x
 
-    return unary(machine, element, input, out)
+    may_want_exact_output(machine, out.tensor, dtype)
+    on_cpu = runs_on_cpu(machine, [input], out)
+    return elementwise(machine, element, [Operand(input, dtype)], dtype, on_cpu, out)
 
 
 @operation("hardtanh", "activation", HARD_TANH, number_first=False)

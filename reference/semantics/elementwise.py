@@ -38,7 +38,7 @@ EXACT_OUTPUT = Latitude(
     observed("PyTorch mostly does, although the other operations cast to it."),
 )
 
-Partials = Callable[..., Sequence[complex]]
+Partials = Callable[..., Sequence[complex | gradients.Slope]]
 """From the operands' elements to the derivative with respect to each."""
 
 
@@ -162,12 +162,22 @@ def column_of(machine: Machine, operand: Operand, shape: layout.Shape) -> list[N
     value, dtype = operand
     if type(value) is not Tensor:
         return [cast(machine, value, dtype)] * math.prod(shape)
+    if value.dtype is not dtype:
+        return converted(machine, value, dtype, shape)
     if not value.shape:
-        only = memory.item(machine, value)
-        return [only if value.dtype is dtype else cast(machine, only, dtype)] * math.prod(shape)
-    elements = memory.read(machine, value.broadcast_to(shape))
-    if value.dtype is dtype:
-        return elements
+        return [memory.item(machine, value)] * math.prod(shape)
+    return memory.read(machine, value.broadcast_to(shape))
+
+
+@rule(
+    "elementwise.operand-cast",
+    "A tensor of another dtype is cast to the one that the operation reads it in.",
+    documented("The type promotion section of the torch.dtype documentation."),
+)
+def converted(machine: Machine, tensor: Tensor, dtype: DType, shape: layout.Shape) -> list[Number]:
+    if not tensor.shape:
+        return [cast(machine, memory.item(machine, tensor), dtype)] * math.prod(shape)
+    elements = memory.read(machine, tensor.broadcast_to(shape))
     return machine.each(lambda element: cast(machine, element, dtype), elements)
 
 

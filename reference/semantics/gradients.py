@@ -98,12 +98,14 @@ def tangent_at(machine: Machine, tensor: object, offset: int) -> Tangent:
     return combine(terms, tensor.dtype)
 
 
-def combine(terms: Iterable[tuple[complex, Tangent]], dtype: DType) -> Tangent:
+def combine(terms: Iterable[tuple[complex | Slope, Tangent]], dtype: DType) -> Tangent:
     """The sum of each factor times its tangent, as computed in `dtype`."""
     products: dict[Lane, list[Slope]] = {}
     for factor, tangent in terms:
+        value, error = factor if isinstance(factor, Slope) else (factor, 0)
         for lane, slope in tangent.items():
-            scaled = Slope(factor * slope.value, _size(factor) * slope.error)
+            own_error = error * (_size(slope.value) + slope.error) if error else 0
+            scaled = Slope(value * slope.value, _size(value) * slope.error + own_error)
             products.setdefault(lane, []).append(scaled)
     return {lane: _total(slopes, dtype) for lane, slopes in products.items()}
 

@@ -22,7 +22,7 @@ CUDA_SCALE = Latitude(
     "cuda.quantized-scale",
     "On CUDA, quantizing and dequantizing may use the scale as a double.",
     observed("AffineQuantizer.cu does, where the CPU's kernels round it to float32."),
-    Evidence.SOURCE,
+    Evidence.INTERPRETED,
 )
 
 

@@ -57,7 +57,7 @@ _FINDINGS = """\
 The {count} known deviations: defects of PyTorch that zerodim recognises. Each predicts one wrong \
 outcome, so any other wrong answer to the same call is still a new finding. Releases refer to the \
 x86-64 builds from {oldest} to {newest}, and "not fixed" means that {newest} has the defect. \
-CUDA's own were not looked for before 2.11, and none has been seen on a GPU.
+CUDA's own were not looked for before 2.10, and none has been seen on a GPU.
 
 A severity is **high** for a crash or a grossly wrong value in calls that people write. It is \
 **medium** for the same in rare calls, for a missed check and for an error in an ordinary call, \

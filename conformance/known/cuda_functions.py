@@ -1,0 +1,187 @@
+"""Functions whose CUDA kernels lose digits or range that the CPU's keep."""
+
+import cmath
+import math
+
+from zerodim.conformance.known.lanes import may_give
+from zerodim.conformance.known.registry import CUDA_AS_INTERPRETED, LOW, MEDIUM, Deviation
+from zerodim.reference.allowed import NOT_FINITE, Element, Near, from_parts, one_of
+from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.arithmetic.precision import working
+from zerodim.reference.laws.witnesses import margin, size_of
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, DType
+from zerodim.reference.numeric.fast import round_to
+
+SIXTH = Deviation(
+    "cuda-sixth-in-float32",
+    "On CUDA, float64 hardsigmoid and hardswish are wrong from the eighth digit",
+    "hardsigmoid(0) is 0.5, and hardswish(100) is 100. The kernels multiply by one sixth as a "
+    "float32 in every dtype.",
+    "F.hardsigmoid(torch.tensor([0.0], dtype=torch.float64))",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+@may_give(SIXTH, ("hardsigmoid", "hardswish"))
+def _by_a_single_sixth(right: float, dtype: DType, x: float) -> list[Element] | None:
+    if dtype is not FLOAT64 or not (right and math.isfinite(right)):
+        return None
+    scaled = right * (6 * round_to(1 / 6, FLOAT32.form))
+    return [Near(scaled, margin(scaled, dtype)) if math.isfinite(scaled) else scaled]
+
+
+ATANH = Deviation(
+    "cuda-complex-atanh-by-quotient",
+    "On CUDA, complex atanh and atan lose a small argument, and overflow for a huge one",
+    "atanh(1e-8 + 0j) is 1e-8 and not 0, and atanh of the largest number is finite. The kernel "
+    "takes log((1 + z) / (1 - z)) / 2, where the CPU keeps every digit.",
+    "torch.atanh(torch.tensor([1e-8 + 0j]))",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+@may_give(ATANH, ("atanh", "arctanh"))
+def _by_quotient(right: complex, dtype: DType, z: complex) -> list[Element] | None:
+    if not (dtype.is_complex and cmath.isfinite(z) and cmath.isfinite(right)):
+        return None
+    form = working(dtype.form)
+    gap = min(size_of(1 - z), size_of(1 + z))
+    if size_of(z) > form.largest / 2 or gap < 4 / form.largest:
+        return [NOT_FINITE]
+    # The quotient is near 1 in size, so its rounding is an absolute error of the logarithm.
+    error = margin(right, dtype)
+    return [from_parts(Near(right.real, error + 4 * form.epsilon), Near(right.imag, error))]
+
+
+@may_give(ATANH, ("atan", "arctan"))
+def _by_turned_quotient(right: complex, dtype: DType, z: complex) -> list[Element] | None:
+    if not dtype.is_complex:
+        return None
+    turned = _by_quotient(complex(right.imag, right.real), dtype, complex(z.imag, z.real))
+    return [
+        each if each is NOT_FINITE else from_parts(each.imag, each.real) for each in turned or ()
+    ]
+
+
+ZETA = Deviation(
+    "cuda-zeta-underflows",
+    "On CUDA, zeta gives NaN or loses its digits where the terms of its sum underflow",
+    "zeta(100, 100) is 0 in float32, and polygamma(2, 3e18) is -1e-37. The kernel sums in the "
+    "dtype, and then multiplies a term of 0 by a factor that has overflowed.",
+    "torch.special.zeta(torch.tensor([100.0]), torch.tensor([100.0]))",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _underflows(exponent: float, base: float, dtype: DType) -> bool:
+    least = math.ldexp(1, working(dtype.form).min_exponent)
+    return base > 0 and exponent > 1 and ieee.power(float(base), -float(exponent)) < least
+
+
+def _of_lost_terms(right: float) -> list[Element]:
+    """A term that is subnormal may have been rounded to nothing, or to twice its size."""
+    return [math.nan, Near(right, abs(right))] if math.isfinite(right) else []
+
+
+@may_give(ZETA, ("special_zeta",))
+def _of_no_terms(right: float, dtype: DType, x: float, q: float) -> list[Element] | None:
+    return _of_lost_terms(right) if _underflows(x, q, dtype) else None
+
+
+@may_give(ZETA, ("polygamma", "special_polygamma"))
+def _by_zeta(right: float, dtype: DType, order: int, x: float) -> list[Element] | None:
+    return _of_lost_terms(right) if order > 1 and _underflows(order + 1, x, dtype) else None
+
+
+GAMMA_GRADIENT = Deviation(
+    "cuda-gamma-gradient-in-float32",
+    "On CUDA, the gradient of a float32 gamma or Dirichlet sample is NaN for huge operands, and "
+    "loses its digits for a small shape",
+    "The CPU computes in float64. In float32 the powers overflow, and terms of 1 / shape cancel.",
+    "torch._standard_gamma_grad(torch.tensor([3e38]), torch.tensor([1.0]))",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+_HUGE = FLOAT32.form.largest ** (1 / 4)
+
+
+@may_give(GAMMA_GRADIENT, ("_standard_gamma_grad",))
+def _in_single(right: float, dtype: DType, shape: float, x: float) -> list[Element] | None:
+    form, options = FLOAT32.form, list[Element]()
+    if dtype is FLOAT64 or not min(shape, x) > 0:
+        return None
+    if max(shape, x, 1 / shape) > _HUGE:
+        options.append(math.nan)
+    if shape < 0.01 and math.isfinite(right):
+        options.append(Near(right, abs(right) * (1 + abs(math.log(x))) * 16 * form.epsilon / shape))
+    return options
+
+
+@may_give(GAMMA_GRADIENT, ("_dirichlet_grad",))
+def _of_huge_total(right: float, dtype: DType, *operands: float) -> list[float] | None:
+    return [math.nan] if dtype is not FLOAT64 and max(operands) > _HUGE else None
+
+
+HALF_STEPS = Deviation(
+    "cuda-half-overflows-on-the-way",
+    "On CUDA, float16 round with decimals and the gradient of tanh overflow although the result "
+    "fits",
+    "700 rounded to two decimals is 700, and not infinity. These kernels take each step in "
+    "float16, where the CPU and CUDA's other kernels compute in float32.",
+    "torch.round(torch.tensor([700.0], dtype=torch.float16), decimals=2)",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+def _overflows_half(number: float, dtype: DType) -> bool:
+    return dtype is FLOAT16 and math.isinf(round_to(number, dtype.form))
+
+
+@may_give(HALF_STEPS, ("round", "special_round"))
+def _scaled_in_half(right: float, dtype: DType, x: float, decimals: int = 0) -> list[float] | None:
+    overflows = 0 < decimals < 5 and _overflows_half(x * 10**decimals, dtype)
+    return [math.copysign(math.inf, x)] if overflows else None
+
+
+@may_give(HALF_STEPS, ("tanh_backward",))
+def _squared_in_half(right: float, dtype: DType, grad: float, y: float) -> list[float] | None:
+    return [grad * -math.inf] if dtype is FLOAT16 and _overflows_half(y * y, dtype) else None
+
+
+SUBNORMAL_BASE = Deviation(
+    "cuda-complex-power-of-subnormal",
+    "On CUDA, a power of a subnormal complex number has only the digits of its base",
+    "The CPU scales the base first. CUDA rounds its magnitude to a subnormal, and takes the "
+    "logarithm of that.",
+    "z = torch.tensor([8.5e-318 + 2.8e-319j], dtype=torch.complex128)\n"
+    "z ** torch.tensor([0.3], dtype=torch.complex128)",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _is_subnormal(_: Machine, base: Element, exponent: Element, dtype: DType) -> bool:
+    return dtype.is_complex and 0 < size_of(base) < math.ldexp(1, dtype.form.min_exponent)
+
+
+@SUBNORMAL_BASE.swaps(power, _is_subnormal)
+def _of_rounded_magnitude(
+    machine: Machine, base: complex, exponent: complex, dtype: DType
+) -> Element:
+    allowed = power.right(machine, base, exponent, dtype)
+    if type(allowed) is not Near:
+        return allowed
+    error = size_of(exponent) * (dtype.form.smallest / size_of(base))
+    return one_of([allowed, Near(allowed.centre, allowed.radius + error * size_of(allowed.centre))])

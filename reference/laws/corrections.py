@@ -1,0 +1,163 @@
+"""The inputs on which eager CPU is no standard for another target."""
+
+import cmath
+import math
+from collections.abc import Callable, Sequence
+
+from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, one_of, sample
+from zerodim.reference.arithmetic.complexes import ZERO
+from zerodim.reference.case import TensorInput
+from zerodim.reference.laws.witnesses import (
+    Answer,
+    Call,
+    is_eager_cpu,
+    margin,
+    no_opinion,
+    size_of,
+)
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import INT8, INT16, INT32, INT64, UINT8, DType
+from zerodim.reference.rules import Latitude, documented, observed
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.signature import Number
+
+
+def _elu(x: float, alpha: float = 1, scale: float = 1, *_: float) -> list[Number]:
+    """The documented formula takes its second branch at zero."""
+    return [x * alpha * scale] if x == 0 else []
+
+
+def _celu(x: float, alpha: float = 1) -> list[Number]:
+    return [ieee.divide(x, alpha) * alpha] if x == 0 else []
+
+
+def _logit_gradient(grad: float, x: float, eps: float | None = None) -> list[Number]:
+    return [ieee.divide(grad, x)] if x == 0 and (eps is None or eps <= 0) else []
+
+
+def _log_sigmoid_gradient(grad: float, x: float, buffer: float) -> list[Number]:
+    """Only the CPU keeps a buffer."""
+    tail = math.exp(-abs(x))
+    return [grad * ((1 if x < 0 else tail) / (1 + tail))]
+
+
+def _sgn(z: Number) -> list[Number]:
+    scaled = z * 2.0**600
+    return [scaled / abs(scaled)] if 0 < size_of(z) < 1e-300 else []
+
+
+def _ldexp(x: Number, exponent: Number) -> list[Number]:
+    return [x * 2.0**exponent] if type(exponent) is float and abs(exponent) < 1000 else []
+
+
+_DEFINED: dict[str, Callable[..., list[Element]]] = {
+    "elu": _elu,
+    "celu": _celu,
+    "logit_backward": _logit_gradient,
+    "log_sigmoid_backward": _log_sigmoid_gradient,
+    "_standard_gamma_grad": lambda shape, x: [] if min(shape, x) > 0 else [ANYTHING],
+    "_dirichlet_grad": lambda x, one, total: [] if 0 < x < 1 and 0 < one < total else [ANYTHING],
+    "sgn": _sgn,
+    "ldexp": _ldexp,
+    "rsqrt": lambda z: [ZERO] if type(z) is complex and cmath.isinf(z) else [],
+    **dict.fromkeys(("sinc", "special_sinc"), lambda z: [1] if size_of(z) < 1e-300 else []),
+    **dict.fromkeys(("acos", "arccos"), lambda z: [cmath.acos(z)] if type(z) is complex else []),
+}
+
+DEFINITION = Latitude(
+    "law.definition",
+    f"On any target but eager CPU, {', '.join(_DEFINED)} may follow their definitions where the "
+    "CPU does not. A distribution's gradient has none outside its domain. An orthogonal "
+    "polynomial of NaN is NaN, and one that overflows is any infinity, or NaN.",
+    documented(
+        "The formulas in their documentation. The CPU leaves them at zeros, subnormals, "
+        "infinities and branch points, and a recurrence that overflows subtracts infinities."
+    ),
+)
+UNREQUESTED = Latitude(
+    "law.unrequested",
+    "On any target but eager CPU, an inverse or counts that a unique was not asked for may be "
+    "empty.",
+    documented("torch.unique does not return them. The CPU fills them along a dimension anyway."),
+)
+NO_STANDARD = Latitude(
+    "law.no-standard",
+    "On any target but eager CPU, nothing is specified for a _cast_ of a float that the integer "
+    "dtype cannot hold, a batch norm of no elements, a group norm of an infinity, the gradient of "
+    "a softmax at -0.0, or that of _masked_softmax at a zero-dim tensor.",
+    observed(
+        "C++ leaves the cast undefined. In the others the CPU's answer is an accident of its "
+        "loops: a mean of NaN for one infinity, or shape (1,) for a zero-dim gradient."
+    ),
+)
+
+
+def defined_values(
+    machine: Machine, call: Call, row: Sequence[Element], given: Element, dtype: DType
+) -> list[Element]:
+    """What one element of a pointwise result may be, whatever the CPU has `given`."""
+    name = call.operator.name
+    if not (name in _DEFINED or "_polynomial_" in name) or is_eager_cpu(machine):
+        return []
+    machine.apply(DEFINITION)
+    operands = call.operands(row).values()
+    if name not in _DEFINED:
+        overflows = not cmath.isfinite(given) and all(map(cmath.isfinite, operands))
+        if overflows:
+            return [math.inf, -math.inf, math.nan]
+        x, degree = operands
+        return [math.nan] if cmath.isnan(x) and degree >= 1 else []
+    return [_rounded(machine, value, dtype) for value in _DEFINED[name](*operands)]
+
+
+def _rounded(machine: Machine, value: Element, dtype: DType) -> Element:
+    if isinstance(value, Loose):
+        return value
+    centre = sample(cast(machine, value, dtype))
+    if centre and cmath.isfinite(centre):
+        return one_of([centre, Near(centre, margin(centre, dtype))])
+    return centre
+
+
+_CASTS = {"Byte": UINT8, "Char": INT8, "Short": INT16, "Int": INT32, "Long": INT64}
+_FLAGS = {1: "return_inverse", 2: "return_counts"}
+
+
+def corrected(machine: Machine, call: Call, answer: Answer) -> Answer:
+    """The CPU's answer to a call that is not pointwise, as another target may give it."""
+    if is_eager_cpu(machine):
+        return answer
+    if _has_no_standard(machine, call) and machine.takes(NO_STANDARD):
+        raise no_opinion(machine)
+    is_unique = call.operator.name.startswith("unique_") and type(answer) is tuple
+    if not (is_unique and machine.takes(UNREQUESTED)):
+        return answer
+    return tuple(
+        part._replace(data=b"", shape=(0,), strides=(1,))
+        if type(part) is TensorInput and at in _FLAGS and not call.arguments.get(_FLAGS[at])
+        else part
+        for at, part in enumerate(answer)
+    )
+
+
+def _has_no_standard(machine: Machine, call: Call) -> bool:
+    name, first = call.operator.name, next(iter(call.tensors.values()), None)
+    if first is None:
+        return False
+    if "batch_norm" in name:
+        return not first.numel
+    if name == "_masked_softmax_backward":
+        return not first.shape
+    if not first.dtype.is_float:
+        return False
+    if dtype := _CASTS.get(name.removeprefix("_cast_")):
+        return not all(
+            dtype.lowest - 1 < x < dtype.highest + 1 for x in memory.read(machine, first)
+        )
+    if name == "native_group_norm":
+        return any(map(math.isinf, memory.read(machine, first)))
+    return name.endswith("softmax_backward_data") and "-0.0" in map(
+        repr, memory.read(machine, first)
+    )
