@@ -9,6 +9,7 @@ from typing import Any
 from zerodim.conformance.executor.protocol import (
     SETTINGS,
     CannotRun,
+    Facts,
     SeenTensor,
     Setting,
     Snapshot,
@@ -20,15 +21,14 @@ Observe = Callable[[], list[list[Snapshot]]]
 _APPROXIMATE, _FUSABLE = 1, 2
 
 
-def is_loaded() -> bool:
+def loaded() -> StandIn | None:
     """Asked of the runtime, never guessed: a GPU whose kernels do nothing must fail."""
-    return hasattr(ctypes.CDLL(None), "zerodim_interprets")
+    runtime = ctypes.CDLL(None)
+    return StandIn(runtime) if hasattr(runtime, "zerodim_interprets") else None
 
 
 class StandIn:
-    def __init__(self) -> None:
-        runtime = ctypes.CDLL(None)
-
+    def __init__(self, runtime: ctypes.CDLL) -> None:
         def variable(name: str) -> ctypes.c_long:
             return ctypes.c_long.in_dll(runtime, f"zerodim_{name}")
 
@@ -39,6 +39,10 @@ class StandIn:
         self._open_bits = variable("open_bits")
         self._skew, self._fusion = variable("skew"), variable("fusion")
         self._skipped = (ctypes.c_char * 256).in_dll(runtime, "zerodim_skipped")
+
+    def described(self, facts: Facts) -> Facts:
+        interprets = self.interprets
+        return facts._replace(memory=0, runs_kernels=interprets, interprets_kernels=interprets)
 
     def under_each_setting(
         self, observe: Observe, is_spent: Callable[[], bool]

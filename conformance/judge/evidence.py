@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from zerodim.conformance.executor.protocol import Raised
+from zerodim.conformance.executor.protocol import NotRun, Raised
 from zerodim.conformance.judge.elements import element_at, written_test
 from zerodim.conformance.judge.explanation import expectation, observed_text
 from zerodim.conformance.judge.mismatch import WrongElements
@@ -32,6 +32,9 @@ _PROBES = {
 def contrast(case: Case, fault: Fault, names: Sequence[str]) -> tuple[str, str]:
     """What was expected, and what was observed."""
     mismatch = fault.mismatch
+    if type(fault.snapshot.result) is NotRun and fault.beneath and fault.beneath.mismatch.elements:
+        expected, observed = contrast(case, fault.beneath, names)
+        return expected, f"{fault.snapshot.result.reason}, with {observed}"
     if mismatch.elements:
         first = elements(case, fault, names)[0]
         more = len(mismatch.elements.positions) - 1

@@ -10,7 +10,13 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.conformance.known.unchecked import fails, has_empty
+from zerodim.conformance.known.unchecked import (
+    fails,
+    garbles,
+    has_empty,
+    loses_its_beta,
+    overruns_segments,
+)
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.outputs import delivered
@@ -184,9 +190,9 @@ fails(
 
 STRAY_ADDRESS = Deviation(
     "cuda-gradient-leaves-its-memory",
-    "On CUDA, the gradients of embedding_bag and pdist go outside their operands",
-    "They trust their indices and sizes, and a stray address costs the process its GPU. The CPU "
-    "raises for the first, and gives zeros for the one row of the second.",
+    "On CUDA, the gradients of embedding_bag, pdist and segment_reduce go outside their operands",
+    "They trust their indices and sizes, and a stray address costs the process its GPU. They "
+    "should answer or raise.",
     "x = torch.ones(1, 1)\ntorch.ops.aten._pdist_backward(x, x, 1.0, torch.tensor(1.0))",
     searched=True,
     site=CUDA_AS_INTERPRETED,
@@ -204,6 +210,19 @@ fails(
     lambda _, call: call.arguments["sparse"] and len(call.tensors["grad"].shape) < 2,
     Cause.LOST_DEVICE,
 )
+fails(STRAY_ADDRESS, ["_segment_reduce_backward"], overruns_segments, Cause.LOST_DEVICE)
+
+LOSS_BY_ZERO = Deviation(
+    "cuda-smooth-l1-gradient-divides-by-zero",
+    "On CUDA, the gradient of smooth_l1_loss in integers is arbitrary if beta is below 1",
+    "beta is converted to the dtype, and then divided by. A GPU does not trap.",
+    "x = torch.tensor([5])\ntorch.ops.aten.smooth_l1_loss_backward(x, x * 0, x * 0, 0, 0.5)",
+    searched=True,
+    by_chance=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+garbles(LOSS_BY_ZERO, ["smooth_l1_loss_backward"], loses_its_beta)
 
 MASKED_SOFTMAX = Deviation(
     "cuda-masked-softmax-needs-a-row",

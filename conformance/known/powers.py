@@ -30,10 +30,8 @@ from zerodim.reference.operations.powers import (
 )
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.agreement import agreeing
-from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import cast, checked
-from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
@@ -85,9 +83,6 @@ def _shortcut(machine: Machine, base: float, exponent: float, dtype: DType) -> E
             first = round_to(base * base, form)
         result = ieee.divide(1, first) if exponent < 0 else first * base if exponent == 3 else first
         options.append(round_to(result, dtype.form))
-    if exponent == -0.5 and 0 < base < math.inf and not step_is_on_cpu(machine):
-        # CUDA's rsqrt is within 2 ULP, also where pow is prescribed.
-        options.append(near(options[-1], 0, dtype, places=2))
     return one_of(options)
 
 

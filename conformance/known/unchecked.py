@@ -319,15 +319,14 @@ LOSS_TRAPS = Deviation(
     site=CPU_ONLY,
     severity=MEDIUM,
 )
-fails(
-    LOSS_TRAPS,
-    ["smooth_l1_loss_backward"],
-    lambda machine, call: (
-        abs(call.arguments["beta"]) < 1
-        and not result_type(machine, list(call.tensors.values())).is_inexact
-    ),
-    Cause.SIGFPE,
-)
+
+
+def loses_its_beta(machine: Machine, call: Call) -> bool:
+    dtype = result_type(machine, list(call.tensors.values()))
+    return abs(call.arguments["beta"]) < 1 and not dtype.is_inexact
+
+
+fails(LOSS_TRAPS, ["smooth_l1_loss_backward"], loses_its_beta, Cause.SIGFPE)
 
 
 SEGMENTS = Deviation(
@@ -343,7 +342,7 @@ SEGMENTS = Deviation(
 )
 
 
-def _overruns(machine: Machine, call: Call) -> bool:
+def overruns_segments(machine: Machine, call: Call) -> bool:
     tensors = call.tensors
     if "lengths" not in tensors or not tensors["lengths"].dtype.is_integer:
         return False
@@ -352,7 +351,7 @@ def _overruns(machine: Machine, call: Call) -> bool:
     return sum(map(abs, lengths)) > tensors["data"].numel or len(lengths) > results
 
 
-fails(SEGMENTS, ["_segment_reduce_backward"], _overruns, Cause.MEMORY_FAULT)
+fails(SEGMENTS, ["_segment_reduce_backward"], overruns_segments, Cause.MEMORY_FAULT)
 
 GELU_GRADIENT = Deviation(
     "gelu-gradient-does-not-broadcast",

@@ -51,17 +51,14 @@ class Cuda(Device):
         if (torch.device(device).index or 0) >= torch.cuda.device_count():
             raise BadInput(f"there is no {device}: torch finds {torch.cuda.device_count()} GPUs")
         super().open()
-        if stand_in.is_loaded():
-            self._stand_in = StandIn()
-            interprets = self._stand_in.interprets
-            if self.facts.target != device and not interprets:
+        self._stand_in = stand_in.loaded()
+        if self._stand_in:
+            if self.facts.target != device and not self._stand_in.interprets:
                 raise BadInput(
                     f"{self.facts.target} needs kernels that run, and this CUDA runtime is a "
                     f"stand-in that finds no PTX in torch {torch.__version__}"
                 )
-            self.facts = self.facts._replace(
-                memory=0, runs_kernels=interprets, interprets_kernels=interprets
-            )
+            self.facts = self._stand_in.described(self.facts)
 
     def watch(self, observe: Observe) -> list[list[Snapshot]]:
         if self._stand_in:

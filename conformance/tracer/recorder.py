@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from zerodim.conformance.executor import stand_in
 from zerodim.conformance.executor.protocol import Facts, Snapshot
 from zerodim.conformance.executor.scene import dtype_name, raised
 from zerodim.conformance.targets.lookup import facts_of
@@ -67,6 +68,8 @@ def site() -> tuple[str, int]:
 @cache
 def _facts(target: str, device: str) -> Facts:
     facts = facts_of(target, device, 20.0)
+    if facts.device_type == "cuda" and (runtime := stand_in.loaded()):
+        facts = runtime.described(facts)
     style = "eager" if target == device else "compiled"
     return facts._replace(style=style, raw_storage=device == "cpu")
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from cuda_host_sample import CALLS, DTYPES, on_host, plain_call
+from cuda_host_sample import CALLS, DTYPES, HOST, plain_call
 
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.snippets.parser import parse
@@ -49,7 +49,7 @@ def test_what_else_is_required_has_been_seen_on_host_code(checked_on_a_gpu):
         for dtype in DTYPES
         if dtype not in checked_on_a_gpu[name] and is_required(name, dtype)
     ]
-    outcomes = {pair: on_host(plain_call(*pair))[1].outcome for pair in unlisted}
+    outcomes = {pair: HOST.judged(plain_call(*pair))[1].outcome for pair in unlisted}
     refused = {
         name for (name, _), outcome in outcomes.items() if outcome not in ("pass", "unspecified")
     }

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
+from cuda_kernels_sample import KERNELS
 from examining import in_every_way, judge_for
 
 from zerodim.conformance.judge.machines import evaluated
@@ -93,6 +94,9 @@ def test_every_rule_is_exercised(met, cpu):
         machine = start(Machine, program, edition_of("2.13"))
         liberties.as_program(machine, program.steps)
         by_judge.update(machine.consulted)
+    on_a_device = judge_for(KERNELS.facts)
+    for line in KERNELS.observed.values():
+        by_judge.update(on_a_device.judge(line.case, line.observation).rules)
     assert [name for name, rule in RULES.items() if rule not in met | by_judge] == []
 
 

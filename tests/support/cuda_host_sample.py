@@ -6,23 +6,16 @@ After changing what it holds, run `make cuda-host` once and then record it again
 """
 
 import sys
-from contextlib import closing
-from functools import cache
 
-from command_line import SAMPLES
-from examining import judge_for
+from recorded import Sample, given
 
-from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run import plan
-from zerodim.conformance.run.examiner import Examiner, environment_of
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.stored.recording import Recorder, Recording, Section, Tape
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, E5M3FNU, NUMERIC
-from zerodim.reports.results import Results, Run
 
-FOLDER = SAMPLES / "cuda-host-2.11"
+HOST = Sample("cuda-host-2.11", "cuda")
 
 BINARY = """add sub mul floor_divide remainder fmod pow rsub eq ne lt le gt ge maximum minimum
     bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift"""
@@ -77,10 +70,6 @@ def plain_call(name, dtype):
     )
 
 
-def given(values, dtype, device="cuda"):
-    return f"torch.tensor({values}, dtype=torch.{dtype}, device='{device}')"
-
-
 FLOAT, HALF, CHALF = (given([1], dtype) for dtype in ("float32", "float16", "complex32"))
 CONJUGATE = f"{given([1j], 'complex64')}.conj()"
 QUANTIZED = f"torch._make_per_tensor_quantized_tensor({given([1, 2], 'int8')}, 0.5, 0)"
@@ -127,46 +116,13 @@ def sources():
     yield from (plain_call(name, dtype) for name in CALLS for dtype in DTYPES)
 
 
-def record(python):
-    FOLDER.mkdir(exist_ok=True)
-    recorder, options = Recorder(FOLDER), Options()
-    with closing(Server(python)) as server:
-        examiner = Examiner(server, "cuda")
-        cells = {("sequence", "float32"): [parse(source).case for source in sources()]}
-        for cell in plan.cells_of(options, examiner.target)[:200]:
-            generated = list(plan.CellPlan(cell, examiner.target, options).first_cases())[::12]
-            cells.setdefault(cell[1:], []).extend(generated)
-        for (op, dtype), cases in cells.items():
-            tape = Tape(examiner.facts, op, dtype)
-            for case, (observation, _) in zip(cases, examiner.observed(cases), strict=True):
-                tape.observed(case, observation)
-            recorder.add(tape.packed())
-    recorder.write(Results(Run(profile="smoke"), [environment_of(examiner.target, ())]), "", [])
-
-
-@cache
-def _loaded():
-    entries = list(Recording(FOLDER))
-    observations = {repr(each.case): each.observation for each in entries if hasattr(each, "case")}
-    return next(each.facts for each in entries if type(each) is Section), observations
-
-
-def host_facts():
-    return _loaded()[0]
-
-
-def on_host(source):
-    """The recorded observation of a snippet, and today's verdict on it."""
-    case = parse(source).case
-    observation = _loaded()[1][repr(case)]
-    return observation, judge_for(host_facts()).judge(case, observation)
-
-
-def summed_up(verdict):
-    """The deviations credited, or else the outcome."""
-    names = {name for fault in verdict.faults for name in fault.deviations}
-    return " ".join(sorted(names)) if verdict.outcome == "known" else verdict.outcome
+def cells_of(examiner):
+    cells, options = {("sequence", "float32"): [parse(each).case for each in sources()]}, Options()
+    for cell in plan.cells_of(options, examiner.target)[:200]:
+        generated = list(plan.CellPlan(cell, examiner.target, options).first_cases())[::12]
+        cells.setdefault(cell[1:], []).extend(generated)
+    return cells
 
 
 if __name__ == "__main__":
-    record(sys.argv[1])
+    HOST.record(sys.argv[1], cells_of)

@@ -1,12 +1,12 @@
-"""What CUDA's kernels may and may not answer. The answers are forged from the kernels' source."""
+"""What CUDA's kernels may and may not answer. The answers are forged."""
 
 import math
 import random
 
 import numpy as np
 import pytest
-from cuda_host_sample import given, summed_up
 from examining import judge_for
+from recorded import given, summed_up
 
 from zerodim.conformance.executor.protocol import SeenTensor
 from zerodim.conformance.judge.machines import evaluated

@@ -3,18 +3,9 @@
 import json
 
 import pytest
-from cuda_host_sample import (
-    FLOAT,
-    FOLDER,
-    HALF,
-    INDEX,
-    VERDICTS,
-    given,
-    host_facts,
-    on_host,
-    summed_up,
-)
+from cuda_host_sample import FLOAT, HALF, HOST, INDEX, VERDICTS
 from examining import judge_for, zerodim
+from recorded import given, summed_up
 
 from zerodim.conformance.executor.protocol import Raised, SeenTensor
 from zerodim.conformance.known.registry import DEVIATIONS
@@ -23,12 +14,14 @@ from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.rules import RULES, Evidence
 
 ON_CUDA = {
-    name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cuda is not None
+    name: each
+    for name, each in DEVIATIONS.items()
+    if each.site and each.site.on_cuda is Evidence.HOST_CODE
 }
 
 
 def test_the_recording_is_clean_and_never_reads_as_a_run_on_a_gpu(tmp_path):
-    done = zerodim("judge", str(FOLDER), cwd=tmp_path)
+    done = zerodim("judge", str(HOST.folder), cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     report = tmp_path / "zerodim-report"
     assert json.loads((report / "results.json").read_text())["summary"]["cases"] > 2500
@@ -41,28 +34,25 @@ def test_the_recording_is_clean_and_never_reads_as_a_run_on_a_gpu(tmp_path):
 
 @pytest.mark.parametrize("source", VERDICTS)
 def test_stock_host_code_gets_its_verdict(source):
-    assert summed_up(on_host(source)[1]) == VERDICTS[source]
+    assert summed_up(HOST.judged(source)[1]) == VERDICTS[source]
 
 
 @pytest.mark.parametrize("deviation", ON_CUDA.values(), ids=ON_CUDA)
 def test_a_deviation_claims_a_run_on_host_code_only_if_it_shows_there(deviation):
-    shows = deviation.id in summed_up(on_host(deviation.witness)[1]).split()
-    if deviation.affects(target_of(host_facts())):
-        assert shows == (deviation.site.on_cuda is Evidence.HOST_CODE)
-    else:
-        assert not shows
+    shows = deviation.id in summed_up(HOST.judged(deviation.witness)[1]).split()
+    assert shows == deviation.affects(target_of(HOST.facts))
 
 
 def test_a_rule_that_claims_a_run_on_host_code_is_met_there():
     witnesses = (each.witness for each in ON_CUDA.values())
-    met = {rule for source in (*VERDICTS, *witnesses) for rule in on_host(source)[1].rules}
+    met = {rule for source in (*VERDICTS, *witnesses) for rule in HOST.judged(source)[1].rules}
     assert {rule for rule in RULES.values() if rule.evidence is Evidence.HOST_CODE} <= met
 
 
 def judged_with(source, result):
-    *before, last = on_host(source)[0]
+    *before, last = HOST.judged(source)[0]
     forged = [*before, last._replace(result=result, changed=None)]
-    return judge_for(host_facts()).judge(parse(source).case, forged).outcome
+    return judge_for(HOST.facts).judge(parse(source).case, forged).outcome
 
 
 @pytest.mark.parametrize(("size", "dtype"), [(1, "half"), (2, "complex32")])

@@ -1,0 +1,63 @@
+"""A recording under `tests/samples`, by which tests judge a CUDA build that they do not have."""
+
+from contextlib import closing
+from functools import cached_property
+
+from command_line import SAMPLES
+from examining import judge_for
+
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.run.examiner import Examiner, environment_of
+from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.stored.recording import Observed, Recorder, Recording, Section, Tape
+from zerodim.reports.results import Results, Run
+
+
+class Sample:
+    def __init__(self, name, target):
+        self.folder, self.target = SAMPLES / name, target
+
+    def record(self, python, cells_of):
+        """`cells_of` takes the examiner, and gives the cases by operation and dtype."""
+        self.folder.mkdir(exist_ok=True)
+        recorder = Recorder(self.folder)
+        with closing(Server(python)) as server:
+            examiner = Examiner(server, self.target)
+            for (op, dtype), cases in cells_of(examiner).items():
+                tape = Tape(examiner.facts, op, dtype)
+                for case, (observation, _) in zip(cases, examiner.observed(cases), strict=True):
+                    tape.observed(case, observation)
+                recorder.add(tape.packed())
+        environment = environment_of(examiner.target, ())
+        recorder.write(Results(Run(profile="smoke"), [environment]), "", [])
+
+    @cached_property
+    def _lines(self):
+        return list(Recording(self.folder))
+
+    @cached_property
+    def facts(self):
+        return next(line.facts for line in self._lines if type(line) is Section)
+
+    @cached_property
+    def observed(self):
+        return {repr(line.case): line for line in self._lines if type(line) is Observed}
+
+    def observation_of(self, case):
+        return self.observed[repr(case)].observation
+
+    def judged(self, source):
+        """The recorded observation of a snippet, and today's verdict on it."""
+        case = parse(source).case
+        observation = self.observation_of(case)
+        return observation, judge_for(self.facts).judge(case, observation)
+
+
+def given(values, dtype, device="cuda"):
+    return f"torch.tensor({values}, dtype=torch.{dtype}, device='{device}')"
+
+
+def summed_up(verdict):
+    """The deviations credited, or else the outcome."""
+    names = {name for fault in verdict.faults for name in fault.deviations}
+    return " ".join(sorted(names)) if verdict.outcome == "known" else verdict.outcome
