@@ -14,7 +14,7 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import Element, sample
+from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic import basic
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.arithmetic.cuda_quotients import by_host_scalar, from_reciprocal, reciprocal
@@ -95,7 +95,8 @@ def _by_reciprocal(
 ) -> Element:
     if dtype.is_complex:
         return times_reciprocal(machine, left, right, dtype)
-    return from_reciprocal(kernel, dtype, left, right, _inverted(machine, kernel, right, unrounded))
+    inverted = _inverted(machine, kernel, right, unrounded)
+    return one_of(from_reciprocal(kernel, dtype, left, right, inverted))
 
 
 COMPLEX32_RECIPROCAL = Deviation(

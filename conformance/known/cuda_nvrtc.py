@@ -24,7 +24,7 @@ from zerodim.reference.numeric.dtypes import (
     UINT64,
     DType,
 )
-from zerodim.reference.operations.copies import copied
+from zerodim.reference.operations.copies import copied, copy_into
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import converted
@@ -37,7 +37,8 @@ READS_ZERO = Deviation(
     "On CUDA, kernels compiled by NVRTC read a uint16, uint32, uint64 or float8 operand as 0",
     "The CPU converts the operand, and so do CUDA's other kernels. The fetch_and_cast that NVRTC "
     "is given lacks these dtypes, and ends in `return dest_t(0)` behind an assertion that is "
-    "compiled out. It reaches most special functions, and some complex arithmetic.",
+    "compiled out. It reaches most special functions, and some complex arithmetic. The store has "
+    "the same gap, so a conjugate complex32 view copied into such a tensor writes nothing.",
     "x = torch.tensor([1 + 2j])\n"
     "x.lerp(torch.tensor([5 + 0j]), torch.tensor(1, dtype=torch.uint16))",
     upstream(173636),
@@ -127,6 +128,16 @@ def _copies_zero(machine: Machine, element: Number, tensor: Tensor, source: Tens
     return 0j
 
 
+def _conjugates_complex32(_: Machine, tensor: Tensor, source: Tensor) -> bool:
+    conjugates = source.conj and source.dtype is COMPLEX32 and not source.on_cpu
+    return conjugates and _is_unread(tensor)
+
+
+@READS_ZERO.swaps(copy_into, _conjugates_complex32)
+def _stores_nothing(machine: Machine, tensor: Tensor, source: Tensor) -> None:
+    return
+
+
 def _on_float8(reaches: Callable[..., bool]) -> Callable[..., bool]:
     def when(machine: Machine, *arguments: Value) -> bool:
         operands = (each for each in machine.operands if type(each) is Tensor)
@@ -138,3 +149,4 @@ def _on_float8(reaches: Callable[..., bool]) -> Callable[..., bool]:
 TRAPS.refuses(converted, Cause.LOST_DEVICE, _on_float8(_in_modelled_call))
 TRAPS.refuses(lawful, Cause.LOST_DEVICE, _on_float8(_in_lawful_call))
 TRAPS.refuses(copied, Cause.LOST_DEVICE, _on_float8(_negates_into_complex))
+TRAPS.refuses(copy_into, Cause.LOST_DEVICE, _on_float8(_conjugates_complex32))

@@ -92,7 +92,11 @@ def by_host_scalar(
         )
     divisors = (right, float(unrounded))[: 1 + (kernel.element is basic.divide)]
     options = answer.options if isinstance(answer, OneOf) else (answer,)
-    products = (from_reciprocal(kernel, dtype, left, right, each) for each in divisors)
+    products = (
+        product
+        for each in divisors
+        for product in from_reciprocal(kernel, dtype, left, right, each)
+    )
     close = (
         product
         for product in products
@@ -107,17 +111,23 @@ def reciprocal(divisor: float, dtype: DType) -> float:
 
 def from_reciprocal(
     kernel: Binary, dtype: DType, left: float, right: float, inverted: float
-) -> float:
+) -> list[float]:
     """`inverted` is the divisor, before or after it is rounded."""
     inverse = reciprocal(inverted, dtype)
     form, working = dtype.form, precision.working(dtype.form)
     if kernel.element is quotients.floor_divide and right:
         rest = ieee.fmod(left, right)
-        quotient = round_to(round_to(left - rest, working) * inverse, working)
-        return quotients.floor_of(quotient, rest, left, right, working, form)
+        whole = round_to(left - rest, working)
+        quotient = round_to(whole * inverse, working)
+        floors = [quotients.floor_of(quotient, rest, left, right, working, form)]
+        if rest and (right < 0) != (rest < 0):
+            # The assembler may fuse the product with the step down.
+            fused = round_to(ieee.multiply_add(whole, inverse, -1), working)
+            floors.append(quotients.floor_of(fused, 0, left, right, working, form))
+        return floors
     product = round_to(left * inverse, working)
     truncates = kernel.element is quotients.trunc_divide
-    return round_to(ieee.truncate(product) if truncates else product, form)
+    return [round_to(ieee.truncate(product) if truncates else product, form)]
 
 
 def _within_two_places(one: float, other: float, form: FloatFormat) -> bool:

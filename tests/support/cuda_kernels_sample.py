@@ -56,6 +56,7 @@ VERDICTS = {
     f"{half(0)}.lerp({half(-7)}, {given(2049, 'int32', 'cpu')})": "pass",
     f"{single(169)} / 13": "pass",
     f"{half(40800)} // {half(2.580078125)}": "pass",
+    f"{single(-2147483904.0)} // 50.77766418457031": "pass",
     f"{half(2**-10)} * 65536.0": "pass",
     f"{single(3)} ** 1.5": "pass",
     f"{given([7], 'int64')} // {ZERO}": "unspecified",
@@ -66,6 +67,7 @@ VERDICTS = {
     # Other ways to a known defect than its witness.
     f"torch.digamma({given([3], 'uint16')})": "cuda-nvrtc-reads-zero",
     f"{given([0], 'complex64')}._neg_view().copy_({given([3], 'uint32')})": "cuda-nvrtc-reads-zero",
+    f"{given([0], 'uint16')}.copy_({given([1], 'complex32')}.conj())": "cuda-nvrtc-reads-zero",
     f"F.hardswish({double(100)})": "cuda-sixth-in-float32",
     f"torch.atan({given([3e38], 'complex64')})": "cuda-complex-atanh-by-quotient",
     f"torch._foreach_div([{half(1)}], 1e-46)": "cuda-foreach-checks-its-number",
