@@ -26,8 +26,18 @@ def _shown(shows: Shows) -> list[bool]:
     return [each in shows for each in (Shows.STRIDES, Shows.ALIASING, Shows.MUTATION)]
 
 
+def _reason_first(error: BaseException) -> str:
+    """Triton's error quotes the kernel. Its reason comes last, or only in the error beneath."""
+    if not hasattr(error, "error_message") or not type(error).__module__.startswith("triton."):
+        return str(error)
+    cause = error
+    while cause.__cause__:
+        cause = cause.__cause__
+    return f"{getattr(cause, 'error_message', None) or cause}\n{error}"
+
+
 def raised(error: BaseException) -> Raised:
-    text = str(error)
+    text = _reason_first(error)
     if "\x1b" in text:
         text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
     if len(text) <= 600:
