@@ -85,6 +85,8 @@ class Deviation:
     """For a defect of eager PyTorch, which any target can inherit."""
     targets: tuple[str, ...] = ()
     """For any other defect, the built-in targets that have it, on any device."""
+    device: str = ""
+    """The one type of device on which those targets have it, if it lies in that device's code."""
     processors: tuple[str, ...] = ()
     """Those that have it, unless all do."""
     vectorized: bool = False
@@ -110,6 +112,9 @@ class Deviation:
 
         def applies(machine: Machine, *args: Value, **kwargs: Value) -> object:
             reached = self.site is None or self.site.reached(machine, args)
+            if self.device == "cuda":
+                # A twin of the whole program's inputs comes before any step.
+                reached = not (machine.operands and step_is_on_cpu(machine))
             return reached and when(machine, *args, **kwargs)
 
         def declare(function: Function) -> Function:
@@ -134,7 +139,8 @@ class Deviation:
         if self.processors and facts.processor not in self.processors:
             return False
         if self.site is None:
-            return facts.target.partition("@")[0] in self.targets
+            is_there = self.device in ("", facts.device_type)
+            return is_there and facts.target.partition("@")[0] in self.targets
         return self.site.on_cpu or (facts.device_type == "cuda" and Shows.VALUES in target.shows)
 
     def is_witnessed_on(self, target: Target) -> bool:
@@ -151,10 +157,14 @@ class Deviation:
     @property
     def place(self) -> str:
         where = str(self.site or ", ".join(self.targets))
+        if self.device:
+            where += f", for {self.device.upper()} tensors only"
         return f"{where}, on {' and '.join(self.processors)}" if self.processors else where
 
     @property
     def releases(self) -> str:
+        if self.device == "cuda":
+            return f"seen on {spell(_OLDEST_ON_CUDA)}, and no other release was run"
         tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else OLDEST
         start = f"from {spell(max(self.since, tried))}" + " or earlier" * (self.since <= tried)
         if self.since_on_cuda:
