@@ -108,10 +108,19 @@ class Baseline(NamedTuple):
 def in_force(target: str, version: str, text: str = "", origin: str = "") -> Baseline:
     """The user's baseline, and then the shipped one, for one target and release."""
     own, shipped = parse(text, origin), read_text(SHIPPED, "baseline")
+    # PyTorch has the same defects on a second GPU.
+    listed = re.sub(r"(@cuda):\d+$", r"\1", target).removesuffix("@cpu")
     # Not parsed for other targets, so that they run where tomlkit is not installed.
-    is_listed = re.search(rf'(?m)^targets = .*"{re.escape(target)}"', shipped) and shipped != text
+    is_listed = re.search(rf'(?m)^targets = .*"{re.escape(listed)}"', shipped) and shipped != text
     ours = parse(shipped, "zerodim's own baseline").entries if is_listed else ()
-    entries = (*own.entries, *(replace(each, is_shipped=True) for each in ours))
+    entries = (
+        *own.entries,
+        *(
+            replace(each, targets=(target,), is_shipped=True)
+            for each in ours
+            if listed in each.targets
+        ),
+    )
     return own._replace(entries=tuple(each for each in entries if each.applies_to(target, version)))
 
 
