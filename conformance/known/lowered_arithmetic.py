@@ -3,7 +3,7 @@
 import math
 
 from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, Deviation, upstream
-from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.allowed import Element, OneOf, one_of
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.arithmetic.formulas import Term
@@ -11,7 +11,7 @@ from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import FLOAT32, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.operations.blends import with_term
@@ -82,7 +82,11 @@ def _has_infinity(_: Machine, left: Element, right: Element, dtype: DType) -> bo
     quotients.floor_divide, lambda *given: _of_floats(*given) and not _has_infinity(*given)
 )
 def _floor_of_quotient(machine: Machine, left: float, right: float, dtype: DType) -> Element:
-    rounded = (round_to(ieee.divide(left, right), form) for form in _forms(dtype))
+    # By the rule, so that a defect of the division adds to this one.
+    wide = basic.divide(machine, left, right, FLOAT32 if is_narrow_float(dtype) else dtype)
+    rounded = list(wide.options) if isinstance(wide, OneOf) else [wide]
+    if is_narrow_float(dtype):
+        rounded.append(round_to(ieee.divide(left, right), dtype.form))
     return one_of(round_to(_floor(each), dtype.form) for each in rounded)
 
 
@@ -99,6 +103,7 @@ VECTOR_REMAINDER = Deviation(
     _SMALL_DIVISOR,
     upstream(198057),
     targets=("inductor",),
+    device="cpu",
     severity=MEDIUM,
 )
 ONNX_REMAINDER = Deviation(

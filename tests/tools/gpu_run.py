@@ -31,7 +31,7 @@ STAGES = (
     # Only smoke is recorded, since ci could fill the archive.
     Stage("zerodim-cuda-report", "--target cuda --profile smoke --record", 0, 200),
     Stage("zerodim-cuda-ci-report", "--target cuda --profile ci", 0, 330),
-    # It has no baseline yet, so PyTorch's own defects are new on it.
+    # Its defects are listed from one smoke on torch 2.10. These cells are more, so some are new.
     Stage(
         "zerodim-cuda-inductor-report",
         "--target inductor@cuda --op fill_,full,masked_fill,setitem,add,mul,div,clamp,where",

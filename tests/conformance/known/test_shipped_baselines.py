@@ -16,7 +16,7 @@ TARGETS = sorted({target for entry in ENTRIES for target in entry.targets})
 
 
 def test_it_has_entries_for_every_target_but_the_hardware():
-    assert set(TARGETS) == set(offered()) - {"cpu", "cuda", "mps"}
+    assert set(TARGETS) == {*offered(), "inductor@cuda"} - {"cpu", "cuda", "mps"}
     assert all(baseline.in_force(target, "2.13").entries for target in TARGETS)
     assert baseline.in_force("cpu", "2.13").entries == ()
 
@@ -28,7 +28,9 @@ def test_each_defect_has_one_reason_of_its_own_and_no_broad_entry():
     assert not any(entry.is_broad for entry in ENTRIES)
 
 
-@pytest.mark.parametrize("target", [name for name in TARGETS if not BUILT_IN[name].compiles])
+@pytest.mark.parametrize(
+    "target", [name for name in TARGETS if not BUILT_IN[name.partition("@")[0]].compiles]
+)
 def test_each_entry_still_fails_as_listed(examiner_for, target):
     examiner = examiner_for(target)
     for entry in baseline.in_force(target, examiner.facts.torch).entries:

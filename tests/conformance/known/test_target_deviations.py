@@ -18,6 +18,7 @@ WITNESSED = [
     pytest.param(each, target, id=f"{name}@{target}", marks=MARKS.get(target, ()))
     for name, each in DEVIATIONS.items()
     for target in each.targets
+    if each.device != "cuda"  # test_triton.py has these, on a recording.
 ]
 
 

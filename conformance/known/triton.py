@@ -1,0 +1,198 @@
+"""Defects of the Triton code that Inductor generates for CUDA tensors."""
+
+import math
+
+from zerodim.conformance.known.registry import INTENDED, LOW, MEDIUM, Deviation, upstream
+from zerodim.reference.allowed import Element, identical, one_of
+from zerodim.reference.arithmetic import basic, quotients
+from zerodim.reference.arithmetic.precision import working
+from zerodim.reference.case import Argument, Case, Step, leaves_of, rewrite
+from zerodim.reference.interpreter import receive_inputs
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric import ieee
+from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import SINGLE
+
+_INDUCTOR = ("inductor",)
+
+ZERO_CONSTANT = Deviation(
+    "triton-constant-zero-is-positive",
+    "On CUDA, the constant -0.0 is compiled as 0.0",
+    "Triton takes any constant that equals 0 for the null value of its type. A fill stores the "
+    "wrong zero, and a product has the wrong sign.",
+    "x = torch.tensor([5], dtype=torch.int8)  # input\nx * -0.0",
+    upstream(176035, "pull"),
+    targets=_INDUCTOR,
+    device="cuda",
+    severity=LOW,
+)
+
+
+def _is_negative_zero(leaf: Argument) -> bool:
+    return type(leaf) is float and identical(leaf, -0.0)
+
+
+def _constant_zeros(case: Case) -> list[int]:
+    """A float argument is a constant of the graph until it has changed between calls."""
+    return [
+        at
+        for at, given in enumerate(case.inputs)
+        if _is_negative_zero(given) and all(call[at] == 0 for call in case.earlier)
+    ]
+
+
+def _has_negative_zero(_: Machine, case: Case) -> bool:
+    return bool(_constant_zeros(case)) or any(map(_is_negative_zero, leaves_of(case.steps)))
+
+
+@ZERO_CONSTANT.swaps(receive_inputs, _has_negative_zero)
+def _with_positive_zeros(machine: Machine, case: Case) -> tuple[Step, ...]:
+    constants = _constant_zeros(case)
+    inputs = tuple(0.0 if at in constants else given for at, given in enumerate(case.inputs))
+    steps = rewrite(case.steps, lambda leaf: 0.0 if _is_negative_zero(leaf) else leaf)
+    return receive_inputs(machine, case._replace(inputs=inputs, steps=steps))
+
+
+NEGATED_ZERO = Deviation(
+    "triton-negated-zero-is-positive",
+    "On CUDA, compiled negation of 0.0 gives 0.0",
+    "Triton computes -x as 0 - x, which differs from it for a positive zero.",
+    "x = torch.tensor([0.0])  # input\n-x",
+    upstream(185696),
+    targets=_INDUCTOR,
+    device="cuda",
+    severity=LOW,
+)
+
+
+@NEGATED_ZERO.swaps(basic.negate, lambda _, element, dtype: dtype.is_float and element == 0)
+def _subtracted_from_zero(machine: Machine, element: Element, dtype: DType) -> Element:
+    return 0.0
+
+
+SUBNORMALS_FLUSHED = Deviation(
+    "triton-subnormals-flushed",
+    "On CUDA, compiled fmod and floor division take a subnormal float32 for zero",
+    "Triton links the variants of libdevice's fmod and floor that flush to zero. So -1e-40 // 1 "
+    "is -0.0, where eager gives -1.",
+    "x = torch.tensor([1e-40])  # input\ntorch.fmod(x, 1)",
+    targets=_INDUCTOR,
+    device="cuda",
+    searched=True,
+    severity=LOW,
+)
+
+
+def _in_float32(dtype: DType) -> bool:
+    return dtype.is_float and working(dtype.form) is SINGLE
+
+
+def _is_subnormal(number: float) -> bool:
+    return 0 < abs(number) < math.ldexp(1, SINGLE.min_exponent)
+
+
+def _quotient(left: float, right: float) -> float:
+    return round_to(ieee.divide(left, right), SINGLE)
+
+
+def _has_subnormal_dividend(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+    return _in_float32(dtype) and _is_subnormal(left) and abs(right) > 0
+
+
+@SUBNORMALS_FLUSHED.swaps(quotients.fmod, _has_subnormal_dividend)
+def _zero_left_over(machine: Machine, left: float, right: float, dtype: DType) -> Element:
+    return math.copysign(0, left)
+
+
+def _floors_a_subnormal(machine: Machine, left: Element, right: Element, dtype: DType) -> bool:
+    """The division is the one that `floor-of-rounded-quotient` makes."""
+    floors = machine.operation == "floor_divide" or any(
+        type(operand) is str and operand == "floor" for operand in machine.operands
+    )
+    return floors and _in_float32(dtype) and _is_subnormal(_quotient(left, right))
+
+
+@SUBNORMALS_FLUSHED.swaps(basic.divide, _floors_a_subnormal)
+def _zero_quotient(machine: Machine, left: float, right: float, dtype: DType) -> Element:
+    return math.copysign(0, _quotient(left, right))
+
+
+APPROXIMATE_QUOTIENT = Deviation(
+    "triton-approximate-quotient",
+    "On CUDA, a compiled float32 quotient can be two last places off",
+    "Triton divides with div.full, to which PTX allows that error. Eager rounds correctly. "
+    "Inductor has a setting that does too, and leaves it off for speed.",
+    "x = torch.tensor([5.0, 100.0])  # input\ny = torch.tensor([3.0, 7.0])  # input\nx / y",
+    upstream(165566, "pull"),
+    targets=_INDUCTOR,
+    device="cuda",
+    by_chance=True,
+    severity=INTENDED,
+)
+TRUNCATES_APPROXIMATION = Deviation(
+    "triton-truncates-approximate-quotient",
+    "On CUDA, compiled truncating division of floats can be off by one",
+    "It drops the fraction of an approximate quotient, which can lie on the other side of an "
+    "integer.",
+    "x = torch.tensor([1.0])  # input\ny = torch.tensor([0.1])  # input\n"
+    'torch.div(x, y, rounding_mode="trunc")',
+    upstream(184408),
+    targets=_INDUCTOR,
+    device="cuda",
+    by_chance=True,
+    severity=MEDIUM,
+)
+
+
+def _is_approximated(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+    return _in_float32(dtype) and 0 < abs(_quotient(left, right)) < math.inf
+
+
+def _approximations(left: float, right: float) -> list[float]:
+    """The float32 quotient, and the two numbers on each side of it."""
+    quotient = _quotient(left, right)
+    code = int.from_bytes(FLOAT32.pack(abs(quotient)), "little")
+    codes = range(max(code - 2, 0), min(code + 2, SINGLE.largest_code + 1) + 1)
+    sizes = (FLOAT32.unpack(each.to_bytes(FLOAT32.size, "little")) for each in codes)
+    return [math.copysign(size, quotient) for size in sizes]
+
+
+@APPROXIMATE_QUOTIENT.swaps(basic.divide, _is_approximated)
+def _approximated(machine: Machine, left: float, right: float, dtype: DType) -> Element:
+    return one_of(round_to(each, dtype.form) for each in _approximations(left, right))
+
+
+@TRUNCATES_APPROXIMATION.swaps(quotients.trunc_divide, _is_approximated)
+def _truncated(machine: Machine, left: float, right: float, dtype: DType) -> Element:
+    wholes = map(ieee.truncate, _approximations(left, right))
+    return one_of(round_to(whole, dtype.form) for whole in wholes)
+
+
+REMAINDER_BY_QUOTIENT = Deviation(
+    "triton-remainder-by-quotient",
+    "On CUDA, a compiled float remainder is x - trunc(x / y) * y",
+    "Once the quotient is rounded, the result need not even lie between 0 and the divisor. Eager "
+    "gives the exact remainder.",
+    "x = torch.tensor([1e10])  # input\nx % 3",
+    upstream(194345),
+    targets=_INDUCTOR,
+    device="cuda",
+    severity=MEDIUM,
+)
+
+
+def _has_finite_floats(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+    return dtype.is_float and math.isfinite(left) and 0 < abs(right) < math.inf
+
+
+@REMAINDER_BY_QUOTIENT.swaps(quotients.remainder, _has_finite_floats)
+def _by_truncated_quotient(machine: Machine, left: float, right: float, dtype: DType) -> Element:
+    form = working(dtype.form)
+    whole = ieee.truncate(round_to(ieee.divide(left, right), form))
+    rest = round_to(ieee.multiply_add(-whole, right, left), form)
+    if rest == 0:
+        return one_of([0.0, -0.0])
+    if (rest < 0) != (right < 0):
+        rest = round_to(rest + right, form)
+    return round_to(rest, dtype.form)

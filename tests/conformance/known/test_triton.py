@@ -1,0 +1,120 @@
+"""The defects of Inductor's Triton code, on a recording of interpreted kernels."""
+
+import pytest
+from answers import credited, forgeries
+from examining import case_of, judge_for, zerodim
+from triton_sample import (
+    CREDITED,
+    FOLDER,
+    OWN_DEVIATIONS,
+    OWN_ENTRIES,
+    TARGET,
+    observation_of,
+    on_inputs,
+    recorded_facts,
+)
+
+from zerodim.conformance.conditions.signs import sign_of
+from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
+from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.stored import baseline
+from zerodim.reference.numeric.dtypes import DTYPES
+
+SHOWN = {each.witness: {name} for name, each in OWN_DEVIATIONS.items()} | CREDITED
+
+
+@pytest.fixture(scope="module")
+def on_cuda():
+    return judge_for(recorded_facts())
+
+
+@pytest.fixture(scope="module")
+def on_cpu():
+    return judge_for(recorded_facts()._replace(target="inductor", device="cpu"))
+
+
+def outcome_of(judge, source, elements, dtype="float32"):
+    """If the snippet's last line had given these elements."""
+    data = b"".join(map(DTYPES[dtype].pack, elements))
+    device, shape = judge.device_type, (len(elements),)
+    seen = SeenTensor(dtype, shape, (1,), 0, device, False, False, False, -1, data)
+    return judge.judge(case_of(source), [Snapshot(0, seen, {})]).outcome
+
+
+def test_the_recording_is_clean_and_never_reads_as_a_run_on_a_gpu(tmp_path):
+    done = zerodim("judge", str(FOLDER), cwd=tmp_path)
+    assert done.returncode == 0 and "interpreted, without a GPU" in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize("source", SHOWN)
+def test_a_defect_shows_and_another_wrong_answer_is_new(on_cuda, source):
+    case = case_of(source)
+    (snapshot,) = observation_of(case)
+    verdict = on_cuda.judge(case, [snapshot])
+    assert verdict.outcome == ("known" if SHOWN[source] else "pass")
+    assert credited(verdict) == SHOWN[source]
+    for forged in forgeries(snapshot._replace(alternatives=())):
+        assert on_cuda.judge(case, [forged]).outcome == "new", forged
+
+
+THIRD = 0.3333333432674408
+PLACE = 2**-25
+DIVISION = on_inputs("x / y", x=[1.0], y=[3.0])
+TRUNCATION = on_inputs('torch.div(x, y, rounding_mode="trunc")', x=[148.0, 7.0], y=[37.0, 2.0])
+
+
+@pytest.mark.parametrize(
+    ("source", "right", "predicted", "other"),
+    [
+        (on_inputs("x * -0.0", x=[5.0, -5.0]), [-0.0, 0.0], [0.0, -0.0], [0.0, 0.0]),
+        (on_inputs("-x", x=[0.0, -0.0]), [-0.0, 0.0], [0.0, 0.0], [0.0, -0.0]),
+        (on_inputs("torch.fmod(x, 1)", x=[-(2**-130)]), [-(2**-130)], [-0.0], [0.0]),
+        (on_inputs("x // 1", x=[-(2**-130), -(2**-126)]), [-1.0, -1.0], [-0.0, -1.0], [-0.0, -0.0]),
+        (DIVISION, [THIRD], [THIRD + 2 * PLACE], [THIRD + 3 * PLACE]),
+        (DIVISION, [THIRD], [THIRD - 2 * PLACE], [THIRD - 3 * PLACE]),
+        (TRUNCATION, [4.0, 3.0], [3.0, 3.0], [4.0, 2.0]),
+        (on_inputs("x % 3", x=[1e10]), [1.0], [256.0], [2.0]),
+    ],
+)
+def test_a_twin_excuses_its_own_answer_and_only_on_cuda(
+    on_cuda, on_cpu, source, right, predicted, other
+):
+    outcomes = [outcome_of(on_cuda, source, answer) for answer in (right, predicted, other)]
+    assert outcomes == ["pass", "known", "new"]
+    assert outcome_of(on_cpu, source, predicted) == "new"
+
+
+def test_a_flushed_or_approximate_quotient_is_excused_no_further(on_cuda):
+    assert outcome_of(on_cuda, on_inputs("x / y", x=[2**-130], y=[2.0]), [0.0]) == "new"
+    doubles = on_inputs("x / y", "float64", x=[1.0], y=[3.0])
+    assert outcome_of(on_cuda, doubles, [1 / 3 + 2**-54], "float64") == "new"
+
+
+def test_a_defect_of_the_cpp_code_is_no_excuse_on_cuda(on_cuda, on_cpu):
+    source = on_inputs("x % y", "float64", x=[5.0] * 16, y=0.1)
+    by_quotient = [5 - 49 * 0.1] * 16
+    assert outcome_of(on_cpu, source, by_quotient, "float64") == "known"
+    assert outcome_of(on_cuda, source, by_quotient, "float64") == "new"
+    ways = [entry.way for entry in baseline.in_force(TARGET, "2.10").entries]
+    assert ways and not any("CppCompileError" in way for way in ways)
+
+
+def test_no_other_device_gets_the_excuses_of_cuda():
+    elsewhere = judge_for(recorded_facts()._replace(target="inductor@xpu", device="xpu"))
+    assert DEVIATIONS["stale-signed-zero"] in elsewhere.deviations
+    assert not any(each.device for each in elsewhere.deviations)
+
+
+@pytest.mark.parametrize("entry", OWN_ENTRIES, ids=lambda entry: entry.name)
+def test_an_entry_covers_its_case_and_no_other_failure_of_it(on_cuda, entry):
+    def sign(snapshot):
+        return sign_of(entry.case, on_cuda.judge(entry.case, [snapshot]).faults[-1], on_cuda)
+
+    (snapshot,) = observation_of(entry.case)
+    assert entry.covers(sign(snapshot))
+    for target in (TARGET, "inductor@cuda:1"):
+        assert baseline.in_force(target, "2.10").covering(sign(snapshot)).name == entry.name
+    if entry.name.startswith("triton-"):
+        assert not baseline.in_force("inductor", "2.10").covering(sign(snapshot))
+    if entry.symptom == "spurious-error":
+        assert not any(entry.covers(sign(forged)) for forged in forgeries(snapshot))
