@@ -102,7 +102,7 @@ cuda: export PYTHONPATH := $(CURDIR)/.static$(if $(PYTHONPATH),:$(PYTHONPATH))
 cuda: static
 	$(PYTHON) tests/tools/gpu_run.py $(CUDA_WORKERS) $(ARGS)
 
-.PHONY: cuda-kernels cuda-kernels-check cuda-host stand-in-platform
+.PHONY: cuda-kernels cuda-kernels-check cuda-faults cuda-host stand-in-platform
 
 # CUDA's kernels on a PTX interpreter, with no GPU. ARGS may name a target, such as inductor@cuda.
 cuda-kernels: stand-in-platform $(INSTALLED) $(CUDA_KERNELS)/stand-in/python
@@ -112,6 +112,10 @@ cuda-kernels: stand-in-platform $(INSTALLED) $(CUDA_KERNELS)/stand-in/python
 # The interpreter itself, on torch's kernels, against the CPU's bits.
 cuda-kernels-check: stand-in-platform $(CUDA_KERNELS)/stand-in/python
 	$(CUDA_KERNELS)/stand-in/python $(RUNTIME)/check.py
+
+# Wrong values planted in CUDA's dispatch, each of which must turn `smoke` red.
+cuda-faults: stand-in-platform $(INSTALLED) $(CUDA_KERNELS)/stand-in/python
+	PYTHONPATH=tests/tools $(BIN)/python -m faults.cuda --python $(CUDA_KERNELS)/stand-in/python $(ARGS)
 
 # CUDA's host code on the same runtime, with PyPI's wheels for CUDA 13, which carry no PTX.
 cuda-host: stand-in-platform $(INSTALLED) $(CUDA_HOST)/stand-in/python

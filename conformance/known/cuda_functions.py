@@ -104,8 +104,9 @@ def _by_zeta(right: float, dtype: DType, order: int, x: float) -> list[Element] 
 GAMMA_GRADIENT = Deviation(
     "cuda-gamma-gradient-in-float32",
     "On CUDA, the gradient of a float32 gamma or Dirichlet sample is NaN for huge operands, and "
-    "loses its digits for a small shape",
-    "The CPU computes in float64. In float32 the powers overflow, and terms of 1 / shape cancel.",
+    "loses its digits for a small shape or sample",
+    "The CPU computes in float64. In float32 the powers overflow or underflow, and terms of "
+    "1 / shape cancel.",
     "torch._standard_gamma_grad(torch.tensor([3e38]), torch.tensor([1.0]))",
     searched=True,
     site=CUDA_AS_INTERPRETED,
@@ -121,7 +122,14 @@ def _in_single(right: float, dtype: DType, shape: float, x: float) -> list[Eleme
         return None
     if max(shape, x, 1 / shape) > _HUGE:
         options.append(math.nan)
-    if shape < 0.01 and math.isfinite(right):
+    if not math.isfinite(right):
+        return options
+    if x > _HUGE:
+        options.append(Near(right, abs(right) * form.epsilon * math.log(x) ** 2 * 4))
+    if _underflows(shape, 1 / x, dtype):
+        # It divides two subnormal powers.
+        options += [math.nan, Near(right, 4 * abs(right))]
+    if shape < 0.01:
         options.append(Near(right, abs(right) * (1 + abs(math.log(x))) * 16 * form.epsilon / shape))
     return options
 
