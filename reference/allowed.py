@@ -103,6 +103,24 @@ EITHER_ZERO = OneOf((0.0, -0.0))
 
 
 @dataclass(frozen=True, repr=False)
+class Both(Loose):
+    """What two rules allow at once. It may be nothing."""
+
+    first: Any
+    second: Any
+
+    @property
+    def sample(self) -> Element:
+        return sample(self.first)
+
+    def admits(self, observed: Element) -> bool:
+        return admits(self.first, observed) and admits(self.second, observed)
+
+    def __repr__(self) -> str:
+        return f"both {self.first!r} and {self.second!r}"
+
+
+@dataclass(frozen=True, repr=False)
 class Near(Loose):
     """Within a distance of a finite real or complex number."""
 
@@ -180,6 +198,8 @@ def parts_of(element: Element) -> tuple[Element, Element]:
     if isinstance(element, OneOf):
         reals, imags = zip(*map(parts_of, element.options), strict=True)
         return one_of(reals), one_of(imags)
+    if isinstance(element, Both):
+        return parts_of(element.first)
     if element is ANYTHING or element is NOT_FINITE:
         return ANYTHING, ANYTHING
     return element.real, element.imag
@@ -190,6 +210,8 @@ def transform(element: Element, change: Callable[[Element], Element]) -> Element
     element = settled(element)
     if isinstance(element, OneOf):
         return one_of(transform(option, change) for option in element.options)
+    if isinstance(element, Both):
+        return Both(transform(element.first, change), transform(element.second, change))
     if isinstance(element, Near):
         return Near(change(element.centre), element.radius)
     if isinstance(element, Parts):

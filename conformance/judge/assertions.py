@@ -6,7 +6,7 @@ from typing import Any
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.elements import element_at
 from zerodim.conformance.judge.verdict import Fault
-from zerodim.reference.allowed import NOT_FINITE, AtLeast, Loose, Near, OneOf, Parts
+from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts
 from zerodim.reference.case import Case, window_of
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType
@@ -108,6 +108,9 @@ def condition(got: str, expected: Any, device: str = "cpu") -> str:
     """Python source that is true if `got` is an allowed value."""
     if isinstance(expected, OneOf):
         return f"({' or '.join(condition(got, option, device) for option in expected.options)})"
+    if isinstance(expected, Both):
+        both = (condition(got, part, device) for part in (expected.first, expected.second))
+        return " and ".join(f"({part})" for part in both)
     if isinstance(expected, Parts):
         parts = (condition(f"{got}.{part}", getattr(expected, part)) for part in ("real", "imag"))
         return " and ".join(parts)

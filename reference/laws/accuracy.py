@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from zerodim.reference.allowed import Element, admits, identical, one_of, sample
+from zerodim.reference.allowed import Both, Element, admits, identical, one_of, sample
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.case import Argument, Case, Symbol, TensorInput, rewrite
 from zerodim.reference.laws.witnesses import (
@@ -62,7 +62,7 @@ SERIES = Latitude(
 OWN_WITNESS = Rule(
     "law.own-witness",
     f"On a device, a lawful value is within {EPSILONS} epsilons of what the device itself gives "
-    "for the witness, if that is an allowed value.",
+    "for the witness.",
     agreement("Whichever allowed value a device gives, it gives at every size and in every form."),
 )
 
@@ -108,9 +108,9 @@ def allowed_elements(
         wider = _wider(machine, call, path, result, given)
         allowed = list(map(one_of, zip(allowed, *wider, strict=True)))
     for at, element in enumerate(seen):
-        if admits(allowed[at], element):
-            radius, is_own = margin(element, dtype), not identical(element, given[at].centre)
-            allowed[at] = allow(replace(given[at], centre=element, radius=radius, of_target=is_own))
+        radius, is_own = margin(element, dtype), not identical(element, given[at].centre)
+        agreeing = allow(replace(given[at], centre=element, radius=radius, of_target=is_own))
+        allowed[at] = agreeing if admits(allowed[at], element) else Both(allowed[at], agreeing)
     return allowed
 
 

@@ -120,6 +120,9 @@ TRUE_LOGIT = math.log((1 - 1e-5) / 1e-5)
         # Each is allowed, but not by one device.
         (math.inf, TRUE_LOGIT, "new"),
         (TRUE_LOGIT, math.inf, "new"),
+        # The call is right, and its plainer call is not.
+        (TRUE_LOGIT, 11.0, "new"),
+        (math.inf, 11.0, "new"),
         # Agreeing with itself is not enough.
         (11.0, 11.0, "new"),
     ],

@@ -12,7 +12,7 @@ from pathlib import Path
 ON_CUDA = "_on_cuda"
 
 FOR_CUDA = {
-    "fill_drops_imaginary_part": "fill_",
+    "complex_memset_looks_at_the_real_part": "fill_",
     "long_fill_takes_negative_zero_for_memset": "fill_",
     "fill_skips_the_vector_tail": "fill_",
     "masked_fill_double_through_float": "masked_fill_",
