@@ -18,6 +18,16 @@ def _as_bytes(storage: Any) -> Any:
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
+def _has_own_copy(device: str) -> bool:
+    """Whether a library has put a kernel in the place of PyTorch's copy of memory."""
+    try:
+        key = torch._C._dispatch_key_for_device(device.partition(":")[0])
+    except RuntimeError:
+        return False
+    registered = torch._C._dispatch_has_kernel_for_dispatch_key
+    return any(registered(f"aten::{name}", key) for name in ("clone", "copy_"))
+
+
 class DeviceMemory(host.HostMemory):
     """For a device with real storage. Only bytes cross, so no dtype's own kernel takes part."""
 
@@ -25,9 +35,13 @@ class DeviceMemory(host.HostMemory):
         self.device = device
         self._synchronize = synchronize
         self._staged: dict[bytes, Any] = {}
+        self._copies_on_device = not _has_own_copy(device)
+        """Otherwise that copy is under test, and every input comes straight from the host."""
 
     def stage(self, cases: Sequence[Case]) -> None:
         """Uploads the inputs of a whole batch in one transfer."""
+        if not self._copies_on_device:
+            return
         distinct = dict.fromkeys(
             given.data
             for case in cases
@@ -55,7 +69,9 @@ class DeviceMemory(host.HostMemory):
         lengths = [len(unit) * count for unit, count in data.runs]
         memory = torch.empty(sum(lengths), dtype=torch.uint8, device=self.device)
         for (unit, count), run in zip(data.runs, memory.split(lengths)):
-            chunk = self._upload(unit * min(count, _CHUNK // len(unit)))
+            chunk = _as_bytes(host.host_storage(unit * min(count, _CHUNK // len(unit))))
+            if self._copies_on_device:
+                chunk = chunk.to(self.device)
             for part in run.split(_CHUNK):
                 part.copy_(chunk[: len(part)])
         return memory

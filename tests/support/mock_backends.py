@@ -83,6 +83,15 @@ def _clumsy_set_up():
 clumsy = Backend("cpu:0", setup=_clumsy_set_up)
 
 
+def _override_clone():
+    global _library
+    _library = torch.library.Library("aten", "IMPL")
+    _library.impl("clone", lambda tensor, memory_format=None: torch.zeros_like(tensor), "CPU")
+
+
+own_clone = Backend("cpu:0", setup=_override_clone)
+
+
 def passes_on(function):
     return torch.compile(function, backend=lambda graph, inputs: graph.forward, fullgraph=True)
 

@@ -37,6 +37,12 @@ def test_the_raw_transport_sees_what_direct_memory_does(examiner_for, dtype):
     assert repr(list(moved.executor.run(cases))) == repr(list(direct.executor.run(cases)))
 
 
+def test_no_input_passes_through_a_copy_that_is_under_test(examiner_for):
+    sources = [f"x = torch.tensor([1.0, 2.0])\n{call}" for call in ("x * 2", "x.clone()")]
+    verdicts = examiner_for("mock_backends:own_clone").verdicts([*map(case_of, sources)])
+    assert [verdict.outcome for verdict in verdicts] == ["pass", "new"]
+
+
 def test_a_huge_storage_crosses_as_runs(examiner_for):
     count = HUGE_BYTES // 2 + 5
     given = TensorInput("int16", Repeat(((b"\7\0", count),)), (count - 3,), (1,), 1)
