@@ -21,6 +21,7 @@ from zerodim.conformance.run.tally import Example
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import FLOAT32
+from zerodim.reference.operation import CALLS
 from zerodim.reports.conditions import Condition, Traits
 from zerodim.reports.results import Outcome, Symptom
 
@@ -29,6 +30,10 @@ _MOST_COST = 200
 _BATCH = 64
 _FEWEST_PROBES, _MOST_ELEMENTS = 256, 1 << 21
 """The reference computes in Python, so a failure that needs a large tensor gets fewer probes."""
+
+
+def _ops_of(case: Case) -> set[str]:
+    return {CALLS[step.call].operation.name for step in case.steps}
 
 
 def condition_of(
@@ -64,9 +69,16 @@ def condition_of(
         causes = {each.cause for each in fault.right.refusals}
         return machine is not None and {each.cause for each in machine.refusals} == causes
 
+    def is_affordable(probe: Case) -> bool:
+        """An operation that has not failed alike in this run would need kernels of its own."""
+        return not examiner.target.compiles_kernels or _ops_of(probe) <= {
+            *suspected,
+            *_ops_of(case),
+        }
+
     def trying(cases: Sequence[Case]) -> Iterator[tuple[Traits, bool]]:
         nonlocal cost
-        probes = list(filter(could_fail_alike, cases))
+        probes = list(filter(could_fail_alike, filter(is_affordable, cases)))
         for batch in (probes[at : at + _BATCH] for at in range(0, len(probes), _BATCH)):
             # Most probes fail, and a fresh process for each would take minutes for one finding.
             verdicts = examiner.verdicts(batch, restarts=False)

@@ -44,6 +44,9 @@ class Device(Target):
         self.time_is_short = facts.device != "cpu"
         self.backend = Backend(facts.device)
         self._round_trips: Any = None
+        if "triton" in dict(facts.packages):
+            self.compiles_kernels = True
+            self.shrinks_new, self.shrinks_known, self.probes = 40, 0, 160
         if not facts.raw_storage:
             self.shows = Shows.ELEMENTS | Shows.STEPS
 

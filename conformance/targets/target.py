@@ -71,6 +71,8 @@ class Target:
     """How many candidates may be tried to shrink a finding."""
     probes = 1500
     """And how many variations, to find its condition."""
+    compiles_kernels = False
+    """Whether an eager call of a new kind costs a compilation, and perhaps its tuning."""
     listed_repros: int | None = None
     """How many repros of known and baselined findings are tried in a run, if not all."""
     is_eager_cpu = False

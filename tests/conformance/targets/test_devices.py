@@ -11,11 +11,15 @@ from examining import case_of, fails_afresh, finding_of, loss_in, zerodim
 from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.executor.views import view_source
+from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.run import plan
 from zerodim.conformance.run.examiner import environment_of
 from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.probing import condition_of
+from zerodim.conformance.run.tally import Example
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput, window_of
+from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics.layout import extent
 
 FILL = "x = torch.ones(3)\nx.fill_(2)"
@@ -41,6 +45,26 @@ def test_no_input_passes_through_a_copy_that_is_under_test(examiner_for):
     sources = [f"x = torch.tensor([1.0, 2.0])\n{call}" for call in ("x * 2", "x.clone()")]
     verdicts = examiner_for("mock_backends:own_clone").verdicts([*map(case_of, sources)])
     assert [verdict.outcome for verdict in verdicts] == ["pass", "new"]
+
+
+def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(examiner_for, monkeypatch):
+    examiner = examiner_for("mock_backends:own_clone")
+    case = case_of("x = torch.tensor([1.0, 2.0])\nx.clone()")
+    example = Example(case, examiner.verdict(case).faults[-1], [])
+
+    def probed(*packages):
+        probes = []
+        target = target_of(examiner.facts._replace(packages=packages))
+        monkeypatch.setattr(examiner, "target", target)
+        monkeypatch.setattr(examiner, "verdicts", lambda batch, restarts: declined(batch, probes))
+        condition_of(examiner, example, "gross", lambda sign: True, {"to"}, [])
+        return {CALLS[step.call].operation.name for probe in probes for step in probe.steps}
+
+    def declined(batch, probes):
+        probes += batch
+        return [Verdict("not_run")] * len(batch)
+
+    assert probed(("triton", "3.6.0")) == {"clone", "to"} < probed()
 
 
 def test_a_huge_storage_crosses_as_runs(examiner_for):
