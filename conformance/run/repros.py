@@ -15,6 +15,7 @@ from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source import printer
 from zerodim.reports import repro
 from zerodim.reports.repro import Script
+from zerodim.reports.results import Symptom
 
 _STAND_IN = (
     "# The backend's module needs only somewhere to put its declaration.",
@@ -23,6 +24,7 @@ _STAND_IN = (
     "package = SimpleNamespace(Backend=declare, Unsupported=NotImplementedError)",
     'sys.modules["zerodim"] = sys.modules["zerodim.conformance"] = package',
 )
+_REFUSED_ALIKE = ("except Exception:", "    raise SystemExit  # To refuse every call is right too.")
 _PARALLEL_FROM = 32768
 
 
@@ -68,9 +70,11 @@ def repro_of(
     )
     is_x86 = facts.capability in ("DEFAULT", "AVX2", "AVX512")
     reads_elements = bool(fault.mismatch.elements) or "nbytes" in fault.mismatch.probe
+    # The error may be wrong only because an earlier call took the same doubtful number.
+    may_refuse_sooner = fault.mismatch.kind == Symptom.SPURIOUS_ERROR and bool(fault.before.choices)
     script = Script(
         [*spelling.setup, *threads, *printer.setup_lines(case)],
-        *_calls(case, target, spelling, check.variables),
+        *_calls(case, target, spelling, check.variables, may_refuse_sooner),
         _fetches(case, spelling, check.variables if reads_elements else ()),
         [*imports, *spelling.modules],
         _STAND_IN if spelling.modules else (),
@@ -80,7 +84,7 @@ def repro_of(
 
 
 def _calls(
-    case: Case, target: Target, spelling: Spelling, keep: Sequence[int]
+    case: Case, target: Target, spelling: Spelling, keep: Sequence[int], may_refuse_sooner: bool
 ) -> tuple[list[str], list[str]]:
     """The lines up to the step under test, and those of that step."""
     names, device, count = printer.names_of(case), target.facts.device, len(case.inputs)
@@ -99,7 +103,10 @@ def _calls(
     for inputs in case.earlier:
         lines += [*_input_lines(inputs, names, target, spelling), *steps, *spelling.wait]
     lines += _input_lines(case.inputs, names, target, spelling)
-    lines += [line for step in steps[:-1] for line in (step, *spelling.wait)]
+    sooner = [line for step in steps[:-1] for line in (step, *spelling.wait)]
+    if may_refuse_sooner and sooner:
+        sooner = ["try:", *(f"    {line}" for line in sooner), *_REFUSED_ALIKE]
+    lines += sooner
     last = [steps[-1], *spelling.wait]
     if spelling.to_host:
         # A device that defers its work may fail only when a tensor is read.

@@ -92,6 +92,18 @@ def _override_clone():
 own_clone = Backend("cpu:0", setup=_override_clone)
 
 
+def _lenient_but_for_zero_dim():
+    fill_, largest = torch.Tensor.fill_, torch.finfo(torch.float32).max
+
+    def lenient_fill_(tensor, value):
+        return fill_(tensor, min(value, largest) if tensor.dim() else value)
+
+    torch.Tensor.fill_ = lenient_fill_
+
+
+inconsistent = Backend(setup=_lenient_but_for_zero_dim)
+
+
 def passes_on(function):
     return torch.compile(function, backend=lambda graph, inputs: graph.forward, fullgraph=True)
 

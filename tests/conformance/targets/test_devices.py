@@ -67,6 +67,14 @@ def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(examiner_for
     assert probed(("triton", "3.6.0")) == {"clone", "to"} < probed()
 
 
+def test_the_repro_of_two_calls_that_disagree_passes_if_both_refuse(examiner_for):
+    examiner = examiner_for("mock_backends:inconsistent")
+    source = "x = torch.ones(2)\ny = torch.ones(())\nx.fill_(3.4028235e38)\ny.fill_(3.4028235e38)"
+    script = finding_of(examiner, case_of(source)).repro_source
+    mended = script.replace("mock_backends.inconsistent.setup()", "")
+    assert fails_afresh(examiner, script) and not fails_afresh(examiner, mended)
+
+
 def test_a_huge_storage_crosses_as_runs(examiner_for):
     count = HUGE_BYTES // 2 + 5
     given = TensorInput("int16", Repeat(((b"\7\0", count),)), (count - 3,), (1,), 1)
