@@ -23,6 +23,14 @@ EXAMPLE = ROOT / "examples" / "replay_backend.py"
 FILL = "x = torch.ones(3)\nx.fill_(2)"
 
 
+def test_the_example_of_a_device_is_documented_and_names_a_missing_library(tmp_path):
+    example = EXAMPLE.with_name("flag_gems_backend.py")
+    assert example.read_text() in (ROOT / "docs" / "backends.md").read_text()
+    words = ["--target", "flag_gems_backend:backend", "-n", "1", "--out", str(tmp_path)]
+    done = zerodim("run", *words, cwd=example.parent)
+    assert done.returncode == 2 and "No module named 'flag_gems'" in done.stderr
+
+
 def test_the_documented_example_runs(tmp_path):
     assert len(EXAMPLE.read_text().splitlines()) < 50
     assert EXAMPLE.read_text() in (ROOT / "docs" / "backends.md").read_text()
