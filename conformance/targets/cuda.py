@@ -28,7 +28,7 @@ _INTERPRETED = (
 class Cuda(Device):
     name = "cuda"
     summary = "Eager PyTorch on a GPU. cuda:N, and any other device string, work the same way."
-    notes = ("The rules for CUDA were established on interpreted kernels, and not on hardware.",)
+    notes = ("The rules for CUDA come from interpreted kernels, and are not yet run on hardware.",)
     asserts_on_bad_index = True
 
     def __init__(self, facts: Facts) -> None:

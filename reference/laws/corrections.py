@@ -17,7 +17,7 @@ from zerodim.reference.laws.witnesses import (
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import INT8, INT16, INT32, INT64, UINT8, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, INT8, INT16, INT32, INT64, UINT8, DType
 from zerodim.reference.rules import Latitude, documented, observed
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -37,10 +37,12 @@ def _logit_gradient(grad: float, x: float, eps: float | None = None) -> list[Num
     return [ieee.divide(grad, x)] if x == 0 and (eps is None or eps <= 0) else []
 
 
-def _log_sigmoid_gradient(grad: float, x: float, buffer: float) -> list[Number]:
-    """Only the CPU keeps a buffer."""
-    tail = math.exp(-abs(x))
-    return [grad * ((1 if x < 0 else tail) / (1 + tail))]
+def _log_sigmoid_gradient(grad: float, x: float, buffer: float) -> list[Element]:
+    """Only the CPU keeps a buffer. The exponential may be a subnormal float32, with few digits."""
+    tail, form = math.exp(-abs(x)), FLOAT32.form
+    slope = grad * ((1 if x < 0 else tail) / (1 + tail))
+    is_coarse = x > 0 and tail < math.ldexp(1, form.min_exponent) and math.isfinite(grad)
+    return [slope, Near(slope, 2 * abs(grad) * form.smallest)] if is_coarse else [slope]
 
 
 def _sgn(z: Number) -> list[Number]:
