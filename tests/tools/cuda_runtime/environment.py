@@ -14,6 +14,7 @@ PACKAGES = [
     "pytorch ==2.10.0 cuda129*",
     "python 3.13.*",
     "numpy",
+    "pip",
     f"cuda-cudart-dev_linux-64 {CUDA}.*",
     f"cuda-crt-dev_linux-64 {CUDA}.*",
 ]

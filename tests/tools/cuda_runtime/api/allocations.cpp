@@ -49,8 +49,10 @@ API int cudaMemcpyAsync(void *to, const void *from, size_t bytes, CopyKind kind)
   return cudaMemcpy(to, from, bytes, kind);
 }
 
-// Triton asks for the device's address of a pointer.
+// Triton asks for the device's address of a pointer, and so refuses a CPU tensor before a launch.
 API int cuPointerGetAttribute(u64 *value, int, u64 pointer) {
+  std::lock_guard held(mutex);
+  if (!ptx::is_allocated(pointer)) return ptx::INVALID_VALUE;
   *value = pointer;
   return ptx::SUCCESS;
 }

@@ -33,6 +33,12 @@ void deallocate(void *pointer) {
   recent = {};
 }
 
+bool is_allocated(u64 address) {
+  auto after = allocations.upper_bound(address);
+  if (after == allocations.begin()) return false;
+  return Range{std::prev(after)->first, std::prev(after)->second}.holds(address);
+}
+
 // Only the pages that are touched cost memory.
 static Range reserve(size_t bytes, int flags) {
   flags |= MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;

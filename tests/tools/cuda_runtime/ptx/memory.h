@@ -20,6 +20,7 @@ struct Range {
 // Global memory, in whole multiples of 512 bytes as torch's own allocator gives it.
 void *allocate(size_t bytes, int fill);
 void deallocate(void *pointer);
+bool is_allocated(u64 address);
 
 // Room for a variable or a kernel's parameter, which is zero and is never given back.
 u64 place_variable(size_t bytes);

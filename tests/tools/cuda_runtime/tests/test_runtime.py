@@ -61,6 +61,14 @@ def test_a_fault_has_cudas_code_and_is_no_skip(gpu, body, code):
     assert (caught.value.code, gpu.skipped.value) == (code, b"")
 
 
+def test_only_device_memory_has_a_device_address(gpu):
+    address, host = c_void_p(), c_void_p()
+    on_device = gpu.allocate(8)
+    assert gpu.api.cuPointerGetAttribute(byref(address), 3, on_device) == 0
+    assert address.value == on_device.value
+    assert gpu.api.cuPointerGetAttribute(byref(address), 3, byref(host)) != 0
+
+
 def test_memory_that_was_freed_faults(gpu):
     kernel, pointer = gpu.compile(""), gpu.allocate(48)
     assert (gpu.launch(kernel, pointer), gpu.api.cudaDeviceSynchronize()) == (0, 0)
