@@ -18,7 +18,7 @@ from zerodim.reference.tensor import Tensor
 OTHER_OUTPUT = Latitude(
     "law.other-output",
     "A lawful call may refuse an output that is not of its result's dtype, and may compute in that "
-    "dtype.",
+    "dtype. In place, a bool result is always cast.",
     observed("Some operators cast to the output, some take their dtype from it, and some refuse."),
 )
 
@@ -41,7 +41,8 @@ def delivered(
         if not dtype.is_bool:
             machine.apply(OTHER_OUTPUT)
             raise no_opinion(machine)
-        machine.may_reject(OTHER_OUTPUT, Cause.ANY, "the output is not bool")
+        if not output.in_place:
+            machine.may_reject(OTHER_OUTPUT, Cause.ANY, "the output is not bool")
         wanted = output.tensor.dtype
         elements = [cast(machine, sample(each), wanted) for each in elements]
     tensors = list(call.tensors.values())
