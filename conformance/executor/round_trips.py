@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection
 from enum import Enum, auto
 from typing import Any
 
@@ -9,14 +11,23 @@ import torch
 
 from zerodim.conformance.executor import host, views
 from zerodim.conformance.executor.protocol import CANNOT_HOLD, CannotRun
-from zerodim.conformance.executor.scene import dtype_name
+from zerodim.conformance.executor.scene import dtype_name, raised
 from zerodim.reference.case import Case, TensorInput
+
+_DECLINES = re.compile(
+    r"not (yet |currently )?(be )?(support|implement)|unsupported|n't support|no support"
+    r"|NotImplementedError|only .*support|supports? only",
+    re.I,
+)
+_ABOUT_DTYPES = re.compile(
+    r"type\b|float|int\d|bool|complex|double|half|\blong\b|\bbits\d|quantized", re.I
+)
 
 
 class Trip(Enum):
     FAITHFUL = auto()
     REFUSED = auto()
-    """An error, or a view that is only a copy: a limit of the device."""
+    """An error, a tensor that stays behind, or a view that is only a copy."""
     CORRUPTED = auto()
 
 
@@ -29,7 +40,11 @@ class View(Enum):
 
 
 class RoundTrips:
-    def __init__(self, device: str, transport: Any, has_raw_storage: bool) -> None:
+    def __init__(
+        self, device: str, transport: Any, has_raw_storage: bool, declared: Collection[str] = ()
+    ) -> None:
+        self._declared = declared
+        self._errors: dict[tuple[str, View, bool, bool], str] = {}
         self._has_raw_storage = has_raw_storage
         self._kind = device.partition(":")[0]
         self._transport = transport
@@ -45,15 +60,22 @@ class RoundTrips:
         if key not in self._trips:
             try:
                 self._trips[key] = self._round_trip(*key)
-            except Exception:
-                self._trips[key] = Trip.REFUSED
+            except Exception as error:
+                self._trips[key], self._errors[key] = Trip.REFUSED, raised(error).summary
         return self._trips[key]
 
     def require_dtype(self, dtype: str) -> None:
         if self._trip(dtype) is Trip.CORRUPTED:
             raise CannotRun(f"a round trip to the device corrupts {dtype}", True)
-        if not self.carries(dtype):
-            raise CannotRun(dtype + CANNOT_HOLD)
+        if self.carries(dtype):
+            return
+        error = self._errors.get((dtype, View.WHOLE, False, False), "")
+        reason = f"{dtype}{CANNOT_HOLD}: {error or 'it stays where it was'}"
+        says_so = _DECLINES.search(error) and _ABOUT_DTYPES.search(error)
+        # PyTorch itself leaves a quantized tensor behind, if the device has no such tensors.
+        if dtype not in self._declared and (says_so or (dtype.startswith("q") and not error)):
+            raise CannotRun(reason, False, None, True)
+        raise CannotRun(reason, True)
 
     def require_inputs(self, case: Case) -> None:
         for given in case.inputs:
@@ -71,6 +93,9 @@ class RoundTrips:
                 raise CannotRun(
                     f"a {view.name.lower()} view reads or writes the wrong elements", True
                 )
+            error = self._errors.get((given.dtype, view, given.conj, given.neg))
+            if error and not _DECLINES.search(error):
+                raise CannotRun(f"a {view.name.lower()} view cannot be used: {error}", True)
             if trip is Trip.REFUSED:
                 raise CannotRun("the device cannot hold such a view of a base")
 

@@ -105,10 +105,12 @@ class TypedTransfer(host.HostMemory):
 
     def __init__(
         self,
+        device_type: str,
         to_device: Callable[[Any], Any],
         to_host: Callable[[Any], Any],
         synchronize: Callable[[], Any],
     ) -> None:
+        self._device_type = device_type
         self._to_device = to_device
         self._to_host = to_host
         self._synchronize = synchronize
@@ -137,7 +139,7 @@ class TypedTransfer(host.HostMemory):
         return self.elements(base)
 
     def elements(self, tensor: Any) -> Any:
-        if tensor.device.type == "cpu":
+        if tensor.device.type == "cpu" and self._device_type != "cpu":
             return super().elements(tensor)
         detached = tensor.detach() if tensor.requires_grad else tensor
         try:

@@ -77,7 +77,7 @@ class Device(Target):
         from zerodim.conformance.executor.transports import DeviceMemory
 
         backend, device = self.backend, self.facts.device
-        if device == "cpu" and not (backend.to_device or backend.synchronize):
+        if device == "cpu" and not (backend.to_device or backend.to_host or backend.synchronize):
             self.facts = self.facts._replace(patience=Target.patience)
             super().open()
             return
@@ -91,7 +91,8 @@ class Device(Target):
                 self.facts = self.facts._replace(
                     hardware=properties.name, memory=properties.total_memory
                 )
-        self._round_trips = RoundTrips(device, self.memory, self.facts.raw_storage)
+        declared = backend.dtypes or self.dtypes or ()
+        self._round_trips = RoundTrips(device, self.memory, self.facts.raw_storage, declared)
 
     def _started(self) -> Callable[[], Any]:
         """Returns the function that waits for the device."""
@@ -125,7 +126,9 @@ class Device(Target):
             raise BadInput(
                 f"no tensor can be moved to {device} and back: {raised(error).summary}"
             ) from None
-        self.memory = TypedTransfer(to_device, to_host, self.memory.synchronize)
+        self.memory = TypedTransfer(
+            self.facts.device_type, to_device, to_host, self.memory.synchronize
+        )
         self.facts = self.facts._replace(raw_storage=False)
         self.shows = Shows.ELEMENTS | Shows.STEPS
 
@@ -166,7 +169,8 @@ class Device(Target):
             reason = f"the result could not be observed: {raised(cause).summary}"
             raise CannotRun(reason, not _is_out_of_memory(cause)) from None
         result = snapshot.result
-        if type(result) is SeenTensor and result.device != "cpu":
+        is_moved = type(result) is SeenTensor and result.device == self.facts.device_type
+        if is_moved and self._round_trips:
             self._round_trips.require_dtype(result.dtype)
         return snapshot
 
