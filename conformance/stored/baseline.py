@@ -191,9 +191,11 @@ def _require_keys(table: dict[str, Any], known: Collection[str], required: Itera
 
 def _kernels(table: dict[str, Any]) -> Kernels:
     _require_keys(table, *[("target", "ops", "dtypes")] * 2)
+    # A user's operator has no feed until its target is open.
+    foreign = [name for name in _allowed(table, "ops") if "::" in name]
     ops, dtypes = (
         [name for name in names if allows(trait, allowed, name)]
-        for trait, names in (("ops", FEEDS), ("dtypes", DTYPES))
+        for trait, names in (("ops", [*FEEDS, *foreign]), ("dtypes", DTYPES))
         for allowed in [_allowed(table, trait)]
     )
     return Kernels(table["target"].strip(), {(op, dtype) for op in ops for dtype in dtypes})
