@@ -51,11 +51,14 @@ docs: $(INSTALLED)
 schemas: $(INSTALLED)
 	$(BIN)/python tests/tools/snapshot_schemas.py > reference/schemas.json
 
-# From the reports that `make ladder` and `make cuda-host` leave.
-kernels: $(INSTALLED) static
-	$(BIN)/python tests/tools/kernel_table.py $(addprefix zerodim-ladder-report/,$(RELEASES)) \
-	  zerodim-cuda-host-report > .static/kernels.json
-	mv .static/kernels.json conformance/known/kernels.json
+# From the reports and the environments that `make ladder` and `make cuda-host` leave.
+KERNEL_TABLE := $(BIN)/python tests/tools/kernel_table.py
+kernels: $(INSTALLED)
+	$(KERNEL_TABLE) reports $(addprefix zerodim-ladder-report/,$(RELEASES)) zerodim-cuda-host-report
+	for python in $(BIN)/python $(wildcard $(RELEASES:%=.ladder/%/bin/python)); do \
+	  $(KERNEL_TABLE) calls --python $$python || exit; done
+	for python in $(wildcard $(CUDA_HOST)/stand-in/python $(CUDA_KERNELS)/stand-in/python); do \
+	  $(KERNEL_TABLE) calls --python $$python --target cuda --dtype float32 int64 || exit; done
 
 $(INSTALLED): requirements-dev.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
