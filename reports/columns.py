@@ -3,7 +3,16 @@
 from collections import Counter
 from typing import NamedTuple
 
-from zerodim.reports.results import JUDGED, Cell, Environment, Finding, Outcome, Results
+from zerodim.reports.results import (
+    JUDGED,
+    STATUSES,
+    WITH_RESULT,
+    Cell,
+    Environment,
+    Finding,
+    Outcome,
+    Results,
+)
 from zerodim.reports.text import natural_order
 
 Place = tuple[str, str]
@@ -59,6 +68,24 @@ def cause_id(finding: Finding) -> str:
 def is_supported(cell: Cell) -> bool:
     """A missing kernel still refuses bad arguments rightly, which is no sign of support."""
     return judged(cell) > cell.counts.get(Outcome.UNSUPPORTED, 0)
+
+
+def unsplit_passes(cell: Cell) -> int:
+    """Those of older results, which do not say what a pass rests on."""
+    return max(cell.counts.get(Outcome.PASS, 0) - sum(cell.passes.values()), 0)
+
+
+def has_result(cell: Cell) -> bool:
+    """Whether a call returned and passed, as far as the results tell."""
+    return any(map(cell.passes.get, WITH_RESULT)) or bool(unsplit_passes(cell))
+
+
+def has_findings(cell: Cell) -> bool:
+    return any(map(cell.counts.get, STATUSES))
+
+
+def only_refuses(cell: Cell) -> bool:
+    return bool(judged(cell)) and not (cell.returned or has_result(cell) or has_findings(cell))
 
 
 def caveats(results: Results) -> dict[Column, str]:

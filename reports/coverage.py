@@ -1,10 +1,18 @@
 """Why a run that has ended still judged too little to pass."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from zerodim.reports.columns import column_of, is_supported, judged
-from zerodim.reports.results import Cell, Environment, Results
+from zerodim.reports.columns import (
+    Column,
+    column_of,
+    has_findings,
+    has_result,
+    is_supported,
+    judged,
+)
+from zerodim.reports.results import Basis, Cell, Environment, Results
 
 UNDEALT = "there was no case to run on"
 """Fails a shard by itself, but not the run that it is a part of."""
@@ -22,10 +30,43 @@ def gaps(results: Results) -> list[str]:
                 "first few cases; give it more time, or choose fewer cells"
             )
     # A shard has too few of an operation's cells to tell.
-    return found or list(idle_declarations(results) if results.run.shard_count == 1 else ())
+    return found or (gaps_of_whole_run(results) if results.run.shard_count == 1 else [])
 
 
-def idle_declarations(results: Results) -> Iterator[str]:
+def gaps_of_whole_run(results: Results) -> list[str]:
+    found = [*_idle_declarations(results), *_idle_user_operators(results)]
+    return found or list(_without_an_answer(results))
+
+
+def _idle_user_operators(results: Results) -> Iterator[str]:
+    """No table says which dtypes such an operator takes, but it must take one."""
+    by_op: dict[tuple[Column, str], list[Cell]] = defaultdict(list)
+    for cell in results.cells:
+        if "::" in cell.op and not cell.op.startswith("aten::"):
+            by_op[column_of(cell), cell.op].append(cell)
+    for (column, op), cells in by_op.items():
+        if not any(has_result(cell) or has_findings(cell) for cell in cells):
+            yield f"no result of {op} was judged on {column.target}{_why(cells)}"
+
+
+def _without_an_answer(results: Results) -> Iterator[str]:
+    for environment in results.environments:
+        cells = _cells(results, environment)
+        if any(map(judged, cells)) and not any(
+            has_result(cell) or has_findings(cell) or Basis.REFUSAL in cell.passes for cell in cells
+        ):
+            yield f"no result was judged on {environment.target}{_why(cells)}"
+
+
+def _why(cells: list[Cell]) -> str:
+    if any(cell.returned for cell in cells):
+        return ": nothing says what its calls must give"
+    # The error of another dtype may say no more than that it is the wrong one.
+    cell = min(cells, key=lambda cell: cell.dtype != "float32")
+    return f", since no call returned: {cell.error or cell.reason}"
+
+
+def _idle_declarations(results: Results) -> Iterator[str]:
     for environment in results.environments:
         dtypes, ops = environment.declared_dtypes, environment.declared_ops
         cells = [

@@ -14,8 +14,10 @@ from zerodim.reports.columns import (
     caveats,
     column_of,
     columns,
+    has_result,
     is_supported,
     judged,
+    only_refuses,
     places,
 )
 from zerodim.reports.results import KINDS, Finding, Outcome, Results
@@ -83,7 +85,13 @@ class _Side:
             for place, cell in cells.items()
             if cell.counts.get(Outcome.UNSUPPORTED) and place not in self.judged
         }
-        self.supported = {place for place, cell in cells.items() if is_supported(cell)}
+        self.supported = {
+            place
+            for place, cell in cells.items()
+            if is_supported(cell) and (has_result(cell) or cell.returned)
+        }
+        self.refusing = {place for place, cell in cells.items() if only_refuses(cell)}
+        self.returning = {place for place, cell in cells.items() if cell.returned}
         self.dtypes = {dtype for _, dtype in cells}
         self.causes: dict[str, _Cause] = {}
         for finding in sorted(results.findings, key=lambda finding: KINDS.index(finding.kind)):
@@ -144,6 +152,11 @@ def compare(old: Results, new: Results) -> Difference:
                 difference.unchanged += 1
         if lost := before.supported & after.unsupported:
             change = Change("broke", str(new_column), "no longer supported", _cells(lost))
+            difference.changes.append(change)
+        # With other cases, a cell may have got none that returns.
+        silenced = before.supported & before.returning & after.refusing if same_cases else set()
+        if silenced:
+            change = Change("broke", str(new_column), "no call returns any more", _cells(silenced))
             difference.changes.append(change)
         if gained := before.unsupported & after.supported:
             change = Change("changed", str(new_column), "now supported", _cells(gained))

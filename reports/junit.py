@@ -4,9 +4,9 @@ from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from zerodim.reports.clusters import title_of
-from zerodim.reports.columns import Column, Place, caveats, column_of, judged, places
+from zerodim.reports.columns import Column, Place, caveats, column_of, has_result, judged, places
 from zerodim.reports.overview import Overview
-from zerodim.reports.results import Cell, Finding, Outcome, Results
+from zerodim.reports.results import Basis, Cell, Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain
 
 _PROLOGUE = '<?xml version="1.0" encoding="utf-8"?>\n<!-- generator: zerodim -->\n'
@@ -67,6 +67,9 @@ def _add_outcome(test: Element, cell: Cell, findings: list[Finding], results: Re
         left_out = cell.counts.get(Outcome.NOT_RUN, 0)
         label = f"{counted(left_out, 'case')} not run" if left_out else "unsupported"
         _child(test, "skipped", message=f"{label}: {one_line(cell.reason)}".removesuffix(": "))
+    elif not (has_result(cell) or Basis.REFUSAL in cell.passes):
+        label = "unspecified" if cell.returned else "refusals only"
+        _child(test, "skipped", message=f"{label}: {one_line(cell.error)}".removesuffix(": "))
 
 
 def _details(finding: Finding) -> str:

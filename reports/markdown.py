@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from zerodim.reports.clusters import Problem, title_of
 from zerodim.reports.columns import column_of, places
 from zerodim.reports.overview import Overview
-from zerodim.reports.results import OUTCOMES, Finding, Outcome, Results
+from zerodim.reports.results import Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain, uncoloured, web_link
 
 # With these limits a summary stays under the 1 MiB that GitHub accepts for a step.
@@ -63,9 +63,9 @@ def _document(parts: Iterable[str]) -> str:
 
 def summary(overview: Overview) -> str:
     new = overview.with_status(Outcome.NEW)
-    names = [outcome.replace("_", " ").capitalize() for outcome in OUTCOMES[1:]]
+    labels = overview.count_labels
     totals = [
-        [inline(str(tally.column)), *(f"{tally.counts[outcome]:,}" for outcome in OUTCOMES)]
+        [inline(str(tally.column)), *(f"{tally.counts[key]:,}" for key in labels)]
         for tally in overview.tallies
     ]
     return _document(
@@ -73,7 +73,8 @@ def summary(overview: Overview) -> str:
             "<!-- generator: zerodim -->",
             f"## zerodim: {overview.verdict}: {overview.headline}",
             inline(overview.scope),
-            _table(["Target", "Passed", *names], totals),
+            _table(["Target", *map(str.capitalize, labels.values())], totals),
+            _bullets(overview.operator_counts),
             *_section("Incomplete", _bullets(overview.results.run.incomplete)),
             *_section("Not run", _bullets(overview.absent_targets + overview.skipped_cases)),
             *_section("Notes", _bullets(overview.notes + overview.notices)),

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from zerodim.reports import shards
 from zerodim.reports.causes import distinct
 from zerodim.reports.columns import Place, cause_id, column_of, columns
-from zerodim.reports.coverage import idle_declarations
+from zerodim.reports.coverage import gaps_of_whole_run
 from zerodim.reports.results import (
     KINDS,
     OUTCOMES,
     STATUSES,
+    Basis,
     Cell,
     Environment,
     Finding,
@@ -38,11 +39,20 @@ class _CellTotal:
     """An integer, since a sum of floats depends on its order."""
     has_kernel: bool | None = None
     starved: bool = False
+    passes: Counter[str] = field(default_factory=Counter)
+    returned: bool = False
+    error: str = ""
+    operators: set[str] = field(default_factory=set)
 
     def add(self, cell: Cell) -> None:
         self.counts.update(cell.counts)
         self.microseconds += round(cell.seconds * 1e6)
         self.starved |= cell.starved
+        self.passes.update(cell.passes)
+        self.returned |= cell.returned
+        self.operators.update(cell.operators)
+        if cell.error:
+            self.error = min(self.error or cell.error, cell.error)
         if cell.has_kernel is not None:
             self.has_kernel = cell.has_kernel and self.has_kernel is not False
         if cell.reason:
@@ -52,10 +62,22 @@ class _CellTotal:
 
     def cell(self, target: str, torch: str, op: str, dtype: str) -> Cell:
         counts = {outcome: self.counts[outcome] for outcome in OUTCOMES if self.counts[outcome]}
-        exhaustive = "; ".join(sorted(self.exhaustive))
-        cell = Cell(target, torch, op, dtype, counts, self.reason, exhaustive)
-        seconds = self.microseconds / 1e6
-        return replace(cell, seconds=seconds, has_kernel=self.has_kernel, starved=self.starved)
+        return Cell(
+            target,
+            torch,
+            op,
+            dtype,
+            counts,
+            reason=self.reason,
+            exhaustive="; ".join(sorted(self.exhaustive)),
+            seconds=self.microseconds / 1e6,
+            has_kernel=self.has_kernel,
+            starved=self.starved,
+            passes={basis: self.passes[basis] for basis in Basis if self.passes[basis]},
+            returned=self.returned,
+            error="" if self.returned else self.error,
+            operators=sorted(self.operators),
+        )
 
 
 @dataclass
@@ -182,7 +204,7 @@ def merge(runs: Sequence[Results], origins: Sequence[str] = ()) -> Results:
         if note and note not in environment.notes:
             environment.notes.append(note)
     if len(run.shards) == run.shard_count > 1:
-        run.incomplete = sorted({*run.incomplete, *idle_declarations(merged)})
+        run.incomplete = sorted({*run.incomplete, *gaps_of_whole_run(merged)})
     if not merged.summary["cases"] and not run.incomplete:
         run.incomplete.append("no case was judged")
     return merged

@@ -4,9 +4,21 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from zerodim.reports.clusters import Problem, problems
-from zerodim.reports.columns import Column, caveats, column_of, judged, labels
-from zerodim.reports.results import Notice, Outcome, Results
+from zerodim.reports.columns import Column, caveats, column_of, judged, labels, unsplit_passes
+from zerodim.reports.operators import Evidence, evidence_for
+from zerodim.reports.results import OUTCOMES, Basis, Cell, Notice, Outcome, Results
 from zerodim.reports.text import counted, duration, listed, one_line
+
+COUNT_LABELS: dict[str, str] = {
+    Basis.VALUE: "right values",
+    Basis.METADATA: "right metadata",
+    Basis.REFUSAL: "right refusals",
+    Basis.AGREEMENT: "only agreed",
+    Basis.REFUSED_ALIKE: "refused alike",
+    Outcome.PASS: "passed",
+    **{outcome: outcome.replace("_", " ") for outcome in OUTCOMES[1:]},
+}
+"""Each case is in one of these counts. Only older results have a bare pass."""
 
 _NOTICE_LABELS = {
     "deviation-fixed": "Known deviation fixed",
@@ -19,6 +31,14 @@ _NOTICE_LABELS = {
     "not-judged": "Not judged",
     "script-status": "The script",
 }
+
+
+def counts_of(cell: Cell) -> dict[str, int]:
+    """By the keys of `COUNT_LABELS`."""
+    counts: dict[str, int] = {Outcome.PASS: unsplit_passes(cell)}
+    counts.update(cell.passes.items())
+    counts.update((outcome, cell.counts.get(outcome, 0)) for outcome in OUTCOMES[1:])
+    return counts
 
 
 @dataclass
@@ -46,7 +66,7 @@ class Overview:
         tallies = {column: Tally(column, label) for column, label in self.labels.items()}
         for cell in self.results.cells:
             tally = tallies[column_of(cell)]
-            tally.counts.update(cell.counts)
+            tally.counts.update(counts_of(cell))
             if cases := judged(cell):
                 tally.cases += cases
                 tally.cells += 1
@@ -56,6 +76,31 @@ class Overview:
                 notes = tallies[column_of(environment)].notes
                 notes += [note for note in environment.notes if note not in notes]
         return list(tallies.values())
+
+    @property
+    def count_labels(self) -> dict[str, str]:
+        """Of the counts that a table shows: the new cases, and any other that there are."""
+        return {
+            key: label
+            for key, label in COUNT_LABELS.items()
+            if key == Outcome.NEW or any(tally.counts[key] for tally in self.tallies)
+        }
+
+    @property
+    def operator_counts(self) -> list[str]:
+        """For each column, how many operators have each kind of evidence."""
+        lines = []
+        for column, label in self.labels.items():
+            cells = [cell for cell in self.results.cells if column_of(cell) == column]
+            counts = Counter(evidence_for(self.results.operators, cells).values())
+            if self.results.run.ops:
+                del counts[Evidence.NONE]
+            if counts and any(cell.passes for cell in cells):
+                parts = (
+                    f"{evidence} {counts[evidence]:,}" for evidence in Evidence if counts[evidence]
+                )
+                lines.append(f"Operators on {label}: {', '.join(parts)}")
+        return lines
 
     def with_status(self, status: str) -> list[Problem]:
         return [problem for problem in self.problems if problem.status == status]

@@ -7,10 +7,11 @@ from typing import Any
 
 from zerodim.reference.numeric.dtypes import ALIASES
 from zerodim.reports.clusters import title_of
-from zerodim.reports.columns import Column, cause_id, column_of, is_supported, judged, places
+from zerodim.reports.columns import Column, cause_id, column_of, has_result, is_supported, places
 from zerodim.reports.names import Identity, finding_names, identity
-from zerodim.reports.overview import Overview
-from zerodim.reports.results import KINDS, OUTCOMES, STATUSES, Cell, Finding, Outcome, Reach
+from zerodim.reports.operators import COVERED, Evidence, evidence_for
+from zerodim.reports.overview import COUNT_LABELS, Overview, counts_of
+from zerodim.reports.results import KINDS, STATUSES, Basis, Cell, Finding, Outcome, Reach
 from zerodim.reports.text import natural_order, plain, web_link
 
 _DTYPE_GROUPS = (
@@ -34,19 +35,20 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
     dtypes = _indexed(sorted({dtype for _, dtype in reached}, key=_dtype_order))
     columns = {column: index for index, column in enumerate(overview.labels)}
     names = finding_names(results)
-    judged_ops = {cell.op for cell in results.cells if judged(cell)}
+    evidence = evidence_for(results.operators, results.cells)
 
     texts = {"": 0}
     cells: list[list[list[object]]] = [[] for _ in columns]
     for cell in results.cells:
+        counts = counts_of(cell)
         cells[columns[column_of(cell)]].append(
             [
                 ops[cell.op],
                 dtypes[cell.dtype],
                 _state(cell),
-                texts.setdefault(cell.reason, len(texts)),
+                texts.setdefault(cell.reason or cell.error, len(texts)),
                 texts.setdefault(cell.exhaustive, len(texts)),
-                *(cell.counts.get(outcome, 0) for outcome in OUTCOMES),
+                *(counts.get(key, 0) for key in COUNT_LABELS),
             ]
         )
 
@@ -68,7 +70,9 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
     return {
         "statuses": STATUSES,
         "kinds": KINDS,
-        "outcomes": OUTCOMES,
+        "counts": list(COUNT_LABELS.values()),
+        "evidence": list(Evidence),
+        "covered": COVERED,
         "ops": _inert(list(ops)),
         "dtypes": _inert(list(dtypes)),
         "columns": _inert(list(overview.labels.values())),
@@ -80,7 +84,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         "cells": cells,
         "rules": _inert(results.rules),
         "operators": _inert(
-            [[*vars(each).values(), each.op in judged_ops] for each in results.operators]
+            [[*vars(each).values(), evidence.get(each.name, "")] for each in results.operators]
         ),
         "problems": [list(map(described, problem.findings)) for problem in overview.problems],
     }
@@ -105,8 +109,12 @@ def _state(cell: Cell) -> str:
     for status in STATUSES:
         if cell.counts.get(status):
             return status
-    if is_supported(cell):
-        return "partial" if cell.counts.get(Outcome.NOT_RUN) else "pass"
+    if is_supported(cell) and has_result(cell):
+        if cell.counts.get(Outcome.NOT_RUN):
+            return "partial"
+        return "agreed" if Basis.AGREEMENT in cell.passes else "pass"
+    if is_supported(cell) and not cell.counts.get(Outcome.NOT_RUN):
+        return "unspecified" if cell.returned else "refusals"
     only_unsupported = cell.counts.get(Outcome.UNSUPPORTED) and not cell.counts.get(Outcome.NOT_RUN)
     return "unsupported" if only_unsupported else "not_run"
 

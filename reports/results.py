@@ -24,6 +24,19 @@ class Outcome(Word):
     NOT_RUN = "not_run"
 
 
+class Basis(Word):
+    """What a pass rests on."""
+
+    VALUE = "right_value"
+    METADATA = "right_metadata"
+    """All that a target can show if it runs no kernels."""
+    REFUSAL = "right_refusal"
+    AGREEMENT = "agreed"
+    """A lawful call gave what its witnesses give, which may all be wrong."""
+    REFUSED_ALIKE = "refused_alike"
+    """A lawful call raised, and the laws let it. No rule says that it should."""
+
+
 class Severity(Word):
     """From the worst down."""
 
@@ -58,6 +71,7 @@ class Symptom(Word):
 
 OUTCOMES, KINDS = tuple(Outcome), tuple(Symptom)
 JUDGED = OUTCOMES[: OUTCOMES.index(Outcome.UNSUPPORTED)]
+WITH_RESULT = (Basis.VALUE, Basis.METADATA, Basis.AGREEMENT)
 STATUSES = (Outcome.NEW, Outcome.BASELINED, Outcome.KNOWN)
 """The outcomes that a finding can have."""
 FATAL = {Symptom.CRASH, Symptom.HANG}
@@ -110,6 +124,14 @@ class Cell:
     """Whether no plain call was refused as not implemented. Nothing, if none was tried."""
     starved: bool = False
     """Whether `--time` left it only its first few cases."""
+    passes: dict[Basis, int] = field(default_factory=dict)
+    """The cases that passed, by what that rests on. Older results lack this and all below."""
+    returned: bool = False
+    """Whether any call that was judged did."""
+    error: str = ""
+    """What the first one raised, if none did."""
+    operators: list[str] = field(default_factory=list)
+    """Those that a case called by name, and whose result passed."""
 
 
 @dataclass
@@ -298,6 +320,10 @@ class Results:
             for outcome, count in cell.counts.items():
                 totals[outcome] += count
         return {"cases": sum(totals[outcome] for outcome in JUDGED), **totals}
+
+    @property
+    def passes(self) -> dict[str, int]:
+        return {basis: sum(cell.passes.get(basis, 0) for cell in self.cells) for basis in Basis}
 
     def is_failed_by(self, finding: Finding) -> bool:
         failing = (Outcome.NEW, Outcome.KNOWN) if self.run.strict else (Outcome.NEW,)

@@ -15,11 +15,12 @@ Record = TypeVar("Record")
 
 
 def _sections(results: Results) -> dict[str, Any]:
-    """`summary` and `problems` are derived for other readers; `from_json` does not read them."""
+    """`summary`, `passes` and `problems` are derived for other readers, and are not read."""
     return {
         "format": FORMAT,
         "generator": "zerodim",
         "summary": results.summary,
+        "passes": results.passes,
         "problems": [
             {
                 "id": problem.id,
@@ -107,7 +108,8 @@ def _check_values(results: Results) -> None:
     if not abs(run.seconds) < 1e300:
         raise ValueError("run.seconds: expected a finite number")
     for index, cell in enumerate(results.cells):
-        if not all(0 <= number < 1e300 for number in (cell.seconds, *cell.counts.values())):
+        numbers = cell.seconds, *cell.counts.values(), *cell.passes.values()
+        if not all(0 <= number < 1e300 for number in numbers):
             raise ValueError(f"cells[{index}]: a count or a time is negative, or not finite")
     for index, finding in enumerate(results.findings):
         if finding.status not in STATUSES:

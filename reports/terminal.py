@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from zerodim.reports.clusters import Problem
-from zerodim.reports.overview import Overview, Tally
-from zerodim.reports.results import OUTCOMES, Outcome, Results
+from zerodim.reports.overview import COUNT_LABELS, Overview, Tally
+from zerodim.reports.results import Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain
 
 _NEW_SHOWN = 8
@@ -26,6 +26,7 @@ def summary(results: Results, directory: str | Path) -> str:
     blocks.append(
         [
             *map(_tally, overview.tallies),
+            *map(one_line, overview.operator_counts),
             *_first([f"Note on {note}" for note in overview.notes]),
             *map(one_line, overview.absent_targets),
             *_first(overview.skipped_cases),
@@ -55,12 +56,10 @@ def _first(lines: list[str], width: int = 300) -> list[str]:
 
 
 def _tally(tally: Tally) -> str:
-    counts = [f"{tally.counts[Outcome.PASS]:,} passed"] + [
-        f"{tally.counts[outcome]:,} {outcome.replace('_', ' ')}"
-        for outcome in OUTCOMES[1:]
-        if tally.counts[outcome]
+    counts = [
+        f"{tally.counts[key]:,} {label}" for key, label in COUNT_LABELS.items() if tally.counts[key]
     ]
-    return f"{one_line(str(tally.column))}: {', '.join(counts)}"
+    return f"{one_line(str(tally.column))}: {', '.join(counts) or 'no cases'}"
 
 
 def _new_problem(overview: Overview, problem: Problem, directory: Path) -> list[str]:

@@ -79,6 +79,11 @@ class Builder:
         self.steps.append(placed(Step(call, args, tuple(kwargs.items()))))
         return Ref(len(self.inputs) + len(self.steps) - 1)
 
+    def built(self) -> Case | None:
+        if not self.steps:
+            return None
+        return Case(tuple(self.inputs), tuple(self.steps), self.default_dtype)
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -95,9 +100,7 @@ class Feed:
         """None if the point's values do not go together."""
         builder = Builder(context)
         self.build(builder, *point)
-        if not builder.steps:
-            return None
-        return Case(tuple(builder.inputs), tuple(builder.steps), builder.default_dtype)
+        return builder.built()
 
     def share(self, dtype: DType, budget: int) -> int:
         """Dtypes that an operation mostly refuses need few cases."""

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from zerodim.conformance.executor.protocol import Facts, Raised, Shows
-from zerodim.reference.case import Case, NumpyScalar, Symbol, leaves_of, tensors_of
-from zerodim.reference.laws.forms import FAMILY
+from zerodim.conformance.executor.protocol import CANNOT_HOLD, Facts, Raised, Shows
+from zerodim.reference.case import Case, Symbol, leaves_of, tensors_of
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
-from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
 
+_UNDECLARED = " is not declared"
 SELECTORS = ("mask", "index", "indices", "condition")
 _NEEDED = {
     **dict.fromkeys((Symptom.WRONG_VALUE, Symptom.ROUNDING, Symptom.STRAY_WRITE), Shows.VALUES),
@@ -33,7 +32,7 @@ def undeclared(case: Case, facts: Facts) -> str:
     if facts.declared_ops is not None:
         for name in (CALLS[step.call].operation.name for step in case.steps):
             if not any(fnmatchcase(name, pattern) for pattern in facts.declared_ops):
-                return f"{name} is not declared"
+                return name + _UNDECLARED
     if facts.declared_dtypes is None:
         return ""
     named = [given.dtype for given in tensors_of(case) if not given.on_cpu] + dtypes_named(case)
@@ -61,7 +60,13 @@ def undeclared_in_error(case: Case, error: Raised, facts: Facts) -> str:
 
 
 def _first_undeclared(names: Sequence[str], declared: Sequence[str]) -> str:
-    return next((f"{name} is not declared" for name in names if name not in declared), "")
+    return next((name + _UNDECLARED for name in names if name not in declared), "")
+
+
+def is_disclaimed(reason: str, facts: Facts) -> bool:
+    """Whether a case is unsupported for want of something that the backend has not declared."""
+    lacks_dtype = facts.declared_ops is not None and CANNOT_HOLD in reason
+    return lacks_dtype or reason.endswith(_UNDECLARED)
 
 
 def visible_refusals(machine: Machine, shows: Shows) -> list[Refusal]:
@@ -72,33 +77,6 @@ def visible_refusals(machine: Machine, shows: Shows) -> list[Refusal]:
     if Shows.KERNEL_RESULTS in shows or step_is_on_cpu(machine):
         return machine.refusals
     return [each for each in machine.refusals if not each.in_data]
-
-
-def plain_call(case: Case) -> tuple[str, str] | None:
-    """The operation and dtype, if the case needs their kernel and no other."""
-    if case.steps[1:] or case.earlier or case.default_dtype != "float32":
-        return None
-    operation, tensors = CALLS[case.steps[0].call].operation, tensors_of(case)
-    # With these options a call needs another kernel.
-    options = {"reduce", *("dtype", "out") * (operation.family == "reduction")}
-    if operation.family == "reduction" and CALLS[case.steps[0].call].in_place:
-        return None
-    if operation.family == FAMILY or not options.isdisjoint(dict(case.steps[0].kwargs)):
-        return None
-    if any(each.conj or each.neg or each.requires_grad or 0 in each.shape for each in tensors):
-        return None
-    if not all(layout.is_contiguous(each.shape, each.strides) for each in tensors):
-        return None
-    names = [*(each.dtype for each in tensors), *dtypes_named(case)]
-    selects = not set(SELECTORS).isdisjoint(operation.signature.positional)
-    others = set(names) - ({"bool", "int64"} if selects else set()) or set(names)
-    if len(others) != 1:
-        return None
-    dtype, kinds = DTYPES[others.pop()], set(map(type, (*case.inputs, *leaves_of(case.steps))))
-    promotes = (float in kinds and not dtype.is_inexact) or (
-        complex in kinds and not dtype.is_complex
-    )
-    return None if promotes or NumpyScalar in kinds else (operation.name, dtype.name)
 
 
 def blind_to(shows: Shows) -> list[Symptom]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import (
-    CANNOT_HOLD,
     Died,
     NotRun,
     Observation,
@@ -21,9 +20,15 @@ from zerodim.conformance.judge.comparison import Seen, as_stored, compare
 from zerodim.conformance.judge.elements import were_left
 from zerodim.conformance.judge.machines import Derailed, Quick, Trial
 from zerodim.conformance.judge.mismatch import Mismatch
+from zerodim.conformance.judge.plain_calls import (
+    is_plainest,
+    lawful_places,
+    plain_call,
+    plainest_call,
+)
 from zerodim.conformance.judge.resuming import go_on_from
 from zerodim.conformance.judge.witnesses import Hearing, Testimony
-from zerodim.conformance.known.kernels import kernels_of
+from zerodim.conformance.known.kernels import kernels_of, promised_by
 from zerodim.conformance.known.registry import DEVIATIONS, Deviation, twins_of
 from zerodim.conformance.targets.target import Target
 from zerodim.reference import interpreter
@@ -34,16 +39,18 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.laws import registry
 from zerodim.reference.laws.forms import FAMILY, lawful
+from zerodim.reference.laws.witnesses import Refused
 from zerodim.reference.machine import DEFECTIVE, Ask, Cause, Machine
 from zerodim.reference.operation import CALLS
 from zerodim.reference.programs.liberties import as_program
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.promotion import result_type
-from zerodim.reports.results import OUTCOMES, Outcome, Symptom
+from zerodim.reports.results import OUTCOMES, Basis, Outcome, Symptom
 
 _MOST_TRIALS = 256
 _DEPENDS_ON_VALUES = "the refusal depends on values"
+_KERNEL_IS_LOST = "the operator raises even for its plainest call"
 OPEN_BITS = "the verdict depends on bits that PTX leaves to the GPU"
 _HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
 """A result with such a mismatch is compared no further."""
@@ -81,10 +88,8 @@ class Verdict(NamedTuple):
     reason: str = ""
     witnesses: tuple[tuple[object, ...], ...] = ()
     """As in `Snapshot`."""
-
-    @property
-    def lacks_kernel(self) -> bool:
-        return self.outcome == Outcome.UNSUPPORTED or self.reason.endswith(CANNOT_HOLD)
+    basis: Basis | None = None
+    """Of a pass."""
 
 
 class Judge:
@@ -93,6 +98,7 @@ class Judge:
         self.device_type = target.facts.device_type
         self._is_eager_cpu = target.is_eager_cpu
         self.sees_steps = Shows.STEPS in target.shows
+        self._runs_kernels = Shows.KERNEL_RESULTS in target.shows
         self.edition = edition_of(target.facts.torch)
         if deviations is None:
             deviations = (each for each in DEVIATIONS.values() if each.affects(target))
@@ -100,6 +106,11 @@ class Judge:
         self._twins = twins_of(self.deviations)
         self.kernels = kernels_of(target)
         """The operations and dtypes in which a plain call may not be unsupported."""
+        self.promised = promised_by(target.facts)
+        """And those in which the plainest call must return."""
+        self._promised_on_cpu = promised_by(target.facts._replace(target="cpu", declared_ops=None))
+        # Dynamo, a stand-in for a GPU and a build without one each leave calls out.
+        self._runs_every_call = not target.compiles and self.device_type != "cuda"
         self.hearing: Hearing | None = None
         """Without one, lawful calls are held only to the witnesses that an observation has."""
         self.own_hearing: Hearing | None = None
@@ -128,20 +139,49 @@ class Judge:
                 for (setting, *_), other in observation[0].alternatives:
                     theirs = self._judge(case, other, testimony.under(setting))
                     verdict = _holding_for_both(verdict, theirs, setting)
+                if verdict.basis is Basis.REFUSED_ALIKE:
+                    verdict = self._without_its_kernel(case, observation, testimony) or verdict
                 if heard := testimony.heard:
                     verdict = verdict._replace(witnesses=heard)
-            if verdict.reason and self._is_loss(case, observation, verdict):
-                return self._lost(case, observation) or verdict
+            if self._is_loss(case, observation, verdict):
+                lost = self._lost(case, observation) or verdict
+                return lost._replace(witnesses=verdict.witnesses)
             return verdict
         except NotModelled as error:
             return Verdict(Outcome.NOT_RUN, reason=f"not modelled: {error}")
 
+    def _without_its_kernel(
+        self, case: Case, snapshots: list[Snapshot], ask: Ask
+    ) -> Verdict | None:
+        """An operator that raises even for its plainest call has refused nothing."""
+        step = case.steps[snapshots[-1].step]
+        place, *_ = lawful_places(case, step)
+        is_due = self._is_eager_cpu and (place in self.promised or place in self.kernels)
+        plainest = plainest_call(*place) if is_due else None
+        if plainest and type(ask([plainest])[0]) is Refused:
+            return Verdict(Outcome.NOT_RUN, reason=_KERNEL_IS_LOST)
+        return None
+
     def _is_loss(self, case: Case, observation: Observation, verdict: Verdict) -> bool:
-        if verdict.lacks_kernel:
-            return bool(self.kernels) and scope.plain_call(case) in self.kernels
-        if not isinstance(observation, NotRun) or not observation.failed_call:
-            return isinstance(observation, NotRun) and observation.lost
-        return observation.lost and self._of_earlier_call(case, observation) is not None
+        if isinstance(observation, NotRun) and observation.lost:
+            is_own = not observation.failed_call
+            return is_own or self._of_earlier_call(case, observation) is not None
+        is_answered = verdict.basis is Basis.REFUSAL or has_returned(observation)
+        if verdict.faults or (is_answered and verdict.outcome != Outcome.UNSUPPORTED):
+            return False
+        place = plain_call(case)
+        if place is None:
+            return False
+        if isinstance(observation, NotRun) and verdict.outcome == Outcome.NOT_RUN:
+            return self._runs_every_call and place in self.promised and is_plainest(case, place)
+        is_lawful = CALLS[case.steps[0].call].operation.family == FAMILY
+        if place in self.kernels and (is_lawful or verdict.outcome == Outcome.UNSUPPORTED):
+            return True
+        if any(type(result) is Raised and not own for _, result, *own in verdict.witnesses):
+            # Eager CPU raises too, so it is the build that lacks the kernel.
+            return place in self._promised_on_cpu
+        is_claimed = not scope.is_disclaimed(verdict.reason, self.facts)
+        return is_claimed and place in self.promised and is_plainest(case, place)
 
     def _of_earlier_call(self, case: Case, observation: Observation) -> Fault | None:
         """What is new about the error that kept the case from being called."""
@@ -156,6 +196,10 @@ class Judge:
         """Nothing is lost where the call is due to raise, or takes a dtype that is not declared."""
         before = interpreter.start(Quick, case, self.edition, self.device_type)
         right = interpreter.evaluate(before.fork(Quick), case.steps)
+        if lawful in right.consulted and plain_call(case):
+            # No witness was asked, and any value would do.
+            right.refusals.clear()
+            right.variables.append(ANYTHING)
         if right.refusals or (
             isinstance(observation, NotRun)
             and observation.lost
@@ -237,11 +281,16 @@ class Judge:
                 if type(result) is SeenTensor and result.data is not None:
                     seen[inputs + snapshot.step] = as_stored(machine.variables[-1], result)
                 go_on_from(machine, snapshot, seen, inputs)
-        return Verdict(
-            Outcome.KNOWN if faults else Outcome.UNSPECIFIED if unspecified else Outcome.PASS,
-            faults,
-            rules,
-        )
+        if faults or unspecified:
+            return Verdict(Outcome.KNOWN if faults else Outcome.UNSPECIFIED, faults, rules)
+        return Verdict(Outcome.PASS, faults, rules, basis=self._basis(machine, result, rules))
+
+    def _basis(self, machine: Machine, result: object, rules: set[Rule]) -> Basis:
+        if type(result) is Raised:
+            return Basis.REFUSED_ALIKE if lawful in machine.consulted else Basis.REFUSAL
+        if lawful in rules:
+            return Basis.AGREEMENT
+        return Basis.VALUE if self._runs_kernels else Basis.METADATA
 
     def _may_depend_on_values(
         self, mismatch: Mismatch, misses: Iterable[tuple[Mismatch, Machine]]
@@ -314,6 +363,12 @@ class Judge:
                     cost = sum(name in DEVIATIONS for name in wider)
                     heapq.heappush(queue, (cost, len(wider), wider))
         return None
+
+
+def has_returned(observation: Observation) -> bool:
+    if isinstance(observation, NotRun):
+        return False
+    return type(observation[-1].result) not in (Raised, Died)
 
 
 def _holding_for_both(earlier: Verdict, other: Verdict, setting: Setting) -> Verdict:

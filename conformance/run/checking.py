@@ -24,7 +24,7 @@ from zerodim.reference.laws.registry import foreign_ops
 from zerodim.reference.machine import Ask
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
-from zerodim.reports.results import Outcome, Reasoning, Symptom
+from zerodim.reports.results import Basis, Outcome, Reasoning, Symptom
 from zerodim.reports.text import listed, plain
 
 _WORST_FIRST = (
@@ -37,6 +37,11 @@ _WORST_FIRST = (
     Outcome.PASS,
 )
 _UNJUDGED = (Outcome.NOT_RUN, Outcome.UNSUPPORTED)
+_WEAK_PASSES = {
+    Basis.METADATA: "only metadata was judged",
+    Basis.AGREEMENT: "it agrees with plainer calls of itself, and no value is predicted",
+    Basis.REFUSED_ALIKE: "it raises, and no rule says whether it should",
+}
 _EAGER_CPU = {
     "wrong": "Eager CPU is wrong on this case too.",
     "differs": "Eager CPU is wrong on this case in another way.",
@@ -80,6 +85,7 @@ class OnTarget:
     notes: list[str] = field(default_factory=list)
     stage: str = ""
     splits: list[Split] = field(default_factory=list)
+    basis: Basis | None = None
 
 
 @dataclass
@@ -163,6 +169,7 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
         [Split(count, each) for (_, count, *_), each in zip(tried, outcomes, strict=True)]
         if tried[1:]
         else [],
+        verdict.basis,
     )
 
 
@@ -219,7 +226,8 @@ def _target_lines(each: OnTarget) -> list[str]:
     verdict = {Outcome.UNSPECIFIED: "pass, with unspecified values"}.get(
         each.verdict, each.verdict.replace("_", " ")
     )
-    lines = [f"{each.target}: {verdict}" + (f" ({each.reason})" if each.reason else "")]
+    reason = _WEAK_PASSES.get(each.basis, "") if each.basis else each.reason
+    lines = [f"{each.target}: {verdict}" + (f" ({reason})" if reason else "")]
     for step, observed in zip(each.expected, each.observed, strict=False):
         lines += [f"  {step.source}", f"      -> {observed}"] if observed else []
     for found in each.findings:

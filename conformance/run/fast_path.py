@@ -1,5 +1,6 @@
 """Runs grids. It only ever clears a call: any other becomes an ordinary case for the judge."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -10,7 +11,7 @@ from zerodim.conformance.judge.stencils import Forecast, Stencil, forecast, plai
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reports.results import FATAL, Outcome
+from zerodim.reports.results import FATAL, Basis, Outcome
 from zerodim.strategies.grids import Grid, Row
 
 _FEWEST_KIN = 2
@@ -25,16 +26,19 @@ class GridScreen:
         self._dtype = dtype
         self._edition = examiner.judge.edition
         self._was_fatal = False
-        self.cleared = 0
+        self.passes: Counter[Basis] = Counter()
         self.death: tuple[Case, Died] | None = None
         """With one of the grid's calls. All of them become suspects."""
         self._cleared: list[tuple[Row, list[int]]] = []
         """Of the latest grid, each row with the places of the values that it cleared."""
 
+    @property
+    def cleared(self) -> int:
+        return self.passes.total()
+
     def suspects(self, grid: Grid) -> Iterator[Case]:
         self._cleared = []
         suspects = list(self._screened(grid))
-        self.cleared += sum(len(places) for _, places in self._cleared)
         if not grid.whole:
             return iter(suspects)
         passed = {row.case: set(places) for row, places in self._cleared}
@@ -90,7 +94,11 @@ class GridScreen:
             reply = [[None] * len(own) for _, own, *_ in work]
         for (stencil, own, forecasts, handed_on), outcomes in zip(work, reply, strict=True):
             uncleared = _uncleared(stencil, own, forecasts, outcomes)
-            self._cleared.append((stencil.row, [at for at in own if at not in uncleared]))
+            cleared = [at for at in own if at not in uncleared]
+            self._cleared.append((stencil.row, cleared))
+            values_seen = sum(isinstance(forecasts[at], bytes) for at in cleared)
+            self.passes[Basis.VALUE] += values_seen
+            self.passes[Basis.REFUSAL] += len(cleared) - values_seen
             for at, outcome in uncleared.items():
                 # A known defect of a conversion shows in every row, and the judge is slow.
                 symptom = _symptom(stencil, outcome)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zerodim.conformance.conditions.narrowing import as_seen
 from zerodim.conformance.conditions.signs import Sign, sign_of
-from zerodim.conformance.judge.scope import plain_call
+from zerodim.conformance.judge.plain_calls import plain_call
 from zerodim.conformance.judge.verdict import Fault, Judge
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.findings import bare_finding, describe, shrunk

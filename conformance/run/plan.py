@@ -9,7 +9,9 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.judge.plain_calls import plainest_call
 from zerodim.conformance.judge.scope import undeclared
+from zerodim.conformance.known.kernels import promised_by
 from zerodim.conformance.run import sampling
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.targets.budgets import Budget
@@ -177,6 +179,14 @@ class CellPlan:
         self.context = context_of(facts, dtype)._replace(huge=roomy and whole.huge)
 
     def first_cases(self) -> Iterator[Case]:
+        """The plainest call leads, where it is what shows that the kernel is there."""
+        _, op, dtype = self.cell
+        is_listed = op in FROM_SCHEMAS and not self._target.compiles
+        is_due = is_listed or (op, dtype) in promised_by(self._target.facts)
+        plainest = plainest_call(op, dtype) if is_due else None
+        return chain([plainest] if plainest else [], self._generated_cases())
+
+    def _generated_cases(self) -> Iterator[Case]:
         op, context, budget = self.cell.op, self.context, self._budget
         if op in PROGRAMS:
             return self._calls(matrix_cases(op, context, budget.programs), self._seed)

@@ -4,7 +4,6 @@ import gc
 import itertools
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -240,7 +239,7 @@ class Session:
             examiner.executor.note_stray(*screen.death)
         for stray in examiner.strays():
             is_fatal(*stray)
-        tally.counts += Counter({Outcome.PASS: screen.cleared})
+        tally.add_cleared(screen.passes)
         for reason, count in toll.skipped.items():
             tally.skip(count, reason)
             if tape:

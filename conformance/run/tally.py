@@ -1,5 +1,6 @@
 """Counts one cell's verdicts, and keeps the smallest example of each kind of mismatch."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable
@@ -9,8 +10,8 @@ from typing import NamedTuple
 
 from zerodim.conformance.conditions.signs import Sign, sign_of
 from zerodim.conformance.executor.protocol import STRAY, Died, Observation, Raised
-from zerodim.conformance.judge.scope import plain_call
-from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
+from zerodim.conformance.judge.plain_calls import plain_call
+from zerodim.conformance.judge.verdict import Fault, Judge, Verdict, has_returned
 from zerodim.conformance.run.blame import inherited_entry
 from zerodim.conformance.run.plan import CellKey, cell_order
 from zerodim.conformance.run.sightings import Sighting, packed
@@ -20,8 +21,20 @@ from zerodim.reference.laws import registry
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reference.semantics import buffers
-from zerodim.reports.results import FATAL, KINDS, Cell, OperatorUse, Outcome, RuleUse
+from zerodim.reports.results import (
+    FATAL,
+    JUDGED,
+    KINDS,
+    WITH_RESULT,
+    Basis,
+    Cell,
+    OperatorUse,
+    Outcome,
+    RuleUse,
+)
 from zerodim.strategies.programs import PROGRAMS
+
+_BY_PATH = re.compile(r"torch\.ops\.(\w+)\.(\w+)")
 
 
 class Identity(NamedTuple):
@@ -54,6 +67,9 @@ class Tally:
     ) -> None:
         self.cell, self._judge, self._baseline, self._upgrading = cell, judge, baseline, upgrading
         self.counts: Counter[Outcome] = Counter()
+        self._passes: Counter[Basis] = Counter()
+        self._answering: set[str] = set()
+        self._returned, self._error = False, ""
         self.reasons: Counter[str] = Counter()
         self._consulted: list[Rule] = []
         self.examples: dict[Identity, Example] = {}
@@ -80,9 +96,27 @@ class Tally:
         self._consulted += verdict.rules
         if verdict.reason:
             self.reasons[verdict.reason] += 1
+        if verdict.basis:
+            self._passes[verdict.basis] += 1
+        if verdict.basis in WITH_RESULT:
+            self._answering.add(case.steps[-1].call)
+        if not self._returned and outcome in JUDGED:
+            self._note_ending(observation)
         if self._has_kernel is None or (self._has_kernel and verdict.reason):
             self._note_kernel(case, observation, verdict)
         return outcome
+
+    def add_cleared(self, cleared: Counter[Basis]) -> None:
+        """The calls of grids."""
+        self._passes += cleared
+        self.counts += Counter({Outcome.PASS: cleared.total()})
+        self._returned |= cleared[Basis.VALUE] > 0
+
+    def _note_ending(self, observation: Observation) -> None:
+        if has_returned(observation):
+            self._returned = True
+        elif isinstance(observation, list) and type(observation[-1].result) is Raised:
+            self._error = self._error or observation[-1].result.summary
 
     def _note_kernel(self, case: Case, observation: Observation, verdict: Verdict) -> None:
         answered = (
@@ -90,8 +124,9 @@ class Tally:
             and type(observation) is list
             and type(observation[-1].result) is not Raised
         )
-        if (answered or verdict.lacks_kernel) and plain_call(case) == self.cell[1:]:
-            self._has_kernel = not verdict.lacks_kernel
+        is_lacking = verdict.outcome == Outcome.UNSUPPORTED
+        if (answered or is_lacking) and plain_call(case) == self.cell[1:]:
+            self._has_kernel = not is_lacking
 
     def skip(self, count: int, reason: str) -> None:
         if count:
@@ -141,7 +176,17 @@ class Tally:
         (target, op, dtype), version = self.cell, self._judge.facts.torch
         reason = "; ".join(reason for reason, _ in self.reasons.most_common(2))
         return Cell(
-            target, version, op, dtype, dict(self.counts), reason, has_kernel=self._has_kernel
+            target,
+            version,
+            op,
+            dtype,
+            dict(self.counts),
+            reason,
+            has_kernel=self._has_kernel,
+            passes=dict(self._passes),
+            returned=self._returned,
+            error="" if self._returned else self._error,
+            operators=sorted(set(map(operator_called, self._answering)) - {""}),
         )
 
     def rule_counts(self) -> list[RuleUse]:
@@ -152,6 +197,15 @@ class Tally:
 
 def _unique(rank: list[int], case: Case) -> list[int]:
     return [*rank, zlib.crc32(repr(case).encode())]
+
+
+def operator_called(call: str) -> str:
+    """The operator that a form names, if any. `+` and indexing leave the choice to PyTorch."""
+    if match := _BY_PATH.match(call):
+        name = "::".join(match.groups()).removeprefix("aten::")
+    else:
+        name = re.sub(r"^(torch|F)?\.|\(\)$", "", call).replace(".", "_")
+    return name if name in registry.OPERATORS else ""
 
 
 def rule_catalogue(counted: list[RuleUse]) -> list[RuleUse]:

@@ -34,7 +34,7 @@ function presence(problem) {
 function absence(cells, isBlind) {
   if (!cells.length) return chip("", "? not run");
   if (isBlind) return chip("", "– cannot show it");
-  const notRun = data.outcomes.indexOf("not_run");
+  const notRun = data.counts.indexOf("not run");
   return cells.some((cell) => cell.counts[notRun]) ? chip("", "◐ not seen, partly run") : chip("pass", "✓ not seen");
 }
 
@@ -61,7 +61,7 @@ function disagreeingCells() {
       const states = data.columns.map((_, column) => cellAt(column, op, dtype).state);
       // What did run of a partly run cell has passed.
       const answers = states.filter((state) => !["absent", "not_run"].includes(state));
-      if (unique(answers.map((state) => (state === "partial" ? "pass" : state))).length < 2) return;
+      if (unique(answers.map((state) => (["partial", "agreed"].includes(state) ? "pass" : state))).length < 2) return;
       const key = states.join();
       if (!patterns.has(key)) patterns.set(key, { op: name, states, dtypes: [] });
       patterns.get(key).dtypes.push(dtypeName);

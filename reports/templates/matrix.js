@@ -2,6 +2,9 @@
 
 const STATES = {
   pass: ["✓", "passed"],
+  agreed: ["≈", "only agreed with itself"],
+  refusals: ["R", "refusals only"],
+  unspecified: ["·", "unspecified"],
   known: ["K", "known"],
   baselined: ["B", "baselined"],
   new: ["✕", "new"],
@@ -10,7 +13,6 @@ const STATES = {
   not_run: ["?", "not run"],
   absent: ["", "no cases"],
 };
-const OUTCOME_NAMES = { pass: "passed", unspecified: "passed with unspecified values" };
 const PROBLEM_STATES = ["new", "baselined", "known"];
 const CLEAN_ROWS_SHOWN = 40;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
@@ -32,9 +34,9 @@ const wasJudged = (cell) => !["absent", "unsupported", "not_run"].includes(cell.
 
 function describeCell(cell) {
   const counts = cell.counts
-    .map((count, index) => [count, data.outcomes[index]])
+    .map((count, index) => [count, data.counts[index]])
     .filter(([count]) => count)
-    .map(([count, outcome]) => `${number(count)} ${OUTCOME_NAMES[outcome] ?? words(outcome)}`);
+    .map(([count, label]) => `${number(count)} ${label}`);
   const name = `${data.ops[cell.op]} in ${data.dtypes[cell.dtype]} on ${data.columns[cell.column]}`;
   const inputs = cell.exhaustive ? ` Checked for all of: ${cell.exhaustive}.` : " Inputs were sampled.";
   const reason = cell.reason && ` (${cell.reason})`;

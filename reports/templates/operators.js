@@ -9,9 +9,9 @@ const NAMES_UNFOLDED = 60;
 
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-function operatorTag({ name, op, judged }) {
-  if (!judged) return el("span", name);
-  const title = op === name ? "Its row of the heat map" : `Judged as ${op}`;
+function operatorTag({ name, op, evidence }) {
+  if (!data.ops.includes(op) || !evidence) return el("span", name);
+  const title = op === name ? "Its row of the heat map" : `Tried as ${op}`;
   return el("a", { href: address({ view: "matrix", row: op }), title }, name);
 }
 
@@ -25,16 +25,16 @@ function operatorGroup([heading, members], open) {
 }
 
 function tierCard(tier, members, open) {
-  const heading = ({ detail, judged }) => {
-    const state = tier === "left out" ? "" : judged ? "judged in this run" : "no judged cell of its own in this run";
-    return capitalised([detail, state].filter(Boolean).join(", "));
-  };
+  const heading = ({ detail, evidence }) => capitalised([detail, evidence].filter(Boolean).join(", "));
+  const rank = ([{ evidence }]) => data.evidence.indexOf(evidence);
+  const covered = members.filter(({ evidence }) => data.covered.includes(evidence));
+  const count = (operators) => unique(operators.map(({ name }) => name)).length;
   const groups = [...Map.groupBy(members, heading)].sort(
-    ([, one], [, other]) => other[0].judged - one[0].judged || other.length - one.length,
+    ([, one], [, other]) => rank(one) - rank(other) || other.length - one.length,
   );
   return el(
     "div.card",
-    el("h3", `${capitalised(tier)}: ${counted(unique(members.map(({ name }) => name)).length, "operator")}`),
+    el("h3", `${capitalised(tier)}: ${counted(count(members), "operator")}`, covered.length > 0 && `, ${number(count(covered))} covered in this run`),
     el("p.quiet", Object.hasOwn(TIERS, tier) && TIERS[tier]),
     groups.map((group) => operatorGroup(group, open)),
   );
@@ -43,7 +43,7 @@ function tierCard(tier, members, open) {
 function showOperators(state) {
   const wanted = bareName(state.find ?? "");
   const kept = data.operators
-    .map(([name, tier, detail, op, judged]) => ({ name, tier, detail, op, judged }))
+    .map(([name, tier, detail, op, evidence]) => ({ name, tier, detail, op, evidence }))
     .filter(({ name }) => name.toLowerCase().includes(wanted));
   const tiers = Map.groupBy(kept, ({ tier }) => tier);
   const cards = unique([...Object.keys(TIERS), ...tiers.keys()])

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from zerodim.reference.allowed import Element
-from zerodim.reference.case import Argument, ListOf, Ref, TensorInput
+from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
 from zerodim.reference.forms import Form, Style
 from zerodim.reference.laws.catalogue import Kind, Operator
 from zerodim.reference.laws.forms import FAMILY
@@ -33,6 +33,7 @@ from zerodim.strategies.tensors import (
     dense,
     destination,
     guarded,
+    listed,
     tensor_of,
     zero_dim,
 )
@@ -185,6 +186,32 @@ def _write(case: Builder, form: Form, overload: Overload, given: dict[str, Argum
                 kwargs[each.name] = value
     if form.style is not Style.METHOD or type(args[0]) is Ref:
         case.call(form.call, *args, **kwargs)
+
+
+class Recipe(NamedTuple):
+    """The arguments of an operator's plainest call."""
+
+    overload: str = "default"
+    """If the operator has none of this name, its first is taken."""
+    shape: Sequence[int] = (3,)
+    element: int = 1
+    turn: int = 0
+    value: int = 1
+
+
+def plainest_call(op: str, dtype: DType, recipe: Recipe) -> Case | None:
+    if dtype not in STANDARD:
+        return None
+    case, form = Builder(Context(dtype)), CALLS.get(f"torch.{op}")
+    if op in LAWFUL:
+        overloads = {overload.name: overload for overload in LAWFUL[op].functional}
+        overload = overloads.get(recipe.overload, next(iter(overloads.values())))
+        way = Spelling(f"{LAWFUL[op].path}.{overload.name}", overload)
+        tensor = listed(dtype, tuple(recipe.shape), [held_by(dtype, recipe.element)])
+        _build(case, tensor, way, recipe.turn, recipe.value)
+    elif form and form.style is Style.FOREACH and form.operation.family == FAMILY:
+        lists.write_plainest(case, form)
+    return case.built()
 
 
 def _spellings(forms: Sequence[Form]) -> list[Spelling]:

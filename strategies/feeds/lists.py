@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from zerodim.reference.case import Argument, ListOf, TensorInput
-from zerodim.reference.forms import Style
+from zerodim.reference.forms import Form, Style
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, STANDARD, DType
 from zerodim.reference.operation import CALLS
 from zerodim.reference.schemas import Parameter
@@ -71,6 +71,10 @@ def _build(case: Builder, members: Sequence[Member], way: Spelling, value: Argum
                 args.append(given)
     case.call(way.call, *args, **kwargs)
     keep_if_it_fits(case)
+
+
+def write_plainest(case: Builder, form: Form) -> None:
+    _build(case, [((3,), 0, False)], Spelling(form.call, form.overloads[0]), 1)
 
 
 def _is_scalar(parameter: Parameter) -> bool:

@@ -2,10 +2,10 @@
 
 from browsing import cards, cell, clipboard, two_targets
 from playwright.sync_api import expect
-from report_samples import AWKWARD, awkward, finding, large, run_of, showcase
+from report_samples import AWKWARD, awkward, cell_of, finding, large, run_of, showcase
 
 from zerodim.reports.merge import merge
-from zerodim.reports.results import Element, Results
+from zerodim.reports.results import Element, OperatorUse, Results
 from zerodim.reports.text import plain
 
 
@@ -123,11 +123,28 @@ def test_the_keyboard_is_enough(open_report):
     expect(cell(page, "fill_diagonal_", "int8")).to_be_focused()
 
 
+def test_agreement_and_refusals_get_no_tick_and_only_a_result_covers(open_report):
+    results = run_of(ops=["add", "exp", "conv2d"], dtypes=["float32"])
+    for op, basis in (("add", "right_value"), ("exp", "agreed"), ("conv2d", "refused_alike")):
+        own = cell_of(results, op, "float32")
+        own.passes, own.returned = {basis: 10}, op != "conv2d"
+        own.operators = [op] if own.returned else []
+        results.operators.append(OperatorUse(op, "modelled" if op == "add" else "lawful", op=op))
+    page = open_report(results, "#view=matrix")
+    assert page.locator("td.cell").all_inner_texts() == ["✓", "R", "≈"]
+    headings = page.locator(".totals thead th").all_text_contents()
+    assert headings == ["Cases on", "Right values", "Only agreed", "Refused alike", "New"]
+    page.get_by_role("link", name="Operators on cpu").click()
+    expect(cards(page)[1].locator("h3, summary")).to_have_text(
+        ["Lawful: 2 operators, 1 covered in this run", "Agreement only 1", "Refusals only 1"]
+    )
+
+
 def test_each_operator_has_its_standing_and_its_reason(open_report):
     page = open_report(showcase(), "#view=operators")
     assert [card.locator("h3, summary, .tags").all_inner_texts() for card in cards(page)] == [
         ["Modelled: 1 operator", "Judged in this run 1", "add_"],
-        ["Lawful: 1 operator", "Pointwise, no judged cell of its own in this run 1", "special_i0"],
+        ["Lawful: 1 operator", "Pointwise, not judged 1", "special_i0"],
         ["Left out: 1 operator", "It is random 1", "rand"],
     ]
     for pasted, name in (

@@ -159,3 +159,39 @@ def _aborting_in_negation(module, inputs):
 
 
 aborting = Backend(export=_aborting_in_negation)
+
+
+def _only_floats(message):
+    def to_device(tensor):
+        if tensor.dtype != torch.float32:
+            raise RuntimeError(message.format(tensor.dtype))
+        return tensor.clone()
+
+    return to_device
+
+
+failing_upload = Backend(to_device=_only_floats("the DMA engine timed out"))
+busy = Backend(to_device=_only_floats("this is not supported while the device is busy"))
+declining_upload = Backend(to_device=_only_floats("{} is not supported"))
+boastful = Backend(to_device=_only_floats("{} is not supported"), dtypes=["float32", "int64"])
+declares_floats = Backend(to_device=_only_floats("{} is not supported"), ops=["exp"])
+zeroing_download = Backend(to_host=torch.zeros_like)
+zeroing_after_upload = Backend(to_device=torch.clone, to_host=torch.zeros_like)
+
+
+def _without_half_exp():
+    global _library
+    sound = torch.library.get_kernel("aten::exp", "CPU")
+
+    def exp(keys, tensor):
+        if tensor.dtype == torch.float16:
+            raise NotImplementedError("exp is not implemented for Half")
+        return sound.call_boxed(keys, tensor)
+
+    _library = torch.library.Library("aten", "IMPL")
+    _library.impl("exp", exp, "CPU", with_keyset=True)
+
+
+partial_exp = Backend("cpu:0", setup=_without_half_exp)
+declares_exp = Backend("cpu:0", setup=_without_half_exp, ops=["exp"], dtypes=["float16", "float32"])
+exports_less = Backend(export=_export_floats, ops=["add"], dtypes=["int64", "float32"])

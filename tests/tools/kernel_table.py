@@ -1,12 +1,41 @@
-"""Prints `conformance/known/kernels.json` from the results of runs. See `make kernels`."""
+"""Renews `conformance/known/kernels.json`. See `make kernels`.
 
+It has three parts:
+
+  every plain call    By target, range of releases and modelled operation, the dtypes in which no
+                      plain call of a `ci` run lacked a kernel.
+  the plainest call   By target, releases and dtypes, the operations whose plainest call returned.
+                      It speaks only for the releases that it names.
+  recipes             The plainest call of each lawful operator that refuses the usual one.
+"""
+
+import argparse
 import json
-import sys
 from collections import defaultdict
-from itertools import groupby
+from contextlib import closing
+from itertools import groupby, product
 from pathlib import Path
 
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.judge.machines import Trial, evaluated
+from zerodim.conformance.judge.plain_calls import plain_call, plainest_call
+from zerodim.conformance.judge.scope import dtypes_named
+from zerodim.conformance.judge.verdict import has_returned
+from zerodim.conformance.known.kernels import TABLE
+from zerodim.conformance.known.registry import DEVIATIONS, twins_of
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.plan import cell_order
+from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.editions import NEWEST, release_of, spell
+from zerodim.reference.interpreter import evaluate, start
+from zerodim.reference.laws.registry import LAWFUL
+from zerodim.reference.numeric.dtypes import FLOAT32, INT64
+from zerodim.reports.results import WITH_RESULT
+from zerodim.strategies.feeds import lawful
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS, Recipe
+
+TARGETS = ("cpu", "meta", "fake-cuda", "decomp", "vmap", "lazy")
+SHAPES = ((3,), (2, 2), (1,), (1, 1), (), (0,))
 
 
 def spans(releases):
@@ -20,8 +49,10 @@ def implemented(run):
     """A run that held a cell to an earlier table has a finding where that table was wrong."""
     lost = (each for each in run["findings"] if each["kind"] == "lost-coverage")
     partial = {(reach["op"], reach["dtype"]) for each in lost for reach in each["reach"]}
-    own = (cell for cell in run["cells"] if cell.get("has_kernel"))
-    return (cell for cell in own if (cell["op"], cell["dtype"]) not in partial)
+    for cell in run["cells"]:
+        is_modelled = cell["op"] not in FROM_SCHEMAS and "::" not in cell["op"]
+        if cell.get("has_kernel") and is_modelled and (cell["op"], cell["dtype"]) not in partial:
+            yield cell
 
 
 def table_of(cells):
@@ -36,6 +67,144 @@ def table_of(cells):
     return table
 
 
+def passing(examiner, cases):
+    """Whether each case returns, and passes."""
+    # Asking for its witnesses costs more than a call does.
+    for case, observation in zip(cases, list(examiner.executor.run(cases)), strict=True):
+        is_answered = has_returned(observation)
+        yield is_answered and examiner.judge.judge(case, observation).basis in WITH_RESULT
+
+
+def meets_a_defect(judge, case):
+    """Such a call may return by luck, after it has read beyond a tensor."""
+    machine = start(Trial, case, judge.edition, judge.device_type, judge.ask)
+    machine.twins = twins_of(DEVIATIONS.values())
+    return not evaluate(machine, case.steps).offered.isdisjoint(DEVIATIONS)
+
+
+def candidates(op, dtype):
+    """The plainest first. Last come those whose call may not reach the dtype's own kernel."""
+    overloads = [overload.name for overload in LAWFUL[op].functional]
+    overloads = sorted(overloads, key=lambda name: name != "default")
+    found = {}
+    for shape, element, value, turn, overload in product(
+        SHAPES, (1, 0), (1, 0, 2), range(3), overloads
+    ):
+        name = "default" if overload == overloads[0] else overload
+        recipe = Recipe(name, shape, element, turn, value)
+        if case := lawful.plainest_call(op, dtype, recipe):
+            found.setdefault(key_of(case), (recipe, case))
+    return sorted(found.values(), key=lambda pair: not is_telling(pair[1], dtype))
+
+
+def is_telling(case, dtype):
+    given = [each for each in tensors_of(case) if each.dtype == dtype.name and 0 not in each.shape]
+    return bool(given) and not dtypes_named(case)
+
+
+def first_passing(examiner, found):
+    for batch in (found[:1], found[1:]):
+        results = passing(examiner, [case for _, case in batch])
+        for (recipe, case), passes in zip(batch, results, strict=True):
+            if passes and not meets_a_defect(examiner.judge, case):
+                return recipe
+    return None
+
+
+def recipes_of(examiner):
+    """Integers get a recipe of their own, if they need one."""
+    recipes = {}
+    for op in sorted(LAWFUL):
+        for_floats, integers = (
+            first_passing(examiner, candidates(op, FLOAT32)),
+            candidates(op, INT64),
+        )
+        if for_floats is None:
+            recipes[op] = first_passing(examiner, integers) or Recipe()
+            continue
+        recipes[op] = for_floats
+        telling = [(recipe, case) for recipe, case in integers if is_telling(case, INT64)]
+        telling.sort(key=lambda pair: pair[0] != for_floats)
+        for_integers = first_passing(examiner, telling)
+        if for_integers not in (None, for_floats):
+            recipes[f"{op} int64"] = for_integers
+    usual = Recipe()._asdict()
+    return {
+        key: {field: own for field, own in recipe._asdict().items() if own != usual[field]}
+        for key, recipe in recipes.items()
+        if recipe != Recipe() or key not in LAWFUL
+    }
+
+
+def returning(examiner, dtypes):
+    """The cells whose plainest call returns. The CPU's also serve for what a backend declares."""
+    cases, judge = {}, examiner.judge
+    for op, dtype in cell_order():
+        case = plainest_call(op, dtype) if dtype in dtypes else None
+        if not case or plain_call(case) != (op, dtype):
+            continue
+        is_open = op in FROM_SCHEMAS or evaluated(case, judge.edition, judge.device_type).optional
+        if is_open or examiner.target.is_eager_cpu:
+            cases[op, dtype] = case
+    results = passing(examiner, list(cases.values()))
+    return {place for place, passes in zip(cases, results, strict=True) if passes}
+
+
+def with_release(listed, release, places):
+    """One target's part of the table, in which that release has these cells."""
+    releases = defaultdict(set)
+    for names, groups in listed.items():
+        for dtypes, ops in groups.items():
+            for place in product(ops.split(), dtypes.split()):
+                releases[place] |= set(map(release_of, names.split())) - {release}
+    for place in places:
+        releases[place].add(release)
+    dtypes_of = defaultdict(list)
+    for (op, dtype), seen in sorted(releases.items()):
+        if seen:
+            dtypes_of[" ".join(map(spell, sorted(seen))), op].append(dtype)
+    table = defaultdict(dict)
+    for (names, op), dtypes in sorted(dtypes_of.items()):
+        groups, key = table[names], " ".join(dtypes)
+        groups[key] = f"{groups.get(key, '')} {op}".lstrip()
+    return table
+
+
+def text_of(table):
+    """With one line for each recipe."""
+    lines = (f'  "{op}": {json.dumps(recipe)}' for op, recipe in table["recipes"].items())
+    recipes = '"recipes": {\n' + ",\n".join(lines) + "\n }"
+    return json.dumps({**table, "recipes": {}}, indent=1).replace('"recipes": {}', recipes) + "\n"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    commands = parser.add_subparsers(dest="command", required=True)
+    reports = commands.add_parser("reports", help="from the reports of ci on every release")
+    reports.add_argument("folders", nargs="+", type=Path)
+    calls = commands.add_parser("calls", help="make the plainest calls on one release")
+    calls.add_argument("--python")
+    calls.add_argument("--target", nargs="+", default=TARGETS)
+    calls.add_argument("--dtype", nargs="+", help="CUDA compiles many a kernel for each dtype")
+    commands.add_parser("recipes", help="search anew; calls must then be run on every release")
+    arguments, table = parser.parse_args(), json.loads(TABLE.read_bytes())
+    if arguments.command == "reports":
+        runs = (json.loads((folder / "results.json").read_bytes()) for folder in arguments.folders)
+        table["every plain call"] = table_of(cell for run in runs for cell in implemented(run))
+    elif arguments.command == "recipes":
+        with closing(Server()) as server:
+            table["recipes"] = recipes_of(Examiner(server, "cpu", ops=[]))
+        table["the plainest call"] = {}
+    else:
+        with closing(Server(arguments.python)) as server:
+            for target in arguments.target:
+                examiner, listed = Examiner(server, target, ops=[]), table["the plainest call"]
+                release = release_of(examiner.facts.torch)
+                places = returning(examiner, arguments.dtype or examiner.facts.dtypes)
+                listed[target] = with_release(listed.get(target, {}), release, places)
+                print(f"{target} on torch {spell(release)}: {len(places):,} kernels", flush=True)
+    TABLE.write_text(text_of(table), encoding="ascii")
+
+
 if __name__ == "__main__":
-    runs = (json.loads(Path(folder, "results.json").read_bytes()) for folder in sys.argv[1:])
-    print(json.dumps(table_of(cell for run in runs for cell in implemented(run)), indent=1))
+    main()

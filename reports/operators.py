@@ -1,0 +1,49 @@
+"""What a run has seen of each operator. Only one whose result passed is covered."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from zerodim.reports.columns import only_refuses, unsplit_passes
+from zerodim.reports.results import Basis, Cell, OperatorUse, Word
+
+
+class Evidence(Word):
+    """The strongest first."""
+
+    VALUES = "right values"
+    METADATA = "right metadata"
+    AGREEMENT = "agreement only"
+    UNSPLIT = "judged in this run"
+    """All that older results say."""
+    REFUSALS = "refusals only"
+    NONE = "not judged"
+
+
+COVERED = (Evidence.VALUES, Evidence.METADATA, Evidence.AGREEMENT)
+
+
+def evidence_for(operators: Iterable[OperatorUse], cells: Sequence[Cell]) -> dict[str, Evidence]:
+    """By name, for each operator that is not left out."""
+    calling, of_op = defaultdict(list), defaultdict(list)
+    for cell in cells:
+        of_op[cell.op].append(cell)
+        for name in cell.operators:
+            calling[name].append(cell)
+    return {
+        operator.name: _evidence(operator, calling[operator.name], of_op[operator.op])
+        for operator in operators
+        if operator.op
+    }
+
+
+def _evidence(operator: OperatorUse, calling: list[Cell], of_op: list[Cell]) -> Evidence:
+    if calling and operator.tier == "modelled":
+        has_values = any(Basis.VALUE in cell.passes for cell in calling)
+        return Evidence.VALUES if has_values else Evidence.METADATA
+    if calling:
+        return Evidence.AGREEMENT
+    if any(map(unsplit_passes, of_op)):
+        return Evidence.UNSPLIT
+    if any(map(only_refuses, of_op)) and not any(cell.returned for cell in of_op):
+        return Evidence.REFUSALS
+    return Evidence.NONE
