@@ -1,0 +1,1 @@
+"""Breaks each covered operator from its schema, and sees whether a run goes red."""

@@ -1,0 +1,97 @@
+"""Breaks each operator that a target's report shows as covered. See `make sabotage`."""
+
+import argparse
+import sys
+from contextlib import closing
+from random import Random
+
+from sabotage import checking
+from sabotage.kinds import DTYPE, KINDS
+from sabotage.measuring import Measurement, examiner_for, is_required
+from zerodim.conformance.executor.processes import Server
+from zerodim.reference.errors import BadInput, unknown_name
+
+
+def parsed():
+    parser = argparse.ArgumentParser(prog="make sabotage", description=__doc__)
+    parser.add_argument("--target", default="cpu", help="one, or several with commas")
+    parser.add_argument("--python", help="the interpreter under test")
+    parser.add_argument("--op", help="only these operations, with commas")
+    parser.add_argument("--sample", type=int, metavar="N", help="only N operations, at random")
+    parser.add_argument("--seed", type=int, default=0, help="of the samples")
+    parser.add_argument(
+        "--real",
+        type=int,
+        default=60,
+        metavar="N",
+        help="how many real overrides check the forgeries, on this interpreter's cpu",
+    )
+    return parser.parse_args()
+
+
+def chosen(measurement, arguments):
+    ops = arguments.op.split(",") if arguments.op else measurement.operations
+    for op in set(ops).difference(measurement.operations):
+        raise unknown_name("operation of this target's smoke", op, measurement.operations)
+    if arguments.sample:
+        return Random(arguments.seed).sample(ops, min(arguments.sample, len(ops)))
+    return ops if arguments.op else None
+
+
+def share(trials):
+    caught = sum(trial.is_caught for trial in trials)
+    return f"{caught:,} of {len(trials):,} ({caught / len(trials):.1%})" if trials else "none"
+
+
+def print_shares(trials):
+    print(f"  {'Caught':22}{'modelled':26}lawful")
+    for kind in KINDS:
+        own = [trial for sabotage, trial in trials.items() if sabotage.kind == kind]
+        modelled = share([trial for trial in own if trial.is_modelled])
+        print(f"  {kind:22}{modelled:26}{share([trial for trial in own if not trial.is_modelled])}")
+    is_firm = {}
+    for sabotage, trial in trials.items():
+        if sabotage.kind != DTYPE:
+            is_firm[sabotage.subject] = is_firm.get(sabotage.subject, True) and trial.is_caught
+    print(f"  Operators covered: {len(is_firm):,}, with no miss: {sum(is_firm.values()):,}")
+
+
+def holds_on(server, target, arguments):
+    """Whether all that must be caught was, and the real overrides agree."""
+    measurement = Measurement(examiner_for(server, target))
+    trials = measurement.run(chosen(measurement, arguments))
+    missed = {sabotage: trial for sabotage, trial in sorted(trials.items()) if not trial.is_caught}
+    failures = [sabotage for sabotage, trial in missed.items() if is_required(sabotage, trial)]
+    print(f"{target} on torch {measurement.examiner.facts.torch}")
+    for sabotage, trial in missed.items():
+        label = "MISSED" if is_required(sabotage, trial) else "beyond the laws"
+        print(f"  {label}: {sabotage}: {trial.why_missed}")
+    for op, count in measurement.already_new.items():
+        print(f"  Left out, since they are new without sabotage: {count} cases of {op}")
+    print_shares(trials)
+    if measurement.examiner.target.is_eager_cpu and not arguments.python:
+        sample = checking.sample_of(trials, arguments.real, Random(arguments.seed))
+        real = checking.really_caught({sabotage: trials[sabotage] for sabotage in sample})
+        differing = [
+            sabotage for sabotage in sample if real[sabotage] != trials[sabotage].is_caught
+        ]
+        for sabotage in differing:
+            print(f"  A real override is {'caught' if real[sabotage] else 'missed'}: {sabotage}")
+        print(f"  Real overrides that agree: {len(sample) - len(differing)} of {len(sample)}")
+        failures += differing
+    return bool(trials) and not failures
+
+
+def main():
+    arguments = parsed()
+    try:
+        with closing(Server(arguments.python)) as server:
+            held = [holds_on(server, target, arguments) for target in arguments.target.split(",")]
+    except BadInput as error:
+        print(f"make sabotage: {error}", file=sys.stderr)
+        return 2
+    return 0 if all(held) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,169 @@
+"""Runs `smoke` once, and tries each sabotage on its cases until one of them is new."""
+
+from collections import Counter, defaultdict
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+
+from sabotage import forging
+from sabotage.kinds import CONSTANT, DTYPE, NUMBER, RAISES, Sabotage
+from zerodim.conformance.conditions.signs import sign_of
+from zerodim.conformance.executor.protocol import SeenObject, Shows
+from zerodim.conformance.judge.verdict import has_returned
+from zerodim.conformance.run import plan
+from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.tally import Tally, operator_catalogue
+from zerodim.reports.columns import is_supported
+from zerodim.reports.results import Outcome
+
+
+@dataclass
+class Trial:
+    """What has become of one sabotage."""
+
+    is_modelled: bool
+    is_caught: bool = False
+    endings: Counter = field(default_factory=Counter)
+    """Of the cases that it struck in vain."""
+    gives_no_number: bool = False
+    cells: list = field(default_factory=list)
+    operators: set = field(default_factory=set)
+    """Those that a real override must break."""
+
+    @property
+    def why_missed(self):
+        return ", ".join(f"{count} {ending}" for ending, count in self.endings.most_common(3)) or (
+            "no call is given it"
+        )
+
+
+def examiner_for(server, target):
+    examiner = Examiner(server, target, ops=[])
+    examiner.hold_to("", "")
+    return examiner
+
+
+def cases_of(examiner, cell):
+    return list(plan.CellPlan(cell, examiner.target, Options()).first_cases())
+
+
+def ending_of(examiner, cell, case, verdict):
+    """`new` if the verdict turns a run red."""
+    if verdict.outcome != Outcome.NEW:
+        return str(verdict.outcome)
+    sign = sign_of(case, verdict.faults[-1], examiner.judge)
+    entry = examiner.baseline.covering(sign, cell[1:])
+    return f"baselined as {entry.name}" if entry else str(Outcome.NEW)
+
+
+class Measurement:
+    def __init__(self, examiner):
+        self.examiner = examiner
+        self.cells = plan.cells_of(Options(), examiner.target)
+        self._trials = {}
+        self.already_new = Counter()
+        """By operation, the cases that are new on the sound target. They catch nothing."""
+        self._uses = {use.name: use for use in operator_catalogue() if use.op}
+        self._operators_of = defaultdict(list)
+        for use in self._uses.values():
+            self._operators_of[use.op].append(use)
+
+    @property
+    def operations(self):
+        return sorted({cell.op for cell in self.cells} & self._operators_of.keys())
+
+    @property
+    def trials(self):
+        return {
+            sabotage: trial for sabotage, trial in self._trials.items() if self._can_show(sabotage)
+        }
+
+    def _can_show(self, sabotage):
+        """Not in a dtype that no call computes in, nor in a result such as `result_type`'s."""
+        trial = self._trials[sabotage]
+        if trial.is_caught or sabotage.kind == RAISES:
+            return True
+        if sabotage.kind == NUMBER:
+            return not trial.gives_no_number
+        return bool(trial.endings)
+
+    def run(self, ops=None):
+        examiner = self.examiner
+        cells = [cell for cell in self.cells if ops is None or cell.op in ops]
+        for bundle in plan.bundles_of(cells, examiner.target, Options()).values():
+            cases = {cell: cases_of(examiner, cell) for cell in bundle}
+            examiner.foresee(list(chain(*cases.values())))
+            for cell, own in cases.items():
+                self._sabotage_cell(cell, own, ops)
+        return self.trials
+
+    def _sabotage_cell(self, cell, cases, ops):
+        tally, sound = Tally(cell, self.examiner.judge, self.examiner.baseline), []
+        for case, (observation, verdict) in zip(cases, self.examiner.observed(cases), strict=True):
+            if tally.add(case, observation, verdict) == Outcome.NEW:
+                self.already_new[cell.op] += 1
+            elif has_returned(observation) and observation[-1].step == len(case.steps) - 1:
+                sound.append((case, observation))
+        shown = tally.as_cell()
+        for sabotage, use in self._sabotages(shown):
+            if ops is None or use.op in ops:
+                trial = self._trials.setdefault(sabotage, Trial(use.tier == "modelled"))
+                trial.cells.append(cell)
+                trial.operators.update(shown.operators if sabotage.kind == DTYPE else [use.name])
+                if not trial.is_caught:
+                    self._try(sabotage, trial, cell, sound)
+
+    def _sabotages(self, cell):
+        """Of all that the report shows as covered by this cell."""
+        for use in filter(None, map(self._uses.get, cell.operators)):
+            yield Sabotage(RAISES, use.name), use
+            if Shows.KERNEL_RESULTS in self.examiner.target.shows:
+                yield Sabotage(CONSTANT, use.name), use
+                for name in forging.scalar_arguments(use.name):
+                    yield Sabotage(NUMBER, use.name, name), use
+        if cell.operators and is_supported(cell) and cell.op in self._operators_of:
+            yield Sabotage(DTYPE, cell.op, cell.dtype), self._operators_of[cell.op][0]
+
+    def _try(self, sabotage, trial, cell, sound):
+        examiner = self.examiner
+        with self._witnesses_broken_by(sabotage):
+            for case, observation in sound:
+                if not forging.strikes(sabotage, case):
+                    continue
+                if sabotage.kind == NUMBER and type(observation[-1].result) is SeenObject:
+                    trial.gives_no_number = True
+                    return
+                if forgery := forging.forged(
+                    sabotage, case, observation, examiner.executor.run_one
+                ):
+                    verdict = examiner.judge.judge(case, _without_witnesses(forgery))
+                    ending = ending_of(examiner, cell, case, verdict)
+                    if ending == Outcome.NEW:
+                        trial.is_caught = True
+                        return
+                    trial.endings[ending] += 1
+
+    @contextmanager
+    def _witnesses_broken_by(self, sabotage):
+        """Eager CPU's are, if that is the target. There is no second, sound torch."""
+        judge = self.examiner.judge
+        sound = judge.hearing, judge.own_hearing
+        if self.examiner.target.is_eager_cpu:
+            judge.hearing = forging.forged_hearing(sabotage, judge.hearing)
+        judge.own_hearing = forging.forged_hearing(sabotage, judge.own_hearing)
+        try:
+            yield
+        finally:
+            judge.hearing, judge.own_hearing = sound
+
+
+def _without_witnesses(observation):
+    if not isinstance(observation, list):
+        return observation
+    return [observation[0]._replace(witnesses=()), *observation[1:]]
+
+
+def is_required(sabotage, trial):
+    """The laws cannot know that a value is wrong in the same way in every call."""
+    return trial.is_modelled or sabotage.kind in (RAISES, DTYPE)
