@@ -38,6 +38,11 @@ bench: $(INSTALLED)
 faults: $(INSTALLED)
 	PYTHONPATH=tests/tools $(BIN)/python -m faults $(FAULTS)
 
+# ARGS takes its own options: make sabotage ARGS="--target vmap --sample 50".
+.PHONY: sabotage
+sabotage: $(INSTALLED)
+	PYTHONPATH=tests/tools:tests/support $(BIN)/python -m sabotage $(ARGS)
+
 lint: $(INSTALLED) static
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
