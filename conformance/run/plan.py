@@ -5,18 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.executor.protocol import Facts, Shows
 from zerodim.conformance.judge.plain_calls import plainest_call
 from zerodim.conformance.judge.scope import undeclared
+from zerodim.conformance.judge.stencils import stencil_of
 from zerodim.conformance.known.kernels import promised_by
 from zerodim.conformance.run import sampling
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.targets.budgets import Budget
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
+from zerodim.reference.editions import edition_of
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import FEEDS, Context, feeds_of
@@ -29,6 +31,7 @@ from zerodim.strategies.sweeps import sweeps_of, swept
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
 _CASES_IN_A_BUNDLE = 80
+_ROWS_ON_A_DEVICE = 2
 _MAIN_DTYPES = ("float32", "int64")
 
 
@@ -202,7 +205,20 @@ class CellPlan:
             # A variant can bring in another dtype. A cell with nothing else says why it is empty.
             declared = [case for case in cases if not undeclared(case, facts)]
             return self._affordable(iter(declared or cases))
-        return self._affordable(chain(matrix, fuzzed_cases(op, context, budget.fuzzed, self._seed)))
+        fuzzed = fuzzed_cases(op, context, budget.fuzzed, self._seed)
+        return chain(self._affordable(chain(matrix, fuzzed)), self._rows_for_a_device())
+
+    def _rows_for_a_device(self) -> Iterator[Case]:
+        """It runs no grids, and so meets every constructed value in ordinary cases."""
+        target, budget, dtype = self._target, self._budget, self.context.dtype
+        if not self.context.on_device or Shows.KERNEL_RESULTS not in target.shows:
+            return
+        edition = edition_of(target.facts.torch)
+        for grid in matrix_grids(self.cell.op, self.context, budget.rows, budget.matrix):
+            writing = (row for row in grid.candidates if stencil_of(row, dtype, edition))
+            for row in islice(writing, _ROWS_ON_A_DEVICE):
+                unmet = (value for at, value in enumerate(grid.values) if at not in row.met)
+                yield from map(row.spelled, unmet)
 
     def first_grids(self) -> Iterator[Grid]:
         op, context, budget = self.cell.op, self.context, self._budget

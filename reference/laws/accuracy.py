@@ -103,14 +103,20 @@ def allowed_elements(
         machine.apply(OWN_WITNESS)
     if seen and own == result:
         return allowed
+    near: Sequence[Element] = given
     if not all(map(admits, allowed, seen)) or (not seen and machine.takes(WIDER_WITNESS)):
         machine.apply(WIDER_WITNESS)
-        wider = _wider(machine, call, path, result, given)
+        wider = list(_wider(machine, call, path, result, given))
+        near = list(map(one_of, zip(given, *wider, strict=True)))
         allowed = list(map(one_of, zip(allowed, *wider, strict=True)))
     for at, element in enumerate(seen):
         radius, is_own = margin(element, dtype), not identical(element, given[at].centre)
         agreeing = allow(replace(given[at], centre=element, radius=radius, of_target=is_own))
-        allowed[at] = agreeing if admits(allowed[at], element) else Both(allowed[at], agreeing)
+        # Where only a latitude or a defect explains the witness, the call need not share that.
+        if admits(near[at], element):
+            allowed[at] = agreeing
+        elif not admits(allowed[at], element):
+            allowed[at] = Both(allowed[at], agreeing)
     return allowed
 
 

@@ -10,6 +10,7 @@ from zerodim.reference.case import TensorInput
 from zerodim.reference.laws.witnesses import (
     Answer,
     Call,
+    elements_of,
     is_eager_cpu,
     margin,
     no_opinion,
@@ -84,6 +85,12 @@ UNREQUESTED = Latitude(
     "empty.",
     documented("torch.unique does not return them. The CPU fills them along a dimension anyway."),
 )
+TIES = Latitude(
+    "law.ties",
+    "On a device, argsort without `stable`, kthvalue, median, nanmedian and mode may give the "
+    "indices that the device gives for their witness, if some elements are equal.",
+    documented("The documentation of each leaves open which of several equal elements is named."),
+)
 NO_STANDARD = Latitude(
     "law.no-standard",
     "On any target but eager CPU, nothing is specified for a _cast_ of a float that the integer "
@@ -124,15 +131,25 @@ def _rounded(machine: Machine, value: Element, dtype: DType) -> Element:
 
 
 _CASTS = {"Byte": UINT8, "Char": INT8, "Short": INT16, "Int": INT32, "Long": INT64}
+_BY_ORDER = ("argsort", "kthvalue", "median", "nanmedian", "mode")
 _FLAGS = {1: "return_inverse", 2: "return_counts"}
 
 
-def corrected(machine: Machine, call: Call, answer: Answer) -> Answer:
+def corrected(machine: Machine, call: Call, answer: Answer, own: Answer) -> Answer:
     """The CPU's answer to a call that is not pointwise, as another target may give it."""
     if is_eager_cpu(machine):
         return answer
     if _has_no_standard(machine, call) and machine.takes(NO_STANDARD):
         raise no_opinion(machine)
+    if _has_ties(machine, call) and machine.takes(TIES):
+        if type(answer) is tuple and type(own) is tuple and len(own) == len(answer):
+            return (*answer[:1], *own[1:])
+        if call.operator.name == "argsort" and type(answer) is TensorInput:
+            return (
+                own
+                if type(own) is TensorInput and _sorts_alike(machine, call, answer, own)
+                else answer
+            )
     is_unique = call.operator.name.startswith("unique_") and type(answer) is tuple
     if not (is_unique and machine.takes(UNREQUESTED)):
         return answer
@@ -142,6 +159,30 @@ def corrected(machine: Machine, call: Call, answer: Answer) -> Answer:
         else part
         for at, part in enumerate(answer)
     )
+
+
+def _has_ties(machine: Machine, call: Call) -> bool:
+    if call.operator.name not in _BY_ORDER or call.arguments.get("stable"):
+        return False
+    elements = memory.read(machine, call.tensors["self"])
+    return len({x if x == x else None for x in elements}) < len(elements)
+
+
+def _sorts_alike(machine: Machine, call: Call, one: TensorInput, other: TensorInput) -> bool:
+    """Whether both name each element of a slice once, and equal ones in each place."""
+    tensor = call.tensors["self"]
+    if (other.dtype, other.shape) != (one.dtype, one.shape):
+        return False
+    elements, dim = memory.read(machine, tensor), call.arguments.get("dim", -1)
+    step, size = one.strides[dim], one.shape[dim]
+    named = [
+        [at + (index - at // step % size) * step for at, index in enumerate(elements_of(order))]
+        for order in (one, other)
+    ]
+    if sorted(named[0]) != sorted(named[1]):
+        return False
+    pairs = ((elements[left], elements[right]) for left, right in zip(*named, strict=True))
+    return all(left == right or (left != left and right != right) for left, right in pairs)
 
 
 def _has_no_standard(machine: Machine, call: Call) -> bool:

@@ -78,8 +78,8 @@ def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
     if type(answer) in (Refused, Silent):
         raise refusal_of(machine, answer)
 
-    answer = corrections.corrected(machine, call, answer)
     (own,) = accuracy.own_answers(machine, [witness])
+    answer = corrections.corrected(machine, call, answer, own)
 
     def result(part: Answer, path: Path) -> Value:
         if type(part) in (list, tuple):

@@ -18,11 +18,15 @@ from recorded import summed_up
 from zerodim.conformance.executor.protocol import Raised, SeenTensor, Setting
 from zerodim.conformance.judge.evidence import contrast
 from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.run.options import Options
+from zerodim.conformance.run.plan import CellKey, CellPlan
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
+from zerodim.reference.case import leaves_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.rules import RULES, Evidence
 from zerodim.reference.source.printer import names_of
+from zerodim.strategies.axes import VALUES
 
 ON_CUDA = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cuda}
 INTERPRETED = {
@@ -178,3 +182,23 @@ def test_only_an_assertion_on_what_the_cpu_refuses_is_a_refusal(source, message,
     error = Raised("AcceleratorError", f"CUDA error: {message}{ADVICE}")
     before[0] = before[0]._replace(alternatives=())
     assert judge(source, [*before, last._replace(result=error, changed=None)]).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("order", "outcome"), [((0, 1), "pass"), ((1, 0), "pass"), ((1, 1), "new")]
+)
+def test_a_device_may_order_equal_elements_in_any_way(order, outcome):
+    source = next(each for each in VERDICTS if "argsort" in each)
+    first, last = KERNELS.judged(source)[0]
+    last = with_elements(last, *order)
+    own = [(case, last.result, *setting) for case, _, *setting in first.witnesses if setting]
+    witnesses = (*(each for each in first.witnesses if not each[2:]), *own)
+    assert judge(source, [first._replace(witnesses=witnesses), last]).outcome == outcome
+
+
+def test_a_device_meets_every_constructed_value_in_a_fill():
+    cell = CellKey("cuda", "fill_", "float16")
+    planned = CellPlan(cell, target_of(KERNELS.facts), Options())
+    met = {repr(leaf) for case in planned.first_cases() for leaf in leaves_of(case.steps)}
+    numbers = (each for each in VALUES.points(planned.context).common if type(each) is float)
+    assert set(map(repr, numbers)) <= met
