@@ -56,7 +56,8 @@ def hoisted(case: Case) -> tuple[Case, int]:
     """
 
     def is_constructor(step: Step) -> bool:
-        return not case.earlier and CALLS[step.call].operation.makes_tensor and not references(step)
+        is_free = not (case.earlier or step.hidden or references(step))
+        return is_free and CALLS[step.call].operation.makes_tensor
 
     machine = _evaluated(case._replace(steps=tuple(takewhile(is_constructor, case.steps[:-1]))))
     made = [_frozen(machine, tensor) for tensor in machine.variables[len(case.inputs) :]]
