@@ -10,7 +10,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, FLOATS, INTEGERS, STANDARD
 from zerodim.reports.text import listed
 
 Traits = Mapping[str, str]
-"""What a case is like. A trait that it does not have meets any condition."""
+"""What a case is like. A trait that it does not have meets no condition on that trait."""
 BOTH = " & "
 """Between a case's values of one trait, as in `expanded & strided`. Either may meet a condition."""
 ONE_STEP = "one"
@@ -91,9 +91,8 @@ def allows(trait: str, allowed: Sequence[str], value: str) -> bool:
 
 def meets(traits: Traits, condition: Condition) -> bool:
     return all(
-        allows(trait, allowed, traits[trait])
+        trait in traits and allows(trait, allowed, traits[trait])
         for trait, allowed in condition.items()
-        if trait in traits
     )
 
 

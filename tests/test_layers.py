@@ -22,7 +22,7 @@ LAYERS = {
     "conformance/executor/server": set(),
     "conformance/executor/client": set(),
     "conformance/tracer": {"torch"},
-    "conformance/known": set(),
+    "conformance/known": {"tomli", "tomllib"},
     "conformance/judge": set(),
     "conformance/snippets": set(),
     "conformance/conditions": set(),

@@ -8,7 +8,7 @@ from pathlib import Path
 from zerodim.conformance import __version__
 from zerodim.conformance.judge.verdict import Judge
 from zerodim.conformance.run.findings import Findings
-from zerodim.conformance.run.inquiry import Cause, Inquiry
+from zerodim.conformance.run.inquiry import Inquiry
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
 from zerodim.conformance.run.tally import Tally, families_of, operator_catalogue, rule_catalogue
@@ -54,9 +54,7 @@ class _Retrial:
         options = Options(imports=imports, profile=run.profile, seed=run.seed)
         self._findings, self._inquiry = Findings(options), Inquiry(options)
         # Only their conditions are taken. All else comes from today's reference.
-        self._inquiry.causes = [
-            Cause("", replace(each, case="")) for each in recording.header.causes
-        ]
+        self._inquiry.causes = [replace(each, case="") for each in recording.header.causes]
         self._cell: tuple[Section, Tally] | None = None
 
     def results(self) -> Results:

@@ -1,5 +1,6 @@
 """Which step of a case a failure is about, and which part each of its arguments plays."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -51,11 +52,12 @@ def roles_of(step: Step) -> Roles:
     return _roles(step.call, len(step.args), tuple(name for name, _ in step.kwargs))
 
 
-def principal_step(case: Case, last: int, sees_steps: bool) -> int:
+def principal_step(case: Case, latest_first: Sequence[int], sees_steps: bool) -> int:
     """A gradient, or a whole program, is about the latest step that takes a value."""
+    last = latest_first[0]
     if sees_steps and not is_about_gradients(case.steps[last]):
         return last
-    valued = (at for at in range(last, -1, -1) if roles_of(case.steps[at]).values)
+    valued = (at for at in latest_first if roles_of(case.steps[at]).values)
     return next(valued, last)
 
 

@@ -75,13 +75,17 @@ def narrowed(
 
 def _is_another_route(traits: Traits, condition: Condition) -> bool:
     """Whether a case has all that the condition needs, but is another call."""
-    needs = {trait: allowed for trait, allowed in condition.items() if trait not in _ROUTE}
-    return meets({trait: value for trait, value in traits.items() if value != "absent"}, needs)
+    held = {trait for trait, value in traits.items() if value != "absent"}.difference(_ROUTE)
+    return meets(traits, {trait: condition[trait] for trait in held & condition.keys()})
 
 
 def _extended(condition: Condition, traits: Traits) -> Condition:
-    unmet = (trait for trait in condition if not meets(traits, {trait: condition[trait]}))
-    return union(condition, condition | {trait: traits[trait].split(BOTH) for trait in unmet})
+    own = {
+        trait: allowed if meets(traits, {trait: allowed}) else traits[trait].split(BOTH)
+        for trait, allowed in condition.items()
+        if trait in traits
+    }
+    return union(condition, own)
 
 
 def _in_turn(axes: Sequence[Iterator[Case]]) -> Iterator[Case]:
@@ -159,7 +163,8 @@ def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Conditi
         counts = Counter(trait for out in unexplained for trait in out)
         needed.add(max(TRAITS, key=counts.__getitem__))
     condition = {}
-    for trait in (each for each in TRAITS if each in needed):
+    # The failure does not need a trait that its own case lacks.
+    for trait in (each for each in TRAITS if each in needed and each in failing[0]):
         passed = (each[trait] for each, out in evidence if out & needed == {trait})
         ruled_out = {value for values in passed for value in values.split(BOTH)}
         if trait == "size":

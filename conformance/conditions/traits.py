@@ -4,6 +4,7 @@ import cmath
 import math
 
 from zerodim.conformance.conditions.anatomy import Anatomy, is_about_gradients, principal_step
+from zerodim.conformance.conditions.suspects import suspects
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.verdict import Fault, Judge
 from zerodim.reference.allowed import admits, identical
@@ -27,7 +28,8 @@ _LARGE = 2**24
 def anatomy_of(case: Case, judge: Judge, fault: Fault | None = None) -> Anatomy:
     """Of the step that the fault is about. Without a fault, as if the last step had one."""
     last = fault.snapshot.step if fault else len(case.steps) - 1
-    return anatomy_at(case, judge, principal_step(case, last, judge.sees_steps), fault)
+    steps = suspects(case, fault) if fault and not judge.sees_steps else range(last, -1, -1)
+    return anatomy_at(case, judge, principal_step(case, steps, judge.sees_steps), fault)
 
 
 def anatomy_at(case: Case, judge: Judge, step: int, fault: Fault | None) -> Anatomy:
@@ -193,7 +195,7 @@ def _layout(tensor: Tensor) -> str:
 
 
 def _of_element(anatomy: Anatomy, fault: Fault | None) -> dict[str, str]:
-    """What the subject held where the result is first wrong, or else what it holds throughout."""
+    """What the subject held where the result is first wrong, or else all that it holds."""
     subject, wrong = anatomy.subject, fault and fault.mismatch.elements
     if anatomy.makes_its_subject or not subject or not subject.dtype.is_numeric:
         return {}
@@ -206,7 +208,7 @@ def _of_element(anatomy: Anatomy, fault: Fault | None) -> dict[str, str]:
     if not isinstance(held, bytes) or max(offsets, default=0) * subject.dtype.size >= len(held):
         return {}
     kinds = set(map(_element_kind, memory.read(anatomy.before.fork(Quick), subject, offsets)))
-    return {"element": kinds.pop()} if len(kinds) == 1 else {}
+    return {"element": BOTH.join(sorted(kinds))} if kinds else {}
 
 
 def _element_kind(element: Number) -> str:

@@ -25,7 +25,8 @@ _WORDING = {
         r"|not (yet )?(defined|available|handled)"
     ),
     Cause.RANK: r"dimension|\b[01]-?d\b|[01]-dim|zero-dim|rank|vector|invalid combination|must be",
-    Cause.SHAPE: r"shape|size|broadcast|length|element|numel|dimension|ambiguous",
+    # oneDNN "could not create a primitive descriptor" for operands that do not broadcast.
+    Cause.SHAPE: r"shape|size|broadcast|length|element|numel|dimension|ambiguous|descriptor",
     Cause.DTYPE: r"dtype|type|complex|bool|integ|cast|expected .* but (got|found)",
     Cause.DEVICE: r"device|on cpu",
     Cause.INDEX: r"IndexError|out of (range|bounds)|ind(ex|ices)|exceeds|multiple times",

@@ -17,7 +17,7 @@ from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.reference.allowed import ANYTHING, Loose, identical
 from zerodim.reference.case import Contents
-from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.machine import DEFECTIVE, Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.devices import Device
@@ -36,7 +36,10 @@ _DEATHS = {
 }
 
 
-def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mismatch | None:
+def compare(
+    machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int, has_wording: bool = True
+) -> Mismatch | None:
+    """Without eager's wording, any ordinary error counts as the refusal."""
     result = snapshot.result
     predicted = {refusal.cause for refusal in machine.refusals}
     if type(result) is Died:
@@ -45,6 +48,8 @@ def compare(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mi
         return Mismatch(Symptom.HANG if result.is_hang else Symptom.CRASH)
     if type(result) is Raised:
         found = _compare_error(machine, result, predicted)
+        if found and found.kind == Symptom.WRONG_ERROR and not has_wording:
+            found = found if predicted <= DEFECTIVE else None
     elif predicted:
         return (
             None
@@ -76,7 +81,7 @@ def _compare_results(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
                 expected.offset,
             ):
                 moved.add(expected.storage)
-        if found := _compare_value(machine, variable, "{0}", expected, observed):
+        if found := compare_value(machine, variable, "{0}", expected, observed):
             return found
     return None
 
@@ -124,7 +129,7 @@ def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -
     return None
 
 
-def _compare_value(
+def compare_value(
     machine: Machine, variable: int, probe: str, expected: Any, observed: Any
 ) -> Mismatch | None:
     kind = type(expected)
@@ -132,7 +137,7 @@ def _compare_value(
         return _compare_tensor(machine, variable, probe, expected, observed)
     if kind in (list, tuple) and kind is type(observed) and len(expected) == len(observed):
         for at, pair in enumerate(zip(expected, observed, strict=True)):
-            found = _compare_value(machine, variable, f"{probe}[{at}]", *pair)
+            found = compare_value(machine, variable, f"{probe}[{at}]", *pair)
             if found:
                 return found
         return None

@@ -128,14 +128,14 @@ def _kind(machine: Machine, wrong: WrongElements) -> Symptom:
         right = memory.expected(machine, view, [offsets[position] for position in positions[:4]])
         seen = [element_at(view, wrong.observed, position) for position in positions[:4]]
         if all(
-            _adjacent(sample(one), other, view.dtype)
+            is_adjacent(sample(one), other, view.dtype)
             for one, other in zip(right, seen, strict=True)
         ):
             return Symptom.ROUNDING
     return Symptom.WRONG_VALUE
 
 
-def _adjacent(right: Number, seen: Number, dtype: DType) -> bool:
+def is_adjacent(right: Number, seen: Number, dtype: DType) -> bool:
     return all(
         admits(one, other)
         or 0 < abs(one - other) <= last_place(min(abs(one), dtype.form.largest), dtype.form)

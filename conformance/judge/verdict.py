@@ -40,7 +40,7 @@ from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.laws import registry
 from zerodim.reference.laws.forms import FAMILY, lawful
 from zerodim.reference.laws.witnesses import Refused
-from zerodim.reference.machine import DEFECTIVE, Ask, Cause, Machine
+from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.operation import CALLS
 from zerodim.reference.programs.liberties import as_program
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
@@ -103,7 +103,7 @@ class Judge:
         if deviations is None:
             deviations = (each for each in DEVIATIONS.values() if each.affects(target))
         self.deviations = tuple(deviations)
-        self._twins = twins_of(self.deviations)
+        self._twins = twins_of(self.deviations, target.facts.target)
         self.kernels = kernels_of(target)
         """The operations and dtypes in which a plain call may not be unsupported."""
         self.promised = promised_by(target.facts)
@@ -312,11 +312,7 @@ class Judge:
     def _compare(
         self, machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int
     ) -> Mismatch | None:
-        mismatch = compare(machine, snapshot, seen, inputs)
-        if mismatch and mismatch.kind == Symptom.WRONG_ERROR and Shows.WORDING not in self._shows:
-            causes = {refusal.cause for refusal in machine.refusals}
-            return mismatch if causes <= DEFECTIVE else None
-        return mismatch
+        return compare(machine, snapshot, seen, inputs, Shows.WORDING in self._shows)
 
     def _declines(self, error: Raised, machine: Machine) -> bool:
         """Whether the error says that the target does not take the dtype."""

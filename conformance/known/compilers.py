@@ -226,7 +226,7 @@ FILL_THROUGH_EXPAND = Deviation(
 @FILL_THROUGH_EXPAND.swaps(
     fill_element, lambda _, number, tensor: tensor.is_expanded and tensor.dtype.is_numeric
 )
-def _summed_over_repeats(machine: Machine, number: Element, tensor: Tensor) -> Element:
+def summed_over_repeats(machine: Machine, number: Element, tensor: Tensor) -> Element:
     new = sample(fill_element(machine, number, tensor._replace(shape=(2,), strides=(1,))))
     repeats = tensor.numel // max(len(set(tensor.offsets)), 1)
     olds = memory.read(machine, tensor) or [new]
@@ -274,12 +274,12 @@ CLAMP_BOUND_WRAPS = Deviation(
 )
 
 
-def _beyond(_: Machine, bounds: list[Element], dtype: DType) -> bool:
+def exceed_the_dtype(_: Machine, bounds: list[Element], dtype: DType) -> bool:
     return dtype.is_integer and any(
         type(bound) is int and dtype.wrap(bound) != bound for bound in bounds
     )
 
 
-@CLAMP_BOUND_WRAPS.swaps(scalar_bounds, _beyond)
-def _wrapped(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
+@CLAMP_BOUND_WRAPS.swaps(scalar_bounds, exceed_the_dtype)
+def wrapped_bounds(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
     return [None if bound is None else cast(machine, bound, dtype) for bound in bounds]

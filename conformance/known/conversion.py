@@ -330,6 +330,7 @@ CAST_BY_SIZE = Deviation(
     "The value is unspecified, but equal elements of one tensor should not differ.",
     "torch.tensor(-3e9).to(torch.uint32)\ntorch.tensor([-3e9] * 67).to(torch.uint32)",
     upstream(180159),
+    undefined=True,
     site=CPU_ONLY,
     vectorized=True,
     severity=INTENDED,

@@ -28,14 +28,16 @@ from zerodim.reference.tensor import Tensor
 Prediction = Callable[..., Sequence[Element] | None]
 
 
-def may_give(deviation: Deviation, names: Collection[str]) -> Callable[[Prediction], Prediction]:
+def may_give(
+    deviation: Deviation, names: Collection[str], on: tuple[str, ...] = ()
+) -> Callable[[Prediction], Prediction]:
     """Declares what an element can be instead of its witness's.
 
     The function takes the witness's value, the dtype and the operands, and gives None elsewhere.
     """
 
     def declare(predict: Prediction) -> Prediction:
-        @deviation.swaps(as_alone, lambda _, call, *rest: call.operator.name in names)
+        @deviation.swaps(as_alone, lambda _, call, *rest: call.operator.name in names, on)
         def twin(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> Element:
             others = predict(given.centre, dtype, *call.operands(row).values())
             return one_of((as_alone.right(machine, call, row, given, dtype), *(others or ())))
@@ -207,6 +209,7 @@ POLYNOMIAL_OF_NAN = Deviation(
     vectorized=True,
     site=SHARED_AS_INTERPRETED,
     by_chance=True,
+    undefined=True,
     severity=HIGH,
 )
 _RECURRENCES = [

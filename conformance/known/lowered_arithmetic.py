@@ -60,7 +60,7 @@ def _floor(number: float) -> float:
     return math.copysign(math.floor(number), number) if math.isfinite(number) else number
 
 
-def _as_integer(number: float, dtype: DType) -> Element:
+def as_integer(number: float, dtype: DType) -> Element:
     """Out of range, a processor saturates, or gives the lowest value of the register it used."""
     if dtype.lowest <= number < dtype.highest + 1:
         return int(number)
@@ -158,12 +158,12 @@ def _in_float32(left: int, right: int) -> float:
 
 @INTEGER_QUOTIENT_IN_FLOATS.swaps(quotients.floor_divide, _is_div_of_integers)
 def _floored_in_float32(machine: Machine, left: int, right: int, dtype: DType) -> Element:
-    return _as_integer(_floor(_in_float32(left, right)), dtype)
+    return as_integer(_floor(_in_float32(left, right)), dtype)
 
 
 @INTEGER_QUOTIENT_IN_FLOATS.swaps(quotients.trunc_divide, _is_div_of_integers)
 def _truncated_in_float32(machine: Machine, left: int, right: int, dtype: DType) -> Element:
-    return _as_integer(_in_float32(left, right), dtype)
+    return as_integer(_in_float32(left, right), dtype)
 
 
 TRUNCATES_BY_SIGN = Deviation(
@@ -252,7 +252,7 @@ POWER_IN_DOUBLES = Deviation(
 def _power_of_doubles(machine: Machine, base: int, exponent: int, dtype: DType) -> Element:
     # Small exponents are multiplied out.
     exact = power.right(machine, base, exponent, dtype)
-    return one_of([_as_integer(ieee.power(float(base), float(exponent)), dtype), exact])
+    return one_of([as_integer(ieee.power(float(base), float(exponent)), dtype), exact])
 
 
 PRODUCT_WITH_ZERO = Deviation(

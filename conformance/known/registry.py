@@ -1,19 +1,22 @@
-"""Known deviations: defects of PyTorch, each predicting the wrong outcome that it gives."""
+"""Known deviations: defects of PyTorch. Twins predict their outcomes, or patterns describe them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.targets.target import Target
-from zerodim.reference.editions import OLDEST, Release, edition_of, spell
+from zerodim.reference.editions import OLDEST, Release, edition_of, release_of, spell
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.rules import Evidence, Implemented, Rule
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor, Value
-from zerodim.reports.results import Severity
+from zerodim.reports.conditions import Condition
+from zerodim.reports.results import Severity, Symptom
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,6 +59,8 @@ HIGH, MEDIUM, LOW, INTENDED = Severity
 X86 = ("x86-64",)
 
 _OLDEST_ON_CUDA: Release = (2, 10)
+OLDEST_OF_LAYERS: Release = (2, 13)
+"""Most defects of compilers and other layers were not looked for in earlier releases."""
 
 
 class Twin(NamedTuple):
@@ -64,6 +69,35 @@ class Twin(NamedTuple):
     deviation: Deviation
     applies: Callable[..., object]
     function: Callable[..., Value]
+    targets: tuple[str, ...] = ()
+    """Those of the deviation's targets that go wrong in this way, unless all do."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pattern:
+    """One way of failing, and what a case needs in order to fail so."""
+
+    targets: tuple[str, ...]
+    symptom: Symptom
+    way: str
+    condition: Condition
+    source: str
+    """Of a case that shows it."""
+    gives: Sequence[str] = ()
+    """All that may be wrong with a result, in the words of `conditions/wrong_results.py`."""
+    since: Release | None = None
+    fixed: Release | None = None
+    """The first release that it no longer covers."""
+
+    @property
+    def releases(self) -> str:
+        bounds = (("from", self.since), ("fixed in", self.fixed))
+        return ", ".join(f"{word} {spell(release)}" for word, release in bounds if release)
+
+    def applies_to(self, target: str, version: str) -> bool:
+        release = release_of(version)
+        begun = self.since is None or self.since <= release
+        return target in self.targets and begun and (self.fixed is None or release < self.fixed)
 
 
 @dataclass(eq=False)
@@ -78,13 +112,17 @@ class Deviation:
     _: KW_ONLY
     severity: Severity
     since: Release = OLDEST
+    tried_from: Release = OLDEST
+    """The oldest release in which it was looked for."""
     since_on_cuda: Release | None = None
     """If CUDA had it first."""
     fixed: Release | None = None
     site: Site | None = None
     """For a defect of eager PyTorch, which any target can inherit."""
     targets: tuple[str, ...] = ()
-    """For any other defect, the built-in targets that have it, on any device."""
+    """For any other defect, the built-in targets that its twins are for, on any device."""
+    witnesses: Mapping[str, str] = field(default_factory=dict)
+    """By target, where the defect needs another one."""
     device: str = ""
     """The one type of device on which those targets have it, if it lies in that device's code."""
     processors: tuple[str, ...] = ()
@@ -93,20 +131,24 @@ class Deviation:
     """Whether it depends on the CPU's vector instructions."""
     by_chance: bool = False
     """Whether its witness can pass, by what memory held or by a library's choice of kernel."""
+    undefined: bool = False
+    """Whether it is undefined behaviour. Only then may a twin admit any value."""
     searched: bool = False
     """Whether a search of upstream issues was made for it. Only matters without a `link`."""
     ends_the_case: bool = False
     """Whether its twins give no tensor where one is due, so that no later step can be judged."""
     twins: list[tuple[Rule, Twin]] = field(default_factory=list, repr=False)
+    patterns: list[Pattern] = field(default_factory=list, repr=False)
+    """For failures that no twin predicts. Each names its own targets and releases."""
 
     def __post_init__(self) -> None:
-        if (self.site is None) != bool(self.targets):
-            raise ValueError(f"{self.id} needs either a site or targets")
+        if (self.site is None) != bool(self.targets or self.patterns):
+            raise ValueError(f"{self.id} needs either a site, or targets or patterns")
         if DEVIATIONS.setdefault(self.id, self) is not self:
             raise ValueError(f"two deviations are called {self.id}")
 
     def swaps(
-        self, rule: Implemented[..., Any], when: Callable[..., Any]
+        self, rule: Implemented[..., Any], when: Callable[..., Any], on: tuple[str, ...] = ()
     ) -> Callable[[Function], Function]:
         """Declares the rule's faulty twin. `when` takes the same arguments as the rule."""
 
@@ -118,7 +160,7 @@ class Deviation:
             return reached and when(machine, *args, **kwargs)
 
         def declare(function: Function) -> Function:
-            self.twins.append((rule, Twin(self, applies, function)))
+            self.twins.append((rule, Twin(self, applies, function, on)))
             return function
 
         return declare
@@ -131,6 +173,7 @@ class Deviation:
             raise Refusal(rule, cause, self.title)
 
     def affects(self, target: Target) -> bool:
+        """Whether its twins apply."""
         facts = target.facts
         release = edition_of(facts.torch).release
         since = self.since_on_cuda if facts.device_type == "cuda" else None
@@ -142,6 +185,9 @@ class Deviation:
             is_there = self.device in ("", facts.device_type)
             return is_there and facts.target.partition("@")[0] in self.targets
         return self.site.on_cpu or (facts.device_type == "cuda" and Shows.VALUES in target.shows)
+
+    def witness_on(self, target: str) -> str:
+        return self.witnesses.get(target.partition("@")[0], self.witness)
 
     def is_witnessed_on(self, target: Target) -> bool:
         """Whether a witness that passes on this target means that the defect is fixed."""
@@ -159,25 +205,43 @@ class Deviation:
         where = str(self.site or ", ".join(self.targets))
         if self.device:
             where += f", for {self.device.upper()} tensors only"
-        return f"{where}, on {' and '.join(self.processors)}" if self.processors else where
+        if self.processors:
+            where += f", on {' and '.join(self.processors)}"
+        others = (target for pattern in self.patterns for target in pattern.targets)
+        listed = ", ".join(name for name in dict.fromkeys(others) if name not in self.targets)
+        return "; also ".join(filter(None, (where, listed)))
 
     @property
     def releases(self) -> str:
-        if self.device == "cuda":
+        places = {target for pattern in self.patterns for target in pattern.targets}
+        if self.device == "cuda" or (not self.twins and all("@cuda" in name for name in places)):
             return f"seen on {spell(_OLDEST_ON_CUDA)}, and no other release was run"
-        tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else OLDEST
+        tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else self.tried_from
         start = f"from {spell(max(self.since, tried))}" + " or earlier" * (self.since <= tried)
         if self.since_on_cuda:
             start += f" (on CUDA, from {spell(self.since_on_cuda)} or earlier)"
         return f"{start}, fixed in {spell(self.fixed)}" if self.fixed else f"{start}, not fixed"
 
 
-def twins_of(deviations: Iterable[Deviation]) -> dict[Rule, list[Twin]]:
+def twins_of(deviations: Iterable[Deviation], target: str) -> dict[Rule, list[Twin]]:
     twins: dict[Rule, list[Twin]] = {}
     for deviation in deviations:
         for rule, twin in deviation.twins:
-            twins.setdefault(rule, []).append(twin)
+            if not twin.targets or target.partition("@")[0] in twin.targets:
+                twins.setdefault(rule, []).append(twin)
     return twins
+
+
+@cache
+def patterns_of(target: str, version: str) -> list[tuple[Deviation, Pattern]]:
+    # PyTorch has the same defects on a second GPU.
+    listed = re.sub(r"(@cuda):\d+$", r"\1", target).removesuffix("@cpu")
+    return [
+        (deviation, pattern)
+        for deviation in DEVIATIONS.values()
+        for pattern in deviation.patterns
+        if pattern.applies_to(listed, version)
+    ]
 
 
 def upstream(number: int, kind: str = "issues") -> str:

@@ -175,6 +175,7 @@ READS_BEYOND = Deviation(
     upstream(194805),
     site=SHARED_AS_INTERPRETED,
     by_chance=True,
+    undefined=True,
     severity=HIGH,
 )
 
@@ -370,4 +371,4 @@ def _broadcasts_in_onednn(machine: Machine, call: Call) -> bool:
     return own.dtype in (FLOAT32, BFLOAT16, FLOAT16) and own.numel > 1 and grad.shape != own.shape
 
 
-fails(GELU_GRADIENT, ["gelu_backward"], _broadcasts_in_onednn, Cause.ANY)
+fails(GELU_GRADIENT, ["gelu_backward"], _broadcasts_in_onednn, Cause.SHAPE)

@@ -28,13 +28,15 @@ def assert_conforms(
     __tracebackhide__ = True
     examiner = _examiner(target, tuple(imports))
     verdict = examiner.verdict(case)
-    if verdict.outcome == Outcome.NEW or (strict and verdict.faults):
+    outcome = examiner.outcome(case, verdict)
+    if outcome == Outcome.NEW or (strict and verdict.faults):
         fault = verdict.faults[-1]
         expected, observed = contrast(case, fault, printer.names_of(case))
-        known = f" (known as {', '.join(fault.deviations)})" if fault.deviations else ""
+        names = examiner.classify(case, fault).names
+        known = f" (known as {', '.join(names)})" if names else ""
         raise AssertionError(
             f"{fault.mismatch.kind} on {target}, against {fault.rule.id}{known}\n"
             f"{printer.source_of(case, examiner.facts.device)}\n"
             f"expected: {expected}\nobserved: {observed}"
         )
-    return str(verdict.outcome)
+    return str(outcome)

@@ -8,12 +8,11 @@ from typing import Any
 from zerodim.conformance.executor.protocol import Died, Raised
 from zerodim.conformance.judge.elements import element_at
 from zerodim.conformance.judge.verdict import Fault, Verdict
-from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.catalogue import BUILT_IN
 from zerodim.reference.allowed import identical
-from zerodim.reference.case import Case
 
 STAGE_NAMES = {name: kind.stage for name, kind in BUILT_IN.items() if kind.stage}
+INHERITED = "{} gives the same wrong outcome by itself, before the backend has a say."
 
 
 def shares(verdict: Verdict, fault: Fault) -> bool:
@@ -48,13 +47,3 @@ def _are_the_same(one: Fault, other: Fault) -> bool:
 def _failure(fault: Fault) -> Any:
     result = fault.snapshot.result
     return result.type if type(result) is Raised else type(result) is Died and result.how
-
-
-def inherited_entry(case: Case, fault: Fault) -> Entry | None:
-    """Stands for all that one stage of the front end gets wrong, in one symptom."""
-    stage, kind = STAGE_NAMES.get(fault.snapshot.inherited), fault.mismatch.kind
-    if stage is None:
-        return None
-    name = f"{kind}-in-{fault.snapshot.inherited.replace('_', '-')}"
-    reason = f"{stage} gives the same wrong outcome by itself, before the backend has a say."
-    return Entry(name, (), kind, "*", {}, False, "", case, reason, "", None, None, "")

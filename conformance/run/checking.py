@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass, field
 
-from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Facts, NotRun, Observation, Shows
 from zerodim.conformance.judge.evidence import contrast
 from zerodim.conformance.judge.explanation import observed_text, reasonings
 from zerodim.conformance.judge.scope import dtypes_named
-from zerodim.conformance.judge.verdict import Fault, Verdict
+from zerodim.conformance.judge.verdict import Fault
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.blame import inherited_entry
+from zerodim.conformance.run.blame import INHERITED
 from zerodim.conformance.run.examiner import Examiner, environment_of, open_examiners
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.inputs import hoisted, splits
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
-from zerodim.conformance.stored.baseline import Entry
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
@@ -32,7 +30,6 @@ _WORST_FIRST = (
     Outcome.NOT_RUN,
     Outcome.UNSUPPORTED,
     Outcome.KNOWN,
-    Outcome.BASELINED,
     Outcome.UNSPECIFIED,
     Outcome.PASS,
 )
@@ -58,8 +55,6 @@ class Difference:
     expected: str
     observed: str
     deviations: list[str]
-    entry: str = ""
-    """The name and the reason under which the shipped baseline has it."""
 
 
 @dataclass
@@ -143,10 +138,8 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
     ways = (
         [(case, 0)] if as_written else splits(case) if examiner.target.compiles else [hoisted(case)]
     )
-    if examiner.target.shows != Shows.ALL:
-        examiner.hold_to("", "")
     tried = [(*way, *next(examiner.observed([way[0]]))) for way in ways]
-    outcomes = [_outcome(examiner, case, verdict) for case, _, _, verdict in tried]
+    outcomes = [examiner.outcome(case, verdict) for case, _, _, verdict in tried]
     # A split that could not be run says nothing, if another could.
     ran = [each for each in outcomes if each not in _UNJUDGED] or outcomes
     outcome = min(ran, key=_WORST_FIRST.index)
@@ -173,18 +166,6 @@ def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
     )
 
 
-def _entry(examiner: Examiner, case: Case, fault: Fault) -> Entry | None:
-    if fault.deviations:
-        return None
-    listed_as = examiner.baseline.covering(sign_of(case, fault, examiner.judge))
-    return listed_as or inherited_entry(case, fault)
-
-
-def _outcome(examiner: Examiner, case: Case, verdict: Verdict) -> Outcome:
-    is_listed = verdict.faults and _entry(examiner, case, verdict.faults[-1])
-    return Outcome.BASELINED if is_listed else verdict.outcome
-
-
 def _observed(case: Case, observation: Observation) -> list[str]:
     texts = [""] * len(case.steps)
     for snapshot in [] if isinstance(observation, NotRun) else observation:
@@ -196,11 +177,9 @@ def _difference(
     examiner: Examiner, case: Case, fault: Fault, names: list[str], skipped: int
 ) -> Difference:
     expected, observed = contrast(case, fault, names)
-    entry = _entry(examiner, case, fault)
-    status = Outcome.KNOWN if fault.deviations else Outcome.BASELINED if entry else Outcome.NEW
+    found = examiner.classify(case, fault)
     place = fault.mismatch.kind, fault.rule.id, skipped + fault.snapshot.step
-    listed_as = f"{entry.name}: {entry.reason}" if entry else ""
-    return Difference(status, *place, expected, observed, [*fault.deviations], listed_as)
+    return Difference(found.status, *place, expected, observed, list(found.names))
 
 
 def render(checked: Checked) -> str:
@@ -233,12 +212,14 @@ def _target_lines(each: OnTarget) -> list[str]:
     for found in each.findings:
         lines += [f"  Step {found.step + 1}: {found.kind.replace('-', ' ')}, against {found.rule}"]
         lines += [f"    expected  {found.expected}", f"    observed  {found.observed}"]
-        for deviation in (DEVIATIONS[name] for name in found.deviations):
-            lines += [
-                f"    known as {deviation.id} ({deviation.releases})",
-                f"      {deviation.title}. {deviation.link}".rstrip(),
-            ]
-        lines += [f"    in the shipped baseline as {found.entry}"] * bool(found.entry)
+        for name in found.deviations:
+            if deviation := DEVIATIONS.get(name):
+                lines += [
+                    f"    known as {name} ({deviation.releases})",
+                    f"      {deviation.title}. {deviation.link}".rstrip(),
+                ]
+            else:
+                lines += [f"    known as {name}", f"      {INHERITED.format(each.stage)}"]
     said = [
         _EAGER_CPU.get(each.eager_cpu),
         each.stage and f"The first stage that is wrong: {each.stage}.",

@@ -178,13 +178,12 @@ class Collector:
         try:
             self._write(results)
             if self._recorder and self.planned:
-                causes = [each.finding for each in self._inquiry.causes if not each.under]
-                self._recorder.write(results, options.baseline_text, causes)
+                self._recorder.write(results, options.baseline_text, self._inquiry.causes)
             # The baseline changes last, since a run cannot be resumed once it has.
             if self._has_ended and options.update_baseline and options.baseline:
                 from zerodim.conformance.stored.baseline_update import accepted, update
 
-                updated = update(options.baseline, results, self._outdated, self._inquiry.hidden())
+                updated = update(options.baseline, results, self._outdated)
                 results = accepted(results)
                 self._write(results)
             elif options.update_baseline:

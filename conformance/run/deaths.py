@@ -14,7 +14,7 @@ _COST = {Symptom.CRASH: 1, Symptom.HANG: 10}
 
 
 class DeathToll:
-    """A few new deaths stop a cell. After baselined ones it skips only their look-alikes."""
+    """A few new deaths stop a cell. After others it skips only their look-alikes."""
 
     def __init__(self, accepts_new: bool = False) -> None:
         self.skipped: Counter[str] = Counter()
@@ -30,10 +30,8 @@ class DeathToll:
         return self._new >= MOST_NEW or self._spent >= _BASELINED_BUDGET
 
     def note(self, case: Case, verdict: Verdict, outcome: Outcome) -> bool:
-        """Whether the case died in a way that no deviation explains."""
-        cost = outcome in (Outcome.NEW, Outcome.BASELINED) and _COST.get(
-            verdict.faults[-1].mismatch.kind
-        )
+        """Whether the case died in a way that no twin predicts."""
+        cost = verdict.outcome == Outcome.NEW and _COST.get(verdict.faults[-1].mismatch.kind)
         if not cost:
             # Most cells have no death, so outlines are only worked out once there is one.
             if len(self._survivors) < 4096:
@@ -53,14 +51,14 @@ class DeathToll:
         if self._new >= MOST_NEW:
             kept, reason = [], f"the cell had a hang, or {MOST_NEW} crashes"
         elif self._spent >= _BASELINED_BUDGET:
-            kept, reason = [], "the cell had too many baselined crashes or hangs"
+            kept, reason = [], "the cell had too many known or baselined crashes or hangs"
         elif self._fatal:
             self._survived.update(map(_outline, self._survivors))
             self._survivors.clear()
             doomed = {key for key, count in self._fatal.items() if count >= _MOST_ALIKE}
             doomed -= self._survived
             kept = [case for case in cases if _outline(case) not in doomed]
-            reason = "like cases that end in a baselined crash or hang"
+            reason = "like cases that end in a known or baselined crash or hang"
         else:
             return cases
         if len(kept) < len(cases):

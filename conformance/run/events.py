@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from zerodim.conformance.run.inquiry import Cause
 from zerodim.conformance.run.sightings import Sighting
 from zerodim.reports.results import Cell, Environment, Finding, Notice, OperatorUse, RuleUse
 
@@ -46,7 +45,7 @@ class CellJudged:
     findings: list[Finding]
     rules: list[RuleUse]
     sightings: list[Sighting]
-    causes: list[Cause]
+    causes: list[Finding]
     """Those that a remote worker has found, since the controller may lack its device."""
     recorded: bytes = b""
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Died, NotRun, Observation, Raised, Shows, Snapshot
@@ -12,6 +11,7 @@ from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
 from zerodim.conformance.run import hearing
 from zerodim.conformance.run.blame import STAGE_NAMES, shares
+from zerodim.conformance.run.classification import Classified, classify
 from zerodim.conformance.run.staleness import Staleness
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Baseline
@@ -58,9 +58,15 @@ class Examiner:
         self.baseline = Baseline()
 
     def hold_to(self, text: str, origin: str) -> None:
-        """Takes the user's baseline, and the shipped one."""
+        """Takes the user's baseline."""
         self.baseline = baseline.in_force(self.facts.target, self.facts.torch, text, origin)
         self.judge.kernels |= self.baseline.kernels_of(self.facts.target)
+
+    def classify(self, case: Case, fault: Fault) -> Classified:
+        return classify(case, fault, self.judge, self.baseline)
+
+    def outcome(self, case: Case, verdict: Verdict) -> Outcome:
+        return self.classify(case, verdict.faults[-1]).status if verdict.faults else verdict.outcome
 
     def foresee(self, cases: Sequence[Case]) -> None:
         """Runs the cases of several cells together, and keeps the observations for `observed`."""
@@ -113,12 +119,11 @@ class Examiner:
         return self._foreseen.pop(key_of(case), None) if self._foreseen else None
 
     def _unlisted(self, cases: Sequence[Case], found: Sequence[Judged]) -> list[int]:
-        """The positions of the cases that are new, and in no baseline."""
+        """The positions of the cases that nothing excuses."""
         return [
             at
             for at, (_, verdict) in enumerate(found)
-            if verdict.outcome == Outcome.NEW
-            and not self.baseline.covering(sign_of(cases[at], verdict.faults[-1], self.judge))
+            if self.outcome(cases[at], verdict) == Outcome.NEW
         ]
 
     def _try_alone(self, cases: Sequence[Case], found: list[Judged]) -> None:

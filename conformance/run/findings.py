@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.client import failures, preload
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, STRAY, Died, NotRun
@@ -13,7 +12,7 @@ from zerodim.conformance.judge import evidence
 from zerodim.conformance.judge.explanation import reasonings
 from zerodim.conformance.judge.verdict import BROKEN_BY, Fault
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.blame import STAGE_NAMES
+from zerodim.conformance.run.blame import INHERITED, STAGE_NAMES
 from zerodim.conformance.run.examiner import Examiner
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
@@ -21,6 +20,7 @@ from zerodim.conformance.run.repros import repro_of, with_adapter
 from zerodim.conformance.run.shrinking import shrink
 from zerodim.conformance.run.tally import Example, Identity, Tally
 from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
@@ -74,12 +74,9 @@ def bare_finding(identity: Identity, cell: CellKey, target: Target, example: Exa
 
 def _shrunk(examiner: Examiner, identity: Identity, example: Example) -> Example:
     def is_same(case: Case, fault: Fault) -> bool:
-        if example.entry:
-            return not fault.deviations and example.entry.covers(
-                sign_of(case, fault, examiner.judge)
-            )
         as_plain = len(fault.deviations) <= len(example.fault.deviations)
-        return identity.name in fault.deviations and as_plain
+        found = examiner.classify(case, fault)
+        return as_plain and identity.name in found.names and found.pattern is example.pattern
 
     return shrunk(examiner, example, is_same, examiner.target.shrinks_known)
 
@@ -151,19 +148,23 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     finding.command = options.command_for(finding.target, finding.op, finding.dtype)
     result = fault.snapshot.result
     finding.output = result.output if type(result) is Died else finding.output
-    if entry := example.entry:
-        finding.reason, finding.link, finding.releases = entry.reason, entry.link, entry.releases
-        if not entry.is_broad:
-            finding.way, finding.condition = "" if entry.way == "*" else entry.way, entry.condition
+    if pattern := example.pattern:
+        finding.way = "" if pattern.way == "*" else pattern.way
+        finding.condition = pattern.condition
+    if isinstance(pattern, Entry):
+        finding.reason, finding.link = pattern.reason, pattern.link
+        finding.releases = pattern.releases
     if stage := STAGE_NAMES.get(fault.snapshot.inherited):
         finding.stage, finding.title = stage, f"{finding.title}, inherited from {stage}"
+        finding.reason = INHERITED.format(stage)
     if finding.condition:
         finding.title = title_for(finding.kind, finding.way, finding.condition)
-    deviation = DEVIATIONS[cause_id(finding)] if finding.status == Outcome.KNOWN else None
+    deviation = DEVIATIONS.get(cause_id(finding)) if finding.status == Outcome.KNOWN else None
     if deviation:
         finding.title, finding.reason = deviation.title, deviation.why
         finding.link, finding.releases = deviation.link, deviation.releases
         finding.severity = deviation.severity
+    if deviation and fault.deviations:
         swapped = (rule for rule, _ in deviation.twins if rule in fault.right.consulted)
         # A missed or a wrong error breaks the rule that calls for the right one.
         if finding.kind not in BROKEN_BY and not fault.right.refusals:
@@ -177,7 +178,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     ]
     if target.caveat:
         comments.append(f"{target.caveat}.")
-    vectorized = deviation is None or deviation.vectorized
+    vectorized = not (deviation and fault.deviations) or deviation.vectorized
     write = partial(repro_of, case, fault, target, options.imports, vectorized, comments)
     finding.repro_source = write(target.spelling())
     if inlined := with_adapter(target):

@@ -3,10 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from zerodim.conformance.conditions.narrowing import as_seen
-from zerodim.conformance.conditions.signs import Sign, sign_of
+from zerodim.conformance.conditions.signs import Sign
 from zerodim.conformance.judge.plain_calls import plain_call
 from zerodim.conformance.judge.verdict import Fault, Judge
 from zerodim.conformance.run.examiner import Examiner
@@ -26,20 +25,12 @@ _MOST_CAUSES = 400
 """For each target. Any further mismatches are described as they were seen."""
 
 
-class Cause(NamedTuple):
-    under: str
-    """As in `Sighting`."""
-    finding: Finding
-    """Without its counts."""
+def _fits(cause: Finding, sign: Sign) -> bool:
+    return sign.fits(cause.kind, cause.way, cause.condition)
 
-    def explains(self, sighting: Sighting) -> bool:
-        return (self.under, self.finding.target) == (
-            sighting.under,
-            sighting.cell.target,
-        ) and self.fits(sighting.sign)
 
-    def fits(self, sign: Sign) -> bool:
-        return sign.fits(self.finding.kind, self.finding.way, self.finding.condition)
+def _explains(cause: Finding, sighting: Sighting) -> bool:
+    return cause.target == sighting.cell.target and _fits(cause, sighting.sign)
 
 
 class Inquiry:
@@ -48,7 +39,8 @@ class Inquiry:
         self._least: dict[tuple[object, ...], Sighting] = {}
         self._reach: dict[tuple[object, ...], Counter[Place]] = defaultdict(Counter)
         self._unexamined: list[tuple[object, ...]] = []
-        self.causes: list[Cause] = []
+        self.causes: list[Finding] = []
+        """Without their counts."""
 
     def add(self, sightings: Iterable[Sighting]) -> None:
         for each in sightings:
@@ -57,44 +49,31 @@ class Inquiry:
             self._least[key] = min(held, each, key=_order)
             self._reach[key][each.cell.op, each.cell.dtype] += each.count
 
-    def examine(self, examiner_of: Callable[[str], Examiner | None]) -> list[Cause]:
+    def examine(self, examiner_of: Callable[[str], Examiner | None]) -> list[Finding]:
         """Finds a cause for each mismatch that has none yet, and returns those."""
         waiting = sorted(map(self._least.__getitem__, self._unexamined), key=_order)
         self._unexamined, known = [], len(self.causes)
         for sighting in waiting:
             target = sighting.cell.target
-            count = sum(cause.finding.target == target for cause in self.causes)
+            count = sum(cause.target == target for cause in self.causes)
             is_costly = sighting.sign.symptom == Symptom.HANG or sighting.is_stray
             # A smaller case can have another cause. Then the next try may not shrink into that.
             for shrinks in () if is_costly or count >= _MOST_CAUSES else (True, True, False):
-                if not any(cause.explains(sighting) for cause in self.causes):
+                if not any(_explains(cause, sighting) for cause in self.causes):
                     examiner = examiner_of(target)
                     self.causes += [self._examined(sighting, examiner, shrinks)] if examiner else []
         return self.causes[known:]
 
-    def _examined(self, sighting: Sighting, examiner: Examiner, shrinks: bool) -> Cause:
-        own, judge, under = sighting.sign, examiner.judge, sighting.under
+    def _examined(self, sighting: Sighting, examiner: Examiner, shrinks: bool) -> Finding:
+        own, judge = sighting.sign, examiner.judge
         way = own.ways[0]
-        earlier = [
-            each
-            for each in self.causes
-            if (each.under, each.finding.target) == (under, sighting.cell.target)
-        ]
-
-        def belongs(sign: Sign) -> bool:
-            if not sign.fits(own.symptom, way, {}):
-                return False
-            if under:
-                return sign.stem == own.stem
-            entry = examiner.baseline.covering(sign, (sign.traits["ops"], sign.traits["dtypes"]))
-            return entry is None
+        earlier = [cause for cause in self.causes if cause.target == sighting.cell.target]
 
         def is_same(case: Case, fault: Fault) -> bool:
-            sign = sign_of(case, fault, judge)
-            is_open = not (fault.deviations or fault.snapshot.inherited) and not any(
-                each.fits(sign) for each in earlier
-            )
-            return is_open and belongs(sign)
+            sign = examiner.classify(case, fault).sign
+            if sign is None or any(_fits(cause, sign) for cause in earlier):
+                return False
+            return sign.fits(own.symptom, way, {})
 
         example = shrunk(
             examiner, _example(sighting, judge), is_same, examiner.target.shrinks_new * shrinks
@@ -105,17 +84,15 @@ class Inquiry:
             if each.facts == sighting.facts and each.sign.fits(own.symptom, way, {})
         }
         alike = [
-            each.finding.condition
-            for each in earlier
-            if (each.finding.kind, each.finding.way) == (own.symptom, way)
+            cause.condition for cause in earlier if (cause.kind, cause.way) == (own.symptom, way)
         ]
-        condition = condition_of(examiner, example, way, belongs, suspected, alike)
+        condition = condition_of(examiner, example, way, suspected, alike)
         finding = self._described(sighting, example, way, condition)
         finding.eager_cpu = examiner.on_eager_cpu(example.case, example.fault)
         finding.stage = examiner.first_wrong_stage(example.case, example.fault, finding.eager_cpu)
         if own.symptom not in FATAL:
             finding.output = examiner.executor.printed_by(example.case)
-        return Cause(under, finding)
+        return finding
 
     def _described(
         self, sighting: Sighting, example: Example, way: str, condition: Condition
@@ -126,21 +103,21 @@ class Inquiry:
         describe(target, self._options, finding, example)
         return finding
 
-    def findings(self, under: str = "") -> list[Finding]:
+    def findings(self) -> list[Finding]:
         """Mismatches that have no cause yet make one finding for each rule and way of failing."""
         explained: dict[int, list[Sighting]] = defaultdict(list)
         rest: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
         for each in sorted(self._least.values(), key=_order):
-            if each.under != under or self._is_forgiven(each):
+            if self._is_forgiven(each):
                 continue
-            at = next((at for at, cause in enumerate(self.causes) if cause.explains(each)), None)
+            at = next((at for at, cause in enumerate(self.causes) if _explains(cause, each)), None)
             stem = "" if each.is_stray else each.sign.stem
             (
                 rest[each.cell.target, stem, each.sign.ways[0]] if at is None else explained[at]
             ).append(each)
         found = []
         for at, group in explained.items():
-            finding = self.causes[at].finding
+            finding = self.causes[at]
             if not finding.case:
                 finding = self._as_seen(group[0], finding.way, finding.condition)
             found.append(self._counted(finding, group))
@@ -160,11 +137,6 @@ class Inquiry:
             counts.update(self._reach[each.key])
         reach = [Reach(*place, count) for place, count in sorted(counts.items())]
         return replace(finding, count=counts.total(), reach=reach)
-
-    def hidden(self) -> dict[str, list[Finding]]:
-        """By its place, what each broad entry covered."""
-        places = {each.under for each in self._least.values()} - {""}
-        return {place: self.findings(place) for place in places}
 
     def _is_forgiven(self, sighting: Sighting) -> bool:
         """One stray death may be the machine's doing."""

@@ -12,7 +12,6 @@ from typing import Any
 
 from zerodim.conformance.conditions.signs import Sign
 from zerodim.conformance.run.events import CellJudged, Event, ItemEnded, Replayed
-from zerodim.conformance.run.inquiry import Cause
 from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey
 from zerodim.conformance.run.resuming import HEADER, JOURNAL
@@ -118,7 +117,7 @@ def _decoded(data: dict[str, Any]) -> Event:
         converted(data["findings"], list[Finding]),
         [RuleUse(name, "", "", cases=int(count)) for name, count in data["rules"].items()],
         list(map(_sighting, data["sightings"])),
-        [Cause(under, converted(finding, Finding)) for under, finding in data["causes"]],
+        converted(data["causes"], list[Finding]),
         base64.b64decode(data["recorded"]),
     )
 
@@ -127,8 +126,10 @@ def _sighting(data: dict[str, Any]) -> Sighting:
     case, observation = values.decode(data["packed"])
     require_sound(case, observation)
     place = CellKey(*data["cell"]), facts_from(data["facts"]), _sign(*data["sign"])
-    return Sighting(*place, data["under"], data["rank"], packed(case, observation), data["count"])
+    return Sighting(*place, data["rank"], packed(case, observation), data["count"])
 
 
-def _sign(stem: str, symptom: str, ways: list[str], traits: dict[str, str], beneath: Any) -> Sign:
-    return Sign(stem, Symptom(symptom), tuple(ways), traits, beneath and _sign(*beneath))
+def _sign(
+    stem: str, symptom: str, ways: list[str], traits: dict[str, str], beneath: Any, is_direct: bool
+) -> Sign:
+    return Sign(stem, Symptom(symptom), tuple(ways), traits, beneath and _sign(*beneath), is_direct)

@@ -1,10 +1,9 @@
 """Runs a failure's variations on its target, to find what the failure needs."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from zerodim.conformance.conditions.anatomy import Anatomy
 from zerodim.conformance.conditions.narrowing import narrowed
-from zerodim.conformance.conditions.signs import Sign, sign_of
 from zerodim.conformance.conditions.traits import (
     anatomy_of,
     blind_spots,
@@ -40,14 +39,10 @@ def condition_of(
     examiner: Examiner,
     example: Example,
     way: str,
-    belongs: Callable[[Sign], bool],
     suspected: Collection[str],
     earlier: Sequence[Condition],
 ) -> Condition:
-    """`belongs` says whether a mismatch is of this failure's kind.
-
-    `suspected` are operations. `earlier` are the conditions of other failures of that kind.
-    """
+    """`suspected` are operations. `earlier` are the conditions of other failures of this kind."""
     judge, fault = examiner.judge, example.fault
     case = example.case._replace(steps=example.case.steps[: fault.snapshot.step + 1])
     anatomy, cost = anatomy_of(case, judge, fault), 0
@@ -86,10 +81,10 @@ def condition_of(
                 if verdict.outcome == Outcome.PASS:
                     if is_evidence(passed := anatomy_of(probe, judge)):
                         yield traits_of(passed), False
-                elif verdict.outcome == Outcome.NEW and not verdict.faults[-1].snapshot.inherited:
-                    sign = sign_of(probe, verdict.faults[-1], judge)
-                    cost += _COST.get(sign.symptom, 0)
-                    if belongs(sign):
+                elif verdict.outcome == Outcome.NEW:
+                    cost += _COST.get(verdict.faults[-1].mismatch.kind, 0)
+                    sign = examiner.classify(probe, verdict.faults[-1]).sign
+                    if sign and sign.fits(fault.mismatch.kind, way, {}):
                         yield sign.traits, True
                 if cost >= _MOST_COST:
                     return

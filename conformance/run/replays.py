@@ -1,12 +1,16 @@
-"""Runs stored cases again: those of baseline entries, and those of the corpus."""
+"""Runs stored cases again: those of known defects, of baseline entries and of the corpus."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD, Facts
+from zerodim.conformance.known.registry import Deviation, patterns_of
 from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.run.options import Options
 from zerodim.conformance.run.plan import CellKey, cell_order
+from zerodim.conformance.snippets.inputs import hoisted
+from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.corpus import Sample
 from zerodim.reference.case import Case, NumpyScalar, Symbol, TensorInput, leaves_of
@@ -28,10 +32,30 @@ def stored_cases(
     return cases
 
 
-def entries_to_replay(examiner: Examiner, with_shipped: bool = False) -> list[Entry]:
-    """Each case costs a compiler a compilation, and the shipped entries are dozens."""
-    is_dear = examiner.target.compiles and not with_shipped
-    return [each for each in examiner.baseline.entries if not (is_dear and each.is_shipped)]
+def fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
+    """A defect's own cases are only ever used for this. Findings come from the generators."""
+    facts, sources = examiner.facts, defaultdict(list)
+    for deviation in examiner.judge.deviations:
+        if deviation.is_witnessed_on(examiner.target):
+            sources[deviation].append(deviation.witness_on(facts.target))
+    # Each case costs a compiler a compilation, and the patterns are dozens.
+    is_tried = options.profile in ("nightly", "exhaustive") or not examiner.target.compiles
+    for deviation, pattern in patterns_of(facts.target, facts.torch):
+        if is_tried or deviation in sources:
+            sources[deviation].append(pattern.source)
+    for deviation, own in sources.items():
+        if all(_passes(source, deviation, examiner, options) for source in own):
+            text = f"{deviation.title}: its witness passes on torch {facts.torch}."
+            yield Notice("deviation-fixed", deviation.id, facts.target, text)
+
+
+def _passes(source: str, deviation: Deviation, examiner: Examiner, options: Options) -> bool:
+    case = parse(source, deviation.id, is_stored=True).case
+    is_chosen = any(options.chooses(CALLS[step.call].operation.name) for step in case.steps)
+    if not is_chosen or _lacking(case, examiner.facts):
+        return False
+    case = case if deviation.is_eager else hoisted(case)[0]
+    return examiner.verdict(case).outcome == Outcome.PASS
 
 
 def runnable(entries: Iterable[Entry], facts: Facts) -> list[Case]:

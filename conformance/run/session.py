@@ -27,7 +27,7 @@ from zerodim.conformance.run.events import (
     Replayed,
     Surveyed,
 )
-from zerodim.conformance.run.examiner import Examiner, environment_of, open_examiners
+from zerodim.conformance.run.examiner import environment_of, open_examiners
 from zerodim.conformance.run.fast_path import GridScreen
 from zerodim.conformance.run.findings import Findings, confirm
 from zerodim.conformance.run.fingerprint import Fingerprint
@@ -36,14 +36,11 @@ from zerodim.conformance.run.options import Options, require_operations
 from zerodim.conformance.run.pacing import Pace, batches
 from zerodim.conformance.run.plan import CellKey, CellPlan
 from zerodim.conformance.run.tally import Tally, families_of, operator_catalogue
-from zerodim.conformance.snippets.inputs import hoisted
-from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import Tape
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operation import CALLS
 from zerodim.reports.results import Cell, Notice, Outcome
 from zerodim.strategies.feed import FEEDS
 from zerodim.strategies.grids import Grid
@@ -102,9 +99,7 @@ class Session:
             self._cells += cells
             self._bundles |= plan.bundles_of(cells, examiner.target, options)
             examiner.hold_to(options.baseline_text, options.baseline or "")
-            self._stored |= replays.stored_cases(
-                replays.entries_to_replay(examiner), samples, examiner.facts
-            )
+            self._stored |= replays.stored_cases(examiner.baseline.entries, samples, examiner.facts)
         self._pace = Pace(self._cells, self._deadline, workers)
         self._findings, self._inquiry = Findings(options), Inquiry(options)
 
@@ -151,26 +146,17 @@ class Session:
                     Cell(target, facts.torch, op, dtype, reason=_NO_CASE)
                     for dtype in facts.declared_dtypes or ()
                 ]
-            found.notices += _fixed_deviations(examiner, self.options)
+            found.notices += replays.fixed_deviations(examiner, self.options)
         yield found
 
     def _replay_baseline(self) -> Iterator[Replayed]:
         """Tries every entry's case, whichever cells were chosen."""
         for target, examiner in self.examiners.items():
-            is_long = self.options.profile in ("nightly", "exhaustive")
-            entries = replays.entries_to_replay(examiner, with_shipped=is_long)
+            entries = examiner.baseline.entries
             examiner.foresee(replays.runnable(entries, examiner.facts))
             for entry in entries:
                 is_outdated, notices = replays.replay(entry, examiner)
                 yield Replayed([(entry.place, target)] * is_outdated, notices)
-            if broad := sum(entry.is_broad for entry in entries):
-                text = (
-                    f"entries that hide any like failure in their cells: {broad}. "
-                    "--update-baseline gives them conditions."
-                )
-                yield Replayed(
-                    [], [Notice("baseline-broad", self.options.baseline or "", target, text)]
-                )
 
     def _plan(self, cell: CellKey) -> CellPlan:
         return CellPlan(cell, self.examiners[cell.target].target, self.options)
@@ -216,7 +202,7 @@ class Session:
     ) -> CellJudged:
         started = time.monotonic()
         examiner = self.examiners[cell.target]
-        tally = Tally(cell, examiner.judge, examiner.baseline, self.options.update_baseline)
+        tally = Tally(cell, examiner.judge, examiner.baseline)
         tape = Tape(examiner.facts, cell.op, cell.dtype) if self.options.record else None
         toll = DeathToll(accepts_new=self.options.update_baseline)
         screen = GridScreen(examiner, DTYPES[cell.dtype])
@@ -252,24 +238,7 @@ class Session:
         if self.options.remote:
             self._inquiry.add(sightings)
             causes = self._inquiry.examine(self.examiners.__getitem__)
-            confirm([*found, *(cause.finding for cause in causes)], examiner.executor.server)
+            confirm([*found, *causes], examiner.executor.server)
         done = replace(tally.as_cell(), seconds=round(time.monotonic() - started, 3))
         recorded = tape.packed() if tape else b""
         return CellJudged(done, found, tally.rule_counts(), sightings, causes, recorded)
-
-
-def _fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
-    """Witnesses are only ever used for this. Findings come from the generators."""
-    target = examiner.facts.target
-    for deviation in examiner.judge.deviations:
-        if not deviation.is_witnessed_on(examiner.target):
-            continue
-        case = parse(deviation.witness, deviation.id).case
-        if not any(options.chooses(CALLS[step.call].operation.name) for step in case.steps):
-            continue
-        if (
-            examiner.verdict(case if deviation.is_eager else hoisted(case)[0]).outcome
-            == Outcome.PASS
-        ):
-            text = f"{deviation.title}: its witness passes on torch {examiner.facts.torch}."
-            yield Notice("deviation-fixed", deviation.id, target, text)

@@ -17,16 +17,14 @@ class Sighting:
     cell: CellKey
     facts: Facts
     sign: Sign
-    under: str
-    """The place of the broad baseline entry that covers it and is being upgraded, if any."""
     rank: list[int]
     packed: bytes
     count: int = 0
 
     @property
     def key(self) -> tuple[object, ...]:
-        stem, _, ways, traits, beneath = self.sign
-        return self.cell.target, self.under, stem, ways, beneath and beneath[:3], *traits.items()
+        stem, _, ways, traits, beneath, _ = self.sign
+        return self.cell.target, stem, ways, beneath and beneath[:3], *traits.items()
 
     @property
     def is_stray(self) -> bool:

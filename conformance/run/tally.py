@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from zerodim.conformance.conditions.signs import Sign, sign_of
+from zerodim.conformance.conditions.signs import Sign
 from zerodim.conformance.executor.protocol import STRAY, Died, Observation, Raised
 from zerodim.conformance.judge.plain_calls import plain_call
 from zerodim.conformance.judge.verdict import Fault, Judge, Verdict, has_returned
-from zerodim.conformance.run.blame import inherited_entry
+from zerodim.conformance.known.registry import Pattern
+from zerodim.conformance.run.classification import classify
 from zerodim.conformance.run.plan import CellKey, cell_order
 from zerodim.conformance.run.sightings import Sighting, packed
-from zerodim.conformance.stored.baseline import Baseline, Entry
+from zerodim.conformance.stored.baseline import Baseline
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.laws import registry
 from zerodim.reference.operation import CALLS
@@ -51,8 +52,8 @@ class Example:
     fault: Fault
     rank: list[int]
     count: int = 0
-    entry: Entry | None = None
-    """The baseline's entry that covers it."""
+    pattern: Pattern | None = None
+    """As in `Classified`."""
 
 
 def size_of(case: Case) -> list[int]:
@@ -62,10 +63,8 @@ def size_of(case: Case) -> list[int]:
 
 
 class Tally:
-    def __init__(
-        self, cell: CellKey, judge: Judge, baseline: Baseline, upgrading: bool = False
-    ) -> None:
-        self.cell, self._judge, self._baseline, self._upgrading = cell, judge, baseline, upgrading
+    def __init__(self, cell: CellKey, judge: Judge, baseline: Baseline) -> None:
+        self.cell, self._judge, self._baseline = cell, judge, baseline
         self.counts: Counter[Outcome] = Counter()
         self._passes: Counter[Basis] = Counter()
         self._answering: set[str] = set()
@@ -141,14 +140,12 @@ class Tally:
             self._keep(Identity(name, Outcome.KNOWN), Example(case, fault, self._rank(fault, size)))
         if last.deviations:
             return verdict.outcome
-        sign, rank = sign_of(case, last, self._judge), self._rank(last, size)
-        entry = self._baseline.covering(sign, (self.cell.op, self.cell.dtype))
-        entry = entry or inherited_entry(case, last)
-        if entry:
-            self._keep(Identity(entry.name, Outcome.BASELINED), Example(case, last, rank, 0, entry))
-        if not entry or (entry.is_broad and self._upgrading):
-            self._sight(case, observation, sign, entry.place if entry else "", rank)
-        return Outcome.BASELINED if entry else Outcome.NEW
+        found, rank = classify(case, last, self._judge, self._baseline), self._rank(last, size)
+        if found.sign:
+            self._sight(case, observation, found.sign, rank)
+        for name in found.names:
+            self._keep(Identity(name, found.status), Example(case, last, rank, 0, found.pattern))
+        return found.status
 
     def _rank(self, fault: Fault, size: list[int]) -> list[int]:
         return [len(fault.deviations), KINDS.index(fault.mismatch.kind), self._order, *size]
@@ -163,10 +160,8 @@ class Tally:
             self.examples[identity] = held = offered
         held.count += 1
 
-    def _sight(
-        self, case: Case, observation: Observation, sign: Sign, under: str, rank: list[int]
-    ) -> None:
-        offered = Sighting(self.cell, self._judge.facts, sign, under, rank, b"")
+    def _sight(self, case: Case, observation: Observation, sign: Sign, rank: list[int]) -> None:
+        offered = Sighting(self.cell, self._judge.facts, sign, rank, b"")
         held = self.sightings.setdefault(offered.key, offered)
         if held is offered or rank < held.rank[:-1]:
             held.rank, held.packed = _unique(rank, case), packed(case, observation)

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from zerodim.conformance.conditions.signs import Sign, sign_of
+from zerodim.conformance.conditions.signs import Sign
 from zerodim.conformance.executor.processes import Server, ending_of
 from zerodim.conformance.executor.protocol import Died, Facts, Raised, Snapshot
 from zerodim.conformance.judge.verdict import Judge, Verdict
-from zerodim.conformance.run.blame import inherited_entry, shares
+from zerodim.conformance.run.blame import shares
+from zerodim.conformance.run.classification import classify
 from zerodim.conformance.run.examiner import Examiner, environment_of
 from zerodim.conformance.run.findings import Findings, confirm
 from zerodim.conformance.run.hearing import on_eager_cpu
@@ -20,7 +21,7 @@ from zerodim.conformance.run.plan import CellKey
 from zerodim.conformance.run.tally import Tally, families_of, rule_catalogue
 from zerodim.conformance.run.tracing import Trace
 from zerodim.conformance.snippets.guards import makes_sense
-from zerodim.conformance.stored import baseline
+from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.targets.catalogue import BUILT_IN, target_of
 from zerodim.conformance.tracer.log import Begun
 from zerodim.reference.case import Case, key_of, tensors_of
@@ -43,7 +44,7 @@ class TraceJudge:
         self._judges: dict[str, Judge] = {}
         self._tallies: dict[CellKey, Tally] = {}
         self._sites: dict[tuple[str, str], set[str]] = defaultdict(set)
-        """By target and the name of a deviation or an entry."""
+        """By target and the name of a known defect."""
         self._new: list[tuple[str, Sign, str]] = []
         self._examiner = cache(self._open)
         self._numbers: set[int] = set()
@@ -100,9 +101,7 @@ class TraceJudge:
         """None for what only the script can set up, such as a backend of its own."""
         with suppress(BadInput):
             if not target.startswith("script:"):
-                examiner = Examiner(self._server, target)
-                examiner.hold_to("", "")
-                return examiner
+                return Examiner(self._server, target)
         return None
 
     def _judge_for(self, facts: Facts) -> Judge:
@@ -133,9 +132,8 @@ class TraceJudge:
     def _count(self, begun: Begun, snapshot: Snapshot, verdict: Verdict) -> None:
         case, facts, judge = begun.case, begun.facts, self._judge_for(begun.facts)
         cell = CellKey(facts.target, *_cell_of(case, snapshot))
-        held = baseline.in_force(facts.target, facts.torch)
         if cell not in self._tallies:
-            self._tallies[cell] = Tally(cell, judge, held)
+            self._tallies[cell] = Tally(cell, judge, Baseline())
         self._tallies[cell].add(case, [snapshot], verdict)
         self._numbers.add(begun.number)
         if type(snapshot.result) is Raised:
@@ -143,13 +141,10 @@ class TraceJudge:
         elif type(snapshot.result) is Died:
             self._endings.add(snapshot.result.how)
         for fault in verdict.faults:
-            names = list(fault.deviations)
-            if not names:
-                sign = sign_of(case, fault, judge)
-                entry = held.covering(sign) or inherited_entry(case, fault)
-                names += [entry.name] if entry else []
-                self._new += [] if entry else [(facts.target, sign, begun.site)]
-            for name in names:
+            found = classify(case, fault, judge, Baseline())
+            if found.sign:
+                self._new.append((facts.target, found.sign, begun.site))
+            for name in found.names:
                 self._sites[facts.target, name].add(begun.site)
 
     def _located(self, finding: Finding) -> Finding:

@@ -10,15 +10,17 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from zerodim.conformance.conditions.implied import implied_by
 from zerodim.conformance.conditions.signs import Sign
+from zerodim.conformance.known.registry import Pattern
 from zerodim.conformance.stored.files import read_text, require_format, stored_case
 from zerodim.reference.case import Case
-from zerodim.reference.editions import Release, release_of, spell
+from zerodim.reference.editions import release_of
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import DTYPES, dtype_named
 from zerodim.reference.operation import CALLS
 from zerodim.reports.columns import Place
-from zerodim.reports.conditions import TRAITS, Condition, allows, range_of
+from zerodim.reports.conditions import TRAITS, allows, range_of
 from zerodim.reports.results import KINDS, Symptom
 from zerodim.strategies.feed import FEEDS, feeds_of
 
@@ -28,43 +30,26 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 FORMAT = 2
-SHIPPED = Path(__file__).parents[1] / "baseline.toml"
 
 _REQUIRED = ("id", "symptom", "case")
 _TEXTS = (*_REQUIRED, "reason", "link", "since", "fixed")
-_BROAD_KEYS = (*_TEXTS, "ops", "dtypes")
+_FORMAT_1_KEYS = (*_TEXTS, "ops", "dtypes")
 _KEYS = (*_TEXTS, "targets", "how", *TRAITS)
-_DIGEST = re.compile(r"\.[0-9a-f]{6}$")
-"""Of a condition, at the end of a finding's name."""
 _WAYS = {"wrong-value": ("gross", "sign"), "rounding": ("last place",)}
 OPS = {*FEEDS, *(form.operation.name for form in CALLS.values())}
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entry(Pattern):
     name: str
     """Its id, without a target. Entries with one name are one defect."""
-    targets: tuple[str, ...]
-    symptom: Symptom
-    way: str
-    condition: Condition
-    is_broad: bool
-    """As in format 1: it covers all that has its name and symptom, in the cells that it lists."""
-    source: str
     case: Case
     reason: str
     link: str
-    since: Release | None
-    fixed: Release | None
-    """The first release that the entry no longer covers."""
     place: str
     """The file and the entry's number in it."""
-    is_shipped: bool = False
-
-    @property
-    def releases(self) -> str:
-        bounds = (("from", self.since), ("fixed in", self.fixed))
-        return ", ".join(f"{word} {spell(release)}" for word, release in bounds if release)
+    is_implied: bool
+    """Whether the file lacks its condition, as in format 1, so that its case has supplied it."""
 
     @cached_property
     def cells(self) -> set[Place]:
@@ -74,16 +59,8 @@ class Entry:
         )
         return {(op, dtype) for op in ops for dtype in dtypes if feeds_of(op, DTYPES[dtype])}
 
-    def applies_to(self, target: str, version: str) -> bool:
-        release = release_of(version)
-        begun = self.since is None or self.since <= release
-        return target in self.targets and begun and (self.fixed is None or release < self.fixed)
-
-    def covers(self, sign: Sign, cell: Place | None = None) -> bool:
-        if not self.is_broad:
-            return sign.fits(self.symptom, self.way, self.condition)
-        alike = (_DIGEST.sub("", self.name), self.symptom) == (sign.stem, sign.symptom)
-        return alike and (cell is None or cell in self.cells)
+    def covers(self, sign: Sign) -> bool:
+        return sign.fits(self.symptom, self.way, self.condition)
 
 
 class Kernels(NamedTuple):
@@ -100,28 +77,16 @@ class Baseline(NamedTuple):
     def kernels_of(self, target: str) -> set[Place]:
         return {cell for each in self.kernels if each.target == target for cell in each.cells}
 
-    def covering(self, sign: Sign, cell: Place | None = None) -> Entry | None:
-        return next((entry for entry in self.entries if entry.covers(sign, cell)), None)
+    def covering(self, sign: Sign) -> Entry | None:
+        return next((entry for entry in self.entries if entry.covers(sign)), None)
 
 
 @cache
-def in_force(target: str, version: str, text: str = "", origin: str = "") -> Baseline:
-    """The user's baseline, and then the shipped one, for one target and release."""
-    own, shipped = parse(text, origin), read_text(SHIPPED, "baseline")
-    # PyTorch has the same defects on a second GPU.
-    listed = re.sub(r"(@cuda):\d+$", r"\1", target).removesuffix("@cpu")
-    # Not parsed for other targets, so that they run where tomlkit is not installed.
-    is_listed = re.search(rf'(?m)^targets = .*"{re.escape(listed)}"', shipped) and shipped != text
-    ours = parse(shipped, "zerodim's own baseline").entries if is_listed else ()
-    entries = (
-        *own.entries,
-        *(
-            replace(each, targets=(target,), is_shipped=True)
-            for each in ours
-            if listed in each.targets
-        ),
-    )
-    return own._replace(entries=tuple(each for each in entries if each.applies_to(target, version)))
+def in_force(target: str, version: str, text: str, origin: str) -> Baseline:
+    """The part of a baseline that is for one target and release."""
+    whole = parse(text, origin)
+    entries = (entry for entry in whole.entries if entry.applies_to(target, version))
+    return whole._replace(entries=tuple(entries))
 
 
 def document_of(text: str, origin: str) -> TOMLDocument:
@@ -157,7 +122,7 @@ def parse(text: str, origin: str) -> Baseline:
     entries = _each(content, "entry", origin, lambda table, place: _entry(table, place, is_old))
     explained = {each.name: each for each in reversed(entries) if each.reason}
     for at, entry in enumerate(entries):
-        if not (entry.reason or entry.is_broad) and (first := explained.get(entry.name)):
+        if not entry.reason and (first := explained.get(entry.name)):
             entries[at] = replace(entry, reason=first.reason, link=entry.link or first.link)
     kernels = _each(content, "kernels", origin, lambda table, _: _kernels(table))
     return Baseline(tuple(entries), tuple(kernels))
@@ -202,11 +167,14 @@ def _kernels(table: dict[str, Any]) -> Kernels:
 
 
 def _entry(table: dict[str, Any], place: str, is_old: bool) -> Entry:
-    is_broad = is_old or table.pop("broad", False)
-    if type(is_broad) is not bool:
+    # In format 2, `broad` marks an entry that is still written as in format 1.
+    is_implied = is_old or table.pop("broad", False)
+    if type(is_implied) is not bool:
         raise BadInput("broad must be true or false")
-    required = (*_REQUIRED, *("ops", "dtypes") * is_broad)
-    _require_keys(table, _BROAD_KEYS if is_broad else _KEYS, required)
+    if is_implied:
+        _require_keys(table, _FORMAT_1_KEYS, (*_REQUIRED, "ops", "dtypes"))
+    else:
+        _require_keys(table, _KEYS, _REQUIRED)
     name, _, target = table["id"].strip().partition("@")
     if not name or bool(target) == ("targets" in table):
         raise BadInput(
@@ -218,15 +186,20 @@ def _entry(table: dict[str, Any], place: str, is_old: bool) -> Entry:
     since, fixed = (release_of(table[key]) if key in table else None for key in ("since", "fixed"))
     if since and fixed and fixed <= since:
         raise BadInput("fixed must be a later release than since")
+    way = _way(symptom, table.get("how", "*").strip())
+    condition = {trait: _allowed(table, trait) for trait in TRAITS if trait in table}
+    case = stored_case(table["case"], "case")
+    if is_implied:
+        way, condition = implied_by(case, Symptom(symptom), condition)
     return Entry(
         name=name,
         targets=(target,) if target else tuple(_names(table, "targets")),
         symptom=Symptom(symptom),
-        way=_way(symptom, table.get("how", "*").strip()),
-        condition={trait: _allowed(table, trait) for trait in TRAITS if trait in table},
-        is_broad=is_broad,
+        way=way,
+        condition=condition,
+        is_implied=is_implied,
         source=table["case"],
-        case=stored_case(table["case"], "case"),
+        case=case,
         reason=table.get("reason", ""),
         link=table.get("link", ""),
         since=since,

@@ -46,10 +46,17 @@ class Editor:
                 self._inserted[number] += "".join(f"{comment}\n" for comment in comments)
             table[key] = _item(key, value)
 
+    def unset(self, number: int, key: str) -> None:
+        self._tables[number].pop(key, None)
+
+    def names(self, number: int, key: str) -> list[str]:
+        table = self._tables[number]
+        return [str(table[key])] if isinstance(table[key], str) else list(table[key])
+
     def extend(self, number: int, key: str, names: Iterable[str]) -> None:
         table = self._tables[number]
         if isinstance(table[key], str):
-            table[key] = [str(table[key])]
+            table[key] = self.names(number, key)
         table[key].extend(names)
 
     def remove(self, number: int) -> None:

@@ -1,7 +1,7 @@
 """`--update-baseline`: brings the file in line with a run, and keeps what people wrote in it."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +9,9 @@ from zerodim.conformance.conditions.ways import fits_way
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.baseline_text import Editor, Fields, blocks
-from zerodim.reference.editions import spell
 from zerodim.reports import output
 from zerodim.reports.causes import stem_of
-from zerodim.reports.columns import Place, cause_id
+from zerodim.reports.columns import cause_id
 from zerodim.reports.conditions import allows, lies_within, values_of
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Finding, Outcome, Results
@@ -21,27 +20,17 @@ from zerodim.reports.text import plain
 _WHERE = ("ops", "dtypes")
 
 
-def update(
-    path: str,
-    results: Results,
-    outdated: Collection[tuple[str, str]],
-    hidden: Mapping[str, Sequence[Finding]],
-) -> str:
+def update(path: str, results: Results, outdated: Collection[tuple[str, str]]) -> str:
     """Says what changed.
 
-    `outdated` has the place and target of each entry whose case no longer fails so. `hidden` has,
-    by its place, the findings that each broad entry covered.
+    `outdated` has the place and target of each entry whose case no longer fails so.
     """
     # Read again, since a person may have edited it during a long run.
     before = baseline.read(path) if Path(path).exists() else ""
     held, work = baseline.parse(before, path), _Update(Editor(before, path), results)
     for number, entry in enumerate(held.entries):
         is_outdated = all((entry.place, target) in outdated for target in entry.targets)
-        own = [each for each in hidden.get(entry.place, ()) if each.kind == entry.symptom]
-        if entry.is_broad and own and not results.run.incomplete:
-            work.upgrade(number, entry, own)
-        else:
-            work.refresh(number, entry, is_outdated)
+        work.refresh(number, entry, is_outdated)
     work.add_the_rest(held)
     if (text := work.editor.text()) != before:
         output.write_atomically(Path(path).resolve(), text.encode())
@@ -55,28 +44,6 @@ class _Update:
         self.changes: Counter[str] = Counter()
         self._unplaced = [each for each in results.findings if each.status == Outcome.NEW]
 
-    def upgrade(self, number: int, entry: Entry, findings: Sequence[Finding]) -> None:
-        """Cells that the run did not try stay under the broad entry."""
-        (target,), (first, *others) = entry.targets, findings
-        named = {"id": f"{entry.name}@{target}", "symptom": entry.symptom}
-        bounds = (("since", entry.since), ("fixed", entry.fixed))
-        releases = {key: spell(release) for key, release in bounds if release}
-        if untried := self._untried(entry, whole=False):
-            ops, dtypes = (sorted(set(names)) for names in zip(*untried, strict=True))
-            self.editor.set(number, {"broad": True, "ops": ops, "dtypes": dtypes})
-            self.changes["left broad"] += 1
-            others.insert(0, first)
-        else:
-            self.editor.set(number, {"dtypes": ["*"], **_needs(first), "case": first.case})
-            self.changes["upgraded"] += 1
-        words = {
-            key: text for key, text in (("reason", entry.reason), ("link", entry.link)) if text
-        }
-        for each in others:
-            self.editor.append(
-                "entry", {**named, **_needs(each), **words, **releases, "case": each.case}
-            )
-
     def refresh(self, number: int, entry: Entry, is_outdated: bool) -> None:
         seen = [
             each
@@ -86,17 +53,29 @@ class _Update:
         ]
         seen += self._widen(number, entry)
         is_whole = not (self._results.run.incomplete or entry.since or entry.fixed)
-        if is_outdated and not seen and is_whole and not self._untried(entry, whole=True):
+        if is_outdated and not seen and is_whole and self._has_tried(entry):
             self.editor.remove(number)
             self.changes["removed"] += 1
             return
-        if entry.is_broad:
-            self.editor.set(number, {"broad": True})
-            self.changes["left broad"] += 1
+        if entry.is_implied:
+            self._spell_out(number, entry)
         shown = [each for each in seen if _is_like(entry, each)]
         if is_outdated and shown:
             self.editor.set(number, {"case": shown[0].case})
             self.changes["given a new case"] += 1
+
+    def _spell_out(self, number: int, entry: Entry) -> None:
+        """In format 2, a key that is left out would allow anything."""
+        self.editor.unset(number, "broad")
+        for trait, allowed in entry.condition.items():
+            if trait in _WHERE:
+                listed = self.editor.names(number, trait)
+                self.editor.extend(number, trait, allowed[len(listed) :])
+            else:
+                self.editor.set(number, {trait: allowed})
+        if entry.way != "*":
+            self.editor.set(number, {"how": entry.way})
+        self.changes["upgraded"] += 1
 
     def _widen(self, number: int, entry: Entry) -> list[Finding]:
         """To more operations or to more dtypes, never both: that would take in their crossings."""
@@ -104,7 +83,7 @@ class _Update:
             own, listed = finding.condition, entry.condition
             beyond = [key for key in _WHERE if not lies_within(own, listed, listed.keys() - {key})]
             same_rule = entry.name.startswith(stem_of(finding))
-            if entry.is_broad or len(beyond) != 1 or not (same_rule and _is_like(entry, finding)):
+            if entry.is_implied or len(beyond) != 1 or not (same_rule and _is_like(entry, finding)):
                 continue
             (key,) = beyond
             if key in own and not listed[key][0].startswith("not "):
@@ -119,21 +98,14 @@ class _Update:
                 return [finding]
         return []
 
-    def _untried(self, entry: Entry, whole: bool) -> set[Place]:
-        """A dtype that the release lacks has no cell to try."""
-        run, cells = self._results.run, self._results.cells
+    def _has_tried(self, entry: Entry) -> bool:
+        """Whether the run judged all of each cell that the entry lists."""
         tried = {
             (cell.target, cell.op, cell.dtype)
-            for cell in cells
-            if cell.counts and not (cell.starved or (whole and Outcome.NOT_RUN in cell.counts))
+            for cell in self._results.cells
+            if cell.counts and not (cell.starved or Outcome.NOT_RUN in cell.counts)
         }
-        is_all = not (run.ops or run.dtypes or run.shard_count > 1 or run.time_limit or whole)
-        return {
-            cell
-            for target in entry.targets
-            for cell in entry.cells
-            if (target, *cell) not in tried and not is_all
-        }
+        return all((target, *cell) in tried for target in entry.targets for cell in entry.cells)
 
     def add_the_rest(self, held: baseline.Baseline) -> None:
         for each in self._unplaced:
@@ -158,7 +130,7 @@ def _is_like(entry: Entry, finding: Finding) -> bool:
     if finding.kind != entry.symptom or not entry.applies_to(finding.target, finding.torch):
         return False
     within = lies_within(finding.condition, entry.condition, _WHERE)
-    return entry.is_broad or (within and fits_way(finding.way, entry.way))
+    return within and fits_way(finding.way, entry.way)
 
 
 def _needs(finding: Finding) -> Fields:
@@ -175,7 +147,6 @@ def accepted(results: Results) -> Results:
         replace(each, status=Outcome.BASELINED) if each.status == Outcome.NEW else each
         for each in results.findings
     ]
-    notices = [each for each in results.notices if each.kind != "baseline-broad"]
     total = Accumulator()
-    total.add(replace(results, findings=findings, notices=notices))
+    total.add(replace(results, findings=findings))
     return total.results()

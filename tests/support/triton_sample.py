@@ -15,7 +15,7 @@ from examining import case_of
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.run.examiner import Examiner, environment_of
-from zerodim.conformance.stored import baseline
+from zerodim.conformance.stored.files import stored_case
 from zerodim.conformance.stored.recording import Observed, Recorder, Recording, Section, Tape
 from zerodim.reports.results import Results, Run
 
@@ -23,10 +23,11 @@ TARGET = "inductor@cuda"
 FOLDER = SAMPLES / "inductor-cuda-2.10"
 
 OWN_DEVIATIONS = {name: each for name, each in DEVIATIONS.items() if each.device == "cuda"}
-OWN_ENTRIES = [
-    entry
-    for entry in baseline.parse(baseline.read(baseline.SHIPPED), "shipped").entries
-    if entry.targets == (TARGET,) or entry.name == "copy-of-a-dynamic-integer"
+OWN_PATTERNS = [
+    (name, pattern)
+    for name, deviation in DEVIATIONS.items()
+    for pattern in deviation.patterns
+    if pattern.targets == (TARGET,) or name == "copy-of-a-dynamic-integer"
 ]
 
 
@@ -63,7 +64,8 @@ def record(python):
     with closing(Server(python)) as server:
         examiner = Examiner(server, TARGET)
         tape = Tape(examiner.facts, "sequence", "float32")
-        for case in (*map(case_of, sources), *(entry.case for entry in OWN_ENTRIES)):
+        shown = (stored_case(pattern.source, name) for name, pattern in OWN_PATTERNS)
+        for case in (*map(case_of, sources), *shown):
             tape.observed(case, examiner.executor.run_one(case))
     recorder.add(tape.packed())
     recorder.write(Results(Run(profile="smoke"), [environment_of(examiner.target, ())]), "", [])

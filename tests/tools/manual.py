@@ -7,13 +7,13 @@ from pathlib import Path
 
 from zerodim.conformance.judge.explanation import expectation
 from zerodim.conformance.judge.machines import evaluated
-from zerodim.conformance.known.registry import DEVIATIONS, Deviation, upstream
+from zerodim.conformance.known.registry import DEVIATIONS, Deviation, Pattern, upstream
 from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.stored import baseline
 from zerodim.reference.editions import NEWEST, OLDEST, Change, edition_of, spell
 from zerodim.reference.machine import Cause
 from zerodim.reference.rules import RULES, Rule
-from zerodim.reports.results import KINDS, Severity
+from zerodim.reports.conditions import in_words
+from zerodim.reports.results import Severity
 
 CHAPTERS = {
     "Safety and support": ("safety", "support"),
@@ -54,9 +54,12 @@ Values are compared bit for bit, except that all NaNs are one class. Errors are 
 cause, never by their class or wording. Strides are judged only where a rule promises them."""
 
 _FINDINGS = """\
-The {count} known deviations: defects of PyTorch that zerodim recognises. Each predicts one wrong \
-outcome, so any other wrong answer to the same call is still a new finding. Releases refer to the \
+The {count} known deviations: defects of PyTorch that zerodim recognises. Each predicts its wrong \
+outcome, or lists how it fails and what a case needs for that, so any other wrong answer to the \
+same call is still a new finding. Only undefined behaviour admits any value. The descriptions and \
+severities are model-written. Releases refer to the \
 x86-64 builds from {oldest} to {newest}, and "not fixed" means that {newest} has the defect. \
+`onnx` and `executorch` were run on 2.13 only. \
 CUDA's own were not looked for before 2.10, and none has been seen on a GPU.
 
 A severity is **high** for a crash or a grossly wrong value in calls that people write. It is \
@@ -70,13 +73,6 @@ argument of the compiled function.
 
 A related thread may be a report, a fix, or a change to the same code. Searches used a stored \
 copy of PyTorch's issues and pull requests, so an empty search does not prove a defect new."""
-
-_BASELINED = """\
-No deviation predicts these. `conformance/baseline.toml` has their conditions. The most harmful \
-symptoms come first, and each defect has a case for the first target named. Without a range, it is \
-in both 2.13 and 2.16. Earlier releases were not tried, nor `onnx` and `executorch` on any but \
-2.13. The reasons are model-written, from symptoms and error messages. Only a few were looked for \
-upstream, so none is claimed as new."""
 
 
 def pages() -> dict[str, str]:
@@ -137,30 +133,18 @@ def _findings() -> Iterator[str]:
         yield f"## {title}"
         for deviation in group:
             yield from _finding(deviation)
-    yield "## Defects in the shipped baselines"
-    yield _BASELINED
-    yield from _baselined()
 
 
 def _reading_order(deviation: Deviation) -> tuple[object, ...]:
     return list(Severity).index(deviation.severity), deviation.fixed is not None, deviation.id
 
 
-def _baselined() -> Iterator[str]:
-    by_name: dict[str, list[baseline.Entry]] = {}
-    for entry in baseline.parse(baseline.read(baseline.SHIPPED), "the shipped baseline").entries:
-        by_name.setdefault(entry.name, []).append(entry)
-    harm = {name: min(KINDS.index(each.symptom) for each in by_name[name]) for name in by_name}
-    for name, entries in sorted(by_name.items(), key=lambda each: (harm[each[0]], each[0])):
-        first = entries[0]
-        places = dict.fromkeys(
-            f"`{target}`" + (f" ({entry.releases})" if entry.releases else "")
-            for entry in entries
-            for target in entry.targets
-        )
-        cited = f" [Related thread]({first.link})." if first.link else ""
-        yield f"**{name}.** {_prose(first.reason)} On {', '.join(places)}.{cited}"
-        yield f"```python\n{first.source.strip()}\n```"
+def _pattern(pattern: Pattern) -> str:
+    targets = ", ".join(f"`{target}`" for target in pattern.targets)
+    releases = f" ({pattern.releases})" if pattern.releases else ""
+    gives = f", giving {' or '.join(pattern.gives)}" if pattern.gives else ""
+    failure = f"{pattern.symptom.replace('-', ' ')}{gives}: {in_words(pattern.condition)}"
+    return f"On {targets}{releases}, {_prose(failure)}."
 
 
 def _finding(deviation: Deviation) -> Iterator[str]:
@@ -171,11 +155,14 @@ def _finding(deviation: Deviation) -> Iterator[str]:
     facts.append(f"{'Where' if deviation.is_eager else 'Targets'}: {deviation.place}.")
     vectors = " It depends on the CPU's vector instructions." if deviation.vectorized else ""
     facts += [f"Releases: {deviation.releases}.{vectors}", f"Upstream: {_upstream(deviation)}."]
+    if deviation.undefined:
+        facts.append("It is undefined behaviour, so the inputs that reach it may give any value.")
+    facts += dict.fromkeys(map(_pattern, deviation.patterns))
     yield "\n".join(f"- {fact}" for fact in facts)
 
 
 def _right_outcome(deviation: Deviation) -> str:
-    case = parse(deviation.witness, deviation.id).case
+    case = parse(deviation.witness, deviation.id, is_stored=True).case
     last_wrong = (deviation.fixed[0], deviation.fixed[1] - 1) if deviation.fixed else NEWEST
     device = "cuda" if deviation.site and not deviation.site.on_cpu else "cpu"
     machine = evaluated(case, edition_of(spell(last_wrong)), device)

@@ -4,10 +4,11 @@ import struct
 
 import pytest
 from answers import credited, forgeries, judged
-from examining import judge_for
+from examining import case_of, judge_for
 from flawless import observation_of
+from forging import holding, known_as
 
-from zerodim.conformance.executor.protocol import Died, Facts, Raised, SeenTensor, Snapshot
+from zerodim.conformance.executor.protocol import Facts, Raised, SeenTensor, Snapshot
 from zerodim.conformance.judge.verdict import Judge
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.snippets.parser import parse
@@ -57,7 +58,7 @@ def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
 
 
 @each_deviation
-def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
+def test_another_wrong_answer_to_a_witness_is_not_known(deviation, cpu):
     case = parse(deviation.witness).case
     observation = cpu.executor.run_one(case)
     verdict = cpu.judge.judge(case, observation)
@@ -66,18 +67,29 @@ def test_another_wrong_answer_to_a_witness_is_new(deviation, cpu):
         cpu, {each.id: each for each in (*cpu.judge.deviations, deviation)}.values()
     )
     for forged in forgeries(observation[at]):
-        outcome = lenient.judge(case, [*observation[:at], forged])
-        # Where the right answer is an error, its wording is free.
-        refusing = type(forged.result) is Raised and outcome.outcome in ("pass", "unspecified")
-        # And where it is any value, as on a processor that does not trap, so are the elements.
-        free = outcome.outcome == verdict.outcome == "unspecified"
-        # This one predicts only that two such values differ.
-        free |= deviation.id == "undefined-cast-depends-on-size" and outcome.outcome == "known"
-        free |= deviation.by_chance and outcome.outcome == "known"
-        # A call that kills its witness too has no right answer but to stay alive.
-        is_fatal = type(observation[at].result) is Died or "INTERNAL" in str(observation[at].result)
-        free |= is_fatal and bool(verdict.witnesses) and outcome.outcome == "unspecified"
-        assert outcome.outcome == "new" or refusing or free, forged
+        if deviation.undefined and _differs_only_in_elements(forged, observation[at]):
+            continue
+        assert not known_as(lenient, case, [*observation[:at], forged]), forged
+
+
+def _differs_only_in_elements(one, other):
+    if not type(one.result) is type(other.result) is SeenTensor:
+        return False
+    return one._replace(result=one.result._replace(data=other.result.data)) == other
+
+
+def test_a_device_that_gives_42_for_a_sound_weight_norm_is_not_excused(cpu):
+    device = judge_for(cpu.facts._replace(target="cpu:0", device="cpu:0"))
+    device.hearing = cpu.judge.hearing
+
+    def excuses(magnitudes):
+        case = case_of(f"v = torch.ones(3, 2)\ng = {magnitudes}\ntorch._weight_norm(v, g, 0)")
+        forged = holding(cpu.executor.run_one(case)[-1], 42.0)
+        assert device.judge(case, [forged]).faults
+        return known_as(device, case, [forged])
+
+    assert excuses("torch.ones(3, 1)") == set()
+    assert excuses("torch.tensor(2.0)") == {"reads-beyond-a-zero-dim"}
 
 
 def forged_full(source, elements, version="2.13"):
@@ -127,7 +139,8 @@ def test_deviations_in_separate_steps_are_both_credited(cpu):
 
 def test_every_deviation_predicts_something_and_has_a_witness_that_parses():
     for deviation in DEVIATIONS.values():
-        assert deviation.twins and parse(deviation.witness).case.steps, deviation.id
+        assert deviation.twins or deviation.patterns, deviation.id
+        assert parse(deviation.witness).case.steps, deviation.id
 
 
 @pytest.mark.parametrize("line", ["x ** {}", "x += {}\nx.fill_(1)", "(x == {}).any()"])

@@ -10,8 +10,11 @@ from examining import case_of, judge_for
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.known.registry import DEVIATIONS
 
+# test_patterns.py has the slow ones on a recording.
 MARKS = {
     "inductor": pytest.mark.slow,
+    "onnx": pytest.mark.slow,
+    "export": pytest.mark.slow,
     "executorch": pytest.mark.skipif(not find_spec("executorch"), reason="it is an extra"),
 }
 WITNESSED = [
@@ -24,7 +27,7 @@ WITNESSED = [
 
 @pytest.mark.parametrize(("deviation", "target"), WITNESSED)
 def test_a_witness_is_known_and_another_wrong_answer_is_new(examiner_for, deviation, target):
-    examiner, case = examiner_for(target), case_of(deviation.witness)
+    examiner, case = examiner_for(target), case_of(deviation.witness_on(target))
     *before, last = examiner.executor.run_one(case)
     verdict = examiner.judge.judge(case, [*before, last])
     assert (deviation.id in credited(verdict)) == deviation.affects(examiner.target)
@@ -40,7 +43,7 @@ def test_the_right_answer_passes_where_a_wrong_one_is_known(examiner_for):
         if target in ("inductor", "onnx", "executorch") and "aot_eager" not in deviation.targets:
             judge, case = (
                 judge_for(faithful.facts._replace(target=target)),
-                case_of(deviation.witness),
+                case_of(deviation.witness_on(target)),
             )
             assert judge.judge(case, faithful.executor.run_one(case)).outcome == "pass", (
                 deviation.id

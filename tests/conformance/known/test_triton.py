@@ -3,21 +3,21 @@
 import pytest
 from answers import credited, forgeries
 from examining import case_of, judge_for, zerodim
+from forging import assert_no_forgery_is_known_as, known_as
 from triton_sample import (
     CREDITED,
     FOLDER,
     OWN_DEVIATIONS,
-    OWN_ENTRIES,
+    OWN_PATTERNS,
     TARGET,
     observation_of,
     on_inputs,
     recorded_facts,
 )
 
-from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
-from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.stored import baseline
+from zerodim.conformance.known.registry import DEVIATIONS, patterns_of
+from zerodim.conformance.stored.files import stored_case
 from zerodim.reference.numeric.dtypes import DTYPES
 
 SHOWN = {each.witness: {name} for name, each in OWN_DEVIATIONS.items()} | CREDITED
@@ -95,7 +95,7 @@ def test_a_defect_of_the_cpp_code_is_no_excuse_on_cuda(on_cuda, on_cpu):
     by_quotient = [5 - 49 * 0.1] * 16
     assert outcome_of(on_cpu, source, by_quotient, "float64") == "known"
     assert outcome_of(on_cuda, source, by_quotient, "float64") == "new"
-    ways = [entry.way for entry in baseline.in_force(TARGET, "2.10").entries]
+    ways = [pattern.way for _, pattern in patterns_of(TARGET, "2.10")]
     assert ways and not any("CppCompileError" in way for way in ways)
 
 
@@ -105,16 +105,15 @@ def test_no_other_device_gets_the_excuses_of_cuda():
     assert not any(each.device for each in elsewhere.deviations)
 
 
-@pytest.mark.parametrize("entry", OWN_ENTRIES, ids=lambda entry: entry.name)
-def test_an_entry_covers_its_case_and_no_other_failure_of_it(on_cuda, entry):
-    def sign(snapshot):
-        return sign_of(entry.case, on_cuda.judge(entry.case, [snapshot]).faults[-1], on_cuda)
-
-    (snapshot,) = observation_of(entry.case)
-    assert entry.covers(sign(snapshot))
-    for target in (TARGET, "inductor@cuda:1"):
-        assert baseline.in_force(target, "2.10").covering(sign(snapshot)).name == entry.name
-    if entry.name.startswith("triton-"):
-        assert not baseline.in_force("inductor", "2.10").covering(sign(snapshot))
-    if entry.symptom == "spurious-error":
-        assert not any(entry.covers(sign(forged)) for forged in forgeries(snapshot))
+@pytest.mark.parametrize(("name", "pattern"), OWN_PATTERNS)
+def test_a_pattern_covers_its_case_and_no_other_failure_of_it(on_cuda, on_cpu, name, pattern):
+    case = stored_case(pattern.source, name)
+    (snapshot,) = observation_of(case)
+    on_second_gpu = judge_for(recorded_facts()._replace(target="inductor@cuda:1"))
+    for judge in (on_cuda, on_second_gpu):
+        assert known_as(judge, case, [snapshot]) == {name}
+    if name.startswith("triton-"):
+        assert not known_as(on_cpu, case, [snapshot])
+    assert_no_forgery_is_known_as(
+        name, on_cuda, case, [snapshot._replace(alternatives=())], pattern
+    )

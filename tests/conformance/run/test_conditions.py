@@ -55,27 +55,25 @@ def test_an_entry_does_not_cover_another_way_of_failing(tmp_path):
     assert [each["way"] for each in new_in(tmp_path)] == ["gross"]
 
 
-@pytest.mark.parametrize("selection", ["--dtype=float16", "--dtype=float16,int8"])
-def test_format_1_is_said_to_be_broad_and_is_upgraded_with_its_words(tmp_path, selection):
+def test_format_1_hides_no_second_fault_and_is_upgraded_with_its_words(tmp_path):
     path = tmp_path / "b.toml"
     path.write_text(before := (SAMPLES / "baseline-format-1.toml").read_text())
     one = "if type(value) is int and value == 1 and self.dtype == torch.half: value = 2"
-    flags = [*FILLS, selection, "--baseline=b.toml", *break_fill(tmp_path, one)]
+    flags = [*FILLS, "--dtype=float16", "--baseline=b.toml", *break_fill(tmp_path, one)]
     assert zerodim(tmp_path, *flags).returncode == 0
-    assert "baseline-broad" in [each["kind"] for each in results_in(tmp_path)["notices"]]
+    break_fill(tmp_path, f"{one}\nif type(value) is int and value == 0: value = 2")
+    assert zerodim(tmp_path, *flags).returncode == 1
+    break_fill(tmp_path, one)
     assert zerodim(tmp_path, *flags, "--update-baseline").returncode == 0
     after = path.read_text()
     kept = (line for line in before.splitlines() if line.startswith(("#", "reason", "link", "id")))
     assert "format = 2" in after and "# and no other" in after
     assert [line for line in kept if line not in after] == []
-    upgraded, of_old_releases = baseline.parse(after, "b.toml").entries
-    assert upgraded.condition["value"] == ["one"] and of_old_releases.is_broad
+    assert baseline.parse(after, "b.toml").entries[0].condition["value"] == ["one"]
     assert zerodim(tmp_path, *flags, "--seed=3").returncode == 0
-    break_fill(tmp_path, f"{one}\nif type(value) is int and value == 0: value = 2")
-    assert zerodim(tmp_path, *flags).returncode == 1
 
 
-def test_the_shipped_baseline_does_not_hide_a_fill_that_does_nothing(tmp_path):
+def test_no_known_defect_hides_a_fill_that_does_nothing(tmp_path):
     (tmp_path / "idle.py").write_text(
         "import torch._decomp, torch._refs\n"
         "for each in (torch.ops.aten.masked_fill_.Scalar, torch.ops.aten.masked_fill_.Tensor):\n"

@@ -11,7 +11,7 @@ from report_samples import finding, run_of
 from zerodim.conformance.commands import cli
 from zerodim.reports import output
 
-ALWAYS = ("adamw_in_bfloat16", "compiled_expand", "crash_late_in_a_loop", "sound_caught_errors")
+ALWAYS = ("adamw_in_bfloat16", "compiled_unfold", "crash_late_in_a_loop", "sound_caught_errors")
 SCRIPTS = [
     pytest.param(script, marks=() if script.stem in ALWAYS else pytest.mark.slow, id=script.stem)
     for script in sorted((SAMPLES / "scripts").glob("*.py"))

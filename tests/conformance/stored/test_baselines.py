@@ -42,12 +42,13 @@ def sign(way="gross", symptom="wrong-value", **traits):
     return Sign(WRONG_VALUE.partition("@")[0], symptom, (way,), ONE | traits)
 
 
-def test_format_1_keeps_its_ids_and_covers_whole_cells():
+def test_format_1_keeps_its_ids_and_gets_the_conditions_of_its_cases():
     first, second = baseline.parse(OLD, "b.toml").entries
     assert f"{first.name}@{first.targets[0]}" == WRONG_VALUE
-    assert first.cells == {("fill_", "float16")}
-    assert first.covers(sign("sign", value="NaN"), ("fill_", "float16"))
-    assert not first.covers(sign(), ("full", "float16"))
+    assert first.condition == {"ops": ["fill_"], "dtypes": ["float16"], "value": ["one"]}
+    assert first.covers(sign(size="67"))
+    assert not first.covers(sign(value="NaN")) and not first.covers(sign(ops="full"))
+    assert (second.condition["value"], second.condition["type"]) == (["one"], ["bool"])
     assert ("masked_fill_", "int8") in second.cells and ("fill_", "uint8") not in second.cells
     covered = [second.applies_to("cpu", version) for version in ("2.3.1", "2.4.1", "2.7", "2.8.0")]
     assert covered == [False, True, True, False]
@@ -129,7 +130,7 @@ def found(name, status, dtype, value="one"):
 
 
 def updated(file, results, outdated=False):
-    return update(str(file), results, [(f"{file}, entry 1", "cpu")] * outdated, {})
+    return update(str(file), results, [(f"{file}, entry 1", "cpu")] * outdated)
 
 
 def test_an_update_adds_and_widens_and_keeps_what_people_wrote(file):
@@ -149,6 +150,17 @@ def test_an_update_replaces_a_case_that_no_longer_shows_the_finding(file):
     assert (entry.source.strip(), entry.reason) == (still.case, "The half kernel adds one.")
 
 
+@pytest.mark.parametrize(
+    "text", [OLD, OLD.replace("format = 1", "format = 2").replace("ops =", "broad = true\nops =")]
+)
+def test_an_update_writes_down_the_conditions_that_were_implied(file, text):
+    file.write_text(text)
+    implied = [entry.condition for entry in entries_in(file)]
+    assert "2 upgraded" in updated(file, results_of())
+    assert [entry.condition for entry in entries_in(file)] == implied
+    assert "broad" not in file.read_text() and "value" in implied[0]
+
+
 def test_an_update_removes_a_mended_entry_and_no_comment_of_the_next(file):
     updated(file, results_of(), outdated=True)
     assert [entry.name for entry in entries_in(file)] == ["no-bools"] * 2
@@ -162,7 +174,7 @@ def test_a_partial_run_removes_nothing(file, part):
 
 
 @pytest.mark.slow
-def test_a_broad_entry_covers_only_its_own_cells(file, tmp_path):
+def test_an_entry_of_format_1_covers_only_its_own_cells(file, tmp_path):
     file.write_text(OLD)
     flags = [*ONE_CELL, "--dtype=int32", "--baseline=b.toml", *break_fill(tmp_path, WRONG_ONE)]
     assert zerodim(tmp_path, "run", *flags, "-n", "0").returncode == 1
@@ -178,11 +190,7 @@ def test_entries_are_replayed_outside_the_selection(file, tmp_path):
     flags = ["--op=zero_", "--dtype=bool", *break_fill(tmp_path, "if value is True: value = 0")]
     done = zerodim(tmp_path, "run", "--target=cpu", "--baseline=b.toml", "-n", "0", *flags)
     notices = {each["subject"]: each["kind"] for each in results_in(tmp_path)["notices"]}
-    assert notices == {
-        WRONG_VALUE: "baseline-passes",
-        CRASH: "baseline-differs",
-        "b.toml": "baseline-broad",
-    }
+    assert notices == {WRONG_VALUE: "baseline-passes", CRASH: "baseline-differs"}
     assert done.returncode == 0
 
 

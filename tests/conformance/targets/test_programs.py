@@ -68,14 +68,14 @@ def test_a_flag_sets_the_number_of_programs(examiner_for):
 def test_what_dynamo_gets_wrong_is_not_new_against_a_backend(server):
     source = "x = torch.tensor(True)  # input\ntorch.arange(x, 3.5, 0.5)"
     result = checked(server, "mock_backends:passes_on", source)
-    assert (result.verdict, result.stage) == ("baselined", "Dynamo")
+    assert (result.verdict, result.stage) == ("known", "Dynamo")
 
 
 def test_check_says_which_split_fails(server):
     result = checked(
         server, "inductor", "x = torch.tensor([1 + 2j, 4 + 3j]).conj().imag\nx.clone()"
     )
-    assert result.verdict in ("known", "baselined")
+    assert result.verdict == "known"
     assert {each.verdict for each in result.splits} == {"pass", result.verdict}
 
 

@@ -27,7 +27,6 @@ def compilers():
         closing(Server()) as server,
     ):
         examiner = Examiner(server, "inductor")
-        examiner.hold_to("", "")
         # Inductor's first compilation probes the C++ compiler, which neither side pays for.
         examiner.verdict(parse("x = torch.ones(2)  # input\nx + 1").case)
         cell = CellKey("inductor", "merging", "float32")

@@ -57,6 +57,6 @@ def _goes_red(server, module, sabotage, trial):
         for cell in trial.cells:
             cases = [case for case in cases_of(examiner, cell) if forging.strikes(sabotage, case)]
             for case, verdict in zip(cases, examiner.verdicts(cases), strict=True):
-                if ending_of(examiner, cell, case, verdict) == Outcome.NEW:
+                if ending_of(examiner, case, verdict) == Outcome.NEW:
                     return True
     return False

@@ -7,7 +7,6 @@ from itertools import chain
 
 from sabotage import forging
 from sabotage.kinds import CONSTANT, DTYPE, NUMBER, RAISES, Sabotage
-from zerodim.conformance.conditions.signs import sign_of
 from zerodim.conformance.executor.protocol import SeenObject, Shows
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.run import plan
@@ -39,22 +38,19 @@ class Trial:
 
 
 def examiner_for(server, target):
-    examiner = Examiner(server, target, ops=[])
-    examiner.hold_to("", "")
-    return examiner
+    return Examiner(server, target, ops=[])
 
 
 def cases_of(examiner, cell):
     return list(plan.CellPlan(cell, examiner.target, Options()).first_cases())
 
 
-def ending_of(examiner, cell, case, verdict):
+def ending_of(examiner, case, verdict):
     """`new` if the verdict turns a run red."""
     if verdict.outcome != Outcome.NEW:
         return str(verdict.outcome)
-    sign = sign_of(case, verdict.faults[-1], examiner.judge)
-    entry = examiner.baseline.covering(sign, cell[1:])
-    return f"baselined as {entry.name}" if entry else str(Outcome.NEW)
+    found = examiner.classify(case, verdict.faults[-1])
+    return f"{found.status} as {found.names[0]}" if found.names else str(found.status)
 
 
 class Measurement:
@@ -138,7 +134,7 @@ class Measurement:
                     sabotage, case, observation, examiner.executor.run_one
                 ):
                     verdict = examiner.judge.judge(case, _without_witnesses(forgery))
-                    ending = ending_of(examiner, cell, case, verdict)
+                    ending = ending_of(examiner, case, verdict)
                     if ending == Outcome.NEW:
                         trial.is_caught = True
                         return

@@ -1,0 +1,40 @@
+"""Which steps of a program can be the wrong one, where only its end is seen."""
+
+from zerodim.conformance.judge.verdict import Fault
+from zerodim.reference.case import Case, references
+from zerodim.reference.operation import CALLS
+from zerodim.reference.tensor import Tensor
+from zerodim.reports.results import Symptom
+
+_MOVING = ("view", "copy")
+"""The families that hand elements on, and compute nothing."""
+
+
+def suspects(case: Case, fault: Fault, directly: bool = False) -> list[int]:
+    """The steps that the wrong result comes from, the latest first.
+
+    `directly` leaves out those with a computation after them, which may be what is wrong.
+    """
+    last, variables = fault.snapshot.step, fault.right.variables
+    if fault.mismatch.kind == Symptom.MISSING_ERROR:
+        return [last]
+    if fault.mismatch.variable < 0 or fault.right.refusals:
+        # An error or a death belongs to no result.
+        return list(range(last, -1, -1))
+
+    def place_of(variable: int) -> tuple[str, int]:
+        value = variables[variable]
+        return ("storage", value.storage) if type(value) is Tensor else ("variable", variable)
+
+    wrong, found = {place_of(fault.mismatch.variable)}, []
+    for number in range(last, -1, -1):
+        step, result = case.steps[number], len(case.inputs) + number
+        form, operands = CALLS[step.call], set(map(place_of, references(step)))
+        # An assignment, or a write to a list of tensors, returns nothing.
+        written = operands if variables[result] is None else {place_of(result)}
+        if written & wrong:
+            found.append(number)
+            if not directly or form.operation.family in _MOVING:
+                wrong |= operands
+    # Any step may have written what none should have.
+    return found or list(range(last, -1, -1))

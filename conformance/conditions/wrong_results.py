@@ -1,0 +1,150 @@
+"""Says what is wrong with each result and element, so that a pattern can allow just that."""
+
+import cmath
+from collections.abc import Iterator
+from itertools import pairwise
+
+from zerodim.conformance.conditions.ways import ways_of
+from zerodim.conformance.executor.protocol import SeenTensor
+from zerodim.conformance.judge.comparison import compare_value
+from zerodim.conformance.judge.elements import (
+    compare_elements,
+    element_at,
+    is_adjacent,
+    overruns,
+    whole_storage,
+)
+from zerodim.conformance.judge.machines import Quick
+from zerodim.conformance.judge.mismatch import WrongElements
+from zerodim.conformance.judge.verdict import Fault
+from zerodim.reference.allowed import ANYTHING, Element, admits, identical, sample
+from zerodim.reference.case import Case
+from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import SINGLE
+from zerodim.reference.semantics import buffers, memory
+from zerodim.reference.semantics.bounds import cast_allowed
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.signature import Number
+from zerodim.reference.tensor import Tensor, Value
+from zerodim.reports.conditions import BOTH
+from zerodim.reports.results import Symptom
+
+OTHER = "another value"
+
+
+def errors_in(case: Case, fault: Fault) -> Iterator[str]:
+    """Such as `dtype int64`, `shape (1,)` or `NaN`. An element can fit several words."""
+    right, snapshot = fault.right, fault.snapshot
+    if fault.mismatch.elements:
+        yield from _in_elements(fault, fault.mismatch.elements)
+    if fault.mismatch.kind == Symptom.WRONG_LAYOUT and ways_of(fault) == ("aliasing",):
+        yield "an alias"
+    if right.refusals:
+        return
+    # The judge stops at the first mismatch, and there may be worse behind it.
+    results = {**(snapshot.others or {}), len(right.variables) - 1: snapshot.result}
+    for variable, seen in results.items():
+        yield from _in_result(fault, right.variables[variable], seen)
+    for variable, data in (snapshot.changed or {}).items():
+        view = right.variables[variable]
+        view = whole_storage(right, view) if variable < len(case.inputs) else view
+        if mismatch := compare_elements(right, variable, view, data):
+            yield from _in_elements(fault, mismatch.elements) if mismatch.elements else ["resized"]
+
+
+def _in_result(fault: Fault, due: Value, seen: Value) -> Iterator[str]:
+    if type(due) in (list, tuple) and type(seen) is type(due) and len(due) == len(seen):
+        for pair in zip(due, seen, strict=True):
+            yield from _in_result(fault, *pair)
+    elif type(due) is Tensor and type(seen) is SeenTensor:
+        if seen.dtype != due.dtype.name:
+            yield f"dtype {seen.dtype}"
+        if seen.shape != due.shape:
+            yield f"shape {seen.shape}"
+        if seen.data is not None:
+            yield from _in_tensor(fault, due, seen)
+    elif compare_value(fault.right, -1, "", due, seen):
+        yield OTHER
+
+
+def _in_tensor(fault: Fault, due: Tensor, seen: SeenTensor) -> Iterator[str]:
+    if not isinstance(seen.data, bytes) or seen.dtype not in DTYPES or overruns(seen):
+        yield OTHER
+        return
+    view = Tensor(DTYPES[seen.dtype], 0, (), (), conj=seen.conj, neg=seen.neg)
+    shown = [element_at(view, seen.data, at) for at in range(len(seen.data) // view.dtype.size)]
+    allowed, machine = memory.expected(fault.right, due), fault.right.fork(Quick)
+
+    def is_right(one: Element, element: Number) -> bool:
+        """In either dtype."""
+        if view.dtype is due.dtype or one is ANYTHING:
+            return admits(one, element)
+        converted, as_seen = (
+            cast(machine, element, due.dtype),
+            cast_allowed(machine, one, view.dtype),
+        )
+        # Nearly any number would do for True.
+        is_telling = converted is not ANYTHING and not due.dtype.is_bool
+        is_right_as_due = is_telling and admits(one, sample(converted))
+        return is_right_as_due or (as_seen is not ANYTHING and admits(as_seen, element))
+
+    if len(shown) == len(allowed):
+        for offset, one, element in zip(due.offsets, allowed, shown, strict=True):
+            if not is_right(one, element):
+                yield _error(sample(one), element, _old(fault, due, offset), due.dtype)
+    elif not all(any(is_right(one, element) for one in allowed) for element in shown):
+        begins_right = all(map(is_right, allowed, shown))
+        yield _surplus(shown, len(allowed)) if begins_right else OTHER
+
+
+def _surplus(elements: list[Number], due: int) -> str:
+    if not any(elements[due:]):
+        return "more zeros"
+    steps = [later - earlier for earlier, later in pairwise(elements)]
+    goes_on = due > 1 and all(cmath.isclose(step, steps[0], rel_tol=0.01) for step in steps)
+    return "more steps" if goes_on else OTHER
+
+
+def _in_elements(fault: Fault, wrong: WrongElements) -> Iterator[str]:
+    view = wrong.view
+    for position in wrong.positions:
+        offset = view.offsets[position]
+        (allowed,) = memory.expected(fault.right, view, [offset])
+        seen = element_at(view, wrong.observed, position)
+        yield _error(sample(allowed), seen, _old(fault, view, offset), view.dtype)
+
+
+def _old(fault: Fault, view: Tensor, offset: int) -> Element:
+    """What the element held before the steps, if it was there."""
+    storages = fault.before.storages
+    held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0
+    if offset * view.dtype.size >= held:
+        return None
+    return sample(memory.expected(fault.before, view, [offset])[0])
+
+
+def _error(right: Number, seen: Number, old: Number | None, dtype: DType) -> str:
+    parts = (right.real, seen.real), (right.imag, seen.imag)
+    differing = [(due, given) for due, given in parts if not identical(due, given)]
+    words = {
+        "a zero of the other sign": all(due == given == 0 for due, given in differing),
+        "the other sign": all(due == -given for due, given in differing),
+        "the next value": dtype.is_inexact and is_adjacent(right, seen, dtype),
+        "its float32": _is_through_float32(right, seen, dtype),
+        "the old value": old is not None and identical(old, seen),
+        "zero": all(given == 0 for _, given in differing),
+        "one": seen == 1,
+        "NaN": cmath.isnan(seen),
+        "infinity": cmath.isinf(seen),
+    }
+    return BOTH.join(word for word, fits in words.items() if fits) or OTHER
+
+
+def _is_through_float32(right: Number, seen: Number, dtype: DType) -> bool:
+    if dtype.is_complex:
+        return False
+    rounded = round_to(right.real, SINGLE)
+    if dtype.is_integer and rounded > dtype.highest:
+        return seen in (dtype.lowest, dtype.highest)
+    return rounded == seen != right

@@ -1,0 +1,133 @@
+"""Defects of vmap's batching rules."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from zerodim.conformance.known.decompositions import computed_in, given_number
+from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
+from zerodim.reference.allowed import Element
+from zerodim.reference.arithmetic.binary import Binary, Call, read_as
+from zerodim.reference.laws import witnesses
+from zerodim.reference.laws.whole import as_plainly
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import INT64, DType
+from zerodim.reference.operations.spacings import evenly
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.bounds import near
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.elementwise import common_dtype
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.tensor import Tensor
+
+_of_vmap = partial(Deviation, targets=("vmap",), tried_from=OLDEST_OF_LAYERS)
+
+SCALAR_CONVERTED = _of_vmap(
+    "batched-scalar-converted",
+    "Under vmap, a scalar factor or divisor is converted to the tensor's dtype",
+    "Eager reads it in a wider one. So 300 / int8(5) gives 8.8.",
+    "x = torch.tensor(0.001, dtype=torch.float16)\ntorch.mul(x, 100000.0)",
+    severity=HIGH,
+)
+
+
+@SCALAR_CONVERTED.swaps(
+    read_as, lambda machine, *_: machine.operation in ("mul", "div", "floor_divide")
+)
+def _in_the_common_dtype(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
+    return call.dtype
+
+
+def _tensors(machine: Machine) -> list[Tensor]:
+    return [operand for operand in machine.operands if type(operand) is Tensor]
+
+
+def _divides_an_integer(machine: Machine, number: Number, dtype: DType) -> bool:
+    is_given = any(number is given_number(machine, position) for position in (0, 1))
+    if machine.operation != "div" or type(number) is not int or not is_given:
+        return False
+    tensor = _tensors(machine)[0]
+    return tensor.dtype.is_integer and not tensor.shape and tensor.dtype.wrap(number) != number
+
+
+@SCALAR_CONVERTED.swaps(cast, _divides_an_integer)
+def _wrapped_first(machine: Machine, number: int, dtype: DType) -> Element:
+    return cast.right(machine, _tensors(machine)[0].dtype.wrap(number), dtype)
+
+
+ENDS_KEEP_THEIR_DTYPE = _of_vmap(
+    "batched-ends-keep-their-dtype",
+    "Under vmap, linspace and logspace take their step in the dtype of their ends",
+    "It rounds or wraps there, or has no kernel.",
+    "x = torch.tensor(2048.0, dtype=torch.bfloat16)\ntorch.linspace(4, x, 5, dtype=torch.int64)",
+    severity=MEDIUM,
+)
+
+
+def _has_a_tensor_end(
+    machine: Machine, start: Number, end: Number, count: int, dtype: DType
+) -> bool:
+    return bool(_tensors(machine)) and not dtype.is_complex and math.isfinite(abs(end - start))
+
+
+@ENDS_KEEP_THEIR_DTYPE.swaps(evenly, _has_a_tensor_end)
+def _in_the_dtype_of_the_ends(
+    machine: Machine, start: Number, end: Number, count: int, dtype: DType
+) -> list[Element]:
+    own = min((tensor.dtype for tensor in _tensors(machine)), key=lambda held: held.size)
+    first, last = (as_scalar(machine, given) for given in machine.operands[:2])
+    is_whole = own.is_integer and type(last - first) is int
+    gap = own.wrap(last - first) if is_whole else end - start
+    multiples = [at * gap.real for at in range(count)]
+    if dtype.is_integer and type(gap) is int:
+        multiples = [INT64.wrap(int(multiple)) for multiple in multiples]
+    points = [start.real + multiple / max(count - 1, 1) for multiple in multiples]
+    return computed_in((own if own.is_inexact else machine.default_dtype).form, points, dtype)
+
+
+SCALES_PROMOTE = _of_vmap(
+    "batched-scalar-promotes",
+    "Under vmap, `alpha`, `beta` or an end of a range promotes the result",
+    "The batching rule computes with them as with operands. Eager converts them to the dtype.",
+    "x = torch.tensor([[3]])\ny = torch.tensor([[2]])\nz = torch.tensor([[1]])\n"
+    "torch.addmm(x, y, z, beta=2.5)",
+    severity=MEDIUM,
+)
+
+
+@SCALES_PROMOTE.swaps(
+    common_dtype, lambda machine, *_: machine.operation in ("addmm", "addmv", "addbmm", "baddbmm")
+)
+def _with_the_scales(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
+    scales = (scale for scale in machine.operands[3:] if scale is not output.tensor)
+    return result_type(machine, [*values, *(as_scalar(machine, scale) for scale in scales)])
+
+
+NOT_LINED_UP = _of_vmap(
+    "batched-operands-not-broadcast",
+    "Under vmap, the batch of one operand is lined up with a dimension of another",
+    "That mixes the lanes where the sizes happen to agree. Elsewhere the rule raises, or indexes a "
+    "dimension that the operand lacks.",
+    "x = torch.tensor([9.0, 5.0, 7.0, 3.0])[1:]  # input\ny = torch.tensor(2.0)  # input\n"
+    "torch.ops.aten.mse_loss(x, y)",
+    severity=LOW,
+)
+_LANES = 3
+
+
+def _is_as_long_as_the_batch(_: Machine, call: witnesses.Call, *rest: object) -> bool:
+    shapes = sorted(tensor.shape for tensor in call.tensors.values())
+    is_mean = call.operator.name == "mse_loss" and call.arguments.get("reduction", 1) == 1
+    return is_mean and shapes == [(), (_LANES,)]
+
+
+@NOT_LINED_UP.swaps(as_plainly, _is_as_long_as_the_batch)
+def _against_every_lane(
+    machine: Machine, call: witnesses.Call, given: witnesses.Witnessed, dtype: DType
+) -> Element:
+    """The target fills the other two lanes with ones."""
+    (own,), row = sorted((memory.read(machine, x) for x in call.tensors.values()), key=len)
+    mean = sum((x - y) * (x - y) for x, y in zip(row, (1, own, 1), strict=True)) / _LANES
+    return near(mean, 0, dtype, places=witnesses.EPSILONS) if math.isfinite(mean) else given

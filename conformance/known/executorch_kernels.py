@@ -1,0 +1,122 @@
+"""Operations that ExecuTorch's passes and portable kernels compute in another way than eager."""
+
+from functools import partial
+
+from zerodim.conformance.known.decompositions import given_number
+from zerodim.conformance.known.programs import Rewritten, amends, name_of, rewrites
+from zerodim.conformance.known.registry import HIGH, MEDIUM, OLDEST_OF_LAYERS, Deviation
+from zerodim.reference.allowed import Element
+from zerodim.reference.arithmetic.accumulation import combined
+from zerodim.reference.arithmetic.formulas import Term
+from zerodim.reference.case import NumpyScalar, Ref, Step, Symbol, TensorInput
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, DType
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.signature import NUMBERS, Number
+
+_of_executorch = partial(Deviation, targets=("executorch",), tried_from=OLDEST_OF_LAYERS)
+
+NONZERO_TRANSPOSED = _of_executorch(
+    "executorch-nonzero-is-transposed",
+    "ExecuTorch's nonzero has its indices in the wrong order",
+    "The result is planned in column order and written in row order.",
+    "x = torch.tensor([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])  # input\nx.nonzero()",
+    severity=HIGH,
+)
+
+
+@amends(NONZERO_TRANSPOSED, "nonzero")
+def _in_column_order(machine: Machine, steps: list[Step]) -> None:
+    result = machine.variables[-1]
+    if name_of(steps[-1]) == "nonzero" and len(getattr(result, "shape", ())) == 2:
+        transposed = result.restride(result.shape[::-1], result.strides[::-1])
+        memory.store(machine, transposed, transposed.offsets, memory.read(machine, result))
+
+
+REPEATS_ITS_SOURCE = _of_executorch(
+    "executorch-scatter-add-of-zero-dim",
+    "ExecuTorch's scatter_add into a zero-dim tensor repeats the first element of its source",
+    "It adds that element once for each index, and none of the others.",
+    "x = torch.tensor(8)  # input\ny = torch.tensor([0, 0, 0])  # input\n"
+    "z = torch.tensor([-7, 100, 5])  # input\nx.scatter_add_(0, y, z)",
+    severity=MEDIUM,
+)
+
+
+@REPEATS_ITS_SOURCE.swaps(
+    combined,
+    lambda machine, *_: machine.operation == "scatter_add" and not machine.operands[0].shape,
+)
+def _with_the_first(
+    machine: Machine, how: str, own: list[Element], values: list[Term], dtype: DType
+) -> Element:
+    return combined.right(machine, how, own, values[:1] * len(values), dtype)
+
+
+SWAPS_OPERANDS = _of_executorch(
+    "executorch-swaps-operands",
+    "ExecuTorch moves a number on the left of add to the right",
+    "`alpha` then multiplies the number, and not the tensor.",
+    "x = torch.tensor([1.0, 2.0])  # input\ntorch.add(3, x, alpha=2)",
+    severity=HIGH,
+)
+
+
+def _is_number(program: Rewritten, argument: object) -> bool:
+    inputs = program.case.inputs
+    if type(argument) is Ref and argument.number < len(inputs):
+        argument = inputs[argument.number]
+    return type(argument) in (*NUMBERS, NumpyScalar)
+
+
+def _swapped(program: Rewritten, step: Step) -> Step | None:
+    is_scaled_sum = name_of(step) == "add" and "alpha" in dict(step.kwargs)
+    if is_scaled_sum and _is_number(program, step.args[0]):
+        return step._replace(args=step.args[::-1])
+    return None
+
+
+rewrites(SWAPS_OPERANDS, _swapped)
+
+ROUNDS_THE_DIVISOR = _of_executorch(
+    "executorch-rounds-the-divisor",
+    "ExecuTorch rounds the number in a floor division",
+    "It becomes a float32 tensor, and is then rounded to a narrower dividend's dtype. Eager keeps "
+    "a double for float64, and a float32 for the 16-bit floats.",
+    "x = torch.tensor([5.0], dtype=torch.float16)  # input\ntorch.floor_divide(x, 0.1)",
+    severity=MEDIUM,
+)
+
+
+def _is_the_divisor(machine: Machine, number: Number, dtype: DType) -> bool:
+    is_given = machine.operation == "floor_divide" and number is given_number(machine, 1)
+    return is_given and machine.operands[0].dtype.is_float
+
+
+@ROUNDS_THE_DIVISOR.swaps(cast, _is_the_divisor)
+def _through_float32(machine: Machine, number: Number, dtype: DType) -> Element:
+    return cast.right(machine, cast.right(machine, number, FLOAT32), machine.operands[0].dtype)
+
+
+NUMBER_STAYS_WIDE = _of_executorch(
+    "executorch-number-stays-wide",
+    "ExecuTorch does not wrap an integer that the tensor's dtype cannot hold",
+    "Comparisons, remainders and floor division use it as it is, where eager wraps it.",
+    "x = torch.tensor([5], dtype=torch.uint8)  # input\ntorch.fmod(x, -3)",
+    severity=MEDIUM,
+)
+_UNWRAPPED = ("eq", "ne", "lt", "le", "gt", "ge", "fmod", "remainder", "floor_divide")
+
+
+def _in_int64(program: Rewritten, step: Step) -> Step | None:
+    if name_of(step) not in _UNWRAPPED or not _is_number(program, step.args[1]):
+        return None
+    dtypes = {DTYPES[x.dtype] for x in program.case.inputs if type(x) is TensorInput}
+    if not dtypes or not all(dtype.is_integer for dtype in dtypes):
+        return None
+    wide = program.add(Step(".to()", (step.args[0], Symbol("int64"))))
+    return Step(f"torch.{name_of(step)}", (wide, step.args[1]))
+
+
+rewrites(NUMBER_STAYS_WIDE, _in_int64)

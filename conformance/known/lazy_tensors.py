@@ -1,0 +1,127 @@
+"""Defects of the lazy device."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from zerodim.conformance.known.compilers import (
+    exceed_the_dtype,
+    summed_over_repeats,
+    wrapped_bounds,
+)
+from zerodim.conformance.known.decompositions import given_number
+from zerodim.conformance.known.registry import LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation, upstream
+from zerodim.conformance.known.rewrites import overflows_as_complex
+from zerodim.reference.allowed import NOT_FINITE, Element, one_of
+from zerodim.reference.arithmetic import quotients
+from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType
+from zerodim.reference.operations.choosing import scalar_bounds
+from zerodim.reference.operations.fills import write, zero
+from zerodim.reference.operations.powers import power_by_number
+from zerodim.reference.rules import Implemented
+from zerodim.reference.semantics.bounds import cast_allowed
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.elementwise import common_dtype
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.tensor import Tensor
+
+_of_lazy = partial(Deviation, targets=("lazy",), tried_from=OLDEST_OF_LAYERS)
+
+NUMBER_AS_TENSOR = _of_lazy(
+    "lazy-number-becomes-a-tensor",
+    "The lazy device turns a number into a zero-dim tensor of 64 bits",
+    "So an operation computes in another dtype than the common one, and a number from 2**63 up is "
+    "a uint64 that cannot be promoted.",
+    "x = torch.tensor(5, dtype=torch.int8)\ntorch.gt(x, 2**24)",
+    severity=MEDIUM,
+)
+_ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "remainder")
+_HOLDERS = {int: INT64, float: FLOAT64, complex: COMPLEX128}
+
+
+def _as_tensors(values: Sequence[Scalar]) -> list[Scalar]:
+    return [Tensor(_HOLDERS[type(x)], 0, (), ()) if type(x) in _HOLDERS else x for x in values]
+
+
+@NUMBER_AS_TENSOR.swaps(
+    common_dtype, lambda machine, *_: machine.operation in ("eq", "ne", "lt", "le", "gt", "ge")
+)
+def _compared_with_a_tensor(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
+    return result_type(machine, _as_tensors(values))
+
+
+def _is_a_real_operand(machine: Machine, number: Number, dtype: DType) -> bool:
+    is_given = any(number is given_number(machine, position) for position in (0, 1))
+    is_held = type(number) is int if dtype.is_integer else dtype.is_float and not number.imag
+    return is_given and is_held and machine.operation in _ARITHMETIC
+
+
+@NUMBER_AS_TENSOR.swaps(cast, _is_a_real_operand)
+def _in_64_bits(machine: Machine, number: Number, dtype: DType) -> Element:
+    return cast.right(machine, number, INT64 if dtype.is_integer else FLOAT64)
+
+
+def _divides_in_int64(division: Implemented[..., Element]) -> None:
+    @NUMBER_AS_TENSOR.swaps(division, lambda _, left, right, dtype: dtype.is_integer)
+    def twin(machine: Machine, left: int, right: int, dtype: DType) -> Element:
+        return cast_allowed(machine, division.right(machine, left, right, INT64), dtype)
+
+
+for _division in (quotients.trunc_divide, quotients.floor_divide, quotients.remainder):
+    _divides_in_int64(_division)
+
+
+POWER_OF_TENSORS = _of_lazy(
+    "lazy-power-of-two-tensors",
+    "A lazy complex power by a number takes the kernel for two tensors",
+    "That rounds even a first power, and differs at zero.",
+    "x = torch.tensor(100000 + 1j)\nx.pow_(1)",
+    severity=LOW,
+)
+
+
+@POWER_OF_TENSORS.swaps(power_by_number, lambda _, base, exponent, dtype: dtype.is_complex)
+def _by_the_general_kernel(
+    machine: Machine, base: Number, exponent: Number, dtype: DType
+) -> Element:
+    return power(machine, base, exponent, dtype)
+
+
+EXPAND_UNDONE = _of_lazy(
+    "lazy-expand-undone",
+    "A lazy write through an expanded view subtracts the old value once for each repeat",
+    "That leaves a wrong value, and bool does not allow it.",
+    "x = torch.ones(1)\nx.expand(2).zero_()",
+    upstream(197448),
+    severity=MEDIUM,
+)
+
+
+@EXPAND_UNDONE.swaps(zero, lambda _, tensor: tensor.is_expanded and tensor.dtype.is_numeric)
+def _summed_over_repeats(machine: Machine, tensor: Tensor) -> Tensor:
+    summed = summed_over_repeats(machine, 0, tensor)
+    if overflows_as_complex(machine, 0, tensor):
+        summed = one_of((summed, NOT_FINITE))
+    write(machine, tensor, tensor.footprint, summed)
+    return tensor
+
+
+BOUND_WRAPS = _of_lazy(
+    "lazy-bound-wraps",
+    "An integer bound of a lazy clamp wraps around to the tensor's dtype",
+    "Eager raises, or ignores a bound that cannot bind.",
+    "x = torch.tensor([0], dtype=torch.int16)\ntorch.clamp(x, max=35000)",
+    severity=MEDIUM,
+)
+
+
+def _cannot_bind(machine: Machine, bounds: list[Element], dtype: DType) -> bool:
+    if not exceed_the_dtype(machine, bounds, dtype):
+        return False
+    low, high = bounds
+    return (low is None or low <= dtype.highest) and (high is None or high >= dtype.lowest)
+
+
+BOUND_WRAPS.swaps(scalar_bounds, _cannot_bind)(wrapped_bounds)

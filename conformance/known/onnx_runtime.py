@@ -1,0 +1,125 @@
+"""Operations that the ONNX exporter and ONNX Runtime compute in another way than eager."""
+
+import math
+import operator
+from functools import partial, reduce
+
+from zerodim.conformance.known.lowered_arithmetic import as_integer
+from zerodim.conformance.known.programs import (
+    Rewritten,
+    amends,
+    arguments_of,
+    name_of,
+    operands_of,
+    rewrites,
+)
+from zerodim.conformance.known.registry import MEDIUM, OLDEST_OF_LAYERS, Deviation
+from zerodim.reference.allowed import Element, Near
+from zerodim.reference.case import Step
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.formats import DOUBLE
+from zerodim.reference.operations.choosing import clamped
+from zerodim.reference.operations.reductions import groups_of
+from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.signature import Number
+from zerodim.reference.tensor import Tensor
+
+_of_onnx = partial(Deviation, targets=("onnx",), tried_from=OLDEST_OF_LAYERS, severity=MEDIUM)
+
+CLAMPS_INFINITY = _of_onnx(
+    "onnx-clamps-infinity",
+    "An exported clamp with one bound makes the other infinity finite",
+    "It is exported as Clip, whose other bound defaults to the largest finite number.",
+    'x = torch.tensor([float("inf")])  # input\ntorch.clamp(x, min=0.1)',
+)
+
+
+def _is_unbounded(machine: Machine, element: Element, low: Element, high: Element) -> bool:
+    is_float = machine.operands[0].dtype.is_float if type(machine.operands[0]) is Tensor else False
+    return is_float and (element, None) in ((-math.inf, low), (math.inf, high))
+
+
+@CLAMPS_INFINITY.swaps(clamped, _is_unbounded)
+def _largest_finite(machine: Machine, element: float, low: Number, high: Number) -> Element:
+    largest = machine.operands[0].dtype.form.largest
+    return clamped.right(machine, math.copysign(largest, element), low, high)
+
+
+MERGES_CLAMPS = _of_onnx(
+    "onnx-merges-clamps",
+    "Two exported clamps in a row are merged into one",
+    "That is wrong where their ranges do not meet: the upper bound wins, and not the later one.",
+    "x = torch.tensor([3.0])  # input\nt1 = torch.clamp_max(x, 2)  # hidden\n"
+    "torch.clamp_min(t1, 5)",
+)
+
+
+def _under_the_earlier_bound(program: Rewritten, step: Step) -> Step | None:
+    earlier = program.maker_of(step.args[0]) if name_of(step) == "clamp" else None
+    bound = arguments_of(earlier).get("max") if earlier and name_of(earlier) == "clamp" else None
+    return None if bound is None else Step("torch.clamp_max", (program.add(step), bound))
+
+
+rewrites(MERGES_CLAMPS, _under_the_earlier_bound)
+
+SIGNBIT_OF_ZERO = _of_onnx(
+    "onnx-signbit-of-zero",
+    "An exported signbit is false for -0.0",
+    "It is exported as x < 0.",
+    "x = torch.tensor([-0.0])  # input\ntorch.signbit(x)",
+)
+rewrites(
+    SIGNBIT_OF_ZERO,
+    lambda _, step: Step("torch.lt", (step.args[0], 0)) if "signbit" in step.call else None,
+)
+
+PASSES_OVER_NAN = _of_onnx(
+    "onnx-argmax-passes-over-nan",
+    "Exported argmax and argmin pass over a NaN",
+    "Eager gives its position.",
+    'x = torch.tensor([1.0, float("inf"), float("nan")])  # input\nx.argmax()',
+)
+
+
+def _without_nan(program: Rewritten, step: Step) -> Step | None:
+    loser = {"argmax": -math.inf, "argmin": math.inf}.get(name_of(step))
+    if loser is None:
+        return None
+    numbers = program.add(Step("torch.nan_to_num", (step.args[0], loser, math.inf, -math.inf)))
+    return step._replace(args=(numbers, *step.args[1:]))
+
+
+rewrites(PASSES_OVER_NAN, _without_nan)
+
+INTEGERS_AS_DOUBLES = _of_onnx(
+    "onnx-reduces-integers-as-doubles",
+    "ONNX Runtime adds and multiplies integers as doubles",
+    "A result beyond 2**53 is rounded, and one that overflows saturates.",
+    "x = torch.tensor([2**53 + 1, 3])  # input\nx.prod()",
+)
+
+
+@amends(INTEGERS_AS_DOUBLES, "sum", "prod")
+def _reduced_as_doubles(machine: Machine, steps: list[Step]) -> None:
+    name, result = name_of(steps[-1]), machine.variables[-1]
+    if name not in ("sum", "prod") or not result.dtype.is_integer:
+        return
+    given, answers = operands_of(machine, steps[-1]), []
+    for group in groups_of(machine, given["input"], given.get("dim"), False)[1]:
+        elements = memory.read(machine, given["input"], group)
+        terms = [cast(machine, element, result.dtype) for element in elements]
+        if not all(type(term) is int for term in terms):
+            return
+        answers.append(_as_doubles(terms, name == "sum", result.dtype))
+    memory.store(machine, result, result.offsets, answers)
+
+
+def _as_doubles(terms: list[int], is_sum: bool, dtype: DType) -> Element:
+    total = reduce(operator.add if is_sum else operator.mul, map(float, terms), float(not is_sum))
+    size = sum(map(abs, terms)) if is_sum else abs(total)
+    if size <= 2**53 or not dtype.lowest <= total <= dtype.highest:
+        return as_integer(total, dtype)
+    # The order of the terms is open.
+    return Near(int(total), len(terms) * size * DOUBLE.epsilon)
