@@ -134,6 +134,7 @@ def _error(right: Number, seen: Number, old: Number | None, dtype: DType) -> str
         "its float32": _is_through_float32(right, seen, dtype),
         "the old value": old is not None and identical(old, seen),
         "zero": all(given == 0 for _, given in differing),
+        "zero for the lowest integer": dtype.is_integer and (right, seen) == (dtype.lowest, 0),
         "one": seen == 1,
         "NaN": cmath.isnan(seen),
         "infinity": cmath.isinf(seen),
