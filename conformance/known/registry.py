@@ -132,7 +132,7 @@ class Deviation:
     by_chance: bool = False
     """Whether its witness can pass, by what memory held or by a library's choice of kernel."""
     undefined: bool = False
-    """Whether it is undefined behaviour. Only then may a twin admit any value."""
+    """Whether its witness reaches undefined behaviour, for which alone any value is admitted."""
     searched: bool = False
     """Whether a search of upstream issues was made for it. Only matters without a `link`."""
     ends_the_case: bool = False
