@@ -11,13 +11,18 @@ from sabotage.kinds import CONSTANT, DTYPE, ERROR, NO_KERNEL, NUMBER, THE_CONSTA
 
 
 def override(kind, detail, operators):
+    key = "QuantizedCPU" if kind == DTYPE and detail.startswith("q") else "CPU"
     kernels = torch._C._dispatch_get_all_op_names()
     for name in (each.removeprefix("aten::") for each in kernels if each.startswith("aten::")):
         operator, _, overload = name.partition(".")
-        if operator in operators:
+        if operator in operators and _has_kernel(name, key):
             schema = getattr(getattr(torch.ops.aten, operator), overload or "default")._schema
             instead = partial(_sabotaged, kind, detail, [each.name for each in schema.arguments])
-            plant([Fault(name, kind, name, "CPU", lambda *args, **kwargs: True, instead)])
+            plant([Fault(name, kind, name, key, lambda *args, **kwargs: True, instead)])
+
+
+def _has_kernel(name, key):
+    return torch._C._dispatch_has_computed_kernel_for_dispatch_key(f"aten::{name}", key)
 
 
 def _sabotaged(kind, detail, names, sound, /, *args, **kwargs):
