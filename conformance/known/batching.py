@@ -48,8 +48,10 @@ def _divides_an_integer(machine: Machine, number: Number, dtype: DType) -> bool:
     is_given = any(number is given_number(machine, position) for position in (0, 1))
     if machine.operation != "div" or type(number) is not int or not is_given:
         return False
-    tensor = _tensors(machine)[0]
-    return tensor.dtype.is_integer and not tensor.shape and tensor.dtype.wrap(number) != number
+    return any(
+        tensor.dtype.is_integer and not tensor.shape and tensor.dtype.wrap(number) != number
+        for tensor in _tensors(machine)[:1]
+    )
 
 
 @SCALAR_CONVERTED.swaps(cast, _divides_an_integer)
@@ -69,7 +71,8 @@ ENDS_KEEP_THEIR_DTYPE = _of_vmap(
 def _has_a_tensor_end(
     machine: Machine, start: Number, end: Number, count: int, dtype: DType
 ) -> bool:
-    return bool(_tensors(machine)) and not dtype.is_complex and math.isfinite(abs(end - start))
+    is_finite = math.isfinite(count * (end - start).real)
+    return bool(_tensors(machine)) and not dtype.is_complex and is_finite
 
 
 @ENDS_KEEP_THEIR_DTYPE.swaps(evenly, _has_a_tensor_end)
@@ -117,10 +120,12 @@ NOT_LINED_UP = _of_vmap(
 _LANES = 3
 
 
-def _is_as_long_as_the_batch(_: Machine, call: witnesses.Call, *rest: object) -> bool:
+def _is_as_long_as_the_batch(
+    _: Machine, call: witnesses.Call, given: Element, dtype: DType
+) -> bool:
     shapes = sorted(tensor.shape for tensor in call.tensors.values())
     is_mean = call.operator.name == "mse_loss" and call.arguments.get("reduction", 1) == 1
-    return is_mean and shapes == [(), (_LANES,)]
+    return is_mean and dtype.is_float and shapes == [(), (_LANES,)]
 
 
 @NOT_LINED_UP.swaps(as_plainly, _is_as_long_as_the_batch)

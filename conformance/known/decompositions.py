@@ -178,7 +178,7 @@ def _integer_near(point: float, error: float, dtype: DType) -> Element:
 
 
 def _has_whole_points(_: Machine, start: Number, end: Number, count: int, dtype: DType) -> bool:
-    return not dtype.is_inexact and math.isfinite(abs(end - start))
+    return not dtype.is_inexact and math.isfinite(count * (end - start).real)
 
 
 @THROUGH_DEFAULT_DTYPE.swaps(evenly, _has_whole_points, on=_DECOMP)
@@ -319,7 +319,11 @@ def _by_a_power(alone: Number, dtype: DType, x: float, exponent: float) -> list[
 
 
 @PLAINER_FORMULA.swaps(
-    as_plainly, lambda _, call, *rest: call.operator.name == "soft_margin_loss_backward", on=_DECOMP
+    as_plainly,
+    lambda _, call, given, dtype: (
+        call.operator.name == "soft_margin_loss_backward" and dtype.is_float
+    ),
+    on=_DECOMP,
 )
 def _by_sigmoid_less_one(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
     """The difference is only as exact as a number near 1."""

@@ -14,6 +14,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, DType
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.signature import NUMBERS, Number
+from zerodim.reference.tensor import Tensor
 
 _of_executorch = partial(Deviation, targets=("executorch",), tried_from=OLDEST_OF_LAYERS)
 
@@ -91,7 +92,7 @@ ROUNDS_THE_DIVISOR = _of_executorch(
 
 def _is_the_divisor(machine: Machine, number: Number, dtype: DType) -> bool:
     is_given = machine.operation == "floor_divide" and number is given_number(machine, 1)
-    return is_given and machine.operands[0].dtype.is_float
+    return is_given and type(machine.operands[0]) is Tensor and machine.operands[0].dtype.is_float
 
 
 @ROUNDS_THE_DIVISOR.swaps(cast, _is_the_divisor)
@@ -110,7 +111,8 @@ _UNWRAPPED = ("eq", "ne", "lt", "le", "gt", "ge", "fmod", "remainder", "floor_di
 
 
 def _in_int64(program: Rewritten, step: Step) -> Step | None:
-    if name_of(step) not in _UNWRAPPED or not _is_number(program, step.args[1]):
+    are_numbers = [_is_number(program, argument) for argument in step.args]
+    if name_of(step) not in _UNWRAPPED or are_numbers != [False, True]:
         return None
     dtypes = {DTYPES[x.dtype] for x in program.case.inputs if type(x) is TensorInput}
     if not dtypes or not all(dtype.is_integer for dtype in dtypes):

@@ -33,7 +33,7 @@ class Rewritten:
         self.differs = False
         for variable, step in enumerate(case.steps, len(case.inputs)):
             step = renumber(step, self.numbers)
-            other = rewrite(self, step)
+            other = rewrite(self, step) if step.args else None
             self.differs |= other is not None
             self.numbers[variable] = self.add(other or step).number
 

@@ -19,6 +19,7 @@ from zerodim.reference.case import Step, Symbol, leaves_of, references
 from zerodim.reference.laws.witnesses import size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import INT64
+from zerodim.reference.operation import CALLS
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -93,17 +94,17 @@ THROUGH_UNFOLD = Deviation(
 
 @amends(THROUGH_UNFOLD, "unfold")
 def _summed_over_windows(machine: Machine, steps: list[Step]) -> None:
-    first = len(machine.variables) - len(steps)
-    written = machine.operands[0] if machine.operands else None
-    if type(written) is not Tensor or not machine.written:
+    first, last = len(machine.variables) - len(steps), steps[-1]
+    variable = next(iter(references(last)), -1)
+    if CALLS[last.call].operation.family == "view" or variable < 0 or not machine.written:
         return
-    if machine.written[-1][0].storage != written.storage:
-        return
-    # Follows the written tensor back through the views that it was made by.
-    variable = steps[-1].args[0].number
-    while variable >= first and machine.variables[variable].storage == written.storage:
-        step = steps[variable - first]
-        view, variable = machine.variables[variable], next(iter(references(step)), -1)
+    written, _ = machine.written[-1]
+    # Follows the first operand, if that was written, back through the views that it was made by.
+    while variable >= first:
+        view, step = machine.variables[variable], steps[variable - first]
+        if type(view) is not Tensor or view.storage != written.storage:
+            return
+        variable = next(iter(references(step)), -1)
         if name_of(step) == "unfold":
             _sum_into(machine, machine.variables[variable], view)
 
@@ -156,7 +157,7 @@ def _is_expanded_int64(_: Machine, number: Element, tensor: Tensor) -> bool:
 
 @EXPANDED_SUM.swaps(fill_element, _is_expanded_int64, on=("onnx",))
 def _summed_as_doubles(machine: Machine, number: Element, tensor: Tensor) -> Element:
-    new, options = fill_element.right(machine, number, tensor), []
+    new, options = sample(fill_element.right(machine, number, tensor)), []
     for old in memory.read(machine, tensor):
         total = as_integer(_repeats(tensor) * float(INT64.wrap(new - old)), INT64)
         options += [INT64.wrap(old + change) for change in getattr(total, "options", [total])]
