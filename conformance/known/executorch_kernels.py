@@ -1,16 +1,19 @@
 """Operations that ExecuTorch's passes and portable kernels compute in another way than eager."""
 
+import math
 from functools import partial
 
 from zerodim.conformance.known.decompositions import given_number
 from zerodim.conformance.known.programs import Rewritten, amends, name_of, rewrites
-from zerodim.conformance.known.registry import HIGH, MEDIUM, OLDEST_OF_LAYERS, Deviation
-from zerodim.reference.allowed import Element
+from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
+from zerodim.reference.allowed import Element, identical
 from zerodim.reference.arithmetic.accumulation import combined
 from zerodim.reference.arithmetic.formulas import Term
+from zerodim.reference.arithmetic.quotients import floor_divide
 from zerodim.reference.case import NumpyScalar, Ref, Step, Symbol, TensorInput
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, DType
+from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.signature import NUMBERS, Number
@@ -122,3 +125,35 @@ def _in_int64(program: Rewritten, step: Step) -> Step | None:
 
 
 rewrites(NUMBER_STAYS_WIDE, _in_int64)
+
+DROPS_THE_SIGN = _of_executorch(
+    "executorch-drops-the-sign-of-zero",
+    "ExecuTorch writes 0.0 for the scalar -0.0",
+    "Eager keeps the sign, which decides that of a later product or quotient.",
+    "x = torch.tensor([1.0, 1.0])  # input\nx.fill_(-0.0)",
+    severity=LOW,
+)
+
+
+@DROPS_THE_SIGN.swaps(fill_element, lambda _, number, tensor: identical(number, -0.0))
+def _plain_zero(machine: Machine, number: Element, tensor: Tensor) -> Element:
+    return fill_element.right(machine, 0.0, tensor)
+
+
+FLOOR_DIVIDES_ZEROS = _of_executorch(
+    "executorch-floor-divides-zeros",
+    "ExecuTorch's floor division of floats has no care for zeros",
+    "A zero quotient has the divisor's sign, and a zero divisor gives an infinity with the "
+    "dividend's sign, even for 0 // 0.",
+    "x = torch.tensor([-0.0])  # input\nx // 1",
+    severity=LOW,
+)
+
+
+def _divides_a_zero(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+    return dtype.is_float and left == 0 and abs(right) > 0
+
+
+@FLOOR_DIVIDES_ZEROS.swaps(floor_divide, _divides_a_zero)
+def _with_the_divisors_sign(machine: Machine, left: float, right: float, dtype: DType) -> Element:
+    return math.copysign(0, right)
