@@ -1,5 +1,6 @@
 """Operators that crash on CUDA, assert, or take other arguments than on the CPU."""
 
+import math
 from collections.abc import Sequence
 
 from zerodim.conformance.known.registry import (
@@ -17,20 +18,22 @@ from zerodim.conformance.known.unchecked import (
     loses_its_beta,
     overruns_segments,
 )
-from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.allowed import Element
+from zerodim.reference.arithmetic.reducers import mean_of
 from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import Call
-from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT32, DType
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.gathering import cat
 from zerodim.reference.operations.products import added
 from zerodim.reference.operations.reductions import mean_dtype
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
-from zerodim.reference.signature import Output
+from zerodim.reference.signature import Number, Output
 from zerodim.reference.tensor import Tensor, Value
 
 HOST_OPERAND = Deviation(
@@ -130,10 +133,10 @@ def _joined(machine: Machine, call: Call, output: Output) -> Tensor:
 STATIC_NONZERO = Deviation(
     "cuda-nonzero-static-output-is-transposed",
     "On CUDA, nonzero_static leaves an `out=` that it has to resize with its dimensions swapped",
-    "Without `out=`, and on the CPU, a zero-dim tensor gives shape (size, 0).",
-    "torch.nonzero_static(torch.tensor(5), size=1, out=torch.tensor(0))",
+    "Without `out=`, and on the CPU, the shape is (size, dimensions).",
+    "torch.nonzero_static(torch.tensor([[0, 1], [1, 1]]), size=3, out=torch.tensor(0))",
     searched=True,
-    site=CUDA_AS_RUN,
+    site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
 
@@ -144,13 +147,16 @@ STATIC_NONZERO = Deviation(
 def _transposed(
     machine: Machine, call: Call, dtype: DType, shape: Shape, elements: Value, output: Output
 ) -> Tensor:
-    return delivered.right(machine, call, dtype, shape[::-1], [ANYTHING] * len(elements), output)
+    rank = shape[1]
+    by_dimension = [element for dim in range(rank) for element in elements[dim::rank]]
+    return delivered.right(machine, call, dtype, shape[::-1], by_dimension, output)
 
 
 INTEGER_MEAN = Deviation(
     "cuda-mean-into-integers",
     "On CUDA, mean takes an integer tensor as `out=`",
-    "It computes in the dtype of its output, and refuses integers as `dtype=`. The CPU raises.",
+    "It computes in the dtype of its output, and refuses integers as `dtype=`. The CPU raises. "
+    "One over the count is truncated too, so the mean of several elements is 0.",
     "torch.mean(torch.ones(2), 0, out=torch.tensor(0))",
     searched=True,
     site=CUDA_AS_RUN,
@@ -160,7 +166,16 @@ INTEGER_MEAN = Deviation(
 
 @INTEGER_MEAN.swaps(mean_dtype, lambda _, dtype, out: out is not None and not dtype.is_inexact)
 def _unchecked(machine: Machine, dtype: DType, out: Tensor | None) -> None:
-    machine.tainted = True
+    if dtype.is_bool and machine.operands[0].numel:
+        raise Refusal(mean_dtype, Cause.UNSUPPORTED, "there is no kernel for bool")
+
+
+@INTEGER_MEAN.swaps(mean_of, lambda _, elements, dtype: not dtype.is_inexact)
+def _by_truncated_factor(machine: Machine, elements: list[Number], dtype: DType) -> Element:
+    if not elements:
+        # The output is filled with NaN.
+        return checked(machine, math.nan, dtype)
+    return elements[0] if len(elements) == 1 else 0
 
 
 EMPTY_LAUNCH = Deviation(
@@ -219,6 +234,7 @@ LOSS_BY_ZERO = Deviation(
     "x = torch.tensor([5])\ntorch.ops.aten.smooth_l1_loss_backward(x, x * 0, x * 0, 0, 0.5)",
     searched=True,
     by_chance=True,
+    undefined=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )

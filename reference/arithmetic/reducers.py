@@ -18,7 +18,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
-from zerodim.reference.rules import Latitude, documented, standard
+from zerodim.reference.rules import Latitude, documented, rule, standard
 from zerodim.reference.semantics.bounds import around, near
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.signature import Number
@@ -85,6 +85,11 @@ def _extreme_sum(elements: list[float], form: FloatFormat, divisor: int) -> Elem
     return one_of([right, *overflows, *[math.nan] * (len(overflows) > 1)])
 
 
+@rule(
+    "reduce.mean",
+    "mean is the sum divided by the count, and NaN for no elements.",
+    documented("The documentation of torch.mean."),
+)
 def mean_of(machine: Machine, elements: list[Number], dtype: DType) -> Element:
     if not elements:
         # The documentation promises NaN, and one NaN component makes a complex number that.

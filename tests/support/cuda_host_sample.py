@@ -121,7 +121,7 @@ def cells_of(examiner):
     for cell in plan.cells_of(options, examiner.target)[:200]:
         generated = list(plan.CellPlan(cell, examiner.target, options).first_cases())[::12]
         cells.setdefault(cell[1:], []).extend(generated)
-    return cells
+    return cells.items()
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ VERDICTS = {
     f"torch.digamma({given([3], 'uint16')})": "cuda-nvrtc-reads-zero",
     f"{given([0], 'complex64')}._neg_view().copy_({given([3], 'uint32')})": "cuda-nvrtc-reads-zero",
     f"{given([0], 'uint16')}.copy_({given([1], 'complex32')}.conj())": "cuda-nvrtc-reads-zero",
+    f"torch.mean({single(3.5, 3.5)}, 0, out={given(0, 'int64')})": "cuda-mean-into-integers",
     f"F.hardswish({double(100)})": "cuda-sixth-in-float32",
     f"torch.atan({given([3e38], 'complex64')})": "cuda-complex-atanh-by-quotient",
     f"torch._foreach_atan([{given([3e38], 'complex64')}])": "cuda-complex-atanh-by-quotient",
@@ -87,7 +88,7 @@ def cells_of(examiner):
     for cell in plan.cells_of(options, examiner.target)[:1200]:
         generated = list(plan.CellPlan(cell, examiner.target, options).first_cases())[3::20]
         cells.setdefault(cell[1:], []).extend(generated)
-    return {cell: cases for cell, cases in cells.items() if cases}
+    return [(cell, cases) for cell, cases in cells.items() if cases]
 
 
 if __name__ == "__main__":

@@ -18,12 +18,12 @@ class Sample:
         self.folder, self.target = SAMPLES / name, target
 
     def record(self, python, cells_of):
-        """`cells_of` takes the examiner, and gives the cases by operation and dtype."""
+        """`cells_of` takes the examiner, and gives pairs of a cell and a batch of its cases."""
         self.folder.mkdir(exist_ok=True)
         recorder = Recorder(self.folder)
         with closing(Server(python)) as server:
             examiner = Examiner(server, self.target)
-            for (op, dtype), cases in cells_of(examiner).items():
+            for (op, dtype), cases in cells_of(examiner):
                 tape = Tape(examiner.facts, op, dtype)
                 for case, (observation, _) in zip(cases, examiner.observed(cases), strict=True):
                     tape.observed(case, observation)

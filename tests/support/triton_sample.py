@@ -6,21 +6,15 @@ After changing what it holds, run `make cuda-kernels` once and then record it ag
 """
 
 import sys
-from contextlib import closing
-from functools import cache
 
-from command_line import SAMPLES
 from examining import case_of
+from recorded import Sample
 
-from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.examiner import Examiner, environment_of
 from zerodim.conformance.stored.files import stored_case
-from zerodim.conformance.stored.recording import Observed, Recorder, Recording, Section, Tape
-from zerodim.reports.results import Results, Run
 
 TARGET = "inductor@cuda"
-FOLDER = SAMPLES / "inductor-cuda-2.10"
+TRITON = Sample("inductor-cuda-2.10", TARGET)
 
 OWN_DEVIATIONS = {name: each for name, each in DEVIATIONS.items() if each.device == "cuda"}
 OWN_PATTERNS = [
@@ -57,33 +51,12 @@ CREDITED = {
 """Beside the witnesses: each snippet, and the deviations that it shows."""
 
 
-def record(python):
+def cells_of(examiner):
     sources = [*(each.witness for each in OWN_DEVIATIONS.values()), *CREDITED]
-    FOLDER.mkdir(exist_ok=True)
-    recorder = Recorder(FOLDER)
-    with closing(Server(python)) as server:
-        examiner = Examiner(server, TARGET)
-        tape = Tape(examiner.facts, "sequence", "float32")
-        shown = (stored_case(pattern.source, name) for name, pattern in OWN_PATTERNS)
-        for case in (*map(case_of, sources), *shown):
-            tape.observed(case, examiner.executor.run_one(case))
-    recorder.add(tape.packed())
-    recorder.write(Results(Run(profile="smoke"), [environment_of(examiner.target, ())]), "", [])
-
-
-@cache
-def _lines():
-    return list(Recording(FOLDER))
-
-
-def recorded_facts():
-    return next(line.facts for line in _lines() if type(line) is Section)
-
-
-def observation_of(case):
-    observed = (line for line in _lines() if type(line) is Observed)
-    return next(line.observation for line in observed if repr(line.case) == repr(case))
+    shown = (stored_case(pattern.source, name) for name, pattern in OWN_PATTERNS)
+    # A batch for each, so that no two share a graph.
+    return [(("sequence", "float32"), [case]) for case in (*map(case_of, sources), *shown)]
 
 
 if __name__ == "__main__":
-    record(sys.argv[1])
+    TRITON.record(sys.argv[1], cells_of)

@@ -6,13 +6,11 @@ from examining import case_of, judge_for, zerodim
 from forging import assert_no_forgery_is_known_as, known_as
 from triton_sample import (
     CREDITED,
-    FOLDER,
     OWN_DEVIATIONS,
     OWN_PATTERNS,
     TARGET,
-    observation_of,
+    TRITON,
     on_inputs,
-    recorded_facts,
 )
 
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
@@ -25,12 +23,12 @@ SHOWN = {each.witness: {name} for name, each in OWN_DEVIATIONS.items()} | CREDIT
 
 @pytest.fixture(scope="module")
 def on_cuda():
-    return judge_for(recorded_facts())
+    return judge_for(TRITON.facts)
 
 
 @pytest.fixture(scope="module")
 def on_cpu():
-    return judge_for(recorded_facts()._replace(target="inductor", device="cpu"))
+    return judge_for(TRITON.facts._replace(target="inductor", device="cpu"))
 
 
 def outcome_of(judge, source, elements, dtype="float32"):
@@ -42,14 +40,14 @@ def outcome_of(judge, source, elements, dtype="float32"):
 
 
 def test_the_recording_is_clean_and_never_reads_as_a_run_on_a_gpu(tmp_path):
-    done = zerodim("judge", str(FOLDER), cwd=tmp_path)
+    done = zerodim("judge", str(TRITON.folder), cwd=tmp_path)
     assert done.returncode == 0 and "interpreted, without a GPU" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("source", SHOWN)
 def test_a_defect_shows_and_another_wrong_answer_is_new(on_cuda, source):
     case = case_of(source)
-    (snapshot,) = observation_of(case)
+    (snapshot,) = TRITON.observation_of(case)
     verdict = on_cuda.judge(case, [snapshot])
     assert verdict.outcome == ("known" if SHOWN[source] else "pass")
     assert credited(verdict) == SHOWN[source]
@@ -100,7 +98,7 @@ def test_a_defect_of_the_cpp_code_is_no_excuse_on_cuda(on_cuda, on_cpu):
 
 
 def test_no_other_device_gets_the_excuses_of_cuda():
-    elsewhere = judge_for(recorded_facts()._replace(target="inductor@xpu", device="xpu"))
+    elsewhere = judge_for(TRITON.facts._replace(target="inductor@xpu", device="xpu"))
     assert DEVIATIONS["stale-signed-zero"] in elsewhere.deviations
     assert not any(each.device for each in elsewhere.deviations)
 
@@ -108,8 +106,8 @@ def test_no_other_device_gets_the_excuses_of_cuda():
 @pytest.mark.parametrize(("name", "pattern"), OWN_PATTERNS)
 def test_a_pattern_covers_its_case_and_no_other_failure_of_it(on_cuda, on_cpu, name, pattern):
     case = stored_case(pattern.source, name)
-    (snapshot,) = observation_of(case)
-    on_second_gpu = judge_for(recorded_facts()._replace(target="inductor@cuda:1"))
+    (snapshot,) = TRITON.observation_of(case)
+    on_second_gpu = judge_for(TRITON.facts._replace(target="inductor@cuda:1"))
     for judge in (on_cuda, on_second_gpu):
         assert known_as(judge, case, [snapshot]) == {name}
     if name.startswith("triton-"):

@@ -29,8 +29,8 @@ from zerodim.reference.source.printer import names_of
 from zerodim.strategies.axes import VALUES
 
 ON_CUDA = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cuda}
-INTERPRETED = {
-    name: each for name, each in ON_CUDA.items() if each.site.on_cuda is Evidence.INTERPRETED
+WERE_RUN = {
+    name: each for name, each in ON_CUDA.items() if each.site.on_cuda is not Evidence.SOURCE
 }
 
 
@@ -73,7 +73,7 @@ def judge(source, observation):
     return judge_for(KERNELS.facts).judge(parse(source).case, observation)
 
 
-OWN = {name: each for name, each in INTERPRETED.items() if not each.site.on_cpu}
+OWN = {name: each for name, each in WERE_RUN.items() if not each.site.on_cpu}
 
 
 @pytest.mark.parametrize("deviation", OWN.values(), ids=OWN)
@@ -84,8 +84,7 @@ def test_another_wrong_answer_is_not_credited_to_a_defect_of_the_kernels(deviati
     outcomes = [
         judge(deviation.witness, [*plain[:at], forged]).outcome for forged in forgeries(plain[at])
     ]
-    # Undefined behaviour predicts no value.
-    assert "new" in outcomes and (deviation.by_chance or "known" not in outcomes)
+    assert "new" in outcomes and (deviation.undefined or "known" not in outcomes)
 
 
 def with_elements(snapshot, *elements):
