@@ -57,7 +57,7 @@ def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(examiner_for
         target = target_of(examiner.facts._replace(packages=packages))
         monkeypatch.setattr(examiner, "target", target)
         monkeypatch.setattr(examiner, "verdicts", lambda batch, restarts: declined(batch, probes))
-        condition_of(examiner, example, "gross", lambda sign: True, {"to"}, [])
+        condition_of(examiner, example, "gross", {"to"}, [])
         return {CALLS[step.call].operation.name for probe in probes for step in probe.steps}
 
     def declined(batch, probes):
