@@ -201,7 +201,6 @@ FORMULA_IN_OUTPUT = Deviation(
     "The CPU refuses an output of another dtype. Here integers no longer wrap or truncate, and a "
     "scalar is checked against the output's range.",
     "torch.threshold(torch.tensor([255], dtype=torch.uint8), 0, 1990, out=torch.tensor([0.0]))",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )

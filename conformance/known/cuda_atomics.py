@@ -26,7 +26,6 @@ FLUSHES = Deviation(
     "On CUDA, index_add, scatter_add and put with `accumulate` flush float32 subnormals to zero",
     "add and index_put keep them. The PTX ISA has atom.add.f32 flush its operands and its result.",
     "torch.zeros(1).index_add(0, torch.tensor([0]), torch.tensor([1e-40]))",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=INTENDED,
 )
@@ -64,7 +63,6 @@ IN_PAIRS = Deviation(
     "No index names that element. The kernel adds to two at once, and adds 0.0 to the other.",
     "x = torch.tensor([-0.0, 1.0], dtype=torch.float16)\n"
     "x.index_add_(0, torch.tensor([1]), torch.tensor([1.0], dtype=torch.float16))",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )

@@ -115,7 +115,6 @@ HOST_SCALAR_REFUSED = Deviation(
     "add takes it, and so does the same call without `alpha`, or with a tensor of another dtype.",
     'x = torch.tensor([5.0], device="cuda")\n'
     'torch._foreach_add([x], torch.tensor(1.0, device="cpu"), alpha=2)',
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -142,7 +141,6 @@ TIMES_ONE = Deviation(
     "On CUDA, _foreach_mul and _foreach_div turn an infinite complex zero-dim tensor into NaN",
     "mul and div keep the infinity. The fast path first multiplies the tensor by 1 + 0j.",
     'torch._foreach_div([torch.tensor([5 + 0j])], torch.tensor(complex("inf")))',
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -167,7 +165,6 @@ NO_SHORTCUTS = Deviation(
     "pow gives the base itself. The fast path takes exp(log(base)), and so is also wrong for the "
     "number 0 wherever a tensor exponent is.",
     "torch._foreach_pow([torch.tensor([5 + 0j], dtype=torch.complex128)], 1)",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -187,7 +184,6 @@ BOOL_DIFFERENCE = Deviation(
     "On CUDA, _foreach_sub of two lists of bools answers if it is given a bool `alpha`",
     "Bools cannot be subtracted, and the same call without `alpha` says so.",
     "x = torch.tensor([True])\ntorch._foreach_sub([x], [x], alpha=True)",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -210,7 +206,6 @@ LOWEST = Deviation(
     "On CUDA, _foreach_max of nothing but -inf gives the lowest finite number",
     "max gives -inf. The fast path starts from the lowest finite number.",
     'torch._foreach_max([torch.tensor([float("-inf")])])',
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=MEDIUM,
 )

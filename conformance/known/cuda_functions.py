@@ -40,7 +40,6 @@ ATANH = Deviation(
     "atanh(1e-8 + 0j) is 1e-8 and not 0, and atanh of the largest number is finite. The kernel "
     "takes log((1 + z) / (1 - z)) / 2, where the CPU keeps every digit.",
     "torch.atanh(torch.tensor([1e-8 + 0j]))",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=MEDIUM,
 )
@@ -75,7 +74,6 @@ ZETA = Deviation(
     "zeta(100, 100) is 0 in float32, and polygamma(2, 3e18) is -1e-37. The kernel sums in the "
     "dtype, and then multiplies a term of 0 by a factor that has overflowed.",
     "torch.special.zeta(torch.tensor([100.0]), torch.tensor([100.0]))",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -108,7 +106,6 @@ GAMMA_GRADIENT = Deviation(
     "The CPU computes in float64. In float32 the powers overflow or underflow, and terms of "
     "1 / shape cancel.",
     "torch._standard_gamma_grad(torch.tensor([3e38]), torch.tensor([1.0]))",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -146,7 +143,6 @@ HALF_STEPS = Deviation(
     "700 rounded to two decimals is 700, and not infinity. These kernels take each step in "
     "float16, where the CPU and CUDA's other kernels compute in float32.",
     "torch.round(torch.tensor([700.0], dtype=torch.float16), decimals=2)",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=MEDIUM,
 )
@@ -174,7 +170,6 @@ SUBNORMAL_BASE = Deviation(
     "logarithm of that.",
     "z = torch.tensor([8.5e-318 + 2.8e-319j], dtype=torch.complex128)\n"
     "z ** torch.tensor([0.3], dtype=torch.complex128)",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )

@@ -183,7 +183,6 @@ EMPTY_LAUNCH = Deviation(
     "On CUDA, some operators launch a kernel without threads for an empty or zero-dim operand",
     "They should answer, or say what is wrong. The error is CUDA's own: invalid configuration.",
     "torch._chunk_cat([torch.tensor(1.0)], 0, 1)",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -209,7 +208,6 @@ STRAY_ADDRESS = Deviation(
     "They trust their indices and sizes, and a stray address costs the process its GPU. They "
     "should answer or raise.",
     "x = torch.ones(1, 1)\ntorch.ops.aten._pdist_backward(x, x, 1.0, torch.tensor(1.0))",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -232,7 +230,6 @@ LOSS_BY_ZERO = Deviation(
     "On CUDA, the gradient of smooth_l1_loss in integers is arbitrary if beta is below 1",
     "beta is converted to the dtype, and then divided by. A GPU does not trap.",
     "x = torch.tensor([5])\ntorch.ops.aten.smooth_l1_loss_backward(x, x * 0, x * 0, 0, 0.5)",
-    searched=True,
     by_chance=True,
     undefined=True,
     site=CUDA_AS_INTERPRETED,
@@ -246,7 +243,6 @@ MASKED_SOFTMAX = Deviation(
     "The result has the shape of the input. The host code makes a row of the first, and divides "
     "by the length of the second.",
     "torch._masked_softmax(torch.tensor(1.0), torch.tensor(False), -1, 1)",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
@@ -268,7 +264,6 @@ ADDMV_DTYPE = Deviation(
     "On CUDA, addmv with an empty matrix takes an input of another dtype, and drops that dtype",
     "With one column it raises. Without any, the result has the dtype of the vector.",
     "x = torch.ones(2, 0, dtype=torch.int64)\ntorch.addmv(torch.tensor(2.5), x, x[0], beta=0)",
-    searched=True,
     site=CUDA_AS_INTERPRETED,
     severity=LOW,
 )
