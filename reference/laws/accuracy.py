@@ -66,7 +66,7 @@ OWN_WITNESS = Rule(
     agreement("Whichever allowed value a device gives, it gives at every size and in every form."),
 )
 
-_IN_SERIES = re.compile(r"igamma|gammainc|_standard_gamma_grad|_dirichlet_grad|_polynomial_")
+_IN_SERIES = re.compile(r"^igamma|gammainc|_standard_gamma_grad|_dirichlet_grad|_polynomial_")
 _IN_DIFFERENCES = ("digamma", "special_digamma", "special_psi", "special_ndtr")
 
 

@@ -143,6 +143,13 @@ def test_the_wider_witness_has_its_bound(epsilons, outcome, cpu):
     assert asking.judge(parse(APPROXIMATE).case, observation).outcome == outcome
 
 
+@pytest.mark.parametrize(("error", "outcome"), [(1e-15, "pass"), (1e-12, "new")])
+def test_digamma_does_not_get_the_bound_of_a_series(error, outcome):
+    source = next(each for each in VERDICTS if "digamma" in each and "float64" in each)
+    element = 2 - 0.5772156649015329 - 2 * math.log(2) + error
+    assert judge(source, forged(source, element, own=element)).outcome == outcome
+
+
 def under_two_settings(plain, skewed):
     first, *others = forged(APPROXIMATE, plain, plain)
     alternative = (Setting(skew=1),), forged(APPROXIMATE, skewed, skewed)
