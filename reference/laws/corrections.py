@@ -88,7 +88,7 @@ UNREQUESTED = Latitude(
 TIES = Latitude(
     "law.ties",
     "On a device, argsort without `stable`, kthvalue, median, nanmedian and mode may give the "
-    "indices that the device gives for their witness, if some elements are equal.",
+    "indices that the device gives for their witness, if those name equal elements.",
     documented("The documentation of each leaves open which of several equal elements is named."),
 )
 NO_STANDARD = Latitude(
@@ -142,14 +142,10 @@ def corrected(machine: Machine, call: Call, answer: Answer, own: Answer) -> Answ
     if _has_no_standard(machine, call) and machine.takes(NO_STANDARD):
         raise no_opinion(machine)
     if _has_ties(machine, call) and machine.takes(TIES):
-        if type(answer) is tuple and type(own) is tuple and len(own) == len(answer):
-            return (*answer[:1], *own[1:])
-        if call.operator.name == "argsort" and type(answer) is TensorInput:
-            return (
-                own
-                if type(own) is TensorInput and _sorts_alike(machine, call, answer, own)
-                else answer
-            )
+        if type(answer) is not tuple:
+            return _indices(machine, call, answer, own)
+        if type(own) is tuple and len(own) == len(answer):
+            return answer[0], _indices(machine, call, answer[1], own[1])
     is_unique = call.operator.name.startswith("unique_") and type(answer) is tuple
     if not (is_unique and machine.takes(UNREQUESTED)):
         return answer
@@ -168,21 +164,28 @@ def _has_ties(machine: Machine, call: Call) -> bool:
     return len({x if x == x else None for x in elements}) < len(elements)
 
 
-def _sorts_alike(machine: Machine, call: Call, one: TensorInput, other: TensorInput) -> bool:
-    """Whether both name each element of a slice once, and equal ones in each place."""
-    tensor = call.tensors["self"]
-    if (other.dtype, other.shape) != (one.dtype, one.shape):
-        return False
-    elements, dim = memory.read(machine, tensor), call.arguments.get("dim", -1)
-    step, size = one.strides[dim], one.shape[dim]
-    named = [
-        [at + (index - at // step % size) * step for at, index in enumerate(elements_of(order))]
-        for order in (one, other)
-    ]
-    if sorted(named[0]) != sorted(named[1]):
-        return False
-    pairs = ((elements[left], elements[right]) for left, right in zip(*named, strict=True))
-    return all(left == right or (left != left and right != right) for left, right in pairs)
+def _indices(machine: Machine, call: Call, on_cpu: Answer, own: Answer) -> Answer:
+    """The device's, if they name the same values as the CPU's, and no element twice."""
+    if type(on_cpu) is not TensorInput or type(own) is not TensorInput:
+        return on_cpu
+    tensor, dim = call.tensors["self"], call.arguments.get("dim", -1)
+    size, indices = tensor.shape[dim], elements_of(own)
+    if (own.dtype, own.shape) != (on_cpu.dtype, on_cpu.shape):
+        return on_cpu
+    if not all(0 <= index < size for index in indices):
+        return on_cpu
+    step = math.prod(tensor.shape[dim:][1:])
+    per_slice = size if call.operator.name == "argsort" else 1
+    starts = [at // (per_slice * step) * size * step + at % step for at in range(len(indices))]
+    right, named = (
+        [start + index * step for start, index in zip(starts, given, strict=True)]
+        for given in (elements_of(on_cpu), indices)
+    )
+    elements = [x if x == x else None for x in memory.read(machine, tensor)]
+    is_alike = all(
+        elements[one] == elements[other] for one, other in zip(right, named, strict=True)
+    )
+    return own if is_alike and len(set(named)) == len(named) else on_cpu
 
 
 def _has_no_standard(machine: Machine, call: Call) -> bool:

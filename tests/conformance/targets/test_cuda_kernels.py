@@ -13,7 +13,7 @@ from cuda_kernels_sample import (
     VERDICTS,
 )
 from examining import judge_for, zerodim
-from recorded import summed_up
+from recorded import given, summed_up
 
 from zerodim.conformance.executor.protocol import Raised, SeenTensor, Setting
 from zerodim.conformance.judge.evidence import contrast
@@ -200,6 +200,33 @@ def test_a_device_may_order_equal_elements_in_any_way(order, outcome):
     own = [(case, last.result, *setting) for case, _, *setting in first.witnesses if setting]
     witnesses = (*(each for each in first.witnesses if not each[2:]), *own)
     assert judge(source, [first._replace(witnesses=witnesses), last]).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("call", "right", "wrong"),
+    [
+        ("kthvalue(x, 1)", (2, 0), [(1, 0), (2, 3), (2, -3)]),
+        ("kthvalue(x, 2, 0, keepdim=True)", (1, 1, 1), [(1, 0, 0)]),
+        ("median(x, 1)", (2, 2), [(2, 0), (1, 2)]),
+        ("nanmedian(x, 1)", (2, 2), [(2, 0)]),
+        ("mode(x, -1)", (0, 1), [(1, 1), (0, 0)]),
+    ],
+)
+def test_a_devices_own_index_must_name_the_value(examiner_for, call, right, wrong):
+    case = parse(f"x = {given([[1, 5, 1], [4, 5, 5]], 'float32')}  # input\ntorch.{call}").case
+    cpu = examiner_for("cpu")
+    (snapshot,) = cpu.executor.run_one(case)
+    values, indices = (part._replace(device="cuda") for part in snapshot.result)
+
+    def outcome(named):
+        result = values, indices._replace(data=b"".join(map(DTYPES["int64"].pack, named)))
+        judge = judge_for(KERNELS.facts)
+        judge.hearing = cpu.judge.hearing
+        judge.own_hearing = lambda cases, setting: [result] * len(cases)
+        return judge.judge(case, [snapshot._replace(result=result)]).outcome
+
+    assert outcome(right) == "pass"
+    assert {outcome(named) for named in wrong} == {"new"}
 
 
 def test_a_device_meets_every_constructed_value_in_a_fill():
