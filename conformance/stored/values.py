@@ -20,20 +20,35 @@ _ATOMS = frozenset({type(None), bool, int, str})
 _LONGEST_PLAIN_BYTES = 512
 _DOUBLE, _COMPLEX = struct.Struct(">d"), struct.Struct(">dd")
 
-RECORDS: dict[str, Any] = {
-    name: kind
-    for module in (case, protocol)
-    for name, kind in vars(module).items()
-    if isinstance(kind, type) and issubclass(kind, tuple) and kind.__module__ == module.__name__
+RECORDS: dict[str, Callable[..., object]] = {
+    "Case": case.Case,
+    "Step": case.Step,
+    "TensorInput": case.TensorInput,
+    "Repeat": case.Repeat,
+    "Ref": case.Ref,
+    "Symbol": case.Symbol,
+    "NumpyScalar": case.NumpyScalar,
+    "ListOf": case.ListOf,
+    "Slice": case.Slice,
+    "Snapshot": protocol.Snapshot,
+    "SeenTensor": protocol.SeenTensor,
+    "SeenObject": protocol.SeenObject,
+    "Raised": protocol.Raised,
+    "Died": protocol.Died,
+    "Setting": protocol.Setting,
+    "NotRun": protocol.NotRun,
 }
+"""The tags and the order of each record's fields are part of the format. Class names are not."""
+
+_TAGS: dict[object, str] = {record: tag for tag, record in RECORDS.items()}
+_TAGS |= {tuple: "()", list: "[]"}
 
 
 def encode(value: Any) -> Any:
     kind = type(value)
     if kind in _ATOMS:
         return value
-    if isinstance(value, tuple | list):
-        tag = "()" if kind is tuple else "[]" if kind is list else kind.__name__
+    if tag := _TAGS.get(kind):
         return [tag, *[part if type(part) in _ATOMS else encode(part) for part in value]]
     if kind is bytes:
         return ["b", value.hex()] if len(value) <= _LONGEST_PLAIN_BYTES else ["z", _deflated(value)]

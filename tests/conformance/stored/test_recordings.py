@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 import shutil
 import struct
 import sys
@@ -52,6 +53,19 @@ def test_the_stored_recording_is_judged(tmp_path):
     results = results_in(tmp_path, "out")
     assert results["summary"]["cases"] == 655
     assert list(new_by_stem(results)) == [WRONG_VALUE]
+
+
+def test_the_released_samples_are_written_back_with_the_same_tags():
+    tags = re.compile(r'\["([A-Z]\w+)",')
+    lines = ['["()",["Repeat",["()",["()",["b","00"],3]]],["Setting",1,2]]']  # Too rare for them.
+    for path in (RECORDING, SAMPLES / "cuda-host-2.11/recording.jsonl.xz"):
+        with lzma.open(path, "rt") as file:
+            lines += [f'["()",{line[1:]}' for line in file if line.startswith("[")]
+    by_tags = {tuple(tags.findall(line)): line for line in lines}
+    for found, line in by_tags.items():
+        again = json.dumps(values.encode(values.decode(json.loads(line))))
+        assert tuple(tags.findall(again)) == found
+    assert set().union(*by_tags) == set(values.RECORDS)
 
 
 def test_values_keep_their_types_and_bits():
