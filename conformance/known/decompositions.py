@@ -40,7 +40,7 @@ SEARCH_CONVERTS = Deviation(
     "A number becomes a tensor of the default dtype, and a zero-dim tensor promotes as if it had "
     "dimensions. Some calls fail where that dtype does not hold the number.",
     "x = torch.tensor([0.1], dtype=torch.float16)  # input\ntorch.isin(0.1, x)",
-    witnesses={
+    examples={
         "vmap": "x = torch.tensor([255], dtype=torch.uint8)\n"
         "y = torch.tensor(2049, dtype=torch.int32)\ntorch.searchsorted(x, y)"
     },
@@ -196,7 +196,7 @@ SCALAR_PROMOTES = Deviation(
     "of logspace, and `alpha` and `beta` of integer products.",
     "x = torch.tensor([[16]])  # input\ny = torch.tensor([[2]])  # input\n"
     "z = torch.tensor([[-1]])  # input\nx.addmm(y, z, alpha=2.5)",
-    witnesses={"decomp": "x = torch.tensor([4])\ny = torch.tensor([7])\ntorch.lerp(x, y, 0.5)"},
+    examples={"decomp": "x = torch.tensor([4])\ny = torch.tensor([7])\ntorch.lerp(x, y, 0.5)"},
     targets=("decomp", "inductor"),
     device="cpu",
     tried_from=OLDEST_OF_LAYERS,
@@ -281,7 +281,7 @@ PLAINER_FORMULA = Deviation(
     "another constant.",
     "x = torch.tensor(5.0, dtype=torch.float64)\ny = torch.tensor(2.0, dtype=torch.float64)\n"
     "torch.ops.aten.hardsigmoid_backward(x, y)",
-    witnesses={
+    examples={
         "vmap": "x = torch.tensor([5.0, -7.0], dtype=torch.float64)[1]  # input\n"
         "y = torch.tensor(-2**63)  # input\ntorch.ops.aten.ldexp.Tensor(x, y)"
     },

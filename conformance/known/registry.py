@@ -106,7 +106,7 @@ class Deviation:
     title: str
     why: str
     """Why this is wrong, and not merely surprising."""
-    witness: str
+    example: str
     """PyTorch source that shows the defect. When it passes, the defect is reported as fixed."""
     link: str = ""
     _: KW_ONLY
@@ -121,7 +121,7 @@ class Deviation:
     """For a defect of eager PyTorch, which any target can inherit."""
     targets: tuple[str, ...] = ()
     """For any other defect, the built-in targets that its twins are for, on any device."""
-    witnesses: Mapping[str, str] = field(default_factory=dict)
+    examples: Mapping[str, str] = field(default_factory=dict)
     """By target, where the defect needs another one."""
     device: str = ""
     """The one type of device on which those targets have it, if it lies in that device's code."""
@@ -130,9 +130,9 @@ class Deviation:
     vectorized: bool = False
     """Whether it depends on the CPU's vector instructions."""
     by_chance: bool = False
-    """Whether its witness can pass, by what memory held or by a library's choice of kernel."""
+    """Whether its example can pass, by what memory held or by a library's choice of kernel."""
     undefined: bool = False
-    """Whether its witness reaches undefined behaviour, for which alone any value is admitted."""
+    """Whether its example reaches undefined behaviour, for which alone any value is admitted."""
     searched: bool = False
     """Whether a search of upstream issues was made for it. Only matters without a `link`."""
     ends_the_case: bool = False
@@ -186,11 +186,11 @@ class Deviation:
             return is_there and facts.target.partition("@")[0] in self.targets
         return self.site.on_cpu or (facts.device_type == "cuda" and Shows.VALUES in target.shows)
 
-    def witness_on(self, target: str) -> str:
-        return self.witnesses.get(target.partition("@")[0], self.witness)
+    def example_on(self, target: str) -> str:
+        return self.examples.get(target.partition("@")[0], self.example)
 
-    def is_witnessed_on(self, target: Target) -> bool:
-        """Whether a witness that passes on this target means that the defect is fixed."""
+    def has_example_on(self, target: Target) -> bool:
+        """Whether an example that passes on this target means that the defect is fixed."""
         if self.site is None or self.site.on_cpu:
             return self.is_eager == target.is_eager_cpu and not (self.vectorized or self.by_chance)
         shows = Shows.KERNEL_RESULTS in target.shows or self.site.on_cuda is Evidence.HOST_CODE

@@ -125,9 +125,7 @@ EXPANDED_SUM = Deviation(
     "That fails for bools, can overflow, and can change the shape.",
     "x = torch.tensor(3e38 + 0j)  # input\nt1 = x.expand(3)  # hidden\nt1.fill_(1 + 2j)",
     upstream(197448),
-    witnesses={
-        "onnx": "x = torch.tensor(-2**63)  # input\nt1 = x.expand(3)  # hidden\nt1.fill_(1)"
-    },
+    examples={"onnx": "x = torch.tensor(-2**63)  # input\nt1 = x.expand(3)  # hidden\nt1.fill_(1)"},
     targets=("aot_eager", "export", "onnx"),
     device="cpu",
     tried_from=OLDEST_OF_LAYERS,

@@ -36,8 +36,8 @@ def fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
     """A defect's own cases are only ever used for this. Findings come from the generators."""
     facts, sources = examiner.facts, defaultdict(list)
     for deviation in examiner.judge.deviations:
-        if deviation.is_witnessed_on(examiner.target):
-            sources[deviation].append(deviation.witness_on(facts.target))
+        if deviation.has_example_on(examiner.target):
+            sources[deviation].append(deviation.example_on(facts.target))
     # Each case costs a compiler a compilation, and the patterns are dozens.
     is_tried = options.profile in ("nightly", "exhaustive") or not examiner.target.compiles
     for deviation, pattern in patterns_of(facts.target, facts.torch):
@@ -45,7 +45,7 @@ def fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
             sources[deviation].append(pattern.source)
     for deviation, own in sources.items():
         if all(_passes(source, deviation, examiner, options) for source in own):
-            text = f"{deviation.title}: its witness passes on torch {facts.torch}."
+            text = f"{deviation.title}: its example passes on torch {facts.torch}."
             yield Notice("deviation-fixed", deviation.id, facts.target, text)
 
 

@@ -38,5 +38,5 @@ def test_a_finding_claims_a_search_only_where_one_was_made(pages):
     found = entries(pages["findings.md"])
     assert found.keys() == DEVIATIONS.keys()
     for name, deviation in DEVIATIONS.items():
-        assert deviation.witness in found[name] and deviation.link in found[name]
+        assert deviation.example in found[name] and deviation.link in found[name]
         assert ("found no report" in found[name]) == (deviation.searched and not deviation.link)

@@ -26,7 +26,7 @@ def test_the_terminal_summary_answers_the_first_questions():
     for line in (
         "NEW rounding: full rounds to the wrong neighbour",
         "  stray-write: fill_diagonal_ writes outside its view",
-        "Known deviation fixed: half-overflow on cpu: its witness passes",
+        "Known deviation fixed: half-overflow on cpu: its example passes",
         "Note on cpu: This release is newer than the newest edition.",
         "CUDA: not run (no GPU is visible)",
         "cpu: 10 cases of add not run (three crashes)",

@@ -112,7 +112,7 @@ VERDICTS = {
 
 def sources():
     yield from VERDICTS
-    yield from (deviation.witness for deviation in DEVIATIONS.values() if deviation.is_eager)
+    yield from (deviation.example for deviation in DEVIATIONS.values() if deviation.is_eager)
     yield from (plain_call(name, dtype) for name in CALLS for dtype in DTYPES)
 
 

@@ -66,7 +66,7 @@ VERDICTS = {
     # A kernel refuses on purpose.
     f"torch.ops.aten.binary_cross_entropy({single(5)}, {single(1)})": "unspecified",
     f"{single(1)}.index_fill_(0, {given([7], 'int64')}, 2)": "pass",
-    # Other ways to a known defect than its witness.
+    # Other ways to a known defect than its example.
     f"torch.digamma({given([3], 'uint16')})": "cuda-nvrtc-reads-zero",
     f"{given([0], 'complex64')}._neg_view().copy_({given([3], 'uint32')})": "cuda-nvrtc-reads-zero",
     f"{given([0], 'uint16')}.copy_({given([1], 'complex32')}.conj())": "cuda-nvrtc-reads-zero",
@@ -82,8 +82,8 @@ VERDICTS = {
 
 
 def cells_of(examiner):
-    witnesses = (deviation.witness for deviation in DEVIATIONS.values() if deviation.is_eager)
-    cells = {("sequence", "float32"): [parse(source).case for source in (*VERDICTS, *witnesses)]}
+    examples = (deviation.example for deviation in DEVIATIONS.values() if deviation.is_eager)
+    cells = {("sequence", "float32"): [parse(source).case for source in (*VERDICTS, *examples)]}
     options = Options()
     for cell in plan.cells_of(options, examiner.target)[:1200]:
         generated = list(plan.CellPlan(cell, examiner.target, options).first_cases())[3::20]

@@ -29,7 +29,7 @@ def shown_on(target):
     for deviation in DEVIATIONS.values():
         is_current = deviation.since <= (2, 13) < (deviation.fixed or (3, 0))
         if target in deviation.targets and is_current and deviation.device != "cuda":
-            yield deviation, None, case_of(deviation.witness_on(target))
+            yield deviation, None, case_of(deviation.example_on(target))
     for deviation, pattern in patterns_of(target, RELEASE):
         if pattern.gives:
             yield deviation, pattern, stored_case(pattern.source, deviation.id)

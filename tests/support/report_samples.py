@@ -118,7 +118,7 @@ def showcase():
         RuleUse("only-the-view", "A write changes its view only.", "tensor views", cases=80),
         RuleUse("round-once", "Round once, to nearest.", "IEEE 754", cases=9, note="Not yet run."),
     ]
-    results.notices = [Notice("deviation-fixed", "half-overflow", "cpu", "its witness passes")]
+    results.notices = [Notice("deviation-fixed", "half-overflow", "cpu", "its example passes")]
     results.operators = [
         OperatorUse("add_", "modelled", op="add"),
         OperatorUse("special_i0", "lawful", "pointwise", "special_i0"),

@@ -48,11 +48,11 @@ CREDITED = {
     on_inputs("x % y", x=[1e10, 5.0, -5.0], y=[1e-20, -3.0, 3.0]): {"triton-remainder-by-quotient"},
     on_inputs("x % y", "float64", x=[1e20, 5.0], y=[3.0, 0.1]): {"triton-remainder-by-quotient"},
 }
-"""Beside the witnesses: each snippet, and the deviations that it shows."""
+"""Beside the examples: each snippet, and the deviations that it shows."""
 
 
 def cells_of(examiner):
-    sources = [*(each.witness for each in OWN_DEVIATIONS.values()), *CREDITED]
+    sources = [*(each.example for each in OWN_DEVIATIONS.values()), *CREDITED]
     shown = (stored_case(pattern.source, name) for name, pattern in OWN_PATTERNS)
     # A batch for each, so that no two share a graph.
     return [(("sequence", "float32"), [case]) for case in (*map(case_of, sources), *shown)]

@@ -150,7 +150,7 @@ def _pattern(pattern: Pattern) -> str:
 def _finding(deviation: Deviation) -> Iterator[str]:
     yield f"### {deviation.id}"
     yield f"**{_prose(deviation.title)}.** {_prose(deviation.why)}"
-    yield f"```python\n{deviation.witness}\n```"
+    yield f"```python\n{deviation.example}\n```"
     facts = [f"The right outcome of the last call: `{_right_outcome(deviation)}`"]
     facts.append(f"{'Where' if deviation.is_eager else 'Targets'}: {deviation.place}.")
     vectors = " It depends on the CPU's vector instructions." if deviation.vectorized else ""
@@ -162,7 +162,7 @@ def _finding(deviation: Deviation) -> Iterator[str]:
 
 
 def _right_outcome(deviation: Deviation) -> str:
-    case = parse(deviation.witness, deviation.id, is_stored=True).case
+    case = parse(deviation.example, deviation.id, is_stored=True).case
     last_wrong = (deviation.fixed[0], deviation.fixed[1] - 1) if deviation.fixed else NEWEST
     device = "cuda" if deviation.site and not deviation.site.on_cpu else "cpu"
     machine = evaluated(case, edition_of(spell(last_wrong)), device)

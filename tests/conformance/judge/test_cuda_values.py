@@ -192,7 +192,7 @@ OTHERWISE = {
 @pytest.mark.parametrize("deviation", CPU_DEFECTS.values(), ids=CPU_DEFECTS)
 def test_a_defect_of_the_cpu_is_new_in_a_cuda_kernel(on_cuda, examiner_for, deviation):
     cpu = examiner_for("cpu")
-    if deviation.id not in summed_up(cpu.verdict(parse(deviation.witness).case)):
+    if deviation.id not in summed_up(cpu.verdict(parse(deviation.example).case)):
         pytest.skip("this build does not have the defect")
-    verdict = on_cuda(deviation.witness, version=cpu.facts.torch)
+    verdict = on_cuda(deviation.example, version=cpu.facts.torch)
     assert verdict == OTHERWISE.get(deviation.id, "new")

@@ -1,4 +1,4 @@
-"""A deviation explains its own witness, and no other wrong answer."""
+"""A deviation explains its own example, and no other wrong answer."""
 
 import struct
 
@@ -26,8 +26,8 @@ def judge_with(cpu, deviations):
 
 
 @each_deviation
-def test_a_witness_shows_its_deviation_on_exactly_the_releases_stated(deviation, cpu):
-    case = parse(deviation.witness).case
+def test_an_example_shows_its_deviation_on_exactly_the_releases_stated(deviation, cpu):
+    case = parse(deviation.example).case
     observation = cpu.executor.run_one(case)
     verdict = cpu.judge.judge(case, observation)
     excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
@@ -51,15 +51,15 @@ def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
         facts = facts._replace(target="cuda", device="cuda")
     judge = judge_for(facts._replace(torch=spell(last_wrong)))
     judge.hearing = cpu.judge.hearing
-    case = parse(deviation.witness).case
+    case = parse(deviation.example).case
     verdict = judge.judge(case, observation_of(case, judge))
     assert deviation in judge.deviations
     assert verdict.outcome in ("pass", "unspecified") and not verdict.faults
 
 
 @each_deviation
-def test_another_wrong_answer_to_a_witness_is_not_known(deviation, cpu):
-    case = parse(deviation.witness).case
+def test_another_wrong_answer_to_an_example_is_not_known(deviation, cpu):
+    case = parse(deviation.example).case
     observation = cpu.executor.run_one(case)
     verdict = cpu.judge.judge(case, observation)
     at = verdict.faults[-1].snapshot.step if verdict.faults else len(observation) - 1
@@ -137,10 +137,10 @@ def test_deviations_in_separate_steps_are_both_credited(cpu):
     assert judged(cpu, source)[1] == {"pad-through-double", "integer-double-rounding"} & present
 
 
-def test_every_deviation_predicts_something_and_has_a_witness_that_parses():
+def test_every_deviation_predicts_something_and_has_an_example_that_parses():
     for deviation in DEVIATIONS.values():
         assert deviation.twins or deviation.patterns, deviation.id
-        assert parse(deviation.witness).case.steps, deviation.id
+        assert parse(deviation.example).case.steps, deviation.id
 
 
 @pytest.mark.parametrize("line", ["x ** {}", "x += {}\nx.fill_(1)", "(x == {}).any()"])

@@ -106,7 +106,7 @@ def test_no_wrong_answer_to_the_case_of_a_compilers_pattern_is_known(judge_of, t
 
 def operations_named(judge):
     patterns = [pattern for _, pattern in patterns_of(judge.facts.target, judge.facts.torch)]
-    sources = [each.witness_on(judge.facts.target) for each in judge.deviations]
+    sources = [each.example_on(judge.facts.target) for each in judge.deviations]
     sources += [pattern.source for pattern in patterns]
     steps = (step for source in sources for step in parse(source).case.steps)
     listed = (

@@ -17,7 +17,7 @@ MARKS = {
     "export": pytest.mark.slow,
     "executorch": pytest.mark.skipif(not find_spec("executorch"), reason="it is an extra"),
 }
-WITNESSED = [
+EXAMPLES = [
     pytest.param(each, target, id=f"{name}@{target}", marks=MARKS.get(target, ()))
     for name, each in DEVIATIONS.items()
     for target in each.targets
@@ -25,9 +25,9 @@ WITNESSED = [
 ]
 
 
-@pytest.mark.parametrize(("deviation", "target"), WITNESSED)
-def test_a_witness_is_known_and_another_wrong_answer_is_new(examiner_for, deviation, target):
-    examiner, case = examiner_for(target), case_of(deviation.witness_on(target))
+@pytest.mark.parametrize(("deviation", "target"), EXAMPLES)
+def test_an_example_is_known_and_another_wrong_answer_is_new(examiner_for, deviation, target):
+    examiner, case = examiner_for(target), case_of(deviation.example_on(target))
     *before, last = examiner.executor.run_one(case)
     verdict = examiner.judge.judge(case, [*before, last])
     assert (deviation.id in credited(verdict)) == deviation.affects(examiner.target)
@@ -39,11 +39,11 @@ def test_a_witness_is_known_and_another_wrong_answer_is_new(examiner_for, deviat
 
 def test_the_right_answer_passes_where_a_wrong_one_is_known(examiner_for):
     faithful = examiner_for("aot_eager")
-    for deviation, target in (each.values for each in WITNESSED):
+    for deviation, target in (each.values for each in EXAMPLES):
         if target in ("inductor", "onnx", "executorch") and "aot_eager" not in deviation.targets:
             judge, case = (
                 judge_for(faithful.facts._replace(target=target)),
-                case_of(deviation.witness_on(target)),
+                case_of(deviation.example_on(target)),
             )
             assert judge.judge(case, faithful.executor.run_one(case)).outcome == "pass", (
                 deviation.id

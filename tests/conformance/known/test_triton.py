@@ -18,7 +18,7 @@ from zerodim.conformance.known.registry import DEVIATIONS, patterns_of
 from zerodim.conformance.stored.files import stored_case
 from zerodim.reference.numeric.dtypes import DTYPES
 
-SHOWN = {each.witness: {name} for name, each in OWN_DEVIATIONS.items()} | CREDITED
+SHOWN = {each.example: {name} for name, each in OWN_DEVIATIONS.items()} | CREDITED
 
 
 @pytest.fixture(scope="module")

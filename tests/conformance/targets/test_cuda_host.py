@@ -39,13 +39,13 @@ def test_stock_host_code_gets_its_verdict(source):
 
 @pytest.mark.parametrize("deviation", ON_CUDA.values(), ids=ON_CUDA)
 def test_a_deviation_claims_a_run_on_host_code_only_if_it_shows_there(deviation):
-    shows = deviation.id in summed_up(HOST.judged(deviation.witness)[1]).split()
+    shows = deviation.id in summed_up(HOST.judged(deviation.example)[1]).split()
     assert shows == deviation.affects(target_of(HOST.facts))
 
 
 def test_a_rule_that_claims_a_run_on_host_code_is_met_there():
-    witnesses = (each.witness for each in ON_CUDA.values())
-    met = {rule for source in (*VERDICTS, *witnesses) for rule in HOST.judged(source)[1].rules}
+    examples = (each.example for each in ON_CUDA.values())
+    met = {rule for source in (*VERDICTS, *examples) for rule in HOST.judged(source)[1].rules}
     assert {rule for rule in RULES.values() if rule.evidence is Evidence.HOST_CODE} <= met
 
 

@@ -53,20 +53,20 @@ def test_stock_kernels_get_their_verdict(source):
 
 @pytest.mark.parametrize("deviation", ON_CUDA.values(), ids=ON_CUDA)
 def test_a_deviation_is_only_read_from_source_if_it_does_not_show(deviation):
-    shows = deviation.id in credited(KERNELS.judged(deviation.witness)[1])
+    shows = deviation.id in credited(KERNELS.judged(deviation.example)[1])
     was_run = deviation.site.on_cuda is not Evidence.SOURCE
     assert shows == (was_run and deviation.affects(target_of(KERNELS.facts)))
 
 
 def test_every_rule_for_cuda_is_met():
-    sources = (*VERDICTS, *(each.witness for each in ON_CUDA.values()))
+    sources = (*VERDICTS, *(each.example for each in ON_CUDA.values()))
     met = {rule for source in sources for rule in KERNELS.judged(source)[1].rules}
     assert {rule for rule in RULES.values() if rule.evidence is Evidence.INTERPRETED} <= met
 
 
-def test_no_witness_of_any_deviation_is_new():
+def test_no_example_of_any_deviation_is_new():
     eager = (each for each in DEVIATIONS.values() if each.is_eager)
-    assert [each.id for each in eager if KERNELS.judged(each.witness)[1].outcome == "new"] == []
+    assert [each.id for each in eager if KERNELS.judged(each.example)[1].outcome == "new"] == []
 
 
 def judge(source, observation):
@@ -78,11 +78,11 @@ OWN = {name: each for name, each in WERE_RUN.items() if not each.site.on_cpu}
 
 @pytest.mark.parametrize("deviation", OWN.values(), ids=OWN)
 def test_another_wrong_answer_is_not_credited_to_a_defect_of_the_kernels(deviation):
-    observation, verdict = KERNELS.judged(deviation.witness)
+    observation, verdict = KERNELS.judged(deviation.example)
     at = verdict.faults[-1].snapshot.step
     plain = [snapshot._replace(alternatives=()) for snapshot in observation[: at + 1]]
     outcomes = [
-        judge(deviation.witness, [*plain[:at], forged]).outcome for forged in forgeries(plain[at])
+        judge(deviation.example, [*plain[:at], forged]).outcome for forged in forgeries(plain[at])
     ]
     assert "new" in outcomes and (deviation.undefined or "known" not in outcomes)
 

@@ -64,6 +64,6 @@ def test_a_defect_of_one_processor_is_new_on_another(examiner_for, platform, out
     deviation = DEVIATIONS["remainder-kills-process"]
     facts = examiner_for("cpu").facts._replace(platform=platform, torch="2.9.1")
     judge, trap = judge_for(facts), [Snapshot(0, Died("SIGFPE"), None)]
-    assert judge.judge(case_of(deviation.witness), trap).outcome == outcome
-    # Only these have their witnesses tried, and so can be announced as fixed.
+    assert judge.judge(case_of(deviation.example), trap).outcome == outcome
+    # Only these have their examples tried, and so can be announced as fixed.
     assert (deviation in judge.deviations) == (outcome == "known")
