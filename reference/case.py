@@ -6,18 +6,20 @@ The executor loads this module under the user's Python, so it keeps to Python 3.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple, Union
+from typing import Any, NamedTuple, Union, final
 
 Argument = Any
 """A literal, one of the records below, or a tuple of those."""
 
 
+@final
 class Ref(NamedTuple):
     """A variable. Inputs are numbered first, and then the result of each step."""
 
     number: int
 
 
+@final
 class Symbol(NamedTuple):
     """A constant of the torch module, such as `float16` or `channels_last`."""
 
@@ -28,17 +30,20 @@ TARGET = Symbol("<target>")
 """Stands for the device under test, wherever a call takes a device."""
 
 
+@final
 class NumpyScalar(NamedTuple):
     type: str
     value: complex
 
 
+@final
 class ListOf(NamedTuple):
     """A Python list, which indexing tells apart from a tuple."""
 
     items: tuple[Argument, ...]
 
 
+@final
 class Slice(NamedTuple):
     start: Argument = None
     stop: Argument = None
@@ -57,6 +62,7 @@ HUGE_BYTES = 1 << 28
 Contents = Union[bytes, Repeat]
 
 
+@final
 class TensorInput(NamedTuple):
     """A view of a storage of its own. Strides and offset count elements."""
 

@@ -9,10 +9,10 @@ from zerodim.reference import lists, schemas
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import NUMBERS, DType
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.schemas import Overload
-from zerodim.reference.signature import NUMBERS, Output, Signature, Takes
+from zerodim.reference.signature import Output, Signature, Takes
 from zerodim.reference.source.calls import FUNCTIONS, OPERATORS
 from zerodim.reference.tensor import Tensor, Value
 

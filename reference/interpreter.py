@@ -8,11 +8,10 @@ from zerodim.reference.case import Argument, Case, ListOf, Ref, Slice, Step, Sym
 from zerodim.reference.editions import Edition
 from zerodim.reference.forms import Form
 from zerodim.reference.machine import Ask, Machine, Refusal, SomeMachine
-from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES
+from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES, NUMBERS
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import agreement, rule
 from zerodim.reference.semantics import gradients, support
-from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Storage, Tensor, Value
 
 _COMPOSITE = frozenset({Ref, Symbol, tuple, ListOf, Slice})

@@ -8,11 +8,8 @@ from typing import Annotated, NamedTuple, Union, get_args, get_origin, get_type_
 
 from zerodim.reference.case import NumpyScalar, Symbol
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
 from zerodim.reference.tensor import Size, Tensor, Value
-
-NUMBERS = (bool, int, float, complex)
-Number = bool | int | float | complex
 
 
 class Takes(Enum):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, final
 
 from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import Contents, window_of
@@ -30,6 +30,7 @@ class Storage(NamedTuple):
     """A `gradients.History`, if the storage requires grad."""
 
 
+@final
 class Tensor(NamedTuple):
     dtype: DType
     storage: int

@@ -15,8 +15,8 @@ from zerodim.reference.numeric.dtypes import (
     STANDARD,
     WIDE_UNSIGNED,
     DType,
+    Number,
 )
-from zerodim.reference.signature import Number
 from zerodim.strategies import boundaries, draws, tensors
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice
 from zerodim.strategies.tensors import Layout, guarded, listed, tensor_of, zero_dim

@@ -6,11 +6,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 from zerodim.reference.allowed import Element
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.numeric.rounding import last_place
-from zerodim.reference.signature import Number
 
 Item = TypeVar("Item")
 

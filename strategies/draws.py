@@ -6,12 +6,11 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.encoding import decode
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics import layout
-from zerodim.reference.signature import Number
 from zerodim.strategies.boundaries import around, boundaries, held_by
 from zerodim.strategies.tensors import Layout, takes_neg
 

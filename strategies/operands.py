@@ -16,9 +16,9 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     STANDARD,
     DType,
+    Number,
 )
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import Number
 from zerodim.strategies import axes, draws
 from zerodim.strategies.boundaries import INF, NAN, distinct, elements, held_by, own_boundaries
 from zerodim.strategies.feed import Axis, Context, Points

@@ -11,8 +11,7 @@ from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, INT16, INT64, STANDARD, DType
-from zerodim.reference.signature import Number
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, INT16, INT64, STANDARD, DType, Number
 from zerodim.strategies import draws
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import distinct, elements, held_by

@@ -12,12 +12,11 @@ from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.forms import Style
 from zerodim.reference.interpreter import start, stepping
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, INTEGERS, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, INTEGERS, NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor, Value
 from zerodim.reports.conditions import BOTH, ONE_STEP
 

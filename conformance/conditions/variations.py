@@ -21,10 +21,17 @@ from zerodim.reference.case import (
     rewrite,
 )
 from zerodim.reference.laws.forms import FAMILY
-from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, INTEGERS, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    DTYPES,
+    EVERY,
+    FLOAT32,
+    INTEGERS,
+    STANDARD,
+    DType,
+    Number,
+)
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import buffers, layout
-from zerodim.reference.signature import Number
 from zerodim.strategies.arguments import is_one_number
 from zerodim.strategies.axes import NUMPY_DTYPES, VALUES
 from zerodim.strategies.boundaries import boundaries, distinct, elements, held_by

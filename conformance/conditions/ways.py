@@ -7,9 +7,8 @@ from zerodim.conformance.judge.elements import element_at, were_left
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.reference.allowed import identical, sample
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, Number
 from zerodim.reference.semantics import memory
-from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reports.results import Symptom
 from zerodim.reports.text import one_line
 

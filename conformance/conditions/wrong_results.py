@@ -19,13 +19,12 @@ from zerodim.conformance.judge.mismatch import WrongElements
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.reference.allowed import ANYTHING, Element, admits, identical, sample
 from zerodim.reference.case import Case
-from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.semantics import buffers, memory
 from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor, Value
 from zerodim.reports.conditions import BOTH
 from zerodim.reports.results import Symptom

@@ -10,10 +10,9 @@ from zerodim.conformance.judge.mismatch import Mismatch, WrongElements
 from zerodim.reference.allowed import Element, admits, identical, sample
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics import buffers, memory
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
 

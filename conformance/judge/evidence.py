@@ -10,9 +10,8 @@ from zerodim.conformance.judge.mismatch import WrongElements
 from zerodim.conformance.judge.verdict import Fault
 from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Case
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import buffers, layout, memory
-from zerodim.reference.signature import Number
 from zerodim.reference.source.description import describe
 from zerodim.reports.results import Element, Slot, Symptom
 

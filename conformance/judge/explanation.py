@@ -12,9 +12,8 @@ from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Case, Step
 from zerodim.reference.editions import Edition
 from zerodim.reference.machine import Ask, Cause, Machine
-from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
 from zerodim.reference.operation import CALLS
-from zerodim.reference.signature import NUMBERS
 from zerodim.reference.source import description
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Reasoning

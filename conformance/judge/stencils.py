@@ -13,9 +13,8 @@ from zerodim.reference.case import Argument, NumpyScalar, TensorInput
 from zerodim.reference.editions import Edition
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, NUMBERS, DType, Number
 from zerodim.reference.semantics import memory
-from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.grids import Row

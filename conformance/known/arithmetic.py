@@ -19,7 +19,7 @@ from zerodim.reference.arithmetic import quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, plain, prepare, read_as, run
 from zerodim.reference.forms import operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import E8M0FNU, FLOAT32, INT32, INT64, DType
+from zerodim.reference.numeric.dtypes import E8M0FNU, FLOAT32, INT32, INT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE
 from zerodim.reference.operations.activations import mean_slope
@@ -29,7 +29,7 @@ from zerodim.reference.operations.logic import compare
 from zerodim.reference.rules import Implemented
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
 TRAPPING_DIVISION = Deviation(

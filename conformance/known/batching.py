@@ -11,7 +11,7 @@ from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.laws import witnesses
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import INT64, DType
+from zerodim.reference.numeric.dtypes import INT64, DType, Number
 from zerodim.reference.operations.spacings import evenly
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import near
@@ -19,7 +19,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 _of_vmap = partial(Deviation, targets=("vmap",), tried_from=OLDEST_OF_LAYERS)

@@ -26,12 +26,11 @@ from zerodim.reference.arithmetic import basic, complexes
 from zerodim.reference.arithmetic.precision import computed, working
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.operations.selective import keep_the_others
 from zerodim.reference.semantics import memory
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 COMPLEX_ADD = Deviation(

@@ -23,6 +23,7 @@ from zerodim.reference.numeric.dtypes import (
     UINT32,
     UINT64,
     DType,
+    Number,
 )
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import BRAIN, DOUBLE, E4M3FN, SINGLE, FloatFormat
@@ -39,7 +40,6 @@ from zerodim.reference.semantics.conversion import (
     relaxed,
     without_specials,
 )
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor, Value
 
 ONE_ELEMENT = Deviation(

@@ -22,10 +22,10 @@ from zerodim.reference.numeric.dtypes import (
     FLOAT32,
     STANDARD,
     DType,
+    Number,
 )
 from zerodim.reference.operations.copies import copied, copy_elements, copy_into, duplicate
 from zerodim.reference.semantics import layout, memory
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 _NEGATABLE = frozenset((*STANDARD, COMPLEX32)) - {BOOL}

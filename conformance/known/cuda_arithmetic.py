@@ -22,7 +22,7 @@ from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.forms import operator_form
 from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INTEGERS, REAL, DType
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INTEGERS, REAL, DType, Number
 from zerodim.reference.operations.activations import as_leaky_relu
 from zerodim.reference.operations.arithmetic import scale_of, suits
 from zerodim.reference.operations.choosing import where_number
@@ -34,7 +34,7 @@ from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import can_cast
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 EXTREME_DIVISOR = Deviation(

@@ -2,12 +2,12 @@
 
 from zerodim.conformance.known.registry import CUDA_AS_RUN, INTENDED, LOW, Deviation
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import STANDARD
+from zerodim.reference.numeric.dtypes import STANDARD, Number
 from zerodim.reference.operations.assignment import assigned_element, through_mask
 from zerodim.reference.operations.fills import zero
 from zerodim.reference.operations.selective import selected_element
 from zerodim.reference.semantics.indexing import Selector
-from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor
 
 FOREACH_ZERO = Deviation(

@@ -18,13 +18,13 @@ from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Call, Witnessed
 from zerodim.reference.lists import Apply, for_member
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BOOL, INT64, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.operations.powers import power_by_number
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import NUMBERS, Number, Output
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
 POWERS_UNPROMOTED = Deviation(

@@ -23,13 +23,14 @@ from zerodim.reference.numeric.dtypes import (
     UINT32,
     UINT64,
     DType,
+    Number,
 )
 from zerodim.reference.operations.copies import copied, copy_into
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import converted
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import Number, Output
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
 READS_ZERO = Deviation(

@@ -24,7 +24,7 @@ from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import Call
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import INT32, DType
+from zerodim.reference.numeric.dtypes import INT32, DType, Number
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.gathering import cat
 from zerodim.reference.operations.products import added
@@ -33,7 +33,7 @@ from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
-from zerodim.reference.signature import Number, Output
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
 HOST_OPERAND = Deviation(

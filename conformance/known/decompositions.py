@@ -16,7 +16,7 @@ from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Call, Witnessed
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.operations.blends import lerp_dtype, with_term
@@ -31,7 +31,7 @@ from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.promotion import dtype_of_number, result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import NUMBERS, Number, Output
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
 SEARCH_CONVERTS = Deviation(

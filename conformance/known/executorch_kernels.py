@@ -12,11 +12,10 @@ from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.quotients import floor_divide
 from zerodim.reference.case import NumpyScalar, Ref, Step, Symbol, TensorInput
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, DType
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMBERS, DType, Number
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor
 
 _of_executorch = partial(Deviation, targets=("executorch",), tried_from=OLDEST_OF_LAYERS)

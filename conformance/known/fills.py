@@ -15,7 +15,16 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT8, FLOAT16, INT64, UINT8, UINT64, DType
+from zerodim.reference.numeric.dtypes import (
+    COMPLEX64,
+    FLOAT8,
+    FLOAT16,
+    INT64,
+    UINT8,
+    UINT64,
+    DType,
+    Number,
+)
 from zerodim.reference.operations.assignment import assigned_element, assigned_number, single_mask
 from zerodim.reference.operations.copies import copy_into
 from zerodim.reference.operations.factories import infer, refuse_quantized
@@ -29,7 +38,7 @@ from zerodim.reference.operations.fills import (
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.conversion import relaxed
 from zerodim.reference.semantics.indexing import Selector
-from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 DIAGONAL_WRAP = Deviation(

@@ -15,7 +15,7 @@ from zerodim.reference.allowed import NOT_FINITE, Element, one_of
 from zerodim.reference.arithmetic import quotients
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType, Number
 from zerodim.reference.operations.choosing import scalar_bounds
 from zerodim.reference.operations.fills import write, zero
 from zerodim.reference.operations.powers import power_by_number
@@ -24,7 +24,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import result_type
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 _of_lazy = partial(Deviation, targets=("lazy",), tried_from=OLDEST_OF_LAYERS)

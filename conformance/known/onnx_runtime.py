@@ -17,13 +17,12 @@ from zerodim.conformance.known.registry import MEDIUM, OLDEST_OF_LAYERS, Deviati
 from zerodim.reference.allowed import Element, Near
 from zerodim.reference.case import Step
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operations.choosing import clamped
 from zerodim.reference.operations.reductions import groups_of
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 _of_onnx = partial(Deviation, targets=("onnx",), tried_from=OLDEST_OF_LAYERS, severity=MEDIUM)

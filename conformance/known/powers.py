@@ -19,7 +19,7 @@ from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.powers import (
     UNCHECKED,
@@ -33,7 +33,6 @@ from zerodim.reference.semantics.agreement import agreeing
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.elementwise import operand_of
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 NUMBER_DISAGREES = Deviation(

@@ -10,14 +10,13 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import Element, sample
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType, Number
 from zerodim.reference.operations.searching import compared_in
 from zerodim.reference.operations.thresholds import bound_of
 from zerodim.reference.semantics.arguments import refuse_expanded
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.promotion import dtype_of_number, promote_types
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor, Value
 
 THRESHOLD_CAST = Deviation(

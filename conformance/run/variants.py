@@ -6,10 +6,10 @@ from typing import Any
 from zerodim.conformance.conditions.variations import WIDEST
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import Case, Ref, Step, Symbol, TensorInput, references, renumber
-from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
 from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.semantics import buffers
-from zerodim.reference.signature import NUMBERS, Takes
+from zerodim.reference.signature import Takes
 from zerodim.strategies.boundaries import held_by
 
 

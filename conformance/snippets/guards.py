@@ -9,7 +9,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.forms import Form
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Ask, Machine
-from zerodim.reference.signature import NUMBERS
+from zerodim.reference.numeric.dtypes import NUMBERS
 from zerodim.reference.source.calls import FUNCTIONS
 from zerodim.reference.tensor import Tensor, Value
 

@@ -19,9 +19,9 @@ from zerodim.reference.case import (
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import NUMBERS
 from zerodim.reference.operation import CALLS, placed
 from zerodim.reference.semantics import gradients
-from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Tensor
 
 _MOST_SPLITS = 6

@@ -18,10 +18,9 @@ from zerodim.reference.case import (
     leaves_of,
 )
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import buffers, layout
-from zerodim.reference.signature import NUMBERS
 
 _LITERALS = (*NUMBERS, str, type(None), type(...))
 _MOST_PARTS = 2000

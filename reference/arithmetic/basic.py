@@ -5,10 +5,9 @@ from zerodim.reference.arithmetic import complexes
 from zerodim.reference.arithmetic.precision import computed, working
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.rules import Latitude, rule, standard
-from zerodim.reference.signature import Number
 
 FUSED = Latitude(
     "arithmetic.fused",

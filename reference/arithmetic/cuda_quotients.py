@@ -7,7 +7,7 @@ from zerodim.reference.arithmetic import basic, complexes, precision, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, run
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import COMPLEX32, DType
+from zerodim.reference.numeric.dtypes import COMPLEX32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
@@ -19,7 +19,6 @@ from zerodim.reference.rules import (
     rule,
 )
 from zerodim.reference.semantics import memory
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 RECIPROCAL = Latitude(

@@ -15,13 +15,12 @@ from zerodim.reference.allowed import (
 from zerodim.reference.arithmetic import complexes
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.rules import Latitude, documented, rule, standard
 from zerodim.reference.semantics.bounds import around, near
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.signature import Number
 
 SUM_ORDER = Latitude(
     "reduce.sum-order",

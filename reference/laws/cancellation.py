@@ -7,9 +7,8 @@ from dataclasses import replace
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.laws.witnesses import EPSILONS, Call, Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import NUMBERS, DType
 from zerodim.reference.rules import Latitude, standard
-from zerodim.reference.signature import NUMBERS
 
 
 def _gradient(result: float, grad: float, x: float) -> float:

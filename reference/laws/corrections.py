@@ -18,11 +18,19 @@ from zerodim.reference.laws.witnesses import (
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT32, INT8, INT16, INT32, INT64, UINT8, DType
+from zerodim.reference.numeric.dtypes import (
+    FLOAT32,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    DType,
+    Number,
+)
 from zerodim.reference.rules import Latitude, documented, observed
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.signature import Number
 
 
 def _elu(x: float, alpha: float = 1, scale: float = 1, *_: float) -> list[Number]:

@@ -24,13 +24,13 @@ from zerodim.reference.laws.witnesses import (
     refusal_of,
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DTYPES, STANDARD, DType
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, STANDARD, DType
 from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import BROADCASTS
 from zerodim.reference.semantics.promotion import result_type
-from zerodim.reference.signature import NUMBERS, Output, Takes
+from zerodim.reference.signature import Output, Takes
 from zerodim.reference.tensor import Tensor, Value
 
 MOST_ROWS = 512

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, final
 
 from zerodim.reference.errors import unknown_name
 from zerodim.reference.numeric import formats
 from zerodim.reference.numeric.fast import pack_float, unpack_float
 from zerodim.reference.numeric.formats import FloatFormat
+
+NUMBERS = (bool, int, float, complex)
+Number = bool | int | float | complex
 
 
 class Kind(IntEnum):
@@ -26,6 +29,7 @@ class Kind(IntEnum):
 DTYPES: dict[str, DType] = {}
 
 
+@final
 class DType:
     """An element is a bool, an int (a raw code if quantized or opaque), a float or a complex."""
 

@@ -7,13 +7,13 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS, Number
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import Operand, elementwise
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 LEAKS = Rule(

@@ -16,7 +16,7 @@ from zerodim.reference.arithmetic.binary import (
     run,
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind
+from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind, Number
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.classification import NAN_SIGN
 from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed, rule, standard
@@ -26,7 +26,7 @@ from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Either, Number, Output, Scalar
+from zerodim.reference.signature import Either, Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 ODD_ALPHA = Latitude(

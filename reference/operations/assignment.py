@@ -18,6 +18,7 @@ from zerodim.reference.numeric.dtypes import (
     STANDARD,
     WIDE_UNSIGNED,
     DType,
+    Number,
 )
 from zerodim.reference.operation import operation
 from zerodim.reference.operations import constructors
@@ -40,7 +41,7 @@ from zerodim.reference.semantics.conversion import checked, relaxed_or_checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.indexing import Selector, select, split
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 INDEX_PUT = SELECTABLE | {E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ}

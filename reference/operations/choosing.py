@@ -19,6 +19,7 @@ from zerodim.reference.numeric.dtypes import (
     UINT8,
     DType,
     Kind,
+    Number,
 )
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import (
@@ -48,7 +49,7 @@ from zerodim.reference.semantics.elementwise import (
 )
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Either, Number, Output
+from zerodim.reference.signature import Either, Output
 from zerodim.reference.tensor import Tensor, Value
 
 Bound = Either | None

@@ -8,7 +8,7 @@ from zerodim.reference.allowed import Element
 from zerodim.reference.case import TARGET, NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, NUMBERS, STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
@@ -24,7 +24,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import promote_types
 from zerodim.reference.semantics.quantization import dequantize, quantize
 from zerodim.reference.semantics.scalars import snapshot
-from zerodim.reference.signature import NUMBERS, Placement
+from zerodim.reference.signature import Placement
 from zerodim.reference.tensor import Size, Tensor, Value
 
 FROM_DATA = Rule(

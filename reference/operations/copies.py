@@ -6,7 +6,7 @@ from zerodim.reference.allowed import ANYTHING, Element, Loose
 from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
+from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType, Number
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
@@ -16,7 +16,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import is_cpu
 from zerodim.reference.semantics.scalars import as_scalar, snapshot
-from zerodim.reference.signature import Either, Number, Placement
+from zerodim.reference.signature import Either, Placement
 from zerodim.reference.tensor import Tensor, Value
 
 COPIES = Rule(

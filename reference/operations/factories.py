@@ -6,7 +6,7 @@ from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.case import Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import PACKED_QUANTIZED, DType
+from zerodim.reference.numeric.dtypes import PACKED_QUANTIZED, DType, Number
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.fills import FILLABLE, fill_number, zero
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
@@ -17,7 +17,7 @@ from zerodim.reference.semantics.devices import follows_cuda, is_cpu
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import dtype_of_number
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Ints, Number, Placement, Scalar
+from zerodim.reference.signature import Ints, Placement, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 FULL = Rule(

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BCOMPLEX32, NUMERIC, PACKED_QUANTIZED, QUANTIZED
+from zerodim.reference.numeric.dtypes import (
+    BCOMPLEX32,
+    NUMERIC,
+    PACKED_QUANTIZED,
+    QUANTIZED,
+    Number,
+)
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import spread_copy
 from zerodim.reference.rules import Evidence, Rule, agreement, documented, observed, rule
@@ -13,7 +19,7 @@ from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.quantization import quantize
 from zerodim.reference.semantics.scalars import as_scalar, snapshot
-from zerodim.reference.signature import Either, Number, Scalar
+from zerodim.reference.signature import Either, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 FILLABLE = frozenset((*NUMERIC, *QUANTIZED)) - {BCOMPLEX32}

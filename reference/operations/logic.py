@@ -7,11 +7,11 @@ from functools import partial
 from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind
+from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind, Number
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics.elementwise import unary
-from zerodim.reference.signature import Number, Output
+from zerodim.reference.signature import Output
 from zerodim.reference.source.calls import COMPARISONS, FUNCTIONS
 from zerodim.reference.tensor import Tensor
 

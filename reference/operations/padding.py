@@ -2,6 +2,7 @@
 
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import Number
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements
 from zerodim.reference.operations.fills import fill_number
@@ -11,7 +12,7 @@ from zerodim.reference.rules import Latitude, Rule, agreement, documented, obser
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import integers
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Ints, Number, Scalar
+from zerodim.reference.signature import Ints, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 PADS = Rule(

@@ -17,6 +17,7 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     STANDARD,
     DType,
+    Number,
 )
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import to
@@ -33,7 +34,7 @@ from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.semantics.gradients import Slope
-from zerodim.reference.signature import Either, Number, Output
+from zerodim.reference.signature import Either, Output
 from zerodim.reference.tensor import Tensor
 
 

@@ -10,7 +10,7 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.views import unsqueeze
 from zerodim.reference.rules import Latitude, documented, observed, rule, standard
@@ -20,7 +20,7 @@ from zerodim.reference.semantics.devices import require_same_device
 from zerodim.reference.semantics.elementwise import Operand, column_of, common_dtype, runs_on_cpu
 from zerodim.reference.semantics.results import deliver, staging
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 _MOST_PRODUCTS = 1 << 16

@@ -17,7 +17,7 @@ from zerodim.reference.arithmetic.formulas import grain_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.factories import from_size
@@ -31,7 +31,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.semantics.promotion import dtype_of_number
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Scalar
+from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 SPACING = Latitude(

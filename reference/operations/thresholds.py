@@ -7,7 +7,7 @@ from zerodim.reference.allowed import Element, from_parts, one_of, sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOATS, INT64, INTEGERS, STANDARD, DType, Kind
+from zerodim.reference.numeric.dtypes import FLOATS, INT64, INTEGERS, STANDARD, DType, Kind, Number
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.choosing import clamp
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
@@ -23,7 +23,7 @@ from zerodim.reference.semantics.elementwise import (
     unary,
 )
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Number, Output, Scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
 _ORDERED = (*FLOATS, *INTEGERS)

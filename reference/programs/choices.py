@@ -14,13 +14,12 @@ from zerodim.reference.laws.catalogue import Kind
 from zerodim.reference.laws.registry import LAWFUL
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine, SomeMachine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import NUMBERS, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import CALLS
 from zerodim.reference.programs import spans
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.semantics import buffers, memory
-from zerodim.reference.signature import NUMBERS
 from zerodim.reference.tensor import Tensor, Value
 
 _MOST_VALUES, _MOST_WAYS, _MOST_ELEMENTS = 20, 64, 1024

@@ -2,10 +2,9 @@
 
 from zerodim.reference.allowed import Element, sample
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType
+from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType, Number
 from zerodim.reference.rules import Latitude, documented, observed, rule
 from zerodim.reference.semantics.conversion import cast, checked, fits, is_narrow_float
-from zerodim.reference.signature import Number
 
 NARROW = Latitude(
     "coefficient.narrow",

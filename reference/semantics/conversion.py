@@ -5,12 +5,11 @@ import math
 from zerodim.reference.allowed import ANYTHING, Element, from_parts
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import formats
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import Real
 from zerodim.reference.rules import Latitude, agreement, documented, observed, rule, standard
-from zerodim.reference.signature import Number
 
 UNDEFINED_CAST = Latitude(
     "convert.undefined-cast",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOAT8, DType
+from zerodim.reference.numeric.dtypes import FLOAT8, NUMBERS, DType, Number
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory
 from zerodim.reference.semantics.agreement import agreeing, as_before
@@ -16,7 +16,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.promotion import can_cast, result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import NUMBERS, Number, Output, Scalar
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 BROADCASTS = Rule(

@@ -10,11 +10,10 @@ from zerodim.reference.allowed import ANYTHING, Element, Loose, parts_of, sample
 from zerodim.reference.case import Contents, Repeat
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.rules import Latitude, rule, standard
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import MAX_ELEMENTS, Shape
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import NOTHING, Storage, Tensor
 
 ODD_BITS = Latitude(

@@ -5,11 +5,11 @@ import math
 from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.rules import Evidence, Latitude, documented, observed, rule
 from zerodim.reference.semantics.devices import follows_cuda
-from zerodim.reference.signature import Number
 from zerodim.reference.tensor import Tensor
 
 ORDER = Latitude(

@@ -3,11 +3,10 @@
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
+from zerodim.reference.numeric.dtypes import INT64, NUMBERS, UINT64, DType, Number
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import gradients, memory, quantization
-from zerodim.reference.signature import NUMBERS, Number
 from zerodim.reference.tensor import Tensor, Value
 
 HUGE_INTEGER = Latitude(

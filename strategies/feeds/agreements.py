@@ -15,9 +15,9 @@ from zerodim.reference.numeric.dtypes import (
     STANDARD,
     WIDE_UNSIGNED,
     DType,
+    Number,
 )
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import Number
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN, held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import TensorInput
-from zerodim.reference.numeric.dtypes import BITS, NUMERIC, QUANTIZED, STANDARD, DType
-from zerodim.reference.signature import Number
+from zerodim.reference.numeric.dtypes import BITS, NUMERIC, QUANTIZED, STANDARD, DType, Number
 from zerodim.strategies import draws
 from zerodim.strategies.axes import OTHER_DTYPES, symbol
 from zerodim.strategies.boundaries import distinct, elements, held_by, own_boundaries

@@ -4,8 +4,7 @@ from math import inf, nan
 from typing import Any
 
 from zerodim.reference.case import Symbol
-from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, INT8, QUANTIZED, DType
-from zerodim.reference.signature import Number
+from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, INT8, QUANTIZED, DType, Number
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.tensors import dense, destination, listed, zero_dim
 

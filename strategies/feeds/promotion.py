@@ -1,8 +1,7 @@
 """Promotion. The `ci` budget covers each of these products whole."""
 
 from zerodim.reference.case import Argument, NumpyScalar
-from zerodim.reference.numeric.dtypes import EVERY, NUMERIC, DType
-from zerodim.reference.signature import Number
+from zerodim.reference.numeric.dtypes import EVERY, NUMERIC, DType, Number
 from zerodim.strategies.axes import DEFAULT_DTYPES, NUMPY_DTYPES, symbol
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed

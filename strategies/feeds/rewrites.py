@@ -3,8 +3,7 @@
 from typing import Any
 
 from zerodim.reference.case import Argument, Ref, Slice, Symbol, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, DTYPES
-from zerodim.reference.signature import Number
+from zerodim.reference.numeric.dtypes import BOOL, DTYPES, Number
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN, held_by
 from zerodim.strategies.feed import Builder, choice

@@ -3,8 +3,7 @@
 from functools import cache
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STANDARD, DType
-from zerodim.reference.signature import Number
+from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STANDARD, DType, Number
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements

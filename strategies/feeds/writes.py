@@ -3,8 +3,7 @@
 from typing import Any
 
 from zerodim.reference.case import Ref, Slice, Symbol
-from zerodim.reference.numeric.dtypes import BOOL
-from zerodim.reference.signature import Number
+from zerodim.reference.numeric.dtypes import BOOL, Number
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.feed import Builder, choice
 from zerodim.strategies.programs import numbers, program, vector

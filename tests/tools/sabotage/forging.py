@@ -14,10 +14,10 @@ from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.forms import Style
 from zerodim.reference.laws import registry
 from zerodim.reference.laws.forms import bound
-from zerodim.reference.numeric.dtypes import DTYPES, FLOAT64
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT64, NUMBERS
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics import layout
-from zerodim.reference.signature import NUMBERS, Takes
+from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.boundaries import held_by
 
