@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 from examining import HERE, server_in
 
-from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.runner.runner import Examiner
 
 
 @pytest.fixture(scope="session")

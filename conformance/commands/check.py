@@ -10,7 +10,7 @@ from dataclasses import asdict
 
 from zerodim.conformance.commands.flags import TARGET_FLAGS
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.run.options import options_from
+from zerodim.conformance.plan.options import options_from
 from zerodim.conformance.snippets.parser import OutsideSubset, parse, require_modelled
 from zerodim.conformance.snippets.text import decode
 from zerodim.reference.errors import BadInput
@@ -41,7 +41,7 @@ def execute(arguments: argparse.Namespace) -> int:
             require_modelled(snippet, origin)
         except OutsideSubset as error:
             raise BadInput(f"{error}\n{_OTHERWISE}") from None
-        from zerodim.conformance.run.checking import check_snippet, render
+        from zerodim.conformance.engine.checking import check_snippet, render
 
         checked = check_snippet(snippet, origin, server, options)
     if arguments.json:

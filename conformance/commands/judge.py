@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from zerodim.conformance import __version__
+from zerodim.conformance.engine.tally import Tally, families_of, operator_catalogue, rule_catalogue
 from zerodim.conformance.judge.verdict import Judge
-from zerodim.conformance.run.findings import Findings
-from zerodim.conformance.run.inquiry import Inquiry
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.plan import CellKey
-from zerodim.conformance.run.tally import Tally, families_of, operator_catalogue, rule_catalogue
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.stored.recording import Observed, Recording, Section
 from zerodim.conformance.targets.catalogue import target_of
+from zerodim.conformance.triage.findings import Findings
+from zerodim.conformance.triage.grouping import Inquiry
 from zerodim.reports import output, terminal
 from zerodim.reports.coverage import gaps
 from zerodim.reports.merge import Accumulator
@@ -107,7 +107,7 @@ class _Retrial:
         if self._cell is None:
             return
         (facts, _, _), tally = self._cell
-        findings = self._findings.of(tally, target_of(facts))
+        findings = self._findings.of(tally.cell, tally.examples, target_of(facts))
         self._inquiry.add(tally.sightings.values())
         self._total.add(
             Results(cells=[tally.as_cell()], findings=findings, rules=tally.rule_counts())

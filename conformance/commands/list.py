@@ -5,8 +5,8 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
+from zerodim.conformance.engine.tally import operator_catalogue
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.tally import operator_catalogue
 from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.errors import unknown_name
 from zerodim.reference.laws import registry

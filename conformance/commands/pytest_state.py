@@ -12,7 +12,7 @@ from zerodim.conformance.run.profiles import PREFIX
 
 if TYPE_CHECKING:
     from zerodim.conformance.executor.processes import Server
-    from zerodim.conformance.run.options import Options
+    from zerodim.conformance.plan.options import Options
 
 OPTIONS: pytest.StashKey[Options] = pytest.StashKey()
 STARTED: pytest.StashKey[float] = pytest.StashKey()
@@ -26,8 +26,8 @@ def profile_of(config: pytest.Config) -> str | None:
 
 def options_of(config: pytest.Config) -> Options:
     """The controller reads them once, so that a fresh seed is the same in every worker."""
-    from zerodim.conformance.run.options import Options
-    from zerodim.conformance.run.resuming import options_of_run
+    from zerodim.conformance.engine.resume import options_of_run
+    from zerodim.conformance.plan.options import Options
     from zerodim.reference.errors import BadInput
 
     sent = getattr(config, "workerinput", {}).get("zerodim")

@@ -15,8 +15,8 @@ from zerodim.conformance.commands.pytest_state import (
     options_of,
     server_of,
 )
-from zerodim.conformance.run.collector import Collector
-from zerodim.conformance.run.events import Broke, ItemEnded, Planned
+from zerodim.conformance.engine.collector import Collector
+from zerodim.conformance.engine.events import Broke, ItemEnded, Planned
 from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports.text import plain
 

@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from zerodim.conformance.commands.flags import RUN_FLAGS
+from zerodim.conformance.engine.collector import Collector
+from zerodim.conformance.engine.resume import options_of_run
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.run.collector import Collector
 from zerodim.conformance.run.profiles import PROFILES
-from zerodim.conformance.run.resuming import options_of_run
 from zerodim.reference.errors import BadInput, Failure
 from zerodim.reports.text import duration
 
@@ -82,7 +82,7 @@ def _in_this_process(collector: Collector) -> None:
     collector.interrupts.install()
     with closing(Server(collector.options.python)) as server, suppress(KeyboardInterrupt):
         # Imported while the server imports torch.
-        from zerodim.conformance.run.session import events_of_run
+        from zerodim.conformance.engine.session import events_of_run
 
         for event in events_of_run(collector.options, server, collector.started):
             collector.add(event)

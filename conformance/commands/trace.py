@@ -9,9 +9,9 @@ from functools import partial
 
 from zerodim.conformance import __version__
 from zerodim.conformance.commands.flags import RUN_FLAGS
+from zerodim.conformance.engine.tracing import Trace, name_of, traced
 from zerodim.conformance.executor.processes import Server, ending_of
-from zerodim.conformance.run.options import options_from
-from zerodim.conformance.run.tracing import Trace, name_of, traced
+from zerodim.conformance.plan.options import options_from
 from zerodim.conformance.stored.folder import claim
 from zerodim.reference.errors import BadInput
 from zerodim.reports import output, terminal
@@ -44,7 +44,7 @@ def execute(arguments: argparse.Namespace) -> int:
     with claim(options.out):
         with closing(Server(options.python)) as server:
             trace = traced(options.python, words, partial(output.withdraw, options.out))
-            from zerodim.conformance.run.trace_results import TraceJudge
+            from zerodim.conformance.engine.trace_results import TraceJudge
 
             judge = TraceJudge(trace, options, server)
             results = judge.results()

@@ -1,1 +1,1 @@
-"""Plans a run, works through its cells and yields its events."""
+"""The profiles of a run."""

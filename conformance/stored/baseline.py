@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from zerodim.conformance.conditions.implied import implied_by
-from zerodim.conformance.conditions.signs import Sign
+from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.known.registry import Pattern
 from zerodim.conformance.stored.files import read_text, require_format, stored_case
 from zerodim.reference.case import Case

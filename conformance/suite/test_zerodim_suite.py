@@ -7,8 +7,8 @@ from typing import Any
 import pytest
 
 from zerodim.conformance.commands.pytest_state import STARTED, options_of, server_of
-from zerodim.conformance.run.events import SET_UP, CannotStart, CellJudged, Event, Loaded
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.engine.events import SET_UP, CannotStart, CellJudged, Event, Loaded
+from zerodim.conformance.plan.options import Options
 from zerodim.reference.errors import BadInput
 from zerodim.reference.source.printer import source_of
 from zerodim.reports.columns import judged
@@ -46,7 +46,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("work", [lambda: [refusal]], ids=[SET_UP])
         return
     # Imported while the server imports torch.
-    from zerodim.conformance.run.session import items_of_run
+    from zerodim.conformance.engine.session import items_of_run
 
     items = items_of_run(options, server, config.stash[STARTED], workers)
     metafunc.parametrize("work", items.values(), ids=list(items))

@@ -10,7 +10,7 @@ import torch
 from answers import answer
 from examining import plan_of
 
-from zerodim.conformance.run.tally import size_of
+from zerodim.conformance.engine.tally import size_of
 from zerodim.conformance.snippets.parser import parse, require_modelled
 from zerodim.reference import schemas
 from zerodim.reference.case import ListOf, Ref, Step

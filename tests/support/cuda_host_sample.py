@@ -10,8 +10,8 @@ import sys
 from recorded import Sample, given
 
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run import plan
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, E5M3FNU, NUMERIC
 
@@ -118,8 +118,8 @@ def sources():
 
 def cells_of(examiner):
     cells, options = {("sequence", "float32"): [parse(each).case for each in sources()]}, Options()
-    for cell in plan.cells_of(options, examiner.target)[:200]:
-        generated = list(plan.CellPlan(cell, examiner.target, options).first_cases())[::12]
+    for cell in planner.cells_of(options, examiner.target)[:200]:
+        generated = list(planner.CellPlan(cell, examiner.target, options).first_cases())[::12]
         cells.setdefault(cell[1:], []).extend(generated)
     return cells.items()
 

@@ -10,8 +10,8 @@ import sys
 from recorded import Sample, given
 
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run import plan
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
 
 KERNELS = Sample("cuda-kernels-2.10", "cuda")
@@ -85,8 +85,8 @@ def cells_of(examiner):
     examples = (deviation.example for deviation in DEVIATIONS.values() if deviation.is_eager)
     cells = {("sequence", "float32"): [parse(source).case for source in (*VERDICTS, *examples)]}
     options = Options()
-    for cell in plan.cells_of(options, examiner.target)[:1200]:
-        generated = list(plan.CellPlan(cell, examiner.target, options).first_cases())[3::20]
+    for cell in planner.cells_of(options, examiner.target)[:1200]:
+        generated = list(planner.CellPlan(cell, examiner.target, options).first_cases())[3::20]
         cells.setdefault(cell[1:], []).extend(generated)
     return [(cell, cases) for cell, cases in cells.items() if cases]
 

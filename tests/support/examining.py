@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from zerodim.conformance.conditions.signs import sign_of
+from zerodim.conformance.conditions.signatures import sign_of
 from zerodim.conformance.executor.client import failures
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.judge.verdict import Judge
-from zerodim.conformance.run import findings
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.plan import CellKey, CellPlan
-from zerodim.conformance.run.tally import Example, Identity
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.planner import CellKey, CellPlan
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
+from zerodim.conformance.triage import findings
+from zerodim.conformance.triage.failures import Example, Identity
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports.results import Finding, Outcome

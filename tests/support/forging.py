@@ -5,7 +5,7 @@ from answers import forgeries
 from zerodim.conformance.executor.protocol import Died, Raised, SeenTensor, Snapshot
 from zerodim.conformance.judge.elements import whole_storage
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.run.classification import classify
+from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import sample

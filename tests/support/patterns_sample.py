@@ -14,7 +14,7 @@ from examining import case_of, judge_for
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.known.registry import DEVIATIONS, patterns_of
-from zerodim.conformance.run.examiner import Examiner, environment_of
+from zerodim.conformance.runner.runner import Examiner, environment_of
 from zerodim.conformance.stored.files import stored_case
 from zerodim.conformance.stored.recording import Observed, Recorder, Recording, Section, Tape
 from zerodim.reports.results import Results, Run

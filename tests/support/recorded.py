@@ -7,7 +7,7 @@ from command_line import SAMPLES
 from examining import judge_for
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.run.examiner import Examiner, environment_of
+from zerodim.conformance.runner.runner import Examiner, environment_of
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored.recording import Observed, Recorder, Recording, Section, Tape
 from zerodim.reports.results import Results, Run

@@ -23,8 +23,8 @@ from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.known.kernels import TABLE
 from zerodim.conformance.known.registry import DEVIATIONS, twins_of
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.plan import cell_order
+from zerodim.conformance.plan.planner import cell_order
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.editions import NEWEST, release_of, spell
 from zerodim.reference.interpreter import evaluate, start

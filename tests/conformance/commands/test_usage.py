@@ -9,7 +9,7 @@ from report_samples import finding, run_of
 
 from zerodim.conformance.commands import cli
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.options import options_from
+from zerodim.conformance.plan.options import options_from
 from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.laws.registry import OPERATORS
 from zerodim.reference.numeric.dtypes import DTYPES

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
+from zerodim.conformance.engine.session import Session
 from zerodim.conformance.judge.machines import evaluated
-from zerodim.conformance.run.examiner import environment_of
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.session import Session
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.runner.runner import environment_of
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.case import Case, Ref, Step, Symbol
 from zerodim.reference.editions import NEWEST, Change, edition_of, spell

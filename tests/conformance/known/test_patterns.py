@@ -10,17 +10,17 @@ from report_samples import finding
 
 from zerodim.conformance.commands import cli
 from zerodim.conformance.conditions.wrong_results import OTHER
+from zerodim.conformance.engine.checking import check_snippet
 from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD, NotRun, SeenTensor
 from zerodim.conformance.judge.plain_calls import plainest_call
 from zerodim.conformance.known.registry import DEVIATIONS, patterns_of
-from zerodim.conformance.run.checking import check_snippet
-from zerodim.conformance.run.findings import due_for_a_try
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline_text import lines
 from zerodim.conformance.stored.files import stored_case
 from zerodim.conformance.targets.catalogue import BUILT_IN
+from zerodim.conformance.triage.findings import due_for_a_try
 from zerodim.reference.operation import CALLS
 from zerodim.reports.conditions import allows, meets
 from zerodim.strategies.feed import FEEDS

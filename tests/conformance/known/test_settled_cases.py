@@ -7,10 +7,10 @@ import tomlkit
 from answers import answer, credited
 from examining import plan_of
 
+from zerodim.conformance.engine.checking import check_snippet, render
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.checking import check_snippet, render
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.editions import release_of, spell

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
+from zerodim.conformance.engine import checking as snippets
 from zerodim.conformance.executor.protocol import Facts, NotRun
-from zerodim.conformance.run import checking as snippets
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.snippets.text import decode
 from zerodim.conformance.stored import values

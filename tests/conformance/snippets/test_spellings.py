@@ -5,8 +5,8 @@ import re
 import pytest
 from answers import answer, judged
 
-from zerodim.conformance.run import checking as snippets
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.engine import checking as snippets
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse, require_modelled
 from zerodim.reference.errors import BadInput
 

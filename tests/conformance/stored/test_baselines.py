@@ -17,7 +17,7 @@ from command_line import (
     zerodim,
 )
 
-from zerodim.conformance.conditions.signs import Sign
+from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline_update import update
 from zerodim.reference.errors import BadInput

@@ -11,10 +11,10 @@ import pytest
 from examining import HERE, case_of, finding_of, loss_in, server_in, zerodim
 
 from zerodim.conformance.executor.client import TargetMissing
-from zerodim.conformance.run import plan, variants
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.plan import planner, variants
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
 
@@ -78,7 +78,7 @@ def test_every_profile_has_what_a_backend_declares(examiner_for, name, profile):
     ops, dtypes = ("exp", "erf*", "fill_"), ("float32", "int8")
     facts = examiner_for(f"mock_backends:{name}").facts
     target = target_of(facts._replace(declared_ops=ops, declared_dtypes=dtypes))
-    cells = {cell[1:] for cell in plan.cells_of(Options(profile=profile), target)}
+    cells = {cell[1:] for cell in planner.cells_of(Options(profile=profile), target)}
     assert cells >= set(product(("exp", "erf", "erfc", "fill_"), dtypes))
 
 

@@ -3,12 +3,12 @@
 import pytest
 from examining import HERE, case_of, fails_afresh, finding_of, loss_in, server_in
 
+from zerodim.conformance.engine.checking import check_snippet
 from zerodim.conformance.executor.protocol import Raised
-from zerodim.conformance.run import plan, variants
-from zerodim.conformance.run.checking import check_snippet
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.plan import planner, variants
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.errors import Failure
 from zerodim.reference.source.printer import source_of
@@ -52,9 +52,9 @@ def test_another_wrong_answer_on_a_known_case_is_new(examiner_for):
 
 def test_the_generators_find_a_graph_reused_for_negative_zero(examiner_for):
     examiner = examiner_for("aot_eager")
-    cell = plan.CellKey("aot_eager", "full", "float32")
-    assert cell in plan.cells_of(Options(), examiner.target)
-    cases = list(plan.CellPlan(cell, examiner.target, Options()).first_cases())
+    cell = planner.CellKey("aot_eager", "full", "float32")
+    assert cell in planner.cells_of(Options(), examiner.target)
+    cases = list(planner.CellPlan(cell, examiner.target, Options()).first_cases())
     (stale,) = (
         case
         for case, verdict in zip(cases, examiner.verdicts(cases), strict=True)
@@ -91,7 +91,7 @@ def test_a_dimension_is_not_taken_for_the_scalar():
 def test_a_sample_reaches_every_operation_and_dtype(examiner_for, profile):
     options = Options(profile=profile)
     every, sample = (
-        plan.cells_of(options, examiner_for(name).target) for name in ("cpu", "aot_eager")
+        planner.cells_of(options, examiner_for(name).target) for name in ("cpu", "aot_eager")
     )
     left_out = FROM_SCHEMAS if profile in ("smoke", "ci") else set()
     assert {cell.op for cell in sample} == {cell.op for cell in every} - left_out | PROGRAMS

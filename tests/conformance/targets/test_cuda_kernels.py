@@ -18,8 +18,8 @@ from recorded import given, summed_up
 from zerodim.conformance.executor.protocol import Raised, SeenTensor, Setting
 from zerodim.conformance.judge.evidence import contrast
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.plan import CellKey, CellPlan
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.planner import CellKey, CellPlan
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.case import leaves_of

@@ -12,12 +12,12 @@ from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.executor.views import view_source
 from zerodim.conformance.judge.verdict import Verdict
-from zerodim.conformance.run import plan
-from zerodim.conformance.run.examiner import environment_of
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.probing import condition_of
-from zerodim.conformance.run.tally import Example
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.runner.runner import environment_of
 from zerodim.conformance.targets.catalogue import target_of
+from zerodim.conformance.triage.failures import Example
+from zerodim.conformance.triage.probing import condition_of
 from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput, window_of
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics.layout import extent
@@ -27,8 +27,8 @@ BAD_INDEX = "x = torch.ones(3)\ni = torch.tensor([3])\nx.index_fill_(0, i, 2)"
 
 
 def cases_of(facts, op, dtype, profile="smoke"):
-    cell = plan.CellKey(facts.target, op, dtype)
-    return list(plan.CellPlan(cell, target_of(facts), Options(profile=profile)).first_cases())
+    cell = planner.CellKey(facts.target, op, dtype)
+    return list(planner.CellPlan(cell, target_of(facts), Options(profile=profile)).first_cases())
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float16", "complex64", "quint8", "bits8"])
@@ -87,9 +87,9 @@ def test_a_huge_storage_crosses_as_runs(examiner_for):
 @pytest.mark.parametrize(("gigabytes", "huge"), [(0, False), (16, False), (80, True)])
 def test_huge_fills_need_the_memory(examiner_for, gigabytes, huge):
     facts = examiner_for("cpu").facts._replace(target="cuda", device="cuda", memory=gigabytes << 30)
-    cell = plan.CellKey("cuda", "fill_", "float32")
-    assert plan.CellPlan(cell, target_of(facts), Options(profile="nightly")).context.huge is huge
-    assert not plan.CellPlan(cell, target_of(facts), Options(profile="ci")).context.huge
+    cell = planner.CellKey("cuda", "fill_", "float32")
+    assert planner.CellPlan(cell, target_of(facts), Options(profile="nightly")).context.huge is huge
+    assert not planner.CellPlan(cell, target_of(facts), Options(profile="ci")).context.huge
 
 
 def test_a_poisoned_context_costs_only_its_own_case(examiner_for):
@@ -131,8 +131,8 @@ def test_an_error_in_our_own_observing_is_not_charged_to_the_step(examiner_for):
 
 def test_a_run_on_a_device_meets_every_operation_and_dtype_early(examiner_for):
     facts = examiner_for("cpu").facts
-    cells = plan.cells_of(Options(), target_of(facts._replace(target="cuda", device="cuda")))
-    on_cpu = plan.cells_of(Options(), target_of(facts))
+    cells = planner.cells_of(Options(), target_of(facts._replace(target="cuda", device="cuda")))
+    on_cpu = planner.cells_of(Options(), target_of(facts))
     assert {cell[1:] for cell in cells} == {cell[1:] for cell in on_cpu}
     for part in ("op", "dtype"):
         every = {getattr(cell, part) for cell in cells}

@@ -4,8 +4,8 @@ import pytest
 import torch
 from examining import case_of, fails_afresh, finding_of, judge_for
 
-from zerodim.conformance.run.checking import check_snippet
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.engine.checking import check_snippet
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
 
 VALUE_RANK = "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)"

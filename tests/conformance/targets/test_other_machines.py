@@ -10,7 +10,7 @@ from examining import HERE, case_of, fails_afresh, judge_for, loss_in, zerodim
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Died, Snapshot
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.runner.runner import Examiner
 
 
 @pytest.mark.slow

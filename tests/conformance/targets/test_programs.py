@@ -5,9 +5,9 @@ import struct
 import pytest
 from examining import case_of, fails_afresh, finding_of
 
-from zerodim.conformance.run import plan
-from zerodim.conformance.run.checking import check_snippet
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.engine.checking import check_snippet
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.programs import PROGRAMS
@@ -59,7 +59,7 @@ def test_the_marks_of_a_program_survive_printing():
 def test_a_flag_sets_the_number_of_programs(examiner_for):
     target = examiner_for("aot_eager").target
     options = Options(ops=sorted(PROGRAMS), programs=150)
-    plans = (plan.CellPlan(cell, target, options) for cell in plan.cells_of(options, target))
+    plans = (planner.CellPlan(cell, target, options) for cell in planner.cells_of(options, target))
     cases = [case for each in plans for case in each.first_cases()]
     programs = sum(not case.earlier for case in cases)
     assert 75 < programs < 300 and len(cases) > 12 * programs

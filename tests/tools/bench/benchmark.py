@@ -18,13 +18,13 @@ from compilers import compilers
 from measuring import ZERODIM, peak_mebibytes, row, timed, wall_seconds
 
 from zerodim.conformance.commands import cli
+from zerodim.conformance.engine.fast_path import GridScreen
+from zerodim.conformance.engine.tally import Tally
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.fast_path import GridScreen
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.pacing import batches
-from zerodim.conformance.run.plan import CellKey, CellPlan, cell_order
-from zerodim.conformance.run.tally import Tally
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.pacing import batches
+from zerodim.conformance.plan.planner import CellKey, CellPlan, cell_order
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.targets.budgets import BUDGETS, Cost
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports import output

@@ -10,9 +10,9 @@ from unittest import mock
 from measuring import row, timed
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.plan import CellKey, CellPlan
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.planner import CellKey, CellPlan
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reports.results import JUDGED
 

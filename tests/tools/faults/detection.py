@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from itertools import chain, islice
 
 from faults import trail
+from zerodim.conformance.engine.deaths import DeathToll
+from zerodim.conformance.engine.tally import Tally
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.run import plan
-from zerodim.conformance.run.deaths import DeathToll
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.inquiry import Inquiry
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.tally import Tally
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.triage.grouping import Inquiry
 from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 
 _PATIENCE = 3.0
@@ -53,10 +53,10 @@ class Bench:
 
     def cells(self, target, profile="smoke"):
         options = Options(profile=profile, **self._selection)
-        return plan.cells_of(options, self._shared(target).target)
+        return planner.cells_of(options, self._shared(target).target)
 
     def _batches(self, cell, profile):
-        cases = plan.CellPlan(
+        cases = planner.CellPlan(
             cell, self._shared(cell.target).target, Options(profile=profile)
         ).first_cases()
         while batch := list(islice(cases, 256)):

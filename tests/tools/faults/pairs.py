@@ -8,10 +8,10 @@ from random import Random
 from typing import NamedTuple
 
 from faults.registry import Fault
-from zerodim.conformance.run.collector import Collector
-from zerodim.conformance.run.options import options_from
-from zerodim.conformance.run.plan import CellKey
-from zerodim.conformance.run.session import events_of_run
+from zerodim.conformance.engine.collector import Collector
+from zerodim.conformance.engine.session import events_of_run
+from zerodim.conformance.plan.options import options_from
+from zerodim.conformance.plan.planner import CellKey
 
 PAIRS = 40
 SHARE = 0.9

@@ -1,9 +1,9 @@
 """Runs a profile's own programs against each wrong rewrite."""
 
 from faults.rewrites import REWRITES
-from zerodim.conformance.run import plan
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.options import Options
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.strategies.programs import PROGRAMS
 
 SHARE = 0.9
@@ -13,9 +13,9 @@ _CALLS = 6
 
 def _cases(examiner, profile, kinds):
     options = Options(profile=profile, ops=sorted(kinds))
-    cells = plan.cells_of(options, examiner.target)
+    cells = planner.cells_of(options, examiner.target)
     for cell in sorted(cells, key=lambda cell: cell.dtype not in ("float32", "int64")):
-        planned, calls = plan.CellPlan(cell, examiner.target, options), 0
+        planned, calls = planner.CellPlan(cell, examiner.target, options), 0
         cases = []
         for case in planned.first_cases():
             calls = calls + 1 if case.earlier else 0

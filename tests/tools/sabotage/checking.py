@@ -9,7 +9,7 @@ from examining import server_in
 from sabotage import forging
 from sabotage.kinds import KINDS
 from sabotage.measuring import cases_of, ending_of
-from zerodim.conformance.run.examiner import Examiner
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.reference.laws import registry
 from zerodim.reports.results import Outcome
 

@@ -3,11 +3,11 @@
 import math
 
 from sabotage.kinds import CONSTANT, DTYPE, ERROR, NO_KERNEL, NUMBER, THE_CONSTANT, another
+from zerodim.conformance.engine.tally import operator_called
 from zerodim.conformance.executor.protocol import NotRun, Raised, SeenTensor, Snapshot
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.plain_calls import lawful_places
 from zerodim.conformance.judge.scope import dtypes_named
-from zerodim.conformance.run.tally import operator_called
 from zerodim.reference import interpreter
 from zerodim.reference.case import ListOf, NumpyScalar, Ref, TensorInput, tensors_of
 from zerodim.reference.editions import NEWEST_EDITION

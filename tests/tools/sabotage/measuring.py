@@ -7,12 +7,12 @@ from itertools import chain
 
 from sabotage import forging
 from sabotage.kinds import CONSTANT, DTYPE, NUMBER, RAISES, Sabotage
+from zerodim.conformance.engine.tally import Tally, operator_catalogue
 from zerodim.conformance.executor.protocol import SeenObject, Shows
 from zerodim.conformance.judge.verdict import has_returned
-from zerodim.conformance.run import plan
-from zerodim.conformance.run.examiner import Examiner
-from zerodim.conformance.run.options import Options
-from zerodim.conformance.run.tally import Tally, operator_catalogue
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.runner.runner import Examiner
 from zerodim.reports.columns import is_supported
 from zerodim.reports.results import Outcome
 
@@ -42,7 +42,7 @@ def examiner_for(server, target):
 
 
 def cases_of(examiner, cell):
-    return list(plan.CellPlan(cell, examiner.target, Options()).first_cases())
+    return list(planner.CellPlan(cell, examiner.target, Options()).first_cases())
 
 
 def ending_of(examiner, case, verdict):
@@ -56,7 +56,7 @@ def ending_of(examiner, case, verdict):
 class Measurement:
     def __init__(self, examiner):
         self.examiner = examiner
-        self.cells = plan.cells_of(Options(), examiner.target)
+        self.cells = planner.cells_of(Options(), examiner.target)
         self._trials = {}
         self.already_new = Counter()
         """By operation, the cases that are new on the sound target. They catch nothing."""
@@ -87,7 +87,7 @@ class Measurement:
     def run(self, ops=None):
         examiner = self.examiner
         cells = [cell for cell in self.cells if ops is None or cell.op in ops]
-        for bundle in plan.bundles_of(cells, examiner.target, Options()).values():
+        for bundle in planner.bundles_of(cells, examiner.target, Options()).values():
             cases = {cell: cases_of(examiner, cell) for cell in bundle}
             examiner.foresee(list(chain(*cases.values())))
             for cell, own in cases.items():

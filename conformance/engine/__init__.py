@@ -1,0 +1,1 @@
+"""Does the work of cells, yields typed events, and assembles results."""

@@ -1,0 +1,246 @@
+"""Gathers a run's events into its results, and writes the report."""
+
+import importlib.metadata
+import shlex
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timezone
+from functools import cache
+from pathlib import Path
+
+from zerodim.conformance import __version__
+from zerodim.conformance.engine.events import (
+    SET_UP,
+    Broke,
+    CannotStart,
+    CellJudged,
+    Event,
+    ItemEnded,
+    Loaded,
+    Planned,
+    Replayed,
+    Surveyed,
+)
+from zerodim.conformance.engine.interrupts import Interrupts
+from zerodim.conformance.engine.journal import Journal
+from zerodim.conformance.engine.tally import rule_catalogue
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.stored import corpus, recording
+from zerodim.conformance.stored.folder import claim
+from zerodim.conformance.triage.findings import confirm, due_for_a_try
+from zerodim.conformance.triage.grouping import Inquiry
+from zerodim.reference.errors import BadInput, Failure
+from zerodim.reports import output, terminal
+from zerodim.reports.columns import judged
+from zerodim.reports.coverage import gaps
+from zerodim.reports.merge import Accumulator
+from zerodim.reports.results import Results, Run, Symptom
+from zerodim.reports.text import plain
+
+_CHECKPOINT_SECONDS = 60
+
+
+class Collector:
+    def __init__(self, options: Options, started: float) -> None:
+        self.directory = Path(options.out).absolute()
+        self._claim = claim(options.out)
+        self.options = options
+        self.interrupts = Interrupts()
+        self.status = 3
+        self.summary = ""
+        self.error = ""
+        """Why there is no report."""
+        self.problems: list[str] = []
+        self.planned: set[str] = set()
+        self.ended: set[str] = set()
+        self.cases = 0
+        self.on_progress: Callable[[], object] = lambda: None
+        self._recorder = recording.Recorder(self.directory) if options.record else None
+        self._total = Accumulator()
+        self._inquiry = Inquiry(options)
+        self._outdated: set[tuple[str, str]] = set()
+        self._confirmations: dict[str, str] = {}
+        self._began = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        self.started = self._checkpoint_due = started
+        self._journal = Journal(self.directory)
+        self._of_item: list[Event] = []
+        self._has_folder = options.resumes
+        self._is_examined = False
+        if options.resumes:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        for event in self._journal.events():
+            self._take(event)
+        self.planned |= self.ended
+        self.options.done, self.options.tested = sorted(self.ended), self._journal.tested
+        self.started -= self._journal.seconds
+
+    def add(self, event: Event) -> None:
+        with self.interrupts.deferred():
+            if isinstance(event, Loaded):
+                self._journal.note(event.digests)
+                return
+            self._take(event)
+            if isinstance(event, Planned) and event.items != [SET_UP]:
+                self._take_folder()
+            if isinstance(event, ItemEnded):
+                # The survey is made again, which shows that the targets are still there.
+                if all(isinstance(each, CellJudged | Replayed) for each in self._of_item):
+                    self._journal.add(event.item, self._of_item, time.monotonic() - self.started)
+                self.on_progress()
+                self._checkpoint()
+            is_over = isinstance(event, Planned | ItemEnded | Broke)
+            self._of_item = [] if is_over else [*self._of_item, event]
+
+    def _take_folder(self) -> None:
+        """Only now is the input known to be good. From here on no earlier verdict may show."""
+        if not self._has_folder:
+            self._has_folder = True
+            output.withdraw(self.directory)
+            recording.withdraw(self.directory)
+            self._journal.begin(self.options)
+
+    def _take(self, event: Event) -> None:
+        match event:
+            case Planned(items):
+                self.planned.update(items)
+            case CannotStart(reason):
+                self.error, self.status = reason, 2
+            case Surveyed(environments, cells, notices, operators, families):
+                self._total.add(
+                    Results(Run(), environments, cells, [], [], notices, operators, families)
+                )
+            case Replayed(outdated, notices):
+                self._outdated.update(outdated)
+                self._total.add(Results(notices=notices))
+            case CellJudged(cell, findings, rules, sightings, causes, recorded):
+                self._inquiry.add(sightings)
+                self._inquiry.causes += causes
+                self._total.add(Results(cells=[cell], findings=findings, rules=rules))
+                self.cases += judged(cell)
+                if self._recorder:
+                    self._recorder.add(recorded)
+            case Broke(cause):
+                self.problems.append(cause.strip()[-400:])
+            case ItemEnded(item):
+                self.ended.add(item)
+
+    def _checkpoint(self) -> None:
+        """If this process is killed outright, the folder still has what was found."""
+        if time.monotonic() >= self._checkpoint_due and not self.error:
+            self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
+            # There may be room again by the end, and if not, it is said then.
+            with suppress(BadInput, Failure):
+                self._write(self._results())
+
+    def examine(self, server_of: Callable[[], Server], at_once: int) -> None:
+        """Finds conditions and tries repros. Here, so that it is done once and in one order."""
+        if self.error or self.interrupts.received:
+            return
+
+        @cache
+        def examiner_of(target: str) -> Examiner:
+            examiner = Examiner(server_of(), target, self.options.imports, self.options.ops_to_read)
+            examiner.hold_to(self.options.baseline_text, self.options.baseline or "")
+            return examiner
+
+        findings = []
+        try:
+            with suppress(KeyboardInterrupt):
+                self._inquiry.examine(examiner_of)
+                findings = self._results().findings
+                if due := due_for_a_try(findings, self.options.profile):
+                    confirm(due, server_of(), at_once)
+                self._is_examined = True
+        except Exception as error:
+            self.problems.append(f"the examination failed: {type(error).__name__}: {error}")
+        self._confirmations = {each.repro_source: each.confirmation for each in findings}
+
+    def finish(self) -> None:
+        self.interrupts.ignore()
+        with self._claim:
+            if self.problems and not (self.planned or self.interrupts.received):
+                self.error = self.error or f"the run could not start: {self.problems[-1]}"
+            if not (self.error or self.summary):
+                self._conclude()
+
+    @property
+    def _has_ended(self) -> bool:
+        """Whether `--resume` would have nothing left to do."""
+        return bool(self.planned) and self.planned <= self.ended and self._is_examined
+
+    def _conclude(self) -> None:
+        options, results, updated = self.options, self._results(), ""
+        try:
+            self._write(results)
+            if self._recorder and self.planned:
+                self._recorder.write(results, options.baseline_text, self._inquiry.causes)
+            # The baseline changes last, since a run cannot be resumed once it has.
+            if self._has_ended and options.update_baseline and options.baseline:
+                from zerodim.conformance.stored.baseline_update import accepted, update
+
+                updated = update(options.baseline, results, self._outdated)
+                results = accepted(results)
+                self._write(results)
+            elif options.update_baseline:
+                updated = f"Baseline {options.baseline}: not changed, since the run has not ended."
+            if self._has_ended:
+                self._journal.remove()
+            self.status = results.exit_status
+        except (BadInput, Failure) as error:
+            self.error = str(error)
+            results.run.incomplete.append(self.error)
+        self.summary = "\n\n".join(filter(None, (updated, terminal.summary(results, options.out))))
+        if self._journal.path.exists():
+            self.summary += (
+                f"\nTo go on: zerodim run --resume --out {plain(shlex.quote(options.out))}"
+            )
+
+    def _write(self, results: Results) -> None:
+        output.write(results, self.directory)
+        if self.options.keeps_corpus:
+            corpus.extend(self.directory, results.findings)
+
+    def _results(self) -> Results:
+        options, total = self.options, Accumulator()
+        total.add(self._total.results())
+        total.add(Results(findings=self._inquiry.findings(), notices=self._inquiry.notices()))
+        results = total.results()
+        results.rules = rule_catalogue(results.rules)
+        for each in results.findings:
+            each.confirmation = self._confirmations.get(each.repro_source, each.confirmation)
+        results.run = Run(
+            version=__version__,
+            profile=options.profile,
+            seed=options.seed,
+            strict=options.strict,
+            ops=options.ops,
+            dtypes=options.dtypes,
+            shards=[options.shard],
+            shard_count=options.shard_count,
+            started=self._began,
+            seconds=round(time.monotonic() - self.started, 1),
+            fail_on=list(map(Symptom, options.fail_on)),
+            hypothesis=importlib.metadata.version("hypothesis"),
+            baseline=options.baseline_digest,
+            time_limit=options.seconds,
+        )
+        results.run.incomplete = self._why_incomplete(results)
+        return results
+
+    def _why_incomplete(self, results: Results) -> list[str]:
+        reasons = self.problems[:5]
+        if self._has_ended and results.environments:
+            return reasons + gaps(results)
+        if missing := len(self.planned - self.ended):
+            left = f"{missing} of {len(self.planned)} test items did not end"
+        elif results.environments:
+            left = "the findings have not been examined"
+        else:
+            left = "the run ended before its first test item"
+        signal = self.interrupts.received
+        return [*reasons, f"stopped by {signal}: {left}" if signal else left]

@@ -1,0 +1,135 @@
+"""Runs grids. It only ever clears a call: any other becomes an ordinary case for the judge."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from zerodim.conformance.executor.protocol import Died
+from zerodim.conformance.judge.causes import causes_of
+from zerodim.conformance.judge.stencils import Forecast, Stencil, forecast, plain_value, stencil_of
+from zerodim.conformance.runner.runner import Examiner
+from zerodim.reference.case import Case
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reports.results import FATAL, Basis, Outcome
+from zerodim.strategies.grids import Grid, Row
+
+_FEWEST_KIN = 2
+"""A row on its own would need the plain reference for every call."""
+
+
+class GridScreen:
+    """For one cell."""
+
+    def __init__(self, examiner: Examiner, dtype: DType) -> None:
+        self._examiner = examiner
+        self._dtype = dtype
+        self._edition = examiner.judge.edition
+        self._was_fatal = False
+        self.passes: Counter[Basis] = Counter()
+        self.death: tuple[Case, Died] | None = None
+        """With one of the grid's calls. All of them become suspects."""
+        self._cleared: list[tuple[Row, list[int]]] = []
+        """Of the latest grid, each row with the places of the values that it cleared."""
+
+    @property
+    def cleared(self) -> int:
+        return self.passes.total()
+
+    def suspects(self, grid: Grid) -> Iterator[Case]:
+        self._cleared = []
+        suspects = list(self._screened(grid))
+        if not grid.whole:
+            return iter(suspects)
+        passed = {row.case: set(places) for row, places in self._cleared}
+        return (
+            row.spelled(value)
+            for row in grid.candidates
+            for at, value in enumerate(grid.values)
+            if at not in passed.get(row.case, ())
+        )
+
+    def _screened(self, grid: Grid) -> Iterator[Case]:
+        if self._was_fatal:
+            return
+        found = (stencil_of(row, self._dtype, self._edition) for row in grid.candidates)
+        stencils = list(islice(filter(None, found), grid.wanted))
+        kin: dict[Any, list[Stencil]] = {}
+        for stencil in stencils:
+            kin.setdefault(stencil.kinship, []).append(stencil)
+        groups = []
+        for group in (group for group in kin.values() if len(group) >= _FEWEST_KIN):
+            # The judge vouches for all that a result has beside its elements, once for each row.
+            probes = [each.row.spelled(plain_value(self._dtype)) for each in group]
+            vouched = []
+            for stencil, probe, verdict in zip(
+                group, probes, self._examiner.verdicts(probes), strict=True
+            ):
+                if verdict.outcome == Outcome.PASS:
+                    vouched.append(stencil)
+                elif verdict.faults:
+                    yield probe
+                    if verdict.faults[-1].mismatch.kind in FATAL:
+                        self._was_fatal = True
+                        return
+            groups.append(vouched)
+        yield from self._run(grid.values, [group for group in groups if group])
+
+    def _run(self, values: Sequence[Any], groups: list[list[Stencil]]) -> Iterator[Case]:
+        work = []
+        for group in groups:
+            forecasts = [forecast(group[0], value, self._edition) for value in values]
+            places = [at for at, each in enumerate(forecasts) if each is not None]
+            handed_on: set[Any] = set()
+            for stencil in group:
+                own = [at for at in places if at not in stencil.row.met]
+                work.append((stencil, own, forecasts, handed_on))
+        plain = plain_value(self._dtype)
+        rows = [(each.row.holding(plain), each.row.hole, own) for each, own, *_ in work]
+        reply = self._examiner.executor.ask_once("rows", values, rows) if rows else []
+        if isinstance(reply, Died):
+            self.death = work[0][0].row.spelled(plain), reply
+            self._was_fatal = True
+        if reply is None or isinstance(reply, Died):
+            reply = [[None] * len(own) for _, own, *_ in work]
+        for (stencil, own, forecasts, handed_on), outcomes in zip(work, reply, strict=True):
+            uncleared = _uncleared(stencil, own, forecasts, outcomes)
+            cleared = [at for at in own if at not in uncleared]
+            self._cleared.append((stencil.row, cleared))
+            values_seen = sum(isinstance(forecasts[at], bytes) for at in cleared)
+            self.passes[Basis.VALUE] += values_seen
+            self.passes[Basis.REFUSAL] += len(cleared) - values_seen
+            for at, outcome in uncleared.items():
+                # A known defect of a conversion shows in every row, and the judge is slow.
+                symptom = _symptom(stencil, outcome)
+                if symptom is None or (at, symptom) not in handed_on:
+                    handed_on.add((at, symptom))
+                    yield stencil.row.spelled(values[at])
+
+    def cleared_cases(self, latest: Grid) -> Iterator[Case]:
+        return (row.spelled(latest.values[at]) for row, places in self._cleared for at in places)
+
+
+def _uncleared(
+    stencil: Stencil, places: list[int], forecasts: list[Forecast], outcomes: list[Any]
+) -> dict[int, Any]:
+    found = {}
+    for at, outcome in zip(places, outcomes, strict=True):
+        expected = forecasts[at]
+        if isinstance(expected, bytes):
+            right = outcome == expected.join(stencil.pieces)
+        else:
+            refused = type(outcome) is tuple and outcome[1] == stencil.untouched
+            right = refused and not causes_of(outcome[0]).isdisjoint(expected or ())
+        if not right:
+            found[at] = outcome
+    return found
+
+
+def _symptom(stencil: Stencil, outcome: Any) -> Any:
+    """The error or the element, if that is all that is amiss. One element has paths of its own."""
+    if type(outcome) is tuple:
+        shown = outcome[0] if outcome[1] == stencil.untouched else None
+    else:
+        shown = outcome and stencil.element_in(outcome)
+    return (shown, len(stencil.pieces) == 2) if shown else None

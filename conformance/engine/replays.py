@@ -1,0 +1,121 @@
+"""Runs stored cases again: those of known defects, of baseline entries and of the corpus."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from zerodim.conformance.conditions.signatures import sign_of
+from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD, Facts
+from zerodim.conformance.known.registry import Deviation, patterns_of
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.planner import CellKey, cell_order
+from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.snippets.inputs import hoisted
+from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.stored.baseline import Entry
+from zerodim.conformance.stored.corpus import Sample
+from zerodim.reference.case import Case, NumpyScalar, Symbol, TensorInput, leaves_of
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operation import CALLS
+from zerodim.reports.results import Notice, Outcome
+
+
+def stored_cases(
+    entries: Iterable[Entry], samples: Iterable[Sample], facts: Facts
+) -> dict[CellKey, list[Case]]:
+    """The cases that each cell of one target runs before its own."""
+    placed = [(CellKey(each.target, each.op, each.dtype), each.case) for each in samples]
+    placed += [(cell, entry.case) for entry in entries if (cell := _home(entry, facts.target))]
+    cases = defaultdict(list)
+    for cell, case in placed:
+        if cell.target == facts.target and not _lacking(case, facts):
+            cases[cell].append(case)
+    return cases
+
+
+def fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
+    """A defect's own cases are only ever used for this. Findings come from the generators."""
+    facts, sources = examiner.facts, defaultdict(list)
+    for deviation in examiner.judge.deviations:
+        if deviation.has_example_on(examiner.target):
+            sources[deviation].append(deviation.example_on(facts.target))
+    # Each case costs a compiler a compilation, and the patterns are dozens.
+    is_tried = options.profile in ("nightly", "exhaustive") or not examiner.target.compiles
+    for deviation, pattern in patterns_of(facts.target, facts.torch):
+        if is_tried or deviation in sources:
+            sources[deviation].append(pattern.source)
+    for deviation, own in sources.items():
+        if all(_passes(source, deviation, examiner, options) for source in own):
+            text = f"{deviation.title}: its example passes on torch {facts.torch}."
+            yield Notice("deviation-fixed", deviation.id, facts.target, text)
+
+
+def _passes(source: str, deviation: Deviation, examiner: Examiner, options: Options) -> bool:
+    case = parse(source, deviation.id, is_stored=True).case
+    is_chosen = any(options.chooses(CALLS[step.call].operation.name) for step in case.steps)
+    if not is_chosen or _lacking(case, examiner.facts):
+        return False
+    case = case if deviation.is_eager else hoisted(case)[0]
+    return examiner.verdict(case).outcome == Outcome.PASS
+
+
+def runnable(entries: Iterable[Entry], facts: Facts) -> list[Case]:
+    return [entry.case for entry in entries if not _lacking(entry.case, facts)]
+
+
+def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
+    """Whether the entry's case has been seen not to fail as it is listed."""
+    facts = examiner.facts
+
+    def notice(kind: str, text: str) -> list[Notice]:
+        return [
+            Notice(
+                kind,
+                f"{entry.name}@{facts.target}",
+                facts.target,
+                f"{entry.place}: {text}",
+                facts.torch,
+            )
+        ]
+
+    if lacking := _lacking(entry.case, facts):
+        return False, notice("baseline-differs", f"its case needs {lacking}.")
+    verdict = examiner.verdict(entry.case)
+    if verdict.faults:
+        fault = verdict.faults[-1]
+        sign = sign_of(entry.case, fault, examiner.judge)
+        if not fault.deviations and entry.covers(sign):
+            return False, []
+        how = ", ".join(fault.deviations) or f"{sign.stem} ({sign.ways[0] or sign.symptom})"
+        return True, notice("baseline-differs", f"its case now fails differently: {how}.")
+    if verdict.outcome in (Outcome.PASS, Outcome.UNSPECIFIED):
+        return True, notice("baseline-passes", f"its case passes on torch {facts.torch}.")
+    if verdict.reason == NEEDS_ANOTHER_BUILD:
+        return False, []
+    return False, notice("baseline-differs", f"its case was not judged: {verdict.reason}")
+
+
+def _home(entry: Entry, target: str) -> CellKey | None:
+    """Of the cells that an entry lists, the one that its case looks most like."""
+    called = CALLS[entry.case.steps[-1].call].operation.name
+    named = [leaf.name for leaf in _leaves(entry.case) if type(leaf) is Symbol]
+    listed = sorted(entry.cells, key=cell_order().__getitem__)
+    if not listed:
+        return None
+    op, dtype = min(listed, key=lambda cell: ([*named, cell[1]].index(cell[1]), cell[0] != called))
+    return CellKey(target, op, dtype)
+
+
+def _leaves(case: Case) -> list[object]:
+    inputs = (given for call in (case.inputs, *case.earlier) for given in call)
+    leaves = [Symbol(given.dtype) if type(given) is TensorInput else given for given in inputs]
+    return leaves + leaves_of(case.steps)
+
+
+def _lacking(case: Case, facts: Facts) -> str:
+    """What the case needs and this environment does not have."""
+    for leaf in _leaves(case):
+        if type(leaf) is NumpyScalar and not facts.has_numpy:
+            return "NumPy, which is not installed"
+        if type(leaf) is Symbol and leaf.name in DTYPES and leaf.name not in facts.dtypes:
+            return f"{leaf.name}, which this target does not have"
+    return ""

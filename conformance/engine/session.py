@@ -1,0 +1,245 @@
+"""One process's share of a run: its open targets, and the work of each item."""
+
+import gc
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, takewhile
+from random import Random
+
+from zerodim.conformance.engine import replays
+from zerodim.conformance.engine.deaths import DeathToll
+from zerodim.conformance.engine.events import (
+    SET_UP,
+    Broke,
+    CannotStart,
+    CellJudged,
+    Event,
+    ItemEnded,
+    Loaded,
+    Planned,
+    Replayed,
+    Surveyed,
+)
+from zerodim.conformance.engine.fast_path import GridScreen
+from zerodim.conformance.engine.fingerprint import Fingerprint
+from zerodim.conformance.engine.tally import Tally, families_of, operator_catalogue
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.executor.protocol import Observation
+from zerodim.conformance.judge.verdict import Verdict
+from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.options import Options, require_operations
+from zerodim.conformance.plan.pacing import Pace, batches
+from zerodim.conformance.plan.planner import CellKey, CellPlan
+from zerodim.conformance.runner.runner import environment_of, open_examiners
+from zerodim.conformance.stored import corpus
+from zerodim.conformance.stored.recording import Tape
+from zerodim.conformance.triage.findings import Findings, confirm
+from zerodim.conformance.triage.grouping import Inquiry
+from zerodim.reference.case import Case
+from zerodim.reference.errors import BadInput
+from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reports.results import Cell, Notice, Outcome
+from zerodim.strategies.feed import FEEDS
+from zerodim.strategies.grids import Grid
+
+Work = Callable[[], Iterable[Event]]
+
+_SAMPLED = "A compiler gets a sample of the cells, with every modelled operation and dtype."
+_NO_CASE = "zerodim has no case of it in the declared dtypes"
+_SHORTEST_ROUND = 5
+_MOST_ROUNDS = 200
+
+
+def items_of_run(
+    options: Options, server: Server, started: float, workers: int = 1
+) -> dict[str, Work]:
+    """By name, the pieces of a run. Every worker plans the same ones."""
+    try:
+        return Session(options, server, started, workers).items()
+    except BadInput as error:
+        refusal = CannotStart(str(error))
+        return {SET_UP: lambda: [refusal]}
+
+
+def events_of_run(options: Options, server: Server, started: float) -> Iterator[Event]:
+    """A whole run, in this process."""
+    items = items_of_run(options, server, started)
+    yield Planned(list(items))
+    for name, work in items.items():
+        try:
+            yield from work()
+            yield ItemEnded(name)
+        except Exception as error:
+            yield Broke(f"{name}: {type(error).__name__}: {error}")
+
+
+class Session:
+    def __init__(self, options: Options, server: Server, started: float, workers: int = 1) -> None:
+        # A batch allocates thousands of tuples, and hardly any cycles.
+        gc.set_threshold(20_000)
+        self.options, self._workers = options, workers
+        self._deadline = started + options.seconds - options.seconds_spent
+        examiners, self._absent = open_examiners(
+            server, options.targets, options.imports, options.ops_to_read
+        )
+        require_operations(options.foreign_ops, FEEDS)
+        self.examiners = {each.facts.target: each for each in examiners}
+        self._fingerprint = Fingerprint(examiners)
+        if options.done:
+            self._fingerprint.require(options.tested, options.remote)
+        self._cells: list[CellKey] = []
+        self._bundles: dict[str, list[CellKey]] = {}
+        self._stored: dict[CellKey, list[Case]] = {}
+        samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
+        for examiner in examiners:
+            cells = planner.cells_of(options, examiner.target)
+            self._cells += cells
+            self._bundles |= planner.bundles_of(cells, examiner.target, options)
+            examiner.hold_to(options.baseline_text, options.baseline or "")
+            self._stored |= replays.stored_cases(examiner.baseline.entries, samples, examiner.facts)
+        self._pace = Pace(self._cells, self._deadline, workers)
+        self._findings, self._inquiry = Findings(options), Inquiry(options)
+
+    def items(self) -> dict[str, Work]:
+        if not self._cells and self.options.shard_count == 1:
+            raise BadInput(
+                "the operations chosen have no case in the dtypes chosen, on this torch and target"
+            )
+        items: dict[str, Work] = {"survey": self.survey}
+        if any(each.baseline.entries for each in self.examiners.values()):
+            items["baseline"] = self._replay_baseline
+        items |= {name: partial(self._first_pass, cells) for name, cells in self._bundles.items()}
+        seconds = self.options.seconds if self._cells else 0
+        length = max(_SHORTEST_ROUND, seconds / _MOST_ROUNDS)
+        # Twice as many as fit, so that no worker runs out while another still holds some.
+        rounds = range(2 * self._workers * math.ceil(seconds / length))
+        items |= {f"round-{at}": partial(self._round, at, length) for at in rounds}
+        done = set(self.options.done)
+        return {name: partial(self._do, work) for name, work in items.items() if name not in done}
+
+    def _do(self, work: Work) -> Iterator[Event]:
+        yield from work()
+        if digests := self._fingerprint.added():
+            yield Loaded(digests)
+
+    def survey(self) -> Iterator[Surveyed]:
+        """The environments, the dtypes that are not modelled and the deviations that are fixed."""
+        families = families_of(cell.op for cell in self._cells)
+        found = Surveyed(list(self._absent), [], [], operator_catalogue(), families)
+        for target, examiner in self.examiners.items():
+            found.environments.append(environment_of(examiner.target, self.options.imports))
+            if examiner.target.compiles:
+                found.environments[-1].notes.append(_SAMPLED)
+            for name in sorted(set(examiner.facts.dtypes).difference(DTYPES)):
+                found.notices.append(
+                    Notice("not-modelled", name, target, f"torch.{name} is not modelled.")
+                )
+                found.not_modelled.append(
+                    Cell(target, examiner.facts.torch, "fill_", name, reason="not modelled")
+                )
+            facts = examiner.facts
+            for op in filter(self.options.chooses, planner.declared_in_vain(facts)):
+                found.not_modelled += [
+                    Cell(target, facts.torch, op, dtype, reason=_NO_CASE)
+                    for dtype in facts.declared_dtypes or ()
+                ]
+            found.notices += replays.fixed_deviations(examiner, self.options)
+        yield found
+
+    def _replay_baseline(self) -> Iterator[Replayed]:
+        """Tries every entry's case, whichever cells were chosen."""
+        for target, examiner in self.examiners.items():
+            entries = examiner.baseline.entries
+            examiner.foresee(replays.runnable(entries, examiner.facts))
+            for entry in entries:
+                is_outdated, notices = replays.replay(entry, examiner)
+                yield Replayed([(entry.place, target)] * is_outdated, notices)
+
+    def _plan(self, cell: CellKey) -> CellPlan:
+        return CellPlan(cell, self.examiners[cell.target].target, self.options)
+
+    def _first_cases(self, planned: CellPlan) -> Iterator[Case]:
+        return chain(self._stored.get(planned.cell, ()), planned.first_cases())
+
+    def _first_pass(self, cells: list[CellKey]) -> Iterator[CellJudged]:
+        """The cells are of one target, and a compiler may take their cases together."""
+        plans, examiner = list(map(self._plan, cells)), self.examiners[cells[0].target]
+        own = list(map(self._first_cases, plans))
+        if examiner.target.shares_graphs:
+            listed = list(map(list, own))
+            examiner.foresee(list(chain(*listed)))
+            own = list(map(iter, listed))
+        for planned, cases in zip(plans, own, strict=True):
+            cell = planned.cell
+            work, deadline = batches(cases), math.inf
+            if self.options.seconds:
+                work = self._pace.batches(cell, cases, len(self._stored.get(cell, ())))
+                deadline = self._pace.deadline_of(cell)
+            judged = self._judged(cell, work, planned.first_grids(), deadline)
+            if next(cases, None):
+                judged.cell.reason = judged.cell.reason or "cut short by --time"
+                judged.cell.starved = self._pace.is_starved(cell)
+            elif Outcome.NOT_RUN not in judged.cell.counts:
+                judged.cell.exhaustive = planned.covered_in_full()
+            yield judged
+
+    def _round(self, number: int, seconds: float) -> Iterator[CellJudged]:
+        """Fuzzes cell after cell, in an order of the round's own, for `seconds`."""
+        deadline = min(self._deadline, time.monotonic() + seconds)
+        random = Random(f"{self.options.seed} {number}")
+        for turn in takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
+            planned = self._plan(random.choice(self._cells))
+            work = batches(planned.later_cases(number, turn), self._deadline)
+            yield self._judged(
+                planned.cell, work, planned.later_grids(number, turn), self._deadline
+            )
+
+    def _judged(
+        self, cell: CellKey, work: Iterable[list[Case]], grids: Iterable[Grid], deadline: float
+    ) -> CellJudged:
+        started = time.monotonic()
+        examiner = self.examiners[cell.target]
+        tally = Tally(cell, examiner.judge, examiner.baseline)
+        tape = Tape(examiner.facts, cell.op, cell.dtype) if self.options.record else None
+        toll = DeathToll(accepts_new=self.options.update_baseline)
+        screen = GridScreen(examiner, DTYPES[cell.dtype])
+        timely = takewhile(lambda _: time.monotonic() < deadline and not toll.is_spent, grids)
+        suspects = (batch for grid in timely for batch in batches(screen.suspects(grid), deadline))
+
+        def is_fatal(case: Case, observation: Observation, verdict: Verdict) -> bool:
+            if tape:
+                tape.observed(case, observation)
+            return toll.note(case, verdict, tally.add(case, observation, verdict))
+
+        for batch in chain(work, suspects):
+            while batch := toll.worth_running(batch):
+                for case, observed in zip(batch, examiner.observed(batch), strict=True):
+                    batch = batch[1:]
+                    deaths = [is_fatal(*each) for each in examiner.strays()]
+                    if is_fatal(case, *observed) or any(deaths):
+                        break
+        if screen.death and not tally.has_deaths:
+            examiner.executor.note_stray(*screen.death)
+        for stray in examiner.strays():
+            is_fatal(*stray)
+        tally.add_cleared(screen.passes)
+        for reason, count in toll.skipped.items():
+            tally.skip(count, reason)
+            if tape:
+                tape.skipped(count, reason)
+        found, sightings = (
+            self._findings.of(tally.cell, tally.examples, examiner.target, examiner),
+            list(tally.sightings.values()),
+        )
+        causes = []
+        if self.options.remote:
+            self._inquiry.add(sightings)
+            causes = self._inquiry.examine(self.examiners.__getitem__)
+            confirm([*found, *causes], examiner.executor.server)
+        done = replace(tally.as_cell(), seconds=round(time.monotonic() - started, 3))
+        recorded = tape.packed() if tape else b""
+        return CellJudged(done, found, tally.rule_counts(), sightings, causes, recorded)

@@ -1,0 +1,261 @@
+"""Which cells a run has, and which cases each of them runs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import chain, groupby, islice
+from typing import NamedTuple
+
+from zerodim.conformance.executor.protocol import Facts, Shows
+from zerodim.conformance.judge.plain_calls import plainest_call
+from zerodim.conformance.judge.scope import undeclared
+from zerodim.conformance.judge.stencils import stencil_of
+from zerodim.conformance.known.kernels import promised_by
+from zerodim.conformance.plan import sampling
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.targets.budgets import Budget
+from zerodim.conformance.targets.target import Target
+from zerodim.reference.case import Case
+from zerodim.reference.editions import edition_of
+from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
+from zerodim.strategies import tensors
+from zerodim.strategies.feed import FEEDS, Context, feeds_of
+from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.fuzz import fuzzed_cases, mixed_cases
+from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
+from zerodim.strategies.matrix import matrix_cases, tried_in_full
+from zerodim.strategies.programs import PROGRAMS, calls_of
+from zerodim.strategies.sweeps import sweeps_of, swept
+
+_PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
+_CASES_IN_A_BUNDLE = 80
+_ROWS_ON_A_DEVICE = 2
+_MAIN_DTYPES = ("float32", "int64")
+
+
+class CellKey(NamedTuple):
+    target: str
+    op: str
+    dtype: str
+
+
+def cell_order() -> dict[tuple[str, str], int]:
+    """Every operation and dtype that has cases. A finding is shown by its first cell."""
+    return _order_of(tuple(FEEDS))
+
+
+@lru_cache(maxsize=1)
+def _order_of(fed: tuple[str, ...]) -> dict[tuple[str, str], int]:
+    later = sorted(fed, key=lambda op: (op in FROM_SCHEMAS, op == "sequence"))
+    ops = dict.fromkeys(op for op in (*_PLAINEST_FIRST, *later) if op in FEEDS)
+    pairs = [(op, dtype.name) for op in ops for dtype in EVERY if feeds_of(op, dtype)]
+    return {pair: position for position, pair in enumerate(pairs)}
+
+
+def budget_of(target: Target, options: Options) -> Budget:
+    budget = target.budget(options.profile)
+    if options.programs is None or not budget.programs:
+        return budget
+    weight = sum(feed.weight * len(_MAIN_DTYPES) for op in PROGRAMS for feed in FEEDS[op])
+    return budget._replace(programs=math.ceil(options.programs / weight))
+
+
+def cells_of(options: Options, target: Target) -> list[CellKey]:
+    """This shard's cells on one target."""
+    facts, budget = target.facts, budget_of(target, options)
+    is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
+    listed = facts.dtypes if is_lifted else budget.listed or ()
+    promised = _promised(facts)
+    chosen = [
+        (op, dtype)
+        for op, dtype in cell_order()
+        if dtype in facts.dtypes
+        and (op not in PROGRAMS or budget.programs)
+        and (dtype in listed or op not in FROM_SCHEMAS or (op, dtype) in promised)
+        and (not options.dtypes or dtype in options.dtypes)
+        and options.chooses(op)
+    ]
+    if budget.sample:
+        declared = [
+            (op, dtype) for op, dtype in chosen if dtype in (facts.declared_dtypes or DTYPES)
+        ]
+        sample = sampling.sampled_cells(declared, budget.dtypes or len(DTYPES)) | promised
+        # Programs are few in all but two dtypes, and `smoke` takes only those.
+        wanted = DTYPES if options.dtypes or budget.dtypes != 1 else _MAIN_DTYPES
+        programs = {(op, dtype) for op, dtype in declared if op in PROGRAMS and dtype in wanted}
+        chosen = [pair for pair in chosen if pair in (programs if pair[0] in PROGRAMS else sample)]
+    own = [
+        CellKey(facts.target, *pair) for pair in chosen[options.shard - 1 :: options.shard_count]
+    ]
+    return _broadest_first(own) if target.time_is_short else own
+
+
+def _promised(facts: Facts) -> set[tuple[str, str]]:
+    """The cells of a backend's declared operations, which no profile leaves out."""
+    patterns = facts.declared_ops or ()
+    cells = [
+        (op, dtype)
+        for op, dtype in cell_order()
+        if dtype in facts.dtypes and any(fnmatchcase(op, pattern) for pattern in patterns)
+    ]
+    dtypes = facts.declared_dtypes or _MAIN_DTYPES
+    promised = {(op, dtype) for op, dtype in cells if dtype in dtypes}
+    return promised if facts.declared_dtypes else promised | sampling.sampled_cells(cells, 1)
+
+
+def declared_in_vain(facts: Facts) -> list[str]:
+    """The declared operations that have cases, but none in a dtype that is declared."""
+    tried = {op for op, _ in _promised(facts)}
+    return [op for op in facts.declared_ops or () if op in FEEDS and op not in tried]
+
+
+def _broadest_first(cells: Sequence[CellKey]) -> list[CellKey]:
+    """Time on a device is short, so each round meets every operation, and the dtypes met least."""
+    waiting = {op: list(group) for op, group in groupby(cells, key=lambda cell: cell.op)}
+    met: Counter[str] = Counter()
+    ordered = []
+    while waiting:
+        for op, group in list(waiting.items()):
+            cell = min(
+                group, key=lambda cell: (met[cell.dtype] > 0, _is_exotic(cell), met[cell.dtype])
+            )
+            met[cell.dtype] += 1
+            ordered.append(cell)
+            group.remove(cell)
+            if not group:
+                del waiting[op]
+    return ordered
+
+
+def _is_exotic(cell: CellKey) -> bool:
+    return DTYPES[cell.dtype] not in STANDARD
+
+
+def bundles_of(
+    cells: Sequence[CellKey], target: Target, options: Options
+) -> dict[str, list[CellKey]]:
+    """By name, the test items: single cells, or several that are cheap or share compiled graphs."""
+    if target.shares_graphs:
+        size = _CASES_IN_A_BUNDLE // target.budget(options.profile).sample
+        calls = [cell for cell in cells if cell.op not in PROGRAMS]
+        bundles = [calls[start : start + size] for start in range(0, len(calls), size)]
+        programs: dict[object, list[CellKey]] = {}
+        for cell in (each for each in cells if each.op in PROGRAMS):
+            programs.setdefault(cell if cell.dtype in _MAIN_DTYPES else cell.op, []).append(cell)
+        bundles = [*programs.values(), *bundles]
+    else:
+        # pytest's work for an item is several times that of a small cell.
+        is_brief = options.hides_items and options.profile == "smoke"
+        groups = groupby(
+            cells, lambda cell: cell.op if is_brief or cell.op in FROM_SCHEMAS else cell
+        )
+        bundles = [list(group) for _, group in groups]
+    return {
+        "-".join(each[0]) + f"-and-{len(each) - 1}-more" * (len(each) > 1): each for each in bundles
+    }
+
+
+def context_of(facts: Facts, dtype: DType) -> Context:
+    dtypes = frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES)
+    dtypes = frozenset(each for each in dtypes if each.name in (facts.declared_dtypes or DTYPES))
+    return Context(
+        dtype, dtypes | {dtype}, on_device=facts.device_type != "cpu", has_numpy=facts.has_numpy
+    )
+
+
+class CellPlan:
+    """What one cell runs: a first pass, and rounds of fuzzing while `--time` lasts."""
+
+    def __init__(self, cell: CellKey, target: Target, options: Options) -> None:
+        self.cell, self._target, self._seed = cell, target, options.seed
+        facts, dtype, whole = target.facts, DTYPES[cell.dtype], budget_of(target, options)
+        # With little time, most of it should go to the rounds that follow.
+        is_brief = 0 < options.seconds < 600 and not whole.sample
+        self._budget = target.budget("smoke") if is_brief else whole
+        # Grids read the host's memory and leave nothing to record. Sweeps keep no deadline.
+        self._has_grids = target.is_eager_cpu and not options.record
+        self._has_sweeps = whole.sweeps and self._has_grids and not options.seconds
+        # An input, a result of its size, and room to spare.
+        roomy = facts.memory > 3 * tensors.huge(dtype).storage_length * dtype.size
+        self.context = context_of(facts, dtype)._replace(huge=roomy and whole.huge)
+
+    def first_cases(self) -> Iterator[Case]:
+        """The plainest call leads, where it is what shows that the kernel is there."""
+        _, op, dtype = self.cell
+        is_listed = op in FROM_SCHEMAS and not self._target.compiles
+        is_due = is_listed or (op, dtype) in promised_by(self._target.facts)
+        plainest = plainest_call(op, dtype) if is_due else None
+        return chain([plainest] if plainest else [], self._generated_cases())
+
+    def _generated_cases(self) -> Iterator[Case]:
+        op, context, budget = self.cell.op, self.context, self._budget
+        if op in PROGRAMS:
+            return self._calls(matrix_cases(op, context, budget.programs), self._seed)
+        matrix = matrix_cases(op, context, budget.matrix)
+        if budget.sample:
+            facts = self._target.facts
+            if facts.declared_ops is not None:
+                # Otherwise a small sample may hold nothing that the backend takes.
+                pool = list(matrix)
+                matrix = iter([case for case in pool if not undeclared(case, facts)] or pool)
+            sample = sampling.for_a_compiler(matrix, budget.sample, self._seed)
+            cases = [*sampling.histories(op, context), *sample]
+            # A variant can bring in another dtype. A cell with nothing else says why it is empty.
+            declared = [case for case in cases if not undeclared(case, facts)]
+            return self._affordable(iter(declared or cases))
+        fuzzed = fuzzed_cases(op, context, budget.fuzzed, self._seed)
+        return chain(self._affordable(chain(matrix, fuzzed)), self._rows_for_a_device())
+
+    def _rows_for_a_device(self) -> Iterator[Case]:
+        """It runs no grids, and so meets every constructed value in ordinary cases."""
+        target, budget, dtype = self._target, self._budget, self.context.dtype
+        if not self.context.on_device or Shows.KERNEL_RESULTS not in target.shows:
+            return
+        edition = edition_of(target.facts.torch)
+        for grid in matrix_grids(self.cell.op, self.context, budget.rows, budget.matrix):
+            writing = (row for row in grid.candidates if stencil_of(row, dtype, edition))
+            for row in islice(writing, _ROWS_ON_A_DEVICE):
+                unmet = (value for at, value in enumerate(grid.values) if at not in row.met)
+                yield from map(row.spelled, unmet)
+
+    def first_grids(self) -> Iterator[Grid]:
+        op, context, budget = self.cell.op, self.context, self._budget
+        if self._has_sweeps:
+            yield from sweeps_of(op, context)
+        if self._has_grids:
+            yield from matrix_grids(op, context, budget.rows, budget.matrix)
+            yield from fuzzed_grids(op, context, budget.fuzzed_rows, budget.fuzzed, self._seed)
+
+    def later_cases(self, round_number: int, turn: int) -> Iterator[Case]:
+        seed, budget = f"{self._seed} {round_number} {turn}", self._target.budget("nightly")
+        cases = fuzzed_cases(self.cell.op, self.context._replace(huge=False), budget.fuzzed, seed)
+        if self.cell.op in PROGRAMS:
+            return self._calls(mixed_cases(self.cell.op, self.context, budget.fuzzed, seed), seed)
+        return self._affordable(
+            sampling.for_a_compiler(cases, budget.fuzzed, seed) if budget.sample else cases
+        )
+
+    def later_grids(self, round_number: int, turn: int) -> Iterator[Grid]:
+        seed, budget = f"{self._seed} {round_number}", self._target.budget("ci")
+        if self._has_grids:
+            yield from fuzzed_grids(
+                self.cell.op, self.context, budget.fuzzed_rows, budget.fuzzed, seed, turn
+            )
+
+    def covered_in_full(self) -> str:
+        """The inputs that the first pass tries in full, if it runs to its end."""
+        if self._budget.sample or not self._target.facts.runs_kernels:
+            return ""
+        matrix = tried_in_full(self.cell.op, self.context, self._budget.matrix)
+        sweeps = swept(self.cell.op, self.context.dtype) if self._has_sweeps else ""
+        return "; ".join(filter(None, (matrix, sweeps)))
+
+    def _calls(self, programs: Iterator[Case], seed: object) -> Iterator[Case]:
+        return (call for each in programs for call in calls_of(each, self._budget.calls, seed))
+
+    def _affordable(self, cases: Iterator[Case]) -> Iterator[Case]:
+        if self._target.asserts_on_bad_index:
+            return sampling.sparing_the_device(cases, self.cell.dtype, self._target.facts)
+        return cases

@@ -1,0 +1,109 @@
+"""Fewer cases, for the targets on which each one is dear."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from random import Random
+
+from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.judge.machines import evaluated
+from zerodim.conformance.plan import variants
+from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.reference.case import Case, NumpyScalar, TensorInput, leaves_of, tensors_of
+from zerodim.reference.editions import edition_of
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.numeric.dtypes import DTYPES, STANDARD
+from zerodim.reference.semantics import buffers
+from zerodim.strategies.feed import Context, feeds_of
+from zerodim.strategies.matrix import matrix_cases
+
+_VARIANTS = (
+    variants.as_constant,
+    variants.as_argument,
+    variants.as_constant,
+    variants.called_again,
+    variants.on_a_temporary,
+    variants.as_constant,
+    variants.as_zero_dim,
+    variants.with_a_folded_scalar,
+)
+_HISTORIES = (variants.as_negative_zero, variants.as_double_again, variants.as_argument)
+_MOST_BYTES = 1 << 13
+_HOME = "float32"
+
+
+def sampled_cells(cells: Sequence[tuple[str, str]], count: int) -> set[tuple[str, str]]:
+    """`count` dtypes of each operation, mostly standard ones, and each dtype at least once."""
+    by_op: dict[str, list[str]] = {}
+    for op, dtype in cells:
+        by_op.setdefault(op, []).append(dtype)
+    chosen = set()
+    for op, dtypes in by_op.items():
+        # Each operation draws on its own, so that adding one moves no other.
+        random = Random(op)
+        rank = {name: random.random() * (1 if DTYPES[name] in STANDARD else 4) for name in DTYPES}
+        chosen |= {(op, dtype) for dtype in sorted(dtypes, key=rank.__getitem__)[:count]}
+        if _HOME in dtypes and (count > 1 or _weight(op) > 2):
+            chosen.add((op, _HOME))
+    first_of = {dtype: (op, dtype) for op, dtype in reversed(cells)}
+    return chosen | set(first_of.values())
+
+
+def _weight(op: str) -> float:
+    return sum(feed.weight for feed in feeds_of(op, DTYPES[_HOME]))
+
+
+def for_a_compiler(pool: Iterable[Case], count: int, seed: object) -> Iterator[Case]:
+    """`count` cases of the pool, each in some variant. A larger count gives these and more."""
+    # Each case draws its own lot, so that a change to the pool moves few of those chosen.
+    lots = {zlib.crc32(f"{seed} {case}".encode()): case for case in pool if _is_small(case)}
+    plain = islice((lot for lot in sorted(lots) if _is_plain(lots[lot])), 1)
+    for lot in list(dict.fromkeys([*plain, *sorted(lots)]))[:count]:
+        yield _VARIANTS[lot % len(_VARIANTS)](lots[lot]) or lots[lot]
+
+
+def histories(op: str, context: Context) -> Iterator[Case]:
+    """Each kind of second call, on the plainest case that allows it, in the plainest dtype."""
+    if context.dtype.name == _HOME:
+        plainest = [case for case in matrix_cases(op, context, 12) if _is_small(case)]
+        yield from chain.from_iterable(
+            islice(filter(None, map(variant, plainest)), 1) for variant in _HISTORIES
+        )
+
+
+def _is_plain(case: Case) -> bool:
+    """As people write it: no odd view, no NumPy scalar, and no error."""
+    if any(each.conj or each.neg or 0 in (*each.strides, *each.shape) for each in tensors_of(case)):
+        return False
+    machine = NumpyScalar not in map(type, leaves_of(case.steps)) and makes_sense(case)
+    return bool(machine and not (machine.refusals or machine.optional))
+
+
+def _is_small(case: Case) -> bool:
+    return all(buffers.length(given.data) <= _MOST_BYTES for given in tensors_of(case))
+
+
+def sparing_the_device(cases: Iterable[Case], dtype: str, facts: Facts) -> Iterator[Case]:
+    """An index out of range costs a GPU its context, and so the run a new process.
+
+    The check does not depend on the dtype, so each operation keeps one such case in one dtype.
+    """
+    allowed = int(dtype == _HOME)
+    for case in cases:
+        if _has_bad_index(case, facts):
+            allowed -= 1
+            if allowed < 0:
+                continue
+        yield case
+
+
+def _has_bad_index(case: Case, facts: Facts) -> bool:
+    indices = (given for given in case.inputs[1:] if type(given) is TensorInput)
+    simple = len(case.steps) < 2 and case.steps[0].call not in ("[]", "[]=")
+    if simple and not any(given.dtype in ("int64", "int32") for given in indices):
+        return False
+    try:
+        machine = evaluated(case, edition_of(facts.torch), facts.device_type)
+    except NotModelled:
+        return False
+    return any(refusal.in_data for refusal in machine.refusals)

@@ -1,0 +1,1 @@
+"""Scripts that fail while a defect is there."""

@@ -1,0 +1,1 @@
+"""Runs cases on one open target, judges them, and classifies what fails."""

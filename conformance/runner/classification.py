@@ -1,0 +1,46 @@
+"""Decides whether a fault is known, baselined or new. Nothing else excuses one."""
+
+from typing import NamedTuple
+
+from zerodim.conformance.conditions.signatures import Sign, sign_of
+from zerodim.conformance.conditions.wrong_results import errors_in
+from zerodim.conformance.judge.verdict import Fault, Judge
+from zerodim.conformance.known.registry import Pattern, patterns_of
+from zerodim.conformance.stored.baseline import Baseline
+from zerodim.reference.case import Case
+from zerodim.reports.conditions import allows
+from zerodim.reports.results import Outcome
+
+
+class Classified(NamedTuple):
+    status: Outcome
+    names: tuple[str, ...] = ()
+    """Of the known defects, or of the baseline's entry."""
+    pattern: Pattern | None = None
+    """The defect's pattern, or the entry, that covers it."""
+    sign: Sign | None = None
+    """Only a new fault has one."""
+
+
+def classify(case: Case, fault: Fault, judge: Judge, baseline: Baseline) -> Classified:
+    if fault.deviations:
+        return Classified(Outcome.KNOWN, fault.deviations)
+    sign = sign_of(case, fault, judge)
+    if entry := baseline.covering(sign):
+        return Classified(Outcome.BASELINED, (entry.name,), entry)
+    for deviation, pattern in patterns_of(judge.facts.target, judge.facts.torch):
+        fits = sign.fits(pattern.symptom, pattern.way, pattern.condition, directly=True)
+        if fits and _gives_no_more(pattern, case, fault):
+            return Classified(Outcome.KNOWN, (deviation.id,), pattern)
+    if stage := fault.snapshot.inherited:
+        # PyTorch's front end was seen to give the same outcome without the backend.
+        return Classified(Outcome.KNOWN, (f"{sign.symptom}-in-{stage.replace('_', '-')}",))
+    return Classified(Outcome.NEW, sign=sign)
+
+
+def _gives_no_more(pattern: Pattern, case: Case, fault: Fault) -> bool:
+    if not pattern.gives:
+        return True
+    if fault.beneath and fault.mismatch.kind != pattern.symptom:
+        fault = fault.beneath
+    return all(allows("gives", pattern.gives, error) for error in errors_in(case, fault))

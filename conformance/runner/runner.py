@@ -1,0 +1,253 @@
+"""Runs cases on one open target and judges them, with a second look where cases can interfere."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from zerodim.conformance.executor.client import Executor, TargetMissing
+from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.executor.protocol import Died, NotRun, Observation, Raised, Shows, Snapshot
+from zerodim.conformance.executor.series import program_of
+from zerodim.conformance.judge import scope
+from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
+from zerodim.conformance.runner import hearing
+from zerodim.conformance.runner.blame import STAGE_NAMES, shares
+from zerodim.conformance.runner.classification import Classified, classify
+from zerodim.conformance.runner.staleness import Staleness
+from zerodim.conformance.stored import baseline
+from zerodim.conformance.stored.baseline import Baseline
+from zerodim.conformance.targets.compiler import Compiler
+from zerodim.conformance.targets.cpu import Cpu
+from zerodim.conformance.targets.cuda import Cuda
+from zerodim.conformance.targets.target import Target
+from zerodim.reference.case import Case, key_of
+from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
+from zerodim.reference.errors import BadInput, unknown_name
+from zerodim.reference.laws import registry
+from zerodim.reports.results import Environment, Outcome
+from zerodim.strategies.feeds import lawful
+
+Judged = tuple[Observation, Verdict]
+
+
+class Examiner:
+    def __init__(
+        self,
+        server: Server,
+        target: str,
+        imports: Sequence[str] = (),
+        ops: Sequence[str] | None = None,
+    ) -> None:
+        """Given `ops`, it reads the build's operators: ATen's, and those that the patterns name."""
+        self.executor = Executor(server, target, imports)
+        if ops is not None:
+            build = self.executor.ask_once("operators", list(ops))
+            self.executor.learn(operators=registry.changes_in(build))
+        self.facts, self.target = self.executor.facts, self.executor.target
+        for pattern in self.facts.declared_ops or ():
+            if not any(fnmatchcase(name, pattern) for name in baseline.OPS):
+                self.executor.close()
+                raise BadInput(f"{target}: {unknown_name('operation', pattern, baseline.OPS)}")
+        self.judge = Judge(self.target)
+        self.judge.hearing = hearing.on_eager_cpu(server, imports)
+        if self.target.answers_witnesses:
+            self.judge.own_hearing = hearing.Hearing(lambda: self.executor)
+        lawful.declare_feeds()
+        self._ops = ops
+        self._others: dict[str, Examiner] = {}
+        self._foreseen: dict[object, Observation] = {}
+        self.baseline = Baseline()
+
+    def hold_to(self, text: str, origin: str) -> None:
+        """Takes the user's baseline."""
+        self.baseline = baseline.in_force(self.facts.target, self.facts.torch, text, origin)
+        self.judge.kernels |= self.baseline.kernels_of(self.facts.target)
+
+    def classify(self, case: Case, fault: Fault) -> Classified:
+        return classify(case, fault, self.judge, self.baseline)
+
+    def outcome(self, case: Case, verdict: Verdict) -> Outcome:
+        return self.classify(case, verdict.faults[-1]).status if verdict.faults else verdict.outcome
+
+    def foresee(self, cases: Sequence[Case]) -> None:
+        """Runs the cases of several cells together, and keeps the observations for `observed`."""
+        if self.target.shares_graphs:
+            wanted = [case for case in cases if not scope.undeclared(case, self.facts)]
+            self._foreseen = dict(zip(map(key_of, wanted), self.executor.run(wanted), strict=True))
+
+    def verdicts(self, cases: Sequence[Case], restarts: bool = True) -> Iterator[Verdict]:
+        return (verdict for _, verdict in self.observed(cases, restarts))
+
+    def observed(
+        self, cases: Sequence[Case], restarts: bool = True
+    ) -> Iterator[tuple[Observation, Verdict]]:
+        """Each verdict with the observation that it rests on, which `--record` stores.
+
+        Without `restarts`, no fault is tried again in a fresh process or a graph of its own.
+        """
+        ready = [self._at_hand(case) for case in cases]
+        fresh = self.executor.run([case for case, at in zip(cases, ready, strict=True) if not at])
+        staleness = Staleness() if restarts and self.target.keeps_state else None
+        judged = (
+            self._judged(case, at_hand or next(fresh), staleness)
+            for case, at_hand in zip(cases, ready, strict=True)
+        )
+        if not self.target.compiles:
+            return judged
+        found = list(judged)
+        if restarts and (ready[1:] or any(ready)):
+            self._try_alone(cases, found)
+        self._excuse_inherited(cases, found)
+        return iter(found)
+
+    def _judged(
+        self, case: Case, observation: Observation, staleness: Staleness | None = None
+    ) -> tuple[Observation, Verdict]:
+        verdict = self.judge.judge(case, observation)
+        if verdict.outcome == Outcome.NEW and staleness and staleness.suspects(verdict.faults[-1]):
+            self.executor.close()
+            observation = self.executor.run_one(case)
+            verdict = self.judge.judge(case, observation)
+            if verdict.outcome == Outcome.NEW:
+                staleness.note_recurrence(verdict.faults[-1])
+        if verdict.witnesses and isinstance(observation, list):
+            observation = [observation[0]._replace(witnesses=verdict.witnesses), *observation[1:]]
+        return observation, verdict
+
+    def _at_hand(self, case: Case) -> Observation | None:
+        if reason := scope.undeclared(case, self.facts):
+            return NotRun(reason)
+        return self._foreseen.pop(key_of(case), None) if self._foreseen else None
+
+    def _unlisted(self, cases: Sequence[Case], found: Sequence[Judged]) -> list[int]:
+        """The positions of the cases that nothing excuses."""
+        return [
+            at
+            for at, (_, verdict) in enumerate(found)
+            if self.outcome(cases[at], verdict) == Outcome.NEW
+        ]
+
+    def _try_alone(self, cases: Sequence[Case], found: list[Judged]) -> None:
+        """Programs in one graph can interfere, so a new fault must show in a graph of its own."""
+        programs: dict[object, list[int]] = {}
+        for at in self._unlisted(cases, found):
+            # An error of a shared graph has been narrowed down to its program already.
+            if type(found[at][1].faults[-1].snapshot.result) not in (Raised, Died, NotRun):
+                programs.setdefault(program_of(cases[at]), []).append(at)
+        for places in programs.values():
+            again = self.executor.run([cases[at] for at in places])
+            for at, observation in zip(places, again, strict=True):
+                found[at] = self._judged(cases[at], observation)
+
+    def _excuse_inherited(self, cases: Sequence[Case], found: list[Judged]) -> None:
+        """What PyTorch's front end gets wrong by itself is not held against a backend behind it."""
+        assert isinstance(self.target, Compiler)
+        places = [] if self.target.is_pytorchs else self._unlisted(cases, found)
+        for at in places:
+            found[at] = self._excused_by_earlier_call(cases[at], found[at][0]) or found[at]
+        places = self._unlisted(cases, found) if places else []
+        for stage in self.target.stages:
+            asked = [at for at in places if stage in found[at][1].faults[-1].snapshot.stages]
+            theirs = (
+                self._other(stage).verdicts([cases[at] for at in asked], False) if asked else ()
+            )
+            for at, verdict in zip(asked, theirs, strict=True):
+                observation, own = found[at]
+                if shares(verdict, own.faults[-1]) and isinstance(observation, list):
+                    found[at] = self._judged(cases[at], [observation[0]._replace(inherited=stage)])
+                    places.remove(at)
+
+    def _excused_by_earlier_call(self, case: Case, observation: Observation) -> Judged | None:
+        """The backend has lost nothing if it was the front end that raised in that call."""
+        if not (isinstance(observation, NotRun) and observation.failed_call):
+            return None
+        turn, _ = observation.failed_call
+        call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
+        if any(fault.snapshot.inherited for fault in self.verdict(call).faults):
+            return self._judged(case, observation._replace(lost=False))
+        return None
+
+    def strays(self) -> Iterator[tuple[Case, Observation, Verdict]]:
+        """The deaths that no one case explains, since this was last asked."""
+        while self.executor.strays:
+            case, death = self.executor.strays.pop(0)
+            observation = [Snapshot(0, death, None)]
+            yield case, observation, self.judge.judge(case, observation)
+
+    def verdict(self, case: Case) -> Verdict:
+        return next(self.verdicts([case]))
+
+    def _other(self, target: str) -> "Examiner":
+        if target not in self._others:
+            place = (
+                "" if target == Cpu.name or self.facts.device == "cpu" else f"@{self.facts.device}"
+            )
+            server, imports = self.executor.server, self.executor.imports
+            self._others[target] = Examiner(server, target + place, imports, self._ops)
+        return self._others[target]
+
+    def on_eager_cpu(self, case: Case, fault: Fault) -> str:
+        """As `Finding.eager_cpu` has it."""
+        if self.target.is_eager_cpu:
+            return ""
+        verdict = self._other(Cpu.name).verdict(case._replace(earlier=()))
+        if verdict.faults:
+            return "wrong" if shares(verdict, fault) else "differs"
+        return "right" if verdict.rules else ""
+
+    def first_wrong_stage(self, case: Case, fault: Fault, on_eager_cpu: str) -> str:
+        """In words. Nothing, unless the target is a compiler."""
+        if not isinstance(self.target, Compiler):
+            return ""
+        if on_eager_cpu == "wrong":
+            return STAGE_NAMES[Cpu.name]
+        died = type(fault.snapshot.result) is Died
+        for stage in self.target.stages if died else fault.snapshot.stages:
+            if stage == fault.snapshot.inherited or shares(self._other(stage).verdict(case), fault):
+                return STAGE_NAMES[stage]
+        return self.target.stage or "the backend"
+
+
+def open_examiners(
+    server: Server, targets: Sequence[str], imports: Sequence[str], ops: Sequence[str] | None = None
+) -> tuple[list[Examiner], list[Environment]]:
+    """The targets asked for, or the default ones. Also says which of the latter are not there."""
+    examiners = [Examiner(server, target, imports, ops) for target in targets or [Cpu.name]]
+    if not targets:
+        try:
+            examiners.append(Examiner(server, Cuda.name, imports, ops))
+        except TargetMissing as missing:
+            return examiners, [
+                Environment(Cuda.name, examiners[0].facts.torch, not_run=str(missing))
+            ]
+    return examiners, []
+
+
+def environment_of(target: Target, imports: Sequence[str]) -> Environment:
+    facts, notes = target.facts, list(target.notes)
+    if Shows.STRIDES not in target.shows:
+        notes.append("Strides, offsets and shared storage cannot be seen here, and are not judged.")
+    release = release_of(facts.torch)
+    edition = spell(min(max(release, OLDEST), NEWEST))
+    if not OLDEST <= release <= NEWEST:
+        side = "newer" if release > NEWEST else "older"
+        notes.append(
+            f"torch {spell(release)} is {side} than any known: the rules of {edition} apply."
+        )
+    return Environment(
+        target=facts.target,
+        torch=facts.torch,
+        python=facts.python,
+        platform=facts.platform,
+        device=facts.hardware,
+        capability=facts.capability,
+        threads=facts.threads,
+        imports=list(imports),
+        edition=edition,
+        notes=notes,
+        caveat=target.caveat,
+        blind_to=scope.blind_to(target.shows),
+        packages=dict(facts.packages),
+        numpy=facts.has_numpy,
+        declared_ops=None if facts.declared_ops is None else list(facts.declared_ops),
+        declared_dtypes=None if facts.declared_dtypes is None else list(facts.declared_dtypes),
+    )

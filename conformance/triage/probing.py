@@ -1,0 +1,97 @@
+"""Runs a failure's variations on its target, to find what the failure needs."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from zerodim.conformance.conditions.anatomy import Anatomy
+from zerodim.conformance.conditions.narrowing import narrowed
+from zerodim.conformance.conditions.traits import (
+    anatomy_of,
+    blind_spots,
+    focus_of,
+    hides_a_stray_write,
+    traits_of,
+)
+from zerodim.conformance.conditions.variations import Variations
+from zerodim.conformance.conditions.ways import refusal_ways
+from zerodim.conformance.plan.planner import context_of
+from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.conformance.triage.failures import Example
+from zerodim.conformance.triage.findings import affordable
+from zerodim.reference.case import Case
+from zerodim.reference.numeric.dtypes import FLOAT32
+from zerodim.reference.operation import CALLS
+from zerodim.reports.conditions import Condition, Traits
+from zerodim.reports.results import Outcome, Symptom
+
+_COST = {Symptom.CRASH: 1, Symptom.HANG: 100}
+_MOST_COST = 200
+_BATCH = 64
+_FEWEST_PROBES, _MOST_ELEMENTS = 256, 1 << 21
+"""The reference computes in Python, so a failure that needs a large tensor gets fewer probes."""
+
+
+def _ops_of(case: Case) -> set[str]:
+    return {CALLS[step.call].operation.name for step in case.steps}
+
+
+def condition_of(
+    examiner: Examiner,
+    example: Example,
+    way: str,
+    suspected: Collection[str],
+    earlier: Sequence[Condition],
+) -> Condition:
+    """`suspected` are operations. `earlier` are the conditions of other failures of this kind."""
+    judge, fault = examiner.judge, example.fault
+    case = example.case._replace(steps=example.case.steps[: fault.snapshot.step + 1])
+    anatomy, cost = anatomy_of(case, judge, fault), 0
+    own_blind_spots = blind_spots(anatomy)
+
+    def is_evidence(passed: Anatomy) -> bool:
+        """A case that hides more than the failing one may have passed by accident."""
+        wrong = fault.mismatch.elements
+        if wrong and fault.mismatch.kind == Symptom.STRAY_WRITE and anatomy.subject:
+            is_after = wrong.view.offsets[wrong.positions[0]] >= anatomy.subject.offset
+            if not hides_a_stray_write(anatomy, is_after) and hides_a_stray_write(passed, is_after):
+                return False
+        return not wrong or blind_spots(passed) <= own_blind_spots
+
+    def could_fail_alike(probe: Case) -> bool:
+        machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask)
+        if machine and fault.mismatch.kind == Symptom.MISSING_ERROR:
+            return way in refusal_ways(machine)
+        causes = {each.cause for each in fault.right.refusals}
+        return machine is not None and {each.cause for each in machine.refusals} == causes
+
+    def is_affordable(probe: Case) -> bool:
+        """An operation that has not failed alike in this run would need kernels of its own."""
+        return not examiner.target.compiles_kernels or _ops_of(probe) <= {
+            *suspected,
+            *_ops_of(case),
+        }
+
+    def trying(cases: Sequence[Case]) -> Iterator[tuple[Traits, bool]]:
+        nonlocal cost
+        probes = list(filter(could_fail_alike, filter(is_affordable, cases)))
+        for batch in (probes[at : at + _BATCH] for at in range(0, len(probes), _BATCH)):
+            # Most probes fail, and a fresh process for each would take minutes for one finding.
+            verdicts = examiner.verdicts(batch, restarts=False)
+            for probe, verdict in zip(batch, verdicts, strict=True):
+                if verdict.outcome == Outcome.PASS:
+                    if is_evidence(passed := anatomy_of(probe, judge)):
+                        yield traits_of(passed), False
+                elif verdict.outcome == Outcome.NEW:
+                    cost += _COST.get(verdict.faults[-1].mismatch.kind, 0)
+                    sign = examiner.classify(probe, verdict.faults[-1]).sign
+                    if sign and sign.fits(fault.mismatch.kind, way, {}):
+                        yield sign.traits, True
+                if cost >= _MOST_COST:
+                    return
+
+    if examiner.target.keeps_state:
+        examiner.executor.close()
+    variations = Variations(anatomy, context_of(examiner.facts, FLOAT32))
+    by_size = max(_FEWEST_PROBES, _MOST_ELEMENTS // max(focus_of(anatomy).numel, 1))
+    budget = affordable(fault, min(examiner.target.probes, by_size))
+    return narrowed(traits_of(anatomy, fault), variations, trying, budget, suspected, earlier)
