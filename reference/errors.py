@@ -10,7 +10,7 @@ class BadInput(Exception):
     """Bad usage, a bad file or a missing target: exit status 2."""
 
 
-class Failure(Exception):
+class CannotFinish(Exception):
     """zerodim could not finish, through no fault of the input: exit status 3."""
 
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import junit, markdown, page, storage
 from zerodim.reports.names import finding_names, identity
 from zerodim.reports.overview import Overview
@@ -40,7 +40,7 @@ def prepare(directory: str | Path) -> None:
             with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
                 probe.write(b"0")
     except OSError as error:
-        problem = Failure if _is_full(error) else BadInput
+        problem = CannotFinish if _is_full(error) else BadInput
         raise problem(f"cannot write the report to {directory}: {_cause(error)}") from None
 
 
@@ -178,7 +178,7 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Failure(f"cannot write {path}: {_cause(error)}") from None
+        raise CannotFinish(f"cannot write {path}: {_cause(error)}") from None
 
 
 def _is_full(error: OSError) -> bool:

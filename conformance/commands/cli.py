@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from zerodim.conformance import __version__
 from zerodim.conformance.commands import streams
-from zerodim.reference.errors import BadInput, Failure, unknown_name
+from zerodim.reference.errors import BadInput, CannotFinish, unknown_name
 
 COMMANDS = {
     "run": "run the suite and write a report",
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     streams.protect()
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
-    except (BadInput, Failure) as error:
+    except (BadInput, CannotFinish) as error:
         from zerodim.reports.text import plain
 
         print(f"zerodim: {plain(str(error))}", file=sys.stderr)

@@ -17,7 +17,7 @@ from zerodim.conformance.commands.pytest_state import (
 )
 from zerodim.conformance.engine.collector import Collector
 from zerodim.conformance.engine.events import Broke, ItemEnded, Planned
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports.text import plain
 
 
@@ -27,7 +27,7 @@ def relay_of(config: pytest.Config) -> Relay:
             return plugin
     try:
         relay = Relay(Collector(options_of(config), config.stash[STARTED]))
-    except (BadInput, Failure) as error:
+    except (BadInput, CannotFinish) as error:
         pytest.exit(f"zerodim: {error}", returncode=2 if isinstance(error, BadInput) else 3)
     config.pluginmanager.register(relay)
     return relay

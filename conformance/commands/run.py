@@ -16,7 +16,7 @@ from zerodim.conformance.engine.collector import Collector
 from zerodim.conformance.engine.resume import options_of_run
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.run.profiles import PROFILES
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports.text import duration
 
 # No path appears here, since a remote worker has zerodim somewhere else. Such a worker loads
@@ -74,7 +74,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if collector.summary:
         print(collector.summary)
     if collector.error:
-        raise (BadInput if collector.status == 2 else Failure)(collector.error)
+        raise (BadInput if collector.status == 2 else CannotFinish)(collector.error)
     return collector.status
 
 

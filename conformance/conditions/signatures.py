@@ -5,7 +5,7 @@ from typing import NamedTuple
 from zerodim.conformance.conditions.suspects import suspects
 from zerodim.conformance.conditions.traits import anatomy_at, anatomy_of, traits_of
 from zerodim.conformance.conditions.ways import fits_way, ways_of
-from zerodim.conformance.judge.verdict import Fault, Judge
+from zerodim.conformance.judge.verdict import Failure, Judge
 from zerodim.reference.case import Case
 from zerodim.reference.operation import CALLS
 from zerodim.reports.conditions import Condition, Traits, meets
@@ -19,7 +19,7 @@ class Sign(NamedTuple):
     ways: tuple[str, ...]
     traits: Traits
     beneath: "Sign | None" = None
-    """Another reading of the same mismatch: as in `Fault`, or by another step of a program."""
+    """Another reading of the same mismatch: as in `Failure`, or by another step of a program."""
     is_direct: bool = True
     """Whether the step that has these traits gave the wrong result, or only led to it."""
 
@@ -32,7 +32,7 @@ class Sign(NamedTuple):
         return bool(self.beneath and self.beneath.fits(symptom, way, condition, directly))
 
 
-def sign_of(case: Case, fault: Fault, judge: Judge) -> Sign:
+def sign_of(case: Case, fault: Failure, judge: Judge) -> Sign:
     kind, anatomy = fault.mismatch.kind, anatomy_of(case, judge, fault)
     family = CALLS[case.steps[fault.snapshot.step].call].operation.family
     stem, ways = f"{family}.{kind}.{fault.rule.id}", ways_of(fault)

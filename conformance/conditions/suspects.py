@@ -1,6 +1,6 @@
 """Which steps of a program can be the wrong one, where only its end is seen."""
 
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.case import Case, references
 from zerodim.reference.operation import CALLS
 from zerodim.reference.tensor import Tensor
@@ -10,7 +10,7 @@ _MOVING = ("view", "copy")
 """The families that hand elements on, and compute nothing."""
 
 
-def suspects(case: Case, fault: Fault, directly: bool = False) -> list[int]:
+def suspects(case: Case, fault: Failure, directly: bool = False) -> list[int]:
     """The steps that the wrong result comes from, the latest first.
 
     `directly` leaves out those with a computation after them, which may be what is wrong.

@@ -6,7 +6,7 @@ import math
 from zerodim.conformance.conditions.anatomy import Anatomy, is_about_gradients, principal_step
 from zerodim.conformance.conditions.suspects import suspects
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.judge.verdict import Fault, Judge
+from zerodim.conformance.judge.verdict import Failure, Judge
 from zerodim.reference.allowed import admits, identical
 from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.forms import Style
@@ -24,14 +24,14 @@ _NO_OPTIONS = ("dtype", "device", "out", "requires_grad")
 _LARGE = 2**24
 
 
-def anatomy_of(case: Case, judge: Judge, fault: Fault | None = None) -> Anatomy:
+def anatomy_of(case: Case, judge: Judge, fault: Failure | None = None) -> Anatomy:
     """Of the step that the fault is about. Without a fault, as if the last step had one."""
     last = fault.snapshot.step if fault else len(case.steps) - 1
     steps = suspects(case, fault) if fault and not judge.sees_steps else range(last, -1, -1)
     return anatomy_at(case, judge, principal_step(case, steps, judge.sees_steps), fault)
 
 
-def anatomy_at(case: Case, judge: Judge, step: int, fault: Fault | None) -> Anatomy:
+def anatomy_at(case: Case, judge: Judge, step: int, fault: Failure | None) -> Anatomy:
     wanted = len(case.inputs) + step
     if fault and len(fault.before.variables) == wanted:
         return Anatomy(case, fault.before)
@@ -44,7 +44,7 @@ def anatomy_at(case: Case, judge: Judge, step: int, fault: Fault | None) -> Anat
     return Anatomy(case, before)
 
 
-def traits_of(anatomy: Anatomy, fault: Fault | None = None) -> dict[str, str]:
+def traits_of(anatomy: Anatomy, fault: Failure | None = None) -> dict[str, str]:
     case, tensor = anatomy.case, focus_of(anatomy)
     last = case.steps[fault.snapshot.step if fault else -1]
     context = "differentiated" if is_about_gradients(last) else "a plain call"
@@ -193,7 +193,7 @@ def _layout(tensor: Tensor) -> str:
     return BOTH.join(names + ["transposed"] * (list(strides) != sorted(strides, reverse=True)))
 
 
-def _of_element(anatomy: Anatomy, fault: Fault | None) -> dict[str, str]:
+def _of_element(anatomy: Anatomy, fault: Failure | None) -> dict[str, str]:
     """What the subject held where the result is first wrong, or else all that it holds."""
     subject, wrong = anatomy.subject, fault and fault.mismatch.elements
     if anatomy.makes_its_subject or not subject or not subject.dtype.is_numeric:

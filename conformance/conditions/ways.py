@@ -4,7 +4,7 @@ import re
 
 from zerodim.conformance.executor.protocol import Died, NotRun, Raised
 from zerodim.conformance.judge.elements import element_at, were_left
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import identical, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, Number
@@ -29,7 +29,7 @@ _LONGEST = 110
 _LAYOUT_WAYS = {"_cdata": "aliasing", "stride": "strides", "offset": "offset", "nbytes": "storage"}
 
 
-def ways_of(fault: Fault) -> tuple[str, ...]:
+def ways_of(fault: Failure) -> tuple[str, ...]:
     """Mostly one. A call that should have raised for two reasons has missed both."""
     kind, result = fault.mismatch.kind, fault.snapshot.result
     if kind == Symptom.MISSING_ERROR:
@@ -71,7 +71,7 @@ def fits_way(way: str, pattern: str) -> bool:
     return position >= 0 and way[position:].endswith(rest[-1])
 
 
-def _only_signs_differ(fault: Fault) -> bool:
+def _only_signs_differ(fault: Failure) -> bool:
     wrong, mismatch = fault.mismatch.elements, fault.mismatch
     if wrong is None:
         return _mirrors(sample(mismatch.expected), mismatch.observed)

@@ -16,7 +16,7 @@ from zerodim.conformance.judge.elements import (
 )
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.mismatch import WrongElements
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import ANYTHING, Element, admits, identical, sample
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
@@ -32,7 +32,7 @@ from zerodim.reports.results import Symptom
 OTHER = "another value"
 
 
-def errors_in(case: Case, fault: Fault) -> Iterator[str]:
+def errors_in(case: Case, fault: Failure) -> Iterator[str]:
     """Such as `dtype int64`, `shape (1,)` or `NaN`. An element can fit several words."""
     right, snapshot = fault.right, fault.snapshot
     if fault.mismatch.elements:
@@ -52,7 +52,7 @@ def errors_in(case: Case, fault: Fault) -> Iterator[str]:
             yield from _in_elements(fault, mismatch.elements) if mismatch.elements else ["resized"]
 
 
-def _in_result(fault: Fault, due: Value, seen: Value) -> Iterator[str]:
+def _in_result(fault: Failure, due: Value, seen: Value) -> Iterator[str]:
     if type(due) in (list, tuple) and type(seen) is type(due) and len(due) == len(seen):
         for pair in zip(due, seen, strict=True):
             yield from _in_result(fault, *pair)
@@ -67,7 +67,7 @@ def _in_result(fault: Fault, due: Value, seen: Value) -> Iterator[str]:
         yield OTHER
 
 
-def _in_tensor(fault: Fault, due: Tensor, seen: SeenTensor) -> Iterator[str]:
+def _in_tensor(fault: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]:
     if not isinstance(seen.data, bytes) or seen.dtype not in DTYPES or overruns(seen):
         yield OTHER
         return
@@ -105,7 +105,7 @@ def _surplus(elements: list[Number], due: int) -> str:
     return "more steps" if goes_on else OTHER
 
 
-def _in_elements(fault: Fault, wrong: WrongElements) -> Iterator[str]:
+def _in_elements(fault: Failure, wrong: WrongElements) -> Iterator[str]:
     view = wrong.view
     for position in wrong.positions:
         offset = view.offsets[position]
@@ -114,7 +114,7 @@ def _in_elements(fault: Fault, wrong: WrongElements) -> Iterator[str]:
         yield _error(sample(allowed), seen, _old(fault, view, offset), view.dtype)
 
 
-def _old(fault: Fault, view: Tensor, offset: int) -> Element:
+def _old(fault: Failure, view: Tensor, offset: int) -> Element:
     """What the element held before the steps, if it was there."""
     storages = fault.before.storages
     held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0

@@ -7,7 +7,7 @@ from zerodim.conformance.executor.protocol import Facts, NotRun, Observation, Sh
 from zerodim.conformance.judge.evidence import contrast
 from zerodim.conformance.judge.explanation import observed_text, reasonings
 from zerodim.conformance.judge.scope import dtypes_named
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.blame import INHERITED
@@ -174,7 +174,7 @@ def _observed(case: Case, observation: Observation) -> list[str]:
 
 
 def _difference(
-    examiner: Examiner, case: Case, fault: Fault, names: list[str], skipped: int
+    examiner: Examiner, case: Case, fault: Failure, names: list[str], skipped: int
 ) -> Difference:
     expected, observed = contrast(case, fault, names)
     found = examiner.classify(case, fault)

@@ -32,7 +32,7 @@ from zerodim.conformance.stored import corpus, recording
 from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.triage.findings import confirm, due_for_a_try
 from zerodim.conformance.triage.grouping import Inquiry
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, terminal
 from zerodim.reports.columns import judged
 from zerodim.reports.coverage import gaps
@@ -134,7 +134,7 @@ class Collector:
         if time.monotonic() >= self._checkpoint_due and not self.error:
             self._checkpoint_due = time.monotonic() + _CHECKPOINT_SECONDS
             # There may be room again by the end, and if not, it is said then.
-            with suppress(BadInput, Failure):
+            with suppress(BadInput, CannotFinish):
                 self._write(self._results())
 
     def examine(self, server_of: Callable[[], Server], at_once: int) -> None:
@@ -191,7 +191,7 @@ class Collector:
             if self._has_ended:
                 self._journal.remove()
             self.status = results.exit_status
-        except (BadInput, Failure) as error:
+        except (BadInput, CannotFinish) as error:
             self.error = str(error)
             results.run.incomplete.append(self.error)
         self.summary = "\n\n".join(filter(None, (updated, terminal.summary(results, options.out))))

@@ -9,7 +9,7 @@ from functools import cached_property
 from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.executor.protocol import STRAY, Died, Observation, Raised
 from zerodim.conformance.judge.plain_calls import plain_call
-from zerodim.conformance.judge.verdict import Fault, Judge, Verdict, has_returned
+from zerodim.conformance.judge.verdict import Failure, Judge, Verdict, has_returned
 from zerodim.conformance.plan.planner import CellKey, cell_order
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.stored.baseline import Baseline
@@ -126,7 +126,7 @@ class Tally:
             self._keep(Identity(name, found.status), Example(case, last, rank, 0, found.pattern))
         return found.status
 
-    def _rank(self, fault: Fault, size: list[int]) -> list[int]:
+    def _rank(self, fault: Failure, size: list[int]) -> list[int]:
         return [len(fault.deviations), KINDS.index(fault.mismatch.kind), self._order, *size]
 
     def _keep(self, identity: Identity, offered: Example) -> None:

@@ -18,7 +18,7 @@ from zerodim.conformance.executor.protocol import Died, Snapshot
 from zerodim.conformance.tracer import log, notes
 from zerodim.conformance.tracer.log import Begun, Counts, Treatment
 from zerodim.conformance.tracer.notes import Note, Notes
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reference.forms import Form
 from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.operation import CALLS
@@ -93,7 +93,7 @@ def _launched(
         Path(folder, log.SCOPE).write_bytes(pickle.dumps(scope, protocol=4))
         notes.create(folder)
     except OSError as error:
-        raise Failure(f"the tracer cannot write to {folder}: {error.strerror}") from None
+        raise CannotFinish(f"the tracer cannot write to {folder}: {error.strerror}") from None
     told = Notes(folder)
     # The launcher takes this back, if it gets that far.
     told[Note.REFUSAL] = f"{python} cannot run the tracer (Python 3.9 or later)"

@@ -18,7 +18,7 @@ from typing import Any
 
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import PROGRESS, Broken, Died
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 
 _ENVIRONMENT = {
     # Idle OpenMP threads would spin on the cores that the judge needs.
@@ -90,7 +90,7 @@ class Server:
             reply = protocol.receive(self._control)
         except (EOFError, OSError):
             if self._has_answered:
-                raise Failure(f"the executor was killed. {self.output()}") from None
+                raise CannotFinish(f"the executor was killed. {self.output()}") from None
             cause = self.output() or "it ended without a word"
             raise BadInput(
                 f"{self.python} cannot run the executor (Python 3.9 or later): {cause}"
@@ -152,7 +152,7 @@ class Worker:
             self.stop()
             return Died(ending_of(self.status or 0), self._server.output())
         if type(reply) is Broken:
-            raise Failure(f"the executor failed:\n{reply.traceback}")
+            raise CannotFinish(f"the executor failed:\n{reply.traceback}")
         return reply
 
     def _await_reply(self, patience: float) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import Broken, Progress, Spent, Unavailable
 from zerodim.conformance.executor.sources import Sources
-from zerodim.reference.errors import Failure
+from zerodim.reference.errors import CannotFinish
 
 _LONGEST_IMPORT = 300.0
 
@@ -57,7 +57,7 @@ def serve(channel: socket.socket, progress_descriptor: int) -> None:
             else:
                 reply = opened.run(arguments[0], progress)
                 reply = Spent(reply) if opened.spent else reply
-        except Failure as error:
+        except CannotFinish as error:
             reply = Broken(str(error))
         except Exception:
             reply = Broken(traceback.format_exc())

@@ -5,7 +5,7 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.elements import element_at
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts
 from zerodim.reference.case import Case, window_of
 from zerodim.reference.laws.witnesses import Witnessed
@@ -19,7 +19,7 @@ from zerodim.reports.repro import Check
 from zerodim.reports.results import Symptom
 
 
-def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
+def check_for(case: Case, fault: Failure, names: Sequence[str]) -> Check:
     mismatch, result = fault.mismatch, fault.snapshot.result
     raised = isinstance(result, Raised)
     if mismatch.kind == Symptom.MISSING_ERROR:
@@ -50,7 +50,7 @@ def check_for(case: Case, fault: Fault, names: Sequence[str]) -> Check:
     return Check(lines, [mismatch.variable, *mentioned], may_raise=raised)
 
 
-def _same_computation(fault: Fault) -> int | None:
+def _same_computation(fault: Failure) -> int | None:
     """An earlier variable that the result must equal, whichever allowed value that has."""
     first, variable = fault.right.agrees_with, fault.mismatch.variable
     return first if variable == len(fault.right.variables) - 1 else None
@@ -65,7 +65,7 @@ def _device_check(tensor: str, device: str) -> list[str]:
     ]
 
 
-def _element_check(case: Case, fault: Fault, tensor: str) -> list[str]:
+def _element_check(case: Case, fault: Failure, tensor: str) -> list[str]:
     assert fault.mismatch.elements is not None
     view, observed, positions = fault.mismatch.elements
     variable = fault.mismatch.variable

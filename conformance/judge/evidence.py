@@ -7,7 +7,7 @@ from zerodim.conformance.executor.protocol import NotRun, Raised
 from zerodim.conformance.judge.elements import element_at, written_test
 from zerodim.conformance.judge.explanation import expectation, observed_text
 from zerodim.conformance.judge.mismatch import WrongElements
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DType, Number
@@ -28,7 +28,7 @@ _PROBES = {
 }
 
 
-def contrast(case: Case, fault: Fault, names: Sequence[str]) -> tuple[str, str]:
+def contrast(case: Case, fault: Failure, names: Sequence[str]) -> tuple[str, str]:
     """What was expected, and what was observed."""
     mismatch = fault.mismatch
     if type(fault.snapshot.result) is NotRun and fault.beneath and fault.beneath.mismatch.elements:
@@ -65,14 +65,14 @@ def _in_words(probe: str) -> str:
     return probe
 
 
-def whole_error(fault: Fault) -> str:
+def whole_error(fault: Failure) -> str:
     """Nothing, if its first line is all of it."""
     result = fault.snapshot.result
     text = (result.whole or result.message).strip() if type(result) is Raised else ""
     return f"{result.type}: {text}" if "\n" in text or (text and result.whole) else ""
 
 
-def elements(case: Case, fault: Fault, names: Sequence[str]) -> list[Element]:
+def elements(case: Case, fault: Failure, names: Sequence[str]) -> list[Element]:
     wrong = fault.mismatch.elements
     if wrong is None:
         return []
@@ -91,7 +91,7 @@ def elements(case: Case, fault: Fault, names: Sequence[str]) -> list[Element]:
     return found
 
 
-def _place(case: Case, fault: Fault, names: Sequence[str], position: int) -> str:
+def _place(case: Case, fault: Failure, names: Sequence[str], position: int) -> str:
     mismatch = fault.mismatch
     assert mismatch.elements is not None
     shape = mismatch.elements.view.shape
@@ -118,7 +118,7 @@ def _fields(dtype: DType) -> list[int]:
     return [dtype.form.sign_bits, dtype.form.exponent_bits, dtype.form.mantissa_bits]
 
 
-def storage_picture(fault: Fault) -> list[Slot]:
+def storage_picture(fault: Failure) -> list[Slot]:
     """The elements around the first wrong one, if a write strayed or was missed."""
     wrong = fault.mismatch.elements
     if wrong is None or wrong.view.storage >= len(fault.before.storages):
@@ -136,7 +136,7 @@ def storage_picture(fault: Fault) -> list[Slot]:
     return slots if misplaced and view.numel > 1 else []
 
 
-def _slots(fault: Fault, wrong: WrongElements, positions: list[int]) -> list[Slot]:
+def _slots(fault: Failure, wrong: WrongElements, positions: list[int]) -> list[Slot]:
     view = wrong.view
     offsets = [view.offsets[position] for position in positions]
     before, expected = (

@@ -66,7 +66,7 @@ BROKEN_BY = {
 _SHOWN_BY = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
 
-class Fault(NamedTuple):
+class Failure(NamedTuple):
     """A snapshot that the reference does not allow."""
 
     mismatch: Mismatch
@@ -76,13 +76,13 @@ class Fault(NamedTuple):
     rule: Rule
     deviations: tuple[str, ...]
     """The smallest set that predicts the observation; empty if none does."""
-    beneath: "Fault | None" = None
+    beneath: "Failure | None" = None
     """What else is wrong, where a latitude or a deviation would excuse this mismatch."""
 
 
 class Verdict(NamedTuple):
     outcome: Outcome
-    faults: Sequence[Fault] = ()
+    faults: Sequence[Failure] = ()
     """Those that deviations explain, and last the new one, if the outcome is `new`."""
     rules: Iterable[Rule] = ()
     reason: str = ""
@@ -183,7 +183,7 @@ class Judge:
         is_claimed = not scope.is_disclaimed(verdict.reason, self.facts)
         return is_claimed and place in self.promised and is_plainest(case, place)
 
-    def _of_earlier_call(self, case: Case, observation: Observation) -> Fault | None:
+    def _of_earlier_call(self, case: Case, observation: Observation) -> Failure | None:
         """What is new about the error that kept the case from being called."""
         if not isinstance(observation, NotRun) or not observation.failed_call:
             return None
@@ -208,7 +208,7 @@ class Judge:
             return None
         seen = observation if isinstance(observation, NotRun) else observation[-1].result
         snapshot = Snapshot(len(case.steps) - 1, seen, None)
-        fault = Fault(Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE, ())
+        fault = Failure(Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE, ())
         fault = fault._replace(beneath=self._of_earlier_call(case, observation))
         return Verdict(Outcome.NEW, [fault], [JUDGEABLE])
 
@@ -218,7 +218,7 @@ class Judge:
         seen: Seen = {
             at: given.data for at, given in enumerate(case.inputs) if type(given) is TensorInput
         }
-        faults: list[Fault] = []
+        faults: list[Failure] = []
         rules: set[Rule] = {NO_CRASH, UNTOUCHED, JUDGEABLE}
         unspecified = False
         done = 0
@@ -268,7 +268,7 @@ class Judge:
                         mismatch = mismatch._replace(kind=Symptom.WRONG_VALUE)
                     broken = _broken_rule(mismatch, right, steps[-1])
                     at_fault = snapshot._replace(step=done - 1 - len(taken) + len(steps))
-                    fault = Fault(mismatch, at_fault, before, right, broken, deviations)
+                    fault = Failure(mismatch, at_fault, before, right, broken, deviations)
                     faults.append(fault if explained else _with_beneath(fault, misses, steps[-1]))
                 if not explained:
                     return Verdict(Outcome.NEW, faults, rules)
@@ -378,7 +378,7 @@ def _holding_for_both(earlier: Verdict, other: Verdict, setting: Setting) -> Ver
     reason = f"{OPEN_BITS}: it is wrong under {Setting() if is_new else setting}"
     snapshot = Snapshot(wrong.snapshot.step, NotRun(reason, lost=True), None)
     lost = Mismatch(Symptom.LOST_COVERAGE)
-    fault = Fault(lost, snapshot, wrong.before, wrong.right, JUDGEABLE, (), wrong)
+    fault = Failure(lost, snapshot, wrong.before, wrong.right, JUDGEABLE, (), wrong)
     return Verdict(Outcome.NEW, [*known, fault], [JUDGEABLE])
 
 
@@ -391,7 +391,9 @@ def _has_unspecified(machine: Machine) -> bool:
     return False
 
 
-def _with_beneath(fault: Fault, misses: Iterable[tuple[Mismatch, Machine]], step: Step) -> Fault:
+def _with_beneath(
+    fault: Failure, misses: Iterable[tuple[Mismatch, Machine]], step: Step
+) -> Failure:
     for mismatch, right in misses if fault.mismatch.kind in _HIDING else ():
         if mismatch.kind not in (*_HIDING, Symptom.WRONG_ERROR):
             rule = _broken_rule(mismatch, right, step)

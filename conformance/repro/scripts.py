@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from zerodim.conformance.executor import views
 from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.judge.assertions import check_for
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.targets.target import Spelling, Target
 from zerodim.reference.case import Argument, Case, TensorInput, outputs_of, window_of
 from zerodim.reference.numeric.dtypes import DTYPES
@@ -54,7 +54,7 @@ def with_adapter(target: Target) -> Spelling | None:
 
 def repro_of(
     case: Case,
-    fault: Fault,
+    fault: Failure,
     target: Target,
     imports: Sequence[str],
     vectorized: bool,

@@ -7,7 +7,7 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import Died, Raised
 from zerodim.conformance.judge.elements import element_at
-from zerodim.conformance.judge.verdict import Fault, Verdict
+from zerodim.conformance.judge.verdict import Failure, Verdict
 from zerodim.conformance.targets.catalogue import BUILT_IN
 from zerodim.reference.allowed import identical
 
@@ -15,16 +15,16 @@ STAGE_NAMES = {name: kind.stage for name, kind in BUILT_IN.items() if kind.stage
 INHERITED = "{} gives the same wrong outcome by itself, before the backend has a say."
 
 
-def shares(verdict: Verdict, fault: Fault) -> bool:
+def shares(verdict: Verdict, fault: Failure) -> bool:
     """Whether another target's verdict on the same case has the same wrong outcome."""
     return any(_are_the_same(each, fault) for each in _with_beneath(verdict.faults))
 
 
-def _with_beneath(faults: Iterable[Fault]) -> list[Fault]:
+def _with_beneath(faults: Iterable[Failure]) -> list[Failure]:
     return [part for each in faults for part in (each, each.beneath) if part]
 
 
-def _are_the_same(one: Fault, other: Fault) -> bool:
+def _are_the_same(one: Failure, other: Failure) -> bool:
     if set(one.deviations) & set(other.deviations):
         return True
     first, second = one.mismatch, other.mismatch
@@ -44,6 +44,6 @@ def _are_the_same(one: Fault, other: Fault) -> bool:
     )
 
 
-def _failure(fault: Fault) -> Any:
+def _failure(fault: Failure) -> Any:
     result = fault.snapshot.result
     return result.type if type(result) is Raised else type(result) is Died and result.how

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from zerodim.conformance.conditions.signatures import Sign, sign_of
 from zerodim.conformance.conditions.wrong_results import errors_in
-from zerodim.conformance.judge.verdict import Fault, Judge
+from zerodim.conformance.judge.verdict import Failure, Judge
 from zerodim.conformance.known.registry import Pattern, patterns_of
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.reference.case import Case
@@ -22,7 +22,7 @@ class Classified(NamedTuple):
     """Only a new fault has one."""
 
 
-def classify(case: Case, fault: Fault, judge: Judge, baseline: Baseline) -> Classified:
+def classify(case: Case, fault: Failure, judge: Judge, baseline: Baseline) -> Classified:
     if fault.deviations:
         return Classified(Outcome.KNOWN, fault.deviations)
     sign = sign_of(case, fault, judge)
@@ -38,7 +38,7 @@ def classify(case: Case, fault: Fault, judge: Judge, baseline: Baseline) -> Clas
     return Classified(Outcome.NEW, sign=sign)
 
 
-def _gives_no_more(pattern: Pattern, case: Case, fault: Fault) -> bool:
+def _gives_no_more(pattern: Pattern, case: Case, fault: Failure) -> bool:
     if not pattern.gives:
         return True
     if fault.beneath and fault.mismatch.kind != pattern.symptom:

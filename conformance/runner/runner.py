@@ -8,7 +8,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Died, NotRun, Observation, Raised, Shows, Snapshot
 from zerodim.conformance.executor.series import program_of
 from zerodim.conformance.judge import scope
-from zerodim.conformance.judge.verdict import Fault, Judge, Verdict
+from zerodim.conformance.judge.verdict import Failure, Judge, Verdict
 from zerodim.conformance.runner import hearing
 from zerodim.conformance.runner.blame import STAGE_NAMES, shares
 from zerodim.conformance.runner.classification import Classified, classify
@@ -62,7 +62,7 @@ class Examiner:
         self.baseline = baseline.in_force(self.facts.target, self.facts.torch, text, origin)
         self.judge.kernels |= self.baseline.kernels_of(self.facts.target)
 
-    def classify(self, case: Case, fault: Fault) -> Classified:
+    def classify(self, case: Case, fault: Failure) -> Classified:
         return classify(case, fault, self.judge, self.baseline)
 
     def outcome(self, case: Case, verdict: Verdict) -> Outcome:
@@ -185,7 +185,7 @@ class Examiner:
             self._others[target] = Examiner(server, target + place, imports, self._ops)
         return self._others[target]
 
-    def on_eager_cpu(self, case: Case, fault: Fault) -> str:
+    def on_eager_cpu(self, case: Case, fault: Failure) -> str:
         """As `Finding.eager_cpu` has it."""
         if self.target.is_eager_cpu:
             return ""
@@ -194,7 +194,7 @@ class Examiner:
             return "wrong" if shares(verdict, fault) else "differs"
         return "right" if verdict.rules else ""
 
-    def first_wrong_stage(self, case: Case, fault: Fault, on_eager_cpu: str) -> str:
+    def first_wrong_stage(self, case: Case, fault: Failure, on_eager_cpu: str) -> str:
         """In words. Nothing, unless the target is a compiler."""
         if not isinstance(self.target, Compiler):
             return ""

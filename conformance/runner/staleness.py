@@ -1,7 +1,7 @@
 """Which faults an earlier case may have caused, on a target that keeps state between cases."""
 
 from zerodim.conformance.executor.protocol import Raised
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, COMPLEX32, FLOAT8
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
@@ -15,7 +15,7 @@ class Staleness:
     def __init__(self) -> None:
         self._recurred: set[tuple[str, Raised]] = set()
 
-    def suspects(self, fault: Fault) -> bool:
+    def suspects(self, fault: Failure) -> bool:
         """Whether the fault only counts if it recurs in a fresh process."""
         if fault.mismatch.kind == Symptom.INTERNAL_ASSERTION:
             # A scalar that cannot be hashed stays in a cache, and asserts again when evicted.
@@ -23,15 +23,15 @@ class Staleness:
         # After another case's `x / y`, `y / x` can give that quotient.
         return bool(fault.mismatch.elements) or "ZeroDivision" in str(fault.snapshot.result)
 
-    def note_recurrence(self, fault: Fault) -> None:
+    def note_recurrence(self, fault: Failure) -> None:
         if fault.mismatch.kind == Symptom.INTERNAL_ASSERTION:
             self._recurred.add(_signature(fault))
 
 
-def _signature(fault: Fault) -> tuple[str, Raised]:
+def _signature(fault: Failure) -> tuple[str, Raised]:
     return fault.right.operation, fault.snapshot.result
 
 
-def _has_unhashable(fault: Fault) -> bool:
+def _has_unhashable(fault: Failure) -> bool:
     values = fault.right.variables
     return any(type(value) is Tensor and value.dtype in _UNHASHABLE for value in values)

@@ -29,7 +29,7 @@ from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import Spelling, Target
 from zerodim.reference.case import Case, Ref, Step, TensorInput, outputs_of
-from zerodim.reference.errors import Failure
+from zerodim.reference.errors import CannotFinish
 
 _GIVES_UP = ("Unsupported", "UserError", "GuardOnDataDependentSymNode")
 _NO_TOOLCHAIN = ("InvalidCxxCompiler", "TritonMissing", "GPUTooOldForTriton")
@@ -257,7 +257,7 @@ class Compiler(Target):
             raise CannotRun(raised(declined[0]).summary.partition(": ")[2], False, None, True)
         cause = cause_of(error)
         if lacks_toolchain(error):
-            raise Failure(f"{self.facts.target} cannot compile here: {cause.summary}")
+            raise CannotFinish(f"{self.facts.target} cannot compile here: {cause.summary}")
         if gives_up(error):
             raise CannotRun(f"no whole graph: {cause.summary}")
         snapshot = self.place.refusal(scene, len(case.steps) - 1, error)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.executor.protocol import STRAY, Facts, Observation
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import Pattern
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.reference.case import Case
@@ -25,7 +25,7 @@ class Identity(NamedTuple):
 @dataclass
 class Example:
     case: Case
-    fault: Fault
+    fault: Failure
     rank: list[int]
     count: int = 0
     pattern: Pattern | None = None

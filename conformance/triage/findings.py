@@ -10,7 +10,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, STRAY, Died, NotRun
 from zerodim.conformance.judge import evidence
 from zerodim.conformance.judge.explanation import reasonings
-from zerodim.conformance.judge.verdict import BROKEN_BY, Fault
+from zerodim.conformance.judge.verdict import BROKEN_BY, Failure
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
@@ -79,7 +79,7 @@ def bare_finding(identity: Identity, cell: CellKey, target: Target, example: Exa
 
 
 def _shrunk(examiner: Examiner, identity: Identity, example: Example) -> Example:
-    def is_same(case: Case, fault: Fault) -> bool:
+    def is_same(case: Case, fault: Failure) -> bool:
         as_plain = len(fault.deviations) <= len(example.fault.deviations)
         found = examiner.classify(case, fault)
         return as_plain and identity.name in found.names and found.pattern is example.pattern
@@ -88,11 +88,11 @@ def _shrunk(examiner: Examiner, identity: Identity, example: Example) -> Example
 
 
 def shrunk(
-    examiner: Examiner, example: Example, is_same: Callable[[Case, Fault], bool], budget: int
+    examiner: Examiner, example: Example, is_same: Callable[[Case, Failure], bool], budget: int
 ) -> Example:
     kind, judge = example.fault.mismatch.kind, examiner.judge
 
-    def same_fault(case: Case) -> Fault | None:
+    def same_fault(case: Case) -> Failure | None:
         if not makes_sense(case, judge.edition, judge.device_type):
             return None
         alike = (each for each in examiner.verdict(case).faults if each.mismatch.kind == kind)
@@ -103,7 +103,7 @@ def shrunk(
     return replace(example, case=case, fault=fault)
 
 
-def affordable(fault: Fault, budget: int) -> int:
+def affordable(fault: Failure, budget: int) -> int:
     """Each assertion on a GPU costs a context."""
     is_costly = DEVICE_ASSERTION in str(fault.snapshot.result)
     return min(budget, _AFTER_AN_ASSERTION) if is_costly else budget

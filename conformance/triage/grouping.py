@@ -7,7 +7,7 @@ from dataclasses import replace
 from zerodim.conformance.conditions.narrowing import as_seen
 from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.judge.plain_calls import plain_call
-from zerodim.conformance.judge.verdict import Fault, Judge
+from zerodim.conformance.judge.verdict import Failure, Judge
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.targets.catalogue import target_of
@@ -68,7 +68,7 @@ class Inquiry:
         way = own.ways[0]
         earlier = [cause for cause in self.causes if cause.target == sighting.cell.target]
 
-        def is_same(case: Case, fault: Fault) -> bool:
+        def is_same(case: Case, fault: Failure) -> bool:
             sign = examiner.classify(case, fault).sign
             if sign is None or any(_fits(cause, sign) for cause in earlier):
                 return False

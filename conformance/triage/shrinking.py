@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 
-from zerodim.conformance.judge.verdict import Fault
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.case import (
     Argument,
     Case,
@@ -24,8 +24,8 @@ from zerodim.strategies.boundaries import held_by
 
 
 def shrink(
-    case: Case, fault: Fault, same_fault: Callable[[Case], Fault | None], budget: int
-) -> tuple[Case, Fault]:
+    case: Case, fault: Failure, same_fault: Callable[[Case], Failure | None], budget: int
+) -> tuple[Case, Failure]:
     """`same_fault` runs a candidate, at most `budget` times."""
     tried = {key_of(case)}
     while budget > 0:
@@ -57,7 +57,7 @@ def _bulk(given: TensorInput) -> int:
     return max(buffers.length(given.data), math.prod(given.shape) * DTYPES[given.dtype].size)
 
 
-def _candidates(case: Case, fault: Fault) -> Iterator[Case]:
+def _candidates(case: Case, fault: Failure) -> Iterator[Case]:
     yield _pruned(case._replace(steps=case.steps[: fault.snapshot.step + 1]))
     for position in reversed(range(len(case.steps) - 1)):
         yield from _without_step(case, position)
@@ -103,7 +103,7 @@ def _pruned(case: Case) -> Case:
     return Case(inputs, steps, case.default_dtype, tuple(earlier))
 
 
-def _with_smaller_tensors(case: Case, fault: Fault) -> Iterator[Case]:
+def _with_smaller_tensors(case: Case, fault: Failure) -> Iterator[Case]:
     tensors = {
         at: given
         for at, given in enumerate(case.inputs)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from report_samples import awkward, finding, run_of, showcase
 
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output
 from zerodim.reports.merge import merge
 from zerodim.reports.page_data import _state
@@ -112,7 +112,7 @@ def test_a_full_disk_leaves_whole_files_and_the_next_run_recovers(
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return write_bytes(path, data)
 
-    with monkeypatch.context() as patch, pytest.raises(Failure, match="the disk is full"):
+    with monkeypatch.context() as patch, pytest.raises(CannotFinish, match="the disk is full"):
         patch.setattr(Path, "write_bytes", fill_up)
         output.write(run_of(finding()), tmp_path)
     assert len(load(tmp_path).findings) == (1 if writes_that_fit else 3)

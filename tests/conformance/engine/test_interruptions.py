@@ -31,7 +31,7 @@ from zerodim.conformance.engine.events import ItemEnded
 from zerodim.conformance.engine.resume import options_of_run
 from zerodim.conformance.engine.session import events_of_run
 from zerodim.conformance.executor import client
-from zerodim.reference.errors import BadInput, Failure
+from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, storage
 
 # The first cell runs. A kernel of the second says that it was reached, and then hangs.
@@ -194,7 +194,7 @@ def collected(server, flags, items=None, server_of=None):
 
 def test_an_update_that_is_stopped_waits_for_the_resumed_run(tmp_path):
     def killed():
-        raise Failure("the executor was killed")
+        raise CannotFinish("the executor was killed")
 
     def interrupted():
         raise KeyboardInterrupt

@@ -10,7 +10,7 @@ from zerodim.conformance.plan.options import Options
 from zerodim.conformance.run.profiles import PROFILES
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
-from zerodim.reference.errors import Failure
+from zerodim.reference.errors import CannotFinish
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 from zerodim.strategies.programs import PROGRAMS
@@ -131,7 +131,7 @@ def test_a_disabled_compiler_is_no_pass(monkeypatch):
 
 def test_a_missing_toolchain_is_no_graph_break(monkeypatch):
     monkeypatch.setenv("CXX", "/none")
-    with server_in(HERE) as server, pytest.raises(Failure, match="No working C"):
+    with server_in(HERE) as server, pytest.raises(CannotFinish, match="No working C"):
         Examiner(server, "inductor").verdict(case_of(FILL))
 
 
