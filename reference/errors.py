@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -16,6 +17,11 @@ class CannotFinish(Exception):
 
 class NotModelled(Exception):
     """The reference has no opinion on this call."""
+
+
+def uncoloured(text: str) -> str:
+    """An error's text, without the sequences that style a terminal."""
+    return re.sub(r"\x1b\[[0-9;]*[mK]", "", text) if "\x1b" in text else text
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> BadInput:

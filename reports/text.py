@@ -16,11 +16,6 @@ def plain(text: str) -> str:
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def uncoloured(text: str) -> str:
-    """Without the sequences that style a terminal."""
-    return re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
-
-
 def one_line(text: str, limit: int = 200) -> str:
     line = " ".join(plain(text).split())
     return line if len(line) <= limit else line[: limit - 3] + "..."

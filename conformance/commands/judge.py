@@ -7,7 +7,7 @@ from pathlib import Path
 
 from zerodim.conformance import __version__
 from zerodim.conformance.engine.tally import Tally, families_of, operator_catalogue, rule_catalogue
-from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.stored import baseline
@@ -99,7 +99,7 @@ class _Retrial:
         origin = f"the baseline in {recording.path}"
         held = baseline.in_force(facts.target, facts.torch, recording.header.baseline, origin)
         judge = Judge(target_of(facts))
-        judge.kernels |= held.kernels_of(facts.target)
+        judge.due.kernels |= held.kernels_of(facts.target)
         self._cell = section, Tally(CellKey(facts.target, section.op, section.dtype), judge, held)
         return judge, self._cell[1]
 

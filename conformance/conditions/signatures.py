@@ -5,7 +5,8 @@ from typing import NamedTuple
 from zerodim.conformance.conditions.suspects import suspects
 from zerodim.conformance.conditions.traits import anatomy_at, anatomy_of, traits_of
 from zerodim.conformance.conditions.ways import fits_way, ways_of
-from zerodim.conformance.judge.verdict import Failure, Judge
+from zerodim.conformance.judge.judge import Judge
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.case import Case
 from zerodim.reference.operation import CALLS
 from zerodim.reports.conditions import Condition, Traits, meets
@@ -36,7 +37,7 @@ def sign_of(case: Case, fault: Failure, judge: Judge) -> Sign:
     kind, anatomy = fault.mismatch.kind, anatomy_of(case, judge, fault)
     family = CALLS[case.steps[fault.snapshot.step].call].operation.family
     stem, ways = f"{family}.{kind}.{fault.rule.id}", ways_of(fault)
-    beneath = fault.beneath and sign_of(case, fault.beneath, judge)
+    beneath = fault.underlying and sign_of(case, fault.underlying, judge)
     if judge.sees_steps:
         return Sign(stem, kind, ways, traits_of(anatomy, fault), beneath)
     direct = suspects(case, fault, directly=True)

@@ -5,8 +5,9 @@ import math
 
 from zerodim.conformance.conditions.anatomy import Anatomy, is_about_gradients, principal_step
 from zerodim.conformance.conditions.suspects import suspects
+from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.judge.verdict import Failure, Judge
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import admits, identical
 from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.forms import Style

@@ -4,6 +4,7 @@ import re
 
 from zerodim.conformance.executor.protocol import Died, NotRun, Raised
 from zerodim.conformance.judge.elements import element_at, were_left
+from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import identical, sample
 from zerodim.reference.machine import Machine
@@ -26,7 +27,12 @@ _VARYING = re.compile(
 _WRAPPED = re.compile(r"(?<=\n)\w+(?:Error|Exception): .*")
 """An interpreter or a compiler quotes the error that it met below words of its own."""
 _LONGEST = 110
-_LAYOUT_WAYS = {"_cdata": "aliasing", "stride": "strides", "offset": "offset", "nbytes": "storage"}
+_LAYOUT_WAYS = {
+    Aspect.ALIASING: "aliasing",
+    Aspect.STRIDE: "strides",
+    Aspect.OFFSET: "offset",
+    Aspect.STORAGE_SIZE: "storage",
+}
 
 
 def ways_of(fault: Failure) -> tuple[str, ...]:
@@ -43,7 +49,7 @@ def ways_of(fault: Failure) -> tuple[str, ...]:
         wrapped = _WRAPPED.findall(result.message)
         return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {first_line}"),)
     if kind == Symptom.WRONG_LAYOUT:
-        return (next(way for word, way in _LAYOUT_WAYS.items() if word in fault.mismatch.probe),)
+        return (_LAYOUT_WAYS[fault.mismatch.probe.aspect],)
     if kind == Symptom.WRONG_VALUE:
         return ("sign" if _only_signs_differ(fault) else "gross",)
     return ("last place" if kind == Symptom.ROUNDING else "",)

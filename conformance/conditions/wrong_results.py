@@ -63,7 +63,7 @@ def _in_result(fault: Failure, due: Value, seen: Value) -> Iterator[str]:
             yield f"shape {seen.shape}"
         if seen.data is not None:
             yield from _in_tensor(fault, due, seen)
-    elif compare_value(fault.right, -1, "", due, seen):
+    elif compare_value(fault.right, -1, due, seen):
         yield OTHER
 
 

@@ -4,8 +4,8 @@ import atexit
 from functools import cache
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.judge.evidence import contrast
 from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.triage.evidence import contrast
 from zerodim.reference.case import Case
 from zerodim.reference.source import printer
 from zerodim.reports.results import Outcome

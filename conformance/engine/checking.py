@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Facts, NotRun, Observation, Shows
-from zerodim.conformance.judge.evidence import contrast
-from zerodim.conformance.judge.explanation import observed_text, reasonings
 from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import DEVIATIONS
@@ -15,6 +13,8 @@ from zerodim.conformance.runner.runner import Examiner, environment_of, open_exa
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.inputs import hoisted, splits
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
+from zerodim.conformance.triage.evidence import contrast
+from zerodim.conformance.triage.explanation import observed_text, reasonings
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
@@ -22,6 +22,7 @@ from zerodim.reference.laws.registry import foreign_ops
 from zerodim.reference.machine import Ask
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
+from zerodim.reference.source.statements import step_lines
 from zerodim.reports.results import Basis, Outcome, Reasoning, Symptom
 from zerodim.reports.text import listed, plain
 
@@ -116,7 +117,7 @@ def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list
     case, shown, edition = snippet.case, snippet.shown, edition_of(facts.torch)
     require_modelled(snippet, origin, Limited, edition, facts.device_type, ask)
     names = printer.names_of(case)
-    sources = printer.step_lines(case, names, facts.device, [shown.number] if shown else [])
+    sources = step_lines(case, names, facts.device, [shown.number] if shown else [])
     machine, found = reasonings(case, edition, facts.device_type, sources, ask)
     if machine.refusals:
         if later := [at for at in snippet.lines if at > snippet.lines[len(found) - 1]]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from zerodim.conformance.executor.protocol import STRAY
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.reference.case import Case, TensorInput, rewrite
 from zerodim.reports.results import Outcome, Symptom
@@ -39,7 +38,7 @@ class DeathToll:
             return False
         if outcome == Outcome.NEW and not self._accepts_new:
             # A hang that has been confirmed took two long waits.
-            is_stray = verdict.faults[-1].snapshot.result.how.endswith(STRAY)
+            is_stray = verdict.faults[-1].snapshot.result.is_stray
             self._new += 1 if is_stray else cost
         else:
             self._spent += cost

@@ -7,14 +7,20 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.judge.causes import causes_of
-from zerodim.conformance.judge.stencils import Forecast, Stencil, forecast, plain_value, stencil_of
+from zerodim.conformance.judge.row_templates import (
+    Forecast,
+    RowTemplate,
+    forecast,
+    plain_value,
+    template_of,
+)
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reports.results import FATAL, Basis, Outcome
 from zerodim.strategies.grids import Grid, Row
 
-_FEWEST_KIN = 2
+_FEWEST_ALIKE = 2
 """A row on its own would need the plain reference for every call."""
 
 
@@ -52,21 +58,21 @@ class GridScreen:
     def _screened(self, grid: Grid) -> Iterator[Case]:
         if self._was_fatal:
             return
-        found = (stencil_of(row, self._dtype, self._edition) for row in grid.candidates)
-        stencils = list(islice(filter(None, found), grid.wanted))
-        kin: dict[Any, list[Stencil]] = {}
-        for stencil in stencils:
-            kin.setdefault(stencil.kinship, []).append(stencil)
+        found = (template_of(row, self._dtype, self._edition) for row in grid.candidates)
+        templates = list(islice(filter(None, found), grid.wanted))
+        alike: dict[Any, list[RowTemplate]] = {}
+        for template in templates:
+            alike.setdefault(template.conversion, []).append(template)
         groups = []
-        for group in (group for group in kin.values() if len(group) >= _FEWEST_KIN):
+        for group in (group for group in alike.values() if len(group) >= _FEWEST_ALIKE):
             # The judge vouches for all that a result has beside its elements, once for each row.
             probes = [each.row.spelled(plain_value(self._dtype)) for each in group]
             vouched = []
-            for stencil, probe, verdict in zip(
+            for template, probe, verdict in zip(
                 group, probes, self._examiner.verdicts(probes), strict=True
             ):
                 if verdict.outcome == Outcome.PASS:
-                    vouched.append(stencil)
+                    vouched.append(template)
                 elif verdict.faults:
                     yield probe
                     if verdict.faults[-1].mismatch.kind in FATAL:
@@ -75,15 +81,15 @@ class GridScreen:
             groups.append(vouched)
         yield from self._run(grid.values, [group for group in groups if group])
 
-    def _run(self, values: Sequence[Any], groups: list[list[Stencil]]) -> Iterator[Case]:
+    def _run(self, values: Sequence[Any], groups: list[list[RowTemplate]]) -> Iterator[Case]:
         work = []
         for group in groups:
             forecasts = [forecast(group[0], value, self._edition) for value in values]
             places = [at for at, each in enumerate(forecasts) if each is not None]
             handed_on: set[Any] = set()
-            for stencil in group:
-                own = [at for at in places if at not in stencil.row.met]
-                work.append((stencil, own, forecasts, handed_on))
+            for template in group:
+                own = [at for at in places if at not in template.row.met]
+                work.append((template, own, forecasts, handed_on))
         plain = plain_value(self._dtype)
         rows = [(each.row.holding(plain), each.row.hole, own) for each, own, *_ in work]
         reply = self._examiner.executor.ask_once("rows", values, rows) if rows else []
@@ -92,44 +98,44 @@ class GridScreen:
             self._was_fatal = True
         if reply is None or isinstance(reply, Died):
             reply = [[None] * len(own) for _, own, *_ in work]
-        for (stencil, own, forecasts, handed_on), outcomes in zip(work, reply, strict=True):
-            uncleared = _uncleared(stencil, own, forecasts, outcomes)
+        for (template, own, forecasts, handed_on), outcomes in zip(work, reply, strict=True):
+            uncleared = _uncleared(template, own, forecasts, outcomes)
             cleared = [at for at in own if at not in uncleared]
-            self._cleared.append((stencil.row, cleared))
+            self._cleared.append((template.row, cleared))
             values_seen = sum(isinstance(forecasts[at], bytes) for at in cleared)
             self.passes[Basis.VALUE] += values_seen
             self.passes[Basis.REFUSAL] += len(cleared) - values_seen
             for at, outcome in uncleared.items():
                 # A known defect of a conversion shows in every row, and the judge is slow.
-                symptom = _symptom(stencil, outcome)
+                symptom = _symptom(template, outcome)
                 if symptom is None or (at, symptom) not in handed_on:
                     handed_on.add((at, symptom))
-                    yield stencil.row.spelled(values[at])
+                    yield template.row.spelled(values[at])
 
     def cleared_cases(self, latest: Grid) -> Iterator[Case]:
         return (row.spelled(latest.values[at]) for row, places in self._cleared for at in places)
 
 
 def _uncleared(
-    stencil: Stencil, places: list[int], forecasts: list[Forecast], outcomes: list[Any]
+    template: RowTemplate, places: list[int], forecasts: list[Forecast], outcomes: list[Any]
 ) -> dict[int, Any]:
     found = {}
     for at, outcome in zip(places, outcomes, strict=True):
         expected = forecasts[at]
         if isinstance(expected, bytes):
-            right = outcome == expected.join(stencil.pieces)
+            right = outcome == expected.join(template.pieces)
         else:
-            refused = type(outcome) is tuple and outcome[1] == stencil.untouched
+            refused = type(outcome) is tuple and outcome[1] == template.untouched
             right = refused and not causes_of(outcome[0]).isdisjoint(expected or ())
         if not right:
             found[at] = outcome
     return found
 
 
-def _symptom(stencil: Stencil, outcome: Any) -> Any:
+def _symptom(template: RowTemplate, outcome: Any) -> Any:
     """The error or the element, if that is all that is amiss. One element has paths of its own."""
     if type(outcome) is tuple:
-        shown = outcome[0] if outcome[1] == stencil.untouched else None
+        shown = outcome[0] if outcome[1] == template.untouched else None
     else:
-        shown = outcome and stencil.element_in(outcome)
-    return (shown, len(stencil.pieces) == 2) if shown else None
+        shown = outcome and template.element_in(outcome)
+    return (shown, len(template.pieces) == 2) if shown else None

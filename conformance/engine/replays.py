@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from zerodim.conformance.conditions.signatures import sign_of
-from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD, Facts
+from zerodim.conformance.executor.protocol import Facts, Obstacle
 from zerodim.conformance.known.registry import Deviation, patterns_of
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, cell_order
@@ -89,7 +89,7 @@ def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
         return True, notice("baseline-differs", f"its case now fails differently: {how}.")
     if verdict.outcome in (Outcome.PASS, Outcome.UNSPECIFIED):
         return True, notice("baseline-passes", f"its case passes on torch {facts.torch}.")
-    if verdict.reason == NEEDS_ANOTHER_BUILD:
+    if verdict.obstacle is Obstacle.BUILD:
         return False, []
     return False, notice("baseline-differs", f"its case was not judged: {verdict.reason}")
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from zerodim.conformance.conditions.signatures import Sign
-from zerodim.conformance.executor.protocol import STRAY, Died, Observation, Raised
+from zerodim.conformance.executor.protocol import Died, Observation, Raised
+from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.plain_calls import plain_call
-from zerodim.conformance.judge.verdict import Failure, Judge, Verdict, has_returned
+from zerodim.conformance.judge.verdict import Failure, Verdict, has_returned
 from zerodim.conformance.plan.planner import CellKey, cell_order
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.stored.baseline import Baseline
@@ -66,7 +67,7 @@ class Tally:
         if verdict.faults:
             outcome = self._add_faults(case, observation, verdict)
             last = verdict.faults[-1]
-            if type(last.snapshot.result) is Died and last.snapshot.result.how.endswith(STRAY):
+            if type(last.snapshot.result) is Died and last.snapshot.result.is_stray:
                 # The case itself has been counted, by what it did when it ran alone.
                 return outcome
             self.has_deaths |= last.mismatch.kind in FATAL

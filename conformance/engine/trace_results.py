@@ -11,13 +11,14 @@ from zerodim.conformance.engine.tally import Tally, families_of, rule_catalogue
 from zerodim.conformance.engine.tracing import Trace
 from zerodim.conformance.executor.processes import Server, ending_of
 from zerodim.conformance.executor.protocol import Died, Facts, Raised, Snapshot
-from zerodim.conformance.judge.verdict import Judge, Verdict
+from zerodim.conformance.judge.judge import Judge
+from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.runner.blame import shares
 from zerodim.conformance.runner.classification import classify
-from zerodim.conformance.runner.hearing import on_eager_cpu
 from zerodim.conformance.runner.runner import Examiner, environment_of
+from zerodim.conformance.runner.witnesses import on_eager_cpu
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.targets.catalogue import BUILT_IN, target_of
@@ -40,7 +41,7 @@ _UNMODELLED = "with arguments that the reference does not model"
 class TraceJudge:
     def __init__(self, trace: Trace, options: Options, server: Server) -> None:
         self._trace, self._options, self._server = trace, options, server
-        self._skipped, self._hearing = trace.skipped.copy(), on_eager_cpu(server, ())
+        self._skipped, self._run_on_cpu = trace.skipped.copy(), on_eager_cpu(server, ())
         self._judges: dict[str, Judge] = {}
         self._tallies: dict[CellKey, Tally] = {}
         self._sites: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -109,7 +110,7 @@ class TraceJudge:
     def _judge_for(self, facts: Facts) -> Judge:
         if facts.target not in self._judges:
             judge = self._judges[facts.target] = Judge(target_of(facts))
-            judge.hearing, judge.kernels = self._hearing, set()
+            judge.run_on_cpu, judge.due.kernels = self._run_on_cpu, set()
         return self._judges[facts.target]
 
     def _judged(self, begun: Begun, snapshot: Snapshot) -> tuple[Snapshot, Verdict] | None:

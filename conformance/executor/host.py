@@ -10,8 +10,9 @@ from typing import Any
 import torch
 
 from zerodim.conformance.executor.scene import dtype_name
-from zerodim.conformance.executor.views import row_major
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
+from zerodim.reference.semantics.layout import contiguous_strides
+from zerodim.reference.source import views
 
 _CHUNK = 1 << 22
 _ADDRESS_SPACE: Any = (ctypes.c_char * sys.maxsize).from_address(0)
@@ -29,7 +30,7 @@ class HostMemory:
         data: Any = given.data
         dtype = getattr(torch, given.dtype)
         plain = type(data) is bytes and not given.quantization
-        if plain and is_whole(given, len(data) // dtype.itemsize):
+        if plain and views.is_whole(given, len(data) // dtype.itemsize):
             # The usual input, made with one call in place of four.
             tensor = torch.empty(given.shape, dtype=dtype, device="cpu")
             storage = tensor.untyped_storage()
@@ -78,24 +79,11 @@ def view_of(storage: Any, given: TensorInput) -> Any:
     return flagged(tensor.set_(storage, given.offset, given.shape, given.strides).data, given)
 
 
-def is_whole(given: TensorInput, count: int) -> bool:
-    """Whether the input is its whole storage of `count` elements, in row-major order."""
-    stride = 1
-    for size, actual in zip(given.shape[::-1], given.strides[::-1]):
-        if actual != stride:
-            return False
-        stride *= size
-    return given.offset == 0 and stride == count
-
-
 def base_of(given: TensorInput) -> Any:
     """The whole storage as a contiguous CPU tensor, in the input's shape if it has that."""
     storage = host_storage(given.data)
     count = storage.nbytes() // getattr(torch, given.dtype).itemsize
-    plain = given._replace(conj=False, neg=False, requires_grad=False)
-    if not is_whole(given, count):
-        plain = plain._replace(shape=(count,), strides=(1,), offset=0)
-    return view_of(storage, plain)
+    return view_of(storage, views.base_of(given, count))
 
 
 def blank_like(tensor: Any) -> TensorInput:
@@ -104,7 +92,7 @@ def blank_like(tensor: Any) -> TensorInput:
         dtype_name(tensor.dtype),
         bytes(tensor.numel() * tensor.element_size()),
         shape,
-        row_major(shape),
+        contiguous_strides(shape),
         on_cpu=tensor.device.type == "cpu",
         conj=tensor.is_conj(),
         neg=tensor.is_neg(),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import mmap
 import os
-import select
 import signal
 import socket
 import subprocess
@@ -13,11 +12,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from zerodim.conformance.executor import protocol
-from zerodim.conformance.executor.protocol import PROGRESS, Broken, Died
+from zerodim.conformance.executor import messages
+from zerodim.conformance.executor.protocol import PROGRESS, Broken, Died, Ending
 from zerodim.reference.errors import BadInput, CannotFinish
 
 _ENVIRONMENT = {
@@ -43,7 +43,7 @@ class Server:
 
     def __init__(self, python: str | None = None) -> None:
         self.python = python or sys.executable
-        self._control, theirs = socket.socketpair()
+        self._control, theirs = Pipe()
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         script = Path(__file__).with_name("server.py")
         try:
@@ -65,7 +65,7 @@ class Server:
     def fork(self, channel: int, progress: int) -> int:
         if self._has_answered:
             self.forget_output()
-        pid: int = self._ask([channel, progress], None)
+        pid: int = self._ask(("fork",), [channel, progress])
         return pid
 
     def forget_output(self) -> None:
@@ -73,21 +73,20 @@ class Server:
         os.lseek(self._output.fileno(), 0, os.SEEK_SET)
 
     def reap(self, pid: int, block: bool = True) -> int | None:
-        status: int | None = self._ask([], (pid, block))
+        status: int | None = self._ask(("reap", pid, block))
         return status
 
     def preload(self, modules: Sequence[str]) -> None:
         """Imports modules once, for every worker that is forked from now on."""
-        self._ask([], modules, b"i")
+        self._ask(("preload", modules))
 
-    def _ask(self, descriptors: list[int], message: Any, request: bytes = b"r") -> Any:
+    def _ask(self, request: tuple[object, ...], descriptors: Sequence[int] = ()) -> Any:
         try:
+            messages.send(self._control, request)
             if descriptors:
-                socket.send_fds(self._control, [b"f"], descriptors)
-            else:
-                self._control.sendall(request)
-                protocol.send(self._control, message)
-            reply = protocol.receive(self._control)
+                with messages.socket_of(self._control) as own:
+                    socket.send_fds(own, [b"f"], descriptors)
+            reply = self._control.recv()
         except (EOFError, OSError):
             if self._has_answered:
                 raise CannotFinish(f"the executor was killed. {self.output()}") from None
@@ -118,7 +117,7 @@ class Server:
 class Worker:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._channel, theirs = socket.socketpair()
+        self._channel, theirs = Pipe()
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(PROGRESS.size)
             self._progress = mmap.mmap(shared.fileno(), PROGRESS.size)
@@ -131,21 +130,21 @@ class Worker:
         _, case, step = PROGRESS.unpack(self._progress[:])
         return case, step
 
-    def ask(self, message: tuple[Any, ...], patience: float) -> Any:
+    def ask(self, message: tuple[Any, ...], timeout: float) -> Any:
         self.tell(message)
-        return self.answer(patience)
+        return self.answer(timeout)
 
     def tell(self, message: tuple[Any, ...]) -> None:
         with contextlib.suppress(OSError):  # `answer` finds out how the worker ended.
-            protocol.send(self._channel, message)
+            messages.send(self._channel, message)
 
-    def answer(self, patience: float) -> Any:
-        """The reply, or `Died` if the worker ends or makes no progress for `patience` seconds."""
+    def answer(self, timeout: float) -> Any:
+        """The reply, or `Died` if the worker ends or makes no progress for `timeout` seconds."""
         try:
-            if not self._await_reply(patience):
+            if not self._await_reply(timeout):
                 self.stop()
-                return Died("hang", self._server.output())
-            reply = protocol.receive(self._channel)
+                return Died(Ending.HANG, self._server.output())
+            reply = self._channel.recv()
         except (EOFError, OSError):
             if self.status is None:
                 self.status = self._server.reap(self._pid)
@@ -155,15 +154,15 @@ class Worker:
             raise CannotFinish(f"the executor failed:\n{reply.traceback}")
         return reply
 
-    def _await_reply(self, patience: float) -> bool:
-        last, deadline = self._progress[:], time.monotonic() + patience
-        while not select.select([self._channel], [], [], 0.25)[0]:
+    def _await_reply(self, timeout: float) -> bool:
+        last, deadline = self._progress[:], time.monotonic() + timeout
+        while not self._channel.poll(0.25):
             # A compiler's helper processes can keep the channel open after the worker has died.
             self.status = self._server.reap(self._pid, block=False)
-            if self.status is not None and not select.select([self._channel], [], [], 0)[0]:
+            if self.status is not None and not self._channel.poll():
                 raise EOFError
             if self._progress[:] != last:
-                last, deadline = self._progress[:], time.monotonic() + patience
+                last, deadline = self._progress[:], time.monotonic() + timeout
             elif time.monotonic() > deadline:
                 return False
         return True

@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from zerodim.conformance.executor.calling import namespace
-from zerodim.reference.case import Case, NumpyScalar, Step, leaves_of, outputs_of
-from zerodim.reference.source import calls, literals
+from zerodim.reference.case import Case, NumpyScalar, leaves_of, outputs_of
+from zerodim.reference.source.statements import program_lines, step_lines
 
 _serial = itertools.count()
 
@@ -21,23 +21,19 @@ class Program:
     def __init__(self, cases: Sequence[Case], device: str) -> None:
         self.runs_in_python: list[None] = []
         """One entry for each time that the body ran as ordinary Python."""
-        parameters, results, body = [], [], []
+        parameters: list[str] = []
+        results: list[str] = []
+        body = ["if not torch.compiler.is_dynamo_compiling(): runs.append(None)"]
         scope: dict[str, Any] = {**namespace(), "runs": self.runs_in_python}
         for position, case in enumerate(cases):
             count = len(case.inputs)
             names = [f"v{position}_{at}" for at in range(count + len(case.steps))]
             parameters += names[:count]
             results += [names[number] for number in outputs_of(case)]
-            for name, step in zip(names[count:], case.steps):
-                body.append(_statement(name, step, names, device))
+            body += step_lines(case, names, device, outputs_of(case))
             if NumpyScalar in map(type, leaves_of(case.steps)):
                 scope["np"] = importlib.import_module("numpy")
-        lines = [
-            f"def program({', '.join(parameters)}):",
-            "    if not torch.compiler.is_dynamo_compiling(): runs.append(None)",
-            *(f"    {line}" for line in body),
-            f"    return ({', '.join(results)},)",
-        ]
+        lines = program_lines(parameters, body, results)
         # Tracers read source, and key their caches by where it lies.
         filename = f"<zerodim program {next(_serial)}>"
         source = "\n".join(lines) + "\n"
@@ -45,10 +41,3 @@ class Program:
         scope["__name__"] = "__main__"
         exec(compile(source, filename, "exec", dont_inherit=True), scope)
         self.function: Callable[..., Any] = scope["program"]
-
-
-def _statement(name: str, step: Step, names: Sequence[str], device: str) -> str:
-    text = literals.step_source(step, names, device)
-    if step.call in calls.STATEMENTS:
-        return f"{text}; {name} = {'None' if step.call == '[]=' else names[step.args[0].number]}"
-    return f"{name} = {text}"

@@ -1,18 +1,14 @@
-"""What the executor reports, and how messages cross between the two processes."""
+"""What the executor reports."""
 
 from __future__ import annotations
 
-import io
 import mmap
-import pickle
-import socket
 import struct
-from enum import Flag, auto
+from enum import Enum, Flag, auto
 from typing import Any, NamedTuple, Union
 
-from zerodim.reference.case import Case, ListOf, Ref, Step, Symbol, TensorInput
+from zerodim.reference.case import Case
 
-_LENGTH = struct.Struct("<Q")
 _PROCESSORS = {"x86_64": "x86-64", "amd64": "x86-64", "aarch64": "Arm", "arm64": "Arm"}
 
 PROGRESS = struct.Struct("<qqq")
@@ -22,15 +18,8 @@ PROGRESS = struct.Struct("<qqq")
 DEVICE_ASSERTION = "device-side assert triggered"
 """How a GPU refuses its data, at the cost of the context. Every CUDA error has the first words."""
 
-STRAY = " that no one case explains"
-
 IN_EAGER = -1
 """In place of a step: a compiler's case is being tried eagerly, to see if it can share a graph."""
-
-CANNOT_HOLD = " does not survive a round trip to the device"
-
-NEEDS_ANOTHER_BUILD = "the call needs a real CUDA device"
-"""A reason not to run a case that lies in how torch was built, and says nothing of the case."""
 
 
 class Shows(Flag):
@@ -66,7 +55,7 @@ class Facts(NamedTuple):
     threads: int
     dtypes: tuple[str, ...]
     has_numpy: bool
-    patience: float = 20.0
+    timeout: float = 20.0
     """Seconds without progress after which a case has hung."""
     style: str = "eager"
     """`compiled` if a compiler stands in front of the device."""
@@ -148,14 +137,28 @@ class Raised(NamedTuple):
         return f"{self.type}: {first_line[:160]}"
 
 
+class Ending(Enum):
+    """The ways to lose a worker that has not ended by itself."""
+
+    HANG = "hang"
+    LOST_DEVICE = "loss of the device"
+
+
 class Died(NamedTuple):
-    how: str
-    """A signal's name, `exit status N` or `hang`, with `STRAY` after it if it did not recur."""
+    cause: Ending | str
+    """The string is the process's status: a signal's name, or `exit status N`."""
     output: str = ""
+    is_stray: bool = False
+    """Whether it did not happen again, so that no one case can be blamed."""
 
     @property
     def is_hang(self) -> bool:
-        return self.how.removesuffix(STRAY) == "hang"
+        return self.cause is Ending.HANG
+
+    @property
+    def how(self) -> str:
+        cause = self.cause.value if isinstance(self.cause, Ending) else self.cause
+        return f"{cause} that no one case explains" if self.is_stray else cause
 
 
 class Setting(NamedTuple):
@@ -173,6 +176,10 @@ class Setting(NamedTuple):
 SETTINGS = tuple(Setting(skew, fusion) for fusion in (0, 1, 2) for skew in (0, 1, -1))
 
 
+WitnessResult = Union[tuple[Case, Any], tuple[Case, Any, Setting]]
+"""A witness and its result. It has a setting if the target ran it, and not eager CPU."""
+
+
 class Snapshot(NamedTuple):
     """The state after a step. Steps between two snapshots were not visible."""
 
@@ -185,11 +192,8 @@ class Snapshot(NamedTuple):
     """
     others: dict[int, SeenTensor] | None = None
     """By variable, the tensors that the invisible steps made, as they are now."""
-    witnesses: tuple[tuple[Any, ...], ...] = ()
-    """In a first snapshot: the cases that lawful calls were held to, each with its result.
-
-    One that the target answered, and not eager CPU, has its `Setting` as a third part.
-    """
+    witnesses: tuple[WitnessResult, ...] = ()
+    """In a first snapshot: the witnesses that lawful calls were held to."""
     stages: tuple[str, ...] = ()
     """Those of PyTorch's front end that a compiler has used."""
     inherited: str = ""
@@ -198,18 +202,45 @@ class Snapshot(NamedTuple):
     """In a first snapshot: the other snapshots that the case gave, after the settings of each."""
 
 
+class Obstacle(Enum):
+    """What kept a case from giving a result."""
+
+    LIMIT = auto()
+    """A stated limit of the target or of zerodim."""
+    BUILD = auto()
+    """The way that torch was built, which says nothing of the case."""
+    TARGETS_FAULT = auto()
+    """The target should have run it, so this is lost coverage."""
+    DECLINED = auto()
+    """The backend has raised `Unsupported`."""
+    DTYPE_DECLINED = auto()
+    """The device has refused to hold one of the dtypes."""
+    UNDECLARED = auto()
+    """The backend's declaration leaves out an operation or a dtype."""
+
+
 class NotRun(NamedTuple):
     reason: str
-    lost: bool = False
-    """Whether the target is at fault, and has not merely met a stated limit."""
+    """For people."""
+    obstacle: Obstacle = Obstacle.LIMIT
     failed_call: tuple[int, Raised] | None = None
     """Which of the earlier calls raised, and what."""
-    declined: bool = False
-    """Whether the backend has said that it does not support the case."""
+
+    @property
+    def is_targets_fault(self) -> bool:
+        return self.obstacle is Obstacle.TARGETS_FAULT
+
+    @property
+    def is_declined(self) -> bool:
+        return self.obstacle in (Obstacle.DECLINED, Obstacle.DTYPE_DECLINED, Obstacle.UNDECLARED)
 
 
 class CannotRun(Exception):
-    """Raised inside the executor, and reported as `NotRun` with the same arguments."""
+    """Raised inside the executor, to end a case as `NotRun`."""
+
+    def __init__(self, reason: str, obstacle: Obstacle = Obstacle.LIMIT) -> None:
+        super().__init__(reason)
+        self.observation = NotRun(reason, obstacle)
 
 
 class Unreadable(Exception):
@@ -235,37 +266,3 @@ class Progress:
     def at(self, case: int, step: int) -> None:
         self._beats += 1
         PROGRESS.pack_into(self._memory, 0, self._beats, case, step)
-
-
-def _as_plain_tuple(record: tuple[Any, ...]) -> Any:
-    return tuple.__new__, (type(record), record[:])
-
-
-_RECORDS: dict[type, Any] = dict.fromkeys(
-    (Case, Step, Ref, Symbol, ListOf, TensorInput, Snapshot, SeenTensor, Raised), _as_plain_tuple
-)
-"""These then load without a call of Python code."""
-
-
-def send(channel: socket.socket, message: Any) -> None:
-    buffer = io.BytesIO()
-    pickler = pickle.Pickler(buffer, protocol=4)
-    pickler.dispatch_table = _RECORDS
-    pickler.dump(message)
-    channel.sendall(_LENGTH.pack(buffer.tell()) + buffer.getvalue())
-
-
-def receive(channel: socket.socket) -> Any:
-    (length,) = _LENGTH.unpack(_exactly(channel, _LENGTH.size))
-    return pickle.loads(_exactly(channel, length))
-
-
-def _exactly(channel: socket.socket, count: int) -> bytearray:
-    data = bytearray(count)
-    rest = memoryview(data)
-    while rest:
-        received = channel.recv_into(rest)
-        if not received:
-            raise EOFError
-        rest = rest[received:]
-    return data

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from zerodim.conformance.executor import host, views
-from zerodim.conformance.executor.protocol import CANNOT_HOLD, CannotRun
+from zerodim.conformance.executor.protocol import CannotRun, Obstacle
 from zerodim.conformance.executor.scene import dtype_name, raised
 from zerodim.reference.case import Case, TensorInput
+from zerodim.reference.source import views
 
 _DECLINES = re.compile(
     r"not (yet |currently )?(be )?(support|implement)|unsupported|n't support|no support"
@@ -66,16 +66,17 @@ class RoundTrips:
 
     def require_dtype(self, dtype: str) -> None:
         if self._trip(dtype) is Trip.CORRUPTED:
-            raise CannotRun(f"a round trip to the device corrupts {dtype}", True)
+            raise CannotRun(f"a round trip to the device corrupts {dtype}", Obstacle.TARGETS_FAULT)
         if self.carries(dtype):
             return
         error = self._errors.get((dtype, View.WHOLE, False, False), "")
-        reason = f"{dtype}{CANNOT_HOLD}: {error or 'it stays where it was'}"
+        reason = f"{dtype} does not survive a round trip to the device: "
+        reason += error or "it stays where it was"
         says_so = _DECLINES.search(error) and _ABOUT_DTYPES.search(error)
         # PyTorch itself leaves a quantized tensor behind, if the device has no such tensors.
         if dtype not in self._declared and (says_so or (dtype.startswith("q") and not error)):
-            raise CannotRun(reason, False, None, True)
-        raise CannotRun(reason, True)
+            raise CannotRun(reason, Obstacle.DTYPE_DECLINED)
+        raise CannotRun(reason, Obstacle.TARGETS_FAULT)
 
     def require_inputs(self, case: Case) -> None:
         for given in case.inputs:
@@ -86,16 +87,16 @@ class RoundTrips:
                 continue
             count = len(given.data) // _size(given.dtype)
             view = View.WHOLE
-            if not host.is_whole(given, count):
-                view = View.SLICED if views.as_people_do(given, count) else View.STRIDED
+            if not views.is_whole(given, count):
+                view = View.SLICED if views.by_slicing(given, count) else View.STRIDED
             trip = self._trip(given.dtype, view, given.conj, given.neg)
             if trip is Trip.CORRUPTED:
-                raise CannotRun(
-                    f"a {view.name.lower()} view reads or writes the wrong elements", True
-                )
+                reason = f"a {view.name.lower()} view reads or writes the wrong elements"
+                raise CannotRun(reason, Obstacle.TARGETS_FAULT)
             error = self._errors.get((given.dtype, view, given.conj, given.neg))
             if error and not _DECLINES.search(error):
-                raise CannotRun(f"a {view.name.lower()} view cannot be used: {error}", True)
+                reason = f"a {view.name.lower()} view cannot be used: {error}"
+                raise CannotRun(reason, Obstacle.TARGETS_FAULT)
             if trip is Trip.REFUSED:
                 raise CannotRun("the device cannot hold such a view of a base")
 

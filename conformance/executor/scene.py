@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -11,6 +10,7 @@ from typing import Any
 from zerodim.conformance.executor.calling import resolve
 from zerodim.conformance.executor.protocol import Raised, SeenObject, SeenTensor, Shows, Snapshot
 from zerodim.reference.case import Argument, Case, TensorInput, outputs_of
+from zerodim.reference.errors import uncoloured
 
 _PLAIN = frozenset({bool, int, float, complex, str, type(None)})
 _LONGEST_ERROR = 20_000
@@ -37,9 +37,7 @@ def _reason_first(error: BaseException) -> str:
 
 
 def raised(error: BaseException) -> Raised:
-    text = _reason_first(error)
-    if "\x1b" in text:
-        text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
+    text = uncoloured(_reason_first(error))
     if len(text) <= 600:
         return Raised(type(error).__name__, text)
     # An interpreter's own error ends with the one that it met.

@@ -16,6 +16,7 @@ import signal
 import socket
 import sys
 import types
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 _FORKS = sys.platform == "linux"
@@ -30,28 +31,31 @@ def load_zerodim() -> None:
     sys.path[:] = [*(path for path in sys.path if Path(path) != Path(__file__).parent), os.getcwd()]
 
 
-def serve(control: socket.socket) -> None:
-    from zerodim.conformance.executor import protocol
+def serve(control: Connection) -> None:
+    from zerodim.conformance.executor import messages
 
     while True:
-        request, descriptors, _, _ = socket.recv_fds(control, 1, 2)
-        if not request:
-            return
-        if descriptors:
-            pid = _fork(control, descriptors) if _FORKS else _spawn(descriptors)
+        verb, *arguments = control.recv()
+        reply = None
+        if verb == "fork":
+            with messages.socket_of(control) as own:
+                _, descriptors, _, _ = socket.recv_fds(own, 1, 2)
+            reply = _fork(control, descriptors) if _FORKS else _spawn(descriptors)
             for descriptor in descriptors:
                 os.close(descriptor)
-            protocol.send(control, pid)
-        elif request == b"i":
-            _preload(protocol.receive(control))
-            protocol.send(control, None)
+        elif verb == "preload":
+            _preload(*arguments)
         else:
-            pid, block = protocol.receive(control)
-            ended, status = os.waitpid(pid, 0 if block else os.WNOHANG)
-            protocol.send(control, os.waitstatus_to_exitcode(status) if ended else None)
+            reply = _reap(*arguments)
+        messages.send(control, reply)
 
 
-def _fork(control: socket.socket, descriptors: list[int]) -> int:
+def _reap(pid: int, block: bool) -> int | None:
+    ended, status = os.waitpid(pid, 0 if block else os.WNOHANG)
+    return os.waitstatus_to_exitcode(status) if ended else None
+
+
+def _fork(control: Connection, descriptors: list[int]) -> int:
     pid = os.fork()
     if pid == 0:
         control.close()
@@ -81,7 +85,7 @@ def _become_worker(channel: int, progress: int) -> None:
     try:
         from zerodim.conformance.executor import worker
 
-        worker.serve(socket.socket(fileno=channel), progress)
+        worker.serve(Connection(channel), progress)
     except BaseException:
         sys.excepthook(*sys.exc_info())
     finally:
@@ -104,7 +108,8 @@ def main() -> None:
             gc.enable()
             # A batch allocates thousands of tuples, and hardly any cycles.
             gc.set_threshold(20_000)
-        serve(socket.socket(fileno=descriptors[0]))
+        with contextlib.suppress(EOFError):
+            serve(Connection(descriptors[0]))
     except Exception:
         sys.excepthook(*sys.exc_info())
     finally:

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from zerodim.conformance.executor import host, views
+from zerodim.conformance.executor import host
 from zerodim.conformance.executor.protocol import CannotRun, Unreadable
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
+from zerodim.reference.source import views
 
 _CHUNK = 1 << 26
 
@@ -121,9 +122,7 @@ class TypedTransfer(host.HostMemory):
         if given.on_cpu:
             return super().build(given)
         base = self._to_device(host.base_of(given))
-        whole = host.is_whole(given, base.numel())
-        view = base if whole else eval(f"base{views.view_source(given, base.numel())}")
-        view = host.flagged(view, given)
+        view = host.flagged(eval(f"base{views.view_source(given, base.numel())}"), given)
         return view, (base, base.shape, view, given)
 
     def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:

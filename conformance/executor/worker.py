@@ -4,64 +4,115 @@ from __future__ import annotations
 
 import importlib
 import os
+import pkgutil
 import resource
-import socket
 import sys
 import threading
 import time
 import traceback
 import warnings
-from typing import Any
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import NoReturn, Protocol
 
-from zerodim.conformance.executor import protocol
-from zerodim.conformance.executor.protocol import Broken, Progress, Spent, Unavailable
+from zerodim.conformance.executor import messages
+from zerodim.conformance.executor.protocol import (
+    Broken,
+    Facts,
+    Observation,
+    Progress,
+    Spent,
+    Unavailable,
+)
 from zerodim.conformance.executor.sources import Sources
-from zerodim.reference.errors import CannotFinish
+from zerodim.reference.case import Argument, Case
+from zerodim.reference.errors import BadInput, CannotFinish
 
 _LONGEST_IMPORT = 300.0
 
 
-def serve(channel: socket.socket, progress_descriptor: int) -> None:
+class Opened(Protocol):
+    """What a worker needs of a target."""
+
+    facts: Facts
+    spent: bool
+
+    def run(self, cases: list[Case], progress: Progress) -> list[Observation]: ...
+
+
+class Requests:
+    """A request names one of these methods, and gives its arguments."""
+
+    _target: Opened
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._sources = Sources()
+        self._modules_of_torch: set[str] = set()
+
+    def load(self, module: str) -> Unavailable | None:
+        """The first is torch, and the rest are the user's."""
+        with self._sources.watching():
+            failure = _import(module, self._progress)
+        self._modules_of_torch = self._modules_of_torch or set(sys.modules)
+        return failure
+
+    def open(self, opener: str, name: str) -> Facts | Unavailable:
+        """`opener` is a `module:function` that gives the target of that name."""
+        open_target: Callable[[str, set[str]], Opened] = pkgutil.resolve_name(opener)
+        try:
+            with self._sources.watching():
+                self._target = open_target(name, self._modules_of_torch)
+        except BadInput as error:
+            return Unavailable(str(error))
+        return self._target.facts
+
+    def run(self, cases: list[Case]) -> list[Observation] | Spent:
+        observations = self._target.run(cases, self._progress)
+        return Spent(observations) if self._target.spent else observations
+
+    def rows(self, values: list[Argument], rows: list[tuple[Case, int, list[int]]]) -> object:
+        from zerodim.conformance.executor.rows import run_rows
+
+        return run_rows(values, rows, self._progress)
+
+    def operators(self, patterns: list[str]) -> object:
+        from zerodim.conformance.executor.operators import operators
+
+        return operators(patterns)
+
+    def sources(self) -> list[str]:
+        return self._sources.added()
+
+    def script(self, source: str) -> NoReturn:
+        status = 0
+        try:
+            exec(compile(source, "repro.py", "exec"), {"__name__": "__main__"})
+        except SystemExit as stop:
+            status = int(bool(stop.code))
+        except BaseException:
+            traceback.print_exc()
+            status = 1
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def serve(channel: Connection, progress_descriptor: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
-    progress = Progress(progress_descriptor)
-    opened: Any = None
-    loaded: set[str] = set()
-    sources = Sources()
-    reply: Any
+    requests = Requests(Progress(progress_descriptor))
     while True:
         try:
-            verb, *arguments = protocol.receive(channel)
+            verb, *arguments = channel.recv()
         except EOFError:
             os._exit(0)
         try:
-            if verb == "script":
-                _run_script(*arguments)
-            elif verb == "rows":
-                from zerodim.conformance.executor.rows import run_rows
-
-                reply = run_rows(arguments[0], arguments[1], progress)
-            elif verb == "operators":
-                from zerodim.conformance.executor.operators import operators
-
-                reply = operators(arguments[0])
-            elif verb == "sources":
-                reply = sources.added()
-            elif verb == "open":
-                with sources.watching():
-                    opened, reply = _open(arguments[0], loaded)
-            elif verb == "import":
-                with sources.watching():
-                    reply = _import(arguments[0], progress)
-                loaded = loaded or set(sys.modules)
-            else:
-                reply = opened.run(arguments[0], progress)
-                reply = Spent(reply) if opened.spent else reply
+            reply = getattr(requests, verb)(*arguments)
         except CannotFinish as error:
             reply = Broken(str(error))
         except Exception:
             reply = Broken(traceback.format_exc())
-        protocol.send(channel, reply)
+        messages.send(channel, reply)
 
 
 def _import(module: str, progress: Progress) -> Unavailable | None:
@@ -91,22 +142,3 @@ def _has_children() -> bool:
         return os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
     except (ChildProcessError, AttributeError):
         return False
-
-
-def _open(target: str, loaded: set[str]) -> tuple[Any, Any]:
-    from zerodim.conformance.targets.lookup import open_target
-
-    return open_target(target, loaded)
-
-
-def _run_script(source: str) -> None:
-    status = 0
-    try:
-        exec(compile(source, "repro.py", "exec"), {"__name__": "__main__"})
-    except SystemExit as stop:
-        status = int(bool(stop.code))
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-    sys.stderr.flush()
-    os._exit(status)

@@ -5,16 +5,17 @@ from typing import Any
 from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
     Died,
+    Ending,
     Raised,
     SeenObject,
     SeenTensor,
+    Shows,
     Snapshot,
 )
 from zerodim.conformance.judge.causes import causes_of, names_a_cause
 from zerodim.conformance.judge.elements import compare_elements, whole_storage
-from zerodim.conformance.judge.machines import Trial
-from zerodim.conformance.judge.mismatch import Mismatch
-from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.judge.machines import SearchMachine
+from zerodim.conformance.judge.mismatch import Aspect, Mismatch, Probe
 from zerodim.reference.allowed import ANYTHING, Loose, identical
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import DEFECTIVE, Cause, Machine
@@ -32,23 +33,30 @@ _DEATHS = {
     "SIGFPE": Cause.SIGFPE,
     "SIGSEGV": Cause.MEMORY_FAULT,
     "SIGBUS": Cause.MEMORY_FAULT,
-    Cause.LOST_DEVICE.value: Cause.LOST_DEVICE,
+    Ending.LOST_DEVICE: Cause.LOST_DEVICE,
+}
+_SYMPTOMS = {
+    Aspect.DTYPE: Symptom.WRONG_DTYPE,
+    Aspect.SHAPE: Symptom.WRONG_SHAPE,
+    Aspect.DEVICE: Symptom.WRONG_DEVICE,
+    **dict.fromkeys((Aspect.ALIASING, Aspect.STRIDE, Aspect.OFFSET), Symptom.WRONG_LAYOUT),
+    **dict.fromkeys((Aspect.LAZY_BITS, Aspect.REQUIRES_GRAD), Symptom.WRONG_VALUE),
 }
 
 
 def compare(
-    machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int, has_wording: bool = True
+    machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int, shows: Shows
 ) -> Mismatch | None:
     """Without eager's wording, any ordinary error counts as the refusal."""
     result = snapshot.result
     predicted = {refusal.cause for refusal in machine.refusals}
     if type(result) is Died:
-        if _DEATHS.get(result.how) in predicted:
+        if _DEATHS.get(result.cause) in predicted and not result.is_stray:
             return None
         return Mismatch(Symptom.HANG if result.is_hang else Symptom.CRASH)
     if type(result) is Raised:
         found = _compare_error(machine, result, predicted)
-        if found and found.kind == Symptom.WRONG_ERROR and not has_wording:
+        if found and found.kind == Symptom.WRONG_ERROR and Shows.WORDING not in shows:
             found = found if predicted <= DEFECTIVE else None
     elif predicted:
         return (
@@ -81,7 +89,7 @@ def _compare_results(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
                 expected.offset,
             ):
                 moved.add(expected.storage)
-        if found := compare_value(machine, variable, "{0}", expected, observed):
+        if found := compare_value(machine, variable, expected, observed):
             return found
     return None
 
@@ -103,7 +111,7 @@ def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mi
             None if machine.tainted and causes & _NEEDS_VALUES else Mismatch(Symptom.SPURIOUS_ERROR)
         )
     # A deviation predicts one particular error, so it gets no benefit of the doubt.
-    deviating = isinstance(machine, Trial) and any(name in DEVIATIONS for name in machine.chosen)
+    deviating = isinstance(machine, SearchMachine) and machine.deviations
     return Mismatch(Symptom.WRONG_ERROR) if deviating or names_a_cause(error) else None
 
 
@@ -129,17 +137,14 @@ def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -
     return None
 
 
-def compare_value(
-    machine: Machine, variable: int, probe: str, expected: Any, observed: Any
-) -> Mismatch | None:
+def compare_value(machine: Machine, variable: int, expected: Any, observed: Any) -> Mismatch | None:
     kind = type(expected)
     if kind is Tensor and type(observed) is SeenTensor:
-        return _compare_tensor(machine, variable, probe, expected, observed)
+        return _compare_tensor(machine, variable, expected, observed)
     if kind in (list, tuple) and kind is type(observed) and len(expected) == len(observed):
         for at, pair in enumerate(zip(expected, observed, strict=True)):
-            found = compare_value(machine, variable, f"{probe}[{at}]", *pair)
-            if found:
-                return found
+            if found := compare_value(machine, variable, *pair):
+                return found._replace(probe=found.probe._replace(path=(at, *found.probe.path)))
         return None
     if isinstance(expected, Loose):
         right = expected is ANYTHING or (
@@ -160,7 +165,7 @@ def compare_value(
     if symptom is None:
         same_type = isinstance(expected, Loose) or kind is type(observed)
         symptom = Symptom.WRONG_VALUE if same_type else Symptom.WRONG_DTYPE
-    return Mismatch(symptom, variable, probe, expected, observed)
+    return Mismatch(symptom, variable, expected=expected, observed=observed)
 
 
 def _as_seen(value: Any) -> Any:
@@ -172,18 +177,18 @@ def _as_seen(value: Any) -> Any:
 
 
 def _compare_tensor(
-    machine: Machine, variable: int, probe: str, tensor: Tensor, seen: SeenTensor
+    machine: Machine, variable: int, tensor: Tensor, seen: SeenTensor
 ) -> Mismatch | None:
     if wrong := _wrong_metadata(machine, variable, tensor, seen):
-        kind, asked, expected, observed = wrong
-        return Mismatch(kind, variable, asked.replace("{0}", probe), expected, observed)
+        probe, expected, observed = wrong
+        return Mismatch(_SYMPTOMS[probe.aspect], variable, probe, expected, observed)
     if seen.data is None:
         return None
     found = compare_elements(machine, variable, tensor, as_stored(tensor, seen))
     if found and found.kind == Symptom.STRAY_WRITE and seen.alias == -1:
         # An earlier step made it, as backward makes a gradient, but this is its first sight.
         found = found._replace(kind=Symptom.WRONG_VALUE)
-    return found and found._replace(probe=probe)
+    return found
 
 
 def as_stored(tensor: Tensor, seen: SeenTensor) -> Any:
@@ -198,38 +203,37 @@ def as_stored(tensor: Tensor, seen: SeenTensor) -> Any:
 
 def _wrong_metadata(
     machine: Machine, variable: int, tensor: Tensor, seen: SeenTensor
-) -> tuple[Symptom, str, Value, Value] | None:
-    """The first broken promise: its symptom, source that asks for it, its value and that seen."""
+) -> tuple[Probe, Value, Value] | None:
+    """The first broken promise, with the expected and the observed value."""
     if seen.dtype != tensor.dtype.name:
-        return Symptom.WRONG_DTYPE, "{0}.dtype", tensor.dtype, SeenObject("dtype", seen.dtype)
+        return Probe(Aspect.DTYPE), tensor.dtype, SeenObject("dtype", seen.dtype)
     if seen.shape != tensor.shape:
-        return Symptom.WRONG_SHAPE, "tuple({0}.shape)", tensor.shape, seen.shape
+        return Probe(Aspect.SHAPE), tensor.shape, seen.shape
     if seen.device != (device := "cpu" if tensor.on_cpu else machine.device):
-        return Symptom.WRONG_DEVICE, "{0}.device.type", device, seen.device
-    owner = -1
-    for number in range(variable):
-        other = machine.variables[number]
-        if (
-            type(other) is Tensor
-            and other.storage == tensor.storage
-            and number not in machine.hidden
-        ):
-            owner = number
-            break
+        return Probe(Aspect.DEVICE), device, seen.device
+    owner = _owner(machine, variable, tensor)
     if seen.alias is not None and seen.alias != owner:
-        name = f"{{names[{max(owner, seen.alias)}]}}"
-        shared = f"({{0}}.untyped_storage()._cdata == {name}.untyped_storage()._cdata)"
-        return Symptom.WRONG_LAYOUT, shared, owner > seen.alias, owner < seen.alias
+        should_share = owner > seen.alias
+        return Probe(Aspect.ALIASING, other=max(owner, seen.alias)), should_share, not should_share
     if seen.strides is not None and 0 not in tensor.shape:
         if (owner >= 0 or machine.layout_promised) and tensor.strides != seen.strides:
-            for dim, steps in enumerate(zip(tensor.strides, seen.strides, strict=True)):
-                if tensor.shape[dim] > 1 and steps[0] != steps[1]:
-                    return Symptom.WRONG_LAYOUT, f"{{0}}.stride({dim})", *steps
+            for dim, (due, stride) in enumerate(zip(tensor.strides, seen.strides, strict=True)):
+                if tensor.shape[dim] > 1 and due != stride:
+                    return Probe(Aspect.STRIDE, dim=dim), due, stride
         if owner >= 0 and seen.offset != tensor.offset:
-            return Symptom.WRONG_LAYOUT, "{0}.storage_offset()", tensor.offset, seen.offset
-        if owner >= 0 and (flags := (tensor.conj, tensor.neg)) != (seen.conj, seen.neg):
-            both = "({0}.is_conj(), {0}.is_neg())"
-            return Symptom.WRONG_VALUE, both, flags, (seen.conj, seen.neg)
+            return Probe(Aspect.OFFSET), tensor.offset, seen.offset
+        if owner >= 0 and (tensor.conj, tensor.neg) != (seen.conj, seen.neg):
+            return Probe(Aspect.LAZY_BITS), (tensor.conj, tensor.neg), (seen.conj, seen.neg)
     if seen.requires_grad not in (None, tracked := gradients.requires_grad(machine, tensor)):
-        return Symptom.WRONG_VALUE, "{0}.requires_grad", tracked, seen.requires_grad
+        return Probe(Aspect.REQUIRES_GRAD), tracked, seen.requires_grad
     return None
+
+
+def _owner(machine: Machine, variable: int, tensor: Tensor) -> int:
+    """The first visible variable with the same storage, or -1 if the storage is new."""
+    for number in range(variable):
+        other = machine.variables[number]
+        is_alias = type(other) is Tensor and other.storage == tensor.storage
+        if is_alias and number not in machine.hidden:
+            return number
+    return -1

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from zerodim.conformance.executor.protocol import SeenTensor
-from zerodim.conformance.judge.mismatch import Mismatch, WrongElements
+from zerodim.conformance.judge.mismatch import Aspect, Mismatch, Probe, WrongElements
 from zerodim.reference.allowed import Element, admits, identical, sample
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
@@ -34,7 +34,7 @@ def compare_elements(
         return None
     if buffers.length(expected) != buffers.length(observed):
         sizes = (buffers.length(expected), buffers.length(observed))
-        return Mismatch(Symptom.WRONG_LAYOUT, variable, "{0}.untyped_storage().nbytes()", *sizes)
+        return Mismatch(Symptom.WRONG_LAYOUT, variable, Probe(Aspect.STORAGE_SIZE), *sizes)
     positions = list(islice(_wrong_positions(machine, view, expected, observed), _REPORTED))
     if not positions:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import starmap
 
-from zerodim.conformance.known.registry import Twin
+from zerodim.conformance.known.registry import DEVIATIONS, Twin
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import Case
 from zerodim.reference.editions import Edition
@@ -35,8 +35,8 @@ class Derailed(Exception):
     """A twin has given what the steps after it cannot take."""
 
 
-class Trial(Quick):
-    """An evaluation that departs from the plain one, or that explains itself."""
+class SearchMachine(Quick):
+    """Takes the chosen latitudes and twins, and notes the others and what each rule decided."""
 
     def __init__(self, edition: Edition, device: str, default_dtype: DType) -> None:
         super().__init__(edition, device, default_dtype)
@@ -49,6 +49,10 @@ class Trial(Quick):
         self.has_later_steps = False
         self.derailed = False
         """Whether a twin has given a result of another type, which later steps cannot take."""
+
+    @property
+    def deviations(self) -> tuple[str, ...]:
+        return tuple(name for name in self.chosen if name in DEVIATIONS)
 
     def chooses(self, latitude: Latitude) -> bool:
         self.offered.add(latitude.id)

@@ -1,10 +1,40 @@
 """One way in which an observation differs from the reference."""
 
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from zerodim.reference.case import Contents
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
+
+
+class Aspect(Enum):
+    VALUE = auto()
+    DTYPE = auto()
+    SHAPE = auto()
+    DEVICE = auto()
+    ALIASING = auto()
+    STRIDE = auto()
+    OFFSET = auto()
+    STORAGE_SIZE = auto()
+    LAZY_BITS = auto()
+    """Whether a view is conjugated, and whether it is negated."""
+    REQUIRES_GRAD = auto()
+
+
+class Probe(NamedTuple):
+    """What to ask of a variable in order to see the mismatch."""
+
+    aspect: Aspect = Aspect.VALUE
+    path: tuple[int, ...] = ()
+    """The indices that lead to the wrong part of a list or a tuple."""
+    dim: int | None = None
+    """Which stride."""
+    other: int | None = None
+    """The variable whose storage it should share, or should not."""
+
+    def part_of(self, name: str) -> str:
+        return name + "".join(f"[{index}]" for index in self.path)
 
 
 class WrongElements(NamedTuple):
@@ -18,8 +48,7 @@ class WrongElements(NamedTuple):
 class Mismatch(NamedTuple):
     kind: Symptom
     variable: int = -1
-    probe: str = "{0}"
-    """Python source for what differs, with `{0}` for the variable and `{names[n]}` for others."""
+    probe: Probe = Probe()
     expected: Any = None
     observed: Any = None
     elements: WrongElements | None = None

@@ -1,7 +1,7 @@
 """Lets the reference go on from what was observed, wherever the rules left a choice."""
 
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
-from zerodim.conformance.judge.comparison import Seen
+from zerodim.conformance.judge.comparison import Seen, as_stored
 from zerodim.conformance.judge.elements import whole_storage
 from zerodim.reference.allowed import AtLeast, Loose
 from zerodim.reference.machine import Machine
@@ -10,9 +10,11 @@ from zerodim.reference.tensor import NOTHING, Tensor
 
 
 def go_on_from(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> None:
+    expected, result = machine.variables[-1], snapshot.result
+    if type(result) is SeenTensor and result.data is not None:
+        seen[inputs + snapshot.step] = as_stored(expected, result)
     if snapshot.changed is not None:
         _adopt_contents(machine, seen, inputs)
-    expected, result = machine.variables[-1], snapshot.result
     if isinstance(expected, Loose) and not isinstance(result, tuple | list):
         machine.variables[-1] = result
         if isinstance(expected, AtLeast):

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from zerodim.conformance.executor.protocol import CANNOT_HOLD, Facts, Raised, Shows
+from zerodim.conformance.executor.protocol import Facts, Obstacle, Raised, Shows
+from zerodim.conformance.judge.causes import causes_of
+from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case, Symbol, leaves_of, tensors_of
+from zerodim.reference.laws.forms import lawful
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
@@ -12,7 +15,6 @@ from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
 
-_UNDECLARED = " is not declared"
 SELECTORS = ("mask", "index", "indices", "condition")
 _NEEDED = {
     **dict.fromkeys((Symptom.WRONG_VALUE, Symptom.ROUNDING, Symptom.STRAY_WRITE), Shows.VALUES),
@@ -32,7 +34,7 @@ def undeclared(case: Case, facts: Facts) -> str:
     if facts.declared_ops is not None:
         for name in (CALLS[step.call].operation.name for step in case.steps):
             if not any(fnmatchcase(name, pattern) for pattern in facts.declared_ops):
-                return name + _UNDECLARED
+                return f"{name} is not declared"
     if facts.declared_dtypes is None:
         return ""
     named = [given.dtype for given in tensors_of(case) if not given.on_cpu] + dtypes_named(case)
@@ -60,23 +62,36 @@ def undeclared_in_error(case: Case, error: Raised, facts: Facts) -> str:
 
 
 def _first_undeclared(names: Sequence[str], declared: Sequence[str]) -> str:
-    return next((name + _UNDECLARED for name in names if name not in declared), "")
+    return next((f"{name} is not declared" for name in names if name not in declared), "")
 
 
-def is_disclaimed(reason: str, facts: Facts) -> bool:
+def is_disclaimed(obstacle: Obstacle | None, facts: Facts) -> bool:
     """Whether a case is unsupported for want of something that the backend has not declared."""
-    lacks_dtype = facts.declared_ops is not None and CANNOT_HOLD in reason
-    return lacks_dtype or reason.endswith(_UNDECLARED)
+    lacks_dtype = obstacle is Obstacle.DTYPE_DECLINED and facts.declared_ops is not None
+    return lacks_dtype or obstacle is Obstacle.UNDECLARED
+
+
+def declines(error: Raised, right: Machine, target: Target) -> bool:
+    """Whether the call is optional, and the error says that the target does not take it."""
+    if not (right.optional or (lawful in right.consulted and not target.is_eager_cpu)):
+        return False
+    causes = causes_of(error)
+    if Cause.UNSUPPORTED in causes:
+        return True
+    # A target with its own wording may only complain of the dtype.
+    has_own_wording = Shows.WORDING not in target.shows and "Internal" not in error.type
+    return has_own_wording and Cause.DTYPE in causes and not right.refusals
 
 
 def visible_refusals(machine: Machine, shows: Shows) -> list[Refusal]:
     """Those that a target can make although it runs no kernels, or has no values at all."""
+    in_metadata = [refusal for refusal in machine.refusals if not refusal.in_data]
     if Shows.VALUES not in shows:
         unseen = (Cause.OVERFLOW, Cause.DOMAIN, Cause.UNSUPPORTED)
-        return [each for each in machine.refusals if not (each.in_data or each.cause in unseen)]
+        return [refusal for refusal in in_metadata if refusal.cause not in unseen]
     if Shows.KERNEL_RESULTS in shows or step_is_on_cpu(machine):
         return machine.refusals
-    return [each for each in machine.refusals if not each.in_data]
+    return in_metadata
 
 
 def blind_to(shows: Shows) -> list[Symptom]:

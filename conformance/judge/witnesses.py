@@ -11,6 +11,7 @@ from zerodim.conformance.executor.protocol import (
     SeenObject,
     SeenTensor,
     Setting,
+    WitnessResult,
 )
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.elements import overruns
@@ -20,48 +21,48 @@ from zerodim.reference.machine import Cause
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import layout
 
-Hearing = Callable[[Sequence[Case], Setting], list[Any]]
+RunWitnesses = Callable[[Sequence[Case], Setting], list[Any]]
 """Runs cases, and gives the result of each."""
 
 _MOST_ELEMENTS = 1 << 16
 
 
-class Testimony:
-    """It is stored with an observation, which can then be judged again without PyTorch."""
+class WitnessAnswers:
+    """Its `results` are stored with an observation, which can then be judged without PyTorch."""
 
     def __init__(
         self,
-        stored: Iterable[tuple[Any, ...]],
-        eager_cpu: Hearing | None,
-        target: Hearing | None,
+        stored: Iterable[WitnessResult],
+        run_on_cpu: RunWitnesses | None,
+        run_on_target: RunWitnesses | None,
         is_own: bool,
     ) -> None:
         self.is_own = is_own
-        self.setting = Setting()
-        """Of the observation that is being judged."""
-        self._heard = {(key_of(each[0]), *each[2:]): each for each in stored} if stored else {}
-        self._eager_cpu, self._target = eager_cpu, target
+        self._setting = Setting()
+        self._results = {(key_of(entry[0]), *entry[2:]): entry for entry in stored}
+        self._run_on_cpu, self._run_on_target = run_on_cpu, run_on_target
 
     @property
-    def heard(self) -> tuple[tuple[Any, ...], ...]:
-        return tuple(self._heard.values())
+    def results(self) -> tuple[WitnessResult, ...]:
+        return tuple(self._results.values())
 
-    def under(self, setting: Setting) -> "Testimony":
-        """It adds to the same answers."""
+    def with_setting(self, setting: Setting) -> "WitnessAnswers":
+        """The two share their results."""
         other = copy(self)
-        other.setting = setting
+        other._setting = setting
         return other
 
     def __call__(self, cases: Sequence[Case], of_target: bool = False) -> list[Answer]:
-        hearing, where = (self._target, (self.setting,)) if of_target else (self._eager_cpu, ())
-        keys, heard = [(key_of(case), *where) for case in cases], self._heard
-        unheard = {key: case for key, case in zip(keys, cases, strict=True) if key not in heard}
-        if unheard and hearing:
-            results = hearing(list(unheard.values()), self.setting)
-            for (key, case), result in zip(unheard.items(), results, strict=True):
-                heard[key] = case, result, *where
+        run = self._run_on_target if of_target else self._run_on_cpu
+        where = (self._setting,) if of_target else ()
+        keys, known = [(key_of(case), *where) for case in cases], self._results
+        missing = {key: case for key, case in zip(keys, cases, strict=True) if key not in known}
+        if missing and run:
+            results = run(list(missing.values()), self._setting)
+            for (key, case), result in zip(missing.items(), results, strict=True):
+                known[key] = (case, result, self._setting) if of_target else (case, result)
         return [
-            _answer(heard[key][0], heard[key][1], self.is_own) if key in heard else Silent()
+            _answer(known[key][0], known[key][1], self.is_own) if key in known else Silent()
             for key in keys
         ]
 

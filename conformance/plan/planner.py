@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts, Shows
 from zerodim.conformance.judge.plain_calls import plainest_call
+from zerodim.conformance.judge.row_templates import template_of
 from zerodim.conformance.judge.scope import undeclared
-from zerodim.conformance.judge.stencils import stencil_of
 from zerodim.conformance.known.kernels import promised_by
 from zerodim.conformance.plan import sampling
 from zerodim.conformance.plan.options import Options
@@ -215,7 +215,7 @@ class CellPlan:
             return
         edition = edition_of(target.facts.torch)
         for grid in matrix_grids(self.cell.op, self.context, budget.rows, budget.matrix):
-            writing = (row for row in grid.candidates if stencil_of(row, dtype, edition))
+            writing = (row for row in grid.candidates if template_of(row, dtype, edition))
             for row in islice(writing, _ROWS_ON_A_DEVICE):
                 unmet = (value for at, value in enumerate(grid.values) if at not in row.met)
                 yield from map(row.spelled, unmet)

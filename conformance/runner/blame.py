@@ -17,11 +17,11 @@ INHERITED = "{} gives the same wrong outcome by itself, before the backend has a
 
 def shares(verdict: Verdict, fault: Failure) -> bool:
     """Whether another target's verdict on the same case has the same wrong outcome."""
-    return any(_are_the_same(each, fault) for each in _with_beneath(verdict.faults))
+    return any(_are_the_same(each, fault) for each in _with_underlying(verdict.faults))
 
 
-def _with_beneath(faults: Iterable[Failure]) -> list[Failure]:
-    return [part for each in faults for part in (each, each.beneath) if part]
+def _with_underlying(faults: Iterable[Failure]) -> list[Failure]:
+    return [part for each in faults for part in (each, each.underlying) if part]
 
 
 def _are_the_same(one: Failure, other: Failure) -> bool:

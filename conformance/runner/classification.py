@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from zerodim.conformance.conditions.signatures import Sign, sign_of
 from zerodim.conformance.conditions.wrong_results import errors_in
-from zerodim.conformance.judge.verdict import Failure, Judge
+from zerodim.conformance.judge.judge import Judge
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import Pattern, patterns_of
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.reference.case import Case
@@ -41,6 +42,6 @@ def classify(case: Case, fault: Failure, judge: Judge, baseline: Baseline) -> Cl
 def _gives_no_more(pattern: Pattern, case: Case, fault: Failure) -> bool:
     if not pattern.gives:
         return True
-    if fault.beneath and fault.mismatch.kind != pattern.symptom:
-        fault = fault.beneath
+    if fault.underlying and fault.mismatch.kind != pattern.symptom:
+        fault = fault.underlying
     return all(allows("gives", pattern.gives, error) for error in errors_in(case, fault))

@@ -2,20 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 
-from zerodim.conformance.executor.client import Executor, TargetMissing
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import Died, NotRun, Observation, Raised, Shows, Snapshot
+from zerodim.conformance.executor.protocol import (
+    Died,
+    NotRun,
+    Observation,
+    Obstacle,
+    Raised,
+    Shows,
+    Snapshot,
+)
 from zerodim.conformance.executor.series import program_of
 from zerodim.conformance.judge import scope
-from zerodim.conformance.judge.verdict import Failure, Judge, Verdict
-from zerodim.conformance.runner import hearing
+from zerodim.conformance.judge.judge import Judge
+from zerodim.conformance.judge.verdict import Failure, Verdict
+from zerodim.conformance.runner import witnesses
 from zerodim.conformance.runner.blame import STAGE_NAMES, shares
 from zerodim.conformance.runner.classification import Classified, classify
+from zerodim.conformance.runner.client import Executor, TargetMissing
 from zerodim.conformance.runner.staleness import Staleness
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Baseline
-from zerodim.conformance.targets.compiler import Compiler
+from zerodim.conformance.targets.compiler import PLAINEST, Compiler
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.conformance.targets.cuda import Cuda
 from zerodim.conformance.targets.target import Target
@@ -48,9 +58,9 @@ class Examiner:
                 self.executor.close()
                 raise BadInput(f"{target}: {unknown_name('operation', pattern, baseline.OPS)}")
         self.judge = Judge(self.target)
-        self.judge.hearing = hearing.on_eager_cpu(server, imports)
+        self.judge.run_on_cpu = witnesses.on_eager_cpu(server, imports)
         if self.target.answers_witnesses:
-            self.judge.own_hearing = hearing.Hearing(lambda: self.executor)
+            self.judge.run_on_target = witnesses.WitnessRunner(lambda: self.executor)
         lawful.declare_feeds()
         self._ops = ops
         self._others: dict[str, Examiner] = {}
@@ -60,7 +70,7 @@ class Examiner:
     def hold_to(self, text: str, origin: str) -> None:
         """Takes the user's baseline."""
         self.baseline = baseline.in_force(self.facts.target, self.facts.torch, text, origin)
-        self.judge.kernels |= self.baseline.kernels_of(self.facts.target)
+        self.judge.due.kernels |= self.baseline.kernels_of(self.facts.target)
 
     def classify(self, case: Case, fault: Failure) -> Classified:
         return classify(case, fault, self.judge, self.baseline)
@@ -146,7 +156,7 @@ class Examiner:
             found[at] = self._excused_by_earlier_call(cases[at], found[at][0]) or found[at]
         places = self._unlisted(cases, found) if places else []
         for stage in self.target.stages:
-            asked = [at for at in places if stage in found[at][1].faults[-1].snapshot.stages]
+            asked = [at for at in places if stage in self._stages_of(found[at][1].faults[-1])]
             theirs = (
                 self._other(stage).verdicts([cases[at] for at in asked], False) if asked else ()
             )
@@ -156,6 +166,15 @@ class Examiner:
                     found[at] = self._judged(cases[at], [observation[0]._replace(inherited=stage)])
                     places.remove(at)
 
+    def _stages_of(self, fault: Failure) -> tuple[str, ...]:
+        """A worker that has died cannot say which stages it used."""
+        return self._usual_stages if type(fault.snapshot.result) is Died else fault.snapshot.stages
+
+    @cached_property
+    def _usual_stages(self) -> tuple[str, ...]:
+        observation = self.executor.run_one(PLAINEST)
+        return () if isinstance(observation, NotRun) else observation[0].stages
+
     def _excused_by_earlier_call(self, case: Case, observation: Observation) -> Judged | None:
         """The backend has lost nothing if it was the front end that raised in that call."""
         if not (isinstance(observation, NotRun) and observation.failed_call):
@@ -163,7 +182,7 @@ class Examiner:
         turn, _ = observation.failed_call
         call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
         if any(fault.snapshot.inherited for fault in self.verdict(call).faults):
-            return self._judged(case, observation._replace(lost=False))
+            return self._judged(case, observation._replace(obstacle=Obstacle.LIMIT))
         return None
 
     def strays(self) -> Iterator[tuple[Case, Observation, Verdict]]:

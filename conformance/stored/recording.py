@@ -26,8 +26,10 @@ FILE_NAME = "recording.jsonl.xz"
 FORMAT = 1
 
 _LONGEST_LINE = 64 << 20
-_STORED_FACTS = [name for name in Facts._fields if name != "adapter"]
-"""No source comes from a file, since it would end up in a script."""
+_STORED_FACTS = {
+    "patience" if name == "timeout" else name: name for name in Facts._fields if name != "adapter"
+}
+"""By key, the field. The adapter is left out: source from a file would end up in a script."""
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=vars).encode
 
 
@@ -188,11 +190,12 @@ def _entry(line: Any, number: int) -> Section | Observed | Skipped:
 
 
 def facts_as_json(facts: Facts) -> dict[str, Any]:
-    return {name: values.encode(getattr(facts, name)) for name in _STORED_FACTS}
+    return {key: values.encode(getattr(facts, name)) for key, name in _STORED_FACTS.items()}
 
 
 def facts_from(known: dict[str, Any]) -> Facts:
-    facts = Facts(**{name: values.decode(known[name]) for name in known if name in _STORED_FACTS})
+    fields = {name: known[key] for key, name in _STORED_FACTS.items() if key in known}
+    facts = Facts(**{name: values.decode(data) for name, data in fields.items()})
     release_of(facts.torch)
     # These are written into repro scripts.
     names = re.fullmatch(r"[\w.:@+-]+ [\w:]+", facts.target + " " + facts.device)

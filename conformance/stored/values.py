@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from zerodim.conformance.executor import protocol
+from zerodim.conformance.stored import endings
 from zerodim.reference import case
 from zerodim.reference.case import Argument
 
@@ -49,7 +50,8 @@ def encode(value: Any) -> Any:
     if kind in _ATOMS:
         return value
     if tag := _TAGS.get(kind):
-        return [tag, *[part if type(part) in _ATOMS else encode(part) for part in value]]
+        fields = endings.fields_of(value) if tag in ("Died", "NotRun") else value
+        return [tag, *[part if type(part) in _ATOMS else encode(part) for part in fields]]
     if kind is bytes:
         return ["b", value.hex()] if len(value) <= _LONGEST_PLAIN_BYTES else ["z", _deflated(value)]
     if kind is float:
@@ -67,7 +69,14 @@ def decode(data: Any) -> Any:
     """Raises ValueError for anything that `encode` could not have written."""
     try:
         return _decode(data, [MOST_INFLATED])
-    except (TypeError, IndexError, RecursionError, struct.error, zlib.error) as error:
+    except (
+        TypeError,
+        AttributeError,
+        IndexError,
+        RecursionError,
+        struct.error,
+        zlib.error,
+    ) as error:
         raise ValueError(f"a malformed value ({error})") from None
 
 
@@ -103,6 +112,8 @@ def _inflated(room: list[int], text: str) -> bytes:
 
 _BUILDERS: dict[str, Callable[..., Any]] = {
     **RECORDS,
+    "Died": endings.death_from,
+    "NotRun": endings.not_run_from,
     "()": lambda *parts: parts,
     "[]": lambda *parts: list(parts),
     "{}": lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True)),

@@ -18,6 +18,7 @@ from zerodim.conformance.executor.protocol import (
     Facts,
     NotRun,
     Observation,
+    Obstacle,
     Progress,
     Raised,
     Shows,
@@ -27,7 +28,7 @@ from zerodim.conformance.executor.scene import Scene, final_snapshot, raised
 from zerodim.conformance.executor.series import Series, graphs_of, outline, series_of
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
-from zerodim.conformance.targets.target import Spelling, Target
+from zerodim.conformance.targets.target import ReproStyle, Target
 from zerodim.reference.case import Case, Ref, Step, TensorInput, outputs_of
 from zerodim.reference.errors import CannotFinish
 
@@ -38,7 +39,7 @@ _COUNTERS = {
     "dynamo": ("torch._dynamo.convert_frame", "FRAME_COUNTER"),
     "aot_eager": ("torch._functorch.aot_autograd", "AOT_COUNTER"),
 }
-_PLAINEST = Case((TensorInput("float32", bytes(4), (1,), (1,)),), (Step(".clone()", (Ref(0),)),))
+PLAINEST = Case((TensorInput("float32", bytes(4), (1,), (1,)),), (Step(".clone()", (Ref(0),)),))
 
 
 class _Traced(Exception):
@@ -49,7 +50,7 @@ class Compiler(Target):
     """A user's function that compiles, in front of a device."""
 
     cost = Cost.COMPILATION
-    patience = 300.0
+    timeout = 300.0
     compiles = shares_graphs = True
     shrinks_new, shrinks_known, probes = 20, 0, 24
     listed_repros = 24
@@ -68,9 +69,9 @@ class Compiler(Target):
         self.asserts_on_bad_index, self.keeps_state = place.asserts_on_bad_index, place.keeps_state
         self.compile: Callable[..., Any] | None = None
 
-    def spelling(self) -> Spelling:
-        spelling = self.place.spelling()
-        return spelling._replace(compile=spelling.compile or self.source)
+    def repro_style(self) -> ReproStyle:
+        style = self.place.repro_style()
+        return style._replace(compile=style.compile or self.source)
 
     def open(self) -> None:
         importlib.import_module("torch._dynamo")
@@ -167,20 +168,18 @@ class Compiler(Target):
             ]
             try:
                 snapshots = self._watched(function, program, calls)
-            except CannotRun as reason:
+            except CannotRun as stop:
                 if graph[1:]:
                     raise
-                return {**dict.fromkeys(graph[0].judged.values(), NotRun(*reason.args)), **found}
+                return {**dict.fromkeys(graph[0].judged.values(), stop.observation), **found}
             for series, snapshot in zip(graph, snapshots):
                 if turn in series.judged:
                     found[series.judged[turn]] = [snapshot._replace(stages=stages_since())]
             is_earlier, error = turn not in graph[0].judged, snapshots[0].result
             if type(error) is Raised and (is_earlier or not turn):
-                failed = NotRun(
-                    f"an earlier call failed: {error.summary}",
-                    is_earlier,
-                    (turn, error) if is_earlier else None,
-                )
+                failed = NotRun(f"an earlier call failed: {error.summary}")
+                if is_earlier:
+                    failed = NotRun(failed.reason, Obstacle.TARGETS_FAULT, (turn, error))
                 return {**dict.fromkeys(graph[0].judged.values(), failed), **found}
         return found
 
@@ -215,17 +214,17 @@ class Compiler(Target):
                     for case, scene in zip(cases, scenes)
                 ]
         # What Dynamo cannot trace is no compiler's loss.
-        raise CannotRun(
-            "the function ran eagerly", not cases[1:] and self._has_whole_graph(cases[0])
-        )
+        is_traceable = len(cases) == 1 and self._has_whole_graph(cases[0])
+        obstacle = Obstacle.TARGETS_FAULT if is_traceable else Obstacle.LIMIT
+        raise CannotRun("the function ran eagerly", obstacle)
 
     def _is_tracer(self) -> bool:
         """Whether the compiler works by running the function once, as torch.jit.trace does."""
-        program = Program([_PLAINEST], self.facts.device)
+        program = Program([PLAINEST], self.facts.device)
         try:
-            function, runs = self.compiled(program, [_PLAINEST]), []
+            function, runs = self.compiled(program, [PLAINEST]), []
             for _ in range(2):
-                function(*self.place.scene_of(_PLAINEST).variables)
+                function(*self.place.scene_of(PLAINEST).variables)
                 runs.append(len(program.runs_in_python))
         except Exception:
             return False
@@ -254,7 +253,7 @@ class Compiler(Target):
     def _refusal(self, case: Case, scene: Scene, error: Exception) -> Snapshot:
         causes = list(_chain(error))
         if declined := [each for each in causes if self.is_declined(each)]:
-            raise CannotRun(raised(declined[0]).summary.partition(": ")[2], False, None, True)
+            raise CannotRun(raised(declined[0]).summary.partition(": ")[2], Obstacle.DECLINED)
         cause = cause_of(error)
         if lacks_toolchain(error):
             raise CannotFinish(f"{self.facts.target} cannot compile here: {cause.summary}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import CannotRun, Progress, Shows, Snapshot
 from zerodim.conformance.targets.budgets import Cost
-from zerodim.conformance.targets.target import Spelling, Target, quoted
+from zerodim.conformance.targets.target import ReproStyle, Target, quoted
 from zerodim.reference.case import Case
 
 
@@ -37,12 +37,12 @@ class Decomp(Target):
     summary = "Eager, with each operator replaced by its decomposition."
     shows = Shows.ALL & ~Shows.WORDING
     cost = Cost.LAYER
-    patience = 60.0
+    timeout = 60.0
     preloads = ("torch._dynamo",)
 
-    def spelling(self) -> Spelling:
+    def repro_style(self) -> ReproStyle:
         setup = [*quoted(decomposing_mode), "Decompose = decomposing_mode()"]
-        return Spelling(setup=setup, step="with Decompose(): {}")
+        return ReproStyle(setup=setup, step="with Decompose(): {}")
 
     def open(self) -> None:
         super().open()

@@ -13,7 +13,9 @@ from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
     CannotRun,
     Died,
+    Ending,
     Facts,
+    Obstacle,
     Progress,
     SeenTensor,
     Shows,
@@ -22,7 +24,7 @@ from zerodim.conformance.executor.protocol import (
 )
 from zerodim.conformance.executor.scene import Scene, dtype_name, raised
 from zerodim.conformance.executor.stand_in import Observe
-from zerodim.conformance.targets.target import Spelling, Target
+from zerodim.conformance.targets.target import ReproStyle, Target
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 
@@ -32,7 +34,7 @@ _PATH = re.compile(r"[\w.]+:[\w.]+")
 class Device(Target):
     """Any device string, and a user's `Backend`."""
 
-    patience = 120.0
+    timeout = 120.0
     dtypes: Sequence[str] | None = None
     """What the device is known to hold, unless its user declares otherwise."""
     hooks: tuple[tuple[str, str], ...] = ()
@@ -54,21 +56,28 @@ class Device(Target):
     def answers_witnesses(self) -> bool:
         return Shows.KERNEL_RESULTS in self.shows and not self.keeps_state
 
-    def spelling(self) -> Spelling:
+    def _safe_hooks(self) -> list[tuple[str, str]]:
         # Facts may come from someone else's recording, and these end up in a script.
-        paths = [(hook, path) for hook, path in self.facts.hooks if _PATH.fullmatch(path)]
+        return [(hook, path) for hook, path in self.facts.hooks if _PATH.fullmatch(path)]
+
+    def hook_names(self) -> dict[str, str]:
+        """How a script names each of the backend's functions."""
+        return {hook: path.replace(":", ".") for hook, path in self._safe_hooks()}
+
+    def repro_style(self) -> ReproStyle:
+        paths, names = self._safe_hooks(), self.hook_names()
         modules = dict.fromkeys(path.partition(":")[0] for _, path in paths)
         own = [module for module in modules if module.partition(".")[0] != "torch"]
         setup = [f"import {module}" for module in modules if module not in (*own, "torch")]
         setup += [f"{path.replace(':', '.')}()" for hook, path in paths if hook == "setup"]
-        called = {hook: path.replace(":", ".") + "({})" for hook, path in paths}
-        wait = [called["synchronize"].format("")] if "synchronize" in called else []
-        compiler = called.get("compile") or called.get("export", "")
-        spelling = Spelling(own, setup, compile=compiler, wait=wait)
+        called = {hook: f"{name}({{}})" for hook, name in names.items()}
+        wait = [f"{names['synchronize']}()"] if "synchronize" in names else []
+        compiler = called.get("compile", "")
+        style = ReproStyle(own, setup, compile=compiler, wait=wait)
         if self.facts.raw_storage:
-            return spelling
+            return style
         to_device = called.get("to_device", f'{{}}.to("{self.facts.device}")')
-        return spelling._replace(to_device=to_device, to_host=called.get("to_host", "{}.cpu()"))
+        return style._replace(to_device=to_device, to_host=called.get("to_host", "{}.cpu()"))
 
     def open(self) -> None:
         import torch
@@ -78,7 +87,7 @@ class Device(Target):
 
         backend, device = self.backend, self.facts.device
         if device == "cpu" and not (backend.to_device or backend.to_host or backend.synchronize):
-            self.facts = self.facts._replace(patience=Target.patience)
+            self.facts = self.facts._replace(timeout=Target.timeout)
             super().open()
             return
         self.memory = DeviceMemory(device, self._started())
@@ -150,7 +159,7 @@ class Device(Target):
         except Exception as error:
             self.check_device()
             reason = f"an input could not be placed: {raised(error).summary}"
-            raise CannotRun(reason, not _is_out_of_memory(error)) from None
+            raise CannotRun(reason, _obstacle_of(error)) from None
 
     def look(self, scene: Scene, number: int, value: Any) -> Snapshot:
         try:
@@ -167,7 +176,7 @@ class Device(Target):
             if hasattr(value, "dtype") and self._round_trips:
                 self._round_trips.require_dtype(dtype_name(value.dtype))
             reason = f"the result could not be observed: {raised(cause).summary}"
-            raise CannotRun(reason, not _is_out_of_memory(cause)) from None
+            raise CannotRun(reason, _obstacle_of(cause)) from None
         result = snapshot.result
         is_moved = type(result) is SeenTensor and result.device == self.facts.device_type
         if is_moved and self._round_trips:
@@ -200,7 +209,7 @@ class Device(Target):
         if self.spent:
             if DEVICE_ASSERTION in str(error):
                 return Snapshot(number, raised(error), None)
-            return Snapshot(number, Died("loss of the device", raised(error).summary), None)
+            return Snapshot(number, Died(Ending.LOST_DEVICE, raised(error).summary), None)
         changed = None
         with contextlib.suppress(Exception):
             changed = scene.changes()
@@ -213,6 +222,10 @@ class Device(Target):
                 self.memory.synchronize()
                 return
         self.spent = True
+
+
+def _obstacle_of(error: Exception) -> Obstacle:
+    return Obstacle.LIMIT if _is_out_of_memory(error) else Obstacle.TARGETS_FAULT
 
 
 def _is_out_of_memory(error: Exception) -> bool:

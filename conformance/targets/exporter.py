@@ -10,7 +10,7 @@ from zerodim.conformance.executor.programs import Program
 from zerodim.conformance.executor.protocol import CannotRun, Facts, Shows
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
-from zerodim.conformance.targets.target import Spelling, quoted
+from zerodim.conformance.targets.target import ReproStyle, quoted
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 
@@ -82,13 +82,13 @@ class Exporter(Compiler):
         super().__init__(facts, place)
         self.shows = Shows.ELEMENTS
 
-    def spelling(self) -> Spelling:
-        spelling = self.place.spelling()
-        setup = [*spelling.setup, *quoted(exported)]
+    def repro_style(self) -> ReproStyle:
+        style = self.place.repro_style()
         if self.function:
-            setup += quoted(self.function)[3:]
-        export = self.function.__name__ if self.function else spelling.compile.format("")[:-2]
-        return spelling._replace(setup=setup, compile=f"exported({{}}, {export})")
+            source, export = quoted(exported, self.function), self.function.__name__
+        else:
+            source, export = quoted(exported), self.place.hook_names().get("export", "")
+        return style._replace(setup=[*style.setup, *source], compile=f"exported({{}}, {export})")
 
     def open(self) -> None:
         import torch._dynamo  # noqa: F401

@@ -5,21 +5,17 @@ from __future__ import annotations
 import pkgutil
 import re
 
-from zerodim.conformance.executor.protocol import (
-    NEEDS_ANOTHER_BUILD,
-    CannotRun,
-    Progress,
-    Snapshot,
-)
+from zerodim.conformance.executor.protocol import CannotRun, Obstacle, Progress, Snapshot
 from zerodim.conformance.executor.scene import Scene
 from zerodim.conformance.targets.meta import Meta
-from zerodim.conformance.targets.target import Spelling
+from zerodim.conformance.targets.target import ReproStyle
 from zerodim.reference.case import Case, Step
 
 _NEEDS_BUILD = re.compile(
     r"not linked with support for|not compiled with CUDA|NVIDIA driver|No CUDA GPUs|CUDA driver"
     r"|from the 'CUDA' backend|ATen_cuda"
 )
+_NO_DEVICE = "the call needs a real CUDA device"
 _MODE = "torch._subclasses:FakeTensorMode"
 
 
@@ -29,8 +25,8 @@ class FakeCuda(Meta):
     notes = ("Fake tensors have no values and run no kernel: this is no evidence about a GPU.",)
     real_cpu_tensors = False
 
-    def spelling(self) -> Spelling:
-        return Spelling(setup=[f"{_MODE.replace(':', '.')}().__enter__()"])
+    def repro_style(self) -> ReproStyle:
+        return ReproStyle(setup=[f"{_MODE.replace(':', '.')}().__enter__()"])
 
     def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         with pkgutil.resolve_name(_MODE)():
@@ -39,7 +35,7 @@ class FakeCuda(Meta):
     def refusal(self, scene: Scene, number: int, error: Exception) -> Snapshot:
         snapshot = super().refusal(scene, number, error)
         if _NEEDS_BUILD.search(str(error)):
-            raise CannotRun(NEEDS_ANOTHER_BUILD)
+            raise CannotRun(_NO_DEVICE, Obstacle.BUILD)
         return snapshot
 
     def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
@@ -48,7 +44,7 @@ class FakeCuda(Meta):
         tracked = any(getattr(value, "requires_grad", False) for value in scene.variables)
         if tracked and not torch.cuda.is_available():
             # Autograd asks the real device for a stream, and aborts without one.
-            raise CannotRun(NEEDS_ANOTHER_BUILD)
+            raise CannotRun(_NO_DEVICE, Obstacle.BUILD)
         snapshot = super().take_step(scene, number, step)
         tensors = [value for value in scene.variables if isinstance(value, torch.Tensor)]
         if not all(isinstance(value, torch._subclasses.FakeTensor) for value in tensors):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from zerodim.conformance.targets.compiler import Compiler, leave_cached_graphs
-from zerodim.conformance.targets.target import Spelling, quoted
+from zerodim.conformance.targets.target import ReproStyle, quoted
 
 
 def probe_processor() -> None:
@@ -27,7 +27,7 @@ class Inductor(Compiler):
     is_pytorchs = True
     shrinks_new = 4
 
-    def spelling(self) -> Spelling:
-        spelling = super().spelling()
+    def repro_style(self) -> ReproStyle:
+        style = super().repro_style()
         own_graphs = [*quoted(leave_cached_graphs), "leave_cached_graphs()"]
-        return spelling._replace(setup=[*spelling.setup, *own_graphs])
+        return style._replace(setup=[*style.setup, *own_graphs])

@@ -9,7 +9,7 @@ from zerodim.conformance.executor.protocol import CannotRun, Progress, Snapshot
 from zerodim.conformance.executor.scene import Scene
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
-from zerodim.conformance.targets.target import Spelling
+from zerodim.conformance.targets.target import ReproStyle
 from zerodim.reference.case import Case, Step
 
 
@@ -22,8 +22,8 @@ class Lazy(Device):
     hides_storage = keeps_state = True
     shrinks_new, shrinks_known, probes = 20, 0, 400
 
-    def spelling(self) -> Spelling:
-        return super().spelling()._replace(loses_context=False)
+    def repro_style(self) -> ReproStyle:
+        return super().repro_style()._replace(loses_context=False)
 
     def take_step(self, scene: Scene, number: int, step: Step) -> Snapshot:
         import torch

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 
 from zerodim.conformance.backend import Backend
-from zerodim.conformance.executor.protocol import Facts, Unavailable
+from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.executor.scene import dtype_name, raised
 from zerodim.conformance.targets import adapters
 from zerodim.conformance.targets.catalogue import device_class, offered, target_of
@@ -38,20 +38,17 @@ class Found(NamedTuple):
     """As in `Facts`."""
 
 
-def open_target(name: str, loaded: Collection[str]) -> tuple[Target | None, Facts | Unavailable]:
+def open_target(name: str, loaded: Collection[str]) -> Target:
     """`loaded` are the modules that this process had before any of the user's."""
     torch.set_num_threads(THREADS)
-    try:
-        _require_capability()
-        target = _opened(name)
-    except BadInput as error:
-        return None, Unavailable(str(error))
+    _require_capability()
+    target = _opened(name)
     theirs = set() if name in BUILT_IN else sys.modules.keys() - loaded
     target.facts = target.facts._replace(
         packages=adapters.packages({*theirs, *target.packages}),
         adapter=adapters.adapter(target.facts.hooks),
     )
-    return target, target.facts
+    return target
 
 
 def _require_capability() -> None:
@@ -69,7 +66,7 @@ def _stands_alone(name: str) -> bool:
 def _opened(name: str) -> Target:
     if _stands_alone(name):
         kind = BUILT_IN[name]
-        target = kind(facts_of(name, kind.device, kind.patience))
+        target = kind(facts_of(name, kind.device, kind.timeout))
         target.open()
         return target
     names = name.split("@", 1)
@@ -85,7 +82,7 @@ def _opened(name: str) -> Target:
             setup()
     except Exception as error:
         raise BadInput(f"the set-up of {name} failed: {raised(error).summary}") from None
-    place = device_class(backend.device)(facts_of(name, backend.device, Device.patience))
+    place = device_class(backend.device)(facts_of(name, backend.device, Device.timeout))
     place.backend = backend
     place.open()
     place.facts = place.facts._replace(
@@ -95,7 +92,7 @@ def _opened(name: str) -> Target:
     )
     if not compilers[0]:
         return place
-    facts = place.facts._replace(style="compiled", patience=Compiler.patience)
+    facts = place.facts._replace(style="compiled", timeout=Compiler.timeout)
     compiler = target_of(facts)
     assert isinstance(compiler, Compiler)
     compiler.place, compiler.compile = place, front.compile or front.export
@@ -122,7 +119,7 @@ def _dtypes() -> list[str]:
     )
 
 
-def facts_of(name: str, device: str, patience: float) -> Facts:
+def facts_of(name: str, device: str, timeout: float) -> Facts:
     return Facts(
         target=name,
         device=device,
@@ -134,7 +131,7 @@ def facts_of(name: str, device: str, patience: float) -> Facts:
         threads=torch.get_num_threads(),
         dtypes=tuple(_dtypes()),
         has_numpy=importlib.util.find_spec("numpy") is not None,
-        patience=patience,
+        timeout=timeout,
     )
 
 

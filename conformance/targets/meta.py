@@ -24,7 +24,7 @@ class Meta(Target):
     notes = ("Meta tensors have no values: only metadata and value-free errors are judged.",)
     shows = Shows.STORAGE | Shows.STEPS
     cost = Cost.LAYER
-    patience = 60.0
+    timeout = 60.0
     preloads = ("torch._dynamo",)
     real_cpu_tensors = True
 

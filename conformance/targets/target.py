@@ -11,7 +11,6 @@ from zerodim.conformance.executor.protocol import (
     CannotRun,
     Died,
     Facts,
-    NotRun,
     Observation,
     Progress,
     Raised,
@@ -25,7 +24,7 @@ from zerodim.reference.case import Case, Step
 BUILT_IN: dict[str, type[Target]] = {}
 
 
-class Spelling(NamedTuple):
+class ReproStyle(NamedTuple):
     """How a repro runs a case as the target does. In each template, `{}` is the operand."""
 
     modules: Sequence[str] = ()
@@ -45,9 +44,12 @@ class Spelling(NamedTuple):
     """Whether waiting once more tells an error that took the device along from one that did not."""
 
 
-def quoted(function: Callable[..., Any]) -> list[str]:
+def quoted(*functions: Callable[..., Any]) -> list[str]:
     """The code that the executor runs, for a repro. It may use `Any` in annotations."""
-    return ["from typing import Any", "", "", *inspect.getsource(function).splitlines(), "", ""]
+    lines = ["from typing import Any", "", ""]
+    for function in functions:
+        lines += [*inspect.getsource(function).splitlines(), "", ""]
+    return lines
 
 
 class Target:
@@ -61,7 +63,7 @@ class Target:
     device = "cpu"
     shows = Shows.ALL
     cost = Cost.KERNEL
-    patience = 20.0
+    timeout = 20.0
     """Seconds without progress after which a case has hung."""
     preloads: Sequence[str] = ()
     """Modules that are slow to import, and `module:function`s, for the fork server to run once."""
@@ -107,8 +109,8 @@ class Target:
     def budget(self, profile: str) -> Budget:
         return BUDGETS[self.cost, profile]
 
-    def spelling(self) -> Spelling:
-        return Spelling()
+    def repro_style(self) -> ReproStyle:
+        return ReproStyle()
 
     # The rest runs in the executor.
 
@@ -130,8 +132,8 @@ class Target:
                 for inputs in case.earlier:
                     self.observe(case._replace(inputs=inputs), progress, position)
                 observations.append(self.observe(case, progress, position))
-            except CannotRun as reason:
-                observations.append(NotRun(*reason.args))
+            except CannotRun as error:
+                observations.append(error.observation)
             if self.spent:
                 break
         return observations

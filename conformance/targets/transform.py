@@ -9,19 +9,19 @@ from zerodim.conformance.executor.programs import Program
 from zerodim.conformance.executor.protocol import CannotRun, Progress, Shows, Snapshot
 from zerodim.conformance.executor.scene import final_snapshot, raised
 from zerodim.conformance.targets.budgets import Cost
-from zerodim.conformance.targets.target import Spelling, Target, quoted
+from zerodim.conformance.targets.target import ReproStyle, Target, quoted
 from zerodim.reference.case import Case
 
 
 class Transform(Target):
     shows = Shows.ELEMENTS
     cost = Cost.LAYER
-    patience = 60.0
+    timeout = 60.0
     call: Callable[..., Sequence[Any]]
     """A static method. From the function and a list of its inputs to its results."""
 
-    def spelling(self) -> Spelling:
-        return Spelling(setup=quoted(self.call), call=f"{self.call.__name__}(program, [{{}}])")
+    def repro_style(self) -> ReproStyle:
+        return ReproStyle(setup=quoted(self.call), call=f"{self.call.__name__}(program, [{{}}])")
 
     def excuse(self, error: Exception) -> str:
         """Why the error is a limit of the target, and no verdict on the case, if it is."""

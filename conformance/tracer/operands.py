@@ -14,6 +14,7 @@ from zerodim.conformance.executor.protocol import SeenTensor, Shows
 from zerodim.conformance.executor.scene import Scene, dtype_name
 from zerodim.conformance.tracer.spelling import Untraceable
 from zerodim.reference.case import Ref, Step, TensorInput
+from zerodim.reference.semantics.layout import contiguous_strides
 
 MOST_ELEMENTS = 4096
 """Of a tensor that is judged whole."""
@@ -40,10 +41,6 @@ def require_plain(tensor: Any) -> None:
 def _span(tensor: Any) -> range:
     reach = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
     return range(start := tensor.storage_offset(), start + (reach + 1) * bool(tensor.numel()))
-
-
-def _strides(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
 
 
 class Operands:
@@ -192,7 +189,7 @@ class Copied(Operands):
                     dtype_name(tensor.dtype),
                     blank if data is None else data,
                     shape,
-                    _strides(shape),
+                    contiguous_strides(shape),
                     0,
                     device != "cpu" and tensor.device.type == "cpu",
                 )
@@ -250,5 +247,5 @@ def _sample_of(shape: Sequence[int]) -> list[Any]:
     positions = [*range(end), *sorted(between), *range(count - end, count)]
     return [
         torch.tensor([at // stride % size for at in positions], device="cpu")
-        for size, stride in zip(shape, _strides(shape))
+        for size, stride in zip(shape, contiguous_strides(shape))
     ]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from zerodim.conformance.conditions.signatures import Sign
-from zerodim.conformance.executor.protocol import STRAY, Facts, Observation
+from zerodim.conformance.executor.protocol import Died, Facts, Observation
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import Pattern
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.reference.case import Case
-from zerodim.reports.results import Outcome
+from zerodim.reports.results import FATAL, Outcome
 
 
 class Identity(NamedTuple):
@@ -50,7 +50,9 @@ class Sighting:
 
     @property
     def is_stray(self) -> bool:
-        return self.sign.ways[0].endswith(STRAY)
+        observation = self.unpacked()[1] if self.sign.symptom in FATAL else None
+        death = observation[-1].result if isinstance(observation, list) else None
+        return type(death) is Died and death.is_stray
 
     def unpacked(self) -> tuple[Case, Observation]:
         case, observation = pickle.loads(zlib.decompress(self.packed))

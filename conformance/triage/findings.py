@@ -5,27 +5,28 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from zerodim.conformance.executor.client import failures, preload
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, STRAY, Died, NotRun
-from zerodim.conformance.judge import evidence
-from zerodim.conformance.judge.explanation import reasonings
+from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, Died, NotRun
 from zerodim.conformance.judge.verdict import BROKEN_BY, Failure
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.repro.scripts import repro_of, with_adapter
 from zerodim.conformance.runner.blame import INHERITED, STAGE_NAMES
+from zerodim.conformance.runner.client import failures, preload
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.target import BUILT_IN, Target
+from zerodim.conformance.triage import evidence
+from zerodim.conformance.triage.explanation import reasonings
 from zerodim.conformance.triage.failures import Example, Identity
 from zerodim.conformance.triage.shrinking import shrink
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.operation import CALLS
 from zerodim.reference.source import printer
+from zerodim.reference.source.statements import step_lines
 from zerodim.reports.causes import title_for
 from zerodim.reports.columns import cause_id
 from zerodim.reports.results import Finding, Outcome, Reach, Symptom
@@ -147,7 +148,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     finding.error = evidence.whole_error(fault)
     finding.elements = evidence.elements(case, fault, names)
     finding.storage = evidence.storage_picture(fault)
-    sources = printer.step_lines(case, names, facts.device)
+    sources = step_lines(case, names, facts.device)
     _, finding.steps = reasonings(
         case, edition_of(facts.torch), facts.device_type, sources, fault.before.ask
     )
@@ -175,7 +176,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
         # A missed or a wrong error breaks the rule that calls for the right one.
         if finding.kind not in BROKEN_BY and not fault.right.refusals:
             finding.rule = next(swapped, fault.rule).id
-    if type(result) is NotRun or (type(result) is Died and result.how.endswith(STRAY)):
+    if type(result) is NotRun or (type(result) is Died and result.is_stray):
         return
     comments = [
         f"{finding.title} (torch {facts.torch}, {facts.target}).",
@@ -186,6 +187,6 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
         comments.append(f"{target.caveat}.")
     vectorized = not (deviation and fault.deviations) or deviation.vectorized
     write = partial(repro_of, case, fault, target, options.imports, vectorized, comments)
-    finding.repro_source = write(target.spelling())
+    finding.repro_source = write(target.repro_style())
     if inlined := with_adapter(target):
         finding.standalone = write(inlined)

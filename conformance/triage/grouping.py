@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from zerodim.conformance.conditions.narrowing import as_seen
 from zerodim.conformance.conditions.signatures import Sign
+from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.plain_calls import plain_call
-from zerodim.conformance.judge.verdict import Failure, Judge
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.targets.catalogue import target_of
@@ -167,5 +168,5 @@ def _example(sighting: Sighting, judge: Judge) -> Example:
     case, observation = sighting.unpacked()
     if sighting.sign.symptom == Symptom.LOST_COVERAGE:
         # The baseline that listed the kernel is not always at hand.
-        judge.kernels.update(filter(None, [plain_call(case)]))
+        judge.due.kernels.update(filter(None, [plain_call(case)]))
     return Example(case, judge.judge(case, observation).faults[-1], sighting.rank)

@@ -1,4 +1,9 @@
-"""Arithmetic on shapes and strides."""
+"""Arithmetic on shapes and strides.
+
+The executor loads this under Python 3.9, for `contiguous_strides` alone.
+"""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Sequence

@@ -1,11 +1,12 @@
 """Writes a case as ordinary PyTorch, which the parser reads back as the same case."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from zerodim.reference.case import Case, Repeat, TensorInput, references
+from zerodim.reference.case import Argument, Case, Repeat, TensorInput
 from zerodim.reference.numeric.dtypes import DTYPES, DType
-from zerodim.reference.semantics import buffers, layout
-from zerodim.reference.source import calls, literals
+from zerodim.reference.semantics import buffers
+from zerodim.reference.source import literals, views
+from zerodim.reference.source.statements import step_lines
 
 INPUT_MARK = "# input"
 HIDDEN_MARK = "# hidden"
@@ -33,39 +34,19 @@ def setup_lines(case: Case) -> list[str]:
     return [f"torch.set_default_dtype(torch.{case.default_dtype})"] if changed else []
 
 
-def input_lines(inputs: Sequence[TensorInput], names: Sequence[str], device: str) -> list[str]:
-    texts = (
-        _tensor(given, device) if type(given) is TensorInput else literals.argument(given)
-        for given in inputs
-    )
-    return [f"{name} = {text}" for name, text in zip(names, texts, strict=False)]
+def input_lines(inputs: Sequence[Argument], names: Sequence[str], device: str) -> list[str]:
+    pairs = zip(names, inputs, strict=False)
+    return [f"{name} = {input_source(given, device)}" for name, given in pairs]
 
 
-def step_lines(
-    case: Case, names: Sequence[str], device: str, keep: Collection[int] = ()
-) -> list[str]:
-    """A result gets a name if a later step uses it, or if its variable is in `keep`."""
-    used = {*references(case.steps), *keep}
-    lines = []
-    for number, step in enumerate(case.steps, len(case.inputs)):
-        text = literals.step_source(step, names, device)
-        if number in used and step.call in calls.IN_PLACE:
-            text += f"; {names[number]} = {literals.argument(step.args[0], names)}"
-        elif number in used:
-            text = (
-                f"{text}; {names[number]} = None"
-                if step.call == "[]="
-                else f"{names[number]} = {text}"
-            )
-        lines.append(text)
-    return lines
+def input_source(given: Argument, device: str) -> str:
+    return _tensor(given, device) if type(given) is TensorInput else literals.argument(given)
 
 
 def _tensor(given: TensorInput, device: str) -> str:
     dtype = DTYPES[given.dtype]
     count = buffers.length(given.data) // dtype.size
-    whole = given.offset == 0 and given.strides == layout.contiguous_strides(given.shape)
-    whole = whole and layout.extent(given.shape, given.strides) == count
+    whole = views.is_whole(given, count)
     spelled = DTYPES[f"int{8 * dtype.size}"] if _has_nan_payload(given, dtype) else dtype
     text = _storage(given, spelled, "cpu" if given.on_cpu else device, whole and not given.shape)
     if device != "cpu" and given.on_cpu:
@@ -78,11 +59,10 @@ def _tensor(given: TensorInput, device: str) -> str:
     elif dtype.is_opaque or spelled is not dtype:
         text += f".view({dtype})"
     if not whole:
-        text += f".as_strided({given.shape}, {given.strides}, {given.offset})"
+        text += views.as_strided(given)
     elif len(given.shape) > 1:
         text += f".view{given.shape}"
-    text += ".conj()" * given.conj + "._neg_view()" * given.neg
-    return text + ".requires_grad_()" * given.requires_grad
+    return text + views.flags_source(given.conj, given.neg, given.requires_grad)
 
 
 def _has_nan_payload(given: TensorInput, dtype: DType) -> bool:

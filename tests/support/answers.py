@@ -1,7 +1,7 @@
 """Asks the reference about a snippet, and gives its answer as plain Python."""
 
 from zerodim.conformance.executor.protocol import Died, Raised, SeenTensor
-from zerodim.conformance.judge.machines import Trial
+from zerodim.conformance.judge.machines import SearchMachine
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference import interpreter
 from zerodim.reference.editions import edition_of
@@ -13,7 +13,7 @@ from zerodim.reference.tensor import Tensor
 def evaluated(source, version="2.13", device="cpu", taking=()):
     """The machine after the last step, and the value of the last line."""
     snippet = parse(source)
-    machine = interpreter.start(Trial, snippet.case, edition_of(version), device)
+    machine = interpreter.start(SearchMachine, snippet.case, edition_of(version), device)
     machine.chosen = taking
     evaluate(machine, snippet.case.steps)
     if machine.refusals:

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from zerodim.conformance.conditions.signatures import sign_of
-from zerodim.conformance.executor.client import failures
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, CellPlan
+from zerodim.conformance.runner.client import failures
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse

@@ -1,7 +1,7 @@
 """What a build without any defect would show of a case."""
 
 from zerodim.conformance.executor.protocol import Raised, SeenTensor, Snapshot
-from zerodim.conformance.judge.machines import Trial
+from zerodim.conformance.judge.machines import SearchMachine
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import sample
 from zerodim.reference.semantics import memory
@@ -10,7 +10,7 @@ from zerodim.reference.tensor import Tensor
 
 def observation_of(case, judge, taking=()):
     """`taking` names the latitudes whose other branch it takes."""
-    machine = interpreter.start(Trial, case, judge.edition, judge.device_type, judge.ask)
+    machine = interpreter.start(SearchMachine, case, judge.edition, judge.device_type, judge.ask)
     machine.chosen, snapshots = taking, []
     for number, step in enumerate(case.steps):
         interpreter.evaluate(machine, [step])

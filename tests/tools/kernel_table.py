@@ -17,7 +17,7 @@ from itertools import groupby, product
 from pathlib import Path
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.judge.machines import Trial, evaluated
+from zerodim.conformance.judge.machines import SearchMachine, evaluated
 from zerodim.conformance.judge.plain_calls import plain_call, plainest_call
 from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.conformance.judge.verdict import has_returned
@@ -77,7 +77,7 @@ def passing(examiner, cases):
 
 def meets_a_defect(judge, case):
     """Such a call may return by luck, after it has read beyond a tensor."""
-    machine = start(Trial, case, judge.edition, judge.device_type, judge.ask)
+    machine = start(SearchMachine, case, judge.edition, judge.device_type, judge.ask)
     machine.twins = twins_of(DEVIATIONS.values())
     return not evaluate(machine, case.steps).offered.isdisjoint(DEVIATIONS)
 

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from zerodim.conformance.judge.explanation import expectation
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.known.registry import DEVIATIONS, Deviation, Pattern, upstream
 from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.triage.explanation import expectation
 from zerodim.reference.editions import NEWEST, OLDEST, Change, edition_of, spell
 from zerodim.reference.machine import Cause
 from zerodim.reference.rules import RULES, Rule

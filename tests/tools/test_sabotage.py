@@ -43,6 +43,6 @@ def test_another_target_is_held_to_the_cpus_witnesses(server):
 
 def test_without_the_table_of_kernels_a_lawful_operator_is_missed(server):
     examiner = examiner_for(server, "cpu")
-    examiner.judge.promised = examiner.judge._promised_on_cpu = frozenset()
+    examiner.judge.due.promised = examiner.judge.due._promised_on_cpu = frozenset()
     found = missed(Measurement(examiner).run(["erf"]))
     assert {str(Sabotage(RAISES, "erf")), str(Sabotage(DTYPE, "erf", "float32"))} <= set(found)

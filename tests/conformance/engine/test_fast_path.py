@@ -1,4 +1,4 @@
-"""Grids clear only what the judge passes, and their stencils agree with the plain reference."""
+"""Grids clear only what the judge passes, and their templates agree with the plain reference."""
 
 from itertools import chain
 from random import Random
@@ -8,7 +8,7 @@ from examining import plan_of
 from faults.detection import Bench
 
 from zerodim.conformance.engine.fast_path import GridScreen
-from zerodim.conformance.judge.stencils import forecast, stencil_of
+from zerodim.conformance.judge.row_templates import forecast, template_of
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.reference.editions import NEWEST, edition_of, spell
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMERIC
@@ -47,11 +47,13 @@ def test_kindred_rows_convert_a_value_alike(op):
         context = Context(dtype)
         for grid in chain(matrix_grids(op, context, 24, 0), fuzzed_grids(op, context, 6, 12, 0)):
             first = {}
-            for stencil in filter(None, (stencil_of(r, dtype, EDITION) for r in grid.candidates)):
-                model = first.setdefault(stencil.kinship, stencil)
+            for template in filter(None, (template_of(r, dtype, EDITION) for r in grid.candidates)):
+                model = first.setdefault(template.conversion, template)
                 for value in random.choices(grid.values, k=2):
                     if (fast := forecast(model, value, EDITION)) is not None:
-                        assert fast == forecast(stencil, value, EDITION), stencil.row.spelled(value)
+                        assert fast == forecast(template, value, EDITION), template.row.spelled(
+                            value
+                        )
                         compared += 1
     assert compared > 50
 

@@ -30,7 +30,7 @@ from zerodim.conformance.engine.collector import Collector
 from zerodim.conformance.engine.events import ItemEnded
 from zerodim.conformance.engine.resume import options_of_run
 from zerodim.conformance.engine.session import events_of_run
-from zerodim.conformance.executor import client
+from zerodim.conformance.runner import client
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, storage
 
@@ -256,7 +256,7 @@ def test_a_run_is_resumed_only_on_what_it_tested(tmp_path, monkeypatch):
 
 def test_an_import_that_hangs_is_named(tmp_path, monkeypatch):
     (tmp_path / "stuck.py").write_text("import time\ntime.sleep(1e6)\n")
-    monkeypatch.setattr(client, "IMPORT_PATIENCE", 1.0)
+    monkeypatch.setattr(client, "IMPORT_TIMEOUT", 1.0)
     with server_in(tmp_path) as server, pytest.raises(BadInput, match="importing stuck hangs"):
         client.Executor(server, "cpu", ["stuck"])
 

@@ -10,7 +10,7 @@ from answers import judged
 from command_line import ROOT, results_in, with_status, zerodim
 from examining import case_of
 
-from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellPlan, cells_of
 from zerodim.conformance.runner.runner import Examiner

@@ -2,7 +2,7 @@
 
 import pytest
 
-from zerodim.conformance.judge.machines import Quick, Trial
+from zerodim.conformance.judge.machines import Quick, SearchMachine
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
@@ -23,4 +23,4 @@ def test_each_gives_the_same_values_refusals_and_rules(op, dtype):
     cases = list(matrix_cases(op, Context(DTYPES[dtype]), 12))
     assert cases
     for case in cases:
-        assert outcome(Quick, case) == outcome(Trial, case) == outcome(Machine, case)
+        assert outcome(Quick, case) == outcome(SearchMachine, case) == outcome(Machine, case)

@@ -3,7 +3,7 @@
 import struct
 
 from zerodim.conformance.executor.protocol import SeenTensor
-from zerodim.conformance.judge.explanation import observed_text
+from zerodim.conformance.triage.explanation import observed_text
 
 
 def doubles(shape, *stored):

@@ -9,7 +9,7 @@ from flawless import observation_of
 from forging import holding, known_as
 
 from zerodim.conformance.executor.protocol import Facts, Raised, SeenTensor, Snapshot
-from zerodim.conformance.judge.verdict import Judge
+from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.cpu import Cpu
@@ -21,7 +21,7 @@ each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
 
 def judge_with(cpu, deviations):
     judge = Judge(cpu.target, deviations)
-    judge.hearing = cpu.judge.hearing
+    judge.run_on_cpu = cpu.judge.run_on_cpu
     return judge
 
 
@@ -50,7 +50,7 @@ def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
     if not deviation.site.on_cpu:
         facts = facts._replace(target="cuda", device="cuda")
     judge = judge_for(facts._replace(torch=spell(last_wrong)))
-    judge.hearing = cpu.judge.hearing
+    judge.run_on_cpu = cpu.judge.run_on_cpu
     case = parse(deviation.example).case
     verdict = judge.judge(case, observation_of(case, judge))
     assert deviation in judge.deviations
@@ -80,7 +80,7 @@ def _differs_only_in_elements(one, other):
 
 def test_a_device_that_gives_42_for_a_sound_weight_norm_is_not_excused(cpu):
     device = judge_for(cpu.facts._replace(target="cpu:0", device="cpu:0"))
-    device.hearing = cpu.judge.hearing
+    device.run_on_cpu = cpu.judge.run_on_cpu
 
     def excuses(magnitudes):
         case = case_of(f"v = torch.ones(3, 2)\ng = {magnitudes}\ntorch._weight_norm(v, g, 0)")

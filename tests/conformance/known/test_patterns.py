@@ -11,7 +11,7 @@ from report_samples import finding
 from zerodim.conformance.commands import cli
 from zerodim.conformance.conditions.wrong_results import OTHER
 from zerodim.conformance.engine.checking import check_snippet
-from zerodim.conformance.executor.protocol import NEEDS_ANOTHER_BUILD, NotRun, SeenTensor
+from zerodim.conformance.executor.protocol import NotRun, Obstacle, SeenTensor
 from zerodim.conformance.judge.plain_calls import plainest_call
 from zerodim.conformance.known.registry import DEVIATIONS, patterns_of
 from zerodim.conformance.plan.options import Options
@@ -38,7 +38,7 @@ def judge_of(cpu, examiner_for):
         if target not in patterns_sample.TARGETS:
             return examiner_for(target).judge
         judge = judge_for(patterns_sample.recorded(target)[0].facts)
-        judge.hearing = cpu.judge.hearing
+        judge.run_on_cpu = cpu.judge.run_on_cpu
         return judge
 
     return judge_of
@@ -73,7 +73,7 @@ def test_a_layer_fails_as_listed_and_another_wrong_answer_is_new(examiner_for, t
     for deviation, pattern in patterns_of(target, examiner.facts.torch):
         case = stored_case(pattern.source, deviation.id)
         observation = examiner.executor.run_one(case)
-        if observation == NotRun(NEEDS_ANOTHER_BUILD):
+        if type(observation) is NotRun and observation.obstacle is Obstacle.BUILD:
             continue
         fault = examiner.judge.judge(case, observation).faults[-1]
         assert deviation.id in examiner.classify(case, fault).names, pattern

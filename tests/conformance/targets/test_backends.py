@@ -10,10 +10,10 @@ from itertools import product
 import pytest
 from examining import HERE, case_of, finding_of, loss_in, server_in, zerodim
 
-from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.plan import planner, variants
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.runner.client import TargetMissing
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
@@ -70,6 +70,24 @@ def test_what_dynamo_raises_in_an_earlier_call_is_not_the_backends(examiner_for)
     assert verdict.outcome == "not_run" and "PendingUnbackedSymbolNotFound" in verdict.reason
     case = variants.as_argument(case_of(FILL))
     assert "nvcc" in loss_in(examiner_for("mock_backends:toolless").verdict(case))
+
+
+@pytest.mark.parametrize(
+    ("backend", "method", "names"),
+    [
+        ("behind_dynamo", "neg", ("crash-in-dynamo",)),
+        ("behind_dynamo", "abs", ()),
+        ("without_dynamo", "neg", ()),
+    ],
+)
+def test_a_death_in_dynamo_is_inherited_by_a_backend_behind_it(backend, method, names):
+    case = case_of(f"x = torch.ones(3)\nx.{method}()")
+    with server_in(HERE) as server:
+        examiner = Examiner(server, f"dying_dynamo:{backend}", ["dying_dynamo"])
+        (fault,) = examiner.verdict(case).faults
+    found = examiner.classify(case, fault)
+    assert fault.snapshot.result.cause == "SIGABRT"
+    assert (found.status, found.names) == ("known" if names else "new", names)
 
 
 @pytest.mark.parametrize("profile", PROFILES)

@@ -16,12 +16,12 @@ from examining import judge_for, zerodim
 from recorded import given, summed_up
 
 from zerodim.conformance.executor.protocol import Raised, SeenTensor, Setting
-from zerodim.conformance.judge.evidence import contrast
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, CellPlan
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
+from zerodim.conformance.triage.evidence import contrast
 from zerodim.reference.case import leaves_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.rules import RULES, Evidence
@@ -139,7 +139,7 @@ def test_the_wider_witness_has_its_bound(epsilons, outcome, cpu):
     element = math.exp(0.30000001192092896) * (1 + epsilons * 2**-23)
     observation = forged(APPROXIMATE, element, element, own=element)
     asking = judge_for(KERNELS.facts)
-    asking.hearing = cpu.judge.hearing
+    asking.run_on_cpu = cpu.judge.run_on_cpu
     assert asking.judge(parse(APPROXIMATE).case, observation).outcome == outcome
 
 
@@ -221,8 +221,8 @@ def test_a_devices_own_index_must_name_the_value(examiner_for, call, right, wron
     def outcome(named):
         result = values, indices._replace(data=b"".join(map(DTYPES["int64"].pack, named)))
         judge = judge_for(KERNELS.facts)
-        judge.hearing = cpu.judge.hearing
-        judge.own_hearing = lambda cases, setting: [result] * len(cases)
+        judge.run_on_cpu = cpu.judge.run_on_cpu
+        judge.run_on_target = lambda cases, setting: [result] * len(cases)
         return judge.judge(case, [snapshot._replace(result=result)]).outcome
 
     assert outcome(right) == "pass"

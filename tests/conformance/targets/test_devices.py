@@ -8,12 +8,11 @@ import pytest
 import torch
 from examining import case_of, fails_afresh, finding_of, loss_in, zerodim
 
-from zerodim.conformance.executor.client import TargetMissing
 from zerodim.conformance.executor.protocol import Died
-from zerodim.conformance.executor.views import view_source
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
+from zerodim.conformance.runner.client import TargetMissing
 from zerodim.conformance.runner.runner import environment_of
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.failures import Example
@@ -21,6 +20,7 @@ from zerodim.conformance.triage.probing import condition_of
 from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput, window_of
 from zerodim.reference.operation import CALLS
 from zerodim.reference.semantics.layout import extent
+from zerodim.reference.source.views import base_of, view_source
 
 FILL = "x = torch.ones(3)\nx.fill_(2)"
 BAD_INDEX = "x = torch.ones(3)\ni = torch.tensor([3])\nx.index_fill_(0, i, 2)"
@@ -191,7 +191,7 @@ def test_cuda_without_a_gpu_is_bad_usage(tmp_path):
     assert "without CUDA" in done.stderr or "no GPU" in done.stderr
 
 
-def test_a_view_that_is_taken_as_people_do_has_the_very_same_layout():
+def test_a_view_that_is_taken_of_its_base_has_the_very_same_layout():
     random, ways = Random(0), Counter()
     for _ in range(3000):
         shape = tuple(random.choices((0, 1, 1, 2, 2, 3, 3), k=random.randrange(4)))
@@ -199,7 +199,7 @@ def test_a_view_that_is_taken_as_people_do_has_the_very_same_layout():
         given = TensorInput("int8", b"", shape, strides, random.randrange(3))
         count = given.offset + extent(shape, strides) + random.randrange(4)
         source = view_source(given, count)
-        view = eval(f"base{source}", {"base": torch.zeros(count)})
+        view = eval(f"base{source}", {"base": torch.zeros(base_of(given, count).shape)})
         assert (view.shape, view.stride(), view.storage_offset()) == window_of(given), source
         ways.update(re.findall("as_strided|view|permute|expand", source))
     assert len(ways) == 4 and min(ways.values()) > 50

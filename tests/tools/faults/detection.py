@@ -87,7 +87,7 @@ class Bench:
     def _faulty(self, *faults):
         examiner = self.examiner(faults[0].target, *(fault.name for fault in faults))
         if any(fault.family == "hang" for fault in faults):
-            examiner.executor.facts = examiner.facts._replace(patience=_PATIENCE)
+            examiner.executor.facts = examiner.facts._replace(timeout=_PATIENCE)
         return examiner
 
     def _is_caught(self, case, verdict, target):

@@ -144,14 +144,14 @@ class Measurement:
     def _witnesses_broken_by(self, sabotage):
         """Eager CPU's are, if that is the target. There is no second, sound torch."""
         judge = self.examiner.judge
-        sound = judge.hearing, judge.own_hearing
+        sound = judge.run_on_cpu, judge.run_on_target
         if self.examiner.target.is_eager_cpu:
-            judge.hearing = forging.forged_hearing(sabotage, judge.hearing)
-        judge.own_hearing = forging.forged_hearing(sabotage, judge.own_hearing)
+            judge.run_on_cpu = forging.forged_hearing(sabotage, judge.run_on_cpu)
+        judge.run_on_target = forging.forged_hearing(sabotage, judge.run_on_target)
         try:
             yield
         finally:
-            judge.hearing, judge.own_hearing = sound
+            judge.run_on_cpu, judge.run_on_target = sound
 
 
 def _without_witnesses(observation):

@@ -6,7 +6,7 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import Died, NotRun, Raised, SeenObject, SeenTensor
 from zerodim.conformance.judge.elements import element_at, overruns
-from zerodim.conformance.judge.machines import Trial
+from zerodim.conformance.judge.machines import SearchMachine
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Case, Step
@@ -26,7 +26,7 @@ def reasonings(
     case: Case, edition: Edition, device: str, sources: Sequence[str], ask: Ask | None = None
 ) -> tuple[Machine, list[Reasoning]]:
     """One for each step up to the first refusal, and the machine after the last."""
-    machine = interpreter.start(Trial, case, edition, device, ask)
+    machine = interpreter.start(SearchMachine, case, edition, device, ask)
     found = []
     for step, source in zip(interpreter.stepping(machine, case.steps), sources, strict=False):
         # Describing the result consults rules of its own.
@@ -37,7 +37,7 @@ def reasonings(
     return machine, found
 
 
-def _notes(after: Trial, step: Step) -> list[str]:
+def _notes(after: SearchMachine, step: Step) -> list[str]:
     owner = CALLS[step.call].operation.rule
     notes = {owner: owner.statement}
     for rule, args, result in () if after.refusals else after.decisions:
@@ -107,7 +107,9 @@ def observed_text(result: Any) -> str:
         first_line = result.message.strip().partition("\n")[0]
         return f"raises {result.type}: {first_line}"
     if kind is Died:
-        return "hangs" if result.how == "hang" else f"the process ends: {result.how}"
+        return (
+            "hangs" if result.is_hang and not result.is_stray else f"the process ends: {result.how}"
+        )
     if kind is NotRun:
         return str(result.reason)
     if kind is SeenTensor:

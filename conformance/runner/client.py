@@ -9,8 +9,8 @@ from typing import Any
 from zerodim.conformance.executor.processes import Server, Worker
 from zerodim.conformance.executor.protocol import (
     IN_EAGER,
-    STRAY,
     Died,
+    Ending,
     Facts,
     NotRun,
     Observation,
@@ -25,13 +25,16 @@ from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 
+_OPENER = "zerodim.conformance.targets.lookup:open_target"
 _WORKER_MODULES = [
-    f"zerodim.conformance.{name}" for name in ("executor.worker", "executor.host", "targets.lookup")
+    "zerodim.conformance.executor.worker",
+    "zerodim.conformance.executor.host",
+    "zerodim.conformance.targets.lookup",
 ]
 """Each crash costs two fresh workers, which would otherwise import these again."""
-_OPENING_PATIENCE = 300.0
-IMPORT_PATIENCE = 20.0
-_SCRIPT_PATIENCE = 900.0
+_OPENING_TIMEOUT = 300.0
+IMPORT_TIMEOUT = 20.0
+_SCRIPT_TIMEOUT = 900.0
 """Enough to compile. The repro of a hang ends itself."""
 
 
@@ -55,15 +58,15 @@ def failures(server: Server, scripts: Iterable[str], at_once: int = 1) -> Iterat
 
 
 def _failed(worker: Worker) -> bool:
-    worker.answer(_SCRIPT_PATIENCE)
+    worker.answer(_SCRIPT_TIMEOUT)
     return worker.status != 0
 
 
-def _why_not_imported(module: str, reply: Unavailable | Died, patience: float) -> str:
+def _why_not_imported(module: str, reply: Unavailable | Died, timeout: float) -> str:
     if isinstance(reply, Unavailable):
         return reply.reason
     how = (
-        f"hangs: it made no progress for {patience:g} s"
+        f"hangs: it made no progress for {timeout:g} s"
         if reply.is_hang
         else f"ended in {reply.how}"
     )
@@ -91,11 +94,11 @@ class Executor:
     def _open(self) -> Facts:
         worker = Worker(self.server)
         for module in ("torch", *self.imports):
-            patience = _OPENING_PATIENCE if module == "torch" else IMPORT_PATIENCE
-            if reply := worker.ask(("import", module), patience):
+            timeout = _OPENING_TIMEOUT if module == "torch" else IMPORT_TIMEOUT
+            if reply := worker.ask(("load", module), timeout):
                 worker.stop()
-                raise TargetMissing(_why_not_imported(module, reply, patience))
-        reply = worker.ask(("open", self._name), _OPENING_PATIENCE)
+                raise TargetMissing(_why_not_imported(module, reply, timeout))
+        reply = worker.ask(("open", _OPENER, self._name), _OPENING_TIMEOUT)
         if isinstance(reply, Facts):
             self._worker = worker
             return reply
@@ -161,7 +164,7 @@ class Executor:
             self._has_hung = False
         else:
             self._stray_hangs += death.is_hang
-            self.strays.append((case, death._replace(how=death.how + STRAY)))
+            self.strays.append((case, death._replace(is_stray=True)))
 
     def printed_by(self, case: Case) -> str:
         if self._worker is None:
@@ -181,7 +184,7 @@ class Executor:
         assert worker is not None
         # A kernel that hangs will hang in many cells, so a later hang is suspected sooner.
         is_brief = (self._has_hung or self._stray_hangs > 1) and not confirming
-        reply = worker.ask(request, self.facts.patience / (10 if is_brief else 1))
+        reply = worker.ask(request, self.facts.timeout / (10 if is_brief else 1))
         if isinstance(reply, Died):
             self._worker = None
             self._deaths += 1
@@ -196,7 +199,7 @@ class Executor:
         elif isinstance(alone, Spent):
             self.close()
             return alone.observations[0]
-        elif death.how in ("hang", "SIGKILL"):
+        elif death.cause in (Ending.HANG, "SIGKILL"):
             # A stalled machine or a kill from outside, perhaps: nothing that this case did.
             self.note_stray(case, death)
             survived: Observation = alone[0]

@@ -24,7 +24,7 @@ Forecast = bytes | frozenset[Cause] | None
 """The bytes of the element that a value becomes, or the causes of its refusal, or neither."""
 
 
-class Stencil(NamedTuple):
+class RowTemplate(NamedTuple):
     """An image, which is what `executor/rows.py` reports of a call, without its value."""
 
     row: Row
@@ -34,7 +34,7 @@ class Stencil(NamedTuple):
     untouched: bytes
     """The image of a call that raises."""
     result: Any
-    kinship: Any
+    conversion: Any
     """Rows that have the same convert each value in the same way."""
 
     def element_in(self, image: bytes) -> bytes | None:
@@ -47,7 +47,7 @@ def plain_value(dtype: DType) -> Number:
     return True if dtype.is_bool else 1
 
 
-def stencil_of(row: Row, dtype: DType, edition: Edition) -> Stencil | None:
+def template_of(row: Row, dtype: DType, edition: Edition) -> RowTemplate | None:
     """None unless the row simply writes its value to some elements of `dtype`."""
     one, other = plain_value(dtype), False if dtype.is_bool else 2
     carrier = dtype if dtype.is_numeric else FLOAT32
@@ -66,22 +66,22 @@ def stencil_of(row: Row, dtype: DType, edition: Edition) -> Stencil | None:
     if len(pieces) < 2 or any(_result(machine, row) != result for machine in machines):
         return None
     consulted = (frozenset(machine.consulted) for machine in machines)
-    kinship = (view.conj, view.neg, view.quantization, row.case.default_dtype, *consulted)
+    conversion = (view.conj, view.neg, view.quantization, row.case.default_dtype, *consulted)
     untouched = b"".join(_bytes(given.data) for _, given in _fixed_inputs(row))
-    return Stencil(row, dtype.size, pieces, untouched, result, kinship)
+    return RowTemplate(row, dtype.size, pieces, untouched, result, conversion)
 
 
-def forecast(stencil: Stencil, value: Argument, edition: Edition) -> Forecast:
+def forecast(template: RowTemplate, value: Argument, edition: Edition) -> Forecast:
     is_scalar = type(value) in (*NUMBERS, NumpyScalar) or getattr(value, "shape", None) == ()
-    machine = _outcome(stencil.row, value, edition) if is_scalar else None
+    machine = _outcome(template.row, value, edition) if is_scalar else None
     if machine is None:
         return None
-    image = _image(machine, stencil.row)
+    image = _image(machine, template.row)
     if machine.refusals:
         # An optional call that is refused is no pass, so the judge must see it.
-        plain = image == stencil.untouched and not machine.optional
+        plain = image == template.untouched and not machine.optional
         return frozenset(refusal.cause for refusal in machine.refusals) if plain else None
-    return stencil.element_in(image) if _result(machine, stencil.row) == stencil.result else None
+    return template.element_in(image) if _result(machine, template.row) == template.result else None
 
 
 def _outcome(row: Row, value: Argument, edition: Edition) -> Machine | None:

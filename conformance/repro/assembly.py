@@ -42,7 +42,7 @@ _IMPORTS = {
 }
 
 
-def source(script: Script, check: Check, comments: Sequence[str]) -> str:
+def assembled(script: Script, check: Check, comments: Sequence[str]) -> str:
     body = [*script.setup, *script.before]
     if check.may_hang:
         body.append("faulthandler.dump_traceback_later(20, exit=True)")

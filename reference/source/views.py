@@ -1,4 +1,4 @@
-"""How a view is taken of a flat base on a device that hides its storage."""
+"""How an input is taken as a view of its whole storage. The executor loads this too."""
 
 from __future__ import annotations
 
@@ -6,26 +6,45 @@ import math
 from collections.abc import Sequence
 
 from zerodim.reference.case import TensorInput
+from zerodim.reference.semantics.layout import contiguous_strides
 
 
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(filter(None, shape[dim + 1 :])) for dim in range(len(shape)))
+def is_whole(given: TensorInput, count: int) -> bool:
+    """Whether the input is its whole storage of `count` elements, in row-major order."""
+    is_row_major = given.strides == contiguous_strides(given.shape)
+    return is_row_major and given.offset == 0 and math.prod(given.shape) == count
+
+
+def base_of(given: TensorInput, count: int) -> TensorInput:
+    """The whole storage as a plain tensor, in the input's shape if the input is whole."""
+    plain = given._replace(conj=False, neg=False, requires_grad=False)
+    if is_whole(given, count):
+        return plain
+    return plain._replace(shape=(count,), strides=(1,), offset=0)
+
+
+def flags_source(conj: bool, neg: bool, requires_grad: bool = False) -> str:
+    calls = {".conj()": conj, "._neg_view()": neg, ".requires_grad_()": requires_grad}
+    return "".join(call for call, is_set in calls.items() if is_set)
 
 
 def view_source(given: TensorInput, count: int) -> str:
     """What follows a base of `count` elements. The executor evaluates it, and repros quote it."""
-    return as_people_do(given, count) or as_strided(given)
+    if is_whole(given, count):
+        return ""
+    return by_slicing(given, count) or as_strided(given)
 
 
 def as_strided(given: TensorInput) -> str:
     return f".as_strided({given.shape}, {given.strides}, {given.offset})"
 
 
-def as_people_do(given: TensorInput, count: int) -> str:
+def by_slicing(given: TensorInput, count: int) -> str:
     """By slicing, `permute` and `expand`. Nothing, unless those give the very same strides."""
     shape, strides = given.shape, given.strides
     if 0 in shape:
-        return f"[{given.offset}:{given.offset}].view({shape})" * (row_major(shape) == strides)
+        is_row_major = contiguous_strides(shape) == strides
+        return f"[{given.offset}:{given.offset}].view({shape})" if is_row_major else ""
     if (1, 0) in zip(shape, strides):
         return ""
     moving = [dim for dim, stride in enumerate(strides) if stride]
@@ -58,10 +77,12 @@ def _sliced(dims: Sequence[tuple[int, int]], offset: int, count: int) -> str:
         if first + (taken - 1) * by >= room:
             return ""
         keys.append(_slice(first, taken, by, room))
-    window = f"[{start}:{start + length}]" * (length < count)
-    return f"{window}.view{tuple(block)}" + f"[{', '.join(keys)}]" * (set(keys) != {":"})
+    window = f"[{start}:{start + length}]" if length < count else ""
+    index = "" if set(keys) == {":"} else f"[{', '.join(keys)}]"
+    return f"{window}.view{tuple(block)}{index}"
 
 
 def _slice(first: int, size: int, step: int, room: int) -> str:
     end = first + (size - 1) * step + 1
-    return f"{first or ''}:{end if end < room else ''}" + f":{step}" * (step > 1)
+    bounds = f"{first or ''}:{end if end < room else ''}"
+    return f"{bounds}:{step}" if step > 1 else bounds

@@ -1,107 +1,116 @@
-"""Turns a fault into the check that its repro makes."""
+"""Turns a failure into the check that its repro makes."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.elements import element_at
+from zerodim.conformance.judge.mismatch import Aspect, Probe
 from zerodim.conformance.judge.verdict import Failure
+from zerodim.conformance.repro.assembly import Check
 from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts
 from zerodim.reference.case import Case, window_of
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.devices import Device
-from zerodim.reference.source import literals, printer
+from zerodim.reference.source import literals, printer, views
 from zerodim.reference.source.description import SHOWN
 from zerodim.reference.tensor import Size, Tensor
-from zerodim.reports.repro import Check
 from zerodim.reports.results import Symptom
 
+_SOURCES = {
+    Aspect.VALUE: "{name}",
+    Aspect.DTYPE: "{name}.dtype",
+    Aspect.SHAPE: "tuple({name}.shape)",
+    Aspect.ALIASING: "({name}.untyped_storage()._cdata == {other}.untyped_storage()._cdata)",
+    Aspect.STRIDE: "{name}.stride({dim})",
+    Aspect.OFFSET: "{name}.storage_offset()",
+    Aspect.STORAGE_SIZE: "{name}.untyped_storage().nbytes()",
+    Aspect.LAZY_BITS: "({name}.is_conj(), {name}.is_neg())",
+    Aspect.REQUIRES_GRAD: "{name}.requires_grad",
+}
 
-def check_for(case: Case, fault: Failure, names: Sequence[str]) -> Check:
-    mismatch, result = fault.mismatch, fault.snapshot.result
+
+def check_for(case: Case, failure: Failure, names: Sequence[str]) -> Check:
+    mismatch, result = failure.mismatch, failure.snapshot.result
     raised = isinstance(result, Raised)
     if mismatch.kind == Symptom.MISSING_ERROR:
-        return Check(must_raise=fault.right.refusals[0].reason)
-    if mismatch.kind in (Symptom.INTERNAL_ASSERTION, Symptom.WRONG_ERROR) and fault.right.refusals:
+        return Check(must_raise=failure.right.refusals[0].reason)
+    if (
+        mismatch.kind in (Symptom.INTERNAL_ASSERTION, Symptom.WRONG_ERROR)
+        and failure.right.refusals
+    ):
         wording = "INTERNAL ASSERT" if "INTERNAL ASSERT" in result.message else result.message[:40]
-        return Check(must_raise=fault.right.refusals[0].reason, wrong_wording=wording)
+        return Check(must_raise=failure.right.refusals[0].reason, wrong_wording=wording)
     if mismatch.variable < 0:
         return Check(may_raise=not raised, may_hang=mismatch.kind == Symptom.HANG)
-    probe = mismatch.probe.format(names[mismatch.variable], names=names)
-    earlier, device = _same_computation(fault), fault.right.device
-    if mismatch.elements and earlier is not None:
+    name, other = mismatch.probe.part_of(names[mismatch.variable]), mismatch.probe.other
+    if mismatch.elements and (other := _same_computation(failure)) is not None:
+        pair = [names[other], name]
         view, _, positions = mismatch.elements
-        pair = [names[earlier], probe]
-        if fault.right.variables[earlier].shape != view.shape:
+        if failure.right.variables[other].shape != view.shape:
             pair = [f"{pair[0]}.flatten()[0]", f"{pair[1]}.flatten()[{positions[0]}]"]
-        lines = [
-            f"got = {pair[0]}.tolist(), {pair[1]}.tolist()",
-            "assert repr(got[0]) == repr(got[1]), got",
-        ]
+        got, holds = f"{pair[0]}.tolist(), {pair[1]}.tolist()", "repr(got[0]) == repr(got[1])"
     elif mismatch.elements:
-        lines = _element_check(case, fault, probe)
-    elif mismatch.kind == Symptom.WRONG_DEVICE and isinstance(mismatch.expected, str):
-        lines = _device_check(probe.removesuffix(".device.type"), mismatch.expected)
+        got, holds = _element_check(case, failure, name)
+    elif mismatch.probe.aspect is Aspect.DEVICE:
+        got, holds = _device_check(name, mismatch.expected)
     else:
-        lines = [f"got = {probe}", f"assert {condition('got', mismatch.expected, device)}, got"]
-    mentioned = [number for number, name in enumerate(names) if f"{name}." in "".join(lines)]
-    return Check(lines, [mismatch.variable, *mentioned], may_raise=raised)
+        got = probe_source(mismatch.probe, name, names)
+        holds = condition("got", mismatch.expected, failure.right.device)
+    variables = [mismatch.variable] if other is None else [mismatch.variable, other]
+    return Check([f"got = {got}", f"assert {holds}, got"], variables, may_raise=raised)
 
 
-def _same_computation(fault: Failure) -> int | None:
+def probe_source(probe: Probe, name: str, names: Sequence[str]) -> str:
+    other = "" if probe.other is None else names[probe.other]
+    return _SOURCES[probe.aspect].format(name=name, dim=probe.dim, other=other)
+
+
+def _same_computation(failure: Failure) -> int | None:
     """An earlier variable that the result must equal, whichever allowed value that has."""
-    first, variable = fault.right.agrees_with, fault.mismatch.variable
-    return first if variable == len(fault.right.variables) - 1 else None
+    first, variable = failure.right.agrees_with, failure.mismatch.variable
+    return first if variable == len(failure.right.variables) - 1 else None
 
 
-def _device_check(tensor: str, device: str) -> list[str]:
-    asked = f"{tensor}.device.type, {tensor}.is_cpu, {tensor}.is_cuda"
-    asked += f', ".cuda." in {tensor}.type()'
-    return [
-        f"got = ({asked})",
-        f"assert got == {(device, device == 'cpu', *[device == 'cuda'] * 2)}, got",
-    ]
+def _device_check(tensor: str, device: str) -> tuple[str, str]:
+    """What to get, and what must hold of it."""
+    got = f'({tensor}.device.type, {tensor}.is_cpu, {tensor}.is_cuda, ".cuda." in {tensor}.type())'
+    return got, f"got == {(device, device == 'cpu', device == 'cuda', device == 'cuda')}"
 
 
-def _element_check(case: Case, fault: Failure, tensor: str) -> list[str]:
-    assert fault.mismatch.elements is not None
-    view, observed, positions = fault.mismatch.elements
-    variable = fault.mismatch.variable
-    if variable < len(case.inputs) and window_of(fault.right.variables[variable]) != window_of(
-        view
-    ):
-        given: Tensor = fault.right.variables[variable]
+def _element_check(case: Case, failure: Failure, tensor: str) -> tuple[str, str]:
+    assert failure.mismatch.elements is not None
+    view, observed, positions = failure.mismatch.elements
+    variable = failure.mismatch.variable
+    given, is_input = failure.right.variables[variable], variable < len(case.inputs)
+    if is_input and window_of(given) != window_of(view):
         if given.shape or view.numel > 1:
             tensor += f".as_strided({view.shape}, (1,), 0)"
         else:
             view = given
-    if (view.conj or view.neg) and variable < len(case.inputs):
-        # Reading through a lazy view would run the kernels that wrote through it, and undo a fault.
-        tensor += ".conj()" * view.conj + "._neg_view()" * view.neg
+    if is_input and (view.conj or view.neg):
+        # Reading through a lazy view would run the kernels that wrote through it, and hide this.
+        tensor += views.flags_source(view.conj, view.neg)
         view = view._replace(conj=False, neg=False)
     if view.dtype.is_quantized:
         tensor += ".int_repr()"
     elif view.dtype.is_opaque:
         tensor += f".view(torch.uint{8 * view.dtype.size})"
     elif view.dtype.is_bool and element_at(view, observed, positions[0]) > 1:
-        right = int(memory.read(fault.right, view, [view.offsets[positions[0]]])[0])
-        return [
-            f"got = {tensor}.view(torch.uint8).flatten()[{positions[0]}].tolist()",
-            f"assert got == {right}, got",
-        ]
+        right = int(memory.read(failure.right, view, [view.offsets[positions[0]]])[0])
+        return f"{tensor}.view(torch.uint8).flatten()[{positions[0]}].tolist()", f"got == {right}"
     tensor += ".flatten()" if len(view.shape) > 1 else ""
-    values = memory.expected(fault.right, view) if view.numel <= SHOWN else None
+    values = memory.expected(failure.right, view) if view.numel <= SHOWN else None
     if values is not None and not (
         view.shape and any(isinstance(value, Loose) for value in values)
     ):
         expected = values if view.shape else values[0]
     else:
         tensor += f"[{positions[0]}]"
-        (expected,) = memory.expected(fault.right, view, [view.offsets[positions[0]]])
-    allowed = condition("got", expected, fault.right.device)
-    return [f"got = {tensor}.tolist()", f"assert {allowed}, got"]
+        (expected,) = memory.expected(failure.right, view, [view.offsets[positions[0]]])
+    return f"{tensor}.tolist()", condition("got", expected, failure.right.device)
 
 
 def condition(got: str, expected: Any, device: str = "cpu") -> str:
@@ -141,9 +150,7 @@ def condition(got: str, expected: Any, device: str = "cpu") -> str:
 def _agrees(got: str, expected: Witnessed, device: str) -> str:
     """It makes the witness's call too, since either of the two may be the one that is mended."""
     witness = expected.witness
-    names = [
-        line[3:] for line in printer.input_lines(witness.inputs, [""] * len(witness.inputs), device)
-    ]
+    names = [printer.input_source(given, device) for given in witness.inputs]
     alone = f"(alone := {literals.step_source(witness.steps[0], names, device)}{expected.place})"
-    near = f" or 0 < abs({got} - alone) <= {expected.radius!r}" * bool(expected.radius)
+    near = f" or 0 < abs({got} - alone) <= {expected.radius!r}" if expected.radius else ""
     return f"repr({got}) == repr{alone}{near}"

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from zerodim.conformance.executor.client import Executor
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import NotRun, Observation, Setting
+from zerodim.conformance.runner.client import Executor
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.case import Case, key_of
 
 _REMEMBERED = 20_000
 
 
-class Hearing:
+class WitnessRunner:
     def __init__(self, start: Callable[[], Executor]) -> None:
         self._start = start
         self._executor: Executor | None = None
@@ -30,9 +30,9 @@ class Hearing:
         return [_result(known[key], setting) for key in keys]
 
 
-def on_eager_cpu(server: Server, imports: Sequence[str]) -> Hearing:
+def on_eager_cpu(server: Server, imports: Sequence[str]) -> WitnessRunner:
     """In a process apart from the calls that are held to them."""
-    return Hearing(lambda: Executor(server, Cpu.name, imports))
+    return WitnessRunner(lambda: Executor(server, Cpu.name, imports))
 
 
 def _result(observation: Observation, setting: Setting) -> Any:

@@ -1,0 +1,82 @@
+"""A call that gives no result is a failure, if the target is known to have its kernel."""
+
+from zerodim.conformance.executor.protocol import NotRun, Observation, Raised, Snapshot
+from zerodim.conformance.judge import scope
+from zerodim.conformance.judge.machines import Quick
+from zerodim.conformance.judge.mismatch import Mismatch
+from zerodim.conformance.judge.plain_calls import (
+    is_plainest,
+    lawful_places,
+    plain_call,
+    plainest_call,
+)
+from zerodim.conformance.judge.verdict import Failure, Verdict, has_returned
+from zerodim.conformance.known.kernels import kernels_of, promised_by
+from zerodim.conformance.targets.target import Target
+from zerodim.reference import interpreter
+from zerodim.reference.allowed import ANYTHING
+from zerodim.reference.case import Case, Step
+from zerodim.reference.editions import edition_of
+from zerodim.reference.laws.forms import FAMILY, lawful
+from zerodim.reference.laws.witnesses import Refused
+from zerodim.reference.machine import Ask
+from zerodim.reference.operation import CALLS
+from zerodim.reference.rules import JUDGEABLE
+from zerodim.reports.results import Basis, Outcome, Symptom
+
+
+class DueCalls:
+    """The calls that one target must answer."""
+
+    def __init__(self, target: Target) -> None:
+        facts = self._facts = target.facts
+        self._is_eager_cpu = target.is_eager_cpu
+        self.kernels = kernels_of(target)
+        """The operations and dtypes in which a plain call may not be unsupported."""
+        self.promised = promised_by(facts)
+        """The operations and dtypes in which the plainest call must return."""
+        self._promised_on_cpu = promised_by(facts._replace(target="cpu", declared_ops=None))
+        # Dynamo, a stand-in for a GPU and a build without one each leave calls out.
+        self._runs_every_call = not target.compiles and facts.device_type != "cuda"
+
+    def is_missed(self, case: Case, observation: Observation, verdict: Verdict) -> bool:
+        is_answered = verdict.basis is Basis.REFUSAL or has_returned(observation)
+        if verdict.faults or (is_answered and verdict.outcome != Outcome.UNSUPPORTED):
+            return False
+        place = plain_call(case)
+        if place is None:
+            return False
+        if isinstance(observation, NotRun) and verdict.outcome == Outcome.NOT_RUN:
+            return self._runs_every_call and place in self.promised and is_plainest(case, place)
+        is_lawful = CALLS[case.steps[0].call].operation.family == FAMILY
+        if place in self.kernels and (is_lawful or verdict.outcome == Outcome.UNSUPPORTED):
+            return True
+        if any(type(result) is Raised and not own for _, result, *own in verdict.witnesses):
+            # Eager CPU raises too, so it is the build that lacks the kernel.
+            return place in self._promised_on_cpu
+        is_claimed = not scope.is_disclaimed(verdict.obstacle, self._facts)
+        return is_claimed and place in self.promised and is_plainest(case, place)
+
+    def has_lost_kernel(self, case: Case, step: Step, ask: Ask) -> bool:
+        """Whether a lawful step's operator raises even for a plainest call that is due."""
+        place, *_ = lawful_places(case, step)
+        is_due = self._is_eager_cpu and (place in self.promised or place in self.kernels)
+        plainest = plainest_call(*place) if is_due else None
+        return plainest is not None and type(ask([plainest])[0]) is Refused
+
+
+def loss_of(case: Case, observation: Observation, target: Target) -> Failure | None:
+    """Nothing is lost where the call is due to raise, or gives a dtype that is not declared."""
+    facts = target.facts
+    before = interpreter.start(Quick, case, edition_of(facts.torch), facts.device_type)
+    right = interpreter.evaluate(before.fork(Quick), case.steps)
+    if lawful in right.consulted and plain_call(case):
+        # No witness was asked, and any value would do.
+        right.refusals.clear()
+        right.variables.append(ANYTHING)
+    is_broken = isinstance(observation, NotRun) and observation.is_targets_fault
+    if right.refusals or (is_broken and scope.undeclared_result(right, facts)):
+        return None
+    seen = observation if isinstance(observation, NotRun) else observation[-1].result
+    snapshot = Snapshot(len(case.steps) - 1, seen, None)
+    return Failure(Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE)

@@ -1,0 +1,163 @@
+"""Sets expected against observed for one failure: as text, as bits and as a picture of storage."""
+
+from collections.abc import Sequence
+
+from zerodim.conformance.executor.protocol import NotRun, Raised
+from zerodim.conformance.judge.elements import element_at, written_test
+from zerodim.conformance.judge.mismatch import Aspect, WrongElements
+from zerodim.conformance.judge.verdict import Failure
+from zerodim.conformance.repro.assertions import probe_source
+from zerodim.conformance.triage.explanation import expectation, observed_text
+from zerodim.reference.allowed import Loose
+from zerodim.reference.case import Case
+from zerodim.reference.numeric.dtypes import DType, Number
+from zerodim.reference.semantics import buffers, layout, memory
+from zerodim.reference.source.description import describe
+from zerodim.reports.results import Element, Slot, Symptom
+
+_ELEMENTS = 4
+_SLOTS = 48
+_IN_WORDS = {
+    Aspect.DTYPE: "the dtype of {name}",
+    Aspect.SHAPE: "the shape of {name}",
+    Aspect.DEVICE: "the device of {name}",
+    Aspect.STRIDE: "stride {dim} of {name}",
+    Aspect.OFFSET: "the storage offset of {name}",
+    Aspect.STORAGE_SIZE: "the size in bytes of {name}'s storage",
+}
+"""The other aspects are plain enough as source."""
+
+
+def contrast(case: Case, failure: Failure, names: Sequence[str]) -> tuple[str, str]:
+    """What was expected, and what was observed."""
+    mismatch = failure.mismatch
+    if (
+        type(failure.snapshot.result) is NotRun
+        and failure.underlying
+        and failure.underlying.mismatch.elements
+    ):
+        expected, observed = contrast(case, failure.underlying, names)
+        return expected, f"{failure.snapshot.result.reason}, with {observed}"
+    if mismatch.elements:
+        first = elements(case, failure, names)[0]
+        more = len(mismatch.elements.positions) - 1
+        others = f", and {more} more differ" if more else ""
+        return f"{first.where} = {first.expected}", f"{first.where} = {first.observed}{others}"
+    if mismatch.variable >= 0:
+        return _contrast_of_probe(failure, _subject(case, failure, names), names)
+    result = failure.snapshot.result
+    observed = observed_text(result)
+    if mismatch.kind == Symptom.MISSING_ERROR:
+        observed = "raises nothing" if result is None else f"raises nothing, and gives {observed}"
+    return expectation(failure.right, case.steps[failure.snapshot.step]), observed
+
+
+def _subject(case: Case, failure: Failure, names: Sequence[str]) -> str:
+    variable = failure.mismatch.variable
+    is_result = variable == len(case.inputs) + failure.snapshot.step
+    return failure.mismatch.probe.part_of("result" if is_result else names[variable])
+
+
+def _contrast_of_probe(failure: Failure, name: str, names: Sequence[str]) -> tuple[str, str]:
+    _, _, probe, expected, observed, _ = failure.mismatch
+    if probe.other is not None:
+        shares = f"{name} shares its storage with {names[probe.other]}"
+        does_not = f"{name} does not share its storage with {names[probe.other]}"
+        return (shares, does_not) if expected else (does_not, shares)
+    if probe.aspect in _IN_WORDS:
+        asked = _IN_WORDS[probe.aspect].format(name=name, dim=probe.dim)
+    else:
+        asked = probe_source(probe, name, names)
+    return (
+        f"{asked} is {describe(failure.right, expected)}",
+        f"{asked} is {observed_text(observed)}",
+    )
+
+
+def whole_error(failure: Failure) -> str:
+    """Nothing, if its first line is all of it."""
+    result = failure.snapshot.result
+    text = (result.whole or result.message).strip() if type(result) is Raised else ""
+    return f"{result.type}: {text}" if "\n" in text or (text and result.whole) else ""
+
+
+def elements(case: Case, failure: Failure, names: Sequence[str]) -> list[Element]:
+    wrong = failure.mismatch.elements
+    if wrong is None:
+        return []
+    view, dtype = wrong.view, wrong.view.dtype
+    found = []
+    for position in wrong.positions[:_ELEMENTS]:
+        (expected,) = memory.expected(failure.right, view, [view.offsets[position]])
+        observed = element_at(view, wrong.observed, position)
+        bits = [] if isinstance(expected, Loose) else _bits(dtype, expected)
+        where = _place(case, failure, names, position)
+        found.append(
+            Element(
+                where, repr(expected), repr(observed), bits, _bits(dtype, observed), _fields(dtype)
+            )
+        )
+    return found
+
+
+def _place(case: Case, failure: Failure, names: Sequence[str], position: int) -> str:
+    mismatch = failure.mismatch
+    assert mismatch.elements is not None
+    shape = mismatch.elements.view.shape
+    name = _subject(case, failure, names)
+    if mismatch.variable < len(case.inputs):
+        tensor = failure.right.variables[mismatch.variable]
+        if not (tensor.is_contiguous and tensor.offset == 0 and tensor.numel == shape[0]):
+            return f"storage of {name}, element {position}"
+        shape = tensor.shape
+    return f"{name}{list(layout.unravel(position, shape))}" if shape else name
+
+
+def _bits(dtype: DType, element: Number) -> list[str]:
+    data = dtype.pack(element)
+    size = dtype.size // 2 if dtype.is_complex else dtype.size
+    return [data[start : start + size][::-1].hex() for start in range(0, len(data), size)]
+
+
+def _fields(dtype: DType) -> list[int]:
+    if not dtype.is_inexact:
+        return [8 * dtype.size]
+    return [dtype.form.sign_bits, dtype.form.exponent_bits, dtype.form.mantissa_bits]
+
+
+def storage_picture(failure: Failure) -> list[Slot]:
+    """The elements around the first wrong one, if a write strayed or was missed."""
+    wrong = failure.mismatch.elements
+    if wrong is None or wrong.view.storage >= len(failure.before.storages):
+        return []
+    view = wrong.view
+    first = max(wrong.positions[0] - _SLOTS // 2, 0)
+    held = buffers.length(failure.before.storages[view.storage].data) // view.dtype.size
+    positions = [
+        at for at in range(first, min(first + _SLOTS, view.numel)) if view.offsets[at] < held
+    ]
+    slots = _slots(failure, wrong, positions)
+    misplaced = any(
+        slot.wrong and (not slot.written or slot.observed == slot.before) for slot in slots
+    )
+    return slots if misplaced and view.numel > 1 else []
+
+
+def _slots(failure: Failure, wrong: WrongElements, positions: list[int]) -> list[Slot]:
+    view = wrong.view
+    offsets = [view.offsets[position] for position in positions]
+    before, expected = (
+        memory.expected(machine, view, offsets) for machine in (failure.before, failure.right)
+    )
+    was_written = written_test(failure.right, view)
+    return [
+        Slot(
+            offset,
+            repr(old),
+            repr(new),
+            repr(element_at(view, wrong.observed, position)),
+            was_written(offset),
+            position in wrong.positions,
+        )
+        for position, offset, old, new in zip(positions, offsets, before, expected, strict=True)
+    ]
