@@ -88,6 +88,16 @@ def test_only_a_targets_own_file_and_the_defects_name_it():
     assert [file for file in others if names.search(FILES[file].read_text(encoding="utf-8"))] == []
 
 
+def test_the_executor_loads_only_the_files_of_the_reference_that_keep_to_python_3_9():
+    loaded = [file for file in FILES if re.match("conformance/(executor|targets|tracer)/", file)]
+    for file in loaded:
+        loaded += FILES.keys() & set(imports_of(file)) - set(loaded)
+    assert {file.rpartition("/")[2] for file in loaded if not file.startswith("conformance")} == {
+        *("case", "errors", "layout"),
+        *("calls", "literals", "statements", "views"),
+    }
+
+
 def test_the_executor_needs_no_package_but_torch():
     """`--python` may name an environment that has nothing else."""
     script = (

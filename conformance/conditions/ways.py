@@ -8,7 +8,7 @@ from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import identical, sample
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, Number
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
 from zerodim.reference.semantics import memory
 from zerodim.reports.results import Symptom
 from zerodim.reports.text import one_line
@@ -88,8 +88,8 @@ def _only_signs_differ(fault: Failure) -> bool:
     return mirrored and not were_left(fault.before, wrong)
 
 
-def _mirrors(right: Number, seen: Number) -> bool:
-    if type(right) not in NUMBERS or type(seen) not in NUMBERS:
+def _mirrors(right: object, seen: object) -> bool:
+    if not (isinstance(right, NUMBERS) and isinstance(seen, NUMBERS)):
         return False
     pairs = (right.real, seen.real), (right.imag, seen.imag)
     return all(identical(abs(one), abs(other)) for one, other in pairs)

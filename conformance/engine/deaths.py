@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.reference.case import Case, TensorInput, rewrite
 from zerodim.reports.results import Outcome, Symptom
@@ -38,8 +39,8 @@ class DeathToll:
             return False
         if outcome == Outcome.NEW and not self._accepts_new:
             # A hang that has been confirmed took two long waits.
-            is_stray = verdict.faults[-1].snapshot.result.is_stray
-            self._new += 1 if is_stray else cost
+            death = verdict.faults[-1].snapshot.result
+            self._new += 1 if type(death) is Died and death.is_stray else cost
         else:
             self._spent += cost
             self._fatal[_outline(case)] += 1

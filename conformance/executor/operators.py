@@ -18,7 +18,7 @@ def operators(patterns: Sequence[str] = ()) -> dict[str, Any]:
     for full in sorted(torch._C._dispatch_get_all_op_names()):
         qualified, _, overload = full.partition(".")
         space, _, name = qualified.partition("::")
-        if space != "aten" and not any(fnmatchcase(qualified, each) for each in patterns):
+        if space != "aten" and not any(fnmatchcase(qualified, pattern) for pattern in patterns):
             continue
         callee = getattr(getattr(getattr(torch.ops, space), name), overload or "default")
         tags = {tag.name for tag in callee.tags}
@@ -50,7 +50,7 @@ def _exposes(public: Any, builtins: Any, name: str) -> bool:
 
 
 def _tags(schema: Any, tags: set[str]) -> set[str]:
-    aliases = any(each.alias_info and not each.alias_info.is_write for each in schema.returns)
+    aliases = any(result.alias_info and not result.alias_info.is_write for result in schema.returns)
     found = {_TAGS[tag] for tag in tags if tag in _TAGS}
     return found | {"view"} if aliases or "inplace_view" in tags else found
 
@@ -63,6 +63,7 @@ def _parameters(schema: Any) -> str:
             words.append("*")
         kind = re.sub(r"Optional\[(\w+|List\[\w+\])\]", r"\1?", str(argument.real_type))
         kind = re.sub(r"List\[(.*)\]", r"\1[]", kind).replace("number", "Scalar").replace(" ", "")
-        written = "!" * bool(argument.alias_info and argument.alias_info.is_write)
-        words.append(f"{kind}{written} {argument.name}{'=' * argument.has_default_value()}")
+        written = "!" if argument.alias_info and argument.alias_info.is_write else ""
+        default = "=" if argument.has_default_value() else ""
+        words.append(f"{kind}{written} {argument.name}{default}")
     return ", ".join(words)

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import mmap
 import struct
+from collections.abc import Sequence
 from enum import Enum, Flag, auto
-from typing import Any, NamedTuple, Union
+from typing import TYPE_CHECKING, NamedTuple, Union, final
 
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, Contents
+
+if TYPE_CHECKING:
+    from typing import TypeGuard
 
 _PROCESSORS = {"x86_64": "x86-64", "amd64": "x86-64", "aarch64": "Arm", "arm64": "Arm"}
 
@@ -16,7 +20,7 @@ PROGRESS = struct.Struct("<qqq")
 
 
 DEVICE_ASSERTION = "device-side assert triggered"
-"""How a GPU refuses its data, at the cost of the context. Every CUDA error has the first words."""
+"""In the error by which a CUDA kernel refuses its data. The process cannot use the GPU after it."""
 
 IN_EAGER = -1
 """In place of a step: a compiler's case is being tried eagerly, to see if it can share a graph."""
@@ -100,6 +104,7 @@ class Broken(NamedTuple):
     traceback: str
 
 
+@final
 class SeenTensor(NamedTuple):
     """A tensor that a step returned. What a target cannot show is None."""
 
@@ -114,17 +119,19 @@ class SeenTensor(NamedTuple):
     requires_grad: bool | None
     alias: int | None
     """The first variable with the same storage, or -1 if the storage is new."""
-    data: Any
+    data: Contents | None
     """The elements in row-major order, as stored. None for a view whose storage is watched."""
 
 
+@final
 class SeenObject(NamedTuple):
     """A result that is no tensor, number or plain sequence: its type's name, and its value."""
 
     type: str
-    value: Any
+    value: str | tuple[int, ...]
 
 
+@final
 class Raised(NamedTuple):
     type: str
     message: str
@@ -144,6 +151,7 @@ class Ending(Enum):
     LOST_DEVICE = "loss of the device"
 
 
+@final
 class Died(NamedTuple):
     cause: Ending | str
     """The string is the process's status: a signal's name, or `exit status N`."""
@@ -159,47 +167,6 @@ class Died(NamedTuple):
     def how(self) -> str:
         cause = self.cause.value if isinstance(self.cause, Ending) else self.cause
         return f"{cause} that no one case explains" if self.is_stray else cause
-
-
-class Setting(NamedTuple):
-    """How an interpreter decides the bits that PTX leaves to the GPU."""
-
-    skew: int = 0
-    """The last places that are added to the result of an approximate instruction."""
-    fusion: int = 0
-    """Which operand of a sum is fused with it, if both are products. With 0, none ever is."""
-
-    def __str__(self) -> str:
-        return f"PTX_SKEW={self.skew} PTX_FUSE={self.fusion}"
-
-
-SETTINGS = tuple(Setting(skew, fusion) for fusion in (0, 1, 2) for skew in (0, 1, -1))
-
-
-WitnessResult = Union[tuple[Case, Any], tuple[Case, Any, Setting]]
-"""A witness and its result. It has a setting if the target ran it, and not eager CPU."""
-
-
-class Snapshot(NamedTuple):
-    """The state after a step. Steps between two snapshots were not visible."""
-
-    step: int
-    result: Any
-    changed: dict[int, Any] | None
-    """New contents by variable: an input's whole storage, or another tensor's elements.
-
-    None if contents could not be read.
-    """
-    others: dict[int, SeenTensor] | None = None
-    """By variable, the tensors that the invisible steps made, as they are now."""
-    witnesses: tuple[WitnessResult, ...] = ()
-    """In a first snapshot: the witnesses that lawful calls were held to."""
-    stages: tuple[str, ...] = ()
-    """Those of PyTorch's front end that a compiler has used."""
-    inherited: str = ""
-    """The one of them that goes wrong by itself in the same way."""
-    alternatives: tuple[tuple[tuple[Setting, ...], Any], ...] = ()
-    """In a first snapshot: the other snapshots that the case gave, after the settings of each."""
 
 
 class Obstacle(Enum):
@@ -219,6 +186,7 @@ class Obstacle(Enum):
     """The backend's declaration leaves out an operation or a dtype."""
 
 
+@final
 class NotRun(NamedTuple):
     reason: str
     """For people."""
@@ -233,6 +201,67 @@ class NotRun(NamedTuple):
     @property
     def is_declined(self) -> bool:
         return self.obstacle in (Obstacle.DECLINED, Obstacle.DTYPE_DECLINED, Obstacle.UNDECLARED)
+
+
+Result = Union[
+    SeenTensor,
+    SeenObject,
+    Raised,
+    Died,
+    NotRun,
+    complex,
+    str,
+    None,
+    "list[Result]",
+    "tuple[Result, ...]",
+]
+"""What a step gave. `NotRun` stands in a failure for a result that was due and never came."""
+
+
+def is_sequence(result: Result) -> TypeGuard[Sequence[Result]]:
+    """Whether it is a plain list or tuple. The records above are tuples too."""
+    return type(result) is list or type(result) is tuple
+
+
+class Setting(NamedTuple):
+    """How an interpreter decides the bits that PTX leaves to the GPU."""
+
+    skew: int = 0
+    """The last places that are added to the result of an approximate instruction."""
+    fusion: int = 0
+    """Which operand of a sum is fused with it, if both are products. With 0, none ever is."""
+
+    def __str__(self) -> str:
+        return f"PTX_SKEW={self.skew} PTX_FUSE={self.fusion}"
+
+
+SETTINGS = tuple(Setting(skew, fusion) for fusion in (0, 1, 2) for skew in (0, 1, -1))
+
+
+WitnessResult = Union[tuple[Case, Result], tuple[Case, Result, Setting]]
+"""A witness and its result. It has a setting if the target ran it, and not eager CPU."""
+
+
+class Snapshot(NamedTuple):
+    """The state after a step. Steps between two snapshots were not visible."""
+
+    step: int
+    result: Result
+    changed: dict[int, Contents] | None
+    """New contents by variable: an input's whole storage, or another tensor's elements.
+
+    None if contents could not be read.
+    """
+    others: dict[int, SeenTensor] | None = None
+    """By variable, the tensors that the invisible steps made, as they are now."""
+    witnesses: tuple[WitnessResult, ...] = ()
+    """In a first snapshot: the witnesses that lawful calls were held to."""
+    stages: tuple[str, ...] = ()
+    """The stages of PyTorch's front end, such as Dynamo, that a compiler has used."""
+    inherited: str = ""
+    """The stage that goes wrong in the same way without the backend, if one does."""
+    alternatives: tuple[tuple[tuple[Setting, ...], list[Snapshot]], ...] = ()
+    """In a first snapshot: what else the case gave, and with which settings."""
 
 
 class CannotRun(Exception):

@@ -25,13 +25,17 @@ def run_rows(
     row's own case in all but its elements. The whole reply is None if a value was written to.
     """
     built = [_built(value) for value in values]
-    storages = [each.untyped_storage() for each in built if type(each) is torch.Tensor]
+    storages = _storages_of(built)
     before = list(map(host.bytes_of, storages))
     outcomes = []
     for position, (case, hole, places) in enumerate(rows):
         progress.at(position, 0)
         outcomes.append(_run_row(case, hole, [built[at] for at in places], storages))
     return outcomes if list(map(host.bytes_of, storages)) == before else None
+
+
+def _storages_of(values: list[Any]) -> list[Any]:
+    return [value.untyped_storage() for value in values if type(value) is torch.Tensor]
 
 
 def _built(given: Any) -> Any:
@@ -46,7 +50,7 @@ def _run_row(case: Case, hole: int, values: list[Any], of_values: list[Any]) -> 
     own_value, variables[hole] = variables[hole], object()
     function, arguments = prepare(case.steps[0], variables, "cpu")
     place = next(at for at, argument in enumerate(arguments) if argument is variables[hole])
-    storages = [each.untyped_storage() for each in variables if type(each) is torch.Tensor]
+    storages = _storages_of(variables)
     owners = {storage._cdata: at for at, storage in enumerate([*storages, *of_values])}
     extents = [(storage.data_ptr(), storage.nbytes()) for storage in storages]
     windows = [_window(*extent) for extent in extents]

@@ -8,8 +8,15 @@ from functools import cache
 from typing import Any
 
 from zerodim.conformance.executor.calling import resolve
-from zerodim.conformance.executor.protocol import Raised, SeenObject, SeenTensor, Shows, Snapshot
-from zerodim.reference.case import Argument, Case, TensorInput, outputs_of
+from zerodim.conformance.executor.protocol import (
+    Raised,
+    Result,
+    SeenObject,
+    SeenTensor,
+    Shows,
+    Snapshot,
+)
+from zerodim.reference.case import Argument, Case, Contents, TensorInput, outputs_of
 from zerodim.reference.errors import uncoloured
 
 _PLAIN = frozenset({bool, int, float, complex, str, type(None)})
@@ -23,11 +30,11 @@ def dtype_name(dtype: object) -> str:
 
 @cache
 def _shown(shows: Shows) -> list[bool]:
-    return [each in shows for each in (Shows.STRIDES, Shows.ALIASING, Shows.MUTATION)]
+    return [flag in shows for flag in (Shows.STRIDES, Shows.ALIASING, Shows.MUTATION)]
 
 
 def _reason_first(error: BaseException) -> str:
-    """Triton's error quotes the kernel. Its reason comes last, or only in the error beneath."""
+    """Triton's error quotes the kernel. Its reason comes last, or only in its cause."""
     if not hasattr(error, "error_message") or not type(error).__module__.startswith("triton."):
         return str(error)
     cause = error
@@ -59,7 +66,7 @@ class Scene:
         self._owners: dict[int, int] = {}
         self._storages: dict[int, tuple[Any, int]] = {}
         self._tensors: list[tuple[int, Any]] = []
-        self._last: dict[int, Any] = {}
+        self._last: dict[int, Contents] = {}
         for number, given in enumerate(inputs):
             if type(given) is not TensorInput:
                 self.variables.append(resolve(given, [], device))
@@ -71,7 +78,7 @@ class Scene:
             if self._shows_aliasing:
                 self._owners[tensor.untyped_storage()._cdata] = number
 
-    def add(self, value: Any) -> Any:
+    def add(self, value: Any) -> Result:
         """Makes a step's result the next variable, and describes it."""
         number = len(self.variables)
         self.variables.append(value)
@@ -83,7 +90,7 @@ class Scene:
             self._owners[value.untyped_storage()._cdata] = number
         return seen
 
-    def changes(self) -> dict[int, Any] | None:
+    def changes(self) -> dict[int, Contents] | None:
         if not self._shows_mutation:
             return None
         memory, last = self.memory, self._last
@@ -93,11 +100,12 @@ class Scene:
         last.update(changed)
         return changed
 
-    def describe(self, value: Any) -> Any:
+    def describe(self, value: Any) -> Result:
         import torch
 
         if type(value) in _PLAIN:
-            return value
+            plain: Result = value
+            return plain
         if isinstance(value, torch.Tensor):
             if value.layout is not torch.strided:
                 return SeenObject("Tensor", str(value.layout))

@@ -23,8 +23,8 @@ def outline(inputs: Sequence[Any]) -> str:
     """All that a compiler may specialise on."""
     return repr(
         [
-            (each._replace(data=b""), len(each.data)) if type(each) is TensorInput else each
-            for each in inputs
+            (given._replace(data=b""), len(given.data)) if type(given) is TensorInput else given
+            for given in inputs
         ]
     )
 
@@ -39,7 +39,7 @@ def program_of(case: Case) -> Hashable:
 
 def series_of(cases: Sequence[Case]) -> list[Series]:
     found: dict[Hashable, Series] = {}
-    for position, case in sorted(enumerate(cases), key=lambda each: len(each[1].earlier)):
+    for position, case in sorted(enumerate(cases), key=lambda pair: len(pair[1].earlier)):
         series = found.setdefault(program_of(case), Series(case, list(case.earlier), {}))
         series.judged[len(series.calls)] = position
         series.calls.append(case.inputs)
@@ -51,11 +51,11 @@ def graphs_of(programs: Sequence[Series]) -> list[list[Series]]:
     graphs: list[tuple[list[Series], set[str]]] = []
     for series in programs:
         made = {repr(step[:3]) for step in series.case.steps if not references(step)}
-        room = (
-            each for each in graphs if len(each[0]) < _PROGRAMS_IN_A_GRAPH and not each[1] & made
-        )
-        if (graph := next(room, None)) is None:
-            graphs.append(graph := ([], set()))
-        graph[0].append(series)
-        graph[1].update(made)
+        for members, constants in graphs:
+            if len(members) < _PROGRAMS_IN_A_GRAPH and not constants & made:
+                members.append(series)
+                constants.update(made)
+                break
+        else:
+            graphs.append(([series], made))
     return [members for members, _ in graphs]

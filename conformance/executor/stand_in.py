@@ -10,9 +10,11 @@ from zerodim.conformance.executor.protocol import (
     SETTINGS,
     CannotRun,
     Facts,
+    Result,
     SeenTensor,
     Setting,
     Snapshot,
+    is_sequence,
 )
 
 Observe = Callable[[], list[list[Snapshot]]]
@@ -44,12 +46,12 @@ class StandIn:
         interprets = self.interprets
         return facts._replace(memory=0, runs_kernels=interprets, interprets_kernels=interprets)
 
-    def under_each_setting(
+    def with_every_setting(
         self, observe: Observe, is_spent: Callable[[], bool]
     ) -> list[list[Snapshot]]:
         """Observes again wherever a bit that PTX leaves open has had a part in the result."""
         self._open_bits.value = 0
-        plain = self._under(Setting(), observe)
+        plain = self._with_setting(Setting(), observe)
         if not self._open_bits.value:
             return plain
         tried, found = {Setting(): plain}, {}
@@ -61,14 +63,14 @@ class StandIn:
             if effective not in tried:
                 if is_spent():
                     break
-                tried[effective] = self._under(effective, observe)
+                tried[effective] = self._with_setting(effective, observe)
             found[setting] = tried[effective]
         return [
             _with_alternatives(snapshots, {setting: found[setting][at] for setting in found})
             for at, snapshots in enumerate(plain)
         ]
 
-    def _under(self, setting: Setting, observe: Observe) -> list[list[Snapshot]]:
+    def _with_setting(self, setting: Setting, observe: Observe) -> list[list[Snapshot]]:
         self._skew.value, self._fusion.value = setting
         self._launches.value, self._skipped.value = 0, b""
         try:
@@ -107,7 +109,8 @@ def _with_alternatives(
     return [plain[0]._replace(alternatives=alternatives), *plain[1:]]
 
 
-def _without_elements(result: Any) -> Any:
-    if type(result) in (list, tuple):
-        return type(result)(map(_without_elements, result))
+def _without_elements(result: Result) -> Result:
+    if is_sequence(result):
+        parts = [_without_elements(part) for part in result]
+        return parts if type(result) is list else tuple(parts)
     return result._replace(data=None) if type(result) is SeenTensor else result

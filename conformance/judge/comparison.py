@@ -1,16 +1,16 @@
 """Holds one snapshot against one evaluation of the reference."""
 
-from typing import Any
-
 from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
     Died,
     Ending,
     Raised,
+    Result,
     SeenObject,
     SeenTensor,
     Shows,
     Snapshot,
+    is_sequence,
 )
 from zerodim.conformance.judge.causes import causes_of, names_a_cause
 from zerodim.conformance.judge.elements import compare_elements, whole_storage
@@ -137,11 +137,13 @@ def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -
     return None
 
 
-def compare_value(machine: Machine, variable: int, expected: Any, observed: Any) -> Mismatch | None:
+def compare_value(
+    machine: Machine, variable: int, expected: Value, observed: Result
+) -> Mismatch | None:
     kind = type(expected)
     if kind is Tensor and type(observed) is SeenTensor:
         return _compare_tensor(machine, variable, expected, observed)
-    if kind in (list, tuple) and kind is type(observed) and len(expected) == len(observed):
+    if is_sequence(observed) and kind is type(observed) and len(expected) == len(observed):
         for at, pair in enumerate(zip(expected, observed, strict=True)):
             if found := compare_value(machine, variable, *pair):
                 return found._replace(probe=found.probe._replace(path=(at, *found.probe.path)))
@@ -168,7 +170,7 @@ def compare_value(machine: Machine, variable: int, expected: Any, observed: Any)
     return Mismatch(symptom, variable, expected=expected, observed=observed)
 
 
-def _as_seen(value: Any) -> Any:
+def _as_seen(value: Value) -> object:
     if type(value) is Size:
         return SeenObject("Size", tuple(value))
     if type(value) is DType:
@@ -191,12 +193,14 @@ def _compare_tensor(
     return found
 
 
-def as_stored(tensor: Tensor, seen: SeenTensor) -> Any:
+def as_stored(tensor: Tensor, seen: SeenTensor) -> Contents:
     """The observed elements, with the conjugate and negative bits of the reference's tensor."""
-    if (seen.conj, seen.neg) == (tensor.conj, tensor.neg):
-        return seen.data
-    both = tensor._replace(conj=tensor.conj ^ seen.conj, neg=tensor.neg ^ seen.neg)
     dtype, data = tensor.dtype, seen.data
+    assert data is not None
+    if (seen.conj, seen.neg) == (tensor.conj, tensor.neg):
+        return data
+    assert isinstance(data, bytes), "a huge tensor is never a lazy view"
+    both = tensor._replace(conj=tensor.conj ^ seen.conj, neg=tensor.neg ^ seen.neg)
     units = (data[at : at + dtype.size] for at in range(0, len(data), dtype.size))
     return b"".join(dtype.pack(both.toggle(dtype.unpack(unit))) for unit in units)
 

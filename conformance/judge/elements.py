@@ -1,9 +1,8 @@
 """Compares bytes, element by element where they differ."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any
 
 from zerodim.conformance.executor.protocol import SeenTensor
 from zerodim.conformance.judge.mismatch import Aspect, Mismatch, Probe, WrongElements
@@ -87,7 +86,7 @@ def _admitted(machine: Machine, view: Tensor, offsets: Sequence[int], data: byte
     return machine.each(admits, allowed, [seen[unit] for unit in units])
 
 
-def written_test(machine: Machine, view: Tensor) -> Any:
+def written_test(machine: Machine, view: Tensor) -> Callable[[int], bool]:
     """A function that tells whether the reference wrote the element at an offset of the view."""
     writes: list[tuple[int, Sequence[int] | set[int]]] = [
         (tensor.dtype.size, offsets if isinstance(offsets, range) else set(offsets))

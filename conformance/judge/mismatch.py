@@ -1,10 +1,11 @@
 """One way in which an observation differs from the reference."""
 
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from zerodim.conformance.executor.protocol import Result
 from zerodim.reference.case import Contents
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 from zerodim.reports.results import Symptom
 
 
@@ -49,6 +50,6 @@ class Mismatch(NamedTuple):
     kind: Symptom
     variable: int = -1
     probe: Probe = Probe()
-    expected: Any = None
-    observed: Any = None
+    expected: Value = None
+    observed: Result = None
     elements: WrongElements | None = None

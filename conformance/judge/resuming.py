@@ -17,7 +17,7 @@ def go_on_from(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) ->
         _adopt_contents(machine, seen, inputs)
     if isinstance(expected, Loose) and not isinstance(result, tuple | list):
         machine.variables[-1] = result
-        if isinstance(expected, AtLeast):
+        if isinstance(expected, AtLeast) and isinstance(result, int):
             storage = machine.storages[expected.storage]
             machine.storages[expected.storage] = storage._replace(version=result)
     elif type(result) is SeenTensor and result.alias == -1:

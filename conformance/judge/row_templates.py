@@ -5,11 +5,12 @@ only on the rules that it consults. So the plain reference is asked once for eac
 each value among the rows that consult the same rules.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import NamedTuple
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.reference import interpreter
-from zerodim.reference.case import Argument, NumpyScalar, TensorInput
+from zerodim.reference.case import Argument, Contents, NumpyScalar, TensorInput
 from zerodim.reference.editions import Edition
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
@@ -25,7 +26,7 @@ Forecast = bytes | frozenset[Cause] | None
 
 
 class RowTemplate(NamedTuple):
-    """An image, which is what `executor/rows.py` reports of a call, without its value."""
+    """The bytes that `executor/rows.py` reports of a call (its image), with gaps for the value."""
 
     row: Row
     size: int
@@ -33,9 +34,9 @@ class RowTemplate(NamedTuple):
     """What lies before, between and after the elements that take the value."""
     untouched: bytes
     """The image of a call that raises."""
-    result: Any
-    conversion: Any
-    """Rows that have the same convert each value in the same way."""
+    result: object
+    conversion: Hashable
+    """Equal for rows that convert every value in the same way."""
 
     def element_in(self, image: bytes) -> bytes | None:
         start = len(self.pieces[0])
@@ -105,11 +106,13 @@ def _fixed_inputs(row: Row) -> list[tuple[int, TensorInput]]:
 
 def _owner(machine: Machine, row: Row, result: Tensor) -> int | None:
     inputs = enumerate(machine.variables[: len(row.case.inputs)])
-    owners = (at for at, each in inputs if type(each) is Tensor and each.storage == result.storage)
+    owners = (
+        at for at, tensor in inputs if type(tensor) is Tensor and tensor.storage == result.storage
+    )
     return next(owners, None)
 
 
-def _result(machine: Machine, row: Row) -> Any:
+def _result(machine: Machine, row: Row) -> object:
     result = machine.variables[-1]
     if type(result) is not Tensor:
         return result
@@ -128,7 +131,7 @@ def _image(machine: Machine, row: Row) -> bytes:
     return b"".join(_parts(machine, row))
 
 
-def _bytes(data: Any) -> bytes:
+def _bytes(data: Contents) -> bytes:
     assert type(data) is bytes, "grids have no huge layouts"
     return data
 

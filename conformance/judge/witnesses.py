@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from typing import Any
 
 from zerodim.conformance.executor.protocol import (
     Died,
     NotRun,
     Raised,
+    Result,
     SeenObject,
     SeenTensor,
     Setting,
     WitnessResult,
+    is_sequence,
 )
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.elements import overruns
@@ -21,7 +22,7 @@ from zerodim.reference.machine import Cause
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import layout
 
-RunWitnesses = Callable[[Sequence[Case], Setting], list[Any]]
+RunWitnesses = Callable[[Sequence[Case], Setting], list[Result]]
 """Runs cases, and gives the result of each."""
 
 _MOST_ELEMENTS = 1 << 16
@@ -67,20 +68,26 @@ class WitnessAnswers:
         ]
 
 
-def _answer(case: Case, result: Any, is_own: bool) -> Answer:
-    kind = type(result)
-    if kind is SeenTensor:
+def _answer(case: Case, result: Result, is_own: bool) -> Answer:
+    if type(result) is SeenTensor:
         return _tensor(case, result)
-    if kind is Raised and "Expected a value of type 'number'" in result.message:
-        # In some releases, torch.ops cannot be given an integer from 2**63 up.
-        return Silent()
-    if kind is Raised and Cause.ASSERTION not in (causes := causes_of(result)):
-        lacks_kernel = Cause.UNSUPPORTED in causes or result.type == "AttributeError"
-        return Refused(result.summary, lacks_kernel, is_own)
-    if kind in (list, tuple):
+    if type(result) is Raised:
+        return _refusal(result, is_own)
+    if is_sequence(result):
         parts = [_answer(case, part, is_own) for part in result]
-        return Silent() if Silent in map(type, parts) else kind(parts)
-    return Silent() if kind in (Raised, Died, NotRun, SeenObject) else result
+        if Silent in map(type, parts):
+            return Silent()
+        return parts if type(result) is list else tuple(parts)
+    return Silent() if type(result) in (Died, NotRun, SeenObject) else result
+
+
+def _refusal(error: Raised, is_own: bool) -> Refused | Silent:
+    causes = causes_of(error)
+    # In some releases, torch.ops cannot be given an integer from 2**63 up.
+    if Cause.ASSERTION in causes or "Expected a value of type 'number'" in error.message:
+        return Silent()
+    lacks_kernel = Cause.UNSUPPORTED in causes or error.type == "AttributeError"
+    return Refused(error.summary, lacks_kernel, is_own)
 
 
 def _tensor(case: Case, seen: SeenTensor) -> Answer:

@@ -1,7 +1,6 @@
 """Turns a failure into the check that its repro makes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.judge.elements import element_at
@@ -16,7 +15,7 @@ from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.devices import Device
 from zerodim.reference.source import literals, printer, views
 from zerodim.reference.source.description import SHOWN
-from zerodim.reference.tensor import Size, Tensor
+from zerodim.reference.tensor import Size, Tensor, Value
 from zerodim.reports.results import Symptom
 
 _SOURCES = {
@@ -37,10 +36,8 @@ def check_for(case: Case, failure: Failure, names: Sequence[str]) -> Check:
     raised = isinstance(result, Raised)
     if mismatch.kind == Symptom.MISSING_ERROR:
         return Check(must_raise=failure.right.refusals[0].reason)
-    if (
-        mismatch.kind in (Symptom.INTERNAL_ASSERTION, Symptom.WRONG_ERROR)
-        and failure.right.refusals
-    ):
+    is_wrong_error = mismatch.kind in (Symptom.INTERNAL_ASSERTION, Symptom.WRONG_ERROR)
+    if type(result) is Raised and is_wrong_error and failure.right.refusals:
         wording = "INTERNAL ASSERT" if "INTERNAL ASSERT" in result.message else result.message[:40]
         return Check(must_raise=failure.right.refusals[0].reason, wrong_wording=wording)
     if mismatch.variable < 0:
@@ -113,7 +110,7 @@ def _element_check(case: Case, failure: Failure, tensor: str) -> tuple[str, str]
     return f"{tensor}.tolist()", condition("got", expected, failure.right.device)
 
 
-def condition(got: str, expected: Any, device: str = "cpu") -> str:
+def condition(got: str, expected: Value, device: str = "cpu") -> str:
     """Python source that is true if `got` is an allowed value."""
     if isinstance(expected, OneOf):
         return f"({' or '.join(condition(got, option, device) for option in expected.options)})"

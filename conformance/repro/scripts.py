@@ -126,7 +126,9 @@ def _calls(
 def _fetches(case: Case, style: ReproStyle, variables: Sequence[int]) -> list[str]:
     # A lost device raises again, outside the guard that lets a call raise.
     lines, names = list(style.wait) if style.loses_context else [], printer.names_of(case)
-    for number in variables if style.to_host else ():
+    if not style.to_host:
+        return lines
+    for number in variables:
         name, given = names[number], case.inputs[number] if number < len(case.inputs) else None
         if type(given) is not TensorInput:
             lines.append(f"{name} = {style.to_host.format(name)}")

@@ -149,7 +149,7 @@ class Executor:
             self.note_stray(cases[0], death)
         yield from rest
 
-    def ask_once(self, *request: Any) -> Any:
+    def ask_once(self, *request: object) -> Any:
         """The reply to a request other than for cases, or `Died`."""
         return self._attempt(*request)[0]
 
@@ -176,7 +176,7 @@ class Executor:
     def run_one(self, case: Case) -> Observation:
         return next(self.run([case]))
 
-    def _attempt(self, *request: Any, confirming: bool = False) -> tuple[Any, tuple[int, int]]:
+    def _attempt(self, *request: object, confirming: bool = False) -> tuple[Any, tuple[int, int]]:
         """The worker's reply, and the case and step that it began last."""
         if self._worker is None:
             self._open()

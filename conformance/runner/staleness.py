@@ -1,6 +1,6 @@
 """Which faults an earlier case may have caused, on a target that keeps state between cases."""
 
-from zerodim.conformance.executor.protocol import Raised
+from zerodim.conformance.executor.protocol import Result
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, COMPLEX32, FLOAT8
 from zerodim.reference.tensor import Tensor
@@ -13,7 +13,7 @@ class Staleness:
     """For one batch of cases."""
 
     def __init__(self) -> None:
-        self._recurred: set[tuple[str, Raised]] = set()
+        self._recurred: set[tuple[str, Result]] = set()
 
     def suspects(self, fault: Failure) -> bool:
         """Whether the fault only counts if it recurs in a fresh process."""
@@ -28,7 +28,7 @@ class Staleness:
             self._recurred.add(_signature(fault))
 
 
-def _signature(fault: Failure) -> tuple[str, Raised]:
+def _signature(fault: Failure) -> tuple[str, Result]:
     return fault.right.operation, fault.snapshot.result
 
 

@@ -1,10 +1,9 @@
 """Runs witnesses, and remembers their results."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import NotRun, Observation, Setting
+from zerodim.conformance.executor.protocol import NotRun, Observation, Result, Setting
 from zerodim.conformance.runner.client import Executor
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.case import Case, key_of
@@ -18,7 +17,7 @@ class WitnessRunner:
         self._executor: Executor | None = None
         self._observations: dict[tuple[object, ...], Observation] = {}
 
-    def __call__(self, cases: Sequence[Case], setting: Setting) -> list[Any]:
+    def __call__(self, cases: Sequence[Case], setting: Setting) -> list[Result]:
         known = self._observations
         if len(known) > _REMEMBERED:
             known.clear()
@@ -31,11 +30,11 @@ class WitnessRunner:
 
 
 def on_eager_cpu(server: Server, imports: Sequence[str]) -> WitnessRunner:
-    """In a process apart from the calls that are held to them."""
+    """In a process of its own, so that a call cannot disturb the witnesses that it is held to."""
     return WitnessRunner(lambda: Executor(server, Cpu.name, imports))
 
 
-def _result(observation: Observation, setting: Setting) -> Any:
+def _result(observation: Observation, setting: Setting) -> Result:
     if isinstance(observation, NotRun):
         return observation
     for settings, snapshots in observation[0].alternatives:

@@ -21,7 +21,7 @@ def packages(modules: Iterable[str]) -> tuple[tuple[str, str], ...]:
 
 
 def adapter(hooks: Iterable[tuple[str, str]]) -> tuple[str, tuple[tuple[str, str], ...]] | None:
-    """As in `Facts`. None unless the hooks are of one short module that can stand in a script."""
+    """`Facts.adapter`. None unless the hooks are of one short module that can stand in a script."""
     paths = {hook: path.split(":") for hook, path in hooks if not path.startswith("torch")}
     modules = {module for module, _ in paths.values()}
     if len(modules) != 1 or "." in (module := modules.pop()):
@@ -37,21 +37,20 @@ def adapter(hooks: Iterable[tuple[str, str]]) -> tuple[str, tuple[tuple[str, str
     for statement in ast.parse(source).body:
         text = ast.get_source_segment(source, statement) or ""
         value = getattr(statement, "value", None)
+        is_docstring = isinstance(value, ast.Constant) and not isinstance(statement, ast.Assign)
         if isinstance(statement, ast.Assign) and isinstance(value, ast.Call) and "Backend(" in text:
             owner = ast.unparse(statement.targets[0])
-            declared |= {f"{owner}.{each.arg}": each.value for each in value.keywords}
+            declared |= {f"{owner}.{field.arg}": field.value for field in value.keywords}
         elif isinstance(statement, (ast.Import, ast.ImportFrom)):
-            is_needless = "zerodim" in text or "__future__" in text or text == "import torch"
-            kept += ["Unsupported = NotImplementedError"] * ("Unsupported" in text and is_needless)
-            kept += [] if is_needless else [text]
-        elif not isinstance(value, ast.Constant) or isinstance(statement, ast.Assign):
-            decorators = [
-                f"@{ast.unparse(each)}" for each in getattr(statement, "decorator_list", ())
-            ]
-            is_block = "\n" in text
-            kept += (
-                [] if "__main__" in text else ["\n".join([*["", ""] * is_block, *decorators, text])]
-            )
+            if not ("zerodim" in text or "__future__" in text or text == "import torch"):
+                kept.append(text)
+            elif "Unsupported" in text:
+                kept.append("Unsupported = NotImplementedError")
+        elif not (is_docstring or "__main__" in text):
+            if "\n" in text:
+                kept += ["", ""]
+            kept += [f"@{ast.unparse(node)}" for node in getattr(statement, "decorator_list", ())]
+            kept.append(text)
     names = {}
     for hook, (_, path) in paths.items():
         if path in declared:

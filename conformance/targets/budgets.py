@@ -35,7 +35,7 @@ class Budget(NamedTuple):
     programs: int = 0
     """The whole programs that a compiler gets."""
     calls: int = 24
-    """Of each."""
+    """How often each of those programs is called."""
 
 
 _FEW = ("float32", "int64")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -59,7 +59,7 @@ class Compiler(Target):
     stages: Sequence[str] = ("dynamo", "aot_eager")
     """The targets that end at an earlier stage of the same way, the earliest first."""
     is_pytorchs = False
-    """Otherwise what those stages get wrong is not held against it."""
+    """Whether it is part of PyTorch. Only such a compiler answers for those stages' defects."""
 
     def __init__(self, facts: Facts, place: Device) -> None:
         super().__init__(facts)
@@ -81,11 +81,11 @@ class Compiler(Target):
 
     def run(self, cases: list[Case], progress: Progress) -> list[Observation]:
         found: dict[int, Observation] = {}
-        groups: dict[Any, list[Series]] = {}
+        groups: dict[Hashable, list[Series]] = {}
         programs = series_of(cases)
         for number, series in enumerate(programs):
             progress.at(min(series.judged.values()), IN_EAGER)
-            key = self._company(series) if programs[1:] else None
+            key = self._sharing_key(series) if programs[1:] else None
             groups.setdefault(number if key is None else key, []).append(series)
         pending = [graph for group in groups.values() for graph in graphs_of(group)]
         while pending and not self.place.spent:
@@ -109,8 +109,8 @@ class Compiler(Target):
             graph[at * len(graph) // count : (at + 1) * len(graph) // count] for at in range(count)
         ]
 
-    def _company(self, series: Series) -> Any:
-        """Programs with the same answer can share a graph. None for one that would sink it."""
+    def _sharing_key(self, series: Series) -> Hashable:
+        """Programs with the same key can share a graph. None for one that would fail the others."""
         import torch
 
         case = series.case
@@ -233,27 +233,26 @@ class Compiler(Target):
     def _watch_stages(self) -> Callable[[], tuple[str, ...]]:
         """The function tells which stages have run since, by their own counters."""
 
-        def counts() -> list[str]:
-            counters = (_COUNTERS.get(stage) for stage in self.stages)
-            return [
-                repr(each and getattr(sys.modules.get(each[0]), each[1], 0)) for each in counters
-            ]
+        def counts() -> dict[str, str]:
+            return {
+                stage: repr(getattr(sys.modules.get(module), counter, 0))
+                for stage, (module, counter) in _COUNTERS.items()
+            }
 
         importlib.import_module("torch._functorch.aot_autograd")
         before = counts()
         return lambda: tuple(
             stage
-            for stage, old, new in zip(self.stages, before, counts())
-            if old != new or stage not in _COUNTERS
+            for stage in self.stages
+            if stage not in before or counts()[stage] != before[stage]
         )
 
     def is_declined(self, error: BaseException) -> bool:
         return isinstance(error, Unsupported)
 
     def _refusal(self, case: Case, scene: Scene, error: Exception) -> Snapshot:
-        causes = list(_chain(error))
-        if declined := [each for each in causes if self.is_declined(each)]:
-            raise CannotRun(raised(declined[0]).summary.partition(": ")[2], Obstacle.DECLINED)
+        if declined := next(filter(self.is_declined, _chain(error)), None):
+            raise CannotRun(raised(declined).summary.partition(": ")[2], Obstacle.DECLINED)
         cause = cause_of(error)
         if lacks_toolchain(error):
             raise CannotFinish(f"{self.facts.target} cannot compile here: {cause.summary}")
@@ -289,15 +288,15 @@ def leave_cached_graphs() -> None:
 
 def gives_up(error: Exception) -> bool:
     """Whether PyTorch found no whole graph. A backend's errors may have the same names."""
-    kinds = {cause_of(error).type, *(type(each).__name__ for each in _chain(error))}
-    for each in _chain(error):
-        if type(each).__module__.partition(".")[0] not in ("torch", "zerodim"):
-            kinds.discard(type(each).__name__)
+    kinds = {cause_of(error).type, *(type(link).__name__ for link in _chain(error))}
+    for link in _chain(error):
+        if type(link).__module__.partition(".")[0] not in ("torch", "zerodim"):
+            kinds.discard(type(link).__name__)
     return not kinds.isdisjoint(_GIVES_UP)
 
 
 def lacks_toolchain(error: Exception) -> bool:
-    return any(type(each).__name__ in _NO_TOOLCHAIN for each in _chain(error))
+    return any(type(link).__name__ in _NO_TOOLCHAIN for link in _chain(error))
 
 
 def _stop(graph: Any, inputs: Any) -> Any:

@@ -62,7 +62,7 @@ class Cuda(Device):
 
     def watch(self, observe: Observe) -> list[list[Snapshot]]:
         if self._stand_in:
-            return self._stand_in.under_each_setting(observe, lambda: self.spent)
+            return self._stand_in.with_every_setting(observe, lambda: self.spent)
         return observe()
 
     def invoke(self, function: Callable[..., Any], arguments: list[Any]) -> Any:

@@ -38,7 +38,7 @@ class Device(Target):
     dtypes: Sequence[str] | None = None
     """What the device is known to hold, unless its user declares otherwise."""
     hooks: tuple[tuple[str, str], ...] = ()
-    """As in `Facts`, where the device needs some of its own."""
+    """For repros: fields of `Backend` that this device needs, each with a `module:name`."""
     hides_storage = False
 
     def __init__(self, facts: Facts) -> None:
@@ -161,9 +161,9 @@ class Device(Target):
             reason = f"an input could not be placed: {raised(error).summary}"
             raise CannotRun(reason, _obstacle_of(error)) from None
 
-    def look(self, scene: Scene, number: int, value: Any) -> Snapshot:
+    def snapshot_of(self, scene: Scene, number: int, value: Any) -> Snapshot:
         try:
-            snapshot = super().look(scene, number, value)
+            snapshot = super().snapshot_of(scene, number, value)
         except CannotRun:
             raise
         except Exception as error:
@@ -178,8 +178,8 @@ class Device(Target):
             reason = f"the result could not be observed: {raised(cause).summary}"
             raise CannotRun(reason, _obstacle_of(cause)) from None
         result = snapshot.result
-        is_moved = type(result) is SeenTensor and result.device == self.facts.device_type
-        if is_moved and self._round_trips:
+        kind = self.facts.device_type
+        if self._round_trips and type(result) is SeenTensor and result.device == kind:
             self._round_trips.require_dtype(result.dtype)
         return snapshot
 
@@ -191,7 +191,7 @@ class Device(Target):
 
         results = value if isinstance(value, (list, tuple)) else [value]
         try:
-            blanks = [blank_like(each) for each in results if torch.is_tensor(each)]
+            blanks = [blank_like(part) for part in results if torch.is_tensor(part)]
             control = Scene(self.memory, (*scene.inputs, *blanks), self.facts.device, self.shows)
             control.changes()
             for blank in control.variables[len(scene.inputs) :]:

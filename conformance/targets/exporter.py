@@ -11,7 +11,7 @@ from zerodim.conformance.executor.protocol import CannotRun, Facts, Shows
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import ReproStyle, quoted
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.errors import BadInput
 
 
@@ -116,11 +116,10 @@ class Exporter(Compiler):
         import torch
         from torch.utils import _pytree as tree
 
-        if any(getattr(each, "requires_grad", False) for each in case.inputs):
+        if any(given.requires_grad for given in tensors_of(case)):
             return "an exported program has no gradients"
-        if any(getattr(each, "quantization", None) for each in case.inputs) or any(
-            "quantize" in step.call for step in case.steps
-        ):
+        quantizes = any("quantize" in step.call for step in case.steps)
+        if quantizes or any(given.quantization for given in tensors_of(case)):
             return "an exported program has no quantized tensors"
         outcomes: list[str | None] = []
         for is_dense in (False, True):
@@ -128,22 +127,23 @@ class Exporter(Compiler):
             try:
                 if is_dense:
                     inputs = tree.tree_map_only(torch.Tensor, _dense, inputs)
-                shapes = [getattr(each, "shape", None) for each in inputs]
+                shapes = [getattr(value, "shape", None) for value in inputs]
                 results = Program([case], self.facts.device).function(*inputs)
-                leaves = tree.tree_leaves(results, lambda each: isinstance(each, torch.Size))
+                leaves = tree.tree_leaves(results, lambda value: isinstance(value, torch.Size))
             except Exception:
                 outcomes.append(None)
                 continue
-            tensors = [each for each in inputs if torch.is_tensor(each)]
-            outputs = [each for each in leaves if each is not None]
-            outputs += [each for each in tensors if each._version]
+            tensors = [value for value in inputs if torch.is_tensor(value)]
+            returned = [leaf for leaf in leaves if leaf is not None]
+            written = [tensor for tensor in tensors if tensor._version]
+            outputs = returned + written
             if not (outputs and all(map(torch.is_tensor, outputs))):
                 return "an exported program returns tensors, and nothing else"
-            if shapes != [getattr(each, "shape", None) for each in inputs]:
+            if shapes != [getattr(value, "shape", None) for value in inputs]:
                 return "an exported program cannot resize its inputs"
-            if any(each._version and 0 in each.stride() and each.numel() > 1 for each in tensors):
+            if any(0 in tensor.stride() and tensor.numel() > 1 for tensor in written):
                 return _NEEDS_STRIDES
-            outcomes.append(repr([_read(each) for each in (*leaves, *tensors) if each is not None]))
+            outcomes.append(repr([_read(tensor) for tensor in (*returned, *tensors)]))
         return _NEEDS_STRIDES if outcomes[0] != outcomes[1] else ""
 
 

@@ -35,7 +35,7 @@ _OBJECT = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 class Found(NamedTuple):
     backend: Backend
     hooks: tuple[tuple[str, str], ...] = ()
-    """As in `Facts`."""
+    """For `Facts.hooks`."""
 
 
 def open_target(name: str, loaded: Collection[str]) -> Target:
@@ -70,11 +70,11 @@ def _opened(name: str) -> Target:
         target.open()
         return target
     names = name.split("@", 1)
-    if any(_stands_alone(each) and not BUILT_IN[each].is_eager_cpu for each in names):
+    if any(_stands_alone(part) and not BUILT_IN[part].is_eager_cpu for part in names):
         raise BadInput(f"{name}: only a compiler and a real device can be joined by @")
     parts = list(map(_found, names))
     front, backend = parts[0].backend, parts[-1].backend
-    compilers = [_is_compiler(each, part) for each, part in zip(names, parts)]
+    compilers = list(map(_is_compiler, names, parts))
     if compilers not in ([True], [False], [True, False]):
         raise BadInput(f"{name}: write the compiler first and then the device, as in inductor@cuda")
     try:
@@ -109,13 +109,13 @@ def _is_compiler(name: str, found: Found) -> bool:
 
 
 def _first_declared(*choices: Collection[Any] | None) -> tuple[str, ...] | None:
-    names = next((each for each in choices if each is not None), None)
+    names = next((choice for choice in choices if choice is not None), None)
     return None if names is None else tuple(sorted(map(str, names)))
 
 
 def _dtypes() -> list[str]:
     return sorted(
-        {dtype_name(each) for each in vars(torch).values() if isinstance(each, torch.dtype)}
+        {dtype_name(value) for value in vars(torch).values() if isinstance(value, torch.dtype)}
     )
 
 

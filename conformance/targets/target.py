@@ -53,7 +53,7 @@ def quoted(*functions: Callable[..., Any]) -> list[str]:
 
 
 class Target:
-    """As it stands, it runs a case step by step on the CPU. A `name` makes a subclass built in."""
+    """By default it runs a case step by step on the CPU. A `name` makes a subclass built in."""
 
     name = ""
     summary = ""
@@ -72,13 +72,13 @@ class Target:
     shrinks_new = shrinks_known = 200
     """How many candidates may be tried to shrink a finding."""
     probes = 1500
-    """And how many variations, to find its condition."""
+    """How many variations of a finding may be tried to find its condition."""
     compiles_kernels = False
     """Whether an eager call of a new kind costs a compilation, and perhaps its tuning."""
     listed_repros: int | None = None
     """How many repros of known and baselined findings are tried in a run, if not all."""
     is_eager_cpu = False
-    """Such a target runs grids, and is what the findings of others are compared with."""
+    """Only eager CPU runs grids, and other targets' findings are compared with it."""
     compiles = False
     stage = ""
     """What it is called where it is blamed for a compiler's finding."""
@@ -90,7 +90,7 @@ class Target:
     time_is_short = False
     """Whether a run is likely to be cut short, and so should meet everything early."""
     asserts_on_bad_index = False
-    """Such an assertion costs the process."""
+    """Whether a bad index makes a kernel assert, after which the process is of no use."""
 
     def __init_subclass__(cls) -> None:
         if vars(cls).get("name") and BUILT_IN.setdefault(cls.name, cls) is not cls:
@@ -160,9 +160,9 @@ class Target:
             self.memory.synchronize()
         except Exception as error:
             return self.refusal(scene, number, error)
-        return self.look(scene, number, value)
+        return self.snapshot_of(scene, number, value)
 
-    def look(self, scene: Scene, number: int, value: Any) -> Snapshot:
+    def snapshot_of(self, scene: Scene, number: int, value: Any) -> Snapshot:
         changed = scene.changes()
         return Snapshot(number, scene.add(value), changed)
 

@@ -77,7 +77,9 @@ def _contrast_of_probe(failure: Failure, name: str, names: Sequence[str]) -> tup
 def whole_error(failure: Failure) -> str:
     """Nothing, if its first line is all of it."""
     result = failure.snapshot.result
-    text = (result.whole or result.message).strip() if type(result) is Raised else ""
+    if type(result) is not Raised:
+        return ""
+    text = (result.whole or result.message).strip()
     return f"{result.type}: {text}" if "\n" in text or (text and result.whole) else ""
 
 

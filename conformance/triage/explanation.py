@@ -2,20 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from zerodim.conformance.executor.protocol import Died, NotRun, Raised, SeenObject, SeenTensor
+from zerodim.conformance.executor.protocol import (
+    Died,
+    Ending,
+    NotRun,
+    Raised,
+    Result,
+    SeenObject,
+    SeenTensor,
+    is_sequence,
+)
 from zerodim.conformance.judge.elements import element_at, overruns
 from zerodim.conformance.judge.machines import SearchMachine
 from zerodim.reference import interpreter
-from zerodim.reference.allowed import Loose
+from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import Case, Step
 from zerodim.reference.editions import Edition
 from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
 from zerodim.reference.operation import CALLS
 from zerodim.reference.source import description
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 from zerodim.reports.results import Reasoning
 
 _TELLING = (*NUMBERS, DType)
@@ -48,10 +56,12 @@ def _notes(after: SearchMachine, step: Step) -> list[str]:
             notes[rule] = rule.statement + (f" ({rule.note})" if rule.note else "")
     notes |= {refusal.rule: refusal.rule.statement for refusal in after.refusals[:1]}
     lines = [f"{rule.id}: {text}" for rule, text in notes.items()][:_MOST_NOTES]
-    return lines + ["Its strides are not promised, and not judged."] * _has_open_strides(after)
+    if _has_open_strides(after):
+        lines.append("Its strides are not promised, and not judged.")
+    return lines
 
 
-def _decision(given: Sequence[Any], result: Any) -> str:
+def _decision(given: Sequence[Value], result: Value) -> str:
     """What a rule made of some numbers or dtypes. Nothing, if it changed or decided nothing."""
     numbers = [repr(part) for part in given if type(part) in NUMBERS]
     dtypes = list(dict.fromkeys(part.name for part in given if type(part) is DType))
@@ -77,7 +87,7 @@ def _has_open_strides(machine: Machine) -> bool:
     *others, result = [None] if machine.refusals else machine.variables
     if type(result) is not Tensor or machine.layout_promised:
         return False
-    is_view = any(type(each) is Tensor and each.storage == result.storage for each in others)
+    is_view = any(type(other) is Tensor and other.storage == result.storage for other in others)
     return not is_view and sum(size > 1 for size in result.shape) > 1
 
 
@@ -101,32 +111,33 @@ def expectation(machine: Machine, step: Step) -> str:
     )
 
 
-def observed_text(result: Any) -> str:
-    kind = type(result)
-    if kind is Raised:
-        first_line = result.message.strip().partition("\n")[0]
-        return f"raises {result.type}: {first_line}"
-    if kind is Died:
-        return (
-            "hangs" if result.is_hang and not result.is_stray else f"the process ends: {result.how}"
-        )
-    if kind is NotRun:
-        return str(result.reason)
-    if kind is SeenTensor:
-        text = description.tensor_text(result.dtype, result.shape, _leading_elements(result))
-        return text + ", which reaches beyond its storage" * overruns(result)
-    if kind is SeenObject and result.type == "Size":
-        return f"torch.Size({list(result.value)})"
-    if kind is SeenObject:
-        return f"{'torch.' if result.type == 'dtype' else f'the {result.type} '}{result.value}"
-    if kind in (list, tuple):
-        return description.sequence_text(
-            kind, [observed_text(part) for part in result[: description.SHOWN + 1]]
-        )
+def observed_text(result: Result) -> str:
+    match result:
+        case Raised():
+            first_line = result.message.strip().partition("\n")[0]
+            return f"raises {result.type}: {first_line}"
+        case Died(Ending.HANG, is_stray=False):
+            return "hangs"
+        case Died():
+            return f"the process ends: {result.how}"
+        case NotRun():
+            return result.reason
+        case SeenTensor():
+            text = description.tensor_text(result.dtype, result.shape, _leading_elements(result))
+            return f"{text}, which reaches beyond its storage" if overruns(result) else text
+        case SeenObject("Size", sizes):
+            return f"torch.Size({list(sizes)})"
+        case SeenObject("dtype", name):
+            return f"torch.{name}"
+        case SeenObject(kind, value):
+            return f"the {kind} {value}"
+    if is_sequence(result):
+        parts = [observed_text(part) for part in result[: description.SHOWN + 1]]
+        return description.sequence_text(type(result), parts)
     return "nothing" if result is None else repr(result)
 
 
-def _leading_elements(seen: SeenTensor) -> list[Any] | None:
+def _leading_elements(seen: SeenTensor) -> list[Element] | None:
     if seen.data is None or seen.dtype not in DTYPES or overruns(seen):
         return None
     view = Tensor(DTYPES[seen.dtype], 0, (), (), conj=seen.conj, neg=seen.neg)

@@ -22,11 +22,14 @@ from command_line import (
 )
 
 from zerodim.conformance.commands import cli
-from zerodim.conformance.stored import corpus, values
+from zerodim.conformance.executor.protocol import Died, Ending, NotRun, Obstacle
+from zerodim.conformance.stored import corpus, recording, values
 from zerodim.reference.errors import BadInput
 
 RECORDING = SAMPLES / "recording-format-1.jsonl.xz"
 CORPUS = (SAMPLES / "corpus-format-1.jsonl").read_text()
+NO_TRIP = "float64 does not survive a round trip to the device: TypeError: unsupported"
+NO_GPU = "the call needs a real CUDA device"
 MEBIBYTE = json.dumps(values.encode(bytes(1 << 20)))
 
 
@@ -66,6 +69,31 @@ def test_the_released_samples_are_written_back_with_the_same_tags():
         again = json.dumps(values.encode(values.decode(json.loads(line))))
         assert tuple(tags.findall(again)) == found
     assert set().union(*by_tags) == set(values.RECORDS)
+
+
+@pytest.mark.parametrize(
+    ("stored", "value"),
+    [
+        (["Died", "SIGFPE", "said"], Died("SIGFPE", "said")),
+        (["Died", "hang", ""], Died(Ending.HANG)),
+        (["Died", "loss of the device", ""], Died(Ending.LOST_DEVICE)),
+        (["Died", "hang that no one case explains", ""], Died(Ending.HANG, is_stray=True)),
+        (["NotRun", "why", False, None, False], NotRun("why", Obstacle.LIMIT)),
+        (["NotRun", "why", True, None, False], NotRun("why", Obstacle.TARGETS_FAULT)),
+        (["NotRun", "why", False, None, True], NotRun("why", Obstacle.DECLINED)),
+        (["NotRun", NO_TRIP, False, None, True], NotRun(NO_TRIP, Obstacle.DTYPE_DECLINED)),
+        (["NotRun", NO_TRIP, True, None, False], NotRun(NO_TRIP, Obstacle.TARGETS_FAULT)),
+        (["NotRun", NO_GPU, False, None, False], NotRun(NO_GPU, Obstacle.BUILD)),
+    ],
+)
+def test_format_1_has_deaths_and_reasons_in_words(stored, value):
+    assert (values.decode(stored), values.encode(value)) == (value, stored)
+
+
+def test_the_released_facts_are_written_back_as_they_were():
+    with lzma.open(SAMPLES / "cuda-host-2.11/recording.jsonl.xz") as file:
+        stored = json.loads(file.readlines(1 << 20)[1])["facts"]
+    assert stored.items() <= recording.facts_as_json(recording.facts_from(stored)).items()
 
 
 def test_values_keep_their_types_and_bits():

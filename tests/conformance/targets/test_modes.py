@@ -5,8 +5,10 @@ import torch
 from examining import case_of, fails_afresh, finding_of, judge_for
 
 from zerodim.conformance.engine.checking import check_snippet
+from zerodim.conformance.executor.protocol import Obstacle
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.stored import values
 
 VALUE_RANK = "x = torch.empty(4)\nv = torch.empty(4)\nx.fill_(v)"
 ON_CPU = 'x = torch.ones(2)\ny = torch.ones({}, device="cpu")\n{}'
@@ -40,9 +42,9 @@ def test_fake_cuda_refuses_a_cpu_operand_with_dimensions(examiner_for):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_fake_cuda_leaves_autograd_alone_without_a_gpu(examiner_for):
-    verdict = examiner_for("fake-cuda").verdict(
-        case_of("x = torch.ones(2, requires_grad=True)\nx * 2")
-    )
+    case = case_of("x = torch.ones(2, requires_grad=True)\nx * 2")
+    ((observation, verdict),) = examiner_for("fake-cuda").observed([case])
+    assert values.decode(values.encode(observation)).obstacle is verdict.obstacle is Obstacle.BUILD
     assert (verdict.outcome, verdict.reason) == ("not_run", "the call needs a real CUDA device")
 
 

@@ -24,7 +24,7 @@ def observed(gpu, body, *operands):
             runs.append(None)
         return [[Snapshot(0, runs[-1], None)]]
 
-    ((snapshot,),) = StandIn(gpu.api).under_each_setting(observe, lambda: False)
+    ((snapshot,),) = StandIn(gpu.api).with_every_setting(observe, lambda: False)
     assert (gpu.skew, gpu.fusion) == (0, 0)
     return snapshot, len(runs)
 
