@@ -68,13 +68,15 @@ class Requests:
         return self._target.facts
 
     def run(self, cases: list[Case]) -> list[Observation] | Spent:
-        observations = self._target.run(cases, self._progress)
+        with self._sources.watching(kernels=True):
+            observations = self._target.run(cases, self._progress)
         return Spent(observations) if self._target.spent else observations
 
     def rows(self, values: list[Argument], rows: list[tuple[Case, int, list[int]]]) -> object:
         from zerodim.conformance.executor.rows import run_rows
 
-        return run_rows(values, rows, self._progress)
+        with self._sources.watching(kernels=True):
+            return run_rows(values, rows, self._progress)
 
     def operators(self, patterns: list[str]) -> object:
         from zerodim.conformance.executor.operators import operators

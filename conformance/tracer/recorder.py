@@ -172,9 +172,22 @@ def snapshot_of(pending: Pending, result: Any, error: Exception | None) -> Snaps
             else result[pending.member : pending.member + 1]
         )
         return Snapshot(last, operands.describe(result), operands.changes())
+    if _lacks_device(pending):
+        raise Untraceable("for a device that is not there")
     if operands.size or pending.member is not None:
         raise Untraceable("that raised on large tensors")
     return Snapshot(last, raised(error), operands.changes())
+
+
+def _lacks_device(pending: Pending) -> bool:
+    """Whether the call names a device on which this build, or machine, can make no tensor."""
+    if pending.device == "cpu" or not all(given.on_cpu for given in pending.operands.inputs):
+        return False
+    try:
+        torch.empty(0, device=pending.device)
+    except Exception:
+        return True
+    return False
 
 
 def distinct(tensors: Any) -> list[Any]:

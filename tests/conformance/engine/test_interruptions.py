@@ -229,6 +229,9 @@ OFFSET = int(pathlib.Path("offset.txt").read_text()) + int(os.environ.get("ACME_
 real = torch.Tensor.zero_
 def zero_(self):
     import late
+    pathlib.Path("table.txt").read_text()
+    pathlib.Path("calls.txt").write_text(str(os.getpid()))
+    pathlib.Path("calls.txt").read_text()
     return real(self).add_(OFFSET) if OFFSET else real(self)
 torch.Tensor.zero_ = zero_
 """
@@ -236,6 +239,7 @@ torch.Tensor.zero_ = zero_
 
 def test_a_run_is_resumed_only_on_what_it_tested(tmp_path, monkeypatch):
     files = {"kernels.py": KERNELS, "acme.py": "device = 'cpu:0'", "late.py": "", "offset.txt": "0"}
+    files["table.txt"] = "first read inside a kernel"
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
@@ -251,6 +255,7 @@ def test_a_run_is_resumed_only_on_what_it_tested(tmp_path, monkeypatch):
         assert "changed ($ACME_OFFSET)" in collected(server, {"resume": True}).error
         monkeypatch.delenv("ACME_OFFSET")
         monkeypatch.setenv("NOT_READ_BY_IT", "1")
+        (tmp_path / "calls.txt").write_text("the kernel's own output is no setting")
         assert collected(server, {"resume": True}).status == 0
 
 

@@ -60,6 +60,13 @@ def test_judging_nothing_is_no_pass_and_a_traceback_is_the_scripts_own(tmp_path)
 BOUNDED = "from zerodim.conformance.tracer import repeats\nrepeats._ALL = 3\n"
 FULL_DISK = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))\n"
 MORE = "for size in range(3): torch.ones(size)\n"
+CAUGHT = """
+for make in (lambda: x.to("xpu:99"), lambda: x.new_full((2,), 3, device="xla")):
+    try:
+        make()
+    except Exception:
+        pass
+"""
 KNOWN = "(1e-5 / torch.tensor([1e-6], dtype=torch.half))\n"
 
 
@@ -71,9 +78,20 @@ KNOWN = "(1e-5 / torch.tensor([1e-6], dtype=torch.half))\n"
         ([], FULL_DISK + MORE, 3, "the tracer could not write its records"),
         ([], BOUNDED + MORE, 3, "Judged: 3 of 4 calls in scope: 75%"),
         ([], KNOWN + "assert False", 0, "1 known defect"),
+        ([], "torch.zeros(2, device='cuda:99')", 3, "1 call for a device that is not there"),
+        ([], CAUGHT, 0, "2 calls for a device that is not there"),
         (["--strict"], KNOWN + "import no_such_module", 1, "no judged call explains"),
     ],
-    ids=["unexplained", "right refusal", "full disk", "bound", "explained", "finding"],
+    ids=[
+        "unexplained",
+        "right refusal",
+        "full disk",
+        "bound",
+        "explained",
+        "no device",
+        "caught",
+        "finding",
+    ],
 )
 def test_a_trace_passes_only_if_it_saw_the_end(flags, rest, status, words, tmp_path, capsys):
     (script := tmp_path / "script.py").write_text(f"import torch\nx = torch.zeros(2)\n{rest}")
