@@ -1,31 +1,32 @@
 """Elements for which more than one value is right."""
 
+from __future__ import annotations
+
 import cmath
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-Element: TypeAlias = Any
-"""A bool, int, float or complex, as a dtype says at run time, or a `Loose` set of them."""
+from zerodim.reference.numeric.dtypes import Number
 
 
-def identical(left: Element, right: Element) -> bool:
+def identical(left: Number, right: Number) -> bool:
     """Equality of bits, but for NaNs, which are one class."""
     if type(left) is complex or type(right) is complex:
         return identical(left.real, right.real) and identical(left.imag, right.imag)
     if left != right:
-        return bool(left != left and right != right)
-    return bool(left) or math.copysign(1, left) == math.copysign(1, right)
+        return left != left and right != right
+    return bool(left) or math.copysign(1, left.real) == math.copysign(1, right.real)
 
 
-def admits(expected: Element, observed: Element) -> bool:
+def admits(expected: Element, observed: Number) -> bool:
     if isinstance(expected, Loose):
         return expected.admits(observed)
     return identical(expected, observed)
 
 
-def sample(expected: Element) -> Element:
+def sample(expected: Element) -> Number:
     return expected.sample if isinstance(expected, Loose) else expected
 
 
@@ -33,16 +34,20 @@ class Loose:
     """A set of allowed values."""
 
     @property
-    def sample(self) -> Element:
+    def sample(self) -> Number:
         """A value to show, and to stand in the storage until the real one has been seen."""
         return 0
 
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         raise NotImplementedError
 
 
+Element: TypeAlias = Number | Loose
+"""What an element of a result must be: one number, or any of a set."""
+
+
 class Anything(Loose):
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         return True
 
     def __repr__(self) -> str:
@@ -56,10 +61,10 @@ class NotFinite(Loose):
     """A complex infinity or NaN, whose components no standard fixes."""
 
     @property
-    def sample(self) -> Element:
+    def sample(self) -> Number:
         return complex(math.nan, math.nan)
 
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         return not cmath.isfinite(observed)
 
     def __repr__(self) -> str:
@@ -71,17 +76,21 @@ NOT_FINITE = NotFinite()
 
 @dataclass(frozen=True, repr=False)
 class OneOf(Loose):
-    options: tuple[Any, ...]
+    options: tuple[Element, ...]
 
     @property
-    def sample(self) -> Element:
+    def sample(self) -> Number:
         return sample(self.options[0])
 
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         return any(admits(option, observed) for option in self.options)
 
     def __repr__(self) -> str:
         return " or ".join(map(repr, self.options))
+
+
+def alternatives(element: Element) -> tuple[Element, ...]:
+    return element.options if isinstance(element, OneOf) else (element,)
 
 
 def one_of(options: Iterable[Element]) -> Element:
@@ -89,11 +98,11 @@ def one_of(options: Iterable[Element]) -> Element:
     first, *others = options
     if type(first) is float and first and all(first == other for other in others):
         return first
-    distinct: dict[str, Any] = {}
+    distinct: dict[str, Element] = {}
     for option in (first, *others):
         if option is ANYTHING:
             return ANYTHING
-        for single in option.options if isinstance(option, OneOf) else (option,):
+        for single in alternatives(option):
             distinct.setdefault(repr(single), single)
     values = tuple(distinct.values())
     return values[0] if len(values) == 1 else OneOf(values)
@@ -106,14 +115,14 @@ EITHER_ZERO = OneOf((0.0, -0.0))
 class Both(Loose):
     """What two rules allow at once. It may be nothing."""
 
-    first: Any
-    second: Any
+    first: Element
+    second: Element
 
     @property
-    def sample(self) -> Element:
+    def sample(self) -> Number:
         return sample(self.first)
 
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         return admits(self.first, observed) and admits(self.second, observed)
 
     def __repr__(self) -> str:
@@ -124,14 +133,14 @@ class Both(Loose):
 class Near(Loose):
     """Within a distance of a finite real or complex number."""
 
-    centre: Any
+    centre: Number
     radius: float
 
     @property
-    def sample(self) -> Element:
+    def sample(self) -> Number:
         return self.centre
 
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         if not cmath.isfinite(observed):
             return False
         gap = observed - self.centre
@@ -149,11 +158,11 @@ class AtLeast(Loose):
     storage: int
 
     @property
-    def sample(self) -> Element:
+    def sample(self) -> Number:
         return self.bound
 
-    def admits(self, observed: Element) -> bool:
-        return bool(observed >= self.bound)
+    def admits(self, observed: Number) -> bool:
+        return observed.real >= self.bound
 
     def __repr__(self) -> str:
         return f"at least {self.bound}"
@@ -163,14 +172,14 @@ class AtLeast(Loose):
 class Parts(Loose):
     """A complex number whose components are judged one by one."""
 
-    real: Any
-    imag: Any
+    real: Element
+    imag: Element
 
     @property
-    def sample(self) -> Element:
+    def sample(self) -> Number:
         return complex(sample(self.real), sample(self.imag))
 
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         return admits(self.real, observed.real) and admits(self.imag, observed.imag)
 
     def __repr__(self) -> str:
@@ -200,12 +209,12 @@ def parts_of(element: Element) -> tuple[Element, Element]:
         return one_of(reals), one_of(imags)
     if isinstance(element, Both):
         return parts_of(element.first)
-    if element is ANYTHING or element is NOT_FINITE:
+    if isinstance(element, Loose) and not isinstance(element, Parts):
         return ANYTHING, ANYTHING
     return element.real, element.imag
 
 
-def transform(element: Element, change: Callable[[Element], Element]) -> Element:
+def transform(element: Element, change: Callable[[Number], Number]) -> Element:
     """Applies a change of sign to every allowed value."""
     element = settled(element)
     if isinstance(element, OneOf):
@@ -220,4 +229,4 @@ def transform(element: Element, change: Callable[[Element], Element]) -> Element
             transform(element.real, lambda part: part * signs.real),
             transform(element.imag, lambda part: part * signs.imag),
         )
-    return element if element is ANYTHING or element is NOT_FINITE else change(element)
+    return element if isinstance(element, Loose) else change(element)

@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from typing import Any, Protocol, TypeVar
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import Case
 from zerodim.reference.editions import Edition
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.rules import Latitude, Rule
+from zerodim.reference.rules import Latitude, Result, Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
 
@@ -132,7 +131,12 @@ class Machine:
         if not self.takes(latitude):
             self.refusals.append(Refusal(latitude, cause, reason))
 
-    def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
+    def each(self, function: Callable[..., Result], *columns: Sequence[object]) -> list[Result]:
+        """Calls the function with each row of elements.
+
+        A dtype fixes whether an element is an int, a float or a complex. The function declares the
+        kind that its dtypes give, and mypy cannot check that.
+        """
         return list(map(function, *columns))
 
     def new_storage(self, dtype: DType, count: int) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, final
 
-from zerodim.reference.allowed import Element, Loose
+from zerodim.reference.allowed import Loose
 from zerodim.reference.case import Contents, window_of
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.layout import Shape
 
@@ -19,6 +19,30 @@ Value: TypeAlias = Any
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 
+class Slope(NamedTuple):
+    value: complex
+    error: float = 0.0
+    """How far rounding may have moved it. Infinite where the slope is unspecified."""
+
+
+Lane = tuple[int, int]
+"""A leaf's storage, and a byte offset in it."""
+Tangent = Mapping[Lane, Slope]
+
+
+class History(NamedTuple):
+    """How the elements of a storage depend on the leaves that require grad."""
+
+    leaves: frozenset[int]
+    lanes: Mapping[int, Tangent] = NOTHING
+    saved: frozenset[tuple[int, int]] = frozenset()
+    """The storages that the backward pass may read, each with its version at the time."""
+    trail: frozenset[tuple[str, DType, DType]] = frozenset()
+    """Each operation on the way from the leaves, with an operand's dtype and the result's."""
+    leaf: Tensor | None = None
+    grad: Tensor | None = None
+
+
 class Storage(NamedTuple):
     dtype: DType
     data: Contents
@@ -26,8 +50,8 @@ class Storage(NamedTuple):
     """By byte offset, the elements that `data` only stands in for."""
     version: int = 0
     """A lower bound on `_version`, exact while it is 0."""
-    history: Any = None
-    """A `gradients.History`, if the storage requires grad."""
+    history: History | None = None
+    """If the storage requires grad."""
 
 
 @final
@@ -89,12 +113,12 @@ class Tensor(NamedTuple):
             return self
         return self.restride(shape, layout.broadcast_strides(self.shape, self.strides, shape))
 
-    def toggle(self, element: Element) -> Element:
+    def toggle(self, element: Number) -> Number:
         """From a stored value to the one that a conjugate or negative view shows, and back."""
         if self.conj:
             element = element.conjugate()
         if self.neg:
-            element = -element if self.dtype.is_inexact else self.dtype.wrap(-element)
+            element = -element if self.dtype.is_inexact else self.dtype.wrap(-int(element.real))
         return element
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import Argument, NumpyScalar, Ref, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BCOMPLEX32,
@@ -34,7 +33,7 @@ def carriers(context: Context) -> list[DType]:
     ]
 
 
-def _telling(source: DType, wanted: DType, count: int) -> list[Element]:
+def _telling(source: DType, wanted: DType, count: int) -> list[Number]:
     """A few elements of `source` that try a conversion to `wanted`, others for each pair."""
     held = (boundaries.held_by(source, number) for number in boundaries.own_boundaries(wanted))
     pools = ([element for element in held if element is not None], boundaries.elements(source))
@@ -45,7 +44,7 @@ def _telling(source: DType, wanted: DType, count: int) -> list[Element]:
         if pool
         for turn in range(count)
     ]
-    return [boundaries.held_by(source, 1 + 2j if source.is_complex else 1), *spread]
+    return [boundaries.nearest_element(source, 1 + 2j if source.is_complex else 1), *spread]
 
 
 def zero_dim_values(context: Context) -> list[TensorInput]:
@@ -91,11 +90,11 @@ def _values(context: Context) -> Points:
         return Points((1, 1.5, zero_dim(FLOAT32, 1.0)))
     own = dtype if dtype.is_numeric else FLOAT32
     plain = 2 - 3j if dtype.is_complex else 2 if not dtype.is_bool else True
-    core = (plain, zero_dim(own, boundaries.held_by(own, plain)), 0)
+    core = (plain, zero_dim(own, boundaries.nearest_element(own, plain)), 0)
     wrong = (
         None,
         "1",
-        listed(own, (1,), [boundaries.held_by(own, 1)]),
+        listed(own, (1,), [boundaries.nearest_element(own, 1)]),
         listed(FLOAT32, (2,), [1.0]),
     )
     carried = (*zero_dim_values(context), *numpy_values(context), OWN_ELEMENT)

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
@@ -33,7 +32,7 @@ def distinct(items: Iterable[Item]) -> tuple[Item, ...]:
 
 
 @cache
-def boundaries(dtype: DType) -> tuple[Element, ...]:
+def boundaries(dtype: DType) -> tuple[Number, ...]:
     """Python numbers to convert to `dtype`, the plainest first."""
     return distinct((*_ORDINARY, *_NON_FINITE, *own_boundaries(dtype), *_WIDE, *_COMPLEX))
 
@@ -80,7 +79,7 @@ def _around_format(form: FloatFormat) -> tuple[Number, ...]:
         if form.mantissa_bits < power and 2**power <= form.largest:
             half = 1 << (power - form.mantissa_bits - 1)
             integers += [2**power + half, 2**power + half + 1, 2**power + 3 * half - 1]
-    signed: list[Any] = [*floats, *integers]
+    signed = [*floats, *integers]
     return distinct((*signed, *(-number for number in signed[::3])))
 
 
@@ -90,7 +89,7 @@ def around(tie: float) -> tuple[float, ...]:
     return (tie, math.nextafter(tie, INF), math.nextafter(tie, -INF), tie + step, tie - step)
 
 
-def held_by(dtype: DType, number: Element) -> Element:
+def held_by(dtype: DType, number: Number) -> Number | None:
     """The nearest element that `dtype` has, or None where it has nothing like the number."""
     if isinstance(number, complex) and not dtype.is_complex:
         return None
@@ -99,12 +98,19 @@ def held_by(dtype: DType, number: Element) -> Element:
         if not dtype.is_complex or real is None or imag is None:
             return real if not dtype.is_complex else None
         return complex(real, imag)
-    if not dtype.lowest <= number <= dtype.highest or number % 1:
+    if not dtype.lowest <= number.real <= dtype.highest or number.real % 1:
         return None
-    return bool(number) if dtype.is_bool else int(number)
+    return bool(number) if dtype.is_bool else int(number.real)
 
 
-def _component(number: Element, form: FloatFormat) -> float | None:
+def nearest_element(dtype: DType, number: Number) -> Number:
+    """For a number that the dtype is sure to hold."""
+    element = held_by(dtype, number)
+    assert element is not None
+    return element
+
+
+def _component(number: float, form: FloatFormat) -> float | None:
     rounded = round_to(number, form)
     if math.isinf(rounded) and not (form.has_infinity and abs(number) == INF):
         return None

@@ -6,7 +6,6 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import (
     COMPLEX128,
@@ -39,7 +38,7 @@ def _exact(dtype: DType, numbers: Iterable[Number]) -> list[Number]:
 
 
 @cache
-def operand_elements(dtype: DType) -> list[list[Any]]:
+def operand_elements(dtype: DType) -> list[list[Number]]:
     """Groups of elements. Each has an odd length, so that every element meets every lane."""
     plain = _exact(dtype, (5, -7, 1.5, 100, 0.3, -2.25, 3 - 4j, 0.1 + 0.7j, 1, 0))
     if dtype.is_inexact:
@@ -80,7 +79,7 @@ def _tensors(context: Context) -> Points:
 
 
 def _tensor_draws(context: Context) -> st.SearchStrategy[TensorInput]:
-    def tensor(stored: list[Element], view: Layout) -> TensorInput:
+    def tensor(stored: list[Number], view: Layout) -> TensorInput:
         return tensor_of(context.dtype, view, stored)
 
     views = st.sampled_from((dense(), dense(1), dense(19), dense(_LONG), guarded(35)))

@@ -1,13 +1,12 @@
 """Short axes whose product is small enough to take whole: each kind of value on each path."""
 
-from zerodim.reference.allowed import Element
-from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType, Number
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
 from zerodim.strategies.feed import Axis, Context, Points, choice
 from zerodim.strategies.tensors import GRAIN, Layout, dense, guarded, zero_dim
 
 
-def telling_numbers(dtype: DType) -> tuple[Element, ...]:
+def telling_numbers(dtype: DType) -> tuple[Number, ...]:
     """One number of each kind that a path may take a shortcut for, or convert in its own way."""
     if dtype.is_bool:
         return (True, 0, 2, 256, 0.5, -0.0, NAN, 1j)

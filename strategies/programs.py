@@ -5,7 +5,6 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import Argument, Case, Ref, TensorInput, with_hidden_intermediates
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
@@ -14,7 +13,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, INT16, INT64, STANDARD, DType, Number
 from zerodim.strategies import draws
 from zerodim.strategies.axes import symbol
-from zerodim.strategies.boundaries import distinct, elements, held_by
+from zerodim.strategies.boundaries import distinct, elements, held_by, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
 from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, zero_dim
@@ -55,7 +54,7 @@ def _answers(case: Case) -> bool:
 
 
 @cache
-def _hostile(dtype: DType) -> list[Element]:
+def _hostile(dtype: DType) -> list[Number]:
     plain, special, limits, _ = [*operand_elements(dtype), *[[]] * 3][:4]
     telling = (held_by(dtype, number) for number in (5, 1, 2**24 + 1, 0.1))
     every = (*(each for each in telling if each is not None), *special, *limits, *plain)
@@ -65,7 +64,8 @@ def _hostile(dtype: DType) -> list[Element]:
 def _subjects(context: Context) -> Points:
     dtype = context.dtype
     views = [dense(_WIDTH), dense(), dense(1), dense(2, 3), Layout((5,), (2,), 1)]
-    views += [dense(3)._replace(neg=True)] * (dtype.is_float and takes_neg(dtype))
+    if dtype.is_float and takes_neg(dtype):
+        views.append(dense(3)._replace(neg=True))
     return Points([tensor_of(dtype, view, _hostile(dtype)) for view in views], core=1)
 
 
@@ -91,7 +91,11 @@ def given_constant(case: Builder, number: Number, carrier: str) -> Argument:
         case.inputs.append(number)
         return Ref(len(case.inputs) - 1)
     dtype = _holder(case.dtype, number)
-    return case.given(zero_dim(dtype, held_by(dtype, number))) if carrier == "zero-dim" else number
+    return (
+        case.given(zero_dim(dtype, nearest_element(dtype, number)))
+        if carrier == "zero-dim"
+        else number
+    )
 
 
 def made_constant(case: Builder, constant: Argument, carrier: str, beside: Ref) -> Argument:

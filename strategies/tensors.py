@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import TensorInput, window_of
-from zerodim.reference.numeric.dtypes import STANDARD, DType
+from zerodim.reference.numeric.dtypes import STANDARD, DType, Number
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import Shape
-from zerodim.strategies.boundaries import INF, NAN, held_by
+from zerodim.strategies.boundaries import INF, NAN, held_by, nearest_element
 
 
 class Layout(NamedTuple):
@@ -85,7 +84,7 @@ def small_layouts(dtype: DType) -> tuple[Layout, ...]:
     return (*SMALL, *conjugates, *negatives, *both)
 
 
-def tensor_of(dtype: DType, view: Layout, stored: Sequence[Element], **options: Any) -> TensorInput:
+def tensor_of(dtype: DType, view: Layout, stored: Sequence[Number], **options: Any) -> TensorInput:
     """A tensor whose storage repeats the elements of `stored`."""
     units = [dtype.pack(element) for element in stored]
     count = view.storage_length
@@ -98,17 +97,17 @@ def tensor_of(dtype: DType, view: Layout, stored: Sequence[Element], **options: 
     return TensorInput(dtype.name, data, *window_of(view), conj=view.conj, neg=view.neg, **options)
 
 
-def background(dtype: DType) -> list[Element]:
+def background(dtype: DType) -> list[Number]:
     """Tame elements: not zero, not one and not all alike."""
     if dtype.is_bool:
         return [False, True, True, False, False]
     if not dtype.is_numeric:
         return [85, 106, 39]
     numbers = (8 + 4j, 16 - 8j, 32 + 2j) if dtype.is_complex else (8, 16, 32)
-    return [held_by(dtype, number) for number in numbers]
+    return [nearest_element(dtype, number) for number in numbers]
 
 
-def hostile(dtype: DType) -> list[Element]:
+def hostile(dtype: DType) -> list[Number]:
     """Elements that survive a write which is done by arithmetic, or skipped if they are equal."""
     usual = background(dtype)
     if dtype.is_bool or not dtype.is_numeric:
@@ -137,9 +136,9 @@ def destination(dtype: DType, view: Layout) -> TensorInput:
     return tensor_of(dtype, view, [*elements[start:], *elements[:start]])
 
 
-def listed(dtype: DType, shape: Shape, values: Sequence[Element], **options: Any) -> TensorInput:
+def listed(dtype: DType, shape: Shape, values: Sequence[Number], **options: Any) -> TensorInput:
     return tensor_of(dtype, dense(*shape), values or [0], **options)
 
 
-def zero_dim(dtype: DType, element: Element, **options: Any) -> TensorInput:
+def zero_dim(dtype: DType, element: Number, **options: Any) -> TensorInput:
     return TensorInput(dtype.name, dtype.pack(element), **options)

@@ -7,7 +7,6 @@ from itertools import islice, product
 
 from zerodim.conformance.conditions.anatomy import Anatomy
 from zerodim.conformance.conditions.traits import focus_of, kind_of, number_in
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import (
     Argument,
     Case,
@@ -118,10 +117,10 @@ class Variations:
         else:
             return self._with_value(case, number)
         held = ((name, held_by(DTYPES[name], number)) for name in carriers)
-        name, element = next((each for each in held if repr(each[1]) == repr(number)), (None, 0))
+        name = next((name for name, element in held if repr(element) == repr(number)), None)
         if name is None or self._carrier is None:
-            return self._with_value(case, NumpyScalar(name, element) if name else number)
-        return _with_inputs(case, [self._carrier], partial(_holding, DTYPES[name], [element]))
+            return self._with_value(case, NumpyScalar(name, number) if name else number)
+        return _with_inputs(case, [self._carrier], partial(_holding, DTYPES[name], [number]))
 
     def _values(self) -> Iterator[Case]:
         numbers = distinct(
@@ -339,7 +338,7 @@ def _instead(other: TensorInput, _: TensorInput) -> TensorInput:
     return other
 
 
-def _shown(given: TensorInput) -> list[Element]:
+def _shown(given: TensorInput) -> list[Number]:
     """Its first elements."""
     dtype = DTYPES[given.dtype]
     if not isinstance(given.data, bytes) or 0 in given.shape:
@@ -350,7 +349,7 @@ def _shown(given: TensorInput) -> list[Element]:
 
 
 def _rebuilt(
-    given: TensorInput, dtype: DType, view: Layout, stored: Sequence[Element]
+    given: TensorInput, dtype: DType, view: Layout, stored: Sequence[Number]
 ) -> TensorInput:
     start = -view.offset % len(stored)
     tensor = tensor_of(dtype, view, [*stored[start:], *stored[:start]], on_cpu=given.on_cpu)
@@ -373,7 +372,7 @@ def _in_layout(view: Layout, given: TensorInput) -> TensorInput:
     return _rebuilt(given, DTYPES[given.dtype], view, _shown(given))
 
 
-def _holding(dtype: DType, stored: Sequence[Element], given: TensorInput) -> TensorInput:
+def _holding(dtype: DType, stored: Sequence[Number], given: TensorInput) -> TensorInput:
     return _rebuilt(given, dtype, _view_of(given, dtype), stored)
 
 

@@ -114,7 +114,7 @@ def _in_elements(fault: Failure, wrong: WrongElements) -> Iterator[str]:
         yield _error(sample(allowed), seen, _old(fault, view, offset), view.dtype)
 
 
-def _old(fault: Failure, view: Tensor, offset: int) -> Element:
+def _old(fault: Failure, view: Tensor, offset: int) -> Number | None:
     """What the element held before the steps, if it was there."""
     storages = fault.before.storages
     held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0

@@ -19,7 +19,7 @@ from zerodim.conformance.judge.mismatch import Aspect, Mismatch, Probe
 from zerodim.reference.allowed import ANYTHING, Loose, identical
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import DEFECTIVE, Cause, Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import NUMBERS, DType
 from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.devices import Device
 from zerodim.reference.tensor import Size, Tensor, Value
@@ -153,7 +153,11 @@ def compare_value(
             type(observed) is type(expected.sample) and expected.admits(observed)
         )
     elif kind in (float, complex):
-        right = kind is type(observed) and identical(expected, observed)
+        right = (
+            kind is type(observed)
+            and isinstance(observed, NUMBERS)
+            and identical(expected, observed)
+        )
     else:
         plain = _as_seen(expected)
         right = type(plain) is type(observed) and plain == observed

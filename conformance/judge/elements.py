@@ -6,7 +6,7 @@ from itertools import islice
 
 from zerodim.conformance.executor.protocol import SeenTensor
 from zerodim.conformance.judge.mismatch import Aspect, Mismatch, Probe, WrongElements
-from zerodim.reference.allowed import Element, admits, identical, sample
+from zerodim.reference.allowed import admits, identical, sample
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
@@ -48,7 +48,7 @@ def overruns(seen: SeenTensor) -> bool:
     return buffers.length(seen.data) < math.prod(seen.shape) * DTYPES[seen.dtype].size
 
 
-def element_at(view: Tensor, data: Contents, position: int) -> Element:
+def element_at(view: Tensor, data: Contents, position: int) -> Number:
     unit = buffers.gather(data, view.dtype.size, (position,))
     assert isinstance(unit, bytes)
     return view.toggle(view.dtype.unpack(unit))

@@ -4,30 +4,29 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import starmap
 
 from zerodim.conformance.known.registry import DEVIATIONS, Twin
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import Case
 from zerodim.reference.editions import Edition
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.rules import Implemented, Latitude, Rule
+from zerodim.reference.rules import Implemented, Latitude, Result, Rule
 from zerodim.reference.tensor import NOTHING, Value
 
 
 class Quick(Machine):
     """Computes each distinct row of elements once. Equal elements are mostly the same object."""
 
-    def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
+    def each(self, function: Callable[..., Result], *columns: Sequence[object]) -> list[Result]:
         if len(columns[0]) < 4:
             return list(map(function, *columns))
         if len(columns) == 1:
             keys: list[object] = list(map(id, columns[0]))
-            answers = dict(zip(keys, columns[0], strict=True))
-            answers = dict(zip(answers, map(function, answers.values()), strict=True))
+            elements = dict(zip(keys, columns[0], strict=True))
+            answers = dict(zip(elements, map(function, elements.values()), strict=True))
         else:
             keys = list(zip(*[map(id, column) for column in columns], strict=True))
-            answers = dict(zip(keys, zip(*columns, strict=True), strict=True))
-            answers = dict(zip(answers, starmap(function, answers.values()), strict=True))
+            rows = dict(zip(keys, zip(*columns, strict=True), strict=True))
+            answers = dict(zip(rows, starmap(function, rows.values()), strict=True))
         return list(map(answers.__getitem__, keys))
 
 

@@ -17,7 +17,7 @@ from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, NUMBERS, DType, Number
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import nearest_element
 from zerodim.strategies.grids import Row
 from zerodim.strategies.tensors import zero_dim
 
@@ -52,7 +52,7 @@ def template_of(row: Row, dtype: DType, edition: Edition) -> RowTemplate | None:
     """None unless the row simply writes its value to some elements of `dtype`."""
     one, other = plain_value(dtype), False if dtype.is_bool else 2
     carrier = dtype if dtype.is_numeric else FLOAT32
-    probes = (one, other, zero_dim(carrier, held_by(carrier, one)))
+    probes = (one, other, zero_dim(carrier, nearest_element(carrier, one)))
     machines = [machine for probe in probes if (machine := _outcome(row, probe, edition))]
     if len(machines) < len(probes) or any(machine.refusals for machine in machines):
         return None

@@ -1,6 +1,7 @@
 """Defects in arithmetic with a scalar."""
 
 import math
+from typing import TypeGuard
 
 from zerodim.conformance.known.complexes import times_reciprocal
 from zerodim.conformance.known.registry import (
@@ -16,6 +17,7 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic import quotients
+from zerodim.reference.arithmetic.basic import wrapped_to
 from zerodim.reference.arithmetic.binary import Binary, Call, plain, prepare, read_as, run
 from zerodim.reference.forms import operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -24,7 +26,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE
 from zerodim.reference.operations.activations import mean_slope
 from zerodim.reference.operations.arithmetic import MUL, scale_of
-from zerodim.reference.operations.choosing import clamped, scalar_bounds
+from zerodim.reference.operations.choosing import ClampBounds, clamped, scalar_bounds
 from zerodim.reference.operations.logic import compare
 from zerodim.reference.rules import Implemented
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
@@ -79,10 +81,10 @@ VECTOR_FMOD = Deviation(
 )
 
 
-def _huge_quotient(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _huge_quotient(_: Machine, left: float, right: float, dtype: DType) -> bool:
     if not (dtype.is_float and right and math.isfinite(left)):
         return False
-    return bool(abs(left) >= abs(right) * (1e300 if dtype.form is DOUBLE else 1e38))
+    return abs(left) >= abs(right) * (1e300 if dtype.form is DOUBLE else 1e38)
 
 
 def _or_nan(rule: Implemented[..., Element]) -> None:
@@ -229,8 +231,8 @@ def _wraps_when_negated(machine: Machine, alpha: Value, sign: int, call: Call) -
 
 
 @LEAST_ALPHA.swaps(scale_of, _wraps_when_negated)
-def _negated_as_int64(machine: Machine, alpha: Value, sign: int, call: Call) -> Element:
-    return scale_of.right(machine, INT64.wrap(-as_scalar.right(machine, alpha)), 1, call)
+def _negated_as_int64(machine: Machine, alpha: Value, sign: int, call: Call) -> Number:
+    return scale_of.right(machine, wrapped_to(-as_scalar.right(machine, alpha), INT64), 1, call)
 
 
 CLAMP_WRAPS = Deviation(
@@ -245,17 +247,16 @@ CLAMP_WRAPS = Deviation(
 )
 
 
-def _wraps(bound: Element, dtype: DType) -> bool:
-    return (
-        dtype.is_integer and not dtype.signed and type(bound) is int and -dtype.highest <= bound < 0
-    )
+def _wraps(bound: Number | None, dtype: DType) -> TypeGuard[int]:
+    is_unsigned = dtype.is_integer and not dtype.signed
+    return is_unsigned and type(bound) is int and -dtype.highest <= bound < 0
 
 
 @CLAMP_WRAPS.swaps(
-    scalar_bounds, lambda _, bounds, dtype: any(_wraps(each, dtype) for each in bounds)
+    scalar_bounds, lambda _, bounds, dtype: any(_wraps(bound, dtype) for bound in bounds)
 )
-def _wrapped(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
-    wrapped = [dtype.wrap(each) if _wraps(each, dtype) else each for each in bounds]
+def _wrapped(machine: Machine, bounds: ClampBounds, dtype: DType) -> ClampBounds:
+    wrapped = [dtype.wrap(bound) if _wraps(bound, dtype) else bound for bound in bounds]
     return scalar_bounds.right(machine, wrapped, dtype)
 
 
@@ -274,7 +275,7 @@ CLAMP_NAN = Deviation(
 @CLAMP_NAN.swaps(
     clamped, lambda _, element, low, high: None in (low, high) and (low != low or high != high)
 )
-def _unclamped(machine: Machine, element: Number, low: Number, high: Element) -> Element:
+def _unclamped(machine: Machine, element: Number, low: Number, high: Number) -> Element:
     return one_of([math.nan, element])
 
 

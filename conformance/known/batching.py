@@ -81,8 +81,8 @@ def _in_the_dtype_of_the_ends(
 ) -> list[Element]:
     own = min((tensor.dtype for tensor in _tensors(machine)), key=lambda held: held.size)
     first, last = (as_scalar(machine, given) for given in machine.operands[:2])
-    is_whole = own.is_integer and type(last - first) is int
-    gap = own.wrap(last - first) if is_whole else end - start
+    distance = last - first
+    gap = own.wrap(distance) if own.is_integer and type(distance) is int else end - start
     multiples = [at * gap.real for at in range(count)]
     if dtype.is_integer and type(gap) is int:
         multiples = [INT64.wrap(int(multiple)) for multiple in multiples]
@@ -120,9 +120,7 @@ NOT_LINED_UP = _of_vmap(
 _LANES = 3
 
 
-def _is_as_long_as_the_batch(
-    _: Machine, call: witnesses.Call, given: Element, dtype: DType
-) -> bool:
+def _is_as_long_as_the_batch(_: Machine, call: witnesses.Call, given: Number, dtype: DType) -> bool:
     shapes = sorted(tensor.shape for tensor in call.tensors.values())
     is_mean = call.operator.name == "mse_loss" and call.arguments.get("reduction", 1) == 1
     return is_mean and dtype.is_float and shapes == [(), (_LANES,)]
@@ -133,6 +131,6 @@ def _against_every_lane(
     machine: Machine, call: witnesses.Call, given: witnesses.Witnessed, dtype: DType
 ) -> Element:
     """The target fills the other two lanes with ones."""
-    (own,), row = sorted((memory.read(machine, x) for x in call.tensors.values()), key=len)
+    (own,), row = sorted((memory.read_reals(machine, x) for x in call.tensors.values()), key=len)
     mean = sum((x - y) * (x - y) for x, y in zip(row, (1, own, 1), strict=True)) / _LANES
     return near(mean, 0, dtype, places=witnesses.EPSILONS) if math.isfinite(mean) else given

@@ -7,9 +7,9 @@ from zerodim.reference.arithmetic.basic import add
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, rewrite, tensors_of
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.operation import CALLS
-from zerodim.reference.operations.choosing import scalar_bounds
+from zerodim.reference.operations.choosing import ClampBounds, scalar_bounds
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -122,7 +122,7 @@ STALE_ARGUMENT = Deviation(
 )
 
 
-def _first_values(machine: Machine, case: Case) -> dict[int, Element]:
+def _first_values(machine: Machine, case: Case) -> dict[int, Number]:
     """By variable, what each zero-dim input held in the first call, where that differs."""
     if not case.earlier:
         return {}
@@ -134,13 +134,13 @@ def _first_values(machine: Machine, case: Case) -> dict[int, Element]:
     }
 
 
-def _folded(argument: Argument, values: dict[int, Element]) -> Argument:
+def _folded(argument: Argument, values: dict[int, Number]) -> Argument:
     return rewrite(
         argument, lambda leaf: values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
     )
 
 
-def _with_values(step: Step, values: dict[int, Element]) -> Step:
+def _with_values(step: Step, values: dict[int, Number]) -> Step:
     # The tensor that a method or a `_like` form takes first is no value.
     kept = int(not CALLS[step.call].operation.makes_tensor)
     args = (*step.args[:kept], *_folded(step.args[kept:], values))
@@ -226,12 +226,12 @@ FILL_THROUGH_EXPAND = Deviation(
 @FILL_THROUGH_EXPAND.swaps(
     fill_element, lambda _, number, tensor: tensor.is_expanded and tensor.dtype.is_numeric
 )
-def summed_over_repeats(machine: Machine, number: Element, tensor: Tensor) -> Element:
+def summed_over_repeats(machine: Machine, number: Number, tensor: Tensor) -> Element:
     new = sample(fill_element(machine, number, tensor._replace(shape=(2,), strides=(1,))))
     repeats = tensor.numel // max(len(set(tensor.offsets)), 1)
     olds = memory.read(machine, tensor) or [new]
 
-    def rounded(value: Element) -> Element:
+    def rounded(value: Number) -> Number:
         return sample(cast(machine, value, tensor.dtype))
 
     exactly = (old + repeats * (new - old) for old in olds)
@@ -252,7 +252,7 @@ COMPLEX_ZERO_DIM_ADD = Deviation(
 
 
 def _adds_complex_zero_dims(
-    machine: Machine, left: Element, right: Element, dtype: DType, *_: object
+    machine: Machine, left: Number, right: Number, dtype: DType, *_: object
 ) -> bool:
     tensors = [value for value in machine.operands if type(value) is Tensor]
     zero_dims = [value for value in tensors if value.dtype.is_complex and not value.shape]
@@ -274,12 +274,12 @@ CLAMP_BOUND_WRAPS = Deviation(
 )
 
 
-def exceed_the_dtype(_: Machine, bounds: list[Element], dtype: DType) -> bool:
+def exceed_the_dtype(_: Machine, bounds: ClampBounds, dtype: DType) -> bool:
     return dtype.is_integer and any(
         type(bound) is int and dtype.wrap(bound) != bound for bound in bounds
     )
 
 
 @CLAMP_BOUND_WRAPS.swaps(scalar_bounds, exceed_the_dtype)
-def wrapped_bounds(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
-    return [None if bound is None else cast(machine, bound, dtype) for bound in bounds]
+def wrapped_bounds(machine: Machine, bounds: ClampBounds, dtype: DType) -> ClampBounds:
+    return [None if bound is None else sample(cast(machine, bound, dtype)) for bound in bounds]

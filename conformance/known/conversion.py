@@ -149,12 +149,12 @@ FRACTION_REFUSED = Deviation(
 )
 
 
-def _just_above(_: Machine, number: Element, dtype: DType) -> bool:
+def _just_above(_: Machine, number: float, dtype: DType) -> bool:
     return dtype.is_integer and bool(dtype.highest < number < dtype.highest + 1)
 
 
 @FRACTION_REFUSED.swaps(fits, _just_above)
-def _does_not_fit(machine: Machine, number: Element, dtype: DType) -> bool:
+def _does_not_fit(machine: Machine, number: float, dtype: DType) -> bool:
     return False
 
 
@@ -191,7 +191,7 @@ LAZY_DOUBLE_ROUNDING = Deviation(
 )
 
 
-def _rounds_twice(number: Element, form: FloatFormat) -> bool:
+def _rounds_twice(number: float, form: FloatFormat) -> bool:
     return form.bits < 32 and number == number and round_to(number, SINGLE) != number
 
 
@@ -205,7 +205,7 @@ def _rounds_twice(number: Element, form: FloatFormat) -> bool:
 @INTEGER_DOUBLE_ROUNDING.swaps(
     nearest, lambda _, number, form: type(number) is int and _rounds_twice(number, form)
 )
-def _through_float32(machine: Machine, number: Element, form: FloatFormat) -> Element:
+def _through_float32(machine: Machine, number: float, form: FloatFormat) -> float:
     return nearest(machine, round_to(number, SINGLE), form)
 
 
@@ -237,7 +237,7 @@ def _element_of_double(machine: Machine, value: Value, dtype: DType) -> Element:
 @INTEGER_THROUGH_DOUBLE.swaps(
     relaxed, lambda _, number, dtype: is_narrow_float(dtype) and _loses_bits(number)
 )
-def _relaxed_double(machine: Machine, number: Element, dtype: DType) -> Element:
+def _relaxed_double(machine: Machine, number: int, dtype: DType) -> Element:
     return relaxed(machine, float(number), dtype)
 
 
@@ -315,7 +315,7 @@ E8M0_SMALLEST = Deviation(
 )
 
 
-def _above_smallest(_: Machine, number: Element, form: FloatFormat) -> bool:
+def _above_smallest(_: Machine, number: float, form: FloatFormat) -> bool:
     return not form.has_zero and form.smallest < abs(round_to(number, SINGLE)) < 2 * form.smallest
 
 

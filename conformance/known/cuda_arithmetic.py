@@ -59,18 +59,18 @@ OFF_BY_ONE = Deviation(
 )
 
 
-def _inverted(machine: Machine, kernel: Binary, right: float, unrounded: Element) -> float:
+def _inverted(machine: Machine, kernel: Binary, right: Number, unrounded: Number) -> float:
     in_double = kernel.element is basic.divide and machine.edition.release >= (2, 10)
-    return float(unrounded) if in_double else right
+    return float(unrounded.real) if in_double else right.real
 
 
 def _is_extreme(
     machine: Machine,
     kernel: Binary,
     dtype: DType,
-    left: Element,
-    right: Element,
-    unrounded: Element,
+    left: Number,
+    right: Number,
+    unrounded: Number,
 ) -> bool:
     if not dtype.is_float or not 0 < abs(unrounded) < math.inf:
         return is_extreme(left, right, dtype)
@@ -89,14 +89,14 @@ def _by_reciprocal(
     machine: Machine,
     kernel: Binary,
     dtype: DType,
-    left: Element,
-    right: Element,
-    unrounded: Element,
+    left: Number,
+    right: Number,
+    unrounded: Number,
 ) -> Element:
     if dtype.is_complex:
         return times_reciprocal(machine, left, right, dtype)
     inverted = _inverted(machine, kernel, right, unrounded)
-    return one_of(from_reciprocal(kernel, dtype, left, right, inverted))
+    return one_of(from_reciprocal(kernel, dtype, left.real, right.real, inverted))
 
 
 COMPLEX32_RECIPROCAL = Deviation(
@@ -118,9 +118,7 @@ def _divides_a_number(_: Machine, symbol: str, apply: Apply, *pair: Value) -> bo
 COMPLEX32_RECIPROCAL.refuses(
     exponents_of,
     Cause.UNSUPPORTED,
-    lambda _, call: (
-        call.dtype is COMPLEX32 and type(call.right) is not complex and (call.right == -1)
-    ),
+    lambda _, number, dtype: dtype is COMPLEX32 and type(number) is not complex and number == -1,
 )
 COMPLEX32_RECIPROCAL.refuses(operator_form, Cause.UNSUPPORTED, _divides_a_number)
 
@@ -139,8 +137,9 @@ DEVICE_SCALAR = Deviation(
 
 def _scalar_on_device(_: Machine, kernel: Binary, call: Call, position: int) -> bool:
     value = call.right if position else call.left
-    on_device = type(value) is Tensor and not (value.on_cpu or value.shape)
-    return on_device and position in kernel.wide and value.dtype is not call.dtype
+    if type(value) is not Tensor or value.on_cpu or value.shape:
+        return False
+    return position in kernel.wide and value.dtype is not call.dtype
 
 
 @DEVICE_SCALAR.swaps(read_as, _scalar_on_device)

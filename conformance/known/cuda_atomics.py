@@ -9,7 +9,7 @@ from zerodim.reference.allowed import Element, Near, OneOf, Parts, identical, on
 from zerodim.reference.arithmetic.accumulation import accumulate, combined
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, Number
 from zerodim.reference.semantics import buffers, memory
 from zerodim.reference.tensor import Tensor
 
@@ -38,7 +38,7 @@ FLUSHES = Deviation(
     ),
 )
 def _without_subnormals(
-    machine: Machine, how: str, own: list[Element], values: list[Term], dtype: DType
+    machine: Machine, how: str, own: list[Number], values: list[Term], dtype: DType
 ) -> Element:
     lost = (2 * len(values) + 1) * _LEAST_NORMAL * (2 if dtype.is_complex else 1)
     return _short_of(combined.right(machine, how, own, values, dtype), lost)
@@ -68,7 +68,13 @@ IN_PAIRS = Deviation(
 )
 
 
-def _is_paired(
+@IN_PAIRS.swaps(
+    accumulate,
+    lambda machine, tensor, offsets, values, sources=(), how="sum", *_: (
+        tensor.dtype in (FLOAT16, BFLOAT16) and _adds_atomically(machine, how)
+    ),
+)
+def _with_neighbours(
     machine: Machine,
     tensor: Tensor,
     offsets: Sequence[int],
@@ -76,15 +82,8 @@ def _is_paired(
     sources: Sequence[Tensor] = (),
     how: str = "sum",
     include_self: bool = True,
-) -> bool:
-    return tensor.dtype in (FLOAT16, BFLOAT16) and _adds_atomically(machine, how)
-
-
-@IN_PAIRS.swaps(accumulate, _is_paired)
-def _with_neighbours(
-    machine: Machine, tensor: Tensor, offsets: Sequence[int], *rest: Element
 ) -> None:
-    accumulate.right(machine, tensor, offsets, *rest)
+    accumulate.right(machine, tensor, offsets, values, sources, how, include_self)
     held = buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
     # Which of the two shares the pair depends on the address of the result.
     beside = {offset + step for offset in offsets for step in (-1, 1)}.difference(offsets)

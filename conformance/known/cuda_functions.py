@@ -5,13 +5,13 @@ import math
 
 from zerodim.conformance.known.lanes import may_give
 from zerodim.conformance.known.registry import CUDA_AS_INTERPRETED, LOW, MEDIUM, Deviation
-from zerodim.reference.allowed import NOT_FINITE, Element, Near, from_parts, one_of
+from zerodim.reference.allowed import NOT_FINITE, Element, Near, Parts, from_parts, one_of
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.laws.witnesses import margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, DType
+from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 
 SIXTH = Deviation(
@@ -63,9 +63,7 @@ def _by_turned_quotient(right: complex, dtype: DType, z: complex) -> list[Elemen
     if not dtype.is_complex:
         return None
     turned = _by_quotient(complex(right.imag, right.real), dtype, complex(z.imag, z.real))
-    return [
-        each if each is NOT_FINITE else from_parts(each.imag, each.real) for each in turned or ()
-    ]
+    return [Parts(part.imag, part.real) if type(part) is Parts else part for part in turned or ()]
 
 
 ZETA = Deviation(
@@ -175,7 +173,7 @@ SUBNORMAL_BASE = Deviation(
 )
 
 
-def _is_subnormal(_: Machine, base: Element, exponent: Element, dtype: DType) -> bool:
+def _is_subnormal(_: Machine, base: Number, exponent: Number, dtype: DType) -> bool:
     return dtype.is_complex and 0 < size_of(base) < math.ldexp(1, dtype.form.min_exponent)
 
 

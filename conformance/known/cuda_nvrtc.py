@@ -94,7 +94,7 @@ def _in_modelled_call(machine: Machine, tensor: Tensor, dtype: DType, shape: Sha
 
 
 @READS_ZERO.swaps(converted, _in_modelled_call)
-def _as_zeros(machine: Machine, tensor: Tensor, dtype: DType, shape: Shape) -> list[Number]:
+def _as_zeros(machine: Machine, tensor: Tensor, dtype: DType, shape: Shape) -> list[Element]:
     return [cast(machine, 0, dtype)] * tensor.broadcast_to(shape).numel
 
 

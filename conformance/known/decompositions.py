@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from zerodim.conformance.known.lanes import may_give
 from zerodim.conformance.known.lowered_arithmetic import as_integer
 from zerodim.conformance.known.registry import LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
-from zerodim.reference.allowed import NOT_FINITE, Element, Near, one_of
-from zerodim.reference.arithmetic.basic import add
-from zerodim.reference.arithmetic.formulas import Term
+from zerodim.reference.allowed import NOT_FINITE, Element, Near, one_of, sample
+from zerodim.reference.arithmetic.basic import add, wrapped_to
+from zerodim.reference.arithmetic.formulas import Term, product_of
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.laws.whole import as_plainly
@@ -92,7 +92,7 @@ def _is_searched_number(machine: Machine, number: Number, dtype: DType) -> bool:
 
 @SEARCH_CONVERTS.swaps(cast, _is_searched_number, on=_DECOMPOSING)
 def _through_a_tensor(machine: Machine, number: Number, dtype: DType) -> Element:
-    held = cast.right(machine, number, _dtype_as_tensor(machine, number))
+    held = sample(cast.right(machine, number, _dtype_as_tensor(machine, number)))
     return cast.right(machine, held, dtype)
 
 
@@ -136,14 +136,14 @@ def _is_a_complex_end(machine: Machine, value: Value) -> bool:
 
 
 @THROUGH_DEFAULT_DTYPE.swaps(as_scalar, _is_a_complex_end)
-def _real_part(machine: Machine, value: Tensor) -> Element:
+def _real_part(machine: Machine, value: Tensor) -> float:
     return as_scalar.right(machine, value).real
 
 
 @THROUGH_DEFAULT_DTYPE.swaps(
     bound_of, lambda _, number, dtype: dtype.is_integer and not number.imag
 )
-def _as_an_operand(machine: Machine, number: Number, dtype: DType) -> Element:
+def _as_an_operand(machine: Machine, number: Number, dtype: DType) -> float:
     if type(number) is float:
         return round_to(number, machine.default_dtype.form)
     return dtype.wrap(int(number.real))
@@ -220,19 +220,24 @@ def _has_fractions(_: Machine, numbers: Sequence[Number], dtype: DType, is_used:
 @SCALAR_PROMOTES.swaps(scales_of, _has_fractions, on=("inductor",))
 def _unconverted(
     machine: Machine, numbers: Sequence[Number], dtype: DType, is_used: bool
-) -> list[Element]:
+) -> list[Number]:
     return list(numbers)
 
 
 def _is_scaled_by_a_float(
-    _: Machine, addend: Element, pairs: Pairs, beta: Element, alpha: Element, dtype: DType
+    _: Machine, addend: Number, pairs: Pairs, beta: Number | None, alpha: Number, dtype: DType
 ) -> bool:
     return dtype.is_integer and float in (type(beta), type(alpha))
 
 
 @SCALAR_PROMOTES.swaps(scaled_sum, _is_scaled_by_a_float, on=("inductor",))
 def _scaled_in_float32(
-    machine: Machine, addend: int, pairs: Pairs, beta: Element, alpha: Element, dtype: DType
+    machine: Machine,
+    addend: int,
+    pairs: Sequence[tuple[int, int]],
+    beta: float | None,
+    alpha: float,
+    dtype: DType,
 ) -> Element:
     product = dtype.wrap(sum(left * right for left, right in pairs))
     terms = (round_to(alpha * product, SINGLE), round_to((beta or 0) * addend, SINGLE))
@@ -252,7 +257,7 @@ VALUE_APART = Deviation(
 )
 
 
-def _has_a_value(machine: Machine, addend: Element, term: Term, dtype: DType) -> bool:
+def _has_a_value(machine: Machine, addend: Number, term: Term, dtype: DType) -> bool:
     return dtype.is_integer and any(
         type(operand) is not Tensor or not operand.shape for operand in machine.operands[3:]
     )
@@ -260,7 +265,7 @@ def _has_a_value(machine: Machine, addend: Element, term: Term, dtype: DType) ->
 
 @VALUE_APART.swaps(with_term, _has_a_value)
 def _in_floats(machine: Machine, addend: int, term: Term, dtype: DType) -> Element:
-    value, product = machine.operands[3], dtype.wrap(math.prod(term.factors[1:]))
+    value, product = machine.operands[3], wrapped_to(product_of(term.factors[1:]), dtype)
     forms = {SINGLE, DOUBLE}
     if type(value) is Tensor and value.dtype.is_inexact:
         forms.add(value.dtype.form)
@@ -358,7 +363,7 @@ MULTIPLIES_TWICE = Deviation(
 
 
 def _scales_to_infinity(
-    machine: Machine, left: Element, right: Element, dtype: DType, alpha: Element = 1
+    machine: Machine, left: Number, right: Number, dtype: DType, alpha: Number = 1
 ) -> bool:
     if not dtype.is_complex or not machine.operands[2:]:
         return False
@@ -367,5 +372,5 @@ def _scales_to_infinity(
 
 
 @MULTIPLIES_TWICE.swaps(add, _scales_to_infinity)
-def _not_finite(machine: Machine, *operands: Element) -> Element:
+def _not_finite(machine: Machine, *operands: Number) -> Element:
     return NOT_FINITE

@@ -6,7 +6,7 @@ from functools import partial
 from zerodim.conformance.known.decompositions import given_number
 from zerodim.conformance.known.programs import Rewritten, amends, name_of, rewrites
 from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
-from zerodim.reference.allowed import Element, identical
+from zerodim.reference.allowed import Element, identical, sample
 from zerodim.reference.arithmetic.accumulation import combined
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.quotients import floor_divide
@@ -52,7 +52,7 @@ REPEATS_ITS_SOURCE = _of_executorch(
     lambda machine, *_: machine.operation == "scatter_add" and not machine.operands[0].shape,
 )
 def _with_the_first(
-    machine: Machine, how: str, own: list[Element], values: list[Term], dtype: DType
+    machine: Machine, how: str, own: list[Number], values: list[Term], dtype: DType
 ) -> Element:
     return combined.right(machine, how, own, values[:1] * len(values), dtype)
 
@@ -99,7 +99,8 @@ def _is_the_divisor(machine: Machine, number: Number, dtype: DType) -> bool:
 
 @ROUNDS_THE_DIVISOR.swaps(cast, _is_the_divisor)
 def _through_float32(machine: Machine, number: Number, dtype: DType) -> Element:
-    return cast.right(machine, cast.right(machine, number, FLOAT32), machine.operands[0].dtype)
+    single = sample(cast.right(machine, number, FLOAT32))
+    return cast.right(machine, single, machine.operands[0].dtype)
 
 
 NUMBER_STAYS_WIDE = _of_executorch(
@@ -135,7 +136,7 @@ DROPS_THE_SIGN = _of_executorch(
 
 
 @DROPS_THE_SIGN.swaps(fill_element, lambda _, number, tensor: identical(number, -0.0))
-def _plain_zero(machine: Machine, number: Element, tensor: Tensor) -> Element:
+def _plain_zero(machine: Machine, number: Number, tensor: Tensor) -> Element:
     return fill_element.right(machine, 0.0, tensor)
 
 
@@ -149,7 +150,7 @@ FLOOR_DIVIDES_ZEROS = _of_executorch(
 )
 
 
-def _divides_a_zero(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _divides_a_zero(_: Machine, left: float, right: float, dtype: DType) -> bool:
     return dtype.is_float and left == 0 and abs(right) > 0
 
 

@@ -19,7 +19,7 @@ from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.laws.pointwise import Row, as_alone
 from zerodim.reference.laws.witnesses import Call, Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
+from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.blends import interpolated
 from zerodim.reference.operations.thresholds import shrunk
@@ -75,7 +75,7 @@ def _passed(grad: float, dtype: DType) -> list[float]:
 
 
 @may_give(GRADIENT_AT_NAN, ("hardshrink_backward", "softshrink_backward", "hardtanh_backward"))
-def _stopped(alone: float, dtype: DType, grad: float, *compared: Element) -> list[float] | None:
+def _stopped(alone: float, dtype: DType, grad: float, *compared: Number) -> list[float] | None:
     return [0.0, *_passed(grad, dtype)] if any(each != each for each in compared) else None
 
 
@@ -93,7 +93,7 @@ def _has_nan_eps(machine: Machine, call: Call, row: Row, given: Witnessed, dtype
 def _clamped_or_not(
     machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType
 ) -> Element:
-    return one_of((0.0, _unclamped(dtype, *row)))
+    return one_of((0.0, _unclamped(dtype, *(number.real for number in row))))
 
 
 @may_give(GRADIENT_AT_NAN, ("hardswish_backward",))
@@ -112,7 +112,7 @@ LOGIT_AT_ZERO = _lanes(
 
 
 @may_give(LOGIT_AT_ZERO, ("logit_backward",))
-def _divided(alone: float, dtype: DType, grad: float, x: float, *_: Element) -> list[float] | None:
+def _divided(alone: float, dtype: DType, grad: float, x: float, *_: Number) -> list[float] | None:
     return [-alone] if x == 0 and math.copysign(1, x) < 0 else None
 
 
@@ -145,7 +145,7 @@ GELU_OVERFLOWS = _lanes(
 
 
 @may_give(GELU_OVERFLOWS, ("gelu",))
-def _doubled_first(alone: float, dtype: DType, x: float, *_: Element) -> list[float] | None:
+def _doubled_first(alone: float, dtype: DType, x: float, *_: Number) -> list[float] | None:
     if dtype not in (FLOAT32, BFLOAT16, FLOAT16) or not x > FLOAT32.form.largest / 2:
         return None
     return [math.nan if x == math.inf else math.inf]
@@ -190,8 +190,8 @@ def _clamped_by_place(
     alone, own, others = given.centre, call.tensors["self"].dtype, list[float]()
     if dtype.is_float and (alone == 0 or alone != alone):
         is_finite = all(map(cmath.isfinite, call.operands(row).values()))
-        others = [0.0, -0.0, *[math.nan] * (not is_finite)]
-    elif dtype.is_float and own.is_integer and alone > own.highest:
+        others = [0.0, -0.0] if is_finite else [0.0, -0.0, math.nan]
+    elif dtype.is_float and own.is_integer and alone.real > own.highest:
         others = [round_to(own.highest, dtype.form)]
     return one_of((as_alone.right(machine, call, row, given, dtype), *others))
 

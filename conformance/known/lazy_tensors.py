@@ -117,7 +117,7 @@ BOUND_WRAPS = _of_lazy(
 )
 
 
-def _cannot_bind(machine: Machine, bounds: list[Element], dtype: DType) -> bool:
+def _cannot_bind(machine: Machine, bounds: Sequence[float | None], dtype: DType) -> bool:
     if not exceed_the_dtype(machine, bounds, dtype):
         return False
     low, high = bounds

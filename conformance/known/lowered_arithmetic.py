@@ -3,7 +3,7 @@
 import math
 
 from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, Deviation, upstream
-from zerodim.reference.allowed import Element, OneOf, one_of
+from zerodim.reference.allowed import Element, alternatives, one_of, sample
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.arithmetic.formulas import Term
@@ -11,7 +11,7 @@ from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.operations.blends import with_term
@@ -68,11 +68,11 @@ def as_integer(number: float, dtype: DType) -> Element:
     return one_of([*map(dtype.wrap, held), dtype.highest if number > 0 else dtype.lowest])
 
 
-def _of_floats(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _of_floats(_: Machine, left: Number, right: Number, dtype: DType) -> bool:
     return dtype.is_float
 
 
-def _has_infinity(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _has_infinity(_: Machine, left: float, right: float, dtype: DType) -> bool:
     return dtype.is_float and (math.isinf(left) or math.isinf(right))
 
 
@@ -84,7 +84,7 @@ def _has_infinity(_: Machine, left: Element, right: Element, dtype: DType) -> bo
 def _floor_of_quotient(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     # By the rule, so that a defect of the division adds to this one.
     wide = basic.divide(machine, left, right, FLOAT32 if is_narrow_float(dtype) else dtype)
-    rounded = list(wide.options) if isinstance(wide, OneOf) else [wide]
+    rounded = [sample(option).real for option in alternatives(wide)]
     if is_narrow_float(dtype):
         rounded.append(round_to(ieee.divide(left, right), dtype.form))
     return one_of(round_to(_floor(each), dtype.form) for each in rounded)
@@ -148,7 +148,7 @@ INTEGER_QUOTIENT_IN_FLOATS = Deviation(
 )
 
 
-def _is_div_of_integers(machine: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _is_div_of_integers(machine: Machine, left: Number, right: Number, dtype: DType) -> bool:
     return dtype.is_integer and machine.operation == "div"
 
 
@@ -205,7 +205,7 @@ BY_RECIPROCAL = Deviation(
 )
 
 
-def _by_one_value(machine: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _by_one_value(machine: Machine, left: Number, right: Number, dtype: DType) -> bool:
     divisor = machine.operands[1] if machine.operation == "div" else None
     return dtype.is_float and (type(divisor) is not Tensor or divisor.numel == 1)
 
@@ -267,12 +267,12 @@ PRODUCT_WITH_ZERO = Deviation(
 )
 
 
-def _has_integer_zero(machine: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _has_integer_zero(machine: Machine, left: Number, right: Number, dtype: DType) -> bool:
     return any(type(each) in (int, bool) and not each for each in machine.operands)
 
 
 @PRODUCT_WITH_ZERO.swaps(basic.multiply, _has_integer_zero)
-def _zero(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def _zero(machine: Machine, left: Number, right: Number, dtype: DType) -> Element:
     return cast(machine, 0, dtype)
 
 
@@ -295,6 +295,6 @@ def _in_three_steps(machine: Machine, addend: float, term: Term, dtype: DType) -
     def stored(number: float) -> float:
         return round_to(round_to(number, SINGLE), dtype.form)
 
-    scale, *factors = term.factors
-    unscaled = stored(ieee.divide(math.prod(factors), term.divisor))
+    scale, *factors = (factor.real for factor in term.factors)
+    unscaled = stored(ieee.divide(math.prod(factors), term.divisor.real))
     return one_of(stored(addend + stored(unscaled * each)) for each in (scale, stored(scale)))

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 
 from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation
-from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic import basic
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 NUMBER_AS_FLOAT32 = Deviation(
     "onnx-number-becomes-float32",
@@ -26,17 +26,17 @@ NUMBER_AS_FLOAT32 = Deviation(
 )
 
 
-def _numbers(machine: Machine) -> Iterator[Element]:
+def _numbers(machine: Machine) -> Iterator[Value]:
     return (each.value if type(each) is NumpyScalar else each for each in machine.operands)
 
 
-def _is_a_given_float(machine: Machine, number: Element, dtype: DType) -> bool:
+def _is_a_given_float(machine: Machine, number: Number, dtype: DType) -> bool:
     return any(type(each) is float and each == number for each in _numbers(machine))
 
 
 @NUMBER_AS_FLOAT32.swaps(cast, _is_a_given_float)
-def _through_float32(machine: Machine, number: Element, dtype: DType) -> Element:
-    return cast.right(machine, cast.right(machine, number, FLOAT32), dtype)
+def _through_float32(machine: Machine, number: Number, dtype: DType) -> Element:
+    return cast.right(machine, sample(cast.right(machine, number, FLOAT32)), dtype)
 
 
 FACTOR_ROUNDED = Deviation(
@@ -85,33 +85,34 @@ def _has_constant_near(machine: Machine, neutral: int, dtype: DType) -> bool:
 
 
 def _adds_nearly_zero(
-    machine: Machine, left: Element, right: Element, dtype: DType, alpha: Element = 1
+    machine: Machine, left: Number, right: Number, dtype: DType, alpha: Number = 1
 ) -> bool:
-    near = {1: (left, right), -1: (right,)}.get(alpha, ())
-    return _has_constant_near(machine, 0, dtype) and any(_is_near(each, 0) for each in near)
+    if not _has_constant_near(machine, 0, dtype):
+        return False
+    return (alpha in (1, -1) and _is_near(right, 0)) or (alpha == 1 and _is_near(left, 0))
 
 
-def _times_nearly_one(machine: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _times_nearly_one(machine: Machine, left: Number, right: Number, dtype: DType) -> bool:
     return _has_constant_near(machine, 1, dtype) and (_is_near(left, 1) or _is_near(right, 1))
 
 
-def _by_nearly_one(machine: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _by_nearly_one(machine: Machine, left: Number, right: Number, dtype: DType) -> bool:
     return _has_constant_near(machine, 1, dtype) and _is_near(right, 1)
 
 
-def _other_operand(left: Element, right: Element, neutral: int) -> Element:
+def _other_operand(left: Number, right: Number, neutral: int) -> Element:
     pairs = (left, right), (right, left)
     return one_of(kept for kept, dropped in pairs if _is_near(dropped, neutral))
 
 
 @NEARLY_NEUTRAL.swaps(basic.add, _adds_nearly_zero)
 def _not_added(
-    machine: Machine, left: Element, right: Element, dtype: DType, alpha: Element = 1
+    machine: Machine, left: Number, right: Number, dtype: DType, alpha: Number = 1
 ) -> Element:
     return _other_operand(left, right, 0)
 
 
 @NEARLY_NEUTRAL.swaps(basic.multiply, _times_nearly_one)
 @NEARLY_NEUTRAL.swaps(basic.divide, _by_nearly_one)
-def _not_scaled(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def _not_scaled(machine: Machine, left: Number, right: Number, dtype: DType) -> Element:
     return _other_operand(left, right, 1)

@@ -17,7 +17,7 @@ from zerodim.conformance.known.registry import MEDIUM, OLDEST_OF_LAYERS, Deviati
 from zerodim.reference.allowed import Element, Near
 from zerodim.reference.case import Step
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType, Number
+from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operations.choosing import clamped
 from zerodim.reference.operations.reductions import groups_of
@@ -35,13 +35,15 @@ CLAMPS_INFINITY = _of_onnx(
 )
 
 
-def _is_unbounded(machine: Machine, element: Element, low: Element, high: Element) -> bool:
+def _is_unbounded(machine: Machine, element: float, low: float | None, high: float | None) -> bool:
     is_float = machine.operands[0].dtype.is_float if type(machine.operands[0]) is Tensor else False
     return is_float and (element, None) in ((-math.inf, low), (math.inf, high))
 
 
 @CLAMPS_INFINITY.swaps(clamped, _is_unbounded)
-def _largest_finite(machine: Machine, element: float, low: Number, high: Number) -> Element:
+def _largest_finite(
+    machine: Machine, element: float, low: float | None, high: float | None
+) -> Element:
     largest = machine.operands[0].dtype.form.largest
     return clamped.right(machine, math.copysign(largest, element), low, high)
 
@@ -109,9 +111,10 @@ def _reduced_as_doubles(machine: Machine, steps: list[Step]) -> None:
     for group in groups_of(machine, given["input"], given.get("dim"), False)[1]:
         elements = memory.read(machine, given["input"], group)
         terms = [cast(machine, element, result.dtype) for element in elements]
-        if not all(type(term) is int for term in terms):
+        integers = [term for term in terms if type(term) is int]
+        if len(integers) < len(terms):
             return
-        answers.append(_as_doubles(terms, name == "sum", result.dtype))
+        answers.append(_as_doubles(integers, name == "sum", result.dtype))
     memory.store(machine, result, result.offsets, answers)
 
 

@@ -68,7 +68,7 @@ SHORTCUTS = Deviation(
 )
 
 
-def _has_shortcut(exponent: Number, dtype: DType) -> bool:
+def _has_shortcut(exponent: Element | None, dtype: DType) -> bool:
     return dtype.is_float and exponent in (0.5, -0.5, -2, 3)
 
 
@@ -85,9 +85,9 @@ def _shortcut(machine: Machine, base: float, exponent: float, dtype: DType) -> E
     return one_of(options)
 
 
-def _host_exponent(machine: Machine, call: Call) -> Element:
+def _host_exponent(machine: Machine, call: Call) -> Element | None:
     """As the kernel reads it."""
-    if call.right.shape:
+    if type(call.right) is not Tensor or call.right.shape:
         return None
     return cast(machine, memory.item(machine, call.right), call.dtype)
 
@@ -146,10 +146,10 @@ EXPONENT_CHECKED = Deviation(
 )
 
 
-@EXPONENT_CHECKED.swaps(exponents_of, lambda _, call: call.dtype in UNCHECKED)
-def _checked_as_single(machine: Machine, call: Call) -> list[Number]:
-    checked(machine, call.right, widened(call.dtype))
-    return exponents_of.right(machine, call)
+@EXPONENT_CHECKED.swaps(exponents_of, lambda _, number, dtype: dtype in UNCHECKED)
+def _checked_as_single(machine: Machine, number: Number, dtype: DType) -> list[Number]:
+    checked(machine, number, widened(dtype))
+    return exponents_of.right(machine, number, dtype)
 
 
 COMPLEX_POWER_ZERO = Deviation(

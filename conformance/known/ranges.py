@@ -13,6 +13,7 @@ from zerodim.conformance.known.registry import (
     upstream,
 )
 from zerodim.reference.allowed import Element
+from zerodim.reference.arithmetic.quotients import truncated
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT32, INT32, INT64, DType
 from zerodim.reference.numeric.fast import round_to
@@ -46,11 +47,6 @@ COUNT_OVERFLOWS = Deviation(
 )
 
 
-def _quotient(top: int, bottom: int) -> int:
-    """As C divides."""
-    return abs(top) // abs(bottom) * (1 if (top < 0) == (bottom < 0) else -1)
-
-
 def _span(bounds: Bounds) -> int:
     start, end, step = map(int, bounds)
     return end - start + step - (1 if step > 0 else -1)
@@ -76,7 +72,7 @@ def _counted_in_int64(machine: Machine, bounds: Bounds, dtype: DType, inclusive:
     count_of.right(machine, bounds, dtype, inclusive)
     if not int(bounds[2]):
         raise Refusal(count_of, Cause.ARGUMENT, "the truncated step is zero")
-    count = _quotient(INT64.wrap(_span(bounds)), int(bounds[2]))
+    count = truncated(INT64.wrap(_span(bounds)), int(bounds[2]))
     if count < 0:
         raise Refusal(count_of, Cause.SHAPE, "the count is negative")
     return count
@@ -129,7 +125,7 @@ def _counted_in_its_dtype(machine: Machine, bounds: Bounds, dtype: DType, inclus
         start, end, step = map(int, bounds)
         if not step:
             raise Refusal(count_of, Cause.ARGUMENT, "the truncated step is zero")
-        return max(_quotient(INT64.wrap(end - start), step) + 1, 0)
+        return max(truncated(INT64.wrap(end - start), step) + 1, 0)
     form = FLOAT32.form
     first, last, stride = (round_to(float(each), form) for each in bounds)
     return int(round_to(round_to(round_to(last - first, form) / stride, form) + 1, form))
@@ -153,7 +149,7 @@ THROUGH_DOUBLE = Deviation(
     ),
 )
 def _between_floats(
-    machine: Machine, start: Element, end: Element, count: int, dtype: DType
+    machine: Machine, start: float, end: float, count: int, dtype: DType
 ) -> list[Element]:
     form = computing_form(machine, dtype)
     return evenly.right(machine, round_to(start, form), round_to(end, form), count, dtype)
@@ -198,7 +194,7 @@ DISTANCE_WRAPS = Deviation(
     ),
 )
 def _by_a_wrapped_step(
-    machine: Machine, start: Element, end: Element, count: int, dtype: DType, base: float
+    machine: Machine, start: float, end: float, count: int, dtype: DType, base: float
 ) -> list[Element]:
     gap = dtype.wrap(int(end - start))
     forwards = powers.right(machine, start, start + gap, count, dtype, base)

@@ -26,7 +26,7 @@ def _in_top_half(machine: Machine, tensor: Tensor) -> bool:
     return (
         tensor.dtype is UINT64
         and tensor.numel == 1
-        and memory.item(machine, tensor) > INT64.highest
+        and memory.item(machine, tensor).real > INT64.highest
     )
 
 

@@ -5,7 +5,7 @@ from zerodim.reference.allowed import ANYTHING, Element, identical
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType
+from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType, Number
 from zerodim.reference.operations.fills import fill_element, fill_from_tensor, write
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked, fits, is_narrow_float
@@ -66,16 +66,16 @@ LAZY_UNCHECKED = Deviation(
 )
 
 
-def _misfits(machine: Machine, number: Element, dtype: DType) -> bool:
+def _misfits(machine: Machine, number: Number, dtype: DType) -> bool:
     imaginary = fits(machine, number.imag, dtype) if dtype.is_complex else number.imag == 0
     return not (dtype.is_bool or (imaginary and fits(machine, number.real, dtype)))
 
 
-def _overflows_narrow(machine: Machine, number: Element, dtype: DType) -> bool:
+def _overflows_narrow(machine: Machine, number: Number, dtype: DType) -> bool:
     return is_narrow_float(dtype) and number.imag == 0 and _misfits(machine, number, dtype)
 
 
-def _misfits_in_a_tensor(machine: Machine, number: Element, dtype: DType) -> bool:
+def _misfits_in_a_tensor(machine: Machine, number: Number, dtype: DType) -> bool:
     """Tracing turns a NumPy scalar into a zero-dim tensor."""
     held = (
         each.value if isinstance(each, NumpyScalar) else memory.item(machine, each)
@@ -85,13 +85,13 @@ def _misfits_in_a_tensor(machine: Machine, number: Element, dtype: DType) -> boo
     return _misfits(machine, number, dtype) and any(identical(each, number) for each in held)
 
 
-def _misfits_in_numpy(machine: Machine, number: Element, dtype: DType) -> bool:
+def _misfits_in_numpy(machine: Machine, number: Number, dtype: DType) -> bool:
     return NumpyScalar in map(type, machine.operands) and _misfits_in_a_tensor(
         machine, number, dtype
     )
 
 
-def _misfits_in_a_decomposition(machine: Machine, number: Element, dtype: DType) -> bool:
+def _misfits_in_a_decomposition(machine: Machine, number: Number, dtype: DType) -> bool:
     return machine.operation.rstrip("_") in _UNCHECKED_DECOMPOSITIONS and _misfits(
         machine, number, dtype
     )
@@ -102,7 +102,7 @@ def _misfits_in_a_decomposition(machine: Machine, number: Element, dtype: DType)
 @DECOMPOSED_UNCHECKED.swaps(checked, _misfits_in_a_decomposition)
 @EXPORTED_UNCHECKED.swaps(checked, _misfits)
 @LAZY_UNCHECKED.swaps(checked, _overflows_narrow)
-def _cast_instead(machine: Machine, number: Element, dtype: DType) -> Element:
+def _cast_instead(machine: Machine, number: Number, dtype: DType) -> Element:
     return cast(machine, number, dtype)
 
 
@@ -159,7 +159,7 @@ BATCHED_COMPLEX32 = Deviation(
 @BATCHED_COMPLEX32.swaps(
     fill_element, lambda _, number, tensor: tensor.dtype is COMPLEX32 and tensor.numel == 1
 )
-def _as_in_a_longer_tensor(machine: Machine, number: Element, tensor: Tensor) -> Element:
+def _as_in_a_longer_tensor(machine: Machine, number: Number, tensor: Tensor) -> Element:
     checked(machine, number, COMPLEX64)
     return cast(machine, number, COMPLEX32)
 

@@ -14,11 +14,12 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import NOT_FINITE, Element, one_of, sample
+from zerodim.reference.allowed import NOT_FINITE, Element, alternatives, one_of, sample
+from zerodim.reference.arithmetic.basic import wrapped_to
 from zerodim.reference.case import Step, Symbol, leaves_of, references
 from zerodim.reference.laws.witnesses import size_of
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import INT64
+from zerodim.reference.numeric.dtypes import INT64, Number
 from zerodim.reference.operation import CALLS
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
@@ -137,7 +138,7 @@ def _repeats(tensor: Tensor) -> int:
     return tensor.numel // len(set(tensor.offsets))
 
 
-def overflows_as_complex(machine: Machine, number: Element, tensor: Tensor) -> bool:
+def overflows_as_complex(machine: Machine, number: Number, tensor: Tensor) -> bool:
     if not (tensor.is_expanded and tensor.dtype.is_complex):
         return False
     changes = (size_of(number - old) * _repeats(tensor) for old in memory.read(machine, tensor))
@@ -145,18 +146,18 @@ def overflows_as_complex(machine: Machine, number: Element, tensor: Tensor) -> b
 
 
 @EXPANDED_SUM.swaps(fill_element, overflows_as_complex, on=("aot_eager", "export"))
-def _not_finite(machine: Machine, number: Element, tensor: Tensor) -> Element:
+def _not_finite(machine: Machine, number: Number, tensor: Tensor) -> Element:
     return one_of((summed_over_repeats(machine, number, tensor), NOT_FINITE))
 
 
-def _is_expanded_int64(_: Machine, number: Element, tensor: Tensor) -> bool:
+def _is_expanded_int64(_: Machine, number: Number, tensor: Tensor) -> bool:
     return tensor.is_expanded and tensor.dtype is INT64
 
 
 @EXPANDED_SUM.swaps(fill_element, _is_expanded_int64, on=("onnx",))
-def _summed_as_doubles(machine: Machine, number: Element, tensor: Tensor) -> Element:
+def _summed_as_doubles(machine: Machine, number: Number, tensor: Tensor) -> Element:
     new, options = sample(fill_element.right(machine, number, tensor)), []
     for old in memory.read(machine, tensor):
-        total = as_integer(_repeats(tensor) * float(INT64.wrap(new - old)), INT64)
-        options += [INT64.wrap(old + change) for change in getattr(total, "options", [total])]
+        total = as_integer(_repeats(tensor) * float(wrapped_to(new - old, INT64)), INT64)
+        options += [wrapped_to(old + sample(change), INT64) for change in alternatives(total)]
     return one_of(options)

@@ -17,7 +17,7 @@ from zerodim.conformance.known.registry import (
 from zerodim.reference.allowed import ANYTHING, Element, Loose, one_of
 from zerodim.reference.arithmetic.complexes import quotient
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.products import Pairs, added, scaled_sum
 from zerodim.reference.operations.reductions import cast_first
@@ -101,14 +101,14 @@ NAN_ALPHA = Deviation(
 )
 
 
-def _passes_for_one(alpha: Element) -> bool:
+def _passes_for_one(alpha: Number) -> bool:
     parts = (alpha.real, 1), (alpha.imag, 0)
     return cmath.isnan(alpha) and all(part != part or part == due for part, due in parts)
 
 
 @NAN_ALPHA.swaps(scaled_sum, lambda _, addend, pairs, beta, alpha, dtype: _passes_for_one(alpha))
 def _unscaled(
-    machine: Machine, addend: Element, pairs: Pairs, beta: Element, alpha: Element, dtype: DType
+    machine: Machine, addend: Number, pairs: Pairs, beta: Number | None, alpha: Number, dtype: DType
 ) -> Element:
     scales = alpha, type(alpha)(1)
     return one_of(scaled_sum.right(machine, addend, pairs, beta, each, dtype) for each in scales)

@@ -8,7 +8,7 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import Element, sample
+from zerodim.reference.allowed import sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType, Number
 from zerodim.reference.operations.searching import compared_in
@@ -31,8 +31,8 @@ THRESHOLD_CAST = Deviation(
 
 
 @THRESHOLD_CAST.swaps(bound_of, lambda _, number, dtype: dtype.is_integer)
-def _in_the_dtype(machine: Machine, number: Number, dtype: DType) -> Element:
-    return sample(checked(machine, number, dtype))
+def _in_the_dtype(machine: Machine, number: Number, dtype: DType) -> float:
+    return sample(checked(machine, number, dtype)).real
 
 
 ISIN_BY_SIZE = Deviation(

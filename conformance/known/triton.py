@@ -10,7 +10,7 @@ from zerodim.reference.case import Argument, Case, Step, leaves_of, rewrite
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT32, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 
@@ -67,7 +67,7 @@ NEGATED_ZERO = Deviation(
 
 
 @NEGATED_ZERO.swaps(basic.negate, lambda _, element, dtype: dtype.is_float and element == 0)
-def _subtracted_from_zero(machine: Machine, element: Element, dtype: DType) -> Element:
+def _subtracted_from_zero(machine: Machine, element: Number, dtype: DType) -> Element:
     return 0.0
 
 
@@ -96,7 +96,7 @@ def _quotient(left: float, right: float) -> float:
     return round_to(ieee.divide(left, right), SINGLE)
 
 
-def _has_subnormal_dividend(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _has_subnormal_dividend(_: Machine, left: float, right: float, dtype: DType) -> bool:
     return _in_float32(dtype) and _is_subnormal(left) and abs(right) > 0
 
 
@@ -105,7 +105,7 @@ def _zero_left_over(machine: Machine, left: float, right: float, dtype: DType) -
     return math.copysign(0, left)
 
 
-def _floors_a_subnormal(machine: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _floors_a_subnormal(machine: Machine, left: float, right: float, dtype: DType) -> bool:
     """The division is the one that `floor-of-rounded-quotient` makes."""
     floors = machine.operation == "floor_divide" or any(
         type(operand) is str and operand == "floor" for operand in machine.operands
@@ -145,7 +145,7 @@ TRUNCATES_APPROXIMATION = Deviation(
 )
 
 
-def _is_approximated(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _is_approximated(_: Machine, left: float, right: float, dtype: DType) -> bool:
     return _in_float32(dtype) and 0 < abs(_quotient(left, right)) < math.inf
 
 
@@ -155,7 +155,7 @@ def _approximations(left: float, right: float) -> list[float]:
     code = int.from_bytes(FLOAT32.pack(abs(quotient)), "little")
     codes = range(max(code - 2, 0), min(code + 2, SINGLE.largest_code + 1) + 1)
     sizes = (FLOAT32.unpack(each.to_bytes(FLOAT32.size, "little")) for each in codes)
-    return [math.copysign(size, quotient) for size in sizes]
+    return [math.copysign(size.real, quotient) for size in sizes]
 
 
 @APPROXIMATE_QUOTIENT.swaps(basic.divide, _is_approximated)
@@ -182,7 +182,7 @@ REMAINDER_BY_QUOTIENT = Deviation(
 )
 
 
-def _has_finite_floats(_: Machine, left: Element, right: Element, dtype: DType) -> bool:
+def _has_finite_floats(_: Machine, left: float, right: float, dtype: DType) -> bool:
     return dtype.is_float and math.isfinite(left) and 0 < abs(right) < math.inf
 
 

@@ -15,6 +15,7 @@ from zerodim.conformance.known.registry import (
     upstream,
 )
 from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.arithmetic.basic import wrapped_to
 from zerodim.reference.laws.forms import lawful
 from zerodim.reference.laws.pointwise import rows_of
 from zerodim.reference.laws.whole import as_plainly
@@ -74,14 +75,12 @@ def _traps(machine: Machine, call: Call) -> bool:
     if dtype not in (INT32, INT64):
         return False
     for row in rows_of(machine, call):
-        first, second = (dtype.wrap(abs(dtype.wrap(int(each)))) for each in row)
-        a, b = first, second
+        left, right = (wrapped_to(number, dtype) for number in row)
+        a, b = dtype.wrap(abs(left)), dtype.wrap(abs(right))
         while a and (b, a) != (dtype.lowest, -1):
             # As C takes a remainder: with the sign of the dividend.
             a, b = int(math.copysign(1, b)) * (abs(b) % abs(a)), a
-        if a or (
-            call.operator.name == "lcm" and (dtype.wrap(int(row[0])), b) == (dtype.lowest, -1)
-        ):
+        if a or (call.operator.name == "lcm" and (left, b) == (dtype.lowest, -1)):
             return True
     return False
 

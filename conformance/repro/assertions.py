@@ -95,8 +95,8 @@ def _element_check(case: Case, failure: Failure, tensor: str) -> tuple[str, str]
         tensor += ".int_repr()"
     elif view.dtype.is_opaque:
         tensor += f".view(torch.uint{8 * view.dtype.size})"
-    elif view.dtype.is_bool and element_at(view, observed, positions[0]) > 1:
-        right = int(memory.read(failure.right, view, [view.offsets[positions[0]]])[0])
+    elif view.dtype.is_bool and element_at(view, observed, positions[0]).real > 1:
+        right = int(memory.read_reals(failure.right, view, [view.offsets[positions[0]]])[0])
         return f"{tensor}.view(torch.uint8).flatten()[{positions[0]}].tolist()", f"got == {right}"
     tensor += ".flatten()" if len(view.shape) > 1 else ""
     values = memory.expected(failure.right, view) if view.numel <= SHOWN else None

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from zerodim.conformance.judge.machines import Quick
-from zerodim.reference.allowed import Element
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.forms import Form
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.rules import Result
 from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.tensor import Tensor, Value
@@ -44,8 +44,8 @@ class Limited(Quick):
         self._reach(count)
         return super().new_storage(dtype, count)
 
-    def each(self, function: Callable[..., Element], *columns: Sequence[Element]) -> list[Element]:
-        def counted(*row: Element) -> Element:
+    def each(self, function: Callable[..., Result], *columns: Sequence[object]) -> list[Result]:
+        def counted(*row: object) -> Result:
             self._spend(_DISTINCT)
             return function(*row)
 

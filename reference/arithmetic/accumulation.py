@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from zerodim.reference.allowed import ANYTHING, Element, admits, one_of, sample
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.rules import documented, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.arguments import allow_overlap
@@ -23,27 +23,30 @@ from zerodim.reference.tensor import Tensor
     documented("The documentation of each."),
 )
 def combined(
-    machine: Machine, how: str, own: list[Element], values: list[Term], dtype: DType
+    machine: Machine, how: str, own: list[Number], values: list[Term], dtype: DType
 ) -> Element:
     """`own` has the element, unless that is left out."""
-    terms = [*(Term((each,)) for each in own), *values]
-    numbers = [each for term in terms for each in term.factors]
+    terms = [*(Term((element,)) for element in own), *values]
+    numbers = [factor for term in terms for factor in term.factors]
     if how == "prod":
         return formula(machine, [Term(numbers)], dtype, keeps_zero_sign=True)
     if how in ("amax", "amin"):
-        best = math.nan if any(x != x for x in numbers) else (max, min)[how == "amin"](numbers)
-        return one_of(each for each in numbers if each == best) if best == best else best
+        if any(number != number for number in numbers):
+            return math.nan
+        best = (min if how == "amin" else max)(number.real for number in numbers)
+        return one_of(number for number in numbers if number == best)
     if how == "sum":
         return formula(machine, terms, dtype)
     if dtype.is_inexact:
         mean = formula(machine, [Term(term.factors, len(terms)) for term in terms], dtype)
         # The sum comes first, and may overflow.
         total = formula(machine, terms, dtype)
-        spoilt = [each for each in (math.inf, -math.inf, math.nan) if admits(total, each)]
-        return total if total is ANYTHING else one_of([mean, *spoilt * dtype.is_float])
-    return (
-        formula(machine, terms, dtype) // dtype.wrap(len(terms)) if len(terms) < 128 else ANYTHING
-    )
+        specials = (math.inf, -math.inf, math.nan) if dtype.is_float else ()
+        spoilt = [special for special in specials if admits(total, special)]
+        return total if total is ANYTHING else one_of([mean, *spoilt])
+    if len(terms) >= 128:
+        return ANYTHING
+    return sample(formula(machine, terms, dtype)).real // dtype.wrap(len(terms))
 
 
 @rule(
@@ -69,7 +72,7 @@ def accumulate(
     elements = [
         ANYTHING
         if machine.refusals
-        else combined(machine, how, [own] * include_self, sent[offset], tensor.dtype)
+        else combined(machine, how, [own] if include_self else [], sent[offset], tensor.dtype)
         for offset, own in zip(places, memory.read(machine, tensor, places), strict=True)
     ]
     memory.store(machine, tensor, places, elements)
@@ -77,10 +80,11 @@ def accumulate(
 
 
 def terms_of(
-    machine: Machine, source: Tensor, origins: Sequence[int], dtype: DType, *scale: Element
+    machine: Machine, source: Tensor, origins: Sequence[int], dtype: DType, *scale: Number
 ) -> list[Term]:
-    elements = memory.read(machine, source, origins)
+    numbers = memory.read(machine, source, origins)
+    elements: Sequence[Element] = numbers
     if source.dtype is not dtype:
-        elements = [cast(machine, each, dtype) for each in elements]
+        elements = [cast(machine, number, dtype) for number in numbers]
         machine.tainted |= ANYTHING in elements
     return [Term((*scale, sample(each))) for each in elements]

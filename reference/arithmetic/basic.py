@@ -18,8 +18,9 @@ FUSED = Latitude(
 )
 
 
-def _whole(number: int, dtype: DType) -> Number:
-    return bool(number) if dtype.is_bool else dtype.wrap(number)
+def wrapped_to(number: Number, dtype: DType) -> int:
+    """The exact result of an operation on integers or bools, as the dtype holds it."""
+    return bool(number) if dtype.is_bool else dtype.wrap(int(number.real))
 
 
 @rule(
@@ -28,11 +29,9 @@ def _whole(number: int, dtype: DType) -> Number:
     "and bools add as `or`. sub negates alpha, and rsub swaps the operands of sub.",
     standard("IEEE 754, and the documentation of torch.add and torch.sub."),
 )
-def add(
-    machine: Machine, left: Element, right: Element, dtype: DType, alpha: Element = 1
-) -> Element:
+def add(machine: Machine, left: Number, right: Number, dtype: DType, alpha: Number = 1) -> Element:
     if not dtype.is_inexact:
-        return _whole(left + alpha * right, dtype)
+        return wrapped_to(left + alpha * right, dtype)
     form = dtype.form
     if alpha == 1 or alpha == -1:
         sign = alpha.real
@@ -45,11 +44,9 @@ def add(
     if dtype.is_complex:
         return complexes.product(machine, complex(alpha), right, dtype, left)
     machine.apply(FUSED)
-    fused = computed(machine, ieee.multiply_add(alpha, right, left), form)
-    unfused = [
-        computed(machine, left + round_to(alpha * right, each), form)
-        for each in {form, working(form)}
-    ]
+    fused = computed(machine, ieee.multiply_add(alpha.real, right.real, left.real), form)
+    products = (round_to(alpha.real * right.real, inner) for inner in {form, working(form)})
+    unfused = [computed(machine, left.real + product, form) for product in products]
     return one_of([fused, *unfused])
 
 
@@ -58,14 +55,12 @@ def add(
     "mul gives the correctly rounded product. Integers wrap, and bools multiply as `and`.",
     standard("IEEE 754, and the documentation of torch.mul."),
 )
-def multiply(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def multiply(machine: Machine, left: Number, right: Number, dtype: DType) -> Element:
     if dtype.is_complex:
         return complexes.product(machine, left, right, dtype)
-    return (
-        computed(machine, left * right, dtype.form)
-        if dtype.is_float
-        else _whole(left * right, dtype)
-    )
+    if dtype.is_float:
+        return computed(machine, left.real * right.real, dtype.form)
+    return wrapped_to(left * right, dtype)
 
 
 @rule(
@@ -73,9 +68,9 @@ def multiply(machine: Machine, left: Element, right: Element, dtype: DType) -> E
     "True division gives the correctly rounded quotient. Integers become the default dtype first.",
     standard("IEEE 754, and the documentation of torch.div."),
 )
-def divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def divide(machine: Machine, left: Number, right: Number, dtype: DType) -> Element:
     if not dtype.is_complex:
-        return computed(machine, ieee.divide(left, right), dtype.form)
+        return computed(machine, ieee.divide(left.real, right.real), dtype.form)
     return complexes.quotient(machine, left, right, dtype)
 
 
@@ -84,5 +79,5 @@ def divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Ele
     "neg flips the sign of each component, of zeros too. Integers wrap, and bool is refused.",
     standard("IEEE 754: negation flips the sign bit and nothing else."),
 )
-def negate(machine: Machine, element: Element, dtype: DType) -> Element:
-    return -element if dtype.is_inexact else _whole(-element, dtype)
+def negate(machine: Machine, element: Number, dtype: DType) -> Number:
+    return -element if dtype.is_inexact else wrapped_to(-element, dtype)

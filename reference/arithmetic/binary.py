@@ -1,12 +1,12 @@
 """How an operation on two operands finds its dtype and reads its scalars."""
 
 from collections.abc import Callable, Container
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.basic import add, multiply
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, DType, Kind
+from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, DType, Kind, Number
 from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.coefficients import widened
@@ -71,21 +71,20 @@ class Binary(NamedTuple):
 class Call(NamedTuple):
     """Two operands with their common dtype and device."""
 
-    left: Any
-    right: Any
+    left: Tensor | Number
+    right: Tensor | Number
     dtype: DType
     on_cpu: bool
     output: Output
 
 
 def prepare(machine: Machine, kernel: Binary, left: Scalar, right: Scalar, output: Output) -> Call:
-    left, right = operand_of(machine, left), operand_of(machine, right)
-    on_cpu = runs_on_cpu(machine, (left, right), output)
-    dtype = common_dtype(machine, (left, right), output)
+    operands = operand_of(machine, left), operand_of(machine, right)
+    on_cpu, dtype = runs_on_cpu(machine, operands, output), common_dtype(machine, operands, output)
     if kernel.to_float and dtype.kind < Kind.FLOAT:
         dtype = machine.default_dtype
-    admit(machine, dtype, kernel.required, kernel.refused, (left, right, output.tensor))
-    return Call(left, right, dtype, on_cpu, output)
+    admit(machine, dtype, kernel.required, kernel.refused, (*operands, output.tensor))
+    return Call(*operands, dtype, on_cpu, output)
 
 
 def admit(
@@ -108,7 +107,7 @@ def run(
     machine: Machine,
     kernel: Binary,
     call: Call,
-    compute: Callable[[Element, Element], Element] | None = None,
+    compute: Callable[..., Element] | None = None,
     identity: Value = None,
 ) -> Tensor:
     dtype, element = call.dtype, kernel.element
@@ -143,12 +142,12 @@ def run(
 )
 def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
     value = call.right if position else call.left
-    is_tensor = type(value) is Tensor
-    if (is_tensor and value.dtype is call.dtype) or not (kernel.wide or kernel.wide_on_cuda):
+    tensor = value if type(value) is Tensor else None
+    if (tensor and tensor.dtype is call.dtype) or not (kernel.wide or kernel.wide_on_cuda):
         return call.dtype
     if follows_cuda(machine, call.on_cpu):
         machine.apply(CUDA_HOST_SCALAR)
-        if not is_tensor or value.on_cpu:
+        if not tensor or tensor.on_cpu:
             wide = position in kernel.wide_on_cuda or call.dtype is COMPLEX32
             return widened(call.dtype) if wide else call.dtype
         if machine.device != "cuda":
@@ -156,7 +155,7 @@ def read_as(machine: Machine, kernel: Binary, call: Call, position: int) -> DTyp
             return call.dtype
     if position not in kernel.wide or call.dtype is COMPLEX32:
         return call.dtype
-    return call.dtype if is_tensor and value.shape else FLOAT32
+    return call.dtype if tensor and tensor.shape else FLOAT32
 
 
 def plain(kernel: Binary) -> Callable[..., Tensor]:

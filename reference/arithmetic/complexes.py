@@ -110,7 +110,9 @@ def _huge_product(left: complex, right: complex, addend: complex, form: FloatFor
         overflows = {each > 0 for each in (*terms, terms[0] + terms[1]) if abs(each) > form.largest}
         options = [math.inf if positive else -math.inf for positive in sorted(overflows)]
         right_one = around(sum(terms, extra), Fraction(form.epsilon) * size, form)
-        parts.append(one_of([right_one, *options, *[math.nan] * (len(options) > 1)]))
+        if len(options) > 1:
+            options.append(math.nan)
+        parts.append(one_of([right_one, *options]))
     return from_parts(*parts)
 
 
@@ -123,8 +125,9 @@ def _non_finite_product(
     ]
     if math.prod(sorted(map(abs, finite))[-2:]) > form.largest:
         return NOT_FINITE
-    options = [complex(terms[0] - terms[3], terms[1] + terms[2])]
-    lost = math.isnan(options[0].real) and math.isnan(options[0].imag)
+    textbook = complex(terms[0] - terms[3], terms[1] + terms[2])
+    options: list[Element] = [textbook]
+    lost = math.isnan(textbook.real) and math.isnan(textbook.imag)
     if lost and (cmath.isinf(left) or cmath.isinf(right)):
         direction = _direction(left) * _direction(right)
         options.append(complex(math.inf * direction.real, math.inf * direction.imag))

@@ -2,7 +2,7 @@
 
 import math
 
-from zerodim.reference.allowed import Element, OneOf, one_of
+from zerodim.reference.allowed import Element, alternatives, one_of, sample
 from zerodim.reference.arithmetic import basic, complexes, precision, quotients
 from zerodim.reference.arithmetic.binary import Binary, Call, run
 from zerodim.reference.machine import Machine
@@ -55,12 +55,13 @@ def on_cuda(machine: Machine, kernel: Binary, call: Call) -> Tensor:
 
 
 def _divided(
-    machine: Machine, kernel: Binary, dtype: DType, left: Element, right: Element
+    machine: Machine, kernel: Binary, dtype: DType, left: Number, right: Number
 ) -> Element:
     answer = kernel.element(machine, left, right, dtype)
     if kernel.element is not quotients.floor_divide or dtype.size >= 4 or not right:
         return answer
     machine.apply(NARROW_FLOOR)
+    left, right = left.real, right.real
     working, rest = precision.working(dtype.form), ieee.fmod(left, right)
     quotient = round_to(round_to(left - rest, working) / right, working)
     return one_of([answer, quotients.floor_of(quotient, rest, left, right, working, dtype.form)])
@@ -76,9 +77,9 @@ def by_host_scalar(
     machine: Machine,
     kernel: Binary,
     dtype: DType,
-    left: Element,
-    right: Element,
-    unrounded: Element,
+    left: Number,
+    right: Number,
+    unrounded: Number,
 ) -> Element:
     machine.apply(RECIPROCAL)
     answer = _divided(machine, kernel, dtype, left, right)
@@ -89,16 +90,14 @@ def by_host_scalar(
             complexes.bounded_quotient(machine, left, complex(divisor), dtype)
             for divisor in (right, unrounded)
         )
-    divisors = (right, float(unrounded))[: 1 + (kernel.element is basic.divide)]
-    options = answer.options if isinstance(answer, OneOf) else (answer,)
-    products = (
-        product
-        for each in divisors
-        for product in from_reciprocal(kernel, dtype, left, right, each)
-    )
+    divisors = [right.real]
+    if kernel.element is basic.divide:
+        divisors.append(float(unrounded.real))
+    options = [sample(option).real for option in alternatives(answer)]
     close = (
         product
-        for product in products
+        for divisor in divisors
+        for product in from_reciprocal(kernel, dtype, left.real, right.real, divisor)
         if any(_within_two_places(product, option, dtype.form) for option in options)
     )
     return one_of([answer, *close])

@@ -2,14 +2,15 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, NOT_FINITE, Element, from_parts, one_of
+from zerodim.reference.arithmetic.basic import wrapped_to
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.rules import Latitude, standard
@@ -28,8 +29,12 @@ _MOST_FACTORS = 4096
 
 
 class Term(NamedTuple):
-    factors: Sequence[Element]
-    divisor: Element = 1
+    factors: Sequence[Number]
+    divisor: Number = 1
+
+
+def product_of(factors: Iterable[Number]) -> Number:
+    return math.prod(factors, start=1)
 
 
 def formula(
@@ -41,8 +46,7 @@ def formula(
 ) -> Element:
     """`inner` is the narrowest format that a step may be rounded to, if that is not the dtype's."""
     if not dtype.is_inexact:
-        whole = sum(math.prod(term.factors) for term in terms)
-        return bool(whole) if dtype.is_bool else dtype.wrap(whole)
+        return wrapped_to(sum(product_of(term.factors) for term in terms), dtype)
     machine.apply(ANY_ORDER)
     inner = inner or dtype.form
     steps = max(len(terms) + max((len(term.factors) for term in terms), default=1) - 1, 1)
@@ -50,7 +54,7 @@ def formula(
         return _complex(terms, dtype, inner, 4 * steps * inner.epsilon)
     if not all(_is_moderate(term, inner, len(terms)) for term in terms):
         return _extreme(terms, dtype.form, inner, steps)
-    values = [math.prod(term.factors, start=1.0) / term.divisor for term in terms]
+    values = [(math.prod(term.factors, start=1.0) / term.divisor).real for term in terms]
     total, magnitude = math.fsum(values), sum(map(abs, values))
     if not _is_exact(terms, magnitude, inner):
         error = steps * inner.epsilon * magnitude
@@ -60,7 +64,7 @@ def formula(
     return sum(values, -0.0) if keeps_zero_sign and values else EITHER_ZERO
 
 
-def _size(number: Element) -> float:
+def _size(number: Number) -> float:
     return float(abs(number.real) + abs(number.imag))
 
 
@@ -81,7 +85,7 @@ def _is_moderate(term: Term, form: FloatFormat, count: int) -> bool:
     return in_range and cmath.isfinite(term.divisor)
 
 
-def grain_of(*numbers: Element) -> float:
+def grain_of(*numbers: Number | Fraction) -> float:
     """The greatest power of two that divides each component."""
     parts = (part for each in numbers for part in (each.real, each.imag) if part)
     ratios = (part.as_integer_ratio() for part in parts)
@@ -128,7 +132,8 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
         return ANYTHING
     values, error = list[Fraction](), Fraction()
     certain, possible = 0.0, list[float]()
-    for factors, divisor in terms:
+    for term in terms:
+        factors, divisor = [factor.real for factor in term.factors], term.divisor.real
         numbers = [*factors, ieee.divide(1.0, divisor) if not 0 < abs(divisor) < math.inf else None]
         exact = [
             1 / Fraction(divisor) if each is None else Fraction(each)
@@ -145,18 +150,22 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
         if len(exact) < len(numbers):
             is_nan = not all(exact) or any(each != each for each in numbers)
             certain += math.nan if is_nan else sign * math.inf
-            possible += [math.nan] * underflows
+            if underflows:
+                possible.append(math.nan)
             continue
         values.append(math.prod(exact, start=Fraction(1)))
         error += Fraction(inner.smallest) * greatest * len(exact) * underflows
-        if overflows:
-            possible += [sign * math.inf] * all(exact) + [math.nan] * (underflows or not all(exact))
+        if overflows and all(exact):
+            possible.append(sign * math.inf)
+        if overflows and (underflows or not all(exact)):
+            possible.append(math.nan)
     error += steps * Fraction(inner.epsilon) * sum(map(abs, values))
     for side in (1, -1):
         reach = sum(side * each for each in values if side * each > 0)
         if reach * (1 + steps * Fraction(inner.epsilon)) > inner.largest:
             possible.append(side * math.inf)
-    possible += [math.nan] * (math.inf in possible and -math.inf in possible)
+    if math.inf in possible and -math.inf in possible:
+        possible.append(math.nan)
     if certain:
         return one_of(certain + each for each in (0.0, *possible))
     total = sum(values, Fraction())

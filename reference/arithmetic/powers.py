@@ -16,7 +16,7 @@ from zerodim.reference.allowed import (
 from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, DType
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.rules import (
     Evidence,
@@ -63,15 +63,16 @@ _CUDA_PLACES = {FLOAT32: 4, FLOAT64: 2}
     "wrap.",
     standard("Annex F of the C standard, and the complex powers of Python and NumPy."),
 )
-def power(machine: Machine, base: Element, exponent: Element, dtype: DType) -> Element:
+def power(machine: Machine, base: Number, exponent: Number, dtype: DType) -> Element:
     if dtype.is_complex:
         return _complex_power(machine, base, exponent, dtype)
     if dtype.is_bool:
         return base or not exponent
+    base, exponent = base.real, exponent.real
     if dtype.is_integer:
         if exponent < 0:
             return base ** (exponent % 2) if abs(base) == 1 else 0
-        return dtype.wrap(pow(base, exponent, 1 << 64))
+        return dtype.wrap(pow(int(base), int(exponent), 1 << 64))
     exact = ieee.power(base, exponent)
     prescribed = (
         not (math.isfinite(base) and math.isfinite(exponent)) or abs(base) in (0, 1) or not exponent

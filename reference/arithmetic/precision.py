@@ -4,6 +4,7 @@ from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
+from zerodim.reference.numeric.rounding import Real
 from zerodim.reference.rules import Latitude, documented
 
 THROUGH_FLOAT32 = Latitude(
@@ -18,7 +19,7 @@ def working(form: FloatFormat) -> FloatFormat:
     return DOUBLE if form is DOUBLE else SINGLE
 
 
-def computed(machine: Machine, number: Element, form: FloatFormat) -> Element:
+def computed(machine: Machine, number: Real, form: FloatFormat) -> Element:
     """The exact result of one operation, rounded."""
     once = round_to(number, form)
     if form.bits >= 32 or once == number or once != once:

@@ -52,7 +52,8 @@ def _unless_undefined(machine: Machine, quotient: int, dtype: DType) -> Element:
     return ANYTHING
 
 
-def _truncated(left: int, right: int) -> int:
+def truncated(left: int, right: int) -> int:
+    """The quotient of two integers, as C has it."""
     return abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1)
 
 
@@ -62,9 +63,9 @@ def _truncated(left: int, right: int) -> int:
     "float quotient.",
     documented("The documentation of torch.div."),
 )
-def trunc_divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def trunc_divide(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     if not dtype.is_float:
-        return _unless_undefined(machine, _truncated(left, right), dtype)
+        return _unless_undefined(machine, truncated(int(left), int(right)), dtype)
     quotient, form = ieee.divide(left, right), dtype.form
     rounded = (round_to(quotient, each) for each in (form, working(form)))
     return _any_rounding(machine, [round_to(ieee.truncate(each), form) for each in rounded])
@@ -82,9 +83,9 @@ def _any_rounding(machine: Machine, options: list[float]) -> Element:
     "Floor division gives the floor of the exact quotient, rounded.",
     documented("The documentation of torch.div, which ties it to Python's //."),
 )
-def floor_divide(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def floor_divide(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     if not dtype.is_float:
-        return _unless_undefined(machine, left // right, dtype)
+        return _unless_undefined(machine, int(left // right), dtype)
     form = dtype.form
     options = [round_to(python_floor(left, right, each), form) for each in {form, working(form)}]
     if right and math.isfinite(left) and math.isfinite(right) and abs(left) > abs(right) * 16:
@@ -119,10 +120,10 @@ def floor_of(
     "fmod gives the exact remainder with the sign of the dividend, however large the quotient.",
     standard("C's fmod, to which the documentation of torch.fmod refers."),
 )
-def fmod(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def fmod(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     if dtype.is_float:
         return round_to(ieee.fmod(left, right), dtype.form)
-    return left - right * _truncated(left, right)
+    return left - right * truncated(int(left), int(right))
 
 
 @rule(
@@ -130,7 +131,7 @@ def fmod(machine: Machine, left: Element, right: Element, dtype: DType) -> Eleme
     "remainder gives the rounded remainder with the divisor's sign, however large the quotient.",
     standard("Python's %, to which the documentation of torch.remainder refers."),
 )
-def remainder(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+def remainder(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     if not dtype.is_float:
         return left % right
     rest = ieee.fmod(left, right)

@@ -1,7 +1,7 @@
 """What each reduction makes of one group of elements."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from zerodim.reference.allowed import (
@@ -43,16 +43,20 @@ ZERO_TIE = Latitude(
     standard("C's fmax and fmin leave it open, and instructions differ."),
 )
 
-Reducer = Callable[[Machine, list[Element], DType], Element]
+Reducer = Callable[[Machine, list[Number], DType], Element]
 
 
-def total(machine: Machine, elements: list[Element], dtype: DType, divisor: int = 1) -> Element:
+def total(machine: Machine, elements: Sequence[Number], dtype: DType, divisor: int = 1) -> Element:
     if not dtype.is_inexact:
         return cast(machine, sum(elements), dtype)
     if dtype.is_complex:
-        parts = ([getattr(each, part) for each in elements] for part in ("real", "imag"))
-        real, imag = (total(machine, each, dtype.real, divisor) for each in parts)
+        real = _real_total(machine, [element.real for element in elements], dtype.real, divisor)
+        imag = _real_total(machine, [element.imag for element in elements], dtype.real, divisor)
         return from_parts(real, imag)
+    return _real_total(machine, [element.real for element in elements], dtype, divisor)
+
+
+def _real_total(machine: Machine, elements: list[float], dtype: DType, divisor: int) -> Element:
     machine.apply(SUM_ORDER)
     form, finite = dtype.form, list(filter(math.isfinite, elements))
     magnitude = sum(map(abs, finite))
@@ -81,7 +85,7 @@ def _extreme_sum(elements: list[float], form: FloatFormat, divisor: int) -> Elem
     if special := [each for each in elements if not math.isfinite(each)]:
         return one_of(sum(special, start) for start in (0.0, *overflows))
     right = around(Fraction(sum(finite), divisor), error / divisor + Fraction(form.smallest), form)
-    return one_of([right, *overflows, *[math.nan] * (len(overflows) > 1)])
+    return one_of([right, *overflows, math.nan] if len(overflows) > 1 else [right, *overflows])
 
 
 @rule(
@@ -106,7 +110,7 @@ def _beside(part: Element, other: Element) -> Element:
     return one_of([part, math.nan]) if spoils else part
 
 
-def product(machine: Machine, elements: list[Element], dtype: DType) -> Element:
+def product(machine: Machine, elements: list[Number], dtype: DType) -> Element:
     if len(elements) != 1:
         return formula(machine, [Term(elements)], dtype, keeps_zero_sign=True)
     # Even a product of one factor may start from 1 + 0j.
@@ -115,8 +119,8 @@ def product(machine: Machine, elements: list[Element], dtype: DType) -> Element:
     return cast(machine, elements[0], dtype)
 
 
-def extreme(choose: Callable[..., Element]) -> Reducer:
-    def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Number:
+def extreme(choose: Callable[..., Number]) -> Reducer:
+    def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Element:
         best = next((each for each in elements if each != each), None) or choose(elements)
         if best == 0 and dtype.is_float:
             machine.apply(ZERO_TIE)
@@ -125,8 +129,8 @@ def extreme(choose: Callable[..., Element]) -> Reducer:
     return reducer
 
 
-def position(choose: Callable[..., Element]) -> Reducer:
-    def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Number:
+def position(choose: Callable[..., Number]) -> Reducer:
+    def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Element:
         nans = [at for at, each in enumerate(elements) if each != each]
         if nans[1:]:
             machine.apply(FIRST_NAN)

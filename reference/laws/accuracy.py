@@ -31,6 +31,7 @@ from zerodim.reference.numeric.dtypes import (
     FLOAT32,
     FLOAT64,
     DType,
+    Number,
 )
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed
 from zerodim.reference.semantics.conversion import cast
@@ -145,7 +146,7 @@ def _wider(
             ]
 
 
-def _bound(machine: Machine, call: Call, centre: Element, dtype: DType) -> float:
+def _bound(machine: Machine, call: Call, centre: Number, dtype: DType) -> float:
     if not cmath.isfinite(centre):
         return 0.0
     name, epsilon = call.operator.name, working(dtype.form).epsilon
@@ -160,14 +161,14 @@ def _bound(machine: Machine, call: Call, centre: Element, dtype: DType) -> float
 
 
 def _around(
-    centre: Element, radius: float, narrow: Witnessed, witness: Case, dtype: DType
+    centre: Number, radius: float, narrow: Witnessed, witness: Case, dtype: DType
 ) -> Element:
     if cmath.isfinite(centre) and cmath.isfinite(narrow.centre):
         radius = max(radius, size_of(narrow.centre - centre))
     place = narrow.place.replace(".item()", f".to(torch.{dtype.name}).item()")
     near = Witnessed(centre, radius, witness, place)
-    if dtype.is_float and math.isfinite(centre) and radius > dtype.form.largest - abs(centre):
-        return one_of([near, math.copysign(math.inf, centre)])
+    if dtype.is_float and cmath.isfinite(centre) and radius > dtype.form.largest - abs(centre):
+        return one_of([near, math.copysign(math.inf, centre.real)])
     return near
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.laws.witnesses import EPSILONS, Call, Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import NUMBERS, DType
+from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
 from zerodim.reference.rules import Latitude, standard
 
 
@@ -38,7 +38,7 @@ CANCELS = Latitude(
 
 
 def widened(
-    machine: Machine, call: Call, row: Sequence[Element], given: Witnessed, dtype: DType
+    machine: Machine, call: Call, row: Sequence[Number], given: Witnessed, dtype: DType
 ) -> Element:
     terms = _TERMS.get(call.operator.name)
     if terms is None:

@@ -63,7 +63,7 @@ def _ldexp(x: Number, exponent: Number) -> list[Number]:
     return [x * 2.0**exponent] if type(exponent) is float and abs(exponent) < 1000 else []
 
 
-_DEFINED: dict[str, Callable[..., list[Element]]] = {
+_DEFINED: dict[str, Callable[..., Sequence[Element]]] = {
     "elu": _elu,
     "celu": _celu,
     "logit_backward": _logit_gradient,
@@ -112,7 +112,7 @@ NO_STANDARD = Latitude(
 
 
 def defined_values(
-    machine: Machine, call: Call, row: Sequence[Element], given: Element, dtype: DType
+    machine: Machine, call: Call, row: Sequence[Number], given: Number, dtype: DType
 ) -> list[Element]:
     """What one element of a pointwise result may be, whatever the CPU has `given`."""
     name = call.operator.name
@@ -177,9 +177,10 @@ def _indices(machine: Machine, call: Call, on_cpu: Answer, own: Answer) -> Answe
     if type(on_cpu) is not TensorInput or type(own) is not TensorInput:
         return on_cpu
     tensor, dim = call.tensors["self"], call.arguments.get("dim", -1)
-    size, indices = tensor.shape[dim], elements_of(own)
+    size = tensor.shape[dim]
     if (own.dtype, own.shape) != (on_cpu.dtype, on_cpu.shape):
         return on_cpu
+    due, indices = ([int(index.real) for index in elements_of(side)] for side in (on_cpu, own))
     if not all(0 <= index < size for index in indices):
         return on_cpu
     step = math.prod(tensor.shape[dim:][1:])
@@ -187,7 +188,7 @@ def _indices(machine: Machine, call: Call, on_cpu: Answer, own: Answer) -> Answe
     starts = [at // (per_slice * step) * size * step + at % step for at in range(len(indices))]
     right, named = (
         [start + index * step for start, index in zip(starts, given, strict=True)]
-        for given in (elements_of(on_cpu), indices)
+        for given in (due, indices)
     )
     elements = [x if x == x else None for x in memory.read(machine, tensor)]
     is_alike = all(
@@ -208,10 +209,10 @@ def _has_no_standard(machine: Machine, call: Call) -> bool:
         return False
     if dtype := _CASTS.get(name.removeprefix("_cast_")):
         return not all(
-            dtype.lowest - 1 < x < dtype.highest + 1 for x in memory.read(machine, first)
+            dtype.lowest - 1 < x < dtype.highest + 1 for x in memory.read_reals(machine, first)
         )
     if name == "native_group_norm":
-        return any(map(math.isinf, memory.read(machine, first)))
+        return any(map(math.isinf, memory.read_reals(machine, first)))
     return name.endswith("softmax_backward_data") and "-0.0" in map(
         repr, memory.read(machine, first)
     )

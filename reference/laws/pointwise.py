@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from zerodim.reference.allowed import ANYTHING, Element, Loose, identical, one_of
+from zerodim.reference.allowed import ANYTHING, Element, Loose, identical, one_of, sample
 from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.case import Case, Ref, TensorInput
 from zerodim.reference.laws import accuracy, cancellation, corrections
@@ -24,7 +24,7 @@ from zerodim.reference.laws.witnesses import (
     refusal_of,
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, STANDARD, DType
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
@@ -56,7 +56,7 @@ _NOT_PROMOTING = (
 
 _EXTREMES = ("relu", "relu6", "fmax", "fmin")
 
-Row = tuple[Element, ...]
+Row = tuple[Number, ...]
 """One element of each tensor."""
 
 
@@ -85,7 +85,7 @@ def _shape_of(call: Call) -> layout.Shape:
 
 
 def by_element(machine: Machine, call: Call, output: Output) -> Value:
-    ones = tuple(cast(machine, 1, each.dtype) for each in call.tensors.values())
+    ones = tuple(sample(cast(machine, 1, each.dtype)) for each in call.tensors.values())
     if layout.broadcast((), *(each.shape for each in call.tensors.values())) is None:
         # The target may object to the dtypes first.
         refused = _witnesses(machine, call, [ones]).failure
@@ -191,8 +191,9 @@ def as_promoted(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone | No
     for row in rows:
         own = call.operands(row)
         numbers = [own[name] for name in plain.tensors]
-        held.append(tuple(cast(machine, number, common) for number in numbers))
-        if any(isinstance(each, Loose) for each in held[-1]):
+        elements = [cast(machine, number, common) for number in numbers]
+        held.append(tuple(map(sample, elements)))
+        if any(isinstance(element, Loose) for element in elements):
             return None
         if not all(map(identical, numbers, held[-1])):
             return None

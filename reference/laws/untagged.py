@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from zerodim.reference.allowed import sample
 from zerodim.reference.case import TensorInput
 from zerodim.reference.laws.witnesses import Call, Witnessed, answers, case_of, elements_of, margin
 from zerodim.reference.machine import Machine
@@ -29,7 +30,7 @@ def acts_by_element(machine: Machine, call: Call) -> bool:
         dtype = tensor.dtype
         if tensor is not first and not tensor.shape:
             shape, numbers = (), (2,)
-        data = b"".join(dtype.pack(cast(machine, number, dtype)) for number in numbers)
+        data = b"".join(dtype.pack(sample(cast(machine, number, dtype))) for number in numbers)
         return TensorInput(dtype.name, data, shape, layout.contiguous_strides(shape))
 
     cases = [case_of(machine, call, partial(probe, *each)) for each in _PROBES]

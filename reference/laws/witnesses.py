@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from zerodim.reference.allowed import Element, Near, identical
+from zerodim.reference.allowed import Near, identical
 from zerodim.reference.case import TARGET, Argument, Case, ListOf, Ref, Step, Symbol, TensorInput
 from zerodim.reference.forms import Style
 from zerodim.reference.laws.catalogue import Operator
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.schemas import Overload
 from zerodim.reference.semantics import support
@@ -42,7 +42,7 @@ class Call(NamedTuple):
     def tensors(self) -> dict[str, Tensor]:
         return {name: each for name, each in self.arguments.items() if type(each) is Tensor}
 
-    def operands(self, row: Sequence[Element]) -> dict[str, Value]:
+    def operands(self, row: Sequence[Number]) -> dict[str, Value]:
         """The arguments, with one element in place of each tensor."""
         return {**self.arguments, **dict(zip(self.tensors, row, strict=True))}
 
@@ -124,7 +124,7 @@ def case_of(machine: Machine, call: Call, as_input: Callable[[Tensor], TensorInp
     return Case(tuple(inputs), (step,), machine.default_dtype.name)
 
 
-def elements_of(result: TensorInput) -> list[Element]:
+def elements_of(result: TensorInput) -> list[Number]:
     dtype, data = DTYPES[result.dtype], result.data
     assert isinstance(data, bytes)
     view = Tensor(dtype, 0, (), (), conj=result.conj, neg=result.neg)
@@ -142,7 +142,7 @@ class Witnessed(Near):
     of_target: bool = False
     """Whether the target answered, and not eager CPU."""
 
-    def admits(self, observed: Element) -> bool:
+    def admits(self, observed: Number) -> bool:
         centre = self.centre
         if identical(centre, observed):
             return True
@@ -155,11 +155,11 @@ class Witnessed(Near):
         return f"{self.centre!r} +/- {self.radius:.2g}" if self.radius else repr(self.centre)
 
 
-def _is_finite(number: Element) -> bool:
+def _is_finite(number: Number) -> bool:
     return math.isfinite(number.real) and math.isfinite(number.imag)
 
 
-def margin(number: Element, dtype: DType) -> float:
+def margin(number: Number, dtype: DType) -> float:
     if not dtype.is_inexact or not _is_finite(number):
         return 0.0
     unit = EPSILONS * dtype.form.epsilon
@@ -167,6 +167,6 @@ def margin(number: Element, dtype: DType) -> float:
     return max(relative, math.ldexp(1, dtype.form.min_exponent))
 
 
-def size_of(number: Element) -> float:
+def size_of(number: Number) -> float:
     """Unlike `abs`, it does not raise where the magnitude overflows."""
     return math.hypot(number.real, number.imag)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any, final
+from typing import final
 
 from zerodim.reference.errors import unknown_name
 from zerodim.reference.numeric import formats
@@ -59,14 +59,15 @@ class DType:
             self.real = DTYPES.get(form.name, self)
         DTYPES[name] = self
 
-    def pack(self, element: Any) -> bytes:
+    def pack(self, element: Number) -> bytes:
         if self.is_float:
-            return pack_float(element, self.form)
+            return pack_float(element.real, self.form)
         if self.is_complex:
             return pack_float(element.real, self.form) + pack_float(element.imag, self.form)
-        return int.to_bytes(element, self.size, "little", signed=self.signed)
+        assert isinstance(element, int)
+        return element.to_bytes(self.size, "little", signed=self.signed)
 
-    def unpack(self, data: bytes) -> Any:
+    def unpack(self, data: bytes) -> Number:
         if self.is_float:
             return unpack_float(data, self.form)
         if self.is_complex:

@@ -2,7 +2,7 @@
 
 import math
 
-from zerodim.reference.allowed import Element
+from zerodim.reference.allowed import sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.errors import NotModelled
@@ -36,9 +36,8 @@ def leaky_relu(
     machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, inplace: bool = False
 ) -> Tensor:
     dtype = input.dtype
-    slope = checked(
-        machine, as_scalar(machine, negative_slope), FLOAT64 if dtype is FLOAT64 else FLOAT32
-    )
+    number = as_scalar(machine, negative_slope)
+    slope = sample(checked(machine, number, FLOAT64 if dtype is FLOAT64 else FLOAT32))
     admit(machine, dtype, FLOATS, [] if dtype.is_float else [dtype.kind], ())
     return elementwise(
         machine,
@@ -56,7 +55,7 @@ def leaky_relu(
     "In evaluation mode rrelu is leaky_relu at the mean of its bounds, taken in double precision.",
     documented("The documentation of torch.nn.RReLU, and pytorch/pytorch#50114."),
 )
-def mean_slope(machine: Machine, lower: Element, upper: Element) -> Element:
+def mean_slope(machine: Machine, lower: float, upper: float) -> float:
     return (float(lower) + float(upper)) / 2
 
 
@@ -78,13 +77,13 @@ def rrelu(
     training: bool = False,
     inplace: bool = False,
 ) -> Tensor:
-    bounds = [as_scalar(machine, bound) for bound in (lower, upper)]
-    if training or complex in map(type, bounds):
+    low, high = as_scalar(machine, lower), as_scalar(machine, upper)
+    if training or isinstance(low, complex) or isinstance(high, complex):
         raise NotModelled("rrelu in training mode, or with complex bounds")
-    in_order = float(bounds[0]) <= float(bounds[1]) and all(map(math.isfinite, bounds))
+    in_order = float(low) <= float(high) and math.isfinite(low) and math.isfinite(high)
     if not in_order and not machine.takes(BAD_BOUNDS):
         machine.reject(BAD_BOUNDS, Cause.ARGUMENT, "the bounds are not finite and in order")
-    return as_leaky_relu(machine, input, mean_slope(machine, *bounds), inplace)
+    return as_leaky_relu(machine, input, mean_slope(machine, low, high), inplace)
 
 
 @operation("rrelu", "activation", mean_slope, operators=["rrelu_with_noise"])

@@ -83,7 +83,7 @@ def suits(alpha: Number, dtype: DType) -> bool:
     "`alpha` is a scalar, checked against the common dtype, and of no higher category.",
     documented("The documentation of torch.add, with the type promotion that it refers to."),
 )
-def scale_of(machine: Machine, alpha: Scalar, sign: int, call: Call) -> Element:
+def scale_of(machine: Machine, alpha: Scalar, sign: int, call: Call) -> Number:
     number, dtype = as_scalar(machine, alpha), call.dtype
     natural = machine.takes(ODD_ALPHA)
     if not suits(number, dtype) and not (natural and type(number) is bool):
@@ -93,10 +93,10 @@ def scale_of(machine: Machine, alpha: Scalar, sign: int, call: Call) -> Element:
         machine.apply(ODD_ALPHA if natural else CUDA_HOST_SCALAR)
         dtype = widened(dtype)
     if sign > 0:
-        return checked(machine, number, dtype)
+        return sample(checked(machine, number, dtype))
     if natural or not (number and dtype.signed):
         return -sample(checked(machine, number, dtype))
-    return checked(machine, -number, dtype)
+    return sample(checked(machine, -number, dtype))
 
 
 def _sum(

@@ -42,7 +42,7 @@ from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.indexing import Selector, select, split
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Scalar
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Slope, Tensor, Value
 
 INDEX_PUT = SELECTABLE | {E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ}
 
@@ -68,7 +68,7 @@ LISTED_VALUE = Latitude(
     "Every Python number that fill_ takes can be assigned.",
     agreement("x[...] = v must agree with x.fill_(v) wherever v fits."),
 )
-def assigned_number(machine: Machine, value: Value, dtype: DType) -> Element:
+def assigned_number(machine: Machine, value: Value, dtype: DType) -> Number:
     return as_scalar(machine, value)
 
 
@@ -303,7 +303,7 @@ def _loosen_repeats(machine: Machine, view: Tensor, offsets: Sequence[int], valu
             machine.apply(REPEATED_INDEX)
             middle, reach = (count + 1) / 2, (count - 1) / 2
             between = {
-                lane: gradients.Slope(middle * slope, reach * abs(slope) + count * error)
+                lane: Slope(middle * slope, reach * abs(slope) + count * error)
                 for lane, (slope, error) in tangent.items()
             }
             gradients.record(machine, view, [offset], [between], [value])

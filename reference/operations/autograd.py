@@ -11,8 +11,7 @@ from zerodim.reference.operation import operation
 from zerodim.reference.rules import Latitude, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.bounds import near
-from zerodim.reference.semantics.gradients import Slope
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Slope, Tensor
 
 GRADIENT_BOUND = Latitude(
     "gradient.bound",
@@ -43,6 +42,7 @@ def differentiate(machine: Machine, root: Tensor) -> None:
     tangent = gradients.tangent_at(machine, root, root.offset)
     for number in sorted(gradients.history_of(machine, root).leaves):
         history = machine.storages[number].history
+        assert history and history.leaf
         if history.grad is not None:
             raise NotModelled("a second backward into one leaf")
         leaf = history.leaf
@@ -93,7 +93,7 @@ def backward(machine: Machine, root: Tensor) -> None:
 )
 def gradient_of(machine: Machine, tensor: Tensor) -> Tensor | None:
     history = gradients.history_of(machine, tensor)
-    return history.grad if history and history.leaf == tensor else None
+    return history.grad if history.leaf == tensor else None
 
 
 @operation("grad", "gradient", differentiate, ".grad")

@@ -9,7 +9,7 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
@@ -75,7 +75,7 @@ def _from_host(machine: Machine, tensor: Tensor, dtype: DType) -> Operand:
     documented("The documentation of torch.lerp, and pytorch/pytorch#18871."),
 )
 def interpolated(
-    machine: Machine, start: Element, end: Element, weight: Element, dtype: DType
+    machine: Machine, start: Number, end: Number, weight: Number, dtype: DType
 ) -> Element:
     if not dtype.is_inexact:
         return formula(machine, [Term((start,)), Term((weight, end - start))], dtype)
@@ -83,12 +83,14 @@ def interpolated(
     terms = [Term((start,)), Term((weight, end)), Term((-weight, start))]
     if not math.hypot(weight.real, weight.imag) < 0.5:
         terms = [Term((end,)), Term((-rest, end)), Term((rest, start))]
-        # The bound of either formula must cover the other's.
-        terms += [Term((start,)), Term((-start,))] * bool(rest)
+        if rest:
+            # The bound of either formula must cover the other's.
+            terms += [Term((start,)), Term((-start,))]
     allowed = formula(machine, terms, dtype, inner)
     if dtype.is_complex:
         reach = sum(abs(part) for each in (start, end) for part in (each.real, each.imag))
         return ANYTHING if inner.largest < 2 * reach < math.inf else allowed
+    start, end, weight, rest = start.real, end.real, weight.real, rest.real
     gap = round_to(end - start, inner)
     extremes = start + round_to(weight * gap, inner), end - round_to(rest * gap, inner)
     return one_of([allowed, *(each for each in extremes if not math.isfinite(each))])
@@ -129,7 +131,7 @@ def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: O
     "tensors promote. float16 and bfloat16 compute in float32, and integers wrap.",
     documented("The documentation of torch.addcmul and torch.addcdiv."),
 )
-def with_term(machine: Machine, addend: Element, term: Term, dtype: DType) -> Element:
+def with_term(machine: Machine, addend: Number, term: Term, dtype: DType) -> Element:
     inner = working(dtype.form) if dtype.is_inexact else None
     return formula(machine, [Term((addend,)), term], dtype, inner, keeps_zero_sign=True)
 
@@ -156,7 +158,7 @@ def _declare(name: str, divides: bool) -> None:
             machine.apply(CUDA_VALUE)
         scale = coefficient(machine, number, INT64 if in_int64 else widened(dtype))
 
-        def element(addend: Element, left: Element, right: Element) -> Element:
+        def element(addend: Number, left: Number, right: Number) -> Element:
             term = Term((scale, left), right) if divides else Term((scale, left, right))
             return with_term(machine, addend, term, dtype)
 

@@ -1,9 +1,9 @@
 """Operations that choose one of their operands: where, clamp, maximum and minimum."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from zerodim.reference.allowed import Element, one_of, sample
+from zerodim.reference.allowed import Element, alternatives, one_of, sample
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.forms import TENSOR_FIRST
@@ -53,6 +53,8 @@ from zerodim.reference.signature import Either, Output
 from zerodim.reference.tensor import Tensor, Value
 
 Bound = Either | None
+ClampBounds = Sequence[Number | None]
+"""The lower and the upper bound of a clamp."""
 
 WHERE = Rule(
     "choose.where",
@@ -93,7 +95,7 @@ CLAMP_BOUNDS = Rule(
 
 
 def _extreme(
-    machine: Machine, choose: Callable[[Element, Element], Element], left: Number, right: Number
+    machine: Machine, choose: Callable[[float, float], float], left: float, right: float
 ) -> Element:
     if left != left or right != right:
         return math.nan
@@ -103,12 +105,12 @@ def _extreme(
     return choose(left, right)
 
 
-def _declare_extreme(name: str, choose: Callable[[Element, Element], Element]) -> None:
+def _declare_extreme(name: str, choose: Callable[[float, float], float]) -> None:
     def partials(left: float, right: float) -> tuple[float, float]:
         share = 0.5 if left == right else float(choose(left, right) == left)
         return (math.nan, math.nan) if math.isnan(left + right) else (share, 1 - share)
 
-    def element(machine: Machine, left: Element, right: Element, dtype: DType) -> Element:
+    def element(machine: Machine, left: float, right: float, dtype: DType) -> Element:
         return _extreme(machine, choose, left, right)
 
     apply = plain(Binary(element, REAL, (Kind.COMPLEX,), partials, repeatable=False))
@@ -131,7 +133,7 @@ _declare_extreme("minimum", min)
         "Whether a call is refused must not depend on which zero-dim operands stay on the CPU."
     ),
 )
-def where_number(machine: Machine, number: Element, dtype: DType, on_cpu: bool) -> Element:
+def where_number(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> Number:
     on_cuda = machine.device == "cuda" and not on_cpu
     return sample(relaxed_or_checked(machine, number, dtype, plainly_checked=on_cuda))
 
@@ -176,12 +178,12 @@ def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Eith
     "clamp is minimum(maximum(x, min), max), so it gives NaN if the element or a bound is NaN.",
     documented("The documentation of torch.clamp."),
 )
-def clamped(machine: Machine, element: Number, low: Number | None, high: Number | None) -> Element:
+def clamped(machine: Machine, element: float, low: float | None, high: float | None) -> Element:
     raised = element if low is None else _extreme(machine, max, element, low)
     if high is None:
         return raised
     return one_of(
-        _extreme(machine, min, each, high) for each in getattr(raised, "options", [raised])
+        _extreme(machine, min, sample(option).real, high) for option in alternatives(raised)
     )
 
 
@@ -191,7 +193,7 @@ def clamped(machine: Machine, element: Number, low: Number | None, high: Number 
     "and otherwise it is checked against the dtype.",
     documented("The formula in the documentation of torch.clamp."),
 )
-def scalar_bounds(machine: Machine, bounds: list[Element], dtype: DType) -> list[Element]:
+def scalar_bounds(machine: Machine, bounds: ClampBounds, dtype: DType) -> ClampBounds:
     low, high = bounds
     for bound in bounds:
         if type(bound) is complex:
@@ -203,13 +205,13 @@ def scalar_bounds(machine: Machine, bounds: list[Element], dtype: DType) -> list
     return [_bound(machine, low, -1, dtype), _bound(machine, high, 1, dtype)]
 
 
-def _bound(machine: Machine, bound: Element, side: int, dtype: DType) -> Element:
-    if bound is None or dtype.is_bool or type(bound) is complex:
+def _bound(machine: Machine, bound: Number | None, side: int, dtype: DType) -> Number | None:
+    if bound is None or dtype.is_bool or isinstance(bound, complex):
         return None if bound is None else sample(checked(machine, bound, dtype))
     if dtype.is_float:
         is_idle = dtype.form.largest < side * bound and not fits(machine, bound, dtype)
         if is_idle and machine.takes(IDLE_BOUND):
-            return cast(machine, bound, dtype)
+            return sample(cast(machine, bound, dtype))
         return sample(checked(machine, bound, dtype))
     if dtype.lowest <= bound <= dtype.highest:
         return bound
@@ -229,7 +231,7 @@ def _ordered(machine: Machine, bound: Value) -> Value:
     return bound
 
 
-def _clamp(machine: Machine, tensor: Tensor, bounds: list[Value], output: Output) -> Tensor:
+def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Output) -> Tensor:
     given = [bound for bound in bounds if bound is not None]
     if not given:
         raise Refusal(CLAMP_BOUNDS, Cause.ARGUMENT, "there is no bound")
@@ -253,7 +255,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: list[Value], output: Output
         may_want_exact_output(machine, output.tensor, dtype)
     present = [at for at, bound in enumerate(bounds) if bound is not None]
 
-    def limits(row: tuple[Number, ...]) -> list[Number | None]:
+    def limits(row: tuple[float, ...]) -> list[float | None]:
         return [row[present.index(at)] if at in present else None for at in range(2)]
 
     def partials(element: float, *row: float) -> list[float]:

@@ -26,11 +26,11 @@ NAN_SIGN = Latitude(
 )
 
 
-def _sign_bit(element: Element) -> Element:
+def _sign_bit(element: float) -> Element:
     return one_of([False, True]) if element != element else math.copysign(1, element) < 0
 
 
-def _declare(name: str, test: Callable[[Element], Element], refused: Container[Kind] = ()) -> None:
+def _declare(name: str, test: Callable[..., Element], refused: Container[Kind] = ()) -> None:
     @operation("classify", "comparison", CLASSIFIES, operators=[name])
     def classify(machine: Machine, input: Tensor) -> Tensor:
         admit(machine, input.dtype, STANDARD, refused, ())

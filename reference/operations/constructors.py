@@ -164,7 +164,9 @@ def int_repr(machine: Machine, quantized: Tensor) -> Tensor:
 def dequantized(machine: Machine, quantized: Tensor, /) -> Tensor:
     if not quantized.dtype.is_quantized:
         raise NotModelled("dequantize of a tensor that is not quantized")
-    values = [dequantize(machine, code, quantized) for code in memory.read(machine, quantized)]
+    values = [
+        dequantize(machine, code, quantized) for code in memory.read_reals(machine, quantized)
+    ]
     return memory.create(machine, FLOAT32, quantized.shape, quantized.on_cpu, values)
 
 

@@ -6,7 +6,7 @@ from zerodim.reference.allowed import ANYTHING, Element, Loose
 from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType, Number
+from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
@@ -40,7 +40,7 @@ CONVERTS = Rule(
         "The documentation of torch.conj: such a view behaves as the tensor that it stands for."
     ),
 )
-def copied(machine: Machine, element: Number, tensor: Tensor, source: Tensor) -> Element:
+def copied(machine: Machine, element: Element, tensor: Tensor, source: Tensor) -> Element:
     return cast_allowed(machine, element, tensor.dtype)
 
 

@@ -1,10 +1,10 @@
 """From a tensor to Python objects."""
 
 import math
+from collections.abc import Sequence
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operation import operation
@@ -42,7 +42,7 @@ METADATA = Rule(
     "int, float or complex, according to the dtype's category.",
     documented("The documentation of Tensor.item."),
 )
-def single(machine: Machine, tensor: Tensor) -> Element:
+def single(machine: Machine, tensor: Tensor) -> Number:
     if tensor.numel != 1:
         raise Refusal(single, Cause.SHAPE, f"the tensor has {tensor.numel} elements")
     support.require(machine, tensor.dtype, support.CASTABLE)
@@ -60,7 +60,7 @@ def tolist(machine: Machine, tensor: Tensor) -> Value:
         support.require(machine, tensor.dtype, support.CASTABLE)
     if tensor.dtype not in support.CASTABLE:
         support.optional(machine)
-    nested = memory.expected(machine, tensor)
+    nested: Sequence[Value] = memory.expected(machine, tensor)
     for dim in range(len(tensor.shape) - 1, -1, -1):
         size = tensor.shape[dim]
         nested = [
@@ -83,7 +83,7 @@ def to_bool(machine: Machine, tensor: Tensor) -> bool:
     return truth(machine, tensor)
 
 
-def _real(machine: Machine, tensor: Tensor) -> Element:
+def _real(machine: Machine, tensor: Tensor) -> float:
     number = single(machine, tensor)
     if number.imag != 0:
         raise Refusal(PYTHON_NUMBERS, Cause.OVERFLOW, "the imaginary part would be lost")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -50,7 +50,7 @@ EMPTY = Latitude(
     documented("The documentation of torch.empty."),
 )
 
-Filler = Callable[[Machine, Tensor], Element]
+Filler = Callable[[Machine, Tensor], object]
 
 
 @rule(
@@ -167,7 +167,7 @@ def full(machine: Machine, size: Ints, fill_value: Scalar, **options: Value) -> 
     "complex dtype of that width.",
     documented("The documentation of torch.set_default_dtype."),
 )
-def infer(machine: Machine, number: Element) -> DType:
+def infer(machine: Machine, number: Number) -> DType:
     return dtype_of_number(machine, 0 if type(number) is int else number)
 
 

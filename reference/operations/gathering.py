@@ -78,7 +78,7 @@ def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     if index.dtype is not INT64:
         raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
-    positions = bounded(FOLLOWS_INDEX, memory.known(machine, index), input.numel)
+    positions = bounded(FOLLOWS_INDEX, memory.indices(machine, index), input.numel)
     return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
 
 
@@ -92,7 +92,7 @@ def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Te
     if index.dtype not in (INT64, INT32):
         raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
     size = input.shape[dim] if input.shape else 1
-    indices = bounded(FOLLOWS_INDEX, memory.known(machine, index), size, negative=False)
+    indices = bounded(FOLLOWS_INDEX, memory.indices(machine, index), size, negative=False)
     if not input.shape:
         return _copied(machine, input, (), input.offsets)
     return _copied(

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import partial
+from operator import and_, or_, xor
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
@@ -12,7 +13,7 @@ from zerodim.reference.operation import operation
 from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.signature import Output
-from zerodim.reference.source.calls import COMPARISONS, FUNCTIONS
+from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.tensor import Tensor
 
 BITWISE = Rule(
@@ -46,10 +47,10 @@ _LONG_NAMES = {
     standard("IEEE 754, and the documentation of torch.eq."),
 )
 def compare(machine: Machine, left: Number, right: Number, dtype: DType, name: str) -> Element:
-    return getattr(operator, name)(left, right)
+    return bool(getattr(operator, name)(left, right))
 
 
-def _of_elements(function: Callable[[Element, Element], Element]) -> Callable[..., Element]:
+def _of_elements(function: Callable[[int, int], int]) -> Callable[..., Element]:
     return lambda machine, left, right, dtype: function(left, right)
 
 
@@ -61,8 +62,8 @@ for _symbol, _name in COMPARISONS.items():
         _name, "comparison", compare, operators=_operators, symbol=_symbol, number_first=False
     )(plain(_kernel))
 
-for _name, _symbol in {"and": "&", "or": "|", "xor": "^"}.items():
-    _kernel = Binary(_of_elements(FUNCTIONS[_symbol]), (*INTEGERS, BOOL), _INEXACT)
+for _name, _symbol, _bitwise in (("and", "&", and_), ("or", "|", or_), ("xor", "^", xor)):
+    _kernel = Binary(_of_elements(_bitwise), (*INTEGERS, BOOL), _INEXACT)
     operation(f"bitwise_{_name}", "bitwise", BITWISE, symbol=_symbol)(plain(_kernel))
 
 

@@ -3,7 +3,7 @@
 import cmath
 from functools import partial
 
-from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic.binary import Binary, Call, prepare, run
 from zerodim.reference.arithmetic.powers import NEGATIVE_POWER, growth_of, power
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -33,13 +33,12 @@ from zerodim.reference.rules import (
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.elementwise import operand_of
-from zerodim.reference.semantics.gradients import Slope
 from zerodim.reference.signature import Either, Output
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Slope, Tensor
 
 
-def _partials(dtype: DType, base: Element, exponent: Element) -> list[complex | Slope]:
-    logarithm = cmath.log(base) if type(base) is complex or base > 0 else cmath.nan
+def _partials(dtype: DType, base: Number, exponent: Number) -> list[complex | Slope]:
+    logarithm = cmath.log(base) if isinstance(base, complex) or base > 0 else cmath.nan
     slopes = [exponent * base ** (exponent - 1), base**exponent * logarithm]
     if not dtype.is_complex:
         return slopes
@@ -66,13 +65,12 @@ ODD_EXPONENT = Latitude(
     "exponents 0 and 1 give 1 and the base, in every dtype.",
     agreement("The two calls must agree."),
 )
-def exponents_of(machine: Machine, call: Call) -> list[Number]:
-    number, dtype = call.right, call.dtype
-    if dtype.is_integer and number < 0:
+def exponents_of(machine: Machine, number: Number, dtype: DType) -> list[Number]:
+    if dtype.is_integer and number.real < 0:
         machine.may_reject(NEGATIVE_POWER, Cause.DOMAIN, "the exponent is a negative integer")
     if number not in (0, 1) and not machine.takes(ODD_EXPONENT) and dtype not in UNCHECKED:
         checked(machine, number, dtype)
-    return [complex(number) if dtype.is_complex else float(number)] if dtype.is_inexact else []
+    return [complex(number) if dtype.is_complex else float(number.real)] if dtype.is_inexact else []
 
 
 @rule(
@@ -100,8 +98,8 @@ def kernel_of(call: Call) -> Binary:
     return POW._replace(partials=partial(_partials, call.dtype))
 
 
-def _may_refuse_negatives(machine: Machine, call: Call) -> None:
-    negative = call.dtype.is_integer and min(memory.read(machine, call.right), default=0) < 0
+def _may_refuse_negatives(machine: Machine, exponents: Tensor, dtype: DType) -> None:
+    negative = dtype.is_integer and min(memory.read_reals(machine, exponents), default=0) < 0
     if negative and machine.takes(NEGATIVE_POWER):
         machine.reject(NEGATIVE_POWER, Cause.DOMAIN, "an exponent is negative", in_data=True)
 
@@ -114,10 +112,10 @@ def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> T
         checked(machine, number, INT64)
     call = prepare(machine, POW, input, exponent, out)
     if type(call.right) is Tensor:
-        _may_refuse_negatives(machine, call)
+        _may_refuse_negatives(machine, call.right, call.dtype)
         from_host = call.right.on_cpu and not call.on_cpu and machine.device == "cuda"
         return by_host_exponent(machine, call) if from_host else run(machine, kernel_of(call), call)
-    unrounded = exponents_of(machine, call)
+    unrounded = exponents_of(machine, call.right, call.dtype)
 
     def compute(base: Number, rounded: Number) -> Element:
         rounded = rounded if call.right else 0  # Also where the dtype has no zero.
@@ -146,7 +144,9 @@ def float_power(machine: Machine, input: Either, exponent: Either, *, out: Outpu
     if out.tensor is not None and out.tensor.dtype is not dtype:
         raise Refusal(FLOAT_POWER, Cause.DTYPE, f"the output is not {dtype.name}")
     base, widest = (
-        to(machine, each, dtype=dtype) if type(each) is Tensor else cast(machine, each, dtype)
+        to(machine, each, dtype=dtype)
+        if type(each) is Tensor
+        else sample(cast(machine, each, dtype))
         for each in operands
     )
     return pow_(machine, base, widest, out=out)

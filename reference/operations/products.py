@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import product
 
-from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.errors import NotModelled
@@ -37,7 +37,7 @@ ONE_DTYPE = Latitude(
     observed("PyTorch does, although addr promotes."),
 )
 
-Pairs = Sequence[tuple[Element, Element]]
+Pairs = Sequence[tuple[Number, Number]]
 
 
 @rule(
@@ -47,11 +47,13 @@ Pairs = Sequence[tuple[Element, Element]]
     documented("The documentation of torch.addmm."),
 )
 def scaled_sum(
-    machine: Machine, addend: Element, pairs: Pairs, beta: Element, alpha: Element, dtype: DType
+    machine: Machine, addend: Number, pairs: Pairs, beta: Number | None, alpha: Number, dtype: DType
 ) -> Element:
     """`beta` is None if it was given as zero."""
     own = [] if beta is None else [Term((beta, addend))]
-    ways = [[Term((alpha, *pair)) for pair in pairs], *[[]] * (alpha == 0)]
+    ways = [[Term((alpha, *pair)) for pair in pairs]]
+    if alpha == 0:
+        ways.append([])
     if not cmath.isfinite(alpha):
         # It matters then whether the sum is scaled, or each term.
         ways.append([Term((alpha, sum(left * right for left, right in pairs)))])
@@ -68,7 +70,7 @@ def scaled_sum(
 )
 def scales_of(
     machine: Machine, numbers: Sequence[Number], dtype: DType, is_used: bool
-) -> list[Element]:
+) -> list[Number]:
     own = narrow_or_wide(machine, dtype)
     return [coefficient(machine, each, own, is_used) for each in numbers]
 
@@ -114,8 +116,10 @@ def added(
     if max(count * inner, 1) * math.prod(shape) > _MOST_PRODUCTS:
         raise NotModelled(f"a matrix product of more than the limit of {_MOST_PRODUCTS} terms")
     beta, alpha = scales_of(machine, numbers, dtype, bool(count * rows * inner * columns))
-    addends = column_of(machine, Operand(input, dtype), shape)
-    left, right = (column_of(machine, Operand(each, dtype), each.shape) for each in batches)
+    addends, left, right = (
+        list(map(sample, column_of(machine, Operand(tensor, dtype), size)))
+        for tensor, size in ((input, shape), *((batch, batch.shape) for batch in batches))
+    )
     groups = [[at] for at in range(count)] if len(shape) == 3 else [list(range(count))]
     elements = []
     places = product(groups, range(rows), range(columns))

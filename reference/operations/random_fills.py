@@ -3,7 +3,15 @@
 import math
 from collections.abc import Container
 
-from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, Element, Near, from_parts, one_of
+from zerodim.reference.allowed import (
+    ANYTHING,
+    EITHER_ZERO,
+    Element,
+    Near,
+    from_parts,
+    one_of,
+    sample,
+)
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOATS, REAL, STANDARD, DType
@@ -103,7 +111,7 @@ def random_(machine: Machine, tensor: Tensor, first: int, second: int | None = N
     _require_in_range(machine, tensor, low, end - 1)
     if dtype.is_inexact and max(-low, end) * dtype.form.epsilon > 2:
         raise NotModelled("random_ among integers that the dtype rounds")
-    middle = cast(machine, (low + end) // 2, dtype)
+    middle = sample(cast(machine, (low + end) // 2, dtype))
     return _fill(machine, tensor, REAL, Near(middle, (end - low) // 2) if end - low > 1 else middle)
 
 

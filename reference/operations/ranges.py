@@ -48,7 +48,7 @@ ADDS_FIRST = Latitude(
     observed("PyTorch does. The two orders are one formula, and differ by a rounding of the sum."),
 )
 
-Bounds = Sequence[Element]
+Bounds = Sequence[float]
 """The start, the end and the step."""
 
 
@@ -66,7 +66,7 @@ def count_of(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) ->
     is_finite = math.isfinite(start) and math.isfinite(end)
     if not is_finite or not ((step > 0 and end >= start) or (step < 0 and end <= start)):
         raise Refusal(count_of, Cause.ANY, "the step does not lead from the start to the end")
-    steps = (end - start) / step if type(step) is float else Fraction(end - start, step)
+    steps = (end - start) / step if type(step) is float else Fraction(end - start) / Fraction(step)
     if not steps < INT64.highest:
         raise Refusal(count_of, Cause.ANY, "no tensor has so many elements")
     if not inclusive:
@@ -146,9 +146,10 @@ def _declare(name: str, inclusive: bool) -> None:
     @operation(name, "construct", elements_of)
     def ranged(machine: Machine, *given: Scalar, **options: Value) -> Tensor:
         numbers = [as_scalar(machine, each) for each in given]
-        if not 1 + inclusive <= len(numbers) <= 3 or complex in map(type, numbers):
+        reals = [number for number in numbers if not isinstance(number, complex)]
+        if not 1 + inclusive <= len(reals) == len(numbers) <= 3:
             raise NotModelled(f"{name} with other than its real bounds")
-        bounds = [*[0] * (len(numbers) == 1), *numbers, 1][:3]
+        bounds = [0, *reals, 1] if len(reals) == 1 else [*reals, 1][:3]
         is_whole = not inclusive and float not in map(type, bounds)
         dtype = dtype_told(options) or (INT64 if is_whole else machine.default_dtype)
         support.require(machine, dtype, (*FLOATS[: 3 if inclusive else 4], *INTEGERS))

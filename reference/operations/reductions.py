@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Container
 from typing import Any
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic import reducers
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.reducers import Reducer
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, INT64, REAL, STANDARD, UINT8, DType, Kind
+from zerodim.reference.numeric.dtypes import BOOL, INT64, REAL, STANDARD, UINT8, DType, Kind, Number
 from zerodim.reference.operation import CALLS, operation
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.views import unsqueeze
@@ -183,7 +182,7 @@ def _truth(test: Callable[[list[Any]], bool]) -> Reducer:
     return lambda machine, elements, dtype: cast(machine, test(elements), dtype)
 
 
-def _declare_extremes(name: str, choose: Callable[..., Element]) -> None:
+def _declare_extremes(name: str, choose: Callable[..., Number]) -> None:
     _declare(f"a{name}", reducers.extreme(choose), lambda dtype: dtype, REAL, (Kind.COMPLEX,))
     _declare(
         f"arg{name}",

@@ -1,7 +1,7 @@
 """Operations that map each line along a dimension to another: scans, softmax and sorting."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from zerodim.reference.allowed import (
     Element,
@@ -12,7 +12,16 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.reducers import Reducer
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT64, REAL, STANDARD, DType, Kind
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    FLOATS,
+    INT64,
+    REAL,
+    STANDARD,
+    DType,
+    Kind,
+    Number,
+)
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.reductions import groups_of, with_dtype
@@ -47,7 +56,7 @@ SOFTMAX_BOUND = Latitude(
 _LONGEST_SCAN = 1024
 """Each partial result gets a bound of its own."""
 
-Mapper = Callable[[list[Element]], list[Element]]
+Mapper = Callable[[list[Number]], Sequence[Element]]
 
 
 def _along(
@@ -82,7 +91,7 @@ def _declare_scan(name: str, reducer: Reducer) -> None:
         support.require(machine, input.dtype, STANDARD)
         support.require(machine, dtype, set(STANDARD) - {BOOL})
 
-        def partial_results(line: list[Element]) -> list[Element]:
+        def partial_results(line: list[Number]) -> list[Element]:
             if len(line) > _LONGEST_SCAN:
                 raise NotModelled(f"a scan of more than the limit of {_LONGEST_SCAN} elements")
             return [reducer(machine, line[: at + 1], dtype) for at in range(len(line))]
@@ -117,7 +126,11 @@ def softmax(machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = 
     refused = (Kind.BOOL, Kind.INTEGER, Kind.COMPLEX) if input.numel else ()
     admit(machine, dtype, FLOATS, refused, ())
     return _along(
-        machine, lambda line: line and _shares(machine, line, dtype.form), input, dim, dtype
+        machine,
+        lambda line: line and _shares(machine, [x.real for x in line], dtype.form),
+        input,
+        dim,
+        dtype,
     )
 
 
@@ -130,7 +143,7 @@ def _sorted(
     if count is not None and not 0 <= count <= length:
         raise Refusal(ALONG, Cause.INDEX, f"there are not {count} elements to take")
 
-    def places(line: list[Element]) -> list[list[int]]:
+    def places(line: list[Number]) -> list[list[int]]:
         """For each rank, where its element may come from."""
         keys = [(1, 0) if each != each else (0, each) for each in line]
         order = sorted(range(len(line)), key=keys.__getitem__, reverse=descending)
@@ -141,10 +154,10 @@ def _sorted(
             machine.apply(TIES)
         return [tied[at if stable else keys[at]] for at in order]
 
-    def values(line: list[Element]) -> list[Element]:
+    def values(line: list[Number]) -> list[Element]:
         return [one_of(line[at] for at in each) for each in places(line)]
 
-    def indices(line: list[Element]) -> list[Element]:
+    def indices(line: list[Number]) -> list[Element]:
         return list(map(one_of, places(line)))
 
     if length > _LONGEST_SCAN:

@@ -55,7 +55,7 @@ def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor
     if any(index_shape[other] > shape[other] for other in range(len(shape)) if other != dim):
         raise Refusal(owner, Cause.SHAPE, "the index is larger than the tensor")
     starts = layout.offsets(index_shape, (*strides[:dim], 0, *strides[dim + 1 :]), tensor.offset)
-    indices = bounded(owner, memory.known(machine, index), shape[dim], negative=False)
+    indices = bounded(owner, memory.indices(machine, index), shape[dim], negative=False)
     return [start + at * strides[dim] for start, at in zip(starts, indices, strict=True)]
 
 
@@ -239,7 +239,7 @@ def scatter_reduce(
     documented("The documentation of Tensor.index_add_."),
 )
 def places_in(machine: Machine, index: Tensor, shape: layout.Shape, dim: int) -> list[int]:
-    return bounded(places_in, memory.known(machine, index), shape[dim], negative=False)
+    return bounded(places_in, memory.indices(machine, index), shape[dim], negative=False)
 
 
 @operation("index_add", "arithmetic", combined, number_first=False)
@@ -299,7 +299,7 @@ def put(
             raise Refusal(PUTS, Cause.DTYPE, f"an index of {index.dtype.name}")
         if index.numel != source.numel:
             raise Refusal(PUTS, Cause.SHAPE, "the index and the source differ in size")
-        places = bounded(PUTS, memory.known(machine, index), tensor.numel)
+        places = bounded(PUTS, memory.indices(machine, index), tensor.numel)
         offsets = [tensor.offsets[at] for at in places]
         _send(machine, tensor, offsets, source, source.offsets, "sum" * accumulate)
 

@@ -5,10 +5,19 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
-from zerodim.reference.allowed import ANYTHING, Element, Loose, Near
+from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT32, INT64, INTEGERS, DType, Kind
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    FLOATS,
+    INT32,
+    INT64,
+    INTEGERS,
+    DType,
+    Kind,
+    Number,
+)
 from zerodim.reference.operation import operation
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import memory, support
@@ -80,11 +89,11 @@ def _prepared(machine: Machine, values: Value, among: Value) -> tuple[DType, lis
     return dtype, tensors
 
 
-def _read(machine: Machine, value: Value, dtype: DType) -> list[Element]:
+def _read(machine: Machine, value: Value, dtype: DType) -> list[Number]:
     given = memory.read(machine, value) if type(value) is Tensor else [value]
     elements = machine.each(lambda each: cast(machine, each, dtype), given)
     machine.tainted |= any(isinstance(each, Loose) for each in elements)
-    return [0] * len(elements) if machine.tainted else elements
+    return [0] * len(elements) if machine.tainted else list(map(sample, elements))
 
 
 @operation("isin", "comparison", MEMBERSHIP)
@@ -112,7 +121,7 @@ def isin(
 
 
 def _positions(
-    machine: Machine, row: Sequence[Element], values: Sequence[Element], right: bool
+    machine: Machine, row: Sequence[float], values: Sequence[float], right: bool
 ) -> list[Element]:
     if not all(one <= other for one, other in pairwise((*row, *row[-1:]))):
         machine.apply(BROKEN_PROMISE)
@@ -143,7 +152,10 @@ def searchsorted(
     dtype, tensors = _prepared(machine, value, sorted_sequence)
     if dtype.kind is Kind.COMPLEX and math.prod(shape):
         raise Refusal(POSITIONS, Cause.UNSUPPORTED, "complex numbers have no order")
-    values, bounds = _read(machine, value, dtype), _read(machine, sorted_sequence, dtype)
+    values, bounds = (
+        [number.real for number in _read(machine, operand, dtype)]
+        for operand in (value, sorted_sequence)
+    )
     order = _order(machine, sorted_sequence, sorter)
     answers, length = [], sizes[-1]
     for at in range(count := math.prod(sizes[:-1]) * bool(values)):
@@ -160,7 +172,7 @@ def _order(machine: Machine, sequence: Tensor, sorter: Tensor | None) -> list[in
     require_same_device(machine, sequence, sorter)
     if sorter.shape != sequence.shape or sorter.dtype is not INT64:
         raise Refusal(POSITIONS, Cause.ANY, "`sorter` is not int64 in the boundaries' shape")
-    return bounded(POSITIONS, memory.known(machine, sorter), length, negative=False)
+    return bounded(POSITIONS, memory.indices(machine, sorter), length, negative=False)
 
 
 @operation("bucketize", "comparison", POSITIONS)

@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 from itertools import compress
 
-from zerodim.reference.allowed import Element
+from zerodim.reference.allowed import Element, sample
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, FLOAT32, INT32, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    COMPLEX32,
+    FLOAT32,
+    INT32,
+    INT64,
+    STANDARD,
+    DType,
+    Number,
+)
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate
 from zerodim.reference.operations.fills import write
@@ -84,7 +93,7 @@ def selected_element(machine: Machine, value: Value, tensor: Tensor) -> Element:
     number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
     support.require(machine, tensor.dtype, SELECTABLE)
     if tensor.dtype.is_quantized:
-        return quantize(machine, checked(machine, number, FLOAT32), tensor)
+        return quantize(machine, sample(checked(machine, number, FLOAT32)), tensor)
     return checked(machine, number, tensor.dtype)
 
 
@@ -147,7 +156,7 @@ def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Either) ->
     return fill_masked(machine, result, mask, value)
 
 
-def may_refuse_complex(machine: Machine, number: Element, dtype: DType) -> None:
+def may_refuse_complex(machine: Machine, number: Number, dtype: DType) -> None:
     machine.apply(ODD_INDEX_FILL)
     if type(number) is complex and not dtype.is_complex:
         machine.may_reject(ODD_INDEX_FILL, Cause.DTYPE, "a complex value for a real tensor")
@@ -176,7 +185,7 @@ def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, valu
     begin_selecting(machine, tensor, index)
     shape, strides = tensor.shape or (1,), tensor.strides or (1,)
     rest = layout.offsets((*shape[:dim], 1, *shape[dim + 1 :]), strides, tensor.offset)
-    indices = bounded(INDEXED, memory.known(machine, index), shape[dim]) if rest else []
+    indices = bounded(INDEXED, memory.indices(machine, index), shape[dim]) if rest else []
     offsets = [start + position * strides[dim] for position in set(indices) for start in rest]
     write(machine, tensor, offsets, element, value)
     return tensor

@@ -19,6 +19,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
+from zerodim.reference.numeric.rounding import Real
 from zerodim.reference.operation import operation
 from zerodim.reference.operations.factories import from_size
 from zerodim.reference.operations.fills import fill_number
@@ -47,7 +48,7 @@ SPACING = Latitude(
 Span = tuple[Fraction, Fraction]
 
 
-def _spans(start: Element, end: Element, count: int, form: FloatFormat) -> list[Span]:
+def _spans(start: float, end: float, count: int, form: FloatFormat) -> list[Span]:
     """The least and the greatest value of each point."""
     first, last = Fraction(start), Fraction(end)
     step, reach = (last - first) / max(count - 1, 1), max(abs(first), abs(last))
@@ -59,7 +60,7 @@ def _spans(start: Element, end: Element, count: int, form: FloatFormat) -> list[
     return [(point - error, point + error) for point in points]
 
 
-def _integer_between(machine: Machine, low: Element, high: Element, dtype: DType) -> Element:
+def _integer_between(machine: Machine, low: Real, high: Real, dtype: DType) -> Element:
     if not dtype.lowest - 1 < low <= high < dtype.highest + 1:
         return ANYTHING
     least, greatest = math.trunc(low), math.trunc(high)
@@ -84,9 +85,7 @@ def _is_spanned(start: Number, end: Number, dtype: DType) -> bool:
     "checked against the dtype. A zero-dim tensor gives its value and not its dtype.",
     documented("The documentation of torch.linspace."),
 )
-def evenly(
-    machine: Machine, start: Element, end: Element, count: int, dtype: DType
-) -> list[Element]:
+def evenly(machine: Machine, start: Number, end: Number, count: int, dtype: DType) -> list[Element]:
     machine.apply(SPACING)
     if count < 2:
         return [cast(machine, start, dtype)] * count
@@ -96,8 +95,8 @@ def evenly(
         reals = evenly.right(machine, start.real, end.real, count, dtype.real)
         imags = evenly.right(machine, start.imag, end.imag, count, dtype.real)
         return list(map(from_parts, reals, imags))
-    spans = _spans(start, end, count, computing_form(machine, dtype))
-    spans[0], spans[-1] = ((Fraction(each),) * 2 for each in (start, end))
+    spans = _spans(start.real, end.real, count, computing_form(machine, dtype))
+    spans[0], spans[-1] = ((Fraction(point.real),) * 2 for point in (start, end))
     if dtype.is_inexact:
         return [between(*span, dtype.form) for span in spans]
     return [_integer_between(machine, *span, dtype) for span in spans]
@@ -109,7 +108,7 @@ def evenly(
     documented("The documentation of torch.logspace."),
 )
 def powers(
-    machine: Machine, start: Element, end: Element, count: int, dtype: DType, base: float
+    machine: Machine, start: Number, end: Number, count: int, dtype: DType, base: float
 ) -> list[Element]:
     machine.apply(SPACING)
     end = end if count > 1 else start
@@ -158,7 +157,7 @@ def _spaced(
     machine: Machine,
     ends: Sequence[Scalar],
     count: int,
-    points: Callable[[Element, Element, DType], list[Element]],
+    points: Callable[[Number, Number, DType], list[Element]],
     options: dict[str, Value],
 ) -> Tensor:
     if any(type(each) is Tensor and not each.on_cpu for each in ends) and "device" not in options:
@@ -187,7 +186,7 @@ def _spaced(
 
 @operation("linspace", "construct", evenly)
 def linspace(machine: Machine, start: Scalar, end: Scalar, steps: int, **options: Value) -> Tensor:
-    def points(first: Element, last: Element, dtype: DType) -> list[Element]:
+    def points(first: Number, last: Number, dtype: DType) -> list[Element]:
         return evenly(machine, first, last, steps, dtype)
 
     return _spaced(machine, (start, end), steps, points, options)
@@ -197,7 +196,7 @@ def linspace(machine: Machine, start: Scalar, end: Scalar, steps: int, **options
 def logspace(
     machine: Machine, start: Scalar, end: Scalar, steps: int, base: float = 10.0, **options: Value
 ) -> Tensor:
-    def points(first: Element, last: Element, dtype: DType) -> list[Element]:
+    def points(first: Number, last: Number, dtype: DType) -> list[Element]:
         return powers(machine, first, last, steps, dtype, float(base))
 
     return _spaced(machine, (start, end), steps, points, options)

@@ -1,7 +1,6 @@
 """Operations that replace the elements beyond a bound: threshold, hardtanh and their kin."""
 
 import math
-from collections.abc import Callable
 
 from zerodim.reference.allowed import Element, from_parts, one_of, sample
 from zerodim.reference.arithmetic.binary import admit
@@ -66,9 +65,9 @@ def _either_way(machine: Machine, kept: Element, replaced: Element) -> Element:
     "Integers are compared with the threshold itself, which is neither truncated nor wrapped.",
     documented("The formula in the documentation of torch.nn.Threshold."),
 )
-def bound_of(machine: Machine, number: Number, dtype: DType) -> Element:
+def bound_of(machine: Machine, number: Number, dtype: DType) -> float:
     if dtype.is_inexact or number.imag:
-        return sample(checked(machine, number, narrow_or_wide(machine, dtype)))
+        return sample(checked(machine, number, narrow_or_wide(machine, dtype))).real
     if not dtype.lowest <= number.real <= dtype.highest and machine.takes(ODD_LIMIT):
         machine.reject(ODD_LIMIT, Cause.OVERFLOW, f"{number!r} does not fit {dtype.name}")
     return number.real
@@ -83,7 +82,7 @@ def thresholded(
     admit(machine, dtype, _ORDERED, (Kind.COMPLEX,), (out.tensor,))
     bound, other = bound_of(machine, numbers[0], dtype), checked(machine, numbers[1], dtype)
 
-    def element(x: Element) -> Element:
+    def element(x: float) -> Element:
         return _either_way(machine, x, other) if bound != bound else other if x <= bound else x
 
     may_want_exact_output(machine, out.tensor, dtype)
@@ -101,7 +100,7 @@ def hardtanh(
         raise Refusal(HARD_TANH, Cause.UNSUPPORTED, "bools have no limits")
     if dtype.is_integer:
         limits = [sample(checked(machine, each, INT64)) for each in limits]
-        if not dtype.signed and min(limits) < 0:
+        if not dtype.signed and any(limit.real < 0 for limit in limits):
             machine.may_reject(ODD_LIMIT, Cause.ANY, "a limit is negative")
     may_want_exact_output(machine, out.tensor, dtype)
     return clamp(machine, input, *limits, out=out)
@@ -130,7 +129,7 @@ def functional_hardtanh(
         # Python compares the limits, by a kernel of their own dtype.
         support.optional(machine)
     low, high = as_scalar(machine, min_val), as_scalar(machine, max_val)
-    if complex in (type(low), type(high)) or low > high:
+    if isinstance(low, complex) or isinstance(high, complex) or low > high:
         machine.may_reject(ODD_LIMIT, Cause.ANY, "the limits are not in order")
     return hardtanh(machine, input, low, high, out=_output(input, inplace))
 
@@ -139,10 +138,10 @@ def functional_hardtanh(
 def hardshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
     admit(machine, dtype, FLOATS, (Kind.COMPLEX,), (out.tensor,))
-    bound = sample(checked(machine, number, narrow_or_wide(machine, dtype, narrow_first=True)))
+    bound = sample(checked(machine, number, narrow_or_wide(machine, dtype, narrow_first=True))).real
     zero = cast(machine, 0, dtype)
 
-    def element(x: Element) -> Element:
+    def element(x: float) -> Element:
         return _either_way(machine, x, zero) if bound != bound else zero if abs(x) <= bound else x
 
     return unary(machine, element, input, out)
@@ -154,7 +153,7 @@ def hardshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Out
     "that is nearer than that. NaN stays.",
     documented("The documentation of torch.nn.Softshrink."),
 )
-def shrunk(machine: Machine, x: Element, bound: Element, dtype: DType) -> Element:
+def shrunk(machine: Machine, x: float, bound: float, dtype: DType) -> Element:
     if abs(x) <= bound:
         return cast(machine, 0, dtype)
     moved = x - bound if x > 0 else x + bound
@@ -169,7 +168,7 @@ def softshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Out
     if dtype.is_float and number.real > dtype.form.largest:
         machine.may_reject(ODD_LIMIT, Cause.ANY, f"lambd is no finite {dtype.name}")
     admit(machine, dtype, FLOATS, (Kind.COMPLEX,), (out.tensor,))
-    bound = sample(checked(machine, number, narrow_or_wide(machine, dtype)))
+    bound = sample(checked(machine, number, narrow_or_wide(machine, dtype))).real
     return unary(machine, lambda x: shrunk(machine, x, bound, dtype), input, out)
 
 
@@ -179,12 +178,12 @@ def softshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Out
     "cast. They default to 0 and to the dtype's finite extremes.",
     documented("The documentation of torch.nan_to_num."),
 )
-def finite(machine: Machine, x: float, stand_ins: list[Element], dtype: DType) -> Element:
+def finite(machine: Machine, x: float, stand_ins: list[float | None], dtype: DType) -> Element:
     if math.isfinite(x):
         return x
     which = 0 if x != x else 1 if x > 0 else 2
-    usual = (0, dtype.form.largest, -dtype.form.largest)[which]
-    return cast(machine, usual if stand_ins[which] is None else stand_ins[which], dtype)
+    given, usual = stand_ins[which], (0, dtype.form.largest, -dtype.form.largest)[which]
+    return cast(machine, usual if given is None else given, dtype)
 
 
 @operation("nan_to_num", "activation", finite, number_first=False)
@@ -200,14 +199,15 @@ def nan_to_num(
     dtype = input.dtype
     stand_ins = [None if each is None else float(each) for each in (nan, posinf, neginf)]
     admit(machine, dtype, STANDARD, (), (out.tensor,))
-    for number in stand_ins if dtype.is_inexact else ():
+    if not dtype.is_inexact:
+        return unary(machine, lambda x: x, input, out)
+    for number in stand_ins:
         if number and not fits(machine, number, dtype) and machine.takes(ODD_LIMIT):
             checked(machine, number, dtype)
 
     def part(x: float) -> Element:
-        return finite(machine, x, stand_ins, dtype.real) if dtype.is_inexact else x
+        return finite(machine, x, stand_ins, dtype.real)
 
-    element: Callable[[Element], Element] = (
-        (lambda z: from_parts(part(z.real), part(z.imag))) if dtype.is_complex else part
-    )
-    return unary(machine, element, input, out)
+    if dtype.is_complex:
+        return unary(machine, lambda z: from_parts(part(z.real), part(z.imag)), input, out)
+    return unary(machine, part, input, out)

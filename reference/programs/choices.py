@@ -7,14 +7,14 @@ from itertools import product
 from typing import NamedTuple
 
 from zerodim.reference.allowed import Element, Loose, Near, OneOf, Parts, one_of, sample
-from zerodim.reference.case import Step, references
+from zerodim.reference.case import Step, references, window_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, stepping
 from zerodim.reference.laws.catalogue import Kind
 from zerodim.reference.laws.registry import LAWFUL
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine, SomeMachine
-from zerodim.reference.numeric.dtypes import NUMBERS, DType
+from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operation import CALLS
 from zerodim.reference.programs import spans
@@ -45,7 +45,7 @@ class _Open(NamedTuple):
     """An element with latitude, and the values to try in its place."""
 
     element: Tensor
-    values: Sequence[Element]
+    values: Sequence[Number]
 
 
 def acts_by_element(name: str, family: str) -> bool:
@@ -98,7 +98,7 @@ def _operands(machine: Machine, step: Step) -> list[Tensor]:
 
 
 def _open_elements(
-    machine: Machine, step: Step, values_of: Callable[[Element, DType], Sequence[Element]]
+    machine: Machine, step: Step, values_of: Callable[[Element, DType], Sequence[Number]]
 ) -> list[_Open]:
     return [
         _Open(Tensor(dtype, storage, (), (), key // dtype.size), values)
@@ -165,15 +165,16 @@ def _that_differ(machines: Sequence[Machine]) -> Iterator[Tensor]:
 
 
 def _are_seen_one_way(values: Sequence[Value], storages: Sequence[int]) -> bool:
-    views = {each[:5] for each in values if type(each) is Tensor and each.storage in storages}
+    tensors = (value for value in values if type(value) is Tensor and value.storage in storages)
+    views = {(tensor.storage, tensor.dtype, window_of(tensor)) for tensor in tensors}
     return len(views) == len(set(storages))
 
 
-def _values_in(allowed: Element, dtype: DType) -> list[Element]:
+def _values_in(allowed: Element, dtype: DType) -> list[Number]:
     """All of them, or none if they are too many."""
     if not isinstance(allowed, Loose):
         return [allowed]
-    found: list[Element] = []
+    found: list[Number] = []
     if isinstance(allowed, OneOf):
         options = [_values_in(each, dtype) for each in allowed.options]
         found = [value for each in options for value in each] if all(options) else []
@@ -185,8 +186,8 @@ def _values_in(allowed: Element, dtype: DType) -> list[Element]:
     return found if len(found) <= _MOST_VALUES else []
 
 
-def _floats_in(allowed: Loose, dtype: DType) -> list[Element]:
-    bits = int.from_bytes(dtype.pack(round_to(allowed.sample, dtype.form)), "little")
+def _floats_in(allowed: Loose, dtype: DType) -> list[Number]:
+    bits = int.from_bytes(dtype.pack(round_to(allowed.sample.real, dtype.form)), "little")
     sign = 1 << (8 * dtype.size - 1)
     rank = -(bits - sign) - 1 if bits >= sign else bits
     near = range(max(rank - _MOST_VALUES, -sign), min(rank + _MOST_VALUES + 1, sign))

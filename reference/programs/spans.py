@@ -36,11 +36,10 @@ def _ends(allowed: Element) -> list[float]:
     if isinstance(allowed, OneOf):
         parts = list(map(_ends, allowed.options))
         return [end for part in parts for end in part] if all(parts) else []
-    if isinstance(allowed, Near) and math.isfinite(allowed.centre):
+    if isinstance(allowed, Near) and math.isfinite(centre := allowed.centre.real):
         # The subtraction may have rounded inwards.
-        sides = (-1, 1)
-        return [math.nextafter(allowed.centre + at * allowed.radius, at * math.inf) for at in sides]
-    return [] if isinstance(allowed, Loose) else [allowed]
+        return [math.nextafter(centre + side * allowed.radius, side * math.inf) for side in (-1, 1)]
+    return [] if isinstance(allowed, Loose) else [allowed.real]
 
 
 def hull(results: Sequence[Element], dtype: DType) -> Element:
@@ -54,5 +53,6 @@ def hull(results: Sequence[Element], dtype: DType) -> Element:
         return ANYTHING
     low, high = min(numbers), max(numbers)
     if dtype.is_float:
-        return one_of([between(low, high, dtype.form), *[math.nan] * (numbers != ends)])
+        span = between(low, high, dtype.form)
+        return span if numbers == ends else one_of([span, math.nan])
     return one_of(range(int(low), int(high) + 1)) if high - low < _MOST_INTEGERS else ANYTHING

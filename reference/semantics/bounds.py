@@ -17,7 +17,7 @@ from zerodim.reference.allowed import (
     settled,
 )
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, FloatFormat
 from zerodim.reference.numeric.rounding import Real, last_place
@@ -44,14 +44,14 @@ def cast_allowed(machine: Machine, element: Element, dtype: DType) -> Element:
     return from_parts(widened, 0.0) if dtype.is_complex and type(centre) is not complex else widened
 
 
-def near(centre: Element, radius: float, dtype: DType, places: float = 0) -> Element:
+def near(centre: Number, radius: float, dtype: DType, places: float = 0) -> Element:
     """Within `radius` and `places` ULP of a finite number, or infinite if that may overflow."""
     form = dtype.form
     size = max(abs(centre.real), abs(centre.imag))
     radius += places * last_place(min(size, form.largest), form)
     if size + radius <= form.largest:
         return Near(centre, radius)
-    if type(centre) is complex:
+    if isinstance(centre, complex):
         return from_parts(*(near(part, radius, dtype.real) for part in (centre.real, centre.imag)))
     return around(Fraction(centre), Fraction(min(radius, DOUBLE.largest)), form)
 

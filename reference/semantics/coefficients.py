@@ -1,6 +1,6 @@
 """The scalars that scale or bound an operation, and take no part in promotion."""
 
-from zerodim.reference.allowed import Element, sample
+from zerodim.reference.allowed import sample
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType, Number
 from zerodim.reference.rules import Latitude, documented, observed, rule
@@ -36,7 +36,7 @@ def widened(dtype: DType) -> DType:
     "dtype that the kernel computes in, at every size.",
     documented("The documentation of torch.addcmul, torch.addmm and torch.lerp."),
 )
-def coefficient(machine: Machine, number: Number, dtype: DType, is_used: bool = True) -> Element:
+def coefficient(machine: Machine, number: Number, dtype: DType, is_used: bool = True) -> Number:
     is_odd = type(number) is complex and not dtype.is_complex
     is_odd |= (type(number) is float and not dtype.is_inexact) or (
         type(number) is bool and not dtype.is_bool

@@ -2,7 +2,7 @@
 
 import math
 
-from zerodim.reference.allowed import ANYTHING, Element, from_parts
+from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import formats
 from zerodim.reference.numeric.dtypes import DType, Number
@@ -37,7 +37,7 @@ NARROW_OVERFLOW = Latitude(
     "A number becomes the nearest value of a float format, rounded once, ties to even.",
     standard("IEEE 754, roundTiesToEven."),
 )
-def nearest(machine: Machine, number: Real, form: FloatFormat) -> Number:
+def nearest(machine: Machine, number: Real, form: FloatFormat) -> float:
     rounded = round_to(number, form)
     return rounded if form.has_infinity else without_specials(machine, rounded, form)
 
@@ -71,7 +71,7 @@ def cast(machine: Machine, number: Number, dtype: DType) -> Element:
         return nearest(machine, number.real, dtype.form)
     if dtype.is_complex:
         form = dtype.form
-        return from_parts(nearest(machine, number.real, form), nearest(machine, number.imag, form))
+        return complex(nearest(machine, number.real, form), nearest(machine, number.imag, form))
     if dtype.is_bool:
         return bool(number)
     real = number.real
@@ -91,7 +91,7 @@ def cast(machine: Machine, number: Number, dtype: DType) -> Element:
     "fits bool.",
     observed("c10/util/overflows.h. Negative integers wrap so that `a - b` can be `a + (-1) * b`."),
 )
-def fits(machine: Machine, number: Element, dtype: DType) -> bool:
+def fits(machine: Machine, number: float, dtype: DType) -> bool:
     if dtype.is_bool or type(number) is bool:
         return True
     if dtype.is_inexact:
@@ -99,13 +99,13 @@ def fits(machine: Machine, number: Element, dtype: DType) -> bool:
         if isinstance(number, float) and not math.isfinite(number):
             return form.has_infinity or math.isnan(number)
         if form.sign_bits:
-            return bool(abs(number) <= form.largest)
+            return abs(number) <= form.largest
         # The integer 0 is how zeroing is spelled, so a format without a zero takes it too.
         lowest = 0 if form.has_zero or isinstance(number, int) else form.smallest
-        return bool(lowest <= number <= form.largest)
+        return lowest <= number <= form.largest
     if isinstance(number, int):
         return (dtype.lowest or -dtype.highest) <= number <= dtype.highest
-    return bool(dtype.lowest <= number < dtype.highest + 1)
+    return dtype.lowest <= number < dtype.highest + 1
 
 
 def _is_borderline(number: Number, dtype: DType) -> bool:
@@ -113,7 +113,7 @@ def _is_borderline(number: Number, dtype: DType) -> bool:
         return False
     if not dtype.is_inexact:
         lowest = -dtype.highest - 1 if isinstance(number, int) else dtype.lowest - 1
-        return bool(lowest < number.real < dtype.lowest)
+        return lowest < number.real < dtype.lowest
     form, parts = dtype.form, (number.real, number.imag)
     beyond = [part for part in parts if form.largest < abs(part) < math.inf]
     rounds_in = (math.isfinite(round_to(part, form)) for part in beyond)
@@ -129,7 +129,7 @@ def _is_borderline(number: Number, dtype: DType) -> bool:
     ),
 )
 def checked(machine: Machine, number: Number, dtype: DType) -> Element:
-    fitting = fits(machine, number.real if type(number) is complex else number, dtype)
+    fitting = fits(machine, number.real if isinstance(number, complex) else number, dtype)
     if fitting and type(number) is complex and not dtype.is_bool:
         fitting = fits(machine, number.imag, dtype) if dtype.is_complex else number.imag == 0
     # Only a negative number can fit and still be borderline.

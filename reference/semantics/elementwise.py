@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -17,7 +17,7 @@ from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.promotion import can_cast, result_type
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Scalar
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Slope, Tangent, Tensor, Value
 
 BROADCASTS = Rule(
     "elementwise.broadcast",
@@ -38,18 +38,17 @@ EXACT_OUTPUT = Latitude(
     observed("PyTorch mostly does, although the other operations cast to it."),
 )
 
-Partials = Callable[..., Sequence[complex | gradients.Slope]]
+Partials = Callable[..., Sequence[complex | Slope]]
 """From the operands' elements to the derivative with respect to each."""
 
 
 class Operand(NamedTuple):
-    value: Any
-    """A tensor, or a Python number."""
+    value: Tensor | Number
     dtype: DType
     """What its elements are cast to before they are used."""
 
 
-def operand_of(machine: Machine, value: Value) -> Value:
+def operand_of(machine: Machine, value: Value) -> Tensor | Number:
     return value if type(value) is Tensor else as_scalar(machine, value)
 
 
@@ -120,7 +119,7 @@ def may_want_exact_output(machine: Machine, out: Tensor | None, dtype: DType) ->
 
 def unary(
     machine: Machine,
-    compute: Callable[[Element], Element],
+    compute: Callable[..., Element],
     tensor: Tensor,
     output: Output,
     partials: Partials | None = None,
@@ -158,7 +157,7 @@ def destination(
     return resize_output(machine, out, shape, tensors)
 
 
-def column_of(machine: Machine, operand: Operand, shape: layout.Shape) -> list[Number]:
+def column_of(machine: Machine, operand: Operand, shape: layout.Shape) -> Sequence[Element]:
     value, dtype = operand
     if type(value) is not Tensor:
         return [cast(machine, value, dtype)] * math.prod(shape)
@@ -174,7 +173,7 @@ def column_of(machine: Machine, operand: Operand, shape: layout.Shape) -> list[N
     "A tensor of another dtype is cast to the one that the operation reads it in.",
     documented("The type promotion section of the torch.dtype documentation."),
 )
-def converted(machine: Machine, tensor: Tensor, dtype: DType, shape: layout.Shape) -> list[Number]:
+def converted(machine: Machine, tensor: Tensor, dtype: DType, shape: layout.Shape) -> list[Element]:
     if not tensor.shape:
         return [cast(machine, memory.item(machine, tensor), dtype)] * math.prod(shape)
     elements = memory.read(machine, tensor.broadcast_to(shape))
@@ -185,17 +184,17 @@ def _tangents(
     machine: Machine,
     operands: Sequence[Operand],
     shape: layout.Shape,
-    columns: list[list[Element]],
+    columns: list[Sequence[Element]],
     partials: Partials | None,
     dtype: DType,
-) -> list[gradients.Tangent]:
+) -> list[Tangent]:
     rows = list(zip(*columns, strict=True))
     if not dtype.is_inexact:
         return [{}] * len(rows)
     sources = [
         (at, value, value.broadcast_to(shape).offsets)
         for at, (value, _) in enumerate(operands)
-        if gradients.requires_grad(machine, value)
+        if type(value) is Tensor and gradients.requires_grad(machine, value)
     ]
     found = []
     for position, row in enumerate(rows):

@@ -5,36 +5,14 @@ rules of their own. A lane is a real element, or one component of a complex one.
 """
 
 import cmath
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import documented, rule
-from zerodim.reference.tensor import NOTHING, Storage, Tensor
+from zerodim.reference.tensor import NOTHING, History, Lane, Slope, Storage, Tangent, Tensor
 
-
-class Slope(NamedTuple):
-    value: complex
-    error: float = 0.0
-    """How far rounding may have moved it. Infinite where the slope is unspecified."""
-
-
-Lane = tuple[int, int]
-"""A leaf's storage, and a byte offset in it."""
-
-Tangent = Mapping[Lane, Slope]
-
-
-class History(NamedTuple):
-    leaves: frozenset[int]
-    lanes: Mapping[int, Tangent] = NOTHING
-    saved: frozenset[tuple[int, int]] = frozenset()
-    """The storages that the backward pass may read, each with its version at the time."""
-    trail: frozenset[tuple[str, DType, DType]] = frozenset()
-    """Each operation on the way from the leaves, with an operand's dtype and the result's."""
-    leaf: Tensor | None = None
-    grad: Tensor | None = None
+_NO_HISTORY = History(frozenset())
 
 
 def requires_grad(machine: Machine, tensor: object) -> bool:
@@ -46,8 +24,7 @@ def requires_grad(machine: Machine, tensor: object) -> bool:
 
 
 def history_of(machine: Machine, tensor: Tensor) -> History:
-    history: History = machine.storages[tensor.storage].history
-    return history
+    return machine.storages[tensor.storage].history or _NO_HISTORY
 
 
 def set_history(machine: Machine, storage: int, history: History | None) -> None:
@@ -145,7 +122,7 @@ def record(
     ]
     if not histories:
         return
-    own = history_of(machine, tensor) or History(frozenset())
+    own = history_of(machine, tensor)
     lanes = dict(own.lanes)
     for offset, tangent in zip(offsets, list(tangents), strict=True):
         for start, unit in lanes_of(tensor, offset):

@@ -118,7 +118,7 @@ def _normal(machine: Machine, entry: Value, on_cpu: bool) -> Value:
             raise Refusal(split, Cause.ARGUMENT, "a slice's step must be positive")
     elif type(entry) is Tensor:
         if not entry.shape and (entry.dtype.is_integer or entry.dtype.is_bool):
-            (value,) = memory.known(machine, entry)
+            (value,) = memory.indices(machine, entry)
             return bool(value) if entry.dtype in (BOOL, UINT8) else value
         if entry.dtype not in (INT64, INT32, BOOL, UINT8):
             raise Refusal(ADVANCED, Cause.INDEX, f"an index of {entry.dtype.name}")
@@ -163,7 +163,7 @@ def select(machine: Machine, view: Tensor, selectors: list[Selector]) -> tuple[S
 def _steps(
     machine: Machine, view: Tensor, selector: Selector, unused: bool
 ) -> tuple[Shape, list[int]]:
-    values = memory.known(machine, selector.tensor)
+    values = memory.indices(machine, selector.tensor)
     dims = slice(selector.dims.start, selector.dims.stop)
     if not selector.is_mask:
         if unused and machine.takes(NOTHING_SELECTED):

@@ -1,10 +1,8 @@
 """Making, reading and writing tensors, with no opinion on what may be written."""
 
 import math
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
-from typing import Any
 
 from zerodim.reference.allowed import ANYTHING, Element, Loose, parts_of, sample, transform
 from zerodim.reference.case import Contents, Repeat
@@ -51,36 +49,49 @@ def raw(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) 
     return buffers.gather(data, tensor.dtype.size, tensor.offsets if offsets is None else offsets)
 
 
-def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> list[Element]:
+def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> list[Number]:
     """The values that the tensor shows."""
     offsets = tensor.offsets if offsets is None else offsets
-    values = _shown(machine, tensor, offsets)
+    values = _stored(machine, tensor, offsets)
     storage = machine.storages[tensor.storage]
     if storage.loose and _loose_keys(storage, tensor.dtype.size, offsets):
         machine.tainted = True
-    if tensor.dtype.is_bool and max(values, default=0) > 1:
+    if tensor.dtype.is_bool and not {*values} <= {False, True}:
         machine.apply(ODD_BITS)
         machine.tainted = True
-    if tensor.neg and any(isinstance(value, Loose) for value in values):
-        machine.tainted = True
-        return [sample(value) for value in values]
-    return values
+    if not (tensor.conj or tensor.neg):
+        return values
+    shown = _through_view(machine, tensor, values)
+    machine.tainted |= any(isinstance(element, Loose) for element in shown)
+    return list(map(sample, shown))
 
 
-def _shown(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Element]:
+def read_reals(
+    machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None
+) -> list[float]:
+    """For a tensor whose dtype has an order."""
+    return [value.real for value in read(machine, tensor, offsets)]
+
+
+def _stored(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Number]:
     if len(offsets) > MAX_ELEMENTS:
         raise NotModelled(f"reading more than {MAX_ELEMENTS} elements")
     dtype, size = tensor.dtype, tensor.dtype.size
     data = buffers.gather(machine.storages[tensor.storage].data, size, offsets)
     if isinstance(data, Repeat):
         raise NotModelled("reading a storage this large")
-    if len(data) == size and not (tensor.conj or tensor.neg):
+    if len(data) == size:
         return [dtype.unpack(data)]
     units = buffers.units_of(data, size)
     values = {unit: dtype.unpack(unit) for unit in set(units)}
-    if tensor.conj or tensor.neg:
-        values = {unit: out_of_view(machine, value, tensor) for unit, value in values.items()}
     return list(map(values.__getitem__, units))
+
+
+def _through_view(machine: Machine, tensor: Tensor, stored: list[Number]) -> list[Element]:
+    # `_stored` gives one object for all elements with the same bytes.
+    distinct = {id(value): value for value in stored}
+    shown = {key: out_of_view(machine, value, tensor) for key, value in distinct.items()}
+    return [shown[id(value)] for value in stored]
 
 
 @rule(
@@ -92,7 +103,7 @@ def out_of_view(machine: Machine, element: Number, tensor: Tensor) -> Element:
     return tensor.toggle(element)
 
 
-def known(machine: Machine, tensor: Tensor) -> list[Element]:
+def known(machine: Machine, tensor: Tensor) -> list[Number]:
     """Like `read`, for values that decide a shape or a position, and so cannot be unspecified."""
     tainted, machine.tainted = machine.tainted, False
     values = read(machine, tensor)
@@ -102,7 +113,12 @@ def known(machine: Machine, tensor: Tensor) -> list[Element]:
     return values
 
 
-def item(machine: Machine, tensor: Tensor) -> Element:
+def indices(machine: Machine, index: Tensor) -> list[int]:
+    """The known values of a tensor of integers or bools."""
+    return [int(value.real) for value in known(machine, index)]
+
+
+def item(machine: Machine, tensor: Tensor) -> Number:
     return read(machine, tensor, (tensor.offset,))[0]
 
 
@@ -111,14 +127,15 @@ def expected(
 ) -> list[Element]:
     """Like `read`, but an element with latitude is given as its set of allowed values."""
     offsets = tensor.offsets if offsets is None else offsets
-    values = _shown(machine, tensor, offsets)
+    dtype, flagged = tensor.dtype, tensor.conj or tensor.neg
+    stored = _stored(machine, tensor, offsets)
+    values: list[Element] = _through_view(machine, tensor, stored) if flagged else [*stored]
     storage = machine.storages[tensor.storage]
     if storage.loose:
-        dtype, flagged = tensor.dtype, tensor.conj or tensor.neg
         aligned = all(written_as is dtype for written_as, _ in storage.loose.values())
         for position, offset in enumerate(offsets):
             if aligned:
-                allowed = storage.loose.get(offset * dtype.size, (None, None))[1]
+                allowed: Element | None = storage.loose.get(offset * dtype.size, (None, None))[1]
             else:
                 allowed = _allowed_at(storage, dtype, offset)
             if allowed is not None:
@@ -142,7 +159,8 @@ def store(
     stored = machine.each(lambda element: _stored_form(machine, tensor, element), elements)
     units, allowed = b"".join(map(itemgetter(0), stored)), list(map(itemgetter(1), stored))
     data = buffers.scatter(machine.storages[tensor.storage].data, tensor.dtype.size, units, offsets)
-    loose: dict[int, Any] = dict(compress(zip(offsets, allowed, strict=True), allowed))
+    places = zip(offsets, allowed, strict=True) if any(allowed) else ()
+    loose = {offset: element for offset, element in places if element}
     _commit(machine, tensor, offsets, data, loose)
 
 
@@ -177,7 +195,7 @@ def _commit(
     loose: dict[int, Loose],
 ) -> None:
     storage = machine.storages[tensor.storage]
-    entries = NOTHING
+    entries: Mapping[int, tuple[DType, Loose]] = NOTHING
     if storage.loose and _covers(offsets, tensor.dtype.size, data):
         storage = storage._replace(loose=NOTHING)
     if storage.loose or loose:
@@ -215,7 +233,7 @@ def _loose_keys(storage: Storage, size: int, offsets: Sequence[int]) -> list[int
     ]
 
 
-def _allowed_at(storage: Storage, dtype: DType, offset: int) -> Element:
+def _allowed_at(storage: Storage, dtype: DType, offset: int) -> Element | None:
     start = offset * dtype.size
     for key in range(max(start - 15, 0), start + dtype.size):
         entry = storage.loose.get(key)

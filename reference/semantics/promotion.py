@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.editions import Change
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
@@ -24,6 +23,7 @@ from zerodim.reference.numeric.dtypes import (
     WIDE_UNSIGNED,
     DType,
     Kind,
+    Number,
 )
 from zerodim.reference.rules import Latitude, documented, observed, rule
 from zerodim.reference.tensor import Tensor, Value
@@ -46,7 +46,7 @@ def complex_of(machine: Machine, dtype: DType) -> DType:
     return _COMPLEX[dtype]
 
 
-def dtype_of_number(machine: Machine, number: Element) -> DType:
+def dtype_of_number(machine: Machine, number: Number) -> DType:
     if type(number) is bool:
         return BOOL
     if type(number) is int:

@@ -54,7 +54,7 @@ def _finite(steps: float) -> float:
     return max(-(2.0**40), min(2.0**40, steps))
 
 
-def dequantize(machine: Machine, code: int, tensor: Tensor) -> float:
+def dequantize(machine: Machine, code: float, tensor: Tensor) -> float:
     scale, zero_point = _parameters(tensor)
     if follows_cuda(machine, tensor.on_cpu) and machine.takes(CUDA_SCALE):
         return round_to(round_to(round_to(code, SINGLE) - zero_point, SINGLE) * scale, SINGLE)

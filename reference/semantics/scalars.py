@@ -1,6 +1,5 @@
 """What counts as a scalar argument, and which number it stands for."""
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT64, NUMBERS, UINT64, DType, Number
@@ -22,18 +21,17 @@ HUGE_INTEGER = Latitude(
     "scalar or a zero-dim tensor that does not require grad. Anything else raises.",
     observed("c10::Scalar holds these, and the Python argument parser admits no others."),
 )
-def as_scalar(machine: Machine, value: Value) -> Element:
-    kind = type(value)
-    if kind in NUMBERS:
-        if kind is int and not INT64.lowest <= value <= UINT64.highest:
+def as_scalar(machine: Machine, value: Value) -> Number:
+    if isinstance(value, NUMBERS):
+        if type(value) is int and not INT64.lowest <= value <= UINT64.highest:
             if _has_a_float(machine, value) and machine.takes(HUGE_INTEGER):
                 return float(value)
             machine.reject(as_scalar, Cause.OVERFLOW, "the integer needs more than 64 bits")
             return 0
         return value
-    if kind is NumpyScalar:
+    if type(value) is NumpyScalar:
         return numpy_number(machine, value)
-    if kind is not Tensor:
+    if type(value) is not Tensor:
         raise Refusal(as_scalar, Cause.ARGUMENT, f"{value!r} is not a number")
     if value.shape:
         raise Refusal(as_scalar, Cause.RANK, "a tensor with dimensions is not a scalar")
@@ -63,8 +61,10 @@ def numpy_number(machine: Machine, scalar: NumpyScalar) -> Number:
     "the tensor afterwards changes nothing that was made from it.",
     observed("pytorch/pytorch#10917: a Scalar holds a number, never a tensor."),
 )
-def snapshot(machine: Machine, tensor: Tensor) -> Element:
+def snapshot(machine: Machine, tensor: Tensor) -> Number:
     if tensor.dtype.is_opaque:
         raise Refusal(snapshot, Cause.UNSUPPORTED, f"{tensor.dtype.name} has no numeric value")
     element = memory.item(machine, tensor)
-    return quantization.dequantize(machine, element, tensor) if tensor.quantization else element
+    if tensor.quantization:
+        return quantization.dequantize(machine, element.real, tensor)
+    return element

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from typing import Any
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import Argument, NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BOOL,
@@ -17,7 +16,7 @@ from zerodim.reference.numeric.dtypes import (
     DType,
 )
 from zerodim.reference.source.calls import COMPARISONS
-from zerodim.strategies.boundaries import NAN, held_by
+from zerodim.strategies.boundaries import NAN, held_by, nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
 from zerodim.strategies.operands import SCALARS, TENSORS
@@ -191,7 +190,7 @@ def clamp(case: Builder, tensor: TensorInput, scalar: Argument, bounds: str, for
     options = {
         "both": {"min": -2, "max": scalar},
         "crossed": {"min": scalar, "max": 1},
-        "tensors": {"min": scalar, "max": zero_dim(case.dtype, held_by(case.dtype, 1))},
+        "tensors": {"min": scalar, "max": zero_dim(case.dtype, nearest_element(case.dtype, 1))},
         "neither": {},
     }.get(bounds, {bounds: scalar})
     form.write(case, tensor, **options)
@@ -215,7 +214,7 @@ def leaky_relu(case: Builder, tensor: TensorInput, slope: Argument, in_place: bo
 
 
 @feed("rrelu", required=FLOATS, tensor=TENSORS, bound=SCALARS, other=choice(None, 0.1, 3, core=2))
-def rrelu(case: Builder, tensor: TensorInput, bound: Argument, other: Element) -> None:
+def rrelu(case: Builder, tensor: TensorInput, bound: Argument, other: float | None) -> None:
     if type(bound) in (int, float):
         lower, upper = (bound, bound) if other is None else sorted((bound, other))
         case.call("F.rrelu", case.given(tensor), lower, upper)

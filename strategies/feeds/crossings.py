@@ -3,7 +3,7 @@
 from zerodim.reference.case import Argument, Slice, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD
 from zerodim.strategies.axes import symbol
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.feeds.selective import index_for, mask_for
 from zerodim.strategies.paths import LENGTHS, PATHS, TELLING, telling_numbers
@@ -51,7 +51,7 @@ _values_on_paths("setitem", 0.3)
 
 
 def _plain_values(context: Context) -> Points:
-    element = held_by(context.dtype, telling_numbers(context.dtype)[0])
+    element = nearest_element(context.dtype, telling_numbers(context.dtype)[0])
     return Points((element, zero_dim(context.dtype, element)), core=2)
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import TensorInput
 from zerodim.reference.numeric.dtypes import BITS, NUMERIC, QUANTIZED, STANDARD, DType, Number
 from zerodim.strategies import draws
@@ -63,7 +62,7 @@ _extraction("index", "operator.index", 0.3)
 
 
 @feed("to", required=NUMERIC, weight=1.5, element=ELEMENTS, dtype=OTHER_DTYPES, view=_VIEWS)
-def to(case: Builder, element: Element, dtype: DType, view: Layout) -> None:
+def to(case: Builder, element: Number, dtype: DType, view: Layout) -> None:
     case.call(".to()", case.given(_holding(case.dtype, element, view)), symbol(dtype))
 
 

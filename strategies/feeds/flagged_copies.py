@@ -13,7 +13,7 @@ from zerodim.reference.numeric.dtypes import (
     UINT16,
     DType,
 )
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import held_by, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.tensors import Layout, dense, destination, takes_neg, tensor_of
 
@@ -60,7 +60,7 @@ def between_views(
     if not (conj or neg or any(flags)):
         return
     numbers = (1 + 2j, -4 - 1j, 2 - 8j) if dtype.is_complex else (1, 0, 1 if dtype.is_bool else 4)
-    stored = [held_by(dtype, number) or held_by(dtype, 0) for number in numbers]
+    stored = [held_by(dtype, number) or nearest_element(dtype, 0) for number in numbers]
     if None in stored:
         return
     written = destination(case.dtype, shapes[0]._replace(conj=flags[0], neg=flags[1]))

@@ -5,7 +5,7 @@ from typing import Any
 
 from zerodim.reference.case import Argument, Ref, Slice
 from zerodim.reference.numeric.dtypes import COMPLEX64, COMPLEX128, FLOATS, INT64, STANDARD, DType
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import index_for, mask_for
 from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of, zero_dim
@@ -109,12 +109,16 @@ def backward(
     dtype, value_dtype = case.dtype, value_dtype or case.dtype
     numbers = (1, 4, 2 + 1j if dtype.is_complex else 0.5)
     tensor = leaf = case.given(
-        tensor_of(dtype, view, [held_by(dtype, each) for each in numbers], requires_grad=tracked)
+        tensor_of(
+            dtype, view, [nearest_element(dtype, each) for each in numbers], requires_grad=tracked
+        )
     )
-    value = case.given(zero_dim(value_dtype, held_by(value_dtype, 2), requires_grad=True))
+    value = case.given(zero_dim(value_dtype, nearest_element(value_dtype, 2), requires_grad=True))
     # Weights that differ by position show which positions the gradient sums over.
     weights = case.given(
-        tensor_of(dtype, dense(*view.shape), [held_by(dtype, each) for each in numbers[::-1]])
+        tensor_of(
+            dtype, dense(*view.shape), [nearest_element(dtype, each) for each in numbers[::-1]]
+        )
     )
     selectors = _selectors(case, view)
     if tracked:
@@ -144,8 +148,8 @@ def write_to_leaf(case: Builder, use: str, view: Layout, through: str) -> None:
 
 @feed("backward", dtypes=DIFFERENTIABLE, weight=0.05, call=choice("*", "+", "/"))
 def operand_written_since(case: Builder, call: str) -> None:
-    tensor = case.given(tensor_of(case.dtype, dense(3), [held_by(case.dtype, 4)]))
-    value = case.given(zero_dim(case.dtype, held_by(case.dtype, 2), requires_grad=True))
+    tensor = case.given(tensor_of(case.dtype, dense(3), [nearest_element(case.dtype, 4)]))
+    value = case.given(zero_dim(case.dtype, nearest_element(case.dtype, 2), requires_grad=True))
     root = case.call(".sum()", case.call(".real", case.call(call, tensor, value)))
     case.call(".fill_()", tensor, 1)
     case.call(".backward()", root)
@@ -170,7 +174,7 @@ def refused_roots(case: Builder, shape: tuple[int, ...]) -> None:
 )
 def version(case: Builder, use: str, view: Layout, wrapped: bool) -> None:
     tensor = case.given(destination(case.dtype, view))
-    element = held_by(case.dtype, 1)
+    element = nearest_element(case.dtype, 1)
     value = case.given(zero_dim(case.dtype, element) if wrapped else element)
     selectors = _selectors(case, view)
     case.call("._version", tensor)

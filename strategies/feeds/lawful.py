@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
 from zerodim.reference.forms import Form, Style
 from zerodim.reference.laws.catalogue import Kind, Operator
@@ -18,12 +17,13 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     STANDARD,
     DType,
+    Number,
 )
 from zerodim.reference.operation import CALLS
 from zerodim.reference.schemas import Overload
 from zerodim.reference.signature import Takes
 from zerodim.strategies import arguments
-from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
+from zerodim.strategies.boundaries import INF, NAN, distinct, held_by, nearest_element
 from zerodim.strategies.feed import FEEDS, Axis, Builder, Context, Feed, Points, choice
 from zerodim.strategies.feeds import lists
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_elements
@@ -70,7 +70,7 @@ def _long(context: Context) -> Points:
     return Points(found, core=len(found))
 
 
-def _inside(dtype: DType, element: Element) -> TensorInput:
+def _inside(dtype: DType, element: Number) -> TensorInput:
     """A zero-dim view at an offset, beside other values."""
     other = background(dtype)[0]
     return tensor_of(dtype, guarded(), [other, element, other])
@@ -207,7 +207,7 @@ def plainest_call(op: str, dtype: DType, recipe: Recipe) -> Case | None:
         overloads = {overload.name: overload for overload in LAWFUL[op].functional}
         overload = overloads.get(recipe.overload, next(iter(overloads.values())))
         way = Spelling(f"{LAWFUL[op].path}.{overload.name}", overload)
-        tensor = listed(dtype, tuple(recipe.shape), [held_by(dtype, recipe.element)])
+        tensor = listed(dtype, tuple(recipe.shape), [nearest_element(dtype, recipe.element)])
         _build(case, tensor, way, recipe.turn, recipe.value)
     elif form and form.style is Style.FOREACH and form.operation.family == FAMILY:
         lists.write_plainest(case, form)

@@ -3,7 +3,7 @@
 from zerodim.reference.case import Argument, NumpyScalar
 from zerodim.reference.numeric.dtypes import EVERY, NUMERIC, DType, Number
 from zerodim.strategies.axes import DEFAULT_DTYPES, NUMPY_DTYPES, symbol
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.tensors import dense, destination
 
@@ -13,7 +13,9 @@ def _partners(context: Context) -> Points:
         destination(dtype, view) for dtype in context.among(NUMERIC) for view in (dense(), dense(1))
     ]
     scalars = [
-        NumpyScalar(dtype.name, held_by(dtype, 1)) for dtype in NUMPY_DTYPES if context.has_numpy
+        NumpyScalar(dtype.name, nearest_element(dtype, 1))
+        for dtype in NUMPY_DTYPES
+        if context.has_numpy
     ]
     return Points((1, 1.0, True, 1j, 2**63, *tensors, *scalars), core=1)
 

@@ -13,7 +13,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.tensor import Tensor
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import held_by, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.tensors import Layout, dense, destination, guarded, zero_dim
 
@@ -148,7 +148,7 @@ def _value(choice: int, variables: list[Any], dtype: DType) -> Argument:
     ),
 )
 def sequence(case: Builder, program: Any, view: Layout) -> None:
-    case.given(zero_dim(case.dtype, held_by(case.dtype, 1)))
+    case.given(zero_dim(case.dtype, nearest_element(case.dtype, 1)))
     case.given(destination(case.dtype, view))
     machine = interpreter.start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
     for move in program:

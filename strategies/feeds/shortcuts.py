@@ -4,7 +4,7 @@ from functools import cache
 
 from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STANDARD, DType, Number
-from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
+from zerodim.strategies.boundaries import INF, NAN, distinct, held_by, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
 from zerodim.strategies.paths import telling_numbers
@@ -16,7 +16,7 @@ _ORDERED = (*FLOATS, *INTEGERS)
 
 def _scalars(context: Context) -> Points:
     dtype = context.dtype
-    one, three = held_by(dtype, 1), held_by(dtype, True if dtype.is_bool else 3)
+    one, three = nearest_element(dtype, 1), nearest_element(dtype, True if dtype.is_bool else 3)
     wide = telling_numbers(dtype)[:1] if dtype.is_integer else ()
     tensors = (tensor_of(dtype, guarded(), [one, three]), listed(dtype, (1,), [three]))
     return Points((*_NUMBERS, *wide, *tensors), core=1)
@@ -79,7 +79,7 @@ def _scaled(name: str) -> None:
     def build(case: Builder, alpha: int, wrapped: bool) -> None:
         dtype = case.dtype
         tensor = case.given(_operand(dtype, None))
-        other = case.given(zero_dim(dtype, held_by(dtype, 3)) if wrapped else 3)
+        other = case.given(zero_dim(dtype, nearest_element(dtype, 3)) if wrapped else 3)
         case.call(f"torch.{name}", tensor, other, alpha=alpha)
 
 
@@ -98,7 +98,7 @@ def _mixed(name: str) -> None:
         first=choice("zero-dim", "vector", core=2),
     )
     def build(case: Builder, partner: DType, first: str) -> None:
-        single = case.given(zero_dim(case.dtype, held_by(case.dtype, 1)))
+        single = case.given(zero_dim(case.dtype, nearest_element(case.dtype, 1)))
         vector = case.given(listed(partner, (2,), _elements(partner)[:2]))
         case.call(f"torch.{name}", *((single, vector) if first == "zero-dim" else (vector, single)))
 

@@ -3,9 +3,17 @@
 from collections.abc import Collection
 from typing import Any
 
-from zerodim.reference.allowed import Element
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INT32, INT64, INTEGERS, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    FLOATS,
+    INT32,
+    INT64,
+    INTEGERS,
+    STANDARD,
+    DType,
+    Number,
+)
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.arguments import number_in
@@ -19,7 +27,7 @@ _ORDERED = (*FLOATS, *INTEGERS)
 _VIEWS = choice(dense(67), dense(), dense(1), guarded(3), Layout((5,), (2,), 1), core=2)
 
 
-def _around(dtype: DType, scalar: Argument) -> list[Element]:
+def _around(dtype: DType, scalar: Argument) -> list[Number]:
     """The element nearest to the scalar, its negative, and their neighbours."""
     number = number_in(scalar).real
     is_ordinary = abs(number) < INF
@@ -28,7 +36,7 @@ def _around(dtype: DType, scalar: Argument) -> list[Element]:
         return operand_elements(dtype)[2]
     unit = last_place(centre.real, dtype.form) if dtype.is_inexact and is_ordinary else 1
     held = (held_by(dtype, sign * (centre + step)) for sign in (1, -1) for step in (0, unit, -unit))
-    return [*(each for each in held if each is not None), held_by(dtype, 0)]
+    return [element for element in (*held, held_by(dtype, 0)) if element is not None]
 
 
 def _compared(name: str, required: Collection[DType], *others: tuple[Argument, ...]) -> None:
