@@ -57,11 +57,12 @@ schemas: $(INSTALLED)
 	$(BIN)/python tests/tools/snapshot_schemas.py > reference/schemas.json
 
 # From the reports and the environments that `make ladder` and `make cuda-host` leave.
-KERNEL_TABLE := $(BIN)/python tests/tools/kernel_table.py
+KERNEL_TABLE := PYTHONPATH=tests/tools $(BIN)/python tests/tools/kernel_table.py
 kernels: $(INSTALLED)
 	$(KERNEL_TABLE) reports $(addprefix zerodim-ladder-report/,$(RELEASES)) zerodim-cuda-host-report
 	for python in $(BIN)/python $(wildcard $(RELEASES:%=.ladder/%/bin/python)); do \
-	  $(KERNEL_TABLE) calls --python $$python || exit; done
+	  $(KERNEL_TABLE) calls --python $$python && $(KERNEL_TABLE) notes --python $$python || exit; done
+	$(KERNEL_TABLE) notes --target aot_eager inductor export onnx
 	for python in $(wildcard $(CUDA_HOST)/stand-in/python $(CUDA_KERNELS)/stand-in/python); do \
 	  $(KERNEL_TABLE) calls --python $$python --target cuda --dtype float32 int64 || exit; done
 

@@ -12,7 +12,7 @@ from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES, NUMBERS
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import agreement, rule
 from zerodim.reference.semantics import gradients, support
-from zerodim.reference.tensor import Storage, Tensor, Value
+from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
 
 _COMPOSITE = frozenset({Ref, Symbol, tuple, ListOf, Slice})
 
@@ -66,6 +66,7 @@ def stepping(machine: Machine, steps: Iterable[Step], call: Caller = Form.run) -
         machine.consulted.append(form.operation.rule)
         machine.operation, machine.spelling = form.operation.name, step.call
         machine.layout_promised = machine.keeps_writes = machine.tainted = False
+        machine.ranked = NOTHING
         before = machine.variables.copy(), machine.storages.copy()
         args = [
             _resolved(machine, part) if type(part) in _COMPOSITE else part for part in step.args

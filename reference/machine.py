@@ -90,6 +90,8 @@ class Machine:
         """The step's call, as it is written."""
         self.operands: Sequence[Value] = ()
         """The arguments of the step, keywords last."""
+        self.ranked: Mapping[int, Element] = NOTHING
+        """What the step's result may hold at some positions, once its elements are sorted."""
         self.optional = False
         """Whether the target may answer that it does not support the call."""
         self.keeps_writes = False

@@ -15,7 +15,7 @@ from zerodim.conformance.judge.elements import (
     whole_storage,
 )
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.judge.mismatch import WrongElements
+from zerodim.conformance.judge.mismatch import Aspect, WrongElements
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import ANYTHING, Element, admits, identical, sample
 from zerodim.reference.case import Case
@@ -39,6 +39,8 @@ def errors_in(case: Case, fault: Failure) -> Iterator[str]:
         yield from _in_elements(fault, fault.mismatch.elements)
     if fault.mismatch.kind == Symptom.WRONG_LAYOUT and ways_of(fault) == ("aliasing",):
         yield "an alias"
+    if fault.mismatch.probe.aspect is Aspect.QUARTILE:
+        yield OTHER
     if right.refusals:
         return
     # The judge stops at the first mismatch, and there may be worse behind it.

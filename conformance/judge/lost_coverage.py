@@ -11,7 +11,7 @@ from zerodim.conformance.judge.plain_calls import (
     plainest_call,
 )
 from zerodim.conformance.judge.verdict import Failure, Verdict, has_returned
-from zerodim.conformance.known.kernels import kernels_of, promised_by
+from zerodim.conformance.known.kernels import kernels_of, noted_calls, promised_by
 from zerodim.conformance.targets.target import Target
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import ANYTHING
@@ -22,6 +22,7 @@ from zerodim.reference.laws.witnesses import Refused
 from zerodim.reference.machine import Ask
 from zerodim.reference.operation import CALLS
 from zerodim.reference.rules import JUDGEABLE
+from zerodim.reference.source.printer import source_of
 from zerodim.reports.results import Basis, Outcome, Symptom
 
 
@@ -35,11 +36,15 @@ class DueCalls:
         """The operations and dtypes in which a plain call may not be unsupported."""
         self.promised = promised_by(facts)
         """The operations and dtypes in which the plainest call must return."""
+        self.noted = noted_calls(facts)
         self._promised_on_cpu = promised_by(facts._replace(target="cpu", declared_ops=None))
         # Dynamo, a stand-in for a GPU and a build without one each leave calls out.
         self._runs_every_call = not target.compiles and facts.device_type != "cuda"
 
     def is_missed(self, case: Case, observation: Observation, verdict: Verdict) -> bool:
+        is_excused = verdict.faults or verdict.outcome == Outcome.NOT_RUN
+        if self.noted and not (is_excused or has_returned(observation)) and self._is_noted(case):
+            return True
         is_answered = verdict.basis is Basis.REFUSAL or has_returned(observation)
         if verdict.faults or (is_answered and verdict.outcome != Outcome.UNSUPPORTED):
             return False
@@ -57,6 +62,11 @@ class DueCalls:
         is_claimed = not scope.is_disclaimed(verdict.obstacle, self._facts)
         return is_claimed and place in self.promised and is_plainest(case, place)
 
+    def _is_noted(self, case: Case) -> bool:
+        (op, _), *_ = lawful_places(case, case.steps[-1])
+        sources = [source for own, _, source in self.noted if own == op]
+        return bool(sources) and source_of(case, self._facts.device_type) in sources
+
     def has_lost_kernel(self, case: Case, step: Step, ask: Ask) -> bool:
         """Whether a lawful step's operator raises even for a plainest call that is due."""
         place, *_ = lawful_places(case, step)
@@ -70,11 +80,11 @@ def loss_of(case: Case, observation: Observation, target: Target) -> Failure | N
     facts = target.facts
     before = interpreter.start(Quick, case, edition_of(facts.torch), facts.device_type)
     right = interpreter.evaluate(before.fork(Quick), case.steps)
-    if lawful in right.consulted and plain_call(case):
+    is_broken = isinstance(observation, NotRun) and observation.is_targets_fault
+    if lawful in right.consulted and (plain_call(case) or not is_broken):
         # No witness was asked, and any value would do.
         right.refusals.clear()
         right.variables.append(ANYTHING)
-    is_broken = isinstance(observation, NotRun) and observation.is_targets_fault
     if right.refusals or (is_broken and scope.undeclared_result(right, facts)):
         return None
     seen = observation if isinstance(observation, NotRun) else observation[-1].result

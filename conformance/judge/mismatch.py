@@ -21,6 +21,7 @@ class Aspect(Enum):
     LAZY_BITS = auto()
     """Whether a view is conjugated, and whether it is negated."""
     REQUIRES_GRAD = auto()
+    QUARTILE = auto()
 
 
 class Probe(NamedTuple):
@@ -33,6 +34,8 @@ class Probe(NamedTuple):
     """Which stride."""
     other: int | None = None
     """The variable whose storage it should share, or should not."""
+    rank: int | None = None
+    """Which of its elements, once they are sorted."""
 
     def part_of(self, name: str) -> str:
         return name + "".join(f"[{index}]" for index in self.path)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Shows, Snapshot
 from zerodim.conformance.judge.comparison import Seen, compare
+from zerodim.conformance.judge.draws import misdrawn
 from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.reference import interpreter
 from zerodim.reference.case import Case, Step, outputs_of
@@ -31,4 +32,6 @@ class Segment(NamedTuple):
         as_program(machine, interpreter.receive_inputs(machine, self.case)[: len(self.steps)])
 
     def compare(self, machine: Machine) -> Mismatch | None:
-        return compare(machine, self.snapshot, self.seen, len(self.case.inputs), self.shows)
+        inputs = len(self.case.inputs)
+        mismatch = compare(machine, self.snapshot, self.seen, inputs, self.shows)
+        return mismatch or misdrawn(machine, self.snapshot, self.seen, inputs)

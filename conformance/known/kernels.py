@@ -5,7 +5,7 @@ import re
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.targets.target import Target
@@ -16,6 +16,8 @@ from zerodim.strategies.feeds.lawful import Recipe
 
 TABLE = Path(__file__).with_name("kernels.json")
 """`make kernels` writes it, and tests/tools/kernel_table.py describes it."""
+
+Entry = TypeVar("Entry", bound=tuple[str, ...])
 
 
 def kernels_of(target: Target) -> set[Place]:
@@ -31,11 +33,7 @@ def kernels_of(target: Target) -> set[Place]:
 @lru_cache(maxsize=16)
 def promised_by(facts: Facts) -> frozenset[Place]:
     """The cells whose plainest call must return: it did on this release, or it is declared."""
-    release, listed = release_of(facts.torch), _returning(_name(facts))
-    found = listed.get(release, set())
-    if re.search(r"\d(a|\.dev)\d", facts.torch.partition("+")[0]):
-        # A nightly build lies between two releases.
-        found = found & listed.get((release[0], release[1] - 1), set())
+    release, found = release_of(facts.torch), _in_force(_returning(_name(facts)), facts)
     if facts.declared_ops is None:
         return frozenset(found)
     on_cpu = _returning("cpu")
@@ -46,6 +44,32 @@ def promised_by(facts: Facts) -> frozenset[Place]:
         for op, dtype in on_cpu[nearest]
         if dtype in dtypes and any(fnmatchcase(op, pattern) for pattern in facts.declared_ops)
     )
+
+
+@lru_cache(maxsize=16)
+def noted_calls(facts: Facts) -> frozenset[tuple[str, str, str]]:
+    """Other calls that must return, where no plainest call shows a kernel: cell and source."""
+    listed: dict[Release, set[tuple[str, str, str]]] = {}
+    for releases, calls in _table()["noted calls"].get(_name(facts), {}).items():
+        for release in releases.split():
+            listed.setdefault(release_of(release), set()).update(map(tuple, calls))
+    return frozenset(_in_force(listed, facts))
+
+
+def _in_force(listed: dict[Release, set[Entry]], facts: Facts) -> set[Entry]:
+    """A release that is not listed keeps what its neighbours share, or what the newest has."""
+    release, on_cpu = release_of(facts.torch), _returning("cpu")
+    # A nightly build lies between two releases.
+    is_nightly = re.search(r"\d(a|\.dev)\d", facts.torch.partition("+")[0])
+    earlier = [
+        known for known in listed if known < release or (known == release and not is_nightly)
+    ]
+    if not earlier:
+        return set()
+    if later := [known for known in listed if known >= release]:
+        return listed[max(earlier)] & listed[min(later)]
+    removed = on_cpu[max(earlier)] - on_cpu[min(release, max(on_cpu))]
+    return {entry for entry in listed[max(earlier)] if entry[:2] not in removed}
 
 
 def recipe_of(op: str, dtype: str) -> Recipe:

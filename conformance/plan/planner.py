@@ -12,9 +12,10 @@ from zerodim.conformance.executor.protocol import Facts, Shows
 from zerodim.conformance.judge.plain_calls import plainest_call
 from zerodim.conformance.judge.row_templates import template_of
 from zerodim.conformance.judge.scope import undeclared
-from zerodim.conformance.known.kernels import promised_by
+from zerodim.conformance.known.kernels import noted_calls, promised_by
 from zerodim.conformance.plan import sampling
 from zerodim.conformance.plan.options import Options
+from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.budgets import Budget
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
@@ -28,6 +29,7 @@ from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
 from zerodim.strategies.programs import PROGRAMS, calls_of
 from zerodim.strategies.sweeps import sweeps_of, swept
+from zerodim.strategies.telling import telling_calls
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
 _CASES_IN_A_BUNDLE = 80
@@ -64,11 +66,27 @@ def budget_of(target: Target, options: Options) -> Budget:
 
 def cells_of(options: Options, target: Target) -> list[CellKey]:
     """This shard's cells on one target."""
+    chosen = _chosen(options, target)
+    if budget_of(target, options).sample:
+        sample, dtypes = _sample(options, target), target.facts.declared_dtypes or DTYPES
+        chosen = [
+            (op, dtype)
+            for op, dtype in chosen
+            if (op, dtype) in sample or (dtype in dtypes and telling_calls(op, dtype))
+        ]
+    own = [
+        CellKey(target.facts.target, *pair)
+        for pair in chosen[options.shard - 1 :: options.shard_count]
+    ]
+    return _broadest_first(own) if target.time_is_short else own
+
+
+def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
     facts, budget = target.facts, budget_of(target, options)
     is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
     listed = facts.dtypes if is_lifted else budget.listed or ()
     promised = _promised(facts)
-    chosen = [
+    return [
         (op, dtype)
         for op, dtype in cell_order()
         if dtype in facts.dtypes
@@ -77,19 +95,18 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
         and (not options.dtypes or dtype in options.dtypes)
         and options.chooses(op)
     ]
-    if budget.sample:
-        declared = [
-            (op, dtype) for op, dtype in chosen if dtype in (facts.declared_dtypes or DTYPES)
-        ]
-        sample = sampling.sampled_cells(declared, budget.dtypes or len(DTYPES)) | promised
-        # Programs are few in all but two dtypes, and `smoke` takes only those.
-        wanted = DTYPES if options.dtypes or budget.dtypes != 1 else _MAIN_DTYPES
-        programs = {(op, dtype) for op, dtype in declared if op in PROGRAMS and dtype in wanted}
-        chosen = [pair for pair in chosen if pair in (programs if pair[0] in PROGRAMS else sample)]
-    own = [
-        CellKey(facts.target, *pair) for pair in chosen[options.shard - 1 :: options.shard_count]
-    ]
-    return _broadest_first(own) if target.time_is_short else own
+
+
+def _sample(options: Options, target: Target) -> set[tuple[str, str]]:
+    """The cells in which a compiler gets generated cases. Any other has only telling calls."""
+    facts, budget = target.facts, budget_of(target, options)
+    dtypes = facts.declared_dtypes or DTYPES
+    declared = [(op, dtype) for op, dtype in _chosen(options, target) if dtype in dtypes]
+    sample = sampling.sampled_cells(declared, budget.dtypes or len(DTYPES)) | _promised(facts)
+    # Programs are few in all but two dtypes, and `smoke` takes only those.
+    wanted = DTYPES if options.dtypes or budget.dtypes != 1 else _MAIN_DTYPES
+    programs = {(op, dtype) for op, dtype in declared if op in PROGRAMS and dtype in wanted}
+    return programs | {(op, dtype) for op, dtype in sample if op not in PROGRAMS}
 
 
 def _promised(facts: Facts) -> set[tuple[str, str]]:
@@ -169,7 +186,7 @@ class CellPlan:
     """What one cell runs: a first pass, and rounds of fuzzing while `--time` lasts."""
 
     def __init__(self, cell: CellKey, target: Target, options: Options) -> None:
-        self.cell, self._target, self._seed = cell, target, options.seed
+        self.cell, self._target, self._seed, self._options = cell, target, options.seed, options
         facts, dtype, whole = target.facts, DTYPES[cell.dtype], budget_of(target, options)
         # With little time, most of it should go to the rounds that follow.
         is_brief = 0 < options.seconds < 600 and not whole.sample
@@ -183,11 +200,18 @@ class CellPlan:
 
     def first_cases(self) -> Iterator[Case]:
         """The plainest call leads, where it is what shows that the kernel is there."""
-        _, op, dtype = self.cell
+        (_, op, dtype), facts = self.cell, self._target.facts
         is_listed = op in FROM_SCHEMAS and not self._target.compiles
-        is_due = is_listed or (op, dtype) in promised_by(self._target.facts)
-        plainest = plainest_call(op, dtype) if is_due else None
-        return chain([plainest] if plainest else [], self._generated_cases())
+        if (is_listed or (op, dtype) in promised_by(facts)) and (
+            plainest := plainest_call(op, dtype)
+        ):
+            yield plainest
+        noted = sorted(source for *cell, source in noted_calls(facts) if cell == [op, dtype])
+        yield from (parse(source).case for source in noted)
+        yield from (telling := telling_calls(op, dtype))
+        is_sampled = telling and self._budget.sample
+        if not is_sampled or (op, dtype) in _sample(self._options, self._target):
+            yield from self._generated_cases()
 
     def _generated_cases(self) -> Iterator[Case]:
         op, context, budget = self.cell.op, self.context, self._budget

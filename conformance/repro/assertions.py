@@ -28,6 +28,7 @@ _SOURCES = {
     Aspect.STORAGE_SIZE: "{name}.untyped_storage().nbytes()",
     Aspect.LAZY_BITS: "({name}.is_conj(), {name}.is_neg())",
     Aspect.REQUIRES_GRAD: "{name}.requires_grad",
+    Aspect.QUARTILE: "sorted({name}.flatten().tolist())[{rank}]",
 }
 
 
@@ -62,7 +63,7 @@ def check_for(case: Case, failure: Failure, names: Sequence[str]) -> Check:
 
 def probe_source(probe: Probe, name: str, names: Sequence[str]) -> str:
     other = "" if probe.other is None else names[probe.other]
-    return _SOURCES[probe.aspect].format(name=name, dim=probe.dim, other=other)
+    return _SOURCES[probe.aspect].format(name=name, dim=probe.dim, rank=probe.rank, other=other)
 
 
 def _same_computation(failure: Failure) -> int | None:

@@ -69,8 +69,9 @@ def repro_of(
         (vectorized and written > 3) or "ATEN_CPU_CAPABILITY" in os.environ
     )
     is_x86 = facts.capability in ("DEFAULT", "AVX2", "AVX512")
-    reads_elements = (
-        failure.mismatch.elements or failure.mismatch.probe.aspect is Aspect.STORAGE_SIZE
+    reads_elements = failure.mismatch.elements or failure.mismatch.probe.aspect in (
+        Aspect.STORAGE_SIZE,
+        Aspect.QUARTILE,
     )
     # The error may be wrong only because an earlier call took the same doubtful number.
     may_refuse_sooner = failure.mismatch.kind == Symptom.SPURIOUS_ERROR and bool(

@@ -1,35 +1,42 @@
 """Renews `conformance/known/kernels.json`. See `make kernels`.
 
-It has three parts:
+It has four parts:
 
   every plain call    By target, range of releases and modelled operation, the dtypes in which no
                       plain call of a `ci` run lacked a kernel.
   the plainest call   By target, releases and dtypes, the operations whose plainest call returned.
-                      It speaks only for the releases that it names.
+  noted calls         By target and releases, a call of `smoke` that returned, for each operator and
+                      cell whose loss no rule and no plainest call would show.
   recipes             The plainest call of each lawful operator that refuses the usual one.
 """
 
 import argparse
 import json
+import re
 from collections import defaultdict
 from contextlib import closing
-from itertools import groupby, product
+from itertools import groupby, islice, product
 from pathlib import Path
+
+from sabotage.kinds import DTYPE, RAISES
+from sabotage.measuring import Measurement
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.judge.machines import SearchMachine, evaluated
-from zerodim.conformance.judge.plain_calls import plain_call, plainest_call
+from zerodim.conformance.judge.plain_calls import lawful_places, plain_call, plainest_call
 from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.known.kernels import TABLE
 from zerodim.conformance.known.registry import DEVIATIONS, twins_of
 from zerodim.conformance.plan.planner import cell_order
 from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.editions import NEWEST, release_of, spell
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.laws.registry import LAWFUL
 from zerodim.reference.numeric.dtypes import FLOAT32, INT64
+from zerodim.reference.source.printer import source_of
 from zerodim.reports.results import WITH_RESULT
 from zerodim.strategies.feeds import lawful
 from zerodim.strategies.feeds.lawful import FROM_SCHEMAS, Recipe
@@ -170,11 +177,45 @@ def with_release(listed, release, places):
     return table
 
 
+def calls_to_note(examiner, ops):
+    """For each loss that `smoke` would miss without them, the shortest call that it strikes."""
+    examiner.judge.due.noted, device = frozenset(), examiner.facts.device_type
+    for trial in Measurement(examiner, (RAISES, DTYPE)).run(ops).values():
+        calls = [
+            (cell.op, cell.dtype, source_of(case, device))
+            for cell, case in ([] if trial.is_caught else trial.struck)
+            if not case.steps[1:] and lawful_places(case, case.steps[0])[0][0] == cell.op
+        ]
+        calls.sort(key=lambda call: len(call[2]))
+        read_back = (call for call in calls if source_of(parse(call[2]).case, device) == call[2])
+        yield from islice(read_back, 1)
+
+
+def with_notes(listed, release, calls, ops):
+    """One target's part of the table, in which that release has these calls of those operations."""
+    releases = defaultdict(set)
+    for names, noted in listed.items():
+        for call in map(tuple, noted):
+            releases[call] |= set(map(release_of, names.split()))
+            releases[call] -= {release} if ops is None or call[0] in ops else set()
+    for call in calls:
+        releases[call].add(release)
+    table = defaultdict(list)
+    for call, seen in sorted(releases.items()):
+        if seen:
+            table[" ".join(map(spell, sorted(seen)))].append(call)
+    return table
+
+
 def text_of(table):
-    """With one line for each recipe."""
+    """With one line for each recipe and each noted call."""
+    text = re.sub(
+        r'\[\s+(".*"),\s+(".*"),\s+(".*")\s+\]',
+        r"[\1, \2, \3]",
+        json.dumps({**table, "recipes": {}}, indent=1),
+    )
     lines = (f'  "{op}": {json.dumps(recipe)}' for op, recipe in table["recipes"].items())
-    recipes = '"recipes": {\n' + ",\n".join(lines) + "\n }"
-    return json.dumps({**table, "recipes": {}}, indent=1).replace('"recipes": {}', recipes) + "\n"
+    return text.replace('"recipes": {}', '"recipes": {\n' + ",\n".join(lines) + "\n }") + "\n"
 
 
 def main():
@@ -186,6 +227,10 @@ def main():
     calls.add_argument("--python")
     calls.add_argument("--target", nargs="+", default=TARGETS)
     calls.add_argument("--dtype", nargs="+", help="CUDA compiles many a kernel for each dtype")
+    notes = commands.add_parser("notes", help="run smoke on one release, after `calls`")
+    notes.add_argument("--python")
+    notes.add_argument("--target", nargs="+", default=TARGETS)
+    notes.add_argument("--op", nargs="+")
     commands.add_parser("recipes", help="search anew; calls must then be run on every release")
     arguments, table = parser.parse_args(), json.loads(TABLE.read_bytes())
     if arguments.command == "reports":
@@ -195,6 +240,16 @@ def main():
         with closing(Server()) as server:
             table["recipes"] = recipes_of(Examiner(server, "cpu", ops=[]))
         table["the plainest call"] = {}
+    elif arguments.command == "notes":
+        with closing(Server(arguments.python)) as server:
+            for target in arguments.target:
+                examiner, listed = Examiner(server, target, ops=[]), table["noted calls"]
+                release, calls = (
+                    release_of(examiner.facts.torch),
+                    {*calls_to_note(examiner, arguments.op)},
+                )
+                listed[target] = with_notes(listed.get(target, {}), release, calls, arguments.op)
+                print(f"{target} on torch {spell(release)}: {len(calls)} noted calls", flush=True)
     else:
         with closing(Server(arguments.python)) as server:
             for target in arguments.target:

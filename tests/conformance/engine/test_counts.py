@@ -111,10 +111,10 @@ def test_a_plainest_call_is_known_again_in_a_baseline(op):
         ("vmap", "2.13.0", NotRun("there is no batching rule"), True),
         ("cuda", "2.11.0", NotRun("it needs cuBLAS"), False),
         ("cpu", "2.7.1", Raised("NotImplementedError", "not implemented for Float"), False),
-        ("cpu", "2.99.0", Raised("RuntimeError", "it was removed"), False),
+        ("cpu", "2.99.0", Raised("RuntimeError", "it was removed"), True),
     ],
 )
-def test_the_table_holds_only_the_releases_that_it_names(cpu, target, release, ending, is_lost):
+def test_the_table_holds_its_releases_and_newer_ones(cpu, target, release, ending, is_lost):
     device = "cuda" if target == "cuda" else "cpu"
     judge = judge_for(cpu.facts._replace(target=target, device=device, torch=release))
     observation = ending if type(ending) is NotRun else [Snapshot(0, ending, None)]
@@ -125,6 +125,19 @@ def test_the_table_holds_only_the_releases_that_it_names(cpu, target, release, e
 def test_the_table_has_the_lawful_operators_that_return(cpu):
     promised = {op for op, dtype in promised_by(cpu.facts) if dtype == "float32"}
     assert {"exp", "var", "linalg_det", "_foreach_sqrt"} <= promised and "conv2d" not in promised
+
+
+def test_a_device_is_not_held_to_what_the_cpu_has_since_removed(cpu):
+    old, new = (
+        promised_by(cpu.facts._replace(target="meta", torch=version))
+        for version in ("2.16.0", "2.99.0")
+    )
+    assert old == new
+    old, new = (
+        promised_by(cpu.facts._replace(target="cuda", torch=version))
+        for version in ("2.11.0", "2.14.1")
+    )
+    assert ("erf", "float32") in new < old
 
 
 def test_a_nightly_build_needs_only_what_the_releases_on_both_sides_have(cpu):

@@ -4,12 +4,14 @@ import argparse
 import sys
 from contextlib import closing
 from random import Random
+from textwrap import indent
 
 from sabotage import checking
 from sabotage.kinds import DTYPE, KINDS
 from sabotage.measuring import Measurement, examiner_for, is_required
 from zerodim.conformance.executor.processes import Server
 from zerodim.reference.errors import BadInput, unknown_name
+from zerodim.reference.source.printer import source_of
 
 
 def parsed():
@@ -66,8 +68,11 @@ def holds_on(server, target, arguments):
     for sabotage, trial in missed.items():
         label = "MISSED" if is_required(sabotage, trial) else "beyond the laws"
         print(f"  {label}: {sabotage}: {trial.why_missed}")
-    for op, count in measurement.already_new.items():
-        print(f"  Left out, since they are new without sabotage: {count} cases of {op}")
+    for op, cases in measurement.already_new.items():
+        print(
+            f"  Left out, since they are new without sabotage: {len(cases)} cases of {op}, such as"
+        )
+        print(indent(source_of(cases[0], measurement.examiner.facts.device_type), "    "))
     print_shares(trials)
     if measurement.examiner.target.is_eager_cpu and not arguments.python:
         sample = checking.sample_of(trials, arguments.real, Random(arguments.seed))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from sabotage import forging
-from sabotage.kinds import CONSTANT, DTYPE, NUMBER, RAISES, Sabotage
+from sabotage.kinds import CONSTANT, DTYPE, KINDS, NUMBER, RAISES, Sabotage
 from zerodim.conformance.engine.tally import Tally, operator_catalogue
 from zerodim.conformance.executor.protocol import SeenObject, Shows
 from zerodim.conformance.judge.verdict import has_returned
@@ -14,7 +14,8 @@ from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.reports.columns import is_supported
-from zerodim.reports.results import Outcome
+from zerodim.reports.results import Outcome, Symptom
+from zerodim.strategies.telling import telling_calls
 
 
 @dataclass
@@ -29,6 +30,8 @@ class Trial:
     cells: list = field(default_factory=list)
     operators: set = field(default_factory=set)
     """Those that a real override must break."""
+    struck: list = field(default_factory=list)
+    """Cells and their cases: those tried in vain, or for another number those yet to try."""
 
     @property
     def why_missed(self):
@@ -54,11 +57,11 @@ def ending_of(examiner, case, verdict):
 
 
 class Measurement:
-    def __init__(self, examiner):
-        self.examiner = examiner
+    def __init__(self, examiner, kinds=KINDS):
+        self.examiner, self._kinds = examiner, kinds
         self.cells = planner.cells_of(Options(), examiner.target)
         self._trials = {}
-        self.already_new = Counter()
+        self.already_new = defaultdict(list)
         """By operation, the cases that are new on the sound target. They catch nothing."""
         self._uses = {use.name: use for use in operator_catalogue() if use.op}
         self._operators_of = defaultdict(list)
@@ -92,18 +95,19 @@ class Measurement:
             examiner.foresee(list(chain(*cases.values())))
             for cell, own in cases.items():
                 self._sabotage_cell(cell, own, ops)
+        self._change_numbers()
         return self.trials
 
     def _sabotage_cell(self, cell, cases, ops):
         tally, sound = Tally(cell, self.examiner.judge, self.examiner.baseline), []
         for case, (observation, verdict) in zip(cases, self.examiner.observed(cases), strict=True):
             if tally.add(case, observation, verdict) == Outcome.NEW:
-                self.already_new[cell.op] += 1
-            elif has_returned(observation) and observation[-1].step == len(case.steps) - 1:
+                self.already_new[cell.op].append(case)
+            elif _has_rightly_returned(case, observation, verdict):
                 sound.append((case, observation))
         shown = tally.as_cell()
         for sabotage, use in self._sabotages(shown):
-            if ops is None or use.op in ops:
+            if sabotage.kind in self._kinds and (ops is None or use.op in ops):
                 trial = self._trials.setdefault(sabotage, Trial(use.tier == "modelled"))
                 trial.cells.append(cell)
                 trial.operators.update(shown.operators if sabotage.kind == DTYPE else [use.name])
@@ -122,23 +126,40 @@ class Measurement:
             yield Sabotage(DTYPE, cell.op, cell.dtype), self._operators_of[cell.op][0]
 
     def _try(self, sabotage, trial, cell, sound):
-        examiner = self.examiner
+        for case, observation in sound:
+            if not forging.strikes(sabotage, case):
+                continue
+            if sabotage.kind == NUMBER:
+                trial.gives_no_number |= type(observation[-1].result) is SeenObject
+            elif forgery := forging.forged(sabotage, case, observation, None):
+                self._judge(sabotage, trial, case, forgery)
+            if trial.is_caught:
+                return
+            trial.struck.append((cell, case))
+
+    def _change_numbers(self):
+        """Each round makes one changed call for every open trial, so that they share graphs."""
+        waiting = {
+            sabotage: _changed_calls(sabotage, trial)
+            for sabotage, trial in self._trials.items()
+            if sabotage.kind == NUMBER and not trial.gives_no_number
+        }
+        while calls := {
+            sabotage: pair
+            for sabotage, pairs in waiting.items()
+            if not self._trials[sabotage].is_caught and (pair := next(pairs, None))
+        }:
+            observations = list(self.examiner.executor.run([other for _, other in calls.values()]))
+            for (sabotage, (case, _)), observation in zip(calls.items(), observations, strict=True):
+                self._judge(sabotage, self._trials[sabotage], case, observation)
+
+    def _judge(self, sabotage, trial, case, forgery):
         with self._witnesses_broken_by(sabotage):
-            for case, observation in sound:
-                if not forging.strikes(sabotage, case):
-                    continue
-                if sabotage.kind == NUMBER and type(observation[-1].result) is SeenObject:
-                    trial.gives_no_number = True
-                    return
-                if forgery := forging.forged(
-                    sabotage, case, observation, examiner.executor.run_one
-                ):
-                    verdict = examiner.judge.judge(case, _without_witnesses(forgery))
-                    ending = ending_of(examiner, case, verdict)
-                    if ending == Outcome.NEW:
-                        trial.is_caught = True
-                        return
-                    trial.endings[ending] += 1
+            verdict = self.examiner.judge.judge(case, _without_witnesses(forgery))
+            ending = ending_of(self.examiner, case, verdict)
+        trial.is_caught = ending == Outcome.NEW
+        if not trial.is_caught:
+            trial.endings[ending] += 1
 
     @contextmanager
     def _witnesses_broken_by(self, sabotage):
@@ -152,6 +173,23 @@ class Measurement:
             yield
         finally:
             judge.run_on_cpu, judge.run_on_target = sound
+
+
+def _has_rightly_returned(case, observation, verdict):
+    """A call that is known to miss an error would be mended by raising."""
+    is_whole = has_returned(observation) and observation[-1].step == len(case.steps) - 1
+    return is_whole and all(
+        fault.mismatch.kind != Symptom.MISSING_ERROR for fault in verdict.faults
+    )
+
+
+def _changed_calls(sabotage, trial):
+    """Each case with what the broken build makes of it, the likeliest to tell first."""
+    for _, case in sorted(
+        trial.struck, key=lambda pair: pair[1] not in telling_calls(*pair[0][1:])
+    ):
+        if changed := forging.with_another_number(case, sabotage.subject, sabotage.detail):
+            yield case, changed
 
 
 def _without_witnesses(observation):
