@@ -6,7 +6,7 @@ from sabotage.kinds import CONSTANT, DTYPE, ERROR, NO_KERNEL, NUMBER, THE_CONSTA
 from zerodim.conformance.engine.tally import operator_called
 from zerodim.conformance.executor.protocol import NotRun, Raised, SeenTensor, Snapshot
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.judge.plain_calls import lawful_places
+from zerodim.conformance.judge.plain_calls import lawful_places, plain_call
 from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.reference import interpreter
 from zerodim.reference.case import ListOf, NumpyScalar, Ref, TensorInput, tensors_of
@@ -38,6 +38,8 @@ def strikes(sabotage, case):
     (op, _), *_ = lawful_places(case, step)
     if op != sabotage.subject or any(0 in given.shape for given in tensors_of(case)):
         return False
+    if plain_call(case) == (op, sabotage.detail):
+        return True
     given = [each.dtype for each in tensors_of(case)]
     # Masks and indices take no part in choosing the kernel.
     operands = [*given[:1], *(name for name in given[1:] if name not in ("bool", "int64"))]
