@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from typing import Any, Protocol, TypeVar
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.case import Case
 from zerodim.reference.editions import Edition
 from zerodim.reference.numeric.dtypes import DType

@@ -20,7 +20,7 @@ def misdrawn(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> M
         if snapshot.changed is None or after.storages[tensor.storage].loose:
             return None
     data = memory.raw(after, tensor) if result.data is None else as_stored(tensor, result)
-    ordered = sorted(element_at(tensor, data, at) for at in range(tensor.numel))
+    ordered = sorted(element_at(tensor, data, at).real for at in range(tensor.numel))
     for rank, allowed in machine.ranked.items():
         if not admits(allowed, drawn := ordered[rank]):
             probe = Probe(Aspect.QUARTILE, rank=rank)
