@@ -49,7 +49,7 @@ def compare(
 ) -> Mismatch | None:
     """Without eager's wording, any ordinary error counts as the refusal."""
     result = snapshot.result
-    predicted = {refusal.cause for refusal in machine.refusals}
+    predicted = {refusal.cause for refusal in machine.refusals} if machine.refusals else set()
     if type(result) is Died:
         if _DEATHS.get(result.cause) in predicted and not result.is_stray:
             return None
@@ -76,11 +76,14 @@ def compare(
 
 def _compare_results(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
     """The step's own, after those of any invisible steps."""
-    results = {**(snapshot.others or {}), len(machine.variables) - 1: snapshot.result}
+    last = len(machine.variables) - 1
+    if not snapshot.others:
+        return compare_value(machine, last, machine.variables[last], snapshot.result)
+    results = {**snapshot.others, last: snapshot.result}
     moved = set()
     for variable, observed in results.items():
         expected = machine.variables[variable]
-        if snapshot.others and type(expected) is Tensor and type(observed) is SeenTensor:
+        if type(expected) is Tensor and type(observed) is SeenTensor:
             if expected.storage in moved:
                 # Its base has a layout that was not promised, and the reference could not adopt.
                 observed = observed._replace(strides=None)

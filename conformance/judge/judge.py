@@ -67,6 +67,8 @@ class Judge:
                 verdict = Verdict(outcome, reason=observation.reason, obstacle=observation.obstacle)
             else:
                 verdict = self._judge_snapshots(case, observation)
+                if verdict.basis is Basis.VALUE:
+                    return verdict
             if loss := self._lost_coverage(case, observation, verdict):
                 return Verdict(Outcome.NEW, [loss], [JUDGEABLE], witnesses=verdict.witnesses)
             return verdict

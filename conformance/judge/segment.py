@@ -1,7 +1,7 @@
 """The steps between two snapshots: one on an eager target, and the whole case on a compiler."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from zerodim.conformance.executor.protocol import Shows, Snapshot
 from zerodim.conformance.judge.comparison import Seen, compare
@@ -13,7 +13,8 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.programs.liberties import as_program
 
 
-class Segment(NamedTuple):
+@dataclass(slots=True)
+class Segment:
     case: Case
     steps: Sequence[Step]
     before: Machine

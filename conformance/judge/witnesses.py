@@ -40,7 +40,9 @@ class WitnessAnswers:
     ) -> None:
         self.is_own = is_own
         self._setting = Setting()
-        self._results = {(key_of(entry[0]), *entry[2:]): entry for entry in stored}
+        self._results = (
+            {(key_of(entry[0]), *entry[2:]): entry for entry in stored} if stored else {}
+        )
         self._run_on_cpu, self._run_on_target = run_on_cpu, run_on_target
 
     @property
