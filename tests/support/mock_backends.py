@@ -104,6 +104,15 @@ def _lenient_but_for_zero_dim():
 inconsistent = Backend(setup=_lenient_but_for_zero_dim)
 
 
+def _without_doubles(tensor):
+    if tensor.dtype == torch.float64:
+        raise TypeError("float64 is not supported")
+    return tensor.clone()
+
+
+single_precision = Backend(to_device=_without_doubles, ops=["fill_"])
+
+
 def passes_on(function):
     return torch.compile(function, backend=lambda graph, inputs: graph.forward, fullgraph=True)
 

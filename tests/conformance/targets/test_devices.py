@@ -8,12 +8,14 @@ import pytest
 import torch
 from examining import case_of, fails_afresh, finding_of, loss_in, zerodim
 
-from zerodim.conformance.executor.protocol import Died
+from zerodim.conformance.executor.protocol import Died, Obstacle
+from zerodim.conformance.judge.plain_calls import plainest_call
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.client import TargetMissing
 from zerodim.conformance.runner.runner import environment_of
+from zerodim.conformance.stored import values
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.failures import Example
 from zerodim.conformance.triage.probing import condition_of
@@ -225,3 +227,11 @@ def test_a_view_that_is_broken_is_not_blamed_on_the_write(examiner_for):
     )
     assert examiner.verdict(sliced).outcome == "pass"
     assert loss_in(examiner.verdict(overlapping)).startswith("a strided view reads or writes")
+
+
+def test_a_dtype_that_a_device_refuses_is_still_unsupported_in_a_recording(examiner_for):
+    examiner = examiner_for("mock_backends:single_precision")
+    case = plainest_call("fill_", "float64")
+    stored = values.decode(values.encode(examiner.executor.run_one(case)))
+    assert stored.obstacle is Obstacle.DTYPE_DECLINED
+    assert examiner.judge.judge(case, stored).outcome == "unsupported"
