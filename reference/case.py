@@ -5,11 +5,14 @@ The executor loads this module under the user's Python, so it keeps to Python 3.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple, Union, final
+from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Union, final
 
-Argument = Any
-"""A literal, one of the records below, or a tuple of those."""
+if TYPE_CHECKING:
+    from types import EllipsisType
+    from typing import TypeGuard
+else:
+    EllipsisType = type(...)  # Python 3.9 has no name for it.
 
 
 @final
@@ -80,7 +83,24 @@ class TensorInput(NamedTuple):
     """Scale and zero point."""
 
 
-def window_of(view: Any) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+Argument = Union[
+    Union[None, EllipsisType, str, bool, int, float, complex],
+    Union[Ref, Symbol, NumpyScalar, ListOf, Slice, TensorInput],
+    tuple["Argument", ...],
+]
+"""An argument of a step, or an input. Only an input is ever a `TensorInput`."""
+
+
+class Window(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+    @property
+    def offset(self) -> int: ...
+
+
+def window_of(view: Window) -> tuple[tuple[int, ...], tuple[int, ...], int]:
     """Where an input or a tensor lies in its storage."""
     return view.shape, view.strides, view.offset
 
@@ -108,28 +128,42 @@ class Case(NamedTuple):
     """The inputs of calls that the same program has had before. They must leave no trace."""
 
 
+def is_tuple(argument: Argument) -> TypeGuard[tuple[Argument, ...]]:
+    """A plain one. The records are tuples too."""
+    return type(argument) is tuple
+
+
 def references(argument: Argument) -> list[int]:
     """The variables that an argument, or a whole step, mentions."""
     if type(argument) is Ref:
         return [argument.number]
-    if isinstance(argument, tuple):
+    if isinstance(argument, tuple) and not isinstance(argument, TensorInput):
         return [number for part in argument for number in references(part)]
     return []
 
 
 def rewrite(argument: Argument, change: Callable[[Argument], Argument]) -> Argument:
     """Rebuilds an argument, or a whole step, with `change` applied to each leaf."""
-    kind = type(argument)
-    if kind is Step:
-        keywords = tuple((name, rewrite(value, change)) for name, value in argument.kwargs)
-        return Step(argument.call, rewrite(argument.args, change), keywords, argument.hidden)
-    if kind is tuple:
+    if type(argument) is Step:
+        return rewrite_step(argument, change)
+    if is_tuple(argument):
         return tuple(rewrite(part, change) for part in argument)
-    if kind is ListOf:
-        return ListOf(rewrite(argument.items, change))
-    if kind is Slice:
+    if type(argument) is ListOf:
+        return ListOf(tuple(rewrite(item, change) for item in argument.items))
+    if type(argument) is Slice:
         return Slice(*(rewrite(part, change) for part in argument))
     return change(argument)
+
+
+def rewrite_step(step: Step, change: Callable[[Argument], Argument]) -> Step:
+    kwargs = tuple((name, rewrite(value, change)) for name, value in step.kwargs)
+    return Step(step.call, tuple(rewrite(part, change) for part in step.args), kwargs, step.hidden)
+
+
+def rewrite_steps(
+    steps: Iterable[Step], change: Callable[[Argument], Argument]
+) -> tuple[Step, ...]:
+    return tuple(rewrite_step(step, change) for step in steps)
 
 
 def leaves_of(argument: Argument) -> list[Argument]:
@@ -156,7 +190,7 @@ def tensors_of(case: Case) -> list[TensorInput]:
     return [given for given in case.inputs if type(given) is TensorInput]
 
 
-_last_spelled: list[Any] = [None, ""]
+_last_spelled: list[object] = [None, ""]
 
 
 def _spelled(steps: tuple[Step, ...]) -> object:
@@ -168,16 +202,10 @@ def _spelled(steps: tuple[Step, ...]) -> object:
 
 def key_of(case: Case) -> tuple[object, ...]:
     """Tells 0.0 from -0.0 and 1 from True, as `repr` does, without spelling out large tensors."""
-    inputs = (
-        each if type(each) is TensorInput else repr(each)
-        for call in (case.inputs, *case.earlier)
-        for each in call
-    )
+    given = (value for call in (case.inputs, *case.earlier) for value in call)
+    inputs = (value if type(value) is TensorInput else repr(value) for value in given)
     return *inputs, _spelled(case.steps), case.default_dtype
 
 
 def renumber(step: Step, numbers: dict[int, int]) -> Step:
-    result: Step = rewrite(
-        step, lambda leaf: Ref(numbers[leaf.number]) if type(leaf) is Ref else leaf
-    )
-    return result
+    return rewrite_step(step, lambda leaf: Ref(numbers[leaf.number]) if type(leaf) is Ref else leaf)

@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 
 import zerodim.reference.laws.registry  # noqa: F401  (registers every form)
 from zerodim.reference.allowed import ANYTHING
-from zerodim.reference.case import Argument, Case, ListOf, Ref, Slice, Step, Symbol, TensorInput
+from zerodim.reference.case import (
+    Argument,
+    Case,
+    ListOf,
+    Ref,
+    Slice,
+    Step,
+    Symbol,
+    TensorInput,
+    is_tuple,
+)
 from zerodim.reference.editions import Edition
 from zerodim.reference.forms import Form
 from zerodim.reference.machine import Ask, Machine, Refusal, SomeMachine
@@ -95,8 +105,7 @@ def evaluate(machine: SomeMachine, steps: Iterable[Step], call: Caller = Form.ru
 
 
 def _resolved(machine: Machine, argument: Argument) -> Value:
-    kind = type(argument)
-    if kind is Ref:
+    if type(argument) is Ref:
         value = machine.variables[argument.number]
         if value is ANYTHING:
             machine.tainted = True
@@ -105,12 +114,12 @@ def _resolved(machine: Machine, argument: Argument) -> Value:
             # It has hardly any kernels, not even for its conjugate views.
             support.optional(machine)
         return value
-    if kind is Symbol:
+    if type(argument) is Symbol:
         return DTYPES.get(argument.name, argument)
-    if kind is tuple:
+    if is_tuple(argument):
         return tuple([_resolved(machine, part) for part in argument])
-    if kind is ListOf:
+    if type(argument) is ListOf:
         return [_resolved(machine, part) for part in argument.items]
-    if kind is Slice:
+    if type(argument) is Slice:
         return slice(*(_resolved(machine, part) for part in argument))
     return argument

@@ -44,7 +44,8 @@ def number_in(value: Argument) -> Number:
         assert isinstance(value.data, bytes)
         dtype = DTYPES[value.dtype]
         value = dtype.unpack(value.data[value.offset * dtype.size :][: dtype.size])
-    number: Number = value.value if type(value) is NumpyScalar else value
+    number = value.value if type(value) is NumpyScalar else value
+    assert isinstance(number, NUMBERS)
     return number
 
 

@@ -1,6 +1,6 @@
 """The axes that many operations share: values, destinations and dtypes."""
 
-from typing import Any
+from functools import lru_cache
 
 from hypothesis import strategies as st
 
@@ -84,26 +84,26 @@ def numpy_values(context: Context) -> list[NumpyScalar]:
     ]
 
 
-def _values(context: Context) -> Points:
+@lru_cache(maxsize=256)
+def values(context: Context) -> tuple[Argument, ...]:
     dtype = context.dtype
     if dtype.is_opaque:
-        return Points((1, 1.5, zero_dim(FLOAT32, 1.0)))
+        return 1, 1.5, zero_dim(FLOAT32, 1.0)
     own = dtype if dtype.is_numeric else FLOAT32
     plain = 2 - 3j if dtype.is_complex else 2 if not dtype.is_bool else True
-    core = (plain, zero_dim(own, boundaries.nearest_element(own, plain)), 0)
-    wrong = (
+    core: tuple[Argument, ...] = (plain, zero_dim(own, boundaries.nearest_element(own, plain)), 0)
+    wrong: tuple[Argument, ...] = (
         None,
         "1",
         listed(own, (1,), [boundaries.nearest_element(own, 1)]),
         listed(FLOAT32, (2,), [1.0]),
     )
-    carried = (*zero_dim_values(context), *numpy_values(context), OWN_ELEMENT)
-    return Points(
-        boundaries.distinct((*core, *boundaries.boundaries(dtype), *carried, *wrong)), core=3
-    )
+    carried: list[Argument] = [*zero_dim_values(context), *numpy_values(context), OWN_ELEMENT]
+    return boundaries.distinct((*core, *boundaries.boundaries(dtype), *carried, *wrong))
 
 
-def value_draws(context: Context) -> st.SearchStrategy[Any]:
+@lru_cache(maxsize=256)
+def value_draws(context: Context) -> st.SearchStrategy[Argument]:
     def carry(number: Number, source: DType | None, as_numpy: bool) -> Argument:
         element = None if source is None else boundaries.held_by(source, number)
         if source is None or element is None:
@@ -125,7 +125,9 @@ def _layout_draws(context: Context) -> st.SearchStrategy[Layout]:
     return draws.layouts(context.dtype)
 
 
-VALUES = Axis(_values, value_draws)
+VALUES = Axis(
+    lambda context: Points(values(context), core=2 if context.dtype.is_opaque else 3), value_draws
+)
 DESTINATIONS = Axis(
     lambda context: _destinations(context, tensors.LARGE, context.huge), _layout_draws
 )
@@ -142,11 +144,11 @@ def symbol(dtype: DType) -> Symbol:
     return Symbol(dtype.name)
 
 
-def value_for(case: Builder, value: Argument, tensor: Ref | None = None) -> Argument:
+def value_for(case: Builder, value: Argument, tensor: Argument = None) -> Argument:
     """The argument that carries `value`. It may add a step, so it comes after all other inputs."""
     if value is not OWN_ELEMENT:
         return case.given(value)
-    given = case.inputs[tensor.number] if tensor else None
-    if given is None or 0 in given.shape or given.quantization:
+    given = case.inputs[tensor.number] if type(tensor) is Ref else None
+    if type(given) is not TensorInput or 0 in given.shape or given.quantization:
         return 1
     return case.call("[]", tensor, (-1,) * len(given.shape)) if given.shape else tensor

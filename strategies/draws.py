@@ -2,7 +2,6 @@
 
 import math
 from functools import cache
-from typing import Any
 
 from hypothesis import strategies as st
 
@@ -16,10 +15,10 @@ from zerodim.strategies.tensors import Layout, takes_neg
 
 
 @cache
-def _near_ties(form: FloatFormat) -> st.SearchStrategy[Any]:
+def _near_ties(form: FloatFormat) -> st.SearchStrategy[float]:
     """Left to itself, Hypothesis would hardly ever hit a midpoint."""
 
-    def near_tie(code: int, which: int, sign: int) -> Number:
+    def near_tie(code: int, which: int, sign: int) -> float:
         below = form.magnitude(code)
         tie = below + last_place(below, form) / 2
         if not math.isfinite(tie):
@@ -34,7 +33,7 @@ def _near_ties(form: FloatFormat) -> st.SearchStrategy[Any]:
 
 
 @cache
-def numbers(dtype: DType) -> st.SearchStrategy[Any]:
+def numbers(dtype: DType) -> st.SearchStrategy[Number]:
     if dtype.is_inexact:
         near = _near_ties(dtype.form)
     else:
@@ -53,7 +52,7 @@ def _quiet(number: float) -> float:
 
 
 @cache
-def elements(dtype: DType) -> st.SearchStrategy[Any]:
+def elements(dtype: DType) -> st.SearchStrategy[Number]:
     if dtype.is_bool:
         return st.booleans()
     if not dtype.is_inexact:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, overload
 
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput
 from zerodim.reference.numeric.dtypes import DTYPES, NUMERIC, STANDARD, DType
@@ -32,10 +32,10 @@ class Context(NamedTuple):
 class Points(NamedTuple):
     """The constructed values of an axis, the plainest first."""
 
-    common: Sequence[Any]
+    common: Sequence[object]
     core: int = 2
     """How many of the first are met by every point of every other axis."""
-    costly: Sequence[Any] = ()
+    costly: Sequence[object] = ()
     """Met once or twice, and left out of random mixtures."""
 
 
@@ -45,13 +45,13 @@ class Axis:
     def __init__(
         self,
         points: Callable[[Context], Points],
-        draws: Callable[[Context], SearchStrategy[Any]] | None = None,
+        draws: Callable[[Context], SearchStrategy[object]] | None = None,
     ) -> None:
         self.points = lru_cache(maxsize=256)(points)
         self.draws = draws and lru_cache(maxsize=256)(draws)
 
 
-def choice(*options: Argument, core: int = 1) -> Axis:
+def choice(*options: object, core: int = 1) -> Axis:
     return Axis(lambda context: Points(options, core))
 
 
@@ -63,10 +63,14 @@ class Builder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.dtype = context.dtype
-        self.inputs: list[Any] = []
+        self.inputs: list[Argument] = []
         self.steps: list[Step] = []
         self.default_dtype = "float32"
 
+    @overload
+    def given(self, value: TensorInput) -> Ref: ...
+    @overload
+    def given(self, value: Argument) -> Argument: ...
     def given(self, value: Argument) -> Argument:
         """Makes a tensor an input. Anything else stays a literal."""
         if type(value) is not TensorInput:
@@ -75,7 +79,7 @@ class Builder:
         self.inputs.append(value)
         return Ref(len(self.inputs) - 1)
 
-    def call(self, call: str, *args: Argument, **kwargs: Any) -> Ref:
+    def call(self, call: str, *args: Argument, **kwargs: Argument) -> Ref:
         self.steps.append(placed(Step(call, args, tuple(kwargs.items()))))
         return Ref(len(self.inputs) + len(self.steps) - 1)
 
@@ -96,7 +100,7 @@ class Feed:
     whole: str
     """What has been tried in full, once every point of the product has been."""
 
-    def case(self, context: Context, point: Sequence[Argument]) -> Case | None:
+    def case(self, context: Context, point: Sequence[object]) -> Case | None:
         """None if the point's values do not go together."""
         builder = Builder(context)
         self.build(builder, *point)
@@ -119,7 +123,10 @@ def feed(
     whole: str = "",
     **axes: Axis,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Declares cases for `op`. The function takes a `Builder` and a value of each axis."""
+    """Declares cases for `op`. The function takes a `Builder` and a value of each axis.
+
+    Its annotations say what each axis gives, which mypy cannot check.
+    """
 
     def declare(build: Callable[..., None]) -> Callable[..., None]:
         FEEDS.setdefault(op, []).append(Feed(op, build, axes, dtypes, required, weight, whole))

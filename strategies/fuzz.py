@@ -1,10 +1,10 @@
 """Hypothesis draws, each fanned out over the entry points and layouts that suit it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from random import Random
-from typing import Any
+from typing import TypeVar
 from unittest import mock
 
 import hypothesis
@@ -12,14 +12,16 @@ from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
 
-from zerodim.reference.case import Argument, Case
+from zerodim.reference.case import Case
 from zerodim.strategies.feed import Context, Feed, feeds_of
+
+Point = TypeVar("Point")
 
 FAN_OUT = 24
 _DRAWS_AT_ONCE = 256
 
 
-def points_of(feed: Feed, context: Context) -> st.SearchStrategy[tuple[Any, ...]]:
+def points_of(feed: Feed, context: Context) -> st.SearchStrategy[tuple[object, ...]]:
     return st.tuples(
         *(
             axis.draws(context) if axis.draws else st.sampled_from(axis.points(context).common)
@@ -36,12 +38,8 @@ def fuzzed_cases(op: str, context: Context, budget: int, seed: int | str) -> Ite
         wanted = feed.share(context.dtype, budget) // FAN_OUT if open_axes else 0
         random = Random(f"{seed} {op} {context.dtype.name} {number}")
         constructed = [axis.points(context).common for axis in axes]
-        strategy = (
-            st.tuples(*(axis.draws(context) for axis in axes if axis.draws))
-            if wanted
-            else st.none()
-        )
         while wanted > 0:
+            strategy = st.tuples(*(axis.draws(context) for axis in axes if axis.draws))
             for drawn in examples_of(strategy, min(wanted, _DRAWS_AT_ONCE), random.getrandbits(64)):
                 for point in _fan_out(
                     dict(zip(open_axes, drawn, strict=True)), constructed, random
@@ -61,7 +59,9 @@ def mixed_cases(op: str, context: Context, count: int, seed: int | str) -> Itera
     yield from filter(None, examples_of(cases, count, Random(f"{seed} {op}").getrandbits(64)))
 
 
-def _fan_out(drawn: dict[int, Any], constructed: list[Any], random: Random) -> Iterator[list[Any]]:
+def _fan_out(
+    drawn: dict[int, object], constructed: list[Sequence[object]], random: Random
+) -> Iterator[list[object]]:
     """Every case keeps some of what was drawn, and takes the rest from the matrix."""
     met = set()
     axes = list(drawn)
@@ -78,8 +78,8 @@ def _fan_out(drawn: dict[int, Any], constructed: list[Any], random: Random) -> I
             ]
 
 
-def examples_of(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list[Argument]:
-    drawn: list[Any] = []
+def examples_of(strategy: st.SearchStrategy[Point], count: int, seed: int) -> list[Point]:
+    drawn: list[Point] = []
 
     # Every setting is explicit: with CI set, Hypothesis's defaults would ignore the seed.
     @hypothesis.seed(seed)
@@ -94,7 +94,7 @@ def examples_of(strategy: st.SearchStrategy[Any], count: int, seed: int) -> list
         backend="hypothesis",
     )
     @hypothesis.given(strategy)
-    def collect(value: Argument) -> None:
+    def collect(value: Point) -> None:
         drawn.append(value)
 
     with _without_local_constants():
@@ -109,12 +109,11 @@ def _without_local_constants() -> Iterator[None]:
     if not hasattr(providers, "_get_local_constants"):
         yield
         return
-    internals: Any = providers
     with (
-        mock.patch.object(providers, "_get_local_constants", internals.Constants),
+        mock.patch.object(providers, "_get_local_constants", vars(providers)["Constants"]),
         mock.patch.object(providers, "CONSTANTS_CACHE", _CONSTANTS),
     ):
         yield
 
 
-_CONSTANTS: dict[Any, Any] = {}
+_CONSTANTS: dict[object, object] = {}

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count, islice
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from zerodim.reference.case import Argument, Case, Ref, TensorInput, rewrite
+from hypothesis.strategies import SearchStrategy
+
+from zerodim.reference.case import Argument, Case, Ref, TensorInput, rewrite_steps
 from zerodim.reference.numeric.dtypes import FLOAT32
-from zerodim.strategies.axes import VALUES
+from zerodim.strategies.axes import VALUES, value_draws, values
+from zerodim.strategies.boundaries import distinct
 from zerodim.strategies.feed import Context, Feed, feeds_of
-from zerodim.strategies.fuzz import examples_of
+from zerodim.strategies.fuzz import Point, examples_of
 from zerodim.strategies.matrix import distinct_indices, matrix_random
 from zerodim.strategies.tensors import zero_dim
 
@@ -43,11 +46,11 @@ class Row(NamedTuple):
             return value if leaf.number == self.hole else Ref(leaf.number - 1)
 
         inputs = self.case.inputs[: self.hole] + self.case.inputs[self.hole + 1 :]
-        return self.case._replace(inputs=inputs, steps=rewrite(self.case.steps, inlined))
+        return self.case._replace(inputs=inputs, steps=rewrite_steps(self.case.steps, inlined))
 
 
 class Grid(NamedTuple):
-    values: Sequence[Any]
+    values: Sequence[Argument]
     candidates: Iterable[Row]
     """Of these, the first `wanted` that write their value somewhere are run."""
     wanted: int
@@ -59,7 +62,7 @@ def matrix_grids(op: str, context: Context, budget: int, matrix_budget: int) -> 
     """Every constructed value, in `budget` rows for a feed of weight 1."""
     for number, feed, wanted in _feeds(op, context, budget):
         rows = _constructed_rows(feed, number, context, matrix_budget)
-        yield _grid(VALUES.points(context).common, rows, wanted)
+        yield _grid(values(context), rows, wanted)
 
 
 def fuzzed_grids(
@@ -69,7 +72,7 @@ def fuzzed_grids(
     for number, feed, wanted in _feeds(op, context, budget if draws else 0):
         random = Random(f"{seed} {turn} {op} {context.dtype.name} {number}")
         rows = _drawn_rows(feed, context, seed, random)
-        yield _grid(_drawn(VALUES, context, draws, seed), rows, wanted)
+        yield _grid(_drawn(value_draws(context), context, draws, seed), rows, wanted)
 
 
 def _feeds(op: str, context: Context, budget: int) -> Iterator[tuple[int, Feed, int]]:
@@ -80,15 +83,15 @@ def _feeds(op: str, context: Context, budget: int) -> Iterator[tuple[int, Feed, 
             yield number, feed, wanted
 
 
-def _grid(values: Sequence[Argument], rows: Iterable[Row | None], wanted: int) -> Grid:
-    def distinct() -> Iterator[Row]:
+def _grid(scalars: Sequence[Argument], rows: Iterable[Row | None], wanted: int) -> Grid:
+    def unmet() -> Iterator[Row]:
         met = set()
         for row in filter(None, islice(rows, _TRIES_FOR_A_ROW * wanted)):
             if (key := repr(row.case)) not in met:
                 met.add(key)
                 yield row
 
-    return Grid(values, distinct(), wanted)
+    return Grid(scalars, unmet(), wanted)
 
 
 def _constructed_rows(
@@ -115,7 +118,7 @@ def _drawn_rows(
         if axis is VALUES
         else (
             *axis.points(context).common,
-            *(_drawn(axis, context, 48, seed) if axis.draws else ()),
+            *(_drawn(axis.draws(context), context, 48, seed) if axis.draws else ()),
         )
         for axis in feed.axes.values()
     ]
@@ -123,13 +126,14 @@ def _drawn_rows(
 
 
 @lru_cache(maxsize=128)
-def _drawn(axis: Any, context: Context, how_many: int, seed: int | str) -> list[Any]:
+def _drawn(
+    strategy: SearchStrategy[Point], context: Context, how_many: int, seed: int | str
+) -> Sequence[Point]:
     own_seed = Random(f"{seed} {context.dtype.name}").getrandbits(64)
-    drawn = examples_of(axis.draws(context), how_many, own_seed)
-    return list({repr(each): each for each in drawn}.values())
+    return distinct(examples_of(strategy, how_many, own_seed))
 
 
-def _row(feed: Feed, context: Context, point: Sequence[Argument]) -> Row | None:
+def _row(feed: Feed, context: Context, point: Sequence[object]) -> Row | None:
     case = feed.case(context, point)
     if case is None or len(case.steps) > 1:
         return None

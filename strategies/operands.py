@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import Any
 
 from hypothesis import strategies as st
 
-from zerodim.reference.case import NumpyScalar, TensorInput
+from zerodim.reference.case import Argument, NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import (
     COMPLEX128,
     FLOAT16,
@@ -90,7 +89,7 @@ def _scalars(context: Context) -> Points:
     dtype = context.dtype
     numbers = distinct((*_SCALARS, *own_boundaries(dtype)[:: 6 if dtype.is_inexact else 3]))
     own = _exact(dtype, _SCALARS) + operand_elements(dtype)[-2]
-    found: list[Any] = [numbers[0], zero_dim(dtype, own[0]), *numbers[1:]]
+    found: list[Argument] = [numbers[0], zero_dim(dtype, own[0]), *numbers[1:]]
     found += [
         listed(dtype, shape, [element])
         for at, element in enumerate(own)
@@ -113,7 +112,7 @@ def _scalars(context: Context) -> Points:
     return Points(distinct(found), core=3)
 
 
-def _scalar_draws(context: Context) -> st.SearchStrategy[Any]:
+def _scalar_draws(context: Context) -> st.SearchStrategy[Argument]:
     dtype = context.dtype
     own = draws.elements(dtype)
     return st.one_of(
@@ -138,17 +137,15 @@ def partner(dtype: DType, shape: Shape, kind: str, shift: int = 1) -> TensorInpu
     return tensor_of(dtype, view, [*group[start:], *group[: start + 1]])
 
 
-def _shortcuts(context: Context) -> Points:
+def shortcuts(dtype: DType) -> tuple[Number, ...]:
     """The scalars for which a kernel may skip its work, or that it may read too narrowly."""
-    dtype = context.dtype
-    numbers: tuple[Number, ...] = (0, 0.1, -0.0, 1, INF) if dtype.is_inexact else (0, 2.5, 1, -1)
     if dtype.is_complex:
-        numbers = (0, 1j, 1.5 - 0.1j, 1)
-    elif dtype is FLOAT16:
-        numbers = (0, 1e3, -0.0, 1, 0.1)
-    elif dtype is INT64:
-        numbers = (0, 2**53 + 1, 2.5, 1)
-    return Points(numbers, core=len(numbers))
+        return 0, 1j, 1.5 - 0.1j, 1
+    if dtype is FLOAT16:
+        return 0, 1e3, -0.0, 1, 0.1
+    if dtype is INT64:
+        return 0, 2**53 + 1, 2.5, 1
+    return (0, 0.1, -0.0, 1, INF) if dtype.is_inexact else (0, 2.5, 1, -1)
 
 
-SHORTCUTS = Axis(_shortcuts)
+SHORTCUTS = Axis(lambda context: Points(numbers := shortcuts(context.dtype), core=len(numbers)))

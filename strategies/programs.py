@@ -1,20 +1,28 @@
 """What the feeds of whole programs share: their inputs, their constants and their many calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from random import Random
-from typing import Any
 
 from zerodim.reference.case import Argument, Case, Ref, TensorInput, with_hidden_intermediates
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, INT16, INT64, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import (
+    DTYPES,
+    FLOAT32,
+    INT16,
+    INT64,
+    NUMBERS,
+    STANDARD,
+    DType,
+    Number,
+)
 from zerodim.strategies import draws
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import distinct, elements, held_by, nearest_element
-from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
+from zerodim.strategies.feed import Axis, Builder, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
 from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, zero_dim
 
@@ -23,17 +31,19 @@ PROGRAMS: set[str] = set()
 
 _DTYPES = [dtype for dtype in STANDARD if dtype is not INT16]
 _WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+Program = Callable[..., Iterable[Ref] | None]
+
 _WIDTH = 19
 """A vector, and a ragged tail."""
 
 
-def program(op: str, weight: float = 1.0, **axes: Axis) -> Callable[[Callable[..., Any]], None]:
+def program(op: str, weight: float = 1.0, **axes: Axis) -> Callable[[Program], None]:
     """As `feed`. The function may return intermediates that the program is to return too."""
     PROGRAMS.add(op)
 
-    def declare(build: Callable[..., Any]) -> None:
+    def declare(build: Program) -> None:
         @feed(op, dtypes=_DTYPES, required=(FLOAT32, INT64), weight=weight, whole="", **axes)
-        def hiding(case: Builder, *point: Argument) -> None:
+        def hiding(case: Builder, *point: object) -> None:
             shown = [each.number for each in build(case, *point) or ()]
             built = with_hidden_intermediates(Case(tuple(case.inputs), tuple(case.steps)), shown)
             case.steps = list(built.steps) if _answers(built) else []
@@ -61,15 +71,15 @@ def _hostile(dtype: DType) -> list[Number]:
     return list(distinct((*every, *elements(dtype))))
 
 
-def _subjects(context: Context) -> Points:
-    dtype = context.dtype
+@cache
+def subjects(dtype: DType) -> list[TensorInput]:
     views = [dense(_WIDTH), dense(), dense(1), dense(2, 3), Layout((5,), (2,), 1)]
     if dtype.is_float and takes_neg(dtype):
         views.append(dense(3)._replace(neg=True))
-    return Points([tensor_of(dtype, view, _hostile(dtype)) for view in views], core=1)
+    return [tensor_of(dtype, view, _hostile(dtype)) for view in views]
 
 
-SUBJECTS = Axis(_subjects)
+SUBJECTS = Axis(lambda context: Points(subjects(context.dtype), core=1))
 
 
 def vector(dtype: DType, *shape: int) -> TensorInput:
@@ -99,7 +109,7 @@ def given_constant(case: Builder, number: Number, carrier: str) -> Argument:
 
 
 def made_constant(case: Builder, constant: Argument, carrier: str, beside: Ref) -> Argument:
-    if type(constant) is Ref or carrier == "literal":
+    if not isinstance(constant, NUMBERS) or carrier == "literal":
         return constant
     dtype = _holder(case.dtype, constant)
     if carrier == "like" and dtype is case.dtype:

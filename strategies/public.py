@@ -1,13 +1,19 @@
 """Hypothesis strategies for users' own tests."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import TypeGuard
 
 from hypothesis import strategies as st
 
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput, unknown_name
-from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES, E5M3FNU, STANDARD, dtype_named
+from zerodim.reference.numeric.dtypes import (
+    BCOMPLEX32,
+    DTYPES,
+    E5M3FNU,
+    STANDARD,
+    Number,
+    dtype_named,
+)
 from zerodim.strategies import draws
 from zerodim.strategies.feed import FEEDS, Context, Feed, feeds_of
 from zerodim.strategies.fuzz import points_of
@@ -21,7 +27,7 @@ def dtypes() -> st.SearchStrategy[str]:
     return st.sampled_from([dtype.name for dtype in STANDARD])
 
 
-def numbers(dtype: object) -> st.SearchStrategy[Any]:
+def numbers(dtype: object) -> st.SearchStrategy[Number]:
     """Python numbers that try a conversion to `dtype`: its limits, its midpoints and beyond."""
     return draws.numbers(dtype_named(str(dtype)))
 
@@ -35,7 +41,7 @@ def cases(op: str, dtype: object = None) -> st.SearchStrategy[Case]:
     """Whole cases of one operation, in one dtype or in any standard one."""
     if op not in FEEDS:
         raise unknown_name("operation", op, FEEDS)
-    chosen: Iterable[Any] = STANDARD if dtype is None else [dtype_named(str(dtype))]
+    chosen = STANDARD if dtype is None else [dtype_named(str(dtype))]
     options = [
         _cases_of(feed, Context(each, _IN_EVERY_RELEASE | {each}))
         for each in chosen
@@ -49,5 +55,10 @@ def cases(op: str, dtype: object = None) -> st.SearchStrategy[Case]:
     )
 
 
-def _cases_of(feed: Feed, context: Context) -> st.SearchStrategy[Any]:
-    return points_of(feed, context).map(lambda point: feed.case(context, point)).filter(bool)
+def _cases_of(feed: Feed, context: Context) -> st.SearchStrategy[Case]:
+    built = points_of(feed, context).map(lambda point: feed.case(context, point))
+    return built.filter(_is_case)
+
+
+def _is_case(case: Case | None) -> TypeGuard[Case]:
+    return case is not None

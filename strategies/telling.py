@@ -112,7 +112,9 @@ def _written(
     for at, parameter in enumerate(overload.parameters):
         if parameter.name in numbers:
             number = numbers[parameter.name]
-            value = ListOf((number, number)) if Takes.SCALARS in parameter.takes else number
+            value: Argument = (
+                ListOf((number, number)) if Takes.SCALARS in parameter.takes else number
+            )
         elif parameter.has_default:
             continue
         else:
@@ -134,7 +136,7 @@ def _argument(case: Builder, parameter: Parameter, operands: _Operands) -> Argum
     if not parameter.takes & {Takes.TENSOR, Takes.TENSORS}:
         setting = _SETTINGS.get(parameter.name, 1)
         return 1 if type(setting) is ListOf and Takes.INT in parameter.takes else setting
-    tensor = listed(dtype, shape, elements)
+    tensor: Argument = listed(dtype, shape, elements)
     if parameter.name in ("index", "indices"):
         tensor = listed(INT64, shape[:1], range(shape[0])[::-1])
     elif parameter.name == "condition" or case.inputs:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodim.reference.case import TensorInput, window_of
 from zerodim.reference.numeric.dtypes import STANDARD, DType, Number
@@ -84,7 +84,13 @@ def small_layouts(dtype: DType) -> tuple[Layout, ...]:
     return (*SMALL, *conjugates, *negatives, *both)
 
 
-def tensor_of(dtype: DType, view: Layout, stored: Sequence[Number], **options: Any) -> TensorInput:
+def tensor_of(
+    dtype: DType,
+    view: Layout,
+    stored: Sequence[Number],
+    on_cpu: bool = False,
+    requires_grad: bool = False,
+) -> TensorInput:
     """A tensor whose storage repeats the elements of `stored`."""
     units = [dtype.pack(element) for element in stored]
     count = view.storage_length
@@ -92,9 +98,12 @@ def tensor_of(dtype: DType, view: Layout, stored: Sequence[Number], **options: A
         data = buffers.repeated(units[0], count)
     else:
         data = b"".join(units) * (count // len(units)) + b"".join(units[: count % len(units)])
+    tensor = TensorInput(
+        dtype.name, data, *window_of(view), on_cpu, view.conj, view.neg, requires_grad
+    )
     if dtype.is_quantized:
-        options.setdefault("quantization", (0.25, 3) if view.offset else (0.1, 0))
-    return TensorInput(dtype.name, data, *window_of(view), conj=view.conj, neg=view.neg, **options)
+        return tensor._replace(quantization=(0.25, 3) if view.offset else (0.1, 0))
+    return tensor
 
 
 def background(dtype: DType) -> list[Number]:
@@ -136,9 +145,13 @@ def destination(dtype: DType, view: Layout) -> TensorInput:
     return tensor_of(dtype, view, [*elements[start:], *elements[:start]])
 
 
-def listed(dtype: DType, shape: Shape, values: Sequence[Number], **options: Any) -> TensorInput:
-    return tensor_of(dtype, dense(*shape), values or [0], **options)
+def listed(
+    dtype: DType, shape: Shape, values: Sequence[Number], on_cpu: bool = False
+) -> TensorInput:
+    return tensor_of(dtype, dense(*shape), values or [0], on_cpu)
 
 
-def zero_dim(dtype: DType, element: Number, **options: Any) -> TensorInput:
-    return TensorInput(dtype.name, dtype.pack(element), **options)
+def zero_dim(
+    dtype: DType, element: Number, on_cpu: bool = False, requires_grad: bool = False
+) -> TensorInput:
+    return TensorInput(dtype.name, dtype.pack(element), on_cpu=on_cpu, requires_grad=requires_grad)

@@ -17,7 +17,7 @@ from zerodim.reference.case import (
     TensorInput,
     leaves_of,
     renumber,
-    rewrite,
+    rewrite_steps,
 )
 from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.numeric.dtypes import (
@@ -79,6 +79,12 @@ class Variations:
             self._ops(suspected_ops),
         ]
 
+    @staticmethod
+    def _tensor_at(case: Case, place: int) -> TensorInput:
+        given = case.inputs[place]
+        assert type(given) is TensorInput
+        return given
+
     def _input_at(self, place: int | None) -> int | None:
         leaves = leaves_of(self._arguments[place]) if place is not None else []
         number = leaves[0].number if leaves and type(leaves[0]) is Ref else len(self._case.inputs)
@@ -113,7 +119,7 @@ class Variations:
         if type(own) is NumpyScalar:
             carriers = [own.type, WIDEST[type(number)]]
         elif self._carrier is not None:
-            carriers = [case.inputs[self._carrier].dtype, WIDEST[type(number)]]
+            carriers = [self._tensor_at(case, self._carrier).dtype, WIDEST[type(number)]]
         else:
             return self._with_value(case, number)
         held = ((name, held_by(DTYPES[name], number)) for name in carriers)
@@ -138,7 +144,10 @@ class Variations:
         number, context = self._number, self._context
         assert number is not None
         yield self._with_value(self._case, number)
-        if self._carrier is not None and not (given := self._case.inputs[self._carrier]).shape:
+        if (
+            self._carrier is not None
+            and not (given := self._tensor_at(self._case, self._carrier)).shape
+        ):
             moved = given._replace(offset=int(not given.offset), data=bytes(len(given.data) * 2))
             yield self._carried(
                 _with_inputs(self._case, [self._carrier], partial(_instead, moved)), number
@@ -195,7 +204,7 @@ class Variations:
         )
         sized = anatomy.roles.sizes
         main = out if sized else self._subject
-        shape = case.inputs[main].shape if main is not None else ()
+        shape = self._tensor_at(case, main).shape if main is not None else ()
         alike = [
             at
             for at, given in enumerate(case.inputs)
@@ -230,7 +239,7 @@ class Variations:
                 if getattr(each, "dtype", "") == old.name and not self._selects(at)
             ]
             case = _with_inputs(self._case, own, partial(_in_dtype, dtype))
-            case = case._replace(steps=rewrite(case.steps, partial(_renamed, old, dtype)))
+            case = case._replace(steps=rewrite_steps(case.steps, partial(_renamed, old, dtype)))
             if number is None or not dtype.is_numeric:
                 yield case
                 continue
@@ -246,7 +255,7 @@ class Variations:
 
     def _indices(self) -> Iterator[Case]:
         for place in map(self._input_at, self._anatomy.roles.selectors):
-            given = None if place is None else self._case.inputs[place]
+            given = None if place is None else self._tensor_at(self._case, place)
             if given and DTYPES[given.dtype] in INTEGERS:
                 dtype = DTYPES[given.dtype]
                 # The later indices stay apart from the first, since a repeat can hide a fault.
@@ -311,7 +320,7 @@ class Variations:
         value = self._number if any(type(leaf) is Ref for leaf in leaves_of(value)) else value
         tensor = tensor_of(self._dtype, self._view, background(self._dtype))
         if self._subject is not None and not self._anatomy.makes_its_subject:
-            tensor = self._case.inputs[self._subject]
+            tensor = self._tensor_at(self._case, self._subject)
         fixed: dict[int, Argument] = {}
         for at, (name, axis) in enumerate(feed.axes.items()):
             kind = type(axis.points(context).common[0])
@@ -328,7 +337,10 @@ def _with_inputs(
     case: Case, places: Collection[int | None], change: Callable[[TensorInput], TensorInput]
 ) -> Case:
     inputs, *earlier = (
-        tuple(change(given) if at in places else given for at, given in enumerate(call))
+        tuple(
+            change(given) if at in places and type(given) is TensorInput else given
+            for at, given in enumerate(call)
+        )
         for call in (case.inputs, *case.earlier)
     )
     return case._replace(inputs=inputs, earlier=tuple(earlier))

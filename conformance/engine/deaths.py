@@ -4,7 +4,7 @@ from collections import Counter
 
 from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.judge.verdict import Verdict
-from zerodim.reference.case import Case, TensorInput, rewrite
+from zerodim.reference.case import Case, TensorInput, rewrite_steps
 from zerodim.reports.results import Outcome, Symptom
 
 MOST_NEW = 3
@@ -68,7 +68,7 @@ class DeathToll:
 
 def _outline(case: Case) -> str:
     """The calls, the types of their arguments, and roughly the inputs' shapes."""
-    steps = rewrite(case.steps, lambda leaf: type(leaf).__name__)
+    steps = rewrite_steps(case.steps, lambda leaf: type(leaf).__name__)
     inputs = [
         (len(given.shape), 0 in given.shape) if type(given) is TensorInput else type(given).__name__
         for given in case.inputs

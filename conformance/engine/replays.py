@@ -13,7 +13,7 @@ from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.corpus import Sample
-from zerodim.reference.case import Case, NumpyScalar, Symbol, TensorInput, leaves_of
+from zerodim.reference.case import Argument, Case, NumpyScalar, Symbol, TensorInput, leaves_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operation import CALLS
 from zerodim.reports.results import Notice, Outcome
@@ -105,7 +105,7 @@ def _home(entry: Entry, target: str) -> CellKey | None:
     return CellKey(target, op, dtype)
 
 
-def _leaves(case: Case) -> list[object]:
+def _leaves(case: Case) -> list[Argument]:
     inputs = (given for call in (case.inputs, *case.earlier) for given in call)
     leaves = [Symbol(given.dtype) if type(given) is TensorInput else given for given in inputs]
     return leaves + leaves_of(case.steps)

@@ -95,6 +95,7 @@ def _refusal(error: Raised, is_own: bool) -> Refused | Silent:
 def _tensor(case: Case, seen: SeenTensor) -> Answer:
     if seen.alias is not None and seen.alias >= 0:
         given = case.inputs[seen.alias]
+        assert type(given) is TensorInput
         own = given.dtype, given.shape, given.strides, given.offset, given.conj, given.neg
         is_the_input = own == (*seen[:4], seen.conj, seen.neg)
         return Ref(seen.alias) if is_the_input else Silent()

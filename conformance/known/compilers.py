@@ -4,7 +4,15 @@ from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation, upstream
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, identical, one_of, sample
 from zerodim.reference.arithmetic.basic import add
-from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, rewrite, tensors_of
+from zerodim.reference.case import (
+    Argument,
+    Case,
+    Ref,
+    Step,
+    TensorInput,
+    rewrite_step,
+    tensors_of,
+)
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType, Number
@@ -134,17 +142,13 @@ def _first_values(machine: Machine, case: Case) -> dict[int, Number]:
     }
 
 
-def _folded(argument: Argument, values: dict[int, Number]) -> Argument:
-    return rewrite(
-        argument, lambda leaf: values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
-    )
-
-
 def _with_values(step: Step, values: dict[int, Number]) -> Step:
+    folded = rewrite_step(
+        step, lambda leaf: values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
+    )
     # The tensor that a method or a `_like` form takes first is no value.
     kept = int(not CALLS[step.call].operation.makes_tensor)
-    args = (*step.args[:kept], *_folded(step.args[kept:], values))
-    return step._replace(args=args, kwargs=_folded(step, values).kwargs)
+    return folded._replace(args=(*step.args[:kept], *folded.args[kept:]))
 
 
 def _in_factory(machine: Machine, case: Case) -> bool:
@@ -168,16 +172,15 @@ def _with_the_first_double(machine: Machine, case: Case) -> tuple[Step, ...]:
     values = {
         at: value
         for at, value in _first_values(machine, case).items()
-        if case.inputs[at].dtype == "float64"
+        if type(given := case.inputs[at]) is TensorInput and given.dtype == "float64"
     }
     *steps, last = case.steps
     operation = CALLS[last.call].operation
     if operation.family in ("pad", "diagonal") or operation.name == "threshold":
         last = _with_values(last, values)
     else:
-        kwargs = (
-            (name, _folded(part, values if name == "alpha" else {})) for name, part in last.kwargs
-        )
+        folded = dict(_with_values(last, values).kwargs)
+        kwargs = ((name, folded[name] if name == "alpha" else part) for name, part in last.kwargs)
         last = last._replace(kwargs=tuple(kwargs))
     return (*steps, last)
 

@@ -6,7 +6,7 @@ from zerodim.conformance.known.registry import INTENDED, LOW, MEDIUM, Deviation,
 from zerodim.reference.allowed import Element, identical, one_of
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.case import Argument, Case, Step, leaves_of, rewrite
+from zerodim.reference.case import Argument, Case, Step, leaves_of, rewrite_steps
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
@@ -50,7 +50,7 @@ def _has_negative_zero(_: Machine, case: Case) -> bool:
 def _with_positive_zeros(machine: Machine, case: Case) -> tuple[Step, ...]:
     constants = _constant_zeros(case)
     inputs = tuple(0.0 if at in constants else given for at, given in enumerate(case.inputs))
-    steps = rewrite(case.steps, lambda leaf: 0.0 if _is_negative_zero(leaf) else leaf)
+    steps = rewrite_steps(case.steps, lambda leaf: 0.0 if _is_negative_zero(leaf) else leaf)
     return receive_inputs(machine, case._replace(inputs=inputs, steps=steps))
 
 

@@ -143,13 +143,14 @@ def _input_lines(
 ) -> list[str]:
     lines, device = [], target.facts.device
     for given, name in zip(inputs, names, strict=False):
-        on_device = type(given) is TensorInput and not given.on_cpu
-        if on_device and Shows.VALUES not in target.shows:
+        if type(given) is not TensorInput or given.on_cpu:
+            lines.append(f"{name} = {printer.input_source(given, device)}")
+        elif Shows.VALUES not in target.shows:
             shape = views.base_of(given, _count(given)).shape
             base = f'torch.empty({shape}, dtype=torch.{given.dtype}, device="{device}")'
             view = "" if views.is_whole(given, _count(given)) else views.as_strided(given)
             lines.append(f"{name} = {base}{view}{_flags(given)}")
-        elif on_device and style.to_device:
+        elif style.to_device:
             base = f"{name}_base"
             lines += [
                 f"{base} = {printer.input_source(views.base_of(given, _count(given)), 'cpu')}",

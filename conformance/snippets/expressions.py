@@ -154,7 +154,7 @@ class Translator:
 
     def _slice(self, node: ast.Slice) -> Any:
         parts = (node.lower, node.upper, node.step)
-        bounds = [part and self.require_value(self.value(part)) for part in parts]
+        bounds = [self.require_value(self.value(part)) if part else None for part in parts]
         if any(type(bound) in (tuple, ListOf, Slice) for bound in bounds):
             raise NotModelled("a sequence as the bound of a slice")
         return Slice(*bounds)

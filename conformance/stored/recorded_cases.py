@@ -1,6 +1,7 @@
 """Holds a recorded case to the registry. Its names end up in repro scripts, which people run."""
 
 import keyword
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -61,7 +62,7 @@ def _require(condition: object, expected: str) -> None:
         raise ValueError(f"expected {expected}")
 
 
-def _counts(numbers: Argument) -> bool:
+def _counts(numbers: Iterable[object]) -> bool:
     return all(type(number) is int and number >= 0 for number in numbers)
 
 

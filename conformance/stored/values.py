@@ -13,7 +13,6 @@ from typing import Any
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.stored import endings
 from zerodim.reference import case
-from zerodim.reference.case import Argument
 
 MOST_INFLATED = 64 << 20
 
@@ -80,7 +79,7 @@ def decode(data: Any) -> Any:
         raise ValueError(f"a malformed value ({error})") from None
 
 
-def _decode(data: Any, room: list[int]) -> Argument:
+def _decode(data: Any, room: list[int]) -> Any:
     """`room` holds how many bytes may still be inflated."""
     if type(data) in _ATOMS:
         return data

@@ -40,7 +40,8 @@ from zerodim.reference.case import (
     outputs_of,
     references,
     renumber,
-    rewrite,
+    rewrite_step,
+    rewrite_steps,
 )
 
 _MOST_STEPS = 200
@@ -121,7 +122,7 @@ class Graph:
             )
 
         steps = [
-            rewrite(step, bound)._replace(
+            rewrite_step(step, bound)._replace(
                 hidden=number not in self.outputs or step.call == "torch.empty"
             )
             for number, step in enumerate(self.steps, self.count)
@@ -310,7 +311,7 @@ def _with_its_own_zero(case: Case, compiled_for: float, given: float) -> Case:
     """The graph holds another call's zero as a constant, since Dynamo's guard let this one by."""
     added = len(case.inputs)
     numbers = {old: old + (old >= added) for old in range(added + len(case.steps))}
-    steps = rewrite(
+    steps = rewrite_steps(
         tuple(renumber(step, numbers) for step in case.steps),
         lambda leaf: Ref(added) if repr(leaf) == repr(compiled_for) else leaf,
     )

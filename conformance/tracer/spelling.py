@@ -101,7 +101,8 @@ def _device(value: Any) -> Argument:
 def _argument(value: Any, refer: Callable[[Any], Argument]) -> Argument:
     kind = type(value)
     if kind in _PLAIN:
-        return value
+        plain: Argument = value
+        return plain
     if kind in (list, tuple, torch.Size) or kind.__name__ == "immutable_list":
         if len(value) > MOST_ITEMS:
             raise Untraceable("too large to follow")

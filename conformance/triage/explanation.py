@@ -17,7 +17,7 @@ from zerodim.conformance.judge.elements import element_at, overruns
 from zerodim.conformance.judge.machines import SearchMachine
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, Loose
-from zerodim.reference.case import Case, Step
+from zerodim.reference.case import Case, Ref, Step
 from zerodim.reference.editions import Edition
 from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
@@ -101,7 +101,7 @@ def expectation(machine: Machine, step: Step) -> str:
                 else f"raises: {refusal.reason}"
             )
         return f"raises ({refusal.cause.value}): {refusal.reason}"
-    if step.call == "[]=":
+    if step.call == "[]=" and type(step.args[0]) is Ref:
         return f"leaves {description.describe(machine, machine.variables[step.args[0].number])}"
     result = machine.variables[-1]
     return (

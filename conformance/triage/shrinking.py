@@ -14,10 +14,10 @@ from zerodim.reference.case import (
     leaves_of,
     references,
     renumber,
-    rewrite,
+    rewrite_steps,
     tensors_of,
 )
-from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.numeric.dtypes import DTYPES, Number
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.boundaries import held_by
@@ -161,7 +161,7 @@ def _smaller_integers(number: int) -> list[int]:
     return sorted({1, 2, 3, number // 2, power, power + 1, number * 3 // 4, number - 1})
 
 
-def _simpler_numbers(leaf: Argument) -> Iterator[Argument]:
+def _simpler_numbers(leaf: Argument) -> Iterator[Number]:
     if type(leaf) is NumpyScalar:
         yield leaf.value
     elif type(leaf) is complex:
@@ -182,5 +182,5 @@ def _simpler_numbers(leaf: Argument) -> Iterator[Argument]:
 def _with_leaf(case: Case, position: int, value: Argument) -> Case:
     positions = count()
     return case._replace(
-        steps=rewrite(case.steps, lambda leaf: value if next(positions) == position else leaf)
+        steps=rewrite_steps(case.steps, lambda leaf: value if next(positions) == position else leaf)
     )

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from zerodim.reference.allowed import Both, Element, admits, identical, one_of, sample
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.case import Argument, Case, Symbol, TensorInput, rewrite
+from zerodim.reference.case import Argument, Case, Symbol, TensorInput, rewrite_steps, tensors_of
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     Answer,
@@ -186,8 +186,12 @@ def _widened(witness: Case, precision: DType) -> Case:
         return given._replace(dtype=dtype.name, data=b"".join(map(dtype.pack, stored)))
 
     def as_argument(leaf: Argument) -> Argument:
-        is_dtype = type(leaf) is Symbol and leaf.name in DTYPES
-        return Symbol(wider(leaf.name).name) if is_dtype else leaf
+        if type(leaf) is Symbol and leaf.name in DTYPES:
+            return Symbol(wider(leaf.name).name)
+        return leaf
 
-    inputs, steps = tuple(map(as_input, witness.inputs)), rewrite(witness.steps, as_argument)
+    inputs, steps = (
+        tuple(map(as_input, tensors_of(witness))),
+        rewrite_steps(witness.steps, as_argument),
+    )
     return Case(inputs, steps, wider(witness.default_dtype).name)

@@ -46,14 +46,18 @@ def as_program(machine: Machine, steps: Sequence[Step]) -> None:
     values = machine.variables.copy()
     for latitude, rewritings in ((EXTRA_PRECISION, _widened), (FUSED, _fused)):
         found = list(rewritings(values, steps))
-        for other_steps, numbers in found if found and machine.takes(latitude) else ():
+        if not (found and machine.takes(latitude)):
+            continue
+        for other_steps, numbers in found:
             with suppress(NotModelled):
                 through_choices(other := branch(start), other_steps)
                 _admit_outputs(machine, other, numbers)
 
 
 def _admit_outputs(machine: Machine, other: Machine, numbers: dict[int, int]) -> None:
-    for own, theirs in () if other.refusals else numbers.items():
+    if other.refusals:
+        return
+    for own, theirs in numbers.items():
         tensor, result = machine.variables[own], other.variables[theirs]
         if type(tensor) is type(result) is Tensor and tensor.shape == result.shape:
             allowed = (
@@ -99,7 +103,7 @@ def _in_float32(
             emit(at, renumber(steps[at - first], numbers))
         if _is_narrow(value):
             # Neither cast copies a tensor that has the dtype, so a view stays a view.
-            for name in [value.dtype.name] * (at in rounded) + ["float32"]:
+            for name in (value.dtype.name, "float32") if at in rounded else ("float32",):
                 emit(at, Step(".to()", (Ref(numbers[at]), Symbol(name))))
     return found, numbers
 
@@ -113,11 +117,9 @@ def _fused(values: Sequence[Value], steps: Sequence[Step]) -> Iterator[Rewriting
         step = steps[number - first]
         form = CALLS[step.call]
         is_plain = len(step.args) == 2 and not (step.kwargs or form.in_place)
+        operands = (values[operand.number] for operand in step.args if type(operand) is Ref)
         is_float = result.dtype.is_float and all(
-            type(each) in (int, float)
-            or getattr(values[each.number], "dtype", None) is result.dtype
-            for each in step.args
-            if type(each) in (int, float, Ref)
+            type(operand) is Tensor and operand.dtype is result.dtype for operand in operands
         )
         return step.args if form.operation.name in names and is_plain and is_float else ()
 
@@ -155,5 +157,5 @@ def _as_addcmul(
     addend = emit(Step("-x", (addend,))) if negates_addend else addend
     emit(Step("torch.addcmul", (addend, *factors), (("value", -1 if negates_product else 1),)))
     shift = len(found) - 1 - (at - first)
-    numbers = {old: old + shift * (old >= at) for old in range(len(values))}
+    numbers = {old: old + shift if old >= at else old for old in range(len(values))}
     return [*found, *(renumber(step, numbers) for step in steps[at - first + 1 :])], numbers

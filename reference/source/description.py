@@ -1,18 +1,18 @@
 """The reference's values and decisions in words."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
 
 from zerodim.reference.machine import Machine
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.tensor import Size, Tensor
+from zerodim.reference.tensor import Size, Tensor, Value
 
 SHOWN = 24
 """The most elements that a description lists."""
 
 
-def describe(machine: Machine, value: Any) -> str:
+def describe(machine: Machine, value: Value) -> str:
     if type(value) is Tensor:
         elements = memory.expected(machine, value, leading_offsets(value))
         return tensor_text(value.dtype.name, value.shape, elements)
@@ -34,17 +34,15 @@ def leading_offsets(tensor: Tensor) -> list[int]:
 
 def sequence_text(kind: type, parts: list[str]) -> str:
     text = ", ".join([*parts[:SHOWN], "..."] if len(parts) > SHOWN else parts)
-    return f"[{text}]" if kind is list else f"({text}{',' * (len(parts) == 1)})"
+    return f"[{text}]" if kind is list else f"({text},)" if len(parts) == 1 else f"({text})"
 
 
-def tensor_text(dtype: str, shape: Shape, elements: Sequence[Any] | None) -> str:
+def tensor_text(dtype: str, shape: Shape, elements: Sequence[object] | None) -> str:
     """`elements` are the leading ones, or None where the values cannot be seen."""
     if elements is None:
         return f"{dtype} tensor of shape {shape}"
     texts = [repr(element) for element in elements]
-    count = 1
-    for size in shape:
-        count *= size
+    count = math.prod(shape)
     if count > SHOWN or not count:
         listed = ", ".join([*texts[:6], "..."]) if count else ""
         return f"tensor([{listed}], shape={shape}, dtype={dtype})"

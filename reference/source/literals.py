@@ -6,7 +6,17 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from zerodim.reference.case import TARGET, Argument, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
+from zerodim.reference.case import (
+    TARGET,
+    Argument,
+    ListOf,
+    NumpyScalar,
+    Ref,
+    Slice,
+    Step,
+    Symbol,
+    is_tuple,
+)
 from zerodim.reference.source import calls
 
 
@@ -32,25 +42,25 @@ def _integer(value: int) -> str:
 
 
 def argument(value: Argument, names: Sequence[str] = (), device: str = "cpu") -> str:
-    kind = type(value)
-    if kind is Ref:
+    if type(value) is Ref:
         return str(names[value.number])
-    if kind is Symbol:
+    if type(value) is Symbol:
         return _string(device) if value == TARGET else f"torch.{value.name}"
-    if kind is NumpyScalar:
+    if type(value) is NumpyScalar:
         return f"np.{'bool_' if value.type == 'bool' else value.type}({number(value.value)})"
-    if kind is ListOf:
+    if type(value) is ListOf:
         return f"[{', '.join(argument(item, names, device) for item in value.items)}]"
-    if kind is Slice:
+    if type(value) is Slice:
         bounds = ("" if part is None else argument(part, names) for part in value)
         return ":".join(bounds).removesuffix(":")
-    if kind is tuple:
+    if is_tuple(value):
         items = [argument(item, names, device) for item in value]
         return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
-    if kind is str:
+    if type(value) is str:
         return _string(value)
     if value is None or value is Ellipsis:
         return "None" if value is None else "..."
+    assert isinstance(value, (int, float, complex))
     return number(value)
 
 

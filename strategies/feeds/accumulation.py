@@ -52,7 +52,7 @@ def index_add(
     case: Builder,
     alpha: Argument,
     view: Layout,
-    places: Argument,
+    places: tuple[int, ...] | str,
     kind: str,
     is_hostile: bool,
     dim: int,
@@ -73,7 +73,9 @@ def index_add(
     places=choice("zero-dim", (-1, 0, 0), core=2),
     way=choice(Way(".index_add_()"), Way("torch.index_add"), core=2),
 )
-def index_add_at_shortcuts(case: Builder, alpha: Argument, places: Argument, way: Way) -> None:
+def index_add_at_shortcuts(
+    case: Builder, alpha: Argument, places: tuple[int, ...] | str, way: Way
+) -> None:
     index_add(case, alpha, guarded(3), places, "plain", False, 0, way)
 
 
@@ -94,7 +96,7 @@ def _scattering(op: str, *ways: Way) -> None:
         value: Argument,
         how: str,
         view: Layout,
-        places: Argument,
+        places: tuple[int, ...] | str,
         is_hostile: bool,
         way: Way,
     ) -> None:
@@ -124,9 +126,9 @@ def _from_a_source(op: str, *variants: tuple[tuple[Argument, ...], dict[str, boo
     )
     def build(
         case: Builder,
-        variant: Argument,
+        variant: tuple[tuple[Argument, ...], dict[str, Argument]],
         view: Layout,
-        places: Argument,
+        places: tuple[int, ...] | str,
         kind: str,
         is_hostile: bool,
         way: Way,
@@ -141,7 +143,8 @@ def _from_a_source(op: str, *variants: tuple[tuple[Argument, ...], dict[str, boo
             call = ".index_put_()" if is_hostile else "torch.index_put"
             case.call(call, given[0], (given[1],), given[2], *arguments)
         else:
-            way.write(case, tensor, *[0] * (op != "put"), index, source, *arguments, **options)
+            dims = () if op == "put" else (0,)
+            way.write(case, tensor, *dims, index, source, *arguments, **options)
 
 
 _from_a_source("scatter_add", ((), {}))

@@ -2,7 +2,6 @@
 
 import math
 
-from zerodim.reference.case import Argument
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     BOOL,
@@ -84,7 +83,7 @@ def undefined_cast(case: Builder, source: DType, number: float) -> None:
         case.call(".to()", many, symbol(case.dtype))
 
 
-def _both(case: Builder, name: str, left: Argument, right: Argument, later: str) -> None:
+def _both(case: Builder, name: str, left: Number, right: Number, later: str) -> None:
     dtype = case.dtype
     first, second = case.given(zero_dim(dtype, left)), case.given(zero_dim(dtype, right))
     other = case.given(listed(dtype, (1,) if later == "one" else (_LONG,), [left]))

@@ -1,7 +1,6 @@
 """Arithmetic, comparisons and choices, each with a scalar."""
 
 from collections.abc import Collection
-from typing import Any
 
 from zerodim.reference.case import Argument, NumpyScalar, TensorInput
 from zerodim.reference.numeric.dtypes import (
@@ -10,6 +9,7 @@ from zerodim.reference.numeric.dtypes import (
     FLOATS,
     INT64,
     INTEGERS,
+    NUMBERS,
     REAL,
     STANDARD,
     UINT8,
@@ -17,7 +17,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.source.calls import COMPARISONS
 from zerodim.strategies.boundaries import NAN, held_by, nearest_element
-from zerodim.strategies.feed import Builder, choice, feed
+from zerodim.strategies.feed import Axis, Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
 from zerodim.strategies.operands import SCALARS, TENSORS
 from zerodim.strategies.tensors import dense, destination, listed, tame, zero_dim
@@ -40,7 +40,7 @@ def _binary(
 
 
 def _with_option(
-    op: str, name: str, option: str, values: Any, required: Collection[DType], weight: float
+    op: str, name: str, option: str, values: Axis, required: Collection[DType], weight: float
 ) -> None:
     forms = choice(*(common_ways(name) if name != "rsub" else [Way("torch.rsub")]), core=2)
 
@@ -59,12 +59,12 @@ def _with_option(
         form.write(case, tensor, scalar, **{option: value})
 
 
-def _agreeing(name: str, required: Collection[DType], **options: Any) -> None:
+def _agreeing(name: str, required: Collection[DType], **options: Argument) -> None:
     @feed(name, dtypes=required, weight=0.15, tensor=TENSORS, scalar=SCALARS)
     def build(case: Builder, tensor: TensorInput, scalar: Argument) -> None:
         """The same call with a number, and with the zero-dim tensor that wraps it."""
-        element = held_by(case.dtype, scalar) if type(scalar) in (int, float, complex) else None
-        if element is not None:
+        element = held_by(case.dtype, scalar) if isinstance(scalar, NUMBERS) else None
+        if element is not None and type(scalar) is not bool:
             operand, wrapped = case.given(tensor), case.given(zero_dim(case.dtype, element))
             case.call(f"torch.{name}", operand, element, **options)
             case.call(f"torch.{name}", operand, wrapped, **options)
@@ -105,7 +105,7 @@ _agreeing("floor_divide", _ORDERED)
 _agreeing("remainder", _ORDERED)
 
 
-def _dividing_limits(op: str, name: str, **options: Any) -> None:
+def _dividing_limits(op: str, name: str, **options: Argument) -> None:
     @feed(op, dtypes=INTEGERS, weight=0.06, divisor=choice(-1, 1), wrapped=choice(False, True))
     def build(case: Builder, divisor: int, wrapped: bool) -> None:
         """The one quotient that overflows. Processors trap on it."""
@@ -215,7 +215,7 @@ def leaky_relu(case: Builder, tensor: TensorInput, slope: Argument, in_place: bo
 
 @feed("rrelu", required=FLOATS, tensor=TENSORS, bound=SCALARS, other=choice(None, 0.1, 3, core=2))
 def rrelu(case: Builder, tensor: TensorInput, bound: Argument, other: float | None) -> None:
-    if type(bound) in (int, float):
+    if type(bound) is int or type(bound) is float:
         lower, upper = (bound, bound) if other is None else sorted((bound, other))
         case.call("F.rrelu", case.given(tensor), lower, upper)
 

@@ -1,7 +1,5 @@
 """From tensors to Python numbers and other dtypes."""
 
-from typing import Any
-
 from hypothesis import strategies as st
 
 from zerodim.reference.case import TensorInput
@@ -28,7 +26,7 @@ def _elements(context: Context) -> Points:
     )
 
 
-def _element_draws(context: Context) -> st.SearchStrategy[Any]:
+def _element_draws(context: Context) -> st.SearchStrategy[Number]:
     return draws.elements(context.dtype)
 
 
@@ -77,7 +75,7 @@ def _crossings(context: Context) -> Points:
 
 
 @feed("to", dtypes=STANDARD, crossing=Axis(_crossings), length=choice(0, 35, core=2))
-def to_boundary(case: Builder, crossing: tuple[Any, DType], length: int) -> None:
+def to_boundary(case: Builder, crossing: tuple[Number, DType], length: int) -> None:
     element, dtype = crossing
     view = dense(length) if length else dense()
     case.call(".to()", case.given(tensor_of(case.dtype, view, [element])), symbol(dtype))

@@ -1,11 +1,11 @@
 """Factories and constructors."""
 
-from typing import Any
+from collections.abc import Mapping
 
-from zerodim.reference.case import TARGET, Argument, ListOf, Symbol, TensorInput
+from zerodim.reference.case import TARGET, Argument, ListOf, Ref, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BITS, EVERY, FLOAT32, NUMERIC, STANDARD
 from zerodim.strategies.axes import DEFAULT_DTYPES, DESTINATIONS, VALUES, symbol, value_for
-from zerodim.strategies.feed import Builder, choice, feed
+from zerodim.strategies.feed import Axis, Builder, choice, feed
 from zerodim.strategies.feeds.fills import STORABLE
 from zerodim.strategies.tensors import Layout, dense, destination, guarded
 
@@ -16,7 +16,7 @@ _MODELLED = choice(
 )
 
 
-def _sized(case: Builder, view: Layout, how: str) -> dict[str, Any]:
+def _sized(case: Builder, view: Layout, how: str) -> Mapping[str, Argument]:
     """The options of a factory that takes a size."""
     if how in ("dtype", "cpu") or not case.dtype.is_numeric or view.storage_length > 1 << 20:
         pinned = {"device": "cpu"} if how == "cpu" and case.context.on_device else {}
@@ -26,7 +26,9 @@ def _sized(case: Builder, view: Layout, how: str) -> dict[str, Any]:
     return {"dtype": Symbol("int16"), **out} if how == "other dtype" else out
 
 
-def _modelled(case: Builder, view: Layout, how: str, formats: bool) -> tuple[Any, dict[str, Any]]:
+def _modelled(
+    case: Builder, view: Layout, how: str, formats: bool
+) -> tuple[Ref, dict[str, Argument]]:
     """A model tensor, and the options of a factory that takes one."""
     if how == "dtype":
         return case.given(destination(FLOAT32, view._replace(conj=False))), {
@@ -40,20 +42,21 @@ def _modelled(case: Builder, view: Layout, how: str, formats: bool) -> tuple[Any
     return case.given(model), {"memory_format": Symbol(how)} if laid_out else {}
 
 
-def _declare(name: str, weight: float, **value_axis: Any) -> None:
+def _declare(name: str, weight: float, **value: Axis) -> None:
     """`full` has a value axis, and `zeros` and `ones` have none."""
-    shared: dict[str, Any] = {
-        "required": (*NUMERIC, *BITS) if name == "zeros" else NUMERIC,
-        "view": DESTINATIONS,
-    }
+    required = (*NUMERIC, *BITS) if name == "zeros" else NUMERIC
+    axes = {"view": DESTINATIONS, "how": _SIZED, **value}
+    modelled = {**axes, "how": _MODELLED}
 
-    @feed(name, dtypes=EVERY, weight=weight, **shared, how=_SIZED, **value_axis)
+    @feed(name, dtypes=EVERY, required=required, weight=weight, whole="", **axes)
     def plain(case: Builder, view: Layout, how: str, *values: Argument) -> None:
         options = _sized(case, view, how)
         arguments = [value_for(case, value, options.get("out")) for value in values]
         case.call(f"torch.{name}", view.shape, *arguments, **options)
 
-    @feed(f"{name}_like", dtypes=STORABLE, weight=weight / 4, **shared, how=_MODELLED, **value_axis)
+    @feed(
+        f"{name}_like", dtypes=STORABLE, required=required, weight=weight / 4, whole="", **modelled
+    )
     def like(case: Builder, view: Layout, how: str, *values: Argument) -> None:
         model, options = _modelled(case, view, how, formats=True)
         case.call(
@@ -63,7 +66,9 @@ def _declare(name: str, weight: float, **value_axis: Any) -> None:
             **options,
         )
 
-    @feed(f"new_{name}", dtypes=STORABLE, weight=weight / 5, **shared, how=_MODELLED, **value_axis)
+    @feed(
+        f"new_{name}", dtypes=STORABLE, required=required, weight=weight / 5, whole="", **modelled
+    )
     def new(case: Builder, view: Layout, how: str, *values: Argument) -> None:
         model, options = _modelled(case, dense(2), how, formats=False)
         arguments = [value_for(case, value, model) for value in values]
@@ -107,14 +112,15 @@ _constructor("as_tensor", 0.5)
 
 def _inferring(name: str, *sizes: Argument, valued: bool = True) -> None:
     """Without a dtype. The cell's dtype only chooses the boundaries."""
-    axes: dict[str, Any] = {"value": VALUES} if valued else {}
 
-    @feed(
-        name, dtypes=STANDARD if valued else (FLOAT32,), weight=0.4, default=DEFAULT_DTYPES, **axes
-    )
     def build(case: Builder, default: str, *values: Argument) -> None:
         case.default_dtype = default
         case.call(f"torch.{name}", *sizes, *(value_for(case, value) for value in values))
+
+    if valued:
+        feed(name, dtypes=STANDARD, weight=0.4, default=DEFAULT_DTYPES, value=VALUES)(build)
+    else:
+        feed(name, dtypes=(FLOAT32,), weight=0.4, default=DEFAULT_DTYPES)(build)
 
 
 _inferring("full", (2,))

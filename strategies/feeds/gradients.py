@@ -1,7 +1,6 @@
 """Gradients of a zero-dim fill value or operand, the version counter, and writes to leaves."""
 
 from collections.abc import Callable
-from typing import Any
 
 from zerodim.reference.case import Argument, Ref, Slice
 from zerodim.reference.numeric.dtypes import COMPLEX64, COMPLEX128, FLOATS, INT64, STANDARD, DType
@@ -12,11 +11,11 @@ from zerodim.strategies.tensors import Layout, dense, destination, guarded, tens
 
 DIFFERENTIABLE = (*FLOATS, COMPLEX64, COMPLEX128)
 
-Use = Callable[[Builder, Ref, Any, Ref, Ref], Ref]
+Use = Callable[[Builder, Ref, Argument, Ref, Ref], Ref]
 """From a tensor, a value, a mask and an index to the tensor that holds the result."""
 
 
-def _assigning(key: Callable[[Ref, Ref], Any]) -> Use:
+def _assigning(key: Callable[[Ref, Ref], Argument]) -> Use:
     def use(case: Builder, tensor: Ref, value: Argument, mask: Ref, index: Ref) -> Ref:
         case.call("[]=", tensor, key(mask, index), value)
         return tensor
@@ -24,7 +23,7 @@ def _assigning(key: Callable[[Ref, Ref], Any]) -> Use:
     return use
 
 
-def _calling(call: str, swapped: bool = False, **options: Any) -> Use:
+def _calling(call: str, swapped: bool = False, **options: Argument) -> Use:
     return lambda case, tensor, value, *_: case.call(
         call, *((value, tensor) if swapped else (tensor, value)), **options
     )

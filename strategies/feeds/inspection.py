@@ -1,14 +1,13 @@
 """The calls with which a program builds a value to compare with, or looks at one."""
 
 from math import inf, nan
-from typing import Any
 
 from zerodim.reference.case import Symbol
 from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, INT8, QUANTIZED, DType, Number
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.tensors import dense, destination, listed, zero_dim
 
-_TELLING: dict[DType, tuple[Any, ...]] = {
+_TELLING: dict[DType, tuple[Number, ...]] = {
     FLOAT32: (nan, -inf, -0.0, 0.0, -1.5),
     COMPLEX64: (complex(1, nan), complex(inf, nan), complex(0, -inf), 1j),
     INT8: (-128, 0, 1),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
 from zerodim.reference.forms import Form, Style
@@ -26,7 +26,7 @@ from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by, nearest_element
 from zerodim.strategies.feed import FEEDS, Axis, Builder, Context, Feed, Points, choice
 from zerodim.strategies.feeds import lists
-from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_elements
+from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
 from zerodim.strategies.tensors import (
     Layout,
     background,
@@ -52,11 +52,12 @@ _ODD_COMPLEX = (complex(INF, NAN), complex(-INF, 0), complex(-2, -0.0), complex(
 
 
 @cache
-def _groups(dtype: DType) -> list[list[Any]]:
+def _groups(dtype: DType) -> list[list[Number]]:
     held = (held_by(dtype, number) for number in (*_DOMAIN, *_ODD_COMPLEX))
     domain = list(distinct(each for each in held if each is not None))
     plain, special, limits, _ = operand_elements(dtype)
-    return [plain, special, limits, *[domain[: len(domain) - 1 + len(domain) % 2]] * bool(domain)]
+    groups = [plain, special, limits]
+    return [*groups, domain[: len(domain) - 1 + len(domain) % 2]] if domain else groups
 
 
 def _row(dtype: DType) -> Layout:
@@ -77,7 +78,7 @@ def _inside(dtype: DType, element: Number) -> TensorInput:
 
 
 def _shortcuts(context: Context) -> Points:
-    dtype, numbers = context.dtype, SHORTCUTS.points(context).common
+    dtype, numbers = context.dtype, shortcuts(context.dtype)
     held = (held_by(dtype, each) for each in numbers)
     found = [_inside(dtype, each) for each in held if each is not None]
     return Points([*found[:1], *numbers[1:2], *found[1:]], core=3)
@@ -91,7 +92,7 @@ def _with_gaps(context: Context) -> Points:
 def _partners(context: Context) -> Points:
     dtype, groups = context.dtype, _groups(context.dtype)
     # A period of its own, so that the pairs differ along the tensor.
-    found: list[Any] = [tensor_of(dtype, _row(dtype), [*group, group[0]]) for group in groups]
+    found = [tensor_of(dtype, _row(dtype), [*group, group[0]]) for group in groups]
     found += [_inside(dtype, each) for each in distinct(part for group in groups for part in group)]
     return Points(found, core=len(groups))
 
@@ -178,8 +179,11 @@ def _write(case: Builder, form: Form, overload: Overload, given: dict[str, Argum
     for at, each in enumerate(overload.parameters):
         if each.name in given:
             value = given[each.name]
-            is_list = type(value) is ListOf
-            value = ListOf(tuple(map(case.given, value.items))) if is_list else case.given(value)
+            value = (
+                ListOf(tuple(map(case.given, value.items)))
+                if type(value) is ListOf
+                else case.given(value)
+            )
             if at == len(args) and not each.keyword_only:
                 args.append(value)
             else:

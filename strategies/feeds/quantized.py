@@ -1,6 +1,6 @@
 """The selective fills and assignments that a quantized tensor takes."""
 
-from typing import Any
+from functools import partial
 
 from zerodim.reference.case import Argument, ListOf, Slice, TensorInput
 from zerodim.reference.numeric.dtypes import QUANTIZED
@@ -10,25 +10,23 @@ from zerodim.strategies.feeds.selective import mask_for
 from zerodim.strategies.tensors import Layout, dense, destination, guarded
 
 _VIEWS = choice(dense(1), guarded(3), dense(2, 3), dense(35), core=2)
-_OPTIONS: dict[str, Any] = {"dtypes": QUANTIZED, "required": QUANTIZED, "weight": 0.5}
+_quantized = partial(feed, dtypes=QUANTIZED, required=QUANTIZED, weight=0.5)
 
 
-@feed(
-    "setitem", **_OPTIONS, value=VALUES, view=_VIEWS, index=choice(0, ..., Slice(1), ListOf((0,)))
-)
+@_quantized("setitem", value=VALUES, view=_VIEWS, index=choice(0, ..., Slice(1), ListOf((0,))))
 def assign(case: Builder, value: Argument, view: Layout, index: Argument) -> None:
     if type(value) is not TensorInput:
         case.call("[]=", case.given(destination(case.dtype, view)), index, value_for(case, value))
 
 
-@feed("masked_fill_", **_OPTIONS, value=VALUES, view=_VIEWS)
+@_quantized("masked_fill_", value=VALUES, view=_VIEWS)
 def masked_fill_(case: Builder, value: Argument, view: Layout) -> None:
     tensor = case.given(destination(case.dtype, view))
     mask = case.given(mask_for(view.shape, "some", case.context.on_device))
     case.call(".masked_fill_()", tensor, mask, value_for(case, value))
 
 
-@feed("constant_pad_nd", **_OPTIONS, value=VALUES, view=_VIEWS)
+@_quantized("constant_pad_nd", value=VALUES, view=_VIEWS)
 def pad(case: Builder, value: Argument, view: Layout) -> None:
     tensor = case.given(destination(case.dtype, view))
     case.call("torch.constant_pad_nd", tensor, (1, 2), value_for(case, value))

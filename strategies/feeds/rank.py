@@ -1,8 +1,17 @@
 """A zero-dim tensor stays zero-dim: each call on (), and on (1,) beside it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from zerodim.reference.case import TARGET, Argument, ListOf, Ref, Slice, Symbol, TensorInput
+from zerodim.reference.case import (
+    TARGET,
+    Argument,
+    ListOf,
+    Ref,
+    Slice,
+    Symbol,
+    TensorInput,
+    is_tuple,
+)
 from zerodim.reference.numeric.dtypes import (
     BOOL,
     FLOAT32,
@@ -45,10 +54,14 @@ _SUBJECTS = Axis(_subjects)
 _LARGER = choice(dense(3), guarded(2, 3), Layout((3, 2), (1, 3)))
 
 
+Variant = tuple[Argument | Mapping[str, Argument], ...]
+"""A call, its arguments after the tensor, and perhaps its options."""
+
+
 def _argument(case: Builder, value: Argument, subject: Ref) -> Argument:
     if type(value) is ListOf:
         return ListOf(tuple(_argument(case, item, subject) for item in value.items))
-    if type(value) is tuple:
+    if is_tuple(value):
         return tuple(_argument(case, item, subject) for item in value)
     if value is OUT_0D or value is OUT_1D:
         return case.given(destination(case.dtype, dense() if value is OUT_0D else dense(1)))
@@ -57,29 +70,23 @@ def _argument(case: Builder, value: Argument, subject: Ref) -> Argument:
 
 def calls(
     op: str,
-    *variants: tuple[Argument, ...],
+    *variants: Variant,
     dtypes: Collection[DType] = NUMERIC,
     larger: bool = False,
 ) -> None:
-    """A variant is a call, its arguments after the tensor, and perhaps a dict of options."""
-
-    def build(case: Builder, variant: tuple[Argument, ...], tensor: Argument) -> None:
-        if type(tensor) is not TensorInput:
+    def build(case: Builder, variant: Variant, tensor: TensorInput | Layout) -> None:
+        if isinstance(tensor, Layout):
             tensor = tensor_of(case.dtype, tensor, background(case.dtype))
-        call, *arguments = variant
-        options = arguments.pop() if arguments and type(arguments[-1]) is dict else {}
+        call, *arguments = (part for part in variant if not isinstance(part, Mapping))
+        options = variant[-1] if isinstance(variant[-1], Mapping) else {}
+        assert isinstance(call, str)
         subject = case.given(tensor)
-        first = (
-            []
-            if arguments and type(arguments[0]) is ListOf and call.startswith("torch.")
-            else [subject]
-        )
-        arguments = [_argument(case, each, subject) for each in arguments]
+        takes_a_list = arguments and type(arguments[0]) is ListOf and call.startswith("torch.")
         case.call(
             call,
-            *first,
-            *arguments,
-            **{name: _argument(case, each, subject) for name, each in options.items()},
+            *([] if takes_a_list else [subject]),
+            *(_argument(case, argument, subject) for argument in arguments),
+            **{name: _argument(case, option, subject) for name, option in options.items()},
         )
 
     weight = (2 * len(variants) + 4) / 70
@@ -90,7 +97,7 @@ def calls(
         )
 
 
-def _views(op: str, *arguments: tuple[object, ...]) -> None:
+def _views(op: str, *arguments: Variant) -> None:
     calls(op, *((f".{op}()", *each) for each in arguments), dtypes=STANDARD, larger=True)
 
 
@@ -195,8 +202,9 @@ _KEYS = (
 
 
 def _on_one_device(case: Builder, key: Argument) -> Argument:
-    pinned = type(key) is TensorInput and key.on_cpu and not case.context.on_device
-    return key._replace(on_cpu=False) if pinned else key
+    if type(key) is TensorInput and key.on_cpu and not case.context.on_device:
+        return key._replace(on_cpu=False)
+    return key
 
 
 @feed(
@@ -220,7 +228,8 @@ def getitem(case: Builder, key: Argument, view: Layout) -> None:
 )
 def setitem(case: Builder, key: Argument, view: Layout, value: Argument) -> None:
     tensor = case.given(tensor_of(case.dtype, view, background(case.dtype)[::-1]))
-    case.call("[]=", tensor, *_argument(case, (_on_one_device(case, key), value), tensor))
+    index = _argument(case, _on_one_device(case, key), tensor)
+    case.call("[]=", tensor, index, _argument(case, value, tensor))
 
 
 @feed(

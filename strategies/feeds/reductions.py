@@ -106,7 +106,7 @@ def _into_a_dtype(name: str, needs_dim: bool) -> None:
         told=choice(*("along", "whole", "out")[: 1 if name == "softmax" else 3], core=2),
     )
     def build(case: Builder, tensor: TensorInput, dtype: DType, told: str) -> None:
-        operand, dims = case.given(tensor), [0] * (needs_dim or told != "whole")
+        operand, dims = case.given(tensor), [0] if needs_dim or told != "whole" else []
         if told == "out":
             shape = tensor.shape if needs_dim else tensor.shape[1:]
             case.call(

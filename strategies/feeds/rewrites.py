@@ -1,7 +1,5 @@
 """Programs that invite an optimiser to drop, fold, merge or share their steps."""
 
-from typing import Any
-
 from zerodim.reference.case import Argument, Ref, Slice, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, DTYPES, Number
 from zerodim.strategies.axes import symbol
@@ -16,6 +14,7 @@ from zerodim.strategies.programs import (
     made_constant,
     numbers,
     program,
+    subjects,
     vector,
 )
 
@@ -83,22 +82,23 @@ def with_itself(case: Builder, call: str, subject: TensorInput, ending: str) -> 
         )
     elif call == "torch.neg":
         result = case.call(call, case.call(call, tensor))
+    elif call == ".to()":
+        result = case.call(call, tensor, dtype=symbol(case.dtype), copy=True)
     elif call == ".sum()":
         result = case.call(call, case.call(".unsqueeze()", tensor, 0), 0)
     else:
-        arguments: dict[str, Any] = {
+        arguments: dict[str, list[Argument]] = {
             "torch.cat": [(tensor,)],
             "F.pad": [tensor, (0, 0)],
             ".flip()": [tensor, ()],
         }
-        options = {"dtype": symbol(case.dtype), "copy": True} if call == ".to()" else {}
-        result = case.call(call, *arguments.get(call, [tensor]), **options)
+        result = case.call(call, *arguments.get(call, [tensor]))
     end(case, result, ending)
 
 
 _CONSTANTS = numbers(0.1, 100, -0.0, -7, 2**24 + 1, 2.5, 1e-40, 3e38, 2**53 + 1, -2.5, INF, True)
 _NARROW = ("float32", "float16", "int8", "uint8", "bfloat16", "int32", "float64", "bool", "int64")
-_FOLDS: tuple[tuple[Any, ...], ...] = (
+_FOLDS: tuple[tuple[Argument, ...], ...] = (
     *(("*", 3), ("+", 100), ("+", 1), ("-", 0.1), ("/", 3), ("//", 2), ("%", 3), ("**", 2)),
     *(("r/", 1), ("r-", 0), (">", 0.1), ("==", 0.1), ("torch.fmod", 3), ("-x",), ("<<", 2)),
     *((".sum()",), (".prod()",), (".mean()",), (".cumsum()", 0), (".amax()",), (".any()",)),
@@ -110,12 +110,18 @@ _FOLDS: tuple[tuple[Any, ...], ...] = (
 
 
 def _folded(
-    case: Builder, fold: tuple[Any, ...], number: Number, name: str, size: tuple[int, ...], use: str
+    case: Builder,
+    fold: tuple[Argument, ...],
+    number: Number,
+    name: str,
+    size: tuple[int, ...],
+    use: str,
 ) -> None:
     tensor, dtype = case.given(vector(case.dtype, 1)), DTYPES[name] if name else case.dtype
     is_cast = held_by(dtype, number) is None
     made = case.call("torch.full", size, 100 if is_cast else number, dtype=symbol(dtype))
     call, *arguments = fold
+    assert isinstance(call, str)
     if call.startswith(_ON_THE_LEFT):
         result = _applied(case, call, made, *arguments)
     else:
@@ -150,7 +156,7 @@ program(
     ),
 )
 def at_the_edge_of_its_dtype(
-    case: Builder, fold: tuple[Any, ...], pair: tuple[Number, str]
+    case: Builder, fold: tuple[Argument, ...], pair: tuple[Number, str]
 ) -> None:
     _folded(case, fold, *pair, (3,), "widened")
 
@@ -165,7 +171,7 @@ _ALONG = (".cumsum()", "F.log_softmax", ".softmax()", ".cumprod()", ".sum()", ".
     source=choice("*", "full", core=2),
 )
 def along_a_zero_dim(case: Builder, call: str, source: str) -> None:
-    tensor = case.given(SUBJECTS.points(case.context).common[1])
+    tensor = case.given(subjects(case.dtype)[1])
     if source == "full":
         made = case.call("torch.full", (), 7, dtype=symbol(case.dtype))
     else:
@@ -213,13 +219,17 @@ _NEIGHBOURS = (
     shown=choice(False, True),
 )
 def neighbours(
-    case: Builder, pair: tuple[Any, ...], carrier: str, subject: TensorInput, shown: bool
+    case: Builder,
+    pair: tuple[str, Number, str, Number],
+    carrier: str,
+    subject: TensorInput,
+    shown: bool,
 ) -> list[Ref]:
     tensor, (first, one, second, other) = case.given(subject), pair
     constant = made_constant(case, given_constant(case, other, carrier), carrier, tensor)
     between = _applied(case, first, tensor, one)
     _applied(case, second, between, constant)
-    return [between] * shown
+    return [between] if shown else []
 
 
 @program(
@@ -277,7 +287,11 @@ _SHARED = ("*", "torch.full", "+", "r/", "torch.full_like", ".masked_fill()", "t
 )
 def nearly_equal(case: Builder, pair: tuple[Number, Number], call: str, ending: str) -> list[Ref]:
     tensor = case.given(vector(case.dtype))
-    before: dict[str, Any] = {"torch.full": [(2,)], "torch.tensor": [], "torch.full_like": [tensor]}
+    before: dict[str, list[Argument]] = {
+        "torch.full": [(2,)],
+        "torch.tensor": [],
+        "torch.full_like": [tensor],
+    }
     if call == ".masked_fill()":
         before[call] = [tensor, case.given(vector(BOOL))]
     first, second = (
@@ -290,7 +304,7 @@ def nearly_equal(case: Builder, pair: tuple[Number, Number], call: str, ending: 
     return [first]
 
 
-_OPTIONS: tuple[tuple[str, str, Any, Any], ...] = (
+_OPTIONS: tuple[tuple[str, str, Argument, Argument], ...] = (
     ("torch.add", "alpha", 1, 2),
     ("torch.div", "rounding_mode", "floor", "trunc"),
     ("torch.full_like", "dtype", Symbol("float64"), Symbol("int32")),
@@ -299,7 +313,7 @@ _OPTIONS: tuple[tuple[str, str, Any, Any], ...] = (
 
 
 @program("sharing", 0.1, options=choice(*_OPTIONS, core=4))
-def but_for_an_option(case: Builder, options: tuple[str, str, Any, Any]) -> None:
+def but_for_an_option(case: Builder, options: tuple[str, str, Argument, Argument]) -> None:
     tensor, (call, name, *values) = case.given(vector(case.dtype)), options
     for value in values:
         case.call(call, tensor, 3, **{name: value})

@@ -1,7 +1,6 @@
 """Fills through a mask, an index or an assignment."""
 
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
 
 from zerodim.reference.case import Argument, ListOf, Slice, TensorInput
 from zerodim.reference.numeric.dtypes import (
@@ -20,8 +19,7 @@ from zerodim.strategies.axes import SELECTED_FROM, VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.tensors import Layout, dense, destination, listed, zero_dim
 
-_SELECTIVE: dict[str, Any] = {"dtypes": (*NUMERIC, *BITS[:2]), "required": (*STANDARD, COMPLEX32)}
-_AXES: dict[str, Any] = {"value": VALUES, "view": SELECTED_FROM}
+_selective = partial(feed, dtypes=(*NUMERIC, *BITS[:2]), required=(*STANDARD, COMPLEX32))
 
 MASKS = ("some", "all", "none", "last", "zero-dim", "row", "larger", "uint8", "cpu")
 _ODD_INDICES = ("empty", "beyond", "int32", "2-d", "float", "cpu")
@@ -59,22 +57,22 @@ def index_for(size: int, kind: str, on_device: bool) -> TensorInput:
 
 
 def _declare(suffix: str, weight: float) -> None:
-    options: dict[str, Any] = {**_SELECTIVE, "weight": weight, **_AXES}
+    selective = partial(_selective, weight=weight, value=VALUES, view=SELECTED_FROM)
 
-    @feed(f"masked_fill{suffix}", **options, mask=choice(*MASKS))
+    @selective(f"masked_fill{suffix}", mask=choice(*MASKS))
     def masked(case: Builder, value: Argument, view: Layout, kind: str) -> None:
         tensor = case.given(destination(case.dtype, view))
         mask = case.given(mask_for(view.shape, kind, case.context.on_device))
         case.call(f".masked_fill{suffix}()", tensor, mask, value_for(case, value, tensor))
 
-    @feed(f"index_fill{suffix}", **options, index=choice(*INDICES), dim=choice(0, -1, 5, core=2))
+    @selective(f"index_fill{suffix}", index=choice(*INDICES), dim=choice(0, -1, 5, core=2))
     def indexed(case: Builder, value: Argument, view: Layout, kind: str, dim: int) -> None:
         tensor = case.given(destination(case.dtype, view))
         size = view.shape[dim] if view.shape and dim < 1 else 1
         index = case.given(index_for(size, kind, case.context.on_device))
         case.call(f".index_fill{suffix}()", tensor, dim, index, value_for(case, value, tensor))
 
-    @feed(f"scatter{suffix}", **options, index=choice(*INDICES), dim=choice(0, -1, core=2))
+    @selective(f"scatter{suffix}", index=choice(*INDICES), dim=choice(0, -1, core=2))
     def scattered(case: Builder, value: Argument, view: Layout, kind: str, dim: int) -> None:
         tensor = case.given(destination(case.dtype, view))
         index = index_for(view.shape[dim] if view.shape else 1, kind, case.context.on_device)
@@ -101,7 +99,8 @@ _BASIC = (
     dtypes=(*NUMERIC, *BITS[:2]),
     required=NUMERIC,
     weight=3,
-    **_AXES,
+    value=VALUES,
+    view=SELECTED_FROM,
     index=choice(*_BASIC, core=2),
 )
 def assign_basic(case: Builder, value: Argument, view: Layout, index: Argument) -> None:
@@ -109,25 +108,25 @@ def assign_basic(case: Builder, value: Argument, view: Layout, index: Argument) 
     case.call("[]=", tensor, index, value_for(case, value, tensor))
 
 
-@feed("setitem", **_SELECTIVE, weight=1.5, **_AXES, mask=choice(*MASKS))
+@_selective("setitem", weight=1.5, value=VALUES, view=SELECTED_FROM, mask=choice(*MASKS))
 def assign_masked(case: Builder, value: Argument, view: Layout, kind: str) -> None:
     tensor = case.given(destination(case.dtype, view))
     mask = case.given(mask_for(view.shape, kind, case.context.on_device))
     case.call("[]=", tensor, mask, value_for(case, value, tensor))
 
 
-@feed(
+@_selective(
     "setitem",
-    **_SELECTIVE,
     weight=1.5,
-    **_AXES,
+    value=VALUES,
+    view=SELECTED_FROM,
     index=choice(*INDICES),
     place=choice("first", "last", "list", "both"),
 )
 def assign_indexed(case: Builder, value: Argument, view: Layout, kind: str, place: str) -> None:
     tensor = case.given(destination(case.dtype, view))
     size = view.shape[-1 if place == "last" else 0] if view.shape else 1
-    index = (
+    index: Argument = (
         ListOf((0, size - 1))
         if place == "list"
         else case.given(index_for(size, kind, case.context.on_device))

@@ -1,8 +1,8 @@
 """Short programs of views, fills, arithmetic and reads over shared storage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hypothesis import strategies as st
 
@@ -12,7 +12,7 @@ from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import STANDARD, DType
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 from zerodim.strategies.boundaries import held_by, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.tensors import Layout, dense, destination, guarded, zero_dim
@@ -29,14 +29,14 @@ class Move(NamedTuple):
     value: int
 
 
-Action = Callable[[Ref, Any], Step]
+Action = Callable[[Ref, Argument], Step]
 
 
-def _method(name: str, *arguments: object, **options: Any) -> Action:
+def _method(name: str, *arguments: Argument, **options: Argument) -> Action:
     return lambda tensor, _: Step(name, (tensor, *arguments), tuple(options.items()))
 
 
-def _with_value(name: str, *before: Argument, **options: Any) -> Action:
+def _with_value(name: str, *before: Argument, **options: Argument) -> Action:
     return lambda tensor, value: Step(name, (tensor, *before, value), tuple(options.items()))
 
 
@@ -111,14 +111,14 @@ def _constructed(context: Context) -> Points:
     return Points([*programs, *longer], core=1)
 
 
-def _drawn(context: Context) -> st.SearchStrategy[Any]:
+def _drawn(context: Context) -> st.SearchStrategy[list[Move]]:
     moves = st.builds(
         Move, st.integers(0, len(_ACTIONS) - 1), st.integers(0, 3), st.integers(0, 19)
     )
     return st.lists(moves, min_size=2, max_size=_LONGEST)
 
 
-def _value(choice: int, variables: list[Any], dtype: DType) -> Argument:
+def _value(choice: int, variables: list[Value], dtype: DType) -> Argument:
     if choice % 20 < len(_NUMBERS):
         number = _NUMBERS[choice % 20]
         return 1 if held_by(dtype, number) is None else number
@@ -147,7 +147,7 @@ def _value(choice: int, variables: list[Any], dtype: DType) -> Argument:
         core=2,
     ),
 )
-def sequence(case: Builder, program: Any, view: Layout) -> None:
+def sequence(case: Builder, program: Sequence[Move], view: Layout) -> None:
     case.given(zero_dim(case.dtype, nearest_element(case.dtype, 1)))
     case.given(destination(case.dtype, view))
     machine = interpreter.start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)

@@ -1,7 +1,7 @@
 """Fills that follow a shape: triangles, identities, padded sequences, and through derived views."""
 
 from zerodim.reference.case import Argument, ListOf
-from zerodim.reference.numeric.dtypes import REAL, STANDARD
+from zerodim.reference.numeric.dtypes import REAL, STANDARD, Number
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import INF, NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
@@ -87,14 +87,15 @@ _DERIVED = (
     number=choice(1, -0.0, 2 - 1j, NAN),
 )
 def through_derived_views(
-    case: Builder, derived: tuple[Argument, ...], base: Layout, write: str, number: Argument
+    case: Builder, derived: tuple[Argument, ...], base: Layout, write: str, number: Number
 ) -> None:
     call, *arguments = derived
+    assert isinstance(call, str)
     view = case.call(call, case.given(destination(case.dtype, base)), *arguments)
     if call in (".unbind()", ".chunk()", ".split()", ".tensor_split()"):
         view = case.call("[]", view, -1)
     value = 1 if held_by(case.dtype, number) is None else number
-    case.call(write, view, *[value] * (write != ".zero_()"))
+    case.call(write, view, *([] if write == ".zero_()" else [value]))
 
 
 _DISTRIBUTIONS = (

@@ -29,7 +29,7 @@ def _elements(dtype: DType) -> tuple[Number, ...]:
 
 def _operand(dtype: DType, scalar: Argument) -> TensorInput:
     """The scalar's own neighbours are among the elements: a comparison turns on them."""
-    near = [scalar - 1, scalar, scalar + 1] if type(scalar) in (int, float) else []
+    near = [scalar - 1, scalar, scalar + 1] if type(scalar) is int or type(scalar) is float else []
     held = [element for number in near if (element := held_by(dtype, number)) is not None]
     return tensor_of(dtype, dense(35), [*held, *_elements(dtype)])
 

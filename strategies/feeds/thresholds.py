@@ -1,7 +1,6 @@
 """Operations that compare elements with a scalar: thresholds, shrinks and searches."""
 
 from collections.abc import Collection
-from typing import Any
 
 from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import (
@@ -41,19 +40,32 @@ def _around(dtype: DType, scalar: Argument) -> list[Number]:
 
 def _compared(name: str, required: Collection[DType], *others: tuple[Argument, ...]) -> None:
     """In each of `others`, the arguments after the tensor, `...` stands for the scalar."""
-    shared: dict[str, Any] = {
-        "scalar": SCALARS,
-        "arguments": choice(*others, core=2),
-        "way": every_way(name),
-    }
+    arguments, ways = choice(*others, core=2), every_way(name)
 
-    @feed(name, dtypes=STANDARD, required=required, weight=0.35, tensor=TENSORS, **shared)
+    @feed(
+        name,
+        dtypes=STANDARD,
+        required=required,
+        weight=0.35,
+        tensor=TENSORS,
+        scalar=SCALARS,
+        arguments=arguments,
+        way=ways,
+    )
     def build(
         case: Builder, tensor: TensorInput, scalar: Argument, given: tuple[Argument, ...], way: Way
     ) -> None:
         way.write(case, tensor, *(scalar if each is ... else each for each in given))
 
-    @feed(name, dtypes=required, weight=0.3, view=_VIEWS, **shared)
+    @feed(
+        name,
+        dtypes=required,
+        weight=0.3,
+        view=_VIEWS,
+        scalar=SCALARS,
+        arguments=arguments,
+        way=ways,
+    )
     def at_the_bound(
         case: Builder, view: Layout, scalar: Argument, given: tuple[Argument, ...], way: Way
     ) -> None:
@@ -85,12 +97,19 @@ _STAND_INS = (2, -0.0, None, 0, 0.1, 1e5, 1e39, 2**24 + 1, INF, -INF, NAN, 1e-46
     neginf=choice(*_STAND_INS[2:], core=2),
     way=every_way("nan_to_num"),
 )
-def nan_to_num(case: Builder, view: Layout, start: int, *arguments: Argument) -> None:
-    *stand_ins, way = arguments
+def nan_to_num(
+    case: Builder,
+    view: Layout,
+    start: int,
+    nan: Argument,
+    posinf: Argument,
+    neginf: Argument,
+    way: Way,
+) -> None:
     numbers = (NAN, INF, -INF, -0.0, 1.5, complex(1, NAN), complex(INF, -INF), complex(-INF, 2), 1)
     held = (held_by(case.dtype, each) for each in (*numbers[start:], *numbers[:start]))
     elements = [each for each in held if each is not None]
-    way.write(case, tensor_of(case.dtype, view, elements), *stand_ins)
+    way.write(case, tensor_of(case.dtype, view, elements), nan, posinf, neginf)
 
 
 _SET_SIZES = choice((3,), (67,), (), (1,), (0,), (2, 9), core=2)
@@ -119,7 +138,7 @@ def isin(
     way: Way,
 ) -> None:
     nearest, *others = _around(case.dtype, scalar)
-    tensor = listed(case.dtype, shape, [nearest] * holds + others)
+    tensor = listed(case.dtype, shape, [nearest, *others] if holds else others)
     if place == "in a tensor":
         scalar = listed(case.dtype, (5,), [nearest, *operand_elements(case.dtype)[1]])
     operands = (tensor, scalar) if place == "second" else (scalar, tensor)
@@ -186,6 +205,8 @@ def _searching(name: str, *variants: dict[str, Argument]) -> None:
 _searching("bucketize")
 _searching(
     "searchsorted",
-    *({"side": "right"}, {"side": "left", "right": True}),
-    *({"sorter": None}, {"sorter": None, "side": "right"}),
+    {"side": "right"},
+    {"side": "left", "right": True},
+    {"sorter": None},
+    {"sorter": None, "side": "right"},
 )

@@ -1,15 +1,13 @@
 """Programs that write, through every kind of view, to an input or to a temporary."""
 
-from typing import Any
-
-from zerodim.reference.case import Ref, Slice, Symbol
+from zerodim.reference.case import Argument, Ref, Slice, Symbol
 from zerodim.reference.numeric.dtypes import BOOL, Number
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.feed import Builder, choice
 from zerodim.strategies.programs import numbers, program, vector
 from zerodim.strategies.tensors import zero_dim
 
-_VIEWS: tuple[tuple[Any, ...], ...] = (
+_VIEWS: tuple[tuple[Argument, ...], ...] = (
     *(("[]", 1), ("[]", (1, 2)), ("[]", (Slice(), Slice(None, None, 2))), ("[]", Slice(1, 1))),
     *((".t()",), (".diagonal()",), (".diagonal()", 1), (".view()", -1), (".narrow()", 1, 1, 2)),
     *((".unsqueeze()", 0), (".unfold()", 1, 1, 2), (".as_strided()", (2, 2), (4, 1), 1)),
@@ -57,17 +55,17 @@ def _inputs(case: Builder, write: str) -> tuple[Ref, Ref | None]:
     read=choice("after", "never", "before", "view", core=2),
 )
 def through_a_view(
-    case: Builder, view: tuple[Any, ...], write: str, base: str, value: Number, read: str
+    case: Builder, view: tuple[Argument, ...], write: str, base: str, value: Number, read: str
 ) -> list[Ref]:
     tensor, mask = _inputs(case, write)
     whole = _base(case, tensor, base)
     earlier = case.call("[]", whole, 1) if read == "view" else whole
     if read == "before":
         case.call("-", whole, 1)
-    _write(case, write, case.call(view[0], whole, *view[1:]), value, mask)
+    _write(case, write, case.call(str(view[0]), whole, *view[1:]), value, mask)
     if read in ("after", "view"):
         case.call("*", earlier, 2)
-    return [whole] * (read != "after" and base != "input")
+    return [whole] if read != "after" and base != "input" else []
 
 
 @program(
@@ -79,7 +77,9 @@ def through_a_view(
     base=_BASES,
     between=choice(False, True, core=2),
 )
-def twice(case: Builder, first: str, second: str, part: Any, base: str, between: bool) -> list[Ref]:
+def twice(
+    case: Builder, first: str, second: str, part: Argument, base: str, between: bool
+) -> list[Ref]:
     """The first write is dead only if the second covers it, and nothing has read it."""
     tensor, mask = _inputs(case, max(first, second, key=".masked_fill_()".__eq__))
     whole = _base(case, tensor, base)
@@ -87,7 +87,7 @@ def twice(case: Builder, first: str, second: str, part: Any, base: str, between:
     if between and base == "input":
         case.call(".clone()", whole)
     _write(case, second, case.call("[]", whole, part), 5, mask)
-    return [whole] * (base != "input")
+    return [] if base == "input" else [whole]
 
 
 @program(
@@ -101,7 +101,7 @@ def beside_a_copy(case: Builder, copy: str, written: str) -> list[Ref]:
     if copy == ".copy_()":
         made = case.call(copy, case.call("torch.zeros", (2, 19), dtype=Symbol("float64")), tensor)
     else:
-        made = case.call(copy, tensor, *[False] * (copy == "+"))
+        made = case.call(copy, tensor, False) if copy == "+" else case.call(copy, tensor)
     case.call(".fill_()", made if written == "copy" else tensor, 1)
     return [made]
 
