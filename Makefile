@@ -54,7 +54,7 @@ docs: $(INSTALLED)
 	$(BIN)/python tests/tools/manual.py docs
 
 schemas: $(INSTALLED)
-	$(BIN)/python tests/tools/snapshot_schemas.py > reference/schemas.json
+	$(BIN)/python tests/tools/snapshot_schemas.py > reference/operators/schemas.json
 
 # From the reports and the environments that `make ladder` and `make cuda-host` leave.
 KERNEL_TABLE := PYTHONPATH=tests/tools $(BIN)/python tests/tools/kernel_table.py

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-import zerodim.reference.laws.registry  # noqa: F401  (registers every form)
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import (
     Argument,
@@ -16,10 +15,11 @@ from zerodim.reference.case import (
     is_tuple,
 )
 from zerodim.reference.editions import Edition
-from zerodim.reference.forms import Form
 from zerodim.reference.machine import Ask, Machine, Refusal, SomeMachine
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES, NUMBERS
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.calling import run
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
+from zerodim.reference.operators.op import Form
 from zerodim.reference.rules import agreement, rule
 from zerodim.reference.semantics import gradients, support
 from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
@@ -35,9 +35,10 @@ def start(
     edition: Edition,
     device: str = "cpu",
     ask: Ask | None = None,
+    catalogue: Catalogue = SNAPSHOT,
 ) -> SomeMachine:
     machine = kind(edition, device, DTYPES[case.default_dtype])
-    machine.ask = ask
+    machine.ask, machine.forms = ask, catalogue.forms
     receive_inputs.right(machine, case)
     machine.consulted.clear()
     return machine
@@ -66,15 +67,16 @@ def _loaded(machine: Machine, given: TensorInput) -> Tensor:
     return gradients.make_leaf(machine, tensor) if given.requires_grad else tensor
 
 
-def stepping(machine: Machine, steps: Iterable[Step], call: Caller = Form.run) -> Iterator[Step]:
+def stepping(machine: Machine, steps: Iterable[Step], call: Caller = run) -> Iterator[Step]:
     """Yields each step once it is taken. Its result is the last variable, unless it was refused.
 
     A refusal leaves the variables as they were, and ends the case.
     """
     for step in steps:
-        form = CALLS[step.call]
-        machine.consulted.append(form.operation.rule)
-        machine.operation, machine.spelling = form.operation.name, step.call
+        form = machine.forms[step.call]
+        op = form.op
+        machine.consulted.append(op.rule)
+        machine.operation, machine.traits, machine.spelling = op.name, op.traits, step.call
         machine.layout_promised = machine.keeps_writes = machine.tainted = False
         machine.ranked = NOTHING
         before = machine.variables.copy(), machine.storages.copy()
@@ -98,7 +100,7 @@ def stepping(machine: Machine, steps: Iterable[Step], call: Caller = Form.run) -
             return
 
 
-def evaluate(machine: SomeMachine, steps: Iterable[Step], call: Caller = Form.run) -> SomeMachine:
+def evaluate(machine: SomeMachine, steps: Iterable[Step], call: Caller = run) -> SomeMachine:
     for _ in stepping(machine, steps, call):
         pass
     return machine

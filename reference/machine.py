@@ -8,6 +8,8 @@ from zerodim.reference.allowed import Element
 from zerodim.reference.case import Case
 from zerodim.reference.editions import Edition
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operators.op import Form
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Result, Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
@@ -69,6 +71,10 @@ class Machine:
     """The variables that a program does not return."""
     ask: Ask | None = None
     """If set, it gives the answers of a lawful call's witnesses."""
+    forms: Mapping[str, Form] = NOTHING
+    """Those of the build's catalogue, by spelling."""
+    traits = Trait.NONE
+    """Those of the step's operation."""
 
     def __init__(self, edition: Edition, device: str, default_dtype: DType) -> None:
         self.edition = edition
@@ -106,6 +112,7 @@ class Machine:
         forked = kind(self.edition, self.device, self.default_dtype)
         forked.variables, forked.storages = self.variables.copy(), self.storages.copy()
         forked.computed, forked.choices, forked.ask = self.computed, self.choices, self.ask
+        forked.forms = self.forms
         return forked
 
     def apply(self, rule: Rule) -> None:

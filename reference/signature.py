@@ -1,13 +1,14 @@
-"""The types in which an operation declares its arguments, and the signature read from them."""
+"""Lists of parameters, and the types in which a model declares its own."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from types import UnionType
 from typing import Annotated, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from zerodim.reference.case import NumpyScalar, Symbol
-from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
 from zerodim.reference.tensor import Size, Tensor, Value
 
@@ -48,12 +49,43 @@ _CLASSES: dict[Takes, tuple[type, ...]] = {
     Takes.NONE: (type(None),),
     Takes.SCALAR: NUMBERS,
 }
-_JUDGED = frozenset({Takes.SCALAR, Takes.INTS})
-"""An operation itself reads these, and refuses what is none."""
+
+
+class Parameter(NamedTuple):
+    name: str
+    takes: frozenset[Takes]
+    has_default: bool = False
+    keyword_only: bool = False
+    is_written: bool = False
+    is_variadic: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Overload:
+    """One list of parameters: that of a schema, or that of a model's function."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+
+    @cached_property
+    def by_name(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self.parameters}
+
+    @cached_property
+    def positional(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if not parameter.keyword_only]
+
+    @cached_property
+    def keywords(self) -> frozenset[str]:
+        return frozenset(name for name in self.by_name if not self.by_name[name].is_variadic)
+
+    @cached_property
+    def written(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if parameter.is_written]
 
 
 class Output(NamedTuple):
-    """Where a result goes. An operation that takes one as `out` has every form."""
+    """Where a result goes: to a new tensor, to the first operand, or to an output."""
 
     tensor: Tensor | None = None
     in_place: bool = False
@@ -93,44 +125,22 @@ def _kinds(annotation: object) -> frozenset[Takes]:
     return frozenset([next(matching, Takes.ANYTHING)])
 
 
-class Signature:
-    """Of a function whose first argument is the machine."""
-
-    def __init__(self, function: Callable[..., Value]) -> None:
-        hints = get_type_hints(function, include_extras=True)
-        _, *parameters = inspect.signature(function).parameters.values()
-        if parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
-            hints |= _TENSOR_OPTIONS
-            keyword = inspect.Parameter.KEYWORD_ONLY
-            parameters[-1:] = (inspect.Parameter(name, keyword) for name in _TENSOR_OPTIONS)
-        self.takes = {each.name: _kinds(hints[each.name]) for each in parameters}
-        self.positional = [each.name for each in parameters if each.kind <= each.VAR_POSITIONAL]
-        self._variadic = [each.name for each in parameters if each.kind is each.VAR_POSITIONAL]
-        self.keywords = frozenset(self.takes).difference(self._variadic)
-        self._python = inspect.Signature(
-            [
-                each.replace(default=None) if each.kind is each.KEYWORD_ONLY else each
-                for each in parameters
-            ]
+def signature_of(function: Callable[..., Value]) -> Overload:
+    """Of a function whose first argument is the machine, or a `partial` that leaves it so."""
+    hints = get_type_hints(getattr(function, "func", function), include_extras=True)
+    _, *declared = inspect.signature(function).parameters.values()
+    if declared[-1].kind is inspect.Parameter.VAR_KEYWORD:
+        hints |= _TENSOR_OPTIONS
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        declared[-1:] = (inspect.Parameter(name, keyword) for name in _TENSOR_OPTIONS)
+    parameters = (
+        Parameter(
+            own.name,
+            _kinds(hints[own.name]),
+            has_default=own.default is not own.empty or own.kind >= own.VAR_POSITIONAL,
+            keyword_only=own.kind is own.KEYWORD_ONLY,
+            is_variadic=own.kind is own.VAR_POSITIONAL,
         )
-
-    def bind(
-        self, args: Sequence[Value], kwargs: Mapping[str, Value]
-    ) -> Iterator[tuple[str, Value]]:
-        """Each argument with the name of its parameter."""
-        try:
-            bound = self._python.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise NotModelled(f"with these arguments ({error})") from None
-        for name, given in bound.items():
-            yield from ((name, value) for value in (given if name in self._variadic else [given]))
-
-    def check(self, args: Sequence[Value], kwargs: Mapping[str, Value]) -> None:
-        """Raises NotModelled, with words that follow the name of the call."""
-        bound = list(self.bind(args, kwargs))
-        for name in self._variadic:
-            if Takes.INTS in self.takes[name] and not dict(bound).keys() & {name, "size"}:
-                raise NotModelled(f"without its {name}")
-        for name, value in bound:
-            if not any(kind in _JUDGED or kind.holds(value) for kind in self.takes[name]):
-                raise NotModelled(f"with this value for `{name}`")
+        for own in declared
+    )
+    return Overload("model", tuple(parameters))

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from zerodim.reference.case import Argument, ListOf, NumpyScalar, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, DTYPES, INT64, NUMBERS, DType, Number
-from zerodim.reference.schemas import Parameter
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import Takes
+from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.tensors import background, dense, listed, tensor_of, zero_dim
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, overload
 
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput
 from zerodim.reference.numeric.dtypes import DTYPES, NUMERIC, STANDARD, DType
-from zerodim.reference.operation import placed
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, placed
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -24,6 +24,7 @@ class Context(NamedTuple):
     """Whether operands can be split between the CPU and another device."""
     has_numpy: bool = True
     huge: bool = False
+    catalogue: Catalogue = SNAPSHOT
 
     def among(self, dtypes: Sequence[DType]) -> list[DType]:
         return [dtype for dtype in dtypes if dtype in self.available]
@@ -111,7 +112,7 @@ class Feed:
         return max(round(budget * self.weight * (1 if dtype in self.required else 0.08)), 2)
 
 
-FEEDS: dict[str, list[Feed]] = {}
+HANDWRITTEN_FEEDS: dict[str, list[Feed]] = {}
 
 
 def feed(
@@ -123,17 +124,14 @@ def feed(
     whole: str = "",
     **axes: Axis,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Declares cases for `op`. The function takes a `Builder` and a value of each axis.
+    """Adds cases to those of `op`. The function takes a `Builder` and a value of each axis.
 
     Its annotations say what each axis gives, which mypy cannot check.
     """
 
     def declare(build: Callable[..., None]) -> Callable[..., None]:
-        FEEDS.setdefault(op, []).append(Feed(op, build, axes, dtypes, required, weight, whole))
+        declared = Feed(op, build, axes, dtypes, required, weight, whole)
+        HANDWRITTEN_FEEDS.setdefault(op, []).append(declared)
         return build
 
     return declare
-
-
-def feeds_of(op: str, dtype: DType) -> list[Feed]:
-    return [each for each in FEEDS[op] if dtype in each.dtypes]

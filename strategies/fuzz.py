@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
 
 from zerodim.reference.case import Case
-from zerodim.strategies.feed import Context, Feed, feeds_of
+from zerodim.strategies.feed import Context, Feed
+from zerodim.strategies.feeding import feeds_of
 
 Point = TypeVar("Point")
 
@@ -32,7 +33,7 @@ def points_of(feed: Feed, context: Context) -> st.SearchStrategy[tuple[object, .
 
 def fuzzed_cases(op: str, context: Context, budget: int, seed: int | str) -> Iterator[Case]:
     """About `budget` cases, which depend on nothing but the arguments."""
-    for number, feed in enumerate(feeds_of(op, context.dtype)):
+    for number, feed in enumerate(feeds_of(op, context.dtype, context.catalogue)):
         axes = list(feed.axes.values())
         open_axes = [at for at, axis in enumerate(axes) if axis.draws]
         wanted = feed.share(context.dtype, budget) // FAN_OUT if open_axes else 0
@@ -52,7 +53,7 @@ def fuzzed_cases(op: str, context: Context, budget: int, seed: int | str) -> Ite
 
 def mixed_cases(op: str, context: Context, count: int, seed: int | str) -> Iterator[Case]:
     """Each from a draw of its own, for cases that cost far more than a draw does."""
-    feeds = feeds_of(op, context.dtype)
+    feeds = feeds_of(op, context.dtype, context.catalogue)
     cases = st.one_of(
         *(points_of(feed, context).map(partial(feed.case, context)) for feed in feeds)
     )

@@ -12,7 +12,8 @@ from zerodim.reference.case import Argument, Case, Ref, TensorInput, rewrite_ste
 from zerodim.reference.numeric.dtypes import FLOAT32
 from zerodim.strategies.axes import VALUES, value_draws, values
 from zerodim.strategies.boundaries import distinct
-from zerodim.strategies.feed import Context, Feed, feeds_of
+from zerodim.strategies.feed import Context, Feed
+from zerodim.strategies.feeding import feeds_of
 from zerodim.strategies.fuzz import Point, examples_of
 from zerodim.strategies.matrix import distinct_indices, matrix_random
 from zerodim.strategies.tensors import zero_dim
@@ -76,7 +77,7 @@ def fuzzed_grids(
 
 
 def _feeds(op: str, context: Context, budget: int) -> Iterator[tuple[int, Feed, int]]:
-    for number, feed in enumerate(feeds_of(op, context.dtype)):
+    for number, feed in enumerate(feeds_of(op, context.dtype, context.catalogue)):
         wanted = feed.share(context.dtype, budget)
         varied = feed.axes.get("value") is VALUES and "view" in feed.axes
         if varied and context.dtype.is_numeric and wanted >= _FEWEST_ROWS:

@@ -7,12 +7,13 @@ from operator import getitem
 from random import Random
 
 from zerodim.reference.case import Case
-from zerodim.strategies.feed import Context, Feed, Points, feeds_of
+from zerodim.strategies.feed import Context, Feed, Points
+from zerodim.strategies.feeding import feeds_of
 
 
 def matrix_cases(op: str, context: Context, budget: int) -> Iterator[Case]:
     """A larger budget gives the cases of a smaller one, and more."""
-    for number, feed in enumerate(feeds_of(op, context.dtype)):
+    for number, feed in enumerate(feeds_of(op, context.dtype, context.catalogue)):
         cases = _cases(feed, context, matrix_random(op, context, number))
         yield from islice(cases, feed.share(context.dtype, budget))
 
@@ -25,7 +26,7 @@ def tried_in_full(op: str, context: Context, budget: int) -> str:
     """What the matrix covers for all inputs at this budget, and not by samples."""
     return "; ".join(
         feed.whole
-        for feed in feeds_of(op, context.dtype)
+        for feed in feeds_of(op, context.dtype, context.catalogue)
         if feed.whole
         and feed.share(context.dtype, budget)
         >= math.prod(_count(axis.points(context)) for axis in feed.axes.values())

@@ -14,8 +14,10 @@ from zerodim.reference.numeric.dtypes import (
     Number,
     dtype_named,
 )
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.strategies import draws
-from zerodim.strategies.feed import FEEDS, Context, Feed, feeds_of
+from zerodim.strategies.feed import Context, Feed
+from zerodim.strategies.feeding import all_feeds, feeds_of
 from zerodim.strategies.fuzz import points_of
 from zerodim.strategies.tensors import Layout
 
@@ -39,8 +41,8 @@ def layouts(dtype: object = "float32") -> st.SearchStrategy[Layout]:
 
 def cases(op: str, dtype: object = None) -> st.SearchStrategy[Case]:
     """Whole cases of one operation, in one dtype or in any standard one."""
-    if op not in FEEDS:
-        raise unknown_name("operation", op, FEEDS)
+    if op not in all_feeds(SNAPSHOT):
+        raise unknown_name("operation", op, all_feeds(SNAPSHOT))
     chosen = STANDARD if dtype is None else [dtype_named(str(dtype))]
     options = [
         _cases_of(feed, Context(each, _IN_EVERY_RELEASE | {each}))

@@ -7,20 +7,17 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from zerodim.reference import schemas
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Argument, Case, ListOf, Symbol
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, start
-from zerodim.reference.laws import registry
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, FLOAT64, INT64, DType
-from zerodim.reference.operation import CALLS
-from zerodim.reference.schemas import Overload, Parameter
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import Takes
+from zerodim.reference.signature import Overload, Parameter, Takes
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.arguments import companion
 from zerodim.strategies.boundaries import INF, NAN
@@ -71,9 +68,9 @@ def telling_calls(op: str, dtype: str) -> list[Case]:
 @cache
 def _operators() -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for name in schemas.OPERATORS:
-        if name in registry.OPERATORS and registry.standing_of(name).tier == "modelled":
-            found.setdefault(registry.operation_of(name), []).append(name)
+    for name, op in SNAPSHOT.ops.items():
+        if op.tier == "modelled":
+            found.setdefault(SNAPSHOT.cell_name(name), []).append(name)
     return found
 
 
@@ -81,7 +78,9 @@ def _operators() -> dict[str, list[str]]:
 def _of(name: str) -> list[tuple[str, Case]]:
     """One call, and one more for each overload that has a further scalar. Each with its dtype."""
     found, met = list[tuple[str, Case]](), set[str]()
-    for overload in sorted(schemas.overloads(name), key=lambda one: -len(scalars_of(one))):
+    for overload in sorted(
+        SNAPSHOT.operators[name].overloads, key=lambda one: -len(scalars_of(one))
+    ):
         has_out = any(part.is_written and part.keyword_only for part in overload.parameters)
         is_wanted = not has_out and not (found and met.issuperset(scalars_of(overload)))
         if is_wanted and (telling := next(_telling(name, overload), None)):
@@ -92,8 +91,10 @@ def _of(name: str) -> list[tuple[str, Case]]:
 
 def _telling(name: str, overload: Overload) -> Iterator[tuple[str, Case]]:
     path = f"torch.ops.aten.{name}.{overload.name}"
-    for call in filter(CALLS.__contains__, (f"torch.{name}", f".{name}()", f"F.{name}", path)):
-        is_random = CALLS[call].operation.family == "random"
+    for call in filter(
+        SNAPSHOT.forms.__contains__, (f"torch.{name}", f".{name}()", f"F.{name}", path)
+    ):
+        is_random = SNAPSHOT.forms[call].op.family == "random"
         for operands in _FOR_RANDOM_FILLS if is_random else _CANDIDATES:
             numbers = dict(zip(scalars_of(overload), operands.scalars, strict=False))
             case = _written(call, overload, operands, numbers)

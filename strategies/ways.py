@@ -5,13 +5,14 @@ from typing import NamedTuple
 from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.forms import Form, Style
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT16, FLOAT64, DType
-from zerodim.reference.operation import CALLS
-from zerodim.reference.schemas import Overload
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.checking import check, has_keyword
+from zerodim.reference.operators.op import Form, Style
 from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.signature import Overload
 from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.tensor import Value
 from zerodim.strategies.feed import Axis, Builder, choice
@@ -38,8 +39,8 @@ class Way(NamedTuple):
         self, case: Builder, result: tuple[DType, Shape], *operands: Argument, **options: Argument
     ) -> None:
         """Adds the call, unless its form has no overload for such arguments."""
-        case.default_dtype, form = self.default_dtype, CALLS[self.call]
-        out = output_of(case, *result, self.out)
+        case.default_dtype, form = self.default_dtype, SNAPSHOT.forms[self.call]
+        out = output_of(case, *result, self.out, _output_name(form) if self.out else "")
         args = [case.given(each) for each in operands]
         if form.style is Style.FOREACH:
             args = [ListOf((each,)) if type(each) is Ref else each for each in args]
@@ -49,16 +50,17 @@ class Way(NamedTuple):
             keep_if_it_fits(case)
 
 
-class Spelling(NamedTuple):
+class FormOverload(NamedTuple):
     """A form, and the overload of it that is meant."""
 
-    call: str
+    form: Form
     overload: Overload
 
 
 def keep_if_it_fits(case: Builder) -> None:
     """Drops a case of one step, unless some overload takes its arguments."""
-    machine = start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
+    inputs = Case(tuple(case.inputs), ())
+    machine = start(Machine, inputs, NEWEST_EDITION, catalogue=case.context.catalogue)
     try:
         evaluate(machine, case.steps, _checked)
     except NotModelled:
@@ -66,7 +68,7 @@ def keep_if_it_fits(case: Builder) -> None:
 
 
 def _checked(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> None:
-    form.check(args, kwargs)
+    check(form, args, kwargs)
 
 
 def every_way(op: str) -> Axis:
@@ -76,22 +78,30 @@ def every_way(op: str) -> Axis:
     """
     forms = [
         form
-        for form in CALLS.values()
-        if form.operation.name == op and form.style is not Style.FOREACH
+        for form in SNAPSHOT.forms.values()
+        if form.op.name == op and form.style is not Style.FOREACH
     ]
     forms.sort(key=lambda form: (form.style is Style.ATEN, not form.in_place))
     forms.sort(key=lambda form: not form.call.endswith((f"torch.{op}", f"F.{op}")))
     ways = [Way(form.call) for form in forms if not _needs_out(form)]
     for form in forms:
-        if form.has_keyword("out") and (form.style is not Style.ATEN or _needs_out(form)):
+        if _output_name(form) and (form.style is not Style.ATEN or _needs_out(form)):
             ways += [Way(form.call, out=out) for out in OUTS[: 1 if _needs_out(form) else None]]
     return choice(*ways, core=2)
 
 
+def _output_name(form: Form) -> str:
+    """The keyword of its output, such as `out` or `grad_input`. Nothing, if it has none."""
+    names = (name for overload in form.overloads for name in _outputs(overload))
+    return next(names, "out" if has_keyword(form, "out") else "")
+
+
+def _outputs(overload: Overload) -> list[str]:
+    return [parameter.name for parameter in overload.written if parameter.keyword_only]
+
+
 def _needs_out(form: Form) -> bool:
-    return form.style is Style.ATEN and all(
-        any(each.name == "out" for each in overload.parameters) for overload in form.overloads
-    )
+    return form.style is Style.ATEN and all(map(_outputs, form.overloads))
 
 
 def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]:
@@ -105,14 +115,15 @@ def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]
     return ways + [Way(function, default_dtype=each) for each in ("float64", "float16", "bfloat16")]
 
 
-def output_of(case: Builder, dtype: DType, shape: Shape, kind: str) -> dict[str, Argument]:
+def output_of(
+    case: Builder, dtype: DType, shape: Shape, kind: str, name: str = "out"
+) -> dict[str, Argument]:
     """The `out=` option of a way, if it has one."""
     if not kind:
         return {}
     if kind == "resized":
-        return {
-            "out": case.given(tensor_of(dtype, dense() if shape else dense(1), background(dtype)))
-        }
+        misshapen = tensor_of(dtype, dense() if shape else dense(1), background(dtype))
+        return {name: case.given(misshapen)}
     wider = COMPLEX128 if dtype.is_complex else FLOAT64
     own = {"wider": wider, "narrower": FLOAT16}.get(kind, dtype)
-    return {"out": case.given(destination(own, guarded(*shape)))}
+    return {name: case.given(destination(own, guarded(*shape)))}

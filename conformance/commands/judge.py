@@ -16,6 +16,7 @@ from zerodim.conformance.stored.recording import Observed, Recording, Section
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.findings import Findings
 from zerodim.conformance.triage.grouping import Inquiry
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports import output, terminal
 from zerodim.reports.coverage import gaps
 from zerodim.reports.merge import Accumulator
@@ -56,6 +57,7 @@ class _Retrial:
         # Only their conditions are taken. All else comes from today's reference.
         self._inquiry.causes = [replace(each, case="") for each in recording.header.causes]
         self._cell: tuple[Section, Tally] | None = None
+        self._catalogue = SNAPSHOT
 
     def results(self) -> Results:
         started, recording = time.monotonic(), self.recording
@@ -80,8 +82,9 @@ class _Retrial:
             cause = f"it cannot be judged ({type(error).__name__}: {error})"
             raise recording.damaged(line, cause) from None
         results = self._total.results()
-        results.rules, results.operators = rule_catalogue(results.rules), operator_catalogue()
-        results.families = families_of(cell.op for cell in results.cells)
+        results.rules = rule_catalogue(results.rules)
+        results.operators = operator_catalogue(self._catalogue)
+        results.families = families_of((cell.op for cell in results.cells), self._catalogue)
         for environment in results.environments:
             if not environment.not_run:
                 environment.notes.append(
@@ -99,6 +102,7 @@ class _Retrial:
         origin = f"the baseline in {recording.path}"
         held = baseline.in_force(facts.target, facts.torch, recording.header.baseline, origin)
         judge = Judge(target_of(facts))
+        self._catalogue = judge.catalogue
         judge.due.kernels |= held.kernels_of(facts.target)
         self._cell = section, Tally(CellKey(facts.target, section.op, section.dtype), judge, held)
         return judge, self._cell[1]

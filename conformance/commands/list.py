@@ -9,12 +9,10 @@ from zerodim.conformance.engine.tally import operator_catalogue
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.errors import unknown_name
-from zerodim.reference.laws import registry
 from zerodim.reference.numeric.dtypes import ALIASES, EVERY
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.rules import RULES
-from zerodim.strategies.feed import FEEDS, feeds_of
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,18 +45,18 @@ def _rules() -> Iterator[str]:
 
 
 def _ops() -> Iterator[str]:
-    families = {form.operation.name: form.operation.family for form in CALLS.values()}
-    for op in sorted(FEEDS):
-        count = sum(bool(feeds_of(op, dtype)) for dtype in EVERY)
-        tier, detail = "modelled", families.get(op, "")
-        if op in FROM_SCHEMAS:
-            tier, detail = registry.standing_of(
-                registry.LAWFUL[op].name if op in registry.LAWFUL else op
-            )
-        yield f"{op:28} {count:2} dtypes  {tier:8}  {detail}".rstrip()
-    for each in operator_catalogue():
-        if each.name not in FEEDS:
-            yield f"{each.name:39} {each.tier:8}  {f'as {each.op}' if each.op else each.detail}"
+    families = {form.op.name: form.op.family for form in SNAPSHOT.forms.values()}
+    fed = all_feeds(SNAPSHOT)
+    for name in sorted(fed):
+        count = sum(bool(feeds_of(name, dtype)) for dtype in EVERY)
+        tier, detail = "modelled", families.get(name, "")
+        op = SNAPSHOT.generated.get(name) or SNAPSHOT.ops.get(name)
+        if op and name in generated_feeds(SNAPSHOT) and (op.is_lawful or op.name != name):
+            tier, detail = op.tier, op.detail
+        yield f"{name:28} {count:2} dtypes  {tier:8}  {detail}".rstrip()
+    for use in operator_catalogue(SNAPSHOT):
+        if use.name not in fed:
+            yield f"{use.name:39} {use.tier:8}  {f'as {use.op}' if use.op else use.detail}"
 
 
 def _dtypes() -> Iterator[str]:

@@ -10,7 +10,9 @@ from zerodim.reference.case import Case, Step
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate
 from zerodim.reference.machine import Machine
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.binding import bind
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Tensor, Value
 
@@ -29,20 +31,25 @@ class Roles(NamedTuple):
 
 @cache
 def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
-    form = CALLS[call]
-    signature, places = (
-        form.operation.signature,
-        {name: count + at for at, name in enumerate(keywords)},
-    )
+    form = SNAPSHOT.forms[call]
+    places = {name: count + at for at, name in enumerate(keywords)}
+    if form.op.handwritten is None:
+        # A schema does not say which of the operands is the tensor that matters.
+        operands = (*range(count), *(at for name, at in places.items() if name != "out"))
+        return Roles(operands, operands, (), ())
     try:
-        bound = form.bind(list(range(count)), places)
+        given = bind(form, range(count), places).arguments
     except NotModelled:
-        bound = []
-    scalars = [name for name in signature.positional if Takes.SCALAR in signature.takes[name]]
-    sizes = ("size", "sizes") if form.operation.family == "factory" else ()
-    groups = (*_SUBJECTS, *signature.positional[:1]), (*_VALUES, *scalars), SELECTORS, sizes
+        given = {}
+    bound = [
+        (name, at) for name, own in given.items() for at in (own if type(own) is tuple else [own])
+    ]
+    positional = form.op.handwritten.signature.positional
+    scalars = [parameter.name for parameter in positional if Takes.SCALAR in parameter.takes]
+    sizes = ("size", "sizes") if Trait.FACTORY in form.op.traits else ()
+    groups = (*_SUBJECTS, positional[0].name), (*_VALUES, *scalars), SELECTORS, sizes
     subjects, values, selectors, sized = (
-        tuple(place for name, place in bound if name in names) for names in groups
+        tuple(at for name, at in bound if name in names) for names in groups
     )
     others = (*selectors, *(values if sizes else ()))
     return Roles(tuple(at for at in subjects if at not in others), values, selectors, sized)
@@ -62,7 +69,7 @@ def principal_step(case: Case, latest_first: Sequence[int], sees_steps: bool) ->
 
 
 def is_about_gradients(step: Step) -> bool:
-    return CALLS[step.call].operation.family == "gradient"
+    return op_of(step).family == "gradient"
 
 
 def first_of(operand: Value) -> Value:
@@ -79,7 +86,7 @@ class Anatomy:
         self.case, self.before = case, before
         self.number = len(before.variables) - len(case.inputs)
         self.step = case.steps[self.number]
-        self.form, self.roles = CALLS[self.step.call], roles_of(self.step)
+        self.form, self.roles = before.forms[self.step.call], roles_of(self.step)
         self.after = evaluate(before.fork(Quick), [self.step])
         self.operands = operands = list(map(first_of, self.after.operands))
         tensors = [at for at in self.roles.subjects if type(operands[at]) is Tensor]
@@ -100,4 +107,4 @@ class Anatomy:
     @property
     def makes_its_subject(self) -> bool:
         """Whether the tensor that matters is the result, and no operand."""
-        return self.form.operation.family in ("factory", "construct", "pad") or not self.subject
+        return self.form.op.family in ("factory", "construct", "pad") or not self.subject

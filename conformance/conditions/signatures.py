@@ -8,7 +8,7 @@ from zerodim.conformance.conditions.ways import fits_way, ways_of
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.case import Case
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import op_of
 from zerodim.reports.conditions import Condition, Traits, meets
 from zerodim.reports.results import Symptom
 
@@ -35,7 +35,7 @@ class Sign(NamedTuple):
 
 def sign_of(case: Case, fault: Failure, judge: Judge) -> Sign:
     kind, anatomy = fault.mismatch.kind, anatomy_of(case, judge, fault)
-    family = CALLS[case.steps[fault.snapshot.step].call].operation.family
+    family = op_of(case.steps[fault.snapshot.step]).family
     stem, ways = f"{family}.{kind}.{fault.rule.id}", ways_of(fault)
     beneath = fault.underlying and sign_of(case, fault.underlying, judge)
     if judge.sees_steps:

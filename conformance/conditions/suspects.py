@@ -2,7 +2,7 @@
 
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.case import Case, references
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
 
@@ -29,12 +29,12 @@ def suspects(case: Case, fault: Failure, directly: bool = False) -> list[int]:
     wrong, found = {place_of(fault.mismatch.variable)}, []
     for number in range(last, -1, -1):
         step, result = case.steps[number], len(case.inputs) + number
-        form, operands = CALLS[step.call], set(map(place_of, references(step)))
+        op, operands = op_of(step), set(map(place_of, references(step)))
         # An assignment, or a write to a list of tensors, returns nothing.
         written = operands if variables[result] is None else {place_of(result)}
         if written & wrong:
             found.append(number)
-            if not directly or form.operation.family in _MOVING:
+            if not directly or op.family in _MOVING:
                 wrong |= operands
     # Any step may have written what none should have.
     return found or list(range(last, -1, -1))

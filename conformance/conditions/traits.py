@@ -10,12 +10,11 @@ from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import admits, identical
 from zerodim.reference.case import Case, NumpyScalar
-from zerodim.reference.forms import Style
 from zerodim.reference.interpreter import start, stepping
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, INTEGERS, NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor, Value
@@ -36,9 +35,8 @@ def anatomy_at(case: Case, judge: Judge, step: int, fault: Failure | None) -> An
     wanted = len(case.inputs) + step
     if fault and len(fault.before.variables) == wanted:
         return Anatomy(case, fault.before)
-    machine = start(
-        Quick, case, judge.edition, judge.device_type, fault.before.ask if fault else judge.ask
-    )
+    ask = fault.before.ask if fault else judge.ask
+    machine = start(Quick, case, judge.edition, judge.device_type, ask, judge.catalogue)
     before: Machine = machine.fork(Quick)
     for _ in stepping(machine, case.steps[: wanted - len(case.inputs)]):
         before = before if machine.refusals else machine.fork(Quick)
@@ -51,7 +49,7 @@ def traits_of(anatomy: Anatomy, fault: Failure | None = None) -> dict[str, str]:
     context = "differentiated" if is_about_gradients(last) else "a plain call"
     is_program = any(step.hidden for step in case.steps[:-1])
     return {
-        "ops": anatomy.form.operation.name,
+        "ops": anatomy.form.op.name,
         "dtypes": tensor.dtype.name,
         **_of_value(anatomy, tensor.dtype),
         "rank": str(len(tensor.shape)) if len(tensor.shape) < 2 else "2 or more",
@@ -65,7 +63,7 @@ def traits_of(anatomy: Anatomy, fault: Failure | None = None) -> dict[str, str]:
         "options": _options(anatomy),
         "default": case.default_dtype,
         "context": "a later call" if case.earlier and not is_program else context,
-        "steps": " then ".join(CALLS[step.call].operation.name for step in case.steps)
+        "steps": " then ".join(anatomy.before.forms[step.call].op.name for step in case.steps)
         if is_program
         else ONE_STEP,
     }
@@ -250,7 +248,7 @@ def _selector(anatomy: Anatomy) -> str:
 
 
 def _form(anatomy: Anatomy) -> str:
-    name = anatomy.form.operation.name
+    name = anatomy.form.op.name
     if anatomy.form.style is Style.FOREACH or name.startswith("_foreach_"):
         return "on lists"
     if anatomy.keyword("out"):
@@ -261,7 +259,7 @@ def _form(anatomy: Anatomy) -> str:
 
 def _options(anatomy: Anatomy) -> str:
     first, ignored = len(anatomy.step.args), {*_NO_OPTIONS, "inplace"}
-    if anatomy.form.operation.family == "reduction":
+    if anatomy.form.op.family == "reduction":
         # Elsewhere it is the dtype of the case.
         ignored.discard("dtype")
     return (

@@ -19,7 +19,6 @@ from zerodim.reference.case import (
     renumber,
     rewrite_steps,
 )
-from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.numeric.dtypes import (
     DTYPES,
     EVERY,
@@ -29,13 +28,13 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.declaring import HANDWRITTEN
 from zerodim.reference.semantics import buffers, layout
 from zerodim.strategies.arguments import is_one_number
 from zerodim.strategies.axes import NUMPY_DTYPES, VALUES
 from zerodim.strategies.boundaries import boundaries, distinct, elements, held_by
-from zerodim.strategies.feed import FEEDS, Context, Feed, feeds_of
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feed import Context, Feed
+from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 from zerodim.strategies.operands import SCALARS
 from zerodim.strategies.tensors import Layout, background, dense, takes_neg, tensor_of
 
@@ -49,7 +48,7 @@ _CHEAP = 4096
 """The most elements with which unrelated operations are tried too."""
 _FIRST_ELEMENTS = (2, 0, -2, math.nan, math.inf)
 _FIRST_VALUES = (2, 0.1, 0, -0.0, -2, math.nan, math.inf, 1e300, 1, 1 + 2j, True)
-_FAMILIES = {form.operation.name: form.operation.family for form in CALLS.values()}
+_FAMILIES = {form.op.name: form.op.family for form in HANDWRITTEN.values()}
 
 
 class Variations:
@@ -275,21 +274,24 @@ class Variations:
             yield case._replace(default_dtype=default)
 
     def _forms(self) -> Iterator[Case]:
-        return self._fed(self._anatomy.form.operation.name, every_choice=True)
+        return self._fed(self._anatomy.form.op.name, every_choice=True)
 
     def _calls(self, suspected: Collection[str]) -> Iterator[Case]:
         """The very same arguments in other calls of the family, which no feed may have."""
         own, step = self._anatomy.form, self._anatomy.step
-        for call, form in CALLS.items():
-            is_kin = form.operation.family == own.operation.family and form.style is own.style
-            if is_kin and (form.operation is own.operation or form.operation.name in suspected):
+        for call, form in self._context.catalogue.forms.items():
+            is_kin = form.op.family == own.op.family and form.style is own.style
+            if is_kin and (form.op is own.op or form.op.name in suspected):
                 yield self._with_step(self._case, step._replace(call=call))
 
     def _ops(self, suspected: Collection[str]) -> Iterator[Case]:
-        family = self._anatomy.form.operation.family
-        # There are hundreds of lawful operators, and few share code.
+        own, catalogue = self._anatomy.form.op, self._context.catalogue
+        family, generated = own.family, generated_feeds(catalogue)
+        # There are hundreds of operators with generated feeds, and few share code.
         ops = [
-            op for op in FEEDS if op in suspected or not (op in FROM_SCHEMAS or family == FAMILY)
+            op
+            for op in all_feeds(catalogue)
+            if op in suspected or (own.handwritten and op not in generated)
         ]
         for op in sorted(ops, key=lambda op: (op not in suspected, _FAMILIES.get(op) != family)):
             if self._focus.numel <= _CHEAP or op in suspected or _FAMILIES.get(op) == family:
@@ -298,7 +300,7 @@ class Variations:
     def _fed(self, op: str, every_choice: bool) -> Iterator[Case]:
         """The same tensor and value in the operation's feeds, with their other axes varied."""
         context = self._context._replace(dtype=self._dtype)
-        for feed in feeds_of(op, self._dtype) if op in FEEDS else ():
+        for feed in feeds_of(op, self._dtype, context.catalogue):
             fixed = self._own_points(feed, context)
             if not fixed:
                 continue

@@ -18,8 +18,8 @@ from zerodim.conformance.triage.explanation import observed_text, reasonings
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
-from zerodim.reference.laws.registry import foreign_ops
 from zerodim.reference.machine import Ask
+from zerodim.reference.operators.catalogue import Catalogue, foreign_ops
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reference.source.statements import step_lines
@@ -115,10 +115,11 @@ def check_snippet(snippet: Snippet, origin: str, server: Server, options: Option
 
 def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list[Reasoning]:
     case, shown, edition = snippet.case, snippet.shown, edition_of(facts.torch)
-    require_modelled(snippet, origin, Limited, edition, facts.device_type, ask)
+    catalogue = Catalogue.for_build(facts.operators)
+    require_modelled(snippet, origin, Limited, edition, facts.device_type, ask, catalogue)
     names = printer.names_of(case)
     sources = step_lines(case, names, facts.device, [shown.number] if shown else [])
-    machine, found = reasonings(case, edition, facts.device_type, sources, ask)
+    machine, found = reasonings(case, edition, facts.device_type, sources, ask, catalogue)
     if machine.refusals:
         if later := [at for at in snippet.lines if at > snippet.lines[len(found) - 1]]:
             found[-1].notes.append(f"A case ends at its error: line {later[0]} on is not run.")

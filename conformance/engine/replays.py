@@ -15,7 +15,7 @@ from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.corpus import Sample
 from zerodim.reference.case import Argument, Case, NumpyScalar, Symbol, TensorInput, leaves_of
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import Catalogue, op_of
 from zerodim.reports.results import Notice, Outcome
 
 
@@ -24,7 +24,7 @@ def stored_cases(
 ) -> dict[CellKey, list[Case]]:
     """The cases that each cell of one target runs before its own."""
     placed = [(CellKey(each.target, each.op, each.dtype), each.case) for each in samples]
-    placed += [(cell, entry.case) for entry in entries if (cell := _home(entry, facts.target))]
+    placed += [(cell, entry.case) for entry in entries if (cell := _home(entry, facts))]
     cases = defaultdict(list)
     for cell, case in placed:
         if cell.target == facts.target and not _lacking(case, facts):
@@ -51,7 +51,7 @@ def fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
 
 def _passes(source: str, deviation: Deviation, examiner: Examiner, options: Options) -> bool:
     case = parse(source, deviation.id, is_stored=True).case
-    is_chosen = any(options.chooses(CALLS[step.call].operation.name) for step in case.steps)
+    is_chosen = any(options.chooses(op_of(step).name) for step in case.steps)
     if not is_chosen or _lacking(case, examiner.facts):
         return False
     case = case if deviation.is_eager else hoisted(case)[0]
@@ -94,15 +94,16 @@ def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
     return False, notice("baseline-differs", f"its case was not judged: {verdict.reason}")
 
 
-def _home(entry: Entry, target: str) -> CellKey | None:
+def _home(entry: Entry, facts: Facts) -> CellKey | None:
     """Of the cells that an entry lists, the one that its case looks most like."""
-    called = CALLS[entry.case.steps[-1].call].operation.name
+    called = op_of(entry.case.steps[-1]).name
     named = [leaf.name for leaf in _leaves(entry.case) if type(leaf) is Symbol]
-    listed = sorted(entry.cells, key=cell_order().__getitem__)
+    catalogue = Catalogue.for_build(facts.operators)
+    listed = sorted(entry.cells(catalogue), key=cell_order(catalogue).__getitem__)
     if not listed:
         return None
     op, dtype = min(listed, key=lambda cell: ([*named, cell[1]].index(cell[1]), cell[0] != called))
-    return CellKey(target, op, dtype)
+    return CellKey(facts.target, op, dtype)
 
 
 def _leaves(case: Case) -> list[Argument]:

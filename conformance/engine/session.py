@@ -43,7 +43,6 @@ from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports.results import Cell, Notice, Outcome
-from zerodim.strategies.feed import FEEDS
 from zerodim.strategies.grids import Grid
 
 Work = Callable[[], Iterable[Event]]
@@ -86,7 +85,8 @@ class Session:
         examiners, self._absent = open_examiners(
             server, options.targets, options.imports, options.ops_to_read
         )
-        require_operations(options.foreign_ops, FEEDS)
+        self._catalogue = examiners[0].judge.catalogue
+        require_operations(options.foreign_ops, self._catalogue)
         self.examiners = {each.facts.target: each for each in examiners}
         self._fingerprint = Fingerprint(examiners)
         if options.done:
@@ -128,8 +128,8 @@ class Session:
 
     def survey(self) -> Iterator[Surveyed]:
         """The environments, the dtypes that are not modelled and the deviations that are fixed."""
-        families = families_of(cell.op for cell in self._cells)
-        found = Surveyed(list(self._absent), [], [], operator_catalogue(), families)
+        families = families_of((cell.op for cell in self._cells), self._catalogue)
+        found = Surveyed(list(self._absent), [], [], operator_catalogue(self._catalogue), families)
         for target, examiner in self.examiners.items():
             found.environments.append(environment_of(examiner.target, self.options.imports))
             if examiner.target.compiles:

@@ -16,8 +16,7 @@ from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.triage.failures import Example, Identity, Sighting, packed
 from zerodim.reference.case import Case, tensors_of
-from zerodim.reference.laws import registry
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reports.results import (
@@ -58,7 +57,7 @@ class Tally:
 
     @cached_property
     def _order(self) -> int:
-        order = cell_order()
+        order = cell_order(self._judge.catalogue)
         return order.get((self.cell.op, self.cell.dtype), len(order))
 
     def add(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
@@ -104,7 +103,7 @@ class Tally:
             and type(observation[-1].result) is not Raised
         )
         is_lacking = verdict.outcome == Outcome.UNSUPPORTED
-        if (answered or is_lacking) and plain_call(case) == self.cell[1:]:
+        if (answered or is_lacking) and plain_call(case, self._judge.catalogue) == self.cell[1:]:
             self._has_kernel = not is_lacking
 
     def skip(self, count: int, reason: str) -> None:
@@ -161,7 +160,9 @@ class Tally:
             passes=dict(self._passes),
             returned=self._returned,
             error="" if self._returned else self._error,
-            operators=sorted(set(map(operator_called, self._answering)) - {""}),
+            operators=sorted(
+                {operator_called(call, self._judge.catalogue) for call in self._answering} - {""}
+            ),
         )
 
     def rule_counts(self) -> list[RuleUse]:
@@ -174,13 +175,13 @@ def _unique(rank: list[int], case: Case) -> list[int]:
     return [*rank, zlib.crc32(repr(case).encode())]
 
 
-def operator_called(call: str) -> str:
+def operator_called(call: str, catalogue: Catalogue = SNAPSHOT) -> str:
     """The operator that a form names, if any. `+` and indexing leave the choice to PyTorch."""
     if match := _BY_PATH.match(call):
         name = "::".join(match.groups()).removeprefix("aten::")
     else:
         name = re.sub(r"^(torch|F)?\.|\(\)$", "", call).replace(".", "_")
-    return name if name in registry.OPERATORS else ""
+    return name if name in catalogue.operators else ""
 
 
 def rule_catalogue(counted: list[RuleUse]) -> list[RuleUse]:
@@ -193,18 +194,18 @@ def rule_catalogue(counted: list[RuleUse]) -> list[RuleUse]:
     ]
 
 
-def operator_catalogue() -> list[OperatorUse]:
-    """Of the build that was adopted last."""
+def operator_catalogue(catalogue: Catalogue) -> list[OperatorUse]:
     found = []
-    for name in sorted(registry.OPERATORS):
-        tier, detail = registry.standing_of(name)
-        op = "" if tier == "left out" else registry.operation_of(name)
-        found.append(OperatorUse(name, tier, "" if tier == "modelled" else detail, op))
+    for name, op in sorted(catalogue.ops.items()):
+        cells = "" if op.tier == "left out" else catalogue.cell_name(name)
+        found.append(OperatorUse(name, op.tier, "" if op.tier == "modelled" else op.detail, cells))
     return found
 
 
-def families_of(ops: Iterable[str]) -> dict[str, str]:
-    own = {form.operation.name: form.operation.family for form in CALLS.values()}
-    own |= {name: f"lawful: {each.kind.value}" for name, each in registry.LAWFUL.items()}
+def families_of(ops: Iterable[str], catalogue: Catalogue) -> dict[str, str]:
+    own = {form.op.name: form.op.family for form in catalogue.forms.values()}
+    own |= {
+        name: f"lawful: {op.detail}" for name, op in catalogue.generated.items() if op.is_lawful
+    }
     own |= dict.fromkeys(PROGRAMS, "program")
     return {op: "lists" if op.startswith("_foreach_") else own.get(op, op) for op in sorted({*ops})}

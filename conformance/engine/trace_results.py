@@ -28,7 +28,7 @@ from zerodim.conformance.triage.grouping import Inquiry
 from zerodim.reference.case import Case, key_of, tensors_of
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.rules import NO_CRASH
 from zerodim.reports.columns import cause_id
 from zerodim.reports.merge import Accumulator
@@ -81,7 +81,7 @@ class TraceJudge:
         results.findings = [*self._unrecorded_crash(), *map(self._located, results.findings)]
         confirm(results.findings, self._server)
         results.rules, results.notices = rule_catalogue(results.rules), self._notices()
-        results.families = families_of(cell.op for cell in results.cells)
+        results.families = families_of((cell.op for cell in results.cells), SNAPSHOT)
         return results
 
     def gaps(self, results: Results) -> list[str]:
@@ -169,11 +169,11 @@ class TraceJudge:
     def _unrecorded_crash(self) -> list[Finding]:
         """In a call that repeats others, is too large, or lies outside the scope."""
         call, _, site = self._trace.died_in.partition(" at ")
-        if call not in CALLS:
+        if call not in SNAPSHOT.forms:
             return []
         facts = next((judge.facts for judge in self._judges.values()), None)
         target, torch = (facts.target, facts.torch) if facts else ("cpu", "")
-        op, how = CALLS[call].operation.name, ending_of(self._trace.status)
+        op, how = SNAPSHOT.forms[call].op.name, ending_of(self._trace.status)
         finding = Finding(
             f"{op}.crash.{NO_CRASH.id}@{target}",
             Outcome.NEW,
@@ -205,9 +205,7 @@ class TraceJudge:
 
 
 def _cell_of(case: Case, snapshot: Snapshot) -> tuple[str, str]:
-    names = [
-        CALLS[step.call].operation.name for step in case.steps if step.call != "torch.result_type"
-    ]
+    names = [op_of(step).name for step in case.steps if step.call != "torch.result_type"]
     given = (each.dtype for each in tensors_of(case))
     return names[-1], next(given, None) or getattr(snapshot.result, "dtype", case.default_dtype)
 

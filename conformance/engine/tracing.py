@@ -19,10 +19,9 @@ from zerodim.conformance.tracer import log, notes
 from zerodim.conformance.tracer.log import Begun, Counts, Treatment
 from zerodim.conformance.tracer.notes import Note, Notes
 from zerodim.reference.errors import BadInput, CannotFinish
-from zerodim.reference.forms import Form
-from zerodim.reference.laws.forms import FAMILY
-from zerodim.reference.operation import CALLS
-from zerodim.reference.programs.choices import acts_by_element
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.op import Op
+from zerodim.reference.operators.traits import Trait
 
 _FROM_OUTSIDE = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGQUIT)
 
@@ -46,23 +45,18 @@ class Trace(NamedTuple):
         return -self.status in _FROM_OUTSIDE
 
 
-def _treatment(form: Form) -> Treatment:
-    name, family = form.operation.name, form.operation.family
+def _treatment(op: Op) -> Treatment:
     if (
-        family in ("metadata", "promotion")
-        or "empty" in name
-        or name in ("requires_grad", "_version")
+        Trait.METADATA in op.traits
+        or "empty" in op.name
+        or op.name in ("requires_grad", "_version")
     ):
         return Treatment.IGNORED
-    if family == "factory" and "like" not in name:
+    if Trait.FACTORY in op.traits and "like" not in op.name:
         return Treatment.FACTORY
-    if acts_by_element(name, family) and form.call not in _BY_PLACE:
+    if Trait.POINTWISE in op.traits:
         return Treatment.BY_ELEMENT
-    return Treatment.ZERO_DIM if family == FAMILY else Treatment.WHOLE
-
-
-_BY_PLACE = ("torch.nn.init.eye_", "torch.nn.init.dirac_")
-"""They fill, but not every element alike."""
+    return Treatment.WHOLE if op.handwritten else Treatment.ZERO_DIM
 
 
 def traced(python: str | None, words: Sequence[str], on_start: Callable[[], None]) -> Trace:
@@ -88,7 +82,7 @@ def name_of(words: Sequence[str]) -> str:
 def _launched(
     python: str, words: Sequence[str], folder: str
 ) -> tuple[Notes, "subprocess.Popen[bytes]"]:
-    scope = {call: _treatment(form) for call, form in CALLS.items()}
+    scope = {call: _treatment(form.op) for call, form in SNAPSHOT.forms.items()}
     try:
         Path(folder, log.SCOPE).write_bytes(pickle.dumps(scope, protocol=4))
         notes.create(folder)

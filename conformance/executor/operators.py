@@ -1,4 +1,4 @@
-"""Reads the installed build's operators, in the form that `reference/schemas.json` has."""
+"""Reads the installed build's operators, in the form that the snapshot of schemas has."""
 
 from __future__ import annotations
 

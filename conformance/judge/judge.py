@@ -24,8 +24,8 @@ from zerodim.reference import interpreter
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.laws import registry
 from zerodim.reference.machine import Ask
+from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.rules import JUDGEABLE
 from zerodim.reports.results import OUTCOMES, Basis, Outcome, Symptom
 
@@ -38,6 +38,7 @@ class Judge:
         self.device_type = target.facts.device_type
         self.sees_steps = Shows.STEPS in target.shows
         self.edition = edition_of(target.facts.torch)
+        self.catalogue = Catalogue.for_build(target.facts.operators)
         if deviations is None:
             deviations = (known for known in DEVIATIONS.values() if known.affects(target))
         self.deviations = tuple(deviations)
@@ -47,8 +48,6 @@ class Judge:
         """Without it, a lawful call is held only to the witnesses stored in its observation."""
         self.run_on_target: RunWitnesses | None = None
         """For the witnesses that a device answers itself."""
-        if target.is_eager_cpu or target.facts.operators:
-            registry.adopt(target.facts.operators)
 
     @property
     def ask(self) -> Ask:
@@ -90,7 +89,7 @@ class Judge:
         return verdict._replace(witnesses=witnesses) if witnesses else verdict
 
     def _judge_steps(self, case: Case, snapshots: list[Snapshot], ask: Ask) -> Verdict:
-        start = interpreter.start(Quick, case, self.edition, self.device_type, ask)
+        start = interpreter.start(Quick, case, self.edition, self.device_type, ask, self.catalogue)
         return StepJudge(self._target, self._twins, case, start).verdict(snapshots)
 
     def _lost_coverage(

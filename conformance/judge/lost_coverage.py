@@ -17,10 +17,10 @@ from zerodim.reference import interpreter
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step
 from zerodim.reference.editions import edition_of
-from zerodim.reference.laws.forms import FAMILY, lawful
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.witnesses import Refused
 from zerodim.reference.machine import Ask
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import Catalogue, op_of
 from zerodim.reference.rules import JUDGEABLE
 from zerodim.reference.source.printer import source_of
 from zerodim.reports.results import Basis, Outcome, Symptom
@@ -32,6 +32,7 @@ class DueCalls:
     def __init__(self, target: Target) -> None:
         facts = self._facts = target.facts
         self._is_eager_cpu = target.is_eager_cpu
+        self._catalogue = Catalogue.for_build(facts.operators)
         self.kernels = kernels_of(target)
         """The operations and dtypes in which a plain call may not be unsupported."""
         self.promised = promised_by(facts)
@@ -48,19 +49,23 @@ class DueCalls:
         is_answered = verdict.basis is Basis.REFUSAL or has_returned(observation)
         if verdict.faults or (is_answered and verdict.outcome != Outcome.UNSUPPORTED):
             return False
-        place = plain_call(case)
+        place = plain_call(case, self._catalogue)
         if place is None:
             return False
         if isinstance(observation, NotRun) and verdict.outcome == Outcome.NOT_RUN:
-            return self._runs_every_call and place in self.promised and is_plainest(case, place)
-        is_lawful = CALLS[case.steps[0].call].operation.family == FAMILY
+            return (
+                self._runs_every_call
+                and place in self.promised
+                and is_plainest(case, place, self._catalogue)
+            )
+        is_lawful = op_of(case.steps[0]).is_lawful
         if place in self.kernels and (is_lawful or verdict.outcome == Outcome.UNSUPPORTED):
             return True
         if any(type(result) is Raised and not own for _, result, *own in verdict.witnesses):
             # Eager CPU raises too, so it is the build that lacks the kernel.
             return place in self._promised_on_cpu
         is_claimed = not scope.is_disclaimed(verdict.obstacle, self._facts)
-        return is_claimed and place in self.promised and is_plainest(case, place)
+        return is_claimed and place in self.promised and is_plainest(case, place, self._catalogue)
 
     def _is_noted(self, case: Case) -> bool:
         (op, _), *_ = lawful_places(case, case.steps[-1])
@@ -71,17 +76,18 @@ class DueCalls:
         """Whether a lawful step's operator raises even for a plainest call that is due."""
         place, *_ = lawful_places(case, step)
         is_due = self._is_eager_cpu and (place in self.promised or place in self.kernels)
-        plainest = plainest_call(*place) if is_due else None
+        plainest = plainest_call(*place, self._catalogue) if is_due else None
         return plainest is not None and type(ask([plainest])[0]) is Refused
 
 
 def loss_of(case: Case, observation: Observation, target: Target) -> Failure | None:
     """Nothing is lost where the call is due to raise, or gives a dtype that is not declared."""
     facts = target.facts
-    before = interpreter.start(Quick, case, edition_of(facts.torch), facts.device_type)
+    edition, catalogue = edition_of(facts.torch), Catalogue.for_build(facts.operators)
+    before = interpreter.start(Quick, case, edition, facts.device_type, catalogue=catalogue)
     right = interpreter.evaluate(before.fork(Quick), case.steps)
     is_broken = isinstance(observation, NotRun) and observation.is_targets_fault
-    if lawful in right.consulted and (plain_call(case) or not is_broken):
+    if lawful in right.consulted and (plain_call(case, catalogue) or not is_broken):
         # No witness was asked, and any value would do.
         right.refusals.clear()
         right.variables.append(ANYTHING)

@@ -9,6 +9,7 @@ from zerodim.reference.editions import Edition
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.rules import Implemented, Latitude, Result, Rule
 from zerodim.reference.tensor import NOTHING, Value
 
@@ -75,5 +76,7 @@ class SearchMachine(Quick):
         return result
 
 
-def evaluated(case: Case, edition: Edition, device: str = "cpu") -> Quick:
-    return evaluate(start(Quick, case, edition, device), case.steps)
+def evaluated(
+    case: Case, edition: Edition, device: str = "cpu", catalogue: Catalogue = SNAPSHOT
+) -> Quick:
+    return evaluate(start(Quick, case, edition, device, catalogue=catalogue), case.steps)

@@ -8,29 +8,30 @@ from zerodim.conformance.known.kernels import recipe_of
 from zerodim.reference.case import Case, NumpyScalar, Step, key_of, leaves_of, tensors_of
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.forms import Style
-from zerodim.reference.laws.forms import FAMILY
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
+from zerodim.reference.operators.op import Style
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.semantics import layout
 from zerodim.reports.columns import Place
-from zerodim.strategies.feed import FEEDS, Context
-from zerodim.strategies.feeds import lawful
+from zerodim.strategies.feed import Context
+from zerodim.strategies.feeding import generated_feeds
+from zerodim.strategies.feeds import generated
 from zerodim.strategies.matrix import matrix_cases
 
 _SEARCHED = 70
-"""The matrix's budget in the search for a modelled operation's plainest call."""
+"""The matrix's budget in the search for a handwritten operation's plainest call."""
 
 
-def plainest_call(op: str, dtype: str) -> Case | None:
+def plainest_call(op: str, dtype: str, catalogue: Catalogue = SNAPSHOT) -> Case | None:
     """One call for each cell, the same on every target."""
-    if op in FEEDS and op not in lawful.FROM_SCHEMAS:
-        return _plainest_modelled(op, dtype)
-    return lawful.plainest_call(op, DTYPES[dtype], recipe_of(op, dtype))
+    if op in generated_feeds(catalogue):
+        return generated.plainest_call(op, DTYPES[dtype], recipe_of(op, dtype), catalogue)
+    return _plainest_handwritten(op, dtype)
 
 
 @cache
-def _plainest_modelled(op: str, dtype: str) -> Case | None:
+def _plainest_handwritten(op: str, dtype: str) -> Case | None:
     with_zero_dim = None
     for case in matrix_cases(op, Context(DTYPES[dtype]), _SEARCHED):
         if plain_call(case) == (op, dtype) and _has_an_answer(case):
@@ -47,36 +48,37 @@ def _has_an_answer(case: Case) -> bool:
         return False
 
 
-def is_plainest(case: Case, place: Place) -> bool:
-    plainest = plainest_call(*place)
+def is_plainest(case: Case, place: Place, catalogue: Catalogue) -> bool:
+    plainest = plainest_call(*place, catalogue)
     return plainest is not None and key_of(plainest) == key_of(case)
 
 
 def lawful_places(case: Case, step: Step) -> list[Place]:
     """The cells whose kernel a lawful step may need, the likeliest first."""
-    form = CALLS[step.call]
-    op = form.operation.name
+    form = SNAPSHOT.forms[step.call]
+    op = form.op.name
     if form.style is Style.FOREACH:
         op = step.call.removeprefix("torch.").removesuffix("_")
     dtypes = [given.dtype for given in tensors_of(case)] or [case.default_dtype]
     return [(op, dtype) for dtype in dict.fromkeys(dtypes)]
 
 
-def plain_call(case: Case) -> Place | None:
+def plain_call(case: Case, catalogue: Catalogue = SNAPSHOT) -> Place | None:
     """The operation and dtype, if the case needs their kernel and no other.
 
-    No rule says which arguments a lawful operator takes, so only its plainest call counts.
+    Of an operator with generated cases, only the plainest call counts.
     """
     if case.steps[1:] or case.earlier or case.default_dtype != "float32":
         return None
     (step,), tensors = case.steps, tensors_of(case)
-    operation = CALLS[step.call].operation
-    if operation.family == FAMILY:
+    form = catalogue.forms[step.call]
+    model, reduces = form.op.handwritten, Trait.REDUCTION in form.op.traits
+    if model is None:
         places = lawful_places(case, step)
-        return next((place for place in places if is_plainest(case, place)), None)
+        return next((place for place in places if is_plainest(case, place, catalogue)), None)
     # With these options a call needs another kernel.
-    options = {"reduce", "dtype", "out"} if operation.family == "reduction" else {"reduce"}
-    if operation.family == "reduction" and CALLS[step.call].in_place:
+    options = {"reduce", "dtype", "out"} if reduces else {"reduce"}
+    if reduces and form.in_place:
         return None
     if not options.isdisjoint(dict(step.kwargs)):
         return None
@@ -85,7 +87,7 @@ def plain_call(case: Case) -> Place | None:
     if not all(layout.is_contiguous(each.shape, each.strides) for each in tensors):
         return None
     names = [*(each.dtype for each in tensors), *dtypes_named(case)]
-    selects = not set(SELECTORS).isdisjoint(operation.signature.positional)
+    selects = any(parameter.name in SELECTORS for parameter in model.signature.positional)
     others = set(names) - ({"bool", "int64"} if selects else set()) or set(names)
     if len(others) != 1:
         return None
@@ -93,4 +95,4 @@ def plain_call(case: Case) -> Place | None:
     promotes = (float in kinds and not dtype.is_inexact) or (
         complex in kinds and not dtype.is_complex
     )
-    return None if promotes or NumpyScalar in kinds else (operation.name, dtype.name)
+    return None if promotes or NumpyScalar in kinds else (form.op.name, dtype.name)

@@ -7,10 +7,10 @@ from zerodim.conformance.executor.protocol import Facts, Obstacle, Raised, Shows
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case, Symbol, leaves_of, tensors_of
-from zerodim.reference.laws.forms import lawful
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Symptom
@@ -32,7 +32,7 @@ def dtypes_named(case: Case) -> list[str]:
 def undeclared(case: Case, facts: Facts) -> str:
     """Why the case lies outside what a backend declares, as far as its text shows."""
     if facts.declared_ops is not None:
-        for name in (CALLS[step.call].operation.name for step in case.steps):
+        for name in (op_of(step).name for step in case.steps):
             if not any(fnmatchcase(name, pattern) for pattern in facts.declared_ops):
                 return f"{name} is not declared"
     if facts.declared_dtypes is None:

@@ -22,9 +22,10 @@ from zerodim.conformance.judge.verdict import BROKEN_BY, Failure, Verdict
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step, TensorInput
-from zerodim.reference.laws.forms import FAMILY, lawful
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Machine
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import op_of
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.promotion import result_type
@@ -33,7 +34,6 @@ from zerodim.reports.results import Basis, Outcome, Symptom
 _DEPENDS_ON_VALUES = Verdict(Outcome.NOT_RUN, reason="the refusal depends on values")
 _HIDING = (Symptom.MISSING_ERROR, Symptom.WRONG_DTYPE)
 """A result with such a mismatch is compared no further."""
-_COMPUTING = ("arithmetic", "activation", FAMILY)
 _SHOWN_BY: dict[type, Rule] = {SeenTensor: RUN_TIME_FACT, Raised: CLEAN_REFUSAL}
 
 
@@ -174,7 +174,7 @@ def _new_failure(
 
 def _is_skipped_write(mismatch: Mismatch, before: Machine, step: Step) -> bool:
     """Arithmetic in place may well round to what was there."""
-    if mismatch.kind != Symptom.ROUNDING or CALLS[step.call].operation.family in _COMPUTING:
+    if mismatch.kind != Symptom.ROUNDING or Trait.ROUNDS in op_of(step).traits:
         return False
     return bool(mismatch.elements and were_left(before, mismatch.elements))
 
@@ -185,4 +185,4 @@ def _broken_rule(mismatch: Mismatch, right: Machine, step: Step) -> Rule:
         return right.refusals[0].rule
     if kind == Symptom.WRONG_DTYPE and result_type in right.consulted:
         return result_type
-    return BROKEN_BY.get(kind, CALLS[step.call].operation.rule)
+    return BROKEN_BY.get(kind, op_of(step).rule)

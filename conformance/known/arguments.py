@@ -17,8 +17,6 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import NumpyScalar
-from zerodim.reference.forms import augmented_form, operator_form
-from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES, INT64, UINT64, DType
 from zerodim.reference.numeric.fast import round_to
@@ -27,6 +25,8 @@ from zerodim.reference.operations.assignment import assigned_number
 from zerodim.reference.operations.blends import lerp_dtype
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.padding import pad_value
+from zerodim.reference.operators.calling import augmented_form, operator_form
+from zerodim.reference.operators.op import Apply
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.gradients import requires_grad

@@ -19,7 +19,6 @@ from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic import quotients
 from zerodim.reference.arithmetic.basic import wrapped_to
 from zerodim.reference.arithmetic.binary import Binary, Call, plain, prepare, read_as, run
-from zerodim.reference.forms import operator_form
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import E8M0FNU, FLOAT32, INT32, INT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
@@ -28,6 +27,7 @@ from zerodim.reference.operations.activations import mean_slope
 from zerodim.reference.operations.arithmetic import MUL, scale_of
 from zerodim.reference.operations.choosing import ClampBounds, clamped, scalar_bounds
 from zerodim.reference.operations.logic import compare
+from zerodim.reference.operators.calling import operator_form
 from zerodim.reference.rules import Implemented
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
 from zerodim.reference.semantics.scalars import as_scalar

@@ -13,6 +13,7 @@ from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import INT64, DType, Number
 from zerodim.reference.operations.spacings import evenly
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.conversion import cast
@@ -120,7 +121,7 @@ NOT_LINED_UP = _of_vmap(
 _LANES = 3
 
 
-def _is_as_long_as_the_batch(_: Machine, call: witnesses.Call, given: Number, dtype: DType) -> bool:
+def _is_as_long_as_the_batch(_: Machine, call: BoundCall, given: Number, dtype: DType) -> bool:
     shapes = sorted(tensor.shape for tensor in call.tensors.values())
     is_mean = call.operator.name == "mse_loss" and call.arguments.get("reduction", 1) == 1
     return is_mean and dtype.is_float and shapes == [(), (_LANES,)]
@@ -128,7 +129,7 @@ def _is_as_long_as_the_batch(_: Machine, call: witnesses.Call, given: Number, dt
 
 @NOT_LINED_UP.swaps(as_plainly, _is_as_long_as_the_batch)
 def _against_every_lane(
-    machine: Machine, call: witnesses.Call, given: witnesses.Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, given: witnesses.Witnessed, dtype: DType
 ) -> Element:
     """The target fills the other two lanes with ones."""
     (own,), row = sorted((memory.read_reals(machine, x) for x in call.tensors.values()), key=len)

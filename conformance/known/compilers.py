@@ -4,21 +4,14 @@ from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation, upstream
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, identical, one_of, sample
 from zerodim.reference.arithmetic.basic import add
-from zerodim.reference.case import (
-    Argument,
-    Case,
-    Ref,
-    Step,
-    TensorInput,
-    rewrite_step,
-    tensors_of,
-)
+from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, rewrite_step, tensors_of
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType, Number
-from zerodim.reference.operation import CALLS
 from zerodim.reference.operations.choosing import ClampBounds, scalar_bounds
 from zerodim.reference.operations.fills import fill_element
+from zerodim.reference.operators.catalogue import op_of
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor
@@ -74,7 +67,7 @@ ALPHA_DROPPED = Deviation(
 
 
 def _loses_alpha(case: Case, step: Step) -> bool:
-    operation = CALLS[step.call].operation.name
+    operation = op_of(step).name
     if operation not in ("add", "sub", "rsub") or "alpha" not in dict(step.kwargs):
         return False
     changed = {at for earlier in case.earlier for at in _changed_floats(earlier, case)}
@@ -147,14 +140,12 @@ def _with_values(step: Step, values: dict[int, Number]) -> Step:
         step, lambda leaf: values.get(leaf.number, leaf) if type(leaf) is Ref else leaf
     )
     # The tensor that a method or a `_like` form takes first is no value.
-    kept = int(not CALLS[step.call].operation.makes_tensor)
+    kept = int(not op_of(step).makes_tensor)
     return folded._replace(args=(*step.args[:kept], *folded.args[kept:]))
 
 
 def _in_factory(machine: Machine, case: Case) -> bool:
-    return CALLS[case.steps[-1].call].operation.family == "factory" and bool(
-        _first_values(machine, case)
-    )
+    return Trait.FACTORY in op_of(case.steps[-1]).traits and bool(_first_values(machine, case))
 
 
 def _in_full(machine: Machine, case: Case) -> bool:
@@ -175,8 +166,16 @@ def _with_the_first_double(machine: Machine, case: Case) -> tuple[Step, ...]:
         if type(given := case.inputs[at]) is TensorInput and given.dtype == "float64"
     }
     *steps, last = case.steps
-    operation = CALLS[last.call].operation
-    if operation.family in ("pad", "diagonal") or operation.name == "threshold":
+    folding = (
+        "pad",
+        "constant_pad_nd",
+        "pad_sequence",
+        "fill_diagonal_",
+        "triu",
+        "tril",
+        "threshold",
+    )
+    if op_of(last).name in folding:
         last = _with_values(last, values)
     else:
         folded = dict(_with_values(last, values).kwargs)

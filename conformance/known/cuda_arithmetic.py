@@ -19,14 +19,14 @@ from zerodim.reference.arithmetic import basic
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.arithmetic.cuda_quotients import by_host_scalar, from_reciprocal, reciprocal
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.forms import operator_form
-from zerodim.reference.lists import Apply
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX32, INTEGERS, REAL, DType, Number
 from zerodim.reference.operations.activations import as_leaky_relu
 from zerodim.reference.operations.arithmetic import scale_of, suits
 from zerodim.reference.operations.choosing import where_number
 from zerodim.reference.operations.powers import exponents_of
+from zerodim.reference.operators.calling import operator_form
+from zerodim.reference.operators.op import Apply
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked

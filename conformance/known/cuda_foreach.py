@@ -15,11 +15,13 @@ from zerodim.reference.allowed import Element, sample
 from zerodim.reference.arithmetic.binary import Binary, prepare, run
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.laws.whole import as_plainly
-from zerodim.reference.laws.witnesses import Call, Witnessed
-from zerodim.reference.lists import Apply, for_member
+from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT64, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.operations.powers import power_by_number
+from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.operators.lists import for_member
+from zerodim.reference.operators.op import Apply
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked
@@ -217,5 +219,5 @@ LOWEST = Deviation(
         "_foreach_max" in machine.spelling and given.centre == -math.inf
     ),
 )
-def _lowest(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+def _lowest(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
     return -dtype.form.largest

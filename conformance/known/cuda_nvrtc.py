@@ -11,8 +11,7 @@ from zerodim.conformance.known.registry import (
     upstream,
 )
 from zerodim.reference.allowed import Element
-from zerodim.reference.laws.forms import lawful
-from zerodim.reference.laws.witnesses import Call
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import (
     COMPLEX32,
@@ -26,6 +25,7 @@ from zerodim.reference.numeric.dtypes import (
     Number,
 )
 from zerodim.reference.operations.copies import copied, copy_into
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import converted
@@ -98,7 +98,7 @@ def _as_zeros(machine: Machine, tensor: Tensor, dtype: DType, shape: Shape) -> l
     return [cast(machine, 0, dtype)] * tensor.broadcast_to(shape).numel
 
 
-def _in_lawful_call(machine: Machine, call: Call, output: Output) -> bool:
+def _in_lawful_call(machine: Machine, call: BoundCall, output: Output) -> bool:
     name, tensors = call.operator.name, call.tensors.values()
     is_complex = any(tensor.dtype.is_complex for tensor in tensors)
     is_compiled = name in _LAWFUL or (is_complex and name in _LAWFUL_IN_COMPLEX)
@@ -106,7 +106,7 @@ def _in_lawful_call(machine: Machine, call: Call, output: Output) -> bool:
 
 
 @READS_ZERO.swaps(lawful, _in_lawful_call)
-def _of_zeros(machine: Machine, call: Call, output: Output) -> Value:
+def _of_zeros(machine: Machine, call: BoundCall, output: Output) -> Value:
     zeros = {
         name: memory.allocate(machine, _with_a_zero(tensor.dtype), tensor.shape, tensor.on_cpu)
         for name, tensor in call.tensors.items()

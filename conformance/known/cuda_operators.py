@@ -20,15 +20,15 @@ from zerodim.conformance.known.unchecked import (
 )
 from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.reducers import mean_of
-from zerodim.reference.laws.forms import lawful
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
-from zerodim.reference.laws.witnesses import Call
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT32, DType, Number
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.gathering import cat
 from zerodim.reference.operations.products import added
 from zerodim.reference.operations.reductions import mean_dtype
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.layout import Shape
@@ -125,7 +125,7 @@ STACK_JOINS = Deviation(
 
 
 @STACK_JOINS.swaps(lawful, lambda _, call, output: call.operator.name == "_stack" and output.tensor)
-def _joined(machine: Machine, call: Call, output: Output) -> Tensor:
+def _joined(machine: Machine, call: BoundCall, output: Output) -> Tensor:
     whole = cat(machine, call.arguments["tensors"], call.arguments.get("dim", 0))
     return deliver(machine, output, [whole], whole.shape, whole.dtype, memory.read(machine, whole))
 
@@ -145,7 +145,7 @@ STATIC_NONZERO = Deviation(
     delivered, lambda _, call, *rest: call.operator.name == "nonzero_static" and rest[-1].tensor
 )
 def _transposed(
-    machine: Machine, call: Call, dtype: DType, shape: Shape, elements: Value, output: Output
+    machine: Machine, call: BoundCall, dtype: DType, shape: Shape, elements: Value, output: Output
 ) -> Tensor:
     rank = shape[1]
     by_dimension = [element for dim in range(rank) for element in elements[dim::rank]]
@@ -254,7 +254,7 @@ fails(MASKED_SOFTMAX, ["_masked_softmax"], has_empty, Cause.SIGFPE)
     lambda _, call, dtype, shape, *rest: call.operator.name == "_masked_softmax" and not shape,
 )
 def _as_a_row(
-    machine: Machine, call: Call, dtype: DType, shape: Shape, elements: Value, output: Output
+    machine: Machine, call: BoundCall, dtype: DType, shape: Shape, elements: Value, output: Output
 ) -> Tensor:
     return delivered.right(machine, call, dtype, (1,), elements, output)
 

@@ -13,7 +13,7 @@ from zerodim.reference.arithmetic.formulas import Term, product_of
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.laws.whole import as_plainly
-from zerodim.reference.laws.witnesses import Call, Witnessed
+from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, NUMBERS, STANDARD, DType, Number
@@ -26,6 +26,7 @@ from zerodim.reference.operations.reductions import cast_first
 from zerodim.reference.operations.searching import compared_in
 from zerodim.reference.operations.spacings import evenly
 from zerodim.reference.operations.thresholds import bound_of
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.conversion import cast, checked
@@ -330,7 +331,9 @@ def _by_a_power(alone: Number, dtype: DType, x: float, exponent: float) -> list[
     ),
     on=_DECOMP,
 )
-def _by_sigmoid_less_one(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+def _by_sigmoid_less_one(
+    machine: Machine, call: BoundCall, given: Witnessed, dtype: DType
+) -> Element:
     """The difference is only as exact as a number near 1."""
     factors = (memory.read(machine, call.tensors[name]) for name in ("grad_output", "target"))
     scale = math.prod(max(filter(math.isfinite, map(abs, x)), default=0) for x in factors)

@@ -12,7 +12,7 @@ from zerodim.conformance.targets.target import Target
 from zerodim.reference.editions import Release, release_of
 from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reports.columns import Place
-from zerodim.strategies.feeds.lawful import Recipe
+from zerodim.strategies.feeds.generated import Recipe
 
 TABLE = Path(__file__).with_name("kernels.json")
 """`make kernels` writes it, and tests/tools/kernel_table.py describes it."""

@@ -17,12 +17,13 @@ from zerodim.conformance.known.registry import (
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, one_of
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.laws.pointwise import Row, as_alone
-from zerodim.reference.laws.witnesses import Call, Witnessed, margin, size_of
+from zerodim.reference.laws.witnesses import Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.blends import interpolated
 from zerodim.reference.operations.thresholds import shrunk
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.tensor import Tensor
 
 Prediction = Callable[..., Sequence[Element] | None]
@@ -38,7 +39,9 @@ def may_give(
 
     def declare(predict: Prediction) -> Prediction:
         @deviation.swaps(as_alone, lambda _, call, *rest: call.operator.name in names, on)
-        def twin(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> Element:
+        def twin(
+            machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+        ) -> Element:
             others = predict(given.centre, dtype, *call.operands(row).values())
             return one_of((as_alone.right(machine, call, row, given, dtype), *(others or ())))
 
@@ -84,14 +87,16 @@ def _unclamped(dtype: DType, grad: float, x: float) -> Element:
     return Near(slope, margin(slope, dtype)) if math.isfinite(slope) else slope
 
 
-def _has_nan_eps(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> bool:
+def _has_nan_eps(
+    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+) -> bool:
     eps = call.arguments.get("eps")
     return call.operator.name == "logit_backward" and eps != eps and dtype.is_float
 
 
 @GRADIENT_AT_NAN.swaps(as_alone, _has_nan_eps)
 def _clamped_or_not(
-    machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
 ) -> Element:
     return one_of((0.0, _unclamped(dtype, *(number.real for number in row))))
 
@@ -185,7 +190,7 @@ ADD_RELU_LANES = _lanes(
 
 @ADD_RELU_LANES.swaps(as_alone, lambda _, call, *rest: call.operator.name == "_add_relu")
 def _clamped_by_place(
-    machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
 ) -> Element:
     alone, own, others = given.centre, call.tensors["self"].dtype, list[float]()
     if dtype.is_float and (alone == 0 or alone != alone):

@@ -7,7 +7,8 @@ from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Argument, Case, Ref, Step, renumber
 from zerodim.reference.interpreter import receive_inputs, stepping
 from zerodim.reference.machine import Machine
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.binding import bind
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.programs.choices import admit_also, branch
 from zerodim.reference.programs.liberties import as_program
 from zerodim.reference.semantics import memory
@@ -16,11 +17,11 @@ from zerodim.reference.tensor import Tensor, Value
 
 
 def name_of(step: Step) -> str:
-    return CALLS[step.call].operation.name
+    return op_of(step).name
 
 
 def arguments_of(step: Step) -> dict[str, Argument]:
-    return dict(CALLS[step.call].bind(list(step.args), dict(step.kwargs)))
+    return dict(bind(SNAPSHOT.forms[step.call], step.args, dict(step.kwargs)).arguments)
 
 
 class Rewritten:
@@ -112,4 +113,4 @@ def operands_of(machine: Machine, step: Step) -> dict[str, Value]:
     """Of the step that the machine has just taken."""
     count, names = len(step.args), [name for name, _ in step.kwargs]
     keywords = dict(zip(names, machine.operands[count:], strict=True))
-    return dict(CALLS[step.call].bind(list(machine.operands[:count]), keywords))
+    return dict(bind(machine.forms[step.call], machine.operands[:count], keywords).arguments)

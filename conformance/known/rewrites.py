@@ -20,8 +20,9 @@ from zerodim.reference.case import Step, Symbol, leaves_of, references
 from zerodim.reference.laws.witnesses import size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import INT64, Number
-from zerodim.reference.operation import CALLS
 from zerodim.reference.operations.fills import fill_element
+from zerodim.reference.operators.catalogue import op_of
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor
@@ -97,7 +98,7 @@ THROUGH_UNFOLD = Deviation(
 def _summed_over_windows(machine: Machine, steps: list[Step]) -> None:
     first, last = len(machine.variables) - len(steps), steps[-1]
     variable = next(iter(references(last)), -1)
-    if CALLS[last.call].operation.family == "view" or variable < 0 or not machine.written:
+    if Trait.VIEW in op_of(last).traits or variable < 0 or not machine.written:
         return
     written, _ = machine.written[-1]
     # Follows the first operand, if that was written, back through the views that it was made by.

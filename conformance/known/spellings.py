@@ -15,14 +15,15 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import ANYTHING, Element, Near
 from zerodim.reference.arithmetic.powers import power
-from zerodim.reference.forms import Style
-from zerodim.reference.laws.forms import lawful
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.whole import as_plainly
-from zerodim.reference.laws.witnesses import Call, Witnessed, margin, size_of
-from zerodim.reference.lists import Apply, for_member
+from zerodim.reference.laws.witnesses import Witnessed, margin, size_of
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT64, DType
+from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.operators.lists import for_member
+from zerodim.reference.operators.op import Apply, Style
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.layout import Shape
@@ -50,7 +51,7 @@ COV_CLEARS = Deviation(
         and call.tensors["self"].shape[-1:] in ((), (1,))
     ),
 )
-def _clearing(machine: Machine, call: Call, output: Output) -> Value:
+def _clearing(machine: Machine, call: BoundCall, output: Output) -> Value:
     result, input = lawful.right(machine, call, output), call.tensors["self"]
     memory.spread(machine, input, input.footprint, cast(machine, 0, input.dtype))
     return result
@@ -73,10 +74,10 @@ UNREDUCED = Deviation(
     lambda _, call, output: (
         call.style is Style.FUNCTION
         and "reduction" not in call.arguments
-        and "int reduction=" in call.overload.text
+        and "reduction" in call.overload.by_name
     ),
 )
-def _unreduced(machine: Machine, call: Call, output: Output) -> Value:
+def _unreduced(machine: Machine, call: BoundCall, output: Output) -> Value:
     return lawful.right(
         machine, call._replace(arguments={**call.arguments, "reduction": 0}), output
     )
@@ -104,7 +105,7 @@ LOSS_GRADIENT = Deviation(
 )
 def _in_its_own_shape(
     machine: Machine,
-    call: Call,
+    call: BoundCall,
     dtype: DType,
     shape: Shape,
     elements: Sequence[Element],
@@ -202,6 +203,6 @@ POWSUM = Deviation(
         and not call.tensors["self"].shape
     ),
 )
-def _of_the_norm(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+def _of_the_norm(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
     size = size_of(memory.item(machine, call.tensors["self"]))
     return power(machine, size, float(call.arguments.get("ord", 2)), dtype.real)

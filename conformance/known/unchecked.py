@@ -16,10 +16,10 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.arithmetic.basic import wrapped_to
-from zerodim.reference.laws.forms import lawful
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.pointwise import rows_of
 from zerodim.reference.laws.whole import as_plainly
-from zerodim.reference.laws.witnesses import Call, Witnessed
+from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
@@ -31,18 +31,19 @@ from zerodim.reference.numeric.dtypes import (
     INTEGERS,
     DType,
 )
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
 
-Test = Callable[[Machine, Call], object]
+Test = Callable[[Machine, BoundCall], object]
 
 
 def fails(deviation: Deviation, names: Collection[str], when: Test, *causes: Cause) -> None:
     @deviation.swaps(
         lawful, lambda machine, call, _: call.operator.name in names and when(machine, call)
     )
-    def twin(machine: Machine, call: Call, output: Output) -> None:
+    def twin(machine: Machine, call: BoundCall, output: Output) -> None:
         for cause in causes[1:]:
             machine.reject(lawful, cause, deviation.title)
         raise Refusal(lawful, causes[0], deviation.title)
@@ -52,7 +53,7 @@ def garbles(deviation: Deviation, names: Collection[str], when: Test) -> None:
     @deviation.swaps(
         as_plainly, lambda machine, call, *_: call.operator.name in names and when(machine, call)
     )
-    def twin(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+    def twin(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
         return ANYTHING
 
 
@@ -70,7 +71,7 @@ LCM_TRAPS = Deviation(
 )
 
 
-def _traps(machine: Machine, call: Call) -> bool:
+def _traps(machine: Machine, call: BoundCall) -> bool:
     dtype = result_type(machine, list(call.tensors.values()))
     if dtype not in (INT32, INT64):
         return False
@@ -120,7 +121,7 @@ BATCH_NORM = Deviation(
 )
 
 
-def _has_bad_parameters(machine: Machine, call: Call) -> bool:
+def _has_bad_parameters(machine: Machine, call: BoundCall) -> bool:
     first, *others = call.tensors.values()
     return any(each.shape != first.shape[1:2] or not each.shape for each in others)
 
@@ -159,7 +160,7 @@ WEIGHT_NORM_OF_NOTHING = Deviation(
 _WEIGHT_NORMS = ("_weight_norm_interface", "_weight_norm_interface_backward")
 
 
-def has_empty(machine: Machine, call: Call) -> bool:
+def has_empty(machine: Machine, call: BoundCall) -> bool:
     return any(not each.numel for each in call.tensors.values())
 
 
@@ -179,7 +180,7 @@ READS_BEYOND = Deviation(
 )
 
 
-def _lacks_weights(machine: Machine, call: Call) -> bool:
+def _lacks_weights(machine: Machine, call: BoundCall) -> bool:
     """The magnitudes and norms need an element for each slice of the direction along `dim`."""
     tensors, dim = call.tensors, call.arguments.get("dim", 0)
     direction = tensors.get("v") or tensors["saved_v"]
@@ -300,7 +301,7 @@ _ASSERTED: dict[tuple[str, ...], Callable[..., object]] = {
 }
 
 
-def _is_asserted(machine: Machine, call: Call) -> object:
+def _is_asserted(machine: Machine, call: BoundCall) -> object:
     test = next(test for names, test in _ASSERTED.items() if call.operator.name in names)
     return test(**call.arguments)
 
@@ -321,7 +322,7 @@ LOSS_TRAPS = Deviation(
 )
 
 
-def loses_its_beta(machine: Machine, call: Call) -> bool:
+def loses_its_beta(machine: Machine, call: BoundCall) -> bool:
     dtype = result_type(machine, list(call.tensors.values()))
     return abs(call.arguments["beta"]) < 1 and not dtype.is_inexact
 
@@ -342,7 +343,7 @@ SEGMENTS = Deviation(
 )
 
 
-def overruns_segments(machine: Machine, call: Call) -> bool:
+def overruns_segments(machine: Machine, call: BoundCall) -> bool:
     tensors = call.tensors
     if "lengths" not in tensors or not tensors["lengths"].dtype.is_integer:
         return False
@@ -365,7 +366,7 @@ GELU_GRADIENT = Deviation(
 )
 
 
-def _broadcasts_in_onednn(machine: Machine, call: Call) -> bool:
+def _broadcasts_in_onednn(machine: Machine, call: BoundCall) -> bool:
     grad, own = call.tensors["grad_output"], call.tensors["self"]
     return own.dtype in (FLOAT32, BFLOAT16, FLOAT16) and own.numel > 1 and grad.shape != own.shape
 

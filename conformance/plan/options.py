@@ -6,15 +6,18 @@ import re
 import secrets
 import shlex
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zerodim.conformance.run.profiles import PREFIX, PROFILES
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import dtype_named
 from zerodim.reports.results import KINDS
+
+if TYPE_CHECKING:
+    from zerodim.reference.operators.catalogue import Catalogue
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
@@ -71,9 +74,12 @@ class Options:
     @property
     def ops_to_read(self) -> list[str] | None:
         """None if the run has no use for the build's schemas, which take a while to read."""
-        from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
 
-        chosen = any(is_named(op, pattern) for pattern in self.ops for op in FROM_SCHEMAS)
+        from zerodim.reference.operators.catalogue import SNAPSHOT
+        from zerodim.strategies.feeding import generated_feeds
+
+        generated = generated_feeds(SNAPSHOT)
+        chosen = any(is_named(op, pattern) for pattern in self.ops for op in generated)
         return self.foreign_ops if chosen or self.foreign_ops or not self.ops else None
 
     @property
@@ -168,11 +174,12 @@ def _interpreter(given: str | None) -> str | None:
 def _operations(patterns: list[str]) -> list[str]:
     if not patterns:
         return []
-    from zerodim.strategies.feed import FEEDS
+
+    from zerodim.reference.operators.catalogue import SNAPSHOT
 
     plain = list(map(_operation, patterns))
     # Only the build knows its other operators, so those are looked for once it has started.
-    require_operations([each for each in plain if "::" not in each], FEEDS)
+    require_operations([each for each in plain if "::" not in each], SNAPSHOT)
     return plain
 
 
@@ -187,18 +194,18 @@ def is_named(op: str, pattern: str) -> bool:
     return fnmatchcase(op.removeprefix("aten::").lower(), pattern.removeprefix("aten::").lower())
 
 
-def require_operations(patterns: Iterable[str], known: Collection[str]) -> None:
-    from zerodim.reference.laws import registry
+def require_operations(patterns: Iterable[str], catalogue: "Catalogue") -> None:
+    from zerodim.strategies.feeding import all_feeds
 
+    known = all_feeds(catalogue)
     for pattern in (each.removeprefix("aten::") for each in patterns):
         if any(is_named(op, pattern) for op in known):
             continue
-        if pattern not in registry.OPERATORS:
+        if pattern not in catalogue.ops:
             raise unknown_name("operation", pattern, known)
-        tier, detail = registry.standing_of(pattern)
-        if tier == "left out":
-            raise BadInput(f"{pattern} is left out: {detail}")
-        raise BadInput(f"the cases of {pattern} are under --op {registry.operation_of(pattern)}")
+        if (op := catalogue.ops[pattern]).tier == "left out":
+            raise BadInput(f"{pattern} is left out: {op.detail}")
+        raise BadInput(f"the cases of {pattern} are under --op {catalogue.cell_name(pattern)}")
 
 
 def _seed(given: str | None, repeatable: bool) -> int:

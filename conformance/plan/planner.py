@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cache
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
@@ -21,9 +21,10 @@ from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
+from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.strategies import tensors
-from zerodim.strategies.feed import FEEDS, Context, feeds_of
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feed import HANDWRITTEN_FEEDS, Context
+from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 from zerodim.strategies.fuzz import fuzzed_cases, mixed_cases
 from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
@@ -43,16 +44,13 @@ class CellKey(NamedTuple):
     dtype: str
 
 
-def cell_order() -> dict[tuple[str, str], int]:
+@cache
+def cell_order(catalogue: Catalogue) -> dict[tuple[str, str], int]:
     """Every operation and dtype that has cases. A finding is shown by its first cell."""
-    return _order_of(tuple(FEEDS))
-
-
-@lru_cache(maxsize=1)
-def _order_of(fed: tuple[str, ...]) -> dict[tuple[str, str], int]:
-    later = sorted(fed, key=lambda op: (op in FROM_SCHEMAS, op == "sequence"))
-    ops = dict.fromkeys(op for op in (*_PLAINEST_FIRST, *later) if op in FEEDS)
-    pairs = [(op, dtype.name) for op in ops for dtype in EVERY if feeds_of(op, dtype)]
+    generated = generated_feeds(catalogue)
+    later = sorted(all_feeds(catalogue), key=lambda op: (op in generated, op == "sequence"))
+    ops = dict.fromkeys((*_PLAINEST_FIRST, *later))
+    pairs = [(op, dtype.name) for op in ops for dtype in EVERY if feeds_of(op, dtype, catalogue)]
     return {pair: position for position, pair in enumerate(pairs)}
 
 
@@ -60,7 +58,9 @@ def budget_of(target: Target, options: Options) -> Budget:
     budget = target.budget(options.profile)
     if options.programs is None or not budget.programs:
         return budget
-    weight = sum(feed.weight * len(_MAIN_DTYPES) for op in PROGRAMS for feed in FEEDS[op])
+    weight = sum(
+        feed.weight * len(_MAIN_DTYPES) for op in PROGRAMS for feed in HANDWRITTEN_FEEDS[op]
+    )
     return budget._replace(programs=math.ceil(options.programs / weight))
 
 
@@ -85,13 +85,14 @@ def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
     facts, budget = target.facts, budget_of(target, options)
     is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
     listed = facts.dtypes if is_lifted else budget.listed or ()
-    promised = _promised(facts)
+    promised, catalogue = _promised(facts), Catalogue.for_build(facts.operators)
+    generated = generated_feeds(catalogue)
     return [
         (op, dtype)
-        for op, dtype in cell_order()
+        for op, dtype in cell_order(catalogue)
         if dtype in facts.dtypes
         and (op not in PROGRAMS or budget.programs)
-        and (dtype in listed or op not in FROM_SCHEMAS or (op, dtype) in promised)
+        and (dtype in listed or op not in generated or (op, dtype) in promised)
         and (not options.dtypes or dtype in options.dtypes)
         and options.chooses(op)
     ]
@@ -114,7 +115,7 @@ def _promised(facts: Facts) -> set[tuple[str, str]]:
     patterns = facts.declared_ops or ()
     cells = [
         (op, dtype)
-        for op, dtype in cell_order()
+        for op, dtype in cell_order(Catalogue.for_build(facts.operators))
         if dtype in facts.dtypes and any(fnmatchcase(op, pattern) for pattern in patterns)
     ]
     dtypes = facts.declared_dtypes or _MAIN_DTYPES
@@ -125,7 +126,8 @@ def _promised(facts: Facts) -> set[tuple[str, str]]:
 def declared_in_vain(facts: Facts) -> list[str]:
     """The declared operations that have cases, but none in a dtype that is declared."""
     tried = {op for op, _ in _promised(facts)}
-    return [op for op in facts.declared_ops or () if op in FEEDS and op not in tried]
+    fed = all_feeds(Catalogue.for_build(facts.operators))
+    return [op for op in facts.declared_ops or () if op in fed and op not in tried]
 
 
 def _broadest_first(cells: Sequence[CellKey]) -> list[CellKey]:
@@ -165,9 +167,8 @@ def bundles_of(
     else:
         # pytest's work for an item is several times that of a small cell.
         is_brief = options.hides_items and options.profile == "smoke"
-        groups = groupby(
-            cells, lambda cell: cell.op if is_brief or cell.op in FROM_SCHEMAS else cell
-        )
+        generated = generated_feeds(Catalogue.for_build(target.facts.operators))
+        groups = groupby(cells, lambda cell: cell.op if is_brief or cell.op in generated else cell)
         bundles = [list(group) for _, group in groups]
     return {
         "-".join(each[0]) + f"-and-{len(each) - 1}-more" * (len(each) > 1): each for each in bundles
@@ -178,7 +179,11 @@ def context_of(facts: Facts, dtype: DType) -> Context:
     dtypes = frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES)
     dtypes = frozenset(each for each in dtypes if each.name in (facts.declared_dtypes or DTYPES))
     return Context(
-        dtype, dtypes | {dtype}, on_device=facts.device_type != "cpu", has_numpy=facts.has_numpy
+        dtype,
+        dtypes | {dtype},
+        on_device=facts.device_type != "cpu",
+        has_numpy=facts.has_numpy,
+        catalogue=Catalogue.for_build(facts.operators),
     )
 
 
@@ -201,9 +206,9 @@ class CellPlan:
     def first_cases(self) -> Iterator[Case]:
         """The plainest call leads, where it is what shows that the kernel is there."""
         (_, op, dtype), facts = self.cell, self._target.facts
-        is_listed = op in FROM_SCHEMAS and not self._target.compiles
+        is_listed = op in generated_feeds(self.context.catalogue) and not self._target.compiles
         if (is_listed or (op, dtype) in promised_by(facts)) and (
-            plainest := plainest_call(op, dtype)
+            plainest := plainest_call(op, dtype, self.context.catalogue)
         ):
             yield plainest
         noted = sorted(source for *cell, source in noted_calls(facts) if cell == [op, dtype])
@@ -224,7 +229,7 @@ class CellPlan:
                 # Otherwise a small sample may hold nothing that the backend takes.
                 pool = list(matrix)
                 matrix = iter([case for case in pool if not undeclared(case, facts)] or pool)
-            sample = sampling.for_a_compiler(matrix, budget.sample, self._seed)
+            sample = sampling.for_a_compiler(matrix, budget.sample, self._seed, context.catalogue)
             cases = [*sampling.histories(op, context), *sample]
             # A variant can bring in another dtype. A cell with nothing else says why it is empty.
             declared = [case for case in cases if not undeclared(case, facts)]
@@ -258,7 +263,9 @@ class CellPlan:
         if self.cell.op in PROGRAMS:
             return self._calls(mixed_cases(self.cell.op, self.context, budget.fuzzed, seed), seed)
         return self._affordable(
-            sampling.for_a_compiler(cases, budget.fuzzed, seed) if budget.sample else cases
+            sampling.for_a_compiler(cases, budget.fuzzed, seed, self.context.catalogue)
+            if budget.sample
+            else cases
         )
 
     def later_grids(self, round_number: int, turn: int) -> Iterator[Grid]:

@@ -13,8 +13,10 @@ from zerodim.reference.case import Case, NumpyScalar, TensorInput, leaves_of, te
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES, STANDARD
+from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.semantics import buffers
-from zerodim.strategies.feed import Context, feeds_of
+from zerodim.strategies.feed import Context
+from zerodim.strategies.feeding import feeds_of
 from zerodim.strategies.matrix import matrix_cases
 
 _VARIANTS = (
@@ -53,13 +55,15 @@ def _weight(op: str) -> float:
     return sum(feed.weight for feed in feeds_of(op, DTYPES[_HOME]))
 
 
-def for_a_compiler(pool: Iterable[Case], count: int, seed: object) -> Iterator[Case]:
+def for_a_compiler(
+    pool: Iterable[Case], count: int, seed: object, catalogue: Catalogue
+) -> Iterator[Case]:
     """`count` cases of the pool, each in some variant. A larger count gives these and more."""
     # Each case draws its own lot, so that a change to the pool moves few of those chosen.
     lots = {zlib.crc32(f"{seed} {case}".encode()): case for case in pool if _is_small(case)}
-    plain = islice((lot for lot in sorted(lots) if _is_plain(lots[lot])), 1)
+    plain = islice((lot for lot in sorted(lots) if _is_plain(lots[lot], catalogue)), 1)
     for lot in list(dict.fromkeys([*plain, *sorted(lots)]))[:count]:
-        yield _VARIANTS[lot % len(_VARIANTS)](lots[lot]) or lots[lot]
+        yield _VARIANTS[lot % len(_VARIANTS)](lots[lot], catalogue) or lots[lot]
 
 
 def histories(op: str, context: Context) -> Iterator[Case]:
@@ -67,15 +71,18 @@ def histories(op: str, context: Context) -> Iterator[Case]:
     if context.dtype.name == _HOME:
         plainest = [case for case in matrix_cases(op, context, 12) if _is_small(case)]
         yield from chain.from_iterable(
-            islice(filter(None, map(variant, plainest)), 1) for variant in _HISTORIES
+            islice(filter(None, (variant(case, context.catalogue) for case in plainest)), 1)
+            for variant in _HISTORIES
         )
 
 
-def _is_plain(case: Case) -> bool:
+def _is_plain(case: Case, catalogue: Catalogue) -> bool:
     """As people write it: no odd view, no NumPy scalar, and no error."""
     if any(each.conj or each.neg or 0 in (*each.strides, *each.shape) for each in tensors_of(case)):
         return False
-    machine = NumpyScalar not in map(type, leaves_of(case.steps)) and makes_sense(case)
+    machine = NumpyScalar not in map(type, leaves_of(case.steps)) and makes_sense(
+        case, catalogue=catalogue
+    )
     return bool(machine and not (machine.refusals or machine.optional))
 
 
@@ -103,7 +110,8 @@ def _has_bad_index(case: Case, facts: Facts) -> bool:
     if simple and not any(given.dtype in ("int64", "int32") for given in indices):
         return False
     try:
-        machine = evaluated(case, edition_of(facts.torch), facts.device_type)
+        catalogue = Catalogue.for_build(facts.operators)
+        machine = evaluated(case, edition_of(facts.torch), facts.device_type, catalogue)
     except NotModelled:
         return False
     return any(refusal.in_data for refusal in machine.refusals)

@@ -7,71 +7,73 @@ from zerodim.conformance.conditions.variations import WIDEST
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import Case, Ref, Step, Symbol, TensorInput, references, renumber
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
-from zerodim.reference.operation import CALLS, placed
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, placed
 from zerodim.reference.semantics import buffers
 from zerodim.reference.signature import Takes
 from zerodim.strategies.boundaries import held_by
 
 
-def as_constant(case: Case) -> Case | None:
+def as_constant(case: Case, catalogue: Catalogue) -> Case | None:
     return case
 
 
-def as_argument(case: Case) -> Case | None:
+def as_argument(case: Case, catalogue: Catalogue) -> Case | None:
     """An earlier call with another value is what makes a compiler treat it as dynamic."""
     scalar = _scalar_of(case)
     if scalar is None:
         return None
     other = not scalar if type(scalar) is bool else type(scalar)(3 if scalar == 2 else 2)
-    return _called_before(_with_input(case, scalar), (*case.inputs, other))
+    return _called_before(_with_input(case, scalar), (*case.inputs, other), catalogue)
 
 
-def as_negative_zero(case: Case) -> Case | None:
+def as_negative_zero(case: Case, catalogue: Catalogue) -> Case | None:
     """After 0.0, which is equal to it, and so passes a guard that compares."""
     if _scalar_of(case) is None:
         return None
-    return _called_before(_with_input(case, -0.0), (*case.inputs, 0.0))
+    return _called_before(_with_input(case, -0.0), (*case.inputs, 0.0), catalogue)
 
 
-def as_zero_dim(case: Case) -> Case | None:
+def as_zero_dim(case: Case, catalogue: Catalogue) -> Case | None:
     scalar = _scalar_of(case)
     if scalar is None or held_by(dtype := DTYPES[WIDEST[type(scalar)]], scalar) is None:
         return None
-    return _sensible(_with_input(case, TensorInput(dtype.name, dtype.pack(scalar))))
+    return _sensible(_with_input(case, TensorInput(dtype.name, dtype.pack(scalar))), catalogue)
 
 
-def called_again(case: Case) -> Case | None:
+def called_again(case: Case, catalogue: Catalogue) -> Case | None:
     """After a call in which each zero-dim tensor held something else."""
-    case = as_zero_dim(case) or case
+    case = as_zero_dim(case, catalogue) or case
     other = tuple(map(_with_other_element, case.inputs))
-    return None if other == case.inputs else _called_before(case, other)
+    return None if other == case.inputs else _called_before(case, other, catalogue)
 
 
-def as_double_again(case: Case) -> Case | None:
+def as_double_again(case: Case, catalogue: Catalogue) -> Case | None:
     """A float64 zero-dim tensor is how a compiler itself passes a dynamic float."""
     if _scalar_of(case) is None:
         return None
-    return called_again(_with_input(case, TensorInput("float64", DTYPES["float64"].pack(2.0))))
+    return called_again(
+        _with_input(case, TensorInput("float64", DTYPES["float64"].pack(2.0))), catalogue
+    )
 
 
-def on_a_temporary(case: Case) -> Case | None:
+def on_a_temporary(case: Case, catalogue: Catalogue) -> Case | None:
     """Two steps: the first operand is made inside the program, where it can be fused away."""
     if len(case.steps) > 1 or 0 not in references(case.steps):
         return None
     made = len(case.inputs)
     numbers = {number: number or made for number in range(made)}
     steps = (Step(".clone()", (Ref(0),), hidden=True), renumber(case.steps[0], numbers))
-    return _sensible(case._replace(steps=steps))
+    return _sensible(case._replace(steps=steps), catalogue)
 
 
-def with_a_folded_scalar(case: Case) -> Case | None:
+def with_a_folded_scalar(case: Case, catalogue: Catalogue) -> Case | None:
     """Two steps: the scalar is a zero-dim tensor that the program makes, and a compiler folds."""
     scalar = _scalar_of(case)
     if scalar is None or len(case.steps) > 1:
         return None
     maker = Step("torch.full", ((), scalar), (("dtype", Symbol(WIDEST[type(scalar)])),), True)
     steps = (placed(maker), _replaced(case.steps[0], Ref(len(case.inputs))))
-    return _sensible(case._replace(steps=steps))
+    return _sensible(case._replace(steps=steps), catalogue)
 
 
 def _with_other_element(given: Any) -> Any:
@@ -83,18 +85,18 @@ def _with_other_element(given: Any) -> Any:
     return given._replace(data=next((data for data in choices if data != given.data), given.data))
 
 
-def _called_before(case: Case, inputs: tuple[Any, ...]) -> Case | None:
-    accepted = _refuses(case._replace(inputs=inputs)) is False
-    return _sensible(case._replace(earlier=(inputs,))) if accepted else None
+def _called_before(case: Case, inputs: tuple[Any, ...], catalogue: Catalogue) -> Case | None:
+    accepted = _refuses(case._replace(inputs=inputs), catalogue) is False
+    return _sensible(case._replace(earlier=(inputs,)), catalogue) if accepted else None
 
 
-def _sensible(case: Case) -> Case | None:
-    return None if _refuses(case) is None else case
+def _sensible(case: Case, catalogue: Catalogue) -> Case | None:
+    return None if _refuses(case, catalogue) is None else case
 
 
-def _refuses(case: Case) -> bool | None:
+def _refuses(case: Case, catalogue: Catalogue) -> bool | None:
     """None if the reference has no opinion, or refuses a step before the last."""
-    machine = makes_sense(case)
+    machine = makes_sense(case, catalogue=catalogue)
     if machine is None or len(machine.variables) < len(case.inputs) + len(case.steps) - 1:
         return None
     return bool(machine.refusals)
@@ -133,10 +135,12 @@ def _scalar_place(step: Step) -> int | str | None:
 
 @cache
 def _value_parameters(call: str) -> frozenset[int | str]:
-    signature = CALLS[call].operation.signature
+    model = SNAPSHOT.forms[call].op.handwritten
+    if model is None:
+        return frozenset()
     return frozenset(
         place
-        for at, name in enumerate(signature.positional)
-        if signature.takes[name] & {Takes.SCALAR, Takes.ANYTHING} and name in signature.keywords
-        for place in (at, name)
+        for at, parameter in enumerate(model.signature.positional)
+        if parameter.takes & {Takes.SCALAR, Takes.ANYTHING} and not parameter.is_variadic
+        for place in (at, parameter.name)
     )

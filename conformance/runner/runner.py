@@ -32,9 +32,8 @@ from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case, key_of
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
-from zerodim.reference.laws import registry
+from zerodim.reference.operators.schemas import changes_in
 from zerodim.reports.results import Environment, Outcome
-from zerodim.strategies.feeds import lawful
 
 Judged = tuple[Observation, Verdict]
 
@@ -51,7 +50,7 @@ class Examiner:
         self.executor = Executor(server, target, imports)
         if ops is not None:
             build = self.executor.ask_once("operators", list(ops))
-            self.executor.learn(operators=registry.changes_in(build))
+            self.executor.learn(operators=changes_in(build))
         self.facts, self.target = self.executor.facts, self.executor.target
         for pattern in self.facts.declared_ops or ():
             if not any(fnmatchcase(name, pattern) for name in baseline.OPS):
@@ -61,7 +60,6 @@ class Examiner:
         self.judge.run_on_cpu = witnesses.on_eager_cpu(server, imports)
         if self.target.answers_witnesses:
             self.judge.run_on_target = witnesses.WitnessRunner(lambda: self.executor)
-        lawful.declare_feeds()
         self._ops = ops
         self._others: dict[str, Examiner] = {}
         self._foreseen: dict[object, Observation] = {}

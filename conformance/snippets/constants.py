@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from zerodim.reference.case import ListOf, NumpyScalar, Symbol
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.forms import on_numbers
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, NUMBERS, DType
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operators.calling import on_numbers
 
 MAX_INTEGER_BITS = 4096
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.forms import Form
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operators.op import Op
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Result
 from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
@@ -15,8 +16,6 @@ MOST_EFFORT = 1_200_000
 """In elements that are followed one by one."""
 _IN_BULK, _WITH_GRADIENT, _DISTINCT = 1 / 64, 12, 6
 """What an element costs in a plain fill, where it requires grad, and where it is computed."""
-_FREE = ("metadata", "promotion")
-_COPYING_VIEWS = ("contiguous", "reshape", "flatten")
 
 
 class Limited(Quick):
@@ -24,11 +23,11 @@ class Limited(Quick):
     _weight = 1.0
     _charged = 0
 
-    def begin(self, form: Form, operands: Sequence[Value]) -> None:
-        tensors, operation = list(_tensors(operands)), form.operation
-        is_view = operation.family == "view" and operation.name not in _COPYING_VIEWS
-        is_fill = operation.family in ("fill", "factory") and "empty" not in operation.name
-        if is_view or operation.family in _FREE:
+    def begin(self, op: Op, operands: Sequence[Value]) -> None:
+        tensors = list(_tensors(operands))
+        is_view = Trait.VIEW in op.traits and Trait.COPIES not in op.traits
+        is_fill = op.traits & (Trait.FILL | Trait.FACTORY) and "empty" not in op.name
+        if is_view or Trait.METADATA in op.traits:
             self._weight = 0
         elif any(gradients.requires_grad(self, each) for each in tensors):
             self._weight = _WITH_GRADIENT

@@ -8,7 +8,7 @@ from zerodim.conformance.snippets.constants import Limits, Name
 from zerodim.conformance.snippets.sequences import MAX_NESTING, Sequences, items_of
 from zerodim.reference.case import TARGET, ListOf, Ref, Slice, Step, Symbol
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.laws import registry
+from zerodim.reference.operators.catalogue import SNAPSHOT
 
 MAX_CALLS = 1000
 
@@ -63,7 +63,7 @@ class Translator:
         self._printing = False
 
     def emit(self, call: str, args: list[Any], kwargs: dict[str, Any] | None = None) -> Ref:
-        if not registry.knows(call):
+        if not SNAPSHOT.knows(call):
             raise NotModelled(hints.for_call(call))
         if len(self.steps) == MAX_CALLS:
             raise NotModelled(f"more than the limit of {MAX_CALLS} calls")

@@ -6,10 +6,13 @@ from zerodim.conformance.snippets.effort import Limited, require_small
 from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.editions import NEWEST_EDITION, Edition
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.forms import Form
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Ask, Machine
 from zerodim.reference.numeric.dtypes import NUMBERS
+from zerodim.reference.operators.calling import run
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
+from zerodim.reference.operators.checking import check
+from zerodim.reference.operators.op import Form
 from zerodim.reference.source.calls import FUNCTIONS
 from zerodim.reference.tensor import Tensor, Value
 
@@ -27,13 +30,13 @@ def guarded_call(
         # Python itself answers these, by identity.
         raise NotModelled(f"{name} on other than numbers and tensors")
     try:
-        form.check(args, kwargs)
+        check(form, args, kwargs)
     except NotModelled as error:
         raise NotModelled(f"{name} {error}") from None
     if isinstance(machine, Limited):
-        machine.begin(form, [*args, *kwargs.values()])
+        machine.begin(form.op, [*args, *kwargs.values()])
     try:
-        result = form.run(machine, args, kwargs)
+        result = run(form, machine, args, kwargs)
     except (TypeError, AttributeError, OverflowError, MemoryError) as error:
         # An argument that an operation reads for itself may be anything.
         raise NotModelled(f"{name} with these arguments ({error})") from None
@@ -43,15 +46,23 @@ def guarded_call(
 
 
 def guarded(
-    case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu", ask: Ask | None = None
+    case: Case,
+    edition: Edition = NEWEST_EDITION,
+    device: str = "cpu",
+    ask: Ask | None = None,
+    catalogue: Catalogue = SNAPSHOT,
 ) -> Machine:
-    return evaluate(start(Quick, case, edition, device, ask), case.steps, guarded_call)
+    return evaluate(start(Quick, case, edition, device, ask, catalogue), case.steps, guarded_call)
 
 
 def makes_sense(
-    case: Case, edition: Edition = NEWEST_EDITION, device: str = "cpu", ask: Ask | None = None
+    case: Case,
+    edition: Edition = NEWEST_EDITION,
+    device: str = "cpu",
+    ask: Ask | None = None,
+    catalogue: Catalogue = SNAPSHOT,
 ) -> Machine | None:
     try:
-        return guarded(case, edition, device, ask)
+        return guarded(case, edition, device, ask, catalogue)
     except NotModelled:
         return None

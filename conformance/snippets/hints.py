@@ -4,8 +4,7 @@ import ast
 import re
 from difflib import get_close_matches
 
-from zerodim.reference.laws import registry
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT
 
 _SYNTAX = {
     "a loop; write out the turn that matters": (ast.For, ast.While, ast.AsyncFor),
@@ -36,11 +35,10 @@ def for_call(call: str) -> str:
     if name in ("np.array", "np.asarray", "torch.from_numpy"):
         return f"{name}; write the elements as torch.tensor([...], dtype=...)"
     operator = re.sub(r"^(torch\.ops\.aten\.|torch\.|F\.|\.)", "", name).partition(".")[0]
-    if operator in registry.OPERATORS:
-        tier, reason = registry.standing_of(operator)
-        if tier == "left out":
-            return f"{name}, which is left out: {reason}"
-        if tier == "lawful":
+    if op := SNAPSHOT.ops.get(operator):
+        if op.tier == "left out":
+            return f"{name}, which is left out: {op.detail}"
+        if not op.handwritten:
             return f"{name}; write it as torch.ops.aten.{operator}"
-    nearest = get_close_matches(call[:80], CALLS, n=1, cutoff=0.9)
+    nearest = get_close_matches(call[:80], SNAPSHOT.forms, n=1, cutoff=0.9)
     return f"{name} (did you mean {nearest[0].removesuffix('()')}?)" if nearest else name

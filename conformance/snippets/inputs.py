@@ -20,7 +20,7 @@ from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import NUMBERS
-from zerodim.reference.operation import CALLS, placed
+from zerodim.reference.operators.catalogue import op_of, placed
 from zerodim.reference.semantics import gradients
 from zerodim.reference.tensor import Tensor
 
@@ -57,7 +57,7 @@ def hoisted(case: Case) -> tuple[Case, int]:
 
     def is_constructor(step: Step) -> bool:
         is_free = not (case.earlier or step.hidden or references(step))
-        return is_free and CALLS[step.call].operation.makes_tensor
+        return is_free and op_of(step).makes_tensor
 
     machine = _evaluated(case._replace(steps=tuple(takewhile(is_constructor, case.steps[:-1]))))
     made = [_frozen(machine, tensor) for tensor in machine.variables[len(case.inputs) :]]

@@ -19,10 +19,9 @@ from zerodim.reference import interpreter
 from zerodim.reference.case import TARGET, Case, Ref, Symbol
 from zerodim.reference.editions import NEWEST_EDITION, Edition
 from zerodim.reference.errors import BadInput, NotModelled
-from zerodim.reference.laws.registry import foreign_ops
 from zerodim.reference.machine import Ask, Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.operation import placed
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, foreign_ops, placed
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.source.printer import HIDDEN_MARK, INPUT_MARK
 
@@ -71,6 +70,7 @@ def require_modelled(
     edition: Edition = NEWEST_EDITION,
     device: str = "cpu",
     ask: Ask | None = None,
+    catalogue: Catalogue = SNAPSHOT,
 ) -> None:
     """Evaluates it once, to refuse what the reference cannot follow before torch is asked."""
     if not snippet.case.steps:
@@ -78,7 +78,7 @@ def require_modelled(
     if ask is None and foreign_ops(snippet.case):
         # Only a target knows what a user's operator takes.
         return
-    machine = interpreter.start(kind, snippet.case, edition, device, ask)
+    machine = interpreter.start(kind, snippet.case, edition, device, ask, catalogue)
     try:
         interpreter.evaluate(machine, snippet.case.steps, guarded_call)
     except NotModelled as error:

@@ -6,7 +6,8 @@ from zerodim.conformance.snippets.constants import Name
 from zerodim.conformance.snippets.sequences import items_of
 from zerodim.reference.case import NumpyScalar, Ref, Symbol
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.binding import by_position
+from zerodim.reference.operators.catalogue import SNAPSHOT
 
 UNJUDGED = frozenset(
     {
@@ -71,8 +72,8 @@ def usual_call(
     prefix = call.removeprefix("torch.").removesuffix("Tensor")
     if call == f"torch.{prefix}Tensor" and prefix in ("", *_LEGACY_DTYPES) and not kwargs:
         return _legacy_constructor(args, _LEGACY_DTYPES.get(prefix, default_dtype))
-    if call in CALLS:
-        _refuse_wrong_overload(call, *CALLS[call].by_position(args, kwargs))
+    if call in SNAPSHOT.forms:
+        _refuse_wrong_overload(call, *by_position(SNAPSHOT.forms[call], args, kwargs))
     return call, args, kwargs
 
 

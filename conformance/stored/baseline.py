@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -18,11 +18,11 @@ from zerodim.reference.case import Case
 from zerodim.reference.editions import release_of
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import DTYPES, dtype_named
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reports.columns import Place
 from zerodim.reports.conditions import TRAITS, allows, range_of
 from zerodim.reports.results import KINDS, Symptom
-from zerodim.strategies.feed import FEEDS, feeds_of
+from zerodim.strategies.feeding import all_feeds, feeds_of
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument
@@ -36,7 +36,7 @@ _TEXTS = (*_REQUIRED, "reason", "link", "since", "fixed")
 _FORMAT_1_KEYS = (*_TEXTS, "ops", "dtypes")
 _KEYS = (*_TEXTS, "targets", "how", *TRAITS)
 _WAYS = {"wrong-value": ("gross", "sign"), "rounding": ("last place",)}
-OPS = {*FEEDS, *(form.operation.name for form in CALLS.values())}
+OPS = {*all_feeds(SNAPSHOT), *(form.op.name for form in SNAPSHOT.forms.values())}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,13 +51,14 @@ class Entry(Pattern):
     is_implied: bool
     """Whether the file lacks its condition, as in format 1, so that its case has supplied it."""
 
-    @cached_property
-    def cells(self) -> set[Place]:
+    def cells(self, catalogue: Catalogue) -> set[Place]:
         ops, dtypes = (
             [name for name in names if allows(trait, self.condition.get(trait, ["*"]), name)]
-            for trait, names in (("ops", FEEDS), ("dtypes", DTYPES))
+            for trait, names in (("ops", all_feeds(catalogue)), ("dtypes", DTYPES))
         )
-        return {(op, dtype) for op in ops for dtype in dtypes if feeds_of(op, DTYPES[dtype])}
+        return {
+            (op, dtype) for op in ops for dtype in dtypes if feeds_of(op, DTYPES[dtype], catalogue)
+        }
 
     def covers(self, sign: Sign) -> bool:
         return sign.fits(self.symptom, self.way, self.condition)
@@ -160,7 +161,7 @@ def _kernels(table: dict[str, Any]) -> Kernels:
     foreign = [name for name in _allowed(table, "ops") if "::" in name]
     ops, dtypes = (
         [name for name in names if allows(trait, allowed, name)]
-        for trait, names in (("ops", [*FEEDS, *foreign]), ("dtypes", DTYPES))
+        for trait, names in (("ops", [*all_feeds(SNAPSHOT), *foreign]), ("dtypes", DTYPES))
         for allowed in [_allowed(table, trait)]
     )
     return Kernels(table["target"].strip(), {(op, dtype) for op in ops for dtype in dtypes})

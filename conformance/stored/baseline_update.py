@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from zerodim.conformance.conditions.ways import fits_way
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.baseline_text import Editor, Fields, blocks
+from zerodim.reference.numeric.dtypes import STANDARD
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports import output
 from zerodim.reports.causes import stem_of
 from zerodim.reports.columns import cause_id
@@ -105,7 +108,12 @@ class _Update:
             for cell in self._results.cells
             if cell.counts and not (cell.starved or Outcome.NOT_RUN in cell.counts)
         }
-        return all((target, *cell) in tried for target in entry.targets for cell in entry.cells)
+        # An operator that only a build knows may have cells in every standard dtype.
+        foreign = [op for op in entry.condition.get("ops", ()) if "::" in op]
+        wanted = entry.condition.get("dtypes", ["*"])
+        dtypes = [dtype.name for dtype in STANDARD if allows("dtypes", wanted, dtype.name)]
+        listed = entry.cells(SNAPSHOT).union(product(foreign, dtypes))
+        return all((target, *cell) in tried for target in entry.targets for cell in listed)
 
     def add_the_rest(self, held: baseline.Baseline) -> None:
         for each in self._unplaced:

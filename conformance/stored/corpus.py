@@ -9,9 +9,10 @@ from zerodim.conformance.stored.files import read_text, require_format, stored_c
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports import output
 from zerodim.reports.results import Finding, Outcome
-from zerodim.strategies.feed import FEEDS
+from zerodim.strategies.feeding import all_feeds
 
 FILE_NAME = "corpus.jsonl"
 FORMAT = 1
@@ -46,8 +47,8 @@ def samples_of(text: str, origin: str) -> list[Sample]:
             raise BadInput(f"{place}: expected an object with the strings {', '.join(_FIELDS)}")
         target, op, dtype, source = (entry[key] for key in _FIELDS)
         # An operator of another build has a namespace, and only that build can vouch for it.
-        if op not in FEEDS and "::" not in op:
-            raise BadInput(f"{place}: {unknown_name('operation', op, FEEDS)}")
+        if op not in all_feeds(SNAPSHOT) and "::" not in op:
+            raise BadInput(f"{place}: {unknown_name('operation', op, all_feeds(SNAPSHOT))}")
         if dtype not in DTYPES:
             raise BadInput(f"{place}: {unknown_name('dtype', dtype, DTYPES)}")
         samples.append(Sample(target, op, dtype, source, stored_case(source, f"{place}: case")))

@@ -20,7 +20,8 @@ from zerodim.reference.case import (
 )
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.binding import bind
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics import buffers, layout
 
 _LITERALS = (*NUMBERS, str, type(None), type(...))
@@ -68,11 +69,12 @@ def _counts(numbers: Iterable[object]) -> bool:
 
 @cache
 def _call(call: str, count: int, keywords: tuple[str, ...]) -> None:
-    if call not in CALLS:
+    if not SNAPSHOT.knows(call):
         raise ValueError(f"unknown call {call!r}")
     _require(all(each.isidentifier() and not keyword.iskeyword(each) for each in keywords), "names")
     try:
-        CALLS[call].bind([None] * count, dict.fromkeys(keywords))
+        if (form := SNAPSHOT.forms[call]).op.handwritten:
+            bind(form, [None] * count, dict.fromkeys(keywords))
     except NotModelled as error:
         raise ValueError(f"{call} {error}") from None
 

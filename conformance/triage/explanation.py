@@ -21,7 +21,7 @@ from zerodim.reference.case import Case, Ref, Step
 from zerodim.reference.editions import Edition
 from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.source import description
 from zerodim.reference.tensor import Tensor, Value
 from zerodim.reports.results import Reasoning
@@ -31,10 +31,15 @@ _MOST_NOTES = 8
 
 
 def reasonings(
-    case: Case, edition: Edition, device: str, sources: Sequence[str], ask: Ask | None = None
+    case: Case,
+    edition: Edition,
+    device: str,
+    sources: Sequence[str],
+    ask: Ask | None,
+    catalogue: Catalogue,
 ) -> tuple[Machine, list[Reasoning]]:
     """One for each step up to the first refusal, and the machine after the last."""
-    machine = interpreter.start(SearchMachine, case, edition, device, ask)
+    machine = interpreter.start(SearchMachine, case, edition, device, ask, catalogue)
     found = []
     for step, source in zip(interpreter.stepping(machine, case.steps), sources, strict=False):
         # Describing the result consults rules of its own.
@@ -46,7 +51,7 @@ def reasonings(
 
 
 def _notes(after: SearchMachine, step: Step) -> list[str]:
-    owner = CALLS[step.call].operation.rule
+    owner = after.forms[step.call].op.rule
     notes = {owner: owner.statement}
     for rule, args, result in () if after.refusals else after.decisions:
         if decision := _decision([part for part in args if type(part) in _TELLING], result):

@@ -24,7 +24,7 @@ from zerodim.conformance.triage.failures import Example, Identity
 from zerodim.conformance.triage.shrinking import shrink
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import Catalogue, op_of
 from zerodim.reference.source import printer
 from zerodim.reference.source.statements import step_lines
 from zerodim.reports.causes import title_for
@@ -94,7 +94,7 @@ def shrunk(
     kind, judge = example.fault.mismatch.kind, examiner.judge
 
     def same_fault(case: Case) -> Failure | None:
-        if not makes_sense(case, judge.edition, judge.device_type):
+        if not makes_sense(case, judge.edition, judge.device_type, catalogue=judge.catalogue):
             return None
         alike = (each for each in examiner.verdict(case).faults if each.mismatch.kind == kind)
         return next((each for each in alike if is_same(case, each)), None)
@@ -139,7 +139,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     fault = example.fault
     case = example.case._replace(steps=example.case.steps[: fault.snapshot.step + 1])
     names = printer.names_of(case)
-    operation = CALLS[case.steps[-1].call].operation
+    operation = op_of(case.steps[-1])
     finding.kind, finding.rank = fault.mismatch.kind, example.rank
     finding.family, finding.rule = operation.family, fault.rule.id
     finding.title = f"{finding.kind.replace('-', ' ').capitalize()} in {operation.name}"
@@ -150,7 +150,12 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     finding.storage = evidence.storage_picture(fault)
     sources = step_lines(case, names, facts.device)
     _, finding.steps = reasonings(
-        case, edition_of(facts.torch), facts.device_type, sources, fault.before.ask
+        case,
+        edition_of(facts.torch),
+        facts.device_type,
+        sources,
+        fault.before.ask,
+        Catalogue.for_build(facts.operators),
     )
     finding.command = options.command_for(finding.target, finding.op, finding.dtype)
     result = fault.snapshot.result

@@ -168,5 +168,5 @@ def _example(sighting: Sighting, judge: Judge) -> Example:
     case, observation = sighting.unpacked()
     if sighting.sign.symptom == Symptom.LOST_COVERAGE:
         # The baseline that listed the kernel is not always at hand.
-        judge.due.kernels.update(filter(None, [plain_call(case)]))
+        judge.due.kernels.update(filter(None, [plain_call(case, judge.catalogue)]))
     return Example(case, judge.judge(case, observation).faults[-1], sighting.rank)

@@ -20,7 +20,7 @@ from zerodim.conformance.triage.failures import Example
 from zerodim.conformance.triage.findings import affordable
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import FLOAT32
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import op_of
 from zerodim.reports.conditions import Condition, Traits
 from zerodim.reports.results import Outcome, Symptom
 
@@ -32,7 +32,7 @@ _FEWEST_PROBES, _MOST_ELEMENTS = 256, 1 << 21
 
 
 def _ops_of(case: Case) -> set[str]:
-    return {CALLS[step.call].operation.name for step in case.steps}
+    return {op_of(step).name for step in case.steps}
 
 
 def condition_of(
@@ -58,7 +58,7 @@ def condition_of(
         return not wrong or blind_spots(passed) <= own_blind_spots
 
     def could_fail_alike(probe: Case) -> bool:
-        machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask)
+        machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask, judge.catalogue)
         if machine and fault.mismatch.kind == Symptom.MISSING_ERROR:
             return way in refusal_ways(machine)
         causes = {each.cause for each in fault.right.refusals}

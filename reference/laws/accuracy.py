@@ -12,7 +12,6 @@ from zerodim.reference.case import Argument, Case, Symbol, TensorInput, rewrite_
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     Answer,
-    Call,
     Path,
     Silent,
     Witnessed,
@@ -33,6 +32,7 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import step_is_on_cpu
@@ -80,7 +80,7 @@ def own_answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
 
 def allowed_elements(
     machine: Machine,
-    call: Call,
+    call: BoundCall,
     witness: Case,
     path: Path,
     results: tuple[TensorInput, Answer],
@@ -130,7 +130,7 @@ def _tensor_at(answer: Answer, path: Path, like: TensorInput) -> TensorInput | N
 
 
 def _wider(
-    machine: Machine, call: Call, path: Path, result: TensorInput, given: Sequence[Witnessed]
+    machine: Machine, call: BoundCall, path: Path, result: TensorInput, given: Sequence[Witnessed]
 ) -> Iterator[list[Element]]:
     """For each precision in which the CPU gives such a tensor, what that allows."""
     dtype = DTYPES[result.dtype]
@@ -146,7 +146,7 @@ def _wider(
             ]
 
 
-def _bound(machine: Machine, call: Call, centre: Number, dtype: DType) -> float:
+def _bound(machine: Machine, call: BoundCall, centre: Number, dtype: DType) -> float:
     if not cmath.isfinite(centre):
         return 0.0
     name, epsilon = call.operator.name, working(dtype.form).epsilon

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from zerodim.reference.allowed import Element, one_of
-from zerodim.reference.laws.witnesses import EPSILONS, Call, Witnessed, margin, size_of
+from zerodim.reference.laws.witnesses import EPSILONS, Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Latitude, standard
 
 
@@ -38,7 +39,7 @@ CANCELS = Latitude(
 
 
 def widened(
-    machine: Machine, call: Call, row: Sequence[Number], given: Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, row: Sequence[Number], given: Witnessed, dtype: DType
 ) -> Element:
     terms = _TERMS.get(call.operator.name)
     if terms is None:

@@ -9,7 +9,6 @@ from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.case import TensorInput
 from zerodim.reference.laws.witnesses import (
     Answer,
-    Call,
     elements_of,
     is_eager_cpu,
     margin,
@@ -28,6 +27,7 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Latitude, documented, observed
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -112,7 +112,7 @@ NO_STANDARD = Latitude(
 
 
 def defined_values(
-    machine: Machine, call: Call, row: Sequence[Number], given: Number, dtype: DType
+    machine: Machine, call: BoundCall, row: Sequence[Number], given: Number, dtype: DType
 ) -> list[Element]:
     """What one element of a pointwise result may be, whatever the CPU has `given`."""
     name = call.operator.name
@@ -143,7 +143,7 @@ _BY_ORDER = ("argsort", "kthvalue", "median", "nanmedian", "mode")
 _FLAGS = {1: "return_inverse", 2: "return_counts"}
 
 
-def corrected(machine: Machine, call: Call, answer: Answer, own: Answer) -> Answer:
+def corrected(machine: Machine, call: BoundCall, answer: Answer, own: Answer) -> Answer:
     """The CPU's answer to a call that is not pointwise, as another target may give it."""
     if is_eager_cpu(machine):
         return answer
@@ -165,14 +165,14 @@ def corrected(machine: Machine, call: Call, answer: Answer, own: Answer) -> Answ
     )
 
 
-def _has_ties(machine: Machine, call: Call) -> bool:
+def _has_ties(machine: Machine, call: BoundCall) -> bool:
     if call.operator.name not in _BY_ORDER or call.arguments.get("stable"):
         return False
     elements = memory.read(machine, call.tensors["self"])
     return len({x if x == x else None for x in elements}) < len(elements)
 
 
-def _indices(machine: Machine, call: Call, on_cpu: Answer, own: Answer) -> Answer:
+def _indices(machine: Machine, call: BoundCall, on_cpu: Answer, own: Answer) -> Answer:
     """The device's, if they name the same values as the CPU's, and no element twice."""
     if type(on_cpu) is not TensorInput or type(own) is not TensorInput:
         return on_cpu
@@ -197,7 +197,7 @@ def _indices(machine: Machine, call: Call, on_cpu: Answer, own: Answer) -> Answe
     return own if is_alike and len(set(named)) == len(named) else on_cpu
 
 
-def _has_no_standard(machine: Machine, call: Call) -> bool:
+def _has_no_standard(machine: Machine, call: BoundCall) -> bool:
     name, first = call.operator.name, next(iter(call.tensors.values()), None)
     if first is None:
         return False

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from zerodim.reference.allowed import ANYTHING, Element, sample
-from zerodim.reference.laws.witnesses import Call, no_opinion
+from zerodim.reference.laws.witnesses import no_opinion
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Latitude, documented, observed, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -31,7 +32,7 @@ OTHER_OUTPUT = Latitude(
 )
 def delivered(
     machine: Machine,
-    call: Call,
+    call: BoundCall,
     dtype: DType,
     shape: Shape,
     elements: Sequence[Element],

@@ -14,7 +14,6 @@ from zerodim.reference.laws.witnesses import (
     EPSILONS,
     REFUSES_ALIKE,
     Answer,
-    Call,
     Refused,
     Silent,
     Witnessed,
@@ -25,6 +24,8 @@ from zerodim.reference.laws.witnesses import (
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, STANDARD, DType, Number
+from zerodim.reference.operators.binding import BoundCall, first_fit
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
@@ -43,19 +44,6 @@ UNPROMOTED = Latitude(
     observed("heaviside does, and some operators limit what a number may be."),
 )
 
-_NOT_PROMOTING = (
-    "ldexp",
-    "native_dropout_backward",
-    "_prelu_kernel",
-    "isclose",
-    "polar",
-    "complex",
-    "mish_backward",
-)
-"""Their operands play different parts, or must be of one dtype."""
-
-_EXTREMES = ("relu", "relu6", "fmax", "fmin")
-
 Row = tuple[Number, ...]
 """One element of each tensor."""
 
@@ -71,20 +59,20 @@ class Alone(NamedTuple):
         return next((each for each in self.answers if type(each) in (Refused, Silent)), None)
 
 
-def rows_of(machine: Machine, call: Call) -> list[Row]:
+def rows_of(machine: Machine, call: BoundCall) -> list[Row]:
     shape = _shape_of(call)
     columns = (memory.read(machine, each.broadcast_to(shape)) for each in call.tensors.values())
     return list(zip(*columns, strict=True))
 
 
-def _shape_of(call: Call) -> layout.Shape:
+def _shape_of(call: BoundCall) -> layout.Shape:
     shape = layout.broadcast((), *(each.shape for each in call.tensors.values()))
     if shape is None:
         raise Refusal(BROADCASTS, Cause.SHAPE, "the operands do not broadcast together")
     return shape
 
 
-def by_element(machine: Machine, call: Call, output: Output) -> Value:
+def by_element(machine: Machine, call: BoundCall, output: Output) -> Value:
     ones = tuple(sample(cast(machine, 1, each.dtype)) for each in call.tensors.values())
     if layout.broadcast((), *(each.shape for each in call.tensors.values())) is None:
         # The target may object to the dtypes first.
@@ -131,14 +119,18 @@ def by_element(machine: Machine, call: Call, output: Output) -> Value:
     "is not finite may be any such value.",
     agreement("A pointwise operator is a function of its elements, at any size and in any form."),
 )
-def as_alone(machine: Machine, call: Call, row: Row, given: Witnessed, dtype: DType) -> Element:
-    if call.operator.name in _EXTREMES and dtype.is_float and given.centre == 0:
+def as_alone(
+    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+) -> Element:
+    if Trait.EXTREME in call.op.traits and dtype.is_float and given.centre == 0:
         machine.apply(ZERO_TIE)
         return one_of((given, -given.centre))
     return cancellation.widened(machine, call, row, given, dtype)
 
 
-def _allowed(machine: Machine, call: Call, row: Row, dtype: DType, given: Witnessed) -> Element:
+def _allowed(
+    machine: Machine, call: BoundCall, row: Row, dtype: DType, given: Witnessed
+) -> Element:
     allowed = as_alone(machine, call, row, given, dtype)
     if given.of_target:
         return allowed
@@ -146,7 +138,7 @@ def _allowed(machine: Machine, call: Call, row: Row, dtype: DType, given: Witnes
     return one_of([allowed, *defined]) if defined else allowed
 
 
-def _witnesses(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:
+def _witnesses(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone:
     promoted = as_promoted(machine, call, rows)
     if promoted is None or promoted.failure:
         return _as_given(machine, call, rows)
@@ -158,7 +150,7 @@ def _witnesses(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:
     return promoted
 
 
-def _as_given(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:
+def _as_given(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone:
     """A zero-dim operand stays so where its rank counts in promotion, or may be demanded."""
     tensors = list(call.tensors.values())
     ranks = [min(len(each.shape), 1) for each in tensors]
@@ -175,11 +167,11 @@ def _as_given(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone:
     "of that dtype give.",
     agreement("The type promotion section of the torch.dtype documentation. The calls must agree."),
 )
-def as_promoted(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone | None:
+def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone | None:
     plain = _of_tensors(call)
     operands = [call.arguments[name] for name in plain.tensors]
     kinds = {(each.dtype, not each.shape) if type(each) is Tensor else None for each in operands}
-    if len(kinds) < 2 or call.operator.name in _NOT_PROMOTING:
+    if len(kinds) < 2 or Trait.UNPROMOTED in call.op.traits:
         return None
     dtypes = {each.dtype for each in call.tensors.values()}
     if not dtypes <= set(STANDARD):
@@ -200,7 +192,7 @@ def as_promoted(machine: Machine, call: Call, rows: Sequence[Row]) -> Alone | No
     return _asked(machine, plain, [common] * len(operands), [1] * len(operands), held)
 
 
-def _of_tensors(call: Call) -> Call:
+def _of_tensors(call: BoundCall) -> BoundCall:
     """In the overload that takes tensors for the most of its numbers."""
     found, names = call, [each.name for each in call.overload.parameters]
     model = next(iter(call.tensors.values()))
@@ -210,14 +202,18 @@ def _of_tensors(call: Call) -> Call:
             for each in overload.parameters:
                 if Takes.TENSOR in each.takes and type(arguments.get(each.name)) in NUMBERS:
                     arguments[each.name] = model
-            other = Call(call.operator, overload, arguments)
-            if len(other.tensors) > len(found.tensors) and overload.accepts([], arguments):
+            other = first_fit(call.op, [overload], [], arguments)
+            if other and len(other.tensors) > len(found.tensors):
                 found = other
     return found
 
 
 def _asked(
-    machine: Machine, call: Call, dtypes: Sequence[DType], ranks: Sequence[int], rows: Sequence[Row]
+    machine: Machine,
+    call: BoundCall,
+    dtypes: Sequence[DType],
+    ranks: Sequence[int],
+    rows: Sequence[Row],
 ) -> Alone:
     _, steps, default, _ = case_of(machine, call, lambda _: TensorInput("", b""))
     cases = [

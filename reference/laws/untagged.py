@@ -4,9 +4,10 @@ from functools import partial
 
 from zerodim.reference.allowed import sample
 from zerodim.reference.case import TensorInput
-from zerodim.reference.laws.witnesses import Call, Witnessed, answers, case_of, elements_of, margin
+from zerodim.reference.laws.witnesses import Witnessed, answers, case_of, elements_of, margin
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor
@@ -20,7 +21,7 @@ _PROBES = (
 """The same numbers in other places and company, at sizes too small for a vector's tail."""
 
 
-def acts_by_element(machine: Machine, call: Call) -> bool:
+def acts_by_element(machine: Machine, call: BoundCall) -> bool:
     """Whether equal operands give equal results, and not all results are one."""
     first = next(iter(call.tensors.values()), None)
     if first is None or any(each.shape not in ((), first.shape) for each in call.tensors.values()):

@@ -5,12 +5,10 @@ from functools import partial
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.case import Ref, TensorInput, window_of
 from zerodim.reference.laws import accuracy, corrections
-from zerodim.reference.laws.catalogue import Kind
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     Answer,
-    Call,
     Path,
     Refused,
     Silent,
@@ -23,6 +21,8 @@ from zerodim.reference.laws.witnesses import (
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.signature import Output
@@ -42,7 +42,7 @@ STATISTICS = Latitude(
     "leaves its operands as they were.",
     agreement("The calls differ only in how they are written, and in where a value is stored."),
 )
-def as_plainly(machine: Machine, call: Call, given: Witnessed, dtype: DType) -> Element:
+def as_plainly(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
     return given
 
 
@@ -54,9 +54,9 @@ REDUCES_AS_ONE = Rule(
 )
 
 
-def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
+def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     operands: list[Tensor] = []
-    is_lifted = call.operator.kind is Kind.REDUCTION and not any(
+    is_lifted = Trait.REDUCTION in call.op.traits and not any(
         each.shape for each in call.tensors.values()
     )
     if is_lifted:
@@ -102,11 +102,11 @@ def as_a_whole(machine: Machine, call: Call, output: Output) -> Value:
     return result(answer, ())
 
 
-def _allowed(machine: Machine, call: Call, dtype: DType, given: Witnessed) -> Element:
+def _allowed(machine: Machine, call: BoundCall, dtype: DType, given: Witnessed) -> Element:
     return as_plainly(machine, call, given, dtype)
 
 
-def _update_statistics(machine: Machine, call: Call) -> None:
+def _update_statistics(machine: Machine, call: BoundCall) -> None:
     if call.arguments.get(
         "training", call.arguments.get("use_input_stats", "momentum" in call.arguments)
     ):

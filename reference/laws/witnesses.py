@@ -1,18 +1,16 @@
 """A lawful call, and its witnesses: the plainer calls that it must agree with."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from zerodim.reference.allowed import Near, identical
 from zerodim.reference.case import TARGET, Argument, Case, ListOf, Ref, Step, Symbol, TensorInput
-from zerodim.reference.forms import Style
-from zerodim.reference.laws.catalogue import Operator
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Rule, agreement
-from zerodim.reference.schemas import Overload
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Size, Tensor, Value
@@ -28,23 +26,6 @@ REFUSES_ALIKE = Rule(
         "CPU's refusals are the operator's own."
     ),
 )
-
-
-class Call(NamedTuple):
-    """Whatever its form, as a call of an overload that writes nothing."""
-
-    operator: Operator
-    overload: Overload
-    arguments: Mapping[str, Value]
-    style: Style = Style.ATEN
-
-    @property
-    def tensors(self) -> dict[str, Tensor]:
-        return {name: each for name, each in self.arguments.items() if type(each) is Tensor}
-
-    def operands(self, row: Sequence[Number]) -> dict[str, Value]:
-        """The arguments, with one element in place of each tensor."""
-        return {**self.arguments, **dict(zip(self.tensors, row, strict=True))}
 
 
 class Refused(NamedTuple):
@@ -99,7 +80,7 @@ def refusal_of(machine: Machine, answer: Refused | Silent) -> Refusal:
     return Refusal(REFUSES_ALIKE, Cause.ANY, f"a plainer call raises {answer.message}")
 
 
-def case_of(machine: Machine, call: Call, as_input: Callable[[Tensor], TensorInput]) -> Case:
+def case_of(machine: Machine, call: BoundCall, as_input: Callable[[Tensor], TensorInput]) -> Case:
     inputs: list[TensorInput] = []
 
     def written(value: Value) -> Argument:

@@ -8,7 +8,8 @@ from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS, Number
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import Operand, elementwise
@@ -31,7 +32,9 @@ BAD_BOUNDS = Latitude(
 )
 
 
-@operation("leaky_relu", "activation", LEAKS, "F.leaky_relu")
+@handwritten(
+    "leaky_relu", "activation", LEAKS, "F.leaky_relu", traits=Trait.POINTWISE | Trait.ROUNDS
+)
 def leaky_relu(
     machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, inplace: bool = False
 ) -> Tensor:
@@ -68,7 +71,14 @@ def as_leaky_relu(machine: Machine, input: Tensor, slope: Number, inplace: bool)
     return leaky_relu(machine, input, slope, inplace)
 
 
-@operation("rrelu", "activation", mean_slope, "F.rrelu", operators=["rrelu"])
+@handwritten(
+    "rrelu",
+    "activation",
+    mean_slope,
+    "F.rrelu",
+    operators=["rrelu"],
+    traits=Trait.POINTWISE | Trait.ROUNDS,
+)
 def rrelu(
     machine: Machine,
     input: Tensor,
@@ -86,7 +96,13 @@ def rrelu(
     return as_leaky_relu(machine, input, mean_slope(machine, low, high), inplace)
 
 
-@operation("rrelu", "activation", mean_slope, operators=["rrelu_with_noise"])
+@handwritten(
+    "rrelu",
+    "activation",
+    mean_slope,
+    operators=["rrelu_with_noise"],
+    traits=Trait.POINTWISE | Trait.ROUNDS,
+)
 def rrelu_with_noise(
     machine: Machine,
     input: Tensor,

@@ -17,9 +17,10 @@ from zerodim.reference.arithmetic.binary import (
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind, Number
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.classification import NAN_SIGN
-from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed, rule, standard
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
+from zerodim.reference.rules import Evidence, Latitude, documented, observed, rule, standard
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked
@@ -42,6 +43,9 @@ CUDA_BY_ZERO = Latitude(
     Evidence.INTERPRETED,
 )
 
+_POINTWISE = Trait.POINTWISE | Trait.ROUNDS
+_MONOTONE = _POINTWISE | Trait.MONOTONE
+_BASIC = _MONOTONE | Trait.CUDA_COMPLEX32
 _ORDERED = frozenset((*FLOATS, *INTEGERS))
 _UNORDERED = (Kind.COMPLEX,)
 
@@ -118,26 +122,30 @@ def _sum(
     )
 
 
-def _declare_sum(sign: int, symbol: str, *names: str) -> None:
-    @operation(names[0], "arithmetic", basic.add, operators=names, symbol=symbol)
-    def summed(
-        machine: Machine, input: Either, other: Either, *, alpha: Scalar = 1, out: Output
-    ) -> Tensor:
-        return _sum(machine, input, other, out, sign, alpha)
+@handwritten("add", "arithmetic", basic.add, symbol="+", traits=_BASIC)
+def add(
+    machine: Machine, input: Either, other: Either, *, alpha: Scalar = 1, out: Output
+) -> Tensor:
+    return _sum(machine, input, other, out, 1, alpha)
 
 
-_declare_sum(1, "+", "add")
-_declare_sum(-1, "-", "sub", "subtract")
+@handwritten(
+    "sub", "arithmetic", basic.add, operators=("sub", "subtract"), symbol="-", traits=_BASIC
+)
+def sub(
+    machine: Machine, input: Either, other: Either, *, alpha: Scalar = 1, out: Output
+) -> Tensor:
+    return _sum(machine, input, other, out, -1, alpha)
 
 
-@operation("rsub", "arithmetic", basic.add)
+@handwritten("rsub", "arithmetic", basic.add, traits=_MONOTONE)
 def rsub(machine: Machine, input: Tensor, other: Either, *, alpha: Scalar = 1) -> Tensor:
     return _sum(machine, other, input, Output(), -1, alpha)
 
 
-operation("mul", "arithmetic", basic.multiply, operators=("mul", "multiply"), symbol="*")(
-    plain(MUL)
-)
+handwritten(
+    "mul", "arithmetic", basic.multiply, operators=("mul", "multiply"), symbol="*", traits=_BASIC
+)(plain(MUL))
 
 
 def _quotient(
@@ -167,8 +175,13 @@ def _quotient(
     return result
 
 
-@operation(
-    "div", "arithmetic", basic.divide, operators=("div", "divide", "true_divide"), symbol="/"
+@handwritten(
+    "div",
+    "arithmetic",
+    basic.divide,
+    operators=("div", "divide", "true_divide"),
+    symbol="/",
+    traits=_BASIC,
 )
 def div(
     machine: Machine, input: Either, other: Either, *, rounding_mode: str | None = None, out: Output
@@ -179,18 +192,24 @@ def div(
     return _quotient(machine, kernel, input, other, out)
 
 
-def _declare_dividing(name: str, owner: Rule, kernel: Binary, symbol: str) -> None:
-    @operation(name, "arithmetic", owner, symbol=symbol, number_first=bool(symbol))
-    def divided(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
-        return _quotient(machine, kernel, input, other, out)
+@handwritten("floor_divide", "arithmetic", quotients.floor_divide, symbol="//", traits=_MONOTONE)
+def floor_divide(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
+    return _quotient(machine, FLOOR, input, other, out)
 
 
-_declare_dividing("floor_divide", quotients.floor_divide, FLOOR, "//")
-_declare_dividing("remainder", quotients.remainder, REMAINDER, "%")
-_declare_dividing("fmod", quotients.fmod, FMOD, "")
+@handwritten("remainder", "arithmetic", quotients.remainder, symbol="%", traits=_POINTWISE)
+def remainder(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
+    return _quotient(machine, REMAINDER, input, other, out)
 
 
-@operation("neg", "arithmetic", basic.negate, operators=("neg", "negative"), symbol="-x")
+@handwritten("fmod", "arithmetic", quotients.fmod, number_first=False, traits=_POINTWISE)
+def fmod(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
+    return _quotient(machine, FMOD, input, other, out)
+
+
+@handwritten(
+    "neg", "arithmetic", basic.negate, operators=("neg", "negative"), symbol="-x", traits=_BASIC
+)
 def neg(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     admit(machine, input.dtype, STANDARD, (Kind.BOOL,), ())
     compute = partial(basic.negate, machine, dtype=input.dtype)
@@ -210,6 +229,6 @@ def with_sign(machine: Machine, magnitude: float, sign: float, dtype: DType) -> 
     return math.copysign(magnitude, sign)
 
 
-operation("copysign", "arithmetic", with_sign, number_first=False)(
+handwritten("copysign", "arithmetic", with_sign, number_first=False, traits=_POINTWISE)(
     plain(Binary(with_sign, FLOATS, _UNORDERED, to_float=True, repeatable=False))
 )

@@ -20,7 +20,6 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
-from zerodim.reference.operation import operation
 from zerodim.reference.operations import constructors
 from zerodim.reference.operations.copies import copy_into, duplicate, transfer
 from zerodim.reference.operations.factories import CUDA_SCALAR_TENSOR
@@ -34,6 +33,7 @@ from zerodim.reference.operations.selective import (
     may_want_same_dtype,
     selected_element,
 )
+from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, agreement, observed, rule, standard
 from zerodim.reference.semantics import gradients, layout, support
 from zerodim.reference.semantics.arguments import allow_overlap, guard_operands, guard_overlap
@@ -127,7 +127,7 @@ def calls_index_fill(view: Tensor, selectors: list[Selector]) -> bool:
     )
 
 
-@operation("setitem", "assignment", ASSIGNS, "[]=")
+@handwritten("setitem", "assignment", ASSIGNS, "[]=")
 def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> None:
     if tensor.dtype.is_quantized and type(value) is Tensor:
         raise NotModelled("assigning a tensor to a quantized tensor")
@@ -194,7 +194,7 @@ def _may_report_overlap(machine: Machine, tensor: Tensor, value: Tensor) -> None
         allow_overlap(machine)
 
 
-@operation("setitem", "assignment", ASSIGNS, operators=["index_put_"])
+@handwritten("setitem", "assignment", ASSIGNS, operators=["index_put_"])
 def index_put_(
     machine: Machine,
     tensor: Tensor,
@@ -220,7 +220,7 @@ def index_put_(
     return tensor
 
 
-@operation("index_put", "assignment", ASSIGNS)
+@handwritten("index_put", "assignment", ASSIGNS)
 def index_put(
     machine: Machine, input: Tensor, indices: list[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:

@@ -7,7 +7,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.bounds import near
@@ -67,7 +67,7 @@ def _allowed(slope: Slope, dtype: DType) -> Element:
     return value or EITHER_ZERO
 
 
-@operation("backward", "gradient", differentiate, ".backward()")
+@handwritten("backward", "gradient", differentiate, ".backward()")
 def backward(machine: Machine, root: Tensor) -> None:
     if not gradients.requires_grad(machine, root) or root.numel != 1 or root.dtype.is_complex:
         raise Refusal(
@@ -96,12 +96,12 @@ def gradient_of(machine: Machine, tensor: Tensor) -> Tensor | None:
     return history.grad if history.leaf == tensor else None
 
 
-@operation("grad", "gradient", differentiate, ".grad")
+@handwritten("grad", "gradient", differentiate, ".grad")
 def grad(machine: Machine, tensor: Tensor) -> Tensor | None:
     return gradient_of(machine, tensor)
 
 
-@operation("requires_grad", "gradient", gradients.make_leaf, ".requires_grad_()")
+@handwritten("requires_grad", "gradient", gradients.make_leaf, ".requires_grad_()")
 def requires_grad_(machine: Machine, tensor: Tensor, requires_grad: bool = True) -> Tensor:
     if not requires_grad and not gradients.requires_grad(machine, tensor):
         return tensor
@@ -122,17 +122,17 @@ def requires_grad_(machine: Machine, tensor: Tensor, requires_grad: bool = True)
     return gradients.make_leaf(machine, tensor)
 
 
-@operation("requires_grad", "gradient", gradients.make_leaf, ".requires_grad")
+@handwritten("requires_grad", "gradient", gradients.make_leaf, ".requires_grad")
 def requires_grad(machine: Machine, tensor: Tensor) -> bool:
     return gradients.requires_grad(machine, tensor)
 
 
-@operation("detach", "gradient", gradients.make_leaf)
+@handwritten("detach", "gradient", gradients.make_leaf)
 def detach(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor._replace(detached=True)
 
 
-@operation("_version", "gradient", gradients.begin_write, "._version")
+@handwritten("_version", "gradient", gradients.begin_write, "._version")
 def version(machine: Machine, tensor: Tensor) -> AtLeast:
     machine.apply(VERSION_STEP)
     return AtLeast(machine.storages[tensor.storage].version, tensor.storage)

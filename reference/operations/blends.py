@@ -11,7 +11,8 @@ from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD, DType, Number
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.coefficients import coefficient, narrow_or_wide, widened
 from zerodim.reference.semantics.devices import follows_cuda
@@ -108,7 +109,9 @@ def lerp_dtype(machine: Machine, start: Tensor, end: Tensor, weight: Either, out
     return common_dtype(machine, [start, end, *weights], out)
 
 
-@operation("lerp", "arithmetic", interpolated, number_first=False)
+@handwritten(
+    "lerp", "arithmetic", interpolated, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
+)
 def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: Output) -> Tensor:
     share = operand_of(machine, weight)
     tensors = [each for each in (input, end, share) if type(each) is Tensor]
@@ -136,8 +139,8 @@ def with_term(machine: Machine, addend: Number, term: Term, dtype: DType) -> Ele
     return formula(machine, [Term((addend,)), term], dtype, inner, keeps_zero_sign=True)
 
 
-def _declare(name: str, divides: bool) -> None:
-    @operation(name, "arithmetic", with_term, number_first=False)
+def _declare(name: str, divides: bool, traits: Trait) -> None:
+    @handwritten(name, "arithmetic", with_term, number_first=False, traits=traits)
     def added(
         machine: Machine,
         input: Tensor,
@@ -165,5 +168,5 @@ def _declare(name: str, divides: bool) -> None:
         return elementwise(machine, element, operands, dtype, on_cpu, out)
 
 
-_declare("addcmul", divides=False)
-_declare("addcdiv", divides=True)
+_declare("addcmul", divides=False, traits=Trait.POINTWISE | Trait.ROUNDS | Trait.MONOTONE)
+_declare("addcdiv", divides=True, traits=Trait.POINTWISE | Trait.ROUNDS)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from zerodim.reference.allowed import Element, alternatives, one_of, sample
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.arithmetic.reducers import ZERO_TIE
-from zerodim.reference.forms import TENSOR_FIRST
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BOOL,
@@ -21,16 +20,11 @@ from zerodim.reference.numeric.dtypes import (
     Kind,
     Number,
 )
-from zerodim.reference.operation import operation
-from zerodim.reference.rules import (
-    Evidence,
-    Latitude,
-    Rule,
-    agreement,
-    documented,
-    observed,
-    rule,
-)
+from zerodim.reference.operators.calling import TENSOR_FIRST
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.op import Apply
+from zerodim.reference.operators.traits import Trait
+from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.conversion import (
     cast,
     checked,
@@ -105,7 +99,7 @@ def _extreme(
     return choose(left, right)
 
 
-def _declare_extreme(name: str, choose: Callable[[float, float], float]) -> None:
+def _of_two_tensors(choose: Callable[[float, float], float]) -> Apply:
     def partials(left: float, right: float) -> tuple[float, float]:
         share = 0.5 if left == right else float(choose(left, right) == left)
         return (math.nan, math.nan) if math.isnan(left + right) else (share, 1 - share)
@@ -115,15 +109,22 @@ def _declare_extreme(name: str, choose: Callable[[float, float], float]) -> None
 
     apply = plain(Binary(element, REAL, (Kind.COMPLEX,), partials, repeatable=False))
 
-    @operation(name, "selection", EXTREMES)
     def extreme(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
         if type(input) is not Tensor or type(other) is not Tensor:
             raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "an operand is no tensor")
         return apply(machine, input, other, out=out)
 
+    return extreme
 
-_declare_extreme("maximum", max)
-_declare_extreme("minimum", min)
+
+maximum, minimum = _of_two_tensors(max), _of_two_tensors(min)
+# PyTorch defines their _foreach_ forms by clamp_min and clamp_max, which take a number.
+handwritten("maximum", "selection", EXTREMES, foreach=(), traits=Trait.POINTWISE | Trait.MONOTONE)(
+    maximum
+)
+handwritten("minimum", "selection", EXTREMES, foreach=(), traits=Trait.POINTWISE | Trait.MONOTONE)(
+    minimum
+)
 
 
 @rule(
@@ -138,7 +139,9 @@ def where_number(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -
     return sample(relaxed_or_checked(machine, number, dtype, plainly_checked=on_cuda))
 
 
-@operation("where", "selection", WHERE)
+@handwritten(
+    "where", "selection", WHERE, traits=Trait.POINTWISE | Trait.MONOTONE | Trait.CUDA_COMPLEX32
+)
 def where(
     machine: Machine, condition: Tensor, input: Either, other: Either, *, out: Tensor | None = None
 ) -> Tensor:
@@ -168,7 +171,13 @@ def where(
     )
 
 
-@operation("where", "selection", WHERE, ".where()")
+@handwritten(
+    "where",
+    "selection",
+    WHERE,
+    ".where()",
+    traits=Trait.POINTWISE | Trait.MONOTONE | Trait.CUDA_COMPLEX32,
+)
 def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Either) -> Tensor:
     return where(machine, condition, input, other)
 
@@ -280,18 +289,38 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
     )
 
 
-@operation("clamp", "selection", clamped, operators=("clamp", "clip"))
+@handwritten(
+    "clamp",
+    "selection",
+    clamped,
+    operators=("clamp", "clip"),
+    traits=Trait.POINTWISE | Trait.MONOTONE,
+)
 def clamp(
     machine: Machine, input: Tensor, min: Bound = None, max: Bound = None, *, out: Output
 ) -> Tensor:
     return _clamp(machine, input, [min, max], out)
 
 
-@operation("clamp", "selection", clamped, operators=["clamp_min"])
+@handwritten(
+    "clamp",
+    "selection",
+    clamped,
+    operators=["clamp_min"],
+    foreach=["clamp_min", "maximum"],
+    traits=Trait.POINTWISE | Trait.MONOTONE,
+)
 def clamp_min(machine: Machine, input: Tensor, min: Bound, *, out: Output) -> Tensor:
     return _clamp(machine, input, [_ordered(machine, min), None], out)
 
 
-@operation("clamp", "selection", clamped, operators=["clamp_max"])
+@handwritten(
+    "clamp",
+    "selection",
+    clamped,
+    operators=["clamp_max"],
+    foreach=["clamp_max", "minimum"],
+    traits=Trait.POINTWISE | Trait.MONOTONE,
+)
 def clamp_max(machine: Machine, input: Tensor, max: Bound, *, out: Output) -> Tensor:
     return _clamp(machine, input, [None, _ordered(machine, max)], out)

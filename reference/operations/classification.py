@@ -8,7 +8,8 @@ from zerodim.reference.allowed import Element, Loose, one_of
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, Kind
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, standard
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
@@ -31,7 +32,13 @@ def _sign_bit(element: float) -> Element:
 
 
 def _declare(name: str, test: Callable[..., Element], refused: Container[Kind] = ()) -> None:
-    @operation("classify", "comparison", CLASSIFIES, operators=[name])
+    @handwritten(
+        "classify",
+        "comparison",
+        CLASSIFIES,
+        operators=[name],
+        traits=Trait.POINTWISE | Trait.CUDA_COMPLEX32,
+    )
     def classify(machine: Machine, input: Tensor) -> Tensor:
         admit(machine, input.dtype, STANDARD, refused, ())
         answers = [test(element) for element in memory.read(machine, input)]

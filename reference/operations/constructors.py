@@ -11,10 +11,11 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BFLOAT16, DTYPES, FLOAT32, NUMBERS, STANDARD, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.factories import infer, make
 from zerodim.reference.operations.fills import FILLABLE, diagonals, fill_number, zero
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.arguments import shape_of
@@ -84,7 +85,7 @@ def _dtype_of(machine: Machine, leaf: Value) -> DType:
     return infer(machine, leaf)
 
 
-@operation("tensor", "construct", FROM_DATA, "torch.tensor")
+@handwritten("tensor", "construct", FROM_DATA, "torch.tensor")
 def tensor(
     machine: Machine,
     data: Value,
@@ -114,7 +115,7 @@ def tensor(
     return make(machine, filler, shape, dtype, is_cpu(machine, device), requires_grad)
 
 
-@operation("as_tensor", "construct", FROM_DATA, "torch.as_tensor")
+@handwritten("as_tensor", "construct", FROM_DATA, "torch.as_tensor")
 def as_tensor(
     machine: Machine, data: Value, *, dtype: DType | None = None, device: Placement = None
 ) -> Tensor:
@@ -123,14 +124,14 @@ def as_tensor(
     return tensor(machine, data, dtype=dtype, device=device)
 
 
-@operation("new_tensor", "construct", FROM_DATA, ".new_tensor()")
+@handwritten("new_tensor", "construct", FROM_DATA, ".new_tensor()")
 def new_tensor(machine: Machine, model: Tensor, data: Value, **options: Value) -> Tensor:
     inherited: dict[str, Any] = {"dtype": model.dtype, "device": "cpu" if model.on_cpu else TARGET}
     told = {name: value for name, value in options.items() if value is not None}
     return tensor(machine, data, **inherited | told)
 
 
-@operation("quantize_per_tensor", "construct", quantize)
+@handwritten("quantize_per_tensor", "construct", quantize)
 def quantize_per_tensor(
     machine: Machine, input: Tensor, scale: float, zero_point: int, dtype: DType
 ) -> Tensor:
@@ -142,7 +143,7 @@ def quantize_per_tensor(
     return result
 
 
-@operation("from_codes", "construct", quantize, "torch._make_per_tensor_quantized_tensor")
+@handwritten("from_codes", "construct", quantize, "torch._make_per_tensor_quantized_tensor")
 def from_codes(machine: Machine, codes: Tensor, scale: float, zero_point: int) -> Tensor:
     dtype = DTYPES.get(f"q{codes.dtype.name}")
     if dtype is None:
@@ -152,7 +153,7 @@ def from_codes(machine: Machine, codes: Tensor, scale: float, zero_point: int) -
     return result
 
 
-@operation("int_repr", "construct", quantize)
+@handwritten("int_repr", "construct", quantize)
 def int_repr(machine: Machine, quantized: Tensor) -> Tensor:
     if not quantized.dtype.is_quantized:
         raise Refusal(quantize, Cause.UNSUPPORTED, "the tensor is not quantized")
@@ -160,7 +161,7 @@ def int_repr(machine: Machine, quantized: Tensor) -> Tensor:
     return duplicate(machine, codes, codes.dtype, codes.on_cpu)
 
 
-@operation("dequantize", "construct", quantize)
+@handwritten("dequantize", "construct", quantize)
 def dequantized(machine: Machine, quantized: Tensor, /) -> Tensor:
     if not quantized.dtype.is_quantized:
         raise NotModelled("dequantize of a tensor that is not quantized")
@@ -176,7 +177,7 @@ def _quantized(tensor: Tensor, scale: float, zero_point: int) -> Tensor:
     return tensor._replace(quantization=(float(scale), zero_point))
 
 
-@operation("eye", "construct", IDENTITY)
+@handwritten("eye", "construct", IDENTITY, traits=Trait.CUDA_FLOAT8)
 def eye(
     machine: Machine,
     n: int,

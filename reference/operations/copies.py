@@ -7,7 +7,8 @@ from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.agreement import as_before
@@ -123,7 +124,9 @@ def copy_into(machine: Machine, tensor: Tensor, source: Tensor) -> None:
         spread_copy(machine, tensor, source)
 
 
-@operation("copy_", "copy", COPIES, ".copy_()")
+@handwritten(
+    "copy_", "copy", COPIES, ".copy_()", traits=Trait.POINTWISE | Trait.COPIES | Trait.MONOTONE
+)
 def copy_(machine: Machine, tensor: Tensor, other: Either, non_blocking: bool = False) -> Tensor:
     if tensor.dtype.is_quantized:
         raise NotModelled("copy_ into a quantized tensor")
@@ -138,13 +141,15 @@ def copy_(machine: Machine, tensor: Tensor, other: Either, non_blocking: bool = 
     return tensor
 
 
-@operation("clone", "copy", CONVERTS)
+@handwritten("clone", "copy", CONVERTS, traits=Trait.POINTWISE | Trait.COPIES)
 def clone(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, support.CASTABLE)
     return duplicate(machine, input, input.dtype, input.on_cpu)
 
 
-@operation("to", "copy", CONVERTS, ".to()")
+@handwritten(
+    "to", "copy", CONVERTS, ".to()", traits=Trait.POINTWISE | Trait.COPIES | Trait.MONOTONE
+)
 def to(
     machine: Machine,
     tensor: Tensor,
@@ -167,18 +172,24 @@ def to(
     return duplicate(machine, tensor, dtype, on_cpu)
 
 
-@operation("to", "copy", CONVERTS, ".type()")
+@handwritten(
+    "to", "copy", CONVERTS, ".type()", traits=Trait.POINTWISE | Trait.COPIES | Trait.MONOTONE
+)
 def as_type(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
     return to(machine, tensor, dtype)
 
 
-@operation("to", "copy", CONVERTS, ".type_as()")
+@handwritten(
+    "to", "copy", CONVERTS, ".type_as()", traits=Trait.POINTWISE | Trait.COPIES | Trait.MONOTONE
+)
 def type_as(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
     return to(machine, tensor, other)
 
 
 def _declare_resolving(bit: str) -> None:
-    @operation("clone", "copy", copied, operators=[f"resolve_{bit}"])
+    @handwritten(
+        "clone", "copy", copied, operators=[f"resolve_{bit}"], traits=Trait.POINTWISE | Trait.COPIES
+    )
     def resolve(machine: Machine, input: Tensor) -> Tensor:
         return clone(machine, input) if getattr(input, bit) else input
 
@@ -188,7 +199,13 @@ _declare_resolving("neg")
 
 
 def _declare_shorthand(method: str, wanted: Value) -> None:
-    @operation("to", "copy", CONVERTS, f".{method}()")
+    @handwritten(
+        "to",
+        "copy",
+        CONVERTS,
+        f".{method}()",
+        traits=Trait.POINTWISE | Trait.COPIES | Trait.MONOTONE,
+    )
     def shorthand(machine: Machine, tensor: Tensor) -> Tensor:
         return to(machine, tensor, wanted)
 

@@ -6,7 +6,6 @@ from itertools import accumulate, pairwise
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.views import (
     AXES,
     COMPONENTS,
@@ -19,6 +18,8 @@ from zerodim.reference.operations.views import (
     transpose,
     view,
 )
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, documented
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.arguments import distinct_dims, integers, wrap_dim
@@ -47,7 +48,7 @@ NO_MATRIX = Latitude(
 )
 
 
-@operation("unfold", "view", UNFOLDS)
+@handwritten("unfold", "view", UNFOLDS, traits=Trait.VIEW)
 def unfold(machine: Machine, tensor: Tensor, dimension: Dim, size: int, step: int) -> Tensor:
     dim = wrap_dim(machine, dimension, len(tensor.shape))
     shape, strides = list(tensor.shape or (1,)), list(tensor.strides or (1,))
@@ -81,12 +82,12 @@ def _count(number: int) -> int:
     return number
 
 
-@operation("split", "view", PIECES, "torch.unbind", ".unbind()")
+@handwritten("split", "view", PIECES, "torch.unbind", ".unbind()", traits=Trait.VIEW)
 def unbind(machine: Machine, input: Tensor, dim: Dim = 0) -> tuple[Tensor, ...]:
     return tuple(select(machine, input, dim, at) for at in range(_length(machine, input, dim)))
 
 
-@operation("split", "view", PIECES, "torch.split", ".split()")
+@handwritten("split", "view", PIECES, "torch.split", ".split()", traits=Trait.VIEW)
 def split(machine: Machine, tensor: Tensor, size: Ints, /, dim: Dim = 0) -> tuple[Tensor, ...]:
     length = _length(machine, tensor, dim)
     if type(size) is not int:
@@ -97,7 +98,7 @@ def split(machine: Machine, tensor: Tensor, size: Ints, /, dim: Dim = 0) -> tupl
     return _cut(machine, tensor, dim, [min(size, length - at) for at in starts] or [0])
 
 
-@operation("split", "view", PIECES, "torch.chunk", ".chunk()")
+@handwritten("split", "view", PIECES, "torch.chunk", ".chunk()", traits=Trait.VIEW)
 def chunk(machine: Machine, input: Tensor, chunks: int, dim: Dim = 0) -> tuple[Tensor, ...]:
     length, count = _length(machine, input, dim), _count(chunks)
     if not length:
@@ -105,7 +106,7 @@ def chunk(machine: Machine, input: Tensor, chunks: int, dim: Dim = 0) -> tuple[T
     return split(machine, input, -(-length // count), dim)
 
 
-@operation("split", "view", PIECES, "torch.tensor_split", ".tensor_split()")
+@handwritten("split", "view", PIECES, "torch.tensor_split", ".tensor_split()", traits=Trait.VIEW)
 def tensor_split(
     machine: Machine, input: Tensor, cuts: Ints, /, dim: Dim = 0
 ) -> tuple[Tensor, ...]:
@@ -117,7 +118,7 @@ def tensor_split(
     return tuple(narrow(machine, input, dim, each.start, len(each)) for each in pieces)
 
 
-@operation("permute", "view", AXES, operators=["movedim", "moveaxis"])
+@handwritten("permute", "view", AXES, operators=["movedim", "moveaxis"], traits=Trait.VIEW)
 def movedim(machine: Machine, input: Tensor, source: Ints, destination: Ints) -> Tensor:
     rank = len(input.shape)
     moved, places = (distinct_dims(machine, each, rank) for each in (source, destination))
@@ -134,14 +135,14 @@ def _may_want_matrix(machine: Machine) -> None:
         machine.reject(NO_MATRIX, Cause.RANK, "the tensor is no matrix")
 
 
-@operation("t", "view", AXES, ".T")
+@handwritten("t", "view", AXES, ".T", traits=Trait.VIEW)
 def reversed_dims(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) != 2:
         _may_want_matrix(machine)
     return permute(machine, input, tuple(reversed(range(len(input.shape)))))
 
 
-@operation("t", "view", AXES, ".mT")
+@handwritten("t", "view", AXES, ".mT", traits=Trait.VIEW)
 def of_each_matrix(machine: Machine, input: Tensor) -> Tensor:
     if not input.shape:
         _may_want_matrix(machine)
@@ -149,24 +150,31 @@ def of_each_matrix(machine: Machine, input: Tensor) -> Tensor:
     return transpose(machine, input, -2, -1)
 
 
-@operation("t", "view", AXES, ".mH", operators=["adjoint"])
+@handwritten("t", "view", AXES, ".mH", operators=["adjoint"], traits=Trait.VIEW)
 def adjoint(machine: Machine, input: Tensor) -> Tensor:
     return conj(machine, of_each_matrix(machine, input))
 
 
-@operation("t", "view", AXES, ".H")
+@handwritten("t", "view", AXES, ".H", traits=Trait.VIEW)
 def hermitian(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) > 2:
         raise Refusal(AXES, Cause.RANK, "there are more than two dimensions")
     return adjoint(machine, input)
 
 
-@operation("flatten", "view", RESHAPES, operators=["ravel"])
+@handwritten("flatten", "view", RESHAPES, operators=["ravel"], traits=Trait.VIEW | Trait.COPIES)
 def ravel(machine: Machine, input: Tensor) -> Tensor:
     return view(machine, contiguous(machine, input), -1)
 
 
-@operation("flatten", "view", RESHAPES, ".unflatten()", operators=["unflatten"])
+@handwritten(
+    "flatten",
+    "view",
+    RESHAPES,
+    ".unflatten()",
+    operators=["unflatten"],
+    traits=Trait.VIEW | Trait.COPIES,
+)
 def unflatten(machine: Machine, input: Tensor, dim: Dim, sizes: Ints) -> Tensor:
     if not input.shape or not integers(sizes):
         raise Refusal(RESHAPES, Cause.RANK, "there is no dimension to divide, or no size")
@@ -178,7 +186,7 @@ def unflatten(machine: Machine, input: Tensor, dim: Dim, sizes: Ints) -> Tensor:
     )
 
 
-@operation("real", "view", COMPONENTS, operators=["view_as_complex"])
+@handwritten("real", "view", COMPONENTS, operators=["view_as_complex"], traits=Trait.VIEW)
 def view_as_complex(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, (FLOAT16, FLOAT32, FLOAT64))
     if not input.dtype.is_float or complex_of(machine, input.dtype).real is not input.dtype:

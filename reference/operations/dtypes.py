@@ -3,14 +3,15 @@
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.semantics.promotion import can_cast, promote_types, result_type
 from zerodim.reference.signature import Either
 from zerodim.reference.tensor import Tensor
 
 
-@operation("result_type", "promotion", result_type, "torch.result_type")
+@handwritten("result_type", "promotion", result_type, "torch.result_type", traits=Trait.METADATA)
 def result_type_of(machine: Machine, tensor: Either, other: Either) -> DType:
     operands = [operand_of(machine, each) for each in (tensor, other)]
     if any(type(each) is Tensor and not each.dtype.is_numeric for each in operands):
@@ -18,12 +19,14 @@ def result_type_of(machine: Machine, tensor: Either, other: Either) -> DType:
     return result_type(machine, operands)
 
 
-@operation("promote_types", "promotion", promote_types, "torch.promote_types")
+@handwritten(
+    "promote_types", "promotion", promote_types, "torch.promote_types", traits=Trait.METADATA
+)
 def promoted(machine: Machine, type1: DType, type2: DType) -> DType:
     return promote_types(machine, type1, type2)
 
 
-@operation("can_cast", "promotion", can_cast)
+@handwritten("can_cast", "promotion", can_cast, traits=Trait.METADATA)
 def castable(machine: Machine, from_: DType, to: DType) -> bool:
     if not (from_.is_numeric and to.is_numeric):
         raise NotModelled("can_cast of a dtype that has no category")

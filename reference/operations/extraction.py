@@ -7,8 +7,9 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.views import select
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import wrap_dim
@@ -49,12 +50,12 @@ def single(machine: Machine, tensor: Tensor) -> Number:
     return snapshot(machine, tensor)
 
 
-@operation("item", "extraction", single)
+@handwritten("item", "extraction", single)
 def item(machine: Machine, tensor: Tensor) -> Value:
     return single(machine, tensor)
 
 
-@operation("tolist", "extraction", LISTS, ".tolist()")
+@handwritten("tolist", "extraction", LISTS, ".tolist()")
 def tolist(machine: Machine, tensor: Tensor) -> Value:
     if tensor.numel:
         support.require(machine, tensor.dtype, support.CASTABLE)
@@ -78,7 +79,7 @@ def truth(machine: Machine, tensor: Tensor) -> bool:
     return bool(single(machine, tensor))
 
 
-@operation("bool", "extraction", truth, "bool", operators=["is_nonzero"])
+@handwritten("bool", "extraction", truth, "bool", operators=["is_nonzero"])
 def to_bool(machine: Machine, tensor: Tensor) -> bool:
     return truth(machine, tensor)
 
@@ -102,29 +103,29 @@ def integer(machine: Machine, tensor: Tensor) -> int:
     return int(number)
 
 
-@operation("int", "extraction", PYTHON_NUMBERS, "int")
+@handwritten("int", "extraction", PYTHON_NUMBERS, "int")
 def to_int(machine: Machine, tensor: Tensor) -> int:
     return integer(machine, tensor)
 
 
-@operation("float", "extraction", PYTHON_NUMBERS, "float")
+@handwritten("float", "extraction", PYTHON_NUMBERS, "float")
 def to_float(machine: Machine, tensor: Tensor) -> float:
     return round_to(_real(machine, tensor), DOUBLE)
 
 
-@operation("complex", "extraction", PYTHON_NUMBERS, "complex")
+@handwritten("complex", "extraction", PYTHON_NUMBERS, "complex")
 def to_complex(machine: Machine, tensor: Tensor) -> complex:
     return complex(single(machine, tensor))
 
 
-@operation("index", "extraction", PYTHON_NUMBERS, "operator.index")
+@handwritten("index", "extraction", PYTHON_NUMBERS, "operator.index")
 def to_index(machine: Machine, tensor: Tensor) -> int:
     if not (tensor.dtype.is_integer or tensor.dtype.is_bool) or tensor.numel != 1:
         raise Refusal(PYTHON_NUMBERS, Cause.DTYPE, "an index is one integer")
     return integer(machine, tensor)
 
 
-@operation("size", "metadata", METADATA, ".shape", ".size()")
+@handwritten("size", "metadata", METADATA, ".shape", ".size()", traits=Trait.METADATA)
 def size(machine: Machine, tensor: Tensor, dim: Dim | None = None) -> Size | int:
     if dim is None:
         return Size(tensor.shape)
@@ -133,42 +134,44 @@ def size(machine: Machine, tensor: Tensor, dim: Dim | None = None) -> Size | int
     return tensor.shape[wrap_dim(machine, dim, len(tensor.shape))]
 
 
-@operation("len", "metadata", METADATA, "len")
+@handwritten("len", "metadata", METADATA, "len", traits=Trait.METADATA)
 def length(machine: Machine, tensor: Tensor) -> Size | int:
     return size(machine, tensor, 0)
 
 
-@operation("iter", "metadata", METADATA, "list")
+@handwritten("iter", "metadata", METADATA, "list", traits=Trait.METADATA)
 def rows(machine: Machine, tensor: Tensor) -> list[Tensor]:
     size(machine, tensor, 0)
     return [select(machine, tensor, 0, row) for row in range(tensor.shape[0])]
 
 
-@operation("dim", "metadata", METADATA, ".ndim", ".dim()", ".ndimension()")
+@handwritten("dim", "metadata", METADATA, ".ndim", ".dim()", ".ndimension()", traits=Trait.METADATA)
 def rank(machine: Machine, tensor: Tensor) -> int:
     return len(tensor.shape)
 
 
-@operation("numel", "metadata", METADATA, ".numel()", ".nelement()", "torch.numel")
+@handwritten(
+    "numel", "metadata", METADATA, ".numel()", ".nelement()", "torch.numel", traits=Trait.METADATA
+)
 def numel(machine: Machine, input: Tensor) -> int:
     return input.numel
 
 
-@operation("dtype", "metadata", METADATA, ".dtype")
+@handwritten("dtype", "metadata", METADATA, ".dtype", traits=Trait.METADATA)
 def dtype_of(machine: Machine, tensor: Tensor) -> DType:
     return tensor.dtype
 
 
-@operation("device", "metadata", RUN_TIME_FACT, ".device")
+@handwritten("device", "metadata", RUN_TIME_FACT, ".device", traits=Trait.METADATA)
 def device_of(machine: Machine, tensor: Tensor) -> Device:
     return Device("cpu" if tensor.on_cpu else machine.device)
 
 
-@operation("device", "metadata", RUN_TIME_FACT, ".is_cpu")
+@handwritten("device", "metadata", RUN_TIME_FACT, ".is_cpu", traits=Trait.METADATA)
 def on_cpu(machine: Machine, tensor: Tensor) -> bool:
     return tensor.on_cpu
 
 
-@operation("device", "metadata", RUN_TIME_FACT, ".is_cuda")
+@handwritten("device", "metadata", RUN_TIME_FACT, ".is_cuda", traits=Trait.METADATA)
 def on_cuda(machine: Machine, tensor: Tensor) -> bool:
     return device_of(machine, tensor).type == "cuda"

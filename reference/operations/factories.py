@@ -7,8 +7,9 @@ from zerodim.reference.case import Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import PACKED_QUANTIZED, DType, Number
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.fills import FILLABLE, fill_number, zero
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import resize_output, shape_of
@@ -154,7 +155,7 @@ def _with(number: Number) -> Filler:
     return lambda machine, tensor: fill_number(machine, tensor, number)
 
 
-@operation("full", "factory", FULL)
+@handwritten("full", "factory", FULL, traits=Trait.POINTWISE | Trait.FACTORY)
 def full(machine: Machine, size: Ints, fill_value: Scalar, **options: Value) -> Tensor:
     number = as_scalar(machine, fill_value)
     told = options.get("dtype") or getattr(options.get("out"), "dtype", None)
@@ -171,12 +172,12 @@ def infer(machine: Machine, number: Number) -> DType:
     return dtype_of_number(machine, 0 if type(number) is int else number)
 
 
-@operation("full_like", "factory", INHERITS)
+@handwritten("full_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
 def full_like(machine: Machine, input: Tensor, fill_value: Scalar, **options: Value) -> Tensor:
     return from_model(machine, _with(as_scalar(machine, fill_value)), input, **options)
 
 
-@operation("new_full", "factory", INHERITS)
+@handwritten("new_full", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
 def new_full(
     machine: Machine, model: Tensor, size: Ints, fill_value: Scalar, **options: Value
 ) -> Tensor:
@@ -189,17 +190,17 @@ def _leave_unspecified(machine: Machine, tensor: Tensor) -> None:
 
 
 def _declare(name: str, filler: Filler) -> None:
-    @operation(name, "factory", FULL)
+    @handwritten(name, "factory", FULL, traits=Trait.POINTWISE | Trait.FACTORY)
     def plain(machine: Machine, *sizes: Ints, size: Ints | None = None, **options: Value) -> Tensor:
         if sizes and size is not None:
             raise NotModelled("sizes both by position and as `size`")
         return from_size(machine, filler, sizes or size, machine.default_dtype, **options)
 
-    @operation(f"{name}_like", "factory", INHERITS)
+    @handwritten(f"{name}_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
     def like(machine: Machine, input: Tensor, **options: Value) -> Tensor:
         return from_model(machine, filler, input, **options)
 
-    @operation(f"new_{name}", "factory", INHERITS)
+    @handwritten(f"new_{name}", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
     def new(
         machine: Machine, model: Tensor, *sizes: Ints, size: Ints = (), **options: Value
     ) -> Tensor:
@@ -211,7 +212,7 @@ _declare("ones", _with(1))
 _declare("empty", _leave_unspecified)
 
 
-@operation("scalar_tensor", "factory", SCALAR_TENSOR)
+@handwritten("scalar_tensor", "factory", SCALAR_TENSOR, traits=Trait.POINTWISE | Trait.FACTORY)
 def scalar_tensor(
     machine: Machine,
     s: Scalar,

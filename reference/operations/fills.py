@@ -11,8 +11,9 @@ from zerodim.reference.numeric.dtypes import (
     QUANTIZED,
     Number,
 )
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import spread_copy
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Evidence, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.conversion import checked
@@ -99,27 +100,35 @@ def fill_any(machine: Machine, tensor: Tensor, value: Value) -> Tensor:
     return fill_number(machine, tensor, as_scalar(machine, value))
 
 
-@operation("fill_", "fill", EVERY_ELEMENT)
+@handwritten("fill_", "fill", EVERY_ELEMENT, traits=Trait.POINTWISE | Trait.FILL | Trait.MONOTONE)
 def fill_(machine: Machine, tensor: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_any(machine, tensor, value)
 
 
-@operation("fill", "fill", EVERY_ELEMENT)
+@handwritten("fill", "fill", EVERY_ELEMENT, traits=Trait.POINTWISE | Trait.FILL)
 def fill(machine: Machine, input: Tensor, value: Either) -> Tensor:
     result = fill_any(machine, memory.allocate_like(machine, input), value)
     gradients.record(machine, result, (), (), [input])
     return result
 
 
-@operation("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.constant_")
+@handwritten(
+    "constant_",
+    "fill",
+    EVERY_ELEMENT,
+    "torch.nn.init.constant_",
+    traits=Trait.POINTWISE | Trait.FILL,
+)
 def constant_(machine: Machine, tensor: Tensor, val: Either) -> Tensor:
     # It runs under no_grad, which is why it may write to a leaf.
     fill_(machine, tensor._replace(detached=True), val)
     return tensor
 
 
-@operation("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.ones_")
+@handwritten(
+    "constant_", "fill", EVERY_ELEMENT, "torch.nn.init.ones_", traits=Trait.POINTWISE | Trait.FILL
+)
 def ones_(machine: Machine, tensor: Tensor) -> Tensor:
     return constant_(machine, tensor, 1)
 
@@ -142,19 +151,21 @@ def zero(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor
 
 
-@operation("zero_", "fill", zero)
+@handwritten("zero_", "fill", zero, traits=Trait.POINTWISE | Trait.FILL)
 def zero_(machine: Machine, tensor: Tensor) -> Tensor:
     gradients.begin_write(machine, tensor)
     return zero(machine, tensor)
 
 
-@operation("zero_", "fill", zero, "torch.nn.init.zeros_")
+@handwritten("zero_", "fill", zero, "torch.nn.init.zeros_", traits=Trait.POINTWISE | Trait.FILL)
 def zeros_(machine: Machine, tensor: Tensor) -> Tensor:
     zero_(machine, tensor._replace(detached=True))
     return tensor
 
 
-@operation("_foreach_zero_", "fill", zero, "torch._foreach_zero_")
+@handwritten(
+    "_foreach_zero_", "fill", zero, "torch._foreach_zero_", traits=Trait.POINTWISE | Trait.FILL
+)
 def foreach_zero_(machine: Machine, tensors: list[Tensor], /) -> list[Tensor]:
     if not tensors:
         raise Refusal(zero, Cause.ARGUMENT, "the list is empty")
@@ -189,7 +200,7 @@ def diagonals(machine: Machine, tensor: Tensor, wrap: bool) -> list[Tensor]:
     ]
 
 
-@operation("fill_diagonal_", "diagonal", diagonals)
+@handwritten("fill_diagonal_", "diagonal", diagonals)
 def fill_diagonal_(
     machine: Machine, tensor: Tensor, fill_value: Scalar, wrap: bool = False
 ) -> Tensor:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, STANDARD
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.scattering import along
 from zerodim.reference.operations.selective import selection
 from zerodim.reference.operations.views import narrow, unsqueeze
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import distinct_dims, integers, wrap_dim
@@ -51,7 +52,7 @@ def _copied(
     return gathered(machine, source, shape, origins)
 
 
-@operation("getitem", "indexing", split, "[]")
+@handwritten("getitem", "indexing", split, "[]", traits=Trait.COPIES | Trait.CUDA_COMPLEX32)
 def getitem(machine: Machine, container: Value, index: Value) -> Value:
     if type(container) is Tensor:
         view, selectors = split(machine, container, index)
@@ -63,7 +64,7 @@ def getitem(machine: Machine, container: Value, index: Value) -> Value:
     raise NotModelled("indexing other than a tensor, or a sequence with other than an integer")
 
 
-@operation("gather", "indexing", FOLLOWS_INDEX)
+@handwritten("gather", "indexing", FOLLOWS_INDEX, traits=Trait.COPIES)
 def gather(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
@@ -72,7 +73,7 @@ def gather(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     return _copied(machine, input, index.shape, origins)
 
 
-@operation("take", "indexing", FOLLOWS_INDEX)
+@handwritten("take", "indexing", FOLLOWS_INDEX, traits=Trait.COPIES)
 def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
@@ -82,7 +83,7 @@ def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
 
 
-@operation("index_select", "indexing", FOLLOWS_INDEX)
+@handwritten("index_select", "indexing", FOLLOWS_INDEX, traits=Trait.COPIES | Trait.CUDA_COMPLEX32)
 def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
@@ -100,7 +101,7 @@ def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Te
     )
 
 
-@operation("masked_select", "indexing", LISTS)
+@handwritten("masked_select", "indexing", LISTS, traits=Trait.COPIES)
 def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
     require_same_device(machine, input, mask)
     shape = layout.broadcast(input.shape, mask.shape)
@@ -113,7 +114,7 @@ def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
     return _copied(machine, input, (len(origins),), origins)
 
 
-@operation("nonzero", "indexing", LISTS)
+@handwritten("nonzero", "indexing", LISTS, traits=Trait.COPIES | Trait.CUDA_COMPLEX32)
 def nonzero(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     values = memory.known(machine, input)
@@ -122,7 +123,7 @@ def nonzero(machine: Machine, input: Tensor) -> Tensor:
     return memory.create(machine, INT64, (len(rows), len(input.shape)), input.on_cpu, indices)
 
 
-@operation("flip", "indexing", REORDERS)
+@handwritten("flip", "indexing", REORDERS, traits=Trait.COPIES)
 def flip(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     flipped = distinct_dims(machine, integers(dims), len(input.shape))
     strides = tuple(-step if dim in flipped else step for dim, step in enumerate(input.strides))
@@ -132,7 +133,9 @@ def flip(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     )
 
 
-@operation("cat", "joining", JOINS, operators=["cat", "concat", "concatenate"])
+@handwritten(
+    "cat", "joining", JOINS, operators=["cat", "concat", "concatenate"], traits=Trait.CUDA_COMPLEX32
+)
 def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     if not tensors or not all(tensor.shape for tensor in tensors):
         raise Refusal(JOINS, Cause.RANK, "there is no dimension to join along")
@@ -157,7 +160,7 @@ def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     return result
 
 
-@operation("stack", "joining", JOINS)
+@handwritten("stack", "joining", JOINS, traits=Trait.CUDA_COMPLEX32)
 def stack(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     if len({tensor.shape for tensor in tensors}) != 1:
         raise Refusal(JOINS, Cause.SHAPE, "the shapes differ")

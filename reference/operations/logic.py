@@ -1,7 +1,7 @@
 """Comparisons and bitwise operations."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from operator import and_, or_, xor
 
@@ -9,7 +9,8 @@ from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind, Number
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.signature import Output
@@ -31,13 +32,6 @@ SHIFTS = Rule(
 )
 
 _INEXACT = (Kind.FLOAT, Kind.COMPLEX)
-_LONG_NAMES = {
-    "ne": ("not_equal",),
-    "lt": ("less",),
-    "le": ("less_equal",),
-    "gt": ("greater",),
-    "ge": ("greater_equal",),
-}
 
 
 @rule(
@@ -54,17 +48,32 @@ def _of_elements(function: Callable[[int, int], int]) -> Callable[..., Element]:
     return lambda machine, left, right, dtype: function(left, right)
 
 
-for _symbol, _name in COMPARISONS.items():
-    _refused = () if _name in ("eq", "ne") else (Kind.COMPLEX,)
-    _kernel = Binary(partial(compare, name=_name), STANDARD, _refused, to_bool=True)
-    _operators = (_name, *_LONG_NAMES.get(_name, ()))
-    operation(
-        _name, "comparison", compare, operators=_operators, symbol=_symbol, number_first=False
-    )(plain(_kernel))
+def _comparison(symbol: str, traits: Trait, refused: Container[Kind], *aliases: str) -> None:
+    name = COMPARISONS[symbol]
+    kernel = Binary(partial(compare, name=name), STANDARD, refused, to_bool=True)
+    handwritten(
+        name,
+        "comparison",
+        compare,
+        operators=(name, *aliases),
+        symbol=symbol,
+        number_first=False,
+        traits=Trait.POINTWISE | traits,
+    )(plain(kernel))
+
+
+_comparison("==", Trait.CUDA_COMPLEX32, ())
+_comparison("!=", Trait.NONE, (), "not_equal")
+_comparison("<", Trait.MONOTONE, (Kind.COMPLEX,), "less")
+_comparison("<=", Trait.MONOTONE, (Kind.COMPLEX,), "less_equal")
+_comparison(">", Trait.MONOTONE, (Kind.COMPLEX,), "greater")
+_comparison(">=", Trait.MONOTONE, (Kind.COMPLEX,), "greater_equal")
 
 for _name, _symbol, _bitwise in (("and", "&", and_), ("or", "|", or_), ("xor", "^", xor)):
     _kernel = Binary(_of_elements(_bitwise), (*INTEGERS, BOOL), _INEXACT)
-    operation(f"bitwise_{_name}", "bitwise", BITWISE, symbol=_symbol)(plain(_kernel))
+    handwritten(f"bitwise_{_name}", "bitwise", BITWISE, symbol=_symbol, traits=Trait.POINTWISE)(
+        plain(_kernel)
+    )
 
 
 def _shift_left(machine: Machine, number: int, amount: int, dtype: DType) -> int:
@@ -77,10 +86,12 @@ def _shift_right(machine: Machine, number: int, amount: int, dtype: DType) -> in
 
 for _name, _symbol, _shift in (("left", "<<", _shift_left), ("right", ">>", _shift_right)):
     _kernel = Binary(_shift, INTEGERS, _INEXACT)
-    operation(f"bitwise_{_name}_shift", "bitwise", SHIFTS, symbol=_symbol)(plain(_kernel))
+    handwritten(
+        f"bitwise_{_name}_shift", "bitwise", SHIFTS, symbol=_symbol, traits=Trait.POINTWISE
+    )(plain(_kernel))
 
 
-@operation("bitwise_not", "bitwise", BITWISE, symbol="~x")
+@handwritten("bitwise_not", "bitwise", BITWISE, symbol="~x", traits=Trait.POINTWISE)
 def bitwise_not(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     dtype = input.dtype
     admit(machine, dtype, (*INTEGERS, BOOL), _INEXACT, ())

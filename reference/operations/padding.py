@@ -3,11 +3,11 @@
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import Number
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements
 from zerodim.reference.operations.fills import fill_number
 from zerodim.reference.operations.selective import UNUSED_VALUE
 from zerodim.reference.operations.views import narrow, select
+from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import integers
@@ -30,7 +30,7 @@ REAL_ONLY = Latitude(
 )
 
 
-@operation("constant_pad_nd", "pad", PADS)
+@handwritten("constant_pad_nd", "pad", PADS)
 def constant_pad_nd(machine: Machine, input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
     return _pad(machine, input, integers(pad), as_scalar(machine, value))
 
@@ -48,7 +48,7 @@ def pad_value(machine: Machine, value: Value, tensor: Tensor) -> Number:
     return number
 
 
-@operation("pad", "pad", PADS, "F.pad")
+@handwritten("pad", "pad", PADS, "F.pad")
 def functional_pad(
     machine: Machine, input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | None = None
 ) -> Tensor:
@@ -91,7 +91,7 @@ PADS_SEQUENCES = Rule(
 )
 
 
-@operation(
+@handwritten(
     "pad_sequence",
     "pad",
     PADS_SEQUENCES,

@@ -19,8 +19,9 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import to
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import (
     Evidence,
     Latitude,
@@ -104,7 +105,13 @@ def _may_refuse_negatives(machine: Machine, exponents: Tensor, dtype: DType) -> 
         machine.reject(NEGATIVE_POWER, Cause.DOMAIN, "an exponent is negative", in_data=True)
 
 
-@operation("pow", "arithmetic", power, symbol="**")
+@handwritten(
+    "pow",
+    "arithmetic",
+    power,
+    symbol="**",
+    traits=Trait.POINTWISE | Trait.ROUNDS | Trait.CUDA_COMPLEX32,
+)
 def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     number = operand_of(machine, exponent)
     if type(number) is int and type(input) is Tensor and not input.dtype.is_inexact:
@@ -133,7 +140,7 @@ FLOAT_POWER = Rule(
 )
 
 
-@operation("float_power", "arithmetic", FLOAT_POWER)
+@handwritten("float_power", "arithmetic", FLOAT_POWER, traits=Trait.POINTWISE | Trait.ROUNDS)
 def float_power(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     operands = [operand_of(machine, each) for each in (input, exponent)]
     is_complex = any(

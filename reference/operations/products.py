@@ -11,8 +11,9 @@ from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.views import unsqueeze
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, documented, observed, rule, standard
 from zerodim.reference.semantics import layout, support
 from zerodim.reference.semantics.coefficients import coefficient, narrow_or_wide
@@ -140,7 +141,7 @@ def _declare(
 ) -> None:
     """With `added_dims`, each factor becomes a batch of matrices."""
 
-    @operation(name, "arithmetic", scaled_sum, number_first=False)
+    @handwritten(name, "arithmetic", scaled_sum, number_first=False, traits=Trait.ROUNDS)
     def with_product(
         machine: Machine,
         input: Tensor,

@@ -17,7 +17,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOATS, REAL, STANDARD, DType
 from zerodim.reference.numeric.formats import DOUBLE
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, documented, observed
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.arguments import guard_overlap
@@ -117,7 +117,7 @@ def _require_in_range(machine: Machine, tensor: Tensor, low: float, high: float)
         raise Refusal(PARAMETERS, Cause.ANY, f"a bound is beyond {dtype.name}")
 
 
-@operation("random", "random", PARAMETERS, operators=["uniform_"])
+@handwritten("random", "random", PARAMETERS, operators=["uniform_"])
 def uniform_(machine: Machine, tensor: Tensor, low: float = 0, high: float = 1) -> Tensor:
     support.require(machine, tensor.dtype, _INEXACT)
     is_idle = not (low <= high or tensor.numel) and machine.takes(ODD_PARAMETERS)
@@ -133,7 +133,7 @@ def uniform_(machine: Machine, tensor: Tensor, low: float = 0, high: float = 1) 
     return _fill(machine, tensor, _INEXACT, element, lambda level: low + level * (high - low))
 
 
-@operation("random", "random", PARAMETERS, operators=["normal_"])
+@handwritten("random", "random", PARAMETERS, operators=["normal_"])
 def normal_(machine: Machine, tensor: Tensor, mean: float = 0, std: float = 1) -> Tensor:
     _require(std >= 0, "the deviation is negative or NaN")
     # Which parts of a complex element have the mean is not documented.
@@ -144,14 +144,14 @@ def normal_(machine: Machine, tensor: Tensor, mean: float = 0, std: float = 1) -
     return _fill(machine, tensor, _INEXACT, element, lambda level: mean + std * _NORMAL(level))
 
 
-@operation("random", "random", PARAMETERS, operators=["bernoulli_"])
+@handwritten("random", "random", PARAMETERS, operators=["bernoulli_"])
 def bernoulli_(machine: Machine, tensor: Tensor, p: float = 0.5) -> Tensor:
     _require(0 <= p <= 1, "the probability is not from 0 to 1")
     outcomes = [cast(machine, each, tensor.dtype) for each in (0, 1) if p != 1 - each]
     return _fill(machine, tensor, REAL, one_of(outcomes), lambda level: level > 1 - p)
 
 
-@operation("random", "random", PARAMETERS, operators=["random_"])
+@handwritten("random", "random", PARAMETERS, operators=["random_"])
 def random_(machine: Machine, tensor: Tensor, first: int, second: int | None = None) -> Tensor:
     low, end = (0, first) if second is None else (first, second)
     dtype = tensor.dtype
@@ -165,7 +165,7 @@ def random_(machine: Machine, tensor: Tensor, first: int, second: int | None = N
     return _fill(machine, tensor, REAL, element, lambda level: low + int(level * (end - low)))
 
 
-@operation("random", "random", PARAMETERS, operators=["exponential_"])
+@handwritten("random", "random", PARAMETERS, operators=["exponential_"])
 def exponential_(machine: Machine, tensor: Tensor, lambd: float = 1) -> Tensor:
     _require(lambd > 0, "the rate is not positive")
     _require(tensor.dtype.is_float or not tensor.numel, "the distribution is of real floats")
@@ -173,7 +173,7 @@ def exponential_(machine: Machine, tensor: Tensor, lambd: float = 1) -> Tensor:
     return _fill(machine, tensor, FLOATS, element, lambda level: -math.log1p(-level) / lambd)
 
 
-@operation("random", "random", PARAMETERS, operators=["geometric_"])
+@handwritten("random", "random", PARAMETERS, operators=["geometric_"])
 def geometric_(machine: Machine, tensor: Tensor, p: float) -> Tensor:
     _require(0 < p < 1, "the probability is not between 0 and 1")
 
@@ -183,7 +183,7 @@ def geometric_(machine: Machine, tensor: Tensor, p: float) -> Tensor:
     return _fill(machine, tensor, FLOATS, _from(0, tensor.dtype), quantile)
 
 
-@operation("random", "random", PARAMETERS, operators=["log_normal_"])
+@handwritten("random", "random", PARAMETERS, operators=["log_normal_"])
 def log_normal_(machine: Machine, tensor: Tensor, mean: float = 1, std: float = 2) -> Tensor:
     _require(std > 0, "the deviation is not positive")
 
@@ -195,7 +195,7 @@ def log_normal_(machine: Machine, tensor: Tensor, mean: float = 1, std: float = 
     return _fill(machine, tensor, FLOATS, element, quantile)
 
 
-@operation("random", "random", PARAMETERS, operators=["cauchy_"])
+@handwritten("random", "random", PARAMETERS, operators=["cauchy_"])
 def cauchy_(machine: Machine, tensor: Tensor, median: float = 0, sigma: float = 1) -> Tensor:
     _require(sigma > 0, "the scale is not positive")
     _require(tensor.dtype.is_float or not tensor.numel, "the distribution is of real floats")

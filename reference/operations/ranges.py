@@ -9,8 +9,8 @@ from zerodim.reference.arithmetic.formulas import Term, formula, grain_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, INTEGERS, DType
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.factories import from_size
+from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, documented, observed, rule
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import allow_overlap
@@ -143,7 +143,7 @@ def _checked_bounds(machine: Machine, bounds: Bounds, dtype: DType) -> None:
 
 
 def _declare(name: str, inclusive: bool) -> None:
-    @operation(name, "construct", elements_of)
+    @handwritten(name, "construct", elements_of)
     def ranged(machine: Machine, *given: Scalar, **options: Value) -> Tensor:
         numbers = [as_scalar(machine, each) for each in given]
         reals = [number for number in numbers if not isinstance(number, complex)]

@@ -1,25 +1,26 @@
 """Reductions."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic import reducers
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.reducers import Reducer
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, INT64, REAL, STANDARD, UINT8, DType, Kind, Number
-from zerodim.reference.operation import CALLS, operation
+from zerodim.reference.operations.choosing import maximum, minimum
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.views import unsqueeze
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.op import Apply
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory
-from zerodim.reference.semantics.arguments import (
-    allow_overlap,
-    distinct_dims,
-    shares_bytes,
-)
+from zerodim.reference.semantics.arguments import allow_overlap, distinct_dims, shares_bytes
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.promotion import can_cast
 from zerodim.reference.semantics.results import deliver, staging
@@ -38,6 +39,9 @@ LOWER_OUTPUT = Latitude(
     documented("The out= contract in PyTorch's developer FAQ, which eager kernels do not check."),
 )
 
+Choose = Callable[..., Number]
+"""Python's `max` or `min`."""
+
 
 def groups_of(
     machine: Machine, tensor: Tensor, dim: Ints | None, keepdim: bool
@@ -52,7 +56,7 @@ def groups_of(
     return shape, [layout.offsets(inner, tensor.strides, start) for start in starts]
 
 
-def _reduce(
+def reduce(
     machine: Machine,
     reducer: Reducer,
     tensor: Tensor,
@@ -112,106 +116,156 @@ def mean_dtype(machine: Machine, dtype: DType, out: Tensor | None) -> None:
     admit(machine, dtype, STANDARD, (Kind.BOOL, Kind.INTEGER), ())
 
 
-def _declare_arithmetic(name: str, reducer: Reducer) -> None:
-    @operation(name, "reduction", REDUCES)
-    def reduction(
-        machine: Machine,
-        input: Tensor,
-        dim: Ints | None = None,
-        keepdim: bool = False,
-        *,
-        dtype: DType | None = None,
-        out: Tensor | None = None,
-    ) -> Tensor:
-        _require_overload(name, dim)
-        if dim is None and keepdim and name == "prod":
-            raise NotModelled("prod with `keepdim` and no `dim`, which PyTorch refuses")
-        if name == "mean":
-            mean_dtype(machine, dtype or input.dtype, None)
-        with staging(machine, Output(out if name == "mean" else None)):
-            input, dtype = with_dtype(machine, input, dtype, out)
-            if name == "mean":
-                mean_dtype(machine, dtype, out)
-            admit(machine, input.dtype, STANDARD, (), ())
-            return _reduce(machine, reducer, input, dim, keepdim, dtype, out)
+@handwritten(
+    "sum", "reduction", REDUCES, traits=Trait.REDUCTION | Trait.MONOTONE | Trait.CUDA_COMPLEX32
+)
+def sum_(
+    machine: Machine,
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    input, dtype = with_dtype(machine, input, dtype, out)
+    admit(machine, input.dtype, STANDARD, (), ())
+    return reduce(machine, reducers.total, input, dim, keepdim, dtype, out)
 
 
-def _require_overload(name: str, dim: Ints | None) -> None:
-    if type(dim) in (tuple, list) and name in ("prod", "argmax", "argmin"):
+@handwritten("prod", "reduction", REDUCES, traits=Trait.REDUCTION | Trait.CUDA_COMPLEX32)
+def prod(
+    machine: Machine,
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    _require_one_dim(machine, dim)
+    if dim is None and keepdim:
+        raise NotModelled("prod with `keepdim` and no `dim`, which PyTorch refuses")
+    input, dtype = with_dtype(machine, input, dtype, out)
+    admit(machine, input.dtype, STANDARD, (), ())
+    return reduce(machine, reducers.product, input, dim, keepdim, dtype, out)
+
+
+@handwritten("mean", "reduction", REDUCES, traits=Trait.REDUCTION | Trait.MONOTONE)
+def mean(
+    machine: Machine,
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    mean_dtype(machine, dtype or input.dtype, None)
+    with staging(machine, Output(out)):
+        input, dtype = with_dtype(machine, input, dtype, out)
+        mean_dtype(machine, dtype, out)
+        admit(machine, input.dtype, STANDARD, (), ())
+        return reduce(machine, reducers.mean_of, input, dim, keepdim, dtype, out)
+
+
+def _require_one_dim(machine: Machine, dim: Ints | None) -> None:
+    if type(dim) in (tuple, list):
+        name = machine.operation
         raise NotModelled(f"{name} over a sequence of dimensions, which PyTorch refuses")
 
 
 def _require_elements(machine: Machine, input: Tensor, dim: Ints | None) -> None:
     rank = len(input.shape)
     dims = distinct_dims(machine, () if dim is None else dim, rank) or range(rank)
-    if input.shape and any(input.shape[each] == 0 for each in dims):
+    if input.shape and any(input.shape[at] == 0 for at in dims):
         raise Refusal(REDUCES, Cause.ANY, "there is no extreme of no elements")
 
 
-def _declare(
-    name: str,
-    reducer: Reducer,
-    result: Callable[[DType], DType],
-    required: Container[DType] = STANDARD,
-    refused: Container[Kind] = (),
-) -> None:
-    @operation(name, "reduction", REDUCES)
-    def reduction(
-        machine: Machine,
-        input: Tensor,
-        dim: Ints | None = None,
-        keepdim: bool = False,
-        *,
-        out: Tensor | None = None,
-    ) -> Tensor:
-        _require_overload(name, dim)
-        if name not in ("any", "all"):
-            _require_elements(machine, input, dim)
-        elif dim in ((), []):
-            # Unlike the others, these take an empty sequence to mean no dimension.
-            input, dim, keepdim = unsqueeze(machine, input, 0), 0, False
-        elif out is not None and out.dtype in (BOOL, UINT8):
-            return _reduce(machine, reducer, input, dim, keepdim, out.dtype, out)
-        # One element has a position without being ordered, so it need not be refused.
-        lone = input.numel == 1 and name.startswith("arg")
-        admit(machine, input.dtype, required, () if lone else refused, ())
-        return _reduce(machine, reducer, input, dim, keepdim, result(input.dtype), out)
+def truth(
+    test: Callable[[list[Number]], bool],
+    machine: Machine,
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """any and all."""
+
+    def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Element:
+        return cast(machine, test(elements), dtype)
+
+    if dim in ((), []):
+        # Unlike the others, these take an empty sequence to mean no dimension.
+        input, dim, keepdim = unsqueeze(machine, input, 0), 0, False
+    elif out is not None and out.dtype in (BOOL, UINT8):
+        return reduce(machine, reducer, input, dim, keepdim, out.dtype, out)
+    admit(machine, input.dtype, STANDARD, (), ())
+    dtype = UINT8 if input.dtype is UINT8 else BOOL
+    return reduce(machine, reducer, input, dim, keepdim, dtype, out)
 
 
-def _truth(test: Callable[[list[Any]], bool]) -> Reducer:
-    return lambda machine, elements, dtype: cast(machine, test(elements), dtype)
+def extreme_value(
+    choose: Choose,
+    machine: Machine,
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """amax and amin."""
+    _require_elements(machine, input, dim)
+    admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
+    return reduce(machine, reducers.extreme(choose), input, dim, keepdim, input.dtype, out)
 
 
-def _declare_extremes(name: str, choose: Callable[..., Number]) -> None:
-    _declare(f"a{name}", reducers.extreme(choose), lambda dtype: dtype, REAL, (Kind.COMPLEX,))
-    _declare(
-        f"arg{name}",
-        reducers.position(choose),
-        lambda _: INT64,
-        set(REAL) - {BOOL},
-        (Kind.COMPLEX,),
-    )
-
-    @operation(name, "reduction", REDUCES)
-    def extreme(
-        machine: Machine, input: Tensor, dim: Tensor | int | None = None, keepdim: bool = False
-    ) -> Value:
-        if keepdim and type(dim) is not int:
-            raise NotModelled(f"{name} with `keepdim` and no `dim`, which PyTorch refuses")
-        if isinstance(dim, Tensor):
-            return CALLS[f"torch.{name}imum"].apply(machine, input, dim)
-        admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
-        _require_elements(machine, input, dim)
-        values = _reduce(machine, reducers.extreme(choose), input, dim, keepdim, input.dtype)
-        if dim is None:
-            return values
-        return values, _reduce(machine, reducers.position(choose), input, dim, keepdim, INT64)
+def extreme_position(
+    choose: Choose,
+    machine: Machine,
+    input: Tensor,
+    dim: Ints | None = None,
+    keepdim: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """argmax and argmin."""
+    _require_one_dim(machine, dim)
+    _require_elements(machine, input, dim)
+    # One element has a position without being ordered, so it need not be refused.
+    refused = () if input.numel == 1 else (Kind.COMPLEX,)
+    admit(machine, input.dtype, set(REAL) - {BOOL}, refused, ())
+    return reduce(machine, reducers.position(choose), input, dim, keepdim, INT64, out)
 
 
-_declare_arithmetic("sum", reducers.total)
-_declare_arithmetic("prod", reducers.product)
-_declare_arithmetic("mean", reducers.mean_of)
-_declare("any", _truth(any), lambda dtype: UINT8 if dtype is UINT8 else BOOL)
-_declare("all", _truth(all), lambda dtype: UINT8 if dtype is UINT8 else BOOL)
-_declare_extremes("max", max)
-_declare_extremes("min", min)
+def extreme(
+    choose: Choose,
+    of_two: Apply,
+    machine: Machine,
+    input: Tensor,
+    dim: Tensor | int | None = None,
+    keepdim: bool = False,
+) -> Value:
+    """max and min: of all elements, with positions along a dimension, or of two tensors."""
+    if keepdim and type(dim) is not int:
+        raise NotModelled(f"{machine.operation} with `keepdim` and no `dim`, which PyTorch refuses")
+    if isinstance(dim, Tensor):
+        return of_two(machine, input, dim, out=Output())
+    admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
+    _require_elements(machine, input, dim)
+    values = reduce(machine, reducers.extreme(choose), input, dim, keepdim, input.dtype)
+    if dim is None:
+        return values
+    return values, reduce(machine, reducers.position(choose), input, dim, keepdim, INT64)
+
+
+_MONOTONE = Trait.REDUCTION | Trait.MONOTONE
+handwritten("any", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(truth, any))
+handwritten("all", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(truth, all))
+handwritten("amax", "reduction", REDUCES, traits=_MONOTONE)(partial(extreme_value, max))
+handwritten("argmax", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme_position, max))
+handwritten("max", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme, max, maximum))
+handwritten("amin", "reduction", REDUCES, traits=_MONOTONE)(partial(extreme_value, min))
+handwritten("argmin", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme_position, min))
+handwritten("min", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme, min, minimum))

@@ -23,8 +23,9 @@ from zerodim.reference.numeric.dtypes import (
     Number,
 )
 from zerodim.reference.numeric.formats import FloatFormat
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.reductions import groups_of, with_dtype
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, documented, observed, standard
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import (
@@ -82,8 +83,8 @@ def _along(
     return deliver(machine, out or Output(), [tensor], shape, dtype, elements)
 
 
-def _declare_scan(name: str, reducer: Reducer) -> None:
-    @operation(name, "reduction", ALONG, number_first=False)
+def _declare_scan(name: str, reducer: Reducer, traits: Trait) -> None:
+    @handwritten(name, "reduction", ALONG, number_first=False, traits=traits)
     def scan(
         machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = None, out: Output
     ) -> Tensor:
@@ -99,8 +100,8 @@ def _declare_scan(name: str, reducer: Reducer) -> None:
         return _along(machine, partial_results, input, dim, dtype, out)
 
 
-_declare_scan("cumsum", reducers.total)
-_declare_scan("cumprod", reducers.product)
+_declare_scan("cumsum", reducers.total, Trait.REDUCTION | Trait.MONOTONE)
+_declare_scan("cumprod", reducers.product, Trait.REDUCTION)
 
 
 def _shares(machine: Machine, line: list[float], form: FloatFormat) -> list[Element]:
@@ -119,7 +120,9 @@ def _shares(machine: Machine, line: list[float], form: FloatFormat) -> list[Elem
     return found
 
 
-@operation("softmax", "reduction", ALONG, "F.softmax", operators=["softmax"])
+@handwritten(
+    "softmax", "reduction", ALONG, "F.softmax", operators=["softmax"], traits=Trait.REDUCTION
+)
 def softmax(machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = None) -> Tensor:
     wrap_dim(machine, dim, len(input.shape))
     input, dtype = with_dtype(machine, input, dtype, None, counts=False)
@@ -168,7 +171,7 @@ def _sorted(
     )
 
 
-@operation("sort", "reduction", ALONG)
+@handwritten("sort", "reduction", ALONG, traits=Trait.REDUCTION)
 def sort(
     machine: Machine,
     input: Tensor,
@@ -180,7 +183,7 @@ def sort(
     return _sorted(machine, input, dim, descending, stable, None)
 
 
-@operation("topk", "reduction", ALONG)
+@handwritten("topk", "reduction", ALONG, traits=Trait.REDUCTION)
 def topk(
     machine: Machine, input: Tensor, k: int, dim: Dim = -1, largest: bool = True
 ) -> tuple[Tensor, Tensor]:
@@ -192,7 +195,9 @@ def topk(
 
 
 def _declare_field(name: str, position: int) -> None:
-    @operation("getitem", "indexing", ALONG, f".{name}")
+    @handwritten(
+        "getitem", "indexing", ALONG, f".{name}", traits=Trait.COPIES | Trait.CUDA_COMPLEX32
+    )
     def field(machine: Machine, pair: Value) -> Value:
         if type(pair) is not tuple:
             raise NotModelled(f".{name} of other than the result of max, min, sort or topk")

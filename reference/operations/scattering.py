@@ -7,7 +7,6 @@ from zerodim.reference.arithmetic.accumulation import accumulate, combined, term
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT32, INT64, STANDARD
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate, transfer
 from zerodim.reference.operations.fills import write
 from zerodim.reference.operations.selective import (
@@ -18,6 +17,8 @@ from zerodim.reference.operations.selective import (
     require_index_dtype,
     selected_element,
 )
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import (
@@ -165,7 +166,7 @@ def _written(
         return deliver(machine, out, [result], result.shape, result.dtype, elements)
 
 
-@operation("scatter_", "selective-fill", scattered)
+@handwritten("scatter_", "selective-fill", scattered)
 def scatter_(
     machine: Machine,
     tensor: Tensor,
@@ -179,7 +180,7 @@ def scatter_(
     return scattered(machine, tensor, dim, index, value, _reduction(reduce))
 
 
-@operation("scatter", "selective-fill", scattered)
+@handwritten("scatter", "selective-fill", scattered)
 def scatter(
     machine: Machine,
     input: Tensor,
@@ -196,7 +197,7 @@ def scatter(
     )
 
 
-@operation("scatter_add", "arithmetic", combined, number_first=False)
+@handwritten("scatter_add", "arithmetic", combined, number_first=False, traits=Trait.ROUNDS)
 def scatter_add(
     machine: Machine, input: Tensor, dim: Dim, index: Tensor, src: Tensor, *, out: Output
 ) -> Tensor:
@@ -205,7 +206,7 @@ def scatter_add(
     )
 
 
-@operation("scatter_reduce", "arithmetic", combined, number_first=False)
+@handwritten("scatter_reduce", "arithmetic", combined, number_first=False, traits=Trait.ROUNDS)
 def scatter_reduce(
     machine: Machine,
     input: Tensor,
@@ -242,7 +243,7 @@ def places_in(machine: Machine, index: Tensor, shape: layout.Shape, dim: int) ->
     return bounded(places_in, memory.indices(machine, index), shape[dim], negative=False)
 
 
-@operation("index_add", "arithmetic", combined, number_first=False)
+@handwritten("index_add", "arithmetic", combined, number_first=False, traits=Trait.ROUNDS)
 def index_add(
     machine: Machine,
     input: Tensor,
@@ -283,7 +284,7 @@ def index_add(
     return _written(machine, input, out, writer)
 
 
-@operation("put", "selective-fill", PUTS, number_first=False)
+@handwritten("put", "selective-fill", PUTS, number_first=False)
 def put(
     machine: Machine,
     input: Tensor,

@@ -18,7 +18,7 @@ from zerodim.reference.numeric.dtypes import (
     Kind,
     Number,
 )
-from zerodim.reference.operation import operation
+from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.conversion import cast
@@ -96,7 +96,7 @@ def _read(machine: Machine, value: Value, dtype: DType) -> list[Number]:
     return [0] * len(elements) if machine.tainted else list(map(sample, elements))
 
 
-@operation("isin", "comparison", MEMBERSHIP)
+@handwritten("isin", "comparison", MEMBERSHIP)
 def isin(
     machine: Machine,
     elements: Either,
@@ -131,7 +131,7 @@ def _positions(
     return [search(row, each) if each == each else len(row) for each in values]
 
 
-@operation("searchsorted", "comparison", POSITIONS, number_first=False)
+@handwritten("searchsorted", "comparison", POSITIONS, number_first=False)
 def searchsorted(
     machine: Machine,
     sorted_sequence: Tensor,
@@ -175,7 +175,7 @@ def _order(machine: Machine, sequence: Tensor, sorter: Tensor | None) -> list[in
     return bounded(POSITIONS, memory.indices(machine, sorter), length, negative=False)
 
 
-@operation("bucketize", "comparison", POSITIONS)
+@handwritten("bucketize", "comparison", POSITIONS)
 def bucketize(
     machine: Machine,
     input: Either,

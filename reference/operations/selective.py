@@ -15,16 +15,13 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import duplicate
 from zerodim.reference.operations.fills import write
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
-from zerodim.reference.semantics.arguments import (
-    allow_overlap,
-    shares_bytes,
-    wrap_dim,
-)
+from zerodim.reference.semantics.arguments import allow_overlap, shares_bytes, wrap_dim
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda, require_same_device
 from zerodim.reference.semantics.indexing import bounded
@@ -143,13 +140,13 @@ def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Value) ->
     return tensor
 
 
-@operation("masked_fill_", "selective-fill", MASKED)
+@handwritten("masked_fill_", "selective-fill", MASKED, traits=Trait.POINTWISE | Trait.MONOTONE)
 def masked_fill_(machine: Machine, tensor: Tensor, mask: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_masked(machine, tensor, mask, value)
 
 
-@operation("masked_fill", "selective-fill", MASKED)
+@handwritten("masked_fill", "selective-fill", MASKED, traits=Trait.POINTWISE | Trait.MONOTONE)
 def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Either) -> Tensor:
     shape = layout.broadcast(input.shape, mask.shape) or input.shape
     result = duplicate(machine, input.broadcast_to(shape), input.dtype, input.on_cpu)
@@ -191,13 +188,13 @@ def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, valu
     return tensor
 
 
-@operation("index_fill_", "selective-fill", INDEXED)
+@handwritten("index_fill_", "selective-fill", INDEXED)
 def index_fill_(machine: Machine, tensor: Tensor, dim: Dim, index: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_indexed(machine, tensor, dim, index, value)
 
 
-@operation("index_fill", "selective-fill", INDEXED)
+@handwritten("index_fill", "selective-fill", INDEXED)
 def index_fill(machine: Machine, input: Tensor, dim: Dim, index: Tensor, value: Either) -> Tensor:
     result = duplicate(machine, input, input.dtype, input.on_cpu)
     return fill_indexed(machine, result, dim, index, value)

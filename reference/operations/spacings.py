@@ -6,13 +6,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
 
-from zerodim.reference.allowed import (
-    ANYTHING,
-    Element,
-    Near,
-    from_parts,
-    one_of,
-)
+from zerodim.reference.allowed import ANYTHING, Element, Near, from_parts, one_of
 from zerodim.reference.arithmetic.formulas import grain_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -20,10 +14,10 @@ from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.numeric.rounding import Real
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.factories import from_size
 from zerodim.reference.operations.fills import fill_number
 from zerodim.reference.operations.ranges import FRACTIONS, dtype_told, require_few, sequence_of
+from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, documented, rule, standard
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.bounds import between, near
@@ -184,7 +178,7 @@ def _spaced(
     return sequence_of(machine, count, dtype, lambda: points(first, last, dtype), options)
 
 
-@operation("linspace", "construct", evenly)
+@handwritten("linspace", "construct", evenly)
 def linspace(machine: Machine, start: Scalar, end: Scalar, steps: int, **options: Value) -> Tensor:
     def points(first: Number, last: Number, dtype: DType) -> list[Element]:
         return evenly(machine, first, last, steps, dtype)
@@ -192,7 +186,7 @@ def linspace(machine: Machine, start: Scalar, end: Scalar, steps: int, **options
     return _spaced(machine, (start, end), steps, points, options)
 
 
-@operation("logspace", "construct", powers)
+@handwritten("logspace", "construct", powers)
 def logspace(
     machine: Machine, start: Scalar, end: Scalar, steps: int, base: float = 10.0, **options: Value
 ) -> Tensor:

@@ -7,8 +7,9 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOATS, INT64, INTEGERS, STANDARD, DType, Kind, Number
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.choosing import clamp
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.coefficients import narrow_or_wide
@@ -73,7 +74,9 @@ def bound_of(machine: Machine, number: Number, dtype: DType) -> float:
     return number.real
 
 
-@operation("threshold", "activation", THRESHOLDS, number_first=False)
+@handwritten(
+    "threshold", "activation", THRESHOLDS, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
+)
 def thresholded(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, *, out: Output
 ) -> Tensor:
@@ -90,7 +93,9 @@ def thresholded(
     return elementwise(machine, element, [Operand(input, dtype)], dtype, on_cpu, out)
 
 
-@operation("hardtanh", "activation", HARD_TANH, number_first=False)
+@handwritten(
+    "hardtanh", "activation", HARD_TANH, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
+)
 def hardtanh(
     machine: Machine, input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1, *, out: Output
 ) -> Tensor:
@@ -110,14 +115,18 @@ def _output(input: Tensor, inplace: bool) -> Output:
     return Output(input, in_place=True) if inplace else Output()
 
 
-@operation("threshold", "activation", THRESHOLDS, "F.threshold")
+@handwritten(
+    "threshold", "activation", THRESHOLDS, "F.threshold", traits=Trait.POINTWISE | Trait.ROUNDS
+)
 def functional_threshold(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, inplace: bool = False
 ) -> Tensor:
     return thresholded(machine, input, threshold, value, out=_output(input, inplace))
 
 
-@operation("hardtanh", "activation", HARD_TANH, "F.hardtanh")
+@handwritten(
+    "hardtanh", "activation", HARD_TANH, "F.hardtanh", traits=Trait.POINTWISE | Trait.ROUNDS
+)
 def functional_hardtanh(
     machine: Machine,
     input: Tensor,
@@ -134,7 +143,14 @@ def functional_hardtanh(
     return hardtanh(machine, input, low, high, out=_output(input, inplace))
 
 
-@operation("hardshrink", "activation", HARD_SHRINK, "F.hardshrink", operators=["hardshrink"])
+@handwritten(
+    "hardshrink",
+    "activation",
+    HARD_SHRINK,
+    "F.hardshrink",
+    operators=["hardshrink"],
+    traits=Trait.POINTWISE | Trait.ROUNDS,
+)
 def hardshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
     admit(machine, dtype, FLOATS, (Kind.COMPLEX,), (out.tensor,))
@@ -160,7 +176,14 @@ def shrunk(machine: Machine, x: float, bound: float, dtype: DType) -> Element:
     return computed(machine, moved, dtype.form) if dtype.is_float else cast(machine, moved, dtype)
 
 
-@operation("softshrink", "activation", shrunk, "F.softshrink", operators=["softshrink"])
+@handwritten(
+    "softshrink",
+    "activation",
+    shrunk,
+    "F.softshrink",
+    operators=["softshrink"],
+    traits=Trait.POINTWISE | Trait.ROUNDS,
+)
 def softshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
     if number.imag or not number.real >= 0:
@@ -186,7 +209,9 @@ def finite(machine: Machine, x: float, stand_ins: list[float | None], dtype: DTy
     return cast(machine, usual if given is None else given, dtype)
 
 
-@operation("nan_to_num", "activation", finite, number_first=False)
+@handwritten(
+    "nan_to_num", "activation", finite, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
+)
 def nan_to_num(
     machine: Machine,
     input: Tensor,

@@ -4,9 +4,10 @@ from itertools import compress
 
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import COMPLEX32, STANDARD
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.fills import constant_, write, zeros_
 from zerodim.reference.operations.views import diagonal
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, documented, rule
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.arguments import allow_overlap
@@ -35,7 +36,7 @@ def cleared(machine: Machine, tensor: Tensor, offset: int, upper: bool) -> list[
 
 
 def _declare(name: str, upper: bool) -> None:
-    @operation(name, "diagonal", cleared, number_first=False)
+    @handwritten(name, "diagonal", cleared, number_first=False)
     def triangle(machine: Machine, input: Tensor, diagonal: int = 0, *, out: Output) -> Tensor:
         if len(input.shape) < 2:
             raise Refusal(cleared, Cause.RANK, "there is no matrix in fewer than two dimensions")
@@ -60,7 +61,7 @@ _declare("triu", upper=True)
 _declare("tril", upper=False)
 
 
-@operation("constant_", "fill", IDENTITIES, "torch.nn.init.eye_")
+@handwritten("constant_", "fill", IDENTITIES, "torch.nn.init.eye_", traits=Trait.FILL)
 def eye_(machine: Machine, tensor: Tensor) -> Tensor:
     if len(tensor.shape) != 2:
         raise Refusal(IDENTITIES, Cause.RANK, "the tensor is no matrix")
@@ -71,7 +72,7 @@ def eye_(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor
 
 
-@operation("constant_", "fill", IDENTITIES, "torch.nn.init.dirac_")
+@handwritten("constant_", "fill", IDENTITIES, "torch.nn.init.dirac_", traits=Trait.FILL)
 def dirac_(machine: Machine, tensor: Tensor, groups: int = 1) -> Tensor:
     if not 3 <= len(tensor.shape) <= 5:
         raise Refusal(IDENTITIES, Cause.RANK, "the tensor has not three to five dimensions")

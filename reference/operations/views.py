@@ -7,9 +7,10 @@ from zerodim.reference.case import Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, DType
-from zerodim.reference.operation import operation
 from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.factories import make, strides_like
+from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import buffers, layout, support
 from zerodim.reference.semantics.arguments import distinct_dims, integers, shape_of, wrap_dim
@@ -79,7 +80,7 @@ def _reinterpreted(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
     )
 
 
-@operation("view", "view", RESHAPES)
+@handwritten("view", "view", RESHAPES, traits=Trait.VIEW)
 def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     if len(shape) == 1 and type(shape[0]) is DType:
         return _reinterpreted(machine, tensor, shape[0])
@@ -90,7 +91,7 @@ def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     return tensor.restride(wanted, strides)
 
 
-@operation("reshape", "view", RESHAPES)
+@handwritten("reshape", "view", RESHAPES, traits=Trait.VIEW | Trait.COPIES)
 def reshape(machine: Machine, input: Tensor, *shape: Ints) -> Tensor:
     wanted = _resolved(input, integers(shape))
     strides = layout.reshaped_strides(input.shape, input.strides, wanted)
@@ -100,7 +101,7 @@ def reshape(machine: Machine, input: Tensor, *shape: Ints) -> Tensor:
     return input.restride(wanted, strides)
 
 
-@operation("flatten", "view", RESHAPES)
+@handwritten("flatten", "view", RESHAPES, traits=Trait.VIEW | Trait.COPIES)
 def flatten(machine: Machine, input: Tensor, start_dim: Dim = 0, end_dim: Dim = -1) -> Tensor:
     shape = input.shape
     first, last = (wrap_dim(machine, dim, len(shape)) for dim in (start_dim, end_dim))
@@ -110,7 +111,7 @@ def flatten(machine: Machine, input: Tensor, start_dim: Dim = 0, end_dim: Dim = 
     return reshape(machine, input, (*shape[:first], merged, *shape[last + 1 :]))
 
 
-@operation("contiguous", "view", RESHAPES)
+@handwritten("contiguous", "view", RESHAPES, traits=Trait.VIEW | Trait.COPIES)
 def contiguous(machine: Machine, tensor: Tensor, *, memory_format: Symbol | None = None) -> Tensor:
     if memory_format == Symbol("preserve_format") and not tensor.is_contiguous:
         raise Refusal(RESHAPES, Cause.UNSUPPORTED, "preserve_format names no layout")
@@ -132,35 +133,37 @@ def _keeping(tensor: Tensor, dims: list[int]) -> Tensor:
     return tensor.restride(shape, strides)
 
 
-@operation("squeeze", "view", AXES)
+@handwritten("squeeze", "view", AXES, traits=Trait.VIEW)
 def squeeze(machine: Machine, input: Tensor, dim: Ints | None = None) -> Tensor:
     dims = range(len(input.shape))
     named = dims if dim is None else distinct_dims(machine, dim, len(dims))
     return _keeping(input, [at for at in dims if input.shape[at] != 1 or at not in named])
 
 
-@operation("unsqueeze", "view", AXES)
+@handwritten("unsqueeze", "view", AXES, traits=Trait.VIEW)
 def unsqueeze(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     dim = wrap_dim(machine, dim, len(input.shape) + 1)
     shape, strides = ((*of[:dim], 1, *of[dim:]) for of in (input.shape, input.strides))
     return input.restride(shape, strides)
 
 
-@operation("transpose", "view", AXES, operators=["transpose", "swapaxes", "swapdims"])
+@handwritten(
+    "transpose", "view", AXES, operators=["transpose", "swapaxes", "swapdims"], traits=Trait.VIEW
+)
 def transpose(machine: Machine, input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     first, second = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim0, dim1))
     swap = {first: second, second: first}
     return _keeping(input, [swap.get(dim, dim) for dim in range(len(input.shape))])
 
 
-@operation("t", "view", AXES)
+@handwritten("t", "view", AXES, traits=Trait.VIEW)
 def t(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) > 2:
         raise Refusal(AXES, Cause.RANK, "there are more than two dimensions")
     return transpose(machine, input, 0, -1)
 
 
-@operation("permute", "view", AXES)
+@handwritten("permute", "view", AXES, traits=Trait.VIEW)
 def permute(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     order = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
     if sorted(order) != list(range(len(input.shape))):
@@ -168,7 +171,7 @@ def permute(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     return _keeping(input, order)
 
 
-@operation("expand", "view", EXPANDS, operators=["broadcast_to", "expand"])
+@handwritten("expand", "view", EXPANDS, operators=["broadcast_to", "expand"], traits=Trait.VIEW)
 def expand(machine: Machine, tensor: Tensor, *sizes: Ints) -> Tensor:
     wanted = integers(sizes)
     added = len(wanted) - len(tensor.shape)
@@ -183,18 +186,18 @@ def expand(machine: Machine, tensor: Tensor, *sizes: Ints) -> Tensor:
     return tensor.broadcast_to(shape)
 
 
-def _declare_as(name: str, owner: Rule, reshaping: Callable[..., Tensor]) -> None:
-    @operation(name, "view", owner, operators=[f"{name}_as"])
+def _declare_as(name: str, owner: Rule, reshaping: Callable[..., Tensor], traits: Trait) -> None:
+    @handwritten(name, "view", owner, operators=[f"{name}_as"], traits=traits)
     def like_another(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
         return reshaping(machine, tensor, other.shape)
 
 
-_declare_as("view", RESHAPES, view)
-_declare_as("reshape", RESHAPES, reshape)
-_declare_as("expand", EXPANDS, expand)
+_declare_as("view", RESHAPES, view, Trait.VIEW)
+_declare_as("reshape", RESHAPES, reshape, Trait.VIEW | Trait.COPIES)
+_declare_as("expand", EXPANDS, expand, Trait.VIEW)
 
 
-@operation("narrow", "view", WINDOWS)
+@handwritten("narrow", "view", WINDOWS, traits=Trait.VIEW)
 def narrow(machine: Machine, input: Tensor, dim: Dim, start: int, length: int) -> Tensor:
     if not input.shape:
         raise Refusal(WINDOWS, Cause.RANK, "the tensor is zero-dim")
@@ -206,12 +209,12 @@ def narrow(machine: Machine, input: Tensor, dim: Dim, start: int, length: int) -
     return input.restride(shape, input.strides, input.offset + start * input.strides[dim])
 
 
-@operation("select", "view", WINDOWS)
+@handwritten("select", "view", WINDOWS, traits=Trait.VIEW)
 def select(machine: Machine, input: Tensor, dim: Dim, index: int) -> Tensor:
     return squeeze(machine, narrow(machine, input, dim, index, 1), dim)
 
 
-@operation("diagonal", "view", WINDOWS)
+@handwritten("diagonal", "view", WINDOWS, traits=Trait.VIEW)
 def diagonal(
     machine: Machine, input: Tensor, offset: int = 0, dim1: Dim = 0, dim2: Dim = 1
 ) -> Tensor:
@@ -226,7 +229,7 @@ def diagonal(
     return input.restride((*rest.shape, length), (*rest.strides, step), input.offset + start)
 
 
-@operation("as_strided", "view", WINDOWS)
+@handwritten("as_strided", "view", WINDOWS, traits=Trait.VIEW)
 def as_strided(
     machine: Machine, input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
@@ -240,12 +243,12 @@ def as_strided(
     return input.restride(shape, strides, start)
 
 
-@operation("conj", "view", COMPONENTS)
+@handwritten("conj", "view", COMPONENTS, traits=Trait.VIEW)
 def conj(machine: Machine, input: Tensor) -> Tensor:
     return input._replace(conj=not input.conj) if input.dtype.is_complex else input
 
 
-@operation("_neg_view", "view", COMPONENTS)
+@handwritten("_neg_view", "view", COMPONENTS, traits=Trait.VIEW)
 def neg_view(machine: Machine, input: Tensor) -> Tensor:
     if input.dtype.is_bool or not input.dtype.is_numeric or input.dtype in FLOAT8:
         raise NotModelled(f"a negative view of {input.dtype.name}")
@@ -259,12 +262,12 @@ def _component(tensor: Tensor, lane: int) -> Tensor:
     return part._replace(dtype=tensor.dtype.real, conj=False, neg=negated)
 
 
-@operation("real", "view", COMPONENTS, ".real", operators=["real"])
+@handwritten("real", "view", COMPONENTS, ".real", operators=["real"], traits=Trait.VIEW)
 def real(machine: Machine, input: Tensor) -> Tensor:
     return _component(input, 0) if input.dtype.is_complex else input
 
 
-@operation("real", "view", COMPONENTS, operators=["view_as_real"])
+@handwritten("real", "view", COMPONENTS, operators=["view_as_real"], traits=Trait.VIEW)
 def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex or input.conj:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "the tensor is real, or a conjugate view")
@@ -272,14 +275,14 @@ def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     return part.restride((*part.shape, 2), (*part.strides, 1))
 
 
-@operation("imag", "view", COMPONENTS, ".imag", operators=["imag"])
+@handwritten("imag", "view", COMPONENTS, ".imag", operators=["imag"], traits=Trait.VIEW)
 def imag(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "a real tensor has no imaginary part")
     return _component(input, 1)
 
 
-@operation("broadcast_tensors", "view", EXPANDS, "torch.broadcast_tensors")
+@handwritten("broadcast_tensors", "view", EXPANDS, "torch.broadcast_tensors", traits=Trait.VIEW)
 def broadcast_tensors(machine: Machine, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     shape = layout.broadcast(first.shape, second.shape)
     if shape is None:

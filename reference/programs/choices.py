@@ -10,13 +10,11 @@ from zerodim.reference.allowed import Element, Loose, Near, OneOf, Parts, one_of
 from zerodim.reference.case import Step, references, window_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, stepping
-from zerodim.reference.laws.catalogue import Kind
-from zerodim.reference.laws.registry import LAWFUL
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine, SomeMachine
 from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.programs import spans
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.semantics import buffers, memory
@@ -33,25 +31,12 @@ PASSES_ON = Rule(
     agreement("The compiled function must agree with some right eager run."),
 )
 
-_BY_ELEMENT = ("activation", "bitwise", "copy", "factory", "fill", "selection")
-_ALSO_BY_ELEMENT = (
-    *("add", "sub", "rsub", "mul", "div", "floor_divide", "remainder", "fmod", "neg", "copysign"),
-    *("pow", "float_power", "addcdiv", "addcmul", "lerp", "masked_fill", "masked_fill_"),
-    *("eq", "ne", "lt", "le", "gt", "ge", "classify"),
-)
-
 
 class _Open(NamedTuple):
     """An element with latitude, and the values to try in its place."""
 
     element: Tensor
     values: Sequence[Number]
-
-
-def acts_by_element(name: str, family: str) -> bool:
-    """Whether each element of the result comes from the same element of each operand."""
-    is_pointwise = name in LAWFUL and LAWFUL[name].kind is Kind.POINTWISE
-    return is_pointwise or family in _BY_ELEMENT or name in _ALSO_BY_ELEMENT
 
 
 def branch(machine: SomeMachine) -> SomeMachine:
@@ -112,8 +97,7 @@ def _settled(machine: Machine, steps: Sequence[Step], room: int) -> list[Machine
     """The machine with each value in turn for the open elements that the next step can read."""
     places = _open_elements(machine, steps[0], _values_in)
     storages = [each.element.storage for each in places]
-    operations = (CALLS[step.call].operation for step in steps)
-    is_aligned = all(acts_by_element(each.name, each.family) for each in operations)
+    is_aligned = all(Trait.POINTWISE in machine.forms[step.call].op.traits for step in steps)
     # If no output mixes two elements of one storage, those can all choose alike.
     is_aligned = is_aligned and _are_seen_one_way(machine.variables, storages)
     return _ways(machine, places, storages if is_aligned else range(len(places)), room) or [machine]
@@ -139,8 +123,8 @@ def _ways(
 
 def _spanned(machine: Machine, step: Step) -> Machine | None:
     """After a monotone step, with all that lies between what the extremes lead to."""
-    name = CALLS[step.call].operation.name
-    if name not in spans.MONOTONE or (name == "addcmul" and step.args[0] in step.args[1:]):
+    op = machine.forms[step.call].op
+    if Trait.MONOTONE not in op.traits or (op.name == "addcmul" and step.args[0] in step.args[1:]):
         return None
     places = _open_elements(machine, step, spans.corners)
     storages = [each.element.storage for each in places]

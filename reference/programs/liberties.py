@@ -8,7 +8,8 @@ from zerodim.reference.case import Argument, Ref, Step, Symbol, references, renu
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16
-from zerodim.reference.operation import CALLS, placed
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of, placed
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.programs.choices import admit_also, branch, through_choices
 from zerodim.reference.rules import Latitude, documented, standard
 from zerodim.reference.semantics import memory
@@ -78,7 +79,7 @@ def _widened(values: Sequence[Value], steps: Sequence[Step]) -> Iterator[Rewriti
         for at, step in enumerate(steps, first)
         if _is_narrow(values[at])
         and at in used
-        and CALLS[step.call].operation.family not in ("view", "copy", "fill", "indexing")
+        and not op_of(step).traits & (Trait.VIEW | Trait.COPIES | Trait.FILL)
     ]
     if any(step.call == ".view()" and type(step.args[-1]) is Symbol for step in steps):
         return
@@ -115,19 +116,19 @@ def _fused(values: Sequence[Value], steps: Sequence[Step]) -> Iterator[Rewriting
         if number < first or type(result := values[number]) is not Tensor:
             return ()
         step = steps[number - first]
-        form = CALLS[step.call]
+        form = SNAPSHOT.forms[step.call]
         is_plain = len(step.args) == 2 and not (step.kwargs or form.in_place)
         operands = (values[operand.number] for operand in step.args if type(operand) is Ref)
         is_float = result.dtype.is_float and all(
             type(operand) is Tensor and operand.dtype is result.dtype for operand in operands
         )
-        return step.args if form.operation.name in names and is_plain and is_float else ()
+        return step.args if form.op.name in names and is_plain and is_float else ()
 
     for at in range(first, len(values)):
         terms = operands_of(at, "add", "sub")
         for side, term in enumerate(terms):
             if factors := operands_of(term.number, "mul") if type(term) is Ref else ():
-                subtracts = CALLS[steps[at - first].call].operation.name == "sub"
+                subtracts = op_of(steps[at - first]).name == "sub"
                 operands = terms[1 - side], *factors
                 yield _as_addcmul(
                     values, steps, at, operands, subtracts and side == 0, subtracts and side == 1

@@ -8,13 +8,6 @@ from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.semantics.bounds import between
 
-MONOTONE = (
-    *("add", "sub", "rsub", "mul", "div", "floor_divide", "addcmul", "neg", "lt", "le", "gt", "ge"),
-    *("clamp", "maximum", "minimum", "where", "masked_fill", "masked_fill_", "fill_", "copy_"),
-    *("sum", "mean", "amax", "amin", "cumsum", "to"),
-)
-"""On each side of zero, these only rise or only fall with an operand."""
-
 _MOST_INTEGERS = 20
 
 

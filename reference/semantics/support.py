@@ -13,6 +13,7 @@ from zerodim.reference.numeric.dtypes import (
     NUMERIC,
     DType,
 )
+from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed
 from zerodim.reference.semantics.devices import step_is_on_cpu
 
@@ -43,11 +44,9 @@ CUDA_DTYPES = Rule(
     Evidence.HOST_CODE,
 )
 
-_ALSO_ON_CUDA = {
-    **dict.fromkeys(("add", "sub", "mul", "div", "pow", "neg", "eq", "where"), (COMPLEX32,)),
-    **dict.fromkeys(("sum", "prod", "nonzero", "classify", "cat", "stack"), (COMPLEX32,)),
-    **dict.fromkeys(("index_select", "getitem"), (COMPLEX32,)),
-    "eye": (E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ),
+_DUE_ON_CUDA = {
+    COMPLEX32: Trait.CUDA_COMPLEX32,
+    **dict.fromkeys((E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ), Trait.CUDA_FLOAT8),
 }
 
 
@@ -56,7 +55,7 @@ def require(machine: Machine, dtype: DType, required: Container[DType]) -> None:
         return
     if dtype.is_opaque:
         machine.reject(NO_VALUE, Cause.UNSUPPORTED, f"{dtype.name} holds no numbers")
-    elif machine.device == "cuda" and dtype in _ALSO_ON_CUDA.get(machine.operation, ()):
+    elif machine.device == "cuda" and machine.traits & _DUE_ON_CUDA.get(dtype, Trait.NONE):
         machine.apply(CUDA_DTYPES)
         if step_is_on_cpu(machine):
             optional(machine)

@@ -2,7 +2,7 @@
 
 from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX128, FLOAT64, REAL, STANDARD
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Builder, choice, feed
@@ -110,7 +110,7 @@ def float_power(
     case: Builder, tensor: TensorInput, scalar: Argument, way: Way, swapped: bool
 ) -> None:
     result = COMPLEX128 if case.dtype.is_complex else FLOAT64, tensor.shape
-    is_function = way.call.startswith("torch.") and not CALLS[way.call].in_place
+    is_function = way.call.startswith("torch.") and not SNAPSHOT.forms[way.call].in_place
     way._replace(swapped=swapped and is_function).write_into(case, result, tensor, scalar)
 
 

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 
 from zerodim.reference.case import Argument, ListOf, TensorInput
-from zerodim.reference.forms import Form, Style
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, STANDARD, DType
-from zerodim.reference.operation import CALLS
-from zerodim.reference.schemas import Parameter
+from zerodim.reference.operators.catalogue import Catalogue
+from zerodim.reference.operators.op import Form, Style
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import Takes
+from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.arguments import number_in, operand
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Builder, Feed, choice
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, operand_elements
 from zerodim.strategies.tensors import dense, listed, tensor_of
-from zerodim.strategies.ways import Spelling, keep_if_it_fits
+from zerodim.strategies.ways import FormOverload, keep_if_it_fits
 
 Member = tuple[Shape, int, bool]
 """A shape, a group of elements, and whether it is of another dtype than the cell's."""
@@ -51,7 +50,9 @@ def _argument(case: Builder, parameter: Parameter, value: Argument, count: int) 
     return case.given(operand(parameter, value, case.dtype, converts=True))
 
 
-def _build(case: Builder, members: Sequence[Member], way: Spelling, value: Argument = 2) -> None:
+def _build(
+    case: Builder, members: Sequence[Member], way: FormOverload, value: Argument = 2
+) -> None:
     args, kwargs = list[Argument](), {}
     for at, each in enumerate(way.overload.parameters):
         if Takes.TENSORS in each.takes:
@@ -69,25 +70,25 @@ def _build(case: Builder, members: Sequence[Member], way: Spelling, value: Argum
                 kwargs[each.name] = given
             else:
                 args.append(given)
-    case.call(way.call, *args, **kwargs)
+    case.call(way.form.call, *args, **kwargs)
     keep_if_it_fits(case)
 
 
 def write_plainest(case: Builder, form: Form) -> None:
-    _build(case, [((3,), 0, False)], Spelling(form.call, form.overloads[0]), 1)
+    _build(case, [((3,), 0, False)], FormOverload(form, form.overloads[0]), 1)
 
 
 def _is_scalar(parameter: Parameter) -> bool:
     return bool(parameter.takes & {Takes.SCALAR, Takes.SCALARS, Takes.TENSOR})
 
 
-def feeds() -> dict[str, list[Feed]]:
+def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
     """By the name of each form, without the `_` of the one that works in place."""
-    ways: dict[str, list[Spelling]] = {}
-    for call, form in CALLS.items():
+    ways: dict[str, list[FormOverload]] = {}
+    for call, form in catalogue.forms.items():
         if form.style is Style.FOREACH:
             own = ways.setdefault(call.removeprefix("torch.").removesuffix("_"), [])
-            own += [Spelling(call, overload) for overload in form.overloads]
+            own += [FormOverload(form, overload) for overload in form.overloads]
     found = {}
     for name, own in ways.items():
         axes = {"members": choice(*_LISTS, core=2), "way": choice(*own, core=len(own))}

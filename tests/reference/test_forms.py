@@ -12,29 +12,28 @@ from examining import plan_of
 
 from zerodim.conformance.engine.tally import size_of
 from zerodim.conformance.snippets.parser import parse, require_modelled
-from zerodim.reference import schemas
 from zerodim.reference.case import ListOf, Ref, Step
 from zerodim.reference.errors import BadInput
-from zerodim.reference.forms import Style
 from zerodim.reference.machine import Cause
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators import schemas
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
+from zerodim.reference.operators.op import Style
 from zerodim.reference.signature import Takes
 from zerodim.reference.source.printer import source_of
-from zerodim.strategies.feed import FEEDS
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feeding import all_feeds, generated_feeds
 from zerodim.strategies.matrix import matrix_cases
 
 BUDGET, SAMPLE = 4, 60
 SOME_LAWFUL = ("xlogy", "special_zeta", "var")
 
 DERIVED = defaultdict(list)
-for _form in CALLS.values():
+for _form in SNAPSHOT.forms.values():
     if _form.overloads:
-        DERIVED[id(_form.operation.function), _form.operation.name].append(_form)
+        DERIVED[_form.op].append(_form)
 
 
 def test_the_snapshot_is_of_the_release_that_it_names():
-    stored = schemas.SNAPSHOT.read_text()
+    stored = schemas.SNAPSHOT_FILE.read_text()
     if not torch.__version__.startswith(json.loads(stored)["torch"] + "."):
         pytest.skip("the snapshot is of another release")
     assert snapshot_schemas.snapshot() == stored
@@ -42,14 +41,15 @@ def test_the_snapshot_is_of_the_release_that_it_names():
 
 @pytest.mark.parametrize(
     "forms",
-    [forms for forms in DERIVED.values() if forms[0].operation.family != "lawful"],
+    [forms for forms in DERIVED.values() if forms[0].op.handwritten],
     ids=lambda forms: forms[0].call,
 )
 def test_a_signature_fits_one_of_its_schemas(forms):
     """In that schema, each argument that has no default is of a kind that the operation takes."""
-    signature = forms[0].operation.signature
-    own = [signature.takes[name] for name in signature.positional]
-    own += own[-1:] * 3 * len(signature.takes.keys() - signature.keywords)  # Its *args.
+    positional = forms[0].op.handwritten.signature.positional
+    own = [parameter.takes for parameter in positional]
+    if positional[-1].is_variadic:
+        own += own[-1:] * 3
 
     def fits(overload):
         needed = [each.takes for each in overload.positional if not each.has_default]
@@ -83,14 +83,15 @@ def is_checkable(case):
     return True
 
 
-@pytest.mark.parametrize("op", [*sorted(FEEDS.keys() - FROM_SCHEMAS), *SOME_LAWFUL])
+@pytest.mark.parametrize(
+    "op", [*sorted(all_feeds(SNAPSHOT).keys() - generated_feeds(SNAPSHOT)), *SOME_LAWFUL]
+)
 def test_no_other_form_of_a_generated_call_is_found_wrong(op, cpu):
     cases = {}
     for dtype in ("float32", "int32", "complex64", "bool"):
         for case in matrix_cases(op, plan_of(cpu, op, dtype).context, BUDGET):
             *before, last = case.steps
-            operation = CALLS[last.call].operation
-            for form in DERIVED.get((id(operation.function), operation.name), ()):
+            for form in DERIVED.get(op_of(last), ()):
                 for step in respelled(last, form):
                     cases[repr(case), repr(step)] = case._replace(steps=(*before, step))
     small = [case for case in cases.values() if size_of(case)[1] < 2000]

@@ -16,12 +16,12 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.programs import liberties
 from zerodim.reference.rules import RULES
 from zerodim.reference.source.printer import source_of
-from zerodim.strategies.feed import FEEDS, Context
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feed import Context
+from zerodim.strategies.feeding import all_feeds, generated_feeds
 from zerodim.strategies.matrix import matrix_cases
 from zerodim.strategies.tensors import zero_dim
 
@@ -53,7 +53,7 @@ def generated(device, dtypes):
     yield parse("x = torch.ones(1)\ntorch._stack([x, x])").case
     for name in dtypes:
         context = Context(DTYPES[name], on_device=device != "cpu")
-        for op in FEEDS.keys() - FROM_SCHEMAS | {*OF_LISTS}:
+        for op in all_feeds(SNAPSHOT).keys() - generated_feeds(SNAPSHOT).keys() | {*OF_LISTS}:
             yield from matrix_cases(op, context, BUDGETS[Cost.KERNEL, "smoke"].matrix)
 
 
@@ -70,9 +70,7 @@ def met():
         for case in generated(device, dtypes):
             with suppress(NotModelled):
                 machine = evaluated(case, edition, device)
-                found.update(
-                    machine.consulted, (CALLS[step.call].operation.name for step in case.steps)
-                )
+                found.update(machine.consulted, (op_of(step).name for step in case.steps))
     return found
 
 
@@ -118,7 +116,9 @@ def test_every_change_of_edition_is_exercised(met):
 
 
 def test_every_operation_is_exercised(met):
-    unmet = {form.operation.name for form in CALLS.values()} - met - FROM_SCHEMAS
+    unmet = (
+        {form.op.name for form in SNAPSHOT.forms.values()} - met - generated_feeds(SNAPSHOT).keys()
+    )
     unmet = {name for name in unmet if "::" not in name}
     # These two only spell inputs, which a generated case holds as data.
     assert unmet == {"_neg_view", "from_codes"}

@@ -9,23 +9,25 @@ from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellPlan, cell_order, cells_of
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.editions import NEWEST_EDITION
-from zerodim.reference.operation import CALLS
-from zerodim.strategies.feed import FEEDS
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.strategies.feeding import all_feeds
 from zerodim.strategies.telling import telling_calls
 
 
 @pytest.fixture(scope="module")
 def calls():
     found = {}
-    for case in (case for cell in cell_order() for case in telling_calls(*cell)):
+    for case in (case for cell in cell_order(SNAPSHOT) for case in telling_calls(*cell)):
         found.setdefault(operator_called(case.steps[0].call), []).append(case)
     return found
 
 
 def test_each_modelled_operator_with_a_form_and_a_feed_has_one(calls):
-    spelled = set(map(operator_called, CALLS))
+    spelled = set(map(operator_called, SNAPSHOT.forms))
     modelled = {
-        use.name for use in operator_catalogue() if use.tier == "modelled" and use.op in FEEDS
+        use.name
+        for use in operator_catalogue(SNAPSHOT)
+        if use.tier == "modelled" and use.op in all_feeds(SNAPSHOT)
     }
     # The first has no specified result, and the others take what no schema describes.
     assert (modelled & spelled) - calls.keys() == {"empty", "broadcast_tensors", "dequantize"}

@@ -34,12 +34,13 @@ from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.editions import NEWEST, release_of, spell
 from zerodim.reference.interpreter import evaluate, start
-from zerodim.reference.laws.registry import LAWFUL
 from zerodim.reference.numeric.dtypes import FLOAT32, INT64
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.source.printer import source_of
 from zerodim.reports.results import WITH_RESULT
-from zerodim.strategies.feeds import lawful
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS, Recipe
+from zerodim.strategies.feeding import generated_feeds
+from zerodim.strategies.feeds import generated
+from zerodim.strategies.feeds.generated import Recipe
 
 TARGETS = ("cpu", "meta", "fake-cuda", "decomp", "vmap", "lazy")
 SHAPES = ((3,), (2, 2), (1,), (1, 1), (), (0,))
@@ -57,7 +58,7 @@ def implemented(run):
     lost = (each for each in run["findings"] if each["kind"] == "lost-coverage")
     partial = {(reach["op"], reach["dtype"]) for each in lost for reach in each["reach"]}
     for cell in run["cells"]:
-        is_modelled = cell["op"] not in FROM_SCHEMAS and "::" not in cell["op"]
+        is_modelled = cell["op"] not in generated_feeds(SNAPSHOT) and "::" not in cell["op"]
         if cell.get("has_kernel") and is_modelled and (cell["op"], cell["dtype"]) not in partial:
             yield cell
 
@@ -91,7 +92,7 @@ def meets_a_defect(judge, case):
 
 def candidates(op, dtype):
     """The plainest first. Last come those whose call may not reach the dtype's own kernel."""
-    overloads = [overload.name for overload in LAWFUL[op].functional]
+    overloads = [overload.name for overload in SNAPSHOT.generated[op].operator.functional]
     overloads = sorted(overloads, key=lambda name: name != "default")
     found = {}
     for shape, element, value, turn, overload in product(
@@ -99,7 +100,7 @@ def candidates(op, dtype):
     ):
         name = "default" if overload == overloads[0] else overload
         recipe = Recipe(name, shape, element, turn, value)
-        if case := lawful.plainest_call(op, dtype, recipe):
+        if case := generated.plainest_call(op, dtype, recipe, SNAPSHOT):
             found.setdefault(key_of(case), (recipe, case))
     return sorted(found.values(), key=lambda pair: not is_telling(pair[1], dtype))
 
@@ -121,7 +122,7 @@ def first_passing(examiner, found):
 def recipes_of(examiner):
     """Integers get a recipe of their own, if they need one."""
     recipes = {}
-    for op in sorted(LAWFUL):
+    for op in sorted(SNAPSHOT.generated):
         for_floats, integers = (
             first_passing(examiner, candidates(op, FLOAT32)),
             candidates(op, INT64),
@@ -139,18 +140,21 @@ def recipes_of(examiner):
     return {
         key: {field: own for field, own in recipe._asdict().items() if own != usual[field]}
         for key, recipe in recipes.items()
-        if recipe != Recipe() or key not in LAWFUL
+        if recipe != Recipe() or key not in SNAPSHOT.generated
     }
 
 
 def returning(examiner, dtypes):
     """The cells whose plainest call returns. The CPU's also serve for what a backend declares."""
     cases, judge = {}, examiner.judge
-    for op, dtype in cell_order():
+    for op, dtype in cell_order(SNAPSHOT):
         case = plainest_call(op, dtype) if dtype in dtypes else None
         if not case or plain_call(case) != (op, dtype):
             continue
-        is_open = op in FROM_SCHEMAS or evaluated(case, judge.edition, judge.device_type).optional
+        is_open = (
+            op in generated_feeds(SNAPSHOT)
+            or evaluated(case, judge.edition, judge.device_type).optional
+        )
         if is_open or examiner.target.is_eager_cpu:
             cases[op, dtype] = case
     results = passing(examiner, list(cases.values()))

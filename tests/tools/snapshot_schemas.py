@@ -1,4 +1,4 @@
-"""Prints `reference/schemas.json`: the installed torch's operators and their schemas."""
+"""Prints the snapshot: the installed torch's operators and their schemas."""
 
 import json
 

@@ -11,11 +11,11 @@ from zerodim.conformance.commands import cli
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import options_from
 from zerodim.conformance.targets.catalogue import offered
-from zerodim.reference.laws.registry import OPERATORS
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.rules import RULES
 from zerodim.reports import output
-from zerodim.strategies.feed import FEEDS
+from zerodim.strategies.feeding import all_feeds
 
 MISTAKES = {
     "": "usage: zerodim",
@@ -103,7 +103,12 @@ def test_names_may_be_spelled_as_people_spell_them():
     assert (options.profile, options.seconds) == ("ci", 5400)
 
 
-LISTS = {"rules": RULES, "ops": {*FEEDS, *OPERATORS}, "dtypes": DTYPES, "targets": offered()}
+LISTS = {
+    "rules": RULES,
+    "ops": {*all_feeds(SNAPSHOT), *SNAPSHOT.operators},
+    "dtypes": DTYPES,
+    "targets": offered(),
+}
 
 
 @pytest.mark.parametrize(("subject", "names"), [*LISTS.items(), ("deviations", DEVIATIONS)])

@@ -12,14 +12,17 @@ from zerodim.conformance.judge.row_templates import forecast, template_of
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.reference.editions import NEWEST, edition_of, spell
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMERIC
-from zerodim.strategies.feed import FEEDS, Context
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.strategies.feed import Context
+from zerodim.strategies.feeding import all_feeds, generated_feeds
 from zerodim.strategies.grids import fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases
 
 EDITION = edition_of(spell(NEWEST))
 GRIDDED = [
-    op for op in FEEDS if op not in FROM_SCHEMAS and any(matrix_grids(op, Context(FLOAT32), 24, 0))
+    op
+    for op in all_feeds(SNAPSHOT)
+    if op not in generated_feeds(SNAPSHOT) and any(matrix_grids(op, Context(FLOAT32), 24, 0))
 ]
 
 

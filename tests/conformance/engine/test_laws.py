@@ -16,10 +16,10 @@ from zerodim.conformance.plan.planner import CellPlan, cells_of
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline, values
-from zerodim.reference import schemas
-from zerodim.reference.laws import registry
-from zerodim.strategies.feed import FEEDS
-from zerodim.strategies.feeds import lawful
+from zerodim.conformance.targets.catalogue import target_of
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.schemas import SCHEMAS, changes_in
+from zerodim.strategies.feeding import all_feeds
 
 LONG = "x = torch.full((67,), {})\n"
 
@@ -97,17 +97,17 @@ def is_public(name):
 
 
 def test_no_public_operator_with_a_scalar_is_left_out():
-    public = [name for name, each in registry.OPERATORS.items() if each.takes_scalar]
-    tiers = [registry.standing_of(name).tier for name in public if not name.startswith("_")]
+    public = [name for name, each in SNAPSHOT.operators.items() if each.takes_scalar]
+    tiers = [SNAPSHOT.ops[name].tier for name in public if not name.startswith("_")]
     assert len(tiers) >= 120 and "left out" not in tiers
 
 
 @pytest.mark.parametrize("tag", ["pointwise", "reduction"])
 def test_nearly_every_tagged_operator_has_cells(tag):
-    tagged = [name for name, each in registry.OPERATORS.items() if tag in each.tags]
-    covered = [name for name in tagged if registry.standing_of(name).tier != "left out"]
+    tagged = [name for name, each in SNAPSHOT.operators.items() if tag in each.tags]
+    covered = [name for name in tagged if SNAPSHOT.ops[name].tier != "left out"]
     assert len(covered) >= 0.95 * len(tagged)
-    assert {registry.operation_of(name) for name in covered} <= FEEDS.keys()
+    assert {SNAPSHOT.cell_name(name) for name in covered} <= all_feeds(SNAPSHOT).keys()
 
 
 MINE = ["--import", "law_library", "--target", "cpu"]
@@ -168,21 +168,36 @@ def test_the_commands_know_operators_by_name(tmp_path, words, status, said):
     assert (done.returncode, said in done.said) == (status, True), done.said
 
 
+POINTWISE = {
+    "bindings": ["function"],
+    "tags": ["pointwise"],
+    "overloads": {"default": "Tensor self"},
+}
+
+
+def build_with(cpu, **schemas):
+    return target_of(cpu.facts._replace(operators=changes_in({**SCHEMAS, **schemas})))
+
+
+def test_two_builds_are_planned_and_judged_side_by_side(cpu):
+    targets = [build_with(cpu, twirl=POINTWISE), build_with(cpu, whirl=POINTWISE, sin=None)]
+    judges = [Judge(target) for target in targets]
+    options = Options(ops=["aten::*irl", "sin"], dtypes=["float32"])
+    planned = [{cell.op for cell in cells_of(options, target)} for target in targets]
+    assert planned == [{"aten::twirl", "sin"}, {"aten::whirl"}]
+    case = parse("torch.ops.aten.twirl.default(torch.ones(2))").case
+    observation = cpu.executor.run_one(parse("torch.ones(2).sin()").case)
+    outcomes = [judge.judge(case, observation).outcome for judge in judges]
+    assert outcomes == ["unspecified", "not_run"]
+    assert "twirl" not in SNAPSHOT.ops and case.steps[-1].call not in SNAPSHOT.forms
+    with pytest.raises(TypeError):
+        judges[0].catalogue.ops["whirl"] = SNAPSHOT.ops["sin"]
+
+
 def test_an_operator_of_a_later_release_gets_cells_and_can_be_in_a_baseline(cpu):
-    entry = {
-        "bindings": ["function"],
-        "tags": ["pointwise"],
-        "overloads": {"default": "Tensor self"},
-    }
-    changes = registry.changes_in({**schemas.OPERATORS, "twirl": entry})
-    registry.adopt(changes)
-    lawful.declare_feeds()
-    try:
-        (cell,) = cells_of(Options(ops=["aten::twirl"], dtypes=["float32"]), cpu.target)
-        calls = {case.steps[0].call for case in CellPlan(cell, cpu.target, Options()).first_cases()}
-    finally:
-        registry.adopt(cpu.facts.operators)
-        lawful.declare_feeds()
+    target = build_with(cpu, twirl=POINTWISE)
+    (cell,) = cells_of(Options(ops=["aten::twirl"], dtypes=["float32"]), target)
+    calls = {case.steps[0].call for case in CellPlan(cell, target, Options()).first_cases()}
     assert (cell.op, calls) == ("aten::twirl", {"torch.ops.aten.twirl.default"})
     text = (
         'format = 2\n[[entry]]\nid = "a@cpu"\nsymptom = "crash"\nops = ["aten::whirl"]\n'

@@ -21,9 +21,9 @@ from zerodim.conformance.stored.baseline_text import lines
 from zerodim.conformance.stored.files import stored_case
 from zerodim.conformance.targets.catalogue import BUILT_IN
 from zerodim.conformance.triage.findings import due_for_a_try
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reports.conditions import allows, meets
-from zerodim.strategies.feed import FEEDS
+from zerodim.strategies.feeding import all_feeds
 
 PATTERNS = [(name, pattern) for name, each in DEVIATIONS.items() for pattern in each.patterns]
 LAYERS = ("meta", "fake-cuda", "decomp", "vmap", "lazy")
@@ -112,7 +112,7 @@ def operations_named(judge):
     listed = (
         op for pattern in patterns if pattern.gives for op in pattern.condition.get("ops", ())
     )
-    return sorted({*listed, *(CALLS[step.call].operation.name for step in steps)} & FEEDS.keys())
+    return sorted({*listed, *(op_of(step).name for step in steps)} & all_feeds(SNAPSHOT).keys())
 
 
 @pytest.mark.parametrize("target", ["cpu", "decomp", "vmap", "lazy", *patterns_sample.TARGETS])

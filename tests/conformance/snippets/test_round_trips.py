@@ -15,11 +15,11 @@ from zerodim.conformance.stored import values
 from zerodim.conformance.stored.recorded_cases import require_sound
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import EVERY
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.source import calls
 from zerodim.reference.source.printer import source_of
-from zerodim.strategies.feed import FEEDS, Context, feeds_of
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feed import Context
+from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.matrix import matrix_cases
 
@@ -40,7 +40,7 @@ def require_round_trips(op, device, cases, count):
         require_sound(case, NotRun("any"))
 
 
-@pytest.mark.parametrize("op", sorted(FEEDS.keys() - FROM_SCHEMAS))
+@pytest.mark.parametrize("op", sorted(all_feeds(SNAPSHOT).keys() - generated_feeds(SNAPSHOT)))
 def test_generated_cases_survive_printing_and_recording(op):
     for device in ("cpu", "cuda"):
         cases = list(generated(op, device != "cpu", dtype_count=3, budget=24))
@@ -48,7 +48,7 @@ def test_generated_cases_survive_printing_and_recording(op):
 
 
 def test_so_do_the_cases_that_are_made_from_schemas():
-    for op in sorted(FROM_SCHEMAS):
+    for op in sorted(generated_feeds(SNAPSHOT)):
         require_round_trips(op, "cpu", list(generated(op, False, dtype_count=1, budget=24)), 3)
 
 
@@ -85,8 +85,8 @@ _OPERANDS = """
 """
 OPERANDS = _OPERANDS.split()
 KEYWORDS = ("dtype", "device", "out", "dim", "value", "alpha", "memory_format", "requires_grad")
-EVERY_CALL = sorted(CALLS)
-MODELLED = [call for call in EVERY_CALL if CALLS[call].operation.family != "lawful"]
+EVERY_CALL = sorted(SNAPSHOT.forms)
+MODELLED = [call for call in EVERY_CALL if SNAPSHOT.forms[call].op.handwritten]
 
 
 def random_call(random):

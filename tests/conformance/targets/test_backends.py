@@ -17,6 +17,7 @@ from zerodim.conformance.runner.client import TargetMissing
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
+from zerodim.reference.operators.catalogue import SNAPSHOT
 
 ROOT = HERE.parents[1]
 EXAMPLE = ROOT / "examples" / "replay_backend.py"
@@ -68,7 +69,7 @@ def test_what_dynamo_raises_in_an_earlier_call_is_not_the_backends(examiner_for)
     ).case
     verdict = examiner_for("mock_backends:passes_on").verdict(case)
     assert verdict.outcome == "not_run" and "PendingUnbackedSymbolNotFound" in verdict.reason
-    case = variants.as_argument(case_of(FILL))
+    case = variants.as_argument(case_of(FILL), SNAPSHOT)
     assert "nvcc" in loss_in(examiner_for("mock_backends:toolless").verdict(case))
 
 

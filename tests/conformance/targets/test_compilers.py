@@ -11,8 +11,9 @@ from zerodim.conformance.run.profiles import PROFILES
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.errors import CannotFinish
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.source.printer import source_of
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feeding import generated_feeds
 from zerodim.strategies.programs import PROGRAMS
 
 FILL = "x = torch.ones(3)\nx.fill_(2.5)"
@@ -77,14 +78,14 @@ def test_the_generators_find_a_graph_reused_for_negative_zero(examiner_for):
     ],
 )
 def test_each_variant_is_a_sound_case(examiner_for, variant, inputs, earlier, steps):
-    case = variant(case_of(FILL))
+    case = variant(case_of(FILL), SNAPSHOT)
     assert (len(case.inputs), len(case.earlier), len(case.steps)) == (inputs, earlier, steps)
     assert repr(parse(source_of(case), "the test").case) == repr(case)
     assert examiner_for("cpu").verdict(case).outcome == "pass"
 
 
 def test_a_dimension_is_not_taken_for_the_scalar():
-    assert variants.as_argument(case_of("x = torch.ones(3)\nx.unsqueeze(0)")) is None
+    assert variants.as_argument(case_of("x = torch.ones(3)\nx.unsqueeze(0)"), SNAPSHOT) is None
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -93,7 +94,7 @@ def test_a_sample_reaches_every_operation_and_dtype(examiner_for, profile):
     every, sample = (
         planner.cells_of(options, examiner_for(name).target) for name in ("cpu", "aot_eager")
     )
-    left_out = FROM_SCHEMAS if profile in ("smoke", "ci") else set()
+    left_out = generated_feeds(SNAPSHOT).keys() if profile in ("smoke", "ci") else set()
     assert {cell.op for cell in sample} == {cell.op for cell in every} - left_out | PROGRAMS
     assert {cell.dtype for cell in sample} == {cell.dtype for cell in every}
 

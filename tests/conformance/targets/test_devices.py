@@ -20,7 +20,7 @@ from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.failures import Example
 from zerodim.conformance.triage.probing import condition_of
 from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput, window_of
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.semantics.layout import extent
 from zerodim.reference.source.views import base_of, view_source
 
@@ -60,7 +60,7 @@ def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(examiner_for
         monkeypatch.setattr(examiner, "target", target)
         monkeypatch.setattr(examiner, "verdicts", lambda batch, restarts: declined(batch, probes))
         condition_of(examiner, example, "gross", {"to"}, [])
-        return {CALLS[step.call].operation.name for probe in probes for step in probe.steps}
+        return {op_of(step).name for probe in probes for step in probe.steps}
 
     def declined(batch, probes):
         probes += batch

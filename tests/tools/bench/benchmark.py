@@ -27,9 +27,10 @@ from zerodim.conformance.plan.planner import CellKey, CellPlan, cell_order
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.targets.budgets import BUDGETS, Cost
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports import output
 from zerodim.reports.results import JUDGED
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.strategies.feeding import generated_feeds
 from zerodim.strategies.fuzz import fuzzed_cases
 from zerodim.strategies.grids import fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases
@@ -91,8 +92,8 @@ def speed():
         examiner = Examiner(server, "cpu")
         everything = [
             cell
-            for cell in cell_order()
-            if cell[1] in examiner.facts.dtypes and cell[0] not in FROM_SCHEMAS
+            for cell in cell_order(SNAPSHOT)
+            if cell[1] in examiner.facts.dtypes and cell[0] not in generated_feeds(SNAPSHOT)
         ]
         scopes = {
             "`full`": [cell for cell in everything if cell[0] == "full"],

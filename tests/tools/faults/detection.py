@@ -13,7 +13,8 @@ from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.triage.grouping import Inquiry
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.strategies.feeding import generated_feeds
 
 _PATIENCE = 3.0
 """Seconds before a case has hung, where one is meant to. A real run waits longer."""
@@ -80,7 +81,7 @@ class Bench:
             for case, names in trail.taken(self._trail.name):
                 for name in names if repr(case) not in self._already_new else ():
                     self.meeting[name][cell].append(case)
-                    if cell.op in FROM_SCHEMAS:
+                    if cell.op in generated_feeds(SNAPSHOT):
                         # It may have been a witness that met the fault, and not the call itself.
                         self.meeting[name][cell] = list(chain.from_iterable(batches))
 

@@ -18,8 +18,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import faults.kinds  # noqa: F401
 from faults.planting import plant, suspended
 from faults.registry import FAULTS
-from zerodim.strategies.feed import FEEDS
-from zerodim.strategies.feeds.lawful import FROM_SCHEMAS
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.strategies.feeding import all_feeds, generated_feeds
 
 _ALSO = {"__getitem__", "index_put", "true_divide", "clamp_min", "clamp_max", "copy"}
 _FATAL = ("crash", "hang")
@@ -36,7 +36,7 @@ def strikes(fault):
 def in_scope(info):
     name = info.name.removeprefix("nn.functional.")
     return info.name in _ALSO or any(
-        each in FEEDS and each not in FROM_SCHEMAS
+        each in all_feeds(SNAPSHOT) and each not in generated_feeds(SNAPSHOT)
         for each in (name, name + "_", name.removeprefix("__r").strip("_"))
     )
 

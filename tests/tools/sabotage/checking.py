@@ -10,7 +10,7 @@ from sabotage import forging
 from sabotage.kinds import KINDS
 from sabotage.measuring import cases_of, ending_of
 from zerodim.conformance.runner.runner import Examiner
-from zerodim.reference.laws import registry
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports.results import Outcome
 
 _MODULE = """import sys
@@ -33,7 +33,7 @@ def sample_of(trials, count, random):
 
 def _reaches_the_dispatcher(name):
     """Python answers some calls itself, such as `size`."""
-    operator = registry.OPERATORS[name]
+    operator = SNAPSHOT.operators[name]
     return operator.takes_scalar or bool(operator.tags & {"pointwise", "reduction"})
 
 

@@ -1,6 +1,7 @@
 """What a target would have shown, had it been sabotaged."""
 
 import math
+from dataclasses import replace
 
 from sabotage.kinds import CONSTANT, DTYPE, ERROR, NO_KERNEL, NUMBER, THE_CONSTANT, another
 from zerodim.conformance.engine.tally import operator_called
@@ -11,11 +12,12 @@ from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.reference import interpreter
 from zerodim.reference.case import ListOf, NumpyScalar, Ref, TensorInput, tensors_of
 from zerodim.reference.editions import NEWEST_EDITION
-from zerodim.reference.forms import Style
-from zerodim.reference.laws import registry
-from zerodim.reference.laws.forms import bound
+from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT64, NUMBERS
-from zerodim.reference.operation import CALLS
+from zerodim.reference.operators.binding import bind_to_schema
+from zerodim.reference.operators.calling import run
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout
 from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Tensor
@@ -25,7 +27,7 @@ _SCALARS = {Takes.SCALAR, Takes.SCALARS, Takes.FLOAT}
 
 
 def scalar_arguments(operator):
-    overloads = registry.OPERATORS[operator].overloads
+    overloads = SNAPSHOT.operators[operator].overloads
     parameters = (parameter for overload in overloads for parameter in overload.parameters)
     return list(dict.fromkeys(each.name for each in parameters if each.takes & _SCALARS))
 
@@ -123,22 +125,30 @@ def _place_of(case, operator, name):
 
     def note(form, machine, args, kwargs):
         given.append((args, kwargs))
-        return form.run(machine, args, kwargs)
+        return run(form, machine, args, kwargs)
 
     interpreter.evaluate(interpreter.start(Quick, case, NEWEST_EDITION), case.steps, note)
     if len(given) < len(case.steps):
         return None
-    form, (args, kwargs) = CALLS[step.call], given[-1]
-    style = Style.FUNCTION if form.style is Style.FOREACH else form.style
-    for overload in form.overloads or registry.OPERATORS[operator].overloads:
+    form, (args, kwargs) = SNAPSHOT.forms[step.call], given[-1]
+    style = Style.FUNCTION if form.style in (Style.FOREACH, Style.OTHER) else form.style
+    for overload in form.overloads or SNAPSHOT.operators[operator].overloads:
         # Python's functions take keywords that no schema has.
         known = {each.name for each in overload.parameters}
         named = {key: value for key, value in kwargs.items() if key in known}
-        if name in known and bound(style, [overload], _with_tensors(overload, args), named):
+        alone = replace(form, style=style, overloads=[overload])
+        if name in known and _fits(alone, _with_tensors(overload, args), named):
             positions = [each.name for each in overload.positional[: len(args)]]
             if name in positions or name in kwargs:
                 return positions.index(name) if name in positions else name
     return None
+
+
+def _fits(form, args, kwargs):
+    try:
+        return bind_to_schema(form, args, kwargs)
+    except NotModelled:
+        return None
 
 
 def _with_tensors(overload, args):
@@ -155,7 +165,7 @@ def _with_a_constant(case, snapshots):
     *earlier, last = snapshots
     step = case.steps[-1]
     writes = (
-        CALLS[step.call].in_place
+        SNAPSHOT.forms[step.call].in_place
         or operator_called(step.call).endswith("_")
         or "out" in dict(step.kwargs)
     )

@@ -13,6 +13,7 @@ from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports.columns import is_supported
 from zerodim.reports.results import Outcome, Symptom
 from zerodim.strategies.telling import telling_calls
@@ -63,7 +64,7 @@ class Measurement:
         self._trials = {}
         self.already_new = defaultdict(list)
         """By operation, the cases that are new on the sound target. They catch nothing."""
-        self._uses = {use.name: use for use in operator_catalogue() if use.op}
+        self._uses = {use.name: use for use in operator_catalogue(SNAPSHOT) if use.op}
         self._operators_of = defaultdict(list)
         for use in self._uses.values():
             self._operators_of[use.op].append(use)

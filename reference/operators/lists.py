@@ -1,18 +1,22 @@
 """A `_foreach_` form, as one call of its operation for each member of its lists."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import COMPLEX32, STANDARD
+from zerodim.reference.operators.binding import (
+    bind_to_schema,
+    stands_for_a_number,
+    with_value_named,
+)
+from zerodim.reference.operators.op import Apply, Form
 from zerodim.reference.rules import Latitude, agreement, observed, rule
-from zerodim.reference.schemas import Overload
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Parameter, Takes
 from zerodim.reference.tensor import Tensor, Value
-
-Apply = Callable[..., Value]
 
 ALL_OR_NONE = Latitude(
     "arithmetic.foreach-all-or-none",
@@ -42,42 +46,21 @@ def for_member(machine: Machine, apply: Apply, row: list[Value], kwargs: dict[st
     return apply(machine, *row, **kwargs)
 
 
-def as_taken(
-    overloads: Sequence[Overload],
-    args: Sequence[Value],
-    kwargs: Mapping[str, Value],
-    number_of: Callable[[Value], Value],
-) -> tuple[list[Value], dict[str, Value]] | None:
-    """The arguments, with a number for each scalar that no overload takes as it is."""
-
-    def plain(value: Value) -> Value:
-        if type(value) in (list, tuple) and not all(type(each) is Tensor for each in value):
-            return list(map(plain, value))
-        is_scalar = type(value) is NumpyScalar or (type(value) is Tensor and not value.shape)
-        return number_of(value) if is_scalar else value
-
-    named = {name: plain(value) for name, value in kwargs.items()}
-    if any(each.accepts(args, named) for each in overloads):
-        return list(args), named
-    converted = list(map(plain, args))
-    return (converted, named) if any(each.accepts(converted, named) for each in overloads) else None
-
-
 def on_lists(
-    apply: Apply,
-    overloads: Sequence[Overload],
-    in_place: bool,
-    machine: Machine,
-    *given: Value,
-    **options: Value,
+    machine: Machine, form: Form, apply: Apply, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
-    taken = as_taken(overloads, given, options, lambda scalar: as_scalar(machine, scalar))
-    if taken is None:
-        raise NotModelled("a _foreach_ form with arguments that fit none of its overloads")
-    args, kwargs = taken
+    try:
+        call = bind_to_schema(form, args, kwargs)
+    except NotModelled as error:
+        raise NotModelled(f"a _foreach_ form {error}") from None
+    parameters, in_place = call.overload.by_name, form.in_place
+    kwargs = {name: _as_taken(machine, parameters[name], kwargs[name]) for name in kwargs}
+    args = list(map(partial(_as_taken, machine), call.overload.positional, args))
     if len(args) == 4 and type(args[3]) is Tensor:
         args[3] = _unpacked(machine, args[3])
     lengths = {len(each) for each in args if type(each) in (list, tuple)}
+    if not lengths:
+        raise NotModelled("a _foreach_ form whose lists are given by name")
     if len(lengths) > 1 or 0 in lengths:
         raise Refusal(for_member, Cause.ARGUMENT, "the lists are empty, or differ in length")
     args = [_for_all(machine, each) if type(each) is Tensor else each for each in args]
@@ -92,11 +75,13 @@ def on_lists(
     return args[0] if in_place else tuple(results)
 
 
-def with_value_named(
-    row: list[Value], kwargs: dict[str, Value]
-) -> tuple[list[Value], dict[str, Value]]:
-    """addcmul and addcdiv take their scalar by name, and their _foreach_ forms by position."""
-    return (row[:3], {**kwargs, "value": row[3]}) if len(row) == 4 else (row, kwargs)
+def _as_taken(machine: Machine, parameter: Parameter, value: Value) -> Value:
+    """With a number for each zero-dim tensor or NumPy scalar that stands for one."""
+    if parameter.takes.isdisjoint((Takes.SCALAR, Takes.SCALARS)):
+        return value
+    if type(value) in (list, tuple):
+        return [_as_taken(machine, parameter, item) for item in value]
+    return as_scalar(machine, value) if stands_for_a_number(value) else value
 
 
 def _for_all(machine: Machine, tensor: Tensor) -> Tensor:

@@ -1,14 +1,10 @@
-"""Feeds for the lawful operators, made from their schemas."""
+"""The feeds that an operator gets from its schemas, whatever its oracle is."""
 
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
-from zerodim.reference.forms import Form, Style
-from zerodim.reference.laws.catalogue import Kind, Operator
-from zerodim.reference.laws.forms import FAMILY
-from zerodim.reference.laws.registry import LAWFUL
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     COMPLEX64,
@@ -19,12 +15,13 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
-from zerodim.reference.operation import CALLS
-from zerodim.reference.schemas import Overload
-from zerodim.reference.signature import Takes
+from zerodim.reference.operators.catalogue import Catalogue
+from zerodim.reference.operators.op import Form, Op, Style
+from zerodim.reference.operators.traits import Trait
+from zerodim.reference.signature import Overload, Takes
 from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by, nearest_element
-from zerodim.strategies.feed import FEEDS, Axis, Builder, Context, Feed, Points, choice
+from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
 from zerodim.strategies.feeds import lists
 from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
 from zerodim.strategies.tensors import (
@@ -37,11 +34,7 @@ from zerodim.strategies.tensors import (
     tensor_of,
     zero_dim,
 )
-from zerodim.strategies.ways import Spelling
-
-FROM_SCHEMAS: set[str] = set()
-"""The operations whose feeds are made here. They follow the build under test."""
-_declared: dict[str, Operator] = {}
+from zerodim.strategies.ways import FormOverload
 
 _OWN_KERNELS = (*FLOATS, INT64, COMPLEX64)
 _ALIKE = tuple(dtype for dtype in STANDARD if dtype not in _OWN_KERNELS)
@@ -128,10 +121,10 @@ TURNS = choice(0, 1, 2, core=1)
 
 
 def _build(
-    case: Builder, tensor: TensorInput, way: Spelling, turn: int = 0, value: Argument = 2
+    case: Builder, tensor: TensorInput, way: FormOverload, turn: int = 0, value: Argument = 2
 ) -> None:
     """`value` goes to one of the later operands, and `turn` decides which, and the settings."""
-    form, parameters = CALLS[way.call], way.overload.parameters
+    form, parameters = way.form, way.overload.parameters
     converts = form.style is not Style.ATEN
     operands = [each for each in parameters if arguments.is_operand(each)]
     main = next((each for each in operands if Takes.TENSOR in each.takes), None)
@@ -203,24 +196,24 @@ class Recipe(NamedTuple):
     value: int = 1
 
 
-def plainest_call(op: str, dtype: DType, recipe: Recipe) -> Case | None:
+def plainest_call(name: str, dtype: DType, recipe: Recipe, catalogue: Catalogue) -> Case | None:
     if dtype not in STANDARD:
         return None
-    case, form = Builder(Context(dtype)), CALLS.get(f"torch.{op}")
-    if op in LAWFUL:
-        overloads = {overload.name: overload for overload in LAWFUL[op].functional}
+    case, form = Builder(Context(dtype, catalogue=catalogue)), catalogue.forms.get(f"torch.{name}")
+    if (op := catalogue.generated.get(name)) and op.operator:
+        overloads = {overload.name: overload for overload in op.operator.functional}
         overload = overloads.get(recipe.overload, next(iter(overloads.values())))
-        way = Spelling(f"{LAWFUL[op].path}.{overload.name}", overload)
+        way = FormOverload(catalogue.forms[f"{op.operator.path}.{overload.name}"], overload)
         tensor = listed(dtype, tuple(recipe.shape), [nearest_element(dtype, recipe.element)])
         _build(case, tensor, way, recipe.turn, recipe.value)
-    elif form and form.style is Style.FOREACH and form.operation.family == FAMILY:
+    elif form and form.style is Style.FOREACH and not form.op.handwritten:
         lists.write_plainest(case, form)
     return case.built()
 
 
-def _spellings(forms: Sequence[Form]) -> list[Spelling]:
+def _overloads_of(forms: Sequence[Form]) -> list[FormOverload]:
     return [
-        Spelling(form.call, overload)
+        FormOverload(form, overload)
         for form in forms
         for overload in form.overloads
         if form.style is not Style.FOREACH
@@ -228,25 +221,23 @@ def _spellings(forms: Sequence[Form]) -> list[Spelling]:
     ]
 
 
-def _writes(overload: Overload) -> bool:
-    return any(each.is_written for each in overload.parameters)
-
-
-def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
-    ways = sorted(_spellings(forms), key=lambda way: _writes(way.overload))
-    plain = [way for way in ways if way.call.startswith("torch.ops") and not _writes(way.overload)]
+def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
+    operator = op.operator
+    assert operator
+    ways = sorted(_overloads_of(forms), key=lambda way: bool(way.overload.written))
+    plain = [way for way in ways if way.form.style is Style.ATEN and not way.overload.written]
     parameters = [each.parameters for each in operator.functional]
     has_partner = any(sum(map(arguments.is_operand, each)) > 1 for each in parameters)
     turns = TURNS if max(map(len, parameters)) > 1 else choice(0)
 
     def of(
-        dtypes: Sequence[DType], weight: float, tensor: Axis, own: list[Spelling], value: Axis
+        dtypes: Sequence[DType], weight: float, tensor: Axis, own: list[FormOverload], value: Axis
     ) -> Feed:
         axes = {"tensor": tensor, "way": choice(*own), "turn": turns}
         axes |= {"value": value} if has_partner else {}
-        return Feed(operator.label, _build, axes, dtypes, dtypes, weight, "")
+        return Feed(op.name, _build, axes, dtypes, dtypes, weight, "")
 
-    if operator.kind is Kind.POINTWISE or not operator.is_aten:
+    if Trait.POINTWISE in op.traits or not operator.is_aten:
         # ATen's operators are hundreds. A user's own have been asked for by name.
         weight = 0.08 if operator.is_aten else 0.5
         shares = {_OWN_KERNELS: weight, _ALIKE: weight / 3 if operator.is_aten else weight}
@@ -255,36 +246,22 @@ def _feeds(operator: Operator, forms: Sequence[Form]) -> list[Feed]:
             for dtypes, share in shares.items()
             for axes in ((LONG, plain, PARTNERS), (ANY_TENSOR, ways, SCALARS))
         ]
-        if writing := [way for way in ways if _writes(way.overload)]:
+        if writing := [way for way in ways if way.overload.written]:
             found.append(of((FLOAT32, INT64), weight, WITH_GAPS, writing, choice(2)))
         if has_partner:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
         found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))
         return found
-    if operator.kind is Kind.REDUCTION:
+    if Trait.REDUCTION in op.traits:
         return [of(STANDARD, 0.15, SMALL, ways, PLAIN_SCALARS)]
     if operator.takes_scalar:
         return [of((FLOAT32, BFLOAT16, INT64), 0.15, SMALL, ways, SCALARS)]
     return [of((FLOAT32, INT64), 0.08, SMALL, ways, PLAIN_SCALARS)]
 
 
-def declare_feeds() -> None:
-    """For the operators of the build that was adopted last."""
-    if _declared == LAWFUL:
-        return
-    _declared.clear()
-    _declared.update(LAWFUL)
+def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
     forms: dict[str, list[Form]] = {}
-    for form in CALLS.values():
-        if form.operation.family == FAMILY:
-            forms.setdefault(form.operation.name, []).append(form)
-    made = {name: _feeds(operator, forms[name]) for name, operator in LAWFUL.items()}
-    made |= lists.feeds()
-    for name in FROM_SCHEMAS - made.keys():
-        del FEEDS[name]
-    FEEDS.update(made)
-    FROM_SCHEMAS.clear()
-    FROM_SCHEMAS.update(made)
-
-
-declare_feeds()
+    for form in catalogue.forms.values():
+        if not form.op.handwritten:
+            forms.setdefault(form.op.name, []).append(form)
+    return {name: _feeds(op, forms[name]) for name, op in catalogue.generated.items()}

@@ -1,0 +1,69 @@
+"""The oracle of an operator that has no model: it picks the laws that a call is held to."""
+
+from collections.abc import Sequence
+
+from zerodim.reference.laws import pointwise, untagged, whole
+from zerodim.reference.laws.witnesses import no_opinion
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import STANDARD
+from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.operators.traits import Trait
+from zerodim.reference.rules import Latitude, agreement, observed, rule
+from zerodim.reference.semantics import gradients, support
+from zerodim.reference.semantics.devices import step_is_on_cpu
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, Value
+
+BY_DEVICE = Latitude(
+    "law.by-device",
+    "On a device, a private or backward operator that is neither pointwise nor a reduction may "
+    "refuse what the CPU takes. Nothing is specified for packed sequences, "
+    "choose_qparams_optimized and log_sigmoid_forward.",
+    observed(
+        "No document says which arguments such an operator takes, and the CPU's kernels check too "
+        "few. The others keep a tensor on the CPU, or have a buffer only there."
+    ),
+)
+
+
+@rule(
+    "law.lawful",
+    "An operator that the reference does not model is held to its witnesses: plainer calls of the "
+    "same operator, which eager CPU answers in a process of its own.",
+    agreement("The calls must agree, whatever the right value is."),
+)
+def lawful(machine: Machine, call: BoundCall, output: Output) -> Value:
+    if not _is_plain(machine, [*call.arguments.values(), output.tensor]):
+        raise no_opinion(machine)
+    for tensor in call.tensors.values():
+        support.require(machine, tensor.dtype, STANDARD)
+    if not step_is_on_cpu(machine):
+        _allow_for_the_device(machine, call)
+    is_pointwise = Trait.POINTWISE in call.op.traits or (
+        not call.operator.is_aten and untagged.acts_by_element(machine, call)
+    )
+    law = pointwise.by_element if is_pointwise and call.tensors else whole.as_a_whole
+    return law(machine, call, output)
+
+
+def _allow_for_the_device(machine: Machine, call: BoundCall) -> None:
+    name, traits = call.operator.name, call.op.traits
+    if "batch_sizes" in call.tensors or Trait.PARTLY_ON_CPU in traits:
+        machine.apply(BY_DEVICE)
+        raise no_opinion(machine)
+    is_internal = name.startswith("_") or "backward" in name
+    if (
+        is_internal
+        and not traits & (Trait.POINTWISE | Trait.REDUCTION)
+        and machine.takes(BY_DEVICE)
+    ):
+        raise Refusal(BY_DEVICE, Cause.ANY, "this device's kernel asks more of its arguments")
+
+
+def _is_plain(machine: Machine, values: Sequence[Value]) -> bool:
+    """Whether a witness can be given these."""
+    flat = (part for each in values for part in (each if type(each) in (list, tuple) else [each]))
+    tensors = [each for each in flat if type(each) is Tensor]
+    return len({each.on_cpu for each in tensors}) < 2 and all(
+        each.dtype.is_numeric and not gradients.requires_grad(machine, each) for each in tensors
+    )

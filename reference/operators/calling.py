@@ -1,0 +1,156 @@
+"""Takes a call, in whichever form it is written, to the oracle of its operation."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.laws.lawful import lawful
+from zerodim.reference.laws.witnesses import no_opinion
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.numeric.dtypes import NUMBERS
+from zerodim.reference.operators import lists
+from zerodim.reference.operators.binding import BoundCall, bind, by_position, first_fit
+from zerodim.reference.operators.op import Apply, Form, Model, Style
+from zerodim.reference.rules import Rule, agreement, documented, rule
+from zerodim.reference.semantics.results import may_have_written
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.signature import Output, Takes
+from zerodim.reference.source.calls import FUNCTIONS
+from zerodim.reference.tensor import Tensor, Value
+
+TENSOR_FIRST = Rule(
+    "arithmetic.tensor-first",
+    "The comparison functions and fmod take no number as their first operand, and maximum and "
+    "minimum take none at all.",
+    documented("Their documented signatures."),
+)
+
+
+def run(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    model = form.op.handwritten
+    if kwargs:
+        args, kwargs = by_position(form, args, kwargs)
+    if form.member:
+        return lists.on_lists(machine, form, partial(_on_member, form.member), args, kwargs)
+    if model is None:
+        return _run_by_schema(form, machine, args, kwargs)
+    if form.call in FUNCTIONS:
+        if Tensor not in map(type, args):
+            return on_numbers(form.call, args)
+        return operator_form(machine, form.call, model.function, *args)
+    if not model.takes_output:
+        return model.function(machine, *args, **kwargs)
+    if not form.in_place:
+        return _with_out(model, machine, *args, **kwargs)
+    if form.style is Style.OTHER:
+        return augmented_form(machine, form.call.removesuffix("="), model.function, *args)
+    return _in_place(model.function, machine, *args, **kwargs)
+
+
+def _on_member(form: Form, machine: Machine, /, *args: Value, **kwargs: Value) -> Value:
+    return run(form, machine, list(args), kwargs)
+
+
+def _run_by_schema(
+    form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]
+) -> Value:
+    if not form.overloads:
+        raise NotModelled("an operator that this build of PyTorch does not have")
+    try:
+        written = bind(form, args, kwargs)
+    except NotModelled as error:
+        raise NotModelled(f"{form.op.name} {error}") from None
+    call, output = _functional(machine, written, len(args))
+    if call and isinstance(form.op.oracle, Model):
+        result = _by_model(machine, form.op.oracle, call, output)
+    else:
+        result = _by_laws(machine, call, output)
+    return result if form.style is Style.ATEN else _as_tuples(result)
+
+
+def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCall | None, Output]:
+    """As a call of the overload that writes nothing, with each scalar a number, and its output."""
+    given, output = dict(call.arguments), Output()
+    for name, value in call.arguments.items():
+        parameter = call.overload.by_name[name]
+        if parameter.is_written:
+            output = Output(value, in_place=not parameter.keyword_only)
+            if parameter.keyword_only:
+                del given[name]
+        elif Takes.SCALAR in parameter.takes and value is not None:
+            given[name] = as_scalar(machine, value)
+        elif Takes.INTS in parameter.takes and type(value) is int:
+            given[name] = [value]
+    if given.pop("inplace", False):
+        output = Output(given["self"], in_place=True)
+    args = [given.pop(parameter.name) for parameter in call.overload.positional[:count]]
+    functional = first_fit(call.op, call.operator.functional, args, given)
+    return functional and functional._replace(style=call.style), output
+
+
+def _by_model(machine: Machine, model: Model, call: BoundCall, output: Output) -> Value:
+    named = {"input" if name == "self" else name: value for name, value in call.arguments.items()}
+    if unknown := sorted(named.keys() - model.signature.keywords):
+        raise NotModelled(f"{call.op.name} with `{unknown[0]}`, which its model does not take")
+    return model.function(machine, **named, out=output)
+
+
+def _by_laws(machine: Machine, call: BoundCall | None, output: Output) -> Value:
+    try:
+        if call is None or machine.refusals:
+            machine.refusals.clear()
+            raise no_opinion(machine)
+        return lawful(machine, call, output)
+    except Refusal:
+        may_have_written(machine, output)
+        raise
+
+
+def _as_tuples(result: Value) -> Value:
+    return tuple(map(_as_tuples, result)) if type(result) in (list, tuple) else result
+
+
+def _with_out(
+    model: Model, machine: Machine, *args: Value, out: Tensor | None = None, **kwargs: Value
+) -> Value:
+    if args and not model.number_first and type(args[0]) is not Tensor:
+        raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "the first operand is no tensor")
+    return model.function(machine, *args, out=Output(out), **kwargs)
+
+
+def _in_place(
+    function: Apply, machine: Machine, tensor: Value, *args: Value, **kwargs: Value
+) -> Value:
+    if type(tensor) is not Tensor:
+        raise NotModelled("an in-place call on other than a tensor")
+    return function(machine, tensor, *args, out=Output(tensor, in_place=True), **kwargs)
+
+
+def on_numbers(symbol: str, operands: Sequence[Value]) -> Value:
+    if not all(type(operand) in NUMBERS for operand in operands):
+        raise NotModelled(f"{symbol} on other than numbers and tensors")
+    try:
+        return FUNCTIONS[symbol](*operands)
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise NotModelled(f"a constant that Python refuses ({error})") from None
+
+
+@rule(
+    "arithmetic.operator",
+    "An operator gives what its function gives, with the number on either side.",
+    agreement("The two calls must agree."),
+)
+def operator_form(machine: Machine, symbol: str, function: Apply, *operands: Value) -> Value:
+    if symbol in ("+", "*") and type(operands[0]) is not Tensor:
+        # Python hands `number + tensor` to the tensor.
+        operands = operands[::-1]
+    return function(machine, *operands, out=Output())
+
+
+@rule(
+    "arithmetic.augmented",
+    "An augmented assignment such as `x += y` does what the in-place method does.",
+    agreement("The two calls must agree."),
+)
+def augmented_form(machine: Machine, symbol: str, function: Apply, *operands: Value) -> Value:
+    return _in_place(function, machine, *operands)

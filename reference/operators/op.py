@@ -1,0 +1,110 @@
+"""The record of an operation, and of each way to write a call of it."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from zerodim.reference.operators.schemas import Operator
+from zerodim.reference.operators.traits import Trait
+from zerodim.reference.rules import Rule
+from zerodim.reference.signature import Output, Overload, Takes, signature_of
+from zerodim.reference.tensor import Value
+
+Apply = Callable[..., Value]
+"""From the machine and a call's arguments to its result."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """The oracle that computes the right result."""
+
+    function: Apply
+    number_first: bool = True
+    """Whether the first operand may be a number."""
+
+    @cached_property
+    def signature(self) -> Overload:
+        return signature_of(self.function)
+
+    @cached_property
+    def takes_output(self) -> bool:
+        out = inspect.signature(self.function).parameters.get("out")
+        return out is not None and out.annotation is Output
+
+
+class Laws:
+    """The default oracle, which holds a call to plainer calls of the same operator."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    """Of its cells. Handwritten operations may share one, as `.to()` and `.half()` do."""
+    family: str
+    """Its heading in reports."""
+    rule: Rule
+    """The rule that a wrong result breaks."""
+    oracle: Model | Laws | LeftOut
+    traits: Trait
+    operator: Operator | None = None
+    """Its schemas, which give it its parameters and its generated cases. None if handwritten."""
+
+    @cached_property
+    def handwritten(self) -> Model | None:
+        """Its model, if the parameters of that function take the place of the schemas."""
+        return self.oracle if self.operator is None and isinstance(self.oracle, Model) else None
+
+    @property
+    def is_lawful(self) -> bool:
+        return isinstance(self.oracle, Laws)
+
+    @property
+    def tier(self) -> str:
+        return {Model: "modelled", Laws: "lawful", LeftOut: "left out"}[type(self.oracle)]
+
+    @property
+    def detail(self) -> str:
+        """Why it is left out, which laws it is held to, or the name of its model."""
+        if isinstance(self.oracle, LeftOut):
+            return self.oracle.reason
+        if not self.is_lawful:
+            return self.name
+        if Trait.POINTWISE in self.traits:
+            return "pointwise"
+        return "reduction" if Trait.REDUCTION in self.traits else "other"
+
+    @cached_property
+    def makes_tensor(self) -> bool:
+        """Whether the call has no tensor to take its device from, and so is told the target's."""
+        if self.handwritten is None:
+            return False
+        signature = self.handwritten.signature
+        return "device" in signature.keywords and signature.parameters[0].takes != {Takes.TENSOR}
+
+
+class Style(Enum):
+    FUNCTION = "function"
+    METHOD = "method"
+    ATEN = "torch.ops"
+    FOREACH = "foreach"
+    OTHER = "other"
+    """No schema describes it: `+`, `.half()` or `torch.nn.init.eye_`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    call: str
+    """As a step spells it."""
+    op: Op
+    style: Style = Style.OTHER
+    overloads: Sequence[Overload] = ()
+    in_place: bool = False
+    member: "Form | None" = None
+    """Of a `_foreach_` form, what it calls for each member of its lists."""
