@@ -137,7 +137,7 @@ class Machine:
         return False
 
     def may_reject(self, latitude: Latitude, cause: Cause, reason: str) -> None:
-        """For a call that PyTorch refuses, although it has a natural answer."""
+        """Allows both outcomes of a call that PyTorch refuses although it has a natural answer."""
         if not self.takes(latitude):
             self.refusals.append(Refusal(latitude, cause, reason))
 

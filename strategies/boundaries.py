@@ -104,7 +104,7 @@ def held_by(dtype: DType, number: Number) -> Number | None:
 
 
 def nearest_element(dtype: DType, number: Number) -> Number:
-    """For a number that the dtype is sure to hold."""
+    """Like `held_by`, for a number that the dtype is sure to hold."""
     element = held_by(dtype, number)
     assert element is not None
     return element

@@ -102,7 +102,7 @@ class Feed:
     """What has been tried in full, once every point of the product has been."""
 
     def case(self, context: Context, point: Sequence[object]) -> Case | None:
-        """None if the point's values do not go together."""
+        """The case for one value of each axis, or None if those values do not go together."""
         builder = Builder(context)
         self.build(builder, *point)
         return builder.built()

@@ -20,7 +20,7 @@ from zerodim.strategies.tensors import zero_dim
 
 _HOLE = zero_dim(FLOAT32, 1.0)
 _FEWEST_ROWS = 4
-"""With fewer, a grid costs as much as its cases would one by one."""
+"""A grid of fewer rows costs as much as its cases would one by one."""
 _TRIES_FOR_A_ROW = 4
 
 

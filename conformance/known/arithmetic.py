@@ -109,7 +109,7 @@ LEFT_FACTOR = Deviation(
 
 
 @LEFT_FACTOR.swaps(read_as, lambda _, kernel, call, position: kernel is MUL and position == 0)
-def _cast_first(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
+def in_the_common_dtype(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
     return call.dtype
 
 
@@ -133,7 +133,7 @@ SCALAR_OVERLOAD.swaps(
     lambda machine, kernel, call, position: (
         position and machine.spelling in _BY_SCALAR and type(call.right) is not Tensor
     ),
-)(_cast_first)
+)(in_the_common_dtype)
 
 
 REFLECTED_DIVISION = Deviation(

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+from zerodim.conformance.known.arithmetic import in_the_common_dtype
 from zerodim.conformance.known.decompositions import computed_in, given_number
 from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
 from zerodim.reference.allowed import Element
-from zerodim.reference.arithmetic.binary import Binary, Call, read_as
+from zerodim.reference.arithmetic.binary import read_as
 from zerodim.reference.laws import witnesses
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.machine import Machine
@@ -34,11 +35,9 @@ SCALAR_CONVERTED = _of_vmap(
 )
 
 
-@SCALAR_CONVERTED.swaps(
+SCALAR_CONVERTED.swaps(
     read_as, lambda machine, *_: machine.operation in ("mul", "div", "floor_divide")
-)
-def _in_the_common_dtype(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
-    return call.dtype
+)(in_the_common_dtype)
 
 
 def _tensors(machine: Machine) -> list[Tensor]:

@@ -92,7 +92,7 @@ COMPLEX32_UNCHECKED = Deviation(
 @COMPLEX32_UNCHECKED.swaps(
     fill_element, lambda _, number, tensor: tensor.dtype is COMPLEX32 and tensor.numel != 1
 )
-def _checked_as_complex64(machine: Machine, number: Number, tensor: Tensor) -> Element:
+def checked_as_complex64(machine: Machine, number: Number, tensor: Tensor) -> Element:
     checked(machine, number, COMPLEX64)
     return cast(machine, number, COMPLEX32)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from zerodim.conformance.known.arithmetic import in_the_common_dtype
 from zerodim.conformance.known.complexes import is_extreme, times_reciprocal
 from zerodim.conformance.known.registry import (
     CUDA_AS_INTERPRETED,
@@ -65,12 +66,7 @@ def _inverted(machine: Machine, kernel: Binary, right: Number, unrounded: Number
 
 
 def _is_extreme(
-    machine: Machine,
-    kernel: Binary,
-    dtype: DType,
-    left: Number,
-    right: Number,
-    unrounded: Number,
+    machine: Machine, kernel: Binary, dtype: DType, left: Number, right: Number, unrounded: Number
 ) -> bool:
     if not dtype.is_float or not 0 < abs(unrounded) < math.inf:
         return is_extreme(left, right, dtype)
@@ -86,12 +82,7 @@ def _is_rounded(machine: Machine, kernel: Binary, dtype: DType, *operands: Numbe
 @EXTREME_DIVISOR.swaps(by_host_scalar, _is_extreme)
 @OFF_BY_ONE.swaps(by_host_scalar, _is_rounded)
 def _by_reciprocal(
-    machine: Machine,
-    kernel: Binary,
-    dtype: DType,
-    left: Number,
-    right: Number,
-    unrounded: Number,
+    machine: Machine, kernel: Binary, dtype: DType, left: Number, right: Number, unrounded: Number
 ) -> Element:
     if dtype.is_complex:
         return times_reciprocal(machine, left, right, dtype)
@@ -142,9 +133,7 @@ def _scalar_on_device(_: Machine, kernel: Binary, call: Call, position: int) -> 
     return position in kernel.wide and value.dtype is not call.dtype
 
 
-@DEVICE_SCALAR.swaps(read_as, _scalar_on_device)
-def _cast_as_it_is_loaded(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
-    return call.dtype
+DEVICE_SCALAR.swaps(read_as, _scalar_on_device)(in_the_common_dtype)
 
 
 ALPHA_BY_OUTPUT = Deviation(

@@ -10,7 +10,7 @@ from zerodim.reference.arithmetic.accumulation import accumulate, combined
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, Number
-from zerodim.reference.semantics import buffers, memory
+from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
 
 _LEAST_NORMAL = math.ldexp(1, FLOAT32.form.min_exponent)
@@ -84,10 +84,9 @@ def _with_neighbours(
     include_self: bool = True,
 ) -> None:
     accumulate.right(machine, tensor, offsets, values, sources, how, include_self)
-    held = buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
     # Which of the two shares the pair depends on the address of the result.
     beside = {offset + step for offset in offsets for step in (-1, 1)}.difference(offsets)
-    for offset in sorted(beside.intersection(range(held))):
+    for offset in sorted(beside.intersection(range(memory.capacity(machine, tensor)))):
         (element,) = memory.expected(machine, tensor, [offset])
         if type(element) is float and identical(element, -0.0):
             memory.store(machine, tensor, [offset], [one_of([-0.0, 0.0])])

@@ -176,9 +176,7 @@ def _by_zero_or_one(machine: Machine, base: Number, exponent: Number, dtype: DTy
     return "_foreach_" in machine.spelling and dtype.is_complex and exponent in (0, 1)
 
 
-@NO_SHORTCUTS.swaps(power_by_number, _by_zero_or_one)
-def _by_logarithm(machine: Machine, base: Number, exponent: Number, dtype: DType) -> Element:
-    return power(machine, base, exponent, dtype)
+NO_SHORTCUTS.swaps(power_by_number, _by_zero_or_one)(power)
 
 
 BOOL_DIFFERENCE = Deviation(

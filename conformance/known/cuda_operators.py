@@ -272,7 +272,7 @@ ADDMV_DTYPE = Deviation(
 @ADDMV_DTYPE.swaps(
     added, lambda machine, _, batches, *rest: machine.operation == "addmv" and not batches[0].numel
 )
-def _in_the_vectors_dtype(
+def in_the_vectors_dtype(
     machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
 ) -> Tensor:
     return added.right(machine, to(machine, input, dtype=batches[1].dtype), batches, *rest)

@@ -35,7 +35,7 @@ from zerodim.reference.operations.fills import (
     fill_from_tensor,
     zero,
 )
-from zerodim.reference.semantics import buffers, layout
+from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import relaxed
 from zerodim.reference.semantics.indexing import Selector
 from zerodim.reference.signature import Scalar
@@ -65,7 +65,7 @@ def _one_long_diagonal(machine: Machine, tensor: Tensor, wrap: bool) -> Iterator
     width = tensor.shape[1]
     count = -(-tensor.numel // (width + 1)) - width
     rest = main.restride((count,), main.strides, tensor.offset + tensor.strides[0] * (width + 1))
-    held = buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
+    held = memory.capacity(machine, tensor)
     if count and rest.offset + layout.extent(rest.shape, rest.strides) > held:
         raise Refusal(diagonals, Cause.INDEX, "the diagonal leaves the storage")
     yield rest

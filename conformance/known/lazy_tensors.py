@@ -82,11 +82,7 @@ POWER_OF_TENSORS = _of_lazy(
 )
 
 
-@POWER_OF_TENSORS.swaps(power_by_number, lambda _, base, exponent, dtype: dtype.is_complex)
-def _by_the_general_kernel(
-    machine: Machine, base: Number, exponent: Number, dtype: DType
-) -> Element:
-    return power(machine, base, exponent, dtype)
+POWER_OF_TENSORS.swaps(power_by_number, lambda _, base, exponent, dtype: dtype.is_complex)(power)
 
 
 EXPAND_UNDONE = _of_lazy(

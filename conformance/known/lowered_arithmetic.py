@@ -2,10 +2,11 @@
 
 import math
 
+from zerodim.conformance.known.arithmetic import in_the_common_dtype
 from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import Element, alternatives, one_of, sample
 from zerodim.reference.arithmetic import basic, quotients
-from zerodim.reference.arithmetic.binary import Binary, Call, read_as
+from zerodim.reference.arithmetic.binary import read_as
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
@@ -228,14 +229,12 @@ DIVISOR_ROUNDED = Deviation(
 )
 
 
-@DIVISOR_ROUNDED.swaps(
+DIVISOR_ROUNDED.swaps(
     read_as,
     lambda machine, kernel, call, position: (
         machine.operation == "div" and position == 1 and is_narrow_float(call.dtype)
     ),
-)
-def _in_the_common_dtype(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
-    return call.dtype
+)(in_the_common_dtype)
 
 
 POWER_IN_DOUBLES = Deviation(

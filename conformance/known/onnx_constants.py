@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from zerodim.conformance.known.arithmetic import in_the_common_dtype
 from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation
 from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic import basic
@@ -53,9 +54,7 @@ def _scales_a_narrow_float(machine: Machine, kernel: Binary, call: Call, positio
     return machine.operation in ("mul", "div") and is_narrow_float(call.dtype)
 
 
-@FACTOR_ROUNDED.swaps(read_as, _scales_a_narrow_float)
-def _in_the_common_dtype(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
-    return call.dtype
+FACTOR_ROUNDED.swaps(read_as, _scales_a_narrow_float)(in_the_common_dtype)
 
 
 NEARLY_NEUTRAL = Deviation(

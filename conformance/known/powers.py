@@ -86,7 +86,7 @@ def _shortcut(machine: Machine, base: float, exponent: float, dtype: DType) -> E
 
 
 def _host_exponent(machine: Machine, call: Call) -> Element | None:
-    """As the kernel reads it."""
+    """The value of a zero-dim exponent, in the dtype in which the kernel reads it."""
     if type(call.right) is not Tensor or call.right.shape:
         return None
     return cast(machine, memory.item(machine, call.right), call.dtype)

@@ -110,7 +110,7 @@ def amends(deviation: Deviation, *operations: str) -> Callable[[Amend], Amend]:
 
 
 def operands_of(machine: Machine, step: Step) -> dict[str, Value]:
-    """Of the step that the machine has just taken."""
+    """By name, the operands of the step that the machine has just taken."""
     count, names = len(step.args), [name for name, _ in step.kwargs]
     keywords = dict(zip(names, machine.operands[count:], strict=True))
     return dict(bind(machine.forms[step.call], machine.operands[:count], keywords).arguments)

@@ -6,19 +6,19 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.editions import OLDEST, Release, edition_of, release_of, spell
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.rules import Evidence, Implemented, Rule
+from zerodim.reference.rules import Evidence, Rule
 from zerodim.reference.semantics.devices import step_is_on_cpu
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor
 from zerodim.reports.conditions import Condition
 from zerodim.reports.results import Severity, Symptom
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+TwinFunction = TypeVar("TwinFunction", bound=Callable[..., object])
 
 DEVIATIONS: dict[str, Deviation] = {}
 
@@ -68,7 +68,7 @@ class Twin(NamedTuple):
 
     deviation: Deviation
     applies: Callable[..., object]
-    function: Callable[..., Value]
+    function: Callable[..., object]
     targets: tuple[str, ...] = ()
     """Those of the deviation's targets that go wrong in this way, unless all do."""
 
@@ -82,7 +82,7 @@ class Pattern:
     way: str
     condition: Condition
     source: str
-    """Of a case that shows it."""
+    """PyTorch source of a case that fails in this way."""
     gives: Sequence[str] = ()
     """All that may be wrong with a result, in the words of `conditions/wrong_results.py`."""
     since: Release | None = None
@@ -115,10 +115,10 @@ class Deviation:
     tried_from: Release = OLDEST
     """The oldest release in which it was looked for."""
     since_on_cuda: Release | None = None
-    """If CUDA had it first."""
+    """The first release with the defect on CUDA, if that is earlier than `since`."""
     fixed: Release | None = None
     site: Site | None = None
-    """For a defect of eager PyTorch, which any target can inherit."""
+    """Set for a defect of eager PyTorch, which any target can inherit."""
     targets: tuple[str, ...] = ()
     """For any other defect, the built-in targets that its twins are for, on any device."""
     examples: Mapping[str, str] = field(default_factory=dict)
@@ -126,7 +126,7 @@ class Deviation:
     device: str = ""
     """The one type of device on which those targets have it, if it lies in that device's code."""
     processors: tuple[str, ...] = ()
-    """Those that have it, unless all do."""
+    """The processors that have the defect. Empty if all do."""
     vectorized: bool = False
     """Whether it depends on the CPU's vector instructions."""
     by_chance: bool = False
@@ -148,24 +148,27 @@ class Deviation:
             raise ValueError(f"two deviations are called {self.id}")
 
     def swaps(
-        self, rule: Implemented[..., Any], when: Callable[..., Any], on: tuple[str, ...] = ()
-    ) -> Callable[[Function], Function]:
-        """Declares the rule's faulty twin. `when` takes the same arguments as the rule."""
+        self, rule: Rule, when: Callable[..., object], on: tuple[str, ...] = ()
+    ) -> Callable[[TwinFunction], TwinFunction]:
+        """Declares the rule's faulty twin. `when` takes the same arguments as the rule.
 
-        def applies(machine: Machine, *args: Value, **kwargs: Value) -> object:
+        Either may declare the kinds that it is reached with, such as `float`. mypy cannot check it.
+        """
+
+        def applies(machine: Machine, *args: object, **kwargs: object) -> object:
             reached = self.site is None or self.site.reached(machine, args)
             if self.device == "cuda":
                 # A twin of the whole program's inputs comes before any step.
                 reached = not (machine.operands and step_is_on_cpu(machine))
             return reached and when(machine, *args, **kwargs)
 
-        def declare(function: Function) -> Function:
+        def declare(function: TwinFunction) -> TwinFunction:
             self.twins.append((rule, Twin(self, applies, function, on)))
             return function
 
         return declare
 
-    def refuses(self, rule: Implemented[..., Any], cause: Cause, when: Callable[..., Any]) -> None:
+    def refuses(self, rule: Rule, cause: Cause, when: Callable[..., object]) -> None:
         """Declares a twin that does nothing but raise."""
 
         @self.swaps(rule, when)
@@ -217,7 +220,11 @@ class Deviation:
         if self.device == "cuda" or (not self.twins and all("@cuda" in name for name in places)):
             return f"seen on {spell(_OLDEST_ON_CUDA)}, and no other release was run"
         tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else self.tried_from
-        start = f"from {spell(max(self.since, tried))}" + " or earlier" * (self.since <= tried)
+        start = (
+            f"from {spell(tried)} or earlier"
+            if self.since <= tried
+            else f"from {spell(self.since)}"
+        )
         if self.since_on_cuda:
             start += f" (on CUDA, from {spell(self.since_on_cuda)} or earlier)"
         return f"{start}, fixed in {spell(self.fixed)}" if self.fixed else f"{start}, not fixed"

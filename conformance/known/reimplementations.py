@@ -1,5 +1,6 @@
 """Defects of the layers that implement an operation again, without its eager kernel's checks."""
 
+from zerodim.conformance.known.conversion import checked_as_complex64
 from zerodim.conformance.known.registry import LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import ANYTHING, Element, identical
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
@@ -156,12 +157,9 @@ BATCHED_COMPLEX32 = Deviation(
 )
 
 
-@BATCHED_COMPLEX32.swaps(
+BATCHED_COMPLEX32.swaps(
     fill_element, lambda _, number, tensor: tensor.dtype is COMPLEX32 and tensor.numel == 1
-)
-def _as_in_a_longer_tensor(machine: Machine, number: Number, tensor: Tensor) -> Element:
-    checked(machine, number, COMPLEX64)
-    return cast(machine, number, COMPLEX32)
+)(checked_as_complex64)
 
 
 META_VALUE_RANK = Deviation(

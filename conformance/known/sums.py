@@ -3,6 +3,7 @@
 import cmath
 from collections.abc import Sequence
 
+from zerodim.conformance.known.cuda_operators import in_the_vectors_dtype
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     INTENDED,
@@ -233,8 +234,4 @@ ADDMV_CASTS = Deviation(
 )
 
 
-@ADDMV_CASTS.swaps(added, lambda machine, *_: machine.operation == "addmv")
-def _in_the_vectors_dtype(
-    machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
-) -> Tensor:
-    return added.right(machine, to(machine, input, dtype=batches[1].dtype), batches, *rest)
+ADDMV_CASTS.swaps(added, lambda machine, *_: machine.operation == "addmv")(in_the_vectors_dtype)

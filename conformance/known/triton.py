@@ -2,6 +2,7 @@
 
 import math
 
+from zerodim.conformance.known.compilers import INDUCTOR
 from zerodim.conformance.known.registry import INTENDED, LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import Element, identical, one_of
 from zerodim.reference.arithmetic import basic, quotients
@@ -14,8 +15,6 @@ from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 
-_INDUCTOR = ("inductor",)
-
 ZERO_CONSTANT = Deviation(
     "triton-constant-zero-is-positive",
     "On CUDA, the constant -0.0 is compiled as 0.0",
@@ -23,7 +22,7 @@ ZERO_CONSTANT = Deviation(
     "wrong zero, and a product has the wrong sign.",
     "x = torch.tensor([5], dtype=torch.int8)  # input\nx * -0.0",
     upstream(176035, "pull"),
-    targets=_INDUCTOR,
+    targets=INDUCTOR,
     device="cuda",
     severity=LOW,
 )
@@ -60,7 +59,7 @@ NEGATED_ZERO = Deviation(
     "Triton computes -x as 0 - x, which differs from it for a positive zero.",
     "x = torch.tensor([0.0])  # input\n-x",
     upstream(185696),
-    targets=_INDUCTOR,
+    targets=INDUCTOR,
     device="cuda",
     severity=LOW,
 )
@@ -77,7 +76,7 @@ SUBNORMALS_FLUSHED = Deviation(
     "Triton links the variants of libdevice's fmod and floor that flush to zero. So -1e-40 // 1 "
     "is -0.0, where eager gives -1.",
     "x = torch.tensor([1e-40])  # input\ntorch.fmod(x, 1)",
-    targets=_INDUCTOR,
+    targets=INDUCTOR,
     device="cuda",
     searched=True,
     severity=LOW,
@@ -125,7 +124,7 @@ APPROXIMATE_QUOTIENT = Deviation(
     "Inductor has a setting that does too, and leaves it off for speed.",
     "x = torch.tensor([5.0, 100.0])  # input\ny = torch.tensor([3.0, 7.0])  # input\nx / y",
     upstream(165566, "pull"),
-    targets=_INDUCTOR,
+    targets=INDUCTOR,
     device="cuda",
     by_chance=True,
     severity=INTENDED,
@@ -138,7 +137,7 @@ TRUNCATES_APPROXIMATION = Deviation(
     "x = torch.tensor([1.0])  # input\ny = torch.tensor([0.1])  # input\n"
     'torch.div(x, y, rounding_mode="trunc")',
     upstream(184408),
-    targets=_INDUCTOR,
+    targets=INDUCTOR,
     device="cuda",
     by_chance=True,
     severity=MEDIUM,
@@ -176,7 +175,7 @@ REMAINDER_BY_QUOTIENT = Deviation(
     "gives the exact remainder.",
     "x = torch.tensor([1e10])  # input\nx % 3",
     upstream(194345),
-    targets=_INDUCTOR,
+    targets=INDUCTOR,
     device="cuda",
     severity=MEDIUM,
 )

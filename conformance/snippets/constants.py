@@ -1,12 +1,13 @@
 """Works out the parts of a snippet that need no tensor, within limits on their size."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, final
 
-from zerodim.reference.case import ListOf, NumpyScalar, Symbol
+from zerodim.conformance.snippets.sequences import items_of
+from zerodim.reference.case import Argument, NumpyScalar, Symbol
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, NUMBERS, DType
+from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.calling import on_numbers
 
@@ -14,7 +15,7 @@ MAX_INTEGER_BITS = 4096
 
 MEMORY_FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Number]] = {
     "float": float,
     "int": int,
     "bool": bool,
@@ -30,7 +31,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "math.copysign": math.copysign,
 }
 
-_NAMED: dict[str, Any] = {
+_NAMED: dict[str, Argument] = {
     **{
         f"{module}.{name}": getattr(math, name)
         for module in ("math", "torch", "np")
@@ -55,20 +56,26 @@ _NUMPY_TYPES = {
 }
 
 
-class Name(NamedTuple):
+@final
+class DottedName(NamedTuple):
     """A module, or something in one, by its usual dotted path."""
 
     path: str
 
 
+@final
 class Limits(NamedTuple):
     """What torch.finfo or torch.iinfo returns."""
 
     dtype: DType
 
-    def attribute(self, name: str) -> Any:
+    def attribute(self, name: str) -> float:
         dtype = self.dtype
-        known: dict[str, Any] = {"max": dtype.highest, "min": dtype.lowest, "bits": 8 * dtype.size}
+        known: dict[str, float] = {
+            "max": dtype.highest,
+            "min": dtype.lowest,
+            "bits": 8 * dtype.size,
+        }
         if dtype.is_inexact:
             form = dtype.form
             tiny = math.ldexp(1, form.min_exponent)
@@ -80,28 +87,32 @@ class Limits(NamedTuple):
         return known[name]
 
 
-def named(path: str) -> Any:
-    return _NAMED.get(path, Name(path))
+Meaning = Argument | DottedName | Limits
+"""What an expression of a snippet stands for."""
 
 
-def bounded(value: Any) -> Any:
+def named(path: str) -> Meaning:
+    return _NAMED.get(path, DottedName(path))
+
+
+def bounded(value: Argument) -> Argument:
     if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
         raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
     return value
 
 
-def operate(symbol: str, operands: list[Any]) -> Any:
+def operate(symbol: str, operands: list[Meaning]) -> Argument:
     if symbol == "-x" and type(operands[0]) is NumpyScalar:
         return _numpy_scalar(operands[0].type, -operands[0].value)
-    if symbol in ("**", "<<") and all(isinstance(operand, int) for operand in operands):
-        base, count = operands
+    base, count = operands[0], operands[-1]
+    if symbol in ("**", "<<") and isinstance(base, int) and isinstance(count, int):
         if count * (1 if symbol == "<<" else abs(base).bit_length() - 1) > MAX_INTEGER_BITS:
             raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
     return bounded(on_numbers(symbol, operands))
 
 
-def call(path: str, args: list[Any]) -> Any:
-    """The value of a call on constants, or NotImplemented if it is not one of those."""
+def call(path: str, args: list[Meaning]) -> Meaning:
+    """The value of a call on constants, or None if it is not one of those."""
     if path in _FUNCTIONS:
         plain = [part.value if type(part) is NumpyScalar else part for part in args]
         return _computed(_FUNCTIONS[path], plain)
@@ -111,7 +122,7 @@ def call(path: str, args: list[Any]) -> Any:
     if path == "torch.device" and args and type(args[0]) is str:
         return args[0]
     if len(args) != 1:
-        return NotImplemented
+        return None
     (only,) = args
     if path in _NUMPY_TYPES:
         return _numpy_scalar(
@@ -119,19 +130,18 @@ def call(path: str, args: list[Any]) -> Any:
         )
     if path in ("torch.finfo", "torch.iinfo") and type(only) is Symbol and only.name in DTYPES:
         return Limits(DTYPES[only.name])
-    if path == "torch.Size" and type(only) in (tuple, ListOf):
-        return only.items if type(only) is ListOf else only
-    return NotImplemented
+    return items_of(only) if path == "torch.Size" else None
 
 
-def _computed(function: Callable[..., Any], args: list[Any]) -> Any:
+def _computed(function: Callable[..., Number], args: Sequence[Meaning]) -> Number:
     try:
-        return bounded(function(*args))
+        bounded(number := function(*args))
     except (ArithmeticError, TypeError, ValueError) as error:
         raise NotModelled(f"a constant that Python refuses ({error})") from None
+    return number
 
 
-def _numpy_scalar(name: str, value: Any) -> NumpyScalar:
+def _numpy_scalar(name: str, value: Meaning) -> NumpyScalar:
     dtype = DTYPES[name]
     if type(value) not in NUMBERS or (type(value) is complex and not dtype.is_complex):
         raise NotModelled(f"np.{name} of this argument")
@@ -140,6 +150,6 @@ def _numpy_scalar(name: str, value: Any) -> NumpyScalar:
         real, imag = (round_to(part, dtype.form) for part in (number.real, number.imag))
         return NumpyScalar(name, complex(real, imag) if dtype.is_complex else real)
     integer = _computed(bool if dtype.is_bool else int, [value])
-    if not dtype.lowest <= integer <= dtype.highest:
+    if not dtype.lowest <= integer.real <= dtype.highest:
         raise NotModelled(f"np.{name}({integer}), which NumPy refuses")
     return NumpyScalar(name, integer)

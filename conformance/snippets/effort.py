@@ -13,7 +13,7 @@ from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.tensor import Tensor, Value
 
 MOST_EFFORT = 1_200_000
-"""In elements that are followed one by one."""
+"""The unit of effort is one element that the reference follows."""
 _IN_BULK, _WITH_GRADIENT, _DISTINCT = 1 / 64, 12, 6
 """What an element costs in a plain fill, where it requires grad, and where it is computed."""
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
-from typing import Any
 
+from zerodim.conformance.snippets.constants import Meaning
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.guards import guarded_call
 from zerodim.reference.case import (
+    Argument,
     Case,
     NumpyScalar,
     Ref,
@@ -19,20 +20,20 @@ from zerodim.reference.case import (
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import NUMBERS
+from zerodim.reference.numeric.dtypes import Number
 from zerodim.reference.operators.catalogue import op_of, placed
 from zerodim.reference.semantics import gradients
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, Value
 
 _MOST_SPLITS = 6
 
 
 def as_input(
-    value: Any, steps: Sequence[Step], first: int, default_dtype: str, kind: type[Machine]
-) -> Any:
+    value: Meaning, steps: Sequence[Step], first: int, default_dtype: str, kind: type[Machine]
+) -> Argument:
     """The input that `value` stands for, or None. The steps define variables from `first` on."""
     if type(value) is not Ref:
-        return value if type(value) in (*NUMBERS, NumpyScalar) and not steps else None
+        return value if isinstance(value, Number | NumpyScalar) and not steps else None
     if not steps or any(number < first for number in (value.number, *references(tuple(steps)))):
         return None
     machine = _evaluated(Case((None,) * first, tuple(map(placed, steps)), default_dtype), kind)
@@ -43,7 +44,7 @@ def as_input(
     return _frozen(machine, result) if exact else None
 
 
-def value_of(case: Case, variable: Ref) -> Any:
+def value_of(case: Case, variable: Ref) -> Value:
     """What the reference makes of a variable, or None if the case raises before it."""
     machine = _evaluated(case._replace(steps=case.steps[: variable.number + 1 - len(case.inputs)]))
     return None if machine.refusals else machine.variables[variable.number]
@@ -65,7 +66,7 @@ def hoisted(case: Case) -> tuple[Case, int]:
 
 
 def _evaluated(case: Case, kind: type[Machine] = Limited) -> Machine:
-    # Any device but the CPU will do: it keeps apart what the text pins to the CPU.
+    # Meaning device but the CPU will do: it keeps apart what the text pins to the CPU.
     return evaluate(start(kind, case, NEWEST_EDITION, "device"), case.steps, guarded_call)
 
 

@@ -2,11 +2,12 @@
 
 import ast
 import re
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.snippets import constants, hints
-from zerodim.conformance.snippets.constants import Name
+from zerodim.conformance.snippets.constants import DottedName, Meaning
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.expressions import SYMBOLS, Translator, usual
 from zerodim.conformance.snippets.guards import guarded_call
@@ -16,7 +17,7 @@ from zerodim.conformance.snippets.spellings import UNJUDGED, usual_call
 from zerodim.conformance.snippets.syntax import statements_of
 from zerodim.conformance.snippets.text import python_in
 from zerodim.reference import interpreter
-from zerodim.reference.case import TARGET, Case, Ref, Symbol
+from zerodim.reference.case import TARGET, Argument, Case, Ref, Symbol
 from zerodim.reference.editions import NEWEST_EDITION, Edition
 from zerodim.reference.errors import BadInput, NotModelled
 from zerodim.reference.machine import Ask, Machine
@@ -37,7 +38,7 @@ _WITHOUT_EFFECT = (
 
 
 class OutsideSubset(BadInput):
-    """It may well be sound Python."""
+    """The snippet may be valid Python, but uses something that zerodim cannot check."""
 
 
 class Snippet(NamedTuple):
@@ -103,7 +104,7 @@ class _Reader(Translator):
         self._machine = Quick if is_stored else Limited
         self.looks: list[str] = []
         self.text_lines = text_lines
-        self.calls: dict[int, list[Any]] = {0: []}
+        self.calls: dict[int, list[Argument]] = {0: []}
         """The inputs of each earlier call, and under 0 those of the call that is judged."""
         self.lines: list[int] = []
         self.line = 1
@@ -162,7 +163,7 @@ class _Reader(Translator):
     def _without_gradients(self, block: ast.With) -> None:
         called = [item.context_expr for item in block.items]
         if not all(
-            isinstance(call, ast.Call) and self.value(call.func) == Name("torch.no_grad")
+            isinstance(call, ast.Call) and self.value(call.func) == DottedName("torch.no_grad")
             for call in called
         ):
             raise NotModelled("a `with` block other than torch.no_grad()")
@@ -170,7 +171,9 @@ class _Reader(Translator):
             raise NotModelled("torch.no_grad() where a tensor requires gradients")
         self.read_all(block.body)
 
-    def emit(self, call: str, args: list[Any], kwargs: dict[str, Any] | None = None) -> Any:
+    def emit(
+        self, call: str, args: list[Meaning], kwargs: dict[str, Meaning] | None = None
+    ) -> Meaning:
         if call in _WITHOUT_EFFECT:
             return None
         if call in ("torch.finfo", "torch.iinfo") and len(args) == 1:
@@ -178,7 +181,7 @@ class _Reader(Translator):
         call, args, kwargs = usual_call(call, args, kwargs or {}, self.default_dtype)
         if call in UNJUDGED:
             self.looks.append(f"{call.removesuffix('()')} on line {self.line}")
-            return Name(f"the result of {call.removesuffix('()')}")
+            return DottedName(f"the result of {call.removesuffix('()')}")
         if call == ".data":
             # It is detach, but for the version counter, which it does not share.
             if any("_version" in line or "backward" in line for line in self.text_lines):
@@ -186,12 +189,13 @@ class _Reader(Translator):
             call = ".detach()"
         if call != "torch.set_default_dtype":
             return super().emit(call, args, kwargs)
-        if self.steps or len(args) != 1 or args[0] not in map(Symbol, _DEFAULT_DTYPES):
+        dtype = args[0] if len(args) == 1 else None
+        if self.steps or type(dtype) is not Symbol or dtype.name not in _DEFAULT_DTYPES:
             raise NotModelled("set_default_dtype after a tensor is made, or not to a float dtype")
-        self.default_dtype = args[0].name
+        self.default_dtype = dtype.name
         return None
 
-    def _dtype_held_by(self, variable: Ref) -> Symbol:
+    def _dtype_held_by(self, variable: Meaning) -> Symbol:
         """For `finfo(x.dtype)`, whose limits have to be constants of the case."""
         so_far = self.snippet().case
         value = value_of(so_far, variable) if type(variable) is Ref else None
@@ -219,7 +223,7 @@ class _Reader(Translator):
         for target in statement.targets:
             self._bind(target, value)
 
-    def _input(self, value: Any, call: int) -> Any:
+    def _input(self, value: Meaning, call: int) -> Meaning:
         """Folds the steps of a line that is marked as an input, unless it cannot be one."""
         frozen = as_input(value, self.steps, self.first_step, self.default_dtype, self._machine)
         if frozen is None:
@@ -229,7 +233,7 @@ class _Reader(Translator):
         self.first_step = len(self.calls[0])
         return Ref(self.first_step - 1) if call == 0 else None
 
-    def _bind(self, target: ast.expr, value: Any) -> None:
+    def _bind(self, target: ast.expr, value: Meaning) -> None:
         if isinstance(target, ast.Name):
             self.scope[target.id] = value
         elif isinstance(target, ast.Subscript):
@@ -238,7 +242,7 @@ class _Reader(Translator):
             self.emit(".requires_grad_()", [self.value(target.value), value])
         elif isinstance(target, ast.Tuple | ast.List):
             count = len(target.elts)
-            items = items_of(value)
+            items: Sequence[Meaning] | None = items_of(value)
             if type(value) is Ref:
                 items = tuple(self.emit("[]", [value, at]) for at in range(count))
             if items is None or len(items) != count:

@@ -4,9 +4,10 @@
 than the text is long.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from zerodim.reference.case import ListOf
+from zerodim.reference.case import Argument, ListOf
 from zerodim.reference.errors import NotModelled
 
 MAX_NESTING = 50
@@ -17,7 +18,7 @@ class _Size(NamedTuple):
     depth: int
 
 
-def items_of(value: Any) -> tuple[Any, ...] | None:
+def items_of(value: object) -> tuple[Argument, ...] | None:
     return value.items if type(value) is ListOf else value if type(value) is tuple else None
 
 
@@ -28,18 +29,18 @@ class Sequences:
         self._sizes: dict[int, tuple[_Size, object]] = {}
         self._spent = 0
 
-    def of(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+    def of(self, items: tuple[Argument, ...]) -> tuple[Argument, ...]:
         sizes = [self._size(item) for item in items]
         depth = 1 + max((size.depth for size in sizes), default=0)
         return self._known(items, self._allowed(sum(size.elements for size in sizes), depth))
 
-    def operate(self, symbol: str, operands: list[Any]) -> Any:
+    def operate(self, symbol: str, operands: Sequence[object]) -> Argument:
         kinds = [type(operand) for operand in operands]
         parts = [items for items in map(items_of, operands) if items is not None]
         sizes = [self._size(part) for part in parts]
         depth = max(size.depth for size in sizes)
         if symbol == "*" and int in kinds:
-            times = max(operands[kinds.index(int)], 0)
+            times = max(0, *(operand for operand in operands if type(operand) is int))
             size = self._allowed(times * sizes[0].elements, depth)
             self._spend(times * len(parts[0]))
             items = parts[0] * times
@@ -52,7 +53,7 @@ class Sequences:
         self._known(items, size)
         return ListOf(items) if ListOf in kinds else items
 
-    def use(self, argument: Any) -> None:
+    def use(self, argument: Argument) -> None:
         """Counts an argument of a call, which everything after the parser will walk."""
         self._spend(self._size(argument).elements)
 
@@ -61,7 +62,7 @@ class Sequences:
         if self._spent > 3 * self._limit:
             raise NotModelled(f"several lists near the limit of {self._limit} elements")
 
-    def _size(self, value: Any) -> _Size:
+    def _size(self, value: Argument) -> _Size:
         items = items_of(value)
         if items is None:
             return _Size(1, 0)
@@ -69,7 +70,7 @@ class Sequences:
             self.of(items)
         return self._sizes[id(items)][0]
 
-    def _known(self, items: tuple[Any, ...], size: _Size) -> tuple[Any, ...]:
+    def _known(self, items: tuple[Argument, ...], size: _Size) -> tuple[Argument, ...]:
         self._sizes.setdefault(id(items), (size, items))
         return items
 

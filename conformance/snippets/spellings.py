@@ -1,8 +1,6 @@
 """Other ways to write a call that the reference knows, and ways that PyTorch does not take."""
 
-from typing import Any
-
-from zerodim.conformance.snippets.constants import Name
+from zerodim.conformance.snippets.constants import DottedName, Meaning
 from zerodim.conformance.snippets.sequences import items_of
 from zerodim.reference.case import NumpyScalar, Ref, Symbol
 from zerodim.reference.errors import NotModelled
@@ -46,13 +44,13 @@ _SPECIAL_METHODS = {
     for name, symbol in _OPERATOR_NAMES.items()
     for prefix in ("", "r")
 }
-_IDLE_OPTIONS = {"layout": Name("torch.strided"), "pin_memory": False, "non_blocking": False}
+_IDLE_OPTIONS = {"layout": DottedName("torch.strided"), "pin_memory": False, "non_blocking": False}
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 def usual_call(
-    call: str, args: list[Any], kwargs: dict[str, Any], default_dtype: str
-) -> tuple[str, list[Any], dict[str, Any]]:
+    call: str, args: list[Meaning], kwargs: dict[str, Meaning], default_dtype: str
+) -> tuple[str, list[Meaning], dict[str, Meaning]]:
     if call in _SPECIAL_METHODS and len(args) == 2 and not kwargs:
         symbol, reflected = _SPECIAL_METHODS[call]
         return symbol, args[::-1] if reflected else args, kwargs
@@ -77,7 +75,7 @@ def usual_call(
     return call, args, kwargs
 
 
-def _refuse_wrong_keywords(call: str, kwargs: dict[str, Any]) -> None:
+def _refuse_wrong_keywords(call: str, kwargs: dict[str, Meaning]) -> None:
     name = call.rpartition(".")[2].removesuffix("()").removesuffix("_")
     if name in ("prod", "max", "min", "squeeze") and kwargs.get("dim", 0) is None:
         raise NotModelled(f"{name} with `dim=None`, which PyTorch refuses")
@@ -96,7 +94,7 @@ def _refuse_wrong_keywords(call: str, kwargs: dict[str, Any]) -> None:
         raise NotModelled("scatter with a tensor as `value`, or a number as `src`")
 
 
-def _refuse_wrong_overload(call: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+def _refuse_wrong_overload(call: str, args: list[Meaning], kwargs: dict[str, Meaning]) -> None:
     """A slip that PyTorch's argument parser catches is bad input, and no finding."""
     name = call.removeprefix("torch.")
     if name in ("flip", "permute", "reshape", "broadcast_to") and (
@@ -116,9 +114,11 @@ def _refuse_wrong_overload(call: str, args: list[Any], kwargs: dict[str, Any]) -
         raise NotModelled(".to with an argument by position after the dtype")
 
 
-def _legacy_constructor(args: list[Any], dtype: str) -> tuple[str, list[Any], dict[str, Any]]:
+def _legacy_constructor(
+    args: list[Meaning], dtype: str
+) -> tuple[str, list[Meaning], dict[str, Meaning]]:
     """`torch.FloatTensor` takes the elements as a list, or the sizes one by one."""
-    options = {"dtype": Symbol(dtype)}
+    options: dict[str, Meaning] = {"dtype": Symbol(dtype)}
     if len(args) == 1 and type(args[0]) is not tuple and items_of(args[0]) is not None:
         return "torch.tensor", args, options
     if all(type(size) is int for size in args):

@@ -17,7 +17,7 @@ from zerodim.reference.case import Ref, Step, TensorInput
 from zerodim.reference.semantics.layout import contiguous_strides
 
 MOST_ELEMENTS = 4096
-"""Of a tensor that is judged whole."""
+"""The size of the largest tensor that is judged whole."""
 SAMPLE = 95
 """Whole vectors of every width, and a tail."""
 _MARGIN = 16
@@ -40,14 +40,15 @@ def require_plain(tensor: Any) -> None:
 
 def _span(tensor: Any) -> range:
     reach = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
-    return range(start := tensor.storage_offset(), start + (reach + 1) * bool(tensor.numel()))
+    start = tensor.storage_offset()
+    return range(start, start + reach + 1 if tensor.numel() else start)
 
 
 class Operands:
     """Each way of copying is a subclass. It raises Untraceable for tensors that it cannot take."""
 
     size = 0
-    """As in `Begun`."""
+    """The elements of the real call, if only a sample of them is copied."""
 
     def __init__(self) -> None:
         self.inputs: list[TensorInput] = []

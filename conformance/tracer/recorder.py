@@ -38,7 +38,7 @@ _OWN = os.path.dirname(__file__)
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _LIBRARIES = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
 _MOST_MEMBERS = 3
-"""Of a `_foreach_` call with large tensors, this many are judged."""
+"""How many members are judged of a `_foreach_` call with large tensors."""
 
 
 @cache

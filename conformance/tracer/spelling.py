@@ -30,7 +30,7 @@ _PLAIN = (bool, int, float, complex, str, type(None), type(...))
 
 
 class Untraceable(Exception):
-    """With the reason, which follows a count of calls in the summary."""
+    """Its text is the reason, which follows a count of calls in the summary."""
 
 
 class Shortfall(Untraceable):

@@ -74,12 +74,7 @@ def _divided(
     Evidence.INTERPRETED,
 )
 def by_host_scalar(
-    machine: Machine,
-    kernel: Binary,
-    dtype: DType,
-    left: Number,
-    right: Number,
-    unrounded: Number,
+    machine: Machine, kernel: Binary, dtype: DType, left: Number, right: Number, unrounded: Number
 ) -> Element:
     machine.apply(RECIPROCAL)
     answer = _divided(machine, kernel, dtype, left, right)

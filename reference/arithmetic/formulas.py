@@ -127,7 +127,7 @@ def _complex(terms: Sequence[Term], dtype: DType, inner: FloatFormat, relative: 
 
 
 def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps: int) -> Element:
-    """In exact numbers, since a double may not hold what is on the way."""
+    """Computes with fractions, since a partial result may be beyond the range of a double."""
     if any(len(term.factors) > _MOST_FACTORS for term in terms):
         return ANYTHING
     values, error = list[Fraction](), Fraction()
@@ -145,7 +145,8 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
         underflows = math.prod(abs(each) for each in exact if 0 < abs(each) < 1) < math.ldexp(
             2, inner.min_exponent
         )
-        margin = 1 + Fraction(inner.epsilon) * (sum(abs(each) > 1 for each in exact) > 1)
+        may_round_up = sum(abs(factor) > 1 for factor in exact) > 1
+        margin = 1 + Fraction(inner.epsilon) if may_round_up else 1
         overflows = greatest * margin > inner.largest
         if len(exact) < len(numbers):
             is_nan = not all(exact) or any(each != each for each in numbers)

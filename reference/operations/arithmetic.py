@@ -16,7 +16,15 @@ from zerodim.reference.arithmetic.binary import (
     run,
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, STANDARD, DType, Kind, Number
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    FLOATS,
+    ORDERED,
+    STANDARD,
+    DType,
+    Kind,
+    Number,
+)
 from zerodim.reference.operations.classification import NAN_SIGN
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
@@ -46,7 +54,6 @@ CUDA_BY_ZERO = Latitude(
 _POINTWISE = Trait.POINTWISE | Trait.ROUNDS
 _MONOTONE = _POINTWISE | Trait.MONOTONE
 _BASIC = _MONOTONE | Trait.CUDA_COMPLEX32
-_ORDERED = frozenset((*FLOATS, *INTEGERS))
 _UNORDERED = (Kind.COMPLEX,)
 
 ADD = Binary(basic.add, STANDARD, wide_on_cuda=(0, 1))
@@ -66,14 +73,14 @@ DIV = Binary(
     wide_on_cuda=(1,),
 )
 TRUNC = Binary(
-    quotients.trunc_divide, _ORDERED, _UNORDERED, lambda *_: (0, 0), wide=(1,), wide_on_cuda=(1,)
+    quotients.trunc_divide, ORDERED, _UNORDERED, lambda *_: (0, 0), wide=(1,), wide_on_cuda=(1,)
 )
 FLOOR = TRUNC._replace(element=quotients.floor_divide)
 FMOD = Binary(
-    quotients.fmod, _ORDERED, _UNORDERED, lambda left, right: (1, -math.trunc(left / right))
+    quotients.fmod, ORDERED, _UNORDERED, lambda left, right: (1, -math.trunc(left / right))
 )
 REMAINDER = Binary(
-    quotients.remainder, _ORDERED, _UNORDERED, lambda left, right: (1, -(left // right))
+    quotients.remainder, ORDERED, _UNORDERED, lambda left, right: (1, -(left // right))
 )
 
 

@@ -9,7 +9,7 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import BOOL, INEXACT, INT64, STANDARD, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
@@ -27,8 +27,6 @@ from zerodim.reference.semantics.elementwise import (
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Either, Output, Scalar
 from zerodim.reference.tensor import Tensor
-
-_INEXACT = frozenset(dtype for dtype in STANDARD if dtype.is_inexact)
 
 INTEGER_QUOTIENT = Rule(
     "formula.addcdiv-of-integers",
@@ -116,7 +114,7 @@ def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: O
     share = operand_of(machine, weight)
     tensors = [each for each in (input, end, share) if type(each) is Tensor]
     on_cpu, dtype = runs_on_cpu(machine, tensors, out), lerp_dtype(machine, input, end, share, out)
-    admit(machine, dtype, _INEXACT, (), (*tensors, out.tensor))
+    admit(machine, dtype, INEXACT, (), (*tensors, out.tensor))
     operands = _operands(machine, tensors, dtype, on_cpu)
     if type(share) is not Tensor:
         operands.append(Operand(coefficient(machine, share, widened(dtype)), widened(dtype)))

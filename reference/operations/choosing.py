@@ -11,8 +11,7 @@ from zerodim.reference.numeric.dtypes import (
     BOOL,
     FLOAT32,
     FLOAT64,
-    FLOATS,
-    INTEGERS,
+    ORDERED,
     REAL,
     STANDARD,
     UINT8,
@@ -255,7 +254,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
         if tensor.dtype.is_float and not by_tensors
         else common_dtype(machine, [tensor, *given], output)
     )
-    admit(machine, dtype, (*FLOATS, *INTEGERS), (Kind.COMPLEX,), (tensor, *given, output.tensor))
+    admit(machine, dtype, ORDERED, (Kind.COMPLEX,), (tensor, *given, output.tensor))
     if not by_tensors:
         widened = is_narrow_float(dtype) and follows_cuda(machine, tensor.on_cpu)
         if widened:

@@ -117,7 +117,7 @@ def pad_sequence(
         machine, memory.allocate(machine, first.dtype, shape, first.on_cpu), number
     )
     for at, each in enumerate(sequences):
-        start = (sizes[1] - each.shape[0]) * (padding_side == "left")
+        start = sizes[1] - each.shape[0] if padding_side == "left" else 0
         place = narrow(
             machine, select(machine, result, int(not batch_first), at), 0, start, each.shape[0]
         )

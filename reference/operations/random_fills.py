@@ -15,7 +15,7 @@ from zerodim.reference.allowed import (
 )
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOATS, REAL, STANDARD, DType
+from zerodim.reference.numeric.dtypes import FLOATS, INEXACT, REAL, DType
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, documented, observed
@@ -25,7 +25,6 @@ from zerodim.reference.semantics.bounds import between
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor
 
-_INEXACT = frozenset(dtype for dtype in STANDARD if dtype.is_inexact)
 _LONG = 1024
 _NORMAL = NormalDist().inv_cdf
 _FARTHEST = 11
@@ -119,18 +118,18 @@ def _require_in_range(machine: Machine, tensor: Tensor, low: float, high: float)
 
 @handwritten("random", "random", PARAMETERS, operators=["uniform_"])
 def uniform_(machine: Machine, tensor: Tensor, low: float = 0, high: float = 1) -> Tensor:
-    support.require(machine, tensor.dtype, _INEXACT)
+    support.require(machine, tensor.dtype, INEXACT)
     is_idle = not (low <= high or tensor.numel) and machine.takes(ODD_PARAMETERS)
     if is_idle:
-        return _fill(machine, tensor, _INEXACT, ANYTHING)
+        return _fill(machine, tensor, INEXACT, ANYTHING)
     _require(low <= high, "the bounds are not in order")
     if not tensor.dtype.is_inexact:
-        return _fill(machine, tensor, _INEXACT, ANYTHING)
+        return _fill(machine, tensor, INEXACT, ANYTHING)
     _require_in_range(machine, tensor, low, high)
     if high - low > tensor.dtype.form.largest:
         machine.may_reject(ODD_PARAMETERS, Cause.ANY, "the bounds are too far apart")
     element = between(low, high, tensor.dtype.form)
-    return _fill(machine, tensor, _INEXACT, element, lambda level: low + level * (high - low))
+    return _fill(machine, tensor, INEXACT, element, lambda level: low + level * (high - low))
 
 
 @handwritten("random", "random", PARAMETERS, operators=["normal_"])
@@ -141,7 +140,7 @@ def normal_(machine: Machine, tensor: Tensor, mean: float = 0, std: float = 1) -
     element = _about(low - _FARTHEST * std, high + _FARTHEST * std, tensor.dtype)
     if not std and tensor.dtype.is_float:
         element = cast(machine, mean, tensor.dtype) or EITHER_ZERO
-    return _fill(machine, tensor, _INEXACT, element, lambda level: mean + std * _NORMAL(level))
+    return _fill(machine, tensor, INEXACT, element, lambda level: mean + std * _NORMAL(level))
 
 
 @handwritten("random", "random", PARAMETERS, operators=["bernoulli_"])

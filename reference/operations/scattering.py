@@ -302,6 +302,6 @@ def put(
             raise Refusal(PUTS, Cause.SHAPE, "the index and the source differ in size")
         places = bounded(PUTS, memory.indices(machine, index), tensor.numel)
         offsets = [tensor.offsets[at] for at in places]
-        _send(machine, tensor, offsets, source, source.offsets, "sum" * accumulate)
+        _send(machine, tensor, offsets, source, source.offsets, "sum" if accumulate else "")
 
     return _written(machine, input, out, writer)

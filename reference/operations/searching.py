@@ -10,10 +10,9 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BOOL,
-    FLOATS,
     INT32,
     INT64,
-    INTEGERS,
+    ORDERED,
     DType,
     Kind,
     Number,
@@ -29,8 +28,6 @@ from zerodim.reference.semantics.promotion import dtype_of_number, result_type
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.signature import Either, Output
 from zerodim.reference.tensor import Tensor, Value
-
-_ORDERED = (*FLOATS, *INTEGERS)
 
 MEMBERSHIP = Rule(
     "search.isin",
@@ -85,7 +82,7 @@ def _prepared(machine: Machine, values: Value, among: Value) -> tuple[DType, lis
         # There is nothing to compare, and so no dtype to do it in.
         return BOOL, tensors
     dtype = compared_in(machine, values, among)
-    admit(machine, dtype, _ORDERED, (), tuple(tensors))
+    admit(machine, dtype, ORDERED, (), tuple(tensors))
     return dtype, tensors
 
 
@@ -109,7 +106,7 @@ def isin(
     operands = [operand_of(machine, each) for each in (elements, test_elements)]
     for each in operands:
         own = each.dtype if type(each) is Tensor else dtype_of_number(machine, each)
-        support.require(machine, own, _ORDERED)
+        support.require(machine, own, ORDERED)
     dtype, tensors = _prepared(machine, *operands)
     values, tests = (_read(machine, each, dtype) for each in operands)
     known = {each for each in tests if each == each}
@@ -158,7 +155,7 @@ def searchsorted(
     )
     order = _order(machine, sorted_sequence, sorter)
     answers, length = [], sizes[-1]
-    for at in range(count := math.prod(sizes[:-1]) * bool(values)):
+    for at in range(count := math.prod(sizes[:-1]) if values else 0):
         row = [bounds[at * length + each] for each in order[at * length : (at + 1) * length]]
         share = values[at * len(values) // count : (at + 1) * len(values) // count]
         answers += _positions(machine, row, share, right or side == "right")

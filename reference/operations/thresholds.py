@@ -6,7 +6,15 @@ from zerodim.reference.allowed import Element, from_parts, one_of, sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOATS, INT64, INTEGERS, STANDARD, DType, Kind, Number
+from zerodim.reference.numeric.dtypes import (
+    FLOATS,
+    INT64,
+    ORDERED,
+    STANDARD,
+    DType,
+    Kind,
+    Number,
+)
 from zerodim.reference.operations.choosing import clamp
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
@@ -25,8 +33,6 @@ from zerodim.reference.semantics.elementwise import (
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
-
-_ORDERED = (*FLOATS, *INTEGERS)
 
 THRESHOLDS = Rule(
     "activation.threshold",
@@ -82,7 +88,7 @@ def thresholded(
 ) -> Tensor:
     numbers = [as_scalar(machine, each) for each in (threshold, value)]
     dtype = common_dtype(machine, [input], out)
-    admit(machine, dtype, _ORDERED, (Kind.COMPLEX,), (out.tensor,))
+    admit(machine, dtype, ORDERED, (Kind.COMPLEX,), (out.tensor,))
     bound, other = bound_of(machine, numbers[0], dtype), checked(machine, numbers[1], dtype)
 
     def element(x: float) -> Element:
@@ -100,7 +106,7 @@ def hardtanh(
     machine: Machine, input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1, *, out: Output
 ) -> Tensor:
     dtype, limits = input.dtype, [as_scalar(machine, each) for each in (min_val, max_val)]
-    admit(machine, dtype, _ORDERED, (Kind.COMPLEX,), (out.tensor,))
+    admit(machine, dtype, ORDERED, (Kind.COMPLEX,), (out.tensor,))
     if dtype.is_bool:
         raise Refusal(HARD_TANH, Cause.UNSUPPORTED, "bools have no limits")
     if dtype.is_integer:

@@ -40,7 +40,7 @@ class _Open(NamedTuple):
 
 
 def branch(machine: SomeMachine) -> SomeMachine:
-    """It goes on apart, and adds what it consults to the same list."""
+    """A copy with a state of its own. The rules that it consults count for the original too."""
     other = copy.copy(machine)
     other.variables, other.storages = machine.variables.copy(), machine.storages.copy()
     other.refusals, other.written = machine.refusals.copy(), machine.written.copy()
@@ -183,7 +183,7 @@ def _floats_in(allowed: Loose, dtype: DType) -> list[Number]:
 
 
 def _replace(machine: Machine, tensor: Tensor, elements: Sequence[Element]) -> None:
-    """It is no write of the program's."""
+    """Stores the elements without counting that as a write by the program."""
     tainted, written, machine.tainted = machine.tainted, machine.written.copy(), False
     memory.store(machine, tensor, tensor.offsets, elements)
     machine.tainted, machine.written = tainted, written

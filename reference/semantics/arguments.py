@@ -7,7 +7,7 @@ from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule, standard
-from zerodim.reference.semantics import buffers, gradients, layout, memory
+from zerodim.reference.semantics import gradients, layout, memory
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.tensor import Size, Tensor, Value
 
@@ -131,7 +131,7 @@ def resize_output(
     resized = out.restride(shape, result_strides(machine, shape, operands))
     storage = machine.storages[out.storage]
     size = out.dtype.size
-    held = buffers.length(storage.data) // size
+    held = memory.capacity(machine, out)
     needed = out.offset + resized.numel if resized.numel else 0
     if needed > held:
         if not isinstance(storage.data, bytes) or needed > layout.MAX_ELEMENTS:
@@ -143,8 +143,9 @@ def resize_output(
 
 
 def result_strides(machine: Machine, shape: Shape, operands: Sequence[Tensor]) -> Shape:
-    for model in operands if len(shape) > 1 else ():
-        if model.shape == shape and not model.is_contiguous and machine.takes(RESIZED_ORDER):
+    for model in operands:
+        is_permuted = len(shape) > 1 and model.shape == shape and not model.is_contiguous
+        if is_permuted and machine.takes(RESIZED_ORDER):
             order = sorted(range(len(shape)), key=lambda dim: (model.strides[dim], -dim))
             return layout.strides_in_order(shape, order)
     return layout.contiguous_strides(shape)

@@ -57,7 +57,7 @@ def near(centre: Number, radius: float, dtype: DType, places: float = 0) -> Elem
 
 
 def around(centre: Fraction, radius: Fraction, form: FloatFormat) -> Element:
-    """For numbers that even a double may not hold."""
+    """Like `near`, for a centre or a radius that a double may not hold."""
     largest = Fraction(form.largest)
     low, high = max(centre - radius, -largest), min(centre + radius, largest)
     options: list[Element] = []

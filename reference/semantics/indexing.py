@@ -43,14 +43,14 @@ class Selector(NamedTuple):
 
 
 def position_of(owner: Rule, index: int, size: int) -> int:
-    """For an index that is a number."""
+    """Where an index that is a Python number points. A negative one counts from the end."""
     if not -size <= index < size:
         raise Refusal(owner, Cause.INDEX, f"index {index} is out of range for size {size}")
     return index % size
 
 
 def bounded(owner: Rule, indices: list[int], size: int, negative: bool = True) -> list[int]:
-    """For the elements of an index tensor."""
+    """Where the elements of an index tensor point. Only a kernel can find one out of range."""
     for index in indices:
         if not (-size if negative else 0) <= index < size:
             reason = f"index {index} is out of range for size {size}"
@@ -89,7 +89,7 @@ def split(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[
         elif entry is None:
             kept.append((1, 1))
         elif type(entry) is bool:
-            flag = memory.create(machine, INT64, (int(entry),), tensor.on_cpu, [0] * entry)
+            flag = memory.create(machine, INT64, (int(entry),), tensor.on_cpu, [0] if entry else [])
             is_mask = type(written) is Tensor and written.dtype is BOOL
             selectors.append(Selector(len(kept), flag, written if is_mask else None))
             kept.append((1, 1))

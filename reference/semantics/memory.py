@@ -44,6 +44,11 @@ def create(
     return tensor
 
 
+def capacity(machine: Machine, tensor: Tensor) -> int:
+    """How many elements of the tensor's dtype its storage has room for."""
+    return buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
+
+
 def raw(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None) -> Contents:
     data = machine.storages[tensor.storage].data
     return buffers.gather(data, tensor.dtype.size, tensor.offsets if offsets is None else offsets)
@@ -69,7 +74,7 @@ def read(machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None)
 def read_reals(
     machine: Machine, tensor: Tensor, offsets: Sequence[int] | None = None
 ) -> list[float]:
-    """For a tensor whose dtype has an order."""
+    """Like `read`, for a tensor that is not complex."""
     return [value.real for value in read(machine, tensor, offsets)]
 
 

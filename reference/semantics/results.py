@@ -8,7 +8,7 @@ from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import Latitude, observed
-from zerodim.reference.semantics import buffers, gradients, memory
+from zerodim.reference.semantics import gradients, memory
 from zerodim.reference.semantics.arguments import allow_overlap, shares_bytes
 from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.devices import require_same_device
@@ -69,8 +69,9 @@ def may_have_written(machine: Machine, output: Output) -> None:
     """For a call that raises, which it may do after it has resized its output and begun."""
     if (out := output.tensor) is not None:
         machine.keeps_writes = True
-        held = buffers.length(machine.storages[out.storage].data) // out.dtype.size
-        room = out.footprint if output.in_place else range(out.offset, held)
+        room = (
+            out.footprint if output.in_place else range(out.offset, memory.capacity(machine, out))
+        )
         memory.spread(machine, out, room, ANYTHING)
 
 

@@ -10,6 +10,7 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     INTEGERS,
     NUMBERS,
+    ORDERED,
     REAL,
     STANDARD,
     UINT8,
@@ -23,7 +24,6 @@ from zerodim.strategies.operands import SCALARS, TENSORS
 from zerodim.strategies.tensors import dense, destination, listed, tame, zero_dim
 from zerodim.strategies.ways import OUTS, Way, common_ways, output_of
 
-_ORDERED = (*FLOATS, *INTEGERS)
 _BITS = (*INTEGERS, BOOL)
 
 
@@ -74,9 +74,9 @@ _binary("add", "+", STANDARD, 1.2)
 _binary("sub", "-", STANDARD, 0.7)
 _binary("mul", "*", STANDARD, 1.5)
 _binary("div", "/", STANDARD, 1.5)
-_binary("floor_divide", "//", _ORDERED, 1)
-_binary("remainder", "%", _ORDERED, 1.2)
-_binary("fmod", "", _ORDERED, 0.8)
+_binary("floor_divide", "//", ORDERED, 1)
+_binary("remainder", "%", ORDERED, 1.2)
+_binary("fmod", "", ORDERED, 0.8)
 _binary("pow", "**", STANDARD, 1.2)
 for _symbol, _name in COMPARISONS.items():
     _binary(_name, _symbol, STANDARD if _name in ("eq", "ne") else REAL, 0.6)
@@ -97,12 +97,12 @@ _ALPHAS = choice(
 for _name in ("add", "sub", "rsub"):
     _with_option(_name, _name, "alpha", _ALPHAS, STANDARD, 0.5)
 for _mode in ("trunc", "floor"):
-    _with_option("div", "div", "rounding_mode", choice(_mode), _ORDERED, 0.8)
+    _with_option("div", "div", "rounding_mode", choice(_mode), ORDERED, 0.8)
 for _name in ("mul", "div", "pow"):
     _agreeing(_name, STANDARD)
 _agreeing("add", STANDARD, alpha=3)
-_agreeing("floor_divide", _ORDERED)
-_agreeing("remainder", _ORDERED)
+_agreeing("floor_divide", ORDERED)
+_agreeing("remainder", ORDERED)
 
 
 def _dividing_limits(op: str, name: str, **options: Argument) -> None:
@@ -174,7 +174,7 @@ _CLAMPS = (Way("torch.clamp"), Way(".clamp_()"), *(Way("torch.clamp", out=out) f
 
 @feed(
     "clamp",
-    required=_ORDERED,
+    required=ORDERED,
     weight=1.5,
     tensor=TENSORS,
     scalar=SCALARS,

@@ -3,7 +3,14 @@
 from functools import cache
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, FLOATS, INTEGERS, REAL, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import (
+    BOOL,
+    ORDERED,
+    REAL,
+    STANDARD,
+    DType,
+    Number,
+)
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
@@ -11,7 +18,6 @@ from zerodim.strategies.paths import telling_numbers
 from zerodim.strategies.tensors import dense, guarded, listed, tensor_of, zero_dim
 
 _NUMBERS = (0, 0.0, -0.0, 1, 1.0, -1, -1.0, 2, 2.0, 4, -3, 0.5, 0.1, 2 + 0j, NAN, -INF)
-_ORDERED = (*FLOATS, *INTEGERS)
 
 
 def _scalars(context: Context) -> Points:
@@ -63,9 +69,9 @@ for _name in ("sub", "eq", "ne"):
 for _name in ("lt", "le", "gt", "ge"):
     _declare(_name, REAL, 0.3)
 for _name in ("floor_divide", "remainder", "fmod"):
-    _declare(_name, _ORDERED, 0.3)
+    _declare(_name, ORDERED, 0.3)
 for _bound in ("min", "max"):
-    _declare("clamp", _ORDERED, 0.3, _bound)
+    _declare("clamp", ORDERED, 0.3, _bound)
 
 
 def _scaled(name: str) -> None:

@@ -8,7 +8,7 @@ from zerodim.reference.numeric.dtypes import (
     FLOATS,
     INT32,
     INT64,
-    INTEGERS,
+    ORDERED,
     STANDARD,
     DType,
     Number,
@@ -22,7 +22,6 @@ from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_ele
 from zerodim.strategies.tensors import Layout, dense, guarded, listed, tensor_of
 from zerodim.strategies.ways import Way, every_way
 
-_ORDERED = (*FLOATS, *INTEGERS)
 _VIEWS = choice(dense(67), dense(), dense(1), guarded(3), Layout((5,), (2,), 1), core=2)
 
 
@@ -77,8 +76,8 @@ def _compared(name: str, required: Collection[DType], *others: tuple[Argument, .
         build(case, tensor, 2, others[0], Way(f"F.{name}"))
 
 
-_compared("threshold", _ORDERED, (..., 7), (2, ...), (..., ...), (0, ...))
-_compared("hardtanh", _ORDERED, (..., 100), (0, ...), (-100, ...), (..., ...))
+_compared("threshold", ORDERED, (..., 7), (2, ...), (..., ...), (0, ...))
+_compared("hardtanh", ORDERED, (..., 100), (0, ...), (-100, ...), (..., ...))
 _compared("hardshrink", FLOATS, (...,))
 _compared("softshrink", FLOATS, (...,))
 
@@ -119,7 +118,7 @@ _SET_SIZES = choice((3,), (67,), (), (1,), (0,), (2, 9), core=2)
 @feed(
     "isin",
     dtypes=STANDARD,
-    required=_ORDERED,
+    required=ORDERED,
     weight=0.7,
     scalar=SCALARS,
     shape=_SET_SIZES,
@@ -147,7 +146,7 @@ def isin(
 
 @feed(
     "isin",
-    dtypes=_ORDERED,
+    dtypes=ORDERED,
     weight=0.25,
     scalar=SHORTCUTS,
     place=choice("second", "first", core=2),
@@ -164,7 +163,7 @@ def _searching(name: str, *variants: dict[str, Argument]) -> None:
     @feed(
         name,
         dtypes=STANDARD,
-        required=_ORDERED,
+        required=ORDERED,
         weight=0.5,
         scalar=SCALARS,
         count=choice(5, 1, 0, 2, 67, core=2),
@@ -193,7 +192,7 @@ def _searching(name: str, *variants: dict[str, Argument]) -> None:
 
     @feed(
         name,
-        dtypes=_ORDERED,
+        dtypes=ORDERED,
         weight=0.2,
         scalar=SHORTCUTS,
         options=choice({}, {"right": True}, *variants, core=2),
