@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
+
 from zerodim.reference.errors import BadInput
 from zerodim.reports.clusters import problems
 from zerodim.reports.results import FORMAT, STATUSES, Results
@@ -90,9 +92,6 @@ def load(path: str | Path) -> Results:
 
 def converted(data: object, kind: type[Record]) -> Record:
     """Unknown names are skipped, so a format can gain fields without a new number."""
-    # Imported here, so that a run, which only writes, works where msgspec is not installed.
-    import msgspec
-
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:

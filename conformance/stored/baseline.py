@@ -1,19 +1,22 @@
 """Baselines: findings that people have accepted for now, in a TOML file that they edit."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple, TypeVar, cast
+
+import tomlkit
+from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
+from tomlkit.exceptions import TOMLKitError
 
 from zerodim.conformance.conditions.implied import implied_by
 from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.known.registry import Pattern
-from zerodim.conformance.stored.files import read_text, require_format, stored_case
+from zerodim.conformance.stored.files import read_text, record_from, require_format, stored_case
 from zerodim.reference.case import Case
 from zerodim.reference.editions import release_of
 from zerodim.reference.errors import BadInput, unknown_name
@@ -24,19 +27,50 @@ from zerodim.reports.conditions import TRAITS, allows, range_of
 from zerodim.reports.results import KINDS, Symptom
 from zerodim.strategies.feeding import all_feeds, feeds_of
 
-if TYPE_CHECKING:
-    from tomlkit import TOMLDocument
-
 Item = TypeVar("Item")
+Table = dict[str, object]
+Names = str | int | Annotated[list[str | int], Meta(min_length=1)]
 
 FORMAT = 2
 
-_REQUIRED = ("id", "symptom", "case")
-_TEXTS = (*_REQUIRED, "reason", "link", "since", "fixed")
-_FORMAT_1_KEYS = (*_TEXTS, "ops", "dtypes")
-_KEYS = (*_TEXTS, "targets", "how", *TRAITS)
 _WAYS = {"wrong-value": ("gross", "sign"), "rounding": ("last place",)}
 OPS = {*all_feeds(SNAPSHOT), *(form.op.name for form in SNAPSHOT.forms.values())}
+
+
+class _Sections(Struct, forbid_unknown_fields=True):
+    format: int
+    entry: list[Table] = []
+    kernels: list[Table] = []
+
+
+class _KernelsTable(Struct, forbid_unknown_fields=True):
+    target: str
+    ops: Names
+    dtypes: Names
+
+
+class _EntryTable(Struct, forbid_unknown_fields=True, kw_only=True):
+    id: str
+    symptom: str
+    case: str
+    reason: str = ""
+    link: str = ""
+    since: str | UnsetType = UNSET
+    fixed: str | UnsetType = UNSET
+    broad: bool = False
+    """In format 2, this marks an entry that is still written as in format 1."""
+
+
+class _Format1Entry(_EntryTable):
+    ops: Names
+    dtypes: Names
+
+
+_Format2Entry = defstruct(
+    "_Format2Entry",
+    [("how", str, "*"), *((key, Names, UNSET) for key in ("targets", *TRAITS))],
+    bases=(_EntryTable,),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,10 +86,8 @@ class Entry(Pattern):
     """Whether the file lacks its condition, as in format 1, so that its case has supplied it."""
 
     def cells(self, catalogue: Catalogue) -> set[Place]:
-        ops, dtypes = (
-            [name for name in names if allows(trait, self.condition.get(trait, ["*"]), name)]
-            for trait, names in (("ops", all_feeds(catalogue)), ("dtypes", DTYPES))
-        )
+        ops = _matching("ops", self.condition.get("ops", ["*"]), all_feeds(catalogue))
+        dtypes = _matching("dtypes", self.condition.get("dtypes", ["*"]), DTYPES)
         return {
             (op, dtype) for op in ops for dtype in dtypes if feeds_of(op, DTYPES[dtype], catalogue)
         }
@@ -76,7 +108,7 @@ class Baseline(NamedTuple):
     kernels: tuple[Kernels, ...] = ()
 
     def kernels_of(self, target: str) -> set[Place]:
-        return {cell for each in self.kernels if each.target == target for cell in each.cells}
+        return {cell for block in self.kernels if block.target == target for cell in block.cells}
 
     def covering(self, sign: Sign) -> Entry | None:
         return next((entry for entry in self.entries if entry.covers(sign)), None)
@@ -90,13 +122,7 @@ def in_force(target: str, version: str, text: str, origin: str) -> Baseline:
     return whole._replace(entries=tuple(entries))
 
 
-def document_of(text: str, origin: str) -> TOMLDocument:
-    # Imported here, so that a run without a baseline works where tomlkit is not installed.
-    try:
-        import tomlkit
-        from tomlkit.exceptions import TOMLKitError
-    except ImportError:
-        raise BadInput(f"{origin}: reading a baseline needs the package tomlkit") from None
+def document_of(text: str, origin: str) -> tomlkit.TOMLDocument:
     try:
         return tomlkit.parse(text)
     except (TOMLKitError, ValueError, RecursionError) as error:
@@ -116,27 +142,23 @@ def parse(text: str, origin: str) -> Baseline:
         return Baseline()
     content = document_of(text, origin).unwrap()
     require_format(content, FORMAT, origin, "baseline")
-    is_old = content["format"] == 1
-    sections = ("format", "entry", "kernels")[: 3 - is_old]
-    for key in content.keys() - sections:
-        raise BadInput(f"{origin}: {unknown_name('key', key, sections)}")
-    entries = _each(content, "entry", origin, lambda table, place: _entry(table, place, is_old))
-    explained = {each.name: each for each in reversed(entries) if each.reason}
+    try:
+        sections = record_from(content, _Sections)
+    except BadInput as error:
+        raise BadInput(f"{origin}: {error}") from None
+    entries = _read_all(sections.entry, f"{origin}, entry", partial(_entry, sections.format))
+    explained = {entry.name: entry for entry in reversed(entries) if entry.reason}
     for at, entry in enumerate(entries):
         if not entry.reason and (first := explained.get(entry.name)):
             entries[at] = replace(entry, reason=first.reason, link=entry.link or first.link)
-    kernels = _each(content, "kernels", origin, lambda table, _: _kernels(table))
+    kernels = _read_all(sections.kernels, f"{origin}, kernels", lambda table, _: _kernels(table))
     return Baseline(tuple(entries), tuple(kernels))
 
 
-def _each(
-    content: dict[str, Any], section: str, origin: str, read: Callable[[dict[str, Any], str], Item]
-) -> list[Item]:
-    tables, items = content.get(section, []), []
-    if type(tables) is not list or not all(type(table) is dict for table in tables):
-        raise BadInput(f"{origin}: each {section} must start with [[{section}]]")
+def _read_all(tables: list[Table], section: str, read: Callable[[Table, str], Item]) -> list[Item]:
+    items = []
     for number, table in enumerate(tables, 1):
-        place = f"{origin}, {section} {number}"
+        place = f"{section} {number}"
         try:
             items.append(read(table, place))
         except BadInput as error:
@@ -145,64 +167,55 @@ def _each(
     return items
 
 
-def _require_keys(table: dict[str, Any], known: Collection[str], required: Iterable[str]) -> None:
-    for key, value in table.items():
-        if key not in known:
-            raise unknown_name("key", key, known)
-        if key in (*_TEXTS, "how", "target") and type(value) is not str:
-            raise BadInput(f"{key} must be a string, in quotes")
-    if missing := [key for key in required if key not in table]:
-        raise BadInput(f"it lacks {', '.join(missing)}")
-
-
-def _kernels(table: dict[str, Any]) -> Kernels:
-    _require_keys(table, *[("target", "ops", "dtypes")] * 2)
+def _kernels(table: Table) -> Kernels:
+    given = record_from(table, _KernelsTable)
+    ops, dtypes = _allowed("ops", given.ops), _allowed("dtypes", given.dtypes)
     # A user's operator has no feed until its target is open.
-    foreign = [name for name in _allowed(table, "ops") if "::" in name]
-    ops, dtypes = (
-        [name for name in names if allows(trait, allowed, name)]
-        for trait, names in (("ops", [*all_feeds(SNAPSHOT), *foreign]), ("dtypes", DTYPES))
-        for allowed in [_allowed(table, trait)]
+    foreign = [name for name in ops if "::" in name]
+    cells = product(
+        _matching("ops", ops, [*all_feeds(SNAPSHOT), *foreign]), _matching("dtypes", dtypes, DTYPES)
     )
-    return Kernels(table["target"].strip(), {(op, dtype) for op in ops for dtype in dtypes})
+    return Kernels(given.target.strip(), set(cells))
 
 
-def _entry(table: dict[str, Any], place: str, is_old: bool) -> Entry:
-    # In format 2, `broad` marks an entry that is still written as in format 1.
-    is_implied = is_old or table.pop("broad", False)
-    if type(is_implied) is not bool:
-        raise BadInput("broad must be true or false")
-    if is_implied:
-        _require_keys(table, _FORMAT_1_KEYS, (*_REQUIRED, "ops", "dtypes"))
-    else:
-        _require_keys(table, _KEYS, _REQUIRED)
-    name, _, target = table["id"].strip().partition("@")
+def _matching(trait: str, allowed: list[str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if allows(trait, allowed, name)]
+
+
+def _entry(file_format: int, table: Table, place: str) -> Entry:
+    is_implied = file_format == 1 or table.get("broad") is True
+    given = cast(_EntryTable, record_from(table, _Format1Entry if is_implied else _Format2Entry))
+    name, _, target = given.id.strip().partition("@")
     if not name or bool(target) == ("targets" in table):
         raise BadInput(
             "id must be a finding's id, which ends in @ and its target unless targets are listed"
         )
-    symptom = table["symptom"].strip().lower()
+    symptom = given.symptom.strip().lower()
     if symptom not in KINDS:
         raise unknown_name("symptom", symptom, KINDS)
-    since, fixed = (release_of(table[key]) if key in table else None for key in ("since", "fixed"))
+    since, fixed = (
+        None if text is UNSET else release_of(text) for text in (given.since, given.fixed)
+    )
     if since and fixed and fixed <= since:
         raise BadInput("fixed must be a later release than since")
-    way = _way(symptom, table.get("how", "*").strip())
-    condition = {trait: _allowed(table, trait) for trait in TRAITS if trait in table}
-    case = stored_case(table["case"], "case")
+    way = _way(symptom, getattr(given, "how", "*").strip())
+    condition = {
+        trait: _allowed(trait, getattr(given, trait)) for trait in TRAITS if trait in table
+    }
+    case = stored_case(given.case, "case")
     if is_implied:
         way, condition = implied_by(case, Symptom(symptom), condition)
     return Entry(
         name=name,
-        targets=(target,) if target else tuple(_names(table, "targets")),
+        targets=tuple(_names(getattr(given, "targets", UNSET) or target)),
         symptom=Symptom(symptom),
         way=way,
         condition=condition,
         is_implied=is_implied,
-        source=table["case"],
+        source=given.case,
         case=case,
-        reason=table.get("reason", ""),
-        link=table.get("link", ""),
+        reason=given.reason,
+        link=given.link,
         since=since,
         fixed=fixed,
         place=place,
@@ -218,15 +231,12 @@ def _way(symptom: str, given: str) -> str:
     return given.lower()
 
 
-def _names(table: dict[str, Any], key: str) -> list[str]:
-    names = table[key] if type(table[key]) is list else [table[key]]
-    if not names or not all(type(name) in (str, int) for name in names):
-        raise BadInput(f"{key} must be a list of one or more names")
-    return [" ".join(str(name).split()) for name in names]
+def _names(given: Names) -> list[str]:
+    return [" ".join(str(name).split()) for name in (given if type(given) is list else [given])]
 
 
-def _allowed(table: dict[str, Any], trait: str) -> list[str]:
-    names = _names(table, trait)
+def _allowed(trait: str, given: Names) -> list[str]:
+    names = _names(given)
     if trait == "size":
         if not all(map(range_of, names)):
             raise BadInput('size must be such as 3, "2 to 16" or "17 or more"')
@@ -234,7 +244,7 @@ def _allowed(table: dict[str, Any], trait: str) -> list[str]:
     negations = {name.lower().startswith("not ") for name in names}
     if len(negations) > 1:
         raise BadInput(f'{trait} must have "not" before every value, or before none')
-    prefix = "not " * negations.pop()
+    prefix = "not " if negations.pop() else ""
     return [prefix + _spelled(trait, name[len(prefix) :]) for name in names]
 
 
@@ -247,6 +257,6 @@ def _spelled(trait: str, given: str) -> str:
         return given
     if trait == "dtypes" and not re.search(r"[*?[]", name):
         return dtype_named(name).name
-    if not any(fnmatchcase(each.lower(), name) for each in names):
+    if not any(fnmatchcase(known.lower(), name) for known in names):
         raise unknown_name({"ops": "operation", "dtypes": "dtype"}.get(trait, trait), name, names)
-    return next((each for each in names if each.lower() == name), name)
+    return next((known for known in names if known.lower() == name), name)

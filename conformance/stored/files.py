@@ -1,14 +1,27 @@
 """What the stored formats have in common: their text, their version and their cases."""
 
+import re
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.snippets.parser import parse, require_modelled
 from zerodim.conformance.snippets.text import decode
 from zerodim.reference.case import Case
-from zerodim.reference.errors import BadInput
+from zerodim.reference.errors import BadInput, unknown_name
+
+Record = TypeVar("Record", bound=msgspec.Struct)
 
 _MOST_BYTES = 64 << 20
+_PLAIN_WORDS = {
+    r"Object missing required field `(\w+)`": r"it lacks \1",
+    r"Expected `str`.* at `\$\.(\w+)`": r"\1 must be a string, in quotes",
+    r"Expected `bool`.* at `\$\.(\w+)`": r"\1 must be true or false",
+    r"Expected .* at `\$\.(entry|kernels)\b.*": r"each \1 must start with [[\1]]",
+    r"Expected .* at `\$\.(\w+).*": r"\1 must be a list of one or more names",
+}
 
 
 def read_text(path: str | Path, what: str) -> str:
@@ -31,6 +44,20 @@ def require_format(header: object, newest: int, origin: str, what: str) -> None:
             f"{origin}: format {found} is newer than this zerodim reads (format {newest}); "
             "upgrade zerodim"
         )
+
+
+def record_from(table: object, kind: type[Record]) -> Record:
+    """For a table that a person may have typed, so the error is in plain words."""
+    if isinstance(table, dict) and kind.__struct_config__.forbid_unknown_fields:
+        for key in table.keys() - kind.__struct_fields__:
+            raise unknown_name("key", key, kind.__struct_fields__)
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        message = str(error)
+        for jargon, words in _PLAIN_WORDS.items():
+            message = re.sub(jargon, words, message)
+        raise BadInput(message) from None
 
 
 def stored_case(source: str, origin: str) -> Case:

@@ -98,18 +98,3 @@ def test_installing_zerodim_changes_nothing_for_other_tests(installed, project):
     without = run([*command, "-p", "no:zerodim"], project, CI="1", HYPOTHESIS_NO_PLUGINS="1")
     assert seen(run(command, project, CI="1")) == seen(without) != []
     assert not (project / "zerodim-report").exists()
-
-
-@pytest.mark.slow
-def test_a_bare_checkout_runs_without_tomlkit_and_msgspec(tmp_path):
-    """What `make cuda` relies on."""
-    venv.create(tmp_path / "env", symlinks=True)
-    (packages,) = (tmp_path / "env").glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    for name in ("tomlkit", "msgspec"):
-        (packages / f"{name}.py").write_text("raise ImportError\n")
-    (packages / "zerodim").symlink_to(ROOT)
-    command = [tmp_path / "env/bin/python", "-m", "zerodim.conformance", "run", *ONE_CELL]
-    done = run([*command, "-n", "2", "--record"], tmp_path)
-    assert done.returncode == 0, done.said
-    assert (tmp_path / "zerodim-report" / "recording.jsonl.xz").exists()
