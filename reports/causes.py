@@ -1,77 +1,94 @@
-"""Gives each new cause one finding, with a title and an id that come from its condition."""
+"""Decides whether two things have the same cause. Nothing else does.
 
-import hashlib
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+A failure is matched by its signature. A finding, a known defect's pattern and a baseline's entry
+each have a symptom, a way of failing and a condition.
+"""
 
-from zerodim.reports.columns import column_of
-from zerodim.reports.conditions import Condition, are_one, in_words, union
-from zerodim.reports.results import Finding, Outcome, Reach, Symptom
+from typing import NamedTuple
 
-_SHORT_WAY = 24
+from zerodim.reports.conditions import Condition, Traits, disjoint_traits, lies_within, meets
+from zerodim.reports.results import Finding, Symptom
+
+WHERE = ("ops", "dtypes")
+"""The traits that say where a failure shows, and not what it needs."""
+
+_IN_ELEMENTS = {Symptom.STRAY_WRITE, Symptom.WRONG_VALUE, Symptom.ROUNDING}
 
 
-def title_for(kind: Symptom, way: str, condition: Condition) -> str:
-    how = f" ({way})" if 0 < len(way) <= _SHORT_WAY else ""
-    return f"{kind.replace('-', ' ').capitalize()}{how}: {in_words(condition)}"
+class Sign(NamedTuple):
+    """All that decides which finding, pattern or baseline entry a failure belongs to."""
+
+    stem: str
+    """How the finding's id starts: the family, the symptom and the rule."""
+    symptom: Symptom
+    ways: tuple[str, ...]
+    traits: Traits
+    beneath: "Sign | None" = None
+    """That of the underlying failure, or of another step of the program that may be to blame."""
+    is_direct: bool = True
+    """Whether the step that has these traits gave the wrong result, or only led to it."""
+
+    def fits(
+        self, symptom: Symptom, way: str, condition: Condition, directly: bool = False
+    ) -> bool:
+        alike = symptom == self.symptom and any(fits_way(own, way) for own in self.ways)
+        if alike and (self.is_direct or not directly) and meets(self.traits, condition):
+            return True
+        return bool(self.beneath and self.beneath.fits(symptom, way, condition, directly))
+
+    def belongs_to(self, finding: Finding) -> bool:
+        return self.fits(finding.kind, finding.way, finding.condition)
+
+
+def fits_way(way: str, pattern: str) -> bool:
+    """Only `*` is special in a pattern."""
+    first, *rest = pattern.split("*")
+    if not rest:
+        return way == pattern
+    position = len(first) if way.startswith(first) else -1
+    for part in rest[:-1]:
+        found = way.find(part, position) if position >= 0 else -1
+        position = found + len(part) if found >= 0 else -1
+    return position >= 0 and way[position:].endswith(rest[-1])
+
+
+def finding_fits(finding: Finding, symptom: Symptom, way: str, condition: Condition) -> bool:
+    """Whether all of its failures would fit, in whichever operation and dtype they show."""
+    alike = finding.kind == symptom and fits_way(finding.way, way)
+    return alike and lies_within(finding.condition, condition, WHERE)
+
+
+def is_another_call(traits: Traits, condition: Condition) -> bool:
+    """Whether a case has all that the condition needs, apart from its operation and form."""
+    held = {trait for trait, value in traits.items() if value != "absent"} - {"ops", "form"}
+    return meets(traits, {trait: condition[trait] for trait in held & condition.keys()})
+
+
+def are_one_condition(one: Condition, other: Condition) -> bool:
+    """Whether two conditions, of the same way of failing, have found the same cause."""
+    disjoint = disjoint_traits(one, other)
+    if "ops" in disjoint:
+        return False
+    if lies_within(one, other, WHERE) or lies_within(other, one, WHERE):
+        return not disjoint or one.keys() == other.keys()
+    return one.keys() - WHERE == other.keys() - WHERE and len(disjoint) < 2
 
 
 def share_a_cause(one: Finding, other: Finding) -> bool:
-    alike = (one.kind, one.way) == (other.kind, other.way)
-    return (
-        alike
-        and bool(one.condition and other.condition)
-        and are_one(one.condition, other.condition)
+    if (one.kind, one.way) != (other.kind, other.way) or not (one.condition and other.condition):
+        return False
+    return are_one_condition(one.condition, other.condition)
+
+
+def are_one_problem(one: Finding, other: Finding) -> bool:
+    """One wrong write is gross for some values, and off by a sign or a last place for others."""
+    in_elements = {one.kind, other.kind} <= _IN_ELEMENTS
+    return share_a_cause(one, other) or (
+        in_elements and _need_the_same(one.condition, other.condition)
     )
 
 
-def distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """The result does not depend on their order, and is its own result."""
-    settled, causes = [], list[Finding]()
-    for finding in sorted(findings, key=lambda each: (each.rank, each.case, repr(each.condition))):
-        if finding.status != Outcome.NEW or not finding.condition:
-            settled.append(finding)
-            continue
-        while twin := next((each for each in causes if _are_twins(each, finding)), None):
-            causes.remove(twin)
-            finding = _joined(twin, finding)
-        causes.append(finding)
-    # Where a fault shows changes with the selection and the seed, so an id leaves it out if it can.
-    short = [_id(each, ("ops", "dtypes")) for each in causes]
-    uses = Counter((each.id, each.torch) for each in settled)
-    uses.update(zip(short, (each.torch for each in causes), strict=True))
-    return settled + [
-        replace(
-            each,
-            id=name if uses[name, each.torch] == 1 else _id(each, ()),
-            title=title_for(each.kind, each.way, each.condition),
-        )
-        for name, each in zip(short, causes, strict=True)
-    ]
-
-
-def _are_twins(one: Finding, other: Finding) -> bool:
-    return column_of(one) == column_of(other) and share_a_cause(one, other)
-
-
-def _joined(one: Finding, other: Finding) -> Finding:
-    counts: Counter[tuple[str, str]] = Counter()
-    for reach in (*one.reach, *other.reach):
-        counts[reach.op, reach.dtype] += reach.count
-    return replace(
-        min(one, other, key=lambda each: (each.rank, each.case)),
-        count=one.count + other.count,
-        reach=[Reach(*place, count) for place, count in sorted(counts.items())],
-        condition=union(one.condition, other.condition),
-    )
-
-
-def stem_of(finding: Finding) -> str:
-    return f"{finding.family}.{finding.kind}.{finding.rule}"
-
-
-def _id(finding: Finding, left_out: tuple[str, ...]) -> str:
-    needs = sorted(each for each in finding.condition.items() if each[0] not in left_out)
-    digest = hashlib.sha256(ascii((finding.way, needs)).encode()).hexdigest()
-    return f"{stem_of(finding)}.{digest[:6]}@{finding.target}"
+def _need_the_same(one: Condition, other: Condition) -> bool:
+    incidental = (*WHERE, "type", "element", "view")
+    within = lies_within(one, other, incidental) and lies_within(other, one, incidental)
+    return within and disjoint_traits(one, other).isdisjoint((*WHERE, "type"))

@@ -1,15 +1,16 @@
-"""Groups findings into problems: one for each cause, on however many targets and releases."""
+"""Joins what has one cause: on one target into a finding, and across targets into a problem."""
 
-from collections import defaultdict
+import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from zerodim.reports.causes import share_a_cause
-from zerodim.reports.columns import cause_id, places
-from zerodim.reports.conditions import are_alike
+from zerodim.reports.causes import WHERE, are_one_problem, share_a_cause
+from zerodim.reports.columns import Place, cause_id, column_of, places, reach_of
+from zerodim.reports.conditions import Condition, in_words, union
 from zerodim.reports.results import KINDS, STATUSES, Finding, Outcome, Severity, Symptom
 
-_IN_ELEMENTS = {Symptom.STRAY_WRITE, Symptom.WRONG_VALUE, Symptom.ROUNDING}
+_SHORT_WAY = 24
 
 
 @dataclass
@@ -48,24 +49,74 @@ def title_of(finding: Finding) -> str:
     return finding.title or f"{finding.kind.replace('-', ' ')} in {finding.op}"
 
 
+def title_for(kind: Symptom, way: str, condition: Condition) -> str:
+    how = f" ({way})" if 0 < len(way) <= _SHORT_WAY else ""
+    return f"{kind.replace('-', ' ').capitalize()}{how}: {in_words(condition)}"
+
+
+def stem_of(finding: Finding) -> str:
+    return f"{finding.family}.{finding.kind}.{finding.rule}"
+
+
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """Gives each new cause one finding, with a title and an id that come from its condition.
+
+    The result does not depend on their order, and a second call changes nothing.
+    """
+    settled, new = [], list[Finding]()
+    for finding in sorted(findings, key=lambda one: (one.rank, one.case, repr(one.condition))):
+        if finding.status != Outcome.NEW or not finding.condition:
+            settled.append(finding)
+            continue
+        while same := next((held for held in new if _are_one_finding(held, finding)), None):
+            new.remove(same)
+            finding = _joined(same, finding)
+        new.append(finding)
+    # Where a defect shows depends on the selection and the seed, so ids avoid that if they can.
+    uses = Counter((finding.id, finding.torch) for finding in settled)
+    uses.update((_id(finding, WHERE), finding.torch) for finding in new)
+    for finding in new:
+        left_out = WHERE if uses[_id(finding, WHERE), finding.torch] == 1 else ()
+        title = title_for(finding.kind, finding.way, finding.condition)
+        settled.append(replace(finding, id=_id(finding, left_out), title=title))
+    return settled
+
+
+def _are_one_finding(one: Finding, other: Finding) -> bool:
+    return column_of(one) == column_of(other) and share_a_cause(one, other)
+
+
+def _joined(one: Finding, other: Finding) -> Finding:
+    counts: Counter[Place] = Counter()
+    for reach in (*one.reach, *other.reach):
+        counts[reach.op, reach.dtype] += reach.count
+    return replace(
+        min(one, other, key=lambda finding: (finding.rank, finding.case)),
+        count=one.count + other.count,
+        reach=reach_of(counts),
+        condition=union(one.condition, other.condition),
+    )
+
+
+def _id(finding: Finding, left_out: tuple[str, ...]) -> str:
+    needs = sorted(need for need in finding.condition.items() if need[0] not in left_out)
+    digest = hashlib.sha256(ascii((finding.way, needs)).encode()).hexdigest()
+    return f"{stem_of(finding)}.{digest[:6]}@{finding.target}"
+
+
 def problems(findings: Iterable[Finding]) -> list[Problem]:
     """New before baselined before known, then by harm. The order of `findings` has no effect."""
     groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-    founders: list[Finding] = []
+    leaders: list[Finding] = []
     for finding in sorted(findings, key=_showing_order):
-        founder = finding
+        leader = finding
         if finding.status == Outcome.NEW and finding.condition:
-            founder = next((each for each in founders if _belong_together(each, finding)), finding)
-            founders += [finding] * (founder is finding)
-        groups[finding.status, cause_id(founder)].append(finding)
+            leader = next((lead for lead in leaders if are_one_problem(lead, finding)), finding)
+            if leader is finding:
+                leaders.append(finding)
+        groups[finding.status, cause_id(leader)].append(finding)
     found = [Problem(cause, status, members) for (status, cause), members in groups.items()]
     return sorted(found, key=_reading_order)
-
-
-def _belong_together(one: Finding, other: Finding) -> bool:
-    """One wrong write is gross for some values, and off by a sign or a last place for others."""
-    in_elements = {one.kind, other.kind} <= _IN_ELEMENTS
-    return share_a_cause(one, other) or (in_elements and are_alike(one.condition, other.condition))
 
 
 def _showing_order(finding: Finding) -> tuple[object, ...]:

@@ -11,6 +11,7 @@ from zerodim.reports.results import (
     Environment,
     Finding,
     Outcome,
+    Reach,
     Results,
 )
 from zerodim.reports.text import natural_order
@@ -58,6 +59,10 @@ def judged(cell: Cell) -> int:
 def places(finding: Finding) -> set[Place]:
     """The cells that a finding showed in."""
     return {(reach.op, reach.dtype) for reach in finding.reach} or {(finding.op, finding.dtype)}
+
+
+def reach_of(counts: Counter[Place]) -> list[Reach]:
+    return [Reach(op, dtype, count) for (op, dtype), count in sorted(counts.items())]
 
 
 def cause_id(finding: Finding) -> str:

@@ -133,26 +133,9 @@ def lies_within(inner: Condition, outer: Condition, ignoring: Collection[str] = 
     )
 
 
-def _apart(one: Condition, other: Condition) -> set[str]:
+def disjoint_traits(one: Condition, other: Condition) -> set[str]:
     shared = one.keys() & other.keys()
     return {trait for trait in shared if not _relation(trait, one[trait], other[trait])[1]}
-
-
-def are_one(one: Condition, other: Condition) -> bool:
-    """Whether two conditions of the same way of failing have found the same cause."""
-    apart, where = _apart(one, other), ("ops", "dtypes")
-    if "ops" in apart:
-        return False
-    if lies_within(one, other, where) or lies_within(other, one, where):
-        return not apart or one.keys() == other.keys()
-    return one.keys() - where == other.keys() - where and len(apart) < 2
-
-
-def are_alike(one: Condition, other: Condition) -> bool:
-    """Whether two ways of failing need the same, and so are faces of one cause."""
-    incidental = ("ops", "dtypes", "type", "element", "view")
-    within = lies_within(one, other, incidental) and lies_within(other, one, incidental)
-    return within and _apart(one, other).isdisjoint(("ops", "dtypes", "type"))
 
 
 def union(one: Condition, other: Condition) -> Condition:

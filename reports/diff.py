@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from zerodim.reference.errors import BadInput
-from zerodim.reports.causes import share_a_cause, stem_of
-from zerodim.reports.clusters import title_of
+from zerodim.reports.causes import share_a_cause
+from zerodim.reports.clusters import stem_of, title_of
 from zerodim.reports.columns import (
     Column,
     Place,

@@ -6,8 +6,8 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 from zerodim.reports import shards
-from zerodim.reports.causes import distinct
-from zerodim.reports.columns import Place, cause_id, column_of, columns
+from zerodim.reports.clusters import distinct
+from zerodim.reports.columns import Place, cause_id, column_of, columns, reach_of
 from zerodim.reports.coverage import gaps_of_whole_run
 from zerodim.reports.results import (
     KINDS,
@@ -20,7 +20,6 @@ from zerodim.reports.results import (
     Notice,
     OperatorUse,
     Outcome,
-    Reach,
     Results,
     RuleUse,
     Run,
@@ -95,9 +94,7 @@ class _FindingTotal:
             self.example = finding
 
     def finding(self) -> Finding:
-        total = deepcopy(replace(self.example, count=self.count, reach=[]))
-        total.reach = [Reach(*place, count) for place, count in sorted(self.reach.items())]
-        return total
+        return deepcopy(replace(self.example, count=self.count, reach=reach_of(self.reach)))
 
 
 def _tie_break(finding: Finding) -> tuple[bool, str]:

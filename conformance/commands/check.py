@@ -1,12 +1,10 @@
 """Judge a few lines of PyTorch."""
 
 import argparse
-import json
 import os
 import re
 import sys
 from contextlib import closing
-from dataclasses import asdict
 
 from zerodim.conformance.commands.flags import TARGET_FLAGS
 from zerodim.conformance.executor.processes import Server
@@ -44,11 +42,8 @@ def execute(arguments: argparse.Namespace) -> int:
         from zerodim.conformance.engine.checking import check_snippet, render
 
         checked = check_snippet(snippet, origin, server, options)
-    if arguments.json:
-        print(json.dumps({"format": 1, "verdict": checked.verdict, **asdict(checked)}, indent=2))
-    else:
-        print(render(checked))
-    return checked.exit_status(options.strict)
+    print(checked.as_json() if arguments.json else render(checked))
+    return checked.exit_status
 
 
 def _read(source: str) -> tuple[str, str]:

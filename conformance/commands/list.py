@@ -5,7 +5,7 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
-from zerodim.conformance.engine.tally import operator_catalogue
+from zerodim.conformance.engine.assessment import operator_catalogue
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.errors import unknown_name

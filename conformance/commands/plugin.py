@@ -53,15 +53,23 @@ def pytest_configure_node(node: Any) -> None:
             relay_of(config)
         # A worker that replaces a dead one must not start the clock of `--time` again.
         spent = time.monotonic() - config.stash[STARTED]
-        spec = node.gateway.spec
-        remote = bool(not spec.popen or spec.via or spec.python or spec.chdir or spec.env)
-        options = replace(options_of(config), seconds_spent=spent, remote=remote)
+        options = replace(options_of(config), seconds_spent=spent, remote=_has_remote(node))
         node.workerinput["zerodim"] = json.dumps(asdict(options))
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_node_collection_finished(node: Any, ids: list[str]) -> None:
+    if any(map(item_of, ids)):
+        options_of(node.config).remote |= _has_remote(node)
     _announce(node.config, ids)
+
+
+def _has_remote(node: Any) -> bool:
+    """Whether any worker of the run may be on another machine."""
+    specs = node.nodemanager.specs
+    return any(
+        not spec.popen or spec.via or spec.python or spec.chdir or spec.env for spec in specs
+    )
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

@@ -26,7 +26,7 @@ def profile_of(config: pytest.Config) -> str | None:
 
 def options_of(config: pytest.Config) -> Options:
     """The controller reads them once, so that a fresh seed is the same in every worker."""
-    from zerodim.conformance.engine.resume import options_of_run
+    from zerodim.conformance.engine.journal import options_of_run
     from zerodim.conformance.plan.options import Options
     from zerodim.reference.errors import BadInput
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,7 @@ from zerodim.conformance.commands.pytest_state import (
     server_of,
 )
 from zerodim.conformance.engine.collector import Collector
-from zerodim.conformance.engine.events import Broke, ItemEnded, Planned
+from zerodim.conformance.engine.events import Broke, ItemEnded, Planned, decoded
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports.text import plain
 
@@ -64,7 +63,11 @@ class Relay:
         item = item_of(report.nodeid)
         # Taken off the report, which pytest keeps until the end.
         if sent := vars(report).pop("zerodim", None):
-            for event in (*pickle.loads(sent), ItemEnded(item)):
+            try:
+                events = [*decoded(sent), ItemEnded(item)]
+            except ValueError as error:
+                events = [Broke(f"{item}: a worker sent what is no list of events: {error}")]
+            for event in events:
                 self.collector.add(event)
         elif item and report.failed:
             crash = getattr(report.longrepr, "reprcrash", None)

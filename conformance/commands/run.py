@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from zerodim.conformance.commands.flags import RUN_FLAGS
 from zerodim.conformance.engine.collector import Collector
-from zerodim.conformance.engine.resume import options_of_run
+from zerodim.conformance.engine.journal import options_of_run
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.run.profiles import PROFILES
 from zerodim.reference.errors import BadInput, CannotFinish

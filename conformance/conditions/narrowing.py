@@ -7,6 +7,7 @@ from itertools import chain, islice, zip_longest
 
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.reference.case import Case, key_of
+from zerodim.reports.causes import are_one_condition, is_another_call
 from zerodim.reports.conditions import (
     BOTH,
     ONE_STEP,
@@ -14,7 +15,6 @@ from zerodim.reports.conditions import (
     Condition,
     Traits,
     allows,
-    are_one,
     hull,
     meets,
     spell_all_but,
@@ -27,7 +27,6 @@ Trying = Callable[[Sequence[Case]], Iterable[tuple[Traits, bool]]]
 """Runs cases, and says of each that is evidence what it is like, and whether it fails alike."""
 
 _HALVINGS = 16
-_ROUTE = ("ops", "form")
 _INCIDENTAL = {"size", "rank", "element", "holder"}
 """These change along with other traits, so a case is seldom like another in them too."""
 
@@ -63,20 +62,14 @@ def narrowed(
         tried |= middles
         run(map(variations.resized, sorted(middles)))
     for other in earlier:
-        if _is_another_route(traits, other) and any(meets(each, other) for each in failing):
+        if is_another_call(traits, other) and any(meets(each, other) for each in failing):
             return _extended(other, traits)
     whole = _separating(failing, passing)
-    if not earlier or any(are_one(whole, each) for each in earlier):
+    if not earlier or any(are_one_condition(whole, each) for each in earlier):
         return whole
     # A variation that has run into another cause says nothing about this one.
     own = (each for each in failing[1:] if not any(meets(each, other) for other in earlier))
     return _separating([traits, *own], passing)
-
-
-def _is_another_route(traits: Traits, condition: Condition) -> bool:
-    """Whether a case has all that the condition needs, but is another call."""
-    held = {trait for trait, value in traits.items() if value != "absent"}.difference(_ROUTE)
-    return meets(traits, {trait: condition[trait] for trait in held & condition.keys()})
 
 
 def _extended(condition: Condition, traits: Traits) -> Condition:

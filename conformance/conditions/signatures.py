@@ -1,36 +1,13 @@
-"""All that decides which finding, pattern or baseline entry a mismatch belongs to."""
-
-from typing import NamedTuple
+"""Works out a failure's signature."""
 
 from zerodim.conformance.conditions.suspects import suspects
 from zerodim.conformance.conditions.traits import anatomy_at, anatomy_of, traits_of
-from zerodim.conformance.conditions.ways import fits_way, ways_of
+from zerodim.conformance.conditions.ways import ways_of
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.case import Case
 from zerodim.reference.operators.catalogue import op_of
-from zerodim.reports.conditions import Condition, Traits, meets
-from zerodim.reports.results import Symptom
-
-
-class Sign(NamedTuple):
-    stem: str
-    """The family, the symptom and the rule. An id starts with it."""
-    symptom: Symptom
-    ways: tuple[str, ...]
-    traits: Traits
-    beneath: "Sign | None" = None
-    """Another reading of the same mismatch: as in `Failure`, or by another step of a program."""
-    is_direct: bool = True
-    """Whether the step that has these traits gave the wrong result, or only led to it."""
-
-    def fits(
-        self, symptom: Symptom, way: str, condition: Condition, directly: bool = False
-    ) -> bool:
-        alike = symptom == self.symptom and any(fits_way(each, way) for each in self.ways)
-        if alike and (self.is_direct or not directly) and meets(self.traits, condition):
-            return True
-        return bool(self.beneath and self.beneath.fits(symptom, way, condition, directly))
+from zerodim.reports.causes import Sign
 
 
 def sign_of(case: Case, fault: Failure, judge: Judge) -> Sign:

@@ -65,18 +65,6 @@ def _pattern(text: str) -> str:
     return masked if len(masked) <= _LONGEST else masked[:_LONGEST] + "*"
 
 
-def fits_way(way: str, pattern: str) -> bool:
-    """Only `*` is special in a pattern."""
-    first, *rest = pattern.split("*")
-    if not rest:
-        return way == pattern
-    position = len(first) if way.startswith(first) else -1
-    for part in rest[:-1]:
-        found = way.find(part, position) if position >= 0 else -1
-        position = found + len(part) if found >= 0 else -1
-    return position >= 0 and way[position:].endswith(rest[-1])
-
-
 def _only_signs_differ(fault: Failure) -> bool:
     wrong, mismatch = fault.mismatch.elements, fault.mismatch
     if wrong is None:

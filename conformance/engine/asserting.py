@@ -28,11 +28,11 @@ def assert_conforms(
     __tracebackhide__ = True
     examiner = _examiner(target, tuple(imports))
     verdict = examiner.verdict(case)
-    outcome = examiner.outcome(case, verdict)
+    outcome = examiner.outcome(verdict)
     if outcome == Outcome.NEW or (strict and verdict.faults):
         fault = verdict.faults[-1]
         expected, observed = contrast(case, fault, printer.names_of(case))
-        names = examiner.classify(case, fault).names
+        names = examiner.classify(fault).names
         known = f" (known as {', '.join(names)})" if names else ""
         raise AssertionError(
             f"{fault.mismatch.kind} on {target}, against {fault.rule.id}{known}\n"

@@ -1,7 +1,10 @@
 """Judges a snippet on each target, and sets out the reasoning."""
 
+import json
 from dataclasses import dataclass, field
 
+from zerodim.conformance.engine.assessment import Assessment
+from zerodim.conformance.engine.tally import cell_of
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Facts, NotRun, Observation, Shows
 from zerodim.conformance.judge.scope import dtypes_named
@@ -23,7 +26,7 @@ from zerodim.reference.operators.catalogue import Catalogue, foreign_ops
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reference.source.statements import step_lines
-from zerodim.reports.results import Basis, Outcome, Reasoning, Symptom
+from zerodim.reports.results import Basis, Outcome, Reasoning, Results, Run, Symptom
 from zerodim.reports.text import listed, plain
 
 _WORST_FIRST = (
@@ -48,7 +51,7 @@ _EAGER_CPU = {
 
 
 @dataclass
-class Difference:
+class WrongStep:
     status: Outcome
     kind: Symptom
     rule: str
@@ -76,7 +79,7 @@ class OnTarget:
     expected: list[Reasoning] = field(default_factory=list)
     observed: list[str] = field(default_factory=list)
     """For each step; nothing where the step was not visible."""
-    findings: list[Difference] = field(default_factory=list)
+    findings: list[WrongStep] = field(default_factory=list)
     eager_cpu: str = ""
     notes: list[str] = field(default_factory=list)
     stage: str = ""
@@ -88,29 +91,34 @@ class OnTarget:
 class Checked:
     case: str
     targets: list[OnTarget]
-    not_run: dict[str, str]
+    results: Results
 
     @property
     def verdict(self) -> Outcome:
-        return min((each.verdict for each in self.targets), key=_WORST_FIRST.index)
+        return min((checked.verdict for checked in self.targets), key=_WORST_FIRST.index)
 
-    def exit_status(self, strict: bool) -> int:
-        if any(
-            each.verdict == Outcome.NEW or (strict and each.verdict == Outcome.KNOWN)
-            for each in self.targets
-        ):
-            return 1
-        return 3 if self.verdict in _UNJUDGED else 0
+    @property
+    def not_run(self) -> dict[str, str]:
+        return {where.target: where.not_run for where in self.results.environments if where.not_run}
+
+    @property
+    def exit_status(self) -> int:
+        return self.results.exit_status or (3 if self.verdict in _UNJUDGED else 0)
+
+    def as_json(self) -> str:
+        head = {"format": 1, "verdict": self.verdict, "case": self.case}
+        whole = {**head, "targets": self.targets, "not_run": self.not_run}
+        return json.dumps(whole, default=vars, indent=2)
 
 
 def check_snippet(snippet: Snippet, origin: str, server: Server, options: Options) -> Checked:
     examiners, absent = open_examiners(
         server, options.targets, options.imports, foreign_ops(snippet.case) or None
     )
-    targets = [_on_target(snippet, origin, examiner) for examiner in examiners]
-    return Checked(
-        printer.source_of(snippet.case), targets, {each.target: each.not_run for each in absent}
-    )
+    assessment = Assessment(options)
+    assessment.include(Results(Run(strict=options.strict), environments=absent))
+    targets = [_on_target(snippet, origin, examiner, assessment) for examiner in examiners]
+    return Checked(printer.source_of(snippet.case), targets, assessment.results())
 
 
 def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list[Reasoning]:
@@ -130,42 +138,48 @@ def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list
     return found
 
 
-def _on_target(snippet: Snippet, origin: str, examiner: Examiner) -> OnTarget:
+def _on_target(
+    snippet: Snippet, origin: str, examiner: Examiner, assessment: Assessment
+) -> OnTarget:
     facts, case = examiner.facts, snippet.case
     named = [given.dtype for given in tensors_of(case)] + dtypes_named(case)
     if absent := [name for name in named if name not in facts.dtypes]:
         raise BadInput(f"{origin} needs torch.{absent[0]}, which torch {facts.torch} lacks")
     expected = _expectations(snippet, origin, facts, examiner.judge.ask)
-    as_written = Shows.STEPS | Shows.VALUES in examiner.target.shows
-    ways = (
-        [(case, 0)] if as_written else splits(case) if examiner.target.compiles else [hoisted(case)]
-    )
-    tried = [(*way, *next(examiner.observed([way[0]]))) for way in ways]
-    outcomes = [examiner.outcome(case, verdict) for case, _, _, verdict in tried]
+    if Shows.STEPS | Shows.VALUES in examiner.target.shows:
+        ways = [(case, 0)]
+    else:
+        ways = list(splits(case)) if examiner.target.compiles else [hoisted(case)]
+    judged = [next(examiner.observed([way])) for way, _ in ways]
+    outcomes = [examiner.outcome(verdict) for _, verdict in judged]
     # A split that could not be run says nothing, if another could.
-    ran = [each for each in outcomes if each not in _UNJUDGED] or outcomes
-    outcome = min(ran, key=_WORST_FIRST.index)
-    case, skipped, observation, verdict = tried[outcomes.index(outcome)]
-    names, last = printer.names_of(snippet.case), verdict.faults[-1] if verdict.faults else None
-    notes = environment_of(examiner.target, ()).notes
-    notes += [f"Not run, and not judged: {listed(snippet.looks)}."] * bool(snippet.looks)
-    on_eager_cpu = examiner.on_eager_cpu(case, last) if last else ""
-    return OnTarget(
-        facts.target,
-        facts.torch,
-        outcome,
-        verdict.reason,
-        expected,
-        [""] * skipped + _observed(case, observation),
-        [_difference(examiner, case, fault, names, skipped) for fault in verdict.faults],
-        on_eager_cpu,
-        notes,
-        examiner.first_wrong_stage(case, last, on_eager_cpu) if last else "",
-        [Split(count, each) for (_, count, *_), each in zip(tried, outcomes, strict=True)]
-        if tried[1:]
-        else [],
-        verdict.basis,
+    ran = [outcome for outcome in outcomes if outcome not in _UNJUDGED] or outcomes
+    worst = outcomes.index(min(ran, key=_WORST_FIRST.index))
+    (case, skipped), (observation, verdict) = ways[worst], judged[worst]
+    cell = cell_of(facts.target, case, observation)
+    tally = assessment.tally(cell, examiner.judge, examiner.baseline)
+    environment = environment_of(examiner.target, ())
+    assessment.include(Results(environments=[environment]))
+    names = printer.names_of(snippet.case)
+    checked = OnTarget(
+        target=facts.target,
+        torch=facts.torch,
+        verdict=tally.add(case, observation, verdict),
+        reason=verdict.reason,
+        expected=expected,
+        observed=[""] * skipped + _observed(case, observation),
+        findings=[_shown(examiner, fault, names, skipped) for fault in verdict.faults],
+        notes=list(environment.notes),
+        basis=verdict.basis,
     )
+    if snippet.looks:
+        checked.notes.append(f"Not run, and not judged: {listed(snippet.looks)}.")
+    if verdict.faults:
+        checked.eager_cpu = examiner.on_eager_cpu(verdict.faults[-1])
+        checked.stage = examiner.first_wrong_stage(verdict.faults[-1], checked.eager_cpu)
+    if len(ways) > 1:
+        checked.splits = list(map(Split, (inputs for _, inputs in ways), outcomes))
+    return checked
 
 
 def _observed(case: Case, observation: Observation) -> list[str]:
@@ -175,22 +189,27 @@ def _observed(case: Case, observation: Observation) -> list[str]:
     return texts
 
 
-def _difference(
-    examiner: Examiner, case: Case, fault: Failure, names: list[str], skipped: int
-) -> Difference:
-    expected, observed = contrast(case, fault, names)
-    found = examiner.classify(case, fault)
-    place = fault.mismatch.kind, fault.rule.id, skipped + fault.snapshot.step
-    return Difference(found.status, *place, expected, observed, list(found.names))
+def _shown(examiner: Examiner, fault: Failure, names: list[str], skipped: int) -> WrongStep:
+    expected, observed = contrast(fault.case, fault, names)
+    found = examiner.classify(fault)
+    return WrongStep(
+        status=found.status,
+        kind=fault.mismatch.kind,
+        rule=fault.rule.id,
+        step=skipped + fault.snapshot.step,
+        expected=expected,
+        observed=observed,
+        deviations=list(found.names),
+    )
 
 
 def render(checked: Checked) -> str:
     lines: list[str] = []
     shown: list[Reasoning] = []
-    for each in checked.targets:
-        if each.expected != shown:
-            shown = each.expected
-            lines += [f"The reference, for torch {each.torch} on {each.target}:"]
+    for result in checked.targets:
+        if result.expected != shown:
+            shown = result.expected
+            lines += [f"The reference, for torch {result.torch} on {result.target}:"]
             for step in shown:
                 lines += [
                     f"  {step.source}",
@@ -198,20 +217,20 @@ def render(checked: Checked) -> str:
                     *(f"         {note}" for note in step.notes),
                 ]
             lines.append("")
-        lines += [*_target_lines(each), ""]
+        lines += [*_target_lines(result), ""]
     lines += [f"{target.upper()}: not run ({reason})" for target, reason in checked.not_run.items()]
     return plain("\n".join([*lines, f"Verdict: {checked.verdict.replace('_', ' ')}"]))
 
 
-def _target_lines(each: OnTarget) -> list[str]:
+def _target_lines(result: OnTarget) -> list[str]:
     verdict = {Outcome.UNSPECIFIED: "pass, with unspecified values"}.get(
-        each.verdict, each.verdict.replace("_", " ")
+        result.verdict, result.verdict.replace("_", " ")
     )
-    reason = _WEAK_PASSES.get(each.basis, "") if each.basis else each.reason
-    lines = [f"{each.target}: {verdict}" + (f" ({reason})" if reason else "")]
-    for step, observed in zip(each.expected, each.observed, strict=False):
+    reason = _WEAK_PASSES.get(result.basis, "") if result.basis else result.reason
+    lines = [f"{result.target}: {verdict}" + (f" ({reason})" if reason else "")]
+    for step, observed in zip(result.expected, result.observed, strict=False):
         lines += [f"  {step.source}", f"      -> {observed}"] if observed else []
-    for found in each.findings:
+    for found in result.findings:
         lines += [f"  Step {found.step + 1}: {found.kind.replace('-', ' ')}, against {found.rule}"]
         lines += [f"    expected  {found.expected}", f"    observed  {found.observed}"]
         for name in found.deviations:
@@ -221,16 +240,16 @@ def _target_lines(each: OnTarget) -> list[str]:
                     f"      {deviation.title}. {deviation.link}".rstrip(),
                 ]
             else:
-                lines += [f"    known as {name}", f"      {INHERITED.format(each.stage)}"]
+                lines += [f"    known as {name}", f"      {INHERITED.format(result.stage)}"]
     said = [
-        _EAGER_CPU.get(each.eager_cpu),
-        each.stage and f"The first stage that is wrong: {each.stage}.",
+        _EAGER_CPU.get(result.eager_cpu),
+        result.stage and f"The first stage that is wrong: {result.stage}.",
     ]
-    for split in each.splits:
+    for split in result.splits:
         inputs = (
-            f"up to `{each.expected[split.inputs - 1].source}` as inputs"
+            f"up to `{result.expected[split.inputs - 1].source}` as inputs"
             if split.inputs
             else "all of it as the program"
         )
         said.append(f"With {inputs}: {split.verdict.replace('_', ' ')}")
-    return lines + [f"  {note}" for note in (*filter(None, said), *each.notes)]
+    return lines + [f"  {note}" for note in (*filter(None, said), *result.notes)]

@@ -10,8 +10,10 @@ from functools import cache
 from pathlib import Path
 
 from zerodim.conformance import __version__
+from zerodim.conformance.engine.assessment import Assessment
 from zerodim.conformance.engine.events import (
     SET_UP,
+    SURVEY,
     Broke,
     CannotStart,
     CellJudged,
@@ -24,19 +26,17 @@ from zerodim.conformance.engine.events import (
 )
 from zerodim.conformance.engine.interrupts import Interrupts
 from zerodim.conformance.engine.journal import Journal
-from zerodim.conformance.engine.tally import rule_catalogue
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.stored import corpus, recording
+from zerodim.conformance.stored.baseline_update import accepted, update
 from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.triage.findings import confirm, due_for_a_try
-from zerodim.conformance.triage.grouping import Inquiry
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, terminal
 from zerodim.reports.columns import judged
 from zerodim.reports.coverage import gaps
-from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Results, Run, Symptom
 from zerodim.reports.text import plain
 
@@ -59,42 +59,55 @@ class Collector:
         self.cases = 0
         self.on_progress: Callable[[], object] = lambda: None
         self._recorder = recording.Recorder(self.directory) if options.record else None
-        self._total = Accumulator()
-        self._inquiry = Inquiry(options)
+        self._assessment = Assessment(options)
         self._outdated: set[tuple[str, str]] = set()
         self._confirmations: dict[str, str] = {}
         self._began = datetime.now(timezone.utc).isoformat(timespec="seconds")
         self.started = self._checkpoint_due = started
         self._journal = Journal(self.directory)
         self._of_item: list[Event] = []
+        self._loaded: list[Event] = []
+        """Kept for the next item that goes into the journal."""
         self._has_folder = options.resumes
         self._is_examined = False
         if options.resumes:
             self._catch_up()
 
     def _catch_up(self) -> None:
+        seconds, self.options.tested = 0.0, {}
         for event in self._journal.events():
             self._take(event)
+            if isinstance(event, ItemEnded):
+                seconds = event.seconds
+            for name, digest in event.digests.items() if isinstance(event, Loaded) else ():
+                self.options.tested.setdefault(name, []).append(digest)
         self.planned |= self.ended
-        self.options.done, self.options.tested = sorted(self.ended), self._journal.tested
-        self.started -= self._journal.seconds
+        self.options.done = sorted(self.ended)
+        self.started -= seconds
 
     def add(self, event: Event) -> None:
         with self.interrupts.deferred():
-            if isinstance(event, Loaded):
-                self._journal.note(event.digests)
-                return
             self._take(event)
-            if isinstance(event, Planned) and event.items != [SET_UP]:
-                self._take_folder()
-            if isinstance(event, ItemEnded):
-                # The survey is made again, which shows that the targets are still there.
-                if all(isinstance(each, CellJudged | Replayed) for each in self._of_item):
-                    self._journal.add(event.item, self._of_item, time.monotonic() - self.started)
-                self.on_progress()
-                self._checkpoint()
-            is_over = isinstance(event, Planned | ItemEnded | Broke)
-            self._of_item = [] if is_over else [*self._of_item, event]
+            match event:
+                case Planned(items) if items != [SET_UP]:
+                    self._take_folder()
+                case Loaded():
+                    self._loaded.append(event)
+                case CellJudged() | Replayed():
+                    self._of_item.append(event)
+                case Broke():
+                    self._of_item = []
+                case ItemEnded(item):
+                    self._end(item)
+
+    def _end(self, item: str) -> None:
+        # A resumed run surveys again, which shows that the targets are still there.
+        if item not in (SURVEY, SET_UP):
+            ended = ItemEnded(item, time.monotonic() - self.started)
+            self._journal.add([*self._loaded, *self._of_item, ended])
+            self._loaded, self._of_item = [], []
+        self.on_progress()
+        self._checkpoint()
 
     def _take_folder(self) -> None:
         """Only now is the input known to be good. From here on no earlier verdict may show."""
@@ -110,20 +123,16 @@ class Collector:
                 self.planned.update(items)
             case CannotStart(reason):
                 self.error, self.status = reason, 2
-            case Surveyed(environments, cells, notices, operators, families):
-                self._total.add(
-                    Results(Run(), environments, cells, [], [], notices, operators, families)
-                )
+            case Surveyed(results):
+                self._assessment.include(results)
             case Replayed(outdated, notices):
                 self._outdated.update(outdated)
-                self._total.add(Results(notices=notices))
-            case CellJudged(cell, findings, rules, sightings, causes, recorded):
-                self._inquiry.add(sightings)
-                self._inquiry.causes += causes
-                self._total.add(Results(cells=[cell], findings=findings, rules=rules))
-                self.cases += judged(cell)
+                self._assessment.include(Results(notices=notices))
+            case CellJudged():
+                self._assessment.add(event)
+                self.cases += judged(event.cell)
                 if self._recorder:
-                    self._recorder.add(recorded)
+                    self._recorder.add(event.recorded)
             case Broke(cause):
                 self.problems.append(cause.strip()[-400:])
             case ItemEnded(item):
@@ -151,14 +160,17 @@ class Collector:
         findings = []
         try:
             with suppress(KeyboardInterrupt):
-                self._inquiry.examine(examiner_of)
+                self._assessment.triage.examine(examiner_of)
                 findings = self._results().findings
-                if due := due_for_a_try(findings, self.options.profile):
+                # A remote worker tries its own. No script from there is run here.
+                if not self.options.remote and (
+                    due := due_for_a_try(findings, self.options.profile)
+                ):
                     confirm(due, server_of(), at_once)
                 self._is_examined = True
         except Exception as error:
             self.problems.append(f"the examination failed: {type(error).__name__}: {error}")
-        self._confirmations = {each.repro_source: each.confirmation for each in findings}
+        self._confirmations = {found.repro_source: found.confirmation for found in findings}
 
     def finish(self) -> None:
         self.interrupts.ignore()
@@ -178,11 +190,11 @@ class Collector:
         try:
             self._write(results)
             if self._recorder and self.planned:
-                self._recorder.write(results, options.baseline_text, self._inquiry.causes)
+                self._recorder.write(
+                    results, options.baseline_text, self._assessment.triage.examined
+                )
             # The baseline changes last, since a run cannot be resumed once it has.
             if self._has_ended and options.update_baseline and options.baseline:
-                from zerodim.conformance.stored.baseline_update import accepted, update
-
                 updated = update(options.baseline, results, self._outdated)
                 results = accepted(results)
                 self._write(results)
@@ -206,13 +218,9 @@ class Collector:
             corpus.extend(self.directory, results.findings)
 
     def _results(self) -> Results:
-        options, total = self.options, Accumulator()
-        total.add(self._total.results())
-        total.add(Results(findings=self._inquiry.findings(), notices=self._inquiry.notices()))
-        results = total.results()
-        results.rules = rule_catalogue(results.rules)
-        for each in results.findings:
-            each.confirmation = self._confirmations.get(each.repro_source, each.confirmation)
+        options, results = self.options, self._assessment.results()
+        for found in results.findings:
+            found.confirmation = self._confirmations.get(found.repro_source, found.confirmation)
         results.run = Run(
             version=__version__,
             profile=options.profile,

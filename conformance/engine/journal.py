@@ -1,41 +1,47 @@
 """What an unfinished run has done so far, so that `--resume` can go on from there.
 
-The lines are a header, and then the events of each item that ended. Nothing runs when it is read.
+The lines are a header, and then the events of each item that ended.
 """
 
-import base64
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from zerodim.conformance.conditions.signatures import Sign
-from zerodim.conformance.engine.events import CellJudged, Event, ItemEnded, Replayed
-from zerodim.conformance.engine.resume import HEADER, JOURNAL
-from zerodim.conformance.plan.options import Options
-from zerodim.conformance.plan.planner import CellKey
-from zerodim.conformance.stored import values
-from zerodim.conformance.stored.recorded_cases import require_sound
-from zerodim.conformance.stored.recording import facts_as_json, facts_from
-from zerodim.conformance.triage.failures import Sighting, packed
+from zerodim.conformance import __version__
+from zerodim.conformance.engine.events import Event, decoded, encoded
+from zerodim.conformance.plan.options import Options, options_from
+from zerodim.conformance.stored import baseline
 from zerodim.reference.errors import BadInput
 from zerodim.reports import output
-from zerodim.reports.results import Cell, Finding, Notice, RuleUse, Symptom
 from zerodim.reports.storage import converted
 
-_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=vars).encode
+_FILE_NAME = "unfinished.jsonl"
+_HEADER = {"format": 2, "generator": "zerodim", "content": "unfinished run", "version": __version__}
+
+_FIELDS = {
+    **{
+        name: name
+        for name in ("python", "strict", "profile", "seed", "baseline", "record", "programs")
+    },
+    "target": "targets",
+    "import": "imports",
+    "op": "ops",
+    "dtype": "dtypes",
+    "time": "seconds",
+    "shard": "part",
+    "fail-on": "fail_on",
+    "update-baseline": "update_baseline",
+}
+"""By flag, where the options keep it."""
 
 
 class Journal:
     def __init__(self, directory: Path) -> None:
-        self.path = directory / JOURNAL
+        self.path = directory / _FILE_NAME
         self._is_kept = False
-        self.seconds = 0.0
-        """How long the run had taken when the last item that was read had ended."""
-        self.tested: dict[str, list[str]] = {}
-        """What those items ran on, as in `Options`."""
-        self._unwritten: set[tuple[str, str]] = set()
         if self.path.exists() and b'"generator":"zerodim"' not in self._start():
             raise BadInput(
                 f"the run would replace {self.path}, which zerodim did not write; "
@@ -47,21 +53,14 @@ class Journal:
             return file.read(100)
 
     def begin(self, options: Options) -> None:
-        header = {**HEADER, "options": asdict(options)}
-        output.write_atomically(self.path, _compact(header).encode() + b"\n")
+        output.write_atomically(self.path, encoded({**_HEADER, "options": options}) + b"\n")
         self._is_kept = True
 
-    def note(self, digests: Mapping[str, str]) -> None:
-        """They are written with the next item."""
-        self._unwritten.update(digests.items())
-
-    def add(self, item: str, events: Sequence[Event], seconds: float) -> None:
-        line = {"item": item, "seconds": seconds, "events": list(map(_encoded, events))}
-        line["tested"], self._unwritten = sorted(self._unwritten), set()
+    def add(self, events: Sequence[Event]) -> None:
         try:
             if self._is_kept:
-                with self.path.open("a", encoding="ascii") as file:
-                    file.write(_compact(line) + "\n")
+                with self.path.open("ab") as file:
+                    file.write(encoded(events) + b"\n")
         except OSError:
             # The run goes on without it. A full disk is reported when the report is written.
             self._is_kept = False
@@ -74,12 +73,8 @@ class Journal:
                 if not line.endswith(b"\n"):
                     break
                 try:
-                    entry = json.loads(line)
-                    events = [*map(_decoded, entry["events"]), ItemEnded(entry["item"])]
-                    self.seconds = float(entry["seconds"])
-                    for name, digest in entry["tested"]:
-                        self.tested.setdefault(name, []).append(digest)
-                except (ValueError, TypeError, LookupError, AttributeError) as error:
+                    events = decoded(line)
+                except ValueError as error:
                     raise BadInput(f"{self.path}, line {number}: damaged: {error}") from None
                 yield from events
                 whole += len(line)
@@ -90,46 +85,37 @@ class Journal:
         self.path.unlink(missing_ok=True)
 
 
-def _encoded(event: Event) -> dict[str, Any]:
-    if not isinstance(event, CellJudged):
-        return vars(event)
-    return {
-        **vars(event),
-        "rules": {each.id: each.cases for each in event.rules},
-        "sightings": [
-            {
-                **vars(each),
-                "facts": facts_as_json(each.facts),
-                "packed": values.encode(each.unpacked()),
-            }
-            for each in event.sightings
-        ],
-        "recorded": base64.b64encode(event.recorded).decode(),
-    }
+def options_of_run(flags: Mapping[str, Any]) -> Options:
+    given = options_from(flags)
+    if not flags.get("resume"):
+        return given
+    stored = _stored(Path(given.out) / _FILE_NAME)
+    for flag, name in _FIELDS.items():
+        if flags.get(flag) and getattr(given, name) != getattr(stored, name):
+            raise BadInput(
+                f"--{flag} differs from that of the run in {given.out}. Leave it out: --resume "
+                "takes the options of that run"
+            )
+    if stored.baseline:
+        text = baseline.read(stored.baseline) if os.path.exists(stored.baseline) else ""
+        if replace(stored, baseline_text=text).baseline_digest != stored.baseline_digest:
+            raise BadInput(f"cannot resume: the baseline {stored.baseline} has changed")
+    return replace(stored, out=given.out, resumes=True)
 
 
-def _decoded(data: dict[str, Any]) -> Event:
-    if "outdated" in data:
-        outdated = [(place, target) for place, target in data["outdated"]]
-        return Replayed(outdated, converted(data["notices"], list[Notice]))
-    return CellJudged(
-        converted(data["cell"], Cell),
-        converted(data["findings"], list[Finding]),
-        [RuleUse(name, "", "", cases=int(count)) for name, count in data["rules"].items()],
-        list(map(_sighting, data["sightings"])),
-        converted(data["causes"], list[Finding]),
-        base64.b64decode(data["recorded"]),
-    )
-
-
-def _sighting(data: dict[str, Any]) -> Sighting:
-    case, observation = values.decode(data["packed"])
-    require_sound(case, observation)
-    place = CellKey(*data["cell"]), facts_from(data["facts"]), _sign(*data["sign"])
-    return Sighting(*place, data["rank"], packed(case, observation), data["count"])
-
-
-def _sign(
-    stem: str, symptom: str, ways: list[str], traits: dict[str, str], beneath: Any, is_direct: bool
-) -> Sign:
-    return Sign(stem, Symptom(symptom), tuple(ways), traits, beneath and _sign(*beneath), is_direct)
+def _stored(path: Path) -> Options:
+    try:
+        with path.open("rb") as file:
+            header = json.loads(file.readline())
+        options = header.pop("options")
+        if header != _HEADER:
+            raise BadInput(
+                f"cannot resume: {path} is of zerodim {header['version']}, whose cases differ. "
+                "Finish the run with that version, or start it again"
+            )
+        return converted(options, Options)
+    except OSError as error:
+        cause = "no unfinished run is there" if type(error) is FileNotFoundError else error.strerror
+        raise BadInput(f"cannot resume from {path.parent}: {cause}") from None
+    except (ValueError, LookupError, AttributeError, TypeError) as error:
+        raise BadInput(f"{path}, line 1: damaged: {error}") from None

@@ -5,15 +5,16 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain, takewhile
 from random import Random
 
 from zerodim.conformance.engine import replays
+from zerodim.conformance.engine.assessment import Assessment, families_of, operator_catalogue
 from zerodim.conformance.engine.deaths import DeathToll
 from zerodim.conformance.engine.events import (
     SET_UP,
+    SURVEY,
     Broke,
     CannotStart,
     CellJudged,
@@ -26,7 +27,7 @@ from zerodim.conformance.engine.events import (
 )
 from zerodim.conformance.engine.fast_path import GridScreen
 from zerodim.conformance.engine.fingerprint import Fingerprint
-from zerodim.conformance.engine.tally import Tally, families_of, operator_catalogue
+from zerodim.conformance.engine.tally import Tally
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Observation
 from zerodim.conformance.judge.verdict import Verdict
@@ -37,12 +38,11 @@ from zerodim.conformance.plan.planner import CellKey, CellPlan
 from zerodim.conformance.runner.runner import environment_of, open_examiners
 from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import Tape
-from zerodim.conformance.triage.findings import Findings, confirm
-from zerodim.conformance.triage.grouping import Inquiry
+from zerodim.conformance.triage.findings import confirm
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reports.results import Cell, Notice, Outcome
+from zerodim.reports.results import Cell, Notice, Outcome, Results
 from zerodim.strategies.grids import Grid
 
 Work = Callable[[], Iterable[Event]]
@@ -87,7 +87,7 @@ class Session:
         )
         self._catalogue = examiners[0].judge.catalogue
         require_operations(options.foreign_ops, self._catalogue)
-        self.examiners = {each.facts.target: each for each in examiners}
+        self.examiners = {examiner.facts.target: examiner for examiner in examiners}
         self._fingerprint = Fingerprint(examiners)
         if options.done:
             self._fingerprint.require(options.tested, options.remote)
@@ -102,15 +102,15 @@ class Session:
             examiner.hold_to(options.baseline_text, options.baseline or "")
             self._stored |= replays.stored_cases(examiner.baseline.entries, samples, examiner.facts)
         self._pace = Pace(self._cells, self._deadline, workers)
-        self._findings, self._inquiry = Findings(options), Inquiry(options)
+        self._assessment = Assessment(options, self.examiners.get)
 
     def items(self) -> dict[str, Work]:
         if not self._cells and self.options.shard_count == 1:
             raise BadInput(
                 "the operations chosen have no case in the dtypes chosen, on this torch and target"
             )
-        items: dict[str, Work] = {"survey": self.survey}
-        if any(each.baseline.entries for each in self.examiners.values()):
+        items: dict[str, Work] = {SURVEY: self.survey}
+        if any(examiner.baseline.entries for examiner in self.examiners.values()):
             items["baseline"] = self._replay_baseline
         items |= {name: partial(self._first_pass, cells) for name, cells in self._bundles.items()}
         seconds = self.options.seconds if self._cells else 0
@@ -128,27 +128,25 @@ class Session:
 
     def survey(self) -> Iterator[Surveyed]:
         """The environments, the dtypes that are not modelled and the deviations that are fixed."""
-        families = families_of((cell.op for cell in self._cells), self._catalogue)
-        found = Surveyed(list(self._absent), [], [], operator_catalogue(self._catalogue), families)
+        found = Results(
+            environments=list(self._absent),
+            operators=operator_catalogue(self._catalogue),
+            families=families_of((cell.op for cell in self._cells), self._catalogue),
+        )
         for target, examiner in self.examiners.items():
+            facts = examiner.facts
             found.environments.append(environment_of(examiner.target, self.options.imports))
             if examiner.target.compiles:
                 found.environments[-1].notes.append(_SAMPLED)
-            for name in sorted(set(examiner.facts.dtypes).difference(DTYPES)):
-                found.notices.append(
-                    Notice("not-modelled", name, target, f"torch.{name} is not modelled.")
-                )
-                found.not_modelled.append(
-                    Cell(target, examiner.facts.torch, "fill_", name, reason="not modelled")
-                )
-            facts = examiner.facts
+            for name in sorted(set(facts.dtypes).difference(DTYPES)):
+                text = f"torch.{name} is not modelled."
+                found.notices.append(Notice("not-modelled", name, target, text))
+                found.cells.append(Cell(target, facts.torch, "fill_", name, reason="not modelled"))
             for op in filter(self.options.chooses, planner.declared_in_vain(facts)):
-                found.not_modelled += [
-                    Cell(target, facts.torch, op, dtype, reason=_NO_CASE)
-                    for dtype in facts.declared_dtypes or ()
-                ]
+                for dtype in facts.declared_dtypes or ():
+                    found.cells.append(Cell(target, facts.torch, op, dtype, reason=_NO_CASE))
             found.notices += replays.fixed_deviations(examiner, self.options)
-        yield found
+        yield Surveyed(found)
 
     def _replay_baseline(self) -> Iterator[Replayed]:
         """Tries every entry's case, whichever cells were chosen."""
@@ -157,7 +155,7 @@ class Session:
             examiner.foresee(replays.runnable(entries, examiner.facts))
             for entry in entries:
                 is_outdated, notices = replays.replay(entry, examiner)
-                yield Replayed([(entry.place, target)] * is_outdated, notices)
+                yield Replayed([(entry.place, target)] if is_outdated else [], notices)
 
     def _plan(self, cell: CellKey) -> CellPlan:
         return CellPlan(cell, self.examiners[cell.target].target, self.options)
@@ -219,7 +217,7 @@ class Session:
             while batch := toll.worth_running(batch):
                 for case, observed in zip(batch, examiner.observed(batch), strict=True):
                     batch = batch[1:]
-                    deaths = [is_fatal(*each) for each in examiner.strays()]
+                    deaths = [is_fatal(*stray) for stray in examiner.strays()]
                     if is_fatal(case, *observed) or any(deaths):
                         break
         if screen.death and not tally.has_deaths:
@@ -231,15 +229,11 @@ class Session:
             tally.skip(count, reason)
             if tape:
                 tape.skipped(count, reason)
-        found, sightings = (
-            self._findings.of(tally.cell, tally.examples, examiner.target, examiner),
-            list(tally.sightings.values()),
-        )
-        causes = []
+        judged = self._assessment.summary_of(tally)
         if self.options.remote:
-            self._inquiry.add(sightings)
-            causes = self._inquiry.examine(self.examiners.__getitem__)
-            confirm([*found, *causes], examiner.executor.server)
-        done = replace(tally.as_cell(), seconds=round(time.monotonic() - started, 3))
-        recorded = tape.packed() if tape else b""
-        return CellJudged(done, found, tally.rule_counts(), sightings, causes, recorded)
+            self._assessment.triage.add(judged.failures)
+            judged.examined = self._assessment.triage.examine(self.examiners.get)
+            confirm([*judged.findings, *judged.examined], examiner.executor.server)
+        judged.cell.seconds = round(time.monotonic() - started, 3)
+        judged.recorded = tape.packed() if tape else b""
+        return judged

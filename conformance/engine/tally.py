@@ -1,23 +1,21 @@
-"""Counts one cell's verdicts, and keeps the smallest example of each kind of mismatch."""
+"""Counts one cell's verdicts, and keeps the smallest example of each kind of failure."""
 
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
 
-from zerodim.conformance.conditions.signatures import Sign
-from zerodim.conformance.executor.protocol import Died, Observation, Raised
+from zerodim.conformance.executor.protocol import Observation, Raised
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.plain_calls import plain_call
 from zerodim.conformance.judge.verdict import Failure, Verdict, has_returned
 from zerodim.conformance.plan.planner import CellKey, cell_order
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.stored.baseline import Baseline
-from zerodim.conformance.triage.failures import Example, Identity, Sighting, packed
+from zerodim.conformance.triage.failures import PackedFailure
 from zerodim.reference.case import Case, tensors_of
-from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
-from zerodim.reference.rules import RULES, Rule
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, op_of
+from zerodim.reference.rules import Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reports.results import (
     FATAL,
@@ -26,11 +24,8 @@ from zerodim.reports.results import (
     WITH_RESULT,
     Basis,
     Cell,
-    OperatorUse,
     Outcome,
-    RuleUse,
 )
-from zerodim.strategies.programs import PROGRAMS
 
 _BY_PATH = re.compile(r"torch\.ops\.(\w+)\.(\w+)")
 
@@ -43,30 +38,32 @@ def size_of(case: Case) -> list[int]:
 
 class Tally:
     def __init__(self, cell: CellKey, judge: Judge, baseline: Baseline) -> None:
-        self.cell, self._judge, self._baseline = cell, judge, baseline
+        self.cell, self.judge, self.baseline = cell, judge, baseline
         self.counts: Counter[Outcome] = Counter()
         self._passes: Counter[Basis] = Counter()
         self._answering: set[str] = set()
         self._returned, self._error = False, ""
         self.reasons: Counter[str] = Counter()
         self._consulted: list[Rule] = []
-        self.examples: dict[Identity, Example] = {}
-        self.sightings: dict[tuple[object, ...], Sighting] = {}
+        self.listed: dict[tuple[str, Outcome], tuple[list[int], Failure]] = {}
+        """For each known defect or entry of the baseline, the smallest failure, after its rank."""
+        self.listed_counts: Counter[tuple[str, Outcome]] = Counter()
+        self.new: dict[tuple[object, ...], PackedFailure] = {}
         self.has_deaths = False
         self._has_kernel: bool | None = None
 
     @cached_property
     def _order(self) -> int:
-        order = cell_order(self._judge.catalogue)
+        order = cell_order(self.judge.catalogue)
         return order.get((self.cell.op, self.cell.dtype), len(order))
 
     def add(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
         """Returns the outcome that the case is counted under."""
         outcome = verdict.outcome
         if verdict.faults:
-            outcome = self._add_faults(case, observation, verdict)
+            outcome = self._add_failures(case, observation, verdict)
             last = verdict.faults[-1]
-            if type(last.snapshot.result) is Died and last.snapshot.result.is_stray:
+            if last.is_stray:
                 # The case itself has been counted, by what it did when it ran alone.
                 return outcome
             self.has_deaths |= last.mismatch.kind in FATAL
@@ -103,7 +100,7 @@ class Tally:
             and type(observation[-1].result) is not Raised
         )
         is_lacking = verdict.outcome == Outcome.UNSUPPORTED
-        if (answered or is_lacking) and plain_call(case, self._judge.catalogue) == self.cell[1:]:
+        if (answered or is_lacking) and plain_call(case, self.judge.catalogue) == self.cell[1:]:
             self._has_kernel = not is_lacking
 
     def skip(self, count: int, reason: str) -> None:
@@ -111,64 +108,51 @@ class Tally:
             self.counts[Outcome.NOT_RUN] += count
             self.reasons[reason] += count
 
-    def _add_faults(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
+    def _add_failures(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
         size, last = size_of(case), verdict.faults[-1]
-        for name, fault in {
-            name: each for each in verdict.faults for name in each.deviations
-        }.items():
-            self._keep(Identity(name, Outcome.KNOWN), Example(case, fault, self._rank(fault, size)))
+        predicted = {name: failure for failure in verdict.faults for name in failure.deviations}
+        for name, failure in predicted.items():
+            self._add_listed((name, Outcome.KNOWN), failure, self._rank(failure, size))
         if last.deviations:
             return verdict.outcome
-        found, rank = classify(case, last, self._judge, self._baseline), self._rank(last, size)
+        found, rank = classify(last, self.judge, self.baseline), self._rank(last, size)
         if found.sign:
-            self._sight(case, observation, found.sign, rank)
+            offered = PackedFailure(self.cell, self.judge.facts, found.sign, last.is_stray, rank)
+            held = self.new.setdefault(offered.key, offered)
+            if held is offered or rank < held.rank[:-1]:
+                held.rank = _unique(rank, case)
+                held.pack(case, observation)
+            held.count += 1
         for name in found.names:
-            self._keep(Identity(name, found.status), Example(case, last, rank, 0, found.pattern))
+            self._add_listed((name, found.status), last, rank)
         return found.status
 
-    def _rank(self, fault: Failure, size: list[int]) -> list[int]:
-        return [len(fault.deviations), KINDS.index(fault.mismatch.kind), self._order, *size]
+    def _rank(self, failure: Failure, size: list[int]) -> list[int]:
+        return [len(failure.deviations), KINDS.index(failure.mismatch.kind), self._order, *size]
 
-    def _keep(self, identity: Identity, offered: Example) -> None:
-        held = self.examples.get(identity)
-        if held is None or offered.rank < held.rank[:-1]:
-            offered.rank, offered.count = (
-                _unique(offered.rank, offered.case),
-                held.count if held else 0,
-            )
-            self.examples[identity] = held = offered
-        held.count += 1
-
-    def _sight(self, case: Case, observation: Observation, sign: Sign, rank: list[int]) -> None:
-        offered = Sighting(self.cell, self._judge.facts, sign, rank, b"")
-        held = self.sightings.setdefault(offered.key, offered)
-        if held is offered or rank < held.rank[:-1]:
-            held.rank, held.packed = _unique(rank, case), packed(case, observation)
-        held.count += 1
+    def _add_listed(self, key: tuple[str, Outcome], failure: Failure, rank: list[int]) -> None:
+        if key not in self.listed or rank < self.listed[key][0][:-1]:
+            self.listed[key] = _unique(rank, failure.case), failure
+        self.listed_counts[key] += 1
 
     def as_cell(self) -> Cell:
-        (target, op, dtype), version = self.cell, self._judge.facts.torch
         reason = "; ".join(reason for reason, _ in self.reasons.most_common(2))
         return Cell(
-            target,
-            version,
-            op,
-            dtype,
-            dict(self.counts),
-            reason,
+            **self.cell._asdict(),
+            torch=self.judge.facts.torch,
+            counts=dict(self.counts),
+            reason=reason,
             has_kernel=self._has_kernel,
             passes=dict(self._passes),
             returned=self._returned,
             error="" if self._returned else self._error,
             operators=sorted(
-                {operator_called(call, self._judge.catalogue) for call in self._answering} - {""}
+                {operator_called(call, self.judge.catalogue) for call in self._answering} - {""}
             ),
         )
 
-    def rule_counts(self) -> list[RuleUse]:
-        """Without their texts, which `rule_catalogue` adds once."""
-        counts = Counter(self._consulted)
-        return [RuleUse(rule.id, "", "", cases=count) for rule, count in counts.items()]
+    def rule_counts(self) -> dict[str, int]:
+        return {rule.id: count for rule, count in Counter(self._consulted).items()}
 
 
 def _unique(rank: list[int], case: Case) -> list[int]:
@@ -184,28 +168,10 @@ def operator_called(call: str, catalogue: Catalogue = SNAPSHOT) -> str:
     return name if name in catalogue.operators else ""
 
 
-def rule_catalogue(counted: list[RuleUse]) -> list[RuleUse]:
-    cases = {use.id: use.cases for use in counted}
-    return [
-        RuleUse(
-            rule.id, rule.statement, str(rule.ground), rule.kind, cases.get(rule.id, 0), rule.note
-        )
-        for _, rule in sorted(RULES.items())
-    ]
-
-
-def operator_catalogue(catalogue: Catalogue) -> list[OperatorUse]:
-    found = []
-    for name, op in sorted(catalogue.ops.items()):
-        cells = "" if op.tier == "left out" else catalogue.cell_name(name)
-        found.append(OperatorUse(name, op.tier, "" if op.tier == "modelled" else op.detail, cells))
-    return found
-
-
-def families_of(ops: Iterable[str], catalogue: Catalogue) -> dict[str, str]:
-    own = {form.op.name: form.op.family for form in catalogue.forms.values()}
-    own |= {
-        name: f"lawful: {op.detail}" for name, op in catalogue.generated.items() if op.is_lawful
-    }
-    own |= dict.fromkeys(PROGRAMS, "program")
-    return {op: "lists" if op.startswith("_foreach_") else own.get(op, op) for op in sorted({*ops})}
+def cell_of(target: str, case: Case, observation: Observation) -> CellKey:
+    """For a case that no cell has generated."""
+    ops = [op_of(step).name for step in case.steps if step.call != "torch.result_type"]
+    result = observation[-1].result if isinstance(observation, list) else None
+    dtypes = (given.dtype for given in tensors_of(case))
+    dtype = next(dtypes, None) or getattr(result, "dtype", case.default_dtype)
+    return CellKey(target, ops[-1] if ops else "result_type", dtype)

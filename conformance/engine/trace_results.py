@@ -6,15 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from zerodim.conformance.conditions.signatures import Sign
-from zerodim.conformance.engine.tally import Tally, families_of, rule_catalogue
+from zerodim.conformance.engine.assessment import Assessment, families_of
+from zerodim.conformance.engine.tally import cell_of
 from zerodim.conformance.engine.tracing import Trace
 from zerodim.conformance.executor.processes import Server, ending_of
 from zerodim.conformance.executor.protocol import Died, Facts, Raised, Snapshot
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.runner.blame import shares
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.runner.runner import Examiner, environment_of
@@ -23,15 +22,14 @@ from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.targets.catalogue import BUILT_IN, target_of
 from zerodim.conformance.tracer.log import Begun
-from zerodim.conformance.triage.findings import Findings, confirm
-from zerodim.conformance.triage.grouping import Inquiry
-from zerodim.reference.case import Case, key_of, tensors_of
+from zerodim.conformance.triage.findings import confirm
+from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.rules import NO_CRASH
+from zerodim.reports.causes import Sign
 from zerodim.reports.columns import cause_id
-from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import JUDGED, Finding, Notice, Outcome, Results, Symptom
 from zerodim.reports.text import counted, listed, natural_order
 
@@ -40,14 +38,14 @@ _UNMODELLED = "with arguments that the reference does not model"
 
 class TraceJudge:
     def __init__(self, trace: Trace, options: Options, server: Server) -> None:
-        self._trace, self._options, self._server = trace, options, server
+        self._trace, self._server = trace, server
         self._skipped, self._run_on_cpu = trace.skipped.copy(), on_eager_cpu(server, ())
         self._judges: dict[str, Judge] = {}
-        self._tallies: dict[CellKey, Tally] = {}
         self._sites: dict[tuple[str, str], set[str]] = defaultdict(set)
         """By target and the name of a known defect."""
         self._new: list[tuple[str, Sign, str]] = []
         self._examiner = cache(self._open)
+        self._assessment = Assessment(options, self._examiner)
         self._numbers: set[int] = set()
         self._endings: set[str] = set()
         """Of the calls that were judged, and the errors and deaths that those met."""
@@ -66,21 +64,12 @@ class TraceJudge:
                 self._count(begun, *judged)
             else:
                 self._skipped[_UNMODELLED, begun.case.steps[-1].call] += 1
-        total, inquiry, findings = Accumulator(), Inquiry(self._options), Findings(self._options)
-        for cell, tally in self._tallies.items():
-            examiner = self._examiner(cell.target) if tally.examples else None
-            found = findings.of(
-                tally.cell, tally.examples, target_of(self._judges[cell.target].facts), examiner
-            )
-            total.add(Results(cells=[tally.as_cell()], findings=found, rules=tally.rule_counts()))
-            inquiry.add(tally.sightings.values())
-        inquiry.examine(self._examiner)
-        environments = [environment_of(target_of(each.facts), ()) for each in self._judges.values()]
-        total.add(Results(environments=environments, findings=inquiry.findings()))
-        results = total.results()
+        self._assessment.close()
+        self._assessment.triage.examine(self._examiner)
+        results = self._assessment.results()
         results.findings = [*self._unrecorded_crash(), *map(self._located, results.findings)]
         confirm(results.findings, self._server)
-        results.rules, results.notices = rule_catalogue(results.rules), self._notices()
+        results.notices = self._notices()
         results.families = families_of((cell.op for cell in results.cells), SNAPSHOT)
         return results
 
@@ -111,11 +100,12 @@ class TraceJudge:
         if facts.target not in self._judges:
             judge = self._judges[facts.target] = Judge(target_of(facts))
             judge.run_on_cpu, judge.due.kernels = self._run_on_cpu, set()
+            self._assessment.include(Results(environments=[environment_of(judge.target, ())]))
         return self._judges[facts.target]
 
     def _judged(self, begun: Begun, snapshot: Snapshot) -> tuple[Snapshot, Verdict] | None:
         case, judge = begun.case, self._judge_for(begun.facts)
-        if any(each.dtype not in DTYPES for each in tensors_of(case)):
+        if any(given.dtype not in DTYPES for given in tensors_of(case)):
             return None
         if not makes_sense(case, judge.edition, judge.device_type, judge.ask):
             return None
@@ -134,17 +124,15 @@ class TraceJudge:
 
     def _count(self, begun: Begun, snapshot: Snapshot, verdict: Verdict) -> None:
         case, facts, judge = begun.case, begun.facts, self._judge_for(begun.facts)
-        cell = CellKey(facts.target, *_cell_of(case, snapshot))
-        if cell not in self._tallies:
-            self._tallies[cell] = Tally(cell, judge, Baseline())
-        self._tallies[cell].add(case, [snapshot], verdict)
+        cell = cell_of(facts.target, case, [snapshot])
+        self._assessment.tally(cell, judge, Baseline()).add(case, [snapshot], verdict)
         self._numbers.add(begun.number)
         if type(snapshot.result) is Raised:
             self._endings.add(snapshot.result.summary)
         elif type(snapshot.result) is Died:
             self._endings.add(snapshot.result.how)
         for fault in verdict.faults:
-            found = classify(case, fault, judge, Baseline())
+            found = classify(fault, judge, Baseline())
             if found.sign:
                 self._new.append((facts.target, found.sign, begun.site))
             for name in found.names:
@@ -155,7 +143,7 @@ class TraceJudge:
             site
             for target, sign, site in self._new
             if (target, finding.status) == (finding.target, Outcome.NEW)
-            and sign.fits(finding.kind, finding.way, finding.condition)
+            and sign.belongs_to(finding)
         }
         # A backend that the script defines cannot be called from another script.
         source = "" if finding.target.startswith("script:") else finding.repro_source
@@ -175,24 +163,27 @@ class TraceJudge:
         target, torch = (facts.target, facts.torch) if facts else ("cpu", "")
         op, how = SNAPSHOT.forms[call].op.name, ending_of(self._trace.status)
         finding = Finding(
-            f"{op}.crash.{NO_CRASH.id}@{target}",
-            Outcome.NEW,
-            Symptom.CRASH,
-            op,
-            "unknown",
-            target,
-            torch,
-            1,
-            f"# {call}, whose operands were not recorded",
+            id=f"{op}.crash.{NO_CRASH.id}@{target}",
+            status=Outcome.NEW,
+            kind=Symptom.CRASH,
+            op=op,
+            dtype="unknown",
+            target=target,
+            torch=torch,
+            count=1,
+            case=f"# {call}, whose operands were not recorded",
+            title=f"Crash ({how}) in {op}",
+            rule=NO_CRASH.id,
+            observed=f"the process ends: {how}",
+            sites=[_shortened(site)],
         )
-        finding.title, finding.observed = f"Crash ({how}) in {op}", f"the process ends: {how}"
-        return [replace(finding, rule=NO_CRASH.id, sites=[_shortened(site)])]
+        return [finding]
 
     def _notices(self) -> list[Notice]:
         by_reason: dict[str, Counter[str]] = defaultdict(Counter)
         for (reason, call), count in self._skipped.items():
             by_reason[reason][call.removesuffix("()")] += count
-        ordered = sorted(by_reason.items(), key=lambda each: -each[1].total())
+        ordered = sorted(by_reason.items(), key=lambda pair: -pair[1].total())
         return [
             Notice(
                 "not-judged",
@@ -202,12 +193,6 @@ class TraceJudge:
             )
             for reason, calls in ordered
         ]
-
-
-def _cell_of(case: Case, snapshot: Snapshot) -> tuple[str, str]:
-    names = [op_of(step).name for step in case.steps if step.call != "torch.result_type"]
-    given = (each.dtype for each in tensors_of(case))
-    return names[-1], next(given, None) or getattr(snapshot.result, "dtype", case.default_dtype)
 
 
 def _shortened(site: str) -> str:

@@ -34,7 +34,7 @@ _KERNEL_IS_LOST = Verdict(Outcome.NOT_RUN, reason="the operator raises even for 
 
 class Judge:
     def __init__(self, target: Target, deviations: Iterable[Deviation] | None = None) -> None:
-        self._target, self.facts = target, target.facts
+        self.target, self.facts = target, target.facts
         self.device_type = target.facts.device_type
         self.sees_steps = Shows.STEPS in target.shows
         self.edition = edition_of(target.facts.torch)
@@ -54,7 +54,7 @@ class Judge:
         return self._answers(())
 
     def _answers(self, stored: Iterable[WitnessResult]) -> WitnessAnswers:
-        is_own = self._target.is_eager_cpu
+        is_own = self.target.is_eager_cpu
         return WitnessAnswers(stored, self.run_on_cpu, self.run_on_target, is_own)
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
@@ -90,21 +90,21 @@ class Judge:
 
     def _judge_steps(self, case: Case, snapshots: list[Snapshot], ask: Ask) -> Verdict:
         start = interpreter.start(Quick, case, self.edition, self.device_type, ask, self.catalogue)
-        return StepJudge(self._target, self._twins, case, start).verdict(snapshots)
+        return StepJudge(self.target, self._twins, case, start).verdict(snapshots)
 
     def _lost_coverage(
         self, case: Case, observation: Observation, verdict: Verdict
     ) -> Failure | None:
         if not (isinstance(observation, NotRun) and observation.is_targets_fault):
             is_missed = self.due.is_missed(case, observation, verdict)
-            return loss_of(case, observation, self._target) if is_missed else None
+            return loss_of(case, observation, self.target) if is_missed else None
         if observation.failed_call is None:
-            return loss_of(case, observation, self._target)
+            return loss_of(case, observation, self.target)
         # An error in an earlier call kept the case from being called. It counts if it is new.
         turn, error = observation.failed_call
         call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
         earlier = self.judge(call, [Snapshot(len(case.steps) - 1, error, None)])
-        loss = loss_of(case, observation, self._target) if earlier.outcome == Outcome.NEW else None
+        loss = loss_of(case, observation, self.target) if earlier.outcome == Outcome.NEW else None
         return loss._replace(underlying=earlier.faults[-1]) if loss else None
 
 
@@ -122,5 +122,5 @@ def _holding_for_both(earlier: Verdict, other: Verdict, setting: Setting) -> Ver
     )
     snapshot = Snapshot(wrong.snapshot.step, NotRun(reason, Obstacle.TARGETS_FAULT), None)
     lost = Mismatch(Symptom.LOST_COVERAGE)
-    failure = Failure(lost, snapshot, wrong.before, wrong.right, JUDGEABLE, underlying=wrong)
+    failure = wrong._replace(mismatch=lost, snapshot=snapshot, rule=JUDGEABLE, underlying=wrong)
     return Verdict(Outcome.NEW, [*known, failure], [JUDGEABLE])

@@ -95,4 +95,4 @@ def loss_of(case: Case, observation: Observation, target: Target) -> Failure | N
         return None
     seen = observation if isinstance(observation, NotRun) else observation[-1].result
     snapshot = Snapshot(len(case.steps) - 1, seen, None)
-    return Failure(Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE)
+    return Failure(case, Mismatch(Symptom.LOST_COVERAGE), snapshot, before, right, JUDGEABLE)

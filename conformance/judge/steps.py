@@ -156,7 +156,9 @@ def _failure(segment: Segment, right: Machine, mismatch: Mismatch) -> Failure:
     step = case.steps[snapshot.step]
     if _is_skipped_write(mismatch, segment.before, step):
         mismatch = mismatch._replace(kind=Symptom.WRONG_VALUE)
-    return Failure(mismatch, snapshot, segment.before, right, _broken_rule(mismatch, right, step))
+    return Failure(
+        case, mismatch, snapshot, segment.before, right, _broken_rule(mismatch, right, step)
+    )
 
 
 def _new_failure(
@@ -167,7 +169,7 @@ def _new_failure(
         for other, machine in misses:
             if other.kind not in (*_HIDING, Symptom.WRONG_ERROR):
                 rule = _broken_rule(other, machine, segment.case.steps[failure.snapshot.step])
-                underlying = Failure(other, failure.snapshot, failure.before, machine, rule)
+                underlying = failure._replace(mismatch=other, right=machine, rule=rule)
                 return failure._replace(underlying=underlying)
     return failure
 

@@ -13,6 +13,7 @@ from zerodim.conformance.executor.protocol import (
     WitnessResult,
 )
 from zerodim.conformance.judge.mismatch import Mismatch
+from zerodim.reference.case import Case
 from zerodim.reference.machine import Machine
 from zerodim.reference.rules import CLEAN_REFUSAL, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
@@ -31,6 +32,7 @@ BROKEN_BY = {
 class Failure(NamedTuple):
     """A snapshot that the reference does not allow."""
 
+    case: Case
     mismatch: Mismatch
     snapshot: Snapshot
     before: Machine
@@ -40,6 +42,10 @@ class Failure(NamedTuple):
     """The smallest set that predicts the observation; empty if none does."""
     underlying: "Failure | None" = None
     """What else is wrong, where a latitude or a deviation would excuse this mismatch."""
+
+    @property
+    def is_stray(self) -> bool:
+        return type(self.snapshot.result) is Died and self.snapshot.result.is_stray
 
 
 class Verdict(NamedTuple):

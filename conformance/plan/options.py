@@ -51,7 +51,7 @@ class Options:
     hides_items: bool = False
     """Whether nobody sees pytest's items, so that one may hold several cells."""
     remote: bool = False
-    """Whether this worker may have a device that the controller lacks, and so tries its repros."""
+    """Whether workers may have a device that the controller lacks, and so try their own repros."""
     resumes: bool = False
     done: list[str] = field(default_factory=list)
     """The items that had ended before the run was resumed."""

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from zerodim.conformance.conditions.signatures import Sign, sign_of
+from zerodim.conformance.conditions.signatures import sign_of
 from zerodim.conformance.conditions.wrong_results import errors_in
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import Pattern, patterns_of
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.reference.case import Case
+from zerodim.reports.causes import Sign
 from zerodim.reports.conditions import allows
 from zerodim.reports.results import Outcome
 
@@ -23,9 +24,10 @@ class Classified(NamedTuple):
     """Only a new fault has one."""
 
 
-def classify(case: Case, fault: Failure, judge: Judge, baseline: Baseline) -> Classified:
+def classify(fault: Failure, judge: Judge, baseline: Baseline) -> Classified:
     if fault.deviations:
         return Classified(Outcome.KNOWN, fault.deviations)
+    case = fault.case
     sign = sign_of(case, fault, judge)
     if entry := baseline.covering(sign):
         return Classified(Outcome.BASELINED, (entry.name,), entry)

@@ -70,11 +70,11 @@ class Examiner:
         self.baseline = baseline.in_force(self.facts.target, self.facts.torch, text, origin)
         self.judge.due.kernels |= self.baseline.kernels_of(self.facts.target)
 
-    def classify(self, case: Case, fault: Failure) -> Classified:
-        return classify(case, fault, self.judge, self.baseline)
+    def classify(self, fault: Failure) -> Classified:
+        return classify(fault, self.judge, self.baseline)
 
-    def outcome(self, case: Case, verdict: Verdict) -> Outcome:
-        return self.classify(case, verdict.faults[-1]).status if verdict.faults else verdict.outcome
+    def outcome(self, verdict: Verdict) -> Outcome:
+        return self.classify(verdict.faults[-1]).status if verdict.faults else verdict.outcome
 
     def foresee(self, cases: Sequence[Case]) -> None:
         """Runs the cases of several cells together, and keeps the observations for `observed`."""
@@ -126,18 +126,14 @@ class Examiner:
             return NotRun(reason)
         return self._foreseen.pop(key_of(case), None) if self._foreseen else None
 
-    def _unlisted(self, cases: Sequence[Case], found: Sequence[Judged]) -> list[int]:
+    def _unlisted(self, found: Sequence[Judged]) -> list[int]:
         """The positions of the cases that nothing excuses."""
-        return [
-            at
-            for at, (_, verdict) in enumerate(found)
-            if self.outcome(cases[at], verdict) == Outcome.NEW
-        ]
+        return [at for at, (_, verdict) in enumerate(found) if self.outcome(verdict) == Outcome.NEW]
 
     def _try_alone(self, cases: Sequence[Case], found: list[Judged]) -> None:
         """Programs in one graph can interfere, so a new fault must show in a graph of its own."""
         programs: dict[object, list[int]] = {}
-        for at in self._unlisted(cases, found):
+        for at in self._unlisted(found):
             # An error of a shared graph has been narrowed down to its program already.
             if type(found[at][1].faults[-1].snapshot.result) not in (Raised, Died, NotRun):
                 programs.setdefault(program_of(cases[at]), []).append(at)
@@ -149,10 +145,10 @@ class Examiner:
     def _excuse_inherited(self, cases: Sequence[Case], found: list[Judged]) -> None:
         """What PyTorch's front end gets wrong by itself is not held against a backend behind it."""
         assert isinstance(self.target, Compiler)
-        places = [] if self.target.is_pytorchs else self._unlisted(cases, found)
+        places = [] if self.target.is_pytorchs else self._unlisted(found)
         for at in places:
             found[at] = self._excused_by_earlier_call(cases[at], found[at][0]) or found[at]
-        places = self._unlisted(cases, found) if places else []
+        places = self._unlisted(found) if places else []
         for stage in self.target.stages:
             asked = [at for at in places if stage in self._stages_of(found[at][1].faults[-1])]
             theirs = (
@@ -202,16 +198,16 @@ class Examiner:
             self._others[target] = Examiner(server, target + place, imports, self._ops)
         return self._others[target]
 
-    def on_eager_cpu(self, case: Case, fault: Failure) -> str:
+    def on_eager_cpu(self, fault: Failure) -> str:
         """As `Finding.eager_cpu` has it."""
         if self.target.is_eager_cpu:
             return ""
-        verdict = self._other(Cpu.name).verdict(case._replace(earlier=()))
+        verdict = self._other(Cpu.name).verdict(fault.case._replace(earlier=()))
         if verdict.faults:
             return "wrong" if shares(verdict, fault) else "differs"
         return "right" if verdict.rules else ""
 
-    def first_wrong_stage(self, case: Case, fault: Failure, on_eager_cpu: str) -> str:
+    def first_wrong_stage(self, fault: Failure, on_eager_cpu: str) -> str:
         """In words. Nothing, unless the target is a compiler."""
         if not isinstance(self.target, Compiler):
             return ""
@@ -219,7 +215,9 @@ class Examiner:
             return STAGE_NAMES[Cpu.name]
         died = type(fault.snapshot.result) is Died
         for stage in self.target.stages if died else fault.snapshot.stages:
-            if stage == fault.snapshot.inherited or shares(self._other(stage).verdict(case), fault):
+            if stage == fault.snapshot.inherited or shares(
+                self._other(stage).verdict(fault.case), fault
+            ):
                 return STAGE_NAMES[stage]
         return self.target.stage or "the backend"
 

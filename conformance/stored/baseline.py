@@ -14,7 +14,6 @@ from msgspec import UNSET, Meta, Struct, UnsetType, defstruct
 from tomlkit.exceptions import TOMLKitError
 
 from zerodim.conformance.conditions.implied import implied_by
-from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.known.registry import Pattern
 from zerodim.conformance.stored.files import read_text, record_from, require_format, stored_case
 from zerodim.reference.case import Case
@@ -22,6 +21,7 @@ from zerodim.reference.editions import release_of
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import DTYPES, dtype_named
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
+from zerodim.reports.causes import Sign
 from zerodim.reports.columns import Place
 from zerodim.reports.conditions import TRAITS, allows, range_of
 from zerodim.reports.results import KINDS, Symptom
@@ -207,7 +207,7 @@ def _entry(file_format: int, table: Table, place: str) -> Entry:
         way, condition = implied_by(case, Symptom(symptom), condition)
     return Entry(
         name=name,
-        targets=tuple(_names(getattr(given, "targets", UNSET) or target)),
+        targets=tuple(_names(getattr(given, "targets", "") or target)),
         symptom=Symptom(symptom),
         way=way,
         condition=condition,

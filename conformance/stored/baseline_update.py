@@ -6,21 +6,19 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from zerodim.conformance.conditions.ways import fits_way
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.stored.baseline_text import Editor, Fields, blocks
 from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports import output
-from zerodim.reports.causes import stem_of
+from zerodim.reports.causes import WHERE, finding_fits
+from zerodim.reports.clusters import stem_of
 from zerodim.reports.columns import cause_id
 from zerodim.reports.conditions import allows, lies_within, values_of
 from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import Finding, Outcome, Results
 from zerodim.reports.text import plain
-
-_WHERE = ("ops", "dtypes")
 
 
 def update(path: str, results: Results, outdated: Collection[tuple[str, str]]) -> str:
@@ -71,7 +69,7 @@ class _Update:
         """In format 2, a key that is left out would allow anything."""
         self.editor.unset(number, "broad")
         for trait, allowed in entry.condition.items():
-            if trait in _WHERE:
+            if trait in WHERE:
                 listed = self.editor.names(number, trait)
                 self.editor.extend(number, trait, allowed[len(listed) :])
             else:
@@ -84,7 +82,7 @@ class _Update:
         """To more operations or to more dtypes, never both: that would take in their crossings."""
         for finding in self._unplaced:
             own, listed = finding.condition, entry.condition
-            beyond = [key for key in _WHERE if not lies_within(own, listed, listed.keys() - {key})]
+            beyond = [key for key in WHERE if not lies_within(own, listed, listed.keys() - {key})]
             same_rule = entry.name.startswith(stem_of(finding))
             if entry.is_implied or len(beyond) != 1 or not (same_rule and _is_like(entry, finding)):
                 continue
@@ -135,10 +133,8 @@ class _Update:
 
 def _is_like(entry: Entry, finding: Finding) -> bool:
     """Whether the entry would cover the finding, wherever that shows."""
-    if finding.kind != entry.symptom or not entry.applies_to(finding.target, finding.torch):
-        return False
-    within = lies_within(finding.condition, entry.condition, _WHERE)
-    return within and fits_way(finding.way, entry.way)
+    applies = entry.applies_to(finding.target, finding.torch)
+    return applies and finding_fits(finding, entry.symptom, entry.way, entry.condition)
 
 
 def _needs(finding: Finding) -> Fields:

@@ -67,7 +67,8 @@ class Tape:
     def __init__(self, facts: Facts, op: str, dtype: str) -> None:
         self._packer = zlib.compressobj(1)
         self._packed = bytearray()
-        self._add({"op": op, "dtype": dtype, "facts": facts_as_json(facts)})
+        stored = {key: values.encode(getattr(facts, name)) for key, name in _STORED_FACTS.items()}
+        self._add({"op": op, "dtype": dtype, "facts": stored})
 
     def observed(self, case: Case, observation: Observation) -> None:
         self._add([values.encode(case), values.encode(observation)])
@@ -183,22 +184,22 @@ def _entry(line: Any, number: int) -> Section | Observed | Skipped:
             require_sound(case, observation)
             return Observed(case, observation, number)
         case {"op": str(op), "dtype": str(dtype), "facts": dict(known)}:
-            return Section(facts_from(known), op, dtype)
+            return Section(_facts_from(known), op, dtype)
         case {"skipped": int(count), "reason": str(reason)} if count > 0:
             return Skipped(count, reason)
     raise ValueError("expected a case or the name of a cell")
 
 
-def facts_as_json(facts: Facts) -> dict[str, Any]:
-    return {key: values.encode(getattr(facts, name)) for key, name in _STORED_FACTS.items()}
-
-
-def facts_from(known: dict[str, Any]) -> Facts:
+def _facts_from(known: dict[str, Any]) -> Facts:
     fields = {name: known[key] for key, name in _STORED_FACTS.items() if key in known}
     facts = Facts(**{name: values.decode(data) for name, data in fields.items()})
+    require_sound_facts(facts)
+    return facts
+
+
+def require_sound_facts(facts: Facts) -> None:
     release_of(facts.torch)
     # These are written into repro scripts.
     names = re.fullmatch(r"[\w.:@+-]+ [\w:]+", facts.target + " " + facts.device)
     if not names or type(facts.threads) is not int:
         raise ValueError("expected the name of a target, a device and a count of threads")
-    return facts

@@ -1,13 +1,19 @@
 """The conformance suite: one test item for each operation, dtype and target."""
 
-import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import pytest
 
 from zerodim.conformance.commands.pytest_state import STARTED, options_of, server_of
-from zerodim.conformance.engine.events import SET_UP, CannotStart, CellJudged, Event, Loaded
+from zerodim.conformance.engine.events import (
+    SET_UP,
+    CannotStart,
+    CellJudged,
+    Event,
+    Loaded,
+    encoded,
+)
 from zerodim.conformance.plan.options import Options
 from zerodim.reference.errors import BadInput
 from zerodim.reference.source.printer import source_of
@@ -18,7 +24,7 @@ from zerodim.reports.text import plain
 MESSAGE = pytest.StashKey[bytes]()
 
 
-class Courier:
+class EventSender:
     """Puts an item's events on its report, so they reach the controller with no shared disk."""
 
     @pytest.hookimpl(wrapper=True)
@@ -32,7 +38,7 @@ class Courier:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     config = metafunc.config
-    config.pluginmanager.register(Courier())
+    config.pluginmanager.register(EventSender())
     options = options_of(config)
     if options.resumes and not hasattr(config, "workerinput"):
         from zerodim.conformance.commands.relay import relay_of
@@ -54,7 +60,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def test_zerodim_suite(work: Callable[[], Iterable[Event]], request: pytest.FixtureRequest) -> None:
     events, options = list(work()), options_of(request.config)
-    request.node.stash[MESSAGE] = pickle.dumps(events)
+    request.node.stash[MESSAGE] = encoded(events)
     cells = [event for event in events if isinstance(event, CellJudged)]
     said = [event.reason for event in events if isinstance(event, CannotStart)]
     said += [text for event in cells for text in _failures(event, options)]
@@ -66,12 +72,13 @@ def test_zerodim_suite(work: Callable[[], Iterable[Event]], request: pytest.Fixt
 
 
 def _failures(event: CellJudged, options: Options) -> Iterator[str]:
-    """New mismatches have no ids yet. The summary at the end has those."""
+    """New failures have no ids yet. The summary at the end has those."""
     gated = options.fail_on or KINDS
     for finding in event.findings if options.strict else ():
         if finding.status == Outcome.KNOWN and finding.kind in gated:
             yield f"{finding.id} ({finding.count} cases)\n{finding.case}"
-    new = [each for each in event.sightings if each.sign.symptom in gated and not each.is_stray]
-    least = {each.sign.stem: each for each in sorted(new, key=lambda each: each.rank, reverse=True)}
-    for stem, each in () if options.update_baseline else least.items():
-        yield f"{stem}\n{source_of(each.unpacked()[0], each.facts.device)}"
+    new = [one for one in event.failures if one.signature.symptom in gated and not one.is_stray]
+    new.sort(key=lambda failure: failure.rank, reverse=True)
+    smallest = {failure.signature.stem: failure for failure in new}
+    for name, failure in () if options.update_baseline else smallest.items():
+        yield f"{name}\n{source_of(failure.unpacked()[0], failure.facts.device)}"

@@ -1,64 +1,48 @@
-"""A mismatch that is nobody's finding yet, as a worker sends it on."""
+"""A new failure as plain data, so that a worker can send it and the journal can keep it."""
 
-import pickle
+import json
 import zlib
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from zerodim.conformance.conditions.signatures import Sign
-from zerodim.conformance.executor.protocol import Died, Facts, Observation
+from zerodim.conformance.executor.protocol import Facts, Observation
+from zerodim.conformance.judge.judge import Judge
+from zerodim.conformance.judge.plain_calls import plain_call
 from zerodim.conformance.judge.verdict import Failure
-from zerodim.conformance.known.registry import Pattern
 from zerodim.conformance.plan.planner import CellKey
+from zerodim.conformance.stored import values
 from zerodim.reference.case import Case
-from zerodim.reports.results import FATAL, Outcome
-
-
-class Identity(NamedTuple):
-    """Of a finding that has a name already."""
-
-    name: str
-    """The deviation's, or the baseline entry's."""
-    status: Outcome
+from zerodim.reports.causes import Sign
+from zerodim.reports.results import Symptom
 
 
 @dataclass
-class Example:
-    case: Case
-    fault: Failure
-    rank: list[int]
-    count: int = 0
-    pattern: Pattern | None = None
-    """As in `Classified`."""
-
-
-@dataclass
-class Sighting:
-    """It stands for all of a cell's mismatches that have its sign."""
+class PackedFailure:
+    """The smallest of a cell's failures that have one signature."""
 
     cell: CellKey
     facts: Facts
-    sign: Sign
+    signature: Sign
+    is_stray: bool
     rank: list[int]
-    packed: bytes
     count: int = 0
+    data: bytes = b""
+    """Compressed: a broken kernel can fail in thousands of ways, and some cases are megabytes."""
 
     @property
     def key(self) -> tuple[object, ...]:
-        stem, _, ways, traits, beneath, _ = self.sign
-        return self.cell.target, stem, ways, beneath and beneath[:3], *traits.items()
+        stem, _, ways, traits, other, _ = self.signature
+        return self.cell.target, stem, ways, other and other[:3], *traits.items()
 
-    @property
-    def is_stray(self) -> bool:
-        observation = self.unpacked()[1] if self.sign.symptom in FATAL else None
-        death = observation[-1].result if isinstance(observation, list) else None
-        return type(death) is Died and death.is_stray
+    def pack(self, case: Case, observation: Observation) -> None:
+        self.data = zlib.compress(json.dumps(values.encode((case, observation))).encode(), 1)
 
     def unpacked(self) -> tuple[Case, Observation]:
-        case, observation = pickle.loads(zlib.decompress(self.packed))
+        case, observation = values.decode(json.loads(zlib.decompress(self.data)))
         return case, observation
 
-
-def packed(case: Case, observation: Observation) -> bytes:
-    """A broken kernel can have thousands of signs, and some cases are megabytes."""
-    return zlib.compress(pickle.dumps((case, observation)), 1)
+    def judged_by(self, judge: Judge) -> Failure:
+        case, observation = self.unpacked()
+        if self.signature.symptom == Symptom.LOST_COVERAGE:
+            # The baseline that listed the kernel is not always at hand.
+            judge.due.kernels.update(filter(None, [plain_call(case, judge.catalogue)]))
+        return judge.judge(case, observation).faults[-1]

@@ -1,127 +1,74 @@
-"""From an example of a mismatch to a finding that a person can act on."""
+"""From a failure to a finding that a person can act on."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.executor.protocol import DEVICE_ASSERTION, Died, NotRun
+from zerodim.conformance.executor.protocol import Died, Facts, NotRun
 from zerodim.conformance.judge.verdict import BROKEN_BY, Failure
-from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.known.registry import DEVIATIONS, Pattern
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.repro.scripts import repro_of, with_adapter
 from zerodim.conformance.runner.blame import INHERITED, STAGE_NAMES
 from zerodim.conformance.runner.client import failures, preload
-from zerodim.conformance.runner.runner import Examiner
-from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.conformance.triage import evidence
 from zerodim.conformance.triage.explanation import reasonings
-from zerodim.conformance.triage.failures import Example, Identity
-from zerodim.conformance.triage.shrinking import shrink
-from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.operators.catalogue import Catalogue, op_of
 from zerodim.reference.source import printer
 from zerodim.reference.source.statements import step_lines
-from zerodim.reports.causes import title_for
+from zerodim.reports.clusters import title_for
 from zerodim.reports.columns import cause_id
-from zerodim.reports.results import Finding, Outcome, Reach, Symptom
+from zerodim.reports.results import Finding, Outcome
 
-_MOST_SHRINKS = {Symptom.CRASH: 12, Symptom.HANG: 0}
-_AFTER_AN_ASSERTION = 4
 _LISTED_REPROS_IN_SMOKE = 4
 _NO_EXAMPLE = [1 << 30]
+"""The rank of a finding that only has a count. A merge takes any other for the example."""
 
 
-class Findings:
-    """Those of deviations and baseline entries.
-
-    It describes only the best example so far. The best of a whole run is that wherever it comes.
-    """
-
-    def __init__(self, options: Options) -> None:
-        self._options = options
-        self._best: dict[tuple[str, Identity], list[int]] = {}
-
-    def of(
-        self,
-        cell: CellKey,
-        examples: dict[Identity, Example],
-        target: Target,
-        examiner: Examiner | None = None,
-    ) -> list[Finding]:
-        """Each finding's share of one cell, which a merge adds to the one that has the example."""
-        found = []
-        for identity, example in examples.items():
-            finding = bare_finding(identity, cell, target, example)
-            finding.count, finding.reach = (
-                example.count,
-                [Reach(finding.op, finding.dtype, example.count)],
-            )
-            key = cell.target, identity
-            if key not in self._best or example.rank < self._best[key]:
-                self._best[key] = example.rank
-                if examiner:
-                    example = _shrunk(examiner, identity, example)
-                    finding.eager_cpu = examiner.on_eager_cpu(example.case, example.fault)
-                describe(target, self._options, finding, example)
-            found.append(finding)
-        return found
-
-
-def bare_finding(identity: Identity, cell: CellKey, target: Target, example: Example) -> Finding:
-    name, kind = f"{identity.name}@{cell.target}", example.fault.mismatch.kind
-    where = cell.op, cell.dtype, cell.target, target.facts.torch
-    return Finding(name, identity.status, kind, *where, 0, "", rank=_NO_EXAMPLE)
-
-
-def _shrunk(examiner: Examiner, identity: Identity, example: Example) -> Example:
-    def is_same(case: Case, fault: Failure) -> bool:
-        as_plain = len(fault.deviations) <= len(example.fault.deviations)
-        found = examiner.classify(case, fault)
-        return as_plain and identity.name in found.names and found.pattern is example.pattern
-
-    return shrunk(examiner, example, is_same, examiner.target.shrinks_known)
-
-
-def shrunk(
-    examiner: Examiner, example: Example, is_same: Callable[[Case, Failure], bool], budget: int
-) -> Example:
-    kind, judge = example.fault.mismatch.kind, examiner.judge
-
-    def same_fault(case: Case) -> Failure | None:
-        if not makes_sense(case, judge.edition, judge.device_type, catalogue=judge.catalogue):
-            return None
-        alike = (each for each in examiner.verdict(case).faults if each.mismatch.kind == kind)
-        return next((each for each in alike if is_same(case, each)), None)
-
-    budget = affordable(example.fault, min(budget, _MOST_SHRINKS.get(kind, budget)))
-    case, fault = shrink(example.case, example.fault, same_fault, budget)
-    return replace(example, case=case, fault=fault)
-
-
-def affordable(fault: Failure, budget: int) -> int:
-    """Each assertion on a GPU costs a context."""
-    is_costly = DEVICE_ASSERTION in str(fault.snapshot.result)
-    return min(budget, _AFTER_AN_ASSERTION) if is_costly else budget
+def bare_finding(
+    name: str, status: Outcome, cell: CellKey, facts: Facts, failure: Failure
+) -> Finding:
+    return Finding(
+        id=f"{name}@{cell.target}",
+        status=status,
+        kind=failure.mismatch.kind,
+        op=cell.op,
+        dtype=cell.dtype,
+        target=cell.target,
+        torch=facts.torch,
+        count=0,
+        case="",
+        rank=_NO_EXAMPLE,
+    )
 
 
 def due_for_a_try(findings: Iterable[Finding], profile: str = "") -> list[Finding]:
     """Those with a repro that has not been tried. A target may limit those that are not new."""
     listed: Counter[str] = Counter()
     due = []
-    for each in (each for each in findings if each.repro_source):
-        listed[each.target] += each.status != Outcome.NEW
-        most = BUILT_IN.get(each.target.partition("@")[0], Target).listed_repros
-        if most is not None and profile == "smoke":
-            most = min(most, _LISTED_REPROS_IN_SMOKE)
-        is_spared = each.status != Outcome.NEW and most is not None and listed[each.target] > most
-        due += [each] * (each.confirmation == "unconfirmed" and not is_spared)
+    for finding in findings:
+        if not finding.repro_source:
+            continue
+        if finding.status != Outcome.NEW:
+            listed[finding.target] += 1
+            if listed[finding.target] > _most_listed_repros(finding.target, profile):
+                continue
+        if finding.confirmation == "unconfirmed":
+            due.append(finding)
     return due
+
+
+def _most_listed_repros(target: str, profile: str) -> float:
+    most = BUILT_IN.get(target.partition("@")[0], Target).listed_repros
+    if most is None:
+        return math.inf
+    return min(most, _LISTED_REPROS_IN_SMOKE) if profile == "smoke" else most
 
 
 def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> None:
@@ -133,14 +80,19 @@ def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> No
         finding.confirmation = "confirmed" if failed else "flaky"
 
 
-def describe(target: Target, options: Options, finding: Finding, example: Example) -> None:
-    """Fills in all that needs no executor."""
+def describe(
+    finding: Finding,
+    fault: Failure,
+    target: Target,
+    options: Options,
+    pattern: Pattern | None = None,
+) -> None:
+    """Fills in all that needs no executor. `pattern` is what covers the failure, if anything."""
     facts = target.facts
-    fault = example.fault
-    case = example.case._replace(steps=example.case.steps[: fault.snapshot.step + 1])
+    case = fault.case._replace(steps=fault.case.steps[: fault.snapshot.step + 1])
     names = printer.names_of(case)
     operation = op_of(case.steps[-1])
-    finding.kind, finding.rank = fault.mismatch.kind, example.rank
+    finding.kind = fault.mismatch.kind
     finding.family, finding.rule = operation.family, fault.rule.id
     finding.title = f"{finding.kind.replace('-', ' ').capitalize()} in {operation.name}"
     finding.case = printer.source_of(case, facts.device)
@@ -160,7 +112,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
     finding.command = options.command_for(finding.target, finding.op, finding.dtype)
     result = fault.snapshot.result
     finding.output = result.output if type(result) is Died else finding.output
-    if pattern := example.pattern:
+    if pattern:
         finding.way = "" if pattern.way == "*" else pattern.way
         finding.condition = pattern.condition
     if isinstance(pattern, Entry):
@@ -181,7 +133,7 @@ def describe(target: Target, options: Options, finding: Finding, example: Exampl
         # A missed or a wrong error breaks the rule that calls for the right one.
         if finding.kind not in BROKEN_BY and not fault.right.refusals:
             finding.rule = next(swapped, fault.rule).id
-    if type(result) is NotRun or (type(result) is Died and result.is_stray):
+    if type(result) is NotRun or fault.is_stray:
         return
     comments = [
         f"{finding.title} (torch {facts.torch}, {facts.target}).",

@@ -1,172 +1,164 @@
-"""Sorts a run's new mismatches by cause. The least is examined first, whichever worker met it."""
+"""Sorts a run's new failures into findings. The smallest is examined first, whoever met it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from zerodim.conformance.conditions.narrowing import as_seen
-from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.judge.judge import Judge
-from zerodim.conformance.judge.plain_calls import plain_call
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.targets.catalogue import target_of
-from zerodim.conformance.triage.failures import Example, Identity, Sighting
-from zerodim.conformance.triage.findings import bare_finding, describe, shrunk
+from zerodim.conformance.triage.failures import PackedFailure
+from zerodim.conformance.triage.findings import bare_finding, describe
 from zerodim.conformance.triage.probing import condition_of
-from zerodim.reference.case import Case
-from zerodim.reports.causes import distinct
-from zerodim.reports.columns import Place
+from zerodim.conformance.triage.shrinking import shrunk
+from zerodim.reports.clusters import distinct
+from zerodim.reports.columns import Place, reach_of
 from zerodim.reports.conditions import Condition
-from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Reach, Symptom
+from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Symptom
 
-_MOST_CAUSES = 400
-"""For each target. Any further mismatches are described as they were seen."""
+RunnerOf = Callable[[str], Examiner | None]
+"""Opens a target by its name, if that can be done here."""
 
-
-def _fits(cause: Finding, sign: Sign) -> bool:
-    return sign.fits(cause.kind, cause.way, cause.condition)
-
-
-def _explains(cause: Finding, sighting: Sighting) -> bool:
-    return cause.target == sighting.cell.target and _fits(cause, sighting.sign)
+_MOST_EXAMINED = 400
+"""For each target. Any further failures are described as they were seen."""
 
 
-class Inquiry:
+class Triage:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._least: dict[tuple[object, ...], Sighting] = {}
+        self._smallest: dict[tuple[object, ...], PackedFailure] = {}
         self._reach: dict[tuple[object, ...], Counter[Place]] = defaultdict(Counter)
-        self._unexamined: list[tuple[object, ...]] = []
-        self.causes: list[Finding] = []
-        """Without their counts."""
+        self._waiting: list[tuple[object, ...]] = []
+        self.examined: list[Finding] = []
+        """The findings whose conditions have been found, without their counts."""
 
-    def add(self, sightings: Iterable[Sighting]) -> None:
-        for each in sightings:
-            held = self._least.setdefault(key := each.key, each)
-            self._unexamined += [key] * (held is each)
-            self._least[key] = min(held, each, key=_order)
-            self._reach[key][each.cell.op, each.cell.dtype] += each.count
+    def add(self, failures: Iterable[PackedFailure]) -> None:
+        for failure in failures:
+            key = failure.key
+            if key not in self._smallest:
+                self._waiting.append(key)
+            self._smallest[key] = min(self._smallest.get(key, failure), failure, key=_order)
+            self._reach[key][failure.cell.op, failure.cell.dtype] += failure.count
 
-    def examine(self, examiner_of: Callable[[str], Examiner | None]) -> list[Finding]:
-        """Finds a cause for each mismatch that has none yet, and returns those."""
-        waiting = sorted(map(self._least.__getitem__, self._unexamined), key=_order)
-        self._unexamined, known = [], len(self.causes)
-        for sighting in waiting:
-            target = sighting.cell.target
-            count = sum(cause.target == target for cause in self.causes)
-            is_costly = sighting.sign.symptom == Symptom.HANG or sighting.is_stray
-            # A smaller case can have another cause. Then the next try may not shrink into that.
-            for shrinks in () if is_costly or count >= _MOST_CAUSES else (True, True, False):
-                if not any(_explains(cause, sighting) for cause in self.causes):
-                    examiner = examiner_of(target)
-                    self.causes += [self._examined(sighting, examiner, shrinks)] if examiner else []
-        return self.causes[known:]
+    def examine(self, runner_of: RunnerOf) -> list[Finding]:
+        """Makes a finding for each failure that belongs to none yet, and returns those."""
+        waiting = sorted((self._smallest[key] for key in self._waiting), key=_order)
+        self._waiting, before = [], len(self.examined)
+        for failure in waiting:
+            target = failure.cell.target
+            is_costly = failure.signature.symptom == Symptom.HANG or failure.is_stray
+            if is_costly or len(self._examined_on(target)) >= _MOST_EXAMINED:
+                continue
+            # Shrinking can arrive at another cause. The next try may then not shrink into that.
+            for shrinks in (True, True, False):
+                if self._place_of(failure) is None and (runner := runner_of(target)):
+                    self.examined.append(self._examine(failure, runner, shrinks))
+        return self.examined[before:]
 
-    def _examined(self, sighting: Sighting, examiner: Examiner, shrinks: bool) -> Finding:
-        own, judge = sighting.sign, examiner.judge
-        way = own.ways[0]
-        earlier = [cause for cause in self.causes if cause.target == sighting.cell.target]
+    def _examined_on(self, target: str) -> list[Finding]:
+        return [finding for finding in self.examined if finding.target == target]
 
-        def is_same(case: Case, fault: Failure) -> bool:
-            sign = examiner.classify(case, fault).sign
-            if sign is None or any(_fits(cause, sign) for cause in earlier):
+    def _place_of(self, failure: PackedFailure) -> int | None:
+        for place, finding in enumerate(self.examined):
+            if finding.target == failure.cell.target and failure.signature.belongs_to(finding):
+                return place
+        return None
+
+    def _examine(self, packed: PackedFailure, runner: Examiner, shrinks: bool) -> Finding:
+        symptom, way = packed.signature.symptom, packed.signature.ways[0]
+        earlier = self._examined_on(packed.cell.target)
+
+        def is_same(candidate: Failure) -> bool:
+            signature = runner.classify(candidate).sign
+            if signature is None or any(map(signature.belongs_to, earlier)):
                 return False
-            return sign.fits(own.symptom, way, {})
+            return signature.fits(symptom, way, {})
 
-        example = shrunk(
-            examiner, _example(sighting, judge), is_same, examiner.target.shrinks_new * shrinks
-        )
+        budget = runner.target.shrinks_new if shrinks else 0
+        failure = shrunk(runner, packed.judged_by(runner.judge), is_same, budget)
         suspected = {
-            each.sign.traits["ops"]
-            for each in self._least.values()
-            if each.facts == sighting.facts and each.sign.fits(own.symptom, way, {})
+            other.signature.traits["ops"]
+            for other in self._smallest.values()
+            if other.facts == packed.facts and other.signature.fits(symptom, way, {})
         }
-        alike = [
-            cause.condition for cause in earlier if (cause.kind, cause.way) == (own.symptom, way)
-        ]
-        condition = condition_of(examiner, example, way, suspected, alike)
-        finding = self._described(sighting, example, way, condition)
-        finding.eager_cpu = examiner.on_eager_cpu(example.case, example.fault)
-        finding.stage = examiner.first_wrong_stage(example.case, example.fault, finding.eager_cpu)
-        if own.symptom not in FATAL:
-            finding.output = examiner.executor.printed_by(example.case)
+        alike = [other.condition for other in earlier if (other.kind, other.way) == (symptom, way)]
+        condition = condition_of(runner, failure, way, suspected, alike)
+        finding = self._described(packed, failure, way, condition)
+        finding.eager_cpu = runner.on_eager_cpu(failure)
+        finding.stage = runner.first_wrong_stage(failure, finding.eager_cpu)
+        if symptom not in FATAL:
+            finding.output = runner.executor.printed_by(failure.case)
         return finding
 
     def _described(
-        self, sighting: Sighting, example: Example, way: str, condition: Condition
+        self, packed: PackedFailure, failure: Failure, way: str, condition: Condition
     ) -> Finding:
-        target, identity = target_of(sighting.facts), Identity(sighting.sign.stem, Outcome.NEW)
-        finding = bare_finding(identity, sighting.cell, target, example)
-        finding.way, finding.condition = way, condition
-        describe(target, self._options, finding, example)
+        finding = bare_finding(
+            packed.signature.stem, Outcome.NEW, packed.cell, packed.facts, failure
+        )
+        finding.way, finding.condition, finding.rank = way, condition, packed.rank
+        describe(finding, failure, target_of(packed.facts), self._options)
         return finding
 
     def findings(self) -> list[Finding]:
-        """Mismatches that have no cause yet make one finding for each rule and way of failing."""
-        explained: dict[int, list[Sighting]] = defaultdict(list)
-        rest: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
-        for each in sorted(self._least.values(), key=_order):
-            if self._is_forgiven(each):
+        """Failures that have not been examined make one finding for each rule and way."""
+        explained: dict[int, list[PackedFailure]] = defaultdict(list)
+        rest: dict[tuple[str, ...], list[PackedFailure]] = defaultdict(list)
+        for failure in sorted(self._smallest.values(), key=_order):
+            if self._is_forgiven(failure):
                 continue
-            at = next((at for at, cause in enumerate(self.causes) if _explains(cause, each)), None)
-            stem = "" if each.is_stray else each.sign.stem
-            (
-                rest[each.cell.target, stem, each.sign.ways[0]] if at is None else explained[at]
-            ).append(each)
+            if (place := self._place_of(failure)) is not None:
+                explained[place].append(failure)
+            else:
+                stem = "" if failure.is_stray else failure.signature.stem
+                rest[failure.cell.target, stem, failure.signature.ways[0]].append(failure)
         found = []
-        for at, group in explained.items():
-            finding = self.causes[at]
+        for place, group in explained.items():
+            finding = self.examined[place]
             if not finding.case:
                 finding = self._as_seen(group[0], finding.way, finding.condition)
             found.append(self._counted(finding, group))
-        for (_, stem, way), group in rest.items():
-            condition = as_seen([each.sign.traits for each in group])
-            condition = condition if stem else {"ops": condition["ops"]}
+        for (_, _, way), group in rest.items():
+            condition = as_seen([failure.signature.traits for failure in group])
+            if group[0].is_stray:
+                condition = {"ops": condition["ops"]}
             found.append(self._counted(self._as_seen(group[0], way, condition), group))
         return distinct(found)
 
-    def _as_seen(self, sighting: Sighting, way: str, condition: Condition) -> Finding:
-        judge = Judge(target_of(sighting.facts))
-        return self._described(sighting, _example(sighting, judge), way, condition)
+    def _as_seen(self, packed: PackedFailure, way: str, condition: Condition) -> Finding:
+        failure = packed.judged_by(Judge(target_of(packed.facts)))
+        return self._described(packed, failure, way, condition)
 
-    def _counted(self, finding: Finding, group: Sequence[Sighting]) -> Finding:
+    def _counted(self, finding: Finding, group: Sequence[PackedFailure]) -> Finding:
         counts: Counter[Place] = Counter()
-        for each in group:
-            counts.update(self._reach[each.key])
-        reach = [Reach(*place, count) for place, count in sorted(counts.items())]
-        return replace(finding, count=counts.total(), reach=reach)
+        for failure in group:
+            counts.update(self._reach[failure.key])
+        return replace(finding, count=counts.total(), reach=reach_of(counts))
 
-    def _is_forgiven(self, sighting: Sighting) -> bool:
+    def _is_forgiven(self, failure: PackedFailure) -> bool:
         """One stray death may be the machine's doing."""
-        if not sighting.is_stray:
+        if not failure.is_stray:
             return False
-        strays = (
-            each for each in self._least.values() if each.is_stray and each.facts == sighting.facts
+        strays = (other for other in self._smallest.values() if other.is_stray)
+        return (
+            sum(self._reach[stray.key].total() for stray in strays if stray.facts == failure.facts)
+            < 2
         )
-        return sum(self._reach[each.key].total() for each in strays) < 2
 
     def notices(self) -> list[Notice]:
         return [
             Notice(
-                "stray-death",
-                f"{each.cell.op}[{each.cell.dtype}]",
-                each.cell.target,
-                f"a {each.sign.ways[0]}. A second would have been a finding.",
+                kind="stray-death",
+                subject=f"{failure.cell.op}[{failure.cell.dtype}]",
+                target=failure.cell.target,
+                text=f"a {failure.signature.ways[0]}. A second would have been a finding.",
             )
-            for each in self._least.values()
-            if self._is_forgiven(each)
+            for failure in filter(self._is_forgiven, self._smallest.values())
         ]
 
 
-def _order(sighting: Sighting) -> tuple[object, ...]:
-    return sighting.sign.beneath is not None, sighting.rank, sighting.cell
-
-
-def _example(sighting: Sighting, judge: Judge) -> Example:
-    case, observation = sighting.unpacked()
-    if sighting.sign.symptom == Symptom.LOST_COVERAGE:
-        # The baseline that listed the kernel is not always at hand.
-        judge.due.kernels.update(filter(None, [plain_call(case, judge.catalogue)]))
-    return Example(case, judge.judge(case, observation).faults[-1], sighting.rank)
+def _order(failure: PackedFailure) -> tuple[object, ...]:
+    return failure.signature.beneath is not None, failure.rank, failure.cell

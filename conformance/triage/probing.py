@@ -13,11 +13,11 @@ from zerodim.conformance.conditions.traits import (
 )
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.conformance.conditions.ways import refusal_ways
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.plan.planner import context_of
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.guards import makes_sense
-from zerodim.conformance.triage.failures import Example
-from zerodim.conformance.triage.findings import affordable
+from zerodim.conformance.triage.shrinking import affordable
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import FLOAT32
 from zerodim.reference.operators.catalogue import op_of
@@ -37,14 +37,14 @@ def _ops_of(case: Case) -> set[str]:
 
 def condition_of(
     examiner: Examiner,
-    example: Example,
+    fault: Failure,
     way: str,
     suspected: Collection[str],
     earlier: Sequence[Condition],
 ) -> Condition:
     """`suspected` are operations. `earlier` are the conditions of other failures of this kind."""
-    judge, fault = examiner.judge, example.fault
-    case = example.case._replace(steps=example.case.steps[: fault.snapshot.step + 1])
+    judge = examiner.judge
+    case = fault.case._replace(steps=fault.case.steps[: fault.snapshot.step + 1])
     anatomy, cost = anatomy_of(case, judge, fault), 0
     own_blind_spots = blind_spots(anatomy)
 
@@ -83,7 +83,7 @@ def condition_of(
                         yield traits_of(passed), False
                 elif verdict.outcome == Outcome.NEW:
                     cost += _COST.get(verdict.faults[-1].mismatch.kind, 0)
-                    sign = examiner.classify(probe, verdict.faults[-1]).sign
+                    sign = examiner.classify(verdict.faults[-1]).sign
                     if sign and sign.fits(fault.mismatch.kind, way, {}):
                         yield sign.traits, True
                 if cost >= _MOST_COST:

@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 
+from zerodim.conformance.executor.protocol import DEVICE_ASSERTION
 from zerodim.conformance.judge.verdict import Failure
+from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import (
     Argument,
     Case,
@@ -20,30 +23,55 @@ from zerodim.reference.case import (
 from zerodim.reference.numeric.dtypes import DTYPES, Number
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source.printer import source_of
+from zerodim.reports.results import Symptom
 from zerodim.strategies.boundaries import held_by
+
+_MOST_TRIES = {Symptom.CRASH: 12, Symptom.HANG: 0}
+_AFTER_AN_ASSERTION = 4
+
+
+def shrunk(
+    runner: Examiner, failure: Failure, is_same: Callable[[Failure], bool], budget: int
+) -> Failure:
+    kind, judge = failure.mismatch.kind, runner.judge
+
+    def same_failure(case: Case) -> Failure | None:
+        if not makes_sense(case, judge.edition, judge.device_type, catalogue=judge.catalogue):
+            return None
+        found = runner.verdict(case).faults
+        return next((one for one in found if one.mismatch.kind == kind and is_same(one)), None)
+
+    return shrink(
+        failure, same_failure, affordable(failure, min(budget, _MOST_TRIES.get(kind, budget)))
+    )
+
+
+def affordable(failure: Failure, budget: int) -> int:
+    """Each assertion on a GPU costs a context."""
+    is_costly = DEVICE_ASSERTION in str(failure.snapshot.result)
+    return min(budget, _AFTER_AN_ASSERTION) if is_costly else budget
 
 
 def shrink(
-    case: Case, fault: Failure, same_fault: Callable[[Case], Failure | None], budget: int
-) -> tuple[Case, Failure]:
-    """`same_fault` runs a candidate, at most `budget` times."""
-    tried = {key_of(case)}
+    failure: Failure, same_failure: Callable[[Case], Failure | None], budget: int
+) -> Failure:
+    """`same_failure` runs a candidate, at most `budget` times."""
+    tried = {key_of(failure.case)}
     while budget > 0:
-        weight = _weight(case)
-        for candidate in _candidates(case, fault):
+        weight = _weight(failure.case)
+        for candidate in _candidates(failure.case, failure):
             key = key_of(candidate)
             if key in tried or _weight(candidate) >= weight:
                 continue
             tried.add(key)
             budget -= 1
-            found = same_fault(candidate)
-            if found:
-                case, fault = candidate, found
+            found = same_failure(candidate)
+            failure = found or failure
             if found or not budget:
                 break
         else:
             break
-    return case, fault
+    return failure
 
 
 def _weight(case: Case) -> tuple[int, ...]:

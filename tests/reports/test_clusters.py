@@ -5,8 +5,7 @@ from random import Random
 import pytest
 from report_samples import finding
 
-from zerodim.reports.causes import distinct
-from zerodim.reports.clusters import problems
+from zerodim.reports.clusters import distinct, problems
 from zerodim.reports.conditions import in_words, meets, union
 from zerodim.reports.results import Severity
 

@@ -20,7 +20,6 @@ from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage import findings
-from zerodim.conformance.triage.failures import Example, Identity
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reports.results import Finding, Outcome
@@ -51,10 +50,12 @@ def finding_of(examiner: Examiner, case: Case) -> Finding:
     """The case's last fault, with its repro, which has not been run."""
     fault, target = examiner.verdict(case).faults[-1], examiner.target
     name = fault.deviations[-1] if fault.deviations else sign_of(case, fault, examiner.judge).stem
-    identity = Identity(name, Outcome.KNOWN if fault.deviations else Outcome.NEW)
-    example = Example(case, fault, [])
-    finding = findings.bare_finding(identity, CellKey(target.facts.target, "", ""), target, example)
-    findings.describe(target, Options(), finding, example)
+    status, cell = (
+        Outcome.KNOWN if fault.deviations else Outcome.NEW,
+        CellKey(target.facts.target, "", ""),
+    )
+    finding = findings.bare_finding(name, status, cell, target.facts, fault)
+    findings.describe(finding, fault, target, Options())
     return finding
 
 

@@ -19,7 +19,7 @@ def known_as(judge, case, observation):
     verdict = judge.judge(case, observation)
     if not verdict.faults or (judge.sees_steps and verdict.faults[-1].snapshot != observation[-1]):
         return set()
-    return set(classify(case, verdict.faults[-1], judge, Baseline()).names)
+    return set(classify(verdict.faults[-1], judge, Baseline()).names)
 
 
 def assert_no_forgery_is_known_as(name, judge, case, observation, pattern=None):

@@ -28,7 +28,7 @@ from report_samples import finding, run_of
 
 from zerodim.conformance.engine.collector import Collector
 from zerodim.conformance.engine.events import ItemEnded
-from zerodim.conformance.engine.resume import options_of_run
+from zerodim.conformance.engine.journal import options_of_run
 from zerodim.conformance.engine.session import events_of_run
 from zerodim.conformance.runner import client
 from zerodim.reference.errors import BadInput, CannotFinish
@@ -168,7 +168,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(stalled, tmp_path):
     zerodim(tmp_path, "run", *cell, "--dtype=int32", "--import=broken", "-n0", "--out=whole")
     unbroken = substance(results_in(tmp_path, "whole"))
     with journal.open("ab") as file:
-        file.write(b'{"item":"cut short')
+        file.write(b'[{"type":"cut short')
     refused = zerodim(tmp_path, "run", "--resume", "--seed=5")
     assert refused.returncode == 2 and "--seed differs" in refused.said
     assert zerodim(tmp_path, "run", "--resume", "-n", "2").returncode == 1

@@ -76,7 +76,7 @@ def test_a_layer_fails_as_listed_and_another_wrong_answer_is_new(examiner_for, t
         if type(observation) is NotRun and observation.obstacle is Obstacle.BUILD:
             continue
         fault = examiner.judge.judge(case, observation).faults[-1]
-        assert deviation.id in examiner.classify(case, fault).names, pattern
+        assert deviation.id in examiner.classify(fault).names, pattern
         if not isinstance(observation, NotRun):
             assert_no_forgery_is_known_as(deviation.id, examiner.judge, case, observation, pattern)
 
@@ -199,7 +199,8 @@ def test_a_trait_that_a_case_lacks_meets_no_condition():
 def test_a_strict_check_fails_on_a_defect_of_a_compiler(server, source, name):
     checked = check_snippet(parse(source), "the test", server, Options(targets=["aot_eager"]))
     assert checked.targets[0].findings[-1].deviations == [name]
-    assert (checked.verdict, checked.exit_status(False), checked.exit_status(True)) == (
+    lenient, checked.results.run.strict = checked.exit_status, True
+    assert (checked.verdict, lenient, checked.exit_status) == (
         "known",
         0,
         1,

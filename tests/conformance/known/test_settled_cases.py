@@ -55,7 +55,9 @@ def test_check_gives_the_right_verdict(case, server, cpu):
     assert checked.verdict == ("known" if wrong else passing), render(checked)
     names = {name for found in checked.targets[0].findings for name in found.deviations}
     assert names == ({deviation.id} if wrong else set())
-    assert (checked.exit_status(strict=False), checked.exit_status(strict=True)) == (0, int(wrong))
+    assert checked.exit_status == 0
+    checked.results.run.strict = True
+    assert checked.exit_status == int(wrong)
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,10 @@ from command_line import (
     zerodim,
 )
 
-from zerodim.conformance.conditions.signatures import Sign
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline_update import update
 from zerodim.reference.errors import BadInput
+from zerodim.reports.causes import Sign
 from zerodim.reports.results import Cell, Finding, Reach, Results, Run
 
 OLD, SAMPLE = ((SAMPLES / f"baseline-format-{number}.toml").read_text() for number in (1, 2))

@@ -86,7 +86,7 @@ def test_a_death_in_dynamo_is_inherited_by_a_backend_behind_it(backend, method, 
     with server_in(HERE) as server:
         examiner = Examiner(server, f"dying_dynamo:{backend}", ["dying_dynamo"])
         (fault,) = examiner.verdict(case).faults
-    found = examiner.classify(case, fault)
+    found = examiner.classify(fault)
     assert fault.snapshot.result.cause == "SIGABRT"
     assert (found.status, found.names) == ("known" if names else "new", names)
 

@@ -17,7 +17,6 @@ from zerodim.conformance.runner.client import TargetMissing
 from zerodim.conformance.runner.runner import environment_of
 from zerodim.conformance.stored import values
 from zerodim.conformance.targets.catalogue import target_of
-from zerodim.conformance.triage.failures import Example
 from zerodim.conformance.triage.probing import condition_of
 from zerodim.reference.case import HUGE_BYTES, Case, Ref, Repeat, Step, TensorInput, window_of
 from zerodim.reference.operators.catalogue import op_of
@@ -52,14 +51,14 @@ def test_no_input_passes_through_a_copy_that_is_under_test(examiner_for):
 def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(examiner_for, monkeypatch):
     examiner = examiner_for("mock_backends:own_clone")
     case = case_of("x = torch.tensor([1.0, 2.0])\nx.clone()")
-    example = Example(case, examiner.verdict(case).faults[-1], [])
+    failure = examiner.verdict(case).faults[-1]
 
     def probed(*packages):
         probes = []
         target = target_of(examiner.facts._replace(packages=packages))
         monkeypatch.setattr(examiner, "target", target)
         monkeypatch.setattr(examiner, "verdicts", lambda batch, restarts: declined(batch, probes))
-        condition_of(examiner, example, "gross", {"to"}, [])
+        condition_of(examiner, failure, "gross", {"to"}, [])
         return {op_of(step).name for probe in probes for step in probe.steps}
 
     def declined(batch, probes):

@@ -93,7 +93,7 @@ def test_a_repro_fails_on_its_target_and_passes_on_eager_cpu(
     assert fails_afresh(examiner, script)
     assert not fails_afresh(examiner, script.replace(faulty, sound))
     case = case_of(source)
-    assert examiner.on_eager_cpu(case, examiner.verdict(case).faults[-1]) == "right"
+    assert examiner.on_eager_cpu(examiner.verdict(case).faults[-1]) == "right"
 
 
 def test_a_result_may_start_anywhere_in_its_new_storage(examiner_for):

@@ -28,11 +28,10 @@ def shrunk(condition, budget=300):
         fills = [at for at, step in enumerate(case.steps) if step.call == ".fill_()"]
         if fills and condition(case.inputs[0], case.steps[fills[0]].args[1]):
             snapshot, mismatch = SimpleNamespace(step=fills[0]), SimpleNamespace(elements=None)
-            return SimpleNamespace(snapshot=snapshot, mismatch=mismatch)
+            return SimpleNamespace(case=case, snapshot=snapshot, mismatch=mismatch)
         return None
 
-    case, _ = shrink(CLUTTERED, fault_in(CLUTTERED), fault_in, budget)
-    return case, tried[1:]
+    return shrink(fault_in(CLUTTERED), fault_in, budget).case, tried[1:]
 
 
 def test_all_that_the_fault_does_not_need_goes():

@@ -12,7 +12,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
-from zerodim.conformance.triage.grouping import Inquiry
+from zerodim.conformance.triage.grouping import Triage
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.strategies.feeding import generated_feeds
 
@@ -116,12 +116,12 @@ class Bench:
         for fault in faults:
             for cell, cases in self.meeting[fault.name].items():
                 by_cell[cell] |= {repr(case): case for case in cases}
-        examiner, inquiry = self._faulty(*faults), Inquiry(Options())
+        examiner, triage = self._faulty(*faults), Triage(Options())
         for cell, cases in by_cell.items():
-            inquiry.add(self._tally(examiner, cell, list(cases.values())).sightings.values())
-        inquiry.examine(lambda _: examiner)
+            triage.add(self._tally(examiner, cell, list(cases.values())).new.values())
+        triage.examine(lambda _: examiner)
         examiner.executor.close()
-        return inquiry.findings()
+        return triage.findings()
 
     def _tally(self, examiner, cell, cases):
         tally, toll = Tally(cell, examiner.judge, examiner.baseline), DeathToll()

@@ -7,7 +7,8 @@ from itertools import chain
 
 from sabotage import forging
 from sabotage.kinds import CONSTANT, DTYPE, KINDS, NUMBER, RAISES, Sabotage
-from zerodim.conformance.engine.tally import Tally, operator_catalogue
+from zerodim.conformance.engine.assessment import operator_catalogue
+from zerodim.conformance.engine.tally import Tally
 from zerodim.conformance.executor.protocol import SeenObject, Shows
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.plan import planner
@@ -53,7 +54,7 @@ def ending_of(examiner, case, verdict):
     """`new` if the verdict turns a run red."""
     if verdict.outcome != Outcome.NEW:
         return str(verdict.outcome)
-    found = examiner.classify(case, verdict.faults[-1])
+    found = examiner.classify(verdict.faults[-1])
     return f"{found.status} as {found.names[0]}" if found.names else str(found.status)
 
 
