@@ -15,9 +15,10 @@ import json
 import re
 from collections import defaultdict
 from contextlib import closing
-from itertools import groupby, islice, product
+from itertools import compress, groupby, product
 from pathlib import Path
 
+from sabotage.forging import strikes
 from sabotage.kinds import DTYPE, RAISES
 from sabotage.measuring import Measurement
 
@@ -182,17 +183,22 @@ def with_release(listed, release, places):
 
 
 def calls_to_note(examiner, ops):
-    """For each loss that `smoke` would miss without them, the shortest call that it strikes."""
+    """For each loss that `smoke` would miss without them, a call that it strikes."""
     examiner.judge.due.noted, device = frozenset(), examiner.facts.device_type
-    for trial in Measurement(examiner, (RAISES, DTYPE)).run(ops).values():
-        calls = [
-            (cell.op, cell.dtype, source_of(case, device))
-            for cell, case in ([] if trial.is_caught else trial.struck)
-            if not case.steps[1:] and lawful_places(case, case.steps[0])[0][0] == cell.op
-        ]
-        calls.sort(key=lambda call: len(call[2]))
-        read_back = (call for call in calls if source_of(parse(call[2]).case, device) == call[2])
-        yield from islice(read_back, 1)
+    for sabotage, trial in Measurement(examiner, (RAISES, DTYPE)).run(ops).items():
+        if trial.is_caught:
+            continue
+        # A release may rightly come to refuse an odd call, so the plainest is the first choice.
+        plainest = [(cell, plainest_call(cell.op, cell.dtype)) for cell in trial.cells[:1]]
+        plainest = [(cell, case) for cell, case in plainest if case and strikes(sabotage, case)]
+        passes = list(passing(examiner, [case for _, case in plainest]))
+        others = sorted(trial.struck, key=lambda pair: len(source_of(pair[1])))
+        for cell, case in (*compress(plainest, passes), *others):
+            source, (first, *later) = source_of(case, device), case.steps
+            is_own = not later and lawful_places(case, first)[0][0] == cell.op
+            if is_own and source_of(parse(source).case, device) == source:
+                yield cell.op, cell.dtype, source
+                break
 
 
 def with_notes(listed, release, calls, ops):
@@ -208,7 +214,9 @@ def with_notes(listed, release, calls, ops):
     for call, seen in sorted(releases.items()):
         if seen:
             table[" ".join(map(spell, sorted(seen)))].append(call)
-    return table
+    # A release that needs none is listed too, or it would be held to another's.
+    tried = {spell(release), *" ".join(listed).split()}
+    return table | {name: [] for name in sorted(tried.difference(" ".join(table).split()))}
 
 
 def text_of(table):
