@@ -5,7 +5,7 @@ import re
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.targets.target import Target
@@ -16,8 +16,6 @@ from zerodim.strategies.feeds.generated import Recipe
 
 TABLE = Path(__file__).with_name("kernels.json")
 """`make kernels` writes it, and tests/tools/kernel_table.py describes it."""
-
-Entry = TypeVar("Entry", bound=tuple[str, ...])
 
 
 def kernels_of(target: Target) -> set[Place]:
@@ -33,7 +31,7 @@ def kernels_of(target: Target) -> set[Place]:
 @lru_cache(maxsize=16)
 def promised_by(facts: Facts) -> frozenset[Place]:
     """The cells whose plainest call must return: it did on this release, or it is declared."""
-    release, found = release_of(facts.torch), _in_force(_returning(_name(facts)), facts)
+    release, found = release_of(facts.torch), _in_force(facts)
     if facts.declared_ops is None:
         return frozenset(found)
     on_cpu = _returning("cpu")
@@ -48,28 +46,35 @@ def promised_by(facts: Facts) -> frozenset[Place]:
 
 @lru_cache(maxsize=16)
 def noted_calls(facts: Facts) -> frozenset[tuple[str, str, str]]:
-    """Other calls that must return, where no plainest call shows a kernel: cell and source."""
-    listed: dict[Release, set[tuple[str, str, str]]] = {}
-    for releases, calls in _table()["noted calls"].get(_name(facts), {}).items():
-        for release in releases.split():
-            listed.setdefault(release_of(release), set()).update(map(tuple, calls))
-    return frozenset(_in_force(listed, facts))
+    """Other calls that must return, where no plainest call shows a kernel: cell and source.
+
+    Some are odd enough for a later release to refuse, so they hold only where they were seen.
+    """
+    return frozenset(
+        (op, dtype, source)
+        for releases, calls in _table()["noted calls"].get(_name(facts), {}).items()
+        if release_of(facts.torch) in map(release_of, releases.split()) and not _is_nightly(facts)
+        for op, dtype, source in calls
+    )
 
 
-def _in_force(listed: dict[Release, set[Entry]], facts: Facts) -> set[Entry]:
+def _in_force(facts: Facts) -> set[Place]:
     """A release that is not listed keeps what its neighbours share, or what the newest has."""
-    release, on_cpu = release_of(facts.torch), _returning("cpu")
-    # A nightly build lies between two releases.
-    is_nightly = re.search(r"\d(a|\.dev)\d", facts.torch.partition("+")[0])
-    earlier = [
-        known for known in listed if known < release or (known == release and not is_nightly)
-    ]
+    release, listed, on_cpu = release_of(facts.torch), _returning(_name(facts)), _returning("cpu")
+    earlier = [known for known in listed if known < release]
+    if release in listed and not _is_nightly(facts):
+        return listed[release]
     if not earlier:
         return set()
     if later := [known for known in listed if known >= release]:
         return listed[max(earlier)] & listed[min(later)]
-    removed = on_cpu[max(earlier)] - on_cpu[min(release, max(on_cpu))]
-    return {entry for entry in listed[max(earlier)] if entry[:2] not in removed}
+    removed_since = on_cpu[max(earlier)] - on_cpu[min(release, max(on_cpu))]
+    return listed[max(earlier)] - removed_since
+
+
+def _is_nightly(facts: Facts) -> bool:
+    """Such a build lies between two releases."""
+    return bool(re.search(r"\d(a|\.dev)\d", facts.torch.partition("+")[0]))
 
 
 def recipe_of(op: str, dtype: str) -> Recipe:

@@ -214,9 +214,7 @@ def with_notes(listed, release, calls, ops):
     for call, seen in sorted(releases.items()):
         if seen:
             table[" ".join(map(spell, sorted(seen)))].append(call)
-    # A release that needs none is listed too, or it would be held to another's.
-    tried = {spell(release), *" ".join(listed).split()}
-    return table | {name: [] for name in sorted(tried.difference(" ".join(table).split()))}
+    return table
 
 
 def text_of(table):

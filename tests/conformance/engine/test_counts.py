@@ -11,12 +11,13 @@ from examining import case_of, judge_for, loss_in
 from zerodim.conformance.engine.tally import operator_called
 from zerodim.conformance.executor.protocol import NotRun, Raised, Snapshot
 from zerodim.conformance.judge.plain_calls import plain_call, plainest_call
-from zerodim.conformance.known.kernels import promised_by
+from zerodim.conformance.known.kernels import noted_calls, promised_by
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, CellPlan
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline
+from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.source.printer import source_of
 from zerodim.reports import diff, storage
 from zerodim.reports.coverage import gaps
@@ -138,6 +139,17 @@ def test_a_device_is_not_held_to_what_the_cpu_has_since_removed(cpu):
         for version in ("2.11.0", "2.14.1")
     )
     assert ("erf", "float32") in new < old
+
+
+@pytest.mark.parametrize(("release", "outcome"), [("2.13.0", "new"), ("2.99.0", "unsupported")])
+def test_a_noted_call_is_planned_and_must_return_on_its_release(cpu, release, outcome):
+    facts = cpu.facts._replace(target="vmap", torch="2.13.0")
+    op, dtype, source = min(noted_calls(facts))
+    planned = CellPlan(CellKey("vmap", op, dtype), target_of(facts), Options()).first_cases()
+    assert source in map(source_of, planned)
+    refusal = [Snapshot(0, Raised("NotImplementedError", "not implemented for that"), None)]
+    judge = judge_for(facts._replace(torch=release))
+    assert judge.judge(parse(source).case, refusal).outcome == outcome
 
 
 def test_a_nightly_build_needs_only_what_the_releases_on_both_sides_have(cpu):
