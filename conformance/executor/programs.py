@@ -15,7 +15,7 @@ from zerodim.reference.source.statements import program_lines, step_lines
 _serial = itertools.count()
 
 
-class Program:
+class GeneratedProgram:
     """Takes the inputs of every case in turn, and returns the outputs of each."""
 
     def __init__(self, cases: Sequence[Case], device: str) -> None:

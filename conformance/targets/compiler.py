@@ -11,7 +11,7 @@ from typing import Any
 
 from zerodim.conformance.backend import Unsupported
 from zerodim.conformance.executor.calling import namespace
-from zerodim.conformance.executor.programs import Program
+from zerodim.conformance.executor.programs import GeneratedProgram
 from zerodim.conformance.executor.protocol import (
     IN_EAGER,
     CannotRun,
@@ -116,7 +116,9 @@ class Compiler(Target):
         case = series.case
         torch.set_default_dtype(getattr(torch, case.default_dtype))
         try:
-            Program([case], self.facts.device).function(*self.place.scene_of(case).variables)
+            GeneratedProgram([case], self.facts.device).function(
+                *self.place.scene_of(case).variables
+            )
         except Exception:
             # What eager refuses mostly raises here too, and would take the others along.
             self.place.check_device()
@@ -137,7 +139,7 @@ class Compiler(Target):
         import torch
 
         torch._dynamo.reset_code_caches()
-        function = Program([case], self.facts.device).function
+        function = GeneratedProgram([case], self.facts.device).function
         try:
             torch.compile(function, backend=_stop, fullgraph=True)(
                 *self.place.scene_of(case).variables
@@ -146,7 +148,7 @@ class Compiler(Target):
             return isinstance(getattr(error, "inner_exception", None), _Traced)
         return True
 
-    def compiled(self, program: Program, cases: Sequence[Case]) -> Callable[..., Any]:
+    def compiled(self, program: GeneratedProgram, cases: Sequence[Case]) -> Callable[..., Any]:
         function: Callable[..., Any] = self._compiler(program.function)
         return function
 
@@ -158,7 +160,7 @@ class Compiler(Target):
         torch.set_default_dtype(getattr(torch, cases[0].default_dtype))
         torch._dynamo.reset()
         leave_cached_graphs()
-        program, stages_since = Program(cases, self.facts.device), self._watch_stages()
+        program, stages_since = GeneratedProgram(cases, self.facts.device), self._watch_stages()
         function = cache(lambda: self.compiled(program, cases))
         found: dict[int, Observation] = {}
         for turn in range(max(len(series.calls) for series in graph)):
@@ -184,7 +186,10 @@ class Compiler(Target):
         return found
 
     def _watched(
-        self, function: Callable[[], Callable[..., Any]], program: Program, cases: Sequence[Case]
+        self,
+        function: Callable[[], Callable[..., Any]],
+        program: GeneratedProgram,
+        cases: Sequence[Case],
     ) -> list[Snapshot]:
         def observe() -> list[list[Snapshot]]:
             return [[snapshot] for snapshot in self._called(function, program, cases)]
@@ -192,7 +197,10 @@ class Compiler(Target):
         return [snapshot for (snapshot,) in self.place.watch(observe)]
 
     def _called(
-        self, function: Callable[[], Callable[..., Any]], program: Program, cases: Sequence[Case]
+        self,
+        function: Callable[[], Callable[..., Any]],
+        program: GeneratedProgram,
+        cases: Sequence[Case],
     ) -> list[Snapshot]:
         for _ in range(2):
             scenes = [self.place.scene_of(case) for case in cases]
@@ -220,7 +228,7 @@ class Compiler(Target):
 
     def _is_tracer(self) -> bool:
         """Whether the compiler works by running the function once, as torch.jit.trace does."""
-        program = Program([PLAINEST], self.facts.device)
+        program = GeneratedProgram([PLAINEST], self.facts.device)
         try:
             function, runs = self.compiled(program, [PLAINEST]), []
             for _ in range(2):

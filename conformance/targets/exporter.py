@@ -6,7 +6,7 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from zerodim.conformance.executor.programs import Program
+from zerodim.conformance.executor.programs import GeneratedProgram
 from zerodim.conformance.executor.protocol import CannotRun, Facts, Shows
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
@@ -106,7 +106,7 @@ class Exporter(Compiler):
     def _is_tracer(self) -> bool:
         return True
 
-    def compiled(self, program: Program, cases: Sequence[Case]) -> Callable[..., Any]:
+    def compiled(self, program: GeneratedProgram, cases: Sequence[Case]) -> Callable[..., Any]:
         if not cases[1:] and (limit := self._limit(cases[0])):
             raise CannotRun(limit)
         return super().compiled(program, cases)
@@ -128,7 +128,7 @@ class Exporter(Compiler):
                 if is_dense:
                     inputs = tree.tree_map_only(torch.Tensor, _dense, inputs)
                 shapes = [getattr(value, "shape", None) for value in inputs]
-                results = Program([case], self.facts.device).function(*inputs)
+                results = GeneratedProgram([case], self.facts.device).function(*inputs)
                 leaves = tree.tree_leaves(results, lambda value: isinstance(value, torch.Size))
             except Exception:
                 outcomes.append(None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from zerodim.conformance.executor.programs import Program
+from zerodim.conformance.executor.programs import GeneratedProgram
 from zerodim.conformance.executor.protocol import CannotRun, Progress, Shows, Snapshot
 from zerodim.conformance.executor.scene import final_snapshot, raised
 from zerodim.conformance.targets.budgets import Cost
@@ -30,7 +30,7 @@ class Transform(Target):
     def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         last = len(case.steps) - 1
         progress.at(position, last)
-        scene, program = self.scene_of(case), Program([case], self.facts.device)
+        scene, program = self.scene_of(case), GeneratedProgram([case], self.facts.device)
         try:
             results = self.call(program.function, scene.variables)
         except Exception as error:
