@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -126,6 +127,10 @@ def _complex(terms: Sequence[Term], dtype: DType, inner: FloatFormat, relative: 
     return near(total, relative * magnitude / 2 + lost, dtype, places=1)
 
 
+def _exact_product(powers: Sequence[tuple[Fraction, int]]) -> Fraction:
+    return math.prod((factor**count for factor, count in powers), start=Fraction(1))
+
+
 def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps: int) -> Element:
     """Computes with fractions, since a partial result may be beyond the range of a double."""
     if any(len(term.factors) > _MOST_FACTORS for term in terms):
@@ -135,30 +140,31 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
     for term in terms:
         factors, divisor = [factor.real for factor in term.factors], term.divisor.real
         numbers = [*factors, ieee.divide(1.0, divisor) if not 0 < abs(divisor) < math.inf else None]
-        exact = [
-            1 / Fraction(divisor) if each is None else Fraction(each)
-            for each in numbers
-            if each is None or math.isfinite(each)
+        # A long product repeats a few factors, and a Fraction is costly.
+        counts = Counter(factor for factor in numbers if factor is None or math.isfinite(factor))
+        powers = [
+            (1 / Fraction(divisor) if factor is None else Fraction(factor), count)
+            for factor, count in counts.items()
         ]
-        sign = math.prod(math.copysign(1, each) for each in (*factors, divisor))
-        greatest = math.prod(abs(each) for each in exact if abs(each) > 1)
-        underflows = math.prod(abs(each) for each in exact if 0 < abs(each) < 1) < math.ldexp(
-            2, inner.min_exponent
-        )
-        may_round_up = sum(abs(factor) > 1 for factor in exact) > 1
+        large = [(abs(factor), count) for factor, count in powers if abs(factor) > 1]
+        small = [(abs(factor), count) for factor, count in powers if 0 < abs(factor) < 1]
+        sign = math.prod(math.copysign(1, factor) for factor in (*factors, divisor))
+        greatest, has_zero = _exact_product(large), 0 in counts
+        underflows = _exact_product(small) < math.ldexp(2, inner.min_exponent)
+        may_round_up = sum(count for _, count in large) > 1
         margin = 1 + Fraction(inner.epsilon) if may_round_up else 1
         overflows = greatest * margin > inner.largest
-        if len(exact) < len(numbers):
-            is_nan = not all(exact) or any(each != each for each in numbers)
+        if counts.total() < len(numbers):
+            is_nan = has_zero or any(factor != factor for factor in numbers)
             certain += math.nan if is_nan else sign * math.inf
             if underflows:
                 possible.append(math.nan)
             continue
-        values.append(math.prod(exact, start=Fraction(1)))
-        error += Fraction(inner.smallest) * greatest * len(exact) * underflows
-        if overflows and all(exact):
+        values.append(_exact_product(powers))
+        error += Fraction(inner.smallest) * greatest * len(numbers) * underflows
+        if overflows and not has_zero:
             possible.append(sign * math.inf)
-        if overflows and (underflows or not all(exact)):
+        if overflows and (underflows or has_zero):
             possible.append(math.nan)
     error += steps * Fraction(inner.epsilon) * sum(map(abs, values))
     for side in (1, -1):

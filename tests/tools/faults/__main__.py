@@ -1,6 +1,7 @@
 """`make faults`: what `smoke`, `ci` and OpInfo's inputs each make of every fault."""
 
 import argparse
+import gc
 import json
 import subprocess
 import sys
@@ -105,9 +106,12 @@ def main():
     started = time.monotonic()
     wants_opinfo = chosen and not arguments.no_opinfo and arguments.only != "pairs"
     opinfo = opinfo_results([fault.name for fault in chosen]) if wants_opinfo else None
+    gc.set_threshold(20_000)
     bench = Bench()
     try:
         shortfalls = run_control(bench, chosen) if chosen else []
+        # Every collection would otherwise walk all the cases that the control has kept.
+        gc.freeze()
         if rewrites and arguments.only in (None, "rewrites"):
             shortfalls += programs.measure(bench.server, rewrites)
         if chosen and arguments.only != "pairs":
