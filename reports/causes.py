@@ -81,7 +81,13 @@ def share_a_cause(one: Finding, other: Finding) -> bool:
 
 
 def are_one_problem(one: Finding, other: Finding) -> bool:
-    """One wrong write is gross for some values, and off by a sign or a last place for others."""
+    if one.kind in _IN_ELEMENTS and other.inner_call and meets(other.inner_call, one.condition):
+        return True
+    # The text of such an assertion names its line of PyTorch's source.
+    text = one.error or one.observed
+    if "INTERNAL ASSERT" in text and text == (other.error or other.observed):
+        return True
+    # One wrong write is gross for some values, and off by a sign or a last place for others.
     in_elements = {one.kind, other.kind} <= _IN_ELEMENTS
     return share_a_cause(one, other) or (
         in_elements and _need_the_same(one.condition, other.condition)

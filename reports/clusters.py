@@ -120,7 +120,8 @@ def problems(findings: Iterable[Finding]) -> list[Problem]:
 
 
 def _showing_order(finding: Finding) -> tuple[object, ...]:
-    return KINDS.index(finding.kind), finding.target != "cpu", finding.id, finding.torch
+    harm = bool(finding.inner_call), KINDS.index(finding.kind)
+    return *harm, finding.target != "cpu", finding.id, finding.torch
 
 
 def _reading_order(problem: Problem) -> tuple[object, ...]:

@@ -234,6 +234,8 @@ class Finding:
     """The first stage of a compiler that is wrong on the case."""
     sites: list[str] = field(default_factory=list)
     """Where a traced script made the call, each as `file:line`."""
+    inner_call: dict[str, str] = field(default_factory=dict)
+    """The traits of a plain `item` or `fill_` whose own failure accounts for this one."""
 
 
 @dataclass

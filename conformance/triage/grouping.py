@@ -12,11 +12,12 @@ from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.failures import PackedFailure
 from zerodim.conformance.triage.findings import bare_finding, describe
+from zerodim.conformance.triage.inner_calls import inner_call
 from zerodim.conformance.triage.probing import condition_of
 from zerodim.conformance.triage.shrinking import shrunk
 from zerodim.reports.clusters import distinct
 from zerodim.reports.columns import Place, reach_of
-from zerodim.reports.conditions import Condition
+from zerodim.reports.conditions import Condition, meets
 from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Symptom
 
 RunnerOf = Callable[[str], Examiner | None]
@@ -87,6 +88,8 @@ class Triage:
         alike = [other.condition for other in earlier if (other.kind, other.way) == (symptom, way)]
         condition = condition_of(runner, failure, way, suspected, alike)
         finding = self._described(packed, failure, way, condition)
+        inner = inner_call(runner, failure)
+        finding.inner_call = {} if meets(inner, condition) else inner
         finding.eager_cpu = runner.on_eager_cpu(failure)
         finding.stage = runner.first_wrong_stage(failure, finding.eager_cpu)
         if symptom not in FATAL:

@@ -1,5 +1,6 @@
 """One cause is one finding and one problem, and two causes are two."""
 
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -83,3 +84,27 @@ def test_a_union_holds_wherever_either_does():
     joined = union({"selector": ["not basic", "not a list"]}, {"selector": ["a list"]})
     names = ("a list", "longer bool", "basic")
     assert [meets({"selector": name}, joined) for name in names] == [True, True, False]
+
+
+def test_a_call_joins_the_problem_of_the_fill_that_goes_wrong_inside_it():
+    power = caused("arithmetic.wrong-value.a@cpu", ops=["pow"], value=["zero"])
+    traits = {"ops": "fill_", "value": "-0.0", "size": "65"}
+    (problem,) = problems([replace(power, inner_call=traits), caused()])
+    assert (problem.lead.op, problem.ops) == ("fill_", ["fill_", "full", "pow"])
+    assert len(problems([replace(power, inner_call=traits | {"size": "1"}), caused()])) == 2
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"),
+    [
+        ("INTERNAL ASSERT FAILED at Fill.cpp:7", "INTERNAL ASSERT FAILED at Fill.cpp:7", 1),
+        ("INTERNAL ASSERT FAILED at Fill.cpp:7", "INTERNAL ASSERT FAILED at Fill.cpp:9", 2),
+        ("device-side assert triggered", "device-side assert triggered", 2),
+    ],
+)
+def test_operations_that_trip_one_assertion_are_one_problem(first, second, count):
+    findings = [
+        replace(caused(f"{op}.internal-assertion.a@cpu", ops=[op]), observed=text)
+        for op, text in (("fill_", first), ("sum", second))
+    ]
+    assert len(problems(findings)) == count

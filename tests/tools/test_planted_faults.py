@@ -3,13 +3,16 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import faults.kinds  # noqa: F401
 import pytest
+from examining import case_of
 from faults.detection import Bench
 from faults.registry import FAULTS
 
+from zerodim.conformance.triage.inner_calls import inner_call
 from zerodim.reports.clusters import problems
 
 QUICK = (
@@ -61,3 +64,22 @@ def test_listing_the_faults_needs_no_torch():
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent)}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
     assert int(printed) == len(FAULTS) >= 60
+
+
+TAIL, MISREAD = "fill_skips_the_vector_tail", "item_mistakes_the_float8_format"
+EIGHT_BITS = "v = torch.tensor(3.0, dtype=torch.float8_e4m3fnuz)\n"
+
+
+@pytest.mark.parametrize(
+    ("planted", "source", "inner"),
+    [
+        ([TAIL], "x, y = torch.ones(67), torch.zeros(67)\ntorch.pow(x, 0, out=y)", "fill_"),
+        ([TAIL, "add_of_zero_is_skipped"], "x = torch.tensor([-0.0] * 67)\nx + 0", None),
+        ([MISREAD], EIGHT_BITS + "torch.arange(v, 9)", "item"),
+        ([MISREAD, TAIL], EIGHT_BITS + "y = torch.zeros(67)\ntorch.full((67,), v, out=y)", None),
+    ],
+)
+def test_an_inner_call_must_account_for_the_whole_failure(bench, planted, source, inner):
+    examiner, case = bench.examiner("cpu", *planted), case_of(source)
+    with closing(examiner.executor):
+        assert inner_call(examiner, examiner.verdict(case).faults[-1]).get("ops") == inner
