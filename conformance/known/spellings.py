@@ -1,5 +1,6 @@
 """Lawful operators whose forms disagree, or that write what they should only read."""
 
+import math
 from collections.abc import Sequence
 
 from zerodim.conformance.known.lanes import may_give
@@ -13,18 +14,20 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import ANYTHING, Element, Near
+from zerodim.reference.allowed import Element, Near, one_of
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed, margin, size_of
 from zerodim.reference.machine import Cause, Machine
-from zerodim.reference.numeric.dtypes import FLOAT64, DType
+from zerodim.reference.numeric.dtypes import FLOAT64, DType, Number
+from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.lists import for_member
 from zerodim.reference.operators.op import Apply, Style
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.scalars import as_scalar
@@ -111,10 +114,23 @@ def _in_its_own_shape(
     elements: Sequence[Element],
     output: Output,
 ) -> Tensor:
-    assert output.tensor is not None
-    if len(elements) != output.tensor.numel:
-        elements = [ANYTHING] * output.tensor.numel
-    return delivered.right(machine, call, dtype, output.tensor.shape, elements, output)
+    """The gradients are written in a row. Whatever else the output holds is only scaled."""
+    out = output.tensor
+    assert out is not None
+    if len(elements) != out.numel and out.dtype is dtype:
+        weights = memory.read(machine, call.tensors["weight"]) if "weight" in call.tensors else [1]
+        count = max(len(elements), 1) if call.arguments.get("reduction", 1) == 1 else 1
+
+        def scaled(old: Number) -> Element:
+            products = (round_to((old * weight).real / count, dtype.form) for weight in weights)
+            return one_of(near(x, 0, dtype, 2) if math.isfinite(x) else x for x in products)
+
+        places = (offset - out.offset for offset in out.offsets)
+        elements = [
+            elements[place] if place < len(elements) else scaled(old)
+            for place, old in zip(places, memory.read(machine, out), strict=True)
+        ]
+    return delivered.right(machine, call, dtype, out.shape, elements, output)
 
 
 FOREACH_NORM = Deviation(

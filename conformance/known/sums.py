@@ -15,7 +15,7 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import ANYTHING, Element, Loose, one_of
+from zerodim.reference.allowed import Element, Loose, one_of
 from zerodim.reference.arithmetic.complexes import quotient
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
@@ -23,6 +23,7 @@ from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.products import Pairs, added, scaled_sum
 from zerodim.reference.operations.reductions import cast_first
 from zerodim.reference.operations.scattering import places_in, scattered
+from zerodim.reference.programs.choices import admit_also
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.arguments import resize_output
 from zerodim.reference.semantics.conversion import is_narrow_float
@@ -52,9 +53,12 @@ def _resized(machine: Machine, input: Tensor, *rest: Value) -> Tensor:
     batches = _unchecked(batches, input.dtype)
     with staging(machine, Output(input)):
         result = added.right(machine, copy, batches, shape_of, scalars, Output(input))
-    if result.shape != input.shape and input.numel > 1:
-        # The input is read after its storage has been laid out anew.
-        memory.spread(machine, result, result.footprint, ANYTHING)
+    if result.shape != input.shape:
+        # The input is copied over itself, so any of its elements may be the one that is added.
+        for offset in copy.offsets:
+            addend = copy.restride((), (), offset)
+            other = added.right(machine, addend, batches, shape_of, scalars, Output())
+            admit_also(machine, result, memory.expected(machine, other))
     return result
 
 

@@ -1,5 +1,7 @@
 """Defects of the operations that compare their elements with a scalar."""
 
+from collections import defaultdict
+
 from zerodim.conformance.known.registry import (
     INTENDED,
     MEDIUM,
@@ -8,15 +10,18 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import sample
+from zerodim.reference.allowed import one_of, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType, Number
 from zerodim.reference.operations.searching import compared_in
-from zerodim.reference.operations.thresholds import bound_of
+from zerodim.reference.operations.thresholds import bound_of, replace_low
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.arguments import refuse_expanded
+from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda
 from zerodim.reference.semantics.promotion import dtype_of_number, promote_types
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 THRESHOLD_CAST = Deviation(
@@ -77,15 +82,31 @@ EXPANDED_TAKEN = Deviation(
 )
 
 
-def _is_in_place(machine: Machine, output: Tensor) -> bool:
-    return any(each is output for each in machine.operands[:1])
-
-
 def _skips_the_check(machine: Machine, output: Tensor, operands: list[Value]) -> bool:
-    is_self_copy = not output.dtype.is_inexact and _is_in_place(machine, output)
+    is_in_place = any(operand is output for operand in machine.operands[:1])
+    is_self_copy = is_in_place and not output.dtype.is_inexact
     return machine.operation == "threshold" or (machine.operation == "nan_to_num" and is_self_copy)
 
 
 @EXPANDED_TAKEN.swaps(refuse_expanded, _skips_the_check)
 def _written_anyway(machine: Machine, output: Tensor, operands: list[Value]) -> None:
-    machine.tainted |= not _is_in_place(machine, output)
+    """The check is left out."""
+
+
+@EXPANDED_TAKEN.swaps(
+    replace_low,
+    lambda _, input, threshold, value, out: (
+        out.tensor and out.tensor.is_expanded and out.tensor.shape == input.shape
+    ),
+)
+def _any_one_stays(
+    machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, out: Output
+) -> Tensor:
+    """Threads race to write the results that share a place."""
+    apart = replace_low.right(machine, input, threshold, value, Output())
+    result = replace_low.right(machine, input, threshold, value, out)
+    rivals = defaultdict(list)
+    for offset, element in zip(result.offsets, memory.expected(machine, apart), strict=True):
+        rivals[offset].append(cast_allowed(machine, element, result.dtype))
+    memory.store(machine, result, list(rivals), list(map(one_of, rivals.values())))
+    return result

@@ -194,9 +194,16 @@ def _lacks_weights(machine: Machine, call: BoundCall) -> bool:
 garbles(READS_BEYOND, ("_weight_norm", *_WEIGHT_NORMS), _lacks_weights)
 garbles(
     READS_BEYOND,
-    ("binary_cross_entropy_backward", "_masked_softmax_backward", "_log_softmax_backward_data"),
-    lambda _, call: (
-        len({each.numel for name, each in call.tensors.items() if name != "weight"}) > 1
+    ("_masked_softmax_backward", "_log_softmax_backward_data"),
+    lambda _, call: len({tensor.numel for tensor in call.tensors.values()}) > 1,
+)
+garbles(
+    READS_BEYOND,
+    ["binary_cross_entropy_backward"],
+    # Its operands broadcast, but its result has only the size of the input.
+    lambda _, call: any(
+        call.tensors[name].numel not in (1, call.tensors["self"].numel)
+        for name in ("grad_output", "target")
     ),
 )
 garbles(READS_BEYOND, _BATCH_NORMS, _has_bad_parameters)

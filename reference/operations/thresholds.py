@@ -34,12 +34,6 @@ from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
 
-THRESHOLDS = Rule(
-    "activation.threshold",
-    "threshold keeps NaN and the elements above its threshold, and replaces the others by its "
-    "value, which is checked against the dtype.",
-    documented("The documentation of torch.nn.Threshold. NaN stays, as it does in relu."),
-)
 HARD_TANH = Rule(
     "activation.hardtanh",
     "hardtanh is clamp in the tensor's own dtype, so for integers its bounds are truncated.",
@@ -80,11 +74,14 @@ def bound_of(machine: Machine, number: Number, dtype: DType) -> float:
     return number.real
 
 
-@handwritten(
-    "threshold", "activation", THRESHOLDS, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
+@rule(
+    "activation.threshold",
+    "threshold keeps NaN and the elements above its threshold, and replaces the others by its "
+    "value, which is checked against the dtype.",
+    documented("The documentation of torch.nn.Threshold. NaN stays, as it does in relu."),
 )
-def thresholded(
-    machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, *, out: Output
+def replace_low(
+    machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, out: Output
 ) -> Tensor:
     numbers = [as_scalar(machine, each) for each in (threshold, value)]
     dtype = common_dtype(machine, [input], out)
@@ -97,6 +94,19 @@ def thresholded(
     may_want_exact_output(machine, out.tensor, dtype)
     on_cpu = runs_on_cpu(machine, [input], out)
     return elementwise(machine, element, [Operand(input, dtype)], dtype, on_cpu, out)
+
+
+@handwritten(
+    "threshold",
+    "activation",
+    replace_low,
+    number_first=False,
+    traits=Trait.POINTWISE | Trait.ROUNDS,
+)
+def thresholded(
+    machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, *, out: Output
+) -> Tensor:
+    return replace_low(machine, input, threshold, value, out)
 
 
 @handwritten(
@@ -122,7 +132,7 @@ def _output(input: Tensor, inplace: bool) -> Output:
 
 
 @handwritten(
-    "threshold", "activation", THRESHOLDS, "F.threshold", traits=Trait.POINTWISE | Trait.ROUNDS
+    "threshold", "activation", replace_low, "F.threshold", traits=Trait.POINTWISE | Trait.ROUNDS
 )
 def functional_threshold(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, inplace: bool = False
