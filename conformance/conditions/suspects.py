@@ -20,7 +20,7 @@ def suspects(case: Case, fault: Failure, directly: bool = False) -> list[int]:
         return [last]
     if fault.mismatch.variable < 0 or fault.right.refusals:
         # An error or a death belongs to no result.
-        return list(range(last, -1, -1))
+        return [at for at in range(last, -1, -1) if at not in fault.snapshot.bystanders]
 
     def place_of(variable: int) -> tuple[str, int]:
         value = variables[variable]

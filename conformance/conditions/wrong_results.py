@@ -18,7 +18,8 @@ from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.mismatch import Aspect, WrongElements
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import ANYTHING, Element, admits, identical, sample
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, Contents
+from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
@@ -54,6 +55,22 @@ def errors_in(case: Case, fault: Failure) -> Iterator[str]:
             yield from _in_elements(fault, mismatch.elements) if mismatch.elements else ["resized"]
 
 
+def has_stray_writes(fault: Failure) -> bool:
+    """Whether a call that raised left an input neither as it was nor as it was due to be."""
+
+    def differs(machine: Machine, variable: int, data: Contents) -> bool:
+        view = whole_storage(machine, machine.variables[variable])
+        # `out=` may have been resized before the call raised.
+        held = data[: view.numel * view.dtype.size] if isinstance(data, bytes) else data
+        return compare_elements(machine, variable, view, held) is not None
+
+    return any(
+        differs(fault.before, variable, data) and differs(fault.right, variable, data)
+        for variable, data in (fault.snapshot.changed or {}).items()
+        if variable < len(fault.case.inputs)
+    )
+
+
 def _in_result(fault: Failure, due: Value, seen: Value) -> Iterator[str]:
     if type(due) in (list, tuple) and type(seen) is type(due) and len(due) == len(seen):
         for pair in zip(due, seen, strict=True):
@@ -71,7 +88,7 @@ def _in_result(fault: Failure, due: Value, seen: Value) -> Iterator[str]:
 
 def _in_tensor(fault: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]:
     if not isinstance(seen.data, bytes) or seen.dtype not in DTYPES or overruns(seen):
-        yield OTHER
+        yield "more than its storage" if overruns(seen) else OTHER
         return
     view = Tensor(DTYPES[seen.dtype], 0, (), (), conj=seen.conj, neg=seen.neg)
     shown = [element_at(view, seen.data, at) for at in range(len(seen.data) // view.dtype.size)]
@@ -136,6 +153,7 @@ def _error(right: Number, seen: Number, old: Number | None, dtype: DType) -> str
         "the old value": old is not None and identical(old, seen),
         "zero": all(given == 0 for _, given in differing),
         "zero for the lowest integer": dtype.is_integer and (right, seen) == (dtype.lowest, 0),
+        "the lowest integer": dtype.is_integer and seen == dtype.lowest,
         "one": seen == 1,
         "NaN": cmath.isnan(seen),
         "infinity": cmath.isinf(seen),

@@ -262,6 +262,8 @@ class Snapshot(NamedTuple):
     """The stage that goes wrong in the same way without the backend, if one does."""
     alternatives: tuple[tuple[tuple[Setting, ...], list[Snapshot]], ...] = ()
     """In a first snapshot: what else the case gave, and with which settings."""
+    bystanders: tuple[int, ...] = ()
+    """Steps without which the program was seen to raise or die in the same way."""
 
 
 class CannotRun(Exception):

@@ -20,6 +20,7 @@ from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure, Verdict
 from zerodim.conformance.runner import witnesses
 from zerodim.conformance.runner.blame import STAGE_NAMES, shares
+from zerodim.conformance.runner.bystanders import steps_meeting, without
 from zerodim.conformance.runner.classification import Classified, classify
 from zerodim.conformance.runner.client import Executor, TargetMissing
 from zerodim.conformance.runner.staleness import Staleness
@@ -104,6 +105,7 @@ class Examiner:
         found = list(judged)
         if restarts and (ready[1:] or any(ready)):
             self._try_alone(cases, found)
+        found = [self._without_bystanders(*pair) for pair in zip(cases, found, strict=True)]
         self._excuse_inherited(cases, found)
         return iter(found)
 
@@ -141,6 +143,23 @@ class Examiner:
             again = self.executor.run([cases[at] for at in places])
             for at, observation in zip(places, again, strict=True):
                 found[at] = self._judged(cases[at], observation)
+
+    def _without_bystanders(self, case: Case, judged: Judged) -> Judged:
+        """No step excuses an error that the rest of the program has without it."""
+        observation, verdict = judged
+        if not (verdict.faults and case.steps[1:] and isinstance(observation, list)):
+            return judged
+        fault = verdict.faults[-1]
+        is_error = type(fault.snapshot.result) in (Raised, Died)
+        if not is_error or not (pattern := self.classify(fault).pattern):
+            return judged
+        steps = steps_meeting(case, fault, self.judge, pattern.condition)
+        rest = without(case, fault.right, steps) if steps else None
+        faults = self.verdict(rest).faults if rest else ()
+        sign = self.classify(faults[-1]).sign if faults else None
+        if sign and sign.fits(pattern.symptom, pattern.way, {}):
+            return self._judged(case, [observation[0]._replace(bystanders=steps)])
+        return judged
 
     def _excuse_inherited(self, cases: Sequence[Case], found: list[Judged]) -> None:
         """What PyTorch's front end gets wrong by itself is not held against a backend behind it."""

@@ -2,13 +2,15 @@
 
 from answers import forgeries
 
-from zerodim.conformance.executor.protocol import Died, Raised, SeenTensor, Snapshot
+from zerodim.conformance.conditions.missed_errors import UNDEFINED
+from zerodim.conformance.executor.protocol import Raised, SeenTensor, Snapshot
 from zerodim.conformance.judge.elements import whole_storage
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import sample
+from zerodim.reference.case import TensorInput
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
@@ -24,11 +26,22 @@ def known_as(judge, case, observation):
 
 def assert_no_forgery_is_known_as(name, judge, case, observation, pattern=None):
     *before, last = observation
-    for forged in forgeries(last):
-        # Where an error is due, every result is the same wrong outcome.
-        is_due_to_raise = pattern and pattern.symptom == "missing-error"
-        if not is_due_to_raise or type(forged.result) in (Raised, Died):
+    for forged in (*forgeries(last), *_stray_writes(case, last)):
+        is_undefined = pattern and UNDEFINED in pattern.gives and only_elements_differ(forged, last)
+        if forged != last and not is_undefined:
             assert name not in known_as(judge, case, [*before, forged]), (name, case, forged)
+
+
+def _stray_writes(case, snapshot):
+    for at, given in enumerate(case.inputs) if snapshot.changed is not None else ():
+        if type(given) is TensorInput and given.data and at not in snapshot.changed:
+            yield snapshot._replace(changed={**snapshot.changed, at: b"\x35" * len(given.data)})
+
+
+def only_elements_differ(one, other):
+    if not type(one.result) is type(other.result) is SeenTensor:
+        return False
+    return one._replace(result=one.result._replace(data=other.result.data)) == other
 
 
 def right_end(judge, case):

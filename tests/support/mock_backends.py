@@ -204,3 +204,13 @@ def _without_half_exp():
 partial_exp = Backend("cpu:0", setup=_without_half_exp)
 declares_exp = Backend("cpu:0", setup=_without_half_exp, ops=["exp"], dtypes=["float16", "float32"])
 exports_less = Backend(export=_export_floats, ops=["add"], dtypes=["int64", "float32"])
+
+
+def _without_negation(graph, example_inputs):
+    if graph.graph.find_nodes(op="call_method", target="neg"):
+        raise RuntimeError("it cannot be lowered")
+    return graph.forward
+
+
+def cannot_negate(function):
+    return torch.compile(function, backend=_without_negation, fullgraph=True)

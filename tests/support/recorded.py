@@ -1,4 +1,4 @@
-"""A recording under `tests/samples`, by which tests judge a CUDA build that they do not have."""
+"""A recording under `tests/samples`, by which tests judge a target that they do not run."""
 
 from contextlib import closing
 from functools import cached_property
@@ -19,7 +19,7 @@ class Sample:
 
     def record(self, python, cells_of):
         """`cells_of` takes the examiner, and gives pairs of a cell and a batch of its cases."""
-        self.folder.mkdir(exist_ok=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
         recorder = Recorder(self.folder)
         with closing(Server(python)) as server:
             examiner = Examiner(server, self.target)

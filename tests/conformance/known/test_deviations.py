@@ -6,7 +6,7 @@ import pytest
 from answers import credited, forgeries, judged
 from examining import case_of, judge_for
 from flawless import observation_of
-from forging import holding, known_as
+from forging import holding, known_as, only_elements_differ
 
 from zerodim.conformance.executor.protocol import Facts, Raised, SeenTensor, Snapshot
 from zerodim.conformance.judge.judge import Judge
@@ -67,15 +67,9 @@ def test_another_wrong_answer_to_an_example_is_not_known(deviation, cpu):
         cpu, {each.id: each for each in (*cpu.judge.deviations, deviation)}.values()
     )
     for forged in forgeries(observation[at]):
-        if deviation.undefined and _differs_only_in_elements(forged, observation[at]):
+        if deviation.undefined and only_elements_differ(forged, observation[at]):
             continue
         assert not known_as(lenient, case, [*observation[:at], forged]), forged
-
-
-def _differs_only_in_elements(one, other):
-    if not type(one.result) is type(other.result) is SeenTensor:
-        return False
-    return one._replace(result=one.result._replace(data=other.result.data)) == other
 
 
 def test_a_device_that_gives_42_for_a_sound_weight_norm_is_not_excused(cpu):

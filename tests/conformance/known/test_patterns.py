@@ -37,7 +37,7 @@ def judge_of(cpu, examiner_for):
     def judge_of(target):
         if target not in patterns_sample.TARGETS:
             return examiner_for(target).judge
-        judge = judge_for(patterns_sample.recorded(target)[0].facts)
+        judge = judge_for(patterns_sample.SAMPLES[target].facts)
         judge.run_on_cpu = cpu.judge.run_on_cpu
         return judge
 
@@ -56,7 +56,8 @@ def test_a_pattern_is_spelled_as_a_baseline_entry_must_be():
 
 def test_no_pattern_allows_just_any_result():
     for name, pattern in PATTERNS:
-        assert bool(pattern.gives) == (pattern.symptom in WRONG_RESULTS), name
+        if pattern.symptom != "missing-error":
+            assert bool(pattern.gives) == (pattern.symptom in WRONG_RESULTS), name
         assert not (pattern.gives and allows("gives", pattern.gives, OTHER)), name
 
 
@@ -83,9 +84,10 @@ def test_a_layer_fails_as_listed_and_another_wrong_answer_is_new(examiner_for, t
 
 @pytest.mark.parametrize("target", patterns_sample.TARGETS)
 def test_a_recorded_wrong_result_is_known_and_another_is_new(target):
-    judge, observations = patterns_sample.recorded(target)
+    sample = patterns_sample.SAMPLES[target]
+    judge = judge_for(sample.facts)
     for deviation, pattern, case in patterns_sample.shown_on(target):
-        observation = observations[repr(case)]
+        observation = sample.observation_of(case)
         assert deviation.id in known_as(judge, case, observation), (deviation.id, pattern)
         assert_no_forgery_is_known_as(deviation.id, judge, case, observation, pattern)
 
