@@ -91,7 +91,7 @@ def stepping(machine: Machine, steps: Iterable[Step], call: Caller = run) -> Ite
             machine.consulted.append(refusal.rule)
             machine.refusals.append(refusal.with_traceback(None))
         if not machine.refusals:
-            unknown = machine.tainted and type(result) in NUMBERS
+            unknown = machine.tainted and isinstance(result, NUMBERS)
             machine.variables.append(ANYTHING if unknown else result)
         elif not machine.keeps_writes:
             machine.variables, machine.storages = before

@@ -2,19 +2,36 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
-from typing import Any, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar, final
 
 from zerodim.reference.allowed import Element
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, Ref, TensorInput
 from zerodim.reference.editions import Edition
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.operators.op import Form
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Result, Rule
 from zerodim.reference.semantics import buffers
-from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
+from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value, expect_tensor
 
 SomeMachine = TypeVar("SomeMachine", bound="Machine")
+
+
+@final
+class Refused(NamedTuple):
+    message: str
+    lacks_kernel: bool
+    binds: bool = True
+    """Whether the call that it is a witness of must raise too."""
+
+
+@final
+class Silent(NamedTuple):
+    """A witness that died, asserted, or gave what a case cannot hold."""
+
+
+Answer: TypeAlias = Refused | Silent | TensorInput | Ref | Number | Sequence["Answer"] | None
+"""What a witness gives. A `Ref` is an input that came back."""
 
 
 class Ask(Protocol):
@@ -23,7 +40,7 @@ class Ask(Protocol):
     is_own: bool
     """Whether the target is eager CPU."""
 
-    def __call__(self, cases: Sequence[Case], of_target: bool = False) -> list[Any]: ...
+    def __call__(self, cases: Sequence[Case], of_target: bool = False) -> list[Answer]: ...
 
 
 class Cause(Enum):
@@ -65,7 +82,7 @@ class Refusal(Exception):
 class Machine:
     """The plain one. A judge's subclasses take latitudes, swap rules, set limits or save work."""
 
-    intercept: Callable[..., Any] | None = None
+    intercept: Callable[..., object] | None = None
     """If set, it is handed each rule with its arguments, and carries the rule out."""
     hidden: Collection[int] = ()
     """The variables that a program does not return."""
@@ -114,6 +131,9 @@ class Machine:
         forked.computed, forked.choices, forked.ask = self.computed, self.choices, self.ask
         forked.forms = self.forms
         return forked
+
+    def tensor(self, variable: int) -> Tensor:
+        return expect_tensor(self.variables[variable])
 
     def apply(self, rule: Rule) -> None:
         self.consulted.append(rule)

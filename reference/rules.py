@@ -78,7 +78,7 @@ class Implemented(Rule, Generic[Arguments, Result]):
     """Its first argument is the machine."""
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        machine: Any = args[0]
+        machine: Any = args[0]  # A `Machine`, whose module imports this one.
         machine.consulted.append(self)
         if machine.intercept is None:
             return self.right(*args, **kwargs)

@@ -1,16 +1,16 @@
 """Lists of parameters, and the types in which a model declares its own."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from types import UnionType
-from typing import Annotated, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, NamedTuple, Union, get_args, get_origin
 
 from zerodim.reference.case import NumpyScalar, Symbol
 from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_sequence
 
 
 class Takes(Enum):
@@ -34,7 +34,7 @@ class Takes(Enum):
     def holds(self, value: Value) -> bool:
         if self.value.endswith("[]"):
             item = Takes(self.value.removesuffix("[]"))
-            return type(value) in (list, tuple, Size) and all(map(item.holds, value))
+            return is_sequence(value) and all(map(item.holds, value))
         return self not in _CLASSES or type(value) in _CLASSES[self]
 
 
@@ -98,21 +98,29 @@ Either = Tensor | Scalar
 Dim = Annotated[int, Takes.INT]
 Ints = Annotated[int | Sequence[int], Takes.INTS]
 """Sizes or dimensions. One alone stands for a sequence of one."""
-Placement = Annotated[object, Takes.DEVICE]
+Placement = Annotated[Value, Takes.DEVICE]
 """A `device` argument."""
 
-_TENSOR_OPTIONS = {
-    "dtype": DType | None,
-    "device": Placement,
-    "requires_grad": bool,
-    "out": Tensor | None,
-    "memory_format": Symbol | None,
-}
-"""What `**options` stands for."""
+
+class TensorOptions(NamedTuple):
+    """What `**options` stands for."""
+
+    dtype: DType | None = None
+    device: Placement = None
+    requires_grad: bool = False
+    out: Tensor | None = None
+    memory_format: Symbol | None = None
+
+
+def tensor_options(given: Mapping[str, Value]) -> TensorOptions:
+    # Like any other argument, each has been held to its annotation by `checking.py`.
+    return TensorOptions(**given)  # type: ignore[arg-type]
 
 
 def _kinds(annotation: object) -> frozenset[Takes]:
     origin, parts = get_origin(annotation), get_args(annotation)
+    if annotation is Value:
+        return frozenset([Takes.ANYTHING])
     if origin in (Union, UnionType):
         return frozenset().union(*map(_kinds, parts))
     if origin is Annotated:
@@ -127,16 +135,17 @@ def _kinds(annotation: object) -> frozenset[Takes]:
 
 def signature_of(function: Callable[..., Value]) -> Overload:
     """Of a function whose first argument is the machine, or a `partial` that leaves it so."""
-    hints = get_type_hints(getattr(function, "func", function), include_extras=True)
-    _, *declared = inspect.signature(function).parameters.values()
+    _, *declared = inspect.signature(function, eval_str=True).parameters.values()
     if declared[-1].kind is inspect.Parameter.VAR_KEYWORD:
-        hints |= _TENSOR_OPTIONS
         keyword = inspect.Parameter.KEYWORD_ONLY
-        declared[-1:] = (inspect.Parameter(name, keyword) for name in _TENSOR_OPTIONS)
+        declared[-1:] = (
+            inspect.Parameter(name, keyword, annotation=annotation)
+            for name, annotation in TensorOptions.__annotations__.items()
+        )
     parameters = (
         Parameter(
             own.name,
-            _kinds(hints[own.name]),
+            _kinds(own.annotation),
             has_default=own.default is not own.empty or own.kind >= own.VAR_POSITIONAL,
             keyword_only=own.kind is own.KEYWORD_ONLY,
             is_variadic=own.kind is own.VAR_POSITIONAL,

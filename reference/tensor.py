@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias, final
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import EllipsisType, MappingProxyType
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeGuard, final
 
-from zerodim.reference.allowed import Loose
-from zerodim.reference.case import Contents, window_of
+from zerodim.reference.allowed import Element, Loose
+from zerodim.reference.case import Contents, NumpyScalar, Symbol, window_of
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.layout import Shape
 
-Value: TypeAlias = Any
-"""What a variable or an argument holds: a tensor, a number, a sequence, a dtype and so on."""
-
-NOTHING: Mapping[Any, Any] = MappingProxyType({})
+NOTHING: Mapping[Any, NoReturn] = MappingProxyType({})
+"""An empty mapping, which fits any type of keys and values."""
 
 
 class Slope(NamedTuple):
@@ -126,3 +124,59 @@ class Size(tuple[int, ...]):
     """A `torch.Size`."""
 
     __slots__ = ()
+
+
+@final
+class TorchDevice(NamedTuple):
+    """What `Tensor.device` gives."""
+
+    type: str
+
+    def __repr__(self) -> str:
+        return f"device({self.type!r})"
+
+
+Value: TypeAlias = (
+    Tensor
+    | Element
+    | NumpyScalar
+    | DType
+    | TorchDevice
+    | Symbol
+    | str
+    | slice
+    | EllipsisType
+    | Sequence["Value"]
+    | None
+)
+"""What a variable holds, or an argument once its variables are looked up."""
+
+
+def is_list_or_tuple(value: object) -> TypeGuard[Sequence[Value]]:
+    """A plain one. Tensors and the other records are tuples too."""
+    return type(value) in (list, tuple)
+
+
+def is_sequence(value: object) -> TypeGuard[Sequence[Value]]:
+    return type(value) in (list, tuple, Size)
+
+
+def flattened(values: Iterable[Value]) -> Iterator[Value]:
+    """With the members of each list or tuple in its place."""
+    for value in values:
+        yield from value if is_list_or_tuple(value) else (value,)
+
+
+def expect_tensor(value: Value) -> Tensor:
+    if type(value) is not Tensor:
+        raise TypeError(f"{value!r} is no tensor")
+    return value
+
+
+def tensors_among(values: Iterable[object]) -> list[Tensor]:
+    return [value for value in values if type(value) is Tensor]
+
+
+def unwrapped(value: Value) -> Value:
+    """The Python number of a NumPy scalar. Any other value stays as it is."""
+    return value.value if type(value) is NumpyScalar else value

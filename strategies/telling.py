@@ -18,7 +18,7 @@ from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Overload, Parameter, Takes
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, flattened
 from zerodim.strategies.arguments import companion
 from zerodim.strategies.boundaries import INF, NAN
 from zerodim.strategies.feed import Builder, Context
@@ -163,7 +163,7 @@ def _answer(case: Case | None) -> str:
     results = machine.variables[:2] if result is None else result
     elements = [
         element
-        for part in (results if type(results) in (list, tuple) else [results])
+        for part in flattened([results])
         for element in (memory.expected(machine, part)[:16] if type(part) is Tensor else [part])
     ]
     is_blank = all(element is True or element is ANYTHING for element in elements)

@@ -14,7 +14,7 @@ from zerodim.reference.operators.binding import bind
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.signature import Takes
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, flattened, is_list_or_tuple
 
 _SUBJECTS = ("tensor", "tensors", "input", "other", "exponent", "model", "container", "first")
 _VALUES = ("value", "values", "data", "operands")
@@ -42,7 +42,7 @@ def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
     except NotModelled:
         given = {}
     bound = [
-        (name, at) for name, own in given.items() for at in (own if type(own) is tuple else [own])
+        (name, at) for name, own in given.items() for at in flattened([own]) if type(at) is int
     ]
     positional = form.op.handwritten.signature.positional
     scalars = [parameter.name for parameter in positional if Takes.SCALAR in parameter.takes]
@@ -74,7 +74,7 @@ def is_about_gradients(step: Step) -> bool:
 
 def first_of(operand: Value) -> Value:
     """A `_foreach_` form, or a join, is described by the first member of its list."""
-    while type(operand) in (list, tuple) and operand:
+    while is_list_or_tuple(operand) and operand:
         operand = operand[0]
     return operand
 
@@ -89,13 +89,14 @@ class Anatomy:
         self.form, self.roles = before.forms[self.step.call], roles_of(self.step)
         self.after = evaluate(before.fork(Quick), [self.step])
         self.operands = operands = list(map(first_of, self.after.operands))
-        tensors = [at for at in self.roles.subjects if type(operands[at]) is Tensor]
-        self.subject_place = max(tensors, key=lambda at: len(operands[at].shape), default=None)
+        subjects = ((at, operands[at]) for at in self.roles.subjects)
+        tensors = {at: subject for at, subject in subjects if type(subject) is Tensor}
+        self.subject_place = max(tensors, key=lambda at: len(tensors[at].shape), default=None)
         given = (at for at in self.roles.values if operands[at] is not None)
         self.value_place = next((at for at in given if at != self.subject_place), None)
         result = None if self.after.refusals else self.after.variables[-1]
         self.result: Tensor | None = result if type(result) is Tensor else None
-        self.subject: Tensor | None = self.at(self.subject_place)
+        self.subject = None if self.subject_place is None else tensors[self.subject_place]
 
     def at(self, place: int | None) -> Value:
         return None if place is None else self.operands[place]

@@ -8,7 +8,8 @@ from functools import partial
 from itertools import chain, islice, product
 
 from zerodim.conformance.conditions.anatomy import roles_of
-from zerodim.conformance.executor.protocol import SeenTensor
+from zerodim.conformance.executor import protocol
+from zerodim.conformance.executor.protocol import Result, SeenTensor
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick, SearchMachine
 from zerodim.conformance.judge.verdict import Failure
@@ -39,7 +40,8 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast, fits
 from zerodim.reference.semantics.elementwise import OUTPUTS, operand_of
 from zerodim.reference.semantics.promotion import dtype_of_number, result_type
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple
 
 MOVED = "elements of its operands"
 """For a pattern's `gives`, where the call has no answer in any dtype but computes nothing."""
@@ -91,13 +93,14 @@ class _Unchecked(SearchMachine):
             super().may_reject(latitude, cause, reason)
 
     def intercept(
-        self, rule: Implemented[..., Value], args: tuple[Value, ...], kwargs: Keywords
-    ) -> Value:
+        self, rule: Implemented[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> object:
         result = super().intercept(rule, args, kwargs)
         if rule is not cast or result is not ANYTHING or self.overflow is None:
             return result
         self.has_overflowed = True
         _, number, dtype = args
+        assert isinstance(number, NUMBERS) and type(dtype) is DType
         return self.overflow(number.real, dtype)
 
 
@@ -158,7 +161,7 @@ def unchecked_ends(fault: Failure, judge: Judge, gives: Collection[str]) -> Iter
 
 
 def _leaves(value: Value) -> Iterator[Value]:
-    if type(value) in (list, tuple):
+    if is_list_or_tuple(value):
         for part in value:
             yield from _leaves(part)
     else:
@@ -176,9 +179,10 @@ def _dtypes_in(machine: Machine, operands: Sequence[Value]) -> list[DType]:
 
 
 def _mapped(change: Callable[[Value], Value], value: Value) -> Value:
-    if type(value) in (list, tuple):
-        return type(value)(_mapped(change, part) for part in value)
-    return change(value)
+    if not is_list_or_tuple(value):
+        return change(value)
+    parts = [_mapped(change, part) for part in value]
+    return parts if type(value) is list else tuple(parts)
 
 
 def _elements(machine: Machine, tensor: Tensor, dtype: DType) -> list[Element]:
@@ -237,7 +241,7 @@ def _in_dtype(
             return memory.create(machine, dtype, (), True, [cast(machine, operand.value, dtype)])
         if type(operand) is DType and Trait.VIEW not in form.op.traits:
             return dtype
-        if type(operand) in NUMBERS and dtype.is_numeric:
+        if isinstance(operand, NUMBERS) and dtype.is_numeric:
             is_higher = dtype_of_number(machine, operand).kind > max(dtype.kind, Kind.INTEGER)
             if is_higher or not fits(machine, operand.real, dtype):
                 return cast(machine, operand, dtype)
@@ -285,11 +289,11 @@ def _on_bits(
     def as_bits(operand: Value) -> Value:
         if type(operand) is Tensor:
             return operand._replace(dtype=bits)
-        return bits.unpack(dtype.pack(sample(cast(machine, operand, dtype))))
+        return bits.unpack(dtype.pack(sample(cast(machine, as_scalar(machine, operand), dtype))))
 
     keywords = {name: as_bits(operand) for name, operand in kwargs.items()}
     result = run(form, machine, list(map(as_bits, args)), keywords)
-    return result._replace(dtype=dtype)
+    return expect_tensor(result)._replace(dtype=dtype)
 
 
 def _on_a_row(form: Form, machine: Machine, args: list[Value], kwargs: Keywords) -> Value:
@@ -309,7 +313,7 @@ def _squeezed(operand: Value) -> Value:
 
 
 def _moving(
-    seen: Value,
+    seen: Result,
     dtypes: Collection[DType],
     is_open: bool,
     form: Form,
@@ -321,23 +325,31 @@ def _moving(
     leaves = list(_leaves([*args, *kwargs.values()]))
     rank = max([1, *(len(leaf.shape) for leaf in leaves if type(leaf) is Tensor)])
     if Trait.VIEW in form.op.traits:
-        rank = len(args[1] if type(args[1]) in (list, tuple) else args[1:])
+        rank = len(args[1] if is_list_or_tuple(args[1]) else args[1:])
 
-    def like(part: Value) -> Tensor:
-        is_like = type(part) is SeenTensor and DTYPES.get(part.dtype) in (*dtypes, INT64)
-        if not is_like or len(part.shape) > rank:
+    def like(part: Result) -> Value:
+        if protocol.is_sequence(part):
+            return list(map(like, part)) if type(part) is list else tuple(map(like, part))
+        allowed = (*dtypes, INT64)
+        if (
+            type(part) is not SeenTensor
+            or DTYPES.get(part.dtype) not in allowed
+            or len(part.shape) > rank
+        ):
             raise NotModelled("a result that is unlike the operands")
         return memory.allocate(machine, DTYPES[part.dtype], part.shape, part.device == "cpu")
 
-    result = args[0] if _writes_its_first(form) else kwargs.get("out") or _mapped(like, seen)
-    for tensor in _leaves(result):
+    result = args[0] if _writes_its_first(form) else kwargs.get("out") or like(seen)
+    for tensor in map(expect_tensor, _leaves(result)):
         allowed = ANYTHING if is_open else _one_of_the_operands(machine, leaves, tensor.dtype)
         memory.spread(machine, tensor, tensor.footprint, allowed)
     return None if form.call == "[]=" else result
 
 
 def _one_of_the_operands(machine: Machine, operands: Sequence[Value], dtype: DType) -> Element:
-    found = [cast(machine, number, dtype) for number in (0, *operands) if type(number) in NUMBERS]
+    found = [
+        cast(machine, number, dtype) for number in (0, *operands) if isinstance(number, NUMBERS)
+    ]
     for tensor in operands:
         if type(tensor) is Tensor:
             found += _elements(machine, tensor, dtype)

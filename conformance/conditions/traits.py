@@ -17,7 +17,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple, unwrapped
 from zerodim.reports.conditions import BOTH, ONE_STEP
 
 _NO_OPTIONS = ("dtype", "device", "out", "requires_grad")
@@ -75,15 +75,17 @@ def focus_of(anatomy: Anatomy) -> Tensor:
         return anatomy.subject
     if anatomy.result:
         return anatomy.result
-    model = anatomy.keyword("out") or anatomy.subject or Tensor(FLOAT32, 0, (), ())
+    out = anatomy.keyword("out")
+    model = expect_tensor(out) if out else anatomy.subject or Tensor(FLOAT32, 0, (), ())
     dtypes = [each for each in anatomy.operands if type(each) is DType]
     model = model._replace(dtype=dtypes[0]) if dtypes else model
     if not anatomy.roles.sizes:
         return model
     given = [anatomy.after.operands[at] for at in anatomy.roles.sizes]
-    shape = tuple(given[0] if type(given[0]) in (tuple, list) else given)
-    shape = shape if all(type(size) is int for size in shape) else ()
-    if anatomy.keyword("out") and model.shape == shape:
+    sizes = given[0] if is_list_or_tuple(given[0]) else given
+    shape = tuple(size for size in sizes if type(size) is int)
+    shape = shape if len(shape) == len(sizes) else ()
+    if out and model.shape == shape:
         return model
     return Tensor(model.dtype, 0, shape, layout.contiguous_strides(shape))
 
@@ -123,8 +125,8 @@ def number_in(machine: Machine, value: Value) -> Number | None:
     """Of a tensor, the first element."""
     if type(value) is Tensor and value.numel and value.dtype.is_numeric:
         value = memory.read(machine.fork(Quick), value, [value.offset])[0]
-    number = value.value if type(value) is NumpyScalar else value
-    return number if type(number) in NUMBERS else None
+    number = unwrapped(value)
+    return number if isinstance(number, NUMBERS) else None
 
 
 def _of_value(anatomy: Anatomy, dtype: DType) -> dict[str, str]:

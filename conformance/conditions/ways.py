@@ -6,7 +6,7 @@ from zerodim.conformance.executor.protocol import Died, NotRun, Raised
 from zerodim.conformance.judge.elements import element_at, were_left
 from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
-from zerodim.reference.allowed import identical, sample
+from zerodim.reference.allowed import Loose, identical, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
 from zerodim.reference.semantics import memory
@@ -68,7 +68,10 @@ def _pattern(text: str) -> str:
 def _only_signs_differ(fault: Failure) -> bool:
     wrong, mismatch = fault.mismatch.elements, fault.mismatch
     if wrong is None:
-        return _mirrors(sample(mismatch.expected), mismatch.observed)
+        expected = mismatch.expected
+        return _mirrors(
+            expected.sample if isinstance(expected, Loose) else expected, mismatch.observed
+        )
     positions = wrong.positions[:8]
     seen = [element_at(wrong.view, wrong.observed, at) for at in positions]
     right = memory.expected(fault.right, wrong.view, [wrong.view.offsets[at] for at in positions])

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from zerodim.conformance.conditions.ways import ways_of
-from zerodim.conformance.executor.protocol import SeenTensor
+from zerodim.conformance.executor import protocol
+from zerodim.conformance.executor.protocol import Result, SeenTensor
 from zerodim.conformance.judge.comparison import compare_value
 from zerodim.conformance.judge.elements import (
     compare_elements,
@@ -26,7 +27,7 @@ from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.semantics import buffers, memory
 from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 from zerodim.reports.conditions import BOTH
 from zerodim.reports.results import Symptom
 
@@ -49,7 +50,7 @@ def errors_in(case: Case, fault: Failure) -> Iterator[str]:
     for variable, seen in results.items():
         yield from _in_result(fault, right.variables[variable], seen)
     for variable, data in (snapshot.changed or {}).items():
-        view = right.variables[variable]
+        view = right.tensor(variable)
         view = whole_storage(right, view) if variable < len(case.inputs) else view
         if mismatch := compare_elements(right, variable, view, data):
             yield from _in_elements(fault, mismatch.elements) if mismatch.elements else ["resized"]
@@ -59,7 +60,7 @@ def has_stray_writes(fault: Failure) -> bool:
     """Whether a call that raised left an input neither as it was nor as it was due to be."""
 
     def differs(machine: Machine, variable: int, data: Contents) -> bool:
-        view = whole_storage(machine, machine.variables[variable])
+        view = whole_storage(machine, machine.tensor(variable))
         # `out=` may have been resized before the call raised.
         held = data[: view.numel * view.dtype.size] if isinstance(data, bytes) else data
         return compare_elements(machine, variable, view, held) is not None
@@ -71,10 +72,11 @@ def has_stray_writes(fault: Failure) -> bool:
     )
 
 
-def _in_result(fault: Failure, due: Value, seen: Value) -> Iterator[str]:
-    if type(due) in (list, tuple) and type(seen) is type(due) and len(due) == len(seen):
-        for pair in zip(due, seen, strict=True):
-            yield from _in_result(fault, *pair)
+def _in_result(fault: Failure, due: Value, seen: Result) -> Iterator[str]:
+    are_alike = type(seen) is type(due)
+    if are_alike and is_list_or_tuple(due) and protocol.is_sequence(seen) and len(due) == len(seen):
+        for due_part, seen_part in zip(due, seen, strict=True):
+            yield from _in_result(fault, due_part, seen_part)
     elif type(due) is Tensor and type(seen) is SeenTensor:
         if seen.dtype != due.dtype.name:
             yield f"dtype {seen.dtype}"

@@ -21,8 +21,7 @@ from zerodim.reference.case import Contents
 from zerodim.reference.machine import DEFECTIVE, Cause, Machine
 from zerodim.reference.numeric.dtypes import NUMBERS, DType
 from zerodim.reference.semantics import gradients
-from zerodim.reference.semantics.devices import Device
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Size, Tensor, TorchDevice, Value, is_list_or_tuple
 from zerodim.reports.results import Symptom
 
 Seen = dict[int, Contents]
@@ -122,7 +121,7 @@ def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -
     if raised and not machine.refusals:
         return None
     for variable, data in seen.items():
-        tensor = machine.variables[variable]
+        tensor = machine.tensor(variable)
         storage = machine.storages[tensor.storage]
         if variable < inputs:
             if data == storage.data and not storage.loose:
@@ -144,23 +143,25 @@ def compare_value(
     machine: Machine, variable: int, expected: Value, observed: Result
 ) -> Mismatch | None:
     kind = type(expected)
-    if kind is Tensor and type(observed) is SeenTensor:
+    if type(expected) is Tensor and type(observed) is SeenTensor:
         return _compare_tensor(machine, variable, expected, observed)
-    if is_sequence(observed) and kind is type(observed) and len(expected) == len(observed):
-        for at, pair in enumerate(zip(expected, observed, strict=True)):
-            if found := compare_value(machine, variable, *pair):
+    is_alike = kind is type(observed)
+    if (
+        is_alike
+        and is_sequence(observed)
+        and is_list_or_tuple(expected)
+        and len(expected) == len(observed)
+    ):
+        for at, (due, seen) in enumerate(zip(expected, observed, strict=True)):
+            if found := compare_value(machine, variable, due, seen):
                 return found._replace(probe=found.probe._replace(path=(at, *found.probe.path)))
         return None
     if isinstance(expected, Loose):
         right = expected is ANYTHING or (
             type(observed) is type(expected.sample) and expected.admits(observed)
         )
-    elif kind in (float, complex):
-        right = (
-            kind is type(observed)
-            and isinstance(observed, NUMBERS)
-            and identical(expected, observed)
-        )
+    elif isinstance(expected, float | complex):
+        right = is_alike and isinstance(observed, NUMBERS) and identical(expected, observed)
     else:
         plain = _as_seen(expected)
         right = type(plain) is type(observed) and plain == observed
@@ -169,10 +170,10 @@ def compare_value(
     symptom = {
         Size: Symptom.WRONG_SHAPE,
         DType: Symptom.WRONG_DTYPE,
-        Device: Symptom.WRONG_DEVICE,
+        TorchDevice: Symptom.WRONG_DEVICE,
     }.get(kind)
     if symptom is None:
-        same_type = isinstance(expected, Loose) or kind is type(observed)
+        same_type = isinstance(expected, Loose) or is_alike
         symptom = Symptom.WRONG_VALUE if same_type else Symptom.WRONG_DTYPE
     return Mismatch(symptom, variable, expected=expected, observed=observed)
 
@@ -182,7 +183,7 @@ def _as_seen(value: Value) -> object:
         return SeenObject("Size", tuple(value))
     if type(value) is DType:
         return SeenObject("dtype", value.name)
-    return SeenObject("device", value.type) if type(value) is Device else value
+    return SeenObject("device", value.type) if type(value) is TorchDevice else value
 
 
 def _compare_tensor(
@@ -214,7 +215,7 @@ def as_stored(tensor: Tensor, seen: SeenTensor) -> Contents:
 
 def _wrong_metadata(
     machine: Machine, variable: int, tensor: Tensor, seen: SeenTensor
-) -> tuple[Probe, Value, Value] | None:
+) -> tuple[Probe, Value, Result] | None:
     """The first broken promise, with the expected and the observed value."""
     if seen.dtype != tensor.dtype.name:
         return Probe(Aspect.DTYPE), tensor.dtype, SeenObject("dtype", seen.dtype)

@@ -14,7 +14,7 @@ from zerodim.reports.results import Symptom
 def misdrawn(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> Mismatch | None:
     if not machine.ranked or machine.refusals or type(result := snapshot.result) is not SeenTensor:
         return None
-    tensor = machine.variables[-1]
+    tensor = machine.tensor(-1)
     if result.data is None:
         go_on_from(after := machine.fork(Machine), snapshot, seen, inputs)
         if snapshot.changed is None or after.storages[tensor.storage].loose:

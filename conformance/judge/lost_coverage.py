@@ -18,8 +18,7 @@ from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step
 from zerodim.reference.editions import edition_of
 from zerodim.reference.laws.lawful import lawful
-from zerodim.reference.laws.witnesses import Refused
-from zerodim.reference.machine import Ask
+from zerodim.reference.machine import Ask, Refused
 from zerodim.reference.operators.catalogue import Catalogue, op_of
 from zerodim.reference.rules import JUDGEABLE
 from zerodim.reference.source.printer import source_of

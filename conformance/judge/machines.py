@@ -11,7 +11,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.rules import Implemented, Latitude, Result, Rule
-from zerodim.reference.tensor import NOTHING, Value
+from zerodim.reference.tensor import NOTHING
 
 
 class Quick(Machine):
@@ -45,7 +45,7 @@ class SearchMachine(Quick):
         """The latitudes to take and the deviations whose twins to swap in."""
         self.offered: set[str] = set()
         """Those that could have been chosen, so that the judge knows what else to try."""
-        self.decisions: list[tuple[Rule, tuple[Value, ...], Value]] = []
+        self.decisions: list[tuple[Rule, tuple[object, ...], object]] = []
         self.has_later_steps = False
         self.derailed = False
         """Whether a twin has given a result of another type, which later steps cannot take."""
@@ -59,8 +59,8 @@ class SearchMachine(Quick):
         return latitude.id in self.chosen
 
     def intercept(
-        self, rule: Implemented[..., Value], args: tuple[Value, ...], kwargs: dict[str, Value]
-    ) -> Value:
+        self, rule: Implemented[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> object:
         function = rule.right
         for twin in self.twins.get(rule, ()):
             if twin.applies(*args, **kwargs):

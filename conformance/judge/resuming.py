@@ -12,7 +12,7 @@ from zerodim.reference.tensor import NOTHING, Tensor
 def go_on_from(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) -> None:
     expected, result = machine.variables[-1], snapshot.result
     if type(result) is SeenTensor and result.data is not None:
-        seen[inputs + snapshot.step] = as_stored(expected, result)
+        seen[inputs + snapshot.step] = as_stored(machine.tensor(-1), result)
     if snapshot.changed is not None:
         _adopt_contents(machine, seen, inputs)
     if isinstance(expected, Loose) and not isinstance(result, tuple | list):
@@ -21,12 +21,12 @@ def go_on_from(machine: Machine, snapshot: Snapshot, seen: Seen, inputs: int) ->
             storage = machine.storages[expected.storage]
             machine.storages[expected.storage] = storage._replace(version=result)
     elif type(result) is SeenTensor and result.alias == -1:
-        _adopt_strides(machine, expected, result)
+        _adopt_strides(machine, machine.tensor(-1), result)
 
 
 def _adopt_contents(machine: Machine, seen: Seen, inputs: int) -> None:
     for variable, data in seen.items():
-        tensor = machine.variables[variable]
+        tensor = machine.tensor(variable)
         storage = machine.storages[tensor.storage]
         if not storage.loose:
             continue

@@ -120,7 +120,7 @@ def _result(machine: Machine, row: Row) -> object:
 
 
 def _parts(machine: Machine, row: Row) -> list[bytes]:
-    parts = [machine.storages[machine.variables[at].storage].data for at, _ in _fixed_inputs(row)]
+    parts = [machine.storages[machine.tensor(at).storage].data for at, _ in _fixed_inputs(row)]
     result = None if machine.refusals else machine.variables[-1]
     if type(result) is Tensor and _owner(machine, row, result) is None:
         parts.append(memory.raw(machine, result))

@@ -4,11 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
 from zerodim.conformance.executor.protocol import (
-    Died,
-    NotRun,
     Raised,
     Result,
-    SeenObject,
     SeenTensor,
     Setting,
     WitnessResult,
@@ -17,9 +14,8 @@ from zerodim.conformance.executor.protocol import (
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.elements import overruns
 from zerodim.reference.case import Case, Ref, TensorInput, key_of
-from zerodim.reference.laws.witnesses import Answer, Refused, Silent
-from zerodim.reference.machine import Cause
-from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.machine import Answer, Cause, Refused, Silent
+from zerodim.reference.numeric.dtypes import DTYPES, Number
 from zerodim.reference.semantics import layout
 
 RunWitnesses = Callable[[Sequence[Case], Setting], list[Result]]
@@ -80,7 +76,7 @@ def _answer(case: Case, result: Result, is_own: bool) -> Answer:
         if Silent in map(type, parts):
             return Silent()
         return parts if type(result) is list else tuple(parts)
-    return Silent() if type(result) in (Died, NotRun, SeenObject) else result
+    return result if result is None or isinstance(result, Number | str) else Silent()
 
 
 def _refusal(error: Raised, is_own: bool) -> Refused | Silent:

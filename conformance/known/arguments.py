@@ -51,8 +51,9 @@ def _is_numpy_complex(value: Scalar | None) -> bool:
 
 @PAD_THROUGH_DOUBLE.swaps(pad_value, lambda _, value, tensor: not _is_numpy_complex(value))
 def _pad_with_double(machine: Machine, value: Value, tensor: Tensor) -> Element:
-    wide = type(value) is int and math.isfinite(round_to(value, DOUBLE))
-    number = value if wide else pad_value.right(machine, value, tensor)
+    if type(value) is int and math.isfinite(round_to(value, DOUBLE)):
+        return float(value)
+    number = pad_value.right(machine, value, tensor)
     return float(number.real) if number.imag == 0 else number
 
 
@@ -92,7 +93,7 @@ NUMPY_TOP_HALF = Deviation(
 )
 
 
-def _in_top_half(value: Scalar) -> bool:
+def _in_top_half(value: Value) -> bool:
     return (
         type(value) is NumpyScalar and value.type == "uint64" and value.value.real > INT64.highest
     )
@@ -122,11 +123,13 @@ NUMPY_ANSWERS = Deviation(
 
 
 class _NumpyObject(Loose):
+    """The one set of allowed results that are not numbers."""
+
     @property
-    def sample(self) -> Value:
+    def sample(self) -> SeenObject:  # type: ignore[override]
         return SeenObject("ndarray", "")
 
-    def admits(self, observed: Value) -> bool:
+    def admits(self, observed: SeenObject) -> bool:  # type: ignore[override]
         return observed.type == "ndarray" or observed.type in DTYPES
 
 
@@ -137,7 +140,7 @@ def _declined(_: Machine, symbol: str, apply: Apply, *operands: Value) -> bool:
 @NUMPY_ANSWERS.swaps(operator_form, _declined)
 @NUMPY_ANSWERS.swaps(augmented_form, _declined)
 def _by_numpy(
-    machine: Machine, symbol: str, apply: Value, left: Tensor, right: NumpyScalar
+    machine: Machine, symbol: str, apply: Apply, left: Tensor, right: NumpyScalar
 ) -> Element:
     if symbol in ("==", "!="):
         return symbol == "!="
@@ -204,9 +207,9 @@ def _boxed_top_half(machine: Machine, value: Value) -> bool:
     lazy = any(type(each) is Tensor and (each.conj or each.neg) for each in machine.operands)
     if not (lazy or machine.operation.startswith(_BOXED)):
         return False
-    is_tensor = type(value) is Tensor and value.dtype is UINT64 and not value.shape
-    number = memory.item(machine, value) if is_tensor else value
-    return type(number) is int and number > INT64.highest
+    if type(value) is Tensor and value.dtype is UINT64 and not value.shape:
+        value = memory.item(machine, value)
+    return type(value) is int and value > INT64.highest
 
 
 BOXED_TOP_HALF.refuses(as_scalar, Cause.OVERFLOW, _boxed_top_half)
@@ -224,8 +227,11 @@ LISTED_TENSOR = Deviation(
 
 
 def _has_no_index(_: Machine, value: Value, dtype: DType) -> bool:
-    is_listed = type(value) is Tensor and not dtype.is_inexact
-    return is_listed and (value.dtype.is_inexact or dtype is UINT64)
+    return (
+        type(value) is Tensor
+        and not dtype.is_inexact
+        and (value.dtype.is_inexact or dtype is UINT64)
+    )
 
 
 LISTED_TENSOR.refuses(element_of, Cause.ARGUMENT, _has_no_index)

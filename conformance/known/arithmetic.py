@@ -28,6 +28,7 @@ from zerodim.reference.operations.arithmetic import MUL, scale_of
 from zerodim.reference.operations.choosing import ClampBounds, clamped, scalar_bounds
 from zerodim.reference.operations.logic import compare
 from zerodim.reference.operators.calling import operator_form
+from zerodim.reference.operators.op import Apply
 from zerodim.reference.rules import Implemented
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
 from zerodim.reference.semantics.scalars import as_scalar
@@ -152,7 +153,7 @@ REFLECTED_DIVISION = Deviation(
     lambda _, symbol, apply, *pair: symbol == "/" and type(pair[0]) is not Tensor,
 )
 def _times_reciprocal(
-    machine: Machine, symbol: str, apply: Value, left: Number, right: Tensor
+    machine: Machine, symbol: str, apply: Apply, left: Number, right: Tensor
 ) -> Tensor:
     if right.dtype.is_complex:
         call = prepare(machine, MUL, left, right, Output())

@@ -21,8 +21,8 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output, Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, tensors_among
 
 _of_vmap = partial(Deviation, targets=("vmap",), tried_from=OLDEST_OF_LAYERS)
 
@@ -41,7 +41,7 @@ SCALAR_CONVERTED.swaps(
 
 
 def _tensors(machine: Machine) -> list[Tensor]:
-    return [operand for operand in machine.operands if type(operand) is Tensor]
+    return tensors_among(machine.operands)
 
 
 def _divides_an_integer(machine: Machine, number: Number, dtype: DType) -> bool:
@@ -103,7 +103,7 @@ SCALES_PROMOTE = _of_vmap(
 @SCALES_PROMOTE.swaps(
     common_dtype, lambda machine, *_: machine.operation in ("addmm", "addmv", "addbmm", "baddbmm")
 )
-def _with_the_scales(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
+def _with_the_scales(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> DType:
     scales = (scale for scale in machine.operands[3:] if scale is not output.tensor)
     return result_type(machine, [*values, *(as_scalar(machine, scale) for scale in scales)])
 

@@ -14,7 +14,7 @@ from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, tensors_among
 
 COMPILERS = ("aot_eager", "inductor")
 INDUCTOR = ("inductor",)
@@ -129,7 +129,7 @@ def _first_values(machine: Machine, case: Case) -> dict[int, Number]:
         return {}
     first = interpreter.start(Machine, case._replace(inputs=case.earlier[0]), machine.edition)
     return {
-        at: memory.item(first, first.variables[at])
+        at: memory.item(first, first.tensor(at))
         for at, given in enumerate(case.inputs)
         if type(given) is TensorInput and not given.shape and given != case.earlier[0][at]
     }
@@ -256,7 +256,7 @@ COMPLEX_ZERO_DIM_ADD = Deviation(
 def _adds_complex_zero_dims(
     machine: Machine, left: Number, right: Number, dtype: DType, *_: object
 ) -> bool:
-    tensors = [value for value in machine.operands if type(value) is Tensor]
+    tensors = tensors_among(machine.operands)
     zero_dims = [value for value in tensors if value.dtype.is_complex and not value.shape]
     return dtype.is_complex and len(tensors) > 1 and bool(zero_dims)
 

@@ -1,6 +1,7 @@
 """Defects in turning a number into an element."""
 
 import math
+from collections.abc import Sequence
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
@@ -30,7 +31,6 @@ from zerodim.reference.numeric.formats import BRAIN, DOUBLE, E4M3FN, SINGLE, Flo
 from zerodim.reference.operations.constructors import element_of
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics.agreement import as_before
-from zerodim.reference.semantics.arguments import plain_integer
 from zerodim.reference.semantics.conversion import (
     cast,
     checked,
@@ -40,7 +40,7 @@ from zerodim.reference.semantics.conversion import (
     relaxed,
     without_specials,
 )
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, unwrapped
 
 ONE_ELEMENT = Deviation(
     "one-element-unchecked",
@@ -221,7 +221,7 @@ INTEGER_THROUGH_DOUBLE = Deviation(
 
 
 def _loses_bits(value: Value) -> bool:
-    number = value.value if type(value) is NumpyScalar else value
+    number = unwrapped(value)
     return (
         type(number) is int and math.isfinite(round_to(number, DOUBLE)) and float(number) != number
     )
@@ -230,8 +230,9 @@ def _loses_bits(value: Value) -> bool:
 @INTEGER_THROUGH_DOUBLE.swaps(
     element_of, lambda _, value, dtype: dtype.is_inexact and _loses_bits(value)
 )
-def _element_of_double(machine: Machine, value: Value, dtype: DType) -> Element:
-    return element_of(machine, float(plain_integer(value)), dtype)
+def _element_of_double(machine: Machine, value: int | NumpyScalar, dtype: DType) -> Element:
+    integer = value.value.real if type(value) is NumpyScalar else value
+    return element_of(machine, float(integer), dtype)
 
 
 @INTEGER_THROUGH_DOUBLE.swaps(
@@ -338,5 +339,5 @@ CAST_BY_SIZE = Deviation(
 
 
 @CAST_BY_SIZE.swaps(as_before, lambda _, computation, result: computation[:2] == (cast, UINT32))
-def _unrelated(machine: Machine, computation: Value, result: Tensor) -> Element:
+def _unrelated(machine: Machine, computation: Sequence[object], result: Tensor) -> Element:
     return ANYTHING

@@ -35,8 +35,8 @@ from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import can_cast
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output, Scalar
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, Value, expect_tensor
 
 EXTREME_DIVISOR = Deviation(
     "cuda-reciprocal-out-of-range",
@@ -103,7 +103,8 @@ COMPLEX32_RECIPROCAL = Deviation(
 
 
 def _divides_a_number(_: Machine, symbol: str, apply: Apply, *pair: Value) -> bool:
-    return symbol == "/" and type(pair[0]) is not Tensor and pair[1].dtype is COMPLEX32
+    is_reflected = symbol == "/" and type(pair[0]) is not Tensor
+    return is_reflected and expect_tensor(pair[1]).dtype is COMPLEX32
 
 
 COMPLEX32_RECIPROCAL.refuses(
@@ -194,31 +195,31 @@ FORMULA_IN_OUTPUT = Deviation(
 )
 
 
-def _output_differs(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
+def _output_differs(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> bool:
     if output.tensor is None:
         return False
     common = common_dtype.right(machine, values, output)
     return common is not output.tensor.dtype and can_cast(machine, common, output.tensor.dtype)
 
 
-def _is_bitwise(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
+def _is_bitwise(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> bool:
     return machine.operation.startswith("bitwise_") and _output_differs(machine, values, output)
 
 
-def _is_extreme_of_two(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
+def _is_extreme_of_two(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> bool:
     of_two = [type(value) for value in values] == [Tensor, Tensor]
     named = machine.operation in ("maximum", "minimum", "clamp")
     return named and of_two and _output_differs(machine, values, output)
 
 
-def _is_formula(machine: Machine, values: Sequence[Scalar], output: Output) -> bool:
+def _is_formula(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> bool:
     return machine.operation in ("addr", "threshold") and _output_differs(machine, values, output)
 
 
 @FORMULA_IN_OUTPUT.swaps(common_dtype, _is_formula)
 @BITWISE_IN_OUTPUT.swaps(common_dtype, _is_bitwise)
 @EXTREME_IN_OUTPUT.swaps(common_dtype, _is_extreme_of_two)
-def _output_dtype(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
+def _output_dtype(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> DType:
     assert output.tensor is not None
     has_kernel = (*INTEGERS, BOOL) if machine.operation.startswith("bitwise_") else REAL
     if machine.operation != "addr" and output.tensor.dtype not in has_kernel:

@@ -8,7 +8,7 @@ from zerodim.reference.operations.fills import zero
 from zerodim.reference.operations.selective import selected_element
 from zerodim.reference.semantics.indexing import Selector
 from zerodim.reference.signature import Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, flattened, tensors_among
 
 FOREACH_ZERO = Deviation(
     "cuda-foreach-zero-dtypes",
@@ -25,8 +25,10 @@ FOREACH_ZERO = Deviation(
 def _on_fast_path(machine: Machine, tensor: Tensor) -> bool:
     if machine.operation != "_foreach_zero_" or tensor.dtype in STANDARD:
         return False
-    (tensors,) = machine.operands
-    return all(each.dtype is tensor.dtype and each.is_dense and not each.on_cpu for each in tensors)
+    return all(
+        member.dtype is tensor.dtype and member.is_dense and not member.on_cpu
+        for member in tensors_among(flattened(machine.operands))
+    )
 
 
 FOREACH_ZERO.refuses(zero, Cause.UNSUPPORTED, _on_fast_path)

@@ -27,7 +27,9 @@ from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, expect_tensor
+
+Options = dict[str, Value]
 
 POWERS_UNPROMOTED = Deviation(
     "cuda-foreach-pow-keeps-the-dtype",
@@ -45,8 +47,9 @@ POWERS_UNPROMOTED = Deviation(
     for_member,
     lambda machine, apply, row, _: machine.operation == "pow" and type(row[0]) is not Tensor,
 )
-def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Value) -> Value:
-    base, exponent = row
+def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Options) -> Value:
+    base, exponent = row[0], expect_tensor(row[1])
+    assert isinstance(base, NUMBERS)
     if exponent.dtype.is_bool or exponent.dtype not in STANDARD:
         raise Refusal(for_member, Cause.UNSUPPORTED, "the fast path has no such kernel")
     return apply(machine, sample(checked(machine, base, widened(exponent.dtype))), exponent)
@@ -68,11 +71,12 @@ LIST_SCALAR_CHECKED = Deviation(
     for_member,
     lambda machine, apply, row, _: (
         machine.operation in ("add", "sub", "mul", "div", "clamp", "maximum", "minimum")
-        and type(row[-1]) in NUMBERS
+        and isinstance(row[-1], NUMBERS)
     ),
 )
-def _checked_first(machine: Machine, apply: Apply, row: list[Value], kwargs: Value) -> Value:
-    number, dtype = row[-1], widened(row[0].dtype)
+def _checked_first(machine: Machine, apply: Apply, row: list[Value], options: Options) -> Value:
+    number, dtype = row[-1], widened(expect_tensor(row[0]).dtype)
+    assert isinstance(number, NUMBERS)
     if machine.operation == "div":
         # It multiplies by the reciprocal, for which it reads an integer as an int64.
         if type(number) is int:
@@ -80,7 +84,7 @@ def _checked_first(machine: Machine, apply: Apply, row: list[Value], kwargs: Val
         if number and dtype.is_inexact:
             checked(machine, 1 / number, dtype)
     checked(machine, number, dtype)
-    return for_member.right(machine, apply, row, kwargs)
+    return for_member.right(machine, apply, row, options)
 
 
 HOST_SCALAR_AS_NUMBER = Deviation(
@@ -96,7 +100,7 @@ HOST_SCALAR_AS_NUMBER = Deviation(
 )
 
 
-def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Value) -> bool:
+def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Options) -> bool:
     member, other = row[0], row[-1]
     return (
         machine.operation in ("add", "mul", "div")
@@ -107,8 +111,8 @@ def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Value)
 
 
 @HOST_SCALAR_AS_NUMBER.swaps(for_member, _has_host_scalar)
-def _as_a_number(machine: Machine, apply: Apply, row: list[Value], kwargs: Value) -> Value:
-    return for_member(machine, apply, [row[0], as_scalar(machine, row[1])], kwargs)
+def _as_a_number(machine: Machine, apply: Apply, row: list[Value], options: Options) -> Value:
+    return for_member(machine, apply, [row[0], as_scalar(machine, row[1])], options)
 
 
 HOST_SCALAR_REFUSED = Deviation(
@@ -124,12 +128,15 @@ HOST_SCALAR_REFUSED = Deviation(
 
 def _shared_scalar(machine: Machine, row: list[Value]) -> Tensor | None:
     """The one tensor for all members, if it has their dtype and so takes the fast path."""
-    is_shared = len(machine.operands) > 1 and type(machine.operands[1]) is Tensor
-    is_fast = is_shared and type(row[0]) is type(row[1]) is Tensor and row[0].dtype is row[1].dtype
-    return row[1] if is_fast and not row[0].on_cpu else None
+    if len(machine.operands) < 2 or type(machine.operands[1]) is not Tensor:
+        return None
+    member, shared = row[:2]
+    if type(member) is Tensor and type(shared) is Tensor and member.dtype is shared.dtype:
+        return None if member.on_cpu else shared
+    return None
 
 
-def _adds_from_host(machine: Machine, apply: Apply, row: list[Value], options: Value) -> bool:
+def _adds_from_host(machine: Machine, apply: Apply, row: list[Value], options: Options) -> bool:
     is_by_tensor = bool(options) or machine.spelling.endswith(".Tensor")
     scalar = _shared_scalar(machine, row) if machine.operation == "add" and is_by_tensor else None
     return bool(scalar and scalar.on_cpu)
@@ -148,7 +155,7 @@ TIMES_ONE = Deviation(
 )
 
 
-def _by_infinity(machine: Machine, apply: Apply, row: list[Value], options: Value) -> bool:
+def _by_infinity(machine: Machine, apply: Apply, row: list[Value], options: Options) -> bool:
     scalar = _shared_scalar(machine, row) if machine.operation in ("mul", "div") else None
     if scalar is None or scalar.on_cpu or not scalar.dtype.is_complex:
         return False
@@ -156,7 +163,7 @@ def _by_infinity(machine: Machine, apply: Apply, row: list[Value], options: Valu
 
 
 @TIMES_ONE.swaps(for_member, _by_infinity)
-def _times_one(machine: Machine, apply: Apply, row: list[Value], options: Value) -> Value:
+def _times_one(machine: Machine, apply: Apply, row: list[Tensor], options: Options) -> Value:
     scaled = (1 + 0j) * memory.item(machine, row[1])
     return apply(machine, row[0], memory.create(machine, row[1].dtype, (), False, [scaled]))
 
@@ -189,13 +196,13 @@ BOOL_DIFFERENCE = Deviation(
 )
 
 
-def _subtracts_bools(machine: Machine, apply: Apply, row: list[Value], options: Value) -> bool:
+def _subtracts_bools(machine: Machine, apply: Apply, row: list[Value], options: Options) -> bool:
     of_bools = all(type(each) is Tensor and each.dtype is BOOL for each in row)
     return machine.operation == "sub" and of_bools and type(options.get("alpha")) is bool
 
 
 @BOOL_DIFFERENCE.swaps(for_member, _subtracts_bools)
-def _as_integers(machine: Machine, apply: Apply, row: list[Value], options: Value) -> Value:
+def _as_integers(machine: Machine, apply: Apply, row: list[Tensor], options: Options) -> Value:
     kernel = Binary(lambda _, left, right, dtype: left != (options["alpha"] and right), [BOOL])
     output = Output(row[0], in_place=True) if "_foreach_sub_" in machine.spelling else Output()
     return run(machine, kernel, prepare(machine, kernel, row[0], row[1], output))

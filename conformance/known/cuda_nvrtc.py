@@ -31,7 +31,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import converted
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, tensors_among
 
 READS_ZERO = Deviation(
     "cuda-nvrtc-reads-zero",
@@ -141,7 +141,7 @@ def _stores_nothing(machine: Machine, tensor: Tensor, source: Tensor) -> None:
 
 def _on_float8(reaches: Callable[..., bool]) -> Callable[..., bool]:
     def when(machine: Machine, *arguments: Value) -> bool:
-        operands = (each for each in machine.operands if type(each) is Tensor)
+        operands = tensors_among(machine.operands)
         return any(each.dtype in FLOAT8 for each in operands) and reaches(machine, *arguments)
 
     return when

@@ -15,6 +15,7 @@ from zerodim.conformance.known.unchecked import (
     fails,
     garbles,
     has_empty,
+    listed_tensors,
     loses_its_beta,
     overruns_segments,
 )
@@ -26,15 +27,15 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT32, DType, Number
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.gathering import cat
-from zerodim.reference.operations.products import added
+from zerodim.reference.operations.products import ShapeOf, added
 from zerodim.reference.operations.reductions import mean_dtype
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
-from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.tensor import Tensor, expect_tensor
 
 HOST_OPERAND = Deviation(
     "cuda-logical-asserts-on-host-operand",
@@ -126,7 +127,7 @@ STACK_JOINS = Deviation(
 
 @STACK_JOINS.swaps(lawful, lambda _, call, output: call.operator.name == "_stack" and output.tensor)
 def _joined(machine: Machine, call: BoundCall, output: Output) -> Tensor:
-    whole = cat(machine, call.arguments["tensors"], call.arguments.get("dim", 0))
+    whole = cat(machine, listed_tensors(call), call.integer("dim", 0))
     return deliver(machine, output, [whole], whole.shape, whole.dtype, memory.read(machine, whole))
 
 
@@ -145,7 +146,12 @@ STATIC_NONZERO = Deviation(
     delivered, lambda _, call, *rest: call.operator.name == "nonzero_static" and rest[-1].tensor
 )
 def _transposed(
-    machine: Machine, call: BoundCall, dtype: DType, shape: Shape, elements: Value, output: Output
+    machine: Machine,
+    call: BoundCall,
+    dtype: DType,
+    shape: Shape,
+    elements: Sequence[Element],
+    output: Output,
 ) -> Tensor:
     rank = shape[1]
     by_dimension = [element for dim in range(rank) for element in elements[dim::rank]]
@@ -166,7 +172,7 @@ INTEGER_MEAN = Deviation(
 
 @INTEGER_MEAN.swaps(mean_dtype, lambda _, dtype, out: out is not None and not dtype.is_inexact)
 def _unchecked(machine: Machine, dtype: DType, out: Tensor | None) -> None:
-    if dtype.is_bool and machine.operands[0].numel:
+    if dtype.is_bool and expect_tensor(machine.operands[0]).numel:
         raise Refusal(mean_dtype, Cause.UNSUPPORTED, "there is no kernel for bool")
 
 
@@ -189,7 +195,7 @@ EMPTY_LAUNCH = Deviation(
 fails(
     EMPTY_LAUNCH,
     ["_chunk_cat"],
-    lambda _, call: not any(tensor.shape for tensor in call.arguments["tensors"]),
+    lambda _, call: not any(tensor.shape for tensor in listed_tensors(call)),
     Cause.ASSERTION,
 )
 fails(
@@ -254,7 +260,12 @@ fails(MASKED_SOFTMAX, ["_masked_softmax"], has_empty, Cause.SIGFPE)
     lambda _, call, dtype, shape, *rest: call.operator.name == "_masked_softmax" and not shape,
 )
 def _as_a_row(
-    machine: Machine, call: BoundCall, dtype: DType, shape: Shape, elements: Value, output: Output
+    machine: Machine,
+    call: BoundCall,
+    dtype: DType,
+    shape: Shape,
+    elements: Sequence[Element],
+    output: Output,
 ) -> Tensor:
     return delivered.right(machine, call, dtype, (1,), elements, output)
 
@@ -273,6 +284,12 @@ ADDMV_DTYPE = Deviation(
     added, lambda machine, _, batches, *rest: machine.operation == "addmv" and not batches[0].numel
 )
 def in_the_vectors_dtype(
-    machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
+    machine: Machine,
+    input: Tensor,
+    batches: Sequence[Tensor],
+    shape_of: ShapeOf,
+    scalars: Sequence[Scalar],
+    out: Output,
 ) -> Tensor:
-    return added.right(machine, to(machine, input, dtype=batches[1].dtype), batches, *rest)
+    input = to(machine, input, dtype=batches[1].dtype)
+    return added.right(machine, input, batches, shape_of, scalars, out)

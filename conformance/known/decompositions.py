@@ -11,7 +11,6 @@ from zerodim.reference.allowed import NOT_FINITE, Element, Near, one_of, sample
 from zerodim.reference.arithmetic.basic import add, wrapped_to
 from zerodim.reference.arithmetic.formulas import Term, product_of
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.case import NumpyScalar
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine
@@ -33,7 +32,7 @@ from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.promotion import dtype_of_number, result_type
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, unwrapped
 
 SEARCH_CONVERTS = Deviation(
     "search-converts-otherwise",
@@ -55,24 +54,24 @@ _DECOMPOSING = ("decomp", "export", "inductor")
 _SEARCHES = ("isin", "bucketize")
 
 
-def _dtype_as_tensor(machine: Machine, value: Value) -> DType:
+def _dtype_as_tensor(machine: Machine, value: Tensor | Number) -> DType:
     if type(value) is Tensor:
         return value.dtype
     return machine.default_dtype if machine.operation == "isin" else dtype_of_number(machine, value)
 
 
-def _is_decomposed_search(machine: Machine, values: Value, among: Value) -> bool:
+def _is_decomposed_search(machine: Machine, values: Tensor | Number, among: Value) -> bool:
     is_scalar = type(values) is not Tensor or not values.shape
     return machine.operation in _SEARCHES and is_scalar and type(among) is Tensor
 
 
-def _is_batched_search(machine: Machine, values: Value, among: Value) -> bool:
+def _is_batched_search(machine: Machine, values: Tensor | Number, among: Value) -> bool:
     return machine.operation != "isin" and type(values) is Tensor and not values.shape
 
 
 @SEARCH_CONVERTS.swaps(compared_in, _is_decomposed_search, on=_DECOMPOSING)
 @SEARCH_CONVERTS.swaps(compared_in, _is_batched_search, on=("vmap",))
-def _with_a_dimension(machine: Machine, values: Value, among: Tensor) -> DType:
+def _with_a_dimension(machine: Machine, values: Tensor | Number, among: Tensor) -> DType:
     shape = (1,) if among.shape else ()
     operands = Tensor(_dtype_as_tensor(machine, values), 0, shape, shape), among
     if not {operand.dtype for operand in operands} <= set(STANDARD):
@@ -83,8 +82,8 @@ def _with_a_dimension(machine: Machine, values: Value, among: Tensor) -> DType:
 
 def given_number(machine: Machine, position: int) -> Number | None:
     operand = machine.operands[position] if position < len(machine.operands) else None
-    number = operand.value if type(operand) is NumpyScalar else operand
-    return number if type(number) in NUMBERS else None
+    number = unwrapped(operand)
+    return number if isinstance(number, NUMBERS) else None
 
 
 def _is_searched_number(machine: Machine, number: Number, dtype: DType) -> bool:

@@ -16,7 +16,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMBERS, DType, Nu
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, expect_tensor
 
 _of_executorch = partial(Deviation, targets=("executorch",), tried_from=OLDEST_OF_LAYERS)
 
@@ -32,7 +32,7 @@ NONZERO_TRANSPOSED = _of_executorch(
 @amends(NONZERO_TRANSPOSED, "nonzero")
 def _in_column_order(machine: Machine, steps: list[Step]) -> None:
     result = machine.variables[-1]
-    if name_of(steps[-1]) == "nonzero" and len(getattr(result, "shape", ())) == 2:
+    if name_of(steps[-1]) == "nonzero" and type(result) is Tensor and len(result.shape) == 2:
         transposed = result.restride(result.shape[::-1], result.strides[::-1])
         memory.store(machine, transposed, transposed.offsets, memory.read(machine, result))
 
@@ -100,7 +100,7 @@ def _is_the_divisor(machine: Machine, number: Number, dtype: DType) -> bool:
 @ROUNDS_THE_DIVISOR.swaps(cast, _is_the_divisor)
 def _through_float32(machine: Machine, number: Number, dtype: DType) -> Element:
     single = sample(cast.right(machine, number, FLOAT32))
-    return cast.right(machine, single, machine.operands[0].dtype)
+    return cast.right(machine, single, expect_tensor(machine.operands[0]).dtype)
 
 
 NUMBER_STAYS_WIDE = _of_executorch(

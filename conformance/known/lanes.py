@@ -3,7 +3,7 @@
 import cmath
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from functools import partial
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
@@ -24,7 +24,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.blends import interpolated
 from zerodim.reference.operations.thresholds import shrunk
 from zerodim.reference.operators.binding import BoundCall
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import flattened, tensors_among
 
 Prediction = Callable[..., Sequence[Element] | None]
 
@@ -50,8 +50,7 @@ def may_give(
     return declare
 
 
-def _lanes(*texts: str, **facts: Any) -> Deviation:
-    return Deviation(*texts, vectorized=True, site=CPU_ONLY, **facts)
+_lanes = partial(Deviation, vectorized=True, site=CPU_ONLY)
 
 
 def _at_two_sizes(call: str, element: str, dtype: str = "float32") -> str:
@@ -194,7 +193,7 @@ def _clamped_by_place(
 ) -> Element:
     alone, own, others = given.centre, call.tensors["self"].dtype, list[float]()
     if dtype.is_float and (alone == 0 or alone != alone):
-        is_finite = all(map(cmath.isfinite, call.operands(row).values()))
+        is_finite = all(map(cmath.isfinite, call.numbers(row)))
         others = [0.0, -0.0] if is_finite else [0.0, -0.0, math.nan]
     elif dtype.is_float and own.is_integer and alone.real > own.highest:
         others = [round_to(own.highest, dtype.form)]
@@ -243,10 +242,9 @@ LERP_BY_NEIGHBOUR = _lanes(
 )
 
 
-def _has_many_weights(machine: Machine, *operands: Any, dtype: DType) -> bool:
-    given = machine.operands[2]
-    weights = given if type(given) in (list, tuple) else [given]
-    return dtype.is_complex and any(type(each) is Tensor and each.numel > 1 for each in weights)
+def _has_many_weights(machine: Machine, *operands: Number, dtype: DType) -> bool:
+    weights = tensors_among(flattened(machine.operands[2:3]))
+    return dtype.is_complex and any(weight.numel > 1 for weight in weights)
 
 
 @LERP_BY_NEIGHBOUR.swaps(interpolated, _has_many_weights)

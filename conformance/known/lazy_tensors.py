@@ -24,7 +24,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import result_type
-from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor
 
 _of_lazy = partial(Deviation, targets=("lazy",), tried_from=OLDEST_OF_LAYERS)
@@ -41,14 +41,16 @@ _ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "remainder")
 _HOLDERS = {int: INT64, float: FLOAT64, complex: COMPLEX128}
 
 
-def _as_tensors(values: Sequence[Scalar]) -> list[Scalar]:
+def _as_tensors(values: Sequence[Tensor | Number]) -> list[Tensor | Number]:
     return [Tensor(_HOLDERS[type(x)], 0, (), ()) if type(x) in _HOLDERS else x for x in values]
 
 
 @NUMBER_AS_TENSOR.swaps(
     common_dtype, lambda machine, *_: machine.operation in ("eq", "ne", "lt", "le", "gt", "ge")
 )
-def _compared_with_a_tensor(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
+def _compared_with_a_tensor(
+    machine: Machine, values: Sequence[Tensor | Number], output: Output
+) -> DType:
     return result_type(machine, _as_tensors(values))
 
 

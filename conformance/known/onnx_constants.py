@@ -8,12 +8,11 @@ from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation
 from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic import basic
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
-from zerodim.reference.case import NumpyScalar
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, unwrapped
 
 NUMBER_AS_FLOAT32 = Deviation(
     "onnx-number-becomes-float32",
@@ -28,7 +27,7 @@ NUMBER_AS_FLOAT32 = Deviation(
 
 
 def _numbers(machine: Machine) -> Iterator[Value]:
-    return (each.value if type(each) is NumpyScalar else each for each in machine.operands)
+    return (unwrapped(each) for each in machine.operands)
 
 
 def _is_a_given_float(machine: Machine, number: Number, dtype: DType) -> bool:

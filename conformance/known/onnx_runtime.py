@@ -8,7 +8,7 @@ from zerodim.conformance.known.lowered_arithmetic import as_integer
 from zerodim.conformance.known.programs import (
     Rewritten,
     amends,
-    arguments_of,
+    argument_of,
     name_of,
     operands_of,
     rewrites,
@@ -23,7 +23,7 @@ from zerodim.reference.operations.choosing import clamped
 from zerodim.reference.operations.reductions import groups_of
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, expect_tensor
 
 _of_onnx = partial(Deviation, targets=("onnx",), tried_from=OLDEST_OF_LAYERS, severity=MEDIUM)
 
@@ -44,7 +44,7 @@ def _is_unbounded(machine: Machine, element: float, low: float | None, high: flo
 def _largest_finite(
     machine: Machine, element: float, low: float | None, high: float | None
 ) -> Element:
-    largest = machine.operands[0].dtype.form.largest
+    largest = expect_tensor(machine.operands[0]).dtype.form.largest
     return clamped.right(machine, math.copysign(largest, element), low, high)
 
 
@@ -59,7 +59,7 @@ MERGES_CLAMPS = _of_onnx(
 
 def _under_the_earlier_bound(program: Rewritten, step: Step) -> Step | None:
     earlier = program.maker_of(step.args[0]) if name_of(step) == "clamp" else None
-    bound = arguments_of(earlier).get("max") if earlier and name_of(earlier) == "clamp" else None
+    bound = argument_of(earlier, "max") if earlier and name_of(earlier) == "clamp" else None
     return None if bound is None else Step("torch.clamp_max", (program.add(step), bound))
 
 
@@ -105,11 +105,12 @@ INTEGERS_AS_DOUBLES = _of_onnx(
 @amends(INTEGERS_AS_DOUBLES, "sum", "prod")
 def _reduced_as_doubles(machine: Machine, steps: list[Step]) -> None:
     name, result = name_of(steps[-1]), machine.variables[-1]
-    if name not in ("sum", "prod") or not result.dtype.is_integer:
+    if name not in ("sum", "prod") or type(result) is not Tensor or not result.dtype.is_integer:
         return
     given, answers = operands_of(machine, steps[-1]), []
-    for group in groups_of(machine, given["input"], given.get("dim"), False)[1]:
-        elements = memory.read(machine, given["input"], group)
+    input = expect_tensor(given["input"])
+    for group in groups_of(machine, input, given.get("dim"), False)[1]:
+        elements = memory.read(machine, input, group)
         terms = [cast(machine, element, result.dtype) for element in elements]
         integers = [term for term in terms if type(term) is int]
         if len(integers) < len(terms):

@@ -20,8 +20,10 @@ def name_of(step: Step) -> str:
     return op_of(step).name
 
 
-def arguments_of(step: Step) -> dict[str, Argument]:
-    return dict(bind(SNAPSHOT.forms[step.call], step.args, dict(step.kwargs)).arguments)
+def argument_of(step: Step, name: str) -> Argument:
+    """What the step passes for a parameter, or None."""
+    bound = bind(SNAPSHOT.forms[step.call], step.args, dict(step.kwargs)).arguments.get(name)
+    return next((part for part in (*step.args, *dict(step.kwargs).values()) if part is bound), None)
 
 
 class Rewritten:

@@ -108,7 +108,7 @@ def _summed_over_windows(machine: Machine, steps: list[Step]) -> None:
             return
         variable = next(iter(references(step)), -1)
         if name_of(step) == "unfold":
-            _sum_into(machine, machine.variables[variable], view)
+            _sum_into(machine, machine.tensor(variable), view)
 
 
 def _sum_into(machine: Machine, base: Tensor, windows: Tensor) -> None:

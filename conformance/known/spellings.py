@@ -221,4 +221,5 @@ POWSUM = Deviation(
 )
 def _of_the_norm(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
     size = size_of(memory.item(machine, call.tensors["self"]))
-    return power(machine, size, float(call.arguments.get("ord", 2)), dtype.real)
+    order = as_scalar.right(machine, call.arguments.get("ord", 2))
+    return power(machine, size, float(order.real), dtype.real)

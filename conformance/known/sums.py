@@ -20,7 +20,7 @@ from zerodim.reference.arithmetic.complexes import quotient
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.operations.copies import duplicate, to
-from zerodim.reference.operations.products import Pairs, added, scaled_sum
+from zerodim.reference.operations.products import Pairs, ShapeOf, added, scaled_sum
 from zerodim.reference.operations.reductions import cast_first
 from zerodim.reference.operations.scattering import places_in, scattered
 from zerodim.reference.programs.choices import admit_also
@@ -30,7 +30,7 @@ from zerodim.reference.semantics.conversion import is_narrow_float
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.results import staging
-from zerodim.reference.signature import Output
+from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
 ADDBMM_RESIZES = Deviation(
@@ -47,8 +47,14 @@ ADDBMM_RESIZES = Deviation(
 @ADDBMM_RESIZES.swaps(
     added, lambda machine, input, *rest: machine.operation == "addbmm" and rest[-1].in_place
 )
-def _resized(machine: Machine, input: Tensor, *rest: Value) -> Tensor:
-    batches, shape_of, scalars, _ = rest
+def _resized(
+    machine: Machine,
+    input: Tensor,
+    batches: Sequence[Tensor],
+    shape_of: ShapeOf,
+    scalars: Sequence[Scalar],
+    _: Output,
+) -> Tensor:
     copy = duplicate(machine, input, input.dtype, input.on_cpu)
     batches = _unchecked(batches, input.dtype)
     with staging(machine, Output(input)):
@@ -82,10 +88,15 @@ ADDBMM_CASTS = Deviation(
     ),
 )
 def _in_the_outputs_dtype(
-    machine: Machine, input: Tensor, batches: Sequence[Tensor], *rest: Value
+    machine: Machine,
+    input: Tensor,
+    batches: Sequence[Tensor],
+    shape_of: ShapeOf,
+    scalars: Sequence[Scalar],
+    out: Output,
 ) -> Tensor:
-    dtype = (rest[-1].tensor or input).dtype
-    return added.right(machine, to(machine, input, dtype=dtype), _unchecked(batches, dtype), *rest)
+    input = to(machine, input, dtype=(out.tensor or input).dtype)
+    return added.right(machine, input, _unchecked(batches, input.dtype), shape_of, scalars, out)
 
 
 def _unchecked(batches: Sequence[Tensor], dtype: DType) -> Sequence[Tensor]:
@@ -137,11 +148,15 @@ ADDMV_OF_NOTHING = Deviation(
     ),
 )
 def _in_the_inputs_shape(
-    machine: Machine, input: Tensor, batches: Sequence[Tensor], shape_of: Value, *rest: Value
+    machine: Machine,
+    input: Tensor,
+    batches: Sequence[Tensor],
+    _: ShapeOf,
+    scalars: Sequence[Scalar],
+    out: Output,
 ) -> Tensor:
     sizes = ((1, 1, 0), (1, 0, 1))
     empty = [each.restride(size, (1, 1, 1)) for each, size in zip(batches, sizes, strict=True)]
-    scalars, out = rest
     if out.tensor is not None and not out.in_place:
         # It has been given the right shape by then, and so the room for that.
         out = Output(resize_output(machine, out.tensor, batches[0].shape[1:2]))
@@ -181,8 +196,10 @@ MEAN_SPOILS = Deviation(
     scattered,
     lambda _, tensor, dim, index, value, how, *rest: how == "mean" and tensor.dtype.is_complex,
 )
-def _divided_by_one(machine: Machine, tensor: Tensor, *rest: Value) -> Tensor:
-    scattered.right(machine, tensor, *rest)
+def _divided_by_one(
+    machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Value, how: str, *rest: bool
+) -> Tensor:
+    scattered.right(machine, tensor, dim, index, value, how, *rest)
     elements = [
         each if isinstance(each, Loose) else quotient(machine, each, 1 + 0j, tensor.dtype)
         for each in memory.expected(machine, tensor)

@@ -52,7 +52,7 @@ ISIN_BY_SIZE = Deviation(
 )
 
 
-def _sorts(machine: Machine, values: Value, among: Value) -> bool:
+def _sorts(machine: Machine, values: Tensor | Number, among: Value) -> bool:
     count = values.numel if type(values) is Tensor else 1
     is_many = type(among) is Tensor and among.numel >= int(10 * count**0.145)
     # On CUDA, the path for few elements gives the operand a dimension too.
@@ -61,7 +61,7 @@ def _sorts(machine: Machine, values: Value, among: Value) -> bool:
 
 
 @ISIN_BY_SIZE.swaps(compared_in, _sorts)
-def _as_if_joined(machine: Machine, values: Value, among: Tensor) -> DType:
+def _as_if_joined(machine: Machine, values: Tensor | Number, among: Tensor) -> DType:
     if type(values) is Tensor:
         return promote_types(machine, values.dtype, among.dtype)
     own = {float: FLOAT64, complex: COMPLEX128}.get(type(values)) or dtype_of_number(

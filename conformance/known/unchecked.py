@@ -29,12 +29,14 @@ from zerodim.reference.numeric.dtypes import (
     INT32,
     INT64,
     INTEGERS,
+    NUMBERS,
     DType,
 )
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, flattened, tensors_among
 
 Test = Callable[[Machine, BoundCall], object]
 
@@ -55,6 +57,10 @@ def garbles(deviation: Deviation, names: Collection[str], when: Test) -> None:
     )
     def twin(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
         return ANYTHING
+
+
+def listed_tensors(call: BoundCall) -> list[Tensor]:
+    return tensors_among(flattened([call.arguments["tensors"]]))
 
 
 LCM_TRAPS = Deviation(
@@ -100,7 +106,7 @@ CHUNK_CAT = Deviation(
 fails(
     CHUNK_CAT,
     ["_chunk_cat"],
-    lambda _, call: any(not each.shape for each in call.arguments["tensors"]),
+    lambda _, call: any(not tensor.shape for tensor in listed_tensors(call)),
     Cause.MEMORY_FAULT,
 )
 
@@ -182,7 +188,7 @@ READS_BEYOND = Deviation(
 
 def _lacks_weights(machine: Machine, call: BoundCall) -> bool:
     """The magnitudes and norms need an element for each slice of the direction along `dim`."""
-    tensors, dim = call.tensors, call.arguments.get("dim", 0)
+    tensors, dim = call.tensors, call.integer("dim", 0)
     direction = tensors.get("v") or tensors["saved_v"]
     slices = direction.shape[dim] if 0 <= dim < len(direction.shape) else 1
     return any(
@@ -232,7 +238,7 @@ CELL_GRADIENTS = Deviation(
 fails(
     CELL_GRADIENTS,
     ("_thnn_differentiable_lstm_cell_backward", "_thnn_differentiable_gru_cell_backward"),
-    lambda _, call: call.arguments["input_gates"].shape[1:2] < (4,),
+    lambda _, call: call.tensors["input_gates"].shape[1:2] < (4,),
     Cause.MEMORY_FAULT,
 )
 
@@ -331,7 +337,11 @@ LOSS_TRAPS = Deviation(
 
 def loses_its_beta(machine: Machine, call: BoundCall) -> bool:
     dtype = result_type(machine, list(call.tensors.values()))
-    return abs(call.arguments["beta"]) < 1 and not dtype.is_inexact
+    return (
+        isinstance(beta := call.arguments["beta"], NUMBERS)
+        and abs(beta) < 1
+        and not dtype.is_inexact
+    )
 
 
 fails(LOSS_TRAPS, ["smooth_l1_loss_backward"], loses_its_beta, Cause.SIGFPE)

@@ -12,10 +12,9 @@ from zerodim.reference.case import Case, window_of
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.devices import Device
 from zerodim.reference.source import literals, printer, views
 from zerodim.reference.source.description import SHOWN
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Size, Tensor, TorchDevice, Value, is_list_or_tuple
 from zerodim.reports.results import Symptom
 
 _SOURCES = {
@@ -47,13 +46,13 @@ def check_for(case: Case, failure: Failure, names: Sequence[str]) -> Check:
     if mismatch.elements and (other := _same_computation(failure)) is not None:
         pair = [names[other], name]
         view, _, positions = mismatch.elements
-        if failure.right.variables[other].shape != view.shape:
+        if failure.right.tensor(other).shape != view.shape:
             pair = [f"{pair[0]}.flatten()[0]", f"{pair[1]}.flatten()[{positions[0]}]"]
         got, holds = f"{pair[0]}.tolist(), {pair[1]}.tolist()", "repr(got[0]) == repr(got[1])"
     elif mismatch.elements:
         got, holds = _element_check(case, failure, name)
     elif mismatch.probe.aspect is Aspect.DEVICE:
-        got, holds = _device_check(name, mismatch.expected)
+        got, holds = _device_check(name, str(mismatch.expected))
     else:
         got = probe_source(mismatch.probe, name, names)
         holds = condition("got", mismatch.expected, failure.right.device)
@@ -82,7 +81,7 @@ def _element_check(case: Case, failure: Failure, tensor: str) -> tuple[str, str]
     assert failure.mismatch.elements is not None
     view, observed, positions = failure.mismatch.elements
     variable = failure.mismatch.variable
-    given, is_input = failure.right.variables[variable], variable < len(case.inputs)
+    given, is_input = failure.right.tensor(variable), variable < len(case.inputs)
     if is_input and window_of(given) != window_of(view):
         if given.shape or view.numel > 1:
             tensor += f".as_strided({view.shape}, (1,), 0)"
@@ -133,9 +132,9 @@ def condition(got: str, expected: Value, device: str = "cpu") -> str:
         return "True"
     if type(expected) is Tensor:
         return f"isinstance({got}, torch.Tensor)"
-    if type(expected) in (list, tuple) and any(type(part) is Tensor for part in expected):
+    if is_list_or_tuple(expected) and any(type(part) is Tensor for part in expected):
         return f"isinstance({got}, {type(expected).__name__}) and len({got}) == {len(expected)}"
-    if type(expected) is Device:
+    if type(expected) is TorchDevice:
         return f"{got}.type == {expected.type!r}"
     if type(expected) in (DType, Size, str) or (
         type(expected) is tuple and all(type(part) is int for part in expected)

@@ -7,7 +7,7 @@ from zerodim.reference.case import Case, TensorInput, references, renumber
 from zerodim.reference.machine import Machine
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.semantics import layout, memory
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, tensors_among
 from zerodim.reports.conditions import Condition, meets
 
 
@@ -33,8 +33,8 @@ def without(case: Case, right: Machine, dropped: tuple[int, ...]) -> Case | None
         return None
     used = set(references(tuple(kept.values())))
     needed = [first + at for at in dropped if first + at in used]
-    results = [right.variables[variable] for variable in needed]
-    if any(type(result) is not Tensor for result in results):
+    results = tensors_among(right.variables[variable] for variable in needed)
+    if len(results) < len(needed):
         return None
     added = tuple(_as_input(right, result) for result in results)
     numbers = {old: new for new, old in enumerate((*range(first), *needed, *kept))}

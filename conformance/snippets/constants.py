@@ -95,19 +95,23 @@ def named(path: str) -> Meaning:
     return _NAMED.get(path, DottedName(path))
 
 
-def bounded(value: Argument) -> Argument:
-    if type(value) is int and value.bit_length() > MAX_INTEGER_BITS:
+def bounded(number: Number) -> Number:
+    if type(number) is int:
+        _require_few_bits(number.bit_length())
+    return number
+
+
+def _require_few_bits(bits: int) -> None:
+    if bits > MAX_INTEGER_BITS:
         raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
-    return value
 
 
-def operate(symbol: str, operands: list[Meaning]) -> Argument:
+def operate(symbol: str, operands: Sequence[object]) -> Number | NumpyScalar:
     if symbol == "-x" and type(operands[0]) is NumpyScalar:
         return _numpy_scalar(operands[0].type, -operands[0].value)
     base, count = operands[0], operands[-1]
     if symbol in ("**", "<<") and isinstance(base, int) and isinstance(count, int):
-        if count * (1 if symbol == "<<" else abs(base).bit_length() - 1) > MAX_INTEGER_BITS:
-            raise NotModelled(f"an integer of more than the limit of {MAX_INTEGER_BITS} bits")
+        _require_few_bits(count if symbol == "<<" else count * (abs(base).bit_length() - 1))
     return bounded(on_numbers(symbol, operands))
 
 
@@ -135,10 +139,9 @@ def call(path: str, args: list[Meaning]) -> Meaning:
 
 def _computed(function: Callable[..., Number], args: Sequence[Meaning]) -> Number:
     try:
-        bounded(number := function(*args))
+        return bounded(function(*args))
     except (ArithmeticError, TypeError, ValueError) as error:
         raise NotModelled(f"a constant that Python refuses ({error})") from None
-    return number
 
 
 def _numpy_scalar(name: str, value: Meaning) -> NumpyScalar:

@@ -1,6 +1,6 @@
 """Refuses a snippet before the reference, which computes in Python, would take long over it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.reference.errors import NotModelled
@@ -10,7 +10,7 @@ from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Result
 from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Value, flattened, tensors_among
 
 MOST_EFFORT = 1_200_000
 """The unit of effort is one element that the reference follows."""
@@ -24,7 +24,7 @@ class Limited(Quick):
     _charged = 0
 
     def begin(self, op: Op, operands: Sequence[Value]) -> None:
-        tensors = list(_tensors(operands))
+        tensors = tensors_among(flattened(operands))
         is_view = Trait.VIEW in op.traits and Trait.COPIES not in op.traits
         is_fill = op.traits & (Trait.FILL | Trait.FACTORY) and "empty" not in op.name
         if is_view or Trait.METADATA in op.traits:
@@ -67,9 +67,3 @@ class Limited(Quick):
 def require_small(count: int) -> None:
     if count > MAX_ELEMENTS:
         raise NotModelled(f"a tensor of more than the limit of {MAX_ELEMENTS} elements")
-
-
-def _tensors(values: Sequence[Value]) -> Iterator[Tensor]:
-    for value in values:
-        parts = value if type(value) in (list, tuple) else [value]
-        yield from (each for each in parts if type(each) is Tensor)

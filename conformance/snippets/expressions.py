@@ -126,7 +126,7 @@ class Translator:
     def _constant(self, node: ast.Constant) -> Meaning:
         if isinstance(node.value, bytes):
             raise NotModelled("a bytes literal")
-        return constants.bounded(node.value)
+        return constants.bounded(node.value) if type(node.value) is int else node.value
 
     def _name(self, node: ast.Name) -> Meaning:
         if node.id not in self.scope:

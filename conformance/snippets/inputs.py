@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
+from typing import TypeGuard
 
 from zerodim.conformance.snippets.constants import Meaning
 from zerodim.conformance.snippets.effort import Limited
@@ -23,7 +24,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import Number
 from zerodim.reference.operators.catalogue import op_of, placed
 from zerodim.reference.semantics import gradients
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, expect_tensor
 
 _MOST_SPLITS = 6
 
@@ -40,8 +41,11 @@ def as_input(
     if machine.refusals:
         return None
     result = machine.variables[value.number]
-    exact = type(result) is Tensor and not machine.storages[result.storage].loose
-    return _frozen(machine, result) if exact else None
+    return _frozen(machine, result) if _is_exact(result, machine) else None
+
+
+def _is_exact(value: Value, machine: Machine) -> TypeGuard[Tensor]:
+    return type(value) is Tensor and not machine.storages[value.storage].loose
 
 
 def value_of(case: Case, variable: Ref) -> Value:
@@ -61,7 +65,7 @@ def hoisted(case: Case) -> tuple[Case, int]:
         return is_free and op_of(step).makes_tensor
 
     machine = _evaluated(case._replace(steps=tuple(takewhile(is_constructor, case.steps[:-1]))))
-    made = [_frozen(machine, tensor) for tensor in machine.variables[len(case.inputs) :]]
+    made = [_frozen(machine, expect_tensor(made)) for made in machine.variables[len(case.inputs) :]]
     return case._replace(inputs=(*case.inputs, *made), steps=case.steps[len(made) :]), len(made)
 
 
@@ -91,22 +95,14 @@ def splits(case: Case) -> Iterator[tuple[Case, int]]:
 
 
 def _split(case: Case, count: int) -> Case | None:
-    machine, used = (
-        _evaluated(case._replace(steps=case.steps[:count])),
-        references(case.steps[count:]),
-    )
-    if machine.refusals:
-        return None
-    needed = [machine.variables[at] for at in set(used) if at < count]
-    if any(type(each) is not Tensor or machine.storages[each.storage].loose for each in needed):
+    machine = _evaluated(case._replace(steps=case.steps[:count]))
+    used = {at for at in references(case.steps[count:]) if at < count}
+    if machine.refusals or not all(_is_exact(machine.variables[at], machine) for at in used):
         return None
     # An input has a storage of its own, and no history.
-    is_computed = (
-        any(machine.storages[each.storage].history for each in needed) and count != hoisted(case)[1]
-    )
-    if is_computed or len({each.storage for each in needed}) < len(needed):
+    storages = {machine.tensor(at).storage for at in used}
+    has_history = any(machine.storages[storage].history for storage in storages)
+    if (has_history and count != hoisted(case)[1]) or len(storages) < len(used):
         return None
-    made = (
-        _frozen(machine, each) if at in used else 0 for at, each in enumerate(machine.variables)
-    )
+    made = (_frozen(machine, machine.tensor(at)) if at in used else 0 for at in range(count))
     return with_hidden_intermediates(case._replace(inputs=tuple(made), steps=case.steps[count:]))

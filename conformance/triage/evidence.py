@@ -108,7 +108,7 @@ def _place(case: Case, failure: Failure, names: Sequence[str], position: int) ->
     shape = mismatch.elements.view.shape
     name = _subject(case, failure, names)
     if mismatch.variable < len(case.inputs):
-        tensor = failure.right.variables[mismatch.variable]
+        tensor = failure.right.tensor(mismatch.variable)
         if not (tensor.is_contiguous and tensor.offset == 0 and tensor.numel == shape[0]):
             return f"storage of {name}, element {position}"
         shape = tensor.shape

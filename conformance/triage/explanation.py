@@ -23,7 +23,7 @@ from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.source import description
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Reasoning
 
 _TELLING = (*NUMBERS, DType)
@@ -66,7 +66,7 @@ def _notes(after: SearchMachine, step: Step) -> list[str]:
     return lines
 
 
-def _decision(given: Sequence[Value], result: Value) -> str:
+def _decision(given: Sequence[object], result: object) -> str:
     """What a rule made of some numbers or dtypes. Nothing, if it changed or decided nothing."""
     numbers = [repr(part) for part in given if type(part) in NUMBERS]
     dtypes = list(dict.fromkeys(part.name for part in given if type(part) is DType))

@@ -108,7 +108,7 @@ def run(
     kernel: Binary,
     call: Call,
     compute: Callable[..., Element] | None = None,
-    identity: Value = None,
+    identity: object = None,
 ) -> Tensor:
     dtype, element = call.dtype, kernel.element
     dtypes = (dtype, dtype)

@@ -11,18 +11,17 @@ from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.case import Argument, Case, Symbol, TensorInput, rewrite_steps, tensors_of
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
-    Answer,
     Path,
-    Silent,
     Witnessed,
     answers,
     elements_of,
+    has_parts,
     is_eager_cpu,
     margin,
     place_of,
     size_of,
 )
-from zerodim.reference.machine import Machine
+from zerodim.reference.machine import Answer, Machine, Silent
 from zerodim.reference.numeric.dtypes import (
     COMPLEX64,
     COMPLEX128,
@@ -123,7 +122,7 @@ def allowed_elements(
 
 def _tensor_at(answer: Answer, path: Path, like: TensorInput) -> TensorInput | None:
     for at in path:
-        if type(answer) not in (list, tuple) or at >= len(answer):
+        if not has_parts(answer) or at >= len(answer):
             return None
         answer = answer[at]
     return answer if type(answer) is TensorInput and answer.shape == like.shape else None

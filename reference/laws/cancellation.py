@@ -7,7 +7,7 @@ from dataclasses import replace
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.laws.witnesses import EPSILONS, Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Latitude, standard
 
@@ -45,7 +45,7 @@ def widened(
     if terms is None:
         return given
     machine.apply(CANCELS)
-    sizes = [size_of(each) for each in call.operands(row).values() if type(each) in NUMBERS]
+    sizes = list(map(size_of, call.numbers(row)))
     if terms is _gradient and math.isinf(sizes[0]):
         # The factor of an infinite gradient may have cancelled to either sign, or to zero.
         return one_of((given, math.inf, -math.inf, math.nan))

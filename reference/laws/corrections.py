@@ -7,15 +7,8 @@ from collections.abc import Callable, Sequence
 from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, one_of, sample
 from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.case import TensorInput
-from zerodim.reference.laws.witnesses import (
-    Answer,
-    elements_of,
-    is_eager_cpu,
-    margin,
-    no_opinion,
-    size_of,
-)
-from zerodim.reference.machine import Machine
+from zerodim.reference.laws.witnesses import elements_of, is_eager_cpu, margin, no_opinion, size_of
+from zerodim.reference.machine import Answer, Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import (
     FLOAT32,
@@ -119,14 +112,16 @@ def defined_values(
     if not (name in _DEFINED or "_polynomial_" in name) or is_eager_cpu(machine):
         return []
     machine.apply(DEFINITION)
-    operands = call.operands(row).values()
     if name not in _DEFINED:
+        operands = call.numbers(row)
         overflows = not cmath.isfinite(given) and all(map(cmath.isfinite, operands))
         if overflows:
             return [math.inf, -math.inf, math.nan]
         x, degree = operands
-        return [math.nan] if cmath.isnan(x) and degree >= 1 else []
-    return [_rounded(machine, value, dtype) for value in _DEFINED[name](*operands)]
+        return [math.nan] if cmath.isnan(x) and degree.real >= 1 else []
+    return [
+        _rounded(machine, value, dtype) for value in _DEFINED[name](*call.operands(row).values())
+    ]
 
 
 def _rounded(machine: Machine, value: Element, dtype: DType) -> Element:
@@ -154,8 +149,8 @@ def corrected(machine: Machine, call: BoundCall, answer: Answer, own: Answer) ->
             return _indices(machine, call, answer, own)
         if type(own) is tuple and len(own) == len(answer):
             return answer[0], _indices(machine, call, answer[1], own[1])
-    is_unique = call.operator.name.startswith("unique_") and type(answer) is tuple
-    if not (is_unique and machine.takes(UNREQUESTED)):
+    is_unique = call.operator.name.startswith("unique_")
+    if not (is_unique and type(answer) is tuple and machine.takes(UNREQUESTED)):
         return answer
     return tuple(
         part._replace(data=b"", shape=(0,), strides=(1,))
@@ -176,7 +171,7 @@ def _indices(machine: Machine, call: BoundCall, on_cpu: Answer, own: Answer) -> 
     """The device's, if they name the same values as the CPU's, and no element twice."""
     if type(on_cpu) is not TensorInput or type(own) is not TensorInput:
         return on_cpu
-    tensor, dim = call.tensors["self"], call.arguments.get("dim", -1)
+    tensor, dim = call.tensors["self"], call.integer("dim", -1)
     size = tensor.shape[dim]
     if (own.dtype, own.shape) != (on_cpu.dtype, on_cpu.shape):
         return on_cpu

@@ -12,7 +12,7 @@ from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import gradients, support
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Value, is_list_or_tuple, tensors_among
 
 BY_DEVICE = Latitude(
     "law.by-device",
@@ -62,8 +62,8 @@ def _allow_for_the_device(machine: Machine, call: BoundCall) -> None:
 
 def _is_plain(machine: Machine, values: Sequence[Value]) -> bool:
     """Whether a witness can be given these."""
-    flat = (part for each in values for part in (each if type(each) in (list, tuple) else [each]))
-    tensors = [each for each in flat if type(each) is Tensor]
+    flat = (part for each in values for part in (each if is_list_or_tuple(each) else [each]))
+    tensors = tensors_among(flat)
     return len({each.on_cpu for each in tensors}) < 2 and all(
         each.dtype.is_numeric and not gradients.requires_grad(machine, each) for each in tensors
     )

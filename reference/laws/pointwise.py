@@ -7,22 +7,20 @@ from typing import NamedTuple
 
 from zerodim.reference.allowed import ANYTHING, Element, Loose, identical, one_of, sample
 from zerodim.reference.arithmetic.reducers import ZERO_TIE
-from zerodim.reference.case import Case, Ref, TensorInput
+from zerodim.reference.case import Case, Ref, TensorInput, tensors_of
 from zerodim.reference.laws import accuracy, cancellation, corrections
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     REFUSES_ALIKE,
-    Answer,
-    Refused,
-    Silent,
     Witnessed,
     answers,
     case_of,
+    has_parts,
     no_opinion,
     refusal_of,
 )
-from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.machine import Answer, Cause, Machine, Refusal, Refused, Silent
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.operators.binding import BoundCall, first_fit
 from zerodim.reference.operators.traits import Trait
@@ -56,7 +54,9 @@ class Alone(NamedTuple):
 
     @property
     def failure(self) -> Refused | Silent | None:
-        return next((each for each in self.answers if type(each) in (Refused, Silent)), None)
+        return next(
+            (answer for answer in self.answers if isinstance(answer, Refused | Silent)), None
+        )
 
 
 def rows_of(machine: Machine, call: BoundCall) -> list[Row]:
@@ -91,15 +91,16 @@ def by_element(machine: Machine, call: BoundCall, output: Output) -> Value:
     alone = _witnesses(machine, call, asked)
     if failure := alone.failure:
         raise refusal_of(machine, failure if rows else Silent())
-    is_several = type(alone.answers[0]) is tuple
+    first = alone.answers[0]
+    is_several = type(first) is tuple
     own_answers, results = accuracy.own_answers(machine, alone.cases), []
-    for at in range(len(alone.answers[0]) if is_several else 1):
+    for at in range(len(first) if type(first) is tuple else 1):
         allowed = []
         for row, witness, answer, own in zip(asked, *alone, own_answers, strict=True):
-            part = answer[at] if is_several else answer
+            part = answer[at] if is_several and has_parts(answer) else answer
             if type(part) is Ref and output.tensor is None:
                 return list(call.tensors.values())[part.number]
-            part = witness.inputs[part.number] if type(part) is Ref else part
+            part = tensors_of(witness)[part.number] if type(part) is Ref else part
             if type(part) is not TensorInput or math.prod(part.shape) != 1:
                 raise no_opinion(machine)
             dtype, path = DTYPES[part.dtype], (at,) if is_several else ()
@@ -169,7 +170,8 @@ def _as_given(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone:
 )
 def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone | None:
     plain = _of_tensors(call)
-    operands = [call.arguments[name] for name in plain.tensors]
+    given = (call.arguments[name] for name in plain.tensors)
+    operands = [operand for operand in given if isinstance(operand, Tensor | Number)]
     kinds = {(each.dtype, not each.shape) if type(each) is Tensor else None for each in operands}
     if len(kinds) < 2 or Trait.UNPROMOTED in call.op.traits:
         return None
@@ -181,8 +183,8 @@ def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone
         return None
     held = []
     for row in rows:
-        own = call.operands(row)
-        numbers = [own[name] for name in plain.tensors]
+        own = iter(row)
+        numbers = [next(own) if type(operand) is Tensor else operand for operand in operands]
         elements = [cast(machine, number, common) for number in numbers]
         held.append(tuple(map(sample, elements)))
         if any(isinstance(element, Loose) for element in elements):

@@ -8,18 +8,16 @@ from zerodim.reference.laws import accuracy, corrections
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
-    Answer,
     Path,
-    Refused,
-    Silent,
     Witnessed,
     answers,
     case_of,
+    has_parts,
     no_opinion,
     place_of,
     refusal_of,
 )
-from zerodim.reference.machine import Machine
+from zerodim.reference.machine import Answer, Machine, Refused, Silent
 from zerodim.reference.numeric.dtypes import DTYPES, DType
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.traits import Trait
@@ -75,14 +73,14 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     witness = case_of(machine, call, as_input)
     (answer,) = [Silent()] if machine.tainted else answers(machine, [witness])
     _update_statistics(machine, call)
-    if type(answer) in (Refused, Silent):
+    if isinstance(answer, Refused | Silent):
         raise refusal_of(machine, answer)
 
     (own,) = accuracy.own_answers(machine, [witness])
     answer = corrections.corrected(machine, call, answer, own)
 
     def result(part: Answer, path: Path) -> Value:
-        if type(part) in (list, tuple):
+        if has_parts(part):
             parts = [result(each, (*path, at)) for at, each in enumerate(part)]
             return parts if type(part) is list else tuple(parts)
         if type(part) is Ref and output.tensor is None:

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TypeGuard
 
 from zerodim.reference.allowed import Near, identical
 from zerodim.reference.case import TARGET, Argument, Case, ListOf, Ref, Step, Symbol, TensorInput
-from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.machine import Answer, Cause, Machine, Refusal, Refused, Silent
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.devices import step_is_on_cpu
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_sequence
 
 EPSILONS = 4
 
@@ -28,22 +28,12 @@ REFUSES_ALIKE = Rule(
 )
 
 
-class Refused(NamedTuple):
-    message: str
-    lacks_kernel: bool
-    binds: bool = True
-    """Whether the call that it is a witness of must raise too."""
-
-
-class Silent(NamedTuple):
-    """A witness that died, asserted, or gave what a case cannot hold."""
-
-
-Answer = Refused | Silent | Value
-"""A value is a `TensorInput`, the `Ref` of an input that came back, a number, or a sequence."""
-
 Path = tuple[int, ...]
 """The indices that lead to one part of an answer."""
+
+
+def has_parts(answer: Answer) -> TypeGuard[Sequence[Answer]]:
+    return type(answer) in (list, tuple)
 
 
 def place_of(path: Path) -> str:
@@ -84,13 +74,15 @@ def case_of(machine: Machine, call: BoundCall, as_input: Callable[[Tensor], Tens
     inputs: list[TensorInput] = []
 
     def written(value: Value) -> Argument:
-        kind = type(value)
-        if kind is Tensor:
+        if type(value) is Tensor:
             inputs.append(as_input(value))
             return Ref(len(inputs) - 1)
-        if kind in (list, tuple, Size):
+        if is_sequence(value):
             return ListOf(tuple(map(written, value)))
-        return Symbol(value.name) if kind is DType else value
+        if type(value) is DType:
+            return Symbol(value.name)
+        # A device or a number with latitude stays as it is, and the witness then has no answer.
+        return value  # type: ignore[return-value]
 
     args, kwargs = list[Argument](), []
     for at, parameter in enumerate(call.overload.parameters):

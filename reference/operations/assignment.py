@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic import accumulation
@@ -135,36 +136,36 @@ def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> Non
         if not machine.takes(LISTED_VALUE):
             raise Refusal(LISTED_VALUE, Cause.ARGUMENT, "the value is a list")
         value = constructors.new_tensor(machine, tensor, value)
-    number = None if type(value) is Tensor else assigned_number(machine, value, tensor.dtype)
-    index = _with_indices_kept(machine, tensor, index, value)
+    source = value if type(value) is Tensor else assigned_number(machine, value, tensor.dtype)
+    index = _with_indices_kept(machine, tensor, index, source)
     if index is False:
-        if number is not None and Change.ASSIGNMENT_CALLS_FILLS not in machine.edition:
-            assigned_element(machine, number, tensor, [])
+        if type(source) is not Tensor and Change.ASSIGNMENT_CALLS_FILLS not in machine.edition:
+            assigned_element(machine, source, tensor, [])
         return
     try:
         view, selectors = split(machine, tensor, None if index is True else index)
     except Refusal:
         # A value that does not fit, or that overlaps, may be reported before the index is.
-        if number is not None:
-            assigned_element(machine, number, tensor, [])
+        if type(source) is Tensor:
+            _may_report_overlap(machine, tensor, source)
         else:
-            _may_report_overlap(machine, tensor, value)
+            assigned_element(machine, source, tensor, [])
         raise
     gradients.begin_write(machine, tensor)
     if selectors:
         begin_selecting(machine, view, selectors[0].tensor)
-    if number is not None:
-        element = assigned_element(machine, number, view, selectors)
+    if type(source) is not Tensor:
+        element = assigned_element(machine, source, view, selectors)
         offsets = select(machine, view, selectors)[1] if selectors else view.footprint
         write(machine, view, offsets, element)
         return
     try:
         if selectors:
-            _put(machine, view, selectors, value)
+            _put(machine, view, selectors, source)
         else:
-            _copy(machine, view, value)
+            _copy(machine, view, source)
     except Refusal:
-        _may_report_overlap(machine, tensor, value)
+        _may_report_overlap(machine, tensor, source)
         raise
 
 
@@ -174,9 +175,10 @@ def _with_indices_kept(machine: Machine, tensor: Tensor, index: Value, value: Sc
     if not on_cuda or Change.INDEX_STAYS_ON_DEVICE not in machine.edition:
         return index
 
-    def stays(part: Value, dtypes: tuple[DType, ...]) -> bool:
-        apart = type(part) is Tensor and not part.on_cpu and part.storage != tensor.storage
-        return apart and not part.shape and part.dtype in dtypes
+    def stays(part: Value, dtypes: tuple[DType, ...]) -> TypeGuard[Tensor]:
+        if type(part) is not Tensor or part.on_cpu or part.storage == tensor.storage:
+            return False
+        return not part.shape and part.dtype in dtypes
 
     one_value = type(value) is not Tensor or stays(value, (tensor.dtype,))
     if not one_value or tensor.dtype.is_quantized or tensor.dtype in WIDE_UNSIGNED:

@@ -26,7 +26,7 @@ from zerodim.reference.semantics.elementwise import (
 )
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Either, Output, Scalar
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, tensors_among
 
 INTEGER_QUOTIENT = Rule(
     "formula.addcdiv-of-integers",
@@ -112,7 +112,7 @@ def lerp_dtype(machine: Machine, start: Tensor, end: Tensor, weight: Either, out
 )
 def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: Output) -> Tensor:
     share = operand_of(machine, weight)
-    tensors = [each for each in (input, end, share) if type(each) is Tensor]
+    tensors = tensors_among((input, end, share))
     on_cpu, dtype = runs_on_cpu(machine, tensors, out), lerp_dtype(machine, input, end, share, out)
     admit(machine, dtype, INEXACT, (), (*tensors, out.tensor))
     operands = _operands(machine, tensors, dtype, on_cpu)

@@ -43,7 +43,7 @@ from zerodim.reference.semantics.elementwise import (
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Either, Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, tensors_among
 
 Bound = Either | None
 ClampBounds = Sequence[Number | None]
@@ -240,14 +240,16 @@ def _ordered(machine: Machine, bound: Value) -> Value:
 
 
 def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Output) -> Tensor:
-    given = [bound for bound in bounds if bound is not None]
-    if not given:
+    if all(bound is None for bound in bounds):
         raise Refusal(CLAMP_BOUNDS, Cause.ARGUMENT, "there is no bound")
     machine.apply(CLAMP_BOUNDS)
-    by_tensors = all(type(bound) is Tensor for bound in given)
+    by_tensors = all(bound is None or type(bound) is Tensor for bound in bounds)
+    numbers = [
+        None if by_tensors or bound is None else as_scalar(machine, bound) for bound in bounds
+    ]
+    given: Sequence[Tensor | Number] = tensors_among(bounds)
     if not by_tensors:
-        bounds = [None if bound is None else as_scalar(machine, bound) for bound in bounds]
-        given = [bound for bound in bounds if bound is not None]
+        given = [number for number in numbers if number is not None]
     on_cpu = runs_on_cpu(machine, [tensor, *given], output)
     dtype = (
         tensor.dtype
@@ -259,7 +261,8 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
         widened = is_narrow_float(dtype) and follows_cuda(machine, tensor.on_cpu)
         if widened:
             machine.apply(CUDA_CLAMP)
-        bounds = scalar_bounds(machine, bounds, FLOAT32 if widened else dtype)
+        bounds = checked_bounds = scalar_bounds(machine, numbers, FLOAT32 if widened else dtype)
+        given = [bound for bound in checked_bounds if bound is not None]
         may_want_exact_output(machine, output.tensor, dtype)
     present = [at for at, bound in enumerate(bounds) if bound is not None]
 
@@ -276,11 +279,10 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
         )
         return [float(each == result) if unique else math.nan for each in candidates]
 
-    values = [tensor, *(bounds[at] for at in present)]
     return elementwise(
         machine,
         lambda element, *row: clamped(machine, element, *limits(row)),
-        [Operand(value, dtype) for value in values],
+        [Operand(value, dtype) for value in (tensor, *given)],
         dtype,
         on_cpu,
         output,

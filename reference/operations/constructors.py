@@ -2,7 +2,6 @@
 
 import math
 from functools import partial, reduce
-from typing import Any
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.case import TARGET, NumpyScalar
@@ -25,8 +24,8 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import promote_types
 from zerodim.reference.semantics.quantization import dequantize, quantize
 from zerodim.reference.semantics.scalars import snapshot
-from zerodim.reference.signature import Placement
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.signature import Placement, tensor_options
+from zerodim.reference.tensor import Tensor, Value, is_sequence, unwrapped
 
 FROM_DATA = Rule(
     "construct.tensor",
@@ -49,13 +48,13 @@ IDENTITY = Rule(
     standard("Python's float() and complex(), through which torch.tensor reads numbers."),
 )
 def element_of(machine: Machine, value: Value, dtype: DType) -> Element:
-    number = value.value if type(value) is NumpyScalar else value
+    number = unwrapped(value)
     if type(number) is Tensor and number.numel == 1:
         number = snapshot(machine, number)
         if dtype.is_float and number.imag == 0:
             # float() takes a complex tensor without an imaginary part, though no complex number.
             number = number.real
-    if type(number) not in NUMBERS:
+    if not isinstance(number, NUMBERS):
         raise Refusal(element_of, Cause.ARGUMENT, f"{value!r} is not a number")
     if type(number) is complex and not (dtype.is_complex or dtype.is_bool):
         raise Refusal(element_of, Cause.DTYPE, f"{dtype.name} takes no complex number")
@@ -64,8 +63,8 @@ def element_of(machine: Machine, value: Value, dtype: DType) -> Element:
     return (checked if dtype.is_integer else cast)(machine, number, dtype)
 
 
-def _flatten(data: Value) -> tuple[Shape, list[Any]]:
-    if type(data) not in (list, tuple, Size):
+def _flatten(data: Value) -> tuple[Shape, list[Value]]:
+    if not is_sequence(data):
         return (), [data]
     rows = [_flatten(row) for row in data]
     if len({shape for shape, _ in rows}) > 1:
@@ -78,7 +77,7 @@ def _dtype_of(machine: Machine, leaf: Value) -> DType:
         return leaf.dtype
     if type(leaf) is NumpyScalar:
         return DTYPES[leaf.type]
-    if type(leaf) not in NUMBERS:
+    if not isinstance(leaf, NUMBERS):
         raise Refusal(element_of, Cause.DTYPE, f"{leaf!r} has no dtype")
     if type(leaf) is complex and machine.default_dtype is BFLOAT16:
         support.optional(machine)
@@ -126,9 +125,14 @@ def as_tensor(
 
 @handwritten("new_tensor", "construct", FROM_DATA, ".new_tensor()")
 def new_tensor(machine: Machine, model: Tensor, data: Value, **options: Value) -> Tensor:
-    inherited: dict[str, Any] = {"dtype": model.dtype, "device": "cpu" if model.on_cpu else TARGET}
-    told = {name: value for name, value in options.items() if value is not None}
-    return tensor(machine, data, **inherited | told)
+    dtype, device, requires_grad, out, memory_format = tensor_options(options)
+    if out or memory_format:
+        raise NotModelled("new_tensor with `out` or `memory_format`")
+    if device is None:
+        device = "cpu" if model.on_cpu else TARGET
+    return tensor(
+        machine, data, dtype=dtype or model.dtype, device=device, requires_grad=requires_grad
+    )
 
 
 @handwritten("quantize_per_tensor", "construct", quantize)

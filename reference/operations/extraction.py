@@ -13,10 +13,10 @@ from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import wrap_dim
-from zerodim.reference.semantics.devices import RUN_TIME_FACT, Device
+from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.scalars import snapshot
 from zerodim.reference.signature import Dim
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Size, Tensor, TorchDevice, Value
 
 LISTS = Rule(
     "extract.tolist",
@@ -163,8 +163,8 @@ def dtype_of(machine: Machine, tensor: Tensor) -> DType:
 
 
 @handwritten("device", "metadata", RUN_TIME_FACT, ".device", traits=Trait.METADATA)
-def device_of(machine: Machine, tensor: Tensor) -> Device:
-    return Device("cpu" if tensor.on_cpu else machine.device)
+def device_of(machine: Machine, tensor: Tensor) -> TorchDevice:
+    return TorchDevice("cpu" if tensor.on_cpu else machine.device)
 
 
 @handwritten("device", "metadata", RUN_TIME_FACT, ".is_cpu", traits=Trait.METADATA)

@@ -18,7 +18,7 @@ from zerodim.reference.semantics.devices import follows_cuda, is_cpu
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import dtype_of_number
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Ints, Placement, Scalar
+from zerodim.reference.signature import Ints, Placement, Scalar, TensorOptions, tensor_options
 from zerodim.reference.tensor import Tensor, Value
 
 FULL = Rule(
@@ -104,16 +104,11 @@ def make(
 
 
 def from_size(
-    machine: Machine,
-    filler: Filler,
-    size: Value,
-    inferred: DType,
-    *,
-    dtype: DType | None = None,
-    device: Value = None,
-    requires_grad: bool = False,
-    out: Tensor | None = None,
+    machine: Machine, filler: Filler, size: Value, inferred: DType, options: TensorOptions
 ) -> Tensor:
+    dtype, device, requires_grad, out, memory_format = options
+    if memory_format:
+        raise NotModelled(f"{machine.operation} with `memory_format`")
     machine.layout_promised = True
     shape = shape_of(size)
     if out is None:
@@ -129,16 +124,11 @@ def from_size(
 
 
 def from_model(
-    machine: Machine,
-    filler: Filler,
-    model: Tensor,
-    size: Value = None,
-    *,
-    dtype: DType | None = None,
-    device: Value = None,
-    requires_grad: bool = False,
-    memory_format: Symbol | None = None,
+    machine: Machine, filler: Filler, model: Tensor, size: Value, options: TensorOptions
 ) -> Tensor:
+    dtype, device, requires_grad, out, memory_format = options
+    if out:
+        raise NotModelled(f"{machine.operation} with `out`")
     dtype, on_cpu = dtype or model.dtype, is_cpu(machine, device, model.on_cpu)
     if size is not None:
         machine.layout_promised = True
@@ -151,15 +141,18 @@ def from_model(
     return make(machine, filler, shape, dtype, on_cpu, requires_grad, strides, model.quantization)
 
 
+def dtype_told(options: TensorOptions) -> DType | None:
+    return options.dtype or (options.out.dtype if options.out else None)
+
+
 def _with(number: Number) -> Filler:
     return lambda machine, tensor: fill_number(machine, tensor, number)
 
 
 @handwritten("full", "factory", FULL, traits=Trait.POINTWISE | Trait.FACTORY)
 def full(machine: Machine, size: Ints, fill_value: Scalar, **options: Value) -> Tensor:
-    number = as_scalar(machine, fill_value)
-    told = options.get("dtype") or getattr(options.get("out"), "dtype", None)
-    return from_size(machine, _with(number), size, told or infer(machine, number), **options)
+    number, told = as_scalar(machine, fill_value), tensor_options(options)
+    return from_size(machine, _with(number), size, dtype_told(told) or infer(machine, number), told)
 
 
 @rule(
@@ -174,14 +167,18 @@ def infer(machine: Machine, number: Number) -> DType:
 
 @handwritten("full_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
 def full_like(machine: Machine, input: Tensor, fill_value: Scalar, **options: Value) -> Tensor:
-    return from_model(machine, _with(as_scalar(machine, fill_value)), input, **options)
+    return from_model(
+        machine, _with(as_scalar(machine, fill_value)), input, None, tensor_options(options)
+    )
 
 
 @handwritten("new_full", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
 def new_full(
     machine: Machine, model: Tensor, size: Ints, fill_value: Scalar, **options: Value
 ) -> Tensor:
-    return from_model(machine, _with(as_scalar(machine, fill_value)), model, size, **options)
+    return from_model(
+        machine, _with(as_scalar(machine, fill_value)), model, size, tensor_options(options)
+    )
 
 
 def _leave_unspecified(machine: Machine, tensor: Tensor) -> None:
@@ -194,17 +191,19 @@ def _declare(name: str, filler: Filler) -> None:
     def plain(machine: Machine, *sizes: Ints, size: Ints | None = None, **options: Value) -> Tensor:
         if sizes and size is not None:
             raise NotModelled("sizes both by position and as `size`")
-        return from_size(machine, filler, sizes or size, machine.default_dtype, **options)
+        return from_size(
+            machine, filler, sizes or size, machine.default_dtype, tensor_options(options)
+        )
 
     @handwritten(f"{name}_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
     def like(machine: Machine, input: Tensor, **options: Value) -> Tensor:
-        return from_model(machine, filler, input, **options)
+        return from_model(machine, filler, input, None, tensor_options(options))
 
     @handwritten(f"new_{name}", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
     def new(
         machine: Machine, model: Tensor, *sizes: Ints, size: Ints = (), **options: Value
     ) -> Tensor:
-        return from_model(machine, filler, model, sizes or size, **options)
+        return from_model(machine, filler, model, sizes or size, tensor_options(options))
 
 
 _declare("zeros", zero)

@@ -63,7 +63,7 @@ def write(
     tensor: Tensor,
     offsets: Sequence[int],
     element: Element,
-    source: Scalar | None = None,
+    source: Value = None,
 ) -> None:
     memory.spread(machine, tensor, offsets, element)
     gradients.record_copy(machine, tensor, offsets, source)

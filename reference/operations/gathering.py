@@ -18,7 +18,7 @@ from zerodim.reference.semantics.devices import require_same_device
 from zerodim.reference.semantics.indexing import bounded, position_of, select, split
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Dim, Ints
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Size, Tensor, Value, is_sequence
 
 FOLLOWS_INDEX = Rule(
     "gather.follows-index",
@@ -57,7 +57,7 @@ def getitem(machine: Machine, container: Value, index: Value) -> Value:
     if type(container) is Tensor:
         view, selectors = split(machine, container, index)
         return _copied(machine, view, *select(machine, view, selectors)) if selectors else view
-    if type(container) in (tuple, list, Size) and type(index) is int:
+    if is_sequence(container) and type(index) is int:
         return container[position_of(split, index, len(container))]
     if type(container) is Size and type(index) is slice and index.step is None:
         return Size(container[index])

@@ -39,6 +39,8 @@ ONE_DTYPE = Latitude(
 )
 
 Pairs = Sequence[tuple[Number, Number]]
+ShapeOf = Callable[[int, int, int], layout.Shape]
+"""From the numbers of batches, rows and columns to the shape of the result."""
 
 
 @rule(
@@ -105,7 +107,7 @@ def added(
     machine: Machine,
     input: Tensor,
     batches: Sequence[Tensor],
-    shape_of: Callable[[int, int, int], layout.Shape],
+    shape_of: ShapeOf,
     scalars: Sequence[Scalar],
     out: Output,
 ) -> Tensor:
@@ -136,9 +138,7 @@ def added(
     return deliver(machine, out, operands, shape, dtype, elements)
 
 
-def _declare(
-    name: str, added_dims: Sequence[Sequence[int]], shape_of: Callable[..., layout.Shape]
-) -> None:
+def _declare(name: str, added_dims: Sequence[Sequence[int]], shape_of: ShapeOf) -> None:
     """With `added_dims`, each factor becomes a batch of matrices."""
 
     @handwritten(name, "arithmetic", scaled_sum, number_first=False, traits=Trait.ROUNDS)

@@ -9,7 +9,7 @@ from zerodim.reference.arithmetic.formulas import Term, formula, grain_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS, INT64, INTEGERS, DType
-from zerodim.reference.operations.factories import from_size
+from zerodim.reference.operations.factories import dtype_told, from_size
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, documented, observed, rule
 from zerodim.reference.semantics import memory, support
@@ -18,7 +18,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Scalar
+from zerodim.reference.signature import Scalar, TensorOptions, tensor_options
 from zerodim.reference.tensor import Tensor, Value
 
 MOST_INEXACT = 1 << 16
@@ -105,17 +105,12 @@ def require_few(count: int, limit: int = MOST_INEXACT) -> None:
         raise NotModelled(f"arange or its kin, with more than the limit of {limit} elements")
 
 
-def dtype_told(options: dict[str, Value]) -> DType | None:
-    told: DType | None = options.get("dtype") or getattr(options.get("out"), "dtype", None)
-    return told
-
-
 def sequence_of(
     machine: Machine,
     count: int,
     dtype: DType,
     elements: Callable[[], Sequence[Element]],
-    options: dict[str, Value],
+    options: TensorOptions,
 ) -> Tensor:
     require_few(count, MAX_ELEMENTS)
 
@@ -125,7 +120,7 @@ def sequence_of(
         if not machine.refusals:
             memory.store(machine, result, result.offsets, elements())
 
-    return from_size(machine, filler, (count,), dtype, **options)
+    return from_size(machine, filler, (count,), dtype, options)
 
 
 def _checked_bounds(machine: Machine, bounds: Bounds, dtype: DType) -> None:
@@ -151,12 +146,13 @@ def _declare(name: str, inclusive: bool) -> None:
             raise NotModelled(f"{name} with other than its real bounds")
         bounds = [0, *reals, 1] if len(reals) == 1 else [*reals, 1][:3]
         is_whole = not inclusive and float not in map(type, bounds)
-        dtype = dtype_told(options) or (INT64 if is_whole else machine.default_dtype)
+        told = tensor_options(options)
+        dtype = dtype_told(told) or (INT64 if is_whole else machine.default_dtype)
         support.require(machine, dtype, (*FLOATS[: 3 if inclusive else 4], *INTEGERS))
         _checked_bounds(machine, bounds, dtype)
         count = 0 if machine.refusals else count_of(machine, bounds, dtype, inclusive)
         return sequence_of(
-            machine, count, dtype, lambda: elements_of(machine, bounds, count, dtype), options
+            machine, count, dtype, lambda: elements_of(machine, bounds, count, dtype), told
         )
 
 

@@ -1,9 +1,8 @@
 """Reductions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic import reducers
@@ -25,7 +24,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.promotion import can_cast
 from zerodim.reference.semantics.results import deliver, staging
 from zerodim.reference.signature import Ints, Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 
 REDUCES = Rule(
     "reduce.rank",
@@ -44,8 +43,8 @@ Choose = Callable[..., Number]
 
 
 def groups_of(
-    machine: Machine, tensor: Tensor, dim: Ints | None, keepdim: bool
-) -> tuple[layout.Shape, list[Any]]:
+    machine: Machine, tensor: Tensor, dim: Value, keepdim: bool
+) -> tuple[layout.Shape, list[Sequence[int]]]:
     """The result's shape, and for each of its elements the offsets that it reduces."""
     rank = len(tensor.shape)
     reduced = distinct_dims(machine, () if dim is None else dim, rank) or list(range(rank))
@@ -170,7 +169,7 @@ def mean(
 
 
 def _require_one_dim(machine: Machine, dim: Ints | None) -> None:
-    if type(dim) in (tuple, list):
+    if is_list_or_tuple(dim):
         name = machine.operation
         raise NotModelled(f"{name} over a sequence of dimensions, which PyTorch refuses")
 

@@ -34,7 +34,7 @@ from zerodim.reference.semantics.arguments import (
 from zerodim.reference.semantics.bounds import between
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.signature import Dim, Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 
 ALONG = Rule(
     "reduce.along",
@@ -199,7 +199,7 @@ def _declare_field(name: str, position: int) -> None:
         "getitem", "indexing", ALONG, f".{name}", traits=Trait.COPIES | Trait.CUDA_COMPLEX32
     )
     def field(machine: Machine, pair: Value) -> Value:
-        if type(pair) is not tuple:
+        if type(pair) is list or not is_list_or_tuple(pair):
             raise NotModelled(f".{name} of other than the result of max, min, sort or topk")
         return pair[position]
 

@@ -27,7 +27,7 @@ from zerodim.reference.semantics.indexing import bounded
 from zerodim.reference.semantics.promotion import dtype_of_number, result_type
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.signature import Either, Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, tensors_among
 
 MEMBERSHIP = Rule(
     "search.isin",
@@ -64,13 +64,15 @@ HOST_VALUE = Latitude(
     "A search compares in the dtype in which `==` would, however many elements there are.",
     agreement("It must agree with the comparisons, and with itself at every size."),
 )
-def compared_in(machine: Machine, values: Value, among: Value) -> DType:
+def compared_in(machine: Machine, values: Tensor | Number, among: Tensor | Number) -> DType:
     return result_type(machine, (values, among))
 
 
-def _prepared(machine: Machine, values: Value, among: Value) -> tuple[DType, list[Tensor]]:
+def _prepared(
+    machine: Machine, values: Tensor | Number, among: Tensor | Number
+) -> tuple[DType, list[Tensor]]:
     """The common dtype, and the tensors with the one that decides the device first."""
-    tensors = [each for each in (values, among) if type(each) is Tensor]
+    tensors = tensors_among((values, among))
     if not tensors:
         raise Refusal(MEMBERSHIP, Cause.ARGUMENT, "neither operand is a tensor")
     tensors.sort(key=lambda each: each.on_cpu)
@@ -86,7 +88,7 @@ def _prepared(machine: Machine, values: Value, among: Value) -> tuple[DType, lis
     return dtype, tensors
 
 
-def _read(machine: Machine, value: Value, dtype: DType) -> list[Number]:
+def _read(machine: Machine, value: Tensor | Number, dtype: DType) -> list[Number]:
     given = memory.read(machine, value) if type(value) is Tensor else [value]
     elements = machine.each(lambda each: cast(machine, each, dtype), given)
     machine.tainted |= any(isinstance(each, Loose) for each in elements)

@@ -26,7 +26,7 @@ from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.devices import follows_cuda, require_same_device
 from zerodim.reference.semantics.indexing import bounded
 from zerodim.reference.semantics.quantization import quantize
-from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.semantics.scalars import as_number
 from zerodim.reference.signature import Dim, Either
 from zerodim.reference.tensor import Tensor, Value
 
@@ -87,7 +87,7 @@ EXPANDED = Latitude(
     agreement("Whether a call is valid must not depend on the data in the mask."),
 )
 def selected_element(machine: Machine, value: Value, tensor: Tensor) -> Element:
-    number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
+    number = as_number(machine, value)
     support.require(machine, tensor.dtype, SELECTABLE)
     if tensor.dtype.is_quantized:
         return quantize(machine, sample(checked(machine, number, FLOAT32)), tensor)
@@ -173,7 +173,7 @@ def allow_repeats(machine: Machine, offsets: Sequence[int]) -> None:
 def fill_indexed(machine: Machine, tensor: Tensor, dim: int, index: Tensor, value: Value) -> Tensor:
     require_same_device(machine, tensor, index)
     element = selected_element(machine, value, tensor)
-    number = as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
+    number = as_number(machine, value)
     may_refuse_complex(machine, number, tensor.dtype)
     require_index_dtype(machine, INDEXED, index.dtype)
     if len(index.shape) > 1 and not machine.takes(ODD_INDEX_FILL):

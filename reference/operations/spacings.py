@@ -14,9 +14,9 @@ from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.numeric.rounding import Real
-from zerodim.reference.operations.factories import from_size
+from zerodim.reference.operations.factories import dtype_told, from_size
 from zerodim.reference.operations.fills import fill_number
-from zerodim.reference.operations.ranges import FRACTIONS, dtype_told, require_few, sequence_of
+from zerodim.reference.operations.ranges import FRACTIONS, require_few, sequence_of
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, documented, rule, standard
 from zerodim.reference.semantics import support
@@ -25,8 +25,8 @@ from zerodim.reference.semantics.coefficients import coefficient
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.semantics.promotion import dtype_of_number
-from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Scalar
+from zerodim.reference.semantics.scalars import as_number
+from zerodim.reference.signature import Scalar, tensor_options
 from zerodim.reference.tensor import Tensor, Value
 
 SPACING = Latitude(
@@ -152,15 +152,13 @@ def _spaced(
     ends: Sequence[Scalar],
     count: int,
     points: Callable[[Number, Number, DType], list[Element]],
-    options: dict[str, Value],
+    given: dict[str, Value],
 ) -> Tensor:
-    if any(type(each) is Tensor and not each.on_cpu for each in ends) and "device" not in options:
+    if any(type(each) is Tensor and not each.on_cpu for each in ends) and "device" not in given:
         raise NotModelled("ends on a device, without `device`")
-    start, end = (
-        as_scalar(machine, each._replace(detached=True) if type(each) is Tensor else each)
-        for each in ends
-    )
+    start, end = (as_number(machine, end) for end in ends)
     natural = dtype_of_number(machine, 1j if complex in (type(start), type(end)) else 1.0)
+    options = tensor_options(given)
     dtype = dtype_told(options) or natural
     if count < 0:
         raise Refusal(evenly, Cause.ANY, "the number of steps is negative")
@@ -168,7 +166,7 @@ def _spaced(
     support.require(machine, dtype, set(STANDARD) - {BOOL})
     is_linear, last = machine.operation == "linspace", coefficient(machine, end, dtype, count > 1)
     if is_linear and count == 1 and not (type(start) is complex and not dtype.is_complex):
-        return from_size(machine, partial(fill_number, number=start), (1,), dtype, **options)
+        return from_size(machine, partial(fill_number, number=start), (1,), dtype, options)
     first = coefficient(machine, start, dtype, count > 1)
     # The bound of logspace allows for exponents that are rounded to a float dtype.
     is_loose = dtype.is_inexact and not is_linear

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.numeric.dtypes import Number
+from zerodim.reference.numeric.dtypes import NUMBERS, Number
 from zerodim.reference.operators.op import Form, Op, Style
 from zerodim.reference.operators.schemas import Operator
 from zerodim.reference.signature import Overload, Parameter, Takes
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 
 NO_OVERLOAD = "with arguments that fit none of its overloads"
 
+Given = TypeVar("Given")
 Fits = Callable[[Parameter, Value], bool]
 
 
@@ -32,6 +33,15 @@ class BoundCall(NamedTuple):
     @property
     def tensors(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.arguments.items() if type(value) is Tensor}
+
+    def integer(self, name: str, default: int) -> int:
+        value = self.arguments.get(name, default)
+        assert isinstance(value, int), "the schema says so"
+        return value
+
+    def numbers(self, row: Sequence[Number]) -> list[Number]:
+        """The numbers among the `operands`."""
+        return [value for value in self.operands(row).values() if isinstance(value, NUMBERS)]
 
     def operands(self, row: Sequence[Number]) -> dict[str, Value]:
         """The arguments, with one element in place of each tensor."""
@@ -81,9 +91,11 @@ def first_fit(
         if isinstance(receivers, str) or not all(map(fits, receivers, values)):
             continue
         given: dict[str, Value] = {}
+        variadic: list[Value] = []
         for parameter, value in zip(receivers, values, strict=True):
-            name = parameter.name
-            given[name] = (*given.get(name, ()), value) if parameter.is_variadic else value
+            if parameter.is_variadic:
+                variadic.append(value)
+            given[parameter.name] = tuple(variadic) if parameter.is_variadic else value
         arguments = {name: given[name] for name in overload.by_name if name in given}
         return BoundCall(op, overload, arguments, style)
     return None
@@ -136,7 +148,7 @@ def _converts(parameter: Parameter, value: Value) -> bool:
 
 
 def _converts_in_lists(parameter: Parameter, value: Value) -> bool:
-    if Takes.SCALARS in parameter.takes and type(value) in (list, tuple):
+    if Takes.SCALARS in parameter.takes and is_list_or_tuple(value):
         are_scalars = all(Takes.SCALAR.holds(item) or stands_for_a_number(item) for item in value)
         return are_scalars and not (value and Takes.TENSORS.holds(value))
     return _converts(parameter, value)
@@ -157,8 +169,8 @@ def overloads_with(form: Form, keywords: Iterable[str]) -> list[Overload]:
 
 
 def by_position(
-    form: Form, args: Sequence[Value], kwargs: Mapping[str, Value]
-) -> tuple[list[Value], dict[str, Value]]:
+    form: Form, args: Sequence[Given], kwargs: Mapping[str, Given]
+) -> tuple[list[Given], dict[str, Given]]:
     """A handwritten function need not have PyTorch's names for its leading arguments."""
     args, kwargs, model = list(args), dict(kwargs), form.op.handwritten
     if model is None:

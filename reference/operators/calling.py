@@ -7,7 +7,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.witnesses import no_opinion
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import NUMBERS
+from zerodim.reference.numeric.dtypes import NUMBERS, Number
 from zerodim.reference.operators import lists
 from zerodim.reference.operators.binding import BoundCall, bind, by_position, first_fit
 from zerodim.reference.operators.op import Apply, Form, Model, Style
@@ -16,7 +16,7 @@ from zerodim.reference.semantics.results import may_have_written
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Takes
 from zerodim.reference.source.calls import FUNCTIONS
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple
 
 TENSOR_FIRST = Rule(
     "arithmetic.tensor-first",
@@ -74,7 +74,7 @@ def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCal
     for name, value in call.arguments.items():
         parameter = call.overload.by_name[name]
         if parameter.is_written:
-            output = Output(value, in_place=not parameter.keyword_only)
+            output = Output(expect_tensor(value), in_place=not parameter.keyword_only)
             if parameter.keyword_only:
                 del given[name]
         elif Takes.SCALAR in parameter.takes and value is not None:
@@ -82,7 +82,7 @@ def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCal
         elif Takes.INTS in parameter.takes and type(value) is int:
             given[name] = [value]
     if given.pop("inplace", False):
-        output = Output(given["self"], in_place=True)
+        output = Output(expect_tensor(given["self"]), in_place=True)
     args = [given.pop(parameter.name) for parameter in call.overload.positional[:count]]
     functional = first_fit(call.op, call.operator.functional, args, given)
     return functional and functional._replace(style=call.style), output
@@ -107,15 +107,16 @@ def _by_laws(machine: Machine, call: BoundCall | None, output: Output) -> Value:
 
 
 def _as_tuples(result: Value) -> Value:
-    return tuple(map(_as_tuples, result)) if type(result) in (list, tuple) else result
+    return tuple(map(_as_tuples, result)) if is_list_or_tuple(result) else result
 
 
 def _with_out(
-    model: Model, machine: Machine, *args: Value, out: Tensor | None = None, **kwargs: Value
+    model: Model, machine: Machine, *args: Value, out: Value = None, **kwargs: Value
 ) -> Value:
     if args and not model.number_first and type(args[0]) is not Tensor:
         raise Refusal(TENSOR_FIRST, Cause.ARGUMENT, "the first operand is no tensor")
-    return model.function(machine, *args, out=Output(out), **kwargs)
+    output = Output() if out is None else Output(expect_tensor(out))
+    return model.function(machine, *args, out=output, **kwargs)
 
 
 def _in_place(
@@ -126,8 +127,8 @@ def _in_place(
     return function(machine, tensor, *args, out=Output(tensor, in_place=True), **kwargs)
 
 
-def on_numbers(symbol: str, operands: Sequence[Value]) -> Value:
-    if not all(type(operand) in NUMBERS for operand in operands):
+def on_numbers(symbol: str, operands: Sequence[object]) -> Number:
+    if not all(isinstance(operand, NUMBERS) for operand in operands):
         raise NotModelled(f"{symbol} on other than numbers and tensors")
     try:
         return FUNCTIONS[symbol](*operands)

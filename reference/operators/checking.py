@@ -17,9 +17,10 @@ from zerodim.reference.operators.binding import (
     overloads_with,
 )
 from zerodim.reference.operators.op import Form, Style
+from zerodim.reference.semantics.arguments import integers
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.signature import Overload, Parameter, Takes
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, flattened
 
 _JUDGED = frozenset({Takes.SCALAR, Takes.INTS})
 """A handwritten function reads these for itself, and refuses what is none."""
@@ -45,7 +46,7 @@ def _extent(call: BoundCall) -> float:
         if isinstance(value, int | float) and (is_sized or name == "n"):
             counts.append(value)
         elif is_sized and Takes.INTS.holds(value):
-            counts.append(math.prod(filter(None, value)))
+            counts.append(math.prod(filter(None, integers(value))))
     return max(map(abs, counts))
 
 
@@ -94,7 +95,7 @@ def _check_keywords(
 def _could_take(parameter: Parameter, value: Value) -> bool:
     if type(value) is Tensor:
         return not value.shape or Takes.TENSOR in parameter.takes
-    if type(value) in NUMBERS:
+    if isinstance(value, NUMBERS):
         return parameter.takes != {Takes.TENSOR}
     return type(value) is not DType or Takes.DTYPE in parameter.takes
 
@@ -103,7 +104,8 @@ def _check_types(call: BoundCall) -> None:
     for parameter in call.overload.parameters:
         name = parameter.name
         if name in call.arguments:
-            values = call.arguments[name] if parameter.is_variadic else [call.arguments[name]]
+            given = [call.arguments[name]]
+            values = flattened(given) if parameter.is_variadic else given
             if not (parameter.takes & _JUDGED or all(fits_exactly(parameter, x) for x in values)):
                 raise NotModelled(f"with this value for `{name}`")
         elif (

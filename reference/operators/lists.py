@@ -16,7 +16,7 @@ from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Parameter, Takes
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 
 ALL_OR_NONE = Latitude(
     "arithmetic.foreach-all-or-none",
@@ -58,7 +58,7 @@ def on_lists(
     args = list(map(partial(_as_taken, machine), call.overload.positional, args))
     if len(args) == 4 and type(args[3]) is Tensor:
         args[3] = _unpacked(machine, args[3])
-    lengths = {len(each) for each in args if type(each) in (list, tuple)}
+    lengths = {len(each) for each in args if is_list_or_tuple(each)}
     if not lengths:
         raise NotModelled("a _foreach_ form whose lists are given by name")
     if len(lengths) > 1 or 0 in lengths:
@@ -79,7 +79,7 @@ def _as_taken(machine: Machine, parameter: Parameter, value: Value) -> Value:
     """With a number for each zero-dim tensor or NumPy scalar that stands for one."""
     if parameter.takes.isdisjoint((Takes.SCALAR, Takes.SCALARS)):
         return value
-    if type(value) in (list, tuple):
+    if is_list_or_tuple(value):
         return [_as_taken(machine, parameter, item) for item in value]
     return as_scalar(machine, value) if stands_for_a_number(value) else value
 
@@ -101,7 +101,5 @@ def _unpacked(machine: Machine, scalars: Tensor) -> Value:
 
 
 def rows_of(args: Sequence[Value]) -> list[list[Value]]:
-    count = min(len(each) for each in args if type(each) in (list, tuple))
-    return [
-        [each[at] if type(each) in (list, tuple) else each for each in args] for at in range(count)
-    ]
+    count = min(len(each) for each in args if is_list_or_tuple(each))
+    return [[each[at] if is_list_or_tuple(each) else each for each in args] for at in range(count)]

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from zerodim.reference.allowed import Element, Loose, Near, OneOf, Parts, one_of, sample
+from zerodim.reference.allowed import Element, Loose, Near, OneOf, Parts, one_of
 from zerodim.reference.case import Step, references, window_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, stepping
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine, SomeMachine
-from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.programs import spans
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.semantics import buffers, memory
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, tensors_among
 
 _MOST_VALUES, _MOST_WAYS, _MOST_ELEMENTS = 20, 64, 1024
 
@@ -79,7 +79,7 @@ def _ends(machine: Machine, steps: Sequence[Step], room: int) -> Iterator[Machin
 
 def _operands(machine: Machine, step: Step) -> list[Tensor]:
     read = (machine.variables[number] for number in references(step))
-    return [each for each in read if type(each) is Tensor]
+    return tensors_among(read)
 
 
 def _open_elements(
@@ -201,7 +201,7 @@ def _is_alike(one: Machine, other: Machine) -> bool:
 
 def _admit_also(machine: Machine, other: Machine) -> None:
     for number, (own, theirs) in enumerate(zip(machine.variables, other.variables, strict=True)):
-        if type(sample(own)) in NUMBERS:
+        if isinstance(own, Element) and isinstance(theirs, Element):
             machine.variables[number] = one_of([own, theirs])
     for whole in _that_differ([machine, other]):
         admit_also(machine, whole, memory.expected(other, whole))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, combinations
+from typing import TypeGuard
 
 from zerodim.reference.case import Argument, Ref, Step, Symbol, references, renumber
 from zerodim.reference.errors import NotModelled
@@ -14,7 +15,7 @@ from zerodim.reference.programs.choices import admit_also, branch, through_choic
 from zerodim.reference.rules import Latitude, documented, standard
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import cast_allowed
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, expect_tensor
 
 EXTRA_PRECISION = Latitude(
     "program.extra-precision",
@@ -67,7 +68,7 @@ def _admit_outputs(machine: Machine, other: Machine, numbers: dict[int, int]) ->
             admit_also(machine, tensor, list(allowed))
 
 
-def _is_narrow(value: Value) -> bool:
+def _is_narrow(value: Value) -> TypeGuard[Tensor]:
     return type(value) is Tensor and value.dtype in (FLOAT16, BFLOAT16)
 
 
@@ -150,7 +151,7 @@ def _as_addcmul(
         found.append(step)
         return Ref(first + len(found) - 1)
 
-    dtype = (("dtype", Symbol(values[at].dtype.name)),)
+    dtype = (("dtype", Symbol(expect_tensor(values[at]).dtype.name)),)
     addend, *factors = (
         each if type(each) is Ref else emit(placed(Step("torch.tensor", (each,), dtype)))
         for each in operands

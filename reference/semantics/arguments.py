@@ -9,7 +9,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule, standard
 from zerodim.reference.semantics import gradients, layout, memory
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, is_sequence
 
 SIZES = Rule("argument.size", "No size is negative.", standard("A size counts elements."))
 RESIZED_ORDER = Latitude(
@@ -38,13 +38,13 @@ def plain_integer(given: Value) -> Value:
 
 def integers(given: Value) -> Shape:
     """Takes `f(2, 3)` and `f((2, 3))` alike, as `given` or as its only member."""
-    if type(given) is tuple and len(given) == 1 and type(given[0]) in (tuple, list, Size):
+    if type(given) is tuple and len(given) == 1 and is_sequence(given[0]):
         given = given[0]
-    if type(given) in (tuple, list):
-        given = tuple(map(plain_integer, given))
-    if type(given) not in (tuple, list, Size) or any(type(size) is not int for size in given):
-        raise NotModelled("sizes or dimensions that are not a sequence of integers")
-    return tuple(given)
+    if is_sequence(given):
+        sizes = [size for size in map(plain_integer, given) if type(size) is int]
+        if len(sizes) == len(given):
+            return tuple(sizes)
+    raise NotModelled("sizes or dimensions that are not a sequence of integers")
 
 
 def shape_of(given: Value) -> Shape:
@@ -78,12 +78,12 @@ def distinct_dims(machine: Machine, dims: Value, rank: int) -> list[int]:
     "An operation that can write different values refuses an expanded output.",
     documented("The warning in the documentation of Tensor.expand."),
 )
-def refuse_expanded(machine: Machine, output: Tensor, operands: list[Value]) -> None:
+def refuse_expanded(machine: Machine, output: Tensor, operands: Sequence[Value]) -> None:
     machine.reject(refuse_expanded, Cause.OVERLAP, "the output is an expanded view")
     guard_operands(machine, output, operands)
 
 
-def guard_overlap(machine: Machine, output: Tensor, operands: list[Value]) -> None:
+def guard_overlap(machine: Machine, output: Tensor, operands: Sequence[Value]) -> None:
     if output.is_expanded:
         refuse_expanded(machine, output, operands)
         return
@@ -94,7 +94,7 @@ def guard_overlap(machine: Machine, output: Tensor, operands: list[Value]) -> No
     guard_operands(machine, output, operands)
 
 
-def guard_operands(machine: Machine, output: Tensor, operands: list[Value]) -> None:
+def guard_operands(machine: Machine, output: Tensor, operands: Sequence[Value]) -> None:
     for other in operands:
         if type(other) is Tensor and shares_bytes(output, other):
             same_signs = (other.conj, other.neg) == (output.conj, output.neg)

@@ -1,14 +1,12 @@
 """Where a result lives, and which devices may meet in one call."""
 
 from collections.abc import Sequence
-from itertools import chain
-from typing import NamedTuple
 
 from zerodim.reference.case import TARGET
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, TorchDevice, flattened
 
 RUN_TIME_FACT = Rule(
     "device.run-time-fact",
@@ -28,15 +26,6 @@ SAME_DEVICE = Rule(
 )
 
 
-class Device(NamedTuple):
-    """What `Tensor.device` gives."""
-
-    type: str
-
-    def __repr__(self) -> str:
-        return f"device({self.type!r})"
-
-
 def follows_cuda(machine: Machine, on_cpu: bool) -> bool:
     return not on_cpu and (machine.device == "cuda") != machine.takes(EITHER_DEVICE)
 
@@ -45,18 +34,17 @@ def step_is_on_cpu(machine: Machine) -> bool:
     """Whether no argument of the step is on another device, or names one."""
     if machine.device == "cpu":
         return True
-    lists = (each if type(each) in (list, tuple) else [each] for each in machine.operands)
     return not any(
-        not each.on_cpu if type(each) is Tensor else each == TARGET
-        for each in chain.from_iterable(lists)
+        not operand.on_cpu if type(operand) is Tensor else operand == TARGET
+        for operand in flattened(machine.operands)
     )
 
 
-def is_cpu(machine: Machine, device: Value, default: bool = True) -> bool:
+def is_cpu(machine: Machine, device: object, default: bool = True) -> bool:
     """Reads a `device` argument."""
     if device is None:
         return default
-    if type(device) is Device:
+    if type(device) is TorchDevice:
         return device.type == "cpu"
     if device == TARGET:
         return machine.device == "cpu"

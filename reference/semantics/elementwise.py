@@ -16,8 +16,8 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.promotion import can_cast, result_type
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output, Scalar
-from zerodim.reference.tensor import Slope, Tangent, Tensor, Value
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Slope, Tangent, Tensor, Value, tensors_among
 
 BROADCASTS = Rule(
     "elementwise.broadcast",
@@ -53,7 +53,7 @@ def operand_of(machine: Machine, value: Value) -> Tensor | Number:
 
 
 def runs_on_cpu(machine: Machine, values: Sequence[Value], output: Output) -> bool:
-    return common_device(machine, [each for each in values if type(each) is Tensor], output.tensor)
+    return common_device(machine, tensors_among(values), output.tensor)
 
 
 @rule(
@@ -61,7 +61,7 @@ def runs_on_cpu(machine: Machine, values: Sequence[Value], output: Output) -> bo
     "An operation computes in the dtype that its operands promote to, whatever its output has.",
     documented("The type promotion section of the torch.dtype documentation."),
 )
-def common_dtype(machine: Machine, values: Sequence[Scalar], output: Output) -> DType:
+def common_dtype(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> DType:
     return result_type(machine, values)
 
 
@@ -73,7 +73,7 @@ def elementwise(
     on_cpu: bool,
     output: Output,
     partials: Partials | None = None,
-    identity: Value = None,
+    identity: object = None,
 ) -> Tensor:
     """`compute` gives an element of `dtype` from one element of each operand.
 

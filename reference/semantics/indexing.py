@@ -94,7 +94,7 @@ def split(machine: Machine, tensor: Tensor, index: Value) -> tuple[Tensor, list[
             selectors.append(Selector(len(kept), flag, written if is_mask else None))
             kept.append((1, 1))
         else:
-            if entry is not Ellipsis:
+            if type(entry) is Tensor:
                 selectors.append(Selector(len(kept), entry))
             count = free if entry is Ellipsis else _dims_used(entry)
             kept, pending = kept + pending[:count], pending[count:]

@@ -26,7 +26,7 @@ from zerodim.reference.numeric.dtypes import (
     Number,
 )
 from zerodim.reference.rules import Latitude, documented, observed, rule
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor
 
 _COMPLEX = {FLOAT16: COMPLEX32, BFLOAT16: BCOMPLEX32, FLOAT32: COMPLEX64, FLOAT64: COMPLEX128}
 
@@ -95,8 +95,7 @@ def promote_types(machine: Machine, left: DType, right: DType) -> DType:
     "becoming complex. Numbers count as bool, int64, the default float or the default complex.",
     documented("The type promotion section of the torch.dtype documentation."),
 )
-def result_type(machine: Machine, operands: Sequence[Value]) -> DType:
-    """Each operand is a tensor or a Python number."""
+def result_type(machine: Machine, operands: Sequence[Tensor | Number]) -> DType:
     tiers: dict[int, DType] = {}
     for operand in operands:
         if type(operand) is Tensor:

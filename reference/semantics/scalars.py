@@ -6,7 +6,7 @@ from zerodim.reference.numeric.dtypes import INT64, NUMBERS, UINT64, DType, Numb
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import gradients, memory, quantization
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, tensors_among
 
 HUGE_INTEGER = Latitude(
     "scalar.huge-integer",
@@ -40,9 +40,14 @@ def as_scalar(machine: Machine, value: Value) -> Number:
     return snapshot(machine, value)
 
 
+def as_number(machine: Machine, value: Value) -> Number:
+    """Like `as_scalar`, for a call that also takes a tensor which requires grad."""
+    return as_scalar(machine, value._replace(detached=True) if type(value) is Tensor else value)
+
+
 def _has_a_float(machine: Machine, integer: int) -> bool:
-    named = [each for each in machine.operands if type(each) is DType]
-    dtypes = named or [each.dtype for each in machine.operands if type(each) is Tensor]
+    named = [operand for operand in machine.operands if type(operand) is DType]
+    dtypes = named or [tensor.dtype for tensor in tensors_among(machine.operands)]
     return any(dtype.is_inexact for dtype in dtypes) and abs(integer) <= DOUBLE.largest
 
 

@@ -19,7 +19,7 @@ OPERATORS = ("+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>")
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 """Each with the name of its function."""
 _NAMES = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and_", "or_", "xor")
-FUNCTIONS: dict[str, Callable[..., object]] = {
+FUNCTIONS: dict[str, Callable[..., complex]] = {
     **{symbol: getattr(operator, name) for symbol, name in zip(OPERATORS, _NAMES)},
     "<<": operator.lshift,
     ">>": operator.rshift,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from zerodim.reference.machine import Machine
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.tensor import Size, Tensor, Value
+from zerodim.reference.tensor import Size, Tensor, Value, is_list_or_tuple
 
 SHOWN = 24
 """The most elements that a description lists."""
@@ -16,7 +16,7 @@ def describe(machine: Machine, value: Value) -> str:
     if type(value) is Tensor:
         elements = memory.expected(machine, value, leading_offsets(value))
         return tensor_text(value.dtype.name, value.shape, elements)
-    if type(value) in (list, tuple):
+    if is_list_or_tuple(value):
         return sequence_text(type(value), [describe(machine, part) for part in value[: SHOWN + 1]])
     return f"torch.Size({list(value)})" if type(value) is Size else repr(value)
 
