@@ -42,6 +42,7 @@ _CANDIDATES = (
     _Operands(INT64, elements=(4, 0, 3, 7)),
     _Operands(FLOAT64),
     _Operands(COMPLEX64, elements=(1 - 4j, 2 + 3j)),
+    _Operands(scalars=(15, 20, 3)),
 )
 _FOR_RANDOM_FILLS = (_Operands(shape=(2048,), scalars=(0.25, 0.5)),)
 """Long enough for its quartiles to be judged."""

@@ -213,7 +213,8 @@ def _is_extreme_of_two(machine: Machine, values: Sequence[Tensor | Number], outp
 
 
 def _is_formula(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> bool:
-    return machine.operation in ("addr", "threshold") and _output_differs(machine, values, output)
+    named = machine.operation in ("addr", "threshold", "threshold_backward")
+    return named and _output_differs(machine, values, output)
 
 
 @FORMULA_IN_OUTPUT.swaps(common_dtype, _is_formula)

@@ -85,7 +85,9 @@ EXPANDED_TAKEN = Deviation(
 def _skips_the_check(machine: Machine, output: Tensor, operands: list[Value]) -> bool:
     is_in_place = any(operand is output for operand in machine.operands[:1])
     is_self_copy = is_in_place and not output.dtype.is_inexact
-    return machine.operation == "threshold" or (machine.operation == "nan_to_num" and is_self_copy)
+    if machine.operation == "nan_to_num":
+        return is_self_copy
+    return machine.operation in ("threshold", "threshold_backward")
 
 
 @EXPANDED_TAKEN.swaps(refuse_expanded, _skips_the_check)

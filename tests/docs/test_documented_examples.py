@@ -49,6 +49,11 @@ def test_an_addition_works_exactly_as_printed(heading, tmp_path):
     assert checked.stdout.endswith("Verdict: pass\n")
 
 
+def test_the_model_that_is_printed_is_the_one_in_use():
+    source = (ROOT / "reference/operations/threshold_backward.py").read_text()
+    assert source in python_blocks("architecture.md")
+
+
 def test_assert_conforms_tells_known_from_right_and_raises_when_strict():
     case = parse("torch.full((1,), 1e5, dtype=torch.half)").case
     assert assert_conforms(parse("torch.full((2,), 1.5)").case) == "pass"

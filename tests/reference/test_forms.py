@@ -24,7 +24,7 @@ from zerodim.strategies.feeding import all_feeds, generated_feeds
 from zerodim.strategies.matrix import matrix_cases
 
 BUDGET, SAMPLE = 4, 60
-SOME_LAWFUL = ("xlogy", "special_zeta", "var")
+SOME_GENERATED = ("xlogy", "special_zeta", "std", "var", "threshold_backward")
 
 DERIVED = defaultdict(list)
 for _form in SNAPSHOT.forms.values():
@@ -84,7 +84,7 @@ def is_checkable(case):
 
 
 @pytest.mark.parametrize(
-    "op", [*sorted(all_feeds(SNAPSHOT).keys() - generated_feeds(SNAPSHOT)), *SOME_LAWFUL]
+    "op", [*sorted(all_feeds(SNAPSHOT).keys() - generated_feeds(SNAPSHOT)), *SOME_GENERATED]
 )
 def test_no_other_form_of_a_generated_call_is_found_wrong(op, cpu):
     cases = {}

@@ -3,7 +3,8 @@
 import pytest
 from sabotage.forging import scalar_arguments, with_another_number
 
-from zerodim.conformance.engine.tally import operator_called, operator_catalogue
+from zerodim.conformance.engine.assessment import operator_catalogue
+from zerodim.conformance.engine.tally import operator_called
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellPlan, cell_order, cells_of
