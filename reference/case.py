@@ -186,6 +186,15 @@ def with_hidden_intermediates(case: Case, shown: Collection[int] = ()) -> Case:
     return case._replace(steps=tuple(step._replace(hidden=at in hidden) for at, step in steps))
 
 
+def with_input(case: Case, given: Argument) -> Case:
+    """With one more input in each call, which no step uses yet."""
+    added = len(case.inputs)
+    numbers = {old: old if old < added else old + 1 for old in range(added + len(case.steps))}
+    inputs, *earlier = ((*call, given) for call in (case.inputs, *case.earlier))
+    steps = tuple(renumber(step, numbers) for step in case.steps)
+    return Case(inputs, steps, case.default_dtype, tuple(earlier))
+
+
 def tensors_of(case: Case) -> list[TensorInput]:
     return [given for given in case.inputs if type(given) is TensorInput]
 

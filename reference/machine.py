@@ -10,7 +10,7 @@ from zerodim.reference.editions import Edition
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.operators.op import Form
 from zerodim.reference.operators.traits import Trait
-from zerodim.reference.rules import Latitude, Result, Rule
+from zerodim.reference.rules import Latitude, Returned, Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value, expect_tensor
 
@@ -132,6 +132,10 @@ class Machine:
         forked.forms = self.forms
         return forked
 
+    def is_cuda(self, on_cpu: bool) -> bool:
+        """Whether a tensor of this case is on a CUDA device."""
+        return self.device == "cuda" and not on_cpu
+
     def tensor(self, variable: int) -> Tensor:
         return expect_tensor(self.variables[variable])
 
@@ -161,7 +165,7 @@ class Machine:
         if not self.takes(latitude):
             self.refusals.append(Refusal(latitude, cause, reason))
 
-    def each(self, function: Callable[..., Result], *columns: Sequence[object]) -> list[Result]:
+    def each(self, function: Callable[..., Returned], *columns: Sequence[object]) -> list[Returned]:
         """Calls the function with each row of elements.
 
         A dtype fixes whether an element is an int, a float or a complex. The function declares the

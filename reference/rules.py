@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar  # noqa: TID251
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 RULES: dict[str, Rule] = {}
 
@@ -22,7 +22,7 @@ class Evidence(Enum):
     GPU = "run on a GPU"
 
 
-class Basis(Enum):
+class GroundKind(Enum):
     DOCUMENTED = "documented"
     STANDARD = "a standard"
     AGREEMENT = "calls that must agree"
@@ -31,17 +31,17 @@ class Basis(Enum):
 
 
 class Ground(NamedTuple):
-    basis: Basis
+    basis: GroundKind
     text: str
 
     def __str__(self) -> str:
         return f"{self.basis.value}. {self.text}"
 
 
-documented = partial(Ground, Basis.DOCUMENTED)
-standard = partial(Ground, Basis.STANDARD)
-agreement = partial(Ground, Basis.AGREEMENT)
-observed = partial(Ground, Basis.OBSERVED)
+documented = partial(Ground, GroundKind.DOCUMENTED)
+standard = partial(Ground, GroundKind.STANDARD)
+agreement = partial(Ground, GroundKind.AGREEMENT)
+observed = partial(Ground, GroundKind.OBSERVED)
 
 
 class Rule:
@@ -71,26 +71,26 @@ class Latitude(Rule):
     kind = "latitude"
 
 
-class Implemented(Rule, Generic[Arguments, Result]):
+class Implemented(Rule, Generic[Arguments, Returned]):
     """A rule with the function that carries it out. A known deviation can swap that function."""
 
-    right: Callable[Arguments, Result]
+    right: Callable[Arguments, Returned]
     """Its first argument is the machine."""
 
-    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         machine: Any = args[0]  # A `Machine`, whose module imports this one.
         machine.consulted.append(self)
         if machine.intercept is None:
             return self.right(*args, **kwargs)
-        result: Result = machine.intercept(self, args, kwargs)
+        result: Returned = machine.intercept(self, args, kwargs)
         return result
 
 
 def rule(
     id: str, statement: str, ground: Ground, evidence: Evidence | None = None
-) -> Callable[[Callable[Arguments, Result]], Implemented[Arguments, Result]]:
-    def declare(function: Callable[Arguments, Result]) -> Implemented[Arguments, Result]:
-        implemented: Implemented[Arguments, Result] = Implemented(id, statement, ground, evidence)
+) -> Callable[[Callable[Arguments, Returned]], Implemented[Arguments, Returned]]:
+    def declare(function: Callable[Arguments, Returned]) -> Implemented[Arguments, Returned]:
+        implemented: Implemented[Arguments, Returned] = Implemented(id, statement, ground, evidence)
         implemented.right = function
         return implemented
 

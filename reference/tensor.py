@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType, MappingProxyType
-from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeGuard, final
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeGuard, final  # noqa: TID251
 
 from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import Contents, NumpyScalar, Symbol, window_of
@@ -81,6 +81,11 @@ class Tensor(NamedTuple):
         return self.offsets
 
     @property
+    def is_lazy(self) -> bool:
+        """Whether it is a conjugate or a negative view."""
+        return self.conj or self.neg
+
+    @property
     def is_contiguous(self) -> bool:
         return layout.is_contiguous(self.shape, self.strides)
 
@@ -150,6 +155,9 @@ Value: TypeAlias = (
     | None
 )
 """What a variable holds, or an argument once its variables are looked up."""
+
+
+Keywords = dict[str, Value]
 
 
 def is_list_or_tuple(value: object) -> TypeGuard[Sequence[Value]]:

@@ -33,7 +33,7 @@ HEADINGS = {
 
 
 @dataclass
-class Change:
+class DiffEntry:
     category: str
     """A key of `HEADINGS`."""
     subject: str
@@ -44,12 +44,12 @@ class Change:
 @dataclass
 class Difference:
     compared: list[str] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[DiffEntry] = field(default_factory=list)
     unchanged: int = 0
     caveats: list[str] = field(default_factory=list)
     is_incomplete: bool = False
 
-    def of(self, category: str) -> list[Change]:
+    def of(self, category: str) -> list[DiffEntry]:
         return [change for change in self.changes if change.category == category]
 
     @property
@@ -65,9 +65,9 @@ class _Cause:
     statuses: set[str] = field(default_factory=set)
     places: set[Place] = field(default_factory=set)
 
-    def change(self, category: str, detail: str) -> Change:
+    def change(self, category: str, detail: str) -> DiffEntry:
         title = f"{self.example.kind}: {title_of(self.example)}"
-        return Change(category, self.example.id, title, detail)
+        return DiffEntry(category, self.example.id, title, detail)
 
 
 class _Side:
@@ -151,15 +151,17 @@ def compare(old: Results, new: Results) -> Difference:
             else:
                 difference.unchanged += 1
         if lost := before.supported & after.unsupported:
-            change = Change("broke", str(new_column), "no longer supported", _cells(lost))
+            change = DiffEntry("broke", str(new_column), "no longer supported", _cells(lost))
             difference.changes.append(change)
         # With other cases, a cell may have got none that returns.
         silenced = before.supported & before.returning & after.refusing if same_cases else set()
         if silenced:
-            change = Change("broke", str(new_column), "no call returns any more", _cells(silenced))
+            change = DiffEntry(
+                "broke", str(new_column), "no call returns any more", _cells(silenced)
+            )
             difference.changes.append(change)
         if gained := before.unsupported & after.supported:
-            change = Change("changed", str(new_column), "now supported", _cells(gained))
+            change = DiffEntry("changed", str(new_column), "now supported", _cells(gained))
             difference.changes.append(change)
     return difference
 
@@ -196,12 +198,12 @@ def _caveats(
         )
 
 
-def _appeared(cause: _Cause, before: _Side) -> Change:
+def _appeared(cause: _Cause, before: _Side) -> DiffEntry:
     category = "broke" if cause.places & before.judged else "first-seen"
     return cause.change(category, f"{_statuses(cause)}, in {_cells(cause.places)}")
 
 
-def _vanished(cause: _Cause, before: _Side, after: _Side) -> Change:
+def _vanished(cause: _Cause, before: _Side, after: _Side) -> DiffEntry:
     if unchecked := cause.places - after.finished:
         return cause.change("not-checked", _cells(unchecked))
     successors = [
@@ -214,7 +216,7 @@ def _vanished(cause: _Cause, before: _Side, after: _Side) -> Change:
     return cause.change("fixed", f"was {_statuses(cause)}, in {_cells(cause.places)}")
 
 
-def _persisted(name: str, before: _Side, after: _Side, same_cases: bool) -> Change | None:
+def _persisted(name: str, before: _Side, after: _Side, same_cases: bool) -> DiffEntry | None:
     old, new = before.causes[name], after.causes[name]
     details = []
     if spread := (new.places - old.places) & before.finished:

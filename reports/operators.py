@@ -7,7 +7,7 @@ from zerodim.reports.columns import only_refuses, unsplit_passes
 from zerodim.reports.results import Basis, Cell, OperatorUse, Word
 
 
-class Evidence(Word):
+class OperatorEvidence(Word):
     """The strongest first."""
 
     VALUES = "right values"
@@ -19,10 +19,12 @@ class Evidence(Word):
     NONE = "not judged"
 
 
-COVERED = (Evidence.VALUES, Evidence.METADATA, Evidence.AGREEMENT)
+COVERED = (OperatorEvidence.VALUES, OperatorEvidence.METADATA, OperatorEvidence.AGREEMENT)
 
 
-def evidence_for(operators: Iterable[OperatorUse], cells: Sequence[Cell]) -> dict[str, Evidence]:
+def evidence_for(
+    operators: Iterable[OperatorUse], cells: Sequence[Cell]
+) -> dict[str, OperatorEvidence]:
     """By name, for each operator that is not left out."""
     calling, of_op = defaultdict(list), defaultdict(list)
     for cell in cells:
@@ -36,14 +38,14 @@ def evidence_for(operators: Iterable[OperatorUse], cells: Sequence[Cell]) -> dic
     }
 
 
-def _evidence(operator: OperatorUse, calling: list[Cell], of_op: list[Cell]) -> Evidence:
+def _evidence(operator: OperatorUse, calling: list[Cell], of_op: list[Cell]) -> OperatorEvidence:
     if calling and operator.tier == "modelled":
         has_values = any(Basis.VALUE in cell.passes for cell in calling)
-        return Evidence.VALUES if has_values else Evidence.METADATA
+        return OperatorEvidence.VALUES if has_values else OperatorEvidence.METADATA
     if calling:
-        return Evidence.AGREEMENT
+        return OperatorEvidence.AGREEMENT
     if any(map(unsplit_passes, of_op)):
-        return Evidence.UNSPLIT
+        return OperatorEvidence.UNSPLIT
     if any(map(only_refuses, of_op)) and not any(cell.returned for cell in of_op):
-        return Evidence.REFUSALS
-    return Evidence.NONE
+        return OperatorEvidence.REFUSALS
+    return OperatorEvidence.NONE

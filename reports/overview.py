@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from zerodim.reports.clusters import Problem, problems
 from zerodim.reports.columns import Column, caveats, column_of, judged, labels, unsplit_passes
-from zerodim.reports.operators import Evidence, evidence_for
+from zerodim.reports.operators import OperatorEvidence, evidence_for
 from zerodim.reports.results import OUTCOMES, Basis, Cell, Notice, Outcome, Results
 from zerodim.reports.text import counted, duration, listed, one_line
 
@@ -94,10 +94,12 @@ class Overview:
             cells = [cell for cell in self.results.cells if column_of(cell) == column]
             counts = Counter(evidence_for(self.results.operators, cells).values())
             if self.results.run.ops:
-                del counts[Evidence.NONE]
+                del counts[OperatorEvidence.NONE]
             if counts and any(cell.passes for cell in cells):
                 parts = (
-                    f"{evidence} {counts[evidence]:,}" for evidence in Evidence if counts[evidence]
+                    f"{evidence} {counts[evidence]:,}"
+                    for evidence in OperatorEvidence
+                    if counts[evidence]
                 )
                 lines.append(f"Operators on {label}: {', '.join(parts)}")
         return lines

@@ -9,7 +9,7 @@ from zerodim.reference.numeric.dtypes import ALIASES
 from zerodim.reports.clusters import title_of
 from zerodim.reports.columns import Column, cause_id, column_of, has_result, is_supported, places
 from zerodim.reports.names import Identity, finding_names, identity
-from zerodim.reports.operators import COVERED, Evidence, evidence_for
+from zerodim.reports.operators import COVERED, OperatorEvidence, evidence_for
 from zerodim.reports.overview import COUNT_LABELS, Overview, counts_of
 from zerodim.reports.results import KINDS, STATUSES, Basis, Cell, Finding, Outcome, Reach
 from zerodim.reports.text import natural_order, plain, web_link
@@ -71,7 +71,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         "statuses": STATUSES,
         "kinds": KINDS,
         "counts": list(COUNT_LABELS.values()),
-        "evidence": list(Evidence),
+        "evidence": list(OperatorEvidence),
         "covered": COVERED,
         "ops": _inert(list(ops)),
         "dtypes": _inert(list(dtypes)),

@@ -135,7 +135,7 @@ class Cell:
 
 
 @dataclass
-class Element:
+class WrongElement:
     """One element that differs. Bits are hexadecimal, one string for each component."""
 
     where: str
@@ -202,7 +202,7 @@ class Finding:
     rule: str = ""
     expected: str = ""
     observed: str = ""
-    elements: list[Element] = field(default_factory=list)
+    elements: list[WrongElement] = field(default_factory=list)
     storage: list[Slot] = field(default_factory=list)
     steps: list[Reasoning] = field(default_factory=list)
     reach: list[Reach] = field(default_factory=list)

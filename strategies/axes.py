@@ -35,8 +35,10 @@ def carriers(context: Context) -> list[DType]:
 
 def _telling(source: DType, wanted: DType, count: int) -> list[Number]:
     """A few elements of `source` that try a conversion to `wanted`, others for each pair."""
-    held = (boundaries.held_by(source, number) for number in boundaries.own_boundaries(wanted))
-    pools = ([element for element in held if element is not None], boundaries.elements(source))
+    pools = (
+        boundaries.all_held(source, boundaries.own_boundaries(wanted)),
+        boundaries.elements(source),
+    )
     phase = len(source.name) + 3 * source.size + 5 * wanted.size
     spread = [
         pool[(phase + turn * len(pool) // count) % len(pool)]
@@ -54,10 +56,8 @@ def zero_dim_values(context: Context) -> list[TensorInput]:
         for source in carriers(context)
         for element in _telling(source, dtype, 2)
     ]
-    widest = [
-        boundaries.held_by(FLOAT64, number) for number in boundaries.own_boundaries(dtype)[::3]
-    ]
-    found += [zero_dim(FLOAT64, element) for element in widest if element is not None]
+    widest = boundaries.all_held(FLOAT64, boundaries.own_boundaries(dtype)[::3])
+    found += [zero_dim(FLOAT64, element) for element in widest]
     own = dtype if dtype.is_numeric else FLOAT32
     found += [zero_dim(own, element) for element in boundaries.elements(own)[::4]]
     # A value that is itself a view: offset into its storage, conjugate or negative.

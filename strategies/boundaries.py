@@ -10,7 +10,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 
-Item = TypeVar("Item")
+Member = TypeVar("Member")
 
 INF, NAN = math.inf, math.nan
 
@@ -27,7 +27,7 @@ _COMPLEX = (
 )
 
 
-def distinct(items: Iterable[Item]) -> tuple[Item, ...]:
+def distinct(items: Iterable[Member]) -> tuple[Member, ...]:
     return tuple({repr(item): item for item in items}.values())
 
 
@@ -66,7 +66,7 @@ def _around_integers(dtype: DType) -> tuple[Number, ...]:
 
 
 def _around_format(form: FloatFormat) -> tuple[Number, ...]:
-    normal = math.ldexp(1, form.min_exponent)
+    normal = form.smallest_normal
     exact = [form.largest, form.smallest, normal, 1 + form.epsilon, 2 - form.epsilon]
     exact += [math.nextafter(form.largest, INF), math.nextafter(form.smallest, 0)]
     # Just below an even and an odd neighbour, in each region where the spacing has its own rule.
@@ -103,6 +103,11 @@ def held_by(dtype: DType, number: Number) -> Number | None:
     return bool(number) if dtype.is_bool else int(number.real)
 
 
+def all_held(dtype: DType, numbers: Iterable[Number]) -> list[Number]:
+    """The element for each number that has one."""
+    return [element for number in numbers if (element := held_by(dtype, number)) is not None]
+
+
 def nearest_element(dtype: DType, number: Number) -> Number:
     """Like `held_by`, for a number that the dtype is sure to hold."""
     element = held_by(dtype, number)
@@ -123,5 +128,4 @@ def _component(number: float, form: FloatFormat) -> float | None:
 @cache
 def elements(dtype: DType) -> tuple[Number, ...]:
     """Boundary values that `dtype` holds, the plainest first."""
-    held = (held_by(dtype, number) for number in boundaries(dtype))
-    return distinct(element for element in held if element is not None)
+    return distinct(all_held(dtype, boundaries(dtype)))

@@ -18,7 +18,14 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies import axes, draws
-from zerodim.strategies.boundaries import INF, NAN, distinct, elements, held_by, own_boundaries
+from zerodim.strategies.boundaries import (
+    INF,
+    NAN,
+    all_held,
+    distinct,
+    elements,
+    own_boundaries,
+)
 from zerodim.strategies.feed import Axis, Context, Points
 from zerodim.strategies.tensors import GRAIN, Layout, dense, guarded, listed, tensor_of, zero_dim
 
@@ -32,8 +39,7 @@ _LONG = 67
 
 
 def _exact(dtype: DType, numbers: Iterable[Number]) -> list[Number]:
-    held = (held_by(dtype, number) for number in numbers)
-    return list(distinct(element for element in held if element is not None))
+    return list(distinct(all_held(dtype, numbers)))
 
 
 @cache

@@ -1,6 +1,6 @@
 """Short axes whose product is small enough to take whole: each kind of value on each path."""
 
-from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType, Number
+from zerodim.reference.numeric.dtypes import WIDEST, DType, Number
 from zerodim.strategies.boundaries import INF, NAN, distinct, held_by
 from zerodim.strategies.feed import Axis, Context, Points, choice
 from zerodim.strategies.tensors import GRAIN, Layout, dense, guarded, zero_dim
@@ -29,7 +29,7 @@ def _telling(context: Context) -> Points:
     numbers = telling_numbers(dtype)
     carried = []
     for number in numbers:
-        widest = {int: INT64, float: FLOAT64, complex: COMPLEX128}.get(type(number), dtype)
+        widest = WIDEST[type(number)]
         if (element := held_by(widest, number)) is not None:
             carried.append(zero_dim(widest, element))
     return Points(distinct((*numbers, *carried)), core=1)

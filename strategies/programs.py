@@ -16,12 +16,13 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     NUMBERS,
     STANDARD,
+    WIDEST,
     DType,
     Number,
 )
 from zerodim.strategies import draws
 from zerodim.strategies.axes import symbol
-from zerodim.strategies.boundaries import distinct, elements, held_by, nearest_element
+from zerodim.strategies.boundaries import all_held, distinct, elements, held_by, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
 from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, zero_dim
@@ -30,7 +31,6 @@ PROGRAMS: set[str] = set()
 """The operations that are kinds of program. Only compilers are given them."""
 
 _DTYPES = [dtype for dtype in STANDARD if dtype is not INT16]
-_WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 Program = Callable[..., Iterable[Ref] | None]
 
 _WIDTH = 19
@@ -66,8 +66,7 @@ def _answers(case: Case) -> bool:
 @cache
 def _hostile(dtype: DType) -> list[Number]:
     plain, special, limits, _ = [*operand_elements(dtype), *[[]] * 3][:4]
-    telling = (held_by(dtype, number) for number in (5, 1, 2**24 + 1, 0.1))
-    every = (*(each for each in telling if each is not None), *special, *limits, *plain)
+    every = (*all_held(dtype, (5, 1, 2**24 + 1, 0.1)), *special, *limits, *plain)
     return list(distinct((*every, *elements(dtype))))
 
 
@@ -119,15 +118,13 @@ def made_constant(case: Builder, constant: Argument, carrier: str, beside: Ref) 
     if carrier == "tensor":
         return case.call("torch.tensor", constant, dtype=symbol(dtype))
     if carrier == "widest":
-        return case.call(
-            "torch.full", (1,), constant, dtype=symbol(DTYPES[_WIDEST[type(constant)]])
-        )
+        return case.call("torch.full", (1,), constant, dtype=symbol(WIDEST[type(constant)]))
     size = (2, 1, 1) if carrier == "longer" else ()
     return case.call("torch.full", size, constant, dtype=symbol(dtype))
 
 
 def _holder(dtype: DType, number: Number) -> DType:
-    widest = DTYPES[_WIDEST[type(number)]]
+    widest = WIDEST[type(number)]
     is_held = held_by(dtype, number) is not None and (dtype.is_inexact or not widest.is_inexact)
     return (
         dtype if is_held else widest if held_by(widest, number) is not None else DTYPES["float64"]

@@ -78,9 +78,9 @@ def takes_neg(dtype: DType) -> bool:
 
 
 def small_layouts(dtype: DType) -> tuple[Layout, ...]:
-    conjugates = [each._replace(conj=True) for each in _FLAGGED if dtype.is_complex]
-    negatives = [each._replace(neg=True) for each in _FLAGGED if takes_neg(dtype)]
-    both = [each._replace(neg=True) for each in conjugates[:3:2] if takes_neg(dtype)]
+    conjugates = [view._replace(conj=True) for view in _FLAGGED if dtype.is_complex]
+    negatives = [view._replace(neg=True) for view in _FLAGGED if takes_neg(dtype)]
+    both = [view._replace(neg=True) for view in conjugates[:3:2] if takes_neg(dtype)]
     return (*SMALL, *conjugates, *negatives, *both)
 
 

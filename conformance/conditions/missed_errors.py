@@ -40,8 +40,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast, fits
 from zerodim.reference.semantics.elementwise import OUTPUTS, operand_of
 from zerodim.reference.semantics.promotion import dtype_of_number, result_type
-from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple
+from zerodim.reference.tensor import Keywords, Tensor, Value, expect_tensor, is_list_or_tuple
 
 MOVED = "elements of its operands"
 """For a pattern's `gives`, where the call has no answer in any dtype but computes nothing."""
@@ -50,7 +49,6 @@ UNDEFINED = "undefined elements"
 
 Overflow = Callable[[float, DType], int]
 """What becomes of a float that an integer dtype cannot hold."""
-Keywords = dict[str, Value]
 
 
 def _wrapped(number: float, dtype: DType) -> int:
@@ -289,7 +287,9 @@ def _on_bits(
     def as_bits(operand: Value) -> Value:
         if type(operand) is Tensor:
             return operand._replace(dtype=bits)
-        return bits.unpack(dtype.pack(sample(cast(machine, as_scalar(machine, operand), dtype))))
+        if not isinstance(operand, NUMBERS):
+            raise NotModelled("an operand that is neither a tensor nor a number")
+        return bits.unpack(dtype.pack(sample(cast(machine, operand, dtype))))
 
     keywords = {name: as_bits(operand) for name, operand in kwargs.items()}
     result = run(form, machine, list(map(as_bits, args)), keywords)

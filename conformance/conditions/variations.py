@@ -16,8 +16,8 @@ from zerodim.reference.case import (
     Symbol,
     TensorInput,
     leaves_of,
-    renumber,
     rewrite_steps,
+    with_input,
 )
 from zerodim.reference.numeric.dtypes import (
     DTYPES,
@@ -25,6 +25,7 @@ from zerodim.reference.numeric.dtypes import (
     FLOAT32,
     INTEGERS,
     STANDARD,
+    WIDEST,
     DType,
     Number,
 )
@@ -37,8 +38,6 @@ from zerodim.strategies.feed import Context, Feed
 from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 from zerodim.strategies.operands import SCALARS
 from zerodim.strategies.tensors import Layout, background, dense, takes_neg, tensor_of
-
-WIDEST = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
 _SIZES = (
     *(1, 2, 67, 3, 4, 19, 257, 0, 5, 8, 9, 16, 17, 32, 33, 64, 65, 1025),
@@ -92,11 +91,7 @@ class Variations:
 
     def _with_argument(self, case: Case, place: int, value: Argument) -> Case:
         if type(value) is TensorInput:
-            added = len(case.inputs)
-            numbers = {old: old + (old >= added) for old in range(added + len(case.steps))}
-            inputs, *earlier = ((*call, value) for call in (case.inputs, *case.earlier))
-            steps = tuple(renumber(step, numbers) for step in case.steps)
-            case, value = Case(inputs, steps, case.default_dtype, tuple(earlier)), Ref(added)
+            case, value = with_input(case, value), Ref(len(case.inputs))
         call, args, kwargs, _ = case.steps[self._anatomy.number]
         args = tuple(value if at == place else each for at, each in enumerate(args))
         named = enumerate(kwargs, len(args))
@@ -116,9 +111,9 @@ class Variations:
         """The number, passed as the failing case passes its own."""
         own = self._anatomy.at(self._anatomy.value_place)
         if type(own) is NumpyScalar:
-            carriers = [own.type, WIDEST[type(number)]]
+            carriers = [own.type, WIDEST[type(number)].name]
         elif self._carrier is not None:
-            carriers = [self._tensor_at(case, self._carrier).dtype, WIDEST[type(number)]]
+            carriers = [self._tensor_at(case, self._carrier).dtype, WIDEST[type(number)].name]
         else:
             return self._with_value(case, number)
         held = ((name, held_by(DTYPES[name], number)) for name in carriers)
@@ -152,7 +147,7 @@ class Variations:
                 _with_inputs(self._case, [self._carrier], partial(_instead, moved)), number
             )
         own = [self._dtype] if self._dtype.is_numeric else []
-        for dtype in distinct((DTYPES[WIDEST[type(number)]], *own, *context.among(STANDARD))):
+        for dtype in distinct((WIDEST[type(number)], *own, *context.among(STANDARD))):
             element = held_by(dtype, number)
             if element is None or (element != number and number == number):
                 continue

@@ -10,14 +10,14 @@ from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
-from zerodim.reference.rules import Implemented, Latitude, Result, Rule
+from zerodim.reference.rules import Implemented, Latitude, Returned, Rule
 from zerodim.reference.tensor import NOTHING
 
 
 class Quick(Machine):
     """Computes each distinct row of elements once. Equal elements are mostly the same object."""
 
-    def each(self, function: Callable[..., Result], *columns: Sequence[object]) -> list[Result]:
+    def each(self, function: Callable[..., Returned], *columns: Sequence[object]) -> list[Returned]:
         if len(columns[0]) < 4:
             return list(map(function, *columns))
         if len(columns) == 1:

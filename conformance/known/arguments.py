@@ -144,7 +144,7 @@ def _by_numpy(
 ) -> Element:
     if symbol in ("==", "!="):
         return symbol == "!="
-    if left.conj or left.neg or requires_grad(machine, left):
+    if left.is_lazy or requires_grad(machine, left):
         raise Refusal(numpy_number, Cause.ARGUMENT, "NumPy cannot view the tensor")
     return _NumpyObject()
 
@@ -204,7 +204,7 @@ _BOXED = ("remainder", "bitwise_", "full")
 
 
 def _boxed_top_half(machine: Machine, value: Value) -> bool:
-    lazy = any(type(each) is Tensor and (each.conj or each.neg) for each in machine.operands)
+    lazy = any(type(each) is Tensor and each.is_lazy for each in machine.operands)
     if not (lazy or machine.operation.startswith(_BOXED)):
         return False
     if type(value) is Tensor and value.dtype is UINT64 and not value.shape:

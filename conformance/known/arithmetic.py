@@ -187,9 +187,7 @@ def _holds_one_value(_: Machine, kernel: Binary, call: Call, position: int) -> b
     return is_cast and all(size == 1 or step == 0 for size, step in pairs)
 
 
-@ONE_VALUE_OPERAND.swaps(read_as, _holds_one_value)
-def _as_a_scalar(machine: Machine, kernel: Binary, call: Call, position: int) -> DType:
-    return FLOAT32
+ONE_VALUE_OPERAND.gives(read_as, FLOAT32, _holds_one_value)
 
 
 ZERO_ALPHA = Deviation(

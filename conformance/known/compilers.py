@@ -71,7 +71,7 @@ def _loses_alpha(case: Case, step: Step) -> bool:
     if operation not in ("add", "sub", "rsub") or "alpha" not in dict(step.kwargs):
         return False
     changed = {at for earlier in case.earlier for at in _changed_floats(earlier, case)}
-    return any(type(each) is Ref and each.number in changed for each in step.args)
+    return any(type(argument) is Ref and argument.number in changed for argument in step.args)
 
 
 @ALPHA_DROPPED.swaps(
@@ -208,7 +208,7 @@ NEGATIVE_BIT = Deviation(
 def _without_the_bit(machine: Machine, case: Case) -> tuple[Step, ...]:
     def plain(inputs: tuple[Argument, ...]) -> tuple[Argument, ...]:
         return tuple(
-            each._replace(neg=False) if type(each) is TensorInput else each for each in inputs
+            input._replace(neg=False) if type(input) is TensorInput else input for input in inputs
         )
 
     return receive_inputs(machine, case._replace(inputs=plain(case.inputs)))

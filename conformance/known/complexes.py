@@ -166,4 +166,4 @@ def _by_scaling(machine: Machine, left: complex, right: complex, dtype: DType) -
 
 def times_reciprocal(machine: Machine, left: complex, right: complex, dtype: DType) -> Element:
     inverses = scaled_quotients(1 + 0j, right, working(dtype.form))
-    return one_of(complexes.product(machine, left, each, dtype) for each in inverses)
+    return one_of(complexes.product(machine, left, inverse, dtype) for inverse in inverses)

@@ -1,7 +1,6 @@
 """Defects in turning a number into an element."""
 
 import math
-from collections.abc import Sequence
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
@@ -130,11 +129,9 @@ E4M3FN_OVERFLOW = Deviation(
 )
 
 
-@E4M3FN_OVERFLOW.swaps(
-    without_specials, lambda _, rounded, form: form is E4M3FN and math.isinf(rounded)
+E4M3FN_OVERFLOW.gives(
+    without_specials, math.nan, lambda _, rounded, form: form is E4M3FN and math.isinf(rounded)
 )
-def _not_saturated(machine: Machine, rounded: float, form: FloatFormat) -> float:
-    return math.nan
 
 
 FRACTION_REFUSED = Deviation(
@@ -153,9 +150,7 @@ def _just_above(_: Machine, number: float, dtype: DType) -> bool:
     return dtype.is_integer and bool(dtype.highest < number < dtype.highest + 1)
 
 
-@FRACTION_REFUSED.swaps(fits, _just_above)
-def _does_not_fit(machine: Machine, number: float, dtype: DType) -> bool:
-    return False
+FRACTION_REFUSED.gives(fits, False, _just_above)
 
 
 DOUBLE_ROUNDING = Deviation(
@@ -338,6 +333,6 @@ CAST_BY_SIZE = Deviation(
 )
 
 
-@CAST_BY_SIZE.swaps(as_before, lambda _, computation, result: computation[:2] == (cast, UINT32))
-def _unrelated(machine: Machine, computation: Sequence[object], result: Tensor) -> Element:
-    return ANYTHING
+CAST_BY_SIZE.gives(
+    as_before, ANYTHING, lambda _, computation, result: computation[:2] == (cast, UINT32)
+)

@@ -197,7 +197,7 @@ def _carrier(tensor: Tensor, source: Tensor) -> DType:
 
 
 def _needs_temporaries(_: Machine, tensor: Tensor, source: Tensor) -> bool:
-    flagged = tensor.conj or tensor.neg or source.conj or source.neg
+    flagged = tensor.is_lazy or source.is_lazy
     crosses = flagged and tensor.on_cpu != source.on_cpu and tensor.numel > 0
     return crosses and not (tensor.dtype is source.dtype and _same_dense_layout(tensor, source))
 

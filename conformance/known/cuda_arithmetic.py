@@ -70,7 +70,7 @@ def _is_extreme(
 ) -> bool:
     if not dtype.is_float or not 0 < abs(unrounded) < math.inf:
         return is_extreme(left, right, dtype)
-    normal = math.ldexp(1, working(dtype.form).min_exponent)
+    normal = working(dtype.form).smallest_normal
     inverse = reciprocal(_inverted(machine, kernel, right, unrounded), dtype)
     return not all(normal <= abs(each) < math.inf for each in (right, inverse))
 

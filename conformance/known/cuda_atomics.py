@@ -1,7 +1,6 @@
 """Defects of the atomic additions by which CUDA accumulates."""
 
 import cmath
-import math
 from collections.abc import Sequence
 
 from zerodim.conformance.known.registry import CUDA_AS_INTERPRETED, INTENDED, LOW, Deviation
@@ -13,7 +12,7 @@ from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, 
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
 
-_LEAST_NORMAL = math.ldexp(1, FLOAT32.form.min_exponent)
+_LEAST_NORMAL = FLOAT32.form.smallest_normal
 
 
 def _adds_atomically(machine: Machine, how: str) -> bool:

@@ -27,9 +27,7 @@ from zerodim.reference.semantics.coefficients import widened
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, Value, expect_tensor
-
-Options = dict[str, Value]
+from zerodim.reference.tensor import Keywords, Tensor, Value, expect_tensor
 
 POWERS_UNPROMOTED = Deviation(
     "cuda-foreach-pow-keeps-the-dtype",
@@ -47,7 +45,7 @@ POWERS_UNPROMOTED = Deviation(
     for_member,
     lambda machine, apply, row, _: machine.operation == "pow" and type(row[0]) is not Tensor,
 )
-def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Options) -> Value:
+def _in_the_lists_dtype(machine: Machine, apply: Apply, row: list[Value], _: Keywords) -> Value:
     base, exponent = row[0], expect_tensor(row[1])
     assert isinstance(base, NUMBERS)
     if exponent.dtype.is_bool or exponent.dtype not in STANDARD:
@@ -74,7 +72,7 @@ LIST_SCALAR_CHECKED = Deviation(
         and isinstance(row[-1], NUMBERS)
     ),
 )
-def _checked_first(machine: Machine, apply: Apply, row: list[Value], options: Options) -> Value:
+def _checked_first(machine: Machine, apply: Apply, row: list[Value], options: Keywords) -> Value:
     number, dtype = row[-1], widened(expect_tensor(row[0]).dtype)
     assert isinstance(number, NUMBERS)
     if machine.operation == "div":
@@ -100,7 +98,7 @@ HOST_SCALAR_AS_NUMBER = Deviation(
 )
 
 
-def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Options) -> bool:
+def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Keywords) -> bool:
     member, other = row[0], row[-1]
     return (
         machine.operation in ("add", "mul", "div")
@@ -111,7 +109,7 @@ def _has_host_scalar(machine: Machine, apply: Apply, row: list[Value], _: Option
 
 
 @HOST_SCALAR_AS_NUMBER.swaps(for_member, _has_host_scalar)
-def _as_a_number(machine: Machine, apply: Apply, row: list[Value], options: Options) -> Value:
+def _as_a_number(machine: Machine, apply: Apply, row: list[Value], options: Keywords) -> Value:
     return for_member(machine, apply, [row[0], as_scalar(machine, row[1])], options)
 
 
@@ -136,7 +134,7 @@ def _shared_scalar(machine: Machine, row: list[Value]) -> Tensor | None:
     return None
 
 
-def _adds_from_host(machine: Machine, apply: Apply, row: list[Value], options: Options) -> bool:
+def _adds_from_host(machine: Machine, apply: Apply, row: list[Value], options: Keywords) -> bool:
     is_by_tensor = bool(options) or machine.spelling.endswith(".Tensor")
     scalar = _shared_scalar(machine, row) if machine.operation == "add" and is_by_tensor else None
     return bool(scalar and scalar.on_cpu)
@@ -155,7 +153,7 @@ TIMES_ONE = Deviation(
 )
 
 
-def _by_infinity(machine: Machine, apply: Apply, row: list[Value], options: Options) -> bool:
+def _by_infinity(machine: Machine, apply: Apply, row: list[Value], options: Keywords) -> bool:
     scalar = _shared_scalar(machine, row) if machine.operation in ("mul", "div") else None
     if scalar is None or scalar.on_cpu or not scalar.dtype.is_complex:
         return False
@@ -163,7 +161,7 @@ def _by_infinity(machine: Machine, apply: Apply, row: list[Value], options: Opti
 
 
 @TIMES_ONE.swaps(for_member, _by_infinity)
-def _times_one(machine: Machine, apply: Apply, row: list[Tensor], options: Options) -> Value:
+def _times_one(machine: Machine, apply: Apply, row: list[Tensor], options: Keywords) -> Value:
     scaled = (1 + 0j) * memory.item(machine, row[1])
     return apply(machine, row[0], memory.create(machine, row[1].dtype, (), False, [scaled]))
 
@@ -196,13 +194,13 @@ BOOL_DIFFERENCE = Deviation(
 )
 
 
-def _subtracts_bools(machine: Machine, apply: Apply, row: list[Value], options: Options) -> bool:
+def _subtracts_bools(machine: Machine, apply: Apply, row: list[Value], options: Keywords) -> bool:
     of_bools = all(type(each) is Tensor and each.dtype is BOOL for each in row)
     return machine.operation == "sub" and of_bools and type(options.get("alpha")) is bool
 
 
 @BOOL_DIFFERENCE.swaps(for_member, _subtracts_bools)
-def _as_integers(machine: Machine, apply: Apply, row: list[Tensor], options: Options) -> Value:
+def _as_integers(machine: Machine, apply: Apply, row: list[Tensor], options: Keywords) -> Value:
     kernel = Binary(lambda _, left, right, dtype: left != (options["alpha"] and right), [BOOL])
     output = Output(row[0], in_place=True) if "_foreach_sub_" in machine.spelling else Output()
     return run(machine, kernel, prepare(machine, kernel, row[0], row[1], output))

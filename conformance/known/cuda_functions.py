@@ -78,7 +78,7 @@ ZETA = Deviation(
 
 
 def _underflows(exponent: float, base: float, dtype: DType) -> bool:
-    least = math.ldexp(1, working(dtype.form).min_exponent)
+    least = working(dtype.form).smallest_normal
     return base > 0 and exponent > 1 and ieee.power(float(base), -float(exponent)) < least
 
 
@@ -174,7 +174,7 @@ SUBNORMAL_BASE = Deviation(
 
 
 def _is_subnormal(_: Machine, base: Number, exponent: Number, dtype: DType) -> bool:
-    return dtype.is_complex and 0 < size_of(base) < math.ldexp(1, dtype.form.min_exponent)
+    return dtype.is_complex and 0 < size_of(base) < dtype.form.smallest_normal
 
 
 @SUBNORMAL_BASE.swaps(power, _is_subnormal)

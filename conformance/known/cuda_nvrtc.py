@@ -124,9 +124,7 @@ def _negates_into_complex(_: Machine, element: Number, tensor: Tensor, source: T
     return negates and _is_unread(source) and not tensor.on_cpu
 
 
-@READS_ZERO.swaps(copied, _negates_into_complex)
-def _copies_zero(machine: Machine, element: Number, tensor: Tensor, source: Tensor) -> Element:
-    return 0j
+READS_ZERO.gives(copied, 0j, _negates_into_complex)
 
 
 def _conjugates_complex32(_: Machine, tensor: Tensor, source: Tensor) -> bool:
@@ -134,9 +132,7 @@ def _conjugates_complex32(_: Machine, tensor: Tensor, source: Tensor) -> bool:
     return conjugates and _is_unread(tensor)
 
 
-@READS_ZERO.swaps(copy_into, _conjugates_complex32)
-def _stores_nothing(machine: Machine, tensor: Tensor, source: Tensor) -> None:
-    return
+READS_ZERO.gives(copy_into, None, _conjugates_complex32)
 
 
 def _on_float8(reaches: Callable[..., bool]) -> Callable[..., bool]:

@@ -373,6 +373,4 @@ def _scales_to_infinity(
     return not all(abs(part) <= dtype.form.largest for part in (scaled.real, scaled.imag))
 
 
-@MULTIPLIES_TWICE.swaps(add, _scales_to_infinity)
-def _not_finite(machine: Machine, *operands: Number) -> Element:
-    return NOT_FINITE
+MULTIPLIES_TWICE.gives(add, NOT_FINITE, _scales_to_infinity)

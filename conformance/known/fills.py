@@ -22,7 +22,6 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     UINT8,
     UINT64,
-    DType,
     Number,
 )
 from zerodim.reference.operations.assignment import assigned_element, assigned_number, single_mask
@@ -86,11 +85,7 @@ def _assigns_through_tensor(
     machine: Machine, number: Number, view: Tensor, selectors: Value
 ) -> bool:
     wrapped = Change.ASSIGNMENT_CALLS_FILLS not in machine.edition
-    return wrapped and view.is_expanded and not selectors and not _on_cuda(machine, view)
-
-
-def _on_cuda(machine: Machine, tensor: Tensor) -> bool:
-    return machine.device == "cuda" and not tensor.on_cpu
+    return wrapped and view.is_expanded and not selectors and not machine.is_cuda(view.on_cpu)
 
 
 def _copies_one_value(machine: Machine, tensor: Tensor, value: Tensor) -> bool:
@@ -99,7 +94,7 @@ def _copies_one_value(machine: Machine, tensor: Tensor, value: Tensor) -> bool:
 
 def _fills_by_copying(machine: Machine, tensor: Tensor, value: Tensor) -> bool:
     # Between the CPU and CUDA, the value is read as a number.
-    same_side = _on_cuda(machine, tensor) == _on_cuda(machine, value)
+    same_side = machine.is_cuda(tensor.on_cpu) == machine.is_cuda(value.on_cpu)
     return same_side and _copies_one_value(machine, tensor, value)
 
 
@@ -155,8 +150,8 @@ LAZY_EXPANDED = Deviation(
 
 
 def _expanded_and_lazy(machine: Machine, *arguments: object) -> bool:
-    view = next(each for each in arguments if type(each) is Tensor)
-    return view.is_expanded and (view.conj or view.neg)
+    view = next(argument for argument in arguments if type(argument) is Tensor)
+    return view.is_expanded and view.is_lazy
 
 
 for _rule in (fill_element, zero, assigned_element):
@@ -180,9 +175,7 @@ def _complex_under_half(machine: Machine, number: Number) -> bool:
     )
 
 
-@FULL_COMPLEX64.swaps(infer, _complex_under_half)
-def _complex64(machine: Machine, number: complex) -> DType:
-    return COMPLEX64
+FULL_COMPLEX64.gives(infer, COMPLEX64, _complex_under_half)
 
 
 ZERO_BY_SIZE = Deviation(
@@ -234,7 +227,7 @@ BYTE_MASK = Deviation(
 
 
 @BYTE_MASK.swaps(
-    single_mask, lambda _, selectors: [each.tensor.dtype for each in selectors] == [UINT8]
+    single_mask, lambda _, selectors: [selector.tensor.dtype for selector in selectors] == [UINT8]
 )
 def _refuse_byte_mask(machine: Machine, selectors: list[Selector]) -> Tensor:
     machine.reject(single_mask, Cause.DTYPE, "masked_fill_ takes only bool masks")

@@ -16,7 +16,7 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, one_of
 from zerodim.reference.arithmetic.formulas import Term, formula
-from zerodim.reference.laws.pointwise import Row, as_alone
+from zerodim.reference.laws.pointwise import ElementRow, as_alone
 from zerodim.reference.laws.witnesses import Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, Number
@@ -40,7 +40,7 @@ def may_give(
     def declare(predict: Prediction) -> Prediction:
         @deviation.swaps(as_alone, lambda _, call, *rest: call.operator.name in names, on)
         def twin(
-            machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+            machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
         ) -> Element:
             others = predict(given.centre, dtype, *call.operands(row).values())
             return one_of((as_alone.right(machine, call, row, given, dtype), *(others or ())))
@@ -78,7 +78,7 @@ def _passed(grad: float, dtype: DType) -> list[float]:
 
 @may_give(GRADIENT_AT_NAN, ("hardshrink_backward", "softshrink_backward", "hardtanh_backward"))
 def _stopped(alone: float, dtype: DType, grad: float, *compared: Number) -> list[float] | None:
-    return [0.0, *_passed(grad, dtype)] if any(each != each for each in compared) else None
+    return [0.0, *_passed(grad, dtype)] if any(number != number for number in compared) else None
 
 
 def _unclamped(dtype: DType, grad: float, x: float) -> Element:
@@ -87,7 +87,7 @@ def _unclamped(dtype: DType, grad: float, x: float) -> Element:
 
 
 def _has_nan_eps(
-    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
 ) -> bool:
     eps = call.arguments.get("eps")
     return call.operator.name == "logit_backward" and eps != eps and dtype.is_float
@@ -95,7 +95,7 @@ def _has_nan_eps(
 
 @GRADIENT_AT_NAN.swaps(as_alone, _has_nan_eps)
 def _clamped_or_not(
-    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
 ) -> Element:
     return one_of((0.0, _unclamped(dtype, *(number.real for number in row))))
 
@@ -169,7 +169,7 @@ SGN_OF_SUBNORMAL = _lanes(
 
 @may_give(SGN_OF_SUBNORMAL, ("sgn",))
 def _on_the_circle(alone: complex, dtype: DType, z: complex) -> list[Element] | None:
-    if not dtype.is_complex or not 0 < size_of(z) < math.ldexp(1, dtype.form.min_exponent):
+    if not dtype.is_complex or not 0 < size_of(z) < dtype.form.smallest_normal:
         return None
     rounded = round(size_of(z) / dtype.form.smallest) * dtype.form.smallest
     sign = complex(z.real / rounded, z.imag / rounded)
@@ -189,7 +189,7 @@ ADD_RELU_LANES = _lanes(
 
 @ADD_RELU_LANES.swaps(as_alone, lambda _, call, *rest: call.operator.name == "_add_relu")
 def _clamped_by_place(
-    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
 ) -> Element:
     alone, own, others = given.centre, call.tensors["self"].dtype, list[float]()
     if dtype.is_float and (alone == 0 or alone != alone):

@@ -9,7 +9,7 @@ from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import read_as
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.powers import power
-from zerodim.reference.arithmetic.precision import working
+from zerodim.reference.arithmetic.precision import intermediate_forms, working
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
@@ -50,11 +50,6 @@ ONNX_FLOORS_INFINITY = Deviation(
     targets=("onnx",),
     severity=LOW,
 )
-
-
-def _forms(dtype: DType) -> set[FloatFormat]:
-    """A narrow intermediate result may stay in float32."""
-    return {dtype.form, working(dtype.form)}
 
 
 def _floor(number: float) -> float:
@@ -133,9 +128,9 @@ def _by_floor_division(machine: Machine, left: float, right: float, dtype: DType
 def _by_floored_quotient(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     rests = (
         _left_over(left, right, _floor(round_to(ieee.divide(left, right), form)), form)
-        for form in _forms(dtype)
+        for form in intermediate_forms(dtype.form)
     )
-    return one_of(round_to(each, dtype.form) for each in rests)
+    return one_of(round_to(rest, dtype.form) for rest in rests)
 
 
 INTEGER_QUOTIENT_IN_FLOATS = Deviation(
@@ -214,9 +209,10 @@ def _by_one_value(machine: Machine, left: Number, right: Number, dtype: DType) -
 @BY_RECIPROCAL.swaps(basic.divide, _by_one_value)
 def _times_reciprocal(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     products = (
-        round_to(left * round_to(ieee.divide(1, right), form), form) for form in _forms(dtype)
+        round_to(left * round_to(ieee.divide(1, right), form), form)
+        for form in intermediate_forms(dtype.form)
     )
-    return one_of(round_to(each, dtype.form) for each in products)
+    return one_of(round_to(product, dtype.form) for product in products)
 
 
 DIVISOR_ROUNDED = Deviation(
@@ -267,7 +263,7 @@ PRODUCT_WITH_ZERO = Deviation(
 
 
 def _has_integer_zero(machine: Machine, left: Number, right: Number, dtype: DType) -> bool:
-    return any(type(each) in (int, bool) and not each for each in machine.operands)
+    return any(type(operand) in (int, bool) and not operand for operand in machine.operands)
 
 
 @PRODUCT_WITH_ZERO.swaps(basic.multiply, _has_integer_zero)

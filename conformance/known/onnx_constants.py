@@ -27,7 +27,7 @@ NUMBER_AS_FLOAT32 = Deviation(
 
 
 def _numbers(machine: Machine) -> Iterator[Value]:
-    return (unwrapped(each) for each in machine.operands)
+    return (unwrapped(operand) for operand in machine.operands)
 
 
 def _is_a_given_float(machine: Machine, number: Number, dtype: DType) -> bool:
@@ -79,7 +79,7 @@ def _has_constant_near(machine: Machine, neutral: int, dtype: DType) -> bool:
         memory.item(machine, each) if type(each) is Tensor and each.numel == 1 else each
         for each in [*_numbers(machine)][:2]
     )
-    return dtype.is_float and any(_is_near(each, neutral) for each in held)
+    return dtype.is_float and any(_is_near(element, neutral) for element in held)
 
 
 def _adds_nearly_zero(

@@ -177,7 +177,5 @@ def _underflows(machine: Machine, base: Number, exponent: Number, dtype: DType) 
     )
 
 
-@COMPLEX_POWER_ZERO.swaps(power_by_number, _underflows)
-@COMPLEX_POWER_ZERO.swaps(power, _has_no_logarithm)
-def _not_a_number(machine: Machine, base: Number, exponent: Number, dtype: DType) -> complex:
-    return complex(math.nan, math.nan)
+COMPLEX_POWER_ZERO.gives(power, complex(math.nan, math.nan), _has_no_logarithm)
+COMPLEX_POWER_ZERO.gives(power_by_number, complex(math.nan, math.nan), _underflows)

@@ -127,7 +127,7 @@ def _counted_in_its_dtype(machine: Machine, bounds: Bounds, dtype: DType, inclus
             raise Refusal(count_of, Cause.ARGUMENT, "the truncated step is zero")
         return max(truncated(INT64.wrap(end - start), step) + 1, 0)
     form = FLOAT32.form
-    first, last, stride = (round_to(float(each), form) for each in bounds)
+    first, last, stride = (round_to(float(bound), form) for bound in bounds)
     return int(round_to(round_to(round_to(last - first, form) / stride, form) + 1, form))
 
 

@@ -35,7 +35,7 @@ class Site(NamedTuple):
         """A rule's own tensors tell the device, or else the step's. A copy can have both."""
         if machine.device != "cuda":
             return self.on_cpu
-        places = [each.on_cpu for each in arguments if type(each) is Tensor]
+        places = [argument.on_cpu for argument in arguments if type(argument) is Tensor]
         places = places or [step_is_on_cpu(machine)]
         return any(self.on_cpu if on_cpu else self.on_cuda for on_cpu in places)
 
@@ -167,6 +167,10 @@ class Deviation:
             return function
 
         return declare
+
+    def gives(self, rule: Rule, result: object, when: Callable[..., object]) -> None:
+        """Declares a twin whose result is always the same."""
+        self.swaps(rule, when)(lambda *_: result)
 
     def refuses(self, rule: Rule, cause: Cause, when: Callable[..., object]) -> None:
         """Declares a twin that does nothing but raise."""

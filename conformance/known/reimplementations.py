@@ -79,11 +79,11 @@ def _overflows_narrow(machine: Machine, number: Number, dtype: DType) -> bool:
 def _misfits_in_a_tensor(machine: Machine, number: Number, dtype: DType) -> bool:
     """Tracing turns a NumPy scalar into a zero-dim tensor."""
     held = (
-        each.value if isinstance(each, NumpyScalar) else memory.item(machine, each)
-        for each in machine.operands
-        if type(each) is NumpyScalar or (type(each) is Tensor and each.numel == 1)
+        operand.value if isinstance(operand, NumpyScalar) else memory.item(machine, operand)
+        for operand in machine.operands
+        if type(operand) is NumpyScalar or (type(operand) is Tensor and operand.numel == 1)
     )
-    return _misfits(machine, number, dtype) and any(identical(each, number) for each in held)
+    return _misfits(machine, number, dtype) and any(identical(element, number) for element in held)
 
 
 def _misfits_in_numpy(machine: Machine, number: Number, dtype: DType) -> bool:
@@ -197,6 +197,4 @@ def _goes_unchecked(machine: Machine, source: DType, destination: DType) -> bool
     return lax and source.kind > destination.kind
 
 
-@META_IN_PLACE_CAST.swaps(can_cast, _goes_unchecked)
-def _allow_the_cast(machine: Machine, source: DType, destination: DType) -> bool:
-    return True
+META_IN_PLACE_CAST.gives(can_cast, True, _goes_unchecked)

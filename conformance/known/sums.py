@@ -27,7 +27,6 @@ from zerodim.reference.programs.choices import admit_also
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.arguments import resize_output
 from zerodim.reference.semantics.conversion import is_narrow_float
-from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.results import staging
 from zerodim.reference.signature import Output, Scalar
@@ -100,7 +99,7 @@ def _in_the_outputs_dtype(
 
 
 def _unchecked(batches: Sequence[Tensor], dtype: DType) -> Sequence[Tensor]:
-    return batches if batches[0].shape[0] else [each._replace(dtype=dtype) for each in batches]
+    return batches if batches[0].shape[0] else [batch._replace(dtype=dtype) for batch in batches]
 
 
 NAN_ALPHA = Deviation(
@@ -127,7 +126,7 @@ def _unscaled(
     machine: Machine, addend: Number, pairs: Pairs, beta: Number | None, alpha: Number, dtype: DType
 ) -> Element:
     scales = alpha, type(alpha)(1)
-    return one_of(scaled_sum.right(machine, addend, pairs, beta, each, dtype) for each in scales)
+    return one_of(scaled_sum.right(machine, addend, pairs, beta, scale, dtype) for scale in scales)
 
 
 ADDMV_OF_NOTHING = Deviation(
@@ -177,7 +176,7 @@ ADDR_PROMOTES = Deviation(
 
 @ADDR_PROMOTES.swaps(result_type, lambda machine, operands: machine.operation == "addr")
 def _expanded_first(machine: Machine, operands: Sequence[Tensor]) -> DType:
-    return result_type.right(machine, [each.restride((1,), (0,)) for each in operands])
+    return result_type.right(machine, [operand.restride((1,), (0,)) for operand in operands])
 
 
 MEAN_SPOILS = Deviation(
@@ -201,8 +200,8 @@ def _divided_by_one(
 ) -> Tensor:
     scattered.right(machine, tensor, dim, index, value, how, *rest)
     elements = [
-        each if isinstance(each, Loose) else quotient(machine, each, 1 + 0j, tensor.dtype)
-        for each in memory.expected(machine, tensor)
+        element if isinstance(element, Loose) else quotient(machine, element, 1 + 0j, tensor.dtype)
+        for element in memory.expected(machine, tensor)
     ]
     memory.store(machine, tensor, tensor.offsets, elements)
     return tensor
@@ -219,9 +218,7 @@ ADDS_TO_NOTHING = Deviation(
 )
 
 
-@ADDS_TO_NOTHING.swaps(places_in, lambda _, index, shape, dim: len(shape) > 1 and 0 in shape)
-def _nowhere(machine: Machine, index: Tensor, shape: Shape, dim: int) -> list[int]:
-    return []
+ADDS_TO_NOTHING.gives(places_in, [], lambda _, index, shape, dim: len(shape) > 1 and 0 in shape)
 
 
 MEAN_UNCAST = Deviation(

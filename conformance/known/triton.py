@@ -11,7 +11,7 @@ from zerodim.reference.case import Argument, Case, Step, leaves_of, rewrite_step
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
+from zerodim.reference.numeric.dtypes import FLOAT32, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 
@@ -65,9 +65,7 @@ NEGATED_ZERO = Deviation(
 )
 
 
-@NEGATED_ZERO.swaps(basic.negate, lambda _, element, dtype: dtype.is_float and element == 0)
-def _subtracted_from_zero(machine: Machine, element: Number, dtype: DType) -> Element:
-    return 0.0
+NEGATED_ZERO.gives(basic.negate, 0.0, lambda _, element, dtype: dtype.is_float and element == 0)
 
 
 SUBNORMALS_FLUSHED = Deviation(
@@ -88,7 +86,7 @@ def _in_float32(dtype: DType) -> bool:
 
 
 def _is_subnormal(number: float) -> bool:
-    return 0 < abs(number) < math.ldexp(1, SINGLE.min_exponent)
+    return 0 < abs(number) < SINGLE.smallest_normal
 
 
 def _quotient(left: float, right: float) -> float:
@@ -153,7 +151,7 @@ def _approximations(left: float, right: float) -> list[float]:
     quotient = _quotient(left, right)
     code = int.from_bytes(FLOAT32.pack(abs(quotient)), "little")
     codes = range(max(code - 2, 0), min(code + 2, SINGLE.largest_code + 1) + 1)
-    sizes = (FLOAT32.unpack(each.to_bytes(FLOAT32.size, "little")) for each in codes)
+    sizes = (FLOAT32.unpack(code.to_bytes(FLOAT32.size, "little")) for code in codes)
     return [math.copysign(size.real, quotient) for size in sizes]
 
 

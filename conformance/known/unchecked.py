@@ -14,12 +14,11 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
-from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.arithmetic.basic import wrapped_to
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.pointwise import rows_of
 from zerodim.reference.laws.whole import as_plainly
-from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
@@ -30,7 +29,6 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     INTEGERS,
     NUMBERS,
-    DType,
 )
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
@@ -52,11 +50,11 @@ def fails(deviation: Deviation, names: Collection[str], when: Test, *causes: Cau
 
 
 def garbles(deviation: Deviation, names: Collection[str], when: Test) -> None:
-    @deviation.swaps(
-        as_plainly, lambda machine, call, *_: call.operator.name in names and when(machine, call)
+    deviation.gives(
+        as_plainly,
+        ANYTHING,
+        lambda machine, call, *_: call.operator.name in names and when(machine, call),
     )
-    def twin(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
-        return ANYTHING
 
 
 def listed_tensors(call: BoundCall) -> list[Tensor]:
@@ -167,7 +165,7 @@ _WEIGHT_NORMS = ("_weight_norm_interface", "_weight_norm_interface_backward")
 
 
 def has_empty(machine: Machine, call: BoundCall) -> bool:
-    return any(not each.numel for each in call.tensors.values())
+    return any(not tensor.numel for tensor in call.tensors.values())
 
 
 fails(WEIGHT_NORM_OF_NOTHING, ("_weight_norm", *_WEIGHT_NORMS), has_empty, Cause.SIGFPE)

@@ -3,10 +3,18 @@
 from functools import cache
 from typing import Any
 
-from zerodim.conformance.conditions.variations import WIDEST
 from zerodim.conformance.snippets.guards import makes_sense
-from zerodim.reference.case import Case, Ref, Step, Symbol, TensorInput, references, renumber
-from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
+from zerodim.reference.case import (
+    Case,
+    Ref,
+    Step,
+    Symbol,
+    TensorInput,
+    references,
+    renumber,
+    with_input,
+)
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, WIDEST
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, placed
 from zerodim.reference.semantics import buffers
 from zerodim.reference.signature import Takes
@@ -35,7 +43,7 @@ def as_negative_zero(case: Case, catalogue: Catalogue) -> Case | None:
 
 def as_zero_dim(case: Case, catalogue: Catalogue) -> Case | None:
     scalar = _scalar_of(case)
-    if scalar is None or held_by(dtype := DTYPES[WIDEST[type(scalar)]], scalar) is None:
+    if scalar is None or held_by(dtype := WIDEST[type(scalar)], scalar) is None:
         return None
     return _sensible(_with_input(case, TensorInput(dtype.name, dtype.pack(scalar))), catalogue)
 
@@ -71,7 +79,7 @@ def with_a_folded_scalar(case: Case, catalogue: Catalogue) -> Case | None:
     scalar = _scalar_of(case)
     if scalar is None or len(case.steps) > 1:
         return None
-    maker = Step("torch.full", ((), scalar), (("dtype", Symbol(WIDEST[type(scalar)])),), True)
+    maker = Step("torch.full", ((), scalar), (("dtype", Symbol(WIDEST[type(scalar)].name)),), True)
     steps = (placed(maker), _replaced(case.steps[0], Ref(len(case.inputs))))
     return _sensible(case._replace(steps=steps), catalogue)
 
@@ -104,10 +112,11 @@ def _refuses(case: Case, catalogue: Catalogue) -> bool | None:
 
 def _with_input(case: Case, value: Any) -> Case:
     """The last step takes a new input in place of its scalar."""
-    added = len(case.inputs)
-    numbers = {old: old + (old >= added) for old in range(added + len(case.steps))}
-    *first, last = (renumber(step, numbers) for step in case.steps)
-    return case._replace(inputs=(*case.inputs, value), steps=(*first, _replaced(last, Ref(added))))
+    added = with_input(case, value)
+    *first, last = added.steps
+    return added._replace(
+        steps=(*first, _replaced(last, Ref(len(case.inputs)))), earlier=case.earlier
+    )
 
 
 def _scalar_of(case: Case) -> Any:

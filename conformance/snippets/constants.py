@@ -78,7 +78,7 @@ class Limits(NamedTuple):
         }
         if dtype.is_inexact:
             form = dtype.form
-            tiny = math.ldexp(1, form.min_exponent)
+            tiny = form.smallest_normal
             lowest = -form.largest if form.sign_bits else 0.0 if form.has_zero else tiny
             known = {"max": form.largest, "min": lowest, "eps": form.epsilon, "bits": form.bits}
             known |= {"tiny": tiny, "smallest_normal": tiny}

@@ -7,7 +7,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operators.op import Op
 from zerodim.reference.operators.traits import Trait
-from zerodim.reference.rules import Result
+from zerodim.reference.rules import Returned
 from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
 from zerodim.reference.tensor import Value, flattened, tensors_among
@@ -29,22 +29,22 @@ class Limited(Quick):
         is_fill = op.traits & (Trait.FILL | Trait.FACTORY) and "empty" not in op.name
         if is_view or Trait.METADATA in op.traits:
             self._weight = 0
-        elif any(gradients.requires_grad(self, each) for each in tensors):
+        elif any(gradients.requires_grad(self, tensor) for tensor in tensors):
             self._weight = _WITH_GRADIENT
-        elif is_fill and all(each.is_contiguous or len(each.shape) == 1 for each in tensors):
+        elif is_fill and all(tensor.is_contiguous or len(tensor.shape) == 1 for tensor in tensors):
             self._weight = _IN_BULK
         else:
             self._weight = 1
         self._charged = 0
-        self._reach(max((each.numel for each in tensors), default=0))
+        self._reach(max((tensor.numel for tensor in tensors), default=0))
 
     def new_storage(self, dtype: DType, count: int) -> int:
         require_small(count)
         self._reach(count)
         return super().new_storage(dtype, count)
 
-    def each(self, function: Callable[..., Result], *columns: Sequence[object]) -> list[Result]:
-        def counted(*row: object) -> Result:
+    def each(self, function: Callable[..., Returned], *columns: Sequence[object]) -> list[Returned]:
+        def counted(*row: object) -> Returned:
             self._spend(_DISTINCT)
             return function(*row)
 

@@ -6,6 +6,7 @@ from zerodim.reference.case import NumpyScalar, Ref, Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.operators.binding import by_position
 from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.source.calls import FUNCTIONS
 
 UNJUDGED = frozenset(
     {
@@ -30,18 +31,9 @@ _LEGACY_DTYPES = {
     "Byte": "uint8",
     "Bool": "bool",
 }
-_OPERATOR_NAMES = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "truediv": "/",
-    "floordiv": "//",
-    "mod": "%",
-    "pow": "**",
-}
 _SPECIAL_METHODS = {
-    f".__{prefix}{name}__()": (symbol, bool(prefix))
-    for name, symbol in _OPERATOR_NAMES.items()
+    f".__{prefix}{FUNCTIONS[symbol].__name__}__()": (symbol, bool(prefix))
+    for symbol in ("+", "-", "*", "/", "//", "%", "**")
     for prefix in ("", "r")
 }
 _IDLE_OPTIONS = {"layout": DottedName("torch.strided"), "pin_memory": False, "non_blocking": False}

@@ -16,8 +16,8 @@ from zerodim.conformance.targets.stages import DEFAULT_BACKEND, STAGE_BY_BACKEND
 from zerodim.conformance.tracer.log import Treatment
 from zerodim.conformance.tracer.operands import InStorage
 from zerodim.conformance.tracer.recorder import (
+    CallRecorder,
     Pending,
-    Recorder,
     case_of,
     device_of,
     distinct,
@@ -39,9 +39,9 @@ from zerodim.reference.case import (
     Step,
     outputs_of,
     references,
-    renumber,
     rewrite_step,
     rewrite_steps,
+    with_input,
 )
 
 _MOST_STEPS = 200
@@ -158,7 +158,7 @@ class Graph:
 
 
 class Compilations:
-    def __init__(self, recorder: Recorder, scope: dict[str, Treatment], unwatched: Any) -> None:
+    def __init__(self, recorder: CallRecorder, scope: dict[str, Treatment], unwatched: Any) -> None:
         self._recorder, self._scope, self._unwatched = recorder, scope, unwatched
         self._repeats = Repeats()
         self._zeros: list[float] = []
@@ -309,15 +309,11 @@ def _after(first: Case, case: Case) -> Case:
 
 def _with_its_own_zero(case: Case, compiled_for: float, given: float) -> Case:
     """The graph holds another call's zero as a constant, since Dynamo's guard let this one by."""
-    added = len(case.inputs)
-    numbers = {old: old + (old >= added) for old in range(added + len(case.steps))}
+    added, zero = with_input(case, given), Ref(len(case.inputs))
     steps = rewrite_steps(
-        tuple(renumber(step, numbers) for step in case.steps),
-        lambda leaf: Ref(added) if repr(leaf) == repr(compiled_for) else leaf,
+        added.steps, lambda leaf: zero if repr(leaf) == repr(compiled_for) else leaf
     )
-    return case._replace(
-        inputs=(*case.inputs, given), steps=steps, earlier=((*case.inputs, compiled_for),)
-    )
+    return added._replace(steps=steps, earlier=((*case.inputs, compiled_for),))
 
 
 def _writes(call: str, kwargs: Mapping[str, Any]) -> bool:

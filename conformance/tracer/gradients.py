@@ -17,7 +17,7 @@ from zerodim.reference.case import Case, Ref, Step, TensorInput, renumber
 _MOST_STEPS, _MOST_ELEMENTS = 24, 256
 
 
-class Tape:
+class GradientTape:
     """It holds only what leads from leaves without a gradient, and starts anew when it cannot."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Tape:
             if len(self._entries) > _MOST_STEPS or torch.is_tensor(kwargs.get("out")):
                 raise Untraceable
             tensors = distinct(tensors_in([*args, *kwargs.values()]))
-            if any(each.numel() > _MOST_ELEMENTS or not each.is_cpu for each in tensors):
+            if any(tensor.numel() > _MOST_ELEMENTS or not tensor.is_cpu for tensor in tensors):
                 raise Untraceable
             return step_of(call, args, kwargs, self._refer)
         except Untraceable:
@@ -87,8 +87,8 @@ class Tape:
             return []
         order = sorted(range(len(entries)), key=lambda at: type(entries[at]) is Step)
         numbers = {old: new for new, old in enumerate(order)}
-        inputs = tuple(each for each in entries if type(each) is TensorInput)
-        steps = [renumber(each, numbers) for each in entries if isinstance(each, Step)]
+        inputs = tuple(entry for entry in entries if type(entry) is TensorInput)
+        steps = [renumber(entry, numbers) for entry in entries if isinstance(entry, Step)]
         steps.append(Step(".backward()", (Ref(numbers[known[0]]),), hidden=True))
         default = dtype_name(torch.get_default_dtype())
         return [

@@ -121,7 +121,7 @@ class InStorage(Operands):
         ):
             raise Untraceable("on operands that share memory in an odd way")
         held, spans = first.untyped_storage().nbytes() // size, list(map(_span, group))
-        start, stop = min(each.start for each in spans), max(each.stop for each in spans)
+        start, stop = min(span.start for span in spans), max(span.stop for span in spans)
         if (
             stop - start > MOST_ELEMENTS
             or max(each.numel() for each in group) > MOST_ELEMENTS
@@ -176,7 +176,7 @@ class Copied(Operands):
         self._tensors, self._shape = tensors, sampled and tuple(sampled)
         if not _are_apart(tensors, written):
             raise Untraceable("on operands that share memory in an odd way")
-        if any(each.is_conj() or each.is_neg() for each in tensors):
+        if any(tensor.is_conj() or tensor.is_neg() for tensor in tensors):
             raise Untraceable("on a large or distant conjugate or negative view")
         if self._shape:
             self.size = math.prod(self._shape)
@@ -233,7 +233,7 @@ class Copied(Operands):
 
 def _are_apart(tensors: Sequence[Any], written: Sequence[Any]) -> bool:
     """Whether a write reaches only the element that it is meant for."""
-    storages = [each.untyped_storage()._cdata for each in tensors]
+    storages = [tensor.untyped_storage()._cdata for tensor in tensors]
     return all(
         storages.count(each.untyped_storage()._cdata) == 1
         and torch._debug_has_internal_overlap(each) != 1

@@ -84,7 +84,7 @@ class Pending(NamedTuple):
     """Its place in the lists of a `_foreach_` call, if it is one member of that."""
 
 
-class Recorder:
+class CallRecorder:
     def __init__(self, log: Log, scope: Mapping[str, Treatment]) -> None:
         self.log, self.scope = log, scope
 
@@ -92,11 +92,11 @@ class Recorder:
         try:
             return [self._prepared(call, args, kwargs)]
         except Untraceable:
-            lists = [each for each in args if isinstance(each, (list, tuple))]
+            lists = [argument for argument in args if isinstance(argument, (list, tuple))]
             if (
                 "_foreach_" not in call
                 or len({*map(len, lists)}) != 1
-                or any(torch.is_tensor(each) and each.dim() for each in args)
+                or any(torch.is_tensor(argument) and argument.dim() for argument in args)
             ):
                 raise
         count = len(lists[0])
@@ -191,14 +191,14 @@ def _lacks_device(pending: Pending) -> bool:
 
 
 def distinct(tensors: Any) -> list[Any]:
-    found = list({id(each): each for each in tensors}.values())
+    found = list({id(tensor): tensor for tensor in tensors}.values())
     for each in found:
         require_plain(each)
     return found
 
 
 def device_of(tensors: Sequence[Any], named: Sequence[Any] = ()) -> str:
-    devices = {str(each.device) for each in tensors}
+    devices = {str(tensor.device) for tensor in tensors}
     devices.update(str(each) for each in named if isinstance(each, (str, torch.device)))
     others = {each.removesuffix(":0") for each in devices} - {"cpu"}
     if len(others) > 1:
@@ -235,7 +235,7 @@ def _size_in(args: Sequence[Any]) -> tuple[slice, Any] | None:
     rest = args[start:]
     is_listed = bool(rest) and isinstance(rest[0], (list, tuple))
     sizes = rest[0] if is_listed else rest
-    if not all(type(each) is int for each in sizes):
+    if not all(type(size) is int for size in sizes):
         return None
     return slice(start, start + 1 if is_listed else len(args)), torch.Size(sizes)
 
@@ -244,7 +244,7 @@ def _broadcast(tensors: Sequence[Any]) -> Any:
     """torch.broadcast_shapes would import sympy, which takes a second."""
     columns = [
         set(sizes) - {1}
-        for sizes in zip_longest(*(each.shape[::-1] for each in tensors), fillvalue=1)
+        for sizes in zip_longest(*(tensor.shape[::-1] for tensor in tensors), fillvalue=1)
     ]
     if any(len(sizes) > 1 for sizes in columns):
         return None

@@ -16,10 +16,10 @@ import torch
 from torch import overrides
 
 from zerodim.conformance.tracer.compiled import Compilations
-from zerodim.conformance.tracer.gradients import Tape, gradient_of
+from zerodim.conformance.tracer.gradients import GradientTape, gradient_of
 from zerodim.conformance.tracer.log import SCOPE, Ended, Log, Treatment
 from zerodim.conformance.tracer.notes import Note
-from zerodim.conformance.tracer.recorder import Pending, Recorder, site, snapshot_of
+from zerodim.conformance.tracer.recorder import CallRecorder, Pending, site, snapshot_of
 from zerodim.conformance.tracer.repeats import Repeats
 from zerodim.conformance.tracer.spelling import Shortfall, Untraceable, spelling_of, tensors_in
 
@@ -32,10 +32,10 @@ _MAY_TRAP = ("div", "remainder", "fmod", "lcm", "gcd", "//", "%")
 
 
 class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: CallRecorder) -> None:
         super().__init__()
         self._recorder, self._log, self._scope = recorder, recorder.log, recorder.scope
-        self._repeats, self._tape = Repeats(), Tape()
+        self._repeats, self._tape = Repeats(), GradientTape()
         self.is_on = True
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -219,7 +219,7 @@ def _may_be_autocast(call: str) -> bool:
 def watch(folder: str) -> None:
     with open(os.path.join(folder, SCOPE), "rb") as file:
         scope = pickle.load(file)
-    recorder = Recorder(Log(folder), scope)
+    recorder = CallRecorder(Log(folder), scope)
     watcher = Watcher(recorder)
     Compilations(recorder, scope, watcher.aside).install()
     atexit.register(recorder.log.flush)

@@ -13,7 +13,7 @@ from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import buffers, layout, memory
 from zerodim.reference.source.description import describe
-from zerodim.reports.results import Element, Slot, Symptom
+from zerodim.reports.results import Slot, Symptom, WrongElement
 
 _ELEMENTS = 4
 _SLOTS = 48
@@ -83,7 +83,7 @@ def whole_error(failure: Failure) -> str:
     return f"{result.type}: {text}" if "\n" in text or (text and result.whole) else ""
 
 
-def elements(case: Case, failure: Failure, names: Sequence[str]) -> list[Element]:
+def elements(case: Case, failure: Failure, names: Sequence[str]) -> list[WrongElement]:
     wrong = failure.mismatch.elements
     if wrong is None:
         return []
@@ -95,7 +95,7 @@ def elements(case: Case, failure: Failure, names: Sequence[str]) -> list[Element
         bits = [] if isinstance(expected, Loose) else _bits(dtype, expected)
         where = _place(case, failure, names, position)
         found.append(
-            Element(
+            WrongElement(
                 where, repr(expected), repr(observed), bits, _bits(dtype, observed), _fields(dtype)
             )
         )

@@ -87,4 +87,4 @@ def terms_of(
     if source.dtype is not dtype:
         elements = [cast(machine, number, dtype) for number in numbers]
         machine.tainted |= ANYTHING in elements
-    return [Term((*scale, sample(each))) for each in elements]
+    return [Term((*scale, sample(element))) for element in elements]

@@ -2,7 +2,7 @@
 
 from zerodim.reference.allowed import Element, from_parts, one_of
 from zerodim.reference.arithmetic import complexes
-from zerodim.reference.arithmetic.precision import computed, working
+from zerodim.reference.arithmetic.precision import computed, intermediate_forms
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType, Number
@@ -45,7 +45,7 @@ def add(machine: Machine, left: Number, right: Number, dtype: DType, alpha: Numb
         return complexes.product(machine, complex(alpha), right, dtype, left)
     machine.apply(FUSED)
     fused = computed(machine, ieee.multiply_add(alpha.real, right.real, left.real), form)
-    products = (round_to(alpha.real * right.real, inner) for inner in {form, working(form)})
+    products = (round_to(alpha.real * right.real, inner) for inner in intermediate_forms(form))
     unfused = [computed(machine, left.real + product, form) for product in products]
     return one_of([fused, *unfused])
 

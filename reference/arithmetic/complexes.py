@@ -55,7 +55,7 @@ def is_moderate(left: complex, right: complex, form: FloatFormat) -> bool:
     if not (cmath.isfinite(left) and cmath.isfinite(right)):
         return False
     top, bottom = largest_part(left), largest_part(right)
-    in_range = math.ldexp(1, form.min_exponent) <= bottom * bottom <= form.largest / 2
+    in_range = form.smallest_normal <= bottom * bottom <= form.largest / 2
     return in_range and top * max(bottom, 1 / bottom) <= form.largest / 4
 
 

@@ -88,7 +88,7 @@ def _is_moderate(term: Term, form: FloatFormat, count: int) -> bool:
 
 def grain_of(*numbers: Number | Fraction) -> float:
     """The greatest power of two that divides each component."""
-    parts = (part for each in numbers for part in (each.real, each.imag) if part)
+    parts = (part for number in numbers for part in (number.real, number.imag) if part)
     ratios = (part.as_integer_ratio() for part in parts)
     return float(min(((top & -top) / bottom for top, bottom in ratios), default=math.inf))
 
@@ -108,7 +108,7 @@ def _complex(terms: Sequence[Term], dtype: DType, inner: FloatFormat, relative: 
     squares = (Term((term.divisor, term.divisor)) for term in terms if term.divisor != 1)
     if not all(_is_moderate(square, inner, 1) and square.factors[0] for square in squares):
         return ANYTHING
-    if not all(cmath.isfinite(each) for term in terms for each in term.factors):
+    if not all(cmath.isfinite(factor) for term in terms for factor in term.factors):
         return NOT_FINITE
     # A quotient is a product with the conjugate, over the squared norm.
     reaches = [
@@ -168,7 +168,7 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
             possible.append(math.nan)
     error += steps * Fraction(inner.epsilon) * sum(map(abs, values))
     for side in (1, -1):
-        reach = sum(side * each for each in values if side * each > 0)
+        reach = sum(side * value for value in values if side * value > 0)
         if reach * (1 + steps * Fraction(inner.epsilon)) > inner.largest:
             possible.append(side * math.inf)
     if math.inf in possible and -math.inf in possible:

@@ -19,6 +19,11 @@ def working(form: FloatFormat) -> FloatFormat:
     return DOUBLE if form is DOUBLE else SINGLE
 
 
+def intermediate_forms(form: FloatFormat) -> tuple[FloatFormat, ...]:
+    """A partial result is rounded to the format, or a narrow one stays in float32."""
+    return (form,) if form is working(form) else (form, working(form))
+
+
 def computed(machine: Machine, number: Real, form: FloatFormat) -> Element:
     """The exact result of one operation, rounded."""
     once = round_to(number, form)

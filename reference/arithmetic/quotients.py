@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 
 from zerodim.reference.allowed import ANYTHING, Element, one_of
-from zerodim.reference.arithmetic.precision import computed, working
+from zerodim.reference.arithmetic.precision import computed, intermediate_forms, working
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import DType
@@ -87,7 +87,9 @@ def floor_divide(machine: Machine, left: float, right: float, dtype: DType) -> E
     if not dtype.is_float:
         return _unless_undefined(machine, int(left // right), dtype)
     form = dtype.form
-    options = [round_to(python_floor(left, right, each), form) for each in {form, working(form)}]
+    options = [
+        round_to(python_floor(left, right, inner), form) for inner in intermediate_forms(form)
+    ]
     if right and math.isfinite(left) and math.isfinite(right) and abs(left) > abs(right) * 16:
         options.append(round_to(Fraction(left) // Fraction(right), form))
     return _any_rounding(machine, options)

@@ -64,7 +64,7 @@ def _real_total(machine: Machine, elements: list[float], dtype: DType, divisor: 
         return _extreme_sum(elements, form, divisor)
     exact_sum = math.fsum(elements)
     exact = len(elements) == 1 or (
-        all(4 * each % 1 == 0 for each in elements) and 2 * magnitude * form.epsilon <= 1
+        all(4 * element % 1 == 0 for element in elements) and 2 * magnitude * form.epsilon <= 1
     )
     if exact and divisor == 1:
         return round_to(exact_sum, form) or EITHER_ZERO
@@ -74,15 +74,15 @@ def _real_total(machine: Machine, elements: list[float], dtype: DType, divisor: 
 
 
 def _extreme_sum(elements: list[float], form: FloatFormat, divisor: int) -> Element:
-    finite = [Fraction(each) for each in elements if math.isfinite(each)]
+    finite = [Fraction(element) for element in elements if math.isfinite(element)]
     error = len(elements) * Fraction(form.epsilon) * sum(map(abs, finite))
     overflows = [
         sign * math.inf
         for sign in (1, -1)
         if len(finite) > 1
-        and sign * sum(each for each in finite if sign * each > 0) + error > form.largest
+        and sign * sum(number for number in finite if sign * number > 0) + error > form.largest
     ]
-    if special := [each for each in elements if not math.isfinite(each)]:
+    if special := [element for element in elements if not math.isfinite(element)]:
         return one_of(sum(special, start) for start in (0.0, *overflows))
     right = around(Fraction(sum(finite), divisor), error / divisor + Fraction(form.smallest), form)
     return one_of([right, *overflows, math.nan] if len(overflows) > 1 else [right, *overflows])
@@ -124,7 +124,7 @@ def extreme(choose: Callable[..., Number]) -> Reducer:
         best = next((each for each in elements if each != each), None) or choose(elements)
         if best == 0 and dtype.is_float:
             machine.apply(ZERO_TIE)
-        return one_of(each for each in elements if each == best) if best == best else best
+        return one_of(element for element in elements if element == best) if best == best else best
 
     return reducer
 

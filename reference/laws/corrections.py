@@ -43,7 +43,7 @@ def _log_sigmoid_gradient(grad: float, x: float, buffer: float) -> list[Element]
     """Only the CPU keeps a buffer. The exponential may be a subnormal float32, with few digits."""
     tail, form = math.exp(-abs(x)), FLOAT32.form
     slope = grad * ((1 if x < 0 else tail) / (1 + tail))
-    is_coarse = x > 0 and tail < math.ldexp(1, form.min_exponent) and math.isfinite(grad)
+    is_coarse = x > 0 and tail < form.smallest_normal and math.isfinite(grad)
     return [slope, Near(slope, 2 * abs(grad) * form.smallest)] if is_coarse else [slope]
 
 

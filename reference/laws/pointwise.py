@@ -42,7 +42,7 @@ UNPROMOTED = Latitude(
     observed("heaviside does, and some operators limit what a number may be."),
 )
 
-Row = tuple[Number, ...]
+ElementRow = tuple[Number, ...]
 """One element of each tensor."""
 
 
@@ -59,7 +59,7 @@ class Alone(NamedTuple):
         )
 
 
-def rows_of(machine: Machine, call: BoundCall) -> list[Row]:
+def rows_of(machine: Machine, call: BoundCall) -> list[ElementRow]:
     shape = _shape_of(call)
     columns = (memory.read(machine, each.broadcast_to(shape)) for each in call.tensors.values())
     return list(zip(*columns, strict=True))
@@ -121,7 +121,7 @@ def by_element(machine: Machine, call: BoundCall, output: Output) -> Value:
     agreement("A pointwise operator is a function of its elements, at any size and in any form."),
 )
 def as_alone(
-    machine: Machine, call: BoundCall, row: Row, given: Witnessed, dtype: DType
+    machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
 ) -> Element:
     if Trait.EXTREME in call.op.traits and dtype.is_float and given.centre == 0:
         machine.apply(ZERO_TIE)
@@ -130,7 +130,7 @@ def as_alone(
 
 
 def _allowed(
-    machine: Machine, call: BoundCall, row: Row, dtype: DType, given: Witnessed
+    machine: Machine, call: BoundCall, row: ElementRow, dtype: DType, given: Witnessed
 ) -> Element:
     allowed = as_alone(machine, call, row, given, dtype)
     if given.of_target:
@@ -139,7 +139,7 @@ def _allowed(
     return one_of([allowed, *defined]) if defined else allowed
 
 
-def _witnesses(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone:
+def _witnesses(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -> Alone:
     promoted = as_promoted(machine, call, rows)
     if promoted is None or promoted.failure:
         return _as_given(machine, call, rows)
@@ -151,7 +151,7 @@ def _witnesses(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone:
     return promoted
 
 
-def _as_given(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone:
+def _as_given(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -> Alone:
     """A zero-dim operand stays so where its rank counts in promotion, or may be demanded."""
     tensors = list(call.tensors.values())
     ranks = [min(len(each.shape), 1) for each in tensors]
@@ -168,7 +168,7 @@ def _as_given(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone:
     "of that dtype give.",
     agreement("The type promotion section of the torch.dtype documentation. The calls must agree."),
 )
-def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[Row]) -> Alone | None:
+def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -> Alone | None:
     plain = _of_tensors(call)
     given = (call.arguments[name] for name in plain.tensors)
     operands = [operand for operand in given if isinstance(operand, Tensor | Number)]
@@ -215,7 +215,7 @@ def _asked(
     call: BoundCall,
     dtypes: Sequence[DType],
     ranks: Sequence[int],
-    rows: Sequence[Row],
+    rows: Sequence[ElementRow],
 ) -> Alone:
     _, steps, default, _ = case_of(machine, call, lambda _: TensorInput("", b""))
     cases = [

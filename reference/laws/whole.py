@@ -64,7 +64,7 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
         operands.append(tensor)
         first, *_ = memory.read(machine, tensor) or [0]
         if not tensor.shape:
-            ones = (1,) * is_lifted
+            ones = (1,) if is_lifted else ()
             return TensorInput(tensor.dtype.name, tensor.dtype.pack(first), ones, ones)
         # The order in which a kernel adds may depend on the layout, so that stays.
         data, flags = machine.storages[tensor.storage].data, (tensor.conj, tensor.neg)

@@ -137,7 +137,7 @@ def margin(number: Number, dtype: DType) -> float:
         return 0.0
     unit = EPSILONS * dtype.form.epsilon
     relative = math.hypot(unit * number.real, unit * number.imag)
-    return max(relative, math.ldexp(1, dtype.form.min_exponent))
+    return max(relative, dtype.form.smallest_normal)
 
 
 def size_of(number: Number) -> float:

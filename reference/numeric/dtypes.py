@@ -117,6 +117,9 @@ INEXACT = (*FLOATS, COMPLEX64, COMPLEX128)
 REAL = (*ORDERED, BOOL)
 STANDARD = (*REAL, COMPLEX64, COMPLEX128)
 """The twelve dtypes that nearly every operation takes."""
+ARITHMETIC = (*ORDERED, COMPLEX64, COMPLEX128)
+WIDEST = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
+"""For each type of Python number, the dtype that holds the most of its values."""
 WIDE_UNSIGNED = (UINT16, UINT32, UINT64)
 FLOAT8 = (E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ, E8M0FNU, E5M3FNU)
 NUMERIC = (*STANDARD, COMPLEX32, BCOMPLEX32, *WIDE_UNSIGNED, *FLOAT8)

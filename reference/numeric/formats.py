@@ -36,6 +36,7 @@ class FloatFormat:
         self.min_exponent = int(self.has_zero) - bias
         self.epsilon = math.ldexp(1, -mantissa_bits)
         self.smallest = math.ldexp(1, self.min_exponent - mantissa_bits)
+        self.smallest_normal = math.ldexp(1, self.min_exponent)
         reserved = {Specials.IEEE: 1 << mantissa_bits, Specials.TOP_IS_NAN: 1}.get(specials, 0)
         self.largest_code = (1 << (exponent_bits + mantissa_bits)) - 1 - reserved
         self.largest = self.magnitude(self.largest_code)

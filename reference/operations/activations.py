@@ -48,7 +48,7 @@ def leaky_relu(
         [Operand(input, dtype)],
         dtype,
         input.on_cpu,
-        Output(input, in_place=True) if inplace else Output(),
+        Output(input if inplace else None, inplace),
         lambda element: (1 if element > 0 else slope if element < 0 else math.nan,),
     )
 

@@ -175,7 +175,7 @@ def _quotient(
         return ANYTHING
 
     result = run(machine, kernel, call, compute)
-    if machine.refusals and all(each.rule is quotients.BY_ZERO for each in machine.refusals):
+    if machine.refusals and all(refusal.rule is quotients.BY_ZERO for refusal in machine.refusals):
         machine.apply(quotients.PARTLY_WRITTEN)
         machine.keeps_writes = output.tensor is not None
         memory.spread(machine, result, result.footprint, ANYTHING)

@@ -171,8 +171,7 @@ def setitem(machine: Machine, tensor: Tensor, index: Value, value: Value) -> Non
 
 def _with_indices_kept(machine: Machine, tensor: Tensor, index: Value, value: Scalar) -> Value:
     """Gives a dimension to each zero-dim index that the edition does not read as an integer."""
-    on_cuda = machine.device == "cuda" and not tensor.on_cpu
-    if not on_cuda or Change.INDEX_STAYS_ON_DEVICE not in machine.edition:
+    if not machine.is_cuda(tensor.on_cpu) or Change.INDEX_STAYS_ON_DEVICE not in machine.edition:
         return index
 
     def stays(part: Value, dtypes: tuple[DType, ...]) -> TypeGuard[Tensor]:
@@ -207,10 +206,10 @@ def index_put_(
     if not indices or any(not each.shape and each.dtype not in (INT64, INT32) for each in indices):
         raise NotModelled("index_put_ without an index, or with a zero-dim mask")
     # Indexing would read a zero-dim index as a number, which makes it another operation.
-    lifted = tuple(each if each.shape else each.restride((1,), (1,)) for each in indices)
+    lifted = tuple(index if index.shape else index.restride((1,), (1,)) for index in indices)
     view, selectors = split(machine, tensor, lifted)
     shape, offsets = select(machine, view, selectors)
-    rank = len(shape) - (not any(each.shape for each in indices))
+    rank = len(shape) - (not any(index.shape for index in indices))
     if len(values.shape) > max(rank, 1):
         raise Refusal(
             ASSIGNS_TENSOR, Cause.SHAPE, "the values have more dimensions than the places"

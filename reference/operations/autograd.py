@@ -105,14 +105,14 @@ def grad(machine: Machine, tensor: Tensor) -> Tensor | None:
 def requires_grad_(machine: Machine, tensor: Tensor, requires_grad: bool = True) -> Tensor:
     if not requires_grad and not gradients.requires_grad(machine, tensor):
         return tensor
-    if not requires_grad or tensor.detached or tensor.conj or tensor.neg or tensor.overlaps_itself:
+    if not requires_grad or tensor.detached or tensor.is_lazy or tensor.overlaps_itself:
         raise NotModelled("requires_grad_ to turn it off, or on this kind of view")
     if gradients.requires_grad(machine, tensor):
         return tensor
     sharing = [
-        each
-        for each in machine.variables
-        if type(each) is Tensor and each.storage == tensor.storage
+        variable
+        for variable in machine.variables
+        if type(variable) is Tensor and variable.storage == tensor.storage
     ]
     if sharing[0] is not tensor:
         # A view becomes a leaf of its own, which its base and the other views know nothing of.

@@ -9,7 +9,13 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import BOOL, INEXACT, INT64, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import (
+    ARITHMETIC,
+    INEXACT,
+    INT64,
+    DType,
+    Number,
+)
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
@@ -152,7 +158,7 @@ def _declare(name: str, divides: bool, traits: Trait) -> None:
         if divides and not (tensor1.dtype.is_inexact or tensor2.dtype.is_inexact):
             raise Refusal(INTEGER_QUOTIENT, Cause.ANY, "both operands of the division are integers")
         on_cpu, dtype = runs_on_cpu(machine, tensors, out), common_dtype(machine, tensors, out)
-        admit(machine, dtype, set(STANDARD) - {BOOL}, (), (*tensors, out.tensor))
+        admit(machine, dtype, ARITHMETIC, (), (*tensors, out.tensor))
         operands = _operands(machine, tensors, dtype, on_cpu)
         in_int64 = dtype.is_integer and follows_cuda(machine, on_cpu)
         if in_int64:

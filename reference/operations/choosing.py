@@ -134,8 +134,7 @@ handwritten("minimum", "selection", EXTREMES, foreach=(), traits=Trait.POINTWISE
     ),
 )
 def where_number(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> Number:
-    on_cuda = machine.device == "cuda" and not on_cpu
-    return sample(relaxed_or_checked(machine, number, dtype, plainly_checked=on_cuda))
+    return sample(relaxed_or_checked(machine, number, dtype, machine.is_cuda(on_cpu)))
 
 
 @handwritten(
@@ -277,7 +276,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
             and list(row) == sorted(row)
             and not math.isnan(sum(candidates))
         )
-        return [float(each == result) if unique else math.nan for each in candidates]
+        return [float(candidate == result) if unique else math.nan for candidate in candidates]
 
     return elementwise(
         machine,

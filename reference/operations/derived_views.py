@@ -115,7 +115,7 @@ def tensor_split(
         size, longer = divmod(length, _count(cuts))
         return _cut(machine, input, dim, [size + (at < longer) for at in range(cuts)])
     pieces = (range(length)[start:end] for start, end in pairwise((0, *integers(cuts), length)))
-    return tuple(narrow(machine, input, dim, each.start, len(each)) for each in pieces)
+    return tuple(narrow(machine, input, dim, piece.start, len(piece)) for piece in pieces)
 
 
 @handwritten("permute", "view", AXES, operators=["movedim", "moveaxis"], traits=Trait.VIEW)
@@ -192,8 +192,8 @@ def view_as_complex(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_float or complex_of(machine, input.dtype).real is not input.dtype:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "no complex dtype has such components")
     counts = input.offset, *input.strides[:-1]
-    if (input.shape[-1:], input.strides[-1:]) != ((2,), (1,)) or any(each % 2 for each in counts):
+    if (input.shape[-1:], input.strides[-1:]) != ((2,), (1,)) or any(count % 2 for count in counts):
         raise Refusal(COMPONENTS, Cause.ANY, "the last dimension is no aligned pair")
-    offset, *strides = (each // 2 for each in counts)
+    offset, *strides = (count // 2 for count in counts)
     pairs = input.restride(input.shape[:-1], tuple(strides), offset)
     return pairs._replace(dtype=complex_of(machine, input.dtype))

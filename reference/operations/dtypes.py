@@ -14,7 +14,7 @@ from zerodim.reference.tensor import Tensor
 @handwritten("result_type", "promotion", result_type, "torch.result_type", traits=Trait.METADATA)
 def result_type_of(machine: Machine, tensor: Either, other: Either) -> DType:
     operands = [operand_of(machine, each) for each in (tensor, other)]
-    if any(type(each) is Tensor and not each.dtype.is_numeric for each in operands):
+    if any(type(operand) is Tensor and not operand.dtype.is_numeric for operand in operands):
         raise NotModelled("result_type of a tensor that holds no plain numbers")
     return result_type(machine, operands)
 

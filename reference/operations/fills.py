@@ -169,7 +169,7 @@ def zeros_(machine: Machine, tensor: Tensor) -> Tensor:
 def foreach_zero_(machine: Machine, tensors: list[Tensor], /) -> list[Tensor]:
     if not tensors:
         raise Refusal(zero, Cause.ARGUMENT, "the list is empty")
-    if any(tensor.conj or tensor.neg for tensor in tensors):
+    if any(tensor.is_lazy for tensor in tensors):
         support.optional(machine)
     for tensor in tensors:
         zero_(machine, tensor)

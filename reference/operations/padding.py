@@ -109,9 +109,9 @@ def pad_sequence(
         raise Refusal(PADS_SEQUENCES, Cause.ANY, "the list is empty, or the side is unknown")
     first = sequences[0]
     number = pad_value(machine, padding_value, first)
-    if not all(each.shape for each in sequences):
+    if not all(sequence.shape for sequence in sequences):
         raise Refusal(PADS_SEQUENCES, Cause.ANY, "a sequence is zero-dim")
-    sizes = len(sequences), max(each.shape[0] for each in sequences)
+    sizes = len(sequences), max(sequence.shape[0] for sequence in sequences)
     shape = (*(sizes if batch_first else sizes[::-1]), *first.shape[1:])
     result = fill_number(
         machine, memory.allocate(machine, first.dtype, shape, first.on_cpu), number

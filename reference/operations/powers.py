@@ -8,14 +8,13 @@ from zerodim.reference.arithmetic.binary import Binary, Call, prepare, run
 from zerodim.reference.arithmetic.powers import NEGATIVE_POWER, growth_of, power
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
-    BOOL,
+    ARITHMETIC,
     COMPLEX32,
     COMPLEX64,
     COMPLEX128,
     FLOAT32,
     FLOAT64,
     INT64,
-    STANDARD,
     DType,
     Number,
 )
@@ -48,7 +47,7 @@ def _partials(dtype: DType, base: Number, exponent: Number) -> list[complex | Sl
     return [Slope(slope, error * abs(slope)) for slope in slopes]
 
 
-POW = Binary(power, frozenset(STANDARD) - {BOOL})
+POW = Binary(power, ARITHMETIC)
 UNCHECKED = (FLOAT32, COMPLEX32, COMPLEX64)
 
 
@@ -144,16 +143,16 @@ FLOAT_POWER = Rule(
 def float_power(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     operands = [operand_of(machine, each) for each in (input, exponent)]
     is_complex = any(
-        each.dtype.is_complex if type(each) is Tensor else type(each) is complex
-        for each in operands
+        operand.dtype.is_complex if type(operand) is Tensor else type(operand) is complex
+        for operand in operands
     )
     dtype = COMPLEX128 if is_complex else FLOAT64
     if out.tensor is not None and out.tensor.dtype is not dtype:
         raise Refusal(FLOAT_POWER, Cause.DTYPE, f"the output is not {dtype.name}")
     base, widest = (
-        to(machine, each, dtype=dtype)
-        if type(each) is Tensor
-        else sample(cast(machine, each, dtype))
-        for each in operands
+        to(machine, operand, dtype=dtype)
+        if type(operand) is Tensor
+        else sample(cast(machine, operand, dtype))
+        for operand in operands
     )
     return pow_(machine, base, widest, out=out)

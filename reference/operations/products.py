@@ -75,21 +75,21 @@ def scales_of(
     machine: Machine, numbers: Sequence[Number], dtype: DType, is_used: bool
 ) -> list[Number]:
     own = narrow_or_wide(machine, dtype)
-    return [coefficient(machine, each, own, is_used) for each in numbers]
+    return [coefficient(machine, number, own, is_used) for number in numbers]
 
 
 def _dtype_and_device(machine: Machine, tensors: Sequence[Tensor], out: Output) -> DType:
     if machine.operation == "addr":
         runs_on_cpu(machine, tensors, out)
     else:
-        if len({each.dtype for each in tensors}) > 1:
+        if len({tensor.dtype for tensor in tensors}) > 1:
             machine.may_reject(ONE_DTYPE, Cause.DTYPE, "the dtypes differ")
         for other in tensors[1:]:
             require_same_device(machine, tensors[0], other)
     dtype = common_dtype(machine, tensors, out)
     # cuBLAS and its like multiply no integers.
     lacks_kernel = dtype is BOOL or not all(
-        each.dtype.is_inexact or each.on_cpu for each in tensors
+        tensor.dtype.is_inexact or tensor.on_cpu for tensor in tensors
     )
     if lacks_kernel and machine.operation != "addr":
         support.optional(machine)
@@ -111,7 +111,7 @@ def added(
     scalars: Sequence[Scalar],
     out: Output,
 ) -> Tensor:
-    (count, rows, inner), (others, depth, columns) = (each.shape for each in batches)
+    (count, rows, inner), (others, depth, columns) = (batch.shape for batch in batches)
     shape, numbers = shape_of(count, rows, columns), [as_scalar(machine, each) for each in scalars]
     dtype = _dtype_and_device(machine, [input, *batches], out)
     if (count, inner) != (others, depth) or layout.broadcast(input.shape, shape) != shape:

@@ -96,8 +96,8 @@ def elements_of(machine: Machine, bounds: Bounds, count: int, dtype: DType) -> l
     else:
         require_few(count)
         terms = ([Term((float(start),)), Term((at, float(step)))] for at in range(count))
-        reals = [formula(machine, each, dtype.real) for each in terms]
-    return [cast_allowed(machine, each, dtype) for each in reals] if dtype not in FLOATS else reals
+        reals = [formula(machine, term, dtype.real) for term in terms]
+    return [cast_allowed(machine, real, dtype) for real in reals] if dtype not in FLOATS else reals
 
 
 def require_few(count: int, limit: int = MOST_INEXACT) -> None:

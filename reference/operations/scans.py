@@ -13,6 +13,7 @@ from zerodim.reference.arithmetic.reducers import Reducer
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
+    ARITHMETIC,
     BOOL,
     FLOATS,
     INT64,
@@ -90,7 +91,7 @@ def _declare_scan(name: str, reducer: Reducer, traits: Trait) -> None:
     ) -> Tensor:
         input, dtype = with_dtype(machine, input, dtype, out.tensor)
         support.require(machine, input.dtype, STANDARD)
-        support.require(machine, dtype, set(STANDARD) - {BOOL})
+        support.require(machine, dtype, ARITHMETIC)
 
         def partial_results(line: list[Number]) -> list[Element]:
             if len(line) > _LONGEST_SCAN:
@@ -111,11 +112,11 @@ def _shares(machine: Machine, line: list[float], form: FloatFormat) -> list[Elem
     if len(line) == 1:
         return [1.0]
     machine.apply(SOFTMAX_BOUND)
-    whole, found = math.fsum(math.exp(each - greatest) for each in line), []
+    whole, found = math.fsum(math.exp(element - greatest) for element in line), []
     for each in line:
         share = math.exp(each - greatest) / whole
         error = share and share * form.epsilon * (8 + len(line) + greatest - each)
-        error += math.ldexp(1, form.min_exponent)
+        error += form.smallest_normal
         found.append(between(max(share - error, 0), share + error, form))
     return found
 
@@ -148,7 +149,7 @@ def _sorted(
 
     def places(line: list[Number]) -> list[list[int]]:
         """For each rank, where its element may come from."""
-        keys = [(1, 0) if each != each else (0, each) for each in line]
+        keys = [(1, 0) if element != element else (0, element) for element in line]
         order = sorted(range(len(line)), key=keys.__getitem__, reverse=descending)
         tied: dict[object, list[int]] = {}
         for at in order:

@@ -91,7 +91,7 @@ def _prepared(
 def _read(machine: Machine, value: Tensor | Number, dtype: DType) -> list[Number]:
     given = memory.read(machine, value) if type(value) is Tensor else [value]
     elements = machine.each(lambda each: cast(machine, each, dtype), given)
-    machine.tainted |= any(isinstance(each, Loose) for each in elements)
+    machine.tainted |= any(isinstance(element, Loose) for element in elements)
     return [0] * len(elements) if machine.tainted else list(map(sample, elements))
 
 
@@ -110,9 +110,9 @@ def isin(
         own = each.dtype if type(each) is Tensor else dtype_of_number(machine, each)
         support.require(machine, own, ORDERED)
     dtype, tensors = _prepared(machine, *operands)
-    values, tests = (_read(machine, each, dtype) for each in operands)
+    values, tests = (_read(machine, operand, dtype) for operand in operands)
     known = {each for each in tests if each == each}
-    answers: list[Element] = [(each in known) != invert for each in values]
+    answers: list[Element] = [(value in known) != invert for value in values]
     if assume_unique and any(len(set(each)) < len(each) for each in (values, tests)):
         machine.apply(BROKEN_PROMISE)
         answers = [ANYTHING] * len(values)
@@ -127,7 +127,7 @@ def _positions(
         middle = (len(row) + 1) // 2
         return [Near(middle, middle)] * len(values)
     search = bisect_right if right else bisect_left
-    return [search(row, each) if each == each else len(row) for each in values]
+    return [search(row, value) if value == value else len(row) for value in values]
 
 
 @handwritten("searchsorted", "comparison", POSITIONS, number_first=False)

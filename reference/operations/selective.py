@@ -120,7 +120,7 @@ def begin_selecting(machine: Machine, tensor: Tensor, selector: Tensor) -> None:
     if tensor.is_expanded and machine.takes(EXPANDED):
         machine.reject(EXPANDED, Cause.OVERLAP, "the destination is expanded")
     # A conjugate or negative view is written back whole, the old values with the new.
-    rewritten = (tensor.conj or tensor.neg) and tensor.overlaps_itself
+    rewritten = tensor.is_lazy and tensor.overlaps_itself
     if rewritten or (shares_bytes(tensor, selector) and not selector.covers_the_same(tensor)):
         allow_overlap(machine)
 

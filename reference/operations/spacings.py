@@ -11,7 +11,7 @@ from zerodim.reference.arithmetic.formulas import grain_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import ARITHMETIC, DType, Number
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.numeric.rounding import Real
 from zerodim.reference.operations.factories import dtype_told, from_size
@@ -113,7 +113,7 @@ def powers(
     reals = _spans(start.real, end.real, count, form)
     if dtype.is_complex:
         spans = zip(reals, _spans(start.imag, end.imag, count, form), strict=True)
-        points = [_complex_power(base, *each, dtype) for each in spans]
+        points = [_complex_power(base, *span, dtype) for span in spans]
         machine.tainted |= points == [ANYTHING]
         return points
     found = []
@@ -154,7 +154,7 @@ def _spaced(
     points: Callable[[Number, Number, DType], list[Element]],
     given: dict[str, Value],
 ) -> Tensor:
-    if any(type(each) is Tensor and not each.on_cpu for each in ends) and "device" not in given:
+    if any(type(end) is Tensor and not end.on_cpu for end in ends) and "device" not in given:
         raise NotModelled("ends on a device, without `device`")
     start, end = (as_number(machine, end) for end in ends)
     natural = dtype_of_number(machine, 1j if complex in (type(start), type(end)) else 1.0)
@@ -163,7 +163,7 @@ def _spaced(
     if count < 0:
         raise Refusal(evenly, Cause.ANY, "the number of steps is negative")
     require_few(count)
-    support.require(machine, dtype, set(STANDARD) - {BOOL})
+    support.require(machine, dtype, ARITHMETIC)
     is_linear, last = machine.operation == "linspace", coefficient(machine, end, dtype, count > 1)
     if is_linear and count == 1 and not (type(start) is complex and not dtype.is_complex):
         return from_size(machine, partial(fill_number, number=start), (1,), dtype, options)

@@ -120,7 +120,7 @@ def hardtanh(
     if dtype.is_bool:
         raise Refusal(HARD_TANH, Cause.UNSUPPORTED, "bools have no limits")
     if dtype.is_integer:
-        limits = [sample(checked(machine, each, INT64)) for each in limits]
+        limits = [sample(checked(machine, limit, INT64)) for limit in limits]
         if not dtype.signed and any(limit.real < 0 for limit in limits):
             machine.may_reject(ODD_LIMIT, Cause.ANY, "a limit is negative")
     may_want_exact_output(machine, out.tensor, dtype)

@@ -12,7 +12,7 @@ from zerodim.reference.operations.factories import make, strides_like
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Rule, documented
-from zerodim.reference.semantics import buffers, layout, support
+from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import distinct_dims, integers, shape_of, wrap_dim
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Dim, Ints
@@ -66,14 +66,14 @@ def _reinterpreted(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
     if tensor.quantization or dtype.is_quantized:
         raise NotModelled("a view of quantized elements as another dtype")
     machine.apply(OTHER_DTYPE)
-    if tensor.conj or tensor.neg:
+    if tensor.is_lazy:
         raise Refusal(OTHER_DTYPE, Cause.UNSUPPORTED, "the bytes of the view are not its values")
     old, new = tensor.dtype.size, dtype.size
     if old != new:
         counts = [old * each for each in (tensor.offset, *tensor.strides[:-1], *tensor.shape[-1:])]
-        if tensor.strides[-1:] != (1,) or any(each % new for each in counts):
+        if tensor.strides[-1:] != (1,) or any(count % new for count in counts):
             raise Refusal(OTHER_DTYPE, Cause.ANY, "the last dimension is no row of such elements")
-        offset, *strides, length = (each // new for each in counts)
+        offset, *strides, length = (count // new for count in counts)
         tensor = tensor.restride((*tensor.shape[:-1], length), (*strides, 1), offset)
     return tensor._replace(
         dtype=dtype, detached=machine.storages[tensor.storage].history is not None
@@ -237,7 +237,7 @@ def as_strided(
     start = input.offset if storage_offset is None else storage_offset
     if len(shape) != len(strides) or start < 0:
         raise Refusal(WINDOWS, Cause.SHAPE, "the sizes, strides and offset do not go together")
-    held = buffers.length(machine.storages[input.storage].data) // input.dtype.size
+    held = memory.capacity(machine, input)
     if 0 not in shape and start + layout.extent(shape, strides) > held:
         raise Refusal(WINDOWS, Cause.INDEX, "the view leaves the storage")
     return input.restride(shape, strides, start)

@@ -66,7 +66,7 @@ def on_lists(
     args = [_for_all(machine, each) if type(each) is Tensor else each for each in args]
     results = []
     for row in rows_of(args):
-        if in_place and any(type(each) is Tensor and (each.conj or each.neg) for each in row):
+        if in_place and any(type(each) is Tensor and each.is_lazy for each in row):
             support.optional(machine)
         results.append(for_member(machine, apply, *with_value_named(row, kwargs)))
         if machine.refusals:

@@ -96,7 +96,7 @@ def _open_elements(
 def _settled(machine: Machine, steps: Sequence[Step], room: int) -> list[Machine]:
     """The machine with each value in turn for the open elements that the next step can read."""
     places = _open_elements(machine, steps[0], _values_in)
-    storages = [each.element.storage for each in places]
+    storages = [place.element.storage for place in places]
     is_aligned = all(Trait.POINTWISE in machine.forms[step.call].op.traits for step in steps)
     # If no output mixes two elements of one storage, those can all choose alike.
     is_aligned = is_aligned and _are_seen_one_way(machine.variables, storages)
@@ -127,7 +127,7 @@ def _spanned(machine: Machine, step: Step) -> Machine | None:
     if Trait.MONOTONE not in op.traits or (op.name == "addcmul" and step.args[0] in step.args[1:]):
         return None
     places = _open_elements(machine, step, spans.corners)
-    storages = [each.element.storage for each in places]
+    storages = [place.element.storage for place in places]
     if not _are_seen_one_way(_operands(machine, step), storages):
         return None
     ends = [evaluate(way, [step]) for way in _ways(machine, places, storages, _MOST_WAYS)]
@@ -141,7 +141,7 @@ def _spanned(machine: Machine, step: Step) -> Machine | None:
 
 def _that_differ(machines: Sequence[Machine]) -> Iterator[Tensor]:
     """Each storage whose contents are not the same in all, as one tensor."""
-    versions = zip(*(each.storages for each in machines), strict=True)
+    versions = zip(*(machine.storages for machine in machines), strict=True)
     for number, (first, *others) in enumerate(versions):
         if any(first[:3] != each[:3] for each in others):
             count = buffers.length(first.data) // first.dtype.size
@@ -160,8 +160,8 @@ def _values_in(allowed: Element, dtype: DType) -> list[Number]:
         return [allowed]
     found: list[Number] = []
     if isinstance(allowed, OneOf):
-        options = [_values_in(each, dtype) for each in allowed.options]
-        found = [value for each in options for value in each] if all(options) else []
+        options = [_values_in(option, dtype) for option in allowed.options]
+        found = [value for option in options for value in option] if all(options) else []
     elif isinstance(allowed, Parts):
         parts = (_values_in(part, dtype.real) for part in (allowed.real, allowed.imag))
         found = [complex(*pair) for pair in product(*parts)]
@@ -193,8 +193,8 @@ def _is_alike(one: Machine, other: Machine) -> bool:
     """Whether they differ only in values."""
 
     def outline(machine: Machine) -> list[object]:
-        tensors = [each if type(each) is Tensor else None for each in machine.variables]
-        return [*tensors, *(buffers.length(each.data) for each in machine.storages)]
+        tensors = [variable if type(variable) is Tensor else None for variable in machine.variables]
+        return [*tensors, *(buffers.length(storage.data) for storage in machine.storages)]
 
     return not other.refusals and outline(one) == outline(other)
 

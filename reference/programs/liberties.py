@@ -153,8 +153,8 @@ def _as_addcmul(
 
     dtype = (("dtype", Symbol(expect_tensor(values[at]).dtype.name)),)
     addend, *factors = (
-        each if type(each) is Ref else emit(placed(Step("torch.tensor", (each,), dtype)))
-        for each in operands
+        operand if type(operand) is Ref else emit(placed(Step("torch.tensor", (operand,), dtype)))
+        for operand in operands
     )
     addend = emit(Step("-x", (addend,))) if negates_addend else addend
     emit(Step("torch.addcmul", (addend, *factors), (("value", -1 if negates_product else 1),)))

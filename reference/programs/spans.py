@@ -41,7 +41,7 @@ def hull(results: Sequence[Element], dtype: DType) -> Element:
     if not isinstance(merged, OneOf) or dtype.is_bool:
         return merged
     ends = [] if dtype.is_complex else _ends(merged)
-    numbers = [each for each in ends if each == each]
+    numbers = [end for end in ends if end == end]
     if not numbers:
         return ANYTHING
     low, high = min(numbers), max(numbers)

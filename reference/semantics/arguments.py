@@ -88,7 +88,7 @@ def guard_overlap(machine: Machine, output: Tensor, operands: Sequence[Value]) -
         refuse_expanded(machine, output, operands)
         return
     if output.overlaps_itself and (
-        output.conj or output.neg or any(getattr(other, "shape", ()) for other in operands)
+        output.is_lazy or any(getattr(other, "shape", ()) for other in operands)
     ):
         allow_overlap(machine)
     guard_operands(machine, output, operands)

@@ -10,7 +10,16 @@ from collections.abc import Iterable, Sequence
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import documented, rule
-from zerodim.reference.tensor import NOTHING, History, Lane, Slope, Storage, Tangent, Tensor
+from zerodim.reference.tensor import (
+    NOTHING,
+    History,
+    Lane,
+    Slope,
+    Storage,
+    Tangent,
+    Tensor,
+    tensors_among,
+)
 
 _NO_HISTORY = History(frozenset())
 
@@ -115,14 +124,13 @@ def record(
     """Notes that the elements at `offsets` now come from `sources`, with these tangents."""
     if not tensor.dtype.is_inexact or tensor.detached:
         return
-    histories = [
-        history_of(machine, source)
-        for source in (tensor, *sources)
-        if isinstance(source, Tensor) and requires_grad(machine, source)
-    ]
-    if not histories:
+    tracked = [source for source in tensors_among(sources) if requires_grad(machine, source)]
+    if not (tracked or requires_grad(machine, tensor)):
         return
-    own = history_of(machine, tensor)
+    own, histories = (
+        history_of(machine, tensor),
+        [history_of(machine, source) for source in tracked],
+    )
     lanes = dict(own.lanes)
     for offset, tangent in zip(offsets, list(tangents), strict=True):
         for start, unit in lanes_of(tensor, offset):
@@ -132,16 +140,13 @@ def record(
             }
     versions = frozenset(
         (source.storage, machine.storages[source.storage].version)
-        for source in saved
-        if isinstance(source, Tensor)
+        for source in tensors_among(saved)
     )
     leaves = own.leaves.union(*(history.leaves for history in histories))
-    versions = versions.union(*(history.saved for history in histories))
-    trail = frozenset(
-        (machine.operation, source.dtype, tensor.dtype)
-        for source in sources
-        if isinstance(source, Tensor) and requires_grad(machine, source)
-    ).union(*(history.trail for history in histories))
+    versions = versions.union(own.saved, *(history.saved for history in histories))
+    trail = frozenset((machine.operation, source.dtype, tensor.dtype) for source in tracked).union(
+        own.trail, *(history.trail for history in histories)
+    )
     history = own._replace(leaves=leaves, lanes=lanes, saved=versions, trail=trail)
     set_history(machine, tensor.storage, history)
 

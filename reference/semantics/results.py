@@ -44,7 +44,7 @@ def deliver(
     if machine.refusals:
         elements = [ANYTHING] * len(elements)
     elif result.dtype is not dtype:
-        elements = [cast_allowed(machine, each, result.dtype) for each in elements]
+        elements = [cast_allowed(machine, element, result.dtype) for element in elements]
     memory.store(machine, result, result.offsets, elements)
     leave_gradient_open(machine, result, result.offsets, operands)
     return result
@@ -54,7 +54,7 @@ def leave_gradient_open(
     machine: Machine, result: Tensor, offsets: Sequence[int], operands: Sequence[Tensor]
 ) -> None:
     """The elements depend on the operands, by slopes that the reference does not compute."""
-    sources = [each for each in operands if gradients.requires_grad(machine, each)]
+    sources = [operand for operand in operands if gradients.requires_grad(machine, operand)]
     if sources and result.dtype.is_inexact:
         terms = (
             (math.nan, gradients.tangent_at(machine, source, offset))

@@ -27,7 +27,7 @@ def _index(places: tuple[int, ...] | str, size: int, rank: int = 1) -> TensorInp
     if isinstance(places, str):
         return listed(INT32, (1,) * rank, [0]) if places == "int32" else listed(INT64, (), [0])
     shape = (len(places), *(1,) * (rank - 1)) if rank or len(places) != 1 else ()
-    return listed(INT64, shape, [max(size - 1, 0) if each < 0 else each for each in places])
+    return listed(INT64, shape, [max(size - 1, 0) if place < 0 else place for place in places])
 
 
 def _source(case: Builder, shape: Shape, kind: str) -> TensorInput:

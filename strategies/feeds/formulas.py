@@ -4,7 +4,7 @@ from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, COMPLEX128, FLOAT64, REAL, STANDARD
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics.layout import Shape
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import all_held
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.operands import PARTNER_KINDS, SCALARS, SHORTCUTS, TENSORS, partner
 from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of
@@ -128,8 +128,7 @@ _OTHER_SCALES = choice(None, 0, 2, 1, -0.5, core=3)
 
 
 def _exact(case: Builder, view: Layout, shift: int) -> TensorInput:
-    held = (held_by(case.dtype, number) for number in _SMALL_NUMBERS[shift:])
-    return tensor_of(case.dtype, view, [each for each in held if each is not None])
+    return tensor_of(case.dtype, view, all_held(case.dtype, _SMALL_NUMBERS[shift:]))
 
 
 def _addend(case: Builder, shape: Shape, kind: str) -> TensorInput:

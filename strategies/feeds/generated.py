@@ -20,7 +20,7 @@ from zerodim.reference.operators.op import Form, Op, Style
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.signature import Overload, Takes
 from zerodim.strategies import arguments
-from zerodim.strategies.boundaries import INF, NAN, distinct, held_by, nearest_element
+from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
 from zerodim.strategies.feeds import lists
 from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
@@ -46,8 +46,7 @@ _ODD_COMPLEX = (complex(INF, NAN), complex(-INF, 0), complex(-2, -0.0), complex(
 
 @cache
 def _groups(dtype: DType) -> list[list[Number]]:
-    held = (held_by(dtype, number) for number in (*_DOMAIN, *_ODD_COMPLEX))
-    domain = list(distinct(each for each in held if each is not None))
+    domain = list(distinct(all_held(dtype, (*_DOMAIN, *_ODD_COMPLEX))))
     plain, special, limits, _ = operand_elements(dtype)
     groups = [plain, special, limits]
     return [*groups, domain[: len(domain) - 1 + len(domain) % 2]] if domain else groups
@@ -72,8 +71,7 @@ def _inside(dtype: DType, element: Number) -> TensorInput:
 
 def _shortcuts(context: Context) -> Points:
     dtype, numbers = context.dtype, shortcuts(context.dtype)
-    held = (held_by(dtype, each) for each in numbers)
-    found = [_inside(dtype, each) for each in held if each is not None]
+    found = [_inside(dtype, element) for element in all_held(dtype, numbers)]
     return Points([*found[:1], *numbers[1:2], *found[1:]], core=3)
 
 
@@ -105,8 +103,8 @@ def _any_tensor(context: Context) -> Points:
 
 def _lone(context: Context) -> Points:
     """A witness has shape (1,), so each value that a zero-dim path may get wrong needs a case."""
-    held = (held_by(context.dtype, number) for number in (1e-4, *_DOMAIN, *_ODD_COMPLEX))
-    return Points([zero_dim(context.dtype, each) for each in distinct(held) if each is not None], 1)
+    held = distinct(all_held(context.dtype, (1e-4, *_DOMAIN, *_ODD_COMPLEX)))
+    return Points([zero_dim(context.dtype, element) for element in held], 1)
 
 
 LONE = Axis(_lone)
@@ -143,7 +141,7 @@ def _build(
         elif each.is_written:
             given[each.name] = destination(case.dtype, guarded(*tensor.shape))
         elif (options := arguments.settings(each)) and (turn or not each.has_default):
-            given[each.name] = options[(turn + at * (turn > 1)) % len(options)]
+            given[each.name] = options[(turn + at if turn > 1 else turn) % len(options)]
         elif each.has_default:
             continue
         elif Takes.NONE in each.takes:

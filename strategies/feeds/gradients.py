@@ -116,7 +116,7 @@ def backward(
     # Weights that differ by position show which positions the gradient sums over.
     weights = case.given(
         tensor_of(
-            dtype, dense(*view.shape), [nearest_element(dtype, each) for each in numbers[::-1]]
+            dtype, dense(*view.shape), [nearest_element(dtype, number) for number in numbers[::-1]]
         )
     )
     selectors = _selectors(case, view)

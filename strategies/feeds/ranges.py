@@ -1,7 +1,15 @@
 """arange, range, linspace and logspace."""
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, FLOAT64, INT64, REAL, STANDARD
+from zerodim.reference.numeric.dtypes import (
+    ARITHMETIC,
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    REAL,
+    STANDARD,
+)
 from zerodim.strategies.arguments import number_in
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN
@@ -94,7 +102,7 @@ def _spacing(name: str, weight: float, *bases: tuple[float, ...]) -> None:
     @feed(
         name,
         dtypes=STANDARD,
-        required=set(STANDARD) - {BOOL},
+        required=ARITHMETIC,
         weight=weight,
         scalar=SCALARS,
         other=choice(0, 4, None, -1.5, 100, zero_dim(FLOAT32, 2.0), core=3),

@@ -3,7 +3,7 @@
 from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, STANDARD, DType
 from zerodim.strategies.axes import symbol
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import all_held
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.feeds.rank import OUT_0D, OUT_1D, calls
 from zerodim.strategies.operands import operand_elements
@@ -88,12 +88,10 @@ def _to_be_cast(context: Context) -> Points:
     """Elements whose sum depends on whether they are cast first, at the sizes that have paths."""
     dtype = context.dtype
     plain, _, limits, _ = operand_elements(dtype)
-    held = (held_by(dtype, each) for each in (2049, -2048, 1.5, 100, 100, 2**24 + 1, -(2**24), 1))
-    telling = [each for each in held if each is not None]
+    telling = all_held(dtype, (2049, -2048, 1.5, 100, 100, 2**24 + 1, -(2**24), 1))
     views = dense(3), dense(), dense(1), guarded(19), dense(2, 3), dense(0)
     found = [tensor_of(dtype, view, each) for view in views for each in (plain, telling, limits)]
-    fractions = [each for each in (held_by(dtype, 0.75), held_by(dtype, 1)) if each is not None]
-    return Points([tensor_of(dtype, dense(5), fractions), *found], core=4)
+    return Points([tensor_of(dtype, dense(5), all_held(dtype, (0.75, 1))), *found], core=4)
 
 
 def _into_a_dtype(name: str, needs_dim: bool) -> None:

@@ -295,10 +295,10 @@ def nearly_equal(case: Builder, pair: tuple[Number, Number], call: str, ending: 
     if call == ".masked_fill()":
         before[call] = [tensor, case.given(vector(BOOL))]
     first, second = (
-        case.call(call, *before[call], each)
+        case.call(call, *before[call], number)
         if call in before
-        else _applied(case, call, tensor, each)
-        for each in pair
+        else _applied(case, call, tensor, number)
+        for number in pair
     )
     end(case, second, ending)
     return [first]

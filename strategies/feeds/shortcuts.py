@@ -11,7 +11,7 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
-from zerodim.strategies.boundaries import INF, NAN, distinct, held_by, nearest_element
+from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
 from zerodim.strategies.paths import telling_numbers
@@ -36,8 +36,7 @@ def _elements(dtype: DType) -> tuple[Number, ...]:
 def _operand(dtype: DType, scalar: Argument) -> TensorInput:
     """The scalar's own neighbours are among the elements: a comparison turns on them."""
     near = [scalar - 1, scalar, scalar + 1] if type(scalar) is int or type(scalar) is float else []
-    held = [element for number in near if (element := held_by(dtype, number)) is not None]
-    return tensor_of(dtype, dense(35), [*held, *_elements(dtype)])
+    return tensor_of(dtype, dense(35), [*all_held(dtype, near), *_elements(dtype)])
 
 
 def _declare(name: str, dtypes: tuple[DType, ...], weight: float, *keyword: str) -> None:

@@ -16,7 +16,7 @@ from zerodim.reference.numeric.dtypes import (
 from zerodim.reference.numeric.rounding import last_place
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.arguments import number_in
-from zerodim.strategies.boundaries import INF, NAN, held_by
+from zerodim.strategies.boundaries import INF, NAN, all_held, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_elements
 from zerodim.strategies.tensors import Layout, dense, guarded, listed, tensor_of
@@ -33,8 +33,8 @@ def _around(dtype: DType, scalar: Argument) -> list[Number]:
     if centre is None:
         return operand_elements(dtype)[2]
     unit = last_place(centre.real, dtype.form) if dtype.is_inexact and is_ordinary else 1
-    held = (held_by(dtype, sign * (centre + step)) for sign in (1, -1) for step in (0, unit, -unit))
-    return [element for element in (*held, held_by(dtype, 0)) if element is not None]
+    near = [sign * (centre + step) for sign in (1, -1) for step in (0, unit, -unit)]
+    return all_held(dtype, [*near, 0])
 
 
 def _compared(name: str, required: Collection[DType], *others: tuple[Argument, ...]) -> None:
@@ -106,8 +106,7 @@ def nan_to_num(
     way: Way,
 ) -> None:
     numbers = (NAN, INF, -INF, -0.0, 1.5, complex(1, NAN), complex(INF, -INF), complex(-INF, 2), 1)
-    held = (held_by(case.dtype, each) for each in (*numbers[start:], *numbers[:start]))
-    elements = [each for each in held if each is not None]
+    elements = all_held(case.dtype, (*numbers[start:], *numbers[:start]))
     way.write(case, tensor_of(case.dtype, view, elements), nan, posinf, neginf)
 
 

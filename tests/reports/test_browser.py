@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from report_samples import AWKWARD, awkward, cell_of, finding, large, run_of, showcase
 
 from zerodim.reports.merge import merge
-from zerodim.reports.results import Element, OperatorUse, Results
+from zerodim.reports.results import OperatorUse, Results, WrongElement
 from zerodim.reports.text import plain
 
 
@@ -41,8 +41,8 @@ def test_a_finding_shows_its_evidence(open_report):
 
 def test_bits_of_complex_numbers_and_wide_integers(open_report):
     elements = [
-        Element("z", "1j", "-1j", ["0000", "3c00"], ["0000", "bc00"], [1, 5, 10]),
-        Element("n", "-1", "-2", ["0xffffffffffffffff"], ["0xfffffffffffffffe"], [64]),
+        WrongElement("z", "1j", "-1j", ["0000", "3c00"], ["0000", "bc00"], [1, 5, 10]),
+        WrongElement("n", "-1", "-2", ["0xffffffffffffffff"], ["0xfffffffffffffffe"], [64]),
     ]
     bits = open_report(run_of(finding(elements=elements))).locator(".bits tbody")
     assert [part.locator("mark").count() for part in bits.all()] == [0, 2, 2]

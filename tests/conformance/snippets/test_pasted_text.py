@@ -66,6 +66,7 @@ def test_encodings_and_line_endings_keep_the_line_numbers(encoding, ending):
 
 REFUSED = {
     "x = (": "line 1: '(' was never closed",
+    "torch.empty(2, memory_format=torch.contiguous_format)": "empty with `memory_format`",
     "import os\nos.remove('x')": "line 2: outside what zerodim can check: os.remove",
     "__import__('os')": "the name '__import__'",
     "\n\nfor i in [1]:\n    pass": "line 3: outside what zerodim can check: a loop",
