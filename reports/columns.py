@@ -94,4 +94,4 @@ def only_refuses(cell: Cell) -> bool:
 
 
 def caveats(results: Results) -> dict[Column, str]:
-    return {column_of(each): each.caveat for each in results.environments if each.caveat}
+    return {column_of(where): where.caveat for where in results.environments if where.caveat}

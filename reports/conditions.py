@@ -19,7 +19,7 @@ Condition = dict[str, list[str]]
 """By trait, the values allowed, or those ruled out, each after `not`. Sizes are ranges."""
 
 
-class Trait(NamedTuple):
+class Wording(NamedTuple):
     sentence: str
     values: Sequence[str] = ()
     """All that there are, unless any text can be one."""
@@ -32,26 +32,28 @@ VALUE_KINDS = (
 LAYOUTS = ("contiguous", "offset", "strided", "transposed", "expanded", "overlapping")
 OPERANDS = ("number", "NumPy scalar", "zero-dim tensor", "zero-dim CPU tensor", "longer tensor")
 TRAITS = {
-    "ops": Trait("in {}"),
-    "dtypes": Trait("{}", tuple(DTYPES)),
-    "value": Trait("the value is {}", (*VALUE_KINDS, "absent")),
-    "type": Trait("the value's type is {}", ("bool", "int", "float", "complex", "absent")),
-    "operand": Trait("the value comes as {}", (*OPERANDS, "absent")),
-    "source": Trait("the value's tensor is {}", ("plain", "at an offset", "conjugate or negative")),
-    "holder": Trait("the value's tensor is of {}", tuple(DTYPES)),
-    "side": Trait("the value is on the {}", ("left", "right")),
-    "rank": Trait("the rank is {}", ("0", "1", "2 or more")),
-    "size": Trait("the number of elements is {}"),
-    "layout": Trait("the tensor is {}", LAYOUTS),
-    "view": Trait("the view is {}", ("plain", "conjugate", "negative", "conjugate and negative")),
-    "element": Trait("the element is {}", ("NaN", "infinite", "zero", "negative", "positive")),
-    "selector": Trait("the mask or index is {}"),
-    "index": Trait("the index is {}", ("negative", "zero or more")),
-    "form": Trait("the call is {}", ("plain", "in place", "with out=", "on lists")),
-    "options": Trait("the options are {}"),
-    "default": Trait("the default dtype is {}", ("float32", "float64", "float16", "bfloat16")),
-    "context": Trait("it is {}", ("a plain call", "differentiated", "a later call")),
-    "steps": Trait("the steps are {}"),
+    "ops": Wording("in {}"),
+    "dtypes": Wording("{}", tuple(DTYPES)),
+    "value": Wording("the value is {}", (*VALUE_KINDS, "absent")),
+    "type": Wording("the value's type is {}", ("bool", "int", "float", "complex", "absent")),
+    "operand": Wording("the value comes as {}", (*OPERANDS, "absent")),
+    "source": Wording(
+        "the value's tensor is {}", ("plain", "at an offset", "conjugate or negative")
+    ),
+    "holder": Wording("the value's tensor is of {}", tuple(DTYPES)),
+    "side": Wording("the value is on the {}", ("left", "right")),
+    "rank": Wording("the rank is {}", ("0", "1", "2 or more")),
+    "size": Wording("the number of elements is {}"),
+    "layout": Wording("the tensor is {}", LAYOUTS),
+    "view": Wording("the view is {}", ("plain", "conjugate", "negative", "conjugate and negative")),
+    "element": Wording("the element is {}", ("NaN", "infinite", "zero", "negative", "positive")),
+    "selector": Wording("the mask or index is {}"),
+    "index": Wording("the index is {}", ("negative", "zero or more")),
+    "form": Wording("the call is {}", ("plain", "in place", "with out=", "on lists")),
+    "options": Wording("the options are {}"),
+    "default": Wording("the default dtype is {}", ("float32", "float64", "float16", "bfloat16")),
+    "context": Wording("it is {}", ("a plain call", "differentiated", "a later call")),
+    "steps": Wording("the steps are {}"),
 }
 
 _RANGE = re.compile(r"(\d{1,15})(?: to (\d{1,15})|( or more))?")
@@ -83,10 +85,12 @@ def allows(trait: str, allowed: Sequence[str], value: str) -> bool:
         ranges = filter(None, map(range_of, allowed))
         return any(low <= int(value) <= high for low, high in ranges)
     if BOTH in value:
-        return any(allows(trait, allowed, each) for each in value.split(BOTH))
+        return any(allows(trait, allowed, part) for part in value.split(BOTH))
     negated = allowed[0].startswith("not ")
-    patterns = [each.removeprefix("not ") for each in allowed]
-    return negated != (value in patterns or any(fnmatchcase(value, each) for each in patterns))
+    patterns = [entry.removeprefix("not ") for entry in allowed]
+    return negated != (
+        value in patterns or any(fnmatchcase(value, pattern) for pattern in patterns)
+    )
 
 
 def meets(traits: Traits, condition: Condition) -> bool:
@@ -98,23 +102,23 @@ def meets(traits: Traits, condition: Condition) -> bool:
 
 def values_of(trait: str, allowed: Sequence[str], among: Iterable[str] = ()) -> set[str]:
     """A trait that any text can be a value of has those that are named, here or in `among`."""
-    named = {each.removeprefix("not ") for each in (*allowed, *among)} | {_UNNAMED}
-    return {each for each in TRAITS[trait].values or named if allows(trait, allowed, each)}
+    named = {entry.removeprefix("not ") for entry in (*allowed, *among)} | {_UNNAMED}
+    return {value for value in TRAITS[trait].values or named if allows(trait, allowed, value)}
 
 
 def spell_values(trait: str, values: Collection[str]) -> list[str]:
     """In the shorter way. Nothing, if they are all that there are."""
     every = TRAITS[trait].values
-    others = [f"not {each}" for each in every if each not in values]
+    others = [f"not {value}" for value in every if value not in values]
     if every and len(others) < len(values):
         return others
-    return [each for each in every if each in values] or sorted(values)
+    return [value for value in every if value in values] or sorted(values)
 
 
 def spell_all_but(trait: str, values: Collection[str]) -> list[str]:
     if every := TRAITS[trait].values:
         return spell_values(trait, set(every).difference(values))
-    return [f"not {each}" for each in sorted(values)]
+    return [f"not {value}" for value in sorted(values)]
 
 
 def _relation(trait: str, one: Sequence[str], other: Sequence[str]) -> tuple[bool, bool]:
@@ -141,13 +145,13 @@ def disjoint_traits(one: Condition, other: Condition) -> set[str]:
 def union(one: Condition, other: Condition) -> Condition:
     """The narrowest condition that holds wherever either does."""
     joined = {}
-    for trait in (each for each in one if each in other):
+    for trait in (name for name in one if name in other):
         if trait == "size":
             joined[trait] = [spell_range(*hull([*one[trait], *other[trait]]))]
         else:
             both = [*one[trait], *other[trait]]
             values = values_of(trait, one[trait], both) | values_of(trait, other[trait], both)
-            left_out = {each.removeprefix("not ") for each in both} - values
+            left_out = {entry.removeprefix("not ") for entry in both} - values
             is_open = _UNNAMED in values
             joined[trait] = (
                 spell_all_but(trait, left_out) if is_open else spell_values(trait, values)
@@ -168,17 +172,17 @@ def in_words(condition: Condition) -> str:
 
 
 def _either(allowed: Sequence[str]) -> str:
-    *names, last = (each.removeprefix("not ") for each in allowed)
+    *names, last = (entry.removeprefix("not ") for entry in allowed)
     text = f"{', '.join(names)} or {last}" if names else last
     return f"anything but {text}" if allowed[0].startswith("not ") else text
 
 
 def _dtypes_in_words(allowed: list[str]) -> str:
     if allowed[0].startswith("not "):
-        return f"any dtype but {listed([each.removeprefix('not ') for each in allowed], 3)}"
+        return f"any dtype but {listed([entry.removeprefix('not ') for entry in allowed], 3)}"
     words, rest = list[str](), allowed
     for family, members in _FAMILIES.items():
         names = {dtype.name for dtype in members}
         if names <= set(rest):
-            words, rest = [*words, family], [each for each in rest if each not in names]
+            words, rest = [*words, family], [name for name in rest if name not in names]
     return listed([*words, *rest], 3)

@@ -20,7 +20,7 @@ UNDEALT = "there was no case to run on"
 
 def gaps(results: Results) -> list[str]:
     found = []
-    for environment in (each for each in results.environments if not each.not_run):
+    for environment in (where for where in results.environments if not where.not_run):
         target, cells = environment.target, _cells(results, environment)
         if not any(map(judged, cells)):
             found.append(f"no case was judged on {target}" if cells else f"{UNDEALT} {target}")
@@ -78,7 +78,7 @@ def _idle_declarations(results: Results) -> Iterator[str]:
         ]
         groups = {name: [cell for cell in cells if cell.dtype == name] for name in dtypes or ()}
         groups |= {
-            name: [each for each in cells if fnmatchcase(each.op, name)] for name in ops or ()
+            name: [cell for cell in cells if fnmatchcase(cell.op, name)] for name in ops or ()
         }
         for name, own in groups.items():
             if own and not any(map(is_supported, own)):

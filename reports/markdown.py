@@ -97,7 +97,7 @@ def _new_problem(overview: Overview, problem: Problem) -> list[str]:
         "Called at": listed(finding.sites),
         "Reaches": overview.extent(problem),
         "Findings": listed(list(dict.fromkeys(member.id for member in problem.findings))),
-        "Repro": finding.repro + " (flaky)" * (finding.confirmation == "flaky"),
+        "Repro": finding.repro + (" (flaky)" if finding.confirmation == "flaky" else ""),
     }
     return _section(
         f"New {problem.kind}: {inline(problem.title)}",

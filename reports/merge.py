@@ -136,7 +136,7 @@ class Accumulator:
         for rule in part.rules:
             self._rule_cases[rule.id] += rule.cases
             self._rules[rule.id] = max(self._rules.get(rule.id, rule), rule, key=_fullness)
-        self._operators.update(tuple(vars(each).values()) for each in part.operators)
+        self._operators.update(tuple(vars(use).values()) for use in part.operators)
         self._families |= part.families
         self._notices.update(
             (notice.kind, notice.subject, notice.target, notice.text, notice.torch)
@@ -145,8 +145,10 @@ class Accumulator:
 
     def results(self) -> Results:
         findings = distinct(total.finding() for total in self._findings.values())
-        findings.sort(key=lambda each: (each.id, each.target, each.torch))
-        findings.sort(key=lambda each: (STATUSES.index(each.status), KINDS.index(each.kind)))
+        findings.sort(key=lambda finding: (finding.id, finding.target, finding.torch))
+        findings.sort(
+            key=lambda finding: (STATUSES.index(finding.status), KINDS.index(finding.kind))
+        )
         notices = [Notice(*fields) for fields in sorted(self._notices)]
         return Results(
             run=replace(deepcopy(self._run), incomplete=sorted(self._incomplete)),
@@ -167,7 +169,7 @@ class Accumulator:
 
 
 def _fullness(rule: RuleUse) -> tuple[str, ...]:
-    """Any text sorts after none, so a part that only counts a rule never hides its wording."""
+    """Where runs word a rule differently, the choice must not depend on their order."""
     return rule.note, rule.statement, rule.ground, rule.kind
 
 

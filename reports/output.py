@@ -5,6 +5,7 @@ zerodim's while it has the digest recorded in the manifest, so one that a person
 """
 
 import errno
+import fcntl
 import hashlib
 import json
 import os
@@ -12,7 +13,7 @@ import re
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -42,6 +43,21 @@ def prepare(directory: str | Path) -> None:
     except OSError as error:
         problem = CannotFinish if _is_full(error) else BadInput
         raise problem(f"cannot write the report to {directory}: {_cause(error)}") from None
+
+
+def claim(directory: str | Path) -> ExitStack:
+    """Holds the folder until the result is closed, or the process ends. It removes nothing."""
+    prepare(directory)
+    with ExitStack() as held:
+        descriptor = os.open(directory, os.O_RDONLY)
+        held.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadInput(
+                f"another zerodim is writing to {directory}; choose another --out"
+            ) from None
+        return held.pop_all()
 
 
 def write(results: Results, directory: str | Path) -> None:
@@ -153,20 +169,24 @@ class _FindingFiles:
 
 
 def _refuse_foreign_files(directory: Path) -> None:
-    foreign = [name for name in _TOP_FILES if _is_foreign(directory / name)]
+    foreign = [name for name in _TOP_FILES if is_foreign(directory / name)]
     foreign += [
         name
         for name in _FOLDERS
         if os.path.lexists(directory / name) and not (directory / name).is_dir()
     ]
     if foreign:
-        raise BadInput(
-            f"the report would replace {directory / foreign[0]}, which zerodim did not write; "
-            "move it, or choose another --out"
-        )
+        raise not_ours("the report", directory / foreign[0])
 
 
-def _is_foreign(path: Path) -> bool:
+def not_ours(writer: str, path: Path) -> BadInput:
+    return BadInput(
+        f"{writer} would replace {path}, which zerodim did not write; "
+        "move it, or choose another --out"
+    )
+
+
+def is_foreign(path: Path) -> bool:
     if not path.is_file():
         return os.path.lexists(path)
     with path.open("rb") as file:

@@ -42,7 +42,7 @@ def counts_of(cell: Cell) -> dict[str, int]:
 
 
 @dataclass
-class Tally:
+class ColumnTotals:
     """The totals of one column."""
 
     column: Column
@@ -62,8 +62,8 @@ class Overview:
         self.problems = problems(results.findings)
         self.tallies = self._tallies()
 
-    def _tallies(self) -> list[Tally]:
-        tallies = {column: Tally(column, label) for column, label in self.labels.items()}
+    def _tallies(self) -> list[ColumnTotals]:
+        tallies = {column: ColumnTotals(column, label) for column, label in self.labels.items()}
         for cell in self.results.cells:
             tally = tallies[column_of(cell)]
             tally.counts.update(counts_of(cell))

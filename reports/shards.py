@@ -55,7 +55,7 @@ class _Collection:
         numbers = (shard for shard in range(1, count + 1) if shard not in self.origins)
         named = ", ".join(f"{shard}/{count}" for shard in islice(numbers, 8))
         more = f" and {absent - 8} more" if absent > 8 else ""
-        return f"{_MISSING}{'s' * (absent > 1)} {named}{more} of {self.column}"
+        return f"{_MISSING}{'s' if absent > 1 else ''} {named}{more} of {self.column}"
 
     def sample(self) -> str:
         seeds = ", ".join(map(str, sorted(self.seeds)))
@@ -79,7 +79,7 @@ def _settings(results: Results, column: Column) -> dict[str, object]:
         "--time": run.time_limit,
         "version of Hypothesis": run.hypothesis,
     }
-    for environment in (each for each in results.environments if column_of(each) == column):
+    for environment in (where for where in results.environments if column_of(where) == column):
         settings |= {
             "--import": environment.imports,
             "platform": environment.platform,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from zerodim.reports.clusters import Problem
-from zerodim.reports.overview import COUNT_LABELS, Overview, Tally
+from zerodim.reports.overview import COUNT_LABELS, ColumnTotals, Overview
 from zerodim.reports.results import Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain
 
@@ -55,7 +55,7 @@ def _first(lines: list[str], width: int = 300) -> list[str]:
     return shown
 
 
-def _tally(tally: Tally) -> str:
+def _tally(tally: ColumnTotals) -> str:
     counts = [
         f"{tally.counts[key]:,} {label}" for key, label in COUNT_LABELS.items() if tally.counts[key]
     ]

@@ -11,7 +11,6 @@ from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.stored import baseline
-from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.stored.recording import Observed, Recording, Section, Skipped
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.operators.catalogue import SNAPSHOT
@@ -36,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    with claim(arguments.out):
+    with output.claim(arguments.out):
         results = _results_of(Recording(arguments.recording))
         output.write(results, arguments.out)
     print(terminal.summary(results, arguments.out))

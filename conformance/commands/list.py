@@ -71,8 +71,10 @@ def _targets() -> Iterator[str]:
 
 
 def _deviations() -> Iterator[str]:
-    for name, each in sorted(DEVIATIONS.items()):
-        yield from _paragraphs(name, f"{each.title}.", f"{each.place}; {each.releases}", each.link)
+    for name, deviation in sorted(DEVIATIONS.items()):
+        yield from _paragraphs(
+            name, f"{deviation.title}.", f"{deviation.place}; {deviation.releases}", deviation.link
+        )
 
 
-_LISTS = {each.__name__[1:]: each for each in (_rules, _ops, _dtypes, _targets, _deviations)}
+_LISTS = {lister.__name__[1:]: lister for lister in (_rules, _ops, _dtypes, _targets, _deviations)}

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from zerodim.conformance.stored.folder import claim
 from zerodim.reference.errors import BadInput
 from zerodim.reports import output, storage, terminal
 from zerodim.reports.merge import merge
@@ -33,7 +32,7 @@ def execute(arguments: argparse.Namespace) -> int:
         raise BadInput(
             f"the merge would replace its own input in {directory}; choose another --out"
         )
-    with claim(directory):
+    with output.claim(directory):
         output.write(results, directory)
     print(terminal.summary(results, directory))
     return results.exit_status

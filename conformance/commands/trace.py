@@ -12,7 +12,6 @@ from zerodim.conformance.commands.flags import RUN_FLAGS
 from zerodim.conformance.engine.tracing import Trace, name_of, traced
 from zerodim.conformance.executor.processes import Server, ending_of
 from zerodim.conformance.plan.options import options_from
-from zerodim.conformance.stored.folder import claim
 from zerodim.reference.errors import BadInput
 from zerodim.reports import output, terminal
 from zerodim.reports.results import Notice, Run
@@ -41,7 +40,7 @@ def execute(arguments: argparse.Namespace) -> int:
     options, started = options_from(vars(arguments)), time.monotonic()
     began = datetime.now(timezone.utc).isoformat(timespec="seconds")
     words = _program(arguments)
-    with claim(options.out):
+    with output.claim(options.out):
         with closing(Server(options.python)) as server:
             trace = traced(options.python, words, partial(output.withdraw, options.out))
             from zerodim.conformance.engine.trace_results import TraceJudge

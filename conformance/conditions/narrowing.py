@@ -62,13 +62,13 @@ def narrowed(
         tried |= middles
         run(map(variations.resized, sorted(middles)))
     for other in earlier:
-        if is_another_call(traits, other) and any(meets(each, other) for each in failing):
+        if is_another_call(traits, other) and any(meets(failed, other) for failed in failing):
             return _extended(other, traits)
     whole = _separating(failing, passing)
-    if not earlier or any(are_one_condition(whole, each) for each in earlier):
+    if not earlier or any(are_one_condition(whole, other) for other in earlier):
         return whole
     # A variation that has run into another cause says nothing about this one.
-    own = (each for each in failing[1:] if not any(meets(each, other) for other in earlier))
+    own = (failed for failed in failing[1:] if not any(meets(failed, other) for other in earlier))
     return _separating([traits, *own], passing)
 
 
@@ -94,10 +94,10 @@ def _seen(failing: Sequence[Traits]) -> dict[str, set[str]]:
     """Of a case with two values, both count only if neither has been seen alone."""
     seen = {}
     for trait in TRAITS:
-        values = {each[trait] for each in failing if trait in each}
-        mixed = (each.split(BOTH) for each in values if BOTH in each)
+        values = {failed[trait] for failed in failing if trait in failed}
+        mixed = (value.split(BOTH) for value in values if BOTH in value)
         unmet = {part for parts in mixed if values.isdisjoint(parts) for part in parts}
-        seen[trait] = {each for each in values if BOTH not in each} | unmet
+        seen[trait] = {value for value in values if BOTH not in value} | unmet
     return seen
 
 
@@ -109,11 +109,11 @@ def _outside(traits: Traits, seen: dict[str, set[str]]) -> set[str]:
 
 def _telling_of_size(failing: Sequence[Traits], passing: Sequence[Traits]) -> list[int]:
     seen = _seen(failing)
-    return sorted({int(each["size"]) for each in passing if not _outside(each, seen)})
+    return sorted({int(passed["size"]) for passed in passing if not _outside(passed, seen)})
 
 
 def _gaps(failing: Sequence[Traits], passed: Sequence[int]) -> Iterator[tuple[int, int]]:
-    sizes = [int(each["size"]) for each in failing]
+    sizes = [int(failed["size"]) for failed in failing]
     below, above = (
         [at for at in passed if at < min(sizes)],
         [at for at in passed if at > max(sizes)],
@@ -126,7 +126,7 @@ def _gaps(failing: Sequence[Traits], passed: Sequence[int]) -> Iterator[tuple[in
 
 def _size_range(failing: Sequence[Traits], passing: Sequence[Traits]) -> str:
     """A ragged tail fails at some sizes only, so the range ends only if far larger ones pass."""
-    low, high, smallest = 0, math.inf, min(int(each["size"]) for each in failing)
+    low, high, smallest = 0, math.inf, min(int(failed["size"]) for failed in failing)
     for start, end in _gaps(failing, _telling_of_size(failing, passing)):
         low, high = (start + 1, high) if end == smallest else (low, end - 1)
     return spell_range(low, high)
@@ -135,20 +135,22 @@ def _size_range(failing: Sequence[Traits], passing: Sequence[Traits]) -> str:
 def _is_controlled(passed: Traits, outside: set[str], failing: Sequence[Traits]) -> bool:
     """Whether a case failed that is like it in all else. If none did, the rest may be why."""
     rest = [(trait, value) for trait, value in passed.items() if trait not in outside | _INCIDENTAL]
-    return any(all(each.get(trait, value) == value for trait, value in rest) for each in failing)
+    return any(
+        all(failed.get(trait, value) == value for trait, value in rest) for failed in failing
+    )
 
 
 def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Condition:
     """The fewest traits that leave out each passing case that any trait can leave out."""
     # Another operation may share the faulty code in some of its calls only.
-    passing = [each for each in passing if each["ops"] == failing[0]["ops"]]
+    passing = [passed for passed in passing if passed["ops"] == failing[0]["ops"]]
     seen, sizes = _seen(failing), [_size_range(failing, passing)]
-    failing = list({tuple(each.items()): each for each in failing}.values())
+    failing = list({tuple(failed.items()): failed for failed in failing}.values())
     evidence = []
-    for each in passing:
-        out = _outside(each, seen) | (set() if allows("size", sizes, each["size"]) else {"size"})
-        if out and _is_controlled(each, out, failing):
-            evidence.append((each, out))
+    for case in passing:
+        out = _outside(case, seen) | (set() if allows("size", sizes, case["size"]) else {"size"})
+        if out and _is_controlled(case, out, failing):
+            evidence.append((case, out))
     needed = {"ops", *(trait for _, out in evidence if len(out) == 1 for trait in out)}
     # No step could be shrunk away, so the program is taken to need them all.
     needed |= {"steps"} if ONE_STEP not in seen["steps"] else set()
@@ -157,8 +159,8 @@ def _separating(failing: Sequence[Traits], passing: Sequence[Traits]) -> Conditi
         needed.add(max(TRAITS, key=counts.__getitem__))
     condition = {}
     # The failure does not need a trait that its own case lacks.
-    for trait in (each for each in TRAITS if each in needed and each in failing[0]):
-        passed = (each[trait] for each, out in evidence if out & needed == {trait})
+    for trait in (name for name in TRAITS if name in needed and name in failing[0]):
+        passed = (case[trait] for case, out in evidence if out & needed == {trait})
         ruled_out = {value for values in passed for value in values.split(BOTH)}
         if trait == "size":
             condition[trait] = sizes

@@ -22,6 +22,12 @@ from zerodim.reports.conditions import BOTH, ONE_STEP
 
 _NO_OPTIONS = ("dtype", "device", "out", "requires_grad")
 _LARGE = 2**24
+_VIEWS = {
+    (False, False): "plain",
+    (True, False): "conjugate",
+    (False, True): "negative",
+    (True, True): "conjugate and negative",
+}
 
 
 def anatomy_of(case: Case, judge: Judge, fault: Failure | None = None) -> Anatomy:
@@ -55,7 +61,7 @@ def traits_of(anatomy: Anatomy, fault: Failure | None = None) -> dict[str, str]:
         "rank": str(len(tensor.shape)) if len(tensor.shape) < 2 else "2 or more",
         "size": str(max(tensor.numel, 0)),
         "layout": _layout(tensor),
-        "view": " and ".join(["conjugate"] * tensor.conj + ["negative"] * tensor.neg) or "plain",
+        "view": _VIEWS[tensor.conj, tensor.neg],
         **_of_element(anatomy, fault),
         "selector": _selector(anatomy),
         **_of_index(anatomy),
@@ -77,7 +83,7 @@ def focus_of(anatomy: Anatomy) -> Tensor:
         return anatomy.result
     out = anatomy.keyword("out")
     model = expect_tensor(out) if out else anatomy.subject or Tensor(FLOAT32, 0, (), ())
-    dtypes = [each for each in anatomy.operands if type(each) is DType]
+    dtypes = [operand for operand in anatomy.operands if type(operand) is DType]
     model = model._replace(dtype=dtypes[0]) if dtypes else model
     if not anatomy.roles.sizes:
         return model
@@ -181,17 +187,24 @@ def _kind_of_real(number: float, dtype: DType) -> str:
 
 
 def _layout(tensor: Tensor) -> str:
-    names = ["expanded"] * (tensor.numel > 1 and 0 in tensor.strides)
+    names = ["expanded"] if tensor.numel > 1 and 0 in tensor.strides else []
     if tensor.is_contiguous:
         return BOTH.join(["offset" if tensor.offset else "contiguous", *names])
     moving = [dim for dim, size in enumerate(tensor.shape) if size > 1 and tensor.strides[dim]]
-    shape, strides = (tuple(each[dim] for dim in moving) for each in (tensor.shape, tensor.strides))
+    shape, strides = (
+        tuple(numbers[dim] for dim in moving) for numbers in (tensor.shape, tensor.strides)
+    )
     rest = tensor.restride(shape, strides)
     if not rest.is_dense:
         overlaps = rest.numel <= layout.MAX_ELEMENTS and rest.overlaps_itself
         count = len(set(rest.offsets)) if overlaps else rest.numel
-        names += ["overlapping"] * overlaps + ["strided"] * (count < layout.extent(shape, strides))
-    return BOTH.join(names + ["transposed"] * (list(strides) != sorted(strides, reverse=True)))
+        if overlaps:
+            names.append("overlapping")
+        if count < layout.extent(shape, strides):
+            names.append("strided")
+    if list(strides) != sorted(strides, reverse=True):
+        names.append("transposed")
+    return BOTH.join(names)
 
 
 def _of_element(anatomy: Anatomy, fault: Failure | None) -> dict[str, str]:
@@ -219,7 +232,11 @@ def _element_kind(element: Number) -> str:
 
 def _selecting(anatomy: Anatomy) -> list[Value]:
     given = [anatomy.after.operands[at] for at in anatomy.roles.selectors]
-    return [part for each in given for part in (each if type(each) is tuple else (each,))]
+    return [
+        part
+        for argument in given
+        for part in (argument if type(argument) is tuple else (argument,))
+    ]
 
 
 def _of_index(anatomy: Anatomy) -> dict[str, str]:
@@ -229,7 +246,7 @@ def _of_index(anatomy: Anatomy) -> dict[str, str]:
             numbers += memory.read(anatomy.before.fork(Quick), part)
         else:
             numbers += part if type(part) is list else [part]
-    integers = [each for each in numbers if type(each) is int]
+    integers = [leaf for leaf in numbers if type(leaf) is int]
     return {"index": "negative" if min(integers) < 0 else "zero or more"} if integers else {}
 
 

@@ -93,9 +93,9 @@ class Variations:
         if type(value) is TensorInput:
             case, value = with_input(case, value), Ref(len(case.inputs))
         call, args, kwargs, _ = case.steps[self._anatomy.number]
-        args = tuple(value if at == place else each for at, each in enumerate(args))
+        args = tuple(value if at == place else argument for at, argument in enumerate(args))
         named = enumerate(kwargs, len(args))
-        kwargs = tuple((name, value if at == place else each) for at, (name, each) in named)
+        kwargs = tuple((name, value if at == place else argument) for at, (name, argument) in named)
         return self._with_step(case, Step(call, args, kwargs))
 
     def _with_step(self, case: Case, step: Step) -> Case:
@@ -168,7 +168,7 @@ class Variations:
 
     def _ranks(self) -> Iterator[Case]:
         count, view = self._focus.numel, self._view
-        for shape in [(count,), (1, count), (count, 1)] + [()] * (count == 1):
+        for shape in [(count,), (1, count), (count, 1), *([()] if count == 1 else [])]:
             yield self._laid_out(view._replace(shape=shape, strides=dense(*shape).strides))
 
     def _layouts(self) -> Iterator[Case]:
@@ -224,13 +224,13 @@ class Variations:
         old, number = self._dtype, self._number
         order = sorted(
             self._context.among(EVERY),
-            key=lambda each: (each not in STANDARD, each.kind != old.kind),
+            key=lambda other: (other not in STANDARD, other.kind != old.kind),
         )
         for dtype in (*order[:2], FLOAT32, DTYPES["int32"], *order[2:]):
             own = [
                 at
-                for at, each in enumerate(self._case.inputs)
-                if getattr(each, "dtype", "") == old.name and not self._selects(at)
+                for at, given in enumerate(self._case.inputs)
+                if getattr(given, "dtype", "") == old.name and not self._selects(at)
             ]
             case = _with_inputs(self._case, own, partial(_in_dtype, dtype))
             case = case._replace(steps=rewrite_steps(case.steps, partial(_renamed, old, dtype)))
@@ -238,9 +238,15 @@ class Variations:
                 yield case
                 continue
             kind = kind_of(number, old)
-            alike = [each for each in (number, *boundaries(dtype)) if kind_of(each, dtype) == kind]
-            alike.sort(key=lambda each: type(each) is not type(number))
-            yield from (self._carried(case, each) for each in alike[:1] + alike[1:7:2] or [number])
+            alike = [
+                candidate
+                for candidate in (number, *boundaries(dtype))
+                if kind_of(candidate, dtype) == kind
+            ]
+            alike.sort(key=lambda candidate: type(candidate) is not type(number))
+            yield from (
+                self._carried(case, candidate) for candidate in alike[:1] + alike[1:7:2] or [number]
+            )
 
     def _selects(self, number: int) -> bool:
         return number != self._subject and number in map(
@@ -253,7 +259,7 @@ class Variations:
             if given and DTYPES[given.dtype] in INTEGERS:
                 dtype = DTYPES[given.dtype]
                 # The later indices stay apart from the first, since a repeat can hide a fault.
-                later = [abs(each) for each in _shown(given)[1:]] or [1]
+                later = [abs(element) for element in _shown(given)[1:]] or [1]
                 for shape, index in product(
                     (given.shape, (), (1,), (2,)), (0, -1)[: 1 + dtype.signed]
                 ):
@@ -364,7 +370,7 @@ def _rebuilt(
     tensor = tensor_of(dtype, view, [*stored[start:], *stored[:start]], on_cpu=given.on_cpu)
     if tensor.offset and dtype.is_numeric and isinstance(tensor.data, bytes):
         # Other elements come first, so that one read from the wrong place still shows.
-        other = dtype.pack(next(each for each in elements(dtype) if each != stored[0]))
+        other = dtype.pack(next(element for element in elements(dtype) if element != stored[0]))
         data = other * tensor.offset + tensor.data[tensor.offset * dtype.size :]
         tensor = tensor._replace(data=data[: len(tensor.data)])
     return tensor._replace(requires_grad=given.requires_grad and dtype.is_inexact)
@@ -386,8 +392,10 @@ def _holding(dtype: DType, stored: Sequence[Number], given: TensorInput) -> Tens
 
 
 def _in_dtype(dtype: DType, given: TensorInput) -> TensorInput:
-    held = [held_by(dtype, each) for each in _shown(given)] if dtype.is_numeric else [None]
-    return _holding(dtype, [background(dtype)[0] if each is None else each for each in held], given)
+    held = [held_by(dtype, element) for element in _shown(given)] if dtype.is_numeric else [None]
+    return _holding(
+        dtype, [background(dtype)[0] if element is None else element for element in held], given
+    )
 
 
 def _renamed(old: DType, new: DType, leaf: Argument) -> Argument:

@@ -56,7 +56,9 @@ def ways_of(fault: Failure) -> tuple[str, ...]:
 
 
 def refusal_ways(machine: Machine) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(f"{each.rule.id} ({each.cause.value})" for each in machine.refusals))
+    return tuple(
+        dict.fromkeys(f"{refusal.rule.id} ({refusal.cause.value})" for refusal in machine.refusals)
+    )
 
 
 def _pattern(text: str) -> str:

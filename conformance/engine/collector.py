@@ -31,7 +31,6 @@ from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Examiner
 from zerodim.conformance.stored import corpus, recording
 from zerodim.conformance.stored.baseline_update import accepted, update
-from zerodim.conformance.stored.folder import claim
 from zerodim.conformance.triage.findings import confirm, due_for_a_try
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, terminal
@@ -46,7 +45,7 @@ _CHECKPOINT_SECONDS = 60
 class Collector:
     def __init__(self, options: Options, started: float) -> None:
         self.directory = Path(options.out).absolute()
-        self._claim = claim(options.out)
+        self._claim = output.claim(options.out)
         self.options = options
         self.interrupts = Interrupts()
         self.status = 3
@@ -58,7 +57,7 @@ class Collector:
         self.ended: set[str] = set()
         self.cases = 0
         self.on_progress: Callable[[], object] = lambda: None
-        self._recorder = recording.Recorder(self.directory) if options.record else None
+        self._recorder = recording.RecordingWriter(self.directory) if options.record else None
         self._assessment = Assessment(options)
         self._outdated: set[tuple[str, str]] = set()
         self._confirmations: dict[str, str] = {}

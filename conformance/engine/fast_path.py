@@ -1,11 +1,10 @@
 """Runs grids. It only ever clears a call: any other becomes an ordinary case for the judge."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
-from typing import Any
 
-from zerodim.conformance.executor.protocol import Died
+from zerodim.conformance.executor.protocol import Died, Raised
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.judge.row_templates import (
     Forecast,
@@ -15,10 +14,13 @@ from zerodim.conformance.judge.row_templates import (
     template_of,
 )
 from zerodim.conformance.runner.runner import Examiner
-from zerodim.reference.case import Case
+from zerodim.reference.case import Argument, Case
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reports.results import FATAL, Basis, Outcome
 from zerodim.strategies.grids import Grid, Row
+
+RowOutcome = bytes | tuple[Raised, bytes] | None
+"""As `executor/rows.py` gives it."""
 
 _FEWEST_ALIKE = 2
 """A row on its own would need the plain reference for every call."""
@@ -60,13 +62,13 @@ class GridScreen:
             return
         found = (template_of(row, self._dtype, self._edition) for row in grid.candidates)
         templates = list(islice(filter(None, found), grid.wanted))
-        alike: dict[Any, list[RowTemplate]] = {}
+        alike: dict[Hashable, list[RowTemplate]] = {}
         for template in templates:
             alike.setdefault(template.conversion, []).append(template)
         groups = []
         for group in (group for group in alike.values() if len(group) >= _FEWEST_ALIKE):
             # The judge vouches for all that a result has beside its elements, once for each row.
-            probes = [each.row.spelled(plain_value(self._dtype)) for each in group]
+            probes = [template.row.spelled(plain_value(self._dtype)) for template in group]
             vouched = []
             for template, probe, verdict in zip(
                 group, probes, self._examiner.verdicts(probes), strict=True
@@ -81,17 +83,17 @@ class GridScreen:
             groups.append(vouched)
         yield from self._run(grid.values, [group for group in groups if group])
 
-    def _run(self, values: Sequence[Any], groups: list[list[RowTemplate]]) -> Iterator[Case]:
+    def _run(self, values: Sequence[Argument], groups: list[list[RowTemplate]]) -> Iterator[Case]:
         work = []
         for group in groups:
             forecasts = [forecast(group[0], value, self._edition) for value in values]
-            places = [at for at, each in enumerate(forecasts) if each is not None]
-            handed_on: set[Any] = set()
+            places = [at for at, expected in enumerate(forecasts) if expected is not None]
+            handed_on: set[Hashable] = set()
             for template in group:
                 own = [at for at in places if at not in template.row.met]
                 work.append((template, own, forecasts, handed_on))
         plain = plain_value(self._dtype)
-        rows = [(each.row.holding(plain), each.row.hole, own) for each, own, *_ in work]
+        rows = [(template.row.holding(plain), template.row.hole, own) for template, own, *_ in work]
         reply = self._examiner.executor.ask_once("rows", values, rows) if rows else []
         if isinstance(reply, Died):
             self.death = work[0][0].row.spelled(plain), reply
@@ -117,25 +119,28 @@ class GridScreen:
 
 
 def _uncleared(
-    template: RowTemplate, places: list[int], forecasts: list[Forecast], outcomes: list[Any]
-) -> dict[int, Any]:
+    template: RowTemplate, places: list[int], forecasts: list[Forecast], outcomes: list[RowOutcome]
+) -> dict[int, RowOutcome]:
     found = {}
     for at, outcome in zip(places, outcomes, strict=True):
         expected = forecasts[at]
         if isinstance(expected, bytes):
             right = outcome == expected.join(template.pieces)
         else:
-            refused = type(outcome) is tuple and outcome[1] == template.untouched
-            right = refused and not causes_of(outcome[0]).isdisjoint(expected or ())
+            error = _clean_error(template, outcome)
+            right = error is not None and not causes_of(error).isdisjoint(expected or ())
         if not right:
             found[at] = outcome
     return found
 
 
-def _symptom(template: RowTemplate, outcome: Any) -> Any:
+def _clean_error(template: RowTemplate, outcome: RowOutcome) -> Raised | None:
+    """What the call raised, if it left its inputs as they were."""
+    return outcome[0] if type(outcome) is tuple and outcome[1] == template.untouched else None
+
+
+def _symptom(template: RowTemplate, outcome: RowOutcome) -> Hashable:
     """The error or the element, if that is all that is amiss. One element has paths of its own."""
-    if type(outcome) is tuple:
-        shown = outcome[0] if outcome[1] == template.untouched else None
-    else:
-        shown = outcome and template.element_in(outcome)
+    image = outcome if isinstance(outcome, bytes) else None
+    shown = template.element_in(image) if image else _clean_error(template, outcome)
     return (shown, len(template.pieces) == 2) if shown else None

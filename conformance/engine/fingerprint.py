@@ -27,11 +27,11 @@ class Fingerprint:
         self._told: set[str] = set()
         self._packages = {
             re.split(r"[.:]", name)[0]
-            for each in examiners
-            for name in (*each.executor.imports, *(path for _, path in each.facts.hooks))
+            for examiner in examiners
+            for name in (*examiner.executor.imports, *(path for _, path in examiner.facts.hooks))
         } - {"torch"}
         self._add_variables(filter(_SETTING.match, os.environ))
-        for facts in (each.facts for each in examiners):
+        for facts in (examiner.facts for examiner in examiners):
             for name in _FACTS:
                 self._digests[f"the {name} of {facts.target}"] = getattr(facts, name)
         self._add_loaded()

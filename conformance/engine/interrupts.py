@@ -19,8 +19,8 @@ class Interrupts:
     def install(self) -> None:
         if threading.current_thread() is threading.main_thread():
             # What is ignored already, as under nohup, stays ignored.
-            wanted = [each for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
-            self._previous = {each: signal.signal(each, self._handle) for each in wanted}
+            wanted = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+            self._previous = {number: signal.signal(number, self._handle) for number in wanted}
 
     def restore(self) -> None:
         for number, handler in self._previous.items():

@@ -42,15 +42,8 @@ class Journal:
     def __init__(self, directory: Path) -> None:
         self.path = directory / _FILE_NAME
         self._is_kept = False
-        if self.path.exists() and b'"generator":"zerodim"' not in self._start():
-            raise BadInput(
-                f"the run would replace {self.path}, which zerodim did not write; "
-                "move it, or choose another --out"
-            )
-
-    def _start(self) -> bytes:
-        with self.path.open("rb") as file:
-            return file.read(100)
+        if self.path.exists() and output.is_foreign(self.path):
+            raise output.not_ours("the run", self.path)
 
     def begin(self, options: Options) -> None:
         output.write_atomically(self.path, encoded({**_HEADER, "options": options}) + b"\n")

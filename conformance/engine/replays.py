@@ -23,7 +23,7 @@ def stored_cases(
     entries: Iterable[Entry], samples: Iterable[Sample], facts: Facts
 ) -> dict[CellKey, list[Case]]:
     """The cases that each cell of one target runs before its own."""
-    placed = [(CellKey(each.target, each.op, each.dtype), each.case) for each in samples]
+    placed = [(CellKey(sample.target, sample.op, sample.dtype), sample.case) for sample in samples]
     placed += [(cell, entry.case) for entry in entries if (cell := _home(entry, facts))]
     cases = defaultdict(list)
     for cell, case in placed:

@@ -37,7 +37,7 @@ from zerodim.conformance.plan.pacing import Pace, batches
 from zerodim.conformance.plan.planner import CellKey, CellPlan
 from zerodim.conformance.runner.runner import environment_of, open_examiners
 from zerodim.conformance.stored import corpus
-from zerodim.conformance.stored.recording import Tape
+from zerodim.conformance.stored.recording import CellRecording
 from zerodim.conformance.triage.findings import confirm
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
@@ -202,15 +202,17 @@ class Session:
         started = time.monotonic()
         examiner = self.examiners[cell.target]
         tally = Tally(cell, examiner.judge, examiner.baseline)
-        tape = Tape(examiner.facts, cell.op, cell.dtype) if self.options.record else None
+        recorded = (
+            CellRecording(examiner.facts, cell.op, cell.dtype) if self.options.record else None
+        )
         toll = DeathToll(accepts_new=self.options.update_baseline)
         screen = GridScreen(examiner, DTYPES[cell.dtype])
         timely = takewhile(lambda _: time.monotonic() < deadline and not toll.is_spent, grids)
         suspects = (batch for grid in timely for batch in batches(screen.suspects(grid), deadline))
 
         def is_fatal(case: Case, observation: Observation, verdict: Verdict) -> bool:
-            if tape:
-                tape.observed(case, observation)
+            if recorded:
+                recorded.observed(case, observation)
             return toll.note(case, verdict, tally.add(case, observation, verdict))
 
         for batch in chain(work, suspects):
@@ -227,13 +229,13 @@ class Session:
         tally.add_cleared(screen.passes)
         for reason, count in toll.skipped.items():
             tally.skip(count, reason)
-            if tape:
-                tape.skipped(count, reason)
+            if recorded:
+                recorded.skipped(count, reason)
         judged = self._assessment.summary_of(tally)
         if self.options.remote:
             self._assessment.triage.add(judged.failures)
             judged.examined = self._assessment.triage.examine(self.examiners.get)
             confirm([*judged.findings, *judged.examined], examiner.executor.server)
         judged.cell.seconds = round(time.monotonic() - started, 3)
-        judged.recorded = tape.packed() if tape else b""
+        judged.recorded = recorded.packed() if recorded else b""
         return judged

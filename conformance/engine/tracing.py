@@ -106,7 +106,8 @@ def _read(folder: str, told: Notes, status: int) -> Trace:
         elif type(record) is Begun:
             begun = record
         elif begun:
-            calls += [(begun, record.snapshot)] * (record.snapshot is not None)
+            if record.snapshot is not None:
+                calls.append((begun, record.snapshot))
             begun = None
     has_crashed = status < 0 and -status not in _FROM_OUTSIDE
     if begun and has_crashed:
@@ -143,8 +144,8 @@ def _passing_signals_to(process: "subprocess.Popen[bytes]") -> Iterator[None]:
         if number != signal.SIGINT or not os.isatty(0):
             process.send_signal(number)
 
-    wanted = [each for each in _FROM_OUTSIDE[:3] if signal.getsignal(each) != signal.SIG_IGN]
-    previous = {each: signal.signal(each, pass_on) for each in wanted}
+    wanted = [number for number in _FROM_OUTSIDE[:3] if signal.getsignal(number) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, pass_on) for number in wanted}
     try:
         yield
     finally:

@@ -69,7 +69,7 @@ class Options:
     @property
     def foreign_ops(self) -> list[str]:
         """The patterns for operators from outside ATen."""
-        return [each for each in self.ops if "::" in each]
+        return [pattern for pattern in self.ops if "::" in pattern]
 
     @property
     def ops_to_read(self) -> list[str] | None:
@@ -88,7 +88,7 @@ class Options:
         return hashlib.sha256(words.encode()).hexdigest()[:12] if words else ""
 
     def chooses(self, op: str) -> bool:
-        return not self.ops or any(is_named(op, each) for each in self.ops)
+        return not self.ops or any(is_named(op, pattern) for pattern in self.ops)
 
     def command_for(self, target: str, op: str, dtype: str) -> str:
         """The command line that runs one cell again."""
@@ -179,7 +179,7 @@ def _operations(patterns: list[str]) -> list[str]:
 
     plain = list(map(_operation, patterns))
     # Only the build knows its other operators, so those are looked for once it has started.
-    require_operations([each for each in plain if "::" not in each], SNAPSHOT)
+    require_operations([pattern for pattern in plain if "::" not in pattern], SNAPSHOT)
     return plain
 
 
@@ -198,7 +198,7 @@ def require_operations(patterns: Iterable[str], catalogue: "Catalogue") -> None:
     from zerodim.strategies.feeding import all_feeds
 
     known = all_feeds(catalogue)
-    for pattern in (each.removeprefix("aten::") for each in patterns):
+    for pattern in (pattern.removeprefix("aten::") for pattern in patterns):
         if any(is_named(op, pattern) for op in known):
             continue
         if pattern not in catalogue.ops:

@@ -161,7 +161,7 @@ def bundles_of(
         calls = [cell for cell in cells if cell.op not in PROGRAMS]
         bundles = [calls[start : start + size] for start in range(0, len(calls), size)]
         programs: dict[object, list[CellKey]] = {}
-        for cell in (each for each in cells if each.op in PROGRAMS):
+        for cell in (cell for cell in cells if cell.op in PROGRAMS):
             programs.setdefault(cell if cell.dtype in _MAIN_DTYPES else cell.op, []).append(cell)
         bundles = [*programs.values(), *bundles]
     else:
@@ -170,14 +170,17 @@ def bundles_of(
         generated = generated_feeds(Catalogue.for_build(target.facts.operators))
         groups = groupby(cells, lambda cell: cell.op if is_brief or cell.op in generated else cell)
         bundles = [list(group) for _, group in groups]
-    return {
-        "-".join(each[0]) + f"-and-{len(each) - 1}-more" * (len(each) > 1): each for each in bundles
-    }
+    return {_name_of(bundle): bundle for bundle in bundles}
+
+
+def _name_of(bundle: list[CellKey]) -> str:
+    first = "-".join(bundle[0])
+    return f"{first}-and-{len(bundle) - 1}-more" if len(bundle) > 1 else first
 
 
 def context_of(facts: Facts, dtype: DType) -> Context:
     dtypes = frozenset(DTYPES[name] for name in facts.dtypes if name in DTYPES)
-    dtypes = frozenset(each for each in dtypes if each.name in (facts.declared_dtypes or DTYPES))
+    dtypes = frozenset(other for other in dtypes if other.name in (facts.declared_dtypes or DTYPES))
     return Context(
         dtype,
         dtypes | {dtype},
@@ -284,7 +287,9 @@ class CellPlan:
         return "; ".join(filter(None, (matrix, sweeps)))
 
     def _calls(self, programs: Iterator[Case], seed: object) -> Iterator[Case]:
-        return (call for each in programs for call in calls_of(each, self._budget.calls, seed))
+        return (
+            call for program in programs for call in calls_of(program, self._budget.calls, seed)
+        )
 
     def _affordable(self, cases: Iterator[Case]) -> Iterator[Case]:
         if self._target.asserts_on_bad_index:

@@ -1,4 +1,4 @@
-"""Fewer cases, for the targets on which each one is dear."""
+"""Fewer cases, for the targets on which each one is expensive."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -78,7 +78,9 @@ def histories(op: str, context: Context) -> Iterator[Case]:
 
 def _is_plain(case: Case, catalogue: Catalogue) -> bool:
     """As people write it: no odd view, no NumPy scalar, and no error."""
-    if any(each.conj or each.neg or 0 in (*each.strides, *each.shape) for each in tensors_of(case)):
+    if any(
+        given.conj or given.neg or 0 in (*given.strides, *given.shape) for given in tensors_of(case)
+    ):
         return False
     machine = NumpyScalar not in map(type, leaves_of(case.steps)) and makes_sense(
         case, catalogue=catalogue

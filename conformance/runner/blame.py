@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 from zerodim.conformance.executor.protocol import Died, Raised
 from zerodim.conformance.judge.elements import element_at
@@ -17,33 +16,30 @@ INHERITED = "{} gives the same wrong outcome by itself, before the backend has a
 
 def shares(verdict: Verdict, fault: Failure) -> bool:
     """Whether another target's verdict on the same case has the same wrong outcome."""
-    return any(_are_the_same(each, fault) for each in _with_underlying(verdict.faults))
+    return any(_are_the_same(own, fault) for own in _with_underlying(verdict.faults))
 
 
 def _with_underlying(faults: Iterable[Failure]) -> list[Failure]:
-    return [part for each in faults for part in (each, each.underlying) if part]
+    return [part for failure in faults for part in (failure, failure.underlying) if part]
 
 
 def _are_the_same(one: Failure, other: Failure) -> bool:
     if set(one.deviations) & set(other.deviations):
         return True
-    first, second = one.mismatch, other.mismatch
-    if first.elements and second.elements:
-        wrong = first.elements.positions
-        return (first.variable, wrong) == (second.variable, second.elements.positions) and all(
-            identical(
-                *(element_at(*each.elements[:2], at) for each in (first, second) if each.elements)
-            )
-            for at in wrong
+    own, theirs = one.mismatch.elements, other.mismatch.elements
+    if not (own and theirs):
+        return _outcome(one) == _outcome(other)
+    if (one.mismatch.variable, own.positions) != (other.mismatch.variable, theirs.positions):
+        return False
+    return all(
+        identical(
+            element_at(own.view, own.observed, at), element_at(theirs.view, theirs.observed, at)
         )
-    return (first.kind, first.variable, repr(first.observed), _failure(one)) == (
-        second.kind,
-        second.variable,
-        repr(second.observed),
-        _failure(other),
+        for at in own.positions
     )
 
 
-def _failure(fault: Failure) -> Any:
-    result = fault.snapshot.result
-    return result.type if type(result) is Raised else type(result) is Died and result.how
+def _outcome(failure: Failure) -> tuple[object, ...]:
+    mismatch, result = failure.mismatch, failure.snapshot.result
+    ending = result.type if type(result) is Raised else type(result) is Died and result.how
+    return mismatch.kind, mismatch.variable, repr(mismatch.observed), ending

@@ -28,7 +28,7 @@ class Editor:
         self._document = baseline.document_of(text if text.strip() else _NEW_FILE, origin)
         self._document["format"] = baseline.FORMAT
         sections = [self._document.get(name, tomlkit.aot()) for name in ("entry", "kernels")]
-        if not all(isinstance(each, AoT) for each in sections):
+        if not all(isinstance(section, AoT) for section in sections):
             raise BadInput(f"{origin}: to be updated, each entry must start with [[entry]]")
         self._tables: Any = sections[0]
         self._mark = secrets.token_hex(8)
@@ -94,8 +94,9 @@ def _item(key: str, value: str | bool | Sequence[str]) -> Item:
         fits = key == "case" and "'''" not in value and plain(value) == value
         return tomlkit.value(f"'''\n{value}\n'''") if fits else tomlkit.string(value)
     rows = [""]
-    for name in (tomlkit.string(each).as_string() for each in value):
-        rows += [""] * (len(rows[-1]) + len(name) > _WIDTH)
+    for name in (tomlkit.string(item).as_string() for item in value):
+        if len(rows[-1]) + len(name) > _WIDTH:
+            rows.append("")
         rows[-1] += f" {name},"
     wrapped = "".join(f"\n {row}" for row in rows) + "\n"
     return tomlkit.value(f"[{wrapped if rows[1:] else rows[0].strip(' ,')}]")

@@ -43,14 +43,14 @@ class _Update:
     def __init__(self, editor: Editor, results: Results) -> None:
         self.editor, self._results = editor, results
         self.changes: Counter[str] = Counter()
-        self._unplaced = [each for each in results.findings if each.status == Outcome.NEW]
+        self._unplaced = [finding for finding in results.findings if finding.status == Outcome.NEW]
 
     def refresh(self, number: int, entry: Entry, is_outdated: bool) -> None:
         seen = [
-            each
-            for each in self._results.findings
-            if (each.status, cause_id(each)) == (Outcome.BASELINED, entry.name)
-            and each.target in entry.targets
+            finding
+            for finding in self._results.findings
+            if (finding.status, cause_id(finding)) == (Outcome.BASELINED, entry.name)
+            and finding.target in entry.targets
         ]
         seen += self._widen(number, entry)
         is_whole = not (self._results.run.incomplete or entry.since or entry.fixed)
@@ -60,7 +60,7 @@ class _Update:
             return
         if entry.is_implied:
             self._spell_out(number, entry)
-        shown = [each for each in seen if _is_like(entry, each)]
+        shown = [finding for finding in seen if _is_like(entry, finding)]
         if is_outdated and shown:
             self.editor.set(number, {"case": shown[0].case})
             self.changes["given a new case"] += 1
@@ -92,7 +92,7 @@ class _Update:
                 self.editor.extend(
                     number,
                     key,
-                    sorted(each for each in names if not allows(key, listed[key], each)),
+                    sorted(name for name in names if not allows(key, listed[key], name)),
                 )
                 self._unplaced.remove(finding)
                 self.changes["widened"] += 1
@@ -114,11 +114,13 @@ class _Update:
         return all((target, *cell) in tried for target in entry.targets for cell in listed)
 
     def add_the_rest(self, held: baseline.Baseline) -> None:
-        for each in self._unplaced:
-            seen = " ".join(plain(f"Expected {each.expected}; observed {each.observed}").split())
-            words = {"reason": f"Not reviewed yet. {seen[:300]}", "link": "", "case": each.case}
+        for finding in self._unplaced:
+            seen = " ".join(
+                plain(f"Expected {finding.expected}; observed {finding.observed}").split()
+            )
+            words = {"reason": f"Not reviewed yet. {seen[:300]}", "link": "", "case": finding.case}
             self.editor.append(
-                "entry", {"id": each.id, "symptom": each.kind, **_needs(each), **words}
+                "entry", {"id": finding.id, "symptom": finding.kind, **_needs(finding), **words}
             )
             self.changes["added"] += 1
         for target in dict.fromkeys(cell.target for cell in self._results.cells):
@@ -148,8 +150,8 @@ def accepted(results: Results) -> Results:
             Outcome.NEW, 0
         )
     findings = [
-        replace(each, status=Outcome.BASELINED) if each.status == Outcome.NEW else each
-        for each in results.findings
+        replace(finding, status=Outcome.BASELINED) if finding.status == Outcome.NEW else finding
+        for finding in results.findings
     ]
     total = Accumulator()
     total.add(replace(results, findings=findings))

@@ -52,8 +52,8 @@ def require_sound(case: Any, observation: Any) -> None:
             _require(turn in range(len(case.earlier)) and type(error) is Raised, "an earlier call")
         return
     _require(type(observation) is list and observation, "an observation")
-    _require(all(type(each) is Snapshot for each in observation), "snapshots")
-    steps = [each.step for each in observation]
+    _require(all(type(snapshot) is Snapshot for snapshot in observation), "snapshots")
+    steps = [snapshot.step for snapshot in observation]
     _require(_counts(steps) and steps == sorted(set(steps)), "snapshots in order")
     _require(steps[-1] < len(case.steps), "snapshots of the case's own steps")
 
@@ -71,7 +71,7 @@ def _counts(numbers: Iterable[object]) -> bool:
 def _call(call: str, count: int, keywords: tuple[str, ...]) -> None:
     if not SNAPSHOT.knows(call):
         raise ValueError(f"unknown call {call!r}")
-    _require(all(each.isidentifier() and not keyword.iskeyword(each) for each in keywords), "names")
+    _require(all(name.isidentifier() and not keyword.iskeyword(name) for name in keywords), "names")
     try:
         if (form := SNAPSHOT.forms[call]).op.handwritten:
             bind(form, [None] * count, dict.fromkeys(keywords))

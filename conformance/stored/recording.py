@@ -61,7 +61,7 @@ class Skipped(NamedTuple):
     reason: str
 
 
-class Tape:
+class CellRecording:
     """A worker's lines for one cell."""
 
     def __init__(self, facts: Facts, op: str, dtype: str) -> None:
@@ -83,16 +83,13 @@ class Tape:
         self._packed += self._packer.compress(_compact(line).encode() + b"\n")
 
 
-class Recorder:
+class RecordingWriter:
     """The controller's side. It holds only compressed bytes, a few for each case."""
 
     def __init__(self, directory: Path) -> None:
         self._path = directory / FILE_NAME
         if self._path.exists() and not _is_recording(self._path):
-            raise BadInput(
-                f"the recording would replace {self._path}, which zerodim did not write; "
-                "move it, or choose another --out"
-            )
+            raise output.not_ours("the recording", self._path)
         # The default preset is several times slower, and would hold up the workers.
         self._packer = lzma.LZMACompressor(preset=3)
         self._body = bytearray()

@@ -61,8 +61,8 @@ def condition_of(
         machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask, judge.catalogue)
         if machine and fault.mismatch.kind == Symptom.MISSING_ERROR:
             return way in refusal_ways(machine)
-        causes = {each.cause for each in fault.right.refusals}
-        return machine is not None and {each.cause for each in machine.refusals} == causes
+        causes = {refusal.cause for refusal in fault.right.refusals}
+        return machine is not None and {refusal.cause for refusal in machine.refusals} == causes
 
     def is_affordable(probe: Case) -> bool:
         """An operation that has not failed alike in this run would need kernels of its own."""

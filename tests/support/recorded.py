@@ -9,7 +9,13 @@ from examining import judge_for
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.runner.runner import Examiner, environment_of
 from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.stored.recording import Observed, Recorder, Recording, Section, Tape
+from zerodim.conformance.stored.recording import (
+    CellRecording,
+    Observed,
+    Recording,
+    RecordingWriter,
+    Section,
+)
 from zerodim.reports.results import Results, Run
 
 
@@ -20,14 +26,14 @@ class Sample:
     def record(self, python, cells_of):
         """`cells_of` takes the examiner, and gives pairs of a cell and a batch of its cases."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        recorder = Recorder(self.folder)
+        recorder = RecordingWriter(self.folder)
         with closing(Server(python)) as server:
             examiner = Examiner(server, self.target)
             for (op, dtype), cases in cells_of(examiner):
-                tape = Tape(examiner.facts, op, dtype)
+                recorded = CellRecording(examiner.facts, op, dtype)
                 for case, (observation, _) in zip(cases, examiner.observed(cases), strict=True):
-                    tape.observed(case, observation)
-                recorder.add(tape.packed())
+                    recorded.observed(case, observation)
+                recorder.add(recorded.packed())
         environment = environment_of(examiner.target, ())
         recorder.write(Results(Run(profile="smoke"), [environment]), "", [])
 

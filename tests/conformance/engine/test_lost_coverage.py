@@ -3,7 +3,7 @@
 import pytest
 from command_line import ONE_CELL, break_fill, results_in, with_status, zerodim
 
-from zerodim.conformance.stored.folder import claim
+from zerodim.reports.output import claim
 
 FILLS = ["run", "--op=fill_", "-n", "0"]
 UNSUPPORTED = """raise NotImplementedError('"fill_cpu" not implemented for this dtype')"""

@@ -20,6 +20,7 @@ from command_line import (
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline_update import update
 from zerodim.reference.errors import BadInput
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports.causes import Sign
 from zerodim.reports.results import Cell, Finding, Reach, Results, Run
 
@@ -49,7 +50,8 @@ def test_format_1_keeps_its_ids_and_gets_the_conditions_of_its_cases():
     assert first.covers(sign(size="67"))
     assert not first.covers(sign(value="NaN")) and not first.covers(sign(ops="full"))
     assert (second.condition["value"], second.condition["type"]) == (["one"], ["bool"])
-    assert ("masked_fill_", "int8") in second.cells and ("fill_", "uint8") not in second.cells
+    cells = second.cells(SNAPSHOT)
+    assert ("masked_fill_", "int8") in cells and ("fill_", "uint8") not in cells
     covered = [second.applies_to("cpu", version) for version in ("2.3.1", "2.4.1", "2.7", "2.8.0")]
     assert covered == [False, True, True, False]
     assert not first.applies_to("lazy", "2.13")
