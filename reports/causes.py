@@ -15,15 +15,15 @@ WHERE = ("ops", "dtypes")
 _IN_ELEMENTS = {Symptom.STRAY_WRITE, Symptom.WRONG_VALUE, Symptom.ROUNDING}
 
 
-class Sign(NamedTuple):
+class FailureSignature(NamedTuple):
     """All that decides which finding, pattern or baseline entry a failure belongs to."""
 
-    stem: str
+    id_prefix: str
     """How the finding's id starts: the family, the symptom and the rule."""
     symptom: Symptom
     ways: tuple[str, ...]
     traits: Traits
-    beneath: "Sign | None" = None
+    alternative: "FailureSignature | None" = None
     """That of the underlying failure, or of another step of the program that may be to blame."""
     is_direct: bool = True
     """Whether the step that has these traits gave the wrong result, or only led to it."""
@@ -34,7 +34,7 @@ class Sign(NamedTuple):
         alike = symptom == self.symptom and any(fits_way(own, way) for own in self.ways)
         if alike and (self.is_direct or not directly) and meets(self.traits, condition):
             return True
-        return bool(self.beneath and self.beneath.fits(symptom, way, condition, directly))
+        return bool(self.alternative and self.alternative.fits(symptom, way, condition, directly))
 
     def belongs_to(self, finding: Finding) -> bool:
         return self.fits(finding.kind, finding.way, finding.condition)

@@ -54,7 +54,7 @@ def title_for(kind: Symptom, way: str, condition: Condition) -> str:
     return f"{kind.replace('-', ' ').capitalize()}{how}: {in_words(condition)}"
 
 
-def stem_of(finding: Finding) -> str:
+def id_prefix_of(finding: Finding) -> str:
     return f"{finding.family}.{finding.kind}.{finding.rule}"
 
 
@@ -101,7 +101,7 @@ def _joined(one: Finding, other: Finding) -> Finding:
 def _id(finding: Finding, left_out: tuple[str, ...]) -> str:
     needs = sorted(need for need in finding.condition.items() if need[0] not in left_out)
     digest = hashlib.sha256(ascii((finding.way, needs)).encode()).hexdigest()
-    return f"{stem_of(finding)}.{digest[:6]}@{finding.target}"
+    return f"{id_prefix_of(finding)}.{digest[:6]}@{finding.target}"
 
 
 def problems(findings: Iterable[Finding]) -> list[Problem]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from zerodim.reference.errors import BadInput
 from zerodim.reports.causes import share_a_cause
-from zerodim.reports.clusters import stem_of, title_of
+from zerodim.reports.clusters import id_prefix_of, title_of
 from zerodim.reports.columns import (
     Column,
     Place,
@@ -107,7 +107,7 @@ class _Side:
             for former, cause in other.causes.items():
                 # Results without conditions have only the start of today's ids.
                 unconditioned = not (own.condition and cause.example.condition)
-                same_stem = former == stem_of(own) or name == stem_of(cause.example)
+                same_stem = former == id_prefix_of(own) or name == id_prefix_of(cause.example)
                 if share_a_cause(own, cause.example) or (unconditioned and same_stem):
                     renamed = self.causes.pop(name)
                     kept = self.causes.setdefault(former, renamed)

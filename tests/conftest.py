@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 from examining import HERE, server_in
 
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 
 
 @pytest.fixture(scope="session")
@@ -13,10 +13,10 @@ def server():
 
 
 @pytest.fixture(scope="session")
-def examiner_for(server):
-    return cache(lambda target: Examiner(server, target))
+def runner_for(server):
+    return cache(lambda target: Runner(server, target))
 
 
 @pytest.fixture(scope="session")
-def cpu(examiner_for):
-    return examiner_for("cpu")
+def cpu(runner_for):
+    return runner_for("cpu")

@@ -1,6 +1,6 @@
 """The condition that a case implies by itself, for an entry that states none."""
 
-from zerodim.conformance.conditions.anatomy import Anatomy, principal_step
+from zerodim.conformance.conditions.analysis import StepAnalysis, principal_step
 from zerodim.conformance.conditions.traits import traits_of
 from zerodim.conformance.conditions.ways import refusal_ways
 from zerodim.conformance.judge.machines import evaluated
@@ -31,7 +31,7 @@ def implied_by(case: Case, symptom: Symptom, cells: Condition) -> tuple[str, Con
     is_program = any(step.hidden for step in case.steps) and not after.refusals
     number = principal_step(case, range(last, -1, -1), sees_steps=not is_program)
     before = evaluated(case._replace(steps=case.steps[:number]), NEWEST_EDITION)
-    traits = traits_of(Anatomy(case, before))
+    traits = traits_of(StepAnalysis(case, before))
     condition = {**cells, "value": traits["value"].split(BOTH)}
     for trait, allowed in cells.items():
         # A cell can be named after another call, or another operand, than the one that fails.

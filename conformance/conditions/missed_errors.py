@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, islice, product
 
-from zerodim.conformance.conditions.anatomy import roles_of
+from zerodim.conformance.conditions.analysis import roles_of
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import Result, SeenTensor
 from zerodim.conformance.judge.judge import Judge
@@ -102,15 +102,15 @@ class _Unchecked(SearchMachine):
         return self.overflow(number.real, dtype)
 
 
-def unchecked_ends(fault: Failure, judge: Judge, gives: Collection[str]) -> Iterator[Machine]:
+def unchecked_ends(failure: Failure, judge: Judge, gives: Collection[str]) -> Iterator[Machine]:
     """The machine at the snapshot, for each way in which the refused step may have gone on.
 
     The step is taken as it stands, or computed in another dtype, and then with each known defect
     and latitude that it meets.
     """
-    case, refused = fault.case, fault.snapshot.step
-    first = len(fault.before.variables) - len(case.inputs)
-    before = evaluate(fault.before.fork(Quick), case.steps[first:refused])
+    case, refused = failure.case, failure.snapshot.step
+    first = len(failure.before.variables) - len(case.inputs)
+    before = evaluate(failure.before.fork(Quick), case.steps[first:refused])
     step, later = case.steps[refused], () if judge.sees_steps else case.steps[refused + 1 :]
     twins = twins_of(judge.deviations, judge.facts.target)
 
@@ -135,10 +135,10 @@ def unchecked_ends(fault: Failure, judge: Judge, gives: Collection[str]) -> Iter
 
     if before.refusals:
         return
-    own = _dtypes_in(before.fork(Quick), fault.right.operands)
+    own = _dtypes_in(before.fork(Quick), failure.right.operands)
     plain = list(ends(run))
     results: Sequence[DType | None] = [None, *own]
-    if plain and all(refusal.cause is Cause.OVERFLOW for refusal in fault.right.refusals):
+    if plain and all(refusal.cause is Cause.OVERFLOW for refusal in failure.right.refusals):
         # A number's range has no bearing on the result's dtype.
         due = plain[0].variables[len(before.variables)]
         results = [due.dtype if type(due) is Tensor else None]
@@ -146,16 +146,16 @@ def unchecked_ends(fault: Failure, judge: Judge, gives: Collection[str]) -> Iter
         ends(partial(_in_dtype, dtype, given, roles_of(step).selectors))
         for dtype, given in product(dict.fromkeys((*own, *_WIDE)), results)
     )
-    is_indexed = any(refusal.cause is Cause.INDEX for refusal in fault.right.refusals)
+    is_indexed = any(refusal.cause is Cause.INDEX for refusal in failure.right.refusals)
     on_a_row = ends(_on_a_row) if is_indexed else ()
     has_answer = False
     for machine in chain(plain, on_a_row, chain.from_iterable(converting)):
         has_answer = True
         yield machine
     # A target that shows no elements is still held to the kind of result.
-    is_open = UNDEFINED in gives or (fault.snapshot.changed is None and not has_answer)
+    is_open = UNDEFINED in gives or (failure.snapshot.changed is None and not has_answer)
     if is_open or MOVED in gives:
-        yield from ends(partial(_moving, None if later else fault.snapshot.result, own, is_open))
+        yield from ends(partial(_moving, None if later else failure.snapshot.result, own, is_open))
 
 
 def _leaves(value: Value) -> Iterator[Value]:

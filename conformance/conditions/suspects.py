@@ -10,23 +10,23 @@ _MOVING = ("view", "copy")
 """The families that hand elements on, and compute nothing."""
 
 
-def suspects(case: Case, fault: Failure, directly: bool = False) -> list[int]:
+def suspects(case: Case, failure: Failure, directly: bool = False) -> list[int]:
     """The steps that the wrong result comes from, the latest first.
 
     `directly` leaves out those with a computation after them, which may be what is wrong.
     """
-    last, variables = fault.snapshot.step, fault.right.variables
-    if fault.mismatch.kind == Symptom.MISSING_ERROR:
+    last, variables = failure.snapshot.step, failure.right.variables
+    if failure.mismatch.kind == Symptom.MISSING_ERROR:
         return [last]
-    if fault.mismatch.variable < 0 or fault.right.refusals:
+    if failure.mismatch.variable < 0 or failure.right.refusals:
         # An error or a death belongs to no result.
-        return [at for at in range(last, -1, -1) if at not in fault.snapshot.bystanders]
+        return [at for at in range(last, -1, -1) if at not in failure.snapshot.bystanders]
 
     def place_of(variable: int) -> tuple[str, int]:
         value = variables[variable]
         return ("storage", value.storage) if type(value) is Tensor else ("variable", variable)
 
-    wrong, found = {place_of(fault.mismatch.variable)}, []
+    wrong, found = {place_of(failure.mismatch.variable)}, []
     for number in range(last, -1, -1):
         step, result = case.steps[number], len(case.inputs) + number
         op, operands = op_of(step), set(map(place_of, references(step)))

@@ -3,7 +3,7 @@
 import cmath
 import math
 
-from zerodim.conformance.conditions.anatomy import Anatomy, is_about_gradients, principal_step
+from zerodim.conformance.conditions.analysis import StepAnalysis, is_about_gradients, principal_step
 from zerodim.conformance.conditions.suspects import suspects
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick
@@ -30,64 +30,64 @@ _VIEWS = {
 }
 
 
-def anatomy_of(case: Case, judge: Judge, fault: Failure | None = None) -> Anatomy:
-    """Of the step that the fault is about. Without a fault, as if the last step had one."""
-    last = fault.snapshot.step if fault else len(case.steps) - 1
-    steps = suspects(case, fault) if fault and not judge.sees_steps else range(last, -1, -1)
-    return anatomy_at(case, judge, principal_step(case, steps, judge.sees_steps), fault)
+def analysis_of(case: Case, judge: Judge, failure: Failure | None = None) -> StepAnalysis:
+    """Of the step that the failure is about. Without a failure, as if the last step had one."""
+    last = failure.snapshot.step if failure else len(case.steps) - 1
+    steps = suspects(case, failure) if failure and not judge.sees_steps else range(last, -1, -1)
+    return analysis_at(case, judge, principal_step(case, steps, judge.sees_steps), failure)
 
 
-def anatomy_at(case: Case, judge: Judge, step: int, fault: Failure | None) -> Anatomy:
+def analysis_at(case: Case, judge: Judge, step: int, failure: Failure | None) -> StepAnalysis:
     wanted = len(case.inputs) + step
-    if fault and len(fault.before.variables) == wanted:
-        return Anatomy(case, fault.before)
-    ask = fault.before.ask if fault else judge.ask
+    if failure and len(failure.before.variables) == wanted:
+        return StepAnalysis(case, failure.before)
+    ask = failure.before.ask if failure else judge.ask
     machine = start(Quick, case, judge.edition, judge.device_type, ask, judge.catalogue)
     before: Machine = machine.fork(Quick)
     for _ in stepping(machine, case.steps[: wanted - len(case.inputs)]):
         before = before if machine.refusals else machine.fork(Quick)
-    return Anatomy(case, before)
+    return StepAnalysis(case, before)
 
 
-def traits_of(anatomy: Anatomy, fault: Failure | None = None) -> dict[str, str]:
-    case, tensor = anatomy.case, focus_of(anatomy)
-    last = case.steps[fault.snapshot.step if fault else -1]
+def traits_of(analysis: StepAnalysis, failure: Failure | None = None) -> dict[str, str]:
+    case, tensor = analysis.case, focus_of(analysis)
+    last = case.steps[failure.snapshot.step if failure else -1]
     context = "differentiated" if is_about_gradients(last) else "a plain call"
     is_program = any(step.hidden for step in case.steps[:-1])
     return {
-        "ops": anatomy.form.op.name,
+        "ops": analysis.form.op.name,
         "dtypes": tensor.dtype.name,
-        **_of_value(anatomy, tensor.dtype),
+        **_of_value(analysis, tensor.dtype),
         "rank": str(len(tensor.shape)) if len(tensor.shape) < 2 else "2 or more",
         "size": str(max(tensor.numel, 0)),
         "layout": _layout(tensor),
         "view": _VIEWS[tensor.conj, tensor.neg],
-        **_of_element(anatomy, fault),
-        "selector": _selector(anatomy),
-        **_of_index(anatomy),
-        "form": _form(anatomy),
-        "options": _options(anatomy),
+        **_of_element(analysis, failure),
+        "selector": _selector(analysis),
+        **_of_index(analysis),
+        "form": _form(analysis),
+        "options": _options(analysis),
         "default": case.default_dtype,
         "context": "a later call" if case.earlier and not is_program else context,
-        "steps": " then ".join(anatomy.before.forms[step.call].op.name for step in case.steps)
+        "steps": " then ".join(analysis.before.forms[step.call].op.name for step in case.steps)
         if is_program
         else ONE_STEP,
     }
 
 
-def focus_of(anatomy: Anatomy) -> Tensor:
+def focus_of(analysis: StepAnalysis) -> Tensor:
     """The tensor that is written, or computed on. A factory that refuses has one in mind."""
-    if not anatomy.makes_its_subject and anatomy.subject:
-        return anatomy.subject
-    if anatomy.result:
-        return anatomy.result
-    out = anatomy.keyword("out")
-    model = expect_tensor(out) if out else anatomy.subject or Tensor(FLOAT32, 0, (), ())
-    dtypes = [operand for operand in anatomy.operands if type(operand) is DType]
+    if not analysis.makes_its_subject and analysis.subject:
+        return analysis.subject
+    if analysis.result:
+        return analysis.result
+    out = analysis.keyword("out")
+    model = expect_tensor(out) if out else analysis.subject or Tensor(FLOAT32, 0, (), ())
+    dtypes = [operand for operand in analysis.operands if type(operand) is DType]
     model = model._replace(dtype=dtypes[0]) if dtypes else model
-    if not anatomy.roles.sizes:
+    if not analysis.roles.sizes:
         return model
-    given = [anatomy.after.operands[at] for at in anatomy.roles.sizes]
+    given = [analysis.after.operands[at] for at in analysis.roles.sizes]
     sizes = given[0] if is_list_or_tuple(given[0]) else given
     shape = tuple(size for size in sizes if type(size) is int)
     shape = shape if len(shape) == len(sizes) else ()
@@ -96,25 +96,25 @@ def focus_of(anatomy: Anatomy) -> Tensor:
     return Tensor(model.dtype, 0, shape, layout.contiguous_strides(shape))
 
 
-def blind_spots(anatomy: Anatomy) -> set[str]:
+def blind_spots(analysis: StepAnalysis) -> set[str]:
     """The reasons for which a wrong or a missing write might not show."""
-    tensor, subject = focus_of(anatomy), anatomy.subject
-    if not tensor.numel or _selector(anatomy).startswith("empty"):
+    tensor, subject = focus_of(analysis), analysis.subject
+    if not tensor.numel or _selector(analysis).startswith("empty"):
         return {"no element"}
     found = {"shared elements"} if tensor.is_expanded else set()
-    written = subject if _form(anatomy) == "in place" else anatomy.result
+    written = subject if _form(analysis) == "in place" else analysis.result
     if not (subject and written) or tensor.numel > layout.MAX_ELEMENTS:
         return found
-    is_idle = memory.raw(anatomy.before, subject) == memory.raw(anatomy.after, written)
+    is_idle = memory.raw(analysis.before, subject) == memory.raw(analysis.after, written)
     return found | {"no change"} if is_idle else found
 
 
-def hides_a_stray_write(anatomy: Anatomy, is_after: bool) -> bool:
+def hides_a_stray_write(analysis: StepAnalysis, is_after: bool) -> bool:
     """Whether the subject has no neighbour on that side, or one that holds the value already."""
-    subject = anatomy.subject
-    if not subject or _form(anatomy) != "in place" or not subject.dtype.is_numeric:
+    subject = analysis.subject
+    if not subject or _form(analysis) != "in place" or not subject.dtype.is_numeric:
         return False
-    data, dtype = anatomy.before.storages[subject.storage].data, subject.dtype
+    data, dtype = analysis.before.storages[subject.storage].data, subject.dtype
     if not isinstance(data, bytes):
         return False
     own = set(subject.footprint)
@@ -122,8 +122,8 @@ def hides_a_stray_write(anatomy: Anatomy, is_after: bool) -> bool:
     place = next((at for at in side[:: 1 if is_after else -1] if at not in own), None)
     if place is None:
         return True
-    machine = anatomy.before.fork(Quick)
-    value = cast(machine, number_in(machine, anatomy.at(anatomy.value_place)) or 0, dtype)
+    machine = analysis.before.fork(Quick)
+    value = cast(machine, number_in(machine, analysis.at(analysis.value_place)) or 0, dtype)
     return admits(value, memory.read(machine, subject, [place])[0])
 
 
@@ -135,17 +135,17 @@ def number_in(machine: Machine, value: Value) -> Number | None:
     return number if isinstance(number, NUMBERS) else None
 
 
-def _of_value(anatomy: Anatomy, dtype: DType) -> dict[str, str]:
-    if anatomy.value_place is None:
+def _of_value(analysis: StepAnalysis, dtype: DType) -> dict[str, str]:
+    if analysis.value_place is None:
         return {"value": "absent", "type": "absent", "operand": "absent", "side": "right"}
-    value = anatomy.at(anatomy.value_place)
-    number = number_in(anatomy.before, value)
+    value = analysis.at(analysis.value_place)
+    number = number_in(analysis.before, value)
     operand = "NumPy scalar" if type(value) is NumpyScalar else "number"
     source = "plain"
     if type(value) is Tensor:
         source = "conjugate or negative" if value.conj or value.neg else source
         source = "at an offset" if value.offset and source == "plain" else source
-        apart = value.on_cpu and anatomy.before.device != "cpu"
+        apart = value.on_cpu and analysis.before.device != "cpu"
         operand = "longer tensor" if value.shape else f"zero-dim {'CPU ' * apart}tensor"
     return {
         "value": kind_of(number, dtype),
@@ -153,7 +153,7 @@ def _of_value(anatomy: Anatomy, dtype: DType) -> dict[str, str]:
         "operand": operand,
         "source": source,
         **({"holder": value.dtype.name} if type(value) is Tensor else {}),
-        "side": "left" if anatomy.value_place < (anatomy.subject_place or 0) else "right",
+        "side": "left" if analysis.value_place < (analysis.subject_place or 0) else "right",
     }
 
 
@@ -207,20 +207,20 @@ def _layout(tensor: Tensor) -> str:
     return BOTH.join(names)
 
 
-def _of_element(anatomy: Anatomy, fault: Failure | None) -> dict[str, str]:
+def _of_element(analysis: StepAnalysis, failure: Failure | None) -> dict[str, str]:
     """What the subject held where the result is first wrong, or else all that it holds."""
-    subject, wrong = anatomy.subject, fault and fault.mismatch.elements
-    if anatomy.makes_its_subject or not subject or not subject.dtype.is_numeric:
+    subject, wrong = analysis.subject, failure and failure.mismatch.elements
+    if analysis.makes_its_subject or not subject or not subject.dtype.is_numeric:
         return {}
     offsets = subject.offsets[:32] if subject.numel <= layout.MAX_ELEMENTS else []
     if wrong and wrong.view.storage == subject.storage and wrong.view.dtype is subject.dtype:
         offsets = [wrong.view.offsets[wrong.positions[0]]]
     elif wrong and wrong.view.shape == subject.shape:
         offsets = [subject.offsets[wrong.positions[0]]]
-    held = anatomy.before.storages[subject.storage].data
+    held = analysis.before.storages[subject.storage].data
     if not isinstance(held, bytes) or max(offsets, default=0) * subject.dtype.size >= len(held):
         return {}
-    kinds = set(map(_element_kind, memory.read(anatomy.before.fork(Quick), subject, offsets)))
+    kinds = set(map(_element_kind, memory.read(analysis.before.fork(Quick), subject, offsets)))
     return {"element": BOTH.join(sorted(kinds))} if kinds else {}
 
 
@@ -230,8 +230,8 @@ def _element_kind(element: Number) -> str:
     return "zero" if not element else "negative" if element.real < 0 else "positive"
 
 
-def _selecting(anatomy: Anatomy) -> list[Value]:
-    given = [anatomy.after.operands[at] for at in anatomy.roles.selectors]
+def _selecting(analysis: StepAnalysis) -> list[Value]:
+    given = [analysis.after.operands[at] for at in analysis.roles.selectors]
     return [
         part
         for argument in given
@@ -239,53 +239,53 @@ def _selecting(anatomy: Anatomy) -> list[Value]:
     ]
 
 
-def _of_index(anatomy: Anatomy) -> dict[str, str]:
+def _of_index(analysis: StepAnalysis) -> dict[str, str]:
     numbers: list[Value] = []
-    for part in _selecting(anatomy):
+    for part in _selecting(analysis):
         if type(part) is Tensor and part.dtype in INTEGERS and part.numel <= layout.MAX_ELEMENTS:
-            numbers += memory.read(anatomy.before.fork(Quick), part)
+            numbers += memory.read(analysis.before.fork(Quick), part)
         else:
             numbers += part if type(part) is list else [part]
     integers = [leaf for leaf in numbers if type(leaf) is int]
     return {"index": "negative" if min(integers) < 0 else "zero or more"} if integers else {}
 
 
-def _selector(anatomy: Anatomy) -> str:
-    parts = _selecting(anatomy)
+def _selector(analysis: StepAnalysis) -> str:
+    parts = _selecting(analysis)
     tensor = next((part for part in parts if type(part) is Tensor), None)
     if tensor is None:
         return (
             "a list"
             if list in map(type, parts)
             else "basic"
-            if anatomy.roles.selectors
+            if analysis.roles.selectors
             else "absent"
         )
     extent = "zero-dim" if not tensor.shape else ("empty", "single", "longer")[min(tensor.numel, 2)]
-    apart = tensor.on_cpu and anatomy.before.device != "cpu"
+    apart = tensor.on_cpu and analysis.before.device != "cpu"
     return f"{extent} {tensor.dtype.name}{' on the CPU' * apart}"
 
 
-def _form(anatomy: Anatomy) -> str:
-    name = anatomy.form.op.name
-    if anatomy.form.style is Style.FOREACH or name.startswith("_foreach_"):
+def _form(analysis: StepAnalysis) -> str:
+    name = analysis.form.op.name
+    if analysis.form.style is Style.FOREACH or name.startswith("_foreach_"):
         return "on lists"
-    if anatomy.keyword("out"):
+    if analysis.keyword("out"):
         return "with out="
-    writes = anatomy.form.in_place or name.endswith("_") or name == "setitem"
-    return "in place" if writes or anatomy.keyword("inplace") else "plain"
+    writes = analysis.form.in_place or name.endswith("_") or name == "setitem"
+    return "in place" if writes or analysis.keyword("inplace") else "plain"
 
 
-def _options(anatomy: Anatomy) -> str:
-    first, ignored = len(anatomy.step.args), {*_NO_OPTIONS, "inplace"}
-    if anatomy.form.op.family == "reduction":
+def _options(analysis: StepAnalysis) -> str:
+    first, ignored = len(analysis.step.args), {*_NO_OPTIONS, "inplace"}
+    if analysis.form.op.family == "reduction":
         # Elsewhere it is the dtype of the case.
         ignored.discard("dtype")
     return (
         " and ".join(
             f"{name}={value}" if type(value) is str else name
-            for at, (name, value) in enumerate(anatomy.step.kwargs, first)
-            if name not in ignored and at != anatomy.value_place
+            for at, (name, value) in enumerate(analysis.step.kwargs, first)
+            if name not in ignored and at != analysis.value_place
         )
         or "absent"
     )

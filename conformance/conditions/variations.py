@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import islice, product
 
-from zerodim.conformance.conditions.anatomy import Anatomy
+from zerodim.conformance.conditions.analysis import StepAnalysis
 from zerodim.conformance.conditions.traits import focus_of, kind_of, number_in
 from zerodim.reference.case import (
     Argument,
@@ -51,14 +51,14 @@ _FAMILIES = {form.op.name: form.op.family for form in HANDWRITTEN.values()}
 
 
 class Variations:
-    def __init__(self, anatomy: Anatomy, context: Context) -> None:
-        self._anatomy, self._case, self._context = anatomy, anatomy.case, context
-        self._focus, step = focus_of(anatomy), anatomy.step
+    def __init__(self, analysis: StepAnalysis, context: Context) -> None:
+        self._analysis, self._case, self._context = analysis, analysis.case, context
+        self._focus, step = focus_of(analysis), analysis.step
         self._dtype = self._focus.dtype
         self._arguments = [*step.args, *(value for _, value in step.kwargs)]
-        self._subject = self._input_at(anatomy.subject_place)
-        self._carrier = self._input_at(anatomy.value_place)
-        self._number = number_in(anatomy.before, anatomy.at(anatomy.value_place))
+        self._subject = self._input_at(analysis.subject_place)
+        self._carrier = self._input_at(analysis.value_place)
+        self._number = number_in(analysis.before, analysis.at(analysis.value_place))
         focus = self._focus
         self._view = Layout(focus.shape, focus.strides, focus.offset, 2, focus.conj, focus.neg)
 
@@ -92,24 +92,24 @@ class Variations:
     def _with_argument(self, case: Case, place: int, value: Argument) -> Case:
         if type(value) is TensorInput:
             case, value = with_input(case, value), Ref(len(case.inputs))
-        call, args, kwargs, _ = case.steps[self._anatomy.number]
+        call, args, kwargs, _ = case.steps[self._analysis.number]
         args = tuple(value if at == place else argument for at, argument in enumerate(args))
         named = enumerate(kwargs, len(args))
         kwargs = tuple((name, value if at == place else argument) for at, (name, argument) in named)
         return self._with_step(case, Step(call, args, kwargs))
 
     def _with_step(self, case: Case, step: Step) -> Case:
-        at = self._anatomy.number
+        at = self._analysis.number
         step = step._replace(hidden=case.steps[at].hidden)
         return case._replace(steps=(*case.steps[:at], step, *case.steps[at + 1 :]))
 
     def _with_value(self, case: Case, value: Argument) -> Case:
-        assert self._anatomy.value_place is not None
-        return self._with_argument(case, self._anatomy.value_place, value)
+        assert self._analysis.value_place is not None
+        return self._with_argument(case, self._analysis.value_place, value)
 
     def _carried(self, case: Case, number: Number) -> Case:
         """The number, passed as the failing case passes its own."""
-        own = self._anatomy.at(self._anatomy.value_place)
+        own = self._analysis.at(self._analysis.value_place)
         if type(own) is NumpyScalar:
             carriers = [own.type, WIDEST[type(number)].name]
         elif self._carrier is not None:
@@ -191,12 +191,12 @@ class Variations:
 
     def _laid_out(self, view: Layout) -> Case:
         """Tensors of the subject's shape change with it, as a mask must go on matching."""
-        case, anatomy = self._case, self._anatomy
-        names = [name for name, _ in anatomy.step.kwargs]
+        case, analysis = self._case, self._analysis
+        names = [name for name, _ in analysis.step.kwargs]
         out = (
-            self._input_at(len(anatomy.step.args) + names.index("out")) if "out" in names else None
+            self._input_at(len(analysis.step.args) + names.index("out")) if "out" in names else None
         )
-        sized = anatomy.roles.sizes
+        sized = analysis.roles.sizes
         main = out if sized else self._subject
         shape = self._tensor_at(case, main).shape if main is not None else ()
         alike = [
@@ -250,11 +250,11 @@ class Variations:
 
     def _selects(self, number: int) -> bool:
         return number != self._subject and number in map(
-            self._input_at, self._anatomy.roles.selectors
+            self._input_at, self._analysis.roles.selectors
         )
 
     def _indices(self) -> Iterator[Case]:
-        for place in map(self._input_at, self._anatomy.roles.selectors):
+        for place in map(self._input_at, self._analysis.roles.selectors):
             given = None if place is None else self._tensor_at(self._case, place)
             if given and DTYPES[given.dtype] in INTEGERS:
                 dtype = DTYPES[given.dtype]
@@ -267,7 +267,7 @@ class Variations:
                     yield _with_inputs(self._case, [place], partial(_instead, other))
 
     def _settings(self) -> Iterator[Case]:
-        case, (call, args, kwargs, _) = self._case, self._anatomy.step
+        case, (call, args, kwargs, _) = self._case, self._analysis.step
         yield case._replace(earlier=())
         for at in range(len(kwargs)):
             yield self._with_step(case, Step(call, args, kwargs[:at] + kwargs[at + 1 :]))
@@ -275,18 +275,18 @@ class Variations:
             yield case._replace(default_dtype=default)
 
     def _forms(self) -> Iterator[Case]:
-        return self._fed(self._anatomy.form.op.name, every_choice=True)
+        return self._fed(self._analysis.form.op.name, every_choice=True)
 
     def _calls(self, suspected: Collection[str]) -> Iterator[Case]:
         """The very same arguments in other calls of the family, which no feed may have."""
-        own, step = self._anatomy.form, self._anatomy.step
+        own, step = self._analysis.form, self._analysis.step
         for call, form in self._context.catalogue.forms.items():
             is_kin = form.op.family == own.op.family and form.style is own.style
             if is_kin and (form.op is own.op or form.op.name in suspected):
                 yield self._with_step(self._case, step._replace(call=call))
 
     def _ops(self, suspected: Collection[str]) -> Iterator[Case]:
-        own, catalogue = self._anatomy.form.op, self._context.catalogue
+        own, catalogue = self._analysis.form.op, self._context.catalogue
         family, generated = own.family, generated_feeds(catalogue)
         # There are hundreds of operators with generated feeds, and few share code.
         ops = [
@@ -317,12 +317,12 @@ class Variations:
 
     def _own_points(self, feed: Feed, context: Context) -> dict[int, Argument]:
         """By axis, the failing case's own. Nothing, if the feed has no place for one of them."""
-        place = self._anatomy.value_place
+        place = self._analysis.value_place
         value = None if place is None else self._arguments[place]
         value = self._case.inputs[self._carrier] if self._carrier is not None else value
         value = self._number if any(type(leaf) is Ref for leaf in leaves_of(value)) else value
         tensor = tensor_of(self._dtype, self._view, background(self._dtype))
-        if self._subject is not None and not self._anatomy.makes_its_subject:
+        if self._subject is not None and not self._analysis.makes_its_subject:
             tensor = self._tensor_at(self._case, self._subject)
         fixed: dict[int, Argument] = {}
         for at, (name, axis) in enumerate(feed.axes.items()):

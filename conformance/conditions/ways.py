@@ -35,23 +35,23 @@ _LAYOUT_WAYS = {
 }
 
 
-def ways_of(fault: Failure) -> tuple[str, ...]:
+def ways_of(failure: Failure) -> tuple[str, ...]:
     """Mostly one. A call that should have raised for two reasons has missed both."""
-    kind, result = fault.mismatch.kind, fault.snapshot.result
+    kind, result = failure.mismatch.kind, failure.snapshot.result
     if kind == Symptom.MISSING_ERROR:
-        return refusal_ways(fault.right)
+        return refusal_ways(failure.right)
     if type(result) is Died:
         return (result.how,)
     if type(result) is NotRun:
         return (_pattern(result.reason),)
-    if type(result) is Raised and fault.mismatch.variable < 0:
+    if type(result) is Raised and failure.mismatch.variable < 0:
         first_line = result.message.strip().partition("\n")[0]
         wrapped = _WRAPPED.findall(result.message)
         return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {first_line}"),)
     if kind == Symptom.WRONG_LAYOUT:
-        return (_LAYOUT_WAYS[fault.mismatch.probe.aspect],)
+        return (_LAYOUT_WAYS[failure.mismatch.probe.aspect],)
     if kind == Symptom.WRONG_VALUE:
-        return ("sign" if _only_signs_differ(fault) else "gross",)
+        return ("sign" if _only_signs_differ(failure) else "gross",)
     return ("last place" if kind == Symptom.ROUNDING else "",)
 
 
@@ -67,8 +67,8 @@ def _pattern(text: str) -> str:
     return masked if len(masked) <= _LONGEST else masked[:_LONGEST] + "*"
 
 
-def _only_signs_differ(fault: Failure) -> bool:
-    wrong, mismatch = fault.mismatch.elements, fault.mismatch
+def _only_signs_differ(failure: Failure) -> bool:
+    wrong, mismatch = failure.mismatch.elements, failure.mismatch
     if wrong is None:
         expected = mismatch.expected
         return _mirrors(
@@ -76,9 +76,9 @@ def _only_signs_differ(fault: Failure) -> bool:
         )
     positions = wrong.positions[:8]
     seen = [element_at(wrong.view, wrong.observed, at) for at in positions]
-    right = memory.expected(fault.right, wrong.view, [wrong.view.offsets[at] for at in positions])
+    right = memory.expected(failure.right, wrong.view, [wrong.view.offsets[at] for at in positions])
     mirrored = all(map(_mirrors, map(sample, right), seen))
-    return mirrored and not were_left(fault.before, wrong)
+    return mirrored and not were_left(failure.before, wrong)
 
 
 def _mirrors(right: object, seen: object) -> bool:

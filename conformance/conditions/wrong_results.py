@@ -34,29 +34,31 @@ from zerodim.reports.results import Symptom
 OTHER = "another value"
 
 
-def errors_in(case: Case, fault: Failure) -> Iterator[str]:
+def errors_in(case: Case, failure: Failure) -> Iterator[str]:
     """Such as `dtype int64`, `shape (1,)` or `NaN`. An element can fit several words."""
-    right, snapshot = fault.right, fault.snapshot
-    if fault.mismatch.elements:
-        yield from _in_elements(fault, fault.mismatch.elements)
-    if fault.mismatch.kind == Symptom.WRONG_LAYOUT and ways_of(fault) == ("aliasing",):
+    right, snapshot = failure.right, failure.snapshot
+    if failure.mismatch.elements:
+        yield from _in_elements(failure, failure.mismatch.elements)
+    if failure.mismatch.kind == Symptom.WRONG_LAYOUT and ways_of(failure) == ("aliasing",):
         yield "an alias"
-    if fault.mismatch.probe.aspect is Aspect.QUARTILE:
+    if failure.mismatch.probe.aspect is Aspect.QUARTILE:
         yield OTHER
     if right.refusals:
         return
     # The judge stops at the first mismatch, and there may be worse behind it.
     results = {**(snapshot.others or {}), len(right.variables) - 1: snapshot.result}
     for variable, seen in results.items():
-        yield from _in_result(fault, right.variables[variable], seen)
+        yield from _in_result(failure, right.variables[variable], seen)
     for variable, data in (snapshot.changed or {}).items():
         view = right.tensor(variable)
         view = whole_storage(right, view) if variable < len(case.inputs) else view
         if mismatch := compare_elements(right, variable, view, data):
-            yield from _in_elements(fault, mismatch.elements) if mismatch.elements else ["resized"]
+            yield from (
+                _in_elements(failure, mismatch.elements) if mismatch.elements else ["resized"]
+            )
 
 
-def has_stray_writes(fault: Failure) -> bool:
+def has_stray_writes(failure: Failure) -> bool:
     """Whether a call that raised left an input neither as it was nor as it was due to be."""
 
     def differs(machine: Machine, variable: int, data: Contents) -> bool:
@@ -66,35 +68,35 @@ def has_stray_writes(fault: Failure) -> bool:
         return compare_elements(machine, variable, view, held) is not None
 
     return any(
-        differs(fault.before, variable, data) and differs(fault.right, variable, data)
-        for variable, data in (fault.snapshot.changed or {}).items()
-        if variable < len(fault.case.inputs)
+        differs(failure.before, variable, data) and differs(failure.right, variable, data)
+        for variable, data in (failure.snapshot.changed or {}).items()
+        if variable < len(failure.case.inputs)
     )
 
 
-def _in_result(fault: Failure, due: Value, seen: Result) -> Iterator[str]:
+def _in_result(failure: Failure, due: Value, seen: Result) -> Iterator[str]:
     are_alike = type(seen) is type(due)
     if are_alike and is_list_or_tuple(due) and protocol.is_sequence(seen) and len(due) == len(seen):
         for due_part, seen_part in zip(due, seen, strict=True):
-            yield from _in_result(fault, due_part, seen_part)
+            yield from _in_result(failure, due_part, seen_part)
     elif type(due) is Tensor and type(seen) is SeenTensor:
         if seen.dtype != due.dtype.name:
             yield f"dtype {seen.dtype}"
         if seen.shape != due.shape:
             yield f"shape {seen.shape}"
         if seen.data is not None:
-            yield from _in_tensor(fault, due, seen)
-    elif compare_value(fault.right, -1, due, seen):
+            yield from _in_tensor(failure, due, seen)
+    elif compare_value(failure.right, -1, due, seen):
         yield OTHER
 
 
-def _in_tensor(fault: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]:
+def _in_tensor(failure: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]:
     if not isinstance(seen.data, bytes) or seen.dtype not in DTYPES or overruns(seen):
         yield "more than its storage" if overruns(seen) else OTHER
         return
     view = Tensor(DTYPES[seen.dtype], 0, (), (), conj=seen.conj, neg=seen.neg)
     shown = [element_at(view, seen.data, at) for at in range(len(seen.data) // view.dtype.size)]
-    allowed, machine = memory.expected(fault.right, due), fault.right.fork(Quick)
+    allowed, machine = memory.expected(failure.right, due), failure.right.fork(Quick)
 
     def is_right(one: Element, element: Number) -> bool:
         """In either dtype."""
@@ -112,7 +114,7 @@ def _in_tensor(fault: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]:
     if len(shown) == len(allowed):
         for offset, one, element in zip(due.offsets, allowed, shown, strict=True):
             if not is_right(one, element):
-                yield _error(sample(one), element, _old(fault, due, offset), due.dtype)
+                yield _error(sample(one), element, _old(failure, due, offset), due.dtype)
     elif not all(any(is_right(one, element) for one in allowed) for element in shown):
         begins_right = all(map(is_right, allowed, shown))
         yield _surplus(shown, len(allowed)) if begins_right else OTHER
@@ -126,22 +128,22 @@ def _surplus(elements: list[Number], due: int) -> str:
     return "more steps" if goes_on else OTHER
 
 
-def _in_elements(fault: Failure, wrong: WrongElements) -> Iterator[str]:
+def _in_elements(failure: Failure, wrong: WrongElements) -> Iterator[str]:
     view = wrong.view
     for position in wrong.positions:
         offset = view.offsets[position]
-        (allowed,) = memory.expected(fault.right, view, [offset])
+        (allowed,) = memory.expected(failure.right, view, [offset])
         seen = element_at(view, wrong.observed, position)
-        yield _error(sample(allowed), seen, _old(fault, view, offset), view.dtype)
+        yield _error(sample(allowed), seen, _old(failure, view, offset), view.dtype)
 
 
-def _old(fault: Failure, view: Tensor, offset: int) -> Number | None:
+def _old(failure: Failure, view: Tensor, offset: int) -> Number | None:
     """What the element held before the steps, if it was there."""
-    storages = fault.before.storages
+    storages = failure.before.storages
     held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0
     if offset * view.dtype.size >= held:
         return None
-    return sample(memory.expected(fault.before, view, [offset])[0])
+    return sample(memory.expected(failure.before, view, [offset])[0])
 
 
 def _error(right: Number, seen: Number, old: Number | None, dtype: DType) -> str:

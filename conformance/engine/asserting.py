@@ -4,7 +4,7 @@ import atexit
 from functools import cache
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.triage.evidence import contrast
 from zerodim.reference.case import Case
 from zerodim.reference.source import printer
@@ -12,10 +12,10 @@ from zerodim.reports.results import Outcome
 
 
 @cache
-def _examiner(target: str, imports: tuple[str, ...]) -> Examiner:
+def _runner(target: str, imports: tuple[str, ...]) -> Runner:
     server = Server()
     atexit.register(server.close)
-    return Examiner(server, target, imports)
+    return Runner(server, target, imports)
 
 
 def assert_conforms(
@@ -26,17 +26,17 @@ def assert_conforms(
     Otherwise returns `pass`, `unspecified`, `known`, `unsupported` or `not_run`.
     """
     __tracebackhide__ = True
-    examiner = _examiner(target, tuple(imports))
-    verdict = examiner.verdict(case)
-    outcome = examiner.outcome(verdict)
-    if outcome == Outcome.NEW or (strict and verdict.faults):
-        fault = verdict.faults[-1]
-        expected, observed = contrast(case, fault, printer.names_of(case))
-        names = examiner.classify(fault).names
+    runner = _runner(target, tuple(imports))
+    verdict = runner.verdict(case)
+    outcome = runner.outcome(verdict)
+    if outcome == Outcome.NEW or (strict and verdict.failures):
+        failure = verdict.failures[-1]
+        expected, observed = contrast(case, failure, printer.names_of(case))
+        names = runner.classify(failure).names
         known = f" (known as {', '.join(names)})" if names else ""
         raise AssertionError(
-            f"{fault.mismatch.kind} on {target}, against {fault.rule.id}{known}\n"
-            f"{printer.source_of(case, examiner.facts.device)}\n"
+            f"{failure.mismatch.kind} on {target}, against {failure.rule.id}{known}\n"
+            f"{printer.source_of(case, runner.facts.device)}\n"
             f"expected: {expected}\nobserved: {observed}"
         )
     return str(outcome)

@@ -11,7 +11,7 @@ from zerodim.conformance.known.registry import Pattern
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.runner.classification import classify
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.triage.findings import bare_finding, describe
 from zerodim.conformance.triage.grouping import RunnerOf, Triage
@@ -97,9 +97,7 @@ class Assessment:
         return results
 
 
-def _shrunk_within(
-    runner: Examiner, failure: Failure, name: str, pattern: Pattern | None
-) -> Failure:
+def _shrunk_within(runner: Runner, failure: Failure, name: str, pattern: Pattern | None) -> Failure:
     def is_same(candidate: Failure) -> bool:
         as_plain = len(candidate.deviations) <= len(failure.deviations)
         found = runner.classify(candidate)

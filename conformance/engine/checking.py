@@ -12,7 +12,7 @@ from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.blame import INHERITED
-from zerodim.conformance.runner.runner import Examiner, environment_of, open_examiners
+from zerodim.conformance.runner.runner import Runner, environment_of, open_runners
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.inputs import hoisted, splits
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
@@ -112,12 +112,12 @@ class Checked:
 
 
 def check_snippet(snippet: Snippet, origin: str, server: Server, options: Options) -> Checked:
-    examiners, absent = open_examiners(
+    runners, absent = open_runners(
         server, options.targets, options.imports, foreign_ops(snippet.case) or None
     )
     assessment = Assessment(options)
     assessment.include(Results(Run(strict=options.strict), environments=absent))
-    targets = [_on_target(snippet, origin, examiner, assessment) for examiner in examiners]
+    targets = [_on_target(snippet, origin, runner, assessment) for runner in runners]
     return Checked(printer.source_of(snippet.case), targets, assessment.results())
 
 
@@ -138,27 +138,25 @@ def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list
     return found
 
 
-def _on_target(
-    snippet: Snippet, origin: str, examiner: Examiner, assessment: Assessment
-) -> OnTarget:
-    facts, case = examiner.facts, snippet.case
+def _on_target(snippet: Snippet, origin: str, runner: Runner, assessment: Assessment) -> OnTarget:
+    facts, case = runner.facts, snippet.case
     named = [given.dtype for given in tensors_of(case)] + dtypes_named(case)
     if absent := [name for name in named if name not in facts.dtypes]:
         raise BadInput(f"{origin} needs torch.{absent[0]}, which torch {facts.torch} lacks")
-    expected = _expectations(snippet, origin, facts, examiner.judge.ask)
-    if Shows.STEPS | Shows.VALUES in examiner.target.shows:
+    expected = _expectations(snippet, origin, facts, runner.judge.ask)
+    if Shows.STEPS | Shows.VALUES in runner.target.shows:
         ways = [(case, 0)]
     else:
-        ways = list(splits(case)) if examiner.target.compiles else [hoisted(case)]
-    judged = [next(examiner.observed([way])) for way, _ in ways]
-    outcomes = [examiner.outcome(verdict) for _, verdict in judged]
+        ways = list(splits(case)) if runner.target.compiles else [hoisted(case)]
+    judged = [next(runner.observed([way])) for way, _ in ways]
+    outcomes = [runner.outcome(verdict) for _, verdict in judged]
     # A split that could not be run says nothing, if another could.
     ran = [outcome for outcome in outcomes if outcome not in _UNJUDGED] or outcomes
     worst = outcomes.index(min(ran, key=_WORST_FIRST.index))
     (case, skipped), (observation, verdict) = ways[worst], judged[worst]
     cell = cell_of(facts.target, case, observation)
-    tally = assessment.tally(cell, examiner.judge, examiner.baseline)
-    environment = environment_of(examiner.target, ())
+    tally = assessment.tally(cell, runner.judge, runner.baseline)
+    environment = environment_of(runner.target, ())
     assessment.include(Results(environments=[environment]))
     names = printer.names_of(snippet.case)
     checked = OnTarget(
@@ -168,15 +166,15 @@ def _on_target(
         reason=verdict.reason,
         expected=expected,
         observed=[""] * skipped + _observed(case, observation),
-        findings=[_shown(examiner, fault, names, skipped) for fault in verdict.faults],
+        findings=[_shown(runner, failure, names, skipped) for failure in verdict.failures],
         notes=list(environment.notes),
         basis=verdict.basis,
     )
     if snippet.looks:
         checked.notes.append(f"Not run, and not judged: {listed(snippet.looks)}.")
-    if verdict.faults:
-        checked.eager_cpu = examiner.on_eager_cpu(verdict.faults[-1])
-        checked.stage = examiner.first_wrong_stage(verdict.faults[-1], checked.eager_cpu)
+    if verdict.failures:
+        checked.eager_cpu = runner.on_eager_cpu(verdict.failures[-1])
+        checked.stage = runner.first_wrong_stage(verdict.failures[-1], checked.eager_cpu)
     if len(ways) > 1:
         checked.splits = list(map(Split, (inputs for _, inputs in ways), outcomes))
     return checked
@@ -189,14 +187,14 @@ def _observed(case: Case, observation: Observation) -> list[str]:
     return texts
 
 
-def _shown(examiner: Examiner, fault: Failure, names: list[str], skipped: int) -> WrongStep:
-    expected, observed = contrast(fault.case, fault, names)
-    found = examiner.classify(fault)
+def _shown(runner: Runner, failure: Failure, names: list[str], skipped: int) -> WrongStep:
+    expected, observed = contrast(failure.case, failure, names)
+    found = runner.classify(failure)
     return WrongStep(
         status=found.status,
-        kind=fault.mismatch.kind,
-        rule=fault.rule.id,
-        step=skipped + fault.snapshot.step,
+        kind=failure.mismatch.kind,
+        rule=failure.rule.id,
+        step=skipped + failure.snapshot.step,
         expected=expected,
         observed=observed,
         deviations=list(found.names),

@@ -28,7 +28,7 @@ from zerodim.conformance.engine.interrupts import Interrupts
 from zerodim.conformance.engine.journal import Journal
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.stored import corpus, recording
 from zerodim.conformance.stored.baseline_update import accepted, update
 from zerodim.conformance.triage.findings import confirm, due_for_a_try
@@ -151,15 +151,15 @@ class Collector:
             return
 
         @cache
-        def examiner_of(target: str) -> Examiner:
-            examiner = Examiner(server_of(), target, self.options.imports, self.options.ops_to_read)
-            examiner.hold_to(self.options.baseline_text, self.options.baseline or "")
-            return examiner
+        def runner_of(target: str) -> Runner:
+            runner = Runner(server_of(), target, self.options.imports, self.options.ops_to_read)
+            runner.hold_to(self.options.baseline_text, self.options.baseline or "")
+            return runner
 
         findings = []
         try:
             with suppress(KeyboardInterrupt):
-                self._assessment.triage.examine(examiner_of)
+                self._assessment.triage.examine(runner_of)
                 findings = self._results().findings
                 # A remote worker tries its own. No script from there is run here.
                 if not self.options.remote and (

@@ -13,7 +13,7 @@ _BASELINED_BUDGET = 60
 _COST = {Symptom.CRASH: 1, Symptom.HANG: 10}
 
 
-class DeathToll:
+class CrashBudget:
     """A few new deaths stop a cell. After others it skips only their look-alikes."""
 
     def __init__(self, accepts_new: bool = False) -> None:
@@ -31,7 +31,7 @@ class DeathToll:
 
     def note(self, case: Case, verdict: Verdict, outcome: Outcome) -> bool:
         """Whether the case died in a way that no twin predicts."""
-        cost = verdict.outcome == Outcome.NEW and _COST.get(verdict.faults[-1].mismatch.kind)
+        cost = verdict.outcome == Outcome.NEW and _COST.get(verdict.failures[-1].mismatch.kind)
         if not cost:
             # Most cells have no death, so outlines are only worked out once there is one.
             if len(self._survivors) < 4096:
@@ -39,7 +39,7 @@ class DeathToll:
             return False
         if outcome == Outcome.NEW and not self._accepts_new:
             # A hang that has been confirmed took two long waits.
-            death = verdict.faults[-1].snapshot.result
+            death = verdict.failures[-1].snapshot.result
             self._new += 1 if type(death) is Died and death.is_stray else cost
         else:
             self._spent += cost

@@ -13,7 +13,7 @@ from zerodim.conformance.judge.row_templates import (
     plain_value,
     template_of,
 )
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.reference.case import Argument, Case
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reports.results import FATAL, Basis, Outcome
@@ -29,10 +29,10 @@ _FEWEST_ALIKE = 2
 class GridScreen:
     """For one cell."""
 
-    def __init__(self, examiner: Examiner, dtype: DType) -> None:
-        self._examiner = examiner
+    def __init__(self, runner: Runner, dtype: DType) -> None:
+        self._runner = runner
         self._dtype = dtype
-        self._edition = examiner.judge.edition
+        self._edition = runner.judge.edition
         self._was_fatal = False
         self.passes: Counter[Basis] = Counter()
         self.death: tuple[Case, Died] | None = None
@@ -71,13 +71,13 @@ class GridScreen:
             probes = [template.row.spelled(plain_value(self._dtype)) for template in group]
             vouched = []
             for template, probe, verdict in zip(
-                group, probes, self._examiner.verdicts(probes), strict=True
+                group, probes, self._runner.verdicts(probes), strict=True
             ):
                 if verdict.outcome == Outcome.PASS:
                     vouched.append(template)
-                elif verdict.faults:
+                elif verdict.failures:
                     yield probe
-                    if verdict.faults[-1].mismatch.kind in FATAL:
+                    if verdict.failures[-1].mismatch.kind in FATAL:
                         self._was_fatal = True
                         return
             groups.append(vouched)
@@ -94,7 +94,7 @@ class GridScreen:
                 work.append((template, own, forecasts, handed_on))
         plain = plain_value(self._dtype)
         rows = [(template.row.holding(plain), template.row.hole, own) for template, own, *_ in work]
-        reply = self._examiner.executor.ask_once("rows", values, rows) if rows else []
+        reply = self._runner.executor.ask_once("rows", values, rows) if rows else []
         if isinstance(reply, Died):
             self.death = work[0][0].row.spelled(plain), reply
             self._was_fatal = True

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.reference.errors import BadInput
 from zerodim.reports.text import listed
 
@@ -21,17 +21,17 @@ _QUOTED_NAME = re.compile(rb"""["']([A-Z][A-Z0-9_]+)["']""")
 class Fingerprint:
     """By name, the digests of the targets, of the files that they load, and of their settings."""
 
-    def __init__(self, examiners: Sequence[Examiner]) -> None:
-        self._examiners = examiners
+    def __init__(self, runners: Sequence[Runner]) -> None:
+        self._runners = runners
         self._digests: dict[str, str] = {}
         self._told: set[str] = set()
         self._packages = {
             re.split(r"[.:]", name)[0]
-            for examiner in examiners
-            for name in (*examiner.executor.imports, *(path for _, path in examiner.facts.hooks))
+            for runner in runners
+            for name in (*runner.executor.imports, *(path for _, path in runner.facts.hooks))
         } - {"torch"}
         self._add_variables(filter(_SETTING.match, os.environ))
-        for facts in (examiner.facts for examiner in examiners):
+        for facts in (runner.facts for runner in runners):
             for name in _FACTS:
                 self._digests[f"the {name} of {facts.target}"] = getattr(facts, name)
         self._add_loaded()
@@ -57,8 +57,8 @@ class Fingerprint:
             )
 
     def _add_loaded(self) -> None:
-        for examiner in self._examiners:
-            self._add_files(examiner.executor.added_sources())
+        for runner in self._runners:
+            self._add_files(runner.executor.added_sources())
 
     def _add_files(self, paths: Iterable[str]) -> None:
         for path in paths:

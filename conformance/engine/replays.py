@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from zerodim.conformance.conditions.signatures import sign_of
+from zerodim.conformance.conditions.signatures import signature_of
 from zerodim.conformance.executor.protocol import Facts, Obstacle
 from zerodim.conformance.known.registry import Deviation, patterns_of
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, cell_order
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored.baseline import Entry
@@ -32,39 +32,39 @@ def stored_cases(
     return cases
 
 
-def fixed_deviations(examiner: Examiner, options: Options) -> Iterator[Notice]:
+def fixed_deviations(runner: Runner, options: Options) -> Iterator[Notice]:
     """A defect's own cases are only ever used for this. Findings come from the generators."""
-    facts, sources = examiner.facts, defaultdict(list)
-    for deviation in examiner.judge.deviations:
-        if deviation.has_example_on(examiner.target):
+    facts, sources = runner.facts, defaultdict(list)
+    for deviation in runner.judge.deviations:
+        if deviation.has_example_on(runner.target):
             sources[deviation].append(deviation.example_on(facts.target))
     # Each case costs a compiler a compilation, and the patterns are dozens.
-    is_tried = options.profile in ("nightly", "exhaustive") or not examiner.target.compiles
+    is_tried = options.profile in ("nightly", "exhaustive") or not runner.target.compiles
     for deviation, pattern in patterns_of(facts.target, facts.torch):
         if is_tried or deviation in sources:
             sources[deviation].append(pattern.source)
     for deviation, own in sources.items():
-        if all(_passes(source, deviation, examiner, options) for source in own):
+        if all(_passes(source, deviation, runner, options) for source in own):
             text = f"{deviation.title}: its example passes on torch {facts.torch}."
             yield Notice("deviation-fixed", deviation.id, facts.target, text)
 
 
-def _passes(source: str, deviation: Deviation, examiner: Examiner, options: Options) -> bool:
+def _passes(source: str, deviation: Deviation, runner: Runner, options: Options) -> bool:
     case = parse(source, deviation.id, is_stored=True).case
     is_chosen = any(options.chooses(op_of(step).name) for step in case.steps)
-    if not is_chosen or _lacking(case, examiner.facts):
+    if not is_chosen or _lacking(case, runner.facts):
         return False
     case = case if deviation.is_eager else hoisted(case)[0]
-    return examiner.verdict(case).outcome == Outcome.PASS
+    return runner.verdict(case).outcome == Outcome.PASS
 
 
 def runnable(entries: Iterable[Entry], facts: Facts) -> list[Case]:
     return [entry.case for entry in entries if not _lacking(entry.case, facts)]
 
 
-def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
+def replay(entry: Entry, runner: Runner) -> tuple[bool, list[Notice]]:
     """Whether the entry's case has been seen not to fail as it is listed."""
-    facts = examiner.facts
+    facts = runner.facts
 
     def notice(kind: str, text: str) -> list[Notice]:
         return [
@@ -79,13 +79,16 @@ def replay(entry: Entry, examiner: Examiner) -> tuple[bool, list[Notice]]:
 
     if lacking := _lacking(entry.case, facts):
         return False, notice("baseline-differs", f"its case needs {lacking}.")
-    verdict = examiner.verdict(entry.case)
-    if verdict.faults:
-        fault = verdict.faults[-1]
-        sign = sign_of(entry.case, fault, examiner.judge)
-        if not fault.deviations and entry.covers(sign):
+    verdict = runner.verdict(entry.case)
+    if verdict.failures:
+        failure = verdict.failures[-1]
+        signature = signature_of(entry.case, failure, runner.judge)
+        if not failure.deviations and entry.covers(signature):
             return False, []
-        how = ", ".join(fault.deviations) or f"{sign.stem} ({sign.ways[0] or sign.symptom})"
+        how = (
+            ", ".join(failure.deviations)
+            or f"{signature.id_prefix} ({signature.ways[0] or signature.symptom})"
+        )
         return True, notice("baseline-differs", f"its case now fails differently: {how}.")
     if verdict.outcome in (Outcome.PASS, Outcome.UNSPECIFIED):
         return True, notice("baseline-passes", f"its case passes on torch {facts.torch}.")

@@ -11,7 +11,7 @@ from random import Random
 
 from zerodim.conformance.engine import replays
 from zerodim.conformance.engine.assessment import Assessment, families_of, operator_catalogue
-from zerodim.conformance.engine.deaths import DeathToll
+from zerodim.conformance.engine.deaths import CrashBudget
 from zerodim.conformance.engine.events import (
     SET_UP,
     SURVEY,
@@ -35,7 +35,7 @@ from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options, require_operations
 from zerodim.conformance.plan.pacing import Pace, batches
 from zerodim.conformance.plan.planner import CellKey, CellPlan
-from zerodim.conformance.runner.runner import environment_of, open_examiners
+from zerodim.conformance.runner.runner import environment_of, open_runners
 from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import CellRecording
 from zerodim.conformance.triage.findings import confirm
@@ -82,27 +82,27 @@ class Session:
         gc.set_threshold(20_000)
         self.options, self._workers = options, workers
         self._deadline = started + options.seconds - options.seconds_spent
-        examiners, self._absent = open_examiners(
+        runners, self._absent = open_runners(
             server, options.targets, options.imports, options.ops_to_read
         )
-        self._catalogue = examiners[0].judge.catalogue
+        self._catalogue = runners[0].judge.catalogue
         require_operations(options.foreign_ops, self._catalogue)
-        self.examiners = {examiner.facts.target: examiner for examiner in examiners}
-        self._fingerprint = Fingerprint(examiners)
+        self.runners = {runner.facts.target: runner for runner in runners}
+        self._fingerprint = Fingerprint(runners)
         if options.done:
             self._fingerprint.require(options.tested, options.remote)
         self._cells: list[CellKey] = []
         self._bundles: dict[str, list[CellKey]] = {}
         self._stored: dict[CellKey, list[Case]] = {}
         samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
-        for examiner in examiners:
-            cells = planner.cells_of(options, examiner.target)
+        for runner in runners:
+            cells = planner.cells_of(options, runner.target)
             self._cells += cells
-            self._bundles |= planner.bundles_of(cells, examiner.target, options)
-            examiner.hold_to(options.baseline_text, options.baseline or "")
-            self._stored |= replays.stored_cases(examiner.baseline.entries, samples, examiner.facts)
+            self._bundles |= planner.bundles_of(cells, runner.target, options)
+            runner.hold_to(options.baseline_text, options.baseline or "")
+            self._stored |= replays.stored_cases(runner.baseline.entries, samples, runner.facts)
         self._pace = Pace(self._cells, self._deadline, workers)
-        self._assessment = Assessment(options, self.examiners.get)
+        self._assessment = Assessment(options, self.runners.get)
 
     def items(self) -> dict[str, Work]:
         if not self._cells and self.options.shard_count == 1:
@@ -110,7 +110,7 @@ class Session:
                 "the operations chosen have no case in the dtypes chosen, on this torch and target"
             )
         items: dict[str, Work] = {SURVEY: self.survey}
-        if any(examiner.baseline.entries for examiner in self.examiners.values()):
+        if any(runner.baseline.entries for runner in self.runners.values()):
             items["baseline"] = self._replay_baseline
         items |= {name: partial(self._first_pass, cells) for name, cells in self._bundles.items()}
         seconds = self.options.seconds if self._cells else 0
@@ -133,10 +133,10 @@ class Session:
             operators=operator_catalogue(self._catalogue),
             families=families_of((cell.op for cell in self._cells), self._catalogue),
         )
-        for target, examiner in self.examiners.items():
-            facts = examiner.facts
-            found.environments.append(environment_of(examiner.target, self.options.imports))
-            if examiner.target.compiles:
+        for target, runner in self.runners.items():
+            facts = runner.facts
+            found.environments.append(environment_of(runner.target, self.options.imports))
+            if runner.target.compiles:
                 found.environments[-1].notes.append(_SAMPLED)
             for name in sorted(set(facts.dtypes).difference(DTYPES)):
                 text = f"torch.{name} is not modelled."
@@ -145,31 +145,31 @@ class Session:
             for op in filter(self.options.chooses, planner.declared_in_vain(facts)):
                 for dtype in facts.declared_dtypes or ():
                     found.cells.append(Cell(target, facts.torch, op, dtype, reason=_NO_CASE))
-            found.notices += replays.fixed_deviations(examiner, self.options)
+            found.notices += replays.fixed_deviations(runner, self.options)
         yield Surveyed(found)
 
     def _replay_baseline(self) -> Iterator[Replayed]:
         """Tries every entry's case, whichever cells were chosen."""
-        for target, examiner in self.examiners.items():
-            entries = examiner.baseline.entries
-            examiner.foresee(replays.runnable(entries, examiner.facts))
+        for target, runner in self.runners.items():
+            entries = runner.baseline.entries
+            runner.foresee(replays.runnable(entries, runner.facts))
             for entry in entries:
-                is_outdated, notices = replays.replay(entry, examiner)
+                is_outdated, notices = replays.replay(entry, runner)
                 yield Replayed([(entry.place, target)] if is_outdated else [], notices)
 
     def _plan(self, cell: CellKey) -> CellPlan:
-        return CellPlan(cell, self.examiners[cell.target].target, self.options)
+        return CellPlan(cell, self.runners[cell.target].target, self.options)
 
     def _first_cases(self, planned: CellPlan) -> Iterator[Case]:
         return chain(self._stored.get(planned.cell, ()), planned.first_cases())
 
     def _first_pass(self, cells: list[CellKey]) -> Iterator[CellJudged]:
         """The cells are of one target, and a compiler may take their cases together."""
-        plans, examiner = list(map(self._plan, cells)), self.examiners[cells[0].target]
+        plans, runner = list(map(self._plan, cells)), self.runners[cells[0].target]
         own = list(map(self._first_cases, plans))
-        if examiner.target.shares_graphs:
+        if runner.target.shares_graphs:
             listed = list(map(list, own))
-            examiner.foresee(list(chain(*listed)))
+            runner.foresee(list(chain(*listed)))
             own = list(map(iter, listed))
         for planned, cases in zip(plans, own, strict=True):
             cell = planned.cell
@@ -200,42 +200,40 @@ class Session:
         self, cell: CellKey, work: Iterable[list[Case]], grids: Iterable[Grid], deadline: float
     ) -> CellJudged:
         started = time.monotonic()
-        examiner = self.examiners[cell.target]
-        tally = Tally(cell, examiner.judge, examiner.baseline)
-        recorded = (
-            CellRecording(examiner.facts, cell.op, cell.dtype) if self.options.record else None
-        )
-        toll = DeathToll(accepts_new=self.options.update_baseline)
-        screen = GridScreen(examiner, DTYPES[cell.dtype])
-        timely = takewhile(lambda _: time.monotonic() < deadline and not toll.is_spent, grids)
+        runner = self.runners[cell.target]
+        tally = Tally(cell, runner.judge, runner.baseline)
+        recorded = CellRecording(runner.facts, cell.op, cell.dtype) if self.options.record else None
+        crashes = CrashBudget(accepts_new=self.options.update_baseline)
+        screen = GridScreen(runner, DTYPES[cell.dtype])
+        timely = takewhile(lambda _: time.monotonic() < deadline and not crashes.is_spent, grids)
         suspects = (batch for grid in timely for batch in batches(screen.suspects(grid), deadline))
 
         def is_fatal(case: Case, observation: Observation, verdict: Verdict) -> bool:
             if recorded:
                 recorded.observed(case, observation)
-            return toll.note(case, verdict, tally.add(case, observation, verdict))
+            return crashes.note(case, verdict, tally.add(case, observation, verdict))
 
         for batch in chain(work, suspects):
-            while batch := toll.worth_running(batch):
-                for case, observed in zip(batch, examiner.observed(batch), strict=True):
+            while batch := crashes.worth_running(batch):
+                for case, observed in zip(batch, runner.observed(batch), strict=True):
                     batch = batch[1:]
-                    deaths = [is_fatal(*stray) for stray in examiner.strays()]
+                    deaths = [is_fatal(*stray) for stray in runner.strays()]
                     if is_fatal(case, *observed) or any(deaths):
                         break
         if screen.death and not tally.has_deaths:
-            examiner.executor.note_stray(*screen.death)
-        for stray in examiner.strays():
+            runner.executor.note_stray(*screen.death)
+        for stray in runner.strays():
             is_fatal(*stray)
         tally.add_cleared(screen.passes)
-        for reason, count in toll.skipped.items():
+        for reason, count in crashes.skipped.items():
             tally.skip(count, reason)
             if recorded:
                 recorded.skipped(count, reason)
         judged = self._assessment.summary_of(tally)
         if self.options.remote:
             self._assessment.triage.add(judged.failures)
-            judged.examined = self._assessment.triage.examine(self.examiners.get)
-            confirm([*judged.findings, *judged.examined], examiner.executor.server)
+            judged.examined = self._assessment.triage.examine(self.runners.get)
+            confirm([*judged.findings, *judged.examined], runner.executor.server)
         judged.cell.seconds = round(time.monotonic() - started, 3)
         judged.recorded = recorded.packed() if recorded else b""
         return judged

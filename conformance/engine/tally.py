@@ -60,9 +60,9 @@ class Tally:
     def add(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
         """Returns the outcome that the case is counted under."""
         outcome = verdict.outcome
-        if verdict.faults:
+        if verdict.failures:
             outcome = self._add_failures(case, observation, verdict)
-            last = verdict.faults[-1]
+            last = verdict.failures[-1]
             if last.is_stray:
                 # The case itself has been counted, by what it did when it ran alone.
                 return outcome
@@ -109,15 +109,17 @@ class Tally:
             self.reasons[reason] += count
 
     def _add_failures(self, case: Case, observation: Observation, verdict: Verdict) -> Outcome:
-        size, last = size_of(case), verdict.faults[-1]
-        predicted = {name: failure for failure in verdict.faults for name in failure.deviations}
+        size, last = size_of(case), verdict.failures[-1]
+        predicted = {name: failure for failure in verdict.failures for name in failure.deviations}
         for name, failure in predicted.items():
             self._add_listed((name, Outcome.KNOWN), failure, self._rank(failure, size))
         if last.deviations:
             return verdict.outcome
         found, rank = classify(last, self.judge, self.baseline), self._rank(last, size)
-        if found.sign:
-            offered = PackedFailure(self.cell, self.judge.facts, found.sign, last.is_stray, rank)
+        if found.signature:
+            offered = PackedFailure(
+                self.cell, self.judge.facts, found.signature, last.is_stray, rank
+            )
             held = self.new.setdefault(offered.key, offered)
             if held is offered or rank < held.rank[:-1]:
                 held.rank = _unique(rank, case)

@@ -16,7 +16,7 @@ from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.blame import shares
 from zerodim.conformance.runner.classification import classify
-from zerodim.conformance.runner.runner import Examiner, environment_of
+from zerodim.conformance.runner.runner import Runner, environment_of
 from zerodim.conformance.runner.witnesses import on_eager_cpu
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.stored.baseline import Baseline
@@ -28,7 +28,7 @@ from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.rules import NO_CRASH
-from zerodim.reports.causes import Sign
+from zerodim.reports.causes import FailureSignature
 from zerodim.reports.columns import cause_id
 from zerodim.reports.results import JUDGED, Finding, Notice, Outcome, Results, Symptom
 from zerodim.reports.text import counted, listed, natural_order
@@ -43,9 +43,9 @@ class TraceJudge:
         self._judges: dict[str, Judge] = {}
         self._sites: dict[tuple[str, str], set[str]] = defaultdict(set)
         """By target and the name of a known defect."""
-        self._new: list[tuple[str, Sign, str]] = []
-        self._examiner = cache(self._open)
-        self._assessment = Assessment(options, self._examiner)
+        self._new: list[tuple[str, FailureSignature, str]] = []
+        self._runner = cache(self._open)
+        self._assessment = Assessment(options, self._runner)
         self._numbers: set[int] = set()
         self._endings: set[str] = set()
         """Of the calls that were judged, and the errors and deaths that those met."""
@@ -65,7 +65,7 @@ class TraceJudge:
             else:
                 self._skipped[_UNMODELLED, begun.case.steps[-1].call] += 1
         self._assessment.close()
-        self._assessment.triage.examine(self._examiner)
+        self._assessment.triage.examine(self._runner)
         results = self._assessment.results()
         results.findings = [*self._unrecorded_crash(), *map(self._located, results.findings)]
         confirm(results.findings, self._server)
@@ -89,11 +89,11 @@ class TraceJudge:
             found.append(f"no judged call explains why the script ended with {ending}")
         return found
 
-    def _open(self, target: str) -> Examiner | None:
+    def _open(self, target: str) -> Runner | None:
         """None for what only the script can set up, such as a backend of its own."""
         with suppress(BadInput):
             if not target.startswith("script:"):
-                return Examiner(self._server, target)
+                return Runner(self._server, target)
         return None
 
     def _judge_for(self, facts: Facts) -> Judge:
@@ -116,8 +116,8 @@ class TraceJudge:
             # A slip in the script, which PyTorch's own parser of arguments has caught.
             return None
         if begun.facts.style == "compiled" and begun.facts.target.partition("@")[0] not in BUILT_IN:
-            examiner = self._examiner(snapshot.stages[0])
-            if examiner and shares(examiner.verdict(case), verdict.faults[-1]):
+            runner = self._runner(snapshot.stages[0])
+            if runner and shares(runner.verdict(case), verdict.failures[-1]):
                 snapshot = snapshot._replace(inherited=snapshot.stages[0])
                 verdict = judge.judge(case, [snapshot])
         return snapshot._replace(witnesses=verdict.witnesses), verdict
@@ -131,19 +131,19 @@ class TraceJudge:
             self._endings.add(snapshot.result.summary)
         elif type(snapshot.result) is Died:
             self._endings.add(snapshot.result.how)
-        for fault in verdict.faults:
-            found = classify(fault, judge, Baseline())
-            if found.sign:
-                self._new.append((facts.target, found.sign, begun.site))
+        for failure in verdict.failures:
+            found = classify(failure, judge, Baseline())
+            if found.signature:
+                self._new.append((facts.target, found.signature, begun.site))
             for name in found.names:
                 self._sites[facts.target, name].add(begun.site)
 
     def _located(self, finding: Finding) -> Finding:
         sites = self._sites[finding.target, cause_id(finding)] | {
             site
-            for target, sign, site in self._new
+            for target, signature, site in self._new
             if (target, finding.status) == (finding.target, Outcome.NEW)
-            and sign.belongs_to(finding)
+            and signature.belongs_to(finding)
         }
         # A backend that the script defines cannot be called from another script.
         source = "" if finding.target.startswith("script:") else finding.repro_source

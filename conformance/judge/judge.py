@@ -105,7 +105,7 @@ class Judge:
         call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
         earlier = self.judge(call, [Snapshot(len(case.steps) - 1, error, None)])
         loss = loss_of(case, observation, self.target) if earlier.outcome == Outcome.NEW else None
-        return loss._replace(underlying=earlier.faults[-1]) if loss else None
+        return loss._replace(underlying=earlier.failures[-1]) if loss else None
 
 
 def _holding_for_both(earlier: Verdict, other: Verdict, setting: Setting) -> Verdict:
@@ -113,7 +113,7 @@ def _holding_for_both(earlier: Verdict, other: Verdict, setting: Setting) -> Ver
     is_new = earlier.outcome == Outcome.NEW
     if is_new == (other.outcome == Outcome.NEW):
         return max(earlier, other, key=lambda verdict: OUTCOMES.index(verdict.outcome))
-    *known, wrong = earlier.faults if is_new else other.faults
+    *known, wrong = earlier.failures if is_new else other.failures
     if wrong.mismatch.kind == Symptom.LOST_COVERAGE:
         return earlier
     reason = (

@@ -42,11 +42,11 @@ class DueCalls:
         self._runs_every_call = not target.compiles and facts.device_type != "cuda"
 
     def is_missed(self, case: Case, observation: Observation, verdict: Verdict) -> bool:
-        is_excused = verdict.faults or verdict.outcome == Outcome.NOT_RUN
+        is_excused = verdict.failures or verdict.outcome == Outcome.NOT_RUN
         if self.noted and not (is_excused or has_returned(observation)) and self._is_noted(case):
             return True
         is_answered = verdict.basis is Basis.REFUSAL or has_returned(observation)
-        if verdict.faults or (is_answered and verdict.outcome != Outcome.UNSUPPORTED):
+        if verdict.failures or (is_answered and verdict.outcome != Outcome.UNSUPPORTED):
             return False
         place = plain_call(case, self._catalogue)
         if place is None:

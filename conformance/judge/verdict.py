@@ -50,7 +50,7 @@ class Failure(NamedTuple):
 
 class Verdict(NamedTuple):
     outcome: Outcome
-    faults: Sequence[Failure] = ()
+    failures: Sequence[Failure] = ()
     """Those that deviations explain, and last the new one, if the outcome is `new`."""
     rules: Iterable[Rule] = ()
     reason: str = ""

@@ -14,13 +14,13 @@ STAGE_NAMES = {name: kind.stage for name, kind in BUILT_IN.items() if kind.stage
 INHERITED = "{} gives the same wrong outcome by itself, before the backend has a say."
 
 
-def shares(verdict: Verdict, fault: Failure) -> bool:
+def shares(verdict: Verdict, failure: Failure) -> bool:
     """Whether another target's verdict on the same case has the same wrong outcome."""
-    return any(_are_the_same(own, fault) for own in _with_underlying(verdict.faults))
+    return any(_are_the_same(own, failure) for own in _with_underlying(verdict.failures))
 
 
-def _with_underlying(faults: Iterable[Failure]) -> list[Failure]:
-    return [part for failure in faults for part in (failure, failure.underlying) if part]
+def _with_underlying(failures: Iterable[Failure]) -> list[Failure]:
+    return [part for failure in failures for part in (failure, failure.underlying) if part]
 
 
 def _are_the_same(one: Failure, other: Failure) -> bool:

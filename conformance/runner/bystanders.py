@@ -1,6 +1,6 @@
 """A program's error belongs to no one step, so a step with a known defect may only stand by."""
 
-from zerodim.conformance.conditions.traits import anatomy_at, traits_of
+from zerodim.conformance.conditions.traits import analysis_at, traits_of
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.case import Case, TensorInput, references, renumber
@@ -17,7 +17,7 @@ def steps_meeting(
     return tuple(
         number
         for number in range(len(case.steps))
-        if meets(traits_of(anatomy_at(case, judge, number, failure), failure), condition)
+        if meets(traits_of(analysis_at(case, judge, number, failure), failure), condition)
     )
 
 

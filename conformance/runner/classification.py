@@ -1,16 +1,16 @@
-"""Decides whether a fault is known, baselined or new. Nothing else excuses one."""
+"""Decides whether a failure is known, baselined or new. Nothing else excuses one."""
 
 from typing import NamedTuple
 
 from zerodim.conformance.conditions.missed_errors import unchecked_ends
-from zerodim.conformance.conditions.signatures import sign_of
+from zerodim.conformance.conditions.signatures import signature_of
 from zerodim.conformance.conditions.wrong_results import errors_in, has_stray_writes
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import Pattern, patterns_of
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.reference.case import Case
-from zerodim.reports.causes import Sign
+from zerodim.reports.causes import FailureSignature
 from zerodim.reports.conditions import allows, meets
 from zerodim.reports.results import Outcome, Symptom
 
@@ -21,48 +21,50 @@ class Classified(NamedTuple):
     """Of the known defects, or of the baseline's entry."""
     pattern: Pattern | None = None
     """The defect's pattern, or the entry, that covers it."""
-    sign: Sign | None = None
-    """Only a new fault has one."""
+    signature: FailureSignature | None = None
+    """Only a new failure has one."""
 
 
-def classify(fault: Failure, judge: Judge, baseline: Baseline) -> Classified:
-    if fault.deviations:
-        return Classified(Outcome.KNOWN, fault.deviations)
-    case = fault.case
-    sign = sign_of(case, fault, judge)
-    if entry := baseline.covering(sign):
+def classify(failure: Failure, judge: Judge, baseline: Baseline) -> Classified:
+    if failure.deviations:
+        return Classified(Outcome.KNOWN, failure.deviations)
+    case = failure.case
+    signature = signature_of(case, failure, judge)
+    if entry := baseline.covering(signature):
         return Classified(Outcome.BASELINED, (entry.name,), entry)
     for deviation, pattern in patterns_of(judge.facts.target, judge.facts.torch):
-        if not sign.fits(pattern.symptom, pattern.way, pattern.condition, directly=True):
+        if not signature.fits(pattern.symptom, pattern.way, pattern.condition, directly=True):
             continue
         if pattern.symptom == Symptom.MISSING_ERROR:
-            is_covered = _lacks_only_the_check(pattern, fault, judge, sign)
+            is_covered = _lacks_only_the_check(pattern, failure, judge, signature)
         else:
-            is_covered = _gives_no_more(pattern, case, fault)
+            is_covered = _gives_no_more(pattern, case, failure)
         if is_covered:
             return Classified(Outcome.KNOWN, (deviation.id,), pattern)
-    if stage := fault.snapshot.inherited:
+    if stage := failure.snapshot.inherited:
         # PyTorch's front end was seen to give the same outcome without the backend.
-        return Classified(Outcome.KNOWN, (f"{sign.symptom}-in-{stage.replace('_', '-')}",))
-    return Classified(Outcome.NEW, sign=sign)
+        return Classified(Outcome.KNOWN, (f"{signature.symptom}-in-{stage.replace('_', '-')}",))
+    return Classified(Outcome.NEW, signature=signature)
 
 
-def _gives_no_more(pattern: Pattern, case: Case, fault: Failure) -> bool:
+def _gives_no_more(pattern: Pattern, case: Case, failure: Failure) -> bool:
     if not pattern.gives:
-        return not has_stray_writes(fault)
-    if fault.underlying and fault.mismatch.kind != pattern.symptom:
-        fault = fault.underlying
-    return all(allows("gives", pattern.gives, error) for error in errors_in(case, fault))
+        return not has_stray_writes(failure)
+    if failure.underlying and failure.mismatch.kind != pattern.symptom:
+        failure = failure.underlying
+    return all(allows("gives", pattern.gives, error) for error in errors_in(case, failure))
 
 
-def _lacks_only_the_check(pattern: Pattern, fault: Failure, judge: Judge, sign: Sign) -> bool:
+def _lacks_only_the_check(
+    pattern: Pattern, failure: Failure, judge: Judge, signature: FailureSignature
+) -> bool:
     gives = list(pattern.gives)
     # The call may have a known wrong result as well.
     for _, other in patterns_of(judge.facts.target, judge.facts.torch):
-        if other.symptom != Symptom.MISSING_ERROR and meets(sign.traits, other.condition):
+        if other.symptom != Symptom.MISSING_ERROR and meets(signature.traits, other.condition):
             gives += other.gives
-    for end in unchecked_ends(fault, judge, gives):
-        errors = errors_in(fault.case, fault._replace(right=end))
+    for end in unchecked_ends(failure, judge, gives):
+        errors = errors_in(failure.case, failure._replace(right=end))
         if all(gives and allows("gives", gives, error) for error in errors):
             return True
     return False

@@ -46,7 +46,7 @@ def preload(server: Server, target: str) -> None:
     server.preload([*_WORKER_MODULES, *(BUILT_IN[target].preloads if target in BUILT_IN else ())])
 
 
-def failures(server: Server, scripts: Iterable[str], at_once: int = 1) -> Iterator[bool]:
+def script_failures(server: Server, scripts: Iterable[str], at_once: int = 1) -> Iterator[bool]:
     """Whether each script fails, in a process that has done nothing but import torch."""
     running: deque[Worker] = deque()
     for script in scripts:

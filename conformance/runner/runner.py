@@ -39,7 +39,7 @@ from zerodim.reports.results import Environment, Outcome
 Judged = tuple[Observation, Verdict]
 
 
-class Examiner:
+class Runner:
     def __init__(
         self,
         server: Server,
@@ -62,7 +62,7 @@ class Examiner:
         if self.target.answers_witnesses:
             self.judge.run_on_target = witnesses.WitnessRunner(lambda: self.executor)
         self._ops = ops
-        self._others: dict[str, Examiner] = {}
+        self._others: dict[str, Runner] = {}
         self._foreseen: dict[object, Observation] = {}
         self.baseline = Baseline()
 
@@ -71,11 +71,11 @@ class Examiner:
         self.baseline = baseline.in_force(self.facts.target, self.facts.torch, text, origin)
         self.judge.due.kernels |= self.baseline.kernels_of(self.facts.target)
 
-    def classify(self, fault: Failure) -> Classified:
-        return classify(fault, self.judge, self.baseline)
+    def classify(self, failure: Failure) -> Classified:
+        return classify(failure, self.judge, self.baseline)
 
     def outcome(self, verdict: Verdict) -> Outcome:
-        return self.classify(verdict.faults[-1]).status if verdict.faults else verdict.outcome
+        return self.classify(verdict.failures[-1]).status if verdict.failures else verdict.outcome
 
     def foresee(self, cases: Sequence[Case]) -> None:
         """Runs the cases of several cells together, and keeps the observations for `observed`."""
@@ -91,7 +91,7 @@ class Examiner:
     ) -> Iterator[tuple[Observation, Verdict]]:
         """Each verdict with the observation that it rests on, which `--record` stores.
 
-        Without `restarts`, no fault is tried again in a fresh process or a graph of its own.
+        Without `restarts`, no failure is tried again in a fresh process or a graph of its own.
         """
         ready = [self._at_hand(case) for case in cases]
         fresh = self.executor.run([case for case, at in zip(cases, ready, strict=True) if not at])
@@ -113,12 +113,16 @@ class Examiner:
         self, case: Case, observation: Observation, staleness: Staleness | None = None
     ) -> tuple[Observation, Verdict]:
         verdict = self.judge.judge(case, observation)
-        if verdict.outcome == Outcome.NEW and staleness and staleness.suspects(verdict.faults[-1]):
+        if (
+            verdict.outcome == Outcome.NEW
+            and staleness
+            and staleness.suspects(verdict.failures[-1])
+        ):
             self.executor.close()
             observation = self.executor.run_one(case)
             verdict = self.judge.judge(case, observation)
             if verdict.outcome == Outcome.NEW:
-                staleness.note_recurrence(verdict.faults[-1])
+                staleness.note_recurrence(verdict.failures[-1])
         if verdict.witnesses and isinstance(observation, list):
             observation = [observation[0]._replace(witnesses=verdict.witnesses), *observation[1:]]
         return observation, verdict
@@ -133,11 +137,11 @@ class Examiner:
         return [at for at, (_, verdict) in enumerate(found) if self.outcome(verdict) == Outcome.NEW]
 
     def _try_alone(self, cases: Sequence[Case], found: list[Judged]) -> None:
-        """Programs in one graph can interfere, so a new fault must show in a graph of its own."""
+        """Programs in one graph can interfere, so a new failure must show in a graph of its own."""
         programs: dict[object, list[int]] = {}
         for at in self._unlisted(found):
             # An error of a shared graph has been narrowed down to its program already.
-            if type(found[at][1].faults[-1].snapshot.result) not in (Raised, Died, NotRun):
+            if type(found[at][1].failures[-1].snapshot.result) not in (Raised, Died, NotRun):
                 programs.setdefault(program_of(cases[at]), []).append(at)
         for places in programs.values():
             again = self.executor.run([cases[at] for at in places])
@@ -147,17 +151,17 @@ class Examiner:
     def _without_bystanders(self, case: Case, judged: Judged) -> Judged:
         """No step excuses an error that the rest of the program has without it."""
         observation, verdict = judged
-        if not (verdict.faults and case.steps[1:] and isinstance(observation, list)):
+        if not (verdict.failures and case.steps[1:] and isinstance(observation, list)):
             return judged
-        fault = verdict.faults[-1]
-        is_error = type(fault.snapshot.result) in (Raised, Died)
-        if not is_error or not (pattern := self.classify(fault).pattern):
+        failure = verdict.failures[-1]
+        is_error = type(failure.snapshot.result) in (Raised, Died)
+        if not is_error or not (pattern := self.classify(failure).pattern):
             return judged
-        steps = steps_meeting(case, fault, self.judge, pattern.condition)
-        rest = without(case, fault.right, steps) if steps else None
-        faults = self.verdict(rest).faults if rest else ()
-        sign = self.classify(faults[-1]).sign if faults else None
-        if sign and sign.fits(pattern.symptom, pattern.way, {}):
+        steps = steps_meeting(case, failure, self.judge, pattern.condition)
+        rest = without(case, failure.right, steps) if steps else None
+        failures = self.verdict(rest).failures if rest else ()
+        signature = self.classify(failures[-1]).signature if failures else None
+        if signature and signature.fits(pattern.symptom, pattern.way, {}):
             return self._judged(case, [observation[0]._replace(bystanders=steps)])
         return judged
 
@@ -169,19 +173,21 @@ class Examiner:
             found[at] = self._excused_by_earlier_call(cases[at], found[at][0]) or found[at]
         places = self._unlisted(found) if places else []
         for stage in self.target.stages:
-            asked = [at for at in places if stage in self._stages_of(found[at][1].faults[-1])]
+            asked = [at for at in places if stage in self._stages_of(found[at][1].failures[-1])]
             theirs = (
                 self._other(stage).verdicts([cases[at] for at in asked], False) if asked else ()
             )
             for at, verdict in zip(asked, theirs, strict=True):
                 observation, own = found[at]
-                if shares(verdict, own.faults[-1]) and isinstance(observation, list):
+                if shares(verdict, own.failures[-1]) and isinstance(observation, list):
                     found[at] = self._judged(cases[at], [observation[0]._replace(inherited=stage)])
                     places.remove(at)
 
-    def _stages_of(self, fault: Failure) -> tuple[str, ...]:
+    def _stages_of(self, failure: Failure) -> tuple[str, ...]:
         """A worker that has died cannot say which stages it used."""
-        return self._usual_stages if type(fault.snapshot.result) is Died else fault.snapshot.stages
+        return (
+            self._usual_stages if type(failure.snapshot.result) is Died else failure.snapshot.stages
+        )
 
     @cached_property
     def _usual_stages(self) -> tuple[str, ...]:
@@ -194,7 +200,7 @@ class Examiner:
             return None
         turn, _ = observation.failed_call
         call = case._replace(inputs=case.earlier[turn], earlier=case.earlier[:turn])
-        if any(fault.snapshot.inherited for fault in self.verdict(call).faults):
+        if any(failure.snapshot.inherited for failure in self.verdict(call).failures):
             return self._judged(case, observation._replace(obstacle=Obstacle.LIMIT))
         return None
 
@@ -208,52 +214,50 @@ class Examiner:
     def verdict(self, case: Case) -> Verdict:
         return next(self.verdicts([case]))
 
-    def _other(self, target: str) -> "Examiner":
+    def _other(self, target: str) -> "Runner":
         if target not in self._others:
             place = (
                 "" if target == Cpu.name or self.facts.device == "cpu" else f"@{self.facts.device}"
             )
             server, imports = self.executor.server, self.executor.imports
-            self._others[target] = Examiner(server, target + place, imports, self._ops)
+            self._others[target] = Runner(server, target + place, imports, self._ops)
         return self._others[target]
 
-    def on_eager_cpu(self, fault: Failure) -> str:
+    def on_eager_cpu(self, failure: Failure) -> str:
         """As `Finding.eager_cpu` has it."""
         if self.target.is_eager_cpu:
             return ""
-        verdict = self._other(Cpu.name).verdict(fault.case._replace(earlier=()))
-        if verdict.faults:
-            return "wrong" if shares(verdict, fault) else "differs"
+        verdict = self._other(Cpu.name).verdict(failure.case._replace(earlier=()))
+        if verdict.failures:
+            return "wrong" if shares(verdict, failure) else "differs"
         return "right" if verdict.rules else ""
 
-    def first_wrong_stage(self, fault: Failure, on_eager_cpu: str) -> str:
+    def first_wrong_stage(self, failure: Failure, on_eager_cpu: str) -> str:
         """In words. Nothing, unless the target is a compiler."""
         if not isinstance(self.target, Compiler):
             return ""
         if on_eager_cpu == "wrong":
             return STAGE_NAMES[Cpu.name]
-        died = type(fault.snapshot.result) is Died
-        for stage in self.target.stages if died else fault.snapshot.stages:
-            if stage == fault.snapshot.inherited or shares(
-                self._other(stage).verdict(fault.case), fault
+        died = type(failure.snapshot.result) is Died
+        for stage in self.target.stages if died else failure.snapshot.stages:
+            if stage == failure.snapshot.inherited or shares(
+                self._other(stage).verdict(failure.case), failure
             ):
                 return STAGE_NAMES[stage]
         return self.target.stage or "the backend"
 
 
-def open_examiners(
+def open_runners(
     server: Server, targets: Sequence[str], imports: Sequence[str], ops: Sequence[str] | None = None
-) -> tuple[list[Examiner], list[Environment]]:
+) -> tuple[list[Runner], list[Environment]]:
     """The targets asked for, or the default ones. Also says which of the latter are not there."""
-    examiners = [Examiner(server, target, imports, ops) for target in targets or [Cpu.name]]
+    runners = [Runner(server, target, imports, ops) for target in targets or [Cpu.name]]
     if not targets:
         try:
-            examiners.append(Examiner(server, Cuda.name, imports, ops))
+            runners.append(Runner(server, Cuda.name, imports, ops))
         except TargetMissing as missing:
-            return examiners, [
-                Environment(Cuda.name, examiners[0].facts.torch, not_run=str(missing))
-            ]
-    return examiners, []
+            return runners, [Environment(Cuda.name, runners[0].facts.torch, not_run=str(missing))]
+    return runners, []
 
 
 def environment_of(target: Target, imports: Sequence[str]) -> Environment:

@@ -21,7 +21,7 @@ from zerodim.reference.editions import release_of
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import DTYPES, dtype_named
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
-from zerodim.reports.causes import Sign
+from zerodim.reports.causes import FailureSignature
 from zerodim.reports.columns import Place
 from zerodim.reports.conditions import TRAITS, allows, range_of
 from zerodim.reports.results import KINDS, Symptom
@@ -92,8 +92,8 @@ class Entry(Pattern):
             (op, dtype) for op in ops for dtype in dtypes if feeds_of(op, DTYPES[dtype], catalogue)
         }
 
-    def covers(self, sign: Sign) -> bool:
-        return sign.fits(self.symptom, self.way, self.condition)
+    def covers(self, signature: FailureSignature) -> bool:
+        return signature.fits(self.symptom, self.way, self.condition)
 
 
 class Kernels(NamedTuple):
@@ -110,8 +110,8 @@ class Baseline(NamedTuple):
     def kernels_of(self, target: str) -> set[Place]:
         return {cell for block in self.kernels if block.target == target for cell in block.cells}
 
-    def covering(self, sign: Sign) -> Entry | None:
-        return next((entry for entry in self.entries if entry.covers(sign)), None)
+    def covering(self, signature: FailureSignature) -> Entry | None:
+        return next((entry for entry in self.entries if entry.covers(signature)), None)
 
 
 @cache

@@ -13,7 +13,7 @@ from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports import output
 from zerodim.reports.causes import WHERE, finding_fits
-from zerodim.reports.clusters import stem_of
+from zerodim.reports.clusters import id_prefix_of
 from zerodim.reports.columns import cause_id
 from zerodim.reports.conditions import allows, lies_within, values_of
 from zerodim.reports.merge import Accumulator
@@ -83,7 +83,7 @@ class _Update:
         for finding in self._unplaced:
             own, listed = finding.condition, entry.condition
             beyond = [key for key in WHERE if not lies_within(own, listed, listed.keys() - {key})]
-            same_rule = entry.name.startswith(stem_of(finding))
+            same_rule = entry.name.startswith(id_prefix_of(finding))
             if entry.is_implied or len(beyond) != 1 or not (same_rule and _is_like(entry, finding)):
                 continue
             (key,) = beyond

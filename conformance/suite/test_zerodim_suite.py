@@ -79,6 +79,6 @@ def _failures(event: CellJudged, options: Options) -> Iterator[str]:
             yield f"{finding.id} ({finding.count} cases)\n{finding.case}"
     new = [one for one in event.failures if one.signature.symptom in gated and not one.is_stray]
     new.sort(key=lambda failure: failure.rank, reverse=True)
-    smallest = {failure.signature.stem: failure for failure in new}
+    smallest = {failure.signature.id_prefix: failure for failure in new}
     for name, failure in () if options.update_baseline else smallest.items():
         yield f"{name}\n{source_of(failure.unpacked()[0], failure.facts.device)}"

@@ -11,7 +11,7 @@ from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.stored import values
 from zerodim.reference.case import Case
-from zerodim.reports.causes import Sign
+from zerodim.reports.causes import FailureSignature
 from zerodim.reports.results import Symptom
 
 
@@ -21,7 +21,7 @@ class PackedFailure:
 
     cell: CellKey
     facts: Facts
-    signature: Sign
+    signature: FailureSignature
     is_stray: bool
     rank: list[int]
     count: int = 0
@@ -30,8 +30,8 @@ class PackedFailure:
 
     @property
     def key(self) -> tuple[object, ...]:
-        stem, _, ways, traits, other, _ = self.signature
-        return self.cell.target, stem, ways, other and other[:3], *traits.items()
+        id_prefix, _, ways, traits, other, _ = self.signature
+        return self.cell.target, id_prefix, ways, other and other[:3], *traits.items()
 
     def pack(self, case: Case, observation: Observation) -> None:
         self.data = zlib.compress(json.dumps(values.encode((case, observation))).encode(), 1)
@@ -45,4 +45,4 @@ class PackedFailure:
         if self.signature.symptom == Symptom.LOST_COVERAGE:
             # The baseline that listed the kernel is not always at hand.
             judge.due.kernels.update(filter(None, [plain_call(case, judge.catalogue)]))
-        return judge.judge(case, observation).faults[-1]
+        return judge.judge(case, observation).failures[-1]

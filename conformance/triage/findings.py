@@ -13,7 +13,7 @@ from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.repro.scripts import repro_of, with_adapter
 from zerodim.conformance.runner.blame import INHERITED, STAGE_NAMES
-from zerodim.conformance.runner.client import failures, preload
+from zerodim.conformance.runner.client import preload, script_failures
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.conformance.triage import evidence
@@ -76,41 +76,41 @@ def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> No
     for target in {finding.target for finding in untried}:
         preload(server, target)
     scripts = (finding.repro_source for finding in untried)
-    for finding, failed in zip(untried, failures(server, scripts, at_once), strict=True):
+    for finding, failed in zip(untried, script_failures(server, scripts, at_once), strict=True):
         finding.confirmation = "confirmed" if failed else "flaky"
 
 
 def describe(
     finding: Finding,
-    fault: Failure,
+    failure: Failure,
     target: Target,
     options: Options,
     pattern: Pattern | None = None,
 ) -> None:
     """Fills in all that needs no executor. `pattern` is what covers the failure, if anything."""
     facts = target.facts
-    case = fault.case._replace(steps=fault.case.steps[: fault.snapshot.step + 1])
+    case = failure.case._replace(steps=failure.case.steps[: failure.snapshot.step + 1])
     names = printer.names_of(case)
     operation = op_of(case.steps[-1])
-    finding.kind = fault.mismatch.kind
-    finding.family, finding.rule = operation.family, fault.rule.id
+    finding.kind = failure.mismatch.kind
+    finding.family, finding.rule = operation.family, failure.rule.id
     finding.title = f"{finding.kind.replace('-', ' ').capitalize()} in {operation.name}"
     finding.case = printer.source_of(case, facts.device)
-    finding.expected, finding.observed = evidence.contrast(case, fault, names)
-    finding.error = evidence.whole_error(fault)
-    finding.elements = evidence.elements(case, fault, names)
-    finding.storage = evidence.storage_picture(fault)
+    finding.expected, finding.observed = evidence.contrast(case, failure, names)
+    finding.error = evidence.whole_error(failure)
+    finding.elements = evidence.elements(case, failure, names)
+    finding.storage = evidence.storage_picture(failure)
     sources = step_lines(case, names, facts.device)
     _, finding.steps = reasonings(
         case,
         edition_of(facts.torch),
         facts.device_type,
         sources,
-        fault.before.ask,
+        failure.before.ask,
         Catalogue.for_build(facts.operators),
     )
     finding.command = options.command_for(finding.target, finding.op, finding.dtype)
-    result = fault.snapshot.result
+    result = failure.snapshot.result
     finding.output = result.output if type(result) is Died else finding.output
     if pattern:
         finding.way = "" if pattern.way == "*" else pattern.way
@@ -118,7 +118,7 @@ def describe(
     if isinstance(pattern, Entry):
         finding.reason, finding.link = pattern.reason, pattern.link
         finding.releases = pattern.releases
-    if stage := STAGE_NAMES.get(fault.snapshot.inherited):
+    if stage := STAGE_NAMES.get(failure.snapshot.inherited):
         finding.stage, finding.title = stage, f"{finding.title}, inherited from {stage}"
         finding.reason = INHERITED.format(stage)
     if finding.condition:
@@ -128,12 +128,12 @@ def describe(
         finding.title, finding.reason = deviation.title, deviation.why
         finding.link, finding.releases = deviation.link, deviation.releases
         finding.severity = deviation.severity
-    if deviation and fault.deviations:
-        swapped = (rule for rule, _ in deviation.twins if rule in fault.right.consulted)
+    if deviation and failure.deviations:
+        swapped = (rule for rule, _ in deviation.twins if rule in failure.right.consulted)
         # A missed or a wrong error breaks the rule that calls for the right one.
-        if finding.kind not in BROKEN_BY and not fault.right.refusals:
-            finding.rule = next(swapped, fault.rule).id
-    if type(result) is NotRun or fault.is_stray:
+        if finding.kind not in BROKEN_BY and not failure.right.refusals:
+            finding.rule = next(swapped, failure.rule).id
+    if type(result) is NotRun or failure.is_stray:
         return
     comments = [
         f"{finding.title} (torch {facts.torch}, {facts.target}).",
@@ -142,8 +142,8 @@ def describe(
     ]
     if target.caveat:
         comments.append(f"{target.caveat}.")
-    vectorized = not (deviation and fault.deviations) or deviation.vectorized
-    write = partial(repro_of, case, fault, target, options.imports, vectorized, comments)
+    vectorized = not (deviation and failure.deviations) or deviation.vectorized
+    write = partial(repro_of, case, failure, target, options.imports, vectorized, comments)
     finding.repro_source = write(target.repro_style())
     if inlined := with_adapter(target):
         finding.standalone = write(inlined)

@@ -8,7 +8,7 @@ from zerodim.conformance.conditions.narrowing import as_seen
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.failures import PackedFailure
 from zerodim.conformance.triage.findings import bare_finding, describe
@@ -20,7 +20,7 @@ from zerodim.reports.columns import Place, reach_of
 from zerodim.reports.conditions import Condition, meets
 from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Symptom
 
-RunnerOf = Callable[[str], Examiner | None]
+RunnerOf = Callable[[str], Runner | None]
 """Opens a target by its name, if that can be done here."""
 
 _MOST_EXAMINED = 400
@@ -68,12 +68,12 @@ class Triage:
                 return place
         return None
 
-    def _examine(self, packed: PackedFailure, runner: Examiner, shrinks: bool) -> Finding:
+    def _examine(self, packed: PackedFailure, runner: Runner, shrinks: bool) -> Finding:
         symptom, way = packed.signature.symptom, packed.signature.ways[0]
         earlier = self._examined_on(packed.cell.target)
 
         def is_same(candidate: Failure) -> bool:
-            signature = runner.classify(candidate).sign
+            signature = runner.classify(candidate).signature
             if signature is None or any(map(signature.belongs_to, earlier)):
                 return False
             return signature.fits(symptom, way, {})
@@ -100,7 +100,7 @@ class Triage:
         self, packed: PackedFailure, failure: Failure, way: str, condition: Condition
     ) -> Finding:
         finding = bare_finding(
-            packed.signature.stem, Outcome.NEW, packed.cell, packed.facts, failure
+            packed.signature.id_prefix, Outcome.NEW, packed.cell, packed.facts, failure
         )
         finding.way, finding.condition, finding.rank = way, condition, packed.rank
         describe(finding, failure, target_of(packed.facts), self._options)
@@ -116,8 +116,8 @@ class Triage:
             if (place := self._place_of(failure)) is not None:
                 explained[place].append(failure)
             else:
-                stem = "" if failure.is_stray else failure.signature.stem
-                rest[failure.cell.target, stem, failure.signature.ways[0]].append(failure)
+                id_prefix = "" if failure.is_stray else failure.signature.id_prefix
+                rest[failure.cell.target, id_prefix, failure.signature.ways[0]].append(failure)
         found = []
         for place, group in explained.items():
             finding = self.examined[place]
@@ -164,4 +164,4 @@ class Triage:
 
 
 def _order(failure: PackedFailure) -> tuple[object, ...]:
-    return failure.signature.beneath is not None, failure.rank, failure.cell
+    return failure.signature.alternative is not None, failure.rank, failure.cell

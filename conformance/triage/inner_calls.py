@@ -3,7 +3,7 @@
 from zerodim.conformance.judge.elements import element_at, were_left
 from zerodim.conformance.judge.mismatch import WrongElements
 from zerodim.conformance.judge.verdict import Failure
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.allowed import admits, sample
 from zerodim.reference.case import Case, Ref, Step, TensorInput
@@ -13,19 +13,19 @@ from zerodim.reports.results import Outcome
 from zerodim.strategies.tensors import background, dense, tensor_of
 
 
-def inner_call(runner: Examiner, failure: Failure) -> dict[str, str]:
+def inner_call(runner: Runner, failure: Failure) -> dict[str, str]:
     """The traits of a plain `item` or `fill_` whose own failure accounts for this one, if any."""
     found = _misread(runner, failure) or _misfilled(runner, failure)
-    sign = runner.classify(found).sign if found else None
-    return dict(sign.traits) if sign else {}
+    signature = runner.classify(found).signature if found else None
+    return dict(signature.traits) if signature else {}
 
 
-def _failure_of(runner: Examiner, case: Case) -> Failure | None:
+def _failure_of(runner: Runner, case: Case) -> Failure | None:
     verdict = runner.verdict(case)
-    return verdict.faults[-1] if verdict.outcome == Outcome.NEW else None
+    return verdict.failures[-1] if verdict.outcome == Outcome.NEW else None
 
 
-def _misread(runner: Examiner, failure: Failure) -> Failure | None:
+def _misread(runner: Runner, failure: Failure) -> Failure | None:
     """An operand's `item` gives a wrong number, and the call is right for that number."""
     judge, case = runner.judge, failure.case
     if not judge.sees_steps:
@@ -45,7 +45,7 @@ def _misread(runner: Examiner, failure: Failure) -> Failure | None:
     return None
 
 
-def _misfilled(runner: Examiner, failure: Failure) -> Failure | None:
+def _misfilled(runner: Runner, failure: Failure) -> Failure | None:
     """The due result is all one value, and a fill with it goes wrong just as the call did."""
     wrong = failure.mismatch.elements
     if not wrong or not wrong.view.dtype.is_numeric or wrong.view.numel > layout.MAX_ELEMENTS:

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from zerodim.conformance.conditions.anatomy import Anatomy
+from zerodim.conformance.conditions.analysis import StepAnalysis
 from zerodim.conformance.conditions.narrowing import narrowed
 from zerodim.conformance.conditions.traits import (
-    anatomy_of,
+    analysis_of,
     blind_spots,
     focus_of,
     hides_a_stray_write,
@@ -15,7 +15,7 @@ from zerodim.conformance.conditions.variations import Variations
 from zerodim.conformance.conditions.ways import refusal_ways
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.plan.planner import context_of
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.triage.shrinking import affordable
 from zerodim.reference.case import Case
@@ -36,37 +36,39 @@ def _ops_of(case: Case) -> set[str]:
 
 
 def condition_of(
-    examiner: Examiner,
-    fault: Failure,
+    runner: Runner,
+    failure: Failure,
     way: str,
     suspected: Collection[str],
     earlier: Sequence[Condition],
 ) -> Condition:
     """`suspected` are operations. `earlier` are the conditions of other failures of this kind."""
-    judge = examiner.judge
-    case = fault.case._replace(steps=fault.case.steps[: fault.snapshot.step + 1])
-    anatomy, cost = anatomy_of(case, judge, fault), 0
-    own_blind_spots = blind_spots(anatomy)
+    judge = runner.judge
+    case = failure.case._replace(steps=failure.case.steps[: failure.snapshot.step + 1])
+    analysis, cost = analysis_of(case, judge, failure), 0
+    own_blind_spots = blind_spots(analysis)
 
-    def is_evidence(passed: Anatomy) -> bool:
+    def is_evidence(passed: StepAnalysis) -> bool:
         """A case that hides more than the failing one may have passed by accident."""
-        wrong = fault.mismatch.elements
-        if wrong and fault.mismatch.kind == Symptom.STRAY_WRITE and anatomy.subject:
-            is_after = wrong.view.offsets[wrong.positions[0]] >= anatomy.subject.offset
-            if not hides_a_stray_write(anatomy, is_after) and hides_a_stray_write(passed, is_after):
+        wrong = failure.mismatch.elements
+        if wrong and failure.mismatch.kind == Symptom.STRAY_WRITE and analysis.subject:
+            is_after = wrong.view.offsets[wrong.positions[0]] >= analysis.subject.offset
+            if not hides_a_stray_write(analysis, is_after) and hides_a_stray_write(
+                passed, is_after
+            ):
                 return False
         return not wrong or blind_spots(passed) <= own_blind_spots
 
     def could_fail_alike(probe: Case) -> bool:
         machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask, judge.catalogue)
-        if machine and fault.mismatch.kind == Symptom.MISSING_ERROR:
+        if machine and failure.mismatch.kind == Symptom.MISSING_ERROR:
             return way in refusal_ways(machine)
-        causes = {refusal.cause for refusal in fault.right.refusals}
+        causes = {refusal.cause for refusal in failure.right.refusals}
         return machine is not None and {refusal.cause for refusal in machine.refusals} == causes
 
     def is_affordable(probe: Case) -> bool:
         """An operation that has not failed alike in this run would need kernels of its own."""
-        return not examiner.target.compiles_kernels or _ops_of(probe) <= {
+        return not runner.target.compiles_kernels or _ops_of(probe) <= {
             *suspected,
             *_ops_of(case),
         }
@@ -76,22 +78,22 @@ def condition_of(
         probes = list(filter(could_fail_alike, filter(is_affordable, cases)))
         for batch in (probes[at : at + _BATCH] for at in range(0, len(probes), _BATCH)):
             # Most probes fail, and a fresh process for each would take minutes for one finding.
-            verdicts = examiner.verdicts(batch, restarts=False)
+            verdicts = runner.verdicts(batch, restarts=False)
             for probe, verdict in zip(batch, verdicts, strict=True):
                 if verdict.outcome == Outcome.PASS:
-                    if is_evidence(passed := anatomy_of(probe, judge)):
+                    if is_evidence(passed := analysis_of(probe, judge)):
                         yield traits_of(passed), False
                 elif verdict.outcome == Outcome.NEW:
-                    cost += _COST.get(verdict.faults[-1].mismatch.kind, 0)
-                    sign = examiner.classify(verdict.faults[-1]).sign
-                    if sign and sign.fits(fault.mismatch.kind, way, {}):
-                        yield sign.traits, True
+                    cost += _COST.get(verdict.failures[-1].mismatch.kind, 0)
+                    signature = runner.classify(verdict.failures[-1]).signature
+                    if signature and signature.fits(failure.mismatch.kind, way, {}):
+                        yield signature.traits, True
                 if cost >= _MOST_COST:
                     return
 
-    if examiner.target.keeps_state:
-        examiner.executor.close()
-    variations = Variations(anatomy, context_of(examiner.facts, FLOAT32))
-    by_size = max(_FEWEST_PROBES, _MOST_ELEMENTS // max(focus_of(anatomy).numel, 1))
-    budget = affordable(fault, min(examiner.target.probes, by_size))
-    return narrowed(traits_of(anatomy, fault), variations, trying, budget, suspected, earlier)
+    if runner.target.keeps_state:
+        runner.executor.close()
+    variations = Variations(analysis, context_of(runner.facts, FLOAT32))
+    by_size = max(_FEWEST_PROBES, _MOST_ELEMENTS // max(focus_of(analysis).numel, 1))
+    budget = affordable(failure, min(runner.target.probes, by_size))
+    return narrowed(traits_of(analysis, failure), variations, trying, budget, suspected, earlier)

@@ -6,7 +6,7 @@ from itertools import count, islice
 
 from zerodim.conformance.executor.protocol import DEVICE_ASSERTION
 from zerodim.conformance.judge.verdict import Failure
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import (
     Argument,
@@ -31,14 +31,14 @@ _AFTER_AN_ASSERTION = 4
 
 
 def shrunk(
-    runner: Examiner, failure: Failure, is_same: Callable[[Failure], bool], budget: int
+    runner: Runner, failure: Failure, is_same: Callable[[Failure], bool], budget: int
 ) -> Failure:
     kind, judge = failure.mismatch.kind, runner.judge
 
     def same_failure(case: Case) -> Failure | None:
         if not makes_sense(case, judge.edition, judge.device_type, catalogue=judge.catalogue):
             return None
-        found = runner.verdict(case).faults
+        found = runner.verdict(case).failures
         return next((one for one in found if one.mismatch.kind == kind and is_same(one)), None)
 
     return shrink(
@@ -85,15 +85,15 @@ def _bulk(given: TensorInput) -> int:
     return max(buffers.length(given.data), math.prod(given.shape) * DTYPES[given.dtype].size)
 
 
-def _candidates(case: Case, fault: Failure) -> Iterator[Case]:
-    yield _pruned(case._replace(steps=case.steps[: fault.snapshot.step + 1]))
+def _candidates(case: Case, failure: Failure) -> Iterator[Case]:
+    yield _pruned(case._replace(steps=case.steps[: failure.snapshot.step + 1]))
     for position in reversed(range(len(case.steps) - 1)):
         yield from _without_step(case, position)
     for call in range(len(case.earlier)):
         yield case._replace(earlier=case.earlier[:call] + case.earlier[call + 1 :])
     yield case._replace(default_dtype="float32")
     if not case.earlier:
-        yield from _with_smaller_tensors(case, fault)
+        yield from _with_smaller_tensors(case, failure)
     for position, step in enumerate(case.steps):
         for at, (name, _) in enumerate(step.kwargs):
             if name not in ("device", "dtype"):
@@ -131,13 +131,13 @@ def _pruned(case: Case) -> Case:
     return Case(inputs, steps, case.default_dtype, tuple(earlier))
 
 
-def _with_smaller_tensors(case: Case, fault: Failure) -> Iterator[Case]:
+def _with_smaller_tensors(case: Case, failure: Failure) -> Iterator[Case]:
     tensors = {
         at: given
         for at, given in enumerate(case.inputs)
         if type(given) is TensorInput and isinstance(given.data, bytes)
     }
-    wrong = fault.mismatch.elements.positions[0] if fault.mismatch.elements else 0
+    wrong = failure.mismatch.elements.positions[0] if failure.mismatch.elements else 0
     # Tensors of one shape change together, as a mask must go on matching what it selects from.
     for shape in dict.fromkeys(given.shape for given in tensors.values()):
         size = math.prod(shape)

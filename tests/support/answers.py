@@ -38,14 +38,14 @@ def _nested(elements, shape):
     return [_nested(elements[row * step : (row + 1) * step], shape[1:]) for row in range(shape[0])]
 
 
-def judged(examiner, source):
+def judged(runner, source):
     """The verdict on a snippet, and the deviations credited."""
-    verdict = examiner.verdict(parse(source).case)
+    verdict = runner.verdict(parse(source).case)
     return verdict.outcome, credited(verdict)
 
 
 def credited(verdict):
-    return {name for fault in verdict.faults for name in fault.deviations}
+    return {name for failure in verdict.failures for name in failure.deviations}
 
 
 def forgeries(snapshot):

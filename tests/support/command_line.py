@@ -71,12 +71,12 @@ def with_status(results, status):
     return {each["id"]: each for each in results["findings"] if each["status"] == status}
 
 
-def new_by_stem(results):
+def new_by_prefix(results):
     """The new findings, by their ids without the part that stands for the condition."""
     found = with_status(results, "new")
-    by_stem = {re.sub(r"\.[0-9a-f]{6}@", "@", name): each for name, each in found.items()}
-    assert len(by_stem) == len(found), list(found)
-    return by_stem
+    by_prefix = {re.sub(r"\.[0-9a-f]{6}@", "@", name): each for name, each in found.items()}
+    assert len(by_prefix) == len(found), list(found)
+    return by_prefix
 
 
 def substance(results):

@@ -116,10 +116,10 @@ def sources():
     yield from (plain_call(name, dtype) for name in CALLS for dtype in DTYPES)
 
 
-def cells_of(examiner):
+def cells_of(runner):
     cells, options = {("sequence", "float32"): [parse(each).case for each in sources()]}, Options()
-    for cell in planner.cells_of(options, examiner.target)[:200]:
-        generated = list(planner.CellPlan(cell, examiner.target, options).first_cases())[::12]
+    for cell in planner.cells_of(options, runner.target)[:200]:
+        generated = list(planner.CellPlan(cell, runner.target, options).first_cases())[::12]
         cells.setdefault(cell[1:], []).extend(generated)
     return cells.items()
 

@@ -81,12 +81,12 @@ VERDICTS = {
 """What each snippet comes to on stock kernels: an outcome, or the deviation credited."""
 
 
-def cells_of(examiner):
+def cells_of(runner):
     examples = (deviation.example for deviation in DEVIATIONS.values() if deviation.is_eager)
     cells = {("sequence", "float32"): [parse(source).case for source in (*VERDICTS, *examples)]}
     options = Options()
-    for cell in planner.cells_of(options, examiner.target)[:1200]:
-        generated = list(planner.CellPlan(cell, examiner.target, options).first_cases())[3::20]
+    for cell in planner.cells_of(options, runner.target)[:1200]:
+        generated = list(planner.CellPlan(cell, runner.target, options).first_cases())[3::20]
         cells.setdefault(cell[1:], []).extend(generated)
     return [(cell, cases) for cell, cases in cells.items() if cases]
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from zerodim.conformance.conditions.signatures import sign_of
+from zerodim.conformance.conditions.signatures import signature_of
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, CellPlan
-from zerodim.conformance.runner.client import failures
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.client import script_failures
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
@@ -46,16 +46,20 @@ def case_of(source: str) -> Case:
     return hoisted(parse(source, "the test").case)[0]
 
 
-def finding_of(examiner: Examiner, case: Case) -> Finding:
-    """The case's last fault, with its repro, which has not been run."""
-    fault, target = examiner.verdict(case).faults[-1], examiner.target
-    name = fault.deviations[-1] if fault.deviations else sign_of(case, fault, examiner.judge).stem
+def finding_of(runner: Runner, case: Case) -> Finding:
+    """The case's last failure, with its repro, which has not been run."""
+    failure, target = runner.verdict(case).failures[-1], runner.target
+    name = (
+        failure.deviations[-1]
+        if failure.deviations
+        else signature_of(case, failure, runner.judge).id_prefix
+    )
     status, cell = (
-        Outcome.KNOWN if fault.deviations else Outcome.NEW,
+        Outcome.KNOWN if failure.deviations else Outcome.NEW,
         CellKey(target.facts.target, "", ""),
     )
-    finding = findings.bare_finding(name, status, cell, target.facts, fault)
-    findings.describe(finding, fault, target, Options())
+    finding = findings.bare_finding(name, status, cell, target.facts, failure)
+    findings.describe(finding, failure, target, Options())
     return finding
 
 
@@ -68,8 +72,8 @@ def judge_for(facts):
     return Judge(target_of(facts))
 
 
-def plan_of(examiner, op, dtype, **options):
-    return CellPlan(CellKey(examiner.facts.target, op, dtype), examiner.target, Options(**options))
+def plan_of(runner, op, dtype, **options):
+    return CellPlan(CellKey(runner.facts.target, op, dtype), runner.target, Options(**options))
 
 
 def in_every_way(op, tensor, *others):
@@ -82,11 +86,11 @@ def in_every_way(op, tensor, *others):
             yield Case(tuple(case.inputs), tuple(case.steps))
 
 
-def fails_afresh(examiner, script):
-    return next(failures(examiner.executor.server, [script]))
+def fails_afresh(runner, script):
+    return next(script_failures(runner.executor.server, [script]))
 
 
 def loss_in(verdict):
     """Why the case was not judged, if that is a finding."""
-    assert (verdict.outcome, verdict.faults[-1].mismatch.kind) == ("new", "lost-coverage")
-    return verdict.faults[-1].snapshot.result.reason
+    assert (verdict.outcome, verdict.failures[-1].mismatch.kind) == ("new", "lost-coverage")
+    return verdict.failures[-1].snapshot.result.reason

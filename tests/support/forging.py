@@ -19,9 +19,11 @@ from zerodim.reference.tensor import Tensor
 def known_as(judge, case, observation):
     """The defects that excuse the last snapshot."""
     verdict = judge.judge(case, observation)
-    if not verdict.faults or (judge.sees_steps and verdict.faults[-1].snapshot != observation[-1]):
+    if not verdict.failures or (
+        judge.sees_steps and verdict.failures[-1].snapshot != observation[-1]
+    ):
         return set()
-    return set(classify(verdict.faults[-1], judge, Baseline()).names)
+    return set(classify(verdict.failures[-1], judge, Baseline()).names)
 
 
 def assert_no_forgery_is_known_as(name, judge, case, observation, pattern=None):

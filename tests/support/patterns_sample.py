@@ -30,9 +30,9 @@ def shown_on(target):
             yield deviation, pattern, stored_case(pattern.source, deviation.id)
 
 
-def cells_of(examiner):
+def cells_of(runner):
     # A batch for each, so that no two share a graph.
-    return [(("sequence", "float32"), [case]) for *_, case in shown_on(examiner.facts.target)]
+    return [(("sequence", "float32"), [case]) for *_, case in shown_on(runner.facts.target)]
 
 
 if __name__ == "__main__":

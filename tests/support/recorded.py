@@ -7,7 +7,7 @@ from command_line import SAMPLES
 from examining import judge_for
 
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.runner.runner import Examiner, environment_of
+from zerodim.conformance.runner.runner import Runner, environment_of
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored.recording import (
     CellRecording,
@@ -24,17 +24,17 @@ class Sample:
         self.folder, self.target = SAMPLES / name, target
 
     def record(self, python, cells_of):
-        """`cells_of` takes the examiner, and gives pairs of a cell and a batch of its cases."""
+        """`cells_of` takes the runner, and gives pairs of a cell and a batch of its cases."""
         self.folder.mkdir(parents=True, exist_ok=True)
         recorder = RecordingWriter(self.folder)
         with closing(Server(python)) as server:
-            examiner = Examiner(server, self.target)
-            for (op, dtype), cases in cells_of(examiner):
-                recorded = CellRecording(examiner.facts, op, dtype)
-                for case, (observation, _) in zip(cases, examiner.observed(cases), strict=True):
+            runner = Runner(server, self.target)
+            for (op, dtype), cases in cells_of(runner):
+                recorded = CellRecording(runner.facts, op, dtype)
+                for case, (observation, _) in zip(cases, runner.observed(cases), strict=True):
                     recorded.observed(case, observation)
                 recorder.add(recorded.packed())
-        environment = environment_of(examiner.target, ())
+        environment = environment_of(runner.target, ())
         recorder.write(Results(Run(profile="smoke"), [environment]), "", [])
 
     @cached_property
@@ -65,5 +65,5 @@ def given(values, dtype, device="cuda"):
 
 def summed_up(verdict):
     """The deviations credited, or else the outcome."""
-    names = {name for fault in verdict.faults for name in fault.deviations}
+    names = {name for failure in verdict.failures for name in failure.deviations}
     return " ".join(sorted(names)) if verdict.outcome == "known" else verdict.outcome

@@ -51,7 +51,7 @@ CREDITED = {
 """Beside the examples: each snippet, and the deviations that it shows."""
 
 
-def cells_of(examiner):
+def cells_of(runner):
     sources = [*(each.example for each in OWN_DEVIATIONS.values()), *CREDITED]
     shown = (stored_case(pattern.source, name) for name, pattern in OWN_PATTERNS)
     # A batch for each, so that no two share a graph.

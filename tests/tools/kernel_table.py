@@ -30,7 +30,7 @@ from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.known.kernels import TABLE
 from zerodim.conformance.known.registry import DEVIATIONS, twins_of
 from zerodim.conformance.plan.planner import cell_order
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.editions import NEWEST, release_of, spell
@@ -76,12 +76,12 @@ def table_of(cells):
     return table
 
 
-def passing(examiner, cases):
+def passing(runner, cases):
     """Whether each case returns, and passes."""
     # Asking for its witnesses costs more than a call does.
-    for case, observation in zip(cases, list(examiner.executor.run(cases)), strict=True):
+    for case, observation in zip(cases, list(runner.executor.run(cases)), strict=True):
         is_answered = has_returned(observation)
-        yield is_answered and examiner.judge.judge(case, observation).basis in WITH_RESULT
+        yield is_answered and runner.judge.judge(case, observation).basis in WITH_RESULT
 
 
 def meets_a_defect(judge, case):
@@ -111,30 +111,30 @@ def is_telling(case, dtype):
     return bool(given) and not dtypes_named(case)
 
 
-def first_passing(examiner, found):
+def first_passing(runner, found):
     for batch in (found[:1], found[1:]):
-        results = passing(examiner, [case for _, case in batch])
+        results = passing(runner, [case for _, case in batch])
         for (recipe, case), passes in zip(batch, results, strict=True):
-            if passes and not meets_a_defect(examiner.judge, case):
+            if passes and not meets_a_defect(runner.judge, case):
                 return recipe
     return None
 
 
-def recipes_of(examiner):
+def recipes_of(runner):
     """Integers get a recipe of their own, if they need one."""
     recipes = {}
     for op in sorted(SNAPSHOT.generated):
         for_floats, integers = (
-            first_passing(examiner, candidates(op, FLOAT32)),
+            first_passing(runner, candidates(op, FLOAT32)),
             candidates(op, INT64),
         )
         if for_floats is None:
-            recipes[op] = first_passing(examiner, integers) or Recipe()
+            recipes[op] = first_passing(runner, integers) or Recipe()
             continue
         recipes[op] = for_floats
         telling = [(recipe, case) for recipe, case in integers if is_telling(case, INT64)]
         telling.sort(key=lambda pair: pair[0] != for_floats)
-        for_integers = first_passing(examiner, telling)
+        for_integers = first_passing(runner, telling)
         if for_integers not in (None, for_floats):
             recipes[f"{op} int64"] = for_integers
     usual = Recipe()._asdict()
@@ -145,9 +145,9 @@ def recipes_of(examiner):
     }
 
 
-def returning(examiner, dtypes):
+def returning(runner, dtypes):
     """The cells whose plainest call returns. The CPU's also serve for what a backend declares."""
-    cases, judge = {}, examiner.judge
+    cases, judge = {}, runner.judge
     for op, dtype in cell_order(SNAPSHOT):
         case = plainest_call(op, dtype) if dtype in dtypes else None
         if not case or plain_call(case) != (op, dtype):
@@ -156,9 +156,9 @@ def returning(examiner, dtypes):
             op in generated_feeds(SNAPSHOT)
             or evaluated(case, judge.edition, judge.device_type).optional
         )
-        if is_open or examiner.target.is_eager_cpu:
+        if is_open or runner.target.is_eager_cpu:
             cases[op, dtype] = case
-    results = passing(examiner, list(cases.values()))
+    results = passing(runner, list(cases.values()))
     return {place for place, passes in zip(cases, results, strict=True) if passes}
 
 
@@ -182,16 +182,16 @@ def with_release(listed, release, places):
     return table
 
 
-def calls_to_note(examiner, ops):
+def calls_to_note(runner, ops):
     """For each loss that `smoke` would miss without them, a call that it strikes."""
-    examiner.judge.due.noted, device = frozenset(), examiner.facts.device_type
-    for sabotage, trial in Measurement(examiner, (RAISES, DTYPE)).run(ops).items():
+    runner.judge.due.noted, device = frozenset(), runner.facts.device_type
+    for sabotage, trial in Measurement(runner, (RAISES, DTYPE)).run(ops).items():
         if trial.is_caught:
             continue
         # A release may rightly come to refuse an odd call, so the plainest is the first choice.
         plainest = [(cell, plainest_call(cell.op, cell.dtype)) for cell in trial.cells[:1]]
         plainest = [(cell, case) for cell, case in plainest if case and strikes(sabotage, case)]
-        passes = list(passing(examiner, [case for _, case in plainest]))
+        passes = list(passing(runner, [case for _, case in plainest]))
         others = sorted(trial.struck, key=lambda pair: len(source_of(pair[1])))
         for cell, case in (*compress(plainest, passes), *others):
             source, (first, *later) = source_of(case, device), case.steps
@@ -248,24 +248,24 @@ def main():
         table["every plain call"] = table_of(cell for run in runs for cell in implemented(run))
     elif arguments.command == "recipes":
         with closing(Server()) as server:
-            table["recipes"] = recipes_of(Examiner(server, "cpu", ops=[]))
+            table["recipes"] = recipes_of(Runner(server, "cpu", ops=[]))
         table["the plainest call"] = {}
     elif arguments.command == "notes":
         with closing(Server(arguments.python)) as server:
             for target in arguments.target:
-                examiner, listed = Examiner(server, target, ops=[]), table["noted calls"]
+                runner, listed = Runner(server, target, ops=[]), table["noted calls"]
                 release, calls = (
-                    release_of(examiner.facts.torch),
-                    {*calls_to_note(examiner, arguments.op)},
+                    release_of(runner.facts.torch),
+                    {*calls_to_note(runner, arguments.op)},
                 )
                 listed[target] = with_notes(listed.get(target, {}), release, calls, arguments.op)
                 print(f"{target} on torch {spell(release)}: {len(calls)} noted calls", flush=True)
     else:
         with closing(Server(arguments.python)) as server:
             for target in arguments.target:
-                examiner, listed = Examiner(server, target, ops=[]), table["the plainest call"]
-                release = release_of(examiner.facts.torch)
-                places = returning(examiner, arguments.dtype or examiner.facts.dtypes)
+                runner, listed = Runner(server, target, ops=[]), table["the plainest call"]
+                release = release_of(runner.facts.torch)
+                places = returning(runner, arguments.dtype or runner.facts.dtypes)
                 listed[target] = with_release(listed.get(target, {}), release, places)
                 print(f"{target} on torch {spell(release)}: {len(places):,} kernels", flush=True)
     TABLE.write_text(text_of(table), encoding="ascii")

@@ -80,6 +80,6 @@ EIGHT_BITS = "v = torch.tensor(3.0, dtype=torch.float8_e4m3fnuz)\n"
     ],
 )
 def test_an_inner_call_must_account_for_the_whole_failure(bench, planted, source, inner):
-    examiner, case = bench.examiner("cpu", *planted), case_of(source)
-    with closing(examiner.executor):
-        assert inner_call(examiner, examiner.verdict(case).faults[-1]).get("ops") == inner
+    runner, case = bench.runner("cpu", *planted), case_of(source)
+    with closing(runner.executor):
+        assert inner_call(runner, runner.verdict(case).failures[-1]).get("ops") == inner

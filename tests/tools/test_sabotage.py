@@ -5,7 +5,7 @@ from random import Random
 import pytest
 from sabotage import checking
 from sabotage.kinds import CONSTANT, DTYPE, KINDS, NUMBER, RAISES, Sabotage
-from sabotage.measuring import Measurement, examiner_for, is_required
+from sabotage.measuring import Measurement, is_required, runner_for
 
 
 def missed(trials):
@@ -18,7 +18,7 @@ def missed(trials):
 
 @pytest.fixture(scope="module")
 def trials(server):
-    measurement = Measurement(examiner_for(server, "cpu"))
+    measurement = Measurement(runner_for(server, "cpu"))
     return measurement.run([*Random(0).sample(measurement.operations, 30), "sub", "logical_not"])
 
 
@@ -37,12 +37,12 @@ def test_real_overrides_agree_with_the_forgeries(trials):
 
 
 def test_another_target_is_held_to_the_cpus_witnesses(server):
-    trials = Measurement(examiner_for(server, "vmap")).run(["exp", "fill_"])
+    trials = Measurement(runner_for(server, "vmap")).run(["exp", "fill_"])
     assert trials[Sabotage(CONSTANT, "exp")].is_caught and missed(trials) == []
 
 
 def test_without_the_table_of_kernels_a_lawful_operator_is_missed(server):
-    examiner = examiner_for(server, "cpu")
-    examiner.judge.due.promised = examiner.judge.due._promised_on_cpu = frozenset()
-    found = missed(Measurement(examiner).run(["erf"]))
+    runner = runner_for(server, "cpu")
+    runner.judge.due.promised = runner.judge.due._promised_on_cpu = frozenset()
+    found = missed(Measurement(runner).run(["erf"]))
     assert {str(Sabotage(RAISES, "erf")), str(Sabotage(DTYPE, "erf", "float32"))} <= set(found)

@@ -10,7 +10,7 @@ from command_line import (
     WRONG_ONE,
     WRONG_VALUE,
     break_fill,
-    new_by_stem,
+    new_by_prefix,
     results_in,
     run,
     with_status,
@@ -30,7 +30,7 @@ def test_known_defects_fail_only_a_strict_run(tmp_path):
 def test_a_wrong_value_has_a_repro_that_fails_until_the_kernel_is_mended(tmp_path):
     done = zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, WRONG_ONE))
     assert done.returncode == 1
-    finding = new_by_stem(results_in(tmp_path))[WRONG_VALUE]
+    finding = new_by_prefix(results_in(tmp_path))[WRONG_VALUE]
     assert finding["confirmation"] == "confirmed"
     assert finding["case"].endswith(".fill_(1)")
     repro = [sys.executable, "-c", (tmp_path / "zerodim-report" / finding["repro"]).read_text()]
@@ -53,7 +53,7 @@ def test_an_abort_is_a_finding_and_stops_only_its_own_cell(tmp_path):
     done = zerodim(tmp_path, "run", *ONE_CELL, "--dtype", "int32", "-n", "0", *flags)
     results = results_in(tmp_path)
     assert (done.returncode, results["run"]["incomplete"]) == (1, [])
-    assert "SIGABRT" in new_by_stem(results)[CRASH]["observed"]
+    assert "SIGABRT" in new_by_prefix(results)[CRASH]["observed"]
     counts = {cell["dtype"]: cell["counts"] for cell in results["cells"]}
     assert counts["float16"]["new"] == 3 and counts["float16"]["not_run"] > 100
     assert counts["int32"]["pass"] > 100 and "not_run" not in counts["int32"]
@@ -133,5 +133,5 @@ def test_any_power_of_a_complex_zero_will_not_do(tmp_path):
 def test_a_gate_on_some_symptoms_still_shows_the_rest(tmp_path):
     command = ["run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, WRONG_ONE)]
     assert zerodim(tmp_path, *command, "--fail-on=crash,hang").returncode == 0
-    assert list(new_by_stem(results_in(tmp_path))) == [WRONG_VALUE]
+    assert list(new_by_prefix(results_in(tmp_path))) == [WRONG_VALUE]
     assert zerodim(tmp_path, *command, "--fail-on=crash,wrong-value").returncode == 1

@@ -14,7 +14,7 @@ from zerodim.conformance.judge.plain_calls import plain_call, plainest_call
 from zerodim.conformance.known.kernels import noted_calls, promised_by
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, CellPlan
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.targets.catalogue import target_of
@@ -120,7 +120,7 @@ def test_the_table_holds_its_releases_and_newer_ones(cpu, target, release, endin
     judge = judge_for(cpu.facts._replace(target=target, device=device, torch=release))
     observation = ending if type(ending) is NotRun else [Snapshot(0, ending, None)]
     verdict = judge.judge(plainest_call("erf", "float32"), observation)
-    assert [fault.mismatch.kind for fault in verdict.faults] == ["lost-coverage"] * is_lost
+    assert [fault.mismatch.kind for fault in verdict.failures] == ["lost-coverage"] * is_lost
 
 
 def test_the_table_has_the_lawful_operators_that_return(cpu):
@@ -170,17 +170,17 @@ def test_a_nightly_build_needs_only_what_the_releases_on_both_sides_have(cpu):
         ("exports_less", "add", "int64", "new"),
     ],
 )
-def test_a_declared_kernel_must_return(examiner_for, backend, op, dtype, outcome):
-    examiner = examiner_for(f"mock_backends:{backend}")
-    cell = CellKey(examiner.facts.target, op, dtype)
-    first = next(CellPlan(cell, examiner.target, Options()).first_cases())
-    assert examiner.verdict(first).outcome == outcome
+def test_a_declared_kernel_must_return(runner_for, backend, op, dtype, outcome):
+    runner = runner_for(f"mock_backends:{backend}")
+    cell = CellKey(runner.facts.target, op, dtype)
+    first = next(CellPlan(cell, runner.target, Options()).first_cases())
+    assert runner.verdict(first).outcome == outcome
 
 
 def test_a_backend_is_not_excused_by_a_witness_that_is_broken_too(server):
-    examiner = Examiner(server, "mock_backends:narrowing", ["lost_kernels"])
-    verdict = examiner.verdict(plainest_call("sqrt", "float32"))
-    assert [fault.mismatch.kind for fault in verdict.faults] == ["lost-coverage"]
+    runner = Runner(server, "mock_backends:narrowing", ["lost_kernels"])
+    verdict = runner.verdict(plainest_call("sqrt", "float32"))
+    assert [fault.mismatch.kind for fault in verdict.failures] == ["lost-coverage"]
 
 
 def test_a_baseline_holds_a_users_operator_to_its_kernels():
@@ -195,19 +195,19 @@ INTEGERS = "x = torch.ones(3, dtype=torch.int64)\nx.fill_(2)"
     ("backend", "said"),
     [("failing_upload", "timed out"), ("busy", "is busy"), ("boastful", "is not supported")],
 )
-def test_an_upload_that_raises_is_lost_coverage(examiner_for, backend, said):
-    assert said in loss_in(examiner_for(f"mock_backends:{backend}").verdict(case_of(INTEGERS)))
+def test_an_upload_that_raises_is_lost_coverage(runner_for, backend, said):
+    assert said in loss_in(runner_for(f"mock_backends:{backend}").verdict(case_of(INTEGERS)))
 
 
-def test_an_upload_may_plainly_decline_a_dtype(examiner_for):
-    verdict = examiner_for("mock_backends:declining_upload").verdict(case_of(INTEGERS))
+def test_an_upload_may_plainly_decline_a_dtype(runner_for):
+    verdict = runner_for("mock_backends:declining_upload").verdict(case_of(INTEGERS))
     assert verdict.outcome == "unsupported"
 
 
 @pytest.mark.parametrize("backend", ["zeroing_download", "zeroing_after_upload"])
 @pytest.mark.parametrize("source", [INTEGERS, "torch.full((2,), 3)"])
-def test_to_host_is_called_on_the_cpu_too(examiner_for, backend, source):
-    verdict = examiner_for(f"mock_backends:{backend}").verdict(case_of(source))
+def test_to_host_is_called_on_the_cpu_too(runner_for, backend, source):
+    verdict = runner_for(f"mock_backends:{backend}").verdict(case_of(source))
     assert loss_in(verdict).endswith("corrupts int64")
 
 

@@ -9,7 +9,7 @@ from faults.detection import Bench
 
 from zerodim.conformance.engine.fast_path import GridScreen
 from zerodim.conformance.judge.row_templates import forecast, template_of
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.reference.editions import NEWEST, edition_of, spell
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMERIC
 from zerodim.reference.operators.catalogue import SNAPSHOT
@@ -33,10 +33,10 @@ def bench():
     bench.close()
 
 
-def screened(examiner, op, name, profile="ci"):
+def screened(runner, op, name, profile="ci"):
     """The cases that the grids clear, and those that they hand to the judge."""
-    screen, cleared, suspects = GridScreen(examiner, DTYPES[name]), [], []
-    for grid in plan_of(examiner, op, name, profile=profile).first_grids():
+    screen, cleared, suspects = GridScreen(runner, DTYPES[name]), [], []
+    for grid in plan_of(runner, op, name, profile=profile).first_grids():
         suspects += screen.suspects(grid)
         cleared += screen.cleared_cases(grid)
     assert screen.cleared == len(cleared)
@@ -65,18 +65,18 @@ def test_kindred_rows_convert_a_value_alike(op):
     "op", [op for op in GRIDDED if any(matrix_grids(op, Context(FLOAT32), 6, 0))]
 )
 def test_the_judge_passes_what_a_grid_clears(bench, op):
-    examiner, random = bench.examiner("cpu"), Random(op)
+    runner, random = bench.runner("cpu"), Random(op)
     name = random.choice(["float16", "uint8", "complex64", "bool", "int64"])
-    cleared = screened(examiner, op, name)[0]
+    cleared = screened(runner, op, name)[0]
     sample = random.sample(cleared, min(len(cleared), 300))
-    assert {verdict.outcome for verdict in examiner.verdicts(sample)} == {"pass"}
-    examiner.executor.close()
+    assert {verdict.outcome for verdict in runner.verdicts(sample)} == {"pass"}
+    runner.executor.close()
 
 
 def test_a_grid_does_not_repeat_the_matrix(bench):
-    examiner = bench.examiner("cpu")
-    cleared = list(map(repr, screened(examiner, "fill_", "float32", "smoke")[0]))
-    context = plan_of(examiner, "fill_", "float32").context
+    runner = bench.runner("cpu")
+    cleared = list(map(repr, screened(runner, "fill_", "float32", "smoke")[0]))
+    context = plan_of(runner, "fill_", "float32").context
     assert len(set(cleared)) == len(cleared) > 1000
     assert set(cleared).isdisjoint(map(repr, matrix_cases("fill_", context, 70)))
 
@@ -92,7 +92,7 @@ def test_a_grid_does_not_repeat_the_matrix(bench):
     ],
 )
 def test_a_fault_reaches_the_judge(bench, fault, op, name):
-    faulty, control = bench.examiner("cpu", fault), bench.examiner("cpu", "control")
+    faulty, control = bench.runner("cpu", fault), bench.runner("cpu", "control")
     assert any(each.outcome == "new" for each in faulty.verdicts(screened(faulty, op, name)[1]))
     assert all(each.outcome != "new" for each in control.verdicts(screened(control, op, name)[1]))
 
@@ -124,8 +124,8 @@ def test_more_than_the_elements_is_watched(tmp_path, monkeypatch, misdeed):
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     bench = Bench()
     try:
-        examiner = Examiner(bench.server, "cpu", ["misbehaving"])
-        _, suspects = screened(examiner, "fill_", "float32", "smoke")
-        assert any(examiner.verdict(case).outcome == "new" for case in suspects)
+        runner = Runner(bench.server, "cpu", ["misbehaving"])
+        _, suspects = screened(runner, "fill_", "float32", "smoke")
+        assert any(runner.verdict(case).outcome == "new" for case in suspects)
     finally:
         bench.close()

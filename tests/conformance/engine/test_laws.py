@@ -13,7 +13,7 @@ from examining import case_of
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellPlan, cells_of
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.stored import baseline, values
 from zerodim.conformance.targets.catalogue import target_of
@@ -66,7 +66,7 @@ def test_promotion_and_rank_follow_the_reference(cpu, source, wrong, symptom):
     *before, last = cpu.executor.run_one(case)
     assert cpu.judge.judge(case, [*before, last]).outcome == "pass"
     forged = [*before, last._replace(result=last.result._replace(**wrong))]
-    assert cpu.judge.judge(case, forged).faults[-1].mismatch.kind == f"wrong-{symptom}"
+    assert cpu.judge.judge(case, forged).failures[-1].mismatch.kind == f"wrong-{symptom}"
 
 
 def test_a_modelled_call_goes_on_from_a_lawful_one(cpu):
@@ -115,19 +115,17 @@ IMPORTABLE = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests" / "support"), *s
 
 
 def test_a_users_operators_get_the_laws(server):
-    examiner = Examiner(server, "cpu", ["law_library"], ["mine::*"])
+    runner = Runner(server, "cpu", ["law_library"], ["mine::*"])
     options = Options(ops=["mine::*"], dtypes=["float32"])
     outcomes = {
         cell.op: {
-            verdict.faults[-1].mismatch.kind if verdict.faults else verdict.outcome
-            for verdict in examiner.verdicts(
-                [*CellPlan(cell, examiner.target, options).first_cases()]
-            )
+            verdict.failures[-1].mismatch.kind if verdict.failures else verdict.outcome
+            for verdict in runner.verdicts([*CellPlan(cell, runner.target, options).first_cases()])
         }
         - {"unspecified", "unsupported"}
-        for cell in cells_of(options, examiner.target)
+        for cell in cells_of(options, runner.target)
     }
-    examiner.executor.close()
+    runner.executor.close()
     assert outcomes == {
         "mine::sound_scale": {"pass"},
         "mine::sound_running_sum": {"pass"},
@@ -215,4 +213,4 @@ def test_an_operator_of_a_later_release_gets_cells_and_can_be_in_a_baseline(cpu)
 )
 def test_a_read_past_a_zero_dim_is_known_whatever_lies_beside_it(cpu, call):
     case = case_of(f"x = torch.ones(2, 2)\ny = torch.tensor([0.0, 3.25])[0]\n{call}")
-    assert cpu.verdict(case).faults[-1].deviations == ("reads-beyond-a-zero-dim",)
+    assert cpu.verdict(case).failures[-1].deviations == ("reads-beyond-a-zero-dim",)

@@ -25,14 +25,14 @@ def bench():
 
 @pytest.mark.parametrize("name", ["float8_e4m3fnuz", "uint8", "bool", "complex64"])
 def test_each_call_is_cleared_rightly_or_handed_on(bench, name):
-    examiner = bench.examiner("cpu")
-    screen = GridScreen(examiner, DTYPES[name])
-    for whole in sweeps_of("fill_", plan_of(examiner, "fill_", name).context):
+    runner = bench.runner("cpu")
+    screen = GridScreen(runner, DTYPES[name])
+    for whole in sweeps_of("fill_", plan_of(runner, "fill_", name).context):
         grid = whole._replace(values=whole.values[::-1021])
         suspects, cleared = list(screen.suspects(grid)), list(screen.cleared_cases(grid))
         every = [row.spelled(value) for row in grid.candidates for value in grid.values]
         assert sorted(map(repr, suspects + cleared)) == sorted(map(repr, every))
-        assert {verdict.outcome for verdict in examiner.verdicts(cleared)} <= {"pass"}
+        assert {verdict.outcome for verdict in runner.verdicts(cleared)} <= {"pass"}
     assert screen.cleared > 200
 
 
@@ -48,10 +48,10 @@ def test_each_call_is_cleared_rightly_or_handed_on(bench, name):
     ],
 )
 def test_a_wrong_conversion_reaches_the_judge(bench, fault, value, dtype):
-    examiner, grid = bench.examiner("cpu", fault), Grid([value], fill_rows(dtype), 2, whole=True)
-    suspects = list(GridScreen(examiner, dtype).suspects(grid))
-    assert {verdict.outcome for verdict in examiner.verdicts(suspects)} == {"new"}
-    assert list(GridScreen(bench.examiner("cpu"), dtype).suspects(grid)) == []
+    runner, grid = bench.runner("cpu", fault), Grid([value], fill_rows(dtype), 2, whole=True)
+    suspects = list(GridScreen(runner, dtype).suspects(grid))
+    assert {verdict.outcome for verdict in runner.verdicts(suspects)} == {"new"}
+    assert list(GridScreen(bench.runner("cpu"), dtype).suspects(grid)) == []
 
 
 def test_every_pattern_is_swept_with_both_carriers():
@@ -75,7 +75,7 @@ def test_a_nan_keeps_its_payload_in_source():
 
 def test_a_cell_claims_only_what_its_profile_runs(bench):
     def claim(op, **options):
-        return plan_of(bench.examiner("cpu"), op, "float16", **options).covered_in_full()
+        return plan_of(bench.runner("cpu"), op, "float16", **options).covered_in_full()
 
     assert "midpoint" in claim("fill_", profile="exhaustive")
     assert claim("fill_", profile="ci") == claim("fill_", profile="exhaustive", record=True) == ""
@@ -83,8 +83,8 @@ def test_a_cell_claims_only_what_its_profile_runs(bench):
 
 
 def test_every_quantized_code_is_extracted_and_judged(bench):
-    examiner, dtype = bench.examiner("cpu"), DTYPES["quint8"]
+    runner, dtype = bench.runner("cpu"), DTYPES["quint8"]
     (grid,) = sweeps_of("item", Context(dtype))
-    cases = list(GridScreen(examiner, dtype).suspects(grid))
+    cases = list(GridScreen(runner, dtype).suspects(grid))
     assert len({case.inputs[0].data for case in cases}) == 256
-    assert {verdict.outcome for verdict in examiner.verdicts(cases)} == {"pass"}
+    assert {verdict.outcome for verdict in runner.verdicts(cases)} == {"pass"}

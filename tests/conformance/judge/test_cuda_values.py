@@ -21,9 +21,9 @@ SINGLE = np.float32
 
 
 @pytest.fixture(scope="module")
-def on_cuda(examiner_for):
+def on_cuda(runner_for):
     """Judges the CPU's answer as CUDA's, or the same with other elements."""
-    cpu = examiner_for("cpu")
+    cpu = runner_for("cpu")
 
     def judged(source, elements=None, version="2.11"):
         case = parse(source).case
@@ -190,8 +190,8 @@ OTHERWISE = {
 
 
 @pytest.mark.parametrize("deviation", CPU_DEFECTS.values(), ids=CPU_DEFECTS)
-def test_a_defect_of_the_cpu_is_new_in_a_cuda_kernel(on_cuda, examiner_for, deviation):
-    cpu = examiner_for("cpu")
+def test_a_defect_of_the_cpu_is_new_in_a_cuda_kernel(on_cuda, runner_for, deviation):
+    cpu = runner_for("cpu")
     if deviation.id not in summed_up(cpu.verdict(parse(deviation.example).case)):
         pytest.skip("this build does not have the defect")
     verdict = on_cuda(deviation.example, version=cpu.facts.torch)

@@ -48,8 +48,8 @@ def test_a_newer_release_gets_the_newest_edition_and_the_report_says_so(cpu):
 def test_every_installed_dtype_is_modelled_and_a_future_one_shows_as_not(server, monkeypatch):
     monkeypatch.setattr("gc.set_threshold", lambda *thresholds: None)
     session = Session(Options(["cpu"], ops=["fill_"]), server, time.monotonic())
-    examiner = session.examiners["cpu"]
-    examiner.facts = examiner.facts._replace(dtypes=(*examiner.facts.dtypes, "float6_e3m2"))
+    runner = session.runners["cpu"]
+    runner.facts = runner.facts._replace(dtypes=(*runner.facts.dtypes, "float6_e3m2"))
     (results,) = session.survey()
     assert [each.subject for each in results.notices if each.kind == "not-modelled"] == [
         "float6_e3m2"

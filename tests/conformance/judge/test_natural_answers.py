@@ -76,15 +76,15 @@ def test_a_division_by_zero_may_raise_before_it_resizes_its_output(cpu):
     assert cpu.judge.judge(case, untouched).outcome in ("pass", "unspecified")
 
 
-def test_a_whole_program_may_keep_an_operands_order_in_a_new_result(examiner_for):
+def test_a_whole_program_may_keep_an_operands_order_in_a_new_result(runner_for):
     source = "x = torch.zeros(2, 3).t()  # input\n(x == 1).view(-1)"
-    assert examiner_for("vmap").verdict(parse(source).case).outcome == "pass"
+    assert runner_for("vmap").verdict(parse(source).case).outcome == "pass"
 
 
-def test_a_target_without_values_may_take_the_branch_that_needs_them(examiner_for):
+def test_a_target_without_values_may_take_the_branch_that_needs_them(runner_for):
     source = (
         "out = torch.tensor(0.0, dtype=torch.float16)  # input\n"
         "x = torch.tensor(0.0, dtype=torch.bfloat16)  # input\n"
         "torch.clamp(x, min=0, max=-1e227, out=out)"
     )
-    assert examiner_for("meta").verdict(parse(source).case).outcome == "not_run"
+    assert runner_for("meta").verdict(parse(source).case).outcome == "not_run"

@@ -5,7 +5,7 @@ from examining import HERE, case_of, judge_for, server_in
 from forging import known_as
 
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.numeric.dtypes import DTYPES
 
@@ -89,10 +89,10 @@ def test_a_step_excuses_no_error_that_the_program_has_without_it():
     source = "x = torch.tensor([3.0])  # input\nt1 = x * 2  # hidden\nt2 = t1.neg()  # hidden\n"
     case = parse(source + "t2 + 1").case
     with server_in(HERE) as server:
-        examiner = Examiner(server, "mock_backends:cannot_negate")
+        runner = Runner(server, "mock_backends:cannot_negate")
 
         def outcome(op):
-            examiner.hold_to(ENTRY.format(op), op)
-            return examiner.outcome(examiner.verdict(case))
+            runner.hold_to(ENTRY.format(op), op)
+            return runner.outcome(runner.verdict(case))
 
         assert [outcome(op) for op in ("neg", "mul", "add")] == ["baselined", "new", "new"]

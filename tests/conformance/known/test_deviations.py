@@ -32,7 +32,7 @@ def test_an_example_shows_its_deviation_on_exactly_the_releases_stated(deviation
     verdict = cpu.judge.judge(case, observation)
     excused = deviation.vectorized and cpu.facts.capability not in ("AVX2", "AVX512")
     excused |= deviation.by_chance
-    if deviation not in cpu.judge.deviations or (excused and not verdict.faults):
+    if deviation not in cpu.judge.deviations or (excused and not verdict.failures):
         # Its fix may have left a milder defect behind.
         assert verdict.outcome in ("pass", "unspecified", "known")
         assert deviation.id not in credited(verdict)
@@ -54,7 +54,7 @@ def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
     case = parse(deviation.example).case
     verdict = judge.judge(case, observation_of(case, judge))
     assert deviation in judge.deviations
-    assert verdict.outcome in ("pass", "unspecified") and not verdict.faults
+    assert verdict.outcome in ("pass", "unspecified") and not verdict.failures
 
 
 @each_deviation
@@ -62,7 +62,7 @@ def test_another_wrong_answer_to_an_example_is_not_known(deviation, cpu):
     case = parse(deviation.example).case
     observation = cpu.executor.run_one(case)
     verdict = cpu.judge.judge(case, observation)
-    at = verdict.faults[-1].snapshot.step if verdict.faults else len(observation) - 1
+    at = verdict.failures[-1].snapshot.step if verdict.failures else len(observation) - 1
     lenient = judge_with(
         cpu, {each.id: each for each in (*cpu.judge.deviations, deviation)}.values()
     )
@@ -79,7 +79,7 @@ def test_a_device_that_gives_42_for_a_sound_weight_norm_is_not_excused(cpu):
     def excuses(magnitudes):
         case = case_of(f"v = torch.ones(3, 2)\ng = {magnitudes}\ntorch._weight_norm(v, g, 0)")
         forged = holding(cpu.executor.run_one(case)[-1], 42.0)
-        assert device.judge(case, [forged]).faults
+        assert device.judge(case, [forged]).failures
         return known_as(device, case, [forged])
 
     assert excuses("torch.ones(3, 1)") == set()

@@ -33,10 +33,10 @@ WRONG_RESULTS = (
 
 
 @pytest.fixture(scope="module")
-def judge_of(cpu, examiner_for):
+def judge_of(cpu, runner_for):
     def judge_of(target):
         if target not in patterns_sample.TARGETS:
-            return examiner_for(target).judge
+            return runner_for(target).judge
         judge = judge_for(patterns_sample.SAMPLES[target].facts)
         judge.run_on_cpu = cpu.judge.run_on_cpu
         return judge
@@ -69,17 +69,17 @@ def test_every_defect_is_listed_under_a_title_of_its_own(capsys):
 
 
 @pytest.mark.parametrize("target", LAYERS)
-def test_a_layer_fails_as_listed_and_another_wrong_answer_is_new(examiner_for, target):
-    examiner = examiner_for(target)
-    for deviation, pattern in patterns_of(target, examiner.facts.torch):
+def test_a_layer_fails_as_listed_and_another_wrong_answer_is_new(runner_for, target):
+    runner = runner_for(target)
+    for deviation, pattern in patterns_of(target, runner.facts.torch):
         case = stored_case(pattern.source, deviation.id)
-        observation = examiner.executor.run_one(case)
+        observation = runner.executor.run_one(case)
         if type(observation) is NotRun and observation.obstacle is Obstacle.BUILD:
             continue
-        fault = examiner.judge.judge(case, observation).faults[-1]
-        assert deviation.id in examiner.classify(fault).names, pattern
+        fault = runner.judge.judge(case, observation).failures[-1]
+        assert deviation.id in runner.classify(fault).names, pattern
         if not isinstance(observation, NotRun):
-            assert_no_forgery_is_known_as(deviation.id, examiner.judge, case, observation, pattern)
+            assert_no_forgery_is_known_as(deviation.id, runner.judge, case, observation, pattern)
 
 
 @pytest.mark.parametrize("target", patterns_sample.TARGETS)
@@ -182,7 +182,7 @@ def test_in_a_program_only_the_step_that_gave_the_result_meets_a_pattern(
     right = right_end(judge, case)
     next_value = (int.from_bytes(right.result.data, "little") + 1).to_bytes(4, "little")
     forged = right._replace(result=right.result._replace(data=next_value))
-    assert judge.judge(case, [forged]).faults[-1].mismatch.kind == "rounding"
+    assert judge.judge(case, [forged]).failures[-1].mismatch.kind == "rounding"
     assert known_as(judge, case, [forged]) == excuses
 
 

@@ -26,19 +26,19 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize(("deviation", "target"), EXAMPLES)
-def test_an_example_is_known_and_another_wrong_answer_is_new(examiner_for, deviation, target):
-    examiner, case = examiner_for(target), case_of(deviation.example_on(target))
-    *before, last = examiner.executor.run_one(case)
-    verdict = examiner.judge.judge(case, [*before, last])
-    assert (deviation.id in credited(verdict)) == deviation.affects(examiner.target)
+def test_an_example_is_known_and_another_wrong_answer_is_new(runner_for, deviation, target):
+    runner, case = runner_for(target), case_of(deviation.example_on(target))
+    *before, last = runner.executor.run_one(case)
+    verdict = runner.judge.judge(case, [*before, last])
+    assert (deviation.id in credited(verdict)) == deviation.affects(runner.target)
     for forged in forgeries(last):
-        outcome = examiner.judge.judge(case, [*before, forged]).outcome
+        outcome = runner.judge.judge(case, [*before, forged]).outcome
         # Where the right answer is an error, its wording is free.
         assert outcome == "new" or (type(forged.result) is Raised and outcome == "pass"), forged
 
 
-def test_the_right_answer_passes_where_a_wrong_one_is_known(examiner_for):
-    faithful = examiner_for("aot_eager")
+def test_the_right_answer_passes_where_a_wrong_one_is_known(runner_for):
+    faithful = runner_for("aot_eager")
     for deviation, target in (each.values for each in EXAMPLES):
         if target in ("inductor", "onnx", "executorch") and "aot_eager" not in deviation.targets:
             judge, case = (
@@ -51,7 +51,7 @@ def test_the_right_answer_passes_where_a_wrong_one_is_known(examiner_for):
 
 
 @pytest.mark.parametrize("name", ["onnx_next:backend", "inductor_fork:backend", "lazy2"])
-def test_a_users_target_gets_no_excuse_from_its_name(examiner_for, name):
-    mine = copy(examiner_for("aot_eager").target)
+def test_a_users_target_gets_no_excuse_from_its_name(runner_for, name):
+    mine = copy(runner_for("aot_eager").target)
     mine.facts = mine.facts._replace(target=name)
     assert not any(each.affects(mine) for each in DEVIATIONS.values() if each.targets)

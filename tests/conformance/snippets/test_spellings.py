@@ -115,7 +115,7 @@ def test_a_slip_is_bad_input_and_no_finding(line, message):
 def test_a_dtype_that_the_release_lacks_is_bad_input(server, cpu, monkeypatch):
     older = tuple(name for name in cpu.facts.dtypes if name != "bfloat16")
     monkeypatch.setattr(cpu, "facts", cpu.facts._replace(dtypes=older))
-    monkeypatch.setattr(snippets, "open_examiners", lambda *_: ([cpu], []))
+    monkeypatch.setattr(snippets, "open_runners", lambda *_: ([cpu], []))
     source = "torch.ones(2, dtype=torch.bfloat16)"
     with pytest.raises(BadInput, match=r"needs torch\.bfloat16"):
         snippets.check_snippet(parse(source), "the snippet", server, Options(["cpu"]))

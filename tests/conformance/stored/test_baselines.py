@@ -11,7 +11,7 @@ from command_line import (
     WRONG_ONE,
     WRONG_VALUE,
     break_fill,
-    new_by_stem,
+    new_by_prefix,
     results_in,
     with_status,
     zerodim,
@@ -21,7 +21,7 @@ from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline_update import update
 from zerodim.reference.errors import BadInput
 from zerodim.reference.operators.catalogue import SNAPSHOT
-from zerodim.reports.causes import Sign
+from zerodim.reports.causes import FailureSignature
 from zerodim.reports.results import Cell, Finding, Reach, Results, Run
 
 OLD, SAMPLE = ((SAMPLES / f"baseline-format-{number}.toml").read_text() for number in (1, 2))
@@ -39,16 +39,16 @@ def file(tmp_path):
     return path
 
 
-def sign(way="gross", symptom="wrong-value", **traits):
-    return Sign(WRONG_VALUE.partition("@")[0], symptom, (way,), ONE | traits)
+def signature(way="gross", symptom="wrong-value", **traits):
+    return FailureSignature(WRONG_VALUE.partition("@")[0], symptom, (way,), ONE | traits)
 
 
 def test_format_1_keeps_its_ids_and_gets_the_conditions_of_its_cases():
     first, second = baseline.parse(OLD, "b.toml").entries
     assert f"{first.name}@{first.targets[0]}" == WRONG_VALUE
     assert first.condition == {"ops": ["fill_"], "dtypes": ["float16"], "value": ["one"]}
-    assert first.covers(sign(size="67"))
-    assert not first.covers(sign(value="NaN")) and not first.covers(sign(ops="full"))
+    assert first.covers(signature(size="67"))
+    assert not first.covers(signature(value="NaN")) and not first.covers(signature(ops="full"))
     assert (second.condition["value"], second.condition["type"]) == (["one"], ["bool"])
     cells = second.cells(SNAPSHOT)
     assert ("masked_fill_", "int8") in cells and ("fill_", "uint8") not in cells
@@ -60,10 +60,16 @@ def test_format_1_keeps_its_ids_and_gets_the_conditions_of_its_cases():
 def test_format_2_covers_a_condition_and_a_way_of_failing():
     held = baseline.parse(SAMPLE, "b.toml")
     first, second, third = held.entries
-    assert first.covers(sign()) and first.covers(sign(size="67", layout="strided"))
-    others = sign("sign"), sign(size="1"), sign(value="zero"), sign(dtypes="int8"), sign(ops="full")
+    assert first.covers(signature()) and first.covers(signature(size="67", layout="strided"))
+    others = (
+        signature("sign"),
+        signature(size="1"),
+        signature(value="zero"),
+        signature(dtypes="int8"),
+        signature(ops="full"),
+    )
     assert not any(map(first.covers, others))
-    refusal = partial(sign, "RuntimeError: True is no number", "spurious-error", type="bool")
+    refusal = partial(signature, "RuntimeError: True is no number", "spurious-error", type="bool")
     assert second.covers(refusal(layout="offset")) and not second.covers(refusal(layout="expanded"))
     assert second.applies_to("lazy", "2.7") and third.reason == second.reason
     assert ("fill_", "int8") in held.kernels_of("cpu") and not held.kernels_of("lazy")
@@ -141,7 +147,7 @@ def test_an_update_adds_and_widens_and_keeps_what_people_wrote(file):
     assert "1 added, 1 kernels noted, 1 widened" in said
     text = file.read_text()
     assert text.startswith(SAMPLE.replace('["half"]', '["half", "int8"]'))
-    assert entries_in(file)[3].covers(sign(dtypes="bool", value="zero"))
+    assert entries_in(file)[3].covers(signature(dtypes="bool", value="zero"))
     assert ("fill_", "int32") in baseline.parse(text, "b.toml").kernels_of("cpu")
 
 
@@ -181,7 +187,7 @@ def test_an_entry_of_format_1_covers_only_its_own_cells(file, tmp_path):
     flags = [*ONE_CELL, "--dtype=int32", "--baseline=b.toml", *break_fill(tmp_path, WRONG_ONE)]
     assert zerodim(tmp_path, "run", *flags, "-n", "0").returncode == 1
     results = results_in(tmp_path)
-    old, new = with_status(results, "baselined")[WRONG_VALUE], new_by_stem(results)[WRONG_VALUE]
+    old, new = with_status(results, "baselined")[WRONG_VALUE], new_by_prefix(results)[WRONG_VALUE]
     assert (old["dtype"], old["reason"]) == ("float16", "The half kernel adds one.")
     assert new["dtype"] == "int32"
     assert results["summary"]["baselined"] == old["count"]
@@ -205,5 +211,5 @@ def test_a_baselined_crash_does_not_hide_the_rest_of_its_cell(tmp_path):
     break_fill(tmp_path, f"{crash}\n{WRONG_ONE}")
     assert zerodim(tmp_path, *gate).returncode == 1
     results = results_in(tmp_path)
-    assert list(new_by_stem(results)) == [WRONG_VALUE]
+    assert list(new_by_prefix(results)) == [WRONG_VALUE]
     assert results["summary"]["pass"] > 2 * results["summary"]["not_run"] > 0

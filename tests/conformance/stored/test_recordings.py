@@ -15,7 +15,7 @@ from command_line import (
     WRONG_ONE,
     WRONG_VALUE,
     break_fill,
-    new_by_stem,
+    new_by_prefix,
     results_in,
     run,
     zerodim,
@@ -55,7 +55,7 @@ def test_the_stored_recording_is_judged(tmp_path):
     assert cli.main(["judge", str(RECORDING), "--out", str(tmp_path / "out")]) == 1
     results = results_in(tmp_path, "out")
     assert results["summary"]["cases"] == 655
-    assert list(new_by_stem(results)) == [WRONG_VALUE]
+    assert list(new_by_prefix(results)) == [WRONG_VALUE]
 
 
 def test_the_released_samples_are_written_back_with_the_same_tags():
@@ -166,11 +166,11 @@ def test_the_corpus_is_replayed_first_and_only_grows(tmp_path):
     flags = break_fill(tmp_path, "if type(value) is int and value == 4242: os.abort()")
     nightly = ["run", *ONE_CELL, "-n", "0", "--profile=nightly", "--time=0.1s"]
     zerodim(tmp_path, *nightly, *flags)
-    assert list(new_by_stem(results_in(tmp_path))) == [CRASH]
+    assert list(new_by_prefix(results_in(tmp_path))) == [CRASH]
     grown = path.read_text()
     assert grown.startswith(rare) and len(corpus.samples_of(grown, "corpus")) == 2
     zerodim(tmp_path, *nightly)
-    assert not new_by_stem(results_in(tmp_path))
+    assert not new_by_prefix(results_in(tmp_path))
     assert path.read_text() == grown
 
 

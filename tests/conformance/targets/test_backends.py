@@ -14,7 +14,7 @@ from zerodim.conformance.plan import planner, variants
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.run.profiles import PROFILES
 from zerodim.conformance.runner.client import TargetMissing
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.operators.catalogue import SNAPSHOT
@@ -57,20 +57,20 @@ def test_the_documented_example_runs(tmp_path):
         ("toolless", FILL, "new"),
     ],
 )
-def test_outcomes(examiner_for, name, source, outcome):
-    assert examiner_for(f"mock_backends:{name}").verdict(case_of(source)).outcome == outcome
+def test_outcomes(runner_for, name, source, outcome):
+    assert runner_for(f"mock_backends:{name}").verdict(case_of(source)).outcome == outcome
 
 
-def test_what_dynamo_raises_in_an_earlier_call_is_not_the_backends(examiner_for):
+def test_what_dynamo_raises_in_an_earlier_call_is_not_the_backends(runner_for):
     case = parse(
         "x = torch.tensor(0.0, dtype=torch.float8_e4m3fnuz)  # input of earlier call 1\n"
         "x = torch.tensor(1.0, dtype=torch.float8_e4m3fnuz)  # input\n"
         "torch.scalar_tensor(x, dtype=torch.float32)"
     ).case
-    verdict = examiner_for("mock_backends:passes_on").verdict(case)
+    verdict = runner_for("mock_backends:passes_on").verdict(case)
     assert verdict.outcome == "not_run" and "PendingUnbackedSymbolNotFound" in verdict.reason
     case = variants.as_argument(case_of(FILL), SNAPSHOT)
-    assert "nvcc" in loss_in(examiner_for("mock_backends:toolless").verdict(case))
+    assert "nvcc" in loss_in(runner_for("mock_backends:toolless").verdict(case))
 
 
 @pytest.mark.parametrize(
@@ -84,18 +84,18 @@ def test_what_dynamo_raises_in_an_earlier_call_is_not_the_backends(examiner_for)
 def test_a_death_in_dynamo_is_inherited_by_a_backend_behind_it(backend, method, names):
     case = case_of(f"x = torch.ones(3)\nx.{method}()")
     with server_in(HERE) as server:
-        examiner = Examiner(server, f"dying_dynamo:{backend}", ["dying_dynamo"])
-        (fault,) = examiner.verdict(case).faults
-    found = examiner.classify(fault)
+        runner = Runner(server, f"dying_dynamo:{backend}", ["dying_dynamo"])
+        (fault,) = runner.verdict(case).failures
+    found = runner.classify(fault)
     assert fault.snapshot.result.cause == "SIGABRT"
     assert (found.status, found.names) == ("known" if names else "new", names)
 
 
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("name", ["passes_on", "device"])
-def test_every_profile_has_what_a_backend_declares(examiner_for, name, profile):
+def test_every_profile_has_what_a_backend_declares(runner_for, name, profile):
     ops, dtypes = ("exp", "erf*", "fill_"), ("float32", "int8")
-    facts = examiner_for(f"mock_backends:{name}").facts
+    facts = runner_for(f"mock_backends:{name}").facts
     target = target_of(facts._replace(declared_ops=ops, declared_dtypes=dtypes))
     cells = {cell[1:] for cell in planner.cells_of(Options(profile=profile), target)}
     assert cells >= set(product(("exp", "erf", "erfc", "fill_"), dtypes))
@@ -111,9 +111,9 @@ def test_every_profile_has_what_a_backend_declares(examiner_for, name, profile):
         ("no_such_module:backend", "ModuleNotFoundError"),
     ],
 )
-def test_a_bad_declaration_says_why(examiner_for, target, words):
+def test_a_bad_declaration_says_why(runner_for, target, words):
     with pytest.raises(TargetMissing, match=words):
-        examiner_for(target)
+        runner_for(target)
 
 
 def test_an_entry_point_gives_a_backend_a_name(tmp_path):
@@ -123,13 +123,13 @@ def test_an_entry_point_gives_a_backend_a_name(tmp_path):
     (metadata / "entry_points.txt").write_text("[zerodim.backends]\nacme = acme_backend:device\n")
     (tmp_path / "acme_backend.py").write_text('device = "cpu:0"\n')
     with server_in(tmp_path) as server:
-        assert Examiner(server, "acme").verdict(case_of(FILL)).outcome == "pass"
+        assert Runner(server, "acme").verdict(case_of(FILL)).outcome == "pass"
         with pytest.raises(TargetMissing, match="did you mean 'acme'"):
-            Examiner(server, "acne")
+            Runner(server, "acne")
 
 
-def test_a_repro_needs_the_backend_but_not_zerodim(examiner_for, tmp_path):
-    finding = finding_of(examiner_for("mock_backends:miscompiling"), case_of("torch.full((2,), 3)"))
+def test_a_repro_needs_the_backend_but_not_zerodim(runner_for, tmp_path):
+    finding = finding_of(runner_for("mock_backends:miscompiling"), case_of("torch.full((2,), 3)"))
     (tmp_path / "repro.py").write_text(finding.repro_source)
     # Without `site`, the editable install's finder is not set up, and torch is found by its path.
     paths = os.pathsep.join(sysconfig.get_path(name) for name in ("purelib", "platlib"))

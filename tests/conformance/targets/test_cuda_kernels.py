@@ -79,7 +79,7 @@ OWN = {name: each for name, each in WERE_RUN.items() if not each.site.on_cpu}
 @pytest.mark.parametrize("deviation", OWN.values(), ids=OWN)
 def test_another_wrong_answer_is_not_credited_to_a_defect_of_the_kernels(deviation):
     observation, verdict = KERNELS.judged(deviation.example)
-    at = verdict.faults[-1].snapshot.step
+    at = verdict.failures[-1].snapshot.step
     plain = [snapshot._replace(alternatives=()) for snapshot in observation[: at + 1]]
     outcomes = [
         judge(deviation.example, [*plain[:at], forged]).outcome for forged in forgeries(plain[at])
@@ -160,11 +160,11 @@ def test_a_verdict_counts_only_if_it_holds_under_every_setting():
     assert KERNELS.judged(APPROXIMATE)[0][0].alternatives
     right, case = math.exp(0.3), parse(APPROXIMATE).case
     assert under_two_settings(right, right).outcome == "pass"
-    assert under_two_settings(2.0, 3.0).faults[-1].mismatch.kind == "wrong-value"
+    assert under_two_settings(2.0, 3.0).failures[-1].mismatch.kind == "wrong-value"
     for pair, skew in (((right, 2.0), 1), ((2.0, right), 0)):
         verdict = under_two_settings(*pair)
-        assert (verdict.outcome, verdict.faults[-1].mismatch.kind) == ("new", "lost-coverage")
-        observed = contrast(case, verdict.faults[-1], names_of(case))[1]
+        assert (verdict.outcome, verdict.failures[-1].mismatch.kind) == ("new", "lost-coverage")
+        observed = contrast(case, verdict.failures[-1], names_of(case))[1]
         assert f"PTX_SKEW={skew}" in observed and "= 2.0" in observed
 
 
@@ -212,9 +212,9 @@ def test_a_device_may_order_equal_elements_in_any_way(order, outcome):
         ("mode(x, -1)", (0, 1), [(1, 1), (0, 0)]),
     ],
 )
-def test_a_devices_own_index_must_name_the_value(examiner_for, call, right, wrong):
+def test_a_devices_own_index_must_name_the_value(runner_for, call, right, wrong):
     case = parse(f"x = {given([[1, 5, 1], [4, 5, 5]], 'float32')}  # input\ntorch.{call}").case
-    cpu = examiner_for("cpu")
+    cpu = runner_for("cpu")
     (snapshot,) = cpu.executor.run_one(case)
     values, indices = (part._replace(device="cuda") for part in snapshot.result)
 

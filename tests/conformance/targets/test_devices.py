@@ -33,8 +33,8 @@ def cases_of(facts, op, dtype, profile="smoke"):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float16", "complex64", "quint8", "bits8"])
-def test_the_raw_transport_sees_what_direct_memory_does(examiner_for, dtype):
-    direct, moved = examiner_for("cpu"), examiner_for("cpu:0")
+def test_the_raw_transport_sees_what_direct_memory_does(runner_for, dtype):
+    direct, moved = runner_for("cpu"), runner_for("cpu:0")
     cases = cases_of(direct.facts, "fill_", dtype)
     if dtype in ("bool", "float16"):
         cases += cases_of(direct.facts, "masked_fill", dtype)
@@ -42,23 +42,23 @@ def test_the_raw_transport_sees_what_direct_memory_does(examiner_for, dtype):
     assert repr(list(moved.executor.run(cases))) == repr(list(direct.executor.run(cases)))
 
 
-def test_no_input_passes_through_a_copy_that_is_under_test(examiner_for):
+def test_no_input_passes_through_a_copy_that_is_under_test(runner_for):
     sources = [f"x = torch.tensor([1.0, 2.0])\n{call}" for call in ("x * 2", "x.clone()")]
-    verdicts = examiner_for("mock_backends:own_clone").verdicts([*map(case_of, sources)])
+    verdicts = runner_for("mock_backends:own_clone").verdicts([*map(case_of, sources)])
     assert [verdict.outcome for verdict in verdicts] == ["pass", "new"]
 
 
-def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(examiner_for, monkeypatch):
-    examiner = examiner_for("mock_backends:own_clone")
+def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(runner_for, monkeypatch):
+    runner = runner_for("mock_backends:own_clone")
     case = case_of("x = torch.tensor([1.0, 2.0])\nx.clone()")
-    failure = examiner.verdict(case).faults[-1]
+    failure = runner.verdict(case).failures[-1]
 
     def probed(*packages):
         probes = []
-        target = target_of(examiner.facts._replace(packages=packages))
-        monkeypatch.setattr(examiner, "target", target)
-        monkeypatch.setattr(examiner, "verdicts", lambda batch, restarts: declined(batch, probes))
-        condition_of(examiner, failure, "gross", {"to"}, [])
+        target = target_of(runner.facts._replace(packages=packages))
+        monkeypatch.setattr(runner, "target", target)
+        monkeypatch.setattr(runner, "verdicts", lambda batch, restarts: declined(batch, probes))
+        condition_of(runner, failure, "gross", {"to"}, [])
         return {op_of(step).name for probe in probes for step in probe.steps}
 
     def declined(batch, probes):
@@ -68,56 +68,56 @@ def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(examiner_for
     assert probed(("triton", "3.6.0")) == {"clone", "to"} < probed()
 
 
-def test_the_repro_of_two_calls_that_disagree_passes_if_both_refuse(examiner_for):
-    examiner = examiner_for("mock_backends:inconsistent")
+def test_the_repro_of_two_calls_that_disagree_passes_if_both_refuse(runner_for):
+    runner = runner_for("mock_backends:inconsistent")
     source = "x = torch.ones(2)\ny = torch.ones(())\nx.fill_(3.4028235e38)\ny.fill_(3.4028235e38)"
-    script = finding_of(examiner, case_of(source)).repro_source
+    script = finding_of(runner, case_of(source)).repro_source
     mended = script.replace("mock_backends.inconsistent.setup()", "")
-    assert fails_afresh(examiner, script) and not fails_afresh(examiner, mended)
+    assert fails_afresh(runner, script) and not fails_afresh(runner, mended)
 
 
-def test_a_huge_storage_crosses_as_runs(examiner_for):
+def test_a_huge_storage_crosses_as_runs(runner_for):
     count = HUGE_BYTES // 2 + 5
     given = TensorInput("int16", Repeat(((b"\7\0", count),)), (count - 3,), (1,), 1)
     case = Case((given,), (Step(".fill_()", (Ref(0), 9)),))
-    observation, verdict = next(examiner_for("cpu:0").observed([case]))
+    observation, verdict = next(runner_for("cpu:0").observed([case]))
     assert observation[0].changed == {0: Repeat(((b"\7\0", 1), (b"\t\0", count - 3), (b"\7\0", 2)))}
     assert verdict.outcome == "pass"
 
 
 @pytest.mark.parametrize(("gigabytes", "huge"), [(0, False), (16, False), (80, True)])
-def test_huge_fills_need_the_memory(examiner_for, gigabytes, huge):
-    facts = examiner_for("cpu").facts._replace(target="cuda", device="cuda", memory=gigabytes << 30)
+def test_huge_fills_need_the_memory(runner_for, gigabytes, huge):
+    facts = runner_for("cpu").facts._replace(target="cuda", device="cuda", memory=gigabytes << 30)
     cell = planner.CellKey("cuda", "fill_", "float32")
     assert planner.CellPlan(cell, target_of(facts), Options(profile="nightly")).context.huge is huge
     assert not planner.CellPlan(cell, target_of(facts), Options(profile="ci")).context.huge
 
 
-def test_a_poisoned_context_costs_only_its_own_case(examiner_for):
+def test_a_poisoned_context_costs_only_its_own_case(runner_for):
     sources = [FILL, BAD_INDEX, FILL, *(f"x = torch.ones({n})\nx.zero_()" for n in (5, 7, 9)), FILL]
-    verdicts = list(examiner_for("mock_backends:poisonable").verdicts([*map(case_of, sources)]))
+    verdicts = list(runner_for("mock_backends:poisonable").verdicts([*map(case_of, sources)]))
     outcomes = [verdict.outcome for verdict in verdicts]
     assert outcomes == ["pass", "pass", "pass", "new", "new", "not_run", "pass"]
-    assert type(verdicts[3].faults[0].snapshot.result) is Died
-    assert verdicts[4].faults[0].mismatch.kind == "internal-assertion"
+    assert type(verdicts[3].failures[0].snapshot.result) is Died
+    assert verdicts[4].failures[0].mismatch.kind == "internal-assertion"
     assert "out of memory" in verdicts[5].reason
 
 
-def test_the_repro_of_a_late_error_waits_for_the_device(examiner_for):
-    examiner = examiner_for("mock_backends:poisonable")
-    script = finding_of(examiner, case_of("x = torch.ones(5)\nx.zero_()")).repro_source
-    assert fails_afresh(examiner, script)
-    assert not fails_afresh(examiner, script.replace("1.0, 1.0, 1.0, 1.0, 1.0", "1.0"))
+def test_the_repro_of_a_late_error_waits_for_the_device(runner_for):
+    runner = runner_for("mock_backends:poisonable")
+    script = finding_of(runner, case_of("x = torch.ones(5)\nx.zero_()")).repro_source
+    assert fails_afresh(runner, script)
+    assert not fails_afresh(runner, script.replace("1.0, 1.0, 1.0, 1.0, 1.0", "1.0"))
 
 
-def test_a_gpu_gets_one_bad_index_for_each_operation(examiner_for):
-    examiner = examiner_for("cpu")
+def test_a_gpu_gets_one_bad_index_for_each_operation(runner_for):
+    runner = runner_for("cpu")
 
     def bad_indices(device, dtype):
         cases = cases_of(
-            examiner.facts._replace(target=device, device=device), "index_fill_", dtype, "ci"
+            runner.facts._replace(target=device, device=device), "index_fill_", dtype, "ci"
         )
-        results = (observation[-1].result for observation in examiner.executor.run(cases))
+        results = (observation[-1].result for observation in runner.executor.run(cases))
         return sum("out of bounds" in getattr(result, "message", "") for result in results)
 
     assert bad_indices("xpu", "int8") > 1
@@ -125,13 +125,13 @@ def test_a_gpu_gets_one_bad_index_for_each_operation(examiner_for):
     assert bad_indices("cuda", "float32") <= 1
 
 
-def test_an_error_in_our_own_observing_is_not_charged_to_the_step(examiner_for):
-    verdict = examiner_for("mock_backends:clumsy").verdict(case_of("x = torch.ones(0)\nx.fill_(2)"))
+def test_an_error_in_our_own_observing_is_not_charged_to_the_step(runner_for):
+    verdict = runner_for("mock_backends:clumsy").verdict(case_of("x = torch.ones(0)\nx.fill_(2)"))
     assert "ZeroDivisionError" in loss_in(verdict)
 
 
-def test_a_run_on_a_device_meets_every_operation_and_dtype_early(examiner_for):
-    facts = examiner_for("cpu").facts
+def test_a_run_on_a_device_meets_every_operation_and_dtype_early(runner_for):
+    facts = runner_for("cpu").facts
     cells = planner.cells_of(Options(), target_of(facts._replace(target="cuda", device="cuda")))
     on_cpu = planner.cells_of(Options(), target_of(facts))
     assert {cell[1:] for cell in cells} == {cell[1:] for cell in on_cpu}
@@ -140,31 +140,29 @@ def test_a_run_on_a_device_meets_every_operation_and_dtype_early(examiner_for):
         assert {getattr(cell, part) for cell in cells[: len(cells) // 5]} == every
 
 
-def test_a_dtype_that_the_transfer_damages_is_lost_coverage(examiner_for):
-    examiner = examiner_for("mock_backends:narrowing")
-    assert examiner.verdict(case_of(FILL)).outcome == "pass"
-    verdict = examiner.verdict(case_of("x = torch.ones(3, dtype=torch.float64)\nx.fill_(2)"))
+def test_a_dtype_that_the_transfer_damages_is_lost_coverage(runner_for):
+    runner = runner_for("mock_backends:narrowing")
+    assert runner.verdict(case_of(FILL)).outcome == "pass"
+    verdict = runner.verdict(case_of("x = torch.ones(3, dtype=torch.float64)\nx.fill_(2)"))
     assert loss_in(verdict).endswith("corrupts float64")
 
 
-def test_lazy_is_a_device_with_mixed_operands(examiner_for):
-    examiner = examiner_for("lazy")
-    cases = [case for op in ("fill_", "add") for case in cases_of(examiner.facts, op, "float32")]
-    passed = [
-        c for c, v in zip(cases, examiner.verdicts(cases), strict=True) if v.outcome == "pass"
-    ]
+def test_lazy_is_a_device_with_mixed_operands(runner_for):
+    runner = runner_for("lazy")
+    cases = [case for op in ("fill_", "add") for case in cases_of(runner.facts, op, "float32")]
+    passed = [c for c, v in zip(cases, runner.verdicts(cases), strict=True) if v.outcome == "pass"]
     assert len(passed) > len(cases) / 3
     assert any(given.on_cpu for case in passed for given in case.inputs)
 
 
-def test_a_lazy_fallback_is_no_pass(examiner_for):
-    verdict = examiner_for("lazy").verdict(case_of(BAD_INDEX.replace("[3]", "[1]")))
+def test_a_lazy_fallback_is_no_pass(runner_for):
+    verdict = runner_for("lazy").verdict(case_of(BAD_INDEX.replace("[3]", "[1]")))
     assert verdict.outcome == "not_run"
     assert "fell back" in verdict.reason
 
 
-def test_cuda_rules_are_marked_as_not_run_on_hardware(examiner_for):
-    facts = examiner_for("cpu").facts._replace(target="cuda:1", device="cuda:1")
+def test_cuda_rules_are_marked_as_not_run_on_hardware(runner_for):
+    facts = runner_for("cpu").facts._replace(target="cuda:1", device="cuda:1")
     assert any(
         "not yet run on hardware" in note for note in environment_of(target_of(facts), ()).notes
     )
@@ -180,9 +178,9 @@ def test_cuda_rules_are_marked_as_not_run_on_hardware(examiner_for):
         ("xla", "no tensor can be moved"),
     ],
 )
-def test_a_bad_target_says_why(examiner_for, target, words):
+def test_a_bad_target_says_why(runner_for, target, words):
     with pytest.raises(TargetMissing, match=words):
-        examiner_for(target)
+        runner_for(target)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
@@ -218,19 +216,19 @@ def test_as_strided_is_for_the_views_that_need_it(window, source):
     assert view_source(TensorInput("int8", b"", *window), 9) == source
 
 
-def test_a_view_that_is_broken_is_not_blamed_on_the_write(examiner_for):
-    examiner = examiner_for("mock_backends:misplacing")
+def test_a_view_that_is_broken_is_not_blamed_on_the_write(runner_for):
+    runner = runner_for("mock_backends:misplacing")
     sliced, overlapping = (
         case_of(f"x = torch.arange(9.0).as_strided((3, 2), {strides}, 1)  # input\nx.fill_(2)")
         for strides in ((3, 1), (1, 1))
     )
-    assert examiner.verdict(sliced).outcome == "pass"
-    assert loss_in(examiner.verdict(overlapping)).startswith("a strided view reads or writes")
+    assert runner.verdict(sliced).outcome == "pass"
+    assert loss_in(runner.verdict(overlapping)).startswith("a strided view reads or writes")
 
 
-def test_a_dtype_that_a_device_refuses_is_still_unsupported_in_a_recording(examiner_for):
-    examiner = examiner_for("mock_backends:single_precision")
+def test_a_dtype_that_a_device_refuses_is_still_unsupported_in_a_recording(runner_for):
+    runner = runner_for("mock_backends:single_precision")
     case = plainest_call("fill_", "float64")
-    stored = values.decode(values.encode(examiner.executor.run_one(case)))
+    stored = values.decode(values.encode(runner.executor.run_one(case)))
     assert stored.obstacle is Obstacle.DTYPE_DECLINED
-    assert examiner.judge.judge(case, stored).outcome == "unsupported"
+    assert runner.judge.judge(case, stored).outcome == "unsupported"

@@ -29,30 +29,30 @@ ON_CPU = 'x = torch.ones(2)\ny = torch.ones({}, device="cpu")\n{}'
         ("vmap", "x = torch.ones(2, 2)\nx.fill_diagonal_(3)", "not_run", "batching rule"),
     ],
 )
-def test_outcomes(examiner_for, target, source, outcome, reason):
-    verdict = examiner_for(target).verdict(case_of(source))
+def test_outcomes(runner_for, target, source, outcome, reason):
+    verdict = runner_for(target).verdict(case_of(source))
     assert verdict.outcome == outcome
     assert reason in verdict.reason
 
 
-def test_fake_cuda_refuses_a_cpu_operand_with_dimensions(examiner_for):
-    (snapshot,) = examiner_for("fake-cuda").executor.run_one(case_of(ON_CPU.format("2", "x + y")))
+def test_fake_cuda_refuses_a_cpu_operand_with_dimensions(runner_for):
+    (snapshot,) = runner_for("fake-cuda").executor.run_one(case_of(ON_CPU.format("2", "x + y")))
     assert "device" in snapshot.result.message
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_fake_cuda_leaves_autograd_alone_without_a_gpu(examiner_for):
+def test_fake_cuda_leaves_autograd_alone_without_a_gpu(runner_for):
     case = case_of("x = torch.ones(2, requires_grad=True)\nx * 2")
-    ((observation, verdict),) = examiner_for("fake-cuda").observed([case])
+    ((observation, verdict),) = runner_for("fake-cuda").observed([case])
     assert values.decode(values.encode(observation)).obstacle is verdict.obstacle is Obstacle.BUILD
     assert (verdict.outcome, verdict.reason) == ("not_run", "the call needs a real CUDA device")
 
 
-def test_meta_is_judged_on_metadata(examiner_for):
-    examiner, case = examiner_for("meta"), case_of("torch.full((2, 3), 1.5)")
-    (snapshot,) = examiner.executor.run_one(case)
+def test_meta_is_judged_on_metadata(runner_for):
+    runner, case = runner_for("meta"), case_of("torch.full((2, 3), 1.5)")
+    (snapshot,) = runner.executor.run_one(case)
     wrong = snapshot._replace(result=snapshot.result._replace(dtype="float64"))
-    assert examiner.judge.judge(case, [wrong]).faults[0].mismatch.kind == "wrong-dtype"
+    assert runner.judge.judge(case, [wrong]).failures[0].mismatch.kind == "wrong-dtype"
 
 
 def test_meta_refuses_a_fill_value_with_dimensions(server):
@@ -62,12 +62,12 @@ def test_meta_refuses_a_fill_value_with_dimensions(server):
 
 
 @pytest.mark.parametrize(("version", "outcome"), [("2.11.0", "known"), ("2.13.0", "new")])
-def test_accepting_that_value_is_known_only_where_it_was_seen(examiner_for, version, outcome):
-    examiner = examiner_for("meta")
-    accepted = examiner.executor.run_one(
+def test_accepting_that_value_is_known_only_where_it_was_seen(runner_for, version, outcome):
+    runner = runner_for("meta")
+    accepted = runner.executor.run_one(
         case_of(VALUE_RANK.replace("v = torch.empty(4)", "v = torch.empty(())"))
     )
-    judge = judge_for(examiner.facts._replace(torch=version))
+    judge = judge_for(runner.facts._replace(torch=version))
     assert judge.judge(case_of(VALUE_RANK), accepted).outcome == outcome
 
 
@@ -86,25 +86,25 @@ def test_accepting_that_value_is_known_only_where_it_was_seen(examiner_for, vers
     ],
 )
 def test_a_repro_fails_on_its_target_and_passes_on_eager_cpu(
-    examiner_for, target, source, faulty, sound
+    runner_for, target, source, faulty, sound
 ):
-    examiner = examiner_for(target)
-    script = finding_of(examiner, case_of(source)).repro_source
-    assert fails_afresh(examiner, script)
-    assert not fails_afresh(examiner, script.replace(faulty, sound))
+    runner = runner_for(target)
+    script = finding_of(runner, case_of(source)).repro_source
+    assert fails_afresh(runner, script)
+    assert not fails_afresh(runner, script.replace(faulty, sound))
     case = case_of(source)
-    assert examiner.on_eager_cpu(examiner.verdict(case).faults[-1]) == "right"
+    assert runner.on_eager_cpu(runner.verdict(case).failures[-1]) == "right"
 
 
-def test_a_result_may_start_anywhere_in_its_new_storage(examiner_for):
+def test_a_result_may_start_anywhere_in_its_new_storage(runner_for):
     source = """
         x = torch.tensor([8, 8, 8, 8, 8, 8, 8]).as_strided((4,), (1,), 1)  # input
         y = torch.tensor(1)  # input
         torch.fill(x, y)[2]
     """
-    assert examiner_for("decomp").verdict(parse(source).case).outcome == "pass"
+    assert runner_for("decomp").verdict(parse(source).case).outcome == "pass"
 
 
-def test_a_remainder_by_an_unrounded_scalar_is_rounded_to_the_dtype(examiner_for):
+def test_a_remainder_by_an_unrounded_scalar_is_rounded_to_the_dtype(runner_for):
     source = "torch.fmod(torch.tensor(-1.0, dtype=torch.half), 0.1)"
-    assert examiner_for("decomp").verdict(parse(source).case).outcome == "known"
+    assert runner_for("decomp").verdict(parse(source).case).outcome == "known"

@@ -10,7 +10,7 @@ from examining import HERE, case_of, fails_afresh, judge_for, loss_in, zerodim
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Died, Snapshot
 from zerodim.conformance.known.registry import DEVIATIONS
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 
 
 @pytest.mark.slow
@@ -25,14 +25,14 @@ def test_mps_needs_no_declaration(tmp_path):
     assert all(counts[name]["unsupported"] > 100 for name in ("float64", "complex128"))
 
 
-def test_a_transfer_that_fails_for_any_such_tensor_is_not_charged_to_the_step(examiner_for):
-    verdict = examiner_for("mock_mps:bad_transfer").verdict(case_of("x = torch.ones(2)\nx.amax()"))
+def test_a_transfer_that_fails_for_any_such_tensor_is_not_charged_to_the_step(runner_for):
+    verdict = runner_for("mock_mps:bad_transfer").verdict(case_of("x = torch.ones(2)\nx.amax()"))
     assert "could not be observed" in loss_in(verdict)
 
 
-def test_a_transfer_that_fails_for_one_result_is_charged_to_its_step(examiner_for):
-    examiner = examiner_for("mock_mps:deferring")
-    outcomes = [examiner.verdict(case_of(f"x = torch.ones(2)\nx.{op}()")) for op in ("amax", "sum")]
+def test_a_transfer_that_fails_for_one_result_is_charged_to_its_step(runner_for):
+    runner = runner_for("mock_mps:deferring")
+    outcomes = [runner.verdict(case_of(f"x = torch.ones(2)\nx.{op}()")) for op in ("amax", "sum")]
     assert [verdict.outcome for verdict in outcomes] == ["pass", "new"]
 
 
@@ -50,19 +50,19 @@ def test_on_macos_workers_start_without_a_fork(tmp_path):
     python.write_text(AS_ON_MACOS.format(python=sys.executable))
     python.chmod(0o755)
     with closing(Server(str(python))) as server:
-        examiner = Examiner(server, "cpu")
-        assert examiner.verdict(case_of("x = torch.ones(2)\nx.fill_(3)")).outcome == "pass"
-        assert fails_afresh(examiner, "import os\nos.abort()")
-        assert not fails_afresh(examiner, "import torch")
+        runner = Runner(server, "cpu")
+        assert runner.verdict(case_of("x = torch.ones(2)\nx.fill_(3)")).outcome == "pass"
+        assert fails_afresh(runner, "import os\nos.abort()")
+        assert not fails_afresh(runner, "import torch")
 
 
 @pytest.mark.parametrize(
     ("platform", "outcome"),
     [("Linux x86_64", "known"), ("Linux aarch64", "new"), ("Darwin arm64", "new")],
 )
-def test_a_defect_of_one_processor_is_new_on_another(examiner_for, platform, outcome):
+def test_a_defect_of_one_processor_is_new_on_another(runner_for, platform, outcome):
     deviation = DEVIATIONS["remainder-kills-process"]
-    facts = examiner_for("cpu").facts._replace(platform=platform, torch="2.9.1")
+    facts = runner_for("cpu").facts._replace(platform=platform, torch="2.9.1")
     judge, trap = judge_for(facts), [Snapshot(0, Died("SIGFPE"), None)]
     assert judge.judge(case_of(deviation.example), trap).outcome == outcome
     # Only these have their examples tried, and so can be announced as fixed.

@@ -43,11 +43,11 @@ def checked(server, target, source):
         (TOTAL + "t % 3", "f", 77, "unspecified"),
     ],
 )
-def test_a_hidden_step_has_its_liberties_and_no_more(examiner_for, source, code, answer, outcome):
-    examiner, case = examiner_for("aot_eager"), parse(source).case
-    (snapshot,) = examiner.executor.run_one(case)
+def test_a_hidden_step_has_its_liberties_and_no_more(runner_for, source, code, answer, outcome):
+    runner, case = runner_for("aot_eager"), parse(source).case
+    (snapshot,) = runner.executor.run_one(case)
     other = snapshot._replace(result=snapshot.result._replace(data=struct.pack(code, answer)))
-    assert examiner.judge.judge(case, [other]).outcome == outcome
+    assert runner.judge.judge(case, [other]).outcome == outcome
 
 
 def test_the_marks_of_a_program_survive_printing():
@@ -56,8 +56,8 @@ def test_the_marks_of_a_program_survive_printing():
     assert parse(source_of(case)).case == case
 
 
-def test_a_flag_sets_the_number_of_programs(examiner_for):
-    target = examiner_for("aot_eager").target
+def test_a_flag_sets_the_number_of_programs(runner_for):
+    target = runner_for("aot_eager").target
     options = Options(ops=sorted(PROGRAMS), programs=150)
     plans = (planner.CellPlan(cell, target, options) for cell in planner.cells_of(options, target))
     cases = [case for each in plans for case in each.first_cases()]
@@ -89,36 +89,36 @@ def test_check_says_which_split_fails(server):
         ("x = torch.ones(3)\nx[0] = 2", "pass"),
     ],
 )
-def test_an_exporter_needs_only_its_function(examiner_for, source, outcome):
-    assert examiner_for("mock_backends:exporting").verdict(case_of(source)).outcome == outcome
+def test_an_exporter_needs_only_its_function(runner_for, source, outcome):
+    assert runner_for("mock_backends:exporting").verdict(case_of(source)).outcome == outcome
 
 
-def test_onnx_runtime_is_run_and_its_draft_stands_alone(examiner_for):
-    examiner = examiner_for("onnx")
-    assert examiner.verdict(case_of("x = torch.ones(3)\nx[1:].fill_(2)")).outcome == "pass"
+def test_onnx_runtime_is_run_and_its_draft_stands_alone(runner_for):
+    runner = runner_for("onnx")
+    assert runner.verdict(case_of("x = torch.ones(3)\nx[1:].fill_(2)")).outcome == "pass"
     floored = case_of("x = torch.tensor([1.0])\nx // 0.1")
-    script = finding_of(examiner, floored).repro_source
+    script = finding_of(runner, floored).repro_source
     assert "torch.onnx.export(" in script and "import zerodim" not in script
-    assert fails_afresh(examiner, script)
+    assert fails_afresh(runner, script)
 
 
 def test_a_crash_counts_against_the_rule_that_forbids_it(cpu):
     case = case_of('x = torch.tensor(-2**63)\ntorch.div(x, -1, rounding_mode="trunc")')
-    assert cpu.verdict(case).faults[-1].rule.id == "safety.no-crash"
+    assert cpu.verdict(case).failures[-1].rule.id == "safety.no-crash"
 
 
-def test_a_crash_of_eager_is_no_stray_death_of_a_compiler(examiner_for):
-    examiner = examiner_for("mock_backends:evaluating")
+def test_a_crash_of_eager_is_no_stray_death_of_a_compiler(runner_for):
+    runner = runner_for("mock_backends:evaluating")
     sources = "x = torch.ones(2)\nx + 1", "x = torch.ones(2)\nx.sign()"
-    assert [each.outcome for each in examiner.verdicts([*map(case_of, sources)])] == ["pass"] * 2
-    assert not list(examiner.strays())
+    assert [each.outcome for each in runner.verdicts([*map(case_of, sources)])] == ["pass"] * 2
+    assert not list(runner.strays())
 
 
-def test_a_program_that_kills_its_process_is_given_up_and_its_neighbour_is_not(examiner_for):
+def test_a_program_that_kills_its_process_is_given_up_and_its_neighbour_is_not(runner_for):
     def calls(line):
         sources = (f"x = torch.tensor([{each}])\n{line}" for each in (1, 2, 3, 4, 5, 6))
         first, *others = map(case_of, sources)
         return [first, *(each._replace(earlier=(first.inputs,)) for each in others)]
 
-    found = examiner_for("mock_backends:aborting").verdicts([*calls("-x"), *calls("x + 1")])
+    found = runner_for("mock_backends:aborting").verdicts([*calls("-x"), *calls("x + 1")])
     assert [each.outcome for each in found] == ["new", *["not_run"] * 5, *["pass"] * 6]

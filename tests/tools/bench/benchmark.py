@@ -24,7 +24,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.pacing import batches
 from zerodim.conformance.plan.planner import CellKey, CellPlan, cell_order
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.targets.budgets import BUDGETS, Cost
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import SNAPSHOT
@@ -49,10 +49,10 @@ GENERATORS = {
 }
 
 
-def judged(examiner, cell, cases):
-    tally, found = Tally(cell, examiner.judge, examiner.baseline), []
+def judged(runner, cell, cases):
+    tally, found = Tally(cell, runner.judge, runner.baseline), []
     for batch in batches(cases):
-        for case, (observation, verdict) in zip(batch, examiner.observed(batch), strict=True):
+        for case, (observation, verdict) in zip(batch, runner.observed(batch), strict=True):
             tally.add(case, observation, verdict)
             if verdict.outcome in JUDGED:
                 found.append(case)
@@ -60,20 +60,20 @@ def judged(examiner, cell, cases):
     return found
 
 
-def throughput(examiner, one_by_one, grids, cells):
+def throughput(runner, one_by_one, grids, cells):
     """Distinct judged cases and CPU seconds, by path. Telling duplicates apart is not timed."""
     cases, seconds = Counter(), Counter()
     for op, dtype in cells:
         cell = CellKey("cpu", op, dtype)
-        context = CellPlan(cell, examiner.target, Options()).context
-        screen, in_grids = GridScreen(examiner, DTYPES[dtype]), set()
+        context = CellPlan(cell, runner.target, Options()).context
+        screen, in_grids = GridScreen(runner, DTYPES[dtype]), set()
         with timed(seconds, "plain"):
-            plain = judged(examiner, cell, one_by_one(op, context))
+            plain = judged(runner, cell, one_by_one(op, context))
         with timed(seconds, "grids"):
             own_grids = list(grids(op, context))
         for grid in own_grids:
             with timed(seconds, "grids"):
-                handed_on = judged(examiner, cell, screen.suspects(grid))
+                handed_on = judged(runner, cell, screen.suspects(grid))
             in_grids.update(map(repr, chain(handed_on, screen.cleared_cases(grid))))
         distinct = set(map(repr, plain))
         cases.update(plain=len(distinct), grids=len(in_grids - distinct))
@@ -89,18 +89,18 @@ def speed():
     plain = yardstick("given")
     gc.set_threshold(20_000)  # As in a run.
     with closing(Server()) as server:
-        examiner = Examiner(server, "cpu")
+        runner = Runner(server, "cpu")
         everything = [
             cell
             for cell in cell_order(SNAPSHOT)
-            if cell[1] in examiner.facts.dtypes and cell[0] not in generated_feeds(SNAPSHOT)
+            if cell[1] in runner.facts.dtypes and cell[0] not in generated_feeds(SNAPSHOT)
         ]
         scopes = {
             "`full`": [cell for cell in everything if cell[0] == "full"],
             "every fifth cell": everything[::5],
         }
         for (kind, generators), (scope, cells) in product(GENERATORS.items(), scopes.items()):
-            cases, seconds = throughput(examiner, *generators, cells)
+            cases, seconds = throughput(runner, *generators, cells)
             rate = cases.total() / seconds.total()
             by_path = {path: cases[path] / seconds[path] for path in cases}
             row(

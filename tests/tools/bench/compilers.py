@@ -12,7 +12,7 @@ from measuring import row, timed
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, CellPlan
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reports.results import JUDGED
 
@@ -26,17 +26,17 @@ def compilers():
         mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache),
         closing(Server()) as server,
     ):
-        examiner = Examiner(server, "inductor")
+        runner = Runner(server, "inductor")
         # Inductor's first compilation probes the C++ compiler, which neither side pays for.
-        examiner.verdict(parse("x = torch.ones(2)  # input\nx + 1").case)
+        runner.verdict(parse("x = torch.ones(2)  # input\nx + 1").case)
         cell = CellKey("inductor", "merging", "float32")
         with timed(seconds, "together"):
-            cases = list(CellPlan(cell, examiner.target, Options(profile="ci")).first_cases())
-            judged = sum(verdict.outcome in JUDGED for verdict in examiner.verdicts(cases))
+            cases = list(CellPlan(cell, runner.target, Options(profile="ci")).first_cases())
+            judged = sum(verdict.outcome in JUDGED for verdict in runner.verdicts(cases))
         programs = [case for case in cases if not case.earlier]
         with timed(seconds, "alone"):
             for case in islice(programs, 0, None, len(programs) // _ONE_BY_ONE + 1):
-                seconds["count"] += examiner.verdict(case).outcome in JUDGED
+                seconds["count"] += runner.verdict(case).outcome in JUDGED
     plain = seconds["count"] / seconds["alone"]
     for name, count in (("cases", judged), ("programs", len(programs))):
         rate = count / seconds["together"]

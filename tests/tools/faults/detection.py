@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from itertools import chain, islice
 
 from faults import trail
-from zerodim.conformance.engine.deaths import DeathToll
+from zerodim.conformance.engine.deaths import CrashBudget
 from zerodim.conformance.engine.tally import Tally
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.triage.grouping import Triage
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.strategies.feeding import generated_feeds
@@ -33,7 +33,7 @@ class Bench:
         os.environ.clear()
         os.environ.update(before)
         self._selection = {"ops": list(ops), "dtypes": list(dtypes)}
-        self._examiners = {}
+        self._runners = {}
         self.meeting = defaultdict(lambda: defaultdict(list))
         """By fault and cell, the cases of `smoke` that reach the faulty branch."""
         self.control = Counter()
@@ -44,13 +44,13 @@ class Bench:
         self.server.close()
         self._trail.close()
 
-    def examiner(self, target, *names):
-        return Examiner(self.server, target, [f"faults.planted.{name}" for name in names])
+    def runner(self, target, *names):
+        return Runner(self.server, target, [f"faults.planted.{name}" for name in names])
 
     def _shared(self, target, *names):
-        if (target, names) not in self._examiners:
-            self._examiners[target, names] = self.examiner(target, *names)
-        return self._examiners[target, names]
+        if (target, names) not in self._runners:
+            self._runners[target, names] = self.runner(target, *names)
+        return self._runners[target, names]
 
     def cells(self, target, profile="smoke"):
         options = Options(profile=profile, **self._selection)
@@ -86,10 +86,10 @@ class Bench:
                         self.meeting[name][cell] = list(chain.from_iterable(batches))
 
     def _faulty(self, *faults):
-        examiner = self.examiner(faults[0].target, *(fault.name for fault in faults))
+        runner = self.runner(faults[0].target, *(fault.name for fault in faults))
         if any(fault.family == "hang" for fault in faults):
-            examiner.executor.facts = examiner.facts._replace(timeout=_PATIENCE)
-        return examiner
+            runner.executor.facts = runner.facts._replace(timeout=_PATIENCE)
+        return runner
 
     def _is_caught(self, case, verdict, target):
         return (
@@ -99,16 +99,16 @@ class Bench:
 
     def first_detection(self, fault, profile, cells):
         """A case of the profile, in one of these cells, that is new only with the fault."""
-        examiner = self._faulty(fault)
+        runner = self._faulty(fault)
         try:
             for cell in cells:
                 for batch in self._batches(cell, profile):
-                    for case, verdict in zip(batch, examiner.verdicts(batch), strict=True):
+                    for case, verdict in zip(batch, runner.verdicts(batch), strict=True):
                         if self._is_caught(case, verdict, cell.target):
                             return case
             return None
         finally:
-            examiner.executor.close()
+            runner.executor.close()
 
     def smoke_findings(self, *faults):
         """The new findings of `smoke` with these faults loaded together."""
@@ -116,19 +116,19 @@ class Bench:
         for fault in faults:
             for cell, cases in self.meeting[fault.name].items():
                 by_cell[cell] |= {repr(case): case for case in cases}
-        examiner, triage = self._faulty(*faults), Triage(Options())
+        runner, triage = self._faulty(*faults), Triage(Options())
         for cell, cases in by_cell.items():
-            triage.add(self._tally(examiner, cell, list(cases.values())).new.values())
-        triage.examine(lambda _: examiner)
-        examiner.executor.close()
+            triage.add(self._tally(runner, cell, list(cases.values())).new.values())
+        triage.examine(lambda _: runner)
+        runner.executor.close()
         return triage.findings()
 
-    def _tally(self, examiner, cell, cases):
-        tally, toll = Tally(cell, examiner.judge, examiner.baseline), DeathToll()
-        while cases := toll.worth_running(cases):
-            for case, (observation, verdict) in zip(cases, examiner.observed(cases), strict=True):
+    def _tally(self, runner, cell, cases):
+        tally, crashes = Tally(cell, runner.judge, runner.baseline), CrashBudget()
+        while cases := crashes.worth_running(cases):
+            for case, (observation, verdict) in zip(cases, runner.observed(cases), strict=True):
                 cases = cases[1:]
-                if toll.note(case, verdict, tally.add(case, observation, verdict)):
+                if crashes.note(case, verdict, tally.add(case, observation, verdict)):
                     break
         return tally
 

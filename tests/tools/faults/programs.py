@@ -3,7 +3,7 @@
 from faults.rewrites import REWRITES
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.strategies.programs import PROGRAMS
 
 SHARE = 0.9
@@ -11,11 +11,11 @@ _CALLS = 6
 """Of each program. A real run makes more."""
 
 
-def _cases(examiner, profile, kinds):
+def _cases(runner, profile, kinds):
     options = Options(profile=profile, ops=sorted(kinds))
-    cells = planner.cells_of(options, examiner.target)
+    cells = planner.cells_of(options, runner.target)
     for cell in sorted(cells, key=lambda cell: cell.dtype not in ("float32", "int64")):
-        planned, calls = planner.CellPlan(cell, examiner.target, options), 0
+        planned, calls = planner.CellPlan(cell, runner.target, options), 0
         cases = []
         for case in planned.first_cases():
             calls = calls + 1 if case.earlier else 0
@@ -25,7 +25,7 @@ def _cases(examiner, profile, kinds):
 
 def first_detection(server, name, profile, kinds=PROGRAMS):
     """A case that is new with the rewrite, and not without it."""
-    faulty, control = (Examiner(server, f"faults.rewrites:{each}") for each in (name, "control"))
+    faulty, control = (Runner(server, f"faults.rewrites:{each}") for each in (name, "control"))
     try:
         for cases in _cases(faulty, profile, kinds):
             for case, verdict in zip(cases, faulty.verdicts(cases, restarts=False), strict=True):

@@ -8,7 +8,7 @@ from textwrap import indent
 
 from sabotage import checking
 from sabotage.kinds import DTYPE, KINDS
-from sabotage.measuring import Measurement, examiner_for, is_required
+from sabotage.measuring import Measurement, is_required, runner_for
 from zerodim.conformance.executor.processes import Server
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.source.printer import source_of
@@ -60,11 +60,11 @@ def print_shares(trials):
 
 def holds_on(server, target, arguments):
     """Whether all that must be caught was, and the real overrides agree."""
-    measurement = Measurement(examiner_for(server, target))
+    measurement = Measurement(runner_for(server, target))
     trials = measurement.run(chosen(measurement, arguments))
     missed = {sabotage: trial for sabotage, trial in sorted(trials.items()) if not trial.is_caught}
     failures = [sabotage for sabotage, trial in missed.items() if is_required(sabotage, trial)]
-    print(f"{target} on torch {measurement.examiner.facts.torch}")
+    print(f"{target} on torch {measurement.runner.facts.torch}")
     for sabotage, trial in missed.items():
         label = "MISSED" if is_required(sabotage, trial) else "beyond the laws"
         print(f"  {label}: {sabotage}: {trial.why_missed}")
@@ -72,9 +72,9 @@ def holds_on(server, target, arguments):
         print(
             f"  Left out, since they are new without sabotage: {len(cases)} cases of {op}, such as"
         )
-        print(indent(source_of(cases[0], measurement.examiner.facts.device_type), "    "))
+        print(indent(source_of(cases[0], measurement.runner.facts.device_type), "    "))
     print_shares(trials)
-    if measurement.examiner.target.is_eager_cpu and not arguments.python:
+    if measurement.runner.target.is_eager_cpu and not arguments.python:
         sample = checking.sample_of(trials, arguments.real, Random(arguments.seed))
         real = checking.really_caught({sabotage: trials[sabotage] for sabotage in sample})
         differing = [

@@ -9,7 +9,7 @@ from examining import server_in
 from sabotage import forging
 from sabotage.kinds import KINDS
 from sabotage.measuring import cases_of, ending_of
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports.results import Outcome
 
@@ -52,11 +52,11 @@ def really_caught(trials):
 
 
 def _goes_red(server, module, sabotage, trial):
-    examiner = Examiner(server, "cpu", [module])
-    with closing(examiner.executor):
+    runner = Runner(server, "cpu", [module])
+    with closing(runner.executor):
         for cell in trial.cells:
-            cases = [case for case in cases_of(examiner, cell) if forging.strikes(sabotage, case)]
-            for case, verdict in zip(cases, examiner.verdicts(cases), strict=True):
-                if ending_of(examiner, case, verdict) == Outcome.NEW:
+            cases = [case for case in cases_of(runner, cell) if forging.strikes(sabotage, case)]
+            for case, verdict in zip(cases, runner.verdicts(cases), strict=True):
+                if ending_of(runner, case, verdict) == Outcome.NEW:
                     return True
     return False

@@ -13,7 +13,7 @@ from zerodim.conformance.executor.protocol import SeenObject, Shows
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.runner import Examiner
+from zerodim.conformance.runner.runner import Runner
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports.columns import is_supported
 from zerodim.reports.results import Outcome, Symptom
@@ -42,26 +42,26 @@ class Trial:
         )
 
 
-def examiner_for(server, target):
-    return Examiner(server, target, ops=[])
+def runner_for(server, target):
+    return Runner(server, target, ops=[])
 
 
-def cases_of(examiner, cell):
-    return list(planner.CellPlan(cell, examiner.target, Options()).first_cases())
+def cases_of(runner, cell):
+    return list(planner.CellPlan(cell, runner.target, Options()).first_cases())
 
 
-def ending_of(examiner, case, verdict):
+def ending_of(runner, case, verdict):
     """`new` if the verdict turns a run red."""
     if verdict.outcome != Outcome.NEW:
         return str(verdict.outcome)
-    found = examiner.classify(verdict.faults[-1])
+    found = runner.classify(verdict.failures[-1])
     return f"{found.status} as {found.names[0]}" if found.names else str(found.status)
 
 
 class Measurement:
-    def __init__(self, examiner, kinds=KINDS):
-        self.examiner, self._kinds = examiner, kinds
-        self.cells = planner.cells_of(Options(), examiner.target)
+    def __init__(self, runner, kinds=KINDS):
+        self.runner, self._kinds = runner, kinds
+        self.cells = planner.cells_of(Options(), runner.target)
         self._trials = {}
         self.already_new = defaultdict(list)
         """By operation, the cases that are new on the sound target. They catch nothing."""
@@ -90,19 +90,19 @@ class Measurement:
         return bool(trial.endings)
 
     def run(self, ops=None):
-        examiner = self.examiner
+        runner = self.runner
         cells = [cell for cell in self.cells if ops is None or cell.op in ops]
-        for bundle in planner.bundles_of(cells, examiner.target, Options()).values():
-            cases = {cell: cases_of(examiner, cell) for cell in bundle}
-            examiner.foresee(list(chain(*cases.values())))
+        for bundle in planner.bundles_of(cells, runner.target, Options()).values():
+            cases = {cell: cases_of(runner, cell) for cell in bundle}
+            runner.foresee(list(chain(*cases.values())))
             for cell, own in cases.items():
                 self._sabotage_cell(cell, own, ops)
         self._change_numbers()
         return self.trials
 
     def _sabotage_cell(self, cell, cases, ops):
-        tally, sound = Tally(cell, self.examiner.judge, self.examiner.baseline), []
-        for case, (observation, verdict) in zip(cases, self.examiner.observed(cases), strict=True):
+        tally, sound = Tally(cell, self.runner.judge, self.runner.baseline), []
+        for case, (observation, verdict) in zip(cases, self.runner.observed(cases), strict=True):
             if tally.add(case, observation, verdict) == Outcome.NEW:
                 self.already_new[cell.op].append(case)
             elif _has_rightly_returned(case, observation, verdict):
@@ -120,7 +120,7 @@ class Measurement:
         """Of all that the report shows as covered by this cell."""
         for use in filter(None, map(self._uses.get, cell.operators)):
             yield Sabotage(RAISES, use.name), use
-            if Shows.KERNEL_RESULTS in self.examiner.target.shows:
+            if Shows.KERNEL_RESULTS in self.runner.target.shows:
                 yield Sabotage(CONSTANT, use.name), use
                 for name in forging.scalar_arguments(use.name):
                     yield Sabotage(NUMBER, use.name, name), use
@@ -151,14 +151,14 @@ class Measurement:
             for sabotage, pairs in waiting.items()
             if not self._trials[sabotage].is_caught and (pair := next(pairs, None))
         }:
-            observations = list(self.examiner.executor.run([other for _, other in calls.values()]))
+            observations = list(self.runner.executor.run([other for _, other in calls.values()]))
             for (sabotage, (case, _)), observation in zip(calls.items(), observations, strict=True):
                 self._judge(sabotage, self._trials[sabotage], case, observation)
 
     def _judge(self, sabotage, trial, case, forgery):
         with self._witnesses_broken_by(sabotage):
-            verdict = self.examiner.judge.judge(case, _without_witnesses(forgery))
-            ending = ending_of(self.examiner, case, verdict)
+            verdict = self.runner.judge.judge(case, _without_witnesses(forgery))
+            ending = ending_of(self.runner, case, verdict)
         trial.is_caught = ending == Outcome.NEW
         if not trial.is_caught:
             trial.endings[ending] += 1
@@ -166,9 +166,9 @@ class Measurement:
     @contextmanager
     def _witnesses_broken_by(self, sabotage):
         """Eager CPU's are, if that is the target. There is no second, sound torch."""
-        judge = self.examiner.judge
+        judge = self.runner.judge
         sound = judge.run_on_cpu, judge.run_on_target
-        if self.examiner.target.is_eager_cpu:
+        if self.runner.target.is_eager_cpu:
             judge.run_on_cpu = forging.forged_hearing(sabotage, judge.run_on_cpu)
         judge.run_on_target = forging.forged_hearing(sabotage, judge.run_on_target)
         try:
@@ -181,7 +181,7 @@ def _has_rightly_returned(case, observation, verdict):
     """A call that is known to miss an error would be mended by raising."""
     is_whole = has_returned(observation) and observation[-1].step == len(case.steps) - 1
     return is_whole and all(
-        fault.mismatch.kind != Symptom.MISSING_ERROR for fault in verdict.faults
+        fault.mismatch.kind != Symptom.MISSING_ERROR for fault in verdict.failures
     )
 
 

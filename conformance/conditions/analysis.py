@@ -79,7 +79,7 @@ def first_of(operand: Value) -> Value:
     return operand
 
 
-class Anatomy:
+class StepAnalysis:
     """One step, evaluated on the machine that the steps before it leave."""
 
     def __init__(self, case: Case, before: Machine) -> None:
