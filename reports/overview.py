@@ -139,7 +139,8 @@ class Overview:
             column
             for problem in self.problems
             for column in {
-                column_of(each) for each in filter(self.results.is_failed_by, problem.findings)
+                column_of(finding)
+                for finding in filter(self.results.is_failed_by, problem.findings)
             }
         )
         return {label: counts[column] for column, label in self.labels.items() if counts[column]}

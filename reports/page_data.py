@@ -84,15 +84,15 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
         "cells": cells,
         "rules": _inert(results.rules),
         "operators": _inert(
-            [[*vars(each).values(), evidence.get(each.name, "")] for each in results.operators]
+            [[*vars(use).values(), evidence.get(use.name, "")] for use in results.operators]
         ),
         "problems": [list(map(described, problem.findings)) for problem in overview.problems],
     }
 
 
 def _blind_to(overview: Overview, column: Column) -> list[str]:
-    own = (each for each in overview.results.environments if column_of(each) == column)
-    return [symptom for each in own for symptom in each.blind_to]
+    own = (where for where in overview.results.environments if column_of(where) == column)
+    return [symptom for where in own for symptom in where.blind_to]
 
 
 def _indexed(names: list[str]) -> dict[str, int]:

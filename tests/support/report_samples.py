@@ -6,7 +6,6 @@ from itertools import product
 from zerodim.reports.results import (
     KINDS,
     Cell,
-    Element,
     Environment,
     Finding,
     Notice,
@@ -17,6 +16,7 @@ from zerodim.reports.results import (
     RuleUse,
     Run,
     Slot,
+    WrongElement,
 )
 
 TORCH = "2.13.0"
@@ -67,7 +67,7 @@ def showcase():
         case="torch.full((2,), 1.0004882821813226, dtype=torch.float16)",
         expected="[1.001, 1.001]",
         observed="[1.0, 1.0]",
-        elements=[Element("result[0]", "1.001", "1.0", ["3c01"], ["3c00"], [1, 5, 10])],
+        elements=[WrongElement("result[0]", "1.001", "1.0", ["3c01"], ["3c00"], [1, 5, 10])],
         steps=[Reasoning("torch.full(...)", "float16 [1.001, 1.001]", ["round-once: rounds up"])],
         confirmation="confirmed",
         command="zerodim run --op full --dtype float16",
@@ -138,7 +138,7 @@ def awkward():
         **dict.fromkeys((*prose, "releases", "confirmation", "eager_cpu", "family"), text),
         kind="wrong-value",
         link="javascript:document.title=1",
-        elements=[Element(text, text, text, [text], [text], [1, 5, 10])],
+        elements=[WrongElement(text, text, text, [text], [text], [1, 5, 10])],
         storage=[Slot(0, text, text, text, written=True, wrong=True)],
         steps=[Reasoning(text, text, [text])],
     )
