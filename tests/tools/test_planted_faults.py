@@ -17,11 +17,9 @@ from zerodim.reports.clusters import problems
 
 QUICK = (
     "fill_int64_through_double",
-    "fill_skips_the_vector_tail",
     "long_fill_takes_negative_zero_for_memset",
     "strided_fill_passes_an_int32",
     "index_fill_drops_the_last_index",
-    "add_of_zero_is_skipped",
     "zero_dim_expm1_subtracts_one_from_exp",
     "addmm_over_nothing_forgets_beta",
 )
@@ -53,7 +51,11 @@ def test_ci_stops_at_a_detection(bench):
 
 def test_unrelated_faults_stay_two(bench):
     pair = FAULTS["fill_skips_the_vector_tail"], FAULTS["add_of_zero_is_skipped"]
-    assert len(problems(bench.smoke_findings(*pair))) == 2
+    found = problems(bench.smoke_findings(*pair))
+    assert sorted(("fill_" in problem.ops, "add" in problem.ops) for problem in found) == [
+        (False, True),
+        (True, False),
+    ]
 
 
 def test_listing_the_faults_needs_no_torch():

@@ -1,7 +1,7 @@
 """A finding has a condition, and a baseline entry covers that and no more."""
 
-import pytest
-from command_line import SAMPLES, break_fill, results_in, with_status, zerodim
+from command_line import SAMPLES, break_fill, results_in, with_status
+from in_process import zerodim
 
 from zerodim.conformance.stored import baseline
 
@@ -16,14 +16,18 @@ def new_in(folder):
     return list(with_status(results_in(folder), "new").values())
 
 
-def test_a_condition_keeps_what_the_failure_needs(tmp_path):
-    zerodim(tmp_path, *FILLS, "--dtype=float32,float64", *break_fill(tmp_path, LOST_SIGN))
-    (finding,) = new_in(tmp_path)
+def test_a_condition_keeps_what_the_failure_needs_and_covers_no_other_way(tmp_path):
+    flags = [*GATE, "--dtype=float64", *break_fill(tmp_path, LOST_SIGN)]
+    assert zerodim(tmp_path, *flags, "--update-baseline").returncode == 0
+    (finding,) = [found for found in results_in(tmp_path)["findings"] if found["status"] != "known"]
     condition = finding["condition"]
     assert (finding["way"], condition["value"]) == ("sign", ["-0.0"])
     assert condition["size"] == ["2 or more"] and {"fill_", "constant_"} <= {*condition["ops"]}
     assert "layout" not in condition
     assert "the value is -0.0" in finding["title"]
+    break_fill(tmp_path, LOST_SIGN.replace("= 0.0", "= 99.0"))
+    assert zerodim(tmp_path, *flags).returncode == 1
+    assert [found["way"] for found in new_in(tmp_path)] == ["gross"]
 
 
 def test_two_causes_in_one_cell_are_two_findings(tmp_path):
@@ -35,7 +39,6 @@ def test_two_causes_in_one_cell_are_two_findings(tmp_path):
     assert sorted(each["condition"]["value"] for each in new_in(tmp_path)) == [["NaN"], ["one"]]
 
 
-@pytest.mark.slow
 def test_an_entry_holds_on_other_seeds_and_hides_nothing_else(tmp_path):
     flags = [*GATE, *break_fill(tmp_path, THREE)]
     assert zerodim(tmp_path, *flags, "--update-baseline").returncode == 0
@@ -44,15 +47,6 @@ def test_an_entry_holds_on_other_seeds_and_hides_nothing_else(tmp_path):
     break_fill(tmp_path, f"{THREE}\n{MANY}")
     assert zerodim(tmp_path, *flags, "--fail-on=wrong-value").returncode == 1
     assert with_status(results_in(tmp_path), "baselined") and len(new_in(tmp_path)) == 1
-
-
-@pytest.mark.slow
-def test_an_entry_does_not_cover_another_way_of_failing(tmp_path):
-    flags = [*GATE, *break_fill(tmp_path, LOST_SIGN)]
-    assert zerodim(tmp_path, *flags, "--update-baseline").returncode == 0
-    break_fill(tmp_path, LOST_SIGN.replace("= 0.0", "= 9.0"))
-    assert zerodim(tmp_path, *flags).returncode == 1
-    assert [each["way"] for each in new_in(tmp_path)] == ["gross"]
 
 
 def test_format_1_hides_no_second_fault_and_is_upgraded_with_its_words(tmp_path):

@@ -14,11 +14,10 @@ from command_line import (
     results_in,
     run,
     with_status,
-    zerodim,
 )
+from in_process import zerodim
 
 
-@pytest.mark.slow
 def test_known_defects_fail_only_a_strict_run(tmp_path):
     assert zerodim(tmp_path, "run", *ONE_CELL, "-n", "0").returncode == 0
     results = results_in(tmp_path)
@@ -27,9 +26,10 @@ def test_known_defects_fail_only_a_strict_run(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["zerodim-report"]
 
 
-def test_a_wrong_value_has_a_repro_that_fails_until_the_kernel_is_mended(tmp_path):
-    done = zerodim(tmp_path, "run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, WRONG_ONE))
-    assert done.returncode == 1
+def test_a_wrong_value_is_shown_whatever_the_gate_and_its_repro_fails_until_mended(tmp_path):
+    command = ["run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, WRONG_ONE)]
+    assert zerodim(tmp_path, *command, "--fail-on=crash,wrong-value").returncode == 1
+    assert zerodim(tmp_path, *command, "--fail-on=crash,hang").returncode == 0
     finding = new_by_prefix(results_in(tmp_path))[WRONG_VALUE]
     assert finding["confirmation"] == "confirmed"
     assert finding["case"].endswith(".fill_(1)")
@@ -127,11 +127,3 @@ def test_any_power_of_a_complex_zero_will_not_do(tmp_path):
     assert "wrong-value" in [
         each["kind"] for each in with_status(results_in(tmp_path), "new").values()
     ]
-
-
-@pytest.mark.slow
-def test_a_gate_on_some_symptoms_still_shows_the_rest(tmp_path):
-    command = ["run", *ONE_CELL, "-n", "0", *break_fill(tmp_path, WRONG_ONE)]
-    assert zerodim(tmp_path, *command, "--fail-on=crash,hang").returncode == 0
-    assert list(new_by_prefix(results_in(tmp_path))) == [WRONG_VALUE]
-    assert zerodim(tmp_path, *command, "--fail-on=crash,wrong-value").returncode == 1

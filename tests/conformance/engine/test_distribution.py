@@ -30,12 +30,6 @@ def alone(tmp_path_factory):
     return results_in(folder)
 
 
-def test_workers_change_nothing_and_neither_does_ci(alone, tmp_path):
-    break_fill(tmp_path, WRONG_ONE)
-    assert zerodim(tmp_path, "run", *CHOICE, "-n", "2", CI="1").returncode == 1
-    assert substance(results_in(tmp_path)) == substance(alone)
-
-
 def test_shards_merge_into_the_whole_and_a_missing_one_is_incomplete(alone, tmp_path):
     break_fill(tmp_path, WRONG_ONE)
     for shard in "12":
@@ -131,15 +125,16 @@ sys.exit(cli.main(sys.argv[1:]))
     assert results["summary"]["cases"] > results_in(tmp_path, "plain")["summary"]["cases"]
 
 
-def test_each_finding_is_confirmed_once_however_many_workers_meet_it(tmp_path):
-    flags = break_fill(tmp_path, WRONG_ONE)
+def test_workers_and_ci_change_nothing_and_each_finding_is_confirmed_once(alone, tmp_path):
+    break_fill(tmp_path, WRONG_ONE)
     with open(tmp_path / "broken.py", "a") as module:
         module.write(
             "import traceback\n"
             "if any(frame.filename == 'repro.py' for frame in traceback.extract_stack()):\n"
             "    open(f'repro-{os.getpid()}', 'w').close()\n"
         )
-    assert zerodim(tmp_path, "run", *CHOICE, "-n", "2", *flags).returncode == 1
+    assert zerodim(tmp_path, "run", *CHOICE, "-n", "2", CI="1").returncode == 1
+    assert substance(results_in(tmp_path)) == substance(alone)
     findings = results_in(tmp_path)["findings"]
     assert {each["confirmation"] for each in findings} == {"confirmed"}
     assert len(list(tmp_path.glob("repro-*"))) == len(findings)
@@ -147,7 +142,8 @@ def test_each_finding_is_confirmed_once_however_many_workers_meet_it(tmp_path):
 
 def test_too_little_time_still_reaches_every_cell_and_is_no_pass(alone, tmp_path):
     break_fill(tmp_path, "pass")
-    assert zerodim(tmp_path, "run", *CHOICE, "-n", "0", "--time", "0.01s").returncode == 3
+    done = zerodim(tmp_path, "run", *CHOICE, "-n", "0", "--time", "0.01s")
+    assert done.returncode == 3 and "--time" in done.said
     cells = results_in(tmp_path)["cells"]
     assert len(cells) == len(alone["cells"])
     assert all(cell["counts"] and cell["reason"] == "cut short by --time" for cell in cells)

@@ -6,7 +6,6 @@ import pty
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,12 +23,9 @@ from command_line import (
     zerodim,
 )
 from examining import server_in
+from in_process import collected
 from report_samples import finding, run_of
 
-from zerodim.conformance.engine.collector import Collector
-from zerodim.conformance.engine.events import ItemEnded
-from zerodim.conformance.engine.journal import options_of_run
-from zerodim.conformance.engine.session import events_of_run
 from zerodim.conformance.runner import client
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, storage
@@ -112,7 +108,6 @@ def test_a_controller_that_is_killed_outright(stalled, tmp_path):
     assert_partial(process, tmp_path, -signal.SIGKILL, "did not end")
 
 
-@pytest.mark.slow
 def test_a_killed_worker(stalled, tmp_path):
     process = stalled("-n", "2", "--op=full")
     worker = parent_of(int((tmp_path / "stalled").read_text()))
@@ -177,19 +172,6 @@ def test_a_resumed_run_ends_as_an_unbroken_one(stalled, tmp_path):
     again = zerodim(tmp_path, "run", "--resume")
     assert again.returncode == 2 and "no unfinished run" in again.said
     assert substance(results_in(tmp_path)) == unbroken
-
-
-def collected(server, flags, items=None, server_of=None):
-    """A run in this process, which gets SIGTERM after so many items."""
-    collector = Collector(options_of_run(flags), time.monotonic())
-    for event in events_of_run(collector.options, server, collector.started):
-        collector.add(event)
-        if isinstance(event, ItemEnded) and len(collector.ended) == items:
-            collector.interrupts.received = "SIGTERM"
-            break
-    collector.examine(server_of or (lambda: server), 1)
-    collector.finish()
-    return collector
 
 
 def test_an_update_that_is_stopped_waits_for_the_resumed_run(tmp_path):

@@ -1,7 +1,8 @@
 """A run that judged less than it should have is not green."""
 
-import pytest
-from command_line import ONE_CELL, break_fill, results_in, with_status, zerodim
+import command_line
+from command_line import ONE_CELL, break_fill, results_in, with_status
+from in_process import zerodim
 
 from zerodim.reports.output import claim
 
@@ -38,7 +39,6 @@ def test_a_declared_operation_that_has_no_case_is_no_pass(tmp_path):
     assert "detach" not in done.said
 
 
-@pytest.mark.slow
 def test_a_declared_dtype_must_judge_something_and_an_undeclared_one_need_not(tmp_path):
     flags = break_fill(tmp_path, f"if self.dtype == torch.uint16: {UNSUPPORTED}")
     flags.append("--dtype=float32,uint16")
@@ -62,7 +62,6 @@ def test_a_kernel_of_the_release_may_not_turn_unsupported(tmp_path):
     assert symptoms(tmp_path) == {"lost-coverage"}
 
 
-@pytest.mark.slow
 def test_a_kernel_that_the_baseline_saw_may_not_turn_unsupported(tmp_path):
     command = [*without_eq(tmp_path, "bits8"), "--target=cpu:0"]
     assert zerodim(tmp_path, *command, "--baseline=b.toml", "--update-baseline").returncode == 0
@@ -71,12 +70,7 @@ def test_a_kernel_that_the_baseline_saw_may_not_turn_unsupported(tmp_path):
     assert symptoms(tmp_path) == {"lost-coverage"}
 
 
-def test_a_run_that_time_cut_to_almost_nothing_is_incomplete(tmp_path):
-    done = zerodim(tmp_path, *FILLS, "--target=cpu", "--profile=ci", "--time=0.01s")
-    assert done.returncode == 3 and "--time" in done.said
-
-
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with claim(tmp_path / "zerodim-report"):
-        done = zerodim(tmp_path, "run", *ONE_CELL, "-n", "0")
+        done = command_line.zerodim(tmp_path, "run", *ONE_CELL, "-n", "0")
     assert done.returncode == 2 and "another zerodim" in done.said

@@ -14,8 +14,8 @@ from command_line import (
     new_by_prefix,
     results_in,
     with_status,
-    zerodim,
 )
+from in_process import zerodim
 
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline_update import update
@@ -181,7 +181,6 @@ def test_a_partial_run_removes_nothing(file, part):
     assert file.read_text() == SAMPLE
 
 
-@pytest.mark.slow
 def test_an_entry_of_format_1_covers_only_its_own_cells(file, tmp_path):
     file.write_text(OLD)
     flags = [*ONE_CELL, "--dtype=int32", "--baseline=b.toml", *break_fill(tmp_path, WRONG_ONE)]
@@ -202,7 +201,6 @@ def test_entries_are_replayed_outside_the_selection(file, tmp_path):
     assert done.returncode == 0
 
 
-@pytest.mark.slow
 def test_a_baselined_crash_does_not_hide_the_rest_of_its_cell(tmp_path):
     crash = "if type(value) is complex: os.abort()"
     gate = ["run", *ONE_CELL, "-n", "0", "--baseline=new.toml", *break_fill(tmp_path, crash)]
