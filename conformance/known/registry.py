@@ -170,7 +170,7 @@ class Deviation:
 
     def gives(self, rule: Rule, result: object, when: Callable[..., object]) -> None:
         """Declares a twin whose result is always the same."""
-        self.swaps(rule, when)(lambda *_: result)
+        self.swaps(rule, when)(lambda *_, **__: result)
 
     def refuses(self, rule: Rule, cause: Cause, when: Callable[..., object]) -> None:
         """Declares a twin that does nothing but raise."""
