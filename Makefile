@@ -63,8 +63,10 @@ kernels: $(INSTALLED)
 	for python in $(BIN)/python $(wildcard $(RELEASES:%=.ladder/%/bin/python)); do \
 	  $(KERNEL_TABLE) calls --python $$python && $(KERNEL_TABLE) notes --python $$python || exit; done
 	$(KERNEL_TABLE) notes --target aot_eager inductor export onnx
-	for python in $(wildcard $(CUDA_HOST)/stand-in/python $(CUDA_KERNELS)/stand-in/python); do \
+	for python in $(wildcard $(CUDA_HOST)/stand-in/python); do \
 	  $(KERNEL_TABLE) calls --python $$python --target cuda --dtype float32 int64 || exit; done
+	for python in $(wildcard $(CUDA_KERNELS)/stand-in/python); do for part in calls notes; do \
+	  $(KERNEL_TABLE) $$part --python $$python --target cuda || exit; done; done
 
 $(INSTALLED): requirements-dev.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

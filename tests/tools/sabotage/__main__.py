@@ -67,7 +67,8 @@ def holds_on(server, target, arguments):
     print(f"{target} on torch {measurement.runner.facts.torch}")
     for sabotage, trial in missed.items():
         label = "MISSED" if is_required(sabotage, trial) else "beyond the laws"
-        print(f"  {label}: {sabotage}: {trial.why_missed}")
+        label = "out of reach" if trial.out_of_reach else label
+        print(f"  {label}: {sabotage}: {trial.out_of_reach or trial.why_missed}")
     for op, cases in measurement.already_new.items():
         print(
             f"  Left out, since they are new without sabotage: {len(cases)} cases of {op}, such as"

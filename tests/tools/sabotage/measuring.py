@@ -8,7 +8,7 @@ from itertools import chain
 from sabotage import forging
 from sabotage.kinds import CONSTANT, DTYPE, KINDS, NUMBER, RAISES, Sabotage
 from zerodim.conformance.engine.assessment import operator_catalogue
-from zerodim.conformance.engine.tally import Tally
+from zerodim.conformance.engine.tally import Tally, operator_called
 from zerodim.conformance.executor.protocol import SeenObject, Shows
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.plan import planner
@@ -29,6 +29,8 @@ class Trial:
     endings: Counter = field(default_factory=Counter)
     """Of the cases that it struck in vain."""
     gives_no_number: bool = False
+    out_of_reach: str = ""
+    """Why the target does not run the telling call that has the argument."""
     cells: list = field(default_factory=list)
     operators: set = field(default_factory=set)
     """Those that a real override must break."""
@@ -65,6 +67,7 @@ class Measurement:
         self._trials = {}
         self.already_new = defaultdict(list)
         """By operation, the cases that are new on the sound target. They catch nothing."""
+        self._out_of_reach = {}
         self._uses = {use.name: use for use in operator_catalogue(SNAPSHOT) if use.op}
         self._operators_of = defaultdict(list)
         for use in self._uses.values():
@@ -98,6 +101,8 @@ class Measurement:
             for cell, own in cases.items():
                 self._sabotage_cell(cell, own, ops)
         self._change_numbers()
+        for sabotage in self._trials.keys() & self._out_of_reach.keys():
+            self._trials[sabotage].out_of_reach = self._out_of_reach[sabotage]
         return self.trials
 
     def _sabotage_cell(self, cell, cases, ops):
@@ -107,6 +112,8 @@ class Measurement:
                 self.already_new[cell.op].append(case)
             elif _has_rightly_returned(case, observation, verdict):
                 sound.append((case, observation))
+            elif verdict.reason and case in telling_calls(cell.op, cell.dtype):
+                self._out_of_reach |= dict.fromkeys(_numbers_in(case), verdict.reason)
         shown = tally.as_cell()
         for sabotage, use in self._sabotages(shown):
             if sabotage.kind in self._kinds and (ops is None or use.op in ops):
@@ -185,6 +192,13 @@ def _has_rightly_returned(case, observation, verdict):
     )
 
 
+def _numbers_in(case):
+    operator = operator_called(case.steps[-1].call)
+    for name in forging.scalar_arguments(operator):
+        if forging.with_another_number(case, operator, name):
+            yield Sabotage(NUMBER, operator, name)
+
+
 def _changed_calls(sabotage, trial):
     """Each case with what the broken build makes of it, the likeliest to tell first."""
     for _, case in sorted(
@@ -202,4 +216,4 @@ def _without_witnesses(observation):
 
 def is_required(sabotage, trial):
     """The laws cannot know that a value is wrong in the same way in every call."""
-    return trial.is_modelled or sabotage.kind in (RAISES, DTYPE)
+    return (trial.is_modelled and not trial.out_of_reach) or sabotage.kind in (RAISES, DTYPE)
