@@ -10,7 +10,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.numeric.rounding import last_place
 
-Member = TypeVar("Member")
+Listed = TypeVar("Listed")
 
 INF, NAN = math.inf, math.nan
 
@@ -27,7 +27,7 @@ _COMPLEX = (
 )
 
 
-def distinct(items: Iterable[Member]) -> tuple[Member, ...]:
+def distinct(items: Iterable[Listed]) -> tuple[Listed, ...]:
     return tuple({repr(item): item for item in items}.values())
 
 

@@ -176,7 +176,7 @@ class Deviation:
         """Declares a twin that does nothing but raise."""
 
         @self.swaps(rule, when)
-        def twin(*arguments: object) -> None:
+        def twin(*args: object, **kwargs: object) -> None:
             raise Refusal(rule, cause, self.title)
 
     def affects(self, target: Target) -> bool:

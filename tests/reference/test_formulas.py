@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from zerodim.reference.allowed import admits
 from zerodim.reference.arithmetic.formulas import Term, formula
+from zerodim.reference.arithmetic.quotients import floor_divide, python_floor
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64
 from zerodim.reference.numeric.fast import round_to
@@ -56,3 +57,11 @@ def test_every_order_of_evaluation_is_admitted(dtype, data):
 def test_a_near_miss_is_not_admitted(terms, right, wrong):
     allowed = formula(MACHINE, terms, FLOAT32, keeps_zero_sign=True)
     assert (admits(allowed, right), admits(allowed, wrong)) == (True, False)
+
+
+def test_the_allowed_quotients_are_listed_narrowest_first():
+    """The first is the one that is shown, so their order must be the same in every process."""
+    left, right = 302.0, round_to(0.3, FLOAT16.form)
+    narrow, wide = (python_floor(left, right, dtype.form) for dtype in (FLOAT16, FLOAT32))
+    assert narrow != round_to(wide, FLOAT16.form)
+    assert floor_divide(MACHINE, left, right, FLOAT16).options[0] == narrow
