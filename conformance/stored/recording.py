@@ -67,8 +67,7 @@ class CellRecording:
     def __init__(self, facts: Facts, op: str, dtype: str) -> None:
         self._packer = zlib.compressobj(1)
         self._packed = bytearray()
-        stored = {key: values.encode(getattr(facts, name)) for key, name in _STORED_FACTS.items()}
-        self._add({"op": op, "dtype": dtype, "facts": stored})
+        self._add({"op": op, "dtype": dtype, "facts": facts_as_json(facts)})
 
     def observed(self, case: Case, observation: Observation) -> None:
         self._add([values.encode(case), values.encode(observation)])
@@ -181,13 +180,17 @@ def _entry(line: Any, number: int) -> Section | Observed | Skipped:
             require_sound(case, observation)
             return Observed(case, observation, number)
         case {"op": str(op), "dtype": str(dtype), "facts": dict(known)}:
-            return Section(_facts_from(known), op, dtype)
+            return Section(facts_from(known), op, dtype)
         case {"skipped": int(count), "reason": str(reason)} if count > 0:
             return Skipped(count, reason)
     raise ValueError("expected a case or the name of a cell")
 
 
-def _facts_from(known: dict[str, Any]) -> Facts:
+def facts_as_json(facts: Facts) -> dict[str, object]:
+    return {key: values.encode(getattr(facts, name)) for key, name in _STORED_FACTS.items()}
+
+
+def facts_from(known: dict[str, Any]) -> Facts:
     fields = {name: known[key] for key, name in _STORED_FACTS.items() if key in known}
     facts = Facts(**{name: values.decode(data) for name, data in fields.items()})
     require_sound_facts(facts)
