@@ -72,7 +72,7 @@ def takes_too_long(parameter: Parameter, value: Argument) -> bool:
         assert isinstance(value.data, bytes)
         dtype = DTYPES[value.dtype]
         numbers = [value._replace(offset=at) for at in range(len(value.data) // dtype.size)]
-    return any(abs(number_in(each).real) > _MOST_COUNT for each in numbers)
+    return any(abs(number_in(number).real) > _MOST_COUNT for number in numbers)
 
 
 def companion(parameter: Parameter, shape: Shape, dtype: DType, turn: int) -> Argument:
@@ -95,11 +95,11 @@ def settings(parameter: Parameter) -> Sequence[Argument]:
     if Takes.BOOL in takes:
         return (False,) if name == "unsafe" else (False, True)
     if Takes.DTYPE in takes:
-        return [Symbol(each) for each in ("float32", "float64", "float16")]
+        return [Symbol(dtype) for dtype in ("float32", "float64", "float16")]
     if name == "lengths" and Takes.TENSOR in takes:
         return [listed(INT64, (1,), [1])]
     if Takes.INT in takes:
         return (0, -1) if is_dim else (1, 2, 0) if name in ("n", "decimals", "reduction") else (1,)
     if Takes.INTS in takes:
-        return [ListOf((each,)) for each in ((0, -1) if is_dim else (1,))]
+        return [ListOf((setting,)) for setting in ((0, -1) if is_dim else (1,))]
     return _WORDS.get(name, ()) if Takes.STR in takes else ()

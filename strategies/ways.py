@@ -41,9 +41,9 @@ class Way(NamedTuple):
         """Adds the call, unless its form has no overload for such arguments."""
         case.default_dtype, form = self.default_dtype, SNAPSHOT.forms[self.call]
         out = output_of(case, *result, self.out, _output_name(form) if self.out else "")
-        args = [case.given(each) for each in operands]
+        args = [case.given(operand) for operand in operands]
         if form.style is Style.FOREACH:
-            args = [ListOf((each,)) if type(each) is Ref else each for each in args]
+            args = [ListOf((arg,)) if type(arg) is Ref else arg for arg in args]
         options = {name: case.given(value) for name, value in options.items()}
         case.call(self.call, *(args[::-1] if self.swapped else args), **options, **out)
         if form.style in (Style.ATEN, Style.FOREACH):
@@ -112,7 +112,9 @@ def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]
     ways += [Way(f".{name}_()")] if in_place else []
     ways += [Way(f"{symbol}=")] if symbol and symbol not in COMPARISONS else []
     ways += [Way(function, out=out) for out in OUTS]
-    return ways + [Way(function, default_dtype=each) for each in ("float64", "float16", "bfloat16")]
+    return ways + [
+        Way(function, default_dtype=dtype) for dtype in ("float64", "float16", "bfloat16")
+    ]
 
 
 def output_of(

@@ -62,8 +62,9 @@ def _allow_for_the_device(machine: Machine, call: BoundCall) -> None:
 
 def _is_plain(machine: Machine, values: Sequence[Value]) -> bool:
     """Whether a witness can be given these."""
-    flat = (part for each in values for part in (each if is_list_or_tuple(each) else [each]))
+    flat = (part for value in values for part in (value if is_list_or_tuple(value) else [value]))
     tensors = tensors_among(flat)
-    return len({each.on_cpu for each in tensors}) < 2 and all(
-        each.dtype.is_numeric and not gradients.requires_grad(machine, each) for each in tensors
+    return len({tensor.on_cpu for tensor in tensors}) < 2 and all(
+        tensor.dtype.is_numeric and not gradients.requires_grad(machine, tensor)
+        for tensor in tensors
     )

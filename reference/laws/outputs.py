@@ -45,7 +45,7 @@ def delivered(
         if not output.in_place:
             machine.may_reject(OTHER_OUTPUT, Cause.ANY, "the output is not bool")
         wanted = output.tensor.dtype
-        elements = [cast(machine, sample(each), wanted) for each in elements]
+        elements = [cast(machine, sample(element), wanted) for element in elements]
     tensors = list(call.tensors.values())
     if output.tensor is not None and not output.in_place and output.tensor.shape != shape:
         # The elements that it had were handed over too, and may serve as scratch space.

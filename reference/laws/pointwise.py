@@ -61,20 +61,20 @@ class Alone(NamedTuple):
 
 def rows_of(machine: Machine, call: BoundCall) -> list[ElementRow]:
     shape = _shape_of(call)
-    columns = (memory.read(machine, each.broadcast_to(shape)) for each in call.tensors.values())
+    columns = (memory.read(machine, tensor.broadcast_to(shape)) for tensor in call.tensors.values())
     return list(zip(*columns, strict=True))
 
 
 def _shape_of(call: BoundCall) -> layout.Shape:
-    shape = layout.broadcast((), *(each.shape for each in call.tensors.values()))
+    shape = layout.broadcast((), *(tensor.shape for tensor in call.tensors.values()))
     if shape is None:
         raise Refusal(BROADCASTS, Cause.SHAPE, "the operands do not broadcast together")
     return shape
 
 
 def by_element(machine: Machine, call: BoundCall, output: Output) -> Value:
-    ones = tuple(sample(cast(machine, 1, each.dtype)) for each in call.tensors.values())
-    if layout.broadcast((), *(each.shape for each in call.tensors.values())) is None:
+    ones = tuple(sample(cast(machine, 1, tensor.dtype)) for tensor in call.tensors.values())
+    if layout.broadcast((), *(tensor.shape for tensor in call.tensors.values())) is None:
         # The target may object to the dtypes first.
         refused = _witnesses(machine, call, [ones]).failure
         if type(refused) is Refused:
@@ -154,11 +154,11 @@ def _witnesses(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) ->
 def _as_given(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -> Alone:
     """A zero-dim operand stays so where its rank counts in promotion, or may be demanded."""
     tensors = list(call.tensors.values())
-    ranks = [min(len(each.shape), 1) for each in tensors]
+    ranks = [min(len(tensor.shape), 1) for tensor in tensors]
     if not any(ranks):
-        is_mixed = len({each.dtype for each in tensors}) > 1
+        is_mixed = len({tensor.dtype for tensor in tensors}) > 1
         ranks = [int(is_mixed or not at) for at in range(len(tensors))]
-    return _asked(machine, call, [each.dtype for each in tensors], ranks, rows)
+    return _asked(machine, call, [tensor.dtype for tensor in tensors], ranks, rows)
 
 
 @rule(
@@ -172,10 +172,13 @@ def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -
     plain = _of_tensors(call)
     given = (call.arguments[name] for name in plain.tensors)
     operands = [operand for operand in given if isinstance(operand, Tensor | Number)]
-    kinds = {(each.dtype, not each.shape) if type(each) is Tensor else None for each in operands}
+    kinds = {
+        (operand.dtype, not operand.shape) if type(operand) is Tensor else None
+        for operand in operands
+    }
     if len(kinds) < 2 or Trait.UNPROMOTED in call.op.traits:
         return None
-    dtypes = {each.dtype for each in call.tensors.values()}
+    dtypes = {tensor.dtype for tensor in call.tensors.values()}
     if not dtypes <= set(STANDARD):
         return None
     common = result_type(machine, operands)
@@ -196,14 +199,17 @@ def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -
 
 def _of_tensors(call: BoundCall) -> BoundCall:
     """In the overload that takes tensors for the most of its numbers."""
-    found, names = call, [each.name for each in call.overload.parameters]
+    found, names = call, [parameter.name for parameter in call.overload.parameters]
     model = next(iter(call.tensors.values()))
     for overload in call.operator.functional:
-        if [each.name for each in overload.parameters] == names:
+        if [parameter.name for parameter in overload.parameters] == names:
             arguments = dict(call.arguments)
-            for each in overload.parameters:
-                if Takes.TENSOR in each.takes and type(arguments.get(each.name)) in NUMBERS:
-                    arguments[each.name] = model
+            for parameter in overload.parameters:
+                if (
+                    Takes.TENSOR in parameter.takes
+                    and type(arguments.get(parameter.name)) in NUMBERS
+                ):
+                    arguments[parameter.name] = model
             other = first_fit(call.op, [overload], [], arguments)
             if other and len(other.tensors) > len(found.tensors):
                 found = other

@@ -24,7 +24,9 @@ _PROBES = (
 def acts_by_element(machine: Machine, call: BoundCall) -> bool:
     """Whether equal operands give equal results, and not all results are one."""
     first = next(iter(call.tensors.values()), None)
-    if first is None or any(each.shape not in ((), first.shape) for each in call.tensors.values()):
+    if first is None or any(
+        tensor.shape not in ((), first.shape) for tensor in call.tensors.values()
+    ):
         return False
 
     def probe(shape: layout.Shape, numbers: tuple[float, ...], tensor: Tensor) -> TensorInput:
@@ -34,7 +36,7 @@ def acts_by_element(machine: Machine, call: BoundCall) -> bool:
         data = b"".join(dtype.pack(sample(cast(machine, number, dtype))) for number in numbers)
         return TensorInput(dtype.name, data, shape, layout.contiguous_strides(shape))
 
-    cases = [case_of(machine, call, partial(probe, *each)) for each in _PROBES]
+    cases = [case_of(machine, call, partial(probe, *sample)) for sample in _PROBES]
     given: dict[float, Witnessed] = {}
     for (shape, numbers), case, answer in zip(_PROBES, cases, answers(machine, cases), strict=True):
         if type(answer) is not TensorInput or answer.shape != shape:
@@ -43,4 +45,4 @@ def acts_by_element(machine: Machine, call: BoundCall) -> bool:
             own = Witnessed(element, margin(element, DTYPES[answer.dtype]), case, "")
             if not given.setdefault(number, own).admits(element):
                 return False
-    return len({repr(each.centre) for each in given.values()}) > 1
+    return len({repr(witnessed.centre) for witnessed in given.values()}) > 1

@@ -55,7 +55,7 @@ REDUCES_AS_ONE = Rule(
 def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     operands: list[Tensor] = []
     is_lifted = Trait.REDUCTION in call.op.traits and not any(
-        each.shape for each in call.tensors.values()
+        tensor.shape for tensor in call.tensors.values()
     )
     if is_lifted:
         machine.apply(REDUCES_AS_ONE)
@@ -81,7 +81,7 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
 
     def result(part: Answer, path: Path) -> Value:
         if has_parts(part):
-            parts = [result(each, (*path, at)) for at, each in enumerate(part)]
+            parts = [result(item, (*path, at)) for at, item in enumerate(part)]
             return parts if type(part) is list else tuple(parts)
         if type(part) is Ref and output.tensor is None:
             return operands[part.number]

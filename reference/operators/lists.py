@@ -58,15 +58,15 @@ def on_lists(
     args = list(map(partial(_as_taken, machine), call.overload.positional, args))
     if len(args) == 4 and type(args[3]) is Tensor:
         args[3] = _unpacked(machine, args[3])
-    lengths = {len(each) for each in args if is_list_or_tuple(each)}
+    lengths = {len(arg) for arg in args if is_list_or_tuple(arg)}
     if not lengths:
         raise NotModelled("a _foreach_ form whose lists are given by name")
     if len(lengths) > 1 or 0 in lengths:
         raise Refusal(for_member, Cause.ARGUMENT, "the lists are empty, or differ in length")
-    args = [_for_all(machine, each) if type(each) is Tensor else each for each in args]
+    args = [_for_all(machine, arg) if type(arg) is Tensor else arg for arg in args]
     results = []
     for row in rows_of(args):
-        if in_place and any(type(each) is Tensor and each.is_lazy for each in row):
+        if in_place and any(type(arg) is Tensor and arg.is_lazy for arg in row):
             support.optional(machine)
         results.append(for_member(machine, apply, *with_value_named(row, kwargs)))
         if machine.refusals:
@@ -101,5 +101,5 @@ def _unpacked(machine: Machine, scalars: Tensor) -> Value:
 
 
 def rows_of(args: Sequence[Value]) -> list[list[Value]]:
-    count = min(len(each) for each in args if is_list_or_tuple(each))
-    return [[each[at] if is_list_or_tuple(each) else each for each in args] for at in range(count)]
+    count = min(len(arg) for arg in args if is_list_or_tuple(arg))
+    return [[arg[at] if is_list_or_tuple(arg) else arg for arg in args] for at in range(count)]

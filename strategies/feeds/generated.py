@@ -84,7 +84,9 @@ def _partners(context: Context) -> Points:
     dtype, groups = context.dtype, _groups(context.dtype)
     # A period of its own, so that the pairs differ along the tensor.
     found = [tensor_of(dtype, _row(dtype), [*group, group[0]]) for group in groups]
-    found += [_inside(dtype, each) for each in distinct(part for group in groups for part in group)]
+    found += [
+        _inside(dtype, element) for element in distinct(part for group in groups for part in group)
+    ]
     return Points(found, core=len(groups))
 
 
@@ -92,7 +94,7 @@ def _small(context: Context) -> Points:
     dtype, (plain, special, *_) = context.dtype, _groups(context.dtype)
     views = guarded(), dense(1), dense(3), dense(2, 2), dense(0), dense(1, 1), Layout((3,), (2,), 1)
     found = [zero_dim(dtype, plain[0]), *(tensor_of(dtype, view, plain) for view in views)]
-    return Points([*found, *(zero_dim(dtype, each) for each in special)], core=3)
+    return Points([*found, *(zero_dim(dtype, element) for element in special)], core=3)
 
 
 def _any_tensor(context: Context) -> Points:
@@ -124,61 +126,57 @@ def _build(
     """`value` goes to one of the later operands, and `turn` decides which, and the settings."""
     form, parameters = way.form, way.overload.parameters
     converts = form.style is not Style.ATEN
-    operands = [each for each in parameters if arguments.is_operand(each)]
-    main = next((each for each in operands if Takes.TENSOR in each.takes), None)
-    others = [each for each in operands if each is not main]
+    operands = [parameter for parameter in parameters if arguments.is_operand(parameter)]
+    main = next((parameter for parameter in operands if Takes.TENSOR in parameter.takes), None)
+    others = [parameter for parameter in operands if parameter is not main]
     chosen = others[turn % len(others)] if others else None
     given: dict[str, Argument] = {}
-    for at, each in enumerate(parameters):
-        if each is main:
-            if arguments.takes_too_long(each, tensor):
+    for at, parameter in enumerate(parameters):
+        if parameter is main:
+            if arguments.takes_too_long(parameter, tensor):
                 return
-            given[each.name] = tensor
-        elif each is chosen:
-            given[each.name] = arguments.operand(each, value, case.dtype, converts)
-            if given[each.name] is None:
+            given[parameter.name] = tensor
+        elif parameter is chosen:
+            given[parameter.name] = arguments.operand(parameter, value, case.dtype, converts)
+            if given[parameter.name] is None:
                 return
-        elif each.is_written:
-            given[each.name] = destination(case.dtype, guarded(*tensor.shape))
-        elif (options := arguments.settings(each)) and (turn or not each.has_default):
-            given[each.name] = options[(turn + at if turn > 1 else turn) % len(options)]
-        elif each.has_default:
+        elif parameter.is_written:
+            given[parameter.name] = destination(case.dtype, guarded(*tensor.shape))
+        elif (options := arguments.settings(parameter)) and (turn or not parameter.has_default):
+            given[parameter.name] = options[(turn + at if turn > 1 else turn) % len(options)]
+        elif parameter.has_default:
             continue
-        elif Takes.NONE in each.takes:
-            given[each.name] = None
-        elif Takes.TENSOR in each.takes:
-            given[each.name] = arguments.companion(each, tensor.shape, case.dtype, at)
+        elif Takes.NONE in parameter.takes:
+            given[parameter.name] = None
+        elif Takes.TENSOR in parameter.takes:
+            given[parameter.name] = arguments.companion(parameter, tensor.shape, case.dtype, at)
         else:
-            given[each.name] = _of_other_type(each.takes, tensor, at)
+            given[parameter.name] = _of_other_type(parameter.takes, tensor, at)
     _write(case, form, way.overload, given)
 
 
 def _of_other_type(takes: frozenset[Takes], tensor: TensorInput, place: int) -> Argument:
     if Takes.TENSORS in takes:
         return ListOf((tensor, tensor))
-    return (
-        ListOf((2, 0.5))
-        if Takes.SCALARS in takes
-        else 0.5 * place
-        if Takes.FLOAT in takes
-        else place
-    )
+    if Takes.SCALARS in takes:
+        return ListOf((2, 0.5))
+    return 0.5 * place if Takes.FLOAT in takes else place
 
 
 def _write(case: Builder, form: Form, overload: Overload, given: dict[str, Argument]) -> None:
     args, kwargs = list[Argument](), {}
-    for at, each in enumerate(overload.parameters):
-        if each.name in given:
-            value = given[each.name]
+    for at, parameter in enumerate(overload.parameters):
+        if parameter.name in given:
+            value = given[parameter.name]
             value = (
                 ListOf(tuple(map(case.given, value.items)))
                 if type(value) is ListOf
                 else case.given(value)
             )
-            if at == len(args) and not each.keyword_only:
+            if at == len(args) and not parameter.keyword_only:
                 args.append(value)
             else:
-                kwargs[each.name] = value
+                kwargs[parameter.name] = value
     if form.style is not Style.METHOD or type(args[0]) is Ref:
         case.call(form.call, *args, **kwargs)
 
@@ -224,8 +222,8 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
     assert operator
     ways = sorted(_overloads_of(forms), key=lambda way: bool(way.overload.written))
     plain = [way for way in ways if way.form.style is Style.ATEN and not way.overload.written]
-    parameters = [each.parameters for each in operator.functional]
-    has_partner = any(sum(map(arguments.is_operand, each)) > 1 for each in parameters)
+    parameters = [own.parameters for own in operator.functional]
+    has_partner = any(sum(map(arguments.is_operand, own)) > 1 for own in parameters)
     turns = TURNS if max(map(len, parameters)) > 1 else choice(0)
 
     def of(

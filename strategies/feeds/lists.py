@@ -44,8 +44,8 @@ def _argument(case: Builder, parameter: Parameter, value: Argument, count: int) 
     if Takes.SCALARS in parameter.takes:
         return ListOf((number_in(value), 0.5, 2, -1)[:count])
     if parameter.name == "scalars":
-        held = (held_by(FLOAT64, each) for each in (number_in(value), 0.5, 2, -1)[:count])
-        packed = listed(FLOAT64, (count,), [1.0 if each is None else each for each in held])
+        held = (held_by(FLOAT64, number) for number in (number_in(value), 0.5, 2, -1)[:count])
+        packed = listed(FLOAT64, (count,), [1.0 if number is None else number for number in held])
         return case.given(packed._replace(on_cpu=case.context.on_device))
     return case.given(operand(parameter, value, case.dtype, converts=True))
 
@@ -54,20 +54,20 @@ def _build(
     case: Builder, members: Sequence[Member], way: FormOverload, value: Argument = 2
 ) -> None:
     args, kwargs = list[Argument](), {}
-    for at, each in enumerate(way.overload.parameters):
-        if Takes.TENSORS in each.takes:
+    for at, parameter in enumerate(way.overload.parameters):
+        if Takes.TENSORS in parameter.takes:
             args.append(ListOf(tuple(map(case.given, _tensors(case.dtype, members, at)))))
-        elif _is_scalar(each):
+        elif _is_scalar(parameter):
             given = _argument(
                 case,
-                each,
-                2 if each.keyword_only and args[1:] and type(args[1]) is not ListOf else value,
+                parameter,
+                2 if parameter.keyword_only and args[1:] and type(args[1]) is not ListOf else value,
                 len(members),
             )
             if given is None:
                 return
-            if each.keyword_only:
-                kwargs[each.name] = given
+            if parameter.keyword_only:
+                kwargs[parameter.name] = given
             else:
                 args.append(given)
     case.call(way.form.call, *args, **kwargs)
