@@ -1,7 +1,15 @@
 """Reductions, scans and sorts: of a zero-dim tensor, of hostile elements, and into other dtypes."""
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, INT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT64,
+    STANDARD,
+    DType,
+)
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import all_held
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
@@ -116,3 +124,9 @@ def _into_a_dtype(name: str, needs_dim: bool) -> None:
 
 for _name in ("sum", "prod", "mean", "cumsum", "cumprod", "softmax"):
     _into_a_dtype(_name, needs_dim=_name not in ("sum", "prod", "mean"))
+
+
+@feed("var", dtypes=FLOATS, weight=0.1, tensor=Axis(_to_be_cast), dtype=choice(FLOAT16, FLOAT64))
+def var_into_another_dtype(case: Builder, tensor: TensorInput, dtype: DType) -> None:
+    out = destination(dtype, guarded(*tensor.shape[1:]))
+    case.call("torch.var", case.given(tensor), 0, out=case.given(out))

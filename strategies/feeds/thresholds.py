@@ -5,6 +5,7 @@ from collections.abc import Collection
 from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BOOL,
+    FLOAT32,
     FLOATS,
     INT32,
     INT64,
@@ -19,7 +20,7 @@ from zerodim.strategies.arguments import number_in
 from zerodim.strategies.boundaries import INF, NAN, all_held, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_elements
-from zerodim.strategies.tensors import Layout, dense, guarded, listed, tensor_of
+from zerodim.strategies.tensors import Layout, dense, guarded, listed, tensor_of, zero_dim
 from zerodim.strategies.ways import Way, every_way
 
 _VIEWS = choice(dense(67), dense(), dense(1), guarded(3), Layout((5,), (2,), 1), core=2)
@@ -208,3 +209,11 @@ _searching(
     {"sorter": None},
     {"sorter": None, "side": "right"},
 )
+
+
+@feed("threshold_backward", dtypes=(FLOAT32,), weight=0.01, element=choice(1.0, 3.0))
+def backward_with_a_cpu_operand(case: Builder, element: float) -> None:
+    if case.context.on_device:
+        gradient = case.given(listed(FLOAT32, (2,), [5.0, 7.0]))
+        input = case.given(zero_dim(FLOAT32, element)._replace(on_cpu=True))
+        case.call("torch.ops.aten.threshold_backward.default", gradient, input, 2)

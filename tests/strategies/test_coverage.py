@@ -17,6 +17,7 @@ from zerodim.reference.interpreter import start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
+from zerodim.reference.operators.declaring import MODELS
 from zerodim.reference.programs import liberties
 from zerodim.reference.rules import RULES
 from zerodim.reference.source.printer import source_of
@@ -53,7 +54,10 @@ def generated(device, dtypes):
     yield parse("x = torch.ones(1)\ntorch._stack([x, x])").case
     for name in dtypes:
         context = Context(DTYPES[name], on_device=device != "cpu")
-        for op in all_feeds(SNAPSHOT).keys() - generated_feeds(SNAPSHOT).keys() | {*OF_LISTS}:
+        for op in all_feeds(SNAPSHOT).keys() - generated_feeds(SNAPSHOT).keys() | {
+            *OF_LISTS,
+            *MODELS,
+        }:
             yield from matrix_cases(op, context, BUDGETS[Cost.KERNEL, "smoke"].matrix)
 
 
