@@ -81,8 +81,8 @@ def _element_check(case: Case, failure: Failure, tensor: str) -> tuple[str, str]
     assert failure.mismatch.elements is not None
     view, observed, positions = failure.mismatch.elements
     variable = failure.mismatch.variable
-    given, is_input = failure.right.tensor(variable), variable < len(case.inputs)
-    if is_input and window_of(given) != window_of(view):
+    is_input = variable < len(case.inputs)
+    if is_input and window_of(given := failure.right.tensor(variable)) != window_of(view):
         if given.shape or view.numel > 1:
             tensor += f".as_strided({view.shape}, (1,), 0)"
         else:
