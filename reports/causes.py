@@ -87,11 +87,26 @@ def are_one_problem(one: Finding, other: Finding) -> bool:
     text = one.error or one.observed
     if "INTERNAL ASSERT" in text and text == (other.error or other.observed):
         return True
+    if (one.kind, one.way) == (other.kind, other.way) and _differ_in_the_pair(
+        one.condition, other.condition
+    ):
+        return True
     # One wrong write is gross for some values, and off by a sign or a last place for others.
     in_elements = {one.kind, other.kind} <= _IN_ELEMENTS
     return share_a_cause(one, other) or (
         in_elements and _need_the_same(one.condition, other.condition)
     )
+
+
+def _differ_in_the_pair(one: Condition, other: Condition) -> bool:
+    """No trait relates the value to the element, so a need such as a tie splits by their kinds.
+
+    They must need the same options of the same operations, and be alike in all else.
+    """
+    if not all({"value", "element", "options"} <= condition.keys() for condition in (one, other)):
+        return False
+    is_one_call = one.get("ops") == other.get("ops") and one["options"] != ["absent"]
+    return is_one_call and _need_the_same(one, other | {"value": one["value"]})
 
 
 def _need_the_same(one: Condition, other: Condition) -> bool:

@@ -108,3 +108,15 @@ def test_operations_that_trip_one_assertion_are_one_problem(first, second, count
         for op, text in (("fill_", first), ("sum", second))
     ]
     assert len(problems(findings)) == count
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"),
+    [("sorter", "sorter", 1), ("sorter", "side=right", 2), ("absent", "absent", 2)],
+)
+def test_ties_under_one_option_are_one_problem_whatever_their_values(first, second, count):
+    findings = [
+        caused(f"search.wrong-value.{kind}@cpu", value=[kind], element=[kind], options=[option])
+        for kind, option in (("zero", first), ("infinite", second))
+    ]
+    assert len(problems(findings)) == count
