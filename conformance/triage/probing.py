@@ -21,6 +21,7 @@ from zerodim.conformance.triage.shrinking import affordable
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import FLOAT32
 from zerodim.reference.operators.catalogue import op_of
+from zerodim.reference.tensor import Tensor
 from zerodim.reports.conditions import Condition, Traits
 from zerodim.reports.results import Outcome, Symptom
 
@@ -29,6 +30,7 @@ _MOST_COST = 200
 _BATCH = 64
 _FEWEST_PROBES, _MOST_ELEMENTS = 256, 1 << 21
 """The reference computes in Python, so a failure that needs a large tensor gets fewer probes."""
+_LARGEST_RESULT = 1 << 17
 
 
 def _ops_of(case: Case) -> set[str]:
@@ -59,8 +61,14 @@ def condition_of(
                 return False
         return not wrong or blind_spots(passed) <= own_blind_spots
 
+    largest = max(_LARGEST_RESULT, 2 * focus_of(analysis).numel)
+
     def could_fail_alike(probe: Case) -> bool:
         machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask, judge.catalogue)
+        # Another value can make a range of millions, which would take minutes to judge.
+        result = machine.variables[-1] if machine and machine.variables else None
+        if type(result) is Tensor and result.numel > largest:
+            return False
         if machine and failure.mismatch.kind == Symptom.MISSING_ERROR:
             return way in refusal_ways(machine)
         causes = {refusal.cause for refusal in failure.right.refusals}
