@@ -59,6 +59,11 @@ class Parameter(NamedTuple):
     is_written: bool = False
     is_variadic: bool = False
 
+    @property
+    def is_output(self) -> bool:
+        """Whether it is `out`, under whatever name."""
+        return self.is_written and self.keyword_only
+
 
 @dataclass(frozen=True, eq=False)
 class Overload:

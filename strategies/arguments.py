@@ -8,7 +8,7 @@ from zerodim.reference.numeric.dtypes import BOOL, DTYPES, INT64, NUMBERS, DType
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.boundaries import held_by
-from zerodim.strategies.tensors import background, dense, listed, tensor_of, zero_dim
+from zerodim.strategies.tensors import background, dense, listed, rotated, tensor_of, zero_dim
 
 _INDICES = re.compile(r"ind(ex|ices)$|^(offsets|lengths|repeats|pivots|LU_pivots|reverse_indices)$")
 _MASKS = ("mask", "condition")
@@ -27,9 +27,7 @@ def is_operand(parameter: Parameter) -> bool:
     """Whether a value of the cell's dtype belongs there."""
     selects = _INDICES.search(parameter.name) or parameter.name in _MASKS
     takes_value = parameter.takes & {Takes.TENSOR, Takes.SCALAR, Takes.FLOAT}
-    return (
-        bool(takes_value) and not selects and not (parameter.is_written and parameter.keyword_only)
-    )
+    return bool(takes_value) and not selects and not parameter.is_output
 
 
 def is_one_number(value: Argument) -> bool:
@@ -84,8 +82,7 @@ def companion(parameter: Parameter, shape: Shape, dtype: DType, turn: int) -> Ar
     rank = next((_RANKS[key] for key in _RANKS if parameter.name.startswith(key)), None)
     if rank is not None:
         shape = (shape[-1] if shape else 1,) * rank
-    elements = background(dtype)
-    return tensor_of(dtype, dense(*shape), [*elements[turn % 3 :], *elements[: turn % 3]])
+    return tensor_of(dtype, dense(*shape), rotated(background(dtype), turn % 3))
 
 
 def settings(parameter: Parameter) -> Sequence[Argument]:

@@ -18,7 +18,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.strategies import boundaries, draws, tensors
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice
-from zerodim.strategies.tensors import Layout, guarded, listed, tensor_of, zero_dim
+from zerodim.strategies.tensors import Layout, guarded, listed, tensor_of, wrapping, zero_dim
 
 NUMPY_DTYPES = tuple(dtype for dtype in (*STANDARD, *WIDE_UNSIGNED) if dtype is not BFLOAT16)
 
@@ -26,11 +26,8 @@ OWN_ELEMENT = "an element of the destination"
 
 
 def carriers(context: Context) -> list[DType]:
-    return [
-        dtype
-        for dtype in context.among(NUMERIC)
-        if dtype is not BCOMPLEX32 or dtype is context.dtype
-    ]
+    dtypes = context.among(NUMERIC)
+    return [dtype for dtype in dtypes if dtype is not BCOMPLEX32 or dtype is context.dtype]
 
 
 def _telling(source: DType, wanted: DType, count: int) -> list[Number]:
@@ -61,14 +58,7 @@ def zero_dim_values(context: Context) -> list[TensorInput]:
     own = dtype if dtype.is_numeric else FLOAT32
     found += [zero_dim(own, element) for element in boundaries.elements(own)[::4]]
     # A value that is itself a view: offset into its storage, conjugate or negative.
-    views = [
-        guarded(),
-        *(
-            view
-            for view in tensors.small_layouts(own)
-            if not view.shape and (view.conj or view.neg)
-        ),
-    ]
+    views = [guarded(), *(view for view in tensors.lazy_layouts(own) if not view.shape)]
     found += [tensor_of(own, view, tensors.background(own)[::-1]) for view in views]
     if context.on_device:
         found += [value._replace(on_cpu=True) for value in found[::3]]
@@ -91,7 +81,7 @@ def values(context: Context) -> tuple[Argument, ...]:
         return 1, 1.5, zero_dim(FLOAT32, 1.0)
     own = dtype if dtype.is_numeric else FLOAT32
     plain = 2 - 3j if dtype.is_complex else 2 if not dtype.is_bool else True
-    core: tuple[Argument, ...] = (plain, zero_dim(own, boundaries.nearest_element(own, plain)), 0)
+    core: tuple[Argument, ...] = (plain, wrapping(own, plain), 0)
     wrong: tuple[Argument, ...] = (
         None,
         "1",

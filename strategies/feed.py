@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, overload
 
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput
-from zerodim.reference.numeric.dtypes import DTYPES, NUMERIC, STANDARD, DType
+from zerodim.reference.numeric.dtypes import DTYPES, STANDARD, DType
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, placed
+from zerodim.strategies.tensors import Layout, destination
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -80,6 +81,10 @@ class Builder:
         self.inputs.append(value)
         return Ref(len(self.inputs) - 1)
 
+    def destination(self, view: Layout) -> Ref:
+        """An input of the cell's dtype, whose elements are hostile."""
+        return self.given(destination(self.dtype, view))
+
     def call(self, call: str, *args: Argument, **kwargs: Argument) -> Ref:
         self.steps.append(placed(Step(call, args, tuple(kwargs.items()))))
         return Ref(len(self.inputs) + len(self.steps) - 1)
@@ -118,7 +123,7 @@ HANDWRITTEN_FEEDS: dict[str, list[Feed]] = {}
 def feed(
     op: str,
     *,
-    dtypes: Collection[DType] = NUMERIC,
+    dtypes: Collection[DType] = STANDARD,
     required: Collection[DType] = STANDARD,
     weight: float = 1.0,
     whole: str = "",

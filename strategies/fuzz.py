@@ -42,12 +42,8 @@ def fuzzed_cases(op: str, context: Context, budget: int, seed: int | str) -> Ite
         while wanted > 0:
             strategy = st.tuples(*(axis.draws(context) for axis in axes if axis.draws))
             for drawn in examples_of(strategy, min(wanted, _DRAWS_AT_ONCE), random.getrandbits(64)):
-                for point in _fan_out(
-                    dict(zip(open_axes, drawn, strict=True)), constructed, random
-                ):
-                    case = feed.case(context, point)
-                    if case:
-                        yield case
+                points = _fan_out(dict(zip(open_axes, drawn, strict=True)), constructed, random)
+                yield from filter(None, (feed.case(context, point) for point in points))
             wanted -= _DRAWS_AT_ONCE
 
 

@@ -16,12 +16,8 @@ def telling_numbers(dtype: DType) -> tuple[Number, ...]:
         return (ragged, 0, -1, dtype.lowest, dtype.highest, dtype.highest + 1, -2.7, 2.7, NAN)
     form = dtype.form
     reals = (0.1, -0.0, 0, -1, NAN, -INF, form.smallest, form.largest, 2 * form.largest)
-    imaginary = (
-        (0.1j, complex(0, -0.0), complex(0.1, NAN), complex(1, 4 * form.largest))
-        if dtype.is_complex
-        else ()
-    )
-    return distinct((*reals, 1 + 1.5 * form.epsilon, *imaginary))
+    imaginary = (0.1j, complex(0, -0.0), complex(0.1, NAN), complex(1, 4 * form.largest))
+    return distinct((*reals, 1 + 1.5 * form.epsilon, *(imaginary if dtype.is_complex else ())))
 
 
 def _telling(context: Context) -> Points:

@@ -12,6 +12,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import (
     DTYPES,
     FLOAT32,
+    FLOAT64,
     INT16,
     INT64,
     NUMBERS,
@@ -22,10 +23,10 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.strategies import draws
 from zerodim.strategies.axes import symbol
-from zerodim.strategies.boundaries import all_held, distinct, elements, held_by, nearest_element
+from zerodim.strategies.boundaries import all_held, distinct, elements, held_by
 from zerodim.strategies.feed import Axis, Builder, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
-from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, zero_dim
+from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, wrapping
 
 PROGRAMS: set[str] = set()
 """The operations that are kinds of program. Only compilers are given them."""
@@ -99,12 +100,9 @@ def given_constant(case: Builder, number: Number, carrier: str) -> Argument:
     if carrier == "argument":
         case.inputs.append(number)
         return Ref(len(case.inputs) - 1)
-    dtype = _holder(case.dtype, number)
-    return (
-        case.given(zero_dim(dtype, nearest_element(dtype, number)))
-        if carrier == "zero-dim"
-        else number
-    )
+    if carrier == "zero-dim":
+        return case.given(wrapping(_holder(case.dtype, number), number))
+    return number
 
 
 def made_constant(case: Builder, constant: Argument, carrier: str, beside: Ref) -> Argument:
@@ -125,10 +123,9 @@ def made_constant(case: Builder, constant: Argument, carrier: str, beside: Ref) 
 
 def _holder(dtype: DType, number: Number) -> DType:
     widest = WIDEST[type(number)]
-    is_held = held_by(dtype, number) is not None and (dtype.is_inexact or not widest.is_inexact)
-    return (
-        dtype if is_held else widest if held_by(widest, number) is not None else DTYPES["float64"]
-    )
+    if held_by(dtype, number) is not None and (dtype.is_inexact or not widest.is_inexact):
+        return dtype
+    return FLOAT64 if held_by(widest, number) is None else widest
 
 
 ENDINGS = choice("returned", "written", "used", core=2)

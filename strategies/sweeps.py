@@ -44,9 +44,8 @@ def sweeps_of(op: str, context: Context) -> Iterator[Grid]:
     if op in _EXTRACTIONS and _is_narrow(dtype):
         row = Row(Case((None,), (Step(_EXTRACTIONS[op], (Ref(0),)),)), 0)
         # It writes nothing, so none of its calls is for the fast path.
-        yield from (
-            grid._replace(wanted=0) for grid in _grids([row], dtype, patterns(dtype), False)
-        )
+        for grid in _grids([row], dtype, patterns(dtype), False):
+            yield grid._replace(wanted=0)
     if op != "fill_" or dtype.is_opaque:
         return
     rows = fill_rows(dtype)
@@ -70,9 +69,8 @@ def _grids(
     def value(unit: bytes) -> Argument:
         if not as_number:
             # As stored, so that a NaN keeps its payload.
-            return TensorInput(
-                source.name, unit, quantization=(0.25, 3) if source.is_quantized else None
-            )
+            quantization = (0.25, 3) if source.is_quantized else None
+            return TensorInput(source.name, unit, quantization=quantization)
         number = source.unpack(unit)
         return number if number == number else math.nan  # Source text has only one.
 

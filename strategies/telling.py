@@ -79,10 +79,9 @@ def _operators() -> dict[str, list[str]]:
 def _of(name: str) -> list[tuple[str, Case]]:
     """One call, and one more for each overload that has a further scalar. Each with its dtype."""
     found, met = list[tuple[str, Case]](), set[str]()
-    for overload in sorted(
-        SNAPSHOT.operators[name].overloads, key=lambda one: -len(scalars_of(one))
-    ):
-        has_out = any(part.is_written and part.keyword_only for part in overload.parameters)
+    overloads = SNAPSHOT.operators[name].overloads
+    for overload in sorted(overloads, key=lambda overload: -len(scalars_of(overload))):
+        has_out = any(parameter.is_output for parameter in overload.parameters)
         is_wanted = not has_out and not (found and met.issuperset(scalars_of(overload)))
         if is_wanted and (telling := next(_telling(name, overload), None)):
             found.append(telling)
@@ -92,9 +91,8 @@ def _of(name: str) -> list[tuple[str, Case]]:
 
 def _telling(name: str, overload: Overload) -> Iterator[tuple[str, Case]]:
     path = f"torch.ops.aten.{name}.{overload.name}"
-    for call in filter(
-        SNAPSHOT.forms.__contains__, (f"torch.{name}", f".{name}()", f"F.{name}", path)
-    ):
+    calls = f"torch.{name}", f".{name}()", f"F.{name}", path
+    for call in filter(SNAPSHOT.forms.__contains__, calls):
         is_random = SNAPSHOT.forms[call].op.family == "random"
         for operands in _FOR_RANDOM_FILLS if is_random else _CANDIDATES:
             numbers = dict(zip(scalars_of(overload), operands.scalars, strict=False))
@@ -146,9 +144,8 @@ def _argument(case: Builder, parameter: Parameter, operands: _Operands) -> Argum
     if Takes.TENSOR in parameter.takes:
         return case.given(tensor)
     last = listed(dtype, (1, *shape[1:]), elements) if parameter.name == "sequences" else tensor
-    return ListOf(
-        tuple(map(case.given, [tensor] if parameter.name == "indices" else [tensor, last]))
-    )
+    members = [tensor] if parameter.name == "indices" else [tensor, last]
+    return ListOf(tuple(map(case.given, members)))
 
 
 def _answer(case: Case | None) -> str:

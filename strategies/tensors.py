@@ -77,19 +77,20 @@ def takes_neg(dtype: DType) -> bool:
     return dtype in STANDARD and not dtype.is_bool
 
 
-def small_layouts(dtype: DType) -> tuple[Layout, ...]:
+def lazy_layouts(dtype: DType) -> tuple[Layout, ...]:
+    """The conjugate and negative views that the dtype has."""
     conjugates = [view._replace(conj=True) for view in _FLAGGED if dtype.is_complex]
     negatives = [view._replace(neg=True) for view in _FLAGGED if takes_neg(dtype)]
     both = [view._replace(neg=True) for view in conjugates[:3:2] if takes_neg(dtype)]
-    return (*SMALL, *conjugates, *negatives, *both)
+    return (*conjugates, *negatives, *both)
+
+
+def small_layouts(dtype: DType) -> tuple[Layout, ...]:
+    return (*SMALL, *lazy_layouts(dtype))
 
 
 def tensor_of(
-    dtype: DType,
-    view: Layout,
-    stored: Sequence[Number],
-    on_cpu: bool = False,
-    requires_grad: bool = False,
+    dtype: DType, view: Layout, stored: Sequence[Number], on_cpu: bool = False
 ) -> TensorInput:
     """A tensor whose storage repeats the elements of `stored`."""
     units = [dtype.pack(element) for element in stored]
@@ -98,12 +99,15 @@ def tensor_of(
         data = buffers.repeated(units[0], count)
     else:
         data = b"".join(units) * (count // len(units)) + b"".join(units[: count % len(units)])
-    tensor = TensorInput(
-        dtype.name, data, *window_of(view), on_cpu, view.conj, view.neg, requires_grad
-    )
+    tensor = TensorInput(dtype.name, data, *window_of(view), on_cpu, view.conj, view.neg)
     if dtype.is_quantized:
         return tensor._replace(quantization=(0.25, 3) if view.offset else (0.1, 0))
     return tensor
+
+
+def rotated(elements: Sequence[Number], shift: int) -> list[Number]:
+    start = shift % len(elements)
+    return [*elements[start:], *elements[:start]]
 
 
 def background(dtype: DType) -> list[Number]:
@@ -140,9 +144,7 @@ def tame(dtype: DType, view: Layout) -> TensorInput:
 @lru_cache(maxsize=512)
 def destination(dtype: DType, view: Layout) -> TensorInput:
     """Layouts start at different elements, so that the small ones meet them all too."""
-    elements = hostile(dtype)
-    start = (sum(view.shape) + view.spare + 8) % len(elements)
-    return tensor_of(dtype, view, [*elements[start:], *elements[:start]])
+    return tensor_of(dtype, view, rotated(hostile(dtype), sum(view.shape) + view.spare + 8))
 
 
 def listed(
@@ -151,7 +153,10 @@ def listed(
     return tensor_of(dtype, dense(*shape), values or [0], on_cpu)
 
 
-def zero_dim(
-    dtype: DType, element: Number, on_cpu: bool = False, requires_grad: bool = False
-) -> TensorInput:
-    return TensorInput(dtype.name, dtype.pack(element), on_cpu=on_cpu, requires_grad=requires_grad)
+def zero_dim(dtype: DType, element: Number, on_cpu: bool = False) -> TensorInput:
+    return TensorInput(dtype.name, dtype.pack(element), on_cpu=on_cpu)
+
+
+def wrapping(dtype: DType, number: Number) -> TensorInput:
+    """The zero-dim tensor of the element that is nearest to a number which the dtype can hold."""
+    return zero_dim(dtype, nearest_element(dtype, number))

@@ -97,11 +97,15 @@ def _output_name(form: Form) -> str:
 
 
 def _outputs(overload: Overload) -> list[str]:
-    return [parameter.name for parameter in overload.written if parameter.keyword_only]
+    return [parameter.name for parameter in overload.parameters if parameter.is_output]
 
 
 def _needs_out(form: Form) -> bool:
     return form.style is Style.ATEN and all(map(_outputs, form.overloads))
+
+
+def with_outputs(call: str) -> list[Way]:
+    return [Way(call, out=out) for out in OUTS]
 
 
 def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]:
@@ -111,7 +115,7 @@ def common_ways(name: str, symbol: str = "", in_place: bool = True) -> list[Way]
     ways += [Way(symbol), Way(symbol, swapped=True)] if symbol else []
     ways += [Way(f".{name}_()")] if in_place else []
     ways += [Way(f"{symbol}=")] if symbol and symbol not in COMPARISONS else []
-    ways += [Way(function, out=out) for out in OUTS]
+    ways += with_outputs(function)
     return ways + [
         Way(function, default_dtype=dtype) for dtype in ("float64", "float16", "bfloat16")
     ]

@@ -1,6 +1,7 @@
 """Defects in arithmetic with a scalar."""
 
 import math
+from functools import partial
 from typing import TypeGuard
 
 from zerodim.conformance.known.complexes import times_reciprocal
@@ -157,12 +158,8 @@ def _times_reciprocal(
 ) -> Tensor:
     if right.dtype.is_complex:
         call = prepare(machine, MUL, left, right, Output())
-        return run(
-            machine,
-            MUL._replace(repeatable=False),
-            call,
-            lambda *pair: times_reciprocal(machine, pair[0], pair[1], call.dtype),
-        )
+        compute = partial(times_reciprocal, machine, dtype=call.dtype)
+        return run(machine, MUL._replace(repeatable=False), call, compute)
     return plain(MUL)(machine, apply(machine, 1, right, out=Output()), left, out=Output())
 
 

@@ -159,6 +159,9 @@ def _with_the_first_value(machine: Machine, case: Case) -> tuple[Step, ...]:
     return (*steps, _with_values(last, _first_values(machine, case)))
 
 
+_FOLDING = ("pad", "constant_pad_nd", "pad_sequence", "fill_diagonal_", "triu", "tril", "threshold")
+
+
 def _with_the_first_double(machine: Machine, case: Case) -> tuple[Step, ...]:
     values = {
         at: value
@@ -166,16 +169,7 @@ def _with_the_first_double(machine: Machine, case: Case) -> tuple[Step, ...]:
         if type(given := case.inputs[at]) is TensorInput and given.dtype == "float64"
     }
     *steps, last = case.steps
-    folding = (
-        "pad",
-        "constant_pad_nd",
-        "pad_sequence",
-        "fill_diagonal_",
-        "triu",
-        "tril",
-        "threshold",
-    )
-    if op_of(last).name in folding:
+    if op_of(last).name in _FOLDING:
         last = _with_values(last, values)
     else:
         folded = dict(_with_values(last, values).kwargs)
@@ -206,12 +200,8 @@ NEGATIVE_BIT = Deviation(
 
 @NEGATIVE_BIT.swaps(receive_inputs, lambda _, case: any(given.neg for given in tensors_of(case)))
 def _without_the_bit(machine: Machine, case: Case) -> tuple[Step, ...]:
-    def plain(inputs: tuple[Argument, ...]) -> tuple[Argument, ...]:
-        return tuple(
-            input._replace(neg=False) if type(input) is TensorInput else input for input in inputs
-        )
-
-    return receive_inputs(machine, case._replace(inputs=plain(case.inputs)))
+    inputs = (x._replace(neg=False) if type(x) is TensorInput else x for x in case.inputs)
+    return receive_inputs(machine, case._replace(inputs=tuple(inputs)))
 
 
 FILL_THROUGH_EXPAND = Deviation(

@@ -55,12 +55,8 @@ def _add_product(
     for zero in (0.0, -0.0):
         real = alpha.real * right.real - zero * right.imag
         imag = alpha.real * right.imag + zero * right.real
-        options.append(
-            from_parts(
-                computed(machine, left.real + real, dtype.form),
-                computed(machine, left.imag + imag, dtype.form),
-            )
-        )
+        parts = left.real + real, left.imag + imag
+        options.append(from_parts(*(computed(machine, part, dtype.form) for part in parts)))
     return one_of(options)
 
 

@@ -27,14 +27,14 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import INT32, DType, Number
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.gathering import cat
-from zerodim.reference.operations.products import ShapeOf, added
+from zerodim.reference.operations.products import Factors, added
 from zerodim.reference.operations.reductions import mean_dtype
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
-from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, expect_tensor
 
 HOST_OPERAND = Deviation(
@@ -281,15 +281,8 @@ ADDMV_DTYPE = Deviation(
 
 
 @ADDMV_DTYPE.swaps(
-    added, lambda machine, _, batches, *rest: machine.operation == "addmv" and not batches[0].numel
+    added,
+    lambda machine, _, factors, out: machine.operation == "addmv" and not factors.batches[0].numel,
 )
-def in_the_vectors_dtype(
-    machine: Machine,
-    input: Tensor,
-    batches: Sequence[Tensor],
-    shape_of: ShapeOf,
-    scalars: Sequence[Scalar],
-    out: Output,
-) -> Tensor:
-    input = to(machine, input, dtype=batches[1].dtype)
-    return added.right(machine, input, batches, shape_of, scalars, out)
+def in_the_vectors_dtype(machine: Machine, input: Tensor, factors: Factors, out: Output) -> Tensor:
+    return added.right(machine, to(machine, input, dtype=factors.batches[1].dtype), factors, out)

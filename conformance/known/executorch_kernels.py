@@ -10,12 +10,13 @@ from zerodim.reference.allowed import Element, identical, sample
 from zerodim.reference.arithmetic.accumulation import combined
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.quotients import floor_divide
-from zerodim.reference.case import NumpyScalar, Ref, Step, Symbol, TensorInput
+from zerodim.reference.case import NumpyScalar, Ref, Step, Symbol, tensors_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMBERS, DType, Number
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.tensor import Tensor, expect_tensor
 
 _of_executorch = partial(Deviation, targets=("executorch",), tried_from=OLDEST_OF_LAYERS)
@@ -110,14 +111,14 @@ NUMBER_STAYS_WIDE = _of_executorch(
     "x = torch.tensor([5], dtype=torch.uint8)  # input\ntorch.fmod(x, -3)",
     severity=MEDIUM,
 )
-_UNWRAPPED = ("eq", "ne", "lt", "le", "gt", "ge", "fmod", "remainder", "floor_divide")
+_UNWRAPPED = (*COMPARISONS.values(), "fmod", "remainder", "floor_divide")
 
 
 def _in_int64(program: Rewritten, step: Step) -> Step | None:
     are_numbers = [_is_number(program, argument) for argument in step.args]
     if name_of(step) not in _UNWRAPPED or are_numbers != [False, True]:
         return None
-    dtypes = {DTYPES[x.dtype] for x in program.case.inputs if type(x) is TensorInput}
+    dtypes = {DTYPES[x.dtype] for x in tensors_of(program.case)}
     if not dtypes or not all(dtype.is_integer for dtype in dtypes):
         return None
     wide = program.add(Step(".to()", (step.args[0], Symbol("int64"))))

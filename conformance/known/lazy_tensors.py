@@ -25,6 +25,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
+from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.tensor import Tensor
 
 _of_lazy = partial(Deviation, targets=("lazy",), tried_from=OLDEST_OF_LAYERS)
@@ -45,9 +46,7 @@ def _as_tensors(values: Sequence[Tensor | Number]) -> list[Tensor | Number]:
     return [Tensor(_HOLDERS[type(x)], 0, (), ()) if type(x) in _HOLDERS else x for x in values]
 
 
-@NUMBER_AS_TENSOR.swaps(
-    common_dtype, lambda machine, *_: machine.operation in ("eq", "ne", "lt", "le", "gt", "ge")
-)
+@NUMBER_AS_TENSOR.swaps(common_dtype, lambda machine, *_: machine.operation in COMPARISONS.values())
 def _compared_with_a_tensor(
     machine: Machine, values: Sequence[Tensor | Number], output: Output
 ) -> DType:

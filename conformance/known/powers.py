@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from functools import partial
 from itertools import chain
 
 from zerodim.conformance.known.registry import (
@@ -96,12 +97,7 @@ def _host_exponent(machine: Machine, call: Call) -> Element | None:
     by_host_exponent, lambda machine, call: _has_shortcut(_host_exponent(machine, call), call.dtype)
 )
 def _shortcut_on_cuda(machine: Machine, call: Call) -> Tensor:
-    return run(
-        machine,
-        kernel_of(call),
-        call,
-        lambda *pair: _shortcut(machine, pair[0], pair[1], call.dtype),
-    )
+    return run(machine, kernel_of(call), call, partial(_shortcut, machine, dtype=call.dtype))
 
 
 INTEGER_SHORTCUTS = Deviation(

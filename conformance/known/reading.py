@@ -94,22 +94,15 @@ SHARED_GRADIENT = Deviation(
 def _twin_gradient(machine: Machine, tensor: Tensor) -> Tensor | None:
     """A gradient that has been seen already, and is this one's real part or has it as its own."""
     own = gradient_of.right(machine, tensor)
-    gradients_seen = [
-        storage.history.grad
-        for storage in machine.storages
-        if storage.history and storage.history.grad and storage.history.grad in machine.variables
-    ]
-    return next(
-        (
-            other
-            for other in gradients_seen
-            if own
-            and own.numel == other.numel == 1
-            and own.dtype is not other.dtype
-            and own.dtype.real is other.dtype.real
-        ),
-        None,
-    )
+    if not own or own.numel != 1:
+        return None
+    for storage in machine.storages:
+        other = storage.history.grad if storage.history else None
+        if not (other and other in machine.variables and other.numel == 1):
+            continue
+        if own.dtype is not other.dtype and own.dtype.real is other.dtype.real:
+            return other
+    return None
 
 
 @SHARED_GRADIENT.swaps(gradient_of, _twin_gradient)

@@ -87,15 +87,13 @@ def _misfits_in_a_tensor(machine: Machine, number: Number, dtype: DType) -> bool
 
 
 def _misfits_in_numpy(machine: Machine, number: Number, dtype: DType) -> bool:
-    return NumpyScalar in map(type, machine.operands) and _misfits_in_a_tensor(
-        machine, number, dtype
-    )
+    has_numpy = NumpyScalar in map(type, machine.operands)
+    return has_numpy and _misfits_in_a_tensor(machine, number, dtype)
 
 
 def _misfits_in_a_decomposition(machine: Machine, number: Number, dtype: DType) -> bool:
-    return machine.operation.rstrip("_") in _UNCHECKED_DECOMPOSITIONS and _misfits(
-        machine, number, dtype
-    )
+    is_unchecked = machine.operation.rstrip("_") in _UNCHECKED_DECOMPOSITIONS
+    return is_unchecked and _misfits(machine, number, dtype)
 
 
 @TENSOR_VALUE_UNCHECKED.swaps(checked, _misfits_in_a_tensor)

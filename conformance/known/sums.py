@@ -20,7 +20,7 @@ from zerodim.reference.arithmetic.complexes import quotient
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.operations.copies import duplicate, to
-from zerodim.reference.operations.products import Pairs, ShapeOf, added, scaled_sum
+from zerodim.reference.operations.products import Factors, Pairs, added, scaled_sum
 from zerodim.reference.operations.reductions import cast_first
 from zerodim.reference.operations.scattering import places_in, scattered
 from zerodim.reference.programs.choices import admit_also
@@ -29,7 +29,7 @@ from zerodim.reference.semantics.arguments import resize_output
 from zerodim.reference.semantics.conversion import is_narrow_float
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.semantics.results import staging
-from zerodim.reference.signature import Output, Scalar
+from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
 ADDBMM_RESIZES = Deviation(
@@ -44,25 +44,18 @@ ADDBMM_RESIZES = Deviation(
 
 
 @ADDBMM_RESIZES.swaps(
-    added, lambda machine, input, *rest: machine.operation == "addbmm" and rest[-1].in_place
+    added, lambda machine, input, factors, out: machine.operation == "addbmm" and out.in_place
 )
-def _resized(
-    machine: Machine,
-    input: Tensor,
-    batches: Sequence[Tensor],
-    shape_of: ShapeOf,
-    scalars: Sequence[Scalar],
-    _: Output,
-) -> Tensor:
+def _resized(machine: Machine, input: Tensor, factors: Factors, _: Output) -> Tensor:
     copy = duplicate(machine, input, input.dtype, input.on_cpu)
-    batches = _unchecked(batches, input.dtype)
+    factors = _unchecked(factors, input.dtype)
     with staging(machine, Output(input)):
-        result = added.right(machine, copy, batches, shape_of, scalars, Output(input))
+        result = added.right(machine, copy, factors, Output(input))
     if result.shape != input.shape:
         # The input is copied over itself, so any of its elements may be the one that is added.
         for offset in copy.offsets:
             addend = copy.restride((), (), offset)
-            other = added.right(machine, addend, batches, shape_of, scalars, Output())
+            other = added.right(machine, addend, factors, Output())
             admit_also(machine, result, memory.expected(machine, other))
     return result
 
@@ -82,24 +75,19 @@ ADDBMM_CASTS = Deviation(
 
 @ADDBMM_CASTS.swaps(
     added,
-    lambda machine, input, batches, *rest: (
-        machine.operation == "addbmm" and (rest[-1].tensor or not batches[0].shape[0])
+    lambda machine, input, factors, out: (
+        machine.operation == "addbmm" and (out.tensor or not factors.batches[0].shape[0])
     ),
 )
-def _in_the_outputs_dtype(
-    machine: Machine,
-    input: Tensor,
-    batches: Sequence[Tensor],
-    shape_of: ShapeOf,
-    scalars: Sequence[Scalar],
-    out: Output,
-) -> Tensor:
+def _in_the_outputs_dtype(machine: Machine, input: Tensor, factors: Factors, out: Output) -> Tensor:
     input = to(machine, input, dtype=(out.tensor or input).dtype)
-    return added.right(machine, input, _unchecked(batches, input.dtype), shape_of, scalars, out)
+    return added.right(machine, input, _unchecked(factors, input.dtype), out)
 
 
-def _unchecked(batches: Sequence[Tensor], dtype: DType) -> Sequence[Tensor]:
-    return batches if batches[0].shape[0] else [batch._replace(dtype=dtype) for batch in batches]
+def _unchecked(factors: Factors, dtype: DType) -> Factors:
+    if factors.batches[0].shape[0]:
+        return factors
+    return factors._replace(batches=[batch._replace(dtype=dtype) for batch in factors.batches])
 
 
 NAN_ALPHA = Deviation(
@@ -142,24 +130,17 @@ ADDMV_OF_NOTHING = Deviation(
 
 @ADDMV_OF_NOTHING.swaps(
     added,
-    lambda machine, input, batches, *_: (
-        machine.operation == "addmv" and not batches[0].numel and input.numel == 1
+    lambda machine, input, factors, out: (
+        machine.operation == "addmv" and not factors.batches[0].numel and input.numel == 1
     ),
 )
-def _in_the_inputs_shape(
-    machine: Machine,
-    input: Tensor,
-    batches: Sequence[Tensor],
-    _: ShapeOf,
-    scalars: Sequence[Scalar],
-    out: Output,
-) -> Tensor:
-    sizes = ((1, 1, 0), (1, 0, 1))
+def _in_the_inputs_shape(machine: Machine, input: Tensor, factors: Factors, out: Output) -> Tensor:
+    batches, sizes = factors.batches, ((1, 1, 0), (1, 0, 1))
     empty = [each.restride(size, (1, 1, 1)) for each, size in zip(batches, sizes, strict=True)]
     if out.tensor is not None and not out.in_place:
         # It has been given the right shape by then, and so the room for that.
         out = Output(resize_output(machine, out.tensor, batches[0].shape[1:2]))
-    return added.right(machine, input, empty, lambda *_: input.shape, scalars, out)
+    return added.right(machine, input, Factors(empty, lambda *_: input.shape, factors.scales), out)
 
 
 ADDR_PROMOTES = Deviation(

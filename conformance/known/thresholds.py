@@ -12,7 +12,7 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import one_of, sample
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, DType, Number
+from zerodim.reference.numeric.dtypes import WIDEST, DType, Number
 from zerodim.reference.operations.searching import compared_in
 from zerodim.reference.operations.thresholds import bound_of, replace_low
 from zerodim.reference.semantics import memory
@@ -64,9 +64,8 @@ def _sorts(machine: Machine, values: Tensor | Number, among: Value) -> bool:
 def _as_if_joined(machine: Machine, values: Tensor | Number, among: Tensor) -> DType:
     if type(values) is Tensor:
         return promote_types(machine, values.dtype, among.dtype)
-    own = {float: FLOAT64, complex: COMPLEX128}.get(type(values)) or dtype_of_number(
-        machine, values
-    )
+    is_inexact = type(values) in (float, complex)
+    own = WIDEST[type(values)] if is_inexact else dtype_of_number(machine, values)
     return promote_types(machine, own, among.dtype)
 
 
@@ -90,9 +89,7 @@ def _skips_the_check(machine: Machine, output: Tensor, operands: list[Value]) ->
     return machine.operation in ("threshold", "threshold_backward")
 
 
-@EXPANDED_TAKEN.swaps(refuse_expanded, _skips_the_check)
-def _written_anyway(machine: Machine, output: Tensor, operands: list[Value]) -> None:
-    """The check is left out."""
+EXPANDED_TAKEN.gives(refuse_expanded, None, _skips_the_check)
 
 
 @EXPANDED_TAKEN.swaps(

@@ -36,11 +36,9 @@ def add(machine: Machine, left: Number, right: Number, dtype: DType, alpha: Numb
     if alpha == 1 or alpha == -1:
         sign = alpha.real
         real = computed(machine, left.real + sign * right.real, form)
-        return (
-            from_parts(real, computed(machine, left.imag + sign * right.imag, form))
-            if dtype.is_complex
-            else real
-        )
+        if not dtype.is_complex:
+            return real
+        return from_parts(real, computed(machine, left.imag + sign * right.imag, form))
     if dtype.is_complex:
         return complexes.product(machine, complex(alpha), right, dtype, left)
     machine.apply(FUSED)

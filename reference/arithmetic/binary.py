@@ -1,6 +1,6 @@
 """How an operation on two operands finds its dtype and reads its scalars."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from zerodim.reference.allowed import Element
@@ -21,7 +21,7 @@ from zerodim.reference.semantics.elementwise import (
     runs_on_cpu,
 )
 from zerodim.reference.signature import Either, Output, Scalar
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Tensor, Value, tensors_among
 
 CATEGORIES = Rule(
     "arithmetic.categories",
@@ -91,16 +91,15 @@ def admit(
     machine: Machine,
     dtype: DType,
     required: Container[DType],
-    refused: Container[Kind],
-    values: tuple[Value, ...],
+    refused: Container[Kind] = (),
+    values: Sequence[Value] = (),
 ) -> None:
     if dtype.kind in refused or not dtype.is_numeric:
         machine.reject(CATEGORIES, Cause.DTYPE, f"the operation does not take {dtype.name}")
         raise Refusal(CATEGORIES, Cause.UNSUPPORTED, f"there is no kernel for {dtype.name}")
     support.require(machine, dtype, required)
-    for value in values:
-        if type(value) is Tensor:
-            support.require(machine, value.dtype, support.CASTABLE)
+    for tensor in tensors_among(values):
+        support.require(machine, tensor.dtype, support.CASTABLE)
 
 
 def run(

@@ -120,9 +120,7 @@ def _non_finite_product(
     machine: Machine, left: complex, right: complex, form: FloatFormat
 ) -> Element:
     terms = [one * other for one in (left.real, left.imag) for other in (right.real, right.imag)]
-    finite = [
-        part for each in (left, right) for part in (each.real, each.imag) if math.isfinite(part)
-    ]
+    finite = filter(math.isfinite, (left.real, left.imag, right.real, right.imag))
     if math.prod(sorted(map(abs, finite))[-2:]) > form.largest:
         return NOT_FINITE
     textbook = complex(terms[0] - terms[3], terms[1] + terms[2])

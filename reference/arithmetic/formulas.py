@@ -161,7 +161,8 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
                 possible.append(math.nan)
             continue
         values.append(_exact_product(powers))
-        error += Fraction(inner.smallest) * greatest * len(numbers) * underflows
+        if underflows:
+            error += Fraction(inner.smallest) * greatest * len(numbers)
         if overflows and not has_zero:
             possible.append(sign * math.inf)
         if overflows and (underflows or has_zero):

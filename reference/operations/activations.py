@@ -30,18 +30,17 @@ BAD_BOUNDS = Latitude(
         "They describe no uniform distribution, though evaluation mode only needs their mean."
     ),
 )
+_TRAITS = Trait.POINTWISE | Trait.ROUNDS
 
 
-@handwritten(
-    "leaky_relu", "activation", LEAKS, "F.leaky_relu", traits=Trait.POINTWISE | Trait.ROUNDS
-)
+@handwritten("leaky_relu", "activation", LEAKS, "F.leaky_relu", traits=_TRAITS)
 def leaky_relu(
     machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, inplace: bool = False
 ) -> Tensor:
     dtype = input.dtype
     number = as_scalar(machine, negative_slope)
     slope = sample(checked(machine, number, FLOAT64 if dtype is FLOAT64 else FLOAT32))
-    admit(machine, dtype, FLOATS, [] if dtype.is_float else [dtype.kind], ())
+    admit(machine, dtype, FLOATS, [] if dtype.is_float else [dtype.kind])
     return elementwise(
         machine,
         lambda element: element if element > 0 else computed(machine, element * slope, dtype.form),
@@ -71,14 +70,7 @@ def as_leaky_relu(machine: Machine, input: Tensor, slope: Number, inplace: bool)
     return leaky_relu(machine, input, slope, inplace)
 
 
-@handwritten(
-    "rrelu",
-    "activation",
-    mean_slope,
-    "F.rrelu",
-    operators=["rrelu"],
-    traits=Trait.POINTWISE | Trait.ROUNDS,
-)
+@handwritten("rrelu", "activation", mean_slope, "F.rrelu", operators=["rrelu"], traits=_TRAITS)
 def rrelu(
     machine: Machine,
     input: Tensor,
@@ -96,13 +88,7 @@ def rrelu(
     return as_leaky_relu(machine, input, mean_slope(machine, low, high), inplace)
 
 
-@handwritten(
-    "rrelu",
-    "activation",
-    mean_slope,
-    operators=["rrelu_with_noise"],
-    traits=Trait.POINTWISE | Trait.ROUNDS,
-)
+@handwritten("rrelu", "activation", mean_slope, operators=["rrelu_with_noise"], traits=_TRAITS)
 def rrelu_with_noise(
     machine: Machine,
     input: Tensor,

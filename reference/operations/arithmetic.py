@@ -218,7 +218,7 @@ def fmod(machine: Machine, input: Either, other: Either, *, out: Output) -> Tens
     "neg", "arithmetic", basic.negate, operators=("neg", "negative"), symbol="-x", traits=_BASIC
 )
 def neg(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
-    admit(machine, input.dtype, STANDARD, (Kind.BOOL,), ())
+    admit(machine, input.dtype, STANDARD, (Kind.BOOL,))
     compute = partial(basic.negate, machine, dtype=input.dtype)
     return unary(machine, compute, input, out, lambda _: (-1,))
 

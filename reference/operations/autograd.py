@@ -11,7 +11,7 @@ from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.bounds import near
-from zerodim.reference.tensor import Slope, Tensor
+from zerodim.reference.tensor import Slope, Tensor, tensors_among
 
 GRADIENT_BOUND = Latitude(
     "gradient.bound",
@@ -76,12 +76,10 @@ def backward(machine: Machine, root: Tensor) -> None:
     history = gradients.history_of(machine, root)
     if any(name == "floor_divide" for name, _, _ in history.trail):
         raise NotModelled("backward through floor_divide, for which PyTorch defines no derivative")
-    saved = history.saved
     for _, _, dtype in history.trail:
         support.require(machine, dtype, STANDARD)
-    if any(
-        machine.storages[number].version != version for number, version in saved
-    ) and machine.takes(STALE):
+    is_stale = any(machine.storages[number].version != version for number, version in history.saved)
+    if is_stale and machine.takes(STALE):
         raise Refusal(STALE, Cause.AUTOGRAD, "an operand has been written since")
     differentiate(machine, root)
 
@@ -109,11 +107,7 @@ def requires_grad_(machine: Machine, tensor: Tensor, requires_grad: bool = True)
         raise NotModelled("requires_grad_ to turn it off, or on this kind of view")
     if gradients.requires_grad(machine, tensor):
         return tensor
-    sharing = [
-        variable
-        for variable in machine.variables
-        if type(variable) is Tensor and variable.storage == tensor.storage
-    ]
+    sharing = [view for view in tensors_among(machine.variables) if view.storage == tensor.storage]
     if sharing[0] is not tensor:
         # A view becomes a leaf of its own, which its base and the other views know nothing of.
         for other in sharing:

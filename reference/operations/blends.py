@@ -56,6 +56,7 @@ HOST_OPERAND = Latitude(
     "read it in their own precision.",
     observed("CUDA's kernels take one only as lerp's weight and as the last factor of addcmul."),
 )
+_TRAITS = Trait.POINTWISE | Trait.ROUNDS
 
 
 def _operands(
@@ -113,9 +114,7 @@ def lerp_dtype(machine: Machine, start: Tensor, end: Tensor, weight: Either, out
     return common_dtype(machine, [start, end, *weights], out)
 
 
-@handwritten(
-    "lerp", "arithmetic", interpolated, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
-)
+@handwritten("lerp", "arithmetic", interpolated, number_first=False, traits=_TRAITS)
 def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: Output) -> Tensor:
     share = operand_of(machine, weight)
     tensors = tensors_among((input, end, share))
@@ -172,5 +171,5 @@ def _declare(name: str, divides: bool, traits: Trait) -> None:
         return elementwise(machine, element, operands, dtype, on_cpu, out)
 
 
-_declare("addcmul", divides=False, traits=Trait.POINTWISE | Trait.ROUNDS | Trait.MONOTONE)
-_declare("addcdiv", divides=True, traits=Trait.POINTWISE | Trait.ROUNDS)
+_declare("addcmul", divides=False, traits=_TRAITS | Trait.MONOTONE)
+_declare("addcdiv", divides=True, traits=_TRAITS)

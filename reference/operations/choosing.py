@@ -85,6 +85,7 @@ CLAMP_BOUNDS = Rule(
         "The documentation of torch.clamp, and the type promotion section of torch.dtype's."
     ),
 )
+_TRAITS = Trait.POINTWISE | Trait.MONOTONE
 
 
 def _extreme(
@@ -118,12 +119,8 @@ def _of_two_tensors(choose: Callable[[float, float], float]) -> Apply:
 
 maximum, minimum = _of_two_tensors(max), _of_two_tensors(min)
 # PyTorch defines their _foreach_ forms by clamp_min and clamp_max, which take a number.
-handwritten("maximum", "selection", EXTREMES, foreach=(), traits=Trait.POINTWISE | Trait.MONOTONE)(
-    maximum
-)
-handwritten("minimum", "selection", EXTREMES, foreach=(), traits=Trait.POINTWISE | Trait.MONOTONE)(
-    minimum
-)
+handwritten("maximum", "selection", EXTREMES, foreach=(), traits=_TRAITS)(maximum)
+handwritten("minimum", "selection", EXTREMES, foreach=(), traits=_TRAITS)(minimum)
 
 
 @rule(
@@ -137,9 +134,7 @@ def where_number(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -
     return sample(relaxed_or_checked(machine, number, dtype, machine.is_cuda(on_cpu)))
 
 
-@handwritten(
-    "where", "selection", WHERE, traits=Trait.POINTWISE | Trait.MONOTONE | Trait.CUDA_COMPLEX32
-)
+@handwritten("where", "selection", WHERE, traits=_TRAITS | Trait.CUDA_COMPLEX32)
 def where(
     machine: Machine, condition: Tensor, input: Either, other: Either, *, out: Tensor | None = None
 ) -> Tensor:
@@ -148,7 +143,7 @@ def where(
         raise Refusal(WHERE, Cause.ARGUMENT, "`out=` takes no numbers")
     on_cpu = runs_on_cpu(machine, [condition, *values], Output(out))
     dtype = result_type(machine, values)
-    admit(machine, dtype, STANDARD, (), tuple(values))
+    admit(machine, dtype, STANDARD, (), values)
     if condition.dtype is not BOOL and (condition.dtype is not UINT8 or machine.takes(BYTE_MASK)):
         machine.reject(WHERE, Cause.DTYPE, "the condition is not bool")
     may_want_exact_output(machine, out, dtype)
@@ -169,13 +164,7 @@ def where(
     )
 
 
-@handwritten(
-    "where",
-    "selection",
-    WHERE,
-    ".where()",
-    traits=Trait.POINTWISE | Trait.MONOTONE | Trait.CUDA_COMPLEX32,
-)
+@handwritten("where", "selection", WHERE, ".where()", traits=_TRAITS | Trait.CUDA_COMPLEX32)
 def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Either) -> Tensor:
     return where(machine, condition, input, other)
 
@@ -250,11 +239,8 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
     if not by_tensors:
         given = [number for number in numbers if number is not None]
     on_cpu = runs_on_cpu(machine, [tensor, *given], output)
-    dtype = (
-        tensor.dtype
-        if tensor.dtype.is_float and not by_tensors
-        else common_dtype(machine, [tensor, *given], output)
-    )
+    keeps_dtype = tensor.dtype.is_float and not by_tensors
+    dtype = tensor.dtype if keeps_dtype else common_dtype(machine, [tensor, *given], output)
     admit(machine, dtype, ORDERED, (Kind.COMPLEX,), (tensor, *given, output.tensor))
     if not by_tensors:
         widened = is_narrow_float(dtype) and follows_cuda(machine, tensor.on_cpu)
@@ -289,13 +275,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
     )
 
 
-@handwritten(
-    "clamp",
-    "selection",
-    clamped,
-    operators=("clamp", "clip"),
-    traits=Trait.POINTWISE | Trait.MONOTONE,
-)
+@handwritten("clamp", "selection", clamped, operators=("clamp", "clip"), traits=_TRAITS)
 def clamp(
     machine: Machine, input: Tensor, min: Bound = None, max: Bound = None, *, out: Output
 ) -> Tensor:
@@ -308,7 +288,7 @@ def clamp(
     clamped,
     operators=["clamp_min"],
     foreach=["clamp_min", "maximum"],
-    traits=Trait.POINTWISE | Trait.MONOTONE,
+    traits=_TRAITS,
 )
 def clamp_min(machine: Machine, input: Tensor, min: Bound, *, out: Output) -> Tensor:
     return _clamp(machine, input, [_ordered(machine, min), None], out)
@@ -320,7 +300,7 @@ def clamp_min(machine: Machine, input: Tensor, min: Bound, *, out: Output) -> Te
     clamped,
     operators=["clamp_max"],
     foreach=["clamp_max", "minimum"],
-    traits=Trait.POINTWISE | Trait.MONOTONE,
+    traits=_TRAITS,
 )
 def clamp_max(machine: Machine, input: Tensor, max: Bound, *, out: Output) -> Tensor:
     return _clamp(machine, input, [None, _ordered(machine, max)], out)

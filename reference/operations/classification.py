@@ -40,7 +40,7 @@ def _declare(name: str, test: Callable[..., Element], refused: Container[Kind] =
         traits=Trait.POINTWISE | Trait.CUDA_COMPLEX32,
     )
     def classify(machine: Machine, input: Tensor) -> Tensor:
-        admit(machine, input.dtype, STANDARD, refused, ())
+        admit(machine, input.dtype, STANDARD, refused)
         answers = [test(element) for element in memory.read(machine, input)]
         if any(isinstance(answer, Loose) for answer in answers):
             machine.apply(NAN_SIGN)

@@ -19,7 +19,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import dtype_of_number
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Ints, Placement, Scalar, TensorOptions, tensor_options
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Keywords, Tensor, Value
 
 FULL = Rule(
     "factory.full",
@@ -124,9 +124,9 @@ def from_size(
 
 
 def from_model(
-    machine: Machine, filler: Filler, model: Tensor, size: Value, options: TensorOptions
+    machine: Machine, filler: Filler, model: Tensor, size: Value, options: Keywords
 ) -> Tensor:
-    dtype, device, requires_grad, out, memory_format = options
+    dtype, device, requires_grad, out, memory_format = tensor_options(options)
     if out:
         raise NotModelled(f"{machine.operation} with `out`")
     dtype, on_cpu = dtype or model.dtype, is_cpu(machine, device, model.on_cpu)
@@ -167,18 +167,14 @@ def infer(machine: Machine, number: Number) -> DType:
 
 @handwritten("full_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
 def full_like(machine: Machine, input: Tensor, fill_value: Scalar, **options: Value) -> Tensor:
-    return from_model(
-        machine, _with(as_scalar(machine, fill_value)), input, None, tensor_options(options)
-    )
+    return from_model(machine, _with(as_scalar(machine, fill_value)), input, None, options)
 
 
 @handwritten("new_full", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
 def new_full(
     machine: Machine, model: Tensor, size: Ints, fill_value: Scalar, **options: Value
 ) -> Tensor:
-    return from_model(
-        machine, _with(as_scalar(machine, fill_value)), model, size, tensor_options(options)
-    )
+    return from_model(machine, _with(as_scalar(machine, fill_value)), model, size, options)
 
 
 def _leave_unspecified(machine: Machine, tensor: Tensor) -> None:
@@ -197,13 +193,13 @@ def _declare(name: str, filler: Filler) -> None:
 
     @handwritten(f"{name}_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
     def like(machine: Machine, input: Tensor, **options: Value) -> Tensor:
-        return from_model(machine, filler, input, None, tensor_options(options))
+        return from_model(machine, filler, input, None, options)
 
     @handwritten(f"new_{name}", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
     def new(
         machine: Machine, model: Tensor, *sizes: Ints, size: Ints = (), **options: Value
     ) -> Tensor:
-        return from_model(machine, filler, model, sizes or size, tensor_options(options))
+        return from_model(machine, filler, model, sizes or size, options)
 
 
 _declare("zeros", zero)

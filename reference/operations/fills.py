@@ -37,6 +37,7 @@ CUDA_HOST_VALUE = Rule(
     observed("Fill.cpp takes item() of a value whose device differs."),
     Evidence.HOST_CODE,
 )
+_TRAITS = Trait.POINTWISE | Trait.FILL
 
 
 @rule(
@@ -100,35 +101,27 @@ def fill_any(machine: Machine, tensor: Tensor, value: Value) -> Tensor:
     return fill_number(machine, tensor, as_scalar(machine, value))
 
 
-@handwritten("fill_", "fill", EVERY_ELEMENT, traits=Trait.POINTWISE | Trait.FILL | Trait.MONOTONE)
+@handwritten("fill_", "fill", EVERY_ELEMENT, traits=_TRAITS | Trait.MONOTONE)
 def fill_(machine: Machine, tensor: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_any(machine, tensor, value)
 
 
-@handwritten("fill", "fill", EVERY_ELEMENT, traits=Trait.POINTWISE | Trait.FILL)
+@handwritten("fill", "fill", EVERY_ELEMENT, traits=_TRAITS)
 def fill(machine: Machine, input: Tensor, value: Either) -> Tensor:
     result = fill_any(machine, memory.allocate_like(machine, input), value)
     gradients.record(machine, result, (), (), [input])
     return result
 
 
-@handwritten(
-    "constant_",
-    "fill",
-    EVERY_ELEMENT,
-    "torch.nn.init.constant_",
-    traits=Trait.POINTWISE | Trait.FILL,
-)
+@handwritten("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.constant_", traits=_TRAITS)
 def constant_(machine: Machine, tensor: Tensor, val: Either) -> Tensor:
     # It runs under no_grad, which is why it may write to a leaf.
     fill_(machine, tensor._replace(detached=True), val)
     return tensor
 
 
-@handwritten(
-    "constant_", "fill", EVERY_ELEMENT, "torch.nn.init.ones_", traits=Trait.POINTWISE | Trait.FILL
-)
+@handwritten("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.ones_", traits=_TRAITS)
 def ones_(machine: Machine, tensor: Tensor) -> Tensor:
     return constant_(machine, tensor, 1)
 
@@ -151,21 +144,19 @@ def zero(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor
 
 
-@handwritten("zero_", "fill", zero, traits=Trait.POINTWISE | Trait.FILL)
+@handwritten("zero_", "fill", zero, traits=_TRAITS)
 def zero_(machine: Machine, tensor: Tensor) -> Tensor:
     gradients.begin_write(machine, tensor)
     return zero(machine, tensor)
 
 
-@handwritten("zero_", "fill", zero, "torch.nn.init.zeros_", traits=Trait.POINTWISE | Trait.FILL)
+@handwritten("zero_", "fill", zero, "torch.nn.init.zeros_", traits=_TRAITS)
 def zeros_(machine: Machine, tensor: Tensor) -> Tensor:
     zero_(machine, tensor._replace(detached=True))
     return tensor
 
 
-@handwritten(
-    "_foreach_zero_", "fill", zero, "torch._foreach_zero_", traits=Trait.POINTWISE | Trait.FILL
-)
+@handwritten("_foreach_zero_", "fill", zero, "torch._foreach_zero_", traits=_TRAITS)
 def foreach_zero_(machine: Machine, tensors: list[Tensor], /) -> list[Tensor]:
     if not tensors:
         raise Refusal(zero, Cause.ARGUMENT, "the list is empty")

@@ -94,5 +94,5 @@ for _name, _symbol, _shift in (("left", "<<", _shift_left), ("right", ">>", _shi
 @handwritten("bitwise_not", "bitwise", BITWISE, symbol="~x", traits=Trait.POINTWISE)
 def bitwise_not(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     dtype = input.dtype
-    admit(machine, dtype, (*INTEGERS, BOOL), _INEXACT, ())
+    admit(machine, dtype, (*INTEGERS, BOOL), _INEXACT)
     return unary(machine, lambda bits: not bits if dtype.is_bool else dtype.wrap(~bits), input, out)

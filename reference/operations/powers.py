@@ -49,6 +49,7 @@ def _partials(dtype: DType, base: Number, exponent: Number) -> list[complex | Sl
 
 POW = Binary(power, ARITHMETIC)
 UNCHECKED = (FLOAT32, COMPLEX32, COMPLEX64)
+_TRAITS = Trait.POINTWISE | Trait.ROUNDS
 
 
 ODD_EXPONENT = Latitude(
@@ -104,13 +105,7 @@ def _may_refuse_negatives(machine: Machine, exponents: Tensor, dtype: DType) -> 
         machine.reject(NEGATIVE_POWER, Cause.DOMAIN, "an exponent is negative", in_data=True)
 
 
-@handwritten(
-    "pow",
-    "arithmetic",
-    power,
-    symbol="**",
-    traits=Trait.POINTWISE | Trait.ROUNDS | Trait.CUDA_COMPLEX32,
-)
+@handwritten("pow", "arithmetic", power, symbol="**", traits=_TRAITS | Trait.CUDA_COMPLEX32)
 def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     number = operand_of(machine, exponent)
     if type(number) is int and type(input) is Tensor and not input.dtype.is_inexact:
@@ -139,7 +134,7 @@ FLOAT_POWER = Rule(
 )
 
 
-@handwritten("float_power", "arithmetic", FLOAT_POWER, traits=Trait.POINTWISE | Trait.ROUNDS)
+@handwritten("float_power", "arithmetic", FLOAT_POWER, traits=_TRAITS)
 def float_power(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     operands = [operand_of(machine, each) for each in (input, exponent)]
     is_complex = any(

@@ -4,6 +4,7 @@ import cmath
 import math
 from collections.abc import Callable, Sequence
 from itertools import product
+from typing import NamedTuple
 
 from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic.binary import admit
@@ -41,6 +42,13 @@ ONE_DTYPE = Latitude(
 Pairs = Sequence[tuple[Number, Number]]
 ShapeOf = Callable[[int, int, int], layout.Shape]
 """From the numbers of batches, rows and columns to the shape of the result."""
+
+
+class Factors(NamedTuple):
+    batches: Sequence[Tensor]
+    shape_of: ShapeOf
+    scales: Sequence[Scalar]
+    """`beta` and `alpha`."""
 
 
 @rule(
@@ -93,7 +101,7 @@ def _dtype_and_device(machine: Machine, tensors: Sequence[Tensor], out: Output) 
     )
     if lacks_kernel and machine.operation != "addr":
         support.optional(machine)
-    admit(machine, dtype, STANDARD, (), tuple(tensors))
+    admit(machine, dtype, STANDARD, (), tensors)
     return dtype
 
 
@@ -103,16 +111,10 @@ def _dtype_and_device(machine: Machine, tensors: Sequence[Tensor], out: Output) 
     "input.",
     documented("The documentation of torch.addmm and torch.addmv."),
 )
-def added(
-    machine: Machine,
-    input: Tensor,
-    batches: Sequence[Tensor],
-    shape_of: ShapeOf,
-    scalars: Sequence[Scalar],
-    out: Output,
-) -> Tensor:
+def added(machine: Machine, input: Tensor, factors: Factors, out: Output) -> Tensor:
+    batches, shape_of, scales = factors
     (count, rows, inner), (others, depth, columns) = (batch.shape for batch in batches)
-    shape, numbers = shape_of(count, rows, columns), [as_scalar(machine, each) for each in scalars]
+    shape, numbers = shape_of(count, rows, columns), [as_scalar(machine, scale) for scale in scales]
     dtype = _dtype_and_device(machine, [input, *batches], out)
     if (count, inner) != (others, depth) or layout.broadcast(input.shape, shape) != shape:
         raise Refusal(scaled_sum, Cause.SHAPE, "the sizes do not go together")
@@ -160,7 +162,7 @@ def _declare(name: str, added_dims: Sequence[Sequence[int]], shape_of: ShapeOf) 
                 factor = unsqueeze(machine, factor, dim)
             batches.append(factor)
         with staging(machine, out):
-            return added(machine, input, batches, shape_of, (beta, alpha), out)
+            return added(machine, input, Factors(batches, shape_of, (beta, alpha)), out)
 
 
 _declare("addmm", ([0], [0]), lambda _, rows, columns: (rows, columns))

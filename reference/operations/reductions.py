@@ -112,7 +112,7 @@ def with_dtype(
     documented("The documentation of torch.mean."),
 )
 def mean_dtype(machine: Machine, dtype: DType, out: Tensor | None) -> None:
-    admit(machine, dtype, STANDARD, (Kind.BOOL, Kind.INTEGER), ())
+    admit(machine, dtype, STANDARD, (Kind.BOOL, Kind.INTEGER))
 
 
 @handwritten(
@@ -128,7 +128,7 @@ def sum_(
     out: Tensor | None = None,
 ) -> Tensor:
     input, dtype = with_dtype(machine, input, dtype, out)
-    admit(machine, input.dtype, STANDARD, (), ())
+    admit(machine, input.dtype, STANDARD)
     return reduce(machine, reducers.total, input, dim, keepdim, dtype, out)
 
 
@@ -146,7 +146,7 @@ def prod(
     if dim is None and keepdim:
         raise NotModelled("prod with `keepdim` and no `dim`, which PyTorch refuses")
     input, dtype = with_dtype(machine, input, dtype, out)
-    admit(machine, input.dtype, STANDARD, (), ())
+    admit(machine, input.dtype, STANDARD)
     return reduce(machine, reducers.product, input, dim, keepdim, dtype, out)
 
 
@@ -164,7 +164,7 @@ def mean(
     with staging(machine, Output(out)):
         input, dtype = with_dtype(machine, input, dtype, out)
         mean_dtype(machine, dtype, out)
-        admit(machine, input.dtype, STANDARD, (), ())
+        admit(machine, input.dtype, STANDARD)
         return reduce(machine, reducers.mean_of, input, dim, keepdim, dtype, out)
 
 
@@ -200,7 +200,7 @@ def truth(
         input, dim, keepdim = unsqueeze(machine, input, 0), 0, False
     elif out is not None and out.dtype in (BOOL, UINT8):
         return reduce(machine, reducer, input, dim, keepdim, out.dtype, out)
-    admit(machine, input.dtype, STANDARD, (), ())
+    admit(machine, input.dtype, STANDARD)
     dtype = UINT8 if input.dtype is UINT8 else BOOL
     return reduce(machine, reducer, input, dim, keepdim, dtype, out)
 
@@ -216,7 +216,7 @@ def extreme_value(
 ) -> Tensor:
     """amax and amin."""
     _require_elements(machine, input, dim)
-    admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
+    admit(machine, input.dtype, REAL, (Kind.COMPLEX,))
     return reduce(machine, reducers.extreme(choose), input, dim, keepdim, input.dtype, out)
 
 
@@ -234,7 +234,7 @@ def extreme_position(
     _require_elements(machine, input, dim)
     # One element has a position without being ordered, so it need not be refused.
     refused = () if input.numel == 1 else (Kind.COMPLEX,)
-    admit(machine, input.dtype, set(REAL) - {BOOL}, refused, ())
+    admit(machine, input.dtype, set(REAL) - {BOOL}, refused)
     return reduce(machine, reducers.position(choose), input, dim, keepdim, INT64, out)
 
 
@@ -251,7 +251,7 @@ def extreme(
         raise NotModelled(f"{machine.operation} with `keepdim` and no `dim`, which PyTorch refuses")
     if isinstance(dim, Tensor):
         return of_two(machine, input, dim, out=Output())
-    admit(machine, input.dtype, REAL, (Kind.COMPLEX,), ())
+    admit(machine, input.dtype, REAL, (Kind.COMPLEX,))
     _require_elements(machine, input, dim)
     values = reduce(machine, reducers.extreme(choose), input, dim, keepdim, input.dtype)
     if dim is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from zerodim.reference.allowed import (
     Element,
@@ -23,7 +24,6 @@ from zerodim.reference.numeric.dtypes import (
     Kind,
     Number,
 )
-from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.operations.reductions import groups_of, with_dtype
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
@@ -67,7 +67,7 @@ def _along(
     tensor: Tensor,
     dim: int,
     dtype: DType,
-    out: Output | None = None,
+    out: Output,
     length: int | None = None,
 ) -> Tensor:
     """`length` is that of a mapped line, if it differs."""
@@ -81,7 +81,7 @@ def _along(
         lines[at // (size * inner) * inner + at % inner][at // inner % size]
         for at in range(math.prod(shape))
     ]
-    return deliver(machine, out or Output(), [tensor], shape, dtype, elements)
+    return deliver(machine, out, [tensor], shape, dtype, elements)
 
 
 def _declare_scan(name: str, reducer: Reducer, traits: Trait) -> None:
@@ -105,8 +105,11 @@ _declare_scan("cumsum", reducers.total, Trait.REDUCTION | Trait.MONOTONE)
 _declare_scan("cumprod", reducers.product, Trait.REDUCTION)
 
 
-def _shares(machine: Machine, line: list[float], form: FloatFormat) -> list[Element]:
-    greatest = max(line, default=0.0)
+def _shares(machine: Machine, dtype: DType, elements: list[Number]) -> list[Element]:
+    if not elements:
+        return []
+    line, form = [element.real for element in elements], dtype.form
+    greatest = max(line)
     if not math.isfinite(greatest) or any(map(math.isnan, line)):
         return [math.nan] * len(line)
     if len(line) == 1:
@@ -128,14 +131,8 @@ def softmax(machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = 
     wrap_dim(machine, dim, len(input.shape))
     input, dtype = with_dtype(machine, input, dtype, None, counts=False)
     refused = (Kind.BOOL, Kind.INTEGER, Kind.COMPLEX) if input.numel else ()
-    admit(machine, dtype, FLOATS, refused, ())
-    return _along(
-        machine,
-        lambda line: line and _shares(machine, [x.real for x in line], dtype.form),
-        input,
-        dim,
-        dtype,
-    )
+    admit(machine, dtype, FLOATS, refused)
+    return _along(machine, partial(_shares, machine, dtype), input, dim, dtype, Output())
 
 
 def _sorted(
@@ -143,7 +140,7 @@ def _sorted(
 ) -> tuple[Tensor, Tensor]:
     length = input.shape[wrap_dim(machine, dim, len(input.shape))] if input.shape else 1
     # With one element there is nothing to order, so a target need not refuse a complex dtype.
-    admit(machine, input.dtype, REAL, (Kind.COMPLEX,) if length > 1 and input.numel else (), ())
+    admit(machine, input.dtype, REAL, (Kind.COMPLEX,) if length > 1 and input.numel else ())
     if count is not None and not 0 <= count <= length:
         raise Refusal(ALONG, Cause.INDEX, f"there are not {count} elements to take")
 
@@ -167,8 +164,8 @@ def _sorted(
     if length > _LONGEST_SCAN:
         raise NotModelled(f"sorting more than the limit of {_LONGEST_SCAN} elements")
     return (
-        _along(machine, values, input, dim, input.dtype, length=count),
-        _along(machine, indices, input, dim, INT64, length=count),
+        _along(machine, values, input, dim, input.dtype, Output(), count),
+        _along(machine, indices, input, dim, INT64, Output(), count),
     )
 
 

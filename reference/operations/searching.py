@@ -84,7 +84,7 @@ def _prepared(
         # There is nothing to compare, and so no dtype to do it in.
         return BOOL, tensors
     dtype = compared_in(machine, values, among)
-    admit(machine, dtype, ORDERED, (), tuple(tensors))
+    admit(machine, dtype, ORDERED, (), tensors)
     return dtype, tensors
 
 

@@ -54,6 +54,7 @@ ODD_LIMIT = Latitude(
         "PyTorch refuses them in some releases or forms, and tests with opposite comparisons."
     ),
 )
+_TRAITS = Trait.POINTWISE | Trait.ROUNDS
 
 
 def _either_way(machine: Machine, kept: Element, replaced: Element) -> Element:
@@ -96,22 +97,14 @@ def replace_low(
     return elementwise(machine, element, [Operand(input, dtype)], dtype, on_cpu, out)
 
 
-@handwritten(
-    "threshold",
-    "activation",
-    replace_low,
-    number_first=False,
-    traits=Trait.POINTWISE | Trait.ROUNDS,
-)
+@handwritten("threshold", "activation", replace_low, number_first=False, traits=_TRAITS)
 def thresholded(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, *, out: Output
 ) -> Tensor:
     return replace_low(machine, input, threshold, value, out)
 
 
-@handwritten(
-    "hardtanh", "activation", HARD_TANH, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
-)
+@handwritten("hardtanh", "activation", HARD_TANH, number_first=False, traits=_TRAITS)
 def hardtanh(
     machine: Machine, input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1, *, out: Output
 ) -> Tensor:
@@ -131,18 +124,14 @@ def _output(input: Tensor, inplace: bool) -> Output:
     return Output(input, in_place=True) if inplace else Output()
 
 
-@handwritten(
-    "threshold", "activation", replace_low, "F.threshold", traits=Trait.POINTWISE | Trait.ROUNDS
-)
+@handwritten("threshold", "activation", replace_low, "F.threshold", traits=_TRAITS)
 def functional_threshold(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, inplace: bool = False
 ) -> Tensor:
     return thresholded(machine, input, threshold, value, out=_output(input, inplace))
 
 
-@handwritten(
-    "hardtanh", "activation", HARD_TANH, "F.hardtanh", traits=Trait.POINTWISE | Trait.ROUNDS
-)
+@handwritten("hardtanh", "activation", HARD_TANH, "F.hardtanh", traits=_TRAITS)
 def functional_hardtanh(
     machine: Machine,
     input: Tensor,
@@ -165,7 +154,7 @@ def functional_hardtanh(
     HARD_SHRINK,
     "F.hardshrink",
     operators=["hardshrink"],
-    traits=Trait.POINTWISE | Trait.ROUNDS,
+    traits=_TRAITS,
 )
 def hardshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
@@ -193,12 +182,7 @@ def shrunk(machine: Machine, x: float, bound: float, dtype: DType) -> Element:
 
 
 @handwritten(
-    "softshrink",
-    "activation",
-    shrunk,
-    "F.softshrink",
-    operators=["softshrink"],
-    traits=Trait.POINTWISE | Trait.ROUNDS,
+    "softshrink", "activation", shrunk, "F.softshrink", operators=["softshrink"], traits=_TRAITS
 )
 def softshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
@@ -225,9 +209,7 @@ def finite(machine: Machine, x: float, stand_ins: list[float | None], dtype: DTy
     return cast(machine, usual if given is None else given, dtype)
 
 
-@handwritten(
-    "nan_to_num", "activation", finite, number_first=False, traits=Trait.POINTWISE | Trait.ROUNDS
-)
+@handwritten("nan_to_num", "activation", finite, number_first=False, traits=_TRAITS)
 def nan_to_num(
     machine: Machine,
     input: Tensor,

@@ -41,10 +41,8 @@ def _declare(name: str, upper: bool) -> None:
         if len(input.shape) < 2:
             raise Refusal(cleared, Cause.RANK, "there is no matrix in fewer than two dimensions")
         support.require(machine, input.dtype, (*STANDARD, COMPLEX32))
-        zero, gone = (
-            input.dtype.unpack(bytes(input.dtype.size)),
-            cleared(machine, input, diagonal, upper),
-        )
+        zero = input.dtype.unpack(bytes(input.dtype.size))
+        gone = cleared(machine, input, diagonal, upper)
         if not out.in_place:
             pairs = zip(gone, memory.expected(machine, input), strict=True)
             elements = [zero if is_gone else element for is_gone, element in pairs]

@@ -81,9 +81,8 @@ def _squares(numbers: Sequence[float], form: FloatFormat) -> tuple[Fraction, Fra
     greatest = sum((distance + error) ** 2 for distance in distances)
     # A subtraction and a square, the additions, and then the divisor and the division.
     rounding = (count + 4) * epsilon
-    return max(least * (1 - rounding) - underflow, Fraction(0)), greatest * (
-        1 + rounding
-    ) + underflow
+    low, high = least * (1 - rounding) - underflow, greatest * (1 + rounding) + underflow
+    return max(low, Fraction(0)), high
 
 
 def _quotient(

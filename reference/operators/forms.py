@@ -79,5 +79,5 @@ def spellings(
 
 def _is_method(overload: Overload) -> bool:
     first, *_ = overload.parameters
-    has_output = any(written.keyword_only for written in overload.written)
+    has_output = any(parameter.is_output for parameter in overload.parameters)
     return first.name == "self" and Takes.TENSOR in first.takes and not has_output

@@ -78,8 +78,7 @@ def _ends(machine: Machine, steps: Sequence[Step], room: int) -> Iterator[Machin
 
 
 def _operands(machine: Machine, step: Step) -> list[Tensor]:
-    read = (machine.variables[number] for number in references(step))
-    return tensors_among(read)
+    return tensors_among(machine.variables[number] for number in references(step))
 
 
 def _open_elements(

@@ -45,9 +45,8 @@ def _earlier(machine: Machine, computation: str, is_witness: bool) -> Tensor | N
     this = len(machine.variables)
     first = machine.computed.get(computation, this)
     if first == this:
-        machine.computed = (
-            {**machine.computed, computation: this} if is_witness else machine.computed
-        )
+        if is_witness:
+            machine.computed = {**machine.computed, computation: this}
         return None
     earlier = machine.variables[first]
     if type(earlier) is not Tensor:

@@ -37,11 +37,8 @@ def widened(dtype: DType) -> DType:
     documented("The documentation of torch.addcmul, torch.addmm and torch.lerp."),
 )
 def coefficient(machine: Machine, number: Number, dtype: DType, is_used: bool = True) -> Number:
-    is_odd = type(number) is complex and not dtype.is_complex
-    is_odd |= (type(number) is float and not dtype.is_inexact) or (
-        type(number) is bool and not dtype.is_bool
-    )
-    if is_odd and machine.takes(OTHER_CATEGORY):
+    suits = {complex: dtype.is_complex, float: dtype.is_inexact, bool: dtype.is_bool}
+    if not suits.get(type(number), True) and machine.takes(OTHER_CATEGORY):
         machine.reject(OTHER_CATEGORY, Cause.DTYPE, f"{number!r} does not suit {dtype.name}")
     if (
         not is_used

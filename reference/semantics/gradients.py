@@ -127,10 +127,8 @@ def record(
     tracked = [source for source in tensors_among(sources) if requires_grad(machine, source)]
     if not (tracked or requires_grad(machine, tensor)):
         return
-    own, histories = (
-        history_of(machine, tensor),
-        [history_of(machine, source) for source in tracked],
-    )
+    own = history_of(machine, tensor)
+    histories = [history_of(machine, source) for source in tracked]
     lanes = dict(own.lanes)
     for offset, tangent in zip(offsets, list(tangents), strict=True):
         for start, unit in lanes_of(tensor, offset):

@@ -109,10 +109,9 @@ def _normal(machine: Machine, entry: Value, on_cpu: bool) -> Value:
         dtype = BOOL if entry and all(type(part) is bool for part in entry) else INT64
         return memory.create(machine, dtype, (len(entry),), on_cpu, [dtype.wrap(n) for n in entry])
     if type(entry) is slice:
-        entry = slice(*map(plain_integer, (entry.start, entry.stop, entry.step)))
-        if any(
-            type(part) not in (int, type(None)) for part in (entry.start, entry.stop, entry.step)
-        ):
+        parts = [plain_integer(part) for part in (entry.start, entry.stop, entry.step)]
+        entry = slice(*parts)
+        if any(type(part) not in (int, type(None)) for part in parts):
             raise NotModelled("a slice of other than integers")
         if entry.step is not None and entry.step <= 0:
             raise Refusal(split, Cause.ARGUMENT, "a slice's step must be positive")

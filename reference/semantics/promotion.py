@@ -75,9 +75,7 @@ def promote_types(machine: Machine, left: DType, right: DType) -> DType:
         is_float = other in FLOATS or other.name.startswith("float4")
         if unsigned.name.startswith("uint") and unsigned is not UINT8 and is_float:
             return other
-    low, high = (
-        (left, right) if (left.kind, left.size) <= (right.kind, right.size) else (right, left)
-    )
+    low, high = sorted((left, right), key=lambda dtype: (dtype.kind, dtype.size))
     wide = low in WIDE_UNSIGNED or high in WIDE_UNSIGNED
     if not high.is_numeric or low in FLOAT8 or high in FLOAT8 or (wide and not high.is_float):
         raise Refusal(promote_types, Cause.UNSUPPORTED, f"{left} and {right} do not promote")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from zerodim.reference.machine import Machine
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.semantics.layout import Shape, unravel
 from zerodim.reference.tensor import Size, Tensor, Value, is_list_or_tuple
 
 SHOWN = 24
@@ -22,14 +22,8 @@ def describe(machine: Machine, value: Value) -> str:
 
 
 def leading_offsets(tensor: Tensor) -> list[int]:
-    offsets = []
-    for position in range(min(tensor.numel, SHOWN)):
-        offset = tensor.offset
-        for size, stride in zip(reversed(tensor.shape), reversed(tensor.strides), strict=True):
-            position, index = divmod(position, size)
-            offset += index * stride
-        offsets.append(offset)
-    return offsets
+    places = (unravel(position, tensor.shape) for position in range(min(tensor.numel, SHOWN)))
+    return [tensor.offset + sum(map(int.__mul__, place, tensor.strides)) for place in places]
 
 
 def sequence_text(kind: type, parts: list[str]) -> str:

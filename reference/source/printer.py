@@ -85,7 +85,7 @@ def _storage(given: TensorInput, dtype: DType, device: str, zero_dim: bool) -> s
     if isinstance(given.data, Repeat):
         ((unit, count),) = given.data.runs
         return f"torch.full(({count},), {literals.number(dtype.unpack(unit))}, {options})"
-    units = [given.data[at : at + dtype.size] for at in range(0, len(given.data), dtype.size)]
+    units = buffers.units_of(given.data, dtype.size)
     texts = {unit: literals.number(dtype.unpack(unit)) for unit in set(units)}
     items = [texts[unit] for unit in units]
     return f"torch.tensor({items[0] if zero_dim else literals.sequence(items)}, {options})"

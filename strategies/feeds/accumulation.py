@@ -1,7 +1,7 @@
 """Values that are combined with the elements which an index names."""
 
 from zerodim.reference.case import Argument, ListOf, TensorInput
-from zerodim.reference.numeric.dtypes import INT32, INT64, STANDARD
+from zerodim.reference.numeric.dtypes import INT32, INT64
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.operands import PARTNER_KINDS, SCALARS, SHORTCUTS, partner
@@ -38,7 +38,6 @@ def _source(case: Builder, shape: Shape, kind: str) -> TensorInput:
 
 @feed(
     "index_add",
-    dtypes=STANDARD,
     weight=0.6,
     alpha=SCALARS,
     view=_VIEWS,
@@ -67,7 +66,6 @@ def index_add(
 
 @feed(
     "index_add",
-    dtypes=STANDARD,
     weight=0.15,
     alpha=SHORTCUTS,
     places=choice("zero-dim", (-1, 0, 0), core=2),
@@ -82,7 +80,6 @@ def index_add_at_shortcuts(
 def _scattering(op: str, *ways: Way) -> None:
     @feed(
         op,
-        dtypes=STANDARD,
         weight=0.3,
         scalar=SCALARS,
         how=choice("add", "multiply", "sum", core=2),
@@ -103,7 +100,7 @@ def _scattering(op: str, *ways: Way) -> None:
         index = _index(places, view.shape[0] if view.shape else 1, len(view.shape))
         way.write(case, _target(case, view, is_hostile), 0, index, value, reduce=how)
 
-    @feed(op, dtypes=STANDARD, weight=0.12, scalar=SHORTCUTS, how=choice("multiply", "add", core=2))
+    @feed(op, weight=0.12, scalar=SHORTCUTS, how=choice("multiply", "add", core=2))
     def at_shortcuts(case: Builder, value: Argument, how: str) -> None:
         build(case, value, how, guarded(9), tuple(range(8)), True, ways[0])
 
@@ -115,7 +112,6 @@ _scattering("scatter", Way("torch.scatter"), Way("torch.scatter", out="same"))
 def _from_a_source(op: str, *variants: tuple[tuple[Argument, ...], dict[str, bool]]) -> None:
     @feed(
         op,
-        dtypes=STANDARD,
         weight=0.12 + 0.04 * len(variants),
         variant=choice(*variants, core=2),
         target=_VIEWS,
@@ -160,6 +156,6 @@ _from_a_source(
 )
 
 
-@feed("setitem", dtypes=STANDARD, weight=0.03, items=choice((1,), (1, 0)))
+@feed("setitem", weight=0.03, items=choice((1,), (1, 0)))
 def assign_a_list(case: Builder, items: tuple[int, ...]) -> None:
     case.call("[]=", case.given(tame(case.dtype, dense(2))), ..., ListOf(items))

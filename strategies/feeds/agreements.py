@@ -44,7 +44,7 @@ def _declare_fill(op: str) -> None:
             for shape in shapes:
                 case.call("torch.full", shape, number, dtype=symbol(case.dtype))
             return
-        tensors = [case.given(destination(case.dtype, dense(*shape))) for shape in shapes]
+        tensors = [case.destination(dense(*shape)) for shape in shapes]
         mask = [case.given(zero_dim(BOOL, True))] if op == "masked_fill_" else []
         for tensor in tensors:
             case.call(f".{op}()", tensor, *mask, number)

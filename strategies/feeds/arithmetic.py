@@ -10,6 +10,7 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     INTEGERS,
     NUMBERS,
+    NUMERIC,
     ORDERED,
     REAL,
     STANDARD,
@@ -17,12 +18,12 @@ from zerodim.reference.numeric.dtypes import (
     DType,
 )
 from zerodim.reference.source.calls import COMPARISONS
-from zerodim.strategies.boundaries import NAN, held_by, nearest_element
+from zerodim.strategies.boundaries import NAN, held_by
 from zerodim.strategies.feed import Axis, Builder, choice, feed
 from zerodim.strategies.feeds.selective import mask_for
 from zerodim.strategies.operands import SCALARS, TENSORS
-from zerodim.strategies.tensors import dense, destination, listed, tame, zero_dim
-from zerodim.strategies.ways import OUTS, Way, common_ways, output_of
+from zerodim.strategies.tensors import dense, listed, tame, wrapping, zero_dim
+from zerodim.strategies.ways import OUTS, Way, common_ways, output_of, with_outputs
 
 _BITS = (*INTEGERS, BOOL)
 
@@ -32,7 +33,15 @@ def _binary(
 ) -> None:
     forms = choice(*common_ways(name, symbol, in_place), core=2)
 
-    @feed(name, required=required, weight=weight, tensor=TENSORS, scalar=SCALARS, form=forms)
+    @feed(
+        name,
+        dtypes=NUMERIC,
+        required=required,
+        weight=weight,
+        tensor=TENSORS,
+        scalar=SCALARS,
+        form=forms,
+    )
     def build(case: Builder, tensor: TensorInput, scalar: Argument, form: Way) -> None:
         # With a NumPy scalar on the left of an operator, it is NumPy that answers.
         if not (type(scalar) is NumpyScalar and form.swapped and form.call == symbol):
@@ -40,12 +49,13 @@ def _binary(
 
 
 def _with_option(
-    op: str, name: str, option: str, values: Axis, required: Collection[DType], weight: float
+    name: str, option: str, values: Axis, required: Collection[DType], weight: float
 ) -> None:
     forms = choice(*(common_ways(name) if name != "rsub" else [Way("torch.rsub")]), core=2)
 
     @feed(
-        op,
+        name,
+        dtypes=NUMERIC,
         required=required,
         weight=weight,
         tensor=TENSORS,
@@ -80,13 +90,8 @@ _binary("fmod", "", ORDERED, 0.8)
 _binary("pow", "**", STANDARD, 1.2)
 for _symbol, _name in COMPARISONS.items():
     _binary(_name, _symbol, STANDARD if _name in ("eq", "ne") else REAL, 0.6)
-for _name, _symbol in {
-    "and": "&",
-    "or": "|",
-    "xor": "^",
-    "left_shift": "<<",
-    "right_shift": ">>",
-}.items():
+_BITWISE = {"and": "&", "or": "|", "xor": "^", "left_shift": "<<", "right_shift": ">>"}
+for _name, _symbol in _BITWISE.items():
     _binary(f"bitwise_{_name}", _symbol, _BITS, 0.7)
 _binary("maximum", "", REAL, 0.7, in_place=False)
 _binary("minimum", "", REAL, 0.7, in_place=False)
@@ -95,9 +100,9 @@ _ALPHAS = choice(
     2, 1, -1, 0, 0.1, -3.5, 300, -128, 1e5, 1e39, True, 1j, NAN, zero_dim(FLOAT64, 1e5), core=2
 )
 for _name in ("add", "sub", "rsub"):
-    _with_option(_name, _name, "alpha", _ALPHAS, STANDARD, 0.5)
+    _with_option(_name, "alpha", _ALPHAS, STANDARD, 0.5)
 for _mode in ("trunc", "floor"):
-    _with_option("div", "div", "rounding_mode", choice(_mode), ORDERED, 0.8)
+    _with_option("div", "rounding_mode", choice(_mode), ORDERED, 0.8)
 for _name in ("mul", "div", "pow"):
     _agreeing(_name, STANDARD)
 _agreeing("add", STANDARD, alpha=3)
@@ -105,34 +110,25 @@ _agreeing("floor_divide", ORDERED)
 _agreeing("remainder", ORDERED)
 
 
-def _dividing_limits(op: str, name: str, **options: Argument) -> None:
-    @feed(op, dtypes=INTEGERS, weight=0.06, divisor=choice(-1, 1), wrapped=choice(False, True))
+def _dividing_limits(name: str, **options: Argument) -> None:
+    @feed(name, dtypes=INTEGERS, weight=0.06, divisor=choice(-1, 1), wrapped=choice(False, True))
     def build(case: Builder, divisor: int, wrapped: bool) -> None:
         """The one quotient that overflows. Processors trap on it."""
         dtype = case.dtype
         lowest = case.given(zero_dim(dtype, dtype.lowest))
-        case.call(
-            f"torch.{name}",
-            lowest,
-            case.given(zero_dim(dtype, dtype.wrap(divisor))) if wrapped else divisor,
-            **options,
-        )
+        other = case.given(zero_dim(dtype, dtype.wrap(divisor))) if wrapped else divisor
+        case.call(f"torch.{name}", lowest, other, **options)
 
 
 for _name in ("floor_divide", "remainder", "fmod"):
-    _dividing_limits(_name, _name)
-_dividing_limits("div", "div", rounding_mode="trunc")
+    _dividing_limits(_name)
+_dividing_limits("div", rounding_mode="trunc")
 
 
 def _unary(name: str, symbol: str, required: Collection[DType]) -> None:
-    forms = [
-        Way(f"torch.{name}"),
-        Way(symbol),
-        Way(f".{name}_()"),
-        *(Way(f"torch.{name}", out=out) for out in OUTS),
-    ]
+    forms = Way(f"torch.{name}"), Way(symbol), Way(f".{name}_()"), *with_outputs(f"torch.{name}")
 
-    @feed(name, required=required, weight=0.4, tensor=TENSORS, form=choice(*forms))
+    @feed(name, dtypes=NUMERIC, required=required, weight=0.4, tensor=TENSORS, form=choice(*forms))
     def build(case: Builder, tensor: TensorInput, form: Way) -> None:
         form.write(case, tensor)
 
@@ -143,6 +139,7 @@ _unary("bitwise_not", "~x", _BITS)
 
 @feed(
     "where",
+    dtypes=NUMERIC,
     tensor=TENSORS,
     scalar=SCALARS,
     form=choice("second", "first", "both", "method", *OUTS, core=2),
@@ -155,25 +152,22 @@ def where(case: Builder, tensor: TensorInput, scalar: Argument, form: str, mask:
     if form == "method":
         case.call(".where()", operand, condition, other)
     else:
-        case.call(
-            "torch.where",
-            condition,
-            *((other, operand) if form == "first" else (operand, other)),
-            **out,
-        )
+        values = (other, operand) if form == "first" else (operand, other)
+        case.call("torch.where", condition, *values, **out)
 
 
-@feed("where", dtypes=STANDARD, weight=0.03, kind=choice(UINT8, INT64), shape=choice((), (3,)))
+@feed("where", weight=0.03, kind=choice(UINT8, INT64), shape=choice((), (3,)))
 def where_by_numbers(case: Builder, kind: DType, shape: tuple[int, ...]) -> None:
     condition = case.given(listed(kind, shape, [2, 0]))
-    case.call("torch.where", condition, case.given(destination(case.dtype, dense(3))), 1)
+    case.call("torch.where", condition, case.destination(dense(3)), 1)
 
 
-_CLAMPS = (Way("torch.clamp"), Way(".clamp_()"), *(Way("torch.clamp", out=out) for out in OUTS))
+_CLAMPS = (Way("torch.clamp"), Way(".clamp_()"), *with_outputs("torch.clamp"))
 
 
 @feed(
     "clamp",
+    dtypes=NUMERIC,
     required=ORDERED,
     weight=1.5,
     tensor=TENSORS,
@@ -190,7 +184,7 @@ def clamp(case: Builder, tensor: TensorInput, scalar: Argument, bounds: str, for
     options = {
         "both": {"min": -2, "max": scalar},
         "crossed": {"min": scalar, "max": 1},
-        "tensors": {"min": scalar, "max": zero_dim(case.dtype, nearest_element(case.dtype, 1))},
+        "tensors": {"min": scalar, "max": wrapping(case.dtype, 1)},
         "neither": {},
     }.get(bounds, {bounds: scalar})
     form.write(case, tensor, **options)
@@ -198,6 +192,7 @@ def clamp(case: Builder, tensor: TensorInput, scalar: Argument, bounds: str, for
 
 @feed(
     "leaky_relu",
+    dtypes=NUMERIC,
     required=FLOATS,
     weight=0.5,
     tensor=TENSORS,
@@ -205,15 +200,18 @@ def clamp(case: Builder, tensor: TensorInput, scalar: Argument, bounds: str, for
     in_place=choice(False, True),
 )
 def leaky_relu(case: Builder, tensor: TensorInput, slope: Argument, in_place: bool) -> None:
-    case.call(
-        "F.leaky_relu",
-        case.given(tensor),
-        case.given(slope),
-        **({"inplace": True} if in_place else {}),
-    )
+    options = {"inplace": True} if in_place else {}
+    case.call("F.leaky_relu", case.given(tensor), case.given(slope), **options)
 
 
-@feed("rrelu", required=FLOATS, tensor=TENSORS, bound=SCALARS, other=choice(None, 0.1, 3, core=2))
+@feed(
+    "rrelu",
+    dtypes=NUMERIC,
+    required=FLOATS,
+    tensor=TENSORS,
+    bound=SCALARS,
+    other=choice(None, 0.1, 3, core=2),
+)
 def rrelu(case: Builder, tensor: TensorInput, bound: Argument, other: float | None) -> None:
     if type(bound) is int or type(bound) is float:
         lower, upper = (bound, bound) if other is None else sorted((bound, other))

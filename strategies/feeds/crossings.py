@@ -1,13 +1,13 @@
 """Combinations that varying one axis at a time would meet only by luck."""
 
 from zerodim.reference.case import Argument, Slice, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, INT64, STANDARD
+from zerodim.reference.numeric.dtypes import BOOL, INT64
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.feeds.selective import index_for, mask_for
 from zerodim.strategies.paths import LENGTHS, PATHS, TELLING, telling_numbers
-from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of, zero_dim
+from zerodim.strategies.tensors import Layout, dense, guarded, tensor_of, zero_dim
 
 
 def _write(
@@ -16,7 +16,7 @@ def _write(
     if op == "full":
         case.call("torch.full", view.shape, case.given(value), dtype=symbol(case.dtype))
         return
-    tensor, value = case.given(destination(case.dtype, view)), case.given(value)
+    tensor, value = case.destination(view), case.given(value)
     if op == "setitem":
         case.call("[]=", tensor, Slice() if view.shape else ..., value)
     elif op == "constant_pad_nd":
@@ -30,7 +30,7 @@ def _write(
 
 
 def _values_on_paths(op: str, weight: float, paths: Axis = PATHS) -> None:
-    @feed(op, dtypes=STANDARD, weight=weight, value=TELLING, view=paths)
+    @feed(op, weight=weight, value=TELLING, view=paths)
     def build(case: Builder, value: Argument, view: Layout) -> None:
         selector = None
         if op == "masked_fill_":
@@ -59,7 +59,7 @@ _PLAIN = Axis(_plain_values)
 
 
 def _at_lengths(op: str, weight: float) -> None:
-    @feed(op, dtypes=STANDARD, weight=weight, view=LENGTHS, value=_PLAIN)
+    @feed(op, weight=weight, view=LENGTHS, value=_PLAIN)
     def build(case: Builder, view: Layout, value: Argument) -> None:
         _write(case, op, view, value)
 
@@ -68,9 +68,9 @@ _at_lengths("fill_", 0.35)
 _at_lengths("full", 0.05)
 
 
-@feed("zero_", dtypes=STANDARD, weight=0.1, view=LENGTHS)
+@feed("zero_", weight=0.1, view=LENGTHS)
 def zero_at_lengths(case: Builder, view: Layout) -> None:
-    case.call(".zero_()", case.given(destination(case.dtype, view)))
+    case.call(".zero_()", case.destination(view))
 
 
 def _masks() -> list[tuple[Layout, TensorInput]]:
@@ -105,11 +105,11 @@ def _indices(rank: int) -> list[tuple[Layout, TensorInput]]:
 
 
 def _selected(op: str, pairs: list[tuple[Layout, TensorInput]], weight: float) -> None:
-    @feed(op, dtypes=STANDARD, weight=weight, pair=choice(*pairs), value=_PLAIN)
+    @feed(op, weight=weight, pair=choice(*pairs), value=_PLAIN)
     def build(case: Builder, pair: tuple[Layout, TensorInput], value: Argument) -> None:
         view, selector = pair
         if op == "setitem":
-            tensor, key = case.given(destination(case.dtype, view)), case.given(selector)
+            tensor, key = case.destination(view), case.given(selector)
             index = key if selector.dtype == "bool" else (..., key)
             case.call("[]=", tensor, index, case.given(value))
         else:
@@ -125,12 +125,11 @@ _selected("setitem", [*_masks(), *_indices(1)], 0.15)
 
 @feed(
     "constant_pad_nd",
-    dtypes=STANDARD,
     weight=0.08,
     amounts=choice((1, 0, 0, 1, 2, 1), (0, 0, 1, 1), (1, -1, -1, 2), (0, 0, 0, 0, 0, 0, 1, 1)),
     view=choice(dense(1, 2, 2, 3), Layout((2, 3, 2, 2), (12, 1, 6, 3))),
     value=_PLAIN,
 )
 def pad_several(case: Builder, amounts: tuple[int, ...], view: Layout, value: Argument) -> None:
-    tensor = case.given(destination(case.dtype, view))
+    tensor = case.destination(view)
     case.call("torch.constant_pad_nd", tensor, amounts, case.given(value))

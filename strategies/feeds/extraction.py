@@ -1,9 +1,7 @@
 """From tensors to Python numbers and other dtypes."""
 
-from hypothesis import strategies as st
-
 from zerodim.reference.case import TensorInput
-from zerodim.reference.numeric.dtypes import BITS, NUMERIC, QUANTIZED, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import BITS, NUMERIC, QUANTIZED, DType, Number
 from zerodim.strategies import draws
 from zerodim.strategies.axes import OTHER_DTYPES, symbol
 from zerodim.strategies.boundaries import distinct, elements, held_by, own_boundaries
@@ -12,32 +10,24 @@ from zerodim.strategies.tensors import (
     Layout,
     background,
     dense,
-    destination,
     guarded,
-    small_layouts,
+    lazy_layouts,
     tensor_of,
     zero_dim,
 )
 
 
 def _elements(context: Context) -> Points:
-    return Points(
-        elements(context.dtype) if context.dtype.is_numeric else background(context.dtype)
-    )
-
-
-def _element_draws(context: Context) -> st.SearchStrategy[Number]:
-    return draws.elements(context.dtype)
+    dtype = context.dtype
+    return Points(elements(dtype) if dtype.is_numeric else background(dtype))
 
 
 def _views(context: Context) -> Points:
-    flagged = [view for view in small_layouts(context.dtype) if view.conj or view.neg]
-    return Points(
-        (dense(), guarded(1), guarded(), dense(1, 1), dense(2), dense(0), *flagged), core=1
-    )
+    plain = dense(), guarded(1), guarded(), dense(1, 1), dense(2), dense(0)
+    return Points((*plain, *lazy_layouts(context.dtype)), core=1)
 
 
-ELEMENTS = Axis(_elements, _element_draws)
+ELEMENTS = Axis(_elements, lambda context: draws.elements(context.dtype))
 _VIEWS = Axis(_views)
 
 
@@ -59,7 +49,15 @@ for _name in ("int", "float", "complex", "bool"):
 _extraction("index", "operator.index", 0.3)
 
 
-@feed("to", required=NUMERIC, weight=1.5, element=ELEMENTS, dtype=OTHER_DTYPES, view=_VIEWS)
+@feed(
+    "to",
+    dtypes=NUMERIC,
+    required=NUMERIC,
+    weight=1.5,
+    element=ELEMENTS,
+    dtype=OTHER_DTYPES,
+    view=_VIEWS,
+)
 def to(case: Builder, element: Number, dtype: DType, view: Layout) -> None:
     case.call(".to()", case.given(_holding(case.dtype, element, view)), symbol(dtype))
 
@@ -74,7 +72,7 @@ def _crossings(context: Context) -> Points:
     return Points(distinct(pair for pair in held if pair[0] is not None), core=1)
 
 
-@feed("to", dtypes=STANDARD, crossing=Axis(_crossings), length=choice(0, 35, core=2))
+@feed("to", crossing=Axis(_crossings), length=choice(0, 35, core=2))
 def to_boundary(case: Builder, crossing: tuple[Number, DType], length: int) -> None:
     element, dtype = crossing
     view = dense(length) if length else dense()
@@ -96,7 +94,6 @@ _USES = (
 
 @feed(
     "item",
-    dtypes=STANDARD,
     weight=0.3,
     use=choice(*_USES),
     element=ELEMENTS,
@@ -104,10 +101,7 @@ _USES = (
 )
 def snapshot(case: Builder, use: str, element: Number, change: str) -> None:
     """Makes something from a zero-dim tensor, changes the tensor and looks again."""
-    source, tensor = (
-        case.given(zero_dim(case.dtype, element)),
-        case.given(destination(case.dtype, dense(2))),
-    )
+    source, tensor = case.given(zero_dim(case.dtype, element)), case.destination(dense(2))
     options = {"dtype": symbol(case.dtype)}
     if use in ("item", "clone"):
         made = case.call(f".{use}()", source)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from zerodim.reference.case import TARGET, Argument, ListOf, Ref, Symbol, TensorInput
-from zerodim.reference.numeric.dtypes import BITS, EVERY, FLOAT32, NUMERIC, STANDARD
+from zerodim.reference.numeric.dtypes import BITS, EVERY, FLOAT32, NUMERIC
 from zerodim.strategies.axes import DEFAULT_DTYPES, DESTINATIONS, VALUES, symbol, value_for
 from zerodim.strategies.feed import Axis, Builder, choice, feed
 from zerodim.strategies.feeds.fills import STORABLE
@@ -22,7 +22,7 @@ def _sized(case: Builder, view: Layout, how: str) -> Mapping[str, Argument]:
         pinned = {"device": "cpu"} if how == "cpu" and case.context.on_device else {}
         return {"dtype": symbol(case.dtype), **pinned}
     held = {"resized": guarded(1), "resized from ()": dense()}.get(how, view)
-    out = {"out": case.given(destination(case.dtype, held))}
+    out = {"out": case.destination(held)}
     return {"dtype": Symbol("int16"), **out} if how == "other dtype" else out
 
 
@@ -31,9 +31,8 @@ def _modelled(
 ) -> tuple[Ref, dict[str, Argument]]:
     """A model tensor, and the options of a factory that takes one."""
     if how == "dtype":
-        return case.given(destination(FLOAT32, view._replace(conj=False))), {
-            "dtype": symbol(case.dtype)
-        }
+        model = destination(FLOAT32, view._replace(conj=False))
+        return case.given(model), {"dtype": symbol(case.dtype)}
     model = destination(case.dtype, view)
     if how in ("cpu", "from cpu") and case.context.on_device:
         model = model._replace(on_cpu=how != "cpu")
@@ -59,12 +58,8 @@ def _declare(name: str, weight: float, **value: Axis) -> None:
     )
     def like(case: Builder, view: Layout, how: str, *values: Argument) -> None:
         model, options = _modelled(case, view, how, formats=True)
-        case.call(
-            f"torch.{name}_like",
-            model,
-            *(value_for(case, value, model) for value in values),
-            **options,
-        )
+        arguments = [value_for(case, value, model) for value in values]
+        case.call(f"torch.{name}_like", model, *arguments, **options)
 
     @feed(
         f"new_{name}", dtypes=STORABLE, required=required, weight=weight / 5, whole="", **modelled
@@ -118,7 +113,7 @@ def _inferring(name: str, *sizes: Argument, valued: bool = True) -> None:
         case.call(f"torch.{name}", *sizes, *(value_for(case, value) for value in values))
 
     if valued:
-        feed(name, dtypes=STANDARD, weight=0.4, default=DEFAULT_DTYPES, value=VALUES)(build)
+        feed(name, weight=0.4, default=DEFAULT_DTYPES, value=VALUES)(build)
     else:
         feed(name, dtypes=(FLOAT32,), weight=0.4, default=DEFAULT_DTYPES)(build)
 
@@ -137,6 +132,6 @@ def negative_size(case: Builder, size: tuple[int, ...]) -> None:
     case.call("torch.full", size, 1)
 
 
-@feed("eye", dtypes=STANDARD, weight=0.07, sizes=choice((1,), (3,), (2, 3), (0,)))
+@feed("eye", weight=0.07, sizes=choice((1,), (3,), (2, 3), (0,)))
 def eye(case: Builder, sizes: tuple[int, ...]) -> None:
     case.call("torch.eye", *sizes, dtype=symbol(case.dtype))

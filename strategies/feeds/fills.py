@@ -15,7 +15,7 @@ HOLDS_NUMBERS = (*NUMERIC, *QUANTIZED)
 def _whole_fill(op: str, call: str, weight: float, dtypes: Collection[DType] = STORABLE) -> None:
     @feed(op, dtypes=dtypes, required=HOLDS_NUMBERS, weight=weight, value=VALUES, view=DESTINATIONS)
     def build(case: Builder, value: Argument, view: Layout) -> None:
-        tensor = case.given(destination(case.dtype, view))
+        tensor = case.destination(view)
         case.call(call, tensor, value_for(case, value, tensor))
 
 
@@ -27,7 +27,7 @@ _whole_fill("copy_", ".copy_()", 1.5, NUMERIC)
 
 @feed("zero_", dtypes=STORABLE, required=HOLDS_NUMBERS, weight=1.5, view=DESTINATIONS)
 def zero_(case: Builder, view: Layout) -> None:
-    case.call(".zero_()", case.given(destination(case.dtype, view)))
+    case.call(".zero_()", case.destination(view))
 
 
 @feed(
@@ -67,9 +67,7 @@ def _matrices() -> list[Layout]:
     wrap=choice(False, True, core=2),
 )
 def fill_diagonal_(case: Builder, value: Argument, view: Layout, wrap: bool) -> None:
-    tensor = case.given(
-        destination(case.dtype, view._replace(conj=view.conj and case.dtype.is_complex))
-    )
+    tensor = case.destination(view._replace(conj=view.conj and case.dtype.is_complex))
     options = {"wrap": True} if wrap else {}
     case.call(".fill_diagonal_()", tensor, value_for(case, value, tensor), **options)
 
@@ -92,7 +90,7 @@ def _padding(op: str, call: str) -> None:
     def build(case: Builder, value: Argument, view: Layout, amounts: tuple[int, ...]) -> None:
         # A zero-dim tensor has nothing to pad, which would waste a quarter of the values.
         view = dense(0) if view == dense() and amounts == (1, 0) else view
-        tensor = case.given(destination(case.dtype, view))
+        tensor = case.destination(view)
         case.call(call, tensor, amounts, value=value_for(case, value, tensor))
 
 

@@ -61,8 +61,6 @@ def between_views(
         return
     numbers = (1 + 2j, -4 - 1j, 2 - 8j) if dtype.is_complex else (1, 0, 1 if dtype.is_bool else 4)
     stored = [held_by(dtype, number) or nearest_element(dtype, 0) for number in numbers]
-    if None in stored:
-        return
     written = destination(case.dtype, shapes[0]._replace(conj=flags[0], neg=flags[1]))
     read = tensor_of(dtype, shapes[1]._replace(conj=conj, neg=neg), stored)
     case.call(

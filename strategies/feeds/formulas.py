@@ -1,7 +1,13 @@
 """Formulas with a coefficient: lerp, addcmul, addcdiv and the matrix products."""
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, COMPLEX128, FLOAT64, REAL, STANDARD
+from zerodim.reference.numeric.dtypes import (
+    ARITHMETIC,
+    COMPLEX128,
+    FLOAT64,
+    INEXACT,
+    REAL,
+)
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import all_held
@@ -10,15 +16,12 @@ from zerodim.strategies.operands import PARTNER_KINDS, SCALARS, SHORTCUTS, TENSO
 from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of
 from zerodim.strategies.ways import Way, every_way
 
-_INEXACT = [dtype for dtype in STANDARD if dtype.is_inexact]
-_NUMBERS = [dtype for dtype in STANDARD if dtype is not BOOL]
 _PARTNERS = choice(*PARTNER_KINDS, core=2)
 
 
 @feed(
     "lerp",
-    dtypes=STANDARD,
-    required=_INEXACT,
+    required=INEXACT,
     weight=0.8,
     start=TENSORS,
     share=SCALARS,
@@ -29,7 +32,7 @@ def lerp(case: Builder, start: TensorInput, weight: Argument, end: str, way: Way
     way.write(case, start, partner(case.dtype, start.shape, end), weight)
 
 
-@feed("lerp", dtypes=_INEXACT, weight=0.2, start=TENSORS, weights=_PARTNERS, way=every_way("lerp"))
+@feed("lerp", dtypes=INEXACT, weight=0.2, start=TENSORS, weights=_PARTNERS, way=every_way("lerp"))
 def by_weights(case: Builder, start: TensorInput, weights: str, way: Way) -> None:
     dtype, shape = case.dtype, start.shape
     way.write(case, start, partner(dtype, shape, "plain"), partner(dtype, shape, weights, 3))
@@ -38,8 +41,7 @@ def by_weights(case: Builder, start: TensorInput, weights: str, way: Way) -> Non
 def _with_value(name: str) -> None:
     @feed(
         name,
-        dtypes=STANDARD,
-        required=_INEXACT if name == "addcdiv" else _NUMBERS,
+        required=INEXACT if name == "addcdiv" else ARITHMETIC,
         weight=0.7,
         tensor=TENSORS,
         scalar=SCALARS,
@@ -61,8 +63,7 @@ _with_value("addcdiv")
 def _at_shortcuts(name: str, count: int, keyword: str = "") -> None:
     @feed(
         name,
-        dtypes=STANDARD,
-        required=_INEXACT,
+        required=INEXACT,
         weight=0.15,
         scalar=SHORTCUTS,
         kind=choice("special", "limits", core=2),
@@ -86,7 +87,6 @@ _at_shortcuts("copysign", 1)
 
 @feed(
     "copysign",
-    dtypes=STANDARD,
     required=REAL,
     weight=0.5,
     tensor=TENSORS,
@@ -99,7 +99,6 @@ def copysign(case: Builder, tensor: TensorInput, sign: Argument, way: Way) -> No
 
 @feed(
     "float_power",
-    dtypes=STANDARD,
     weight=0.4,
     tensor=TENSORS,
     scalar=SCALARS,
@@ -150,8 +149,7 @@ def _product(name: str, left: str, right: str, result: str) -> None:
 
     @feed(
         name,
-        dtypes=STANDARD,
-        required=_NUMBERS,
+        required=ARITHMETIC,
         weight=0.45,
         scale=SCALARS,
         which=choice("alpha", "beta", core=2),
@@ -187,8 +185,7 @@ def _product(name: str, left: str, right: str, result: str) -> None:
 
     @feed(
         name,
-        dtypes=STANDARD,
-        required=_INEXACT,
+        required=INEXACT,
         weight=0.15,
         scale=SHORTCUTS,
         which=choice("beta", "alpha", core=2),
@@ -196,7 +193,7 @@ def _product(name: str, left: str, right: str, result: str) -> None:
     def at_shortcuts(case: Builder, scale: Argument, which: str) -> None:
         build(case, scale, which, None, (2, 2, 3, 2), "hostile", Way(f"torch.{name}"))
 
-    @feed(name, dtypes=_NUMBERS, weight=0.04, beta=choice(2, 0, -1), addend=_ADDENDS)
+    @feed(name, dtypes=ARITHMETIC, weight=0.04, beta=choice(2, 0, -1), addend=_ADDENDS)
     def without_terms(case: Builder, beta: Argument, addend: str) -> None:
         build(case, beta, "beta", None, (2, 2, 0, 2), addend, Way(f"torch.{name}"))
 

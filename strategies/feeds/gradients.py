@@ -3,13 +3,25 @@
 from collections.abc import Callable
 
 from zerodim.reference.case import Argument, Ref, Slice
-from zerodim.reference.numeric.dtypes import COMPLEX64, COMPLEX128, FLOATS, INT64, STANDARD, DType
-from zerodim.strategies.boundaries import nearest_element
+from zerodim.reference.numeric.dtypes import (
+    COMPLEX64,
+    INEXACT,
+    INT64,
+    DType,
+)
+from zerodim.strategies.boundaries import all_held, nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import index_for, mask_for
-from zerodim.strategies.tensors import Layout, dense, destination, guarded, tensor_of, zero_dim
-
-DIFFERENTIABLE = (*FLOATS, COMPLEX64, COMPLEX128)
+from zerodim.strategies.tensors import (
+    Layout,
+    dense,
+    destination,
+    guarded,
+    listed,
+    tensor_of,
+    wrapping,
+    zero_dim,
+)
 
 Use = Callable[[Builder, Ref, Argument, Ref, Ref], Ref]
 """From a tensor, a value, a mask and an index to the tensor that holds the result."""
@@ -29,24 +41,25 @@ def _calling(call: str, swapped: bool = False, **options: Argument) -> Use:
     )
 
 
+def _masking(call: str) -> Use:
+    return lambda case, tensor, value, mask, _: case.call(call, tensor, mask, value)
+
+
+def _indexing(call: str) -> Use:
+    return lambda case, tensor, value, _, index: case.call(call, tensor, 0, index, value)
+
+
 def _through_view(case: Builder, tensor: Ref, value: Argument, mask: Ref, index: Ref) -> Ref:
-    case.call(
-        ".fill_()",
-        case.call("[]", case.call(".unsqueeze()", tensor, -1), Slice(None, None, 2)),
-        value,
-    )
+    view = case.call("[]", case.call(".unsqueeze()", tensor, -1), Slice(None, None, 2))
+    case.call(".fill_()", view, value)
     return tensor
 
 
 WRITES: dict[str, Use] = {
     "fill_": _calling(".fill_()"),
     "copy_": _calling(".copy_()"),
-    "masked_fill_": lambda case, tensor, value, mask, _: case.call(
-        ".masked_fill_()", tensor, mask, value
-    ),
-    "index_fill_": lambda case, tensor, value, _, index: case.call(
-        ".index_fill_()", tensor, 0, index, value
-    ),
+    "masked_fill_": _masking(".masked_fill_()"),
+    "index_fill_": _indexing(".index_fill_()"),
     "assign all": _assigning(lambda mask, index: ...),
     "assign masked": _assigning(lambda mask, index: mask),
     "assign indexed": _assigning(lambda mask, index: index),
@@ -60,12 +73,8 @@ WRITES: dict[str, Use] = {
 USES: dict[str, Use] = {
     **WRITES,
     "fill": _calling("torch.fill"),
-    "masked_fill": lambda case, tensor, value, mask, _: case.call(
-        ".masked_fill()", tensor, mask, value
-    ),
-    "index_fill": lambda case, tensor, value, _, index: case.call(
-        ".index_fill()", tensor, 0, index, value
-    ),
+    "masked_fill": _masking(".masked_fill()"),
+    "index_fill": _indexing(".index_fill()"),
     "full": lambda case, tensor, value, *_: case.call("torch.full", (2,), value),
     "full_like": _calling("torch.full_like"),
     "pad": lambda case, tensor, value, *_: case.call("F.pad", tensor, (), value=value),
@@ -83,42 +92,29 @@ _VIEWS = choice(dense(3), dense(), dense(1), guarded(2, 3), dense(0), dense(9), 
 
 def _selectors(case: Builder, view: Layout) -> tuple[Ref, Ref]:
     on_device = case.context.on_device
-    return case.given(mask_for(view.shape, "some", on_device)), case.given(
-        index_for(
-            view.shape[0] if view.shape else 1,
-            "several" if len(view.shape) == 1 and view.shape[0] > 1 else "last",
-            on_device,
-        )
-    )
+    kind = "several" if len(view.shape) == 1 and view.shape[0] > 1 else "last"
+    index = index_for(view.shape[0] if view.shape else 1, kind, on_device)
+    return case.given(mask_for(view.shape, "some", on_device)), case.given(index)
 
 
 @feed(
     "backward",
-    dtypes=DIFFERENTIABLE,
-    required=DIFFERENTIABLE,
+    dtypes=INEXACT,
     weight=2,
     use=choice(*USES),
     view=_VIEWS,
-    value_dtype=choice(None, *DIFFERENTIABLE, core=2),
+    value_dtype=choice(None, *INEXACT, core=2),
     tracked=choice(False, True),
 )
 def backward(
     case: Builder, use: str, view: Layout, value_dtype: DType | None, tracked: bool
 ) -> None:
     dtype, value_dtype = case.dtype, value_dtype or case.dtype
-    numbers = (1, 4, 2 + 1j if dtype.is_complex else 0.5)
-    tensor = leaf = case.given(
-        tensor_of(
-            dtype, view, [nearest_element(dtype, each) for each in numbers], requires_grad=tracked
-        )
-    )
-    value = case.given(zero_dim(value_dtype, nearest_element(value_dtype, 2), requires_grad=True))
+    elements = all_held(dtype, (1, 4, 2 + 1j if dtype.is_complex else 0.5))
+    tensor = leaf = case.given(tensor_of(dtype, view, elements)._replace(requires_grad=tracked))
+    value = case.given(wrapping(value_dtype, 2)._replace(requires_grad=True))
     # Weights that differ by position show which positions the gradient sums over.
-    weights = case.given(
-        tensor_of(
-            dtype, dense(*view.shape), [nearest_element(dtype, number) for number in numbers[::-1]]
-        )
-    )
+    weights = case.given(listed(dtype, view.shape, elements[::-1]))
     selectors = _selectors(case, view)
     if tracked:
         tensor = case.call(".clone()", leaf)
@@ -131,7 +127,7 @@ def backward(
 
 @feed(
     "backward",
-    dtypes=DIFFERENTIABLE,
+    dtypes=INEXACT,
     weight=0.5,
     use=choice(*WRITES),
     view=_VIEWS,
@@ -145,10 +141,10 @@ def write_to_leaf(case: Builder, use: str, view: Layout, through: str) -> None:
     WRITES[use](case, tensor, 2, *selectors)
 
 
-@feed("backward", dtypes=DIFFERENTIABLE, weight=0.05, call=choice("*", "+", "/"))
+@feed("backward", dtypes=INEXACT, weight=0.05, call=choice("*", "+", "/"))
 def operand_written_since(case: Builder, call: str) -> None:
     tensor = case.given(tensor_of(case.dtype, dense(3), [nearest_element(case.dtype, 4)]))
-    value = case.given(zero_dim(case.dtype, nearest_element(case.dtype, 2), requires_grad=True))
+    value = case.given(wrapping(case.dtype, 2)._replace(requires_grad=True))
     root = case.call(".sum()", case.call(".real", case.call(call, tensor, value)))
     case.call(".fill_()", tensor, 1)
     case.call(".backward()", root)
@@ -159,20 +155,13 @@ def operand_written_since(case: Builder, call: str) -> None:
 def refused_roots(case: Builder, shape: tuple[int, ...]) -> None:
     case.call(
         ".backward()",
-        case.call(".requires_grad_()", case.given(destination(case.dtype, dense(*shape)))),
+        case.call(".requires_grad_()", case.destination(dense(*shape))),
     )
 
 
-@feed(
-    "_version",
-    dtypes=STANDARD,
-    weight=0.4,
-    use=choice(*WRITES),
-    view=_VIEWS,
-    wrapped=choice(False, True),
-)
+@feed("_version", weight=0.4, use=choice(*WRITES), view=_VIEWS, wrapped=choice(False, True))
 def version(case: Builder, use: str, view: Layout, wrapped: bool) -> None:
-    tensor = case.given(destination(case.dtype, view))
+    tensor = case.destination(view)
     element = nearest_element(case.dtype, 1)
     value = case.given(zero_dim(case.dtype, element) if wrapped else element)
     selectors = _selectors(case, view)

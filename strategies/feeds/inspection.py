@@ -5,7 +5,7 @@ from math import inf, nan
 from zerodim.reference.case import Symbol
 from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, INT8, QUANTIZED, DType, Number
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.tensors import dense, destination, listed, zero_dim
+from zerodim.strategies.tensors import dense, listed, zero_dim
 
 _TELLING: dict[DType, tuple[Number, ...]] = {
     FLOAT32: (nan, -inf, -0.0, 0.0, -1.5),
@@ -37,11 +37,11 @@ def round_trip(case: Builder, shape: tuple[int, ...]) -> None:
 
 @feed("tensor", dtypes=(FLOAT32, INT8), weight=0.03, value=choice(2, 1.5))
 def new_tensor(case: Builder, value: Number) -> None:
-    case.call(".new_tensor()", case.given(destination(case.dtype, dense(2))), value)
+    case.call(".new_tensor()", case.destination(dense(2)), value)
 
 
 @feed("empty", dtypes=(FLOAT32, INT8), weight=0.03, like=choice(True, False))
 def empty_from_model(case: Builder, like: bool) -> None:
-    model = case.given(destination(case.dtype, dense()))
+    model = case.destination(dense())
     made = case.call("torch.empty_like", model) if like else case.call(".new_empty()", model, ())
     case.call(".fill_()", made, 1)

@@ -12,7 +12,7 @@ from zerodim.strategies.arguments import number_in, operand
 from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Builder, Feed, choice
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, operand_elements
-from zerodim.strategies.tensors import dense, listed, tensor_of
+from zerodim.strategies.tensors import dense, listed, rotated, tensor_of
 from zerodim.strategies.ways import FormOverload, keep_if_it_fits
 
 Member = tuple[Shape, int, bool]
@@ -35,8 +35,7 @@ def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[Tensor
         elements = operand_elements(own)[group if not shift else 0]
         if own.is_float and not group:
             elements = [2.5, *elements]  # A tie.
-        start = shift % len(elements)
-        found.append(tensor_of(own, dense(*shape), [*elements[start:], *elements[:start]]))
+        found.append(tensor_of(own, dense(*shape), rotated(elements, shift)))
     return found
 
 
@@ -58,12 +57,8 @@ def _build(
         if Takes.TENSORS in parameter.takes:
             args.append(ListOf(tuple(map(case.given, _tensors(case.dtype, members, at)))))
         elif _is_scalar(parameter):
-            given = _argument(
-                case,
-                parameter,
-                2 if parameter.keyword_only and args[1:] and type(args[1]) is not ListOf else value,
-                len(members),
-            )
+            is_second = parameter.keyword_only and args[1:] and type(args[1]) is not ListOf
+            given = _argument(case, parameter, 2 if is_second else value, len(members))
             if given is None:
                 return
             if parameter.keyword_only:

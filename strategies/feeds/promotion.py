@@ -22,6 +22,7 @@ def _partners(context: Context) -> Points:
 
 @feed(
     "result_type",
+    dtypes=NUMERIC,
     required=NUMERIC,
     weight=2,
     whole="every dtype, tier, order and default dtype",
@@ -34,7 +35,7 @@ def result_type(
     case: Builder, partner: Argument, shape: tuple[int, ...], swapped: bool, default: str
 ) -> None:
     case.default_dtype = default
-    operands = [case.given(destination(case.dtype, dense(*shape))), case.given(partner)]
+    operands = [case.destination(dense(*shape)), case.given(partner)]
     case.call("torch.result_type", *(operands[::-1] if swapped else operands))
 
 

@@ -3,19 +3,18 @@
 from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import (
     ARITHMETIC,
-    BOOL,
     FLOAT32,
     FLOAT64,
     INT64,
+    ORDERED,
     REAL,
-    STANDARD,
 )
 from zerodim.strategies.arguments import number_in
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.operands import SCALARS
-from zerodim.strategies.tensors import Layout, dense, destination, guarded, zero_dim
+from zerodim.strategies.tensors import Layout, dense, guarded, zero_dim
 
 _COUNTS = choice(5, 1, 2, 0, 3, 19, 67, core=3)
 _TOLD = choice("dtype", "inferred", "out", "strided out", "zero-dim out", "default", core=1)
@@ -32,7 +31,7 @@ def _options(case: Builder, told: str, count: int) -> dict[str, Argument] | None
     if told == "dtype":
         return {"dtype": symbol(case.dtype)}
     views = {"out": guarded(count), "strided out": Layout((count,), (2,), 1, 1)}
-    return {"out": case.given(destination(case.dtype, views.get(told, dense())))}
+    return {"out": case.destination(views.get(told, dense()))}
 
 
 def _as_scalar(case: Builder, value: Argument) -> Argument:
@@ -42,8 +41,7 @@ def _as_scalar(case: Builder, value: Argument) -> Argument:
 def _stepping(name: str, weight: float) -> None:
     @feed(
         name,
-        dtypes=STANDARD,
-        required=set(REAL) - {BOOL},
+        required=ORDERED,
         weight=weight,
         start=SCALARS,
         step=_STEPS,
@@ -58,10 +56,8 @@ def _stepping(name: str, weight: float) -> None:
         first, stride = number_in(start), number_in(step)
         end = first + (count + ragged) * stride
         # Beside a large start, rounding the end to a double adds steps.
-        is_long = abs(first) > 2**52 * abs(stride) and not (
-            type(end) is int and case.dtype is INT64
-        )
-        if type(first) is complex or (is_long and abs(first) > 2**60 * abs(stride)):
+        is_exact = type(end) is int and case.dtype is INT64
+        if type(first) is complex or (abs(first) > 2**60 * abs(stride) and not is_exact):
             return
         if (options := _options(case, told, count + (name == "range"))) is not None:
             case.call(f"torch.{name}", _as_scalar(case, start), end, case.given(step), **options)
@@ -101,7 +97,6 @@ _counting("range")
 def _spacing(name: str, weight: float, *bases: tuple[float, ...]) -> None:
     @feed(
         name,
-        dtypes=STANDARD,
         required=ARITHMETIC,
         weight=weight,
         scalar=SCALARS,

@@ -64,7 +64,7 @@ def _argument(case: Builder, value: Argument, subject: Ref) -> Argument:
     if is_tuple(value):
         return tuple(_argument(case, item, subject) for item in value)
     if value is OUT_0D or value is OUT_1D:
-        return case.given(destination(case.dtype, dense() if value is OUT_0D else dense(1)))
+        return case.destination(dense() if value is OUT_0D else dense(1))
     return subject if value is ITSELF else case.given(value)
 
 
@@ -89,12 +89,10 @@ def calls(
             **{name: _argument(case, option, subject) for name, option in options.items()},
         )
 
-    weight = (2 * len(variants) + 4) / 70
-    feed(op, dtypes=dtypes, weight=weight, variant=choice(*variants), tensor=_SUBJECTS)(build)
+    weight, axis = (2 * len(variants) + 4) / 70, choice(*variants)
+    feed(op, dtypes=dtypes, weight=weight, variant=axis, tensor=_SUBJECTS)(build)
     if larger:
-        feed(op, dtypes=STANDARD, weight=weight / 4, variant=choice(*variants), tensor=_LARGER)(
-            build
-        )
+        feed(op, weight=weight / 4, variant=axis, tensor=_LARGER)(build)
 
 
 def _views(op: str, *arguments: Variant) -> None:
@@ -156,19 +154,16 @@ calls(
 )
 
 
-@feed("device", dtypes=STANDARD, weight=0.05, shape=choice((), (2,)))
+@feed("device", weight=0.05, shape=choice((), (2,)))
 def to_the_target(case: Builder, shape: tuple[int, ...]) -> None:
     if case.context.on_device:
-        case.call(
-            ".to()",
-            case.given(destination(case.dtype, dense(*shape))._replace(on_cpu=True)),
-            TARGET,
-        )
+        tensor = destination(case.dtype, dense(*shape))._replace(on_cpu=True)
+        case.call(".to()", case.given(tensor), TARGET)
 
 
 @feed("mul", dtypes=(FLOAT32, INT64), weight=0.03, view=choice(Layout((3, 2), (1, 3)), dense(2, 3)))
 def resized_by_operand(case: Builder, view: Layout) -> None:
-    tensor, out = (case.given(destination(case.dtype, each)) for each in (view, dense(0)))
+    tensor, out = (case.destination(each) for each in (view, dense(0)))
     case.call("torch.mul", tensor, 2, out=out)
 
 
@@ -183,21 +178,17 @@ _INDICES = (
 _TRUE, _FALSE = zero_dim(BOOL, True), zero_dim(BOOL, False)
 _KEYS = (
     *(..., (), None, True, False, 0, -1, Slice(), (..., None), (None, 0), ListOf((0,)), *_INDICES),
-    *(
-        _TRUE,
-        _FALSE,
-        listed(BOOL, (1,), [True]),
-        zero_dim(UINT8, 1),
-        zero_dim(UINT8, 0),
-        zero_dim(INT32, -1),
-    ),
-    *(
-        zero_dim(INT8, 0),
-        zero_dim(FLOAT32, 0.0),
-        _ZERO._replace(on_cpu=True),
-        (_ZERO, _ZERO),
-        (..., _ZERO),
-    ),
+    _TRUE,
+    _FALSE,
+    listed(BOOL, (1,), [True]),
+    zero_dim(UINT8, 1),
+    zero_dim(UINT8, 0),
+    zero_dim(INT32, -1),
+    zero_dim(INT8, 0),
+    zero_dim(FLOAT32, 0.0),
+    _ZERO._replace(on_cpu=True),
+    (_ZERO, _ZERO),
+    (..., _ZERO),
 )
 
 
@@ -209,18 +200,18 @@ def _on_one_device(case: Builder, key: Argument) -> Argument:
 
 @feed(
     "getitem",
+    dtypes=NUMERIC,
     weight=1.2,
     key=choice(*_KEYS),
     view=choice(dense(), dense(1), guarded(3), dense(2, 3), core=3),
 )
 def getitem(case: Builder, key: Argument, view: Layout) -> None:
-    tensor = case.given(destination(case.dtype, view))
+    tensor = case.destination(view)
     case.call("[]", tensor, _argument(case, _on_one_device(case, key), tensor))
 
 
 @feed(
     "setitem",
-    dtypes=STANDARD,
     weight=0.5,
     key=choice(*_KEYS),
     view=choice(dense(), guarded(3), dense(2, 3), core=2),
@@ -234,7 +225,6 @@ def setitem(case: Builder, key: Argument, view: Layout, value: Argument) -> None
 
 @feed(
     "setitem",
-    dtypes=STANDARD,
     weight=0.1,
     source=OTHER_DTYPES,
     mask=choice(_TRUE, _FALSE),

@@ -26,8 +26,20 @@ from zerodim.strategies.tensors import (
 )
 
 _KEEP = {"keepdim": True}
-_EXTREMES = ("amax", "amin", "argmax", "argmin")
-for _name in ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min"):
+_REDUCTIONS = (
+    "sum",
+    "prod",
+    "mean",
+    "amax",
+    "amin",
+    "argmax",
+    "argmin",
+    "any",
+    "all",
+    "max",
+    "min",
+)
+for _name in _REDUCTIONS:
     _method = f".{_name}()"
     calls(
         _name,
@@ -52,20 +64,14 @@ def _hostile_inputs(context: Context) -> Points:
 HOSTILE = Axis(_hostile_inputs)
 
 
-def _on_hostile_inputs(name: str) -> None:
-    @feed(
-        name,
-        dtypes=STANDARD,
-        weight=0.3,
-        tensor=HOSTILE,
-        dims=choice((), (0,), (-1,)),
-    )
-    def build(case: Builder, tensor: TensorInput, dims: tuple[int, ...]) -> None:
-        case.call(f".{name}()", case.given(tensor), *dims)
+def _on_hostile_inputs(name: str, weight: float, *arguments: tuple[Argument, ...]) -> None:
+    @feed(name, weight=weight, tensor=HOSTILE, arguments=choice(*arguments))
+    def build(case: Builder, tensor: TensorInput, given: tuple[Argument, ...]) -> None:
+        case.call(f".{name}()", case.given(tensor), *given)
 
 
-for _name in ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min"):
-    _on_hostile_inputs(_name)
+for _name in _REDUCTIONS:
+    _on_hostile_inputs(_name, 0.3, (), (0,), (-1,))
 calls(
     "sum",
     *(
@@ -80,16 +86,10 @@ for _name in ("cumsum", "cumprod", "softmax", "sort"):
 calls("topk", (".topk()", 1), ("torch.topk", 1, 0), (".topk()", 2), larger=True)
 
 
-def _in_lines(name: str, *arguments: tuple[Argument, ...]) -> None:
-    @feed(name, dtypes=STANDARD, weight=0.12, tensor=HOSTILE, arguments=choice(*arguments))
-    def build(case: Builder, tensor: TensorInput, given: tuple[Argument, ...]) -> None:
-        case.call(f".{name}()", case.given(tensor), *given)
-
-
 for _name in ("cumsum", "cumprod", "softmax"):
-    _in_lines(_name, (0,), (-1,))
-_in_lines("sort", (0,), (-1, True))
-_in_lines("topk", (2,), (1, 0, False))
+    _on_hostile_inputs(_name, 0.12, (0,), (-1,))
+_on_hostile_inputs("sort", 0.12, (0,), (-1, True))
+_on_hostile_inputs("topk", 0.12, (2,), (1, 0, False))
 
 
 def _to_be_cast(context: Context) -> Points:
@@ -105,7 +105,6 @@ def _to_be_cast(context: Context) -> Points:
 def _into_a_dtype(name: str, needs_dim: bool) -> None:
     @feed(
         name,
-        dtypes=STANDARD,
         weight=0.1 if name == "softmax" else 0.4,
         tensor=Axis(_to_be_cast),
         dtype=choice(*dict.fromkeys((INT64, FLOAT16, FLOAT64, *STANDARD)), core=3),
@@ -115,9 +114,8 @@ def _into_a_dtype(name: str, needs_dim: bool) -> None:
         operand, dims = case.given(tensor), [0] if needs_dim or told != "whole" else []
         if told == "out":
             shape = tensor.shape if needs_dim else tensor.shape[1:]
-            case.call(
-                f"torch.{name}", operand, 0, out=case.given(destination(dtype, guarded(*shape)))
-            )
+            out = case.given(destination(dtype, guarded(*shape)))
+            case.call(f"torch.{name}", operand, 0, out=out)
         else:
             case.call(f".{name}()", operand, *dims, dtype=symbol(dtype))
 

@@ -17,7 +17,7 @@ from zerodim.reference.numeric.dtypes import (
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.axes import SELECTED_FROM, VALUES, value_for
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.tensors import Layout, dense, destination, listed, zero_dim
+from zerodim.strategies.tensors import Layout, dense, listed, zero_dim
 
 _selective = partial(feed, dtypes=(*NUMERIC, *BITS[:2]), required=(*STANDARD, COMPLEX32))
 
@@ -30,9 +30,8 @@ INDICES = ("last", "several", "zero-dim", "negative", *_ODD_INDICES)
 def mask_for(shape: Shape, kind: str, on_device: bool) -> TensorInput:
     if kind == "last" and 0 < (count := len(listed(BOOL, shape, [True]).data)) < 300:
         return listed(BOOL, shape, [False] * (count - 1) + [True])
-    pattern = {"all": [True], "none": [False]}.get(
-        kind, [True, False, True, True, False, False, True]
-    )
+    some = [True, False, True, True, False, False, True]
+    pattern = {"all": [True], "none": [False]}.get(kind, some)
     shape = {"zero-dim": (), "row": shape[-1:], "larger": (2, *shape)}.get(kind, shape)
     return listed(
         UINT8 if kind == "uint8" else BOOL, shape, pattern, on_cpu=kind == "cpu" and on_device
@@ -61,20 +60,20 @@ def _declare(suffix: str, weight: float) -> None:
 
     @selective(f"masked_fill{suffix}", mask=choice(*MASKS))
     def masked(case: Builder, value: Argument, view: Layout, kind: str) -> None:
-        tensor = case.given(destination(case.dtype, view))
+        tensor = case.destination(view)
         mask = case.given(mask_for(view.shape, kind, case.context.on_device))
         case.call(f".masked_fill{suffix}()", tensor, mask, value_for(case, value, tensor))
 
     @selective(f"index_fill{suffix}", index=choice(*INDICES), dim=choice(0, -1, 5, core=2))
     def indexed(case: Builder, value: Argument, view: Layout, kind: str, dim: int) -> None:
-        tensor = case.given(destination(case.dtype, view))
+        tensor = case.destination(view)
         size = view.shape[dim] if view.shape and dim < 1 else 1
         index = case.given(index_for(size, kind, case.context.on_device))
         case.call(f".index_fill{suffix}()", tensor, dim, index, value_for(case, value, tensor))
 
     @selective(f"scatter{suffix}", index=choice(*INDICES), dim=choice(0, -1, core=2))
     def scattered(case: Builder, value: Argument, view: Layout, kind: str, dim: int) -> None:
-        tensor = case.given(destination(case.dtype, view))
+        tensor = case.destination(view)
         index = index_for(view.shape[dim] if view.shape else 1, kind, case.context.on_device)
         if len(index.shape) == 1 and len(view.shape) > 1:
             shape = [1] * len(view.shape)
@@ -104,13 +103,13 @@ _BASIC = (
     index=choice(*_BASIC, core=2),
 )
 def assign_basic(case: Builder, value: Argument, view: Layout, index: Argument) -> None:
-    tensor = case.given(destination(case.dtype, view))
+    tensor = case.destination(view)
     case.call("[]=", tensor, index, value_for(case, value, tensor))
 
 
 @_selective("setitem", weight=1.5, value=VALUES, view=SELECTED_FROM, mask=choice(*MASKS))
 def assign_masked(case: Builder, value: Argument, view: Layout, kind: str) -> None:
-    tensor = case.given(destination(case.dtype, view))
+    tensor = case.destination(view)
     mask = case.given(mask_for(view.shape, kind, case.context.on_device))
     case.call("[]=", tensor, mask, value_for(case, value, tensor))
 
@@ -124,31 +123,29 @@ def assign_masked(case: Builder, value: Argument, view: Layout, kind: str) -> No
     place=choice("first", "last", "list", "both"),
 )
 def assign_indexed(case: Builder, value: Argument, view: Layout, kind: str, place: str) -> None:
-    tensor = case.given(destination(case.dtype, view))
+    tensor = case.destination(view)
     size = view.shape[-1 if place == "last" else 0] if view.shape else 1
-    index: Argument = (
-        ListOf((0, size - 1))
-        if place == "list"
-        else case.given(index_for(size, kind, case.context.on_device))
-    )
+    index: Argument = ListOf((0, size - 1))
+    if place != "list":
+        index = case.given(index_for(size, kind, case.context.on_device))
     index = {"last": (..., index), "both": (index, ListOf((0,)))}.get(place, index)
     case.call("[]=", tensor, index, value_for(case, value, tensor))
 
 
-@feed("setitem", dtypes=STANDARD, weight=0.2, value=VALUES, masked=choice(False, True, core=2))
+@feed("setitem", weight=0.2, value=VALUES, masked=choice(False, True, core=2))
 def index_put_(case: Builder, value: Argument, masked: bool) -> None:
     if type(value) is TensorInput:
         on_device = case.context.on_device
-        tensor = case.given(destination(case.dtype, Layout((3,), (1,), 1, 1)))
+        tensor = case.destination(Layout((3,), (1,), 1, 1))
         index = mask_for((3,), "some", on_device) if masked else index_for(3, "last", on_device)
         case.call(".index_put_()", tensor, (case.given(index),), case.given(value))
 
 
 def _declare_beyond_nothing(op: str) -> None:
-    @feed(op, weight=0.05, index=choice(0, -1), shape=choice((1,), ()))
+    @feed(op, dtypes=NUMERIC, weight=0.05, index=choice(0, -1), shape=choice((1,), ()))
     def beyond_nothing(case: Builder, index: int, shape: Shape) -> None:
         """Every index into an empty tensor is out of range, though nothing is to be written."""
-        tensor = case.given(destination(case.dtype, dense(0)))
+        tensor = case.destination(dense(0))
         case.call(f".{op}()", tensor, 0, case.given(listed(INT64, shape, [index])), 1)
 
 

@@ -11,11 +11,11 @@ from zerodim.reference.case import Argument, Case, Ref, Slice, Step
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import STANDARD, DType
+from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.tensor import Tensor, Value
-from zerodim.strategies.boundaries import held_by, nearest_element
+from zerodim.strategies.boundaries import held_by
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
-from zerodim.strategies.tensors import Layout, dense, destination, guarded, zero_dim
+from zerodim.strategies.tensors import Layout, dense, guarded, wrapping
 
 _NUMBERS = (2, 0, -1, 1.5, -0.0, 3 - 1j, 0.1, True, 100, float("nan"))
 _LONGEST = 6
@@ -45,47 +45,22 @@ _VIEWS = (
         _method("[]", key)
         for key in (0, -1, Slice(1), Slice(None, None, 2), (..., Slice(None, 2)), (..., 0), None)
     ),
-    *(
-        _method(name)
-        for name in (
-            ".t()",
-            ".conj()",
-            ".real",
-            ".imag",
-            ".diagonal()",
-            ".flatten()",
-            ".squeeze()",
-            ".detach()",
-        )
-    ),
-    *(
-        _method(".expand()", 2, -1),
-        _method(".expand()", 3),
-        _method(".view()", -1),
-        _method(".view()", ()),
-        _method(".as_strided()", (2, 2), (3, 1), 1),
-    ),
+    *map(_method, (".t()", ".conj()", ".real", ".imag")),
+    *map(_method, (".diagonal()", ".flatten()", ".squeeze()", ".detach()")),
+    _method(".expand()", 2, -1),
+    _method(".expand()", 3),
+    _method(".view()", -1),
+    _method(".view()", ()),
+    _method(".as_strided()", (2, 2), (3, 1), 1),
 )
 _WRITES = (
-    *(
-        _with_value(name)
-        for name in (
-            ".fill_()",
-            ".fill_()",
-            ".copy_()",
-            ".add_()",
-            ".mul_()",
-            ".sub_()",
-            ".fill_diagonal_()",
-        )
-    ),
+    *map(_with_value, (".fill_()", ".fill_()", ".copy_()", ".add_()", ".mul_()", ".sub_()")),
+    _with_value(".fill_diagonal_()"),
     *(_with_value("[]=", key) for key in (..., 0, Slice(1))),
-    *(
-        _method(".zero_()"),
-        _method(".neg_()"),
-        _with_value(".fill_diagonal_()", wrap=True),
-        _with_value(".clamp_()"),
-    ),
+    _method(".zero_()"),
+    _method(".neg_()"),
+    _with_value(".fill_diagonal_()", wrap=True),
+    _with_value(".clamp_()"),
 )
 _READS = (
     *(_with_value(name) for name in ("+", "*", "==", "torch.full_like", "torch.fill")),
@@ -132,7 +107,6 @@ def _value(choice: int, variables: list[Value], dtype: DType) -> Argument:
 
 @feed(
     "sequence",
-    dtypes=STANDARD,
     weight=3,
     program=Axis(_constructed, _drawn),
     view=choice(
@@ -148,8 +122,8 @@ def _value(choice: int, variables: list[Value], dtype: DType) -> Argument:
     ),
 )
 def sequence(case: Builder, program: Sequence[Move], view: Layout) -> None:
-    case.given(zero_dim(case.dtype, nearest_element(case.dtype, 1)))
-    case.given(destination(case.dtype, view))
+    case.given(wrapping(case.dtype, 1))
+    case.destination(view)
     machine = interpreter.start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
     for move in program:
         tensors = [at for at, each in enumerate(machine.variables) if type(each) is Tensor]

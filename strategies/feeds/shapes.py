@@ -1,7 +1,7 @@
 """Fills that follow a shape: triangles, identities, padded sequences, and through derived views."""
 
 from zerodim.reference.case import Argument, ListOf
-from zerodim.reference.numeric.dtypes import REAL, STANDARD, Number
+from zerodim.reference.numeric.dtypes import NUMERIC, REAL, Number
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import INF, NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
@@ -20,6 +20,7 @@ _MATRICES = choice(
 def _triangle(name: str) -> None:
     @feed(
         name,
+        dtypes=NUMERIC,
         weight=0.35,
         view=_MATRICES,
         diagonal=choice(0, 1, -1, 2, -3, 2**31, 2**63 - 1, -(2**63), core=3),
@@ -33,25 +34,23 @@ _triangle("triu")
 _triangle("tril")
 
 
-@feed("constant_", dtypes=STANDARD, weight=0.1, view=_MATRICES)
+@feed("constant_", weight=0.1, view=_MATRICES)
 def identity(case: Builder, view: Layout) -> None:
-    case.call("torch.nn.init.eye_", case.given(destination(case.dtype, view)))
+    case.call("torch.nn.init.eye_", case.destination(view))
 
 
 @feed(
     "constant_",
-    dtypes=STANDARD,
     weight=0.06,
     shape=choice((2, 2, 3), (1, 1, 1), (4, 1, 2, 3), (2, 3)),
     groups=choice(1, 2),
 )
 def impulse(case: Builder, shape: Shape, groups: int) -> None:
-    case.call("torch.nn.init.dirac_", case.given(destination(case.dtype, guarded(*shape))), groups)
+    case.call("torch.nn.init.dirac_", case.destination(guarded(*shape)), groups)
 
 
 @feed(
     "pad_sequence",
-    dtypes=STANDARD,
     weight=0.4,
     scalar=SCALARS,
     shapes=choice(((1,), (3,)), ((2, 2), (0, 2), (1, 2)), ((1,),), ((0,), (1,)), ((), ()), core=2),
@@ -65,7 +64,7 @@ def pad_sequence(
     batch_first: bool,
     side: tuple[str, ...],
 ) -> None:
-    tensors = ListOf(tuple(case.given(destination(case.dtype, guarded(*each))) for each in shapes))
+    tensors = ListOf(tuple(case.destination(guarded(*each)) for each in shapes))
     case.call("torch.nn.utils.rnn.pad_sequence", tensors, batch_first, case.given(scalar), *side)
 
 
@@ -79,7 +78,6 @@ _DERIVED = (
 
 @feed(
     "sequence",
-    dtypes=STANDARD,
     weight=0.5,
     derived=choice(*_DERIVED, core=3),
     base=choice(guarded(5), dense(3, 2), dense(), dense(1), Layout((3, 2), (1, 3)), core=2),
@@ -91,7 +89,7 @@ def through_derived_views(
 ) -> None:
     call, *arguments = derived
     assert isinstance(call, str)
-    view = case.call(call, case.given(destination(case.dtype, base)), *arguments)
+    view = case.call(call, case.destination(base), *arguments)
     if call in (".unbind()", ".chunk()", ".split()", ".tensor_split()"):
         view = case.call("[]", view, -1)
     value = 1 if held_by(case.dtype, number) is None else number
@@ -110,7 +108,6 @@ _DISTRIBUTIONS = (
 
 @feed(
     "random",
-    dtypes=STANDARD,
     required=REAL,
     weight=0.6,
     distribution=choice(*_DISTRIBUTIONS),
@@ -118,7 +115,7 @@ _DISTRIBUTIONS = (
 )
 def random_fill(case: Builder, distribution: tuple[Argument, ...], shape: Shape) -> None:
     name, *parameters = distribution
-    case.call(f".{name}()", case.given(destination(case.dtype, guarded(*shape))), *parameters)
+    case.call(f".{name}()", case.destination(guarded(*shape)), *parameters)
 
 
 _SPREAD = choice(
@@ -127,6 +124,6 @@ _SPREAD = choice(
 )
 
 
-@feed("random", dtypes=STANDARD, weight=0.12, distribution=_SPREAD)
+@feed("random", weight=0.12, distribution=_SPREAD)
 def long_random_fill(case: Builder, distribution: tuple[Argument, ...]) -> None:
     random_fill(case, distribution, (2048,))

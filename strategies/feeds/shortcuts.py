@@ -4,7 +4,7 @@ from functools import cache
 
 from zerodim.reference.case import Argument, TensorInput
 from zerodim.reference.numeric.dtypes import (
-    BOOL,
+    ARITHMETIC,
     ORDERED,
     REAL,
     STANDARD,
@@ -15,7 +15,7 @@ from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
 from zerodim.strategies.paths import telling_numbers
-from zerodim.strategies.tensors import dense, guarded, listed, tensor_of, zero_dim
+from zerodim.strategies.tensors import dense, guarded, listed, tensor_of, wrapping, zero_dim
 
 _NUMBERS = (0, 0.0, -0.0, 1, 1.0, -1, -1.0, 2, 2.0, 4, -3, 0.5, 0.1, 2 + 0j, NAN, -INF)
 
@@ -76,7 +76,7 @@ for _bound in ("min", "max"):
 def _scaled(name: str) -> None:
     @feed(
         name,
-        dtypes=tuple(dtype for dtype in STANDARD if dtype is not BOOL),
+        dtypes=ARITHMETIC,
         weight=0.1,
         alpha=choice(2, -1, 0, 2**31, core=1),
         wrapped=choice(False, True, core=2),
@@ -84,7 +84,7 @@ def _scaled(name: str) -> None:
     def build(case: Builder, alpha: int, wrapped: bool) -> None:
         dtype = case.dtype
         tensor = case.given(_operand(dtype, None))
-        other = case.given(zero_dim(dtype, nearest_element(dtype, 3)) if wrapped else 3)
+        other = case.given(wrapping(dtype, 3) if wrapped else 3)
         case.call(f"torch.{name}", tensor, other, alpha=alpha)
 
 
@@ -95,15 +95,9 @@ _scaled("sub")
 def _mixed(name: str) -> None:
     """Each kernel may work out its result's dtype for itself."""
 
-    @feed(
-        name,
-        dtypes=STANDARD,
-        weight=0.17,
-        partner=choice(*STANDARD),
-        first=choice("zero-dim", "vector", core=2),
-    )
+    @feed(name, weight=0.17, partner=choice(*STANDARD), first=choice("zero-dim", "vector", core=2))
     def build(case: Builder, partner: DType, first: str) -> None:
-        single = case.given(zero_dim(case.dtype, nearest_element(case.dtype, 1)))
+        single = case.given(wrapping(case.dtype, 1))
         vector = case.given(listed(partner, (2,), _elements(partner)[:2]))
         case.call(f"torch.{name}", *((single, vector) if first == "zero-dim" else (vector, single)))
 

@@ -7,10 +7,10 @@ from zerodim.reference.numeric.dtypes import (
     BOOL,
     FLOAT32,
     FLOATS,
+    INEXACT,
     INT32,
     INT64,
     ORDERED,
-    STANDARD,
     DType,
     Number,
 )
@@ -20,7 +20,7 @@ from zerodim.strategies.arguments import number_in
 from zerodim.strategies.boundaries import INF, NAN, all_held, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, TENSORS, operand_elements
-from zerodim.strategies.tensors import Layout, dense, guarded, listed, tensor_of, zero_dim
+from zerodim.strategies.tensors import Layout, dense, guarded, listed, rotated, tensor_of, zero_dim
 from zerodim.strategies.ways import Way, every_way
 
 _VIEWS = choice(dense(67), dense(), dense(1), guarded(3), Layout((5,), (2,), 1), core=2)
@@ -44,7 +44,6 @@ def _compared(name: str, required: Collection[DType], *others: tuple[Argument, .
 
     @feed(
         name,
-        dtypes=STANDARD,
         required=required,
         weight=0.35,
         tensor=TENSORS,
@@ -87,8 +86,7 @@ _STAND_INS = (2, -0.0, None, 0, 0.1, 1e5, 1e39, 2**24 + 1, INF, -INF, NAN, 1e-46
 
 @feed(
     "nan_to_num",
-    dtypes=STANDARD,
-    required=[dtype for dtype in STANDARD if dtype.is_inexact],
+    required=INEXACT,
     weight=0.5,
     view=_VIEWS,
     start=choice(0, 1, 2, core=3),
@@ -107,7 +105,7 @@ def nan_to_num(
     way: Way,
 ) -> None:
     numbers = (NAN, INF, -INF, -0.0, 1.5, complex(1, NAN), complex(INF, -INF), complex(-INF, 2), 1)
-    elements = all_held(case.dtype, (*numbers[start:], *numbers[:start]))
+    elements = all_held(case.dtype, rotated(numbers, start))
     way.write(case, tensor_of(case.dtype, view, elements), nan, posinf, neginf)
 
 
@@ -117,7 +115,6 @@ _SET_SIZES = choice((3,), (67,), (), (1,), (0,), (2, 9), core=2)
 
 @feed(
     "isin",
-    dtypes=STANDARD,
     required=ORDERED,
     weight=0.7,
     scalar=SCALARS,
@@ -162,7 +159,6 @@ def isin_at_shortcuts(
 def _searching(name: str, *variants: dict[str, Argument]) -> None:
     @feed(
         name,
-        dtypes=STANDARD,
         required=ORDERED,
         weight=0.5,
         scalar=SCALARS,
@@ -215,5 +211,5 @@ _searching(
 def backward_with_a_cpu_operand(case: Builder, element: float) -> None:
     if case.context.on_device:
         gradient = case.given(listed(FLOAT32, (2,), [5.0, 7.0]))
-        input = case.given(zero_dim(FLOAT32, element)._replace(on_cpu=True))
+        input = case.given(zero_dim(FLOAT32, element, on_cpu=True))
         case.call("torch.ops.aten.threshold_backward.default", gradient, input, 2)

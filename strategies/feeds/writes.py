@@ -11,13 +11,11 @@ _VIEWS: tuple[tuple[Argument, ...], ...] = (
     *(("[]", 1), ("[]", (1, 2)), ("[]", (Slice(), Slice(None, None, 2))), ("[]", Slice(1, 1))),
     *((".t()",), (".diagonal()",), (".diagonal()", 1), (".view()", -1), (".narrow()", 1, 1, 2)),
     *((".unsqueeze()", 0), (".unfold()", 1, 1, 2), (".as_strided()", (2, 2), (4, 1), 1)),
-    *(
-        (".expand()", 2, 3, 4),
-        (".detach()",),
-        (".permute()", 1, 0),
-        ("[]", ...),
-        (".reshape()", 4, 3),
-    ),
+    (".expand()", 2, 3, 4),
+    (".detach()",),
+    (".permute()", 1, 0),
+    ("[]", ...),
+    (".reshape()", 4, 3),
     *((".select()", 1, -1), (".contiguous()",), (".view()", Symbol("int32"))),
 )
 _WRITES = choice(
