@@ -114,7 +114,9 @@ def _scalars(context: Context) -> Points:
             for source in axes.NUMPY_DTYPES
         ]
     if context.on_device:
-        found += [each._replace(on_cpu=True) for each in found[1::3] if type(each) is TensorInput]
+        found += [
+            scalar._replace(on_cpu=True) for scalar in found[1::3] if type(scalar) is TensorInput
+        ]
     return Points(distinct(found), core=3)
 
 

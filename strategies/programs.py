@@ -45,7 +45,7 @@ def program(op: str, weight: float = 1.0, **axes: Axis) -> Callable[[Program], N
     def declare(build: Program) -> None:
         @feed(op, dtypes=_DTYPES, required=(FLOAT32, INT64), weight=weight, whole="", **axes)
         def hiding(case: Builder, *point: object) -> None:
-            shown = [each.number for each in build(case, *point) or ()]
+            shown = [variable.number for variable in build(case, *point) or ()]
             built = with_hidden_intermediates(Case(tuple(case.inputs), tuple(case.steps)), shown)
             case.steps = list(built.steps) if _answers(built) else []
 

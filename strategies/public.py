@@ -45,9 +45,9 @@ def cases(op: str, dtype: object = None) -> st.SearchStrategy[Case]:
         raise unknown_name("operation", op, all_feeds(SNAPSHOT))
     chosen = STANDARD if dtype is None else [dtype_named(str(dtype))]
     options = [
-        _cases_of(feed, Context(each, _IN_EVERY_RELEASE | {each}))
-        for each in chosen
-        for feed in sorted(feeds_of(op, each), key=lambda feed: -feed.weight)
+        _cases_of(feed, Context(own, _IN_EVERY_RELEASE | {own}))
+        for own in chosen
+        for feed in sorted(feeds_of(op, own), key=lambda feed: -feed.weight)
     ]
     if not options:
         raise BadInput(f"{op} has no cases in {dtype}")

@@ -204,7 +204,7 @@ _BOXED = ("remainder", "bitwise_", "full")
 
 
 def _boxed_top_half(machine: Machine, value: Value) -> bool:
-    lazy = any(type(each) is Tensor and each.is_lazy for each in machine.operands)
+    lazy = any(type(operand) is Tensor and operand.is_lazy for operand in machine.operands)
     if not (lazy or machine.operation.startswith(_BOXED)):
         return False
     if type(value) is Tensor and value.dtype is UINT64 and not value.shape:
@@ -303,7 +303,7 @@ TOP_HALF.refuses(
     as_scalar,
     lambda machine, value: (
         machine.operation == "arange"
-        or any(each in ("add", "multiply") for each in machine.operands)
+        or any(operand in ("add", "multiply") for operand in machine.operands)
     ),
 )
 def _as_int64(machine: Machine, value: Value) -> Element:

@@ -79,7 +79,7 @@ def _loses_alpha(case: Case, step: Step) -> bool:
 )
 def _without_alpha(machine: Machine, case: Case) -> tuple[Step, ...]:
     return tuple(
-        step._replace(kwargs=tuple(each for each in step.kwargs if each[0] != "alpha"))
+        step._replace(kwargs=tuple(option for option in step.kwargs if option[0] != "alpha"))
         if _loses_alpha(case, step)
         else step
         for step in receive_inputs.right(machine, case)
@@ -200,7 +200,9 @@ NEGATIVE_BIT = Deviation(
 
 @NEGATIVE_BIT.swaps(receive_inputs, lambda _, case: any(given.neg for given in tensors_of(case)))
 def _without_the_bit(machine: Machine, case: Case) -> tuple[Step, ...]:
-    inputs = (x._replace(neg=False) if type(x) is TensorInput else x for x in case.inputs)
+    inputs = (
+        given._replace(neg=False) if type(given) is TensorInput else given for given in case.inputs
+    )
     return receive_inputs(machine, case._replace(inputs=tuple(inputs)))
 
 
@@ -228,7 +230,7 @@ def summed_over_repeats(machine: Machine, number: Number, tensor: Tensor) -> Ele
 
     exactly = (old + repeats * (new - old) for old in olds)
     by_steps = (old + rounded(repeats * rounded(new - old)) for old in olds)
-    return one_of(cast(machine, each, tensor.dtype) for each in (*exactly, *by_steps))
+    return one_of(cast(machine, total, tensor.dtype) for total in (*exactly, *by_steps))
 
 
 COMPLEX_ZERO_DIM_ADD = Deviation(

@@ -38,7 +38,7 @@ def _no_kernel(machine: Machine, tensor: Tensor, source: Tensor) -> None:
 def _fails_after_casting(machine: Machine, tensor: Tensor, source: Tensor) -> None:
     """The CPU casts in one pass, and flips the signs in a second."""
     if tensor.on_cpu and tensor.dtype is not source.dtype:
-        copy_elements(machine, *(each._replace(conj=False, neg=False) for each in (tensor, source)))
+        copy_elements(machine, *(side._replace(conj=False, neg=False) for side in (tensor, source)))
         machine.keeps_writes = True
     _no_kernel(machine, tensor, source)
 

@@ -72,7 +72,7 @@ def _is_extreme(
         return is_extreme(left, right, dtype)
     normal = working(dtype.form).smallest_normal
     inverse = reciprocal(_inverted(machine, kernel, right, unrounded), dtype)
-    return not all(normal <= abs(each) < math.inf for each in (right, inverse))
+    return not all(normal <= abs(number) < math.inf for number in (right, inverse))
 
 
 def _is_rounded(machine: Machine, kernel: Binary, dtype: DType, *operands: Number) -> bool:
@@ -262,7 +262,11 @@ WHERE_UNCHECKED = Deviation(
 
 
 def _follows_an_overflow(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -> bool:
-    values = (each for each in machine.operands if type(each) is Tensor and each.dtype is not BOOL)
+    values = (
+        operand
+        for operand in machine.operands
+        if type(operand) is Tensor and operand.dtype is not BOOL
+    )
     return any(machine.choices.values()) and not any(value.on_cpu for value in values)
 
 

@@ -63,7 +63,9 @@ def _one_element(_: Machine, number: Number, view: Tensor, selectors: list[Selec
 
 
 def _by_index_put(_: Machine, number: Number, view: Tensor, selectors: list[Selector]) -> bool:
-    by_masked_fill = [(each.is_mask, each.tensor.on_cpu) for each in selectors] == [(True, False)]
+    by_masked_fill = [(selector.is_mask, selector.tensor.on_cpu) for selector in selectors] == [
+        (True, False)
+    ]
     return view.dtype.is_quantized and bool(selectors) and not by_masked_fill
 
 

@@ -195,7 +195,7 @@ BOOL_DIFFERENCE = Deviation(
 
 
 def _subtracts_bools(machine: Machine, apply: Apply, row: list[Value], options: Keywords) -> bool:
-    of_bools = all(type(each) is Tensor and each.dtype is BOOL for each in row)
+    of_bools = all(type(member) is Tensor and member.dtype is BOOL for member in row)
     return machine.operation == "sub" and of_bools and type(options.get("alpha")) is bool
 
 

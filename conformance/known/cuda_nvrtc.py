@@ -138,7 +138,7 @@ READS_ZERO.gives(copy_into, None, _conjugates_complex32)
 def _on_float8(reaches: Callable[..., bool]) -> Callable[..., bool]:
     def when(machine: Machine, *arguments: Value) -> bool:
         operands = tensors_among(machine.operands)
-        return any(each.dtype in FLOAT8 for each in operands) and reaches(machine, *arguments)
+        return any(operand.dtype in FLOAT8 for operand in operands) and reaches(machine, *arguments)
 
     return when
 

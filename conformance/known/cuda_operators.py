@@ -51,8 +51,8 @@ fails(
     HOST_OPERAND,
     ("logical_and", "logical_or", "logical_xor"),
     lambda _, call: (
-        any(each.dtype.is_complex for each in call.tensors.values())
-        and any(each.on_cpu for each in call.tensors.values())
+        any(tensor.dtype.is_complex for tensor in call.tensors.values())
+        and any(tensor.on_cpu for tensor in call.tensors.values())
     ),
     Cause.ASSERTION,
 )
@@ -88,7 +88,7 @@ ASSERTS = Deviation(
 fails(
     ASSERTS,
     ["batch_norm_elemt"],
-    lambda _, call: any(len(each.shape) != 1 for each in [*call.tensors.values()][1:]),
+    lambda _, call: any(len(tensor.shape) != 1 for tensor in [*call.tensors.values()][1:]),
     Cause.ASSERTION,
 )
 fails(

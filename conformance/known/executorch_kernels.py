@@ -118,7 +118,7 @@ def _in_int64(program: Rewritten, step: Step) -> Step | None:
     are_numbers = [_is_number(program, argument) for argument in step.args]
     if name_of(step) not in _UNWRAPPED or are_numbers != [False, True]:
         return None
-    dtypes = {DTYPES[x.dtype] for x in tensors_of(program.case)}
+    dtypes = {DTYPES[given.dtype] for given in tensors_of(program.case)}
     if not dtypes or not all(dtype.is_integer for dtype in dtypes):
         return None
     wide = program.add(Step(".to()", (step.args[0], Symbol("int64"))))

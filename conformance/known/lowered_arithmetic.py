@@ -83,7 +83,7 @@ def _floor_of_quotient(machine: Machine, left: float, right: float, dtype: DType
     rounded = [sample(option).real for option in alternatives(wide)]
     if is_narrow_float(dtype):
         rounded.append(round_to(ieee.divide(left, right), dtype.form))
-    return one_of(round_to(_floor(each), dtype.form) for each in rounded)
+    return one_of(round_to(_floor(quotient), dtype.form) for quotient in rounded)
 
 
 _LOST_DIGITS = "That loses digits as the quotient grows. Eager gives the exact remainder."
@@ -292,4 +292,4 @@ def _in_three_steps(machine: Machine, addend: float, term: Term, dtype: DType) -
 
     scale, *factors = (factor.real for factor in term.factors)
     unscaled = stored(ieee.divide(math.prod(factors), term.divisor.real))
-    return one_of(stored(addend + stored(unscaled * each)) for each in (scale, stored(scale)))
+    return one_of(stored(addend + stored(unscaled * factor)) for factor in (scale, stored(scale)))

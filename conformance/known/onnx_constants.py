@@ -31,7 +31,7 @@ def _numbers(machine: Machine) -> Iterator[Value]:
 
 
 def _is_a_given_float(machine: Machine, number: Number, dtype: DType) -> bool:
-    return any(type(each) is float and each == number for each in _numbers(machine))
+    return any(type(operand) is float and operand == number for operand in _numbers(machine))
 
 
 @NUMBER_AS_FLOAT32.swaps(cast, _is_a_given_float)
@@ -76,8 +76,8 @@ def _is_near(number: object, neutral: int) -> bool:
 
 def _has_constant_near(machine: Machine, neutral: int, dtype: DType) -> bool:
     held = (
-        memory.item(machine, each) if type(each) is Tensor and each.numel == 1 else each
-        for each in [*_numbers(machine)][:2]
+        memory.item(machine, operand) if type(operand) is Tensor and operand.numel == 1 else operand
+        for operand in [*_numbers(machine)][:2]
     )
     return dtype.is_float and any(_is_near(element, neutral) for element in held)
 

@@ -166,10 +166,14 @@ def _has_no_logarithm(_: Machine, base: Number, exponent: Number, dtype: DType) 
 def _underflows(machine: Machine, base: Number, exponent: Number, dtype: DType) -> bool:
     """A number is tested for 0 before it is converted, so one that becomes 0 goes the long way."""
     given = machine.operands[1]
-    numbers = (operand_of(machine, each) for each in (given if type(given) is list else [given]))
-    held = (memory.read(machine, each) if type(each) is Tensor else [each] for each in numbers)
+    numbers = (
+        operand_of(machine, exponent) for exponent in (given if type(given) is list else [given])
+    )
+    held = (
+        memory.read(machine, number) if type(number) is Tensor else [number] for number in numbers
+    )
     return _has_no_logarithm(machine, base, exponent, dtype) and any(
-        0 < max(abs(each.real), abs(each.imag)) < dtype.form.smallest for each in chain(*held)
+        0 < max(abs(value.real), abs(value.imag)) < dtype.form.smallest for value in chain(*held)
     )
 
 

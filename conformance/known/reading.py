@@ -127,7 +127,9 @@ PROMOTION_ASSERT = Deviation(
 
 
 def _not_in_the_table(_: Machine, left: DType, right: DType) -> bool:
-    missing = (each.is_opaque and each.name.startswith(("int", "float4")) for each in (left, right))
+    missing = (
+        dtype.is_opaque and dtype.name.startswith(("int", "float4")) for dtype in (left, right)
+    )
     return left is not right and any(missing)
 
 

@@ -29,15 +29,15 @@ from zerodim.reference.tensor import Tensor
 
 _NARROW = (Symbol("float16"), Symbol("bfloat16"))
 _WIDE = ("float32", "float64")
+_of_layers = partial(Deviation, tried_from=OLDEST_OF_LAYERS)
 
-ROUND_TRIP_DROPPED = Deviation(
+ROUND_TRIP_DROPPED = _of_layers(
     "cast-round-trip-dropped",
     "Inductor drops a cast to float16 or bfloat16 and back",
     "The value is not rounded, and does not overflow.",
     "x = torch.tensor([1.001])  # input\nt1 = x.to(torch.bfloat16)  # hidden\nt1.to(torch.float32)",
     upstream(185337),
     targets=("inductor",),
-    tried_from=OLDEST_OF_LAYERS,
     severity=INTENDED,
 )
 
@@ -58,14 +58,13 @@ def _from_the_wide_value(dtype: str, program: Rewritten, step: Step) -> Step | N
 
 rewrites(ROUND_TRIP_DROPPED, *(partial(_from_the_wide_value, dtype) for dtype in _WIDE))
 
-KEEPS_ITS_DIGITS = Deviation(
+KEEPS_ITS_DIGITS = _of_layers(
     "constant-keeps-its-digits",
     "Inductor does not round a constant that is made in the graph to its dtype",
     "Later steps use the number as it was written, so a float16 0.1 or 1e-30 acts as the double.",
     "x = torch.tensor([5.0])  # input\nt1 = torch.full((), 0.1, dtype=torch.float16)  # hidden\n"
     "t2 = t1.mean()  # hidden\nx * t2",
     targets=("inductor",),
-    tried_from=OLDEST_OF_LAYERS,
     severity=MEDIUM,
 )
 
@@ -80,7 +79,7 @@ def _as_a_wide_constant(dtype: str, program: Rewritten, step: Step) -> Step | No
 
 rewrites(KEEPS_ITS_DIGITS, *(partial(_as_a_wide_constant, dtype) for dtype in _WIDE))
 
-THROUGH_UNFOLD = Deviation(
+THROUGH_UNFOLD = _of_layers(
     "write-through-unfold",
     "A compiled write through unfold is carried back to its base as a gradient would be",
     "That zeroes each element that no window covers, and adds up those that several do.",
@@ -89,7 +88,6 @@ THROUGH_UNFOLD = Deviation(
     upstream(198102),
     targets=("aot_eager", "inductor", "export"),
     device="cpu",
-    tried_from=OLDEST_OF_LAYERS,
     severity=HIGH,
 )
 
@@ -121,7 +119,7 @@ def _sum_into(machine: Machine, base: Tensor, windows: Tensor) -> None:
     memory.store(machine, base, base.offsets, totals)
 
 
-EXPANDED_SUM = Deviation(
+EXPANDED_SUM = _of_layers(
     "expanded-fill-is-summed",
     "A write through an expanded view is carried back to its base as a sum over the repeats",
     "That fails for bools, can overflow, and can change the shape.",
@@ -130,7 +128,6 @@ EXPANDED_SUM = Deviation(
     examples={"onnx": "x = torch.tensor(-2**63)  # input\nt1 = x.expand(3)  # hidden\nt1.fill_(1)"},
     targets=("aot_eager", "export", "onnx"),
     device="cpu",
-    tried_from=OLDEST_OF_LAYERS,
     severity=MEDIUM,
 )
 

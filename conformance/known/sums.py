@@ -136,7 +136,7 @@ ADDMV_OF_NOTHING = Deviation(
 )
 def _in_the_inputs_shape(machine: Machine, input: Tensor, factors: Factors, out: Output) -> Tensor:
     batches, sizes = factors.batches, ((1, 1, 0), (1, 0, 1))
-    empty = [each.restride(size, (1, 1, 1)) for each, size in zip(batches, sizes, strict=True)]
+    empty = [batch.restride(size, (1, 1, 1)) for batch, size in zip(batches, sizes, strict=True)]
     if out.tensor is not None and not out.in_place:
         # It has been given the right shape by then, and so the room for that.
         out = Output(resize_output(machine, out.tensor, batches[0].shape[1:2]))

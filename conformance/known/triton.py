@@ -1,6 +1,7 @@
 """Defects of the Triton code that Inductor generates for CUDA tensors."""
 
 import math
+from functools import partial
 
 from zerodim.conformance.known.compilers import INDUCTOR
 from zerodim.conformance.known.registry import INTENDED, LOW, MEDIUM, Deviation, upstream
@@ -15,15 +16,15 @@ from zerodim.reference.numeric.dtypes import FLOAT32, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 
-ZERO_CONSTANT = Deviation(
+_of_triton = partial(Deviation, targets=INDUCTOR, device="cuda")
+
+ZERO_CONSTANT = _of_triton(
     "triton-constant-zero-is-positive",
     "On CUDA, the constant -0.0 is compiled as 0.0",
     "Triton takes any constant that equals 0 for the null value of its type. A fill stores the "
     "wrong zero, and a product has the wrong sign.",
     "x = torch.tensor([5], dtype=torch.int8)  # input\nx * -0.0",
     upstream(176035, "pull"),
-    targets=INDUCTOR,
-    device="cuda",
     severity=LOW,
 )
 
@@ -53,14 +54,12 @@ def _with_positive_zeros(machine: Machine, case: Case) -> tuple[Step, ...]:
     return receive_inputs(machine, case._replace(inputs=inputs, steps=steps))
 
 
-NEGATED_ZERO = Deviation(
+NEGATED_ZERO = _of_triton(
     "triton-negated-zero-is-positive",
     "On CUDA, compiled negation of 0.0 gives 0.0",
     "Triton computes -x as 0 - x, which differs from it for a positive zero.",
     "x = torch.tensor([0.0])  # input\n-x",
     upstream(185696),
-    targets=INDUCTOR,
-    device="cuda",
     severity=LOW,
 )
 
@@ -68,14 +67,12 @@ NEGATED_ZERO = Deviation(
 NEGATED_ZERO.gives(basic.negate, 0.0, lambda _, element, dtype: dtype.is_float and element == 0)
 
 
-SUBNORMALS_FLUSHED = Deviation(
+SUBNORMALS_FLUSHED = _of_triton(
     "triton-subnormals-flushed",
     "On CUDA, compiled fmod and floor division take a subnormal float32 for zero",
     "Triton links the variants of libdevice's fmod and floor that flush to zero. So -1e-40 // 1 "
     "is -0.0, where eager gives -1.",
     "x = torch.tensor([1e-40])  # input\ntorch.fmod(x, 1)",
-    targets=INDUCTOR,
-    device="cuda",
     searched=True,
     severity=LOW,
 )
@@ -115,19 +112,17 @@ def _zero_quotient(machine: Machine, left: float, right: float, dtype: DType) ->
     return math.copysign(0, _quotient(left, right))
 
 
-APPROXIMATE_QUOTIENT = Deviation(
+APPROXIMATE_QUOTIENT = _of_triton(
     "triton-approximate-quotient",
     "On CUDA, a compiled float32 quotient can be two last places off",
     "Triton divides with div.full, to which PTX allows that error. Eager rounds correctly. "
     "Inductor has a setting that does too, and leaves it off for speed.",
     "x = torch.tensor([5.0, 100.0])  # input\ny = torch.tensor([3.0, 7.0])  # input\nx / y",
     upstream(165566, "pull"),
-    targets=INDUCTOR,
-    device="cuda",
     by_chance=True,
     severity=INTENDED,
 )
-TRUNCATES_APPROXIMATION = Deviation(
+TRUNCATES_APPROXIMATION = _of_triton(
     "triton-truncates-approximate-quotient",
     "On CUDA, compiled truncating division of floats can be off by one",
     "It drops the fraction of an approximate quotient, which can lie on the other side of an "
@@ -135,8 +130,6 @@ TRUNCATES_APPROXIMATION = Deviation(
     "x = torch.tensor([1.0])  # input\ny = torch.tensor([0.1])  # input\n"
     'torch.div(x, y, rounding_mode="trunc")',
     upstream(184408),
-    targets=INDUCTOR,
-    device="cuda",
     by_chance=True,
     severity=MEDIUM,
 )
@@ -157,7 +150,7 @@ def _approximations(left: float, right: float) -> list[float]:
 
 @APPROXIMATE_QUOTIENT.swaps(basic.divide, _is_approximated)
 def _approximated(machine: Machine, left: float, right: float, dtype: DType) -> Element:
-    return one_of(round_to(each, dtype.form) for each in _approximations(left, right))
+    return one_of(round_to(quotient, dtype.form) for quotient in _approximations(left, right))
 
 
 @TRUNCATES_APPROXIMATION.swaps(quotients.trunc_divide, _is_approximated)
@@ -166,15 +159,13 @@ def _truncated(machine: Machine, left: float, right: float, dtype: DType) -> Ele
     return one_of(round_to(whole, dtype.form) for whole in wholes)
 
 
-REMAINDER_BY_QUOTIENT = Deviation(
+REMAINDER_BY_QUOTIENT = _of_triton(
     "triton-remainder-by-quotient",
     "On CUDA, a compiled float remainder is x - trunc(x / y) * y",
     "Once the quotient is rounded, the result need not even lie between 0 and the divisor. Eager "
     "gives the exact remainder.",
     "x = torch.tensor([1e10])  # input\nx % 3",
     upstream(194345),
-    targets=INDUCTOR,
-    device="cuda",
     severity=MEDIUM,
 )
 

@@ -127,7 +127,7 @@ BATCH_NORM = Deviation(
 
 def _has_bad_parameters(machine: Machine, call: BoundCall) -> bool:
     first, *others = call.tensors.values()
-    return any(each.shape != first.shape[1:2] or not each.shape for each in others)
+    return any(other.shape != first.shape[1:2] or not other.shape for other in others)
 
 
 fails(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters, Cause.ASSERTION)
@@ -289,7 +289,9 @@ SCALES = Deviation(
 fails(
     SCALES,
     ["_scaled_mm"],
-    lambda _, call: any(each.numel != 1 for name, each in call.tensors.items() if "scale" in name),
+    lambda _, call: any(
+        tensor.numel != 1 for name, tensor in call.tensors.items() if "scale" in name
+    ),
     Cause.ASSERTION,
 )
 

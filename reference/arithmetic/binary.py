@@ -117,7 +117,10 @@ def run(
     may_fuse = dtype.is_complex if element is multiply else element is add and dtype.is_inexact
     if may_fuse and follows_cuda(machine, call.on_cpu):
         machine.apply(CUDA_FUSED)
-        identity = identity, *(type(each) is not Tensor or each.on_cpu for each in call[:2])
+        identity = (
+            identity,
+            *(type(operand) is not Tensor or operand.on_cpu for operand in call[:2]),
+        )
     return elementwise(
         machine,
         compute or (lambda left, right: element(machine, left, right, dtype)),

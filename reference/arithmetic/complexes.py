@@ -73,7 +73,7 @@ def bounded_quotient(machine: Machine, left: complex, right: complex, dtype: DTy
     if is_moderate(left, right, form):
         return near(left / right, 6 * form.epsilon * largest_part(left / right) + underflow, dtype)
     (a, b), (c, d) = _exact(left), _exact(right)
-    parts = [each / (c * c + d * d) for each in (a * c + b * d, b * c - a * d)]
+    parts = [part / (c * c + d * d) for part in (a * c + b * d, b * c - a * d)]
     radius = Fraction(6 * form.epsilon) * max(map(abs, parts)) + Fraction(underflow)
     return from_parts(*(around(part, radius, form) for part in parts))
 
@@ -107,7 +107,7 @@ def _huge_product(left: complex, right: complex, addend: complex, form: FloatFor
     size = 6 * max(abs(a), abs(b)) * max(abs(c), abs(d)) + 4 * max(map(abs, extras))
     parts = []
     for terms, extra in zip(((a * c, -b * d), (a * d, b * c)), extras, strict=True):
-        overflows = {each > 0 for each in (*terms, terms[0] + terms[1]) if abs(each) > form.largest}
+        overflows = {term > 0 for term in (*terms, terms[0] + terms[1]) if abs(term) > form.largest}
         options = [math.inf if positive else -math.inf for positive in sorted(overflows)]
         right_one = around(sum(terms, extra), Fraction(form.epsilon) * size, form)
         if len(options) > 1:

@@ -127,7 +127,7 @@ def _within_two_places(one: float, other: float, form: FloatFormat) -> bool:
     if math.isnan(one) or math.isnan(other):
         return False
     # Infinity is one place past the largest number, so it is near only to what is near that.
-    sizes = [min(abs(each), form.largest) for each in (one, other)]
+    sizes = [min(abs(number), form.largest) for number in (one, other)]
     places = 2 - (math.isinf(one) != math.isinf(other))
     same_sign = math.copysign(1, one) == math.copysign(1, other)
     return same_sign and abs(sizes[0] - sizes[1]) <= places * last_place(max(sizes), form)

@@ -118,7 +118,9 @@ def _complex(terms: Sequence[Term], dtype: DType, inner: FloatFormat, relative: 
     if 4 * sum(greatest for _, greatest in reaches) > inner.largest:
         return ANYTHING
     total = sum((math.prod(term.factors) / term.divisor for term in terms), 0j)
-    magnitude = sum(2 * math.prod(map(_size, each)) / _size(divisor) for each, divisor in terms)
+    magnitude = sum(
+        2 * math.prod(map(_size, factors)) / _size(divisor) for factors, divisor in terms
+    )
     normal = math.ldexp(2, inner.min_exponent)
     lost = sum(8 * inner.smallest * greatest for least, greatest in reaches if least < normal)
     if not lost and _is_exact(terms, magnitude, inner):
@@ -175,6 +177,6 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
     if math.inf in possible and -math.inf in possible:
         possible.append(math.nan)
     if certain:
-        return one_of(certain + each for each in (0.0, *possible))
+        return one_of(certain + special for special in (0.0, *possible))
     total = sum(values, Fraction())
     return one_of([between(total - error, total + error, form), *possible])

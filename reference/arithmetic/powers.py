@@ -119,6 +119,6 @@ def _complex_power(machine: Machine, base: complex, exponent: complex, dtype: DT
         result = cmath.rect(math.exp(rate), phase)
         return near(result, error * abs(result) + 2 * form.smallest, dtype)
     norm = Fraction(math.exp(rate / 2)) ** 2
-    parts = (norm * Fraction(each(phase)) for each in (math.cos, math.sin))
+    parts = (norm * Fraction(function(phase)) for function in (math.cos, math.sin))
     finite = from_parts(*(around(part, norm * Fraction(error), form) for part in parts))
     return one_of([finite, NOT_FINITE]) if rate + error > highest else finite

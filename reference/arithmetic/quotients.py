@@ -67,8 +67,8 @@ def trunc_divide(machine: Machine, left: float, right: float, dtype: DType) -> E
     if not dtype.is_float:
         return _unless_undefined(machine, truncated(int(left), int(right)), dtype)
     quotient, form = ieee.divide(left, right), dtype.form
-    rounded = (round_to(quotient, each) for each in (form, working(form)))
-    return _any_rounding(machine, [round_to(ieee.truncate(each), form) for each in rounded])
+    rounded = (round_to(quotient, inner) for inner in (form, working(form)))
+    return _any_rounding(machine, [round_to(ieee.truncate(whole), form) for whole in rounded])
 
 
 def _any_rounding(machine: Machine, options: list[float]) -> Element:

@@ -106,7 +106,7 @@ def mean_of(machine: Machine, elements: list[Number], dtype: DType) -> Element:
 
 def _beside(part: Element, other: Element) -> Element:
     """A complex division by the count multiplies the other component by zero."""
-    spoils = any(admits(other, each) for each in (math.inf, -math.inf, math.nan))
+    spoils = any(admits(other, special) for special in (math.inf, -math.inf, math.nan))
     return one_of([part, math.nan]) if spoils else part
 
 
@@ -121,7 +121,9 @@ def product(machine: Machine, elements: list[Number], dtype: DType) -> Element:
 
 def extreme(choose: Callable[..., Number]) -> Reducer:
     def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Element:
-        best = next((each for each in elements if each != each), None) or choose(elements)
+        best = next((element for element in elements if element != element), None) or choose(
+            elements
+        )
         if best == 0 and dtype.is_float:
             machine.apply(ZERO_TIE)
         return one_of(element for element in elements if element == best) if best == best else best
@@ -131,7 +133,7 @@ def extreme(choose: Callable[..., Number]) -> Reducer:
 
 def position(choose: Callable[..., Number]) -> Reducer:
     def reducer(machine: Machine, elements: list[Number], dtype: DType) -> Element:
-        nans = [at for at, each in enumerate(elements) if each != each]
+        nans = [at for at, element in enumerate(elements) if element != element]
         if nans[1:]:
             machine.apply(FIRST_NAN)
         return one_of(nans) if nans else elements.index(choose(elements))

@@ -114,7 +114,8 @@ def _sum(
     machine: Machine, left: Scalar, right: Scalar, output: Output, sign: int, alpha: Scalar
 ) -> Tensor:
     if sign < 0 and any(
-        type(each) is bool or getattr(each, "dtype", None) is BOOL for each in (left, right)
+        type(operand) is bool or getattr(operand, "dtype", None) is BOOL
+        for operand in (left, right)
     ):
         machine.reject(CATEGORIES, Cause.DTYPE, "a bool cannot be subtracted, or subtracted from")
     call = prepare(machine, ADD, left, right, output)

@@ -203,7 +203,9 @@ def index_put_(
     values: Tensor,
     accumulate: bool = False,
 ) -> Tensor:
-    if not indices or any(not each.shape and each.dtype not in (INT64, INT32) for each in indices):
+    if not indices or any(
+        not index.shape and index.dtype not in (INT64, INT32) for index in indices
+    ):
         raise NotModelled("index_put_ without an index, or with a zero-dim mask")
     # Indexing would read a zero-dim index as a number, which makes it another operation.
     lifted = tuple(index if index.shape else index.restride((1,), (1,)) for index in indices)

@@ -63,8 +63,10 @@ def _operands(
     machine: Machine, tensors: Sequence[Tensor], dtype: DType, on_cpu: bool
 ) -> list[Operand]:
     return [
-        Operand(each, dtype) if on_cpu or not each.on_cpu else _from_host(machine, each, dtype)
-        for each in tensors
+        Operand(tensor, dtype)
+        if on_cpu or not tensor.on_cpu
+        else _from_host(machine, tensor, dtype)
+        for tensor in tensors
     ]
 
 
@@ -94,12 +96,12 @@ def interpolated(
             terms += [Term((start,)), Term((-start,))]
     allowed = formula(machine, terms, dtype, inner)
     if dtype.is_complex:
-        reach = sum(abs(part) for each in (start, end) for part in (each.real, each.imag))
+        reach = sum(abs(part) for point in (start, end) for part in (point.real, point.imag))
         return ANYTHING if inner.largest < 2 * reach < math.inf else allowed
     start, end, weight, rest = start.real, end.real, weight.real, rest.real
     gap = round_to(end - start, inner)
     extremes = start + round_to(weight * gap, inner), end - round_to(rest * gap, inner)
-    return one_of([allowed, *(each for each in extremes if not math.isfinite(each))])
+    return one_of([allowed, *(extreme for extreme in extremes if not math.isfinite(extreme))])
 
 
 @rule(
@@ -108,8 +110,9 @@ def interpolated(
     agreement("A number and its zero-dim tensor must agree (pytorch/pytorch#141117)."),
 )
 def lerp_dtype(machine: Machine, start: Tensor, end: Tensor, weight: Either, out: Output) -> DType:
-    weights = [weight] if type(weight) is Tensor else []
-    if any(each.dtype is not start.dtype for each in (end, *(w for w in weights if w.shape))):
+    weights = tensors_among([weight])
+    dimensioned = [tensor for tensor in weights if tensor.shape]
+    if any(other.dtype is not start.dtype for other in (end, *dimensioned)):
         machine.may_reject(MIXED_LERP, Cause.DTYPE, "the dtypes differ")
     return common_dtype(machine, [start, end, *weights], out)
 

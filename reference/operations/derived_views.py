@@ -121,7 +121,7 @@ def tensor_split(
 @handwritten("permute", "view", AXES, operators=["movedim", "moveaxis"], traits=Trait.VIEW)
 def movedim(machine: Machine, input: Tensor, source: Ints, destination: Ints) -> Tensor:
     rank = len(input.shape)
-    moved, places = (distinct_dims(machine, each, rank) for each in (source, destination))
+    moved, places = (distinct_dims(machine, dims, rank) for dims in (source, destination))
     if len(moved) != len(places):
         raise Refusal(AXES, Cause.SHAPE, "the two lists of dimensions differ in length")
     order = [dim for dim in range(rank) if dim not in moved]

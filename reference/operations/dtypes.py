@@ -13,7 +13,7 @@ from zerodim.reference.tensor import Tensor
 
 @handwritten("result_type", "promotion", result_type, "torch.result_type", traits=Trait.METADATA)
 def result_type_of(machine: Machine, tensor: Either, other: Either) -> DType:
-    operands = [operand_of(machine, each) for each in (tensor, other)]
+    operands = [operand_of(machine, operand) for operand in (tensor, other)]
     if any(type(operand) is Tensor and not operand.dtype.is_numeric for operand in operands):
         raise NotModelled("result_type of a tensor that holds no plain numbers")
     return result_type(machine, operands)

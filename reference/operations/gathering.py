@@ -148,7 +148,8 @@ def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     tensors = [tensor for tensor in tensors if tensor.shape != (0,)] or tensors
     first = tensors[0]
     dim = wrap_dim(machine, dim, len(first.shape))
-    if len({(len(t.shape), t.shape[:dim], t.shape[dim + 1 :]) for t in tensors}) > 1:
+    shapes = [tensor.shape for tensor in tensors]
+    if len({(len(shape), shape[:dim], shape[dim + 1 :]) for shape in shapes}) > 1:
         raise Refusal(JOINS, Cause.SHAPE, "the other dimensions differ")
     total = sum(tensor.shape[dim] for tensor in tensors)
     shape = (*first.shape[:dim], total, *first.shape[dim + 1 :])

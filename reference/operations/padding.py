@@ -116,12 +116,12 @@ def pad_sequence(
     result = fill_number(
         machine, memory.allocate(machine, first.dtype, shape, first.on_cpu), number
     )
-    for at, each in enumerate(sequences):
-        start = sizes[1] - each.shape[0] if padding_side == "left" else 0
+    for at, sequence in enumerate(sequences):
+        start = sizes[1] - sequence.shape[0] if padding_side == "left" else 0
         place = narrow(
-            machine, select(machine, result, int(not batch_first), at), 0, start, each.shape[0]
+            machine, select(machine, result, int(not batch_first), at), 0, start, sequence.shape[0]
         )
-        if layout.broadcast(place.shape, each.shape) != place.shape:
+        if layout.broadcast(place.shape, sequence.shape) != place.shape:
             raise Refusal(PADS_SEQUENCES, Cause.SHAPE, "the other dimensions differ")
-        copy_elements(machine, place, each)
+        copy_elements(machine, place, sequence)
     return result

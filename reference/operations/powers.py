@@ -120,8 +120,10 @@ def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> T
 
     def compute(base: Number, rounded: Number) -> Element:
         rounded = rounded if call.right else 0  # Also where the dtype has no zero.
-        exponents = [rounded, *(each for each in unrounded if each != rounded)]
-        return one_of(power_by_number(machine, base, each, call.dtype) for each in exponents)
+        exponents = [rounded, *(given for given in unrounded if given != rounded)]
+        return one_of(
+            power_by_number(machine, base, candidate, call.dtype) for candidate in exponents
+        )
 
     return run(machine, kernel_of(call), call, compute)
 
@@ -136,7 +138,7 @@ FLOAT_POWER = Rule(
 
 @handwritten("float_power", "arithmetic", FLOAT_POWER, traits=_TRAITS)
 def float_power(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
-    operands = [operand_of(machine, each) for each in (input, exponent)]
+    operands = [operand_of(machine, operand) for operand in (input, exponent)]
     is_complex = any(
         operand.dtype.is_complex if type(operand) is Tensor else type(operand) is complex
         for operand in operands

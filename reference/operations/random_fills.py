@@ -146,7 +146,7 @@ def normal_(machine: Machine, tensor: Tensor, mean: float = 0, std: float = 1) -
 @handwritten("random", "random", PARAMETERS, operators=["bernoulli_"])
 def bernoulli_(machine: Machine, tensor: Tensor, p: float = 0.5) -> Tensor:
     _require(0 <= p <= 1, "the probability is not from 0 to 1")
-    outcomes = [cast(machine, each, tensor.dtype) for each in (0, 1) if p != 1 - each]
+    outcomes = [cast(machine, outcome, tensor.dtype) for outcome in (0, 1) if p != 1 - outcome]
     return _fill(machine, tensor, REAL, one_of(outcomes), lambda level: level > 1 - p)
 
 

@@ -60,7 +60,7 @@ Bounds = Sequence[float]
 )
 def count_of(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) -> int:
     start, end, step = bounds
-    rounds = any(float(each) != each for each in (*bounds, end - start)) and dtype is not INT64
+    rounds = any(float(bound) != bound for bound in (*bounds, end - start)) and dtype is not INT64
     if float in map(type, bounds) or (rounds and machine.takes(IN_DOUBLES)):
         start, end, step = map(float, bounds)
     is_finite = math.isfinite(start) and math.isfinite(end)
@@ -86,7 +86,7 @@ def elements_of(machine: Machine, bounds: Bounds, count: int, dtype: DType) -> l
     if not dtype.is_inexact:
         if (start % 1 or step % 1) and machine.takes(FRACTIONS):
             return [cast(machine, start + at * step, dtype) for at in range(count)]
-        first, stride = (sample(cast(machine, each, INT64)) for each in (start, step))
+        first, stride = (sample(cast(machine, bound, INT64)) for bound in (start, step))
         return [cast(machine, first + at * stride, dtype) for at in range(count)]
     form, reach = dtype.form, abs(start) + count * abs(step)
     if reach <= min(form.largest, 2 / form.epsilon) and grain_of(start, step) >= 1:
@@ -140,7 +140,7 @@ def _checked_bounds(machine: Machine, bounds: Bounds, dtype: DType) -> None:
 def _declare(name: str, inclusive: bool) -> None:
     @handwritten(name, "construct", elements_of)
     def ranged(machine: Machine, *given: Scalar, **options: Value) -> Tensor:
-        numbers = [as_scalar(machine, each) for each in given]
+        numbers = [as_scalar(machine, bound) for bound in given]
         reals = [number for number in numbers if not isinstance(number, complex)]
         if not 1 + inclusive <= len(reals) == len(numbers) <= 3:
             raise NotModelled(f"{name} with other than its real bounds")

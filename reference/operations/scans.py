@@ -116,9 +116,9 @@ def _shares(machine: Machine, dtype: DType, elements: list[Number]) -> list[Elem
         return [1.0]
     machine.apply(SOFTMAX_BOUND)
     whole, found = math.fsum(math.exp(element - greatest) for element in line), []
-    for each in line:
-        share = math.exp(each - greatest) / whole
-        error = share and share * form.epsilon * (8 + len(line) + greatest - each)
+    for element in line:
+        share = math.exp(element - greatest) / whole
+        error = share and share * form.epsilon * (8 + len(line) + greatest - element)
         error += form.smallest_normal
         found.append(between(max(share - error, 0), share + error, form))
     return found
@@ -156,7 +156,7 @@ def _sorted(
         return [tied[at if stable else keys[at]] for at in order]
 
     def values(line: list[Number]) -> list[Element]:
-        return [one_of(line[at] for at in each) for each in places(line)]
+        return [one_of(line[at] for at in origins) for origins in places(line)]
 
     def indices(line: list[Number]) -> list[Element]:
         return list(map(one_of, places(line)))

@@ -63,7 +63,7 @@ def along(machine: Machine, owner: Rule, tensor: Tensor, dim: int, index: Tensor
 def _begin(machine: Machine, tensor: Tensor, index: Tensor, value: Value) -> None:
     require_same_device(machine, tensor, index)
     guard_overlap(machine, tensor, [])
-    if any(type(each) is Tensor and shares_bytes(tensor, each) for each in (index, value)):
+    if any(type(operand) is Tensor and shares_bytes(tensor, operand) for operand in (index, value)):
         allow_overlap(machine)
     if type(value) is Tensor:
         require_same_device(machine, tensor, value)

@@ -75,7 +75,7 @@ def _prepared(
     tensors = tensors_among((values, among))
     if not tensors:
         raise Refusal(MEMBERSHIP, Cause.ARGUMENT, "neither operand is a tensor")
-    tensors.sort(key=lambda each: each.on_cpu)
+    tensors.sort(key=lambda tensor: tensor.on_cpu)
     if tensors[-1].on_cpu and not tensors[0].on_cpu and not tensors[-1].shape:
         machine.may_reject(HOST_VALUE, Cause.DEVICE, "an operand is on the CPU")
     else:
@@ -90,7 +90,7 @@ def _prepared(
 
 def _read(machine: Machine, value: Tensor | Number, dtype: DType) -> list[Number]:
     given = memory.read(machine, value) if type(value) is Tensor else [value]
-    elements = machine.each(lambda each: cast(machine, each, dtype), given)
+    elements = machine.each(lambda number: cast(machine, number, dtype), given)
     machine.tainted |= any(isinstance(element, Loose) for element in elements)
     return [0] * len(elements) if machine.tainted else list(map(sample, elements))
 
@@ -105,15 +105,15 @@ def isin(
     invert: bool = False,
     out: Output,
 ) -> Tensor:
-    operands = [operand_of(machine, each) for each in (elements, test_elements)]
-    for each in operands:
-        own = each.dtype if type(each) is Tensor else dtype_of_number(machine, each)
+    operands = [operand_of(machine, operand) for operand in (elements, test_elements)]
+    for operand in operands:
+        own = operand.dtype if type(operand) is Tensor else dtype_of_number(machine, operand)
         support.require(machine, own, ORDERED)
     dtype, tensors = _prepared(machine, *operands)
     values, tests = (_read(machine, operand, dtype) for operand in operands)
-    known = {each for each in tests if each == each}
+    known = {test for test in tests if test == test}
     answers: list[Element] = [(value in known) != invert for value in values]
-    if assume_unique and any(len(set(each)) < len(each) for each in (values, tests)):
+    if assume_unique and any(len(set(group)) < len(group) for group in (values, tests)):
         machine.apply(BROKEN_PROMISE)
         answers = [ANYTHING] * len(values)
     return deliver(machine, out, tensors, getattr(operands[0], "shape", ()), BOOL, answers)
@@ -158,7 +158,7 @@ def searchsorted(
     order = _order(machine, sorted_sequence, sorter)
     answers, length = [], sizes[-1]
     for at in range(count := math.prod(sizes[:-1]) if values else 0):
-        row = [bounds[at * length + each] for each in order[at * length : (at + 1) * length]]
+        row = [bounds[at * length + place] for place in order[at * length : (at + 1) * length]]
         share = values[at * len(values) // count : (at + 1) * len(values) // count]
         answers += _positions(machine, row, share, right or side == "right")
     return deliver(machine, out, tensors, shape, INT32 if out_int32 else INT64, answers)

@@ -118,7 +118,7 @@ def powers(
         return points
     found = []
     for span in reals:
-        least, greatest = sorted(ieee.power(base, _as_double(each)) for each in span)
+        least, greatest = sorted(ieee.power(base, _as_double(exponent)) for exponent in span)
         low, high = least * (1 - 4 * form.epsilon), greatest * (1 + 4 * form.epsilon)
         is_beyond = high > (form.largest if dtype.is_inexact else dtype.highest)
         if is_beyond and count == 1 and machine.takes(SPACING):
@@ -172,7 +172,7 @@ def _spaced(
     is_loose = dtype.is_inexact and not is_linear
     is_changed = (first, last) != (start, end) and not machine.refusals
     if is_changed and (is_loose or machine.takes(FRACTIONS)):
-        first, last = (each if dtype.is_complex else each.real for each in (start, end))
+        first, last = (point if dtype.is_complex else point.real for point in (start, end))
     return sequence_of(machine, count, dtype, lambda: points(first, last, dtype), options)
 
 

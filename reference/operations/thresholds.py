@@ -84,7 +84,7 @@ def bound_of(machine: Machine, number: Number, dtype: DType) -> float:
 def replace_low(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, out: Output
 ) -> Tensor:
-    numbers = [as_scalar(machine, each) for each in (threshold, value)]
+    numbers = [as_scalar(machine, scalar) for scalar in (threshold, value)]
     dtype = common_dtype(machine, [input], out)
     admit(machine, dtype, ORDERED, (Kind.COMPLEX,), (out.tensor,))
     bound, other = bound_of(machine, numbers[0], dtype), checked(machine, numbers[1], dtype)
@@ -108,7 +108,7 @@ def thresholded(
 def hardtanh(
     machine: Machine, input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1, *, out: Output
 ) -> Tensor:
-    dtype, limits = input.dtype, [as_scalar(machine, each) for each in (min_val, max_val)]
+    dtype, limits = input.dtype, [as_scalar(machine, limit) for limit in (min_val, max_val)]
     admit(machine, dtype, ORDERED, (Kind.COMPLEX,), (out.tensor,))
     if dtype.is_bool:
         raise Refusal(HARD_TANH, Cause.UNSUPPORTED, "bools have no limits")
@@ -220,7 +220,7 @@ def nan_to_num(
     out: Output,
 ) -> Tensor:
     dtype = input.dtype
-    stand_ins = [None if each is None else float(each) for each in (nan, posinf, neginf)]
+    stand_ins = [None if number is None else float(number) for number in (nan, posinf, neginf)]
     admit(machine, dtype, STANDARD, (), (out.tensor,))
     if not dtype.is_inexact:
         return unary(machine, lambda x: x, input, out)

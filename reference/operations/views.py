@@ -70,7 +70,9 @@ def _reinterpreted(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
         raise Refusal(OTHER_DTYPE, Cause.UNSUPPORTED, "the bytes of the view are not its values")
     old, new = tensor.dtype.size, dtype.size
     if old != new:
-        counts = [old * each for each in (tensor.offset, *tensor.strides[:-1], *tensor.shape[-1:])]
+        counts = [
+            old * count for count in (tensor.offset, *tensor.strides[:-1], *tensor.shape[-1:])
+        ]
         if tensor.strides[-1:] != (1,) or any(count % new for count in counts):
             raise Refusal(OTHER_DTYPE, Cause.ANY, "the last dimension is no row of such elements")
         offset, *strides, length = (count // new for count in counts)

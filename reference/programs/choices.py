@@ -86,7 +86,7 @@ def _open_elements(
 ) -> list[_Open]:
     return [
         _Open(Tensor(dtype, storage, (), (), key // dtype.size), values)
-        for storage in sorted({each.storage for each in _operands(machine, step)})
+        for storage in sorted({tensor.storage for tensor in _operands(machine, step)})
         for key, (dtype, allowed) in machine.storages[storage].loose.items()
         if (values := values_of(allowed, dtype))
     ]
@@ -142,7 +142,7 @@ def _that_differ(machines: Sequence[Machine]) -> Iterator[Tensor]:
     """Each storage whose contents are not the same in all, as one tensor."""
     versions = zip(*(machine.storages for machine in machines), strict=True)
     for number, (first, *others) in enumerate(versions):
-        if any(first[:3] != each[:3] for each in others):
+        if any(first[:3] != other[:3] for other in others):
             count = buffers.length(first.data) // first.dtype.size
             yield Tensor(first.dtype, number, (count,), (1,))
 
@@ -175,7 +175,7 @@ def _floats_in(allowed: Loose, dtype: DType) -> list[Number]:
     rank = -(bits - sign) - 1 if bits >= sign else bits
     near = range(max(rank - _MOST_VALUES, -sign), min(rank + _MOST_VALUES + 1, sign))
     units = (
-        (sign - each - 1 if each < 0 else each).to_bytes(dtype.size, "little") for each in near
+        (sign - place - 1 if place < 0 else place).to_bytes(dtype.size, "little") for place in near
     )
     found = {repr(value): value for value in map(dtype.unpack, units) if allowed.admits(value)}
     return list(found.values())

@@ -63,7 +63,8 @@ def _admit_outputs(machine: Machine, other: Machine, numbers: dict[int, int]) ->
         tensor, result = machine.variables[own], other.variables[theirs]
         if type(tensor) is type(result) is Tensor and tensor.shape == result.shape:
             allowed = (
-                cast_allowed(other, each, tensor.dtype) for each in memory.expected(other, result)
+                cast_allowed(other, element, tensor.dtype)
+                for element in memory.expected(other, result)
             )
             admit_also(machine, tensor, list(allowed))
 
@@ -126,38 +127,32 @@ def _fused(values: Sequence[Value], steps: Sequence[Step]) -> Iterator[Rewriting
         return step.args if form.op.name in names and is_plain and is_float else ()
 
     for at in range(first, len(values)):
-        terms = operands_of(at, "add", "sub")
-        for side, term in enumerate(terms):
+        for side, term in enumerate(operands_of(at, "add", "sub")):
             if factors := operands_of(term.number, "mul") if type(term) is Ref else ():
-                subtracts = op_of(steps[at - first]).name == "sub"
-                operands = terms[1 - side], *factors
-                yield _as_addcmul(
-                    values, steps, at, operands, subtracts and side == 0, subtracts and side == 1
-                )
+                yield _as_addcmul(values, steps, at, side, factors)
 
 
 def _as_addcmul(
-    values: Sequence[Value],
-    steps: Sequence[Step],
-    at: int,
-    operands: Sequence[Argument],
-    negates_addend: bool,
-    negates_product: bool,
+    values: Sequence[Value], steps: Sequence[Step], at: int, side: int, factors: Sequence[Argument]
 ) -> Rewriting:
+    """The sum or difference `at`, whose operand on that `side` is the product of the factors."""
     first = len(values) - len(steps)
-    found = list(steps[: at - first])
+    found, total = list(steps[: at - first]), steps[at - first]
+    subtracts = op_of(total).name == "sub"
 
     def emit(step: Step) -> Ref:
         found.append(step)
         return Ref(first + len(found) - 1)
 
     dtype = (("dtype", Symbol(expect_tensor(values[at]).dtype.name)),)
-    addend, *factors = (
+    addend, left, right = (
         operand if type(operand) is Ref else emit(placed(Step("torch.tensor", (operand,), dtype)))
-        for operand in operands
+        for operand in (total.args[1 - side], *factors)
     )
-    addend = emit(Step("-x", (addend,))) if negates_addend else addend
-    emit(Step("torch.addcmul", (addend, *factors), (("value", -1 if negates_product else 1),)))
+    if subtracts and side == 0:
+        addend = emit(Step("-x", (addend,)))
+    sign = -1 if subtracts and side == 1 else 1
+    emit(Step("torch.addcmul", (addend, left, right), (("value", sign),)))
     shift = len(found) - 1 - (at - first)
     numbers = {old: old + shift if old >= at else old for old in range(len(values))}
     return [*found, *(renumber(step, numbers) for step in steps[at - first + 1 :])], numbers

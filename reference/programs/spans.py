@@ -18,11 +18,10 @@ def corners(allowed: Element, dtype: DType) -> list[float]:
         return []
     form = dtype.form
     low, high = (
-        round_to(max(-form.largest, min(each, form.largest)), form)
-        for each in (min(ends), max(ends))
+        round_to(max(-form.largest, min(end, form.largest)), form) for end in (min(ends), max(ends))
     )
     beside_zero = (-form.smallest, -0.0, 0.0, form.smallest)
-    return [low, high, *(each for each in beside_zero if low <= each <= high)]
+    return [low, high, *(number for number in beside_zero if low <= number <= high)]
 
 
 def _ends(allowed: Element) -> list[float]:

@@ -23,7 +23,7 @@ def agreeing(
     if earlier is None:
         return allowed
     pairs = zip(allowed, memory.read(machine, earlier), strict=True)
-    return [each if each is ANYTHING else chosen for each, chosen in pairs]
+    return [own if own is ANYTHING else chosen for own, chosen in pairs]
 
 
 @rule(

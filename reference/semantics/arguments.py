@@ -67,7 +67,7 @@ def wrap_dim(machine: Machine, dim: int, rank: int) -> int:
 
 
 def distinct_dims(machine: Machine, dims: Value, rank: int) -> list[int]:
-    wrapped = [wrap_dim(machine, each, rank) for each in integers((dims,))]
+    wrapped = [wrap_dim(machine, dim, rank) for dim in integers((dims,))]
     if len(set(wrapped)) < len(wrapped):
         raise Refusal(wrap_dim, Cause.INDEX, "a dimension is named twice")
     return wrapped

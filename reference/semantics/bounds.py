@@ -73,7 +73,7 @@ def between(low: Real, high: Real, form: FloatFormat) -> Element:
     least, greatest = round_to(low, form), round_to(high, form)
     if least == greatest:
         return least or EITHER_ZERO
-    overflows = [each for each in (least, greatest) if math.isinf(each)]
+    overflows = [end for end in (least, greatest) if math.isinf(end)]
     least, greatest = max(least, -form.largest), min(greatest, form.largest)
     middle = least / 2 + greatest / 2
     return one_of([Near(middle, max(greatest - middle, middle - least)), *overflows])

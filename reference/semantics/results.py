@@ -39,7 +39,9 @@ def deliver(
         may_want_exact_output(machine, out, dtype)
         if any(shares_bytes(out, other) for other in others):
             allow_overlap(machine)
-    tracked = dtype.is_inexact and any(gradients.requires_grad(machine, each) for each in operands)
+    tracked = dtype.is_inexact and any(
+        gradients.requires_grad(machine, operand) for operand in operands
+    )
     result = destination(machine, output, list(operands), shape, dtype, first.on_cpu, tracked)
     if machine.refusals:
         elements = [ANYTHING] * len(elements)

@@ -135,7 +135,7 @@ def _from_a_source(op: str, *variants: tuple[tuple[Argument, ...], dict[str, boo
         source = _source(case, index.shape, kind)
         if op == "index_put":
             source = _source(case, (*index.shape, *view.shape[1:]), kind)
-            given = [case.given(each) for each in (tensor, index, source)]
+            given = [case.given(operand) for operand in (tensor, index, source)]
             call = ".index_put_()" if is_hostile else "torch.index_put"
             case.call(call, given[0], (given[1],), given[2], *arguments)
         else:

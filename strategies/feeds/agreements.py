@@ -95,7 +95,7 @@ def _both(case: Builder, name: str, left: Number, right: Number, later: str) -> 
 
 @feed(
     "floor_divide",
-    dtypes=[each for each in INTEGERS if each.signed],
+    dtypes=[dtype for dtype in INTEGERS if dtype.signed],
     weight=0.05,
     later=_LATER_CALLS,
 )

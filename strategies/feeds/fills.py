@@ -39,7 +39,7 @@ def zero_(case: Builder, view: Layout) -> None:
     others=choice((), (dense(),), (guarded(3), dense(0), dense(1)), None, core=2),
 )
 def foreach_zero_(case: Builder, view: Layout, others: tuple[Layout, ...] | None) -> None:
-    tensors = [destination(case.dtype, each) for each in (view, *(others or ()))]
+    tensors = [destination(case.dtype, layout) for layout in (view, *(others or ()))]
     if others is None:
         tensors.append(destination(FLOAT32, guarded(2)))
     case.call("torch._foreach_zero_", ListOf(tuple(map(case.given, tensors))))

@@ -52,7 +52,7 @@ def _with_value(name: str) -> None:
     def build(
         case: Builder, tensor: TensorInput, value: Argument, first: str, second: str, way: Way
     ) -> None:
-        others = (partner(case.dtype, tensor.shape, *each) for each in ((first, 1), (second, 2)))
+        others = (partner(case.dtype, tensor.shape, *pair) for pair in ((first, 1), (second, 2)))
         way.write(case, tensor, *others, value=value)
 
 
@@ -70,9 +70,7 @@ def _at_shortcuts(name: str, count: int, keyword: str = "") -> None:
     )
     def build(case: Builder, scalar: Argument, kind: str) -> None:
         kinds = ("plain", kind, "plain" if kind == "limits" else kind)[:count]
-        tensors = [
-            case.given(partner(case.dtype, (67,), each, at)) for at, each in enumerate(kinds)
-        ]
+        tensors = [case.given(partner(case.dtype, (67,), own, at)) for at, own in enumerate(kinds)]
         if keyword:
             case.call(f"torch.{name}", *tensors, **{keyword: scalar})
         else:
@@ -168,7 +166,8 @@ def _product(name: str, left: str, right: str, result: str) -> None:
         way: Way,
     ) -> None:
         first, second, shape = (
-            tuple(sizes["brtc".index(letter)] for letter in each) for each in (left, right, result)
+            tuple(sizes["brtc".index(letter)] for letter in spelled)
+            for spelled in (left, right, result)
         )
         # A transposed factor takes another path through a BLAS.
         is_transposed = addend in ("hostile", "row") and len(first) > 1
@@ -180,7 +179,7 @@ def _product(name: str, left: str, right: str, result: str) -> None:
             (case.dtype, shape),
             _addend(case, shape, addend),
             *(_exact(case, view, shift) for shift, view in enumerate(views)),
-            **{key: each for key, each in options.items() if each is not None},
+            **{key: option for key, option in options.items() if option is not None},
         )
 
     @feed(

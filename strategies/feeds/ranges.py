@@ -116,7 +116,9 @@ def _spacing(name: str, weight: float, *bases: tuple[float, ...]) -> None:
         told: str,
     ) -> None:
         if (options := _options(case, told, max(count, 0))) is not None:
-            ends = [_as_scalar(case, each) for each in (scalar, scalar if other is None else other)]
+            ends = [
+                _as_scalar(case, bound) for bound in (scalar, scalar if other is None else other)
+            ]
             case.call(f"torch.{name}", *ends[:: 1 if is_start else -1], count, *base, **options)
 
 

@@ -96,7 +96,7 @@ def calls(
 
 
 def _views(op: str, *arguments: Variant) -> None:
-    calls(op, *((f".{op}()", *each) for each in arguments), dtypes=STANDARD, larger=True)
+    calls(op, *((f".{op}()", *given) for given in arguments), dtypes=STANDARD, larger=True)
 
 
 _views("view", (-1,), ((),), (1, 1), (2,))
@@ -163,7 +163,7 @@ def to_the_target(case: Builder, shape: tuple[int, ...]) -> None:
 
 @feed("mul", dtypes=(FLOAT32, INT64), weight=0.03, view=choice(Layout((3, 2), (1, 3)), dense(2, 3)))
 def resized_by_operand(case: Builder, view: Layout) -> None:
-    tensor, out = (case.destination(each) for each in (view, dense(0)))
+    tensor, out = (case.destination(layout) for layout in (view, dense(0)))
     case.call("torch.mul", tensor, 2, out=out)
 
 
@@ -244,12 +244,12 @@ calls(
     larger=True,
 )
 _JOINED = [
-    ListOf(each) for each in ((ITSELF,), (ITSELF, ITSELF), (ITSELF, OUT_0D), (OUT_1D, ITSELF))
+    ListOf(members) for members in ((ITSELF,), (ITSELF, ITSELF), (ITSELF, OUT_0D), (OUT_1D, ITSELF))
 ]
-calls("cat", *(("torch.cat", each) for each in _JOINED), larger=True)
+calls("cat", *(("torch.cat", members) for members in _JOINED), larger=True)
 calls(
     "stack",
-    *(("torch.stack", each) for each in _JOINED),
+    *(("torch.stack", members) for members in _JOINED),
     ("torch.stack", _JOINED[1], -1),
     ("torch.stack", _JOINED[1], 3),
     larger=True,

@@ -56,7 +56,11 @@ def _hostile_inputs(context: Context) -> Points:
     dtype = context.dtype
     plain, *groups = operand_elements(dtype)
     odd = [element for element in hostile(dtype) if element not in background(dtype)]
-    contents = [*([*plain[:2], element] for element in odd), *groups, *([each] for each in odd)]
+    contents = [
+        *([*plain[:2], element] for element in odd),
+        *groups,
+        *([element] for element in odd),
+    ]
     views = (dense(3), dense(67), Layout((3, 2), (1, 3)), guarded(2, 17))
     return Points([tensor_of(dtype, view, stored) for view in views for stored in contents])
 
@@ -98,7 +102,9 @@ def _to_be_cast(context: Context) -> Points:
     plain, _, limits, _ = operand_elements(dtype)
     telling = all_held(dtype, (2049, -2048, 1.5, 100, 100, 2**24 + 1, -(2**24), 1))
     views = dense(3), dense(), dense(1), guarded(19), dense(2, 3), dense(0)
-    found = [tensor_of(dtype, view, each) for view in views for each in (plain, telling, limits)]
+    found = [
+        tensor_of(dtype, view, stored) for view in views for stored in (plain, telling, limits)
+    ]
     return Points([tensor_of(dtype, dense(5), all_held(dtype, (0.75, 1))), *found], core=4)
 
 

@@ -99,8 +99,8 @@ def _value(choice: int, variables: list[Value], dtype: DType) -> Argument:
         return 1 if held_by(dtype, number) is None else number
     scalars = [
         at
-        for at, each in enumerate(variables)
-        if (not each.shape if type(each) is Tensor else type(each) in (int, float))
+        for at, variable in enumerate(variables)
+        if (not variable.shape if type(variable) is Tensor else type(variable) in (int, float))
     ]
     return Ref(scalars[-1 - choice % len(scalars)])
 
@@ -126,7 +126,7 @@ def sequence(case: Builder, program: Sequence[Move], view: Layout) -> None:
     case.destination(view)
     machine = interpreter.start(Machine, Case(tuple(case.inputs), ()), NEWEST_EDITION)
     for move in program:
-        tensors = [at for at, each in enumerate(machine.variables) if type(each) is Tensor]
+        tensors = [at for at, variable in enumerate(machine.variables) if type(variable) is Tensor]
         # The result of `x.add_(1)` is `x` again, and needs no second name.
         tensors = list({id(machine.variables[at]): at for at in reversed(tensors)}.values())
         tensor = Ref(sorted(tensors)[-1 - move.tensor % len(tensors)])

@@ -64,7 +64,7 @@ def pad_sequence(
     batch_first: bool,
     side: tuple[str, ...],
 ) -> None:
-    tensors = ListOf(tuple(case.destination(guarded(*each)) for each in shapes))
+    tensors = ListOf(tuple(case.destination(guarded(*shape)) for shape in shapes))
     case.call("torch.nn.utils.rnn.pad_sequence", tensors, batch_first, case.given(scalar), *side)
 
 
@@ -97,10 +97,13 @@ def through_derived_views(
 
 
 _DISTRIBUTIONS = (
-    *(("uniform_", *each) for each in ((2, 2), (1, 3), (2, 1), (0, 1e5), (0, INF), (-3e38, 3e38))),
-    *(("normal_", *each) for each in ((2.5, 0), (0, -1), (0, NAN), (1e5, 0))),
-    *(("bernoulli_", each) for each in (1, 0, 0.5, 1.5, -0.1, NAN)),
-    *(("random_", *each) for each in ((1, 2), (1,), (3, 7), (2, 2), (0, 257), (-1, 0), (0,))),
+    *(
+        ("uniform_", *bounds)
+        for bounds in ((2, 2), (1, 3), (2, 1), (0, 1e5), (0, INF), (-3e38, 3e38))
+    ),
+    *(("normal_", *parameters) for parameters in ((2.5, 0), (0, -1), (0, NAN), (1e5, 0))),
+    *(("bernoulli_", chance) for chance in (1, 0, 0.5, 1.5, -0.1, NAN)),
+    *(("random_", *bounds) for bounds in ((1, 2), (1,), (3, 7), (2, 2), (0, 257), (-1, 0), (0,))),
     *(("exponential_", 0), ("exponential_", 2), ("geometric_", 1), ("geometric_", 0.5)),
     *(("cauchy_", 0, 0), ("log_normal_", 0, -1)),
 )

@@ -54,7 +54,7 @@ def _compared(name: str, required: Collection[DType], *others: tuple[Argument, .
     def build(
         case: Builder, tensor: TensorInput, scalar: Argument, given: tuple[Argument, ...], way: Way
     ) -> None:
-        way.write(case, tensor, *(scalar if each is ... else each for each in given))
+        way.write(case, tensor, *(scalar if argument is ... else argument for argument in given))
 
     @feed(
         name,
@@ -176,8 +176,10 @@ def _searching(name: str, *variants: dict[str, Argument]) -> None:
         way: Way,
     ) -> None:
         near = _around(case.dtype, scalar)
-        pool = [each for each in (*near, *operand_elements(case.dtype)[2]) if each == each]
-        ordered = sorted((pool * count)[:count], key=lambda each: each.real)
+        pool = [
+            element for element in (*near, *operand_elements(case.dtype)[2]) if element == element
+        ]
+        ordered = sorted((pool * count)[:count], key=lambda element: element.real)
         if "sorter" in options:
             options = {**options, "sorter": listed(INT64, (count,), range(count)[::-1])}
             ordered.reverse()
