@@ -18,14 +18,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies import axes, draws
-from zerodim.strategies.boundaries import (
-    INF,
-    NAN,
-    all_held,
-    distinct,
-    elements,
-    own_boundaries,
-)
+from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, elements, own_boundaries
 from zerodim.strategies.feed import Axis, Context, Points
 from zerodim.strategies.tensors import GRAIN, Layout, dense, guarded, listed, tensor_of, zero_dim
 

@@ -11,13 +11,7 @@ from zerodim.reference.numeric.dtypes import COMPLEX32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.numeric.rounding import last_place
-from zerodim.reference.rules import (
-    Evidence,
-    Latitude,
-    documented,
-    observed,
-    rule,
-)
+from zerodim.reference.rules import Evidence, Latitude, documented, observed, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
 

@@ -18,14 +18,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.rules import (
-    Evidence,
-    Latitude,
-    documented,
-    observed,
-    rule,
-    standard,
-)
+from zerodim.reference.rules import Evidence, Latitude, documented, observed, rule, standard
 from zerodim.reference.semantics.bounds import around, near
 from zerodim.reference.semantics.devices import follows_cuda, step_is_on_cpu
 

@@ -4,14 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
-from zerodim.reference.allowed import (
-    EITHER_ZERO,
-    Element,
-    admits,
-    from_parts,
-    one_of,
-    parts_of,
-)
+from zerodim.reference.allowed import EITHER_ZERO, Element, admits, from_parts, one_of, parts_of
 from zerodim.reference.arithmetic import complexes
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.machine import Machine

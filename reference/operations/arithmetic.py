@@ -16,15 +16,7 @@ from zerodim.reference.arithmetic.binary import (
     run,
 )
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import (
-    BOOL,
-    FLOATS,
-    ORDERED,
-    STANDARD,
-    DType,
-    Kind,
-    Number,
-)
+from zerodim.reference.numeric.dtypes import BOOL, FLOATS, ORDERED, STANDARD, DType, Kind, Number
 from zerodim.reference.operations.classification import NAN_SIGN
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait

@@ -9,13 +9,7 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import (
-    ARITHMETIC,
-    INEXACT,
-    INT64,
-    DType,
-    Number,
-)
+from zerodim.reference.numeric.dtypes import ARITHMETIC, INEXACT, INT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait

@@ -21,15 +21,7 @@ from zerodim.reference.numeric.dtypes import (
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
-from zerodim.reference.rules import (
-    Evidence,
-    Latitude,
-    Rule,
-    agreement,
-    documented,
-    observed,
-    rule,
-)
+from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked
 from zerodim.reference.semantics.elementwise import operand_of

@@ -4,10 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from zerodim.reference.allowed import (
-    Element,
-    one_of,
-)
+from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic import reducers
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.reducers import Reducer
@@ -29,9 +26,7 @@ from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.rules import Latitude, Rule, documented, observed, standard
 from zerodim.reference.semantics import memory, support
-from zerodim.reference.semantics.arguments import (
-    wrap_dim,
-)
+from zerodim.reference.semantics.arguments import wrap_dim
 from zerodim.reference.semantics.bounds import between
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.signature import Dim, Output

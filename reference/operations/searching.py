@@ -8,15 +8,7 @@ from itertools import pairwise
 from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import (
-    BOOL,
-    INT32,
-    INT64,
-    ORDERED,
-    DType,
-    Kind,
-    Number,
-)
+from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, ORDERED, DType, Kind, Number
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import memory, support

@@ -6,15 +6,7 @@ from zerodim.reference.allowed import Element, from_parts, one_of, sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import (
-    FLOATS,
-    INT64,
-    ORDERED,
-    STANDARD,
-    DType,
-    Kind,
-    Number,
-)
+from zerodim.reference.numeric.dtypes import FLOATS, INT64, ORDERED, STANDARD, DType, Kind, Number
 from zerodim.reference.operations.choosing import clamp
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.traits import Trait

@@ -1,13 +1,7 @@
 """Formulas with a coefficient: lerp, addcmul, addcdiv and the matrix products."""
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import (
-    ARITHMETIC,
-    COMPLEX128,
-    FLOAT64,
-    INEXACT,
-    REAL,
-)
+from zerodim.reference.numeric.dtypes import ARITHMETIC, COMPLEX128, FLOAT64, INEXACT, REAL
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import all_held

@@ -3,12 +3,7 @@
 from collections.abc import Callable
 
 from zerodim.reference.case import Argument, Ref, Slice
-from zerodim.reference.numeric.dtypes import (
-    COMPLEX64,
-    INEXACT,
-    INT64,
-    DType,
-)
+from zerodim.reference.numeric.dtypes import COMPLEX64, INEXACT, INT64, DType
 from zerodim.strategies.boundaries import all_held, nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import index_for, mask_for
@@ -153,10 +148,7 @@ def operand_written_since(case: Builder, call: str) -> None:
 
 @feed("backward", dtypes=(INT64, COMPLEX64), weight=0.05, shape=choice((), (2,)))
 def refused_roots(case: Builder, shape: tuple[int, ...]) -> None:
-    case.call(
-        ".backward()",
-        case.call(".requires_grad_()", case.destination(dense(*shape))),
-    )
+    case.call(".backward()", case.call(".requires_grad_()", case.destination(dense(*shape))))
 
 
 @feed("_version", weight=0.4, use=choice(*WRITES), view=_VIEWS, wrapped=choice(False, True))

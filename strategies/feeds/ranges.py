@@ -1,14 +1,7 @@
 """arange, range, linspace and logspace."""
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import (
-    ARITHMETIC,
-    FLOAT32,
-    FLOAT64,
-    INT64,
-    ORDERED,
-    REAL,
-)
+from zerodim.reference.numeric.dtypes import ARITHMETIC, FLOAT32, FLOAT64, INT64, ORDERED, REAL
 from zerodim.strategies.arguments import number_in
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN

@@ -26,19 +26,8 @@ from zerodim.strategies.tensors import (
 )
 
 _KEEP = {"keepdim": True}
-_REDUCTIONS = (
-    "sum",
-    "prod",
-    "mean",
-    "amax",
-    "amin",
-    "argmax",
-    "argmin",
-    "any",
-    "all",
-    "max",
-    "min",
-)
+_EXTREMES = ("amax", "amin", "argmax", "argmin")
+_REDUCTIONS = ("sum", "prod", "mean", *_EXTREMES, "any", "all", "max", "min")
 for _name in _REDUCTIONS:
     _method = f".{_name}()"
     calls(
@@ -55,12 +44,8 @@ for _name in _REDUCTIONS:
 def _hostile_inputs(context: Context) -> Points:
     dtype = context.dtype
     plain, *groups = operand_elements(dtype)
-    odd = [element for element in hostile(dtype) if element not in background(dtype)]
-    contents = [
-        *([*plain[:2], element] for element in odd),
-        *groups,
-        *([element] for element in odd),
-    ]
+    odd = [[element] for element in hostile(dtype) if element not in background(dtype)]
+    contents = [*(plain[:2] + alone for alone in odd), *groups, *odd]
     views = (dense(3), dense(67), Layout((3, 2), (1, 3)), guarded(2, 17))
     return Points([tensor_of(dtype, view, stored) for view in views for stored in contents])
 

@@ -3,14 +3,7 @@
 from functools import cache
 
 from zerodim.reference.case import Argument, TensorInput
-from zerodim.reference.numeric.dtypes import (
-    ARITHMETIC,
-    ORDERED,
-    REAL,
-    STANDARD,
-    DType,
-    Number,
-)
+from zerodim.reference.numeric.dtypes import ARITHMETIC, ORDERED, REAL, STANDARD, DType, Number
 from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Points, choice, feed
 from zerodim.strategies.operands import operand_elements
