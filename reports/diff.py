@@ -150,20 +150,18 @@ def compare(old: Results, new: Results) -> Difference:
                 difference.changes.append(change)
             else:
                 difference.unchanged += 1
-        if lost := before.supported & after.unsupported:
-            change = DiffEntry("broke", str(new_column), "no longer supported", _cells(lost))
-            difference.changes.append(change)
-        # With other cases, a cell may have got none that returns.
-        silenced = before.supported & before.returning & after.refusing if same_cases else set()
-        if silenced:
-            change = DiffEntry(
-                "broke", str(new_column), "no call returns any more", _cells(silenced)
-            )
-            difference.changes.append(change)
-        if gained := before.unsupported & after.supported:
-            change = DiffEntry("changed", str(new_column), "now supported", _cells(gained))
-            difference.changes.append(change)
+        difference.changes += _in_support(str(new_column), before, after, same_cases)
     return difference
+
+
+def _in_support(column: str, before: _Side, after: _Side, same_cases: bool) -> Iterator[DiffEntry]:
+    if lost := before.supported & after.unsupported:
+        yield DiffEntry("broke", column, "no longer supported", _cells(lost))
+    # With other cases, a cell may have got none that returns.
+    if same_cases and (silenced := before.supported & before.returning & after.refusing):
+        yield DiffEntry("broke", column, "no call returns any more", _cells(silenced))
+    if gained := before.unsupported & after.supported:
+        yield DiffEntry("changed", column, "now supported", _cells(gained))
 
 
 def _pairs(old: list[Column], new: list[Column]) -> list[tuple[Column, Column]]:

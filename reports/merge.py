@@ -113,9 +113,9 @@ class Accumulator:
         self._findings: dict[tuple[str, ...], _FindingTotal] = {}
         self._rules: dict[str, RuleUse] = {}
         self._rule_cases: Counter[str] = Counter()
-        self._operators: set[tuple[str, ...]] = set()
+        self._operators: set[OperatorUse] = set()
         self._families: dict[str, str] = {}
-        self._notices: set[tuple[str, str, str, str, str]] = set()
+        self._notices: set[Notice] = set()
 
     def add(self, part: Results) -> None:
         self._incomplete.update(part.run.incomplete)
@@ -136,12 +136,9 @@ class Accumulator:
         for rule in part.rules:
             self._rule_cases[rule.id] += rule.cases
             self._rules[rule.id] = max(self._rules.get(rule.id, rule), rule, key=_fullness)
-        self._operators.update(tuple(vars(use).values()) for use in part.operators)
+        self._operators.update(part.operators)
         self._families |= part.families
-        self._notices.update(
-            (notice.kind, notice.subject, notice.target, notice.text, notice.torch)
-            for notice in part.notices
-        )
+        self._notices.update(part.notices)
 
     def results(self) -> Results:
         findings = distinct(total.finding() for total in self._findings.values())
@@ -149,7 +146,6 @@ class Accumulator:
         findings.sort(
             key=lambda finding: (STATUSES.index(finding.status), KINDS.index(finding.kind))
         )
-        notices = [Notice(*fields) for fields in sorted(self._notices)]
         return Results(
             run=replace(deepcopy(self._run), incomplete=sorted(self._incomplete)),
             environments=[
@@ -158,13 +154,13 @@ class Accumulator:
             ],
             cells=[total.cell(*key) for key, total in sorted(self._cells.items())],
             findings=findings,
-            operators=[OperatorUse(*fields) for fields in sorted(self._operators)],
+            operators=sorted(self._operators),
             families=dict(sorted(self._families.items())),
             rules=[
                 replace(rule, cases=self._rule_cases[name])
                 for name, rule in sorted(self._rules.items())
             ],
-            notices=[notice for notice in notices if not _refuted(notice, findings)],
+            notices=[notice for notice in sorted(self._notices) if not _refuted(notice, findings)],
         )
 
 

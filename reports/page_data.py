@@ -27,7 +27,7 @@ _DTYPE_GROUPS = (
 )
 
 
-def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, Any]:
+def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, object]:
     results = overview.results
     reached = {(cell.op, cell.dtype) for cell in results.cells}
     reached.update(*map(places, results.findings))
@@ -52,7 +52,7 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, A
             ]
         )
 
-    def described(finding: Finding) -> dict[str, Any]:
+    def described(finding: Finding) -> dict[str, object]:
         reach = finding.reach or [Reach(finding.op, finding.dtype, finding.count)]
         return {
             **_inert(replace(finding, title=title_of(finding), reach=[], rank=[], standalone="")),

@@ -251,7 +251,7 @@ class RuleUse:
     note: str = ""
 
 
-@dataclass
+@dataclass(frozen=True, order=True)
 class OperatorUse:
     """How one operator of the build is judged."""
 
@@ -264,7 +264,7 @@ class OperatorUse:
     """The operation whose cells try it."""
 
 
-@dataclass
+@dataclass(frozen=True, order=True)
 class Notice:
     """Something that needs a person's eye and is no finding."""
 

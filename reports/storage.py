@@ -13,7 +13,7 @@ from zerodim.reports.text import one_line
 
 FILE_NAME = "results.json"
 
-Record = TypeVar("Record")
+Converted = TypeVar("Converted")
 
 
 def _sections(results: Results) -> dict[str, Any]:
@@ -90,7 +90,7 @@ def load(path: str | Path) -> Results:
     return from_json(data, str(file))
 
 
-def converted(data: object, kind: type[Record]) -> Record:
+def converted(data: object, kind: type[Converted]) -> Converted:
     """Unknown names are skipped, so a format can gain fields without a new number."""
     try:
         return msgspec.convert(data, kind)

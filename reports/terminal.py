@@ -48,8 +48,8 @@ def _title(problem: Problem) -> str:
     return one_line(f"{problem.kind}: {problem.title}", 96) + sites
 
 
-def _first(lines: list[str], width: int = 300) -> list[str]:
-    shown = [one_line(line, width) for line in lines[:_LINES_SHOWN]]
+def _first(lines: list[str]) -> list[str]:
+    shown = [one_line(line, 300) for line in lines[:_LINES_SHOWN]]
     if len(lines) > _LINES_SHOWN:
         shown.append(f"... and {len(lines) - _LINES_SHOWN:,} more in the report")
     return shown

@@ -81,5 +81,6 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def _announce(config: pytest.Config, ids: Iterable[str]) -> None:
     if items := list(filter(None, map(item_of, ids))):
         from zerodim.conformance.commands.relay import relay_of
+        from zerodim.conformance.engine.events import Planned
 
-        relay_of(config).plan(items)
+        relay_of(config).collector.add(Planned(items))

@@ -15,7 +15,7 @@ from zerodim.conformance.commands.pytest_state import (
     server_of,
 )
 from zerodim.conformance.engine.collector import Collector
-from zerodim.conformance.engine.events import Broke, ItemEnded, Planned, decoded
+from zerodim.conformance.engine.events import Broke, ItemEnded, decoded
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports.text import plain
 
@@ -36,14 +36,9 @@ class Relay:
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
 
-    def plan(self, items: list[str]) -> None:
-        self.collector.add(Planned(items))
-
     def pytest_configure(self, config: pytest.Config) -> None:
-        config.stash[OPTIONS], config.stash[STARTED] = (
-            self.collector.options,
-            self.collector.started,
-        )
+        config.stash[OPTIONS] = self.collector.options
+        config.stash[STARTED] = self.collector.started
         self.collector.interrupts.install()
         config.add_cleanup(self.collector.interrupts.restore)
 

@@ -1,12 +1,11 @@
 """Run the suite and write a report."""
 
 import argparse
-import contextlib
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, redirect_stdout, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -95,7 +94,7 @@ def _on_workers(collector: Collector, parallel: list[str]) -> None:
     from zerodim.conformance.commands.relay import Relay
 
     os.environ.update(_PYTEST_ENVIRONMENT)
-    with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
         pytest.main([*_PYTEST_ARGUMENTS, *parallel], plugins=[Relay(collector)])
 
 
@@ -132,7 +131,7 @@ def _progress_log(collector: Collector) -> Callable[[], None]:
     return log
 
 
-@contextlib.contextmanager
+@contextmanager
 def _progress_bar(collector: Collector) -> Iterator[None]:
     if not sys.stderr.isatty():
         collector.on_progress = _progress_log(collector)

@@ -63,7 +63,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _program(arguments: argparse.Namespace) -> list[str]:
-    words: list[str] = arguments.script[arguments.script[:1] == ["--"] :]
+    words: list[str] = arguments.script[1:] if arguments.script[:1] == ["--"] else arguments.script
     if arguments.module:
         return ["-m", *arguments.module, *arguments.script]
     if not words:

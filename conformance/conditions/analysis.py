@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.scope import SELECTORS
-from zerodim.reference.case import Case, Step
+from zerodim.conformance.judge.verdict import Failure
+from zerodim.reference.case import Case, Step, references
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate
 from zerodim.reference.machine import Machine
@@ -15,9 +16,12 @@ from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.operators.traits import Trait
 from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Tensor, Value, flattened, is_list_or_tuple
+from zerodim.reports.results import Symptom
 
 _SUBJECTS = ("tensor", "tensors", "input", "other", "exponent", "model", "container", "first")
 _VALUES = ("value", "values", "data", "operands")
+_MOVING = ("view", "copy")
+"""The families that hand elements on, and compute nothing."""
 
 
 class Roles(NamedTuple):
@@ -57,6 +61,36 @@ def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
 
 def roles_of(step: Step) -> Roles:
     return _roles(step.call, len(step.args), tuple(name for name, _ in step.kwargs))
+
+
+def suspects(failure: Failure, directly: bool = False) -> list[int]:
+    """The steps that the wrong result comes from, the latest first.
+
+    `directly` leaves out those with a computation after them, which may be what is wrong.
+    """
+    case, last, variables = failure.case, failure.snapshot.step, failure.right.variables
+    if failure.mismatch.kind == Symptom.MISSING_ERROR:
+        return [last]
+    if failure.mismatch.variable < 0 or failure.right.refusals:
+        # An error or a death belongs to no result.
+        return [at for at in range(last, -1, -1) if at not in failure.snapshot.bystanders]
+
+    def place_of(variable: int) -> tuple[str, int]:
+        value = variables[variable]
+        return ("storage", value.storage) if type(value) is Tensor else ("variable", variable)
+
+    wrong, found = {place_of(failure.mismatch.variable)}, []
+    for number in range(last, -1, -1):
+        step, result = case.steps[number], len(case.inputs) + number
+        op, operands = op_of(step), set(map(place_of, references(step)))
+        # An assignment, or a write to a list of tensors, returns nothing.
+        written = operands if variables[result] is None else {place_of(result)}
+        if written & wrong:
+            found.append(number)
+            if not directly or op.family in _MOVING:
+                wrong |= operands
+    # Any step may have written what none should have.
+    return found or list(range(last, -1, -1))
 
 
 def principal_step(case: Case, latest_first: Sequence[int], sees_steps: bool) -> int:

@@ -1,6 +1,6 @@
 """Works out a failure's signature."""
 
-from zerodim.conformance.conditions.suspects import suspects
+from zerodim.conformance.conditions.analysis import suspects
 from zerodim.conformance.conditions.traits import analysis_at, analysis_of, traits_of
 from zerodim.conformance.conditions.ways import ways_of
 from zerodim.conformance.judge.judge import Judge
@@ -12,13 +12,13 @@ from zerodim.reports.causes import FailureSignature
 
 def signature_of(case: Case, failure: Failure, judge: Judge) -> FailureSignature:
     kind, analysis = failure.mismatch.kind, analysis_of(case, judge, failure)
-    family = op_of(case.steps[failure.snapshot.step]).family
+    family = op_of(failure.step).family
     id_prefix, ways = f"{family}.{kind}.{failure.rule.id}", ways_of(failure)
     alternative = failure.underlying and signature_of(case, failure.underlying, judge)
     if judge.sees_steps:
         return FailureSignature(id_prefix, kind, ways, traits_of(analysis, failure), alternative)
-    direct = suspects(case, failure, directly=True)
-    for number in reversed(suspects(case, failure)):
+    direct = suspects(failure, directly=True)
+    for number in reversed(suspects(failure)):
         if number != analysis.number:
             traits = traits_of(analysis_at(case, judge, number, failure), failure)
             alternative = FailureSignature(

@@ -3,8 +3,12 @@
 import cmath
 import math
 
-from zerodim.conformance.conditions.analysis import StepAnalysis, is_about_gradients, principal_step
-from zerodim.conformance.conditions.suspects import suspects
+from zerodim.conformance.conditions.analysis import (
+    StepAnalysis,
+    is_about_gradients,
+    principal_step,
+    suspects,
+)
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.verdict import Failure
@@ -33,18 +37,17 @@ _VIEWS = {
 def analysis_of(case: Case, judge: Judge, failure: Failure | None = None) -> StepAnalysis:
     """Of the step that the failure is about. Without a failure, as if the last step had one."""
     last = failure.snapshot.step if failure else len(case.steps) - 1
-    steps = suspects(case, failure) if failure and not judge.sees_steps else range(last, -1, -1)
+    steps = suspects(failure) if failure and not judge.sees_steps else range(last, -1, -1)
     return analysis_at(case, judge, principal_step(case, steps, judge.sees_steps), failure)
 
 
 def analysis_at(case: Case, judge: Judge, step: int, failure: Failure | None) -> StepAnalysis:
-    wanted = len(case.inputs) + step
-    if failure and len(failure.before.variables) == wanted:
+    if failure and len(failure.before.variables) == len(case.inputs) + step:
         return StepAnalysis(case, failure.before)
     ask = failure.before.ask if failure else judge.ask
     machine = start(Quick, case, judge.edition, judge.device_type, ask, judge.catalogue)
     before: Machine = machine.fork(Quick)
-    for _ in stepping(machine, case.steps[: wanted - len(case.inputs)]):
+    for _ in stepping(machine, case.steps[:step]):
         before = before if machine.refusals else machine.fork(Quick)
     return StepAnalysis(case, before)
 
@@ -146,7 +149,8 @@ def _of_value(analysis: StepAnalysis, dtype: DType) -> dict[str, str]:
         source = "conjugate or negative" if value.conj or value.neg else source
         source = "at an offset" if value.offset and source == "plain" else source
         apart = value.on_cpu and analysis.before.device != "cpu"
-        operand = "longer tensor" if value.shape else f"zero-dim {'CPU ' * apart}tensor"
+        zero_dim = "zero-dim CPU tensor" if apart else "zero-dim tensor"
+        operand = "longer tensor" if value.shape else zero_dim
     return {
         "value": kind_of(number, dtype),
         "type": "absent" if number is None else type(number).__name__,
@@ -253,17 +257,13 @@ def _of_index(analysis: StepAnalysis) -> dict[str, str]:
 def _selector(analysis: StepAnalysis) -> str:
     parts = _selecting(analysis)
     tensor = next((part for part in parts if type(part) is Tensor), None)
+    if not analysis.roles.selectors:
+        return "absent"
     if tensor is None:
-        return (
-            "a list"
-            if list in map(type, parts)
-            else "basic"
-            if analysis.roles.selectors
-            else "absent"
-        )
+        return "a list" if list in map(type, parts) else "basic"
     extent = "zero-dim" if not tensor.shape else ("empty", "single", "longer")[min(tensor.numel, 2)]
     apart = tensor.on_cpu and analysis.before.device != "cpu"
-    return f"{extent} {tensor.dtype.name}{' on the CPU' * apart}"
+    return f"{extent} {tensor.dtype.name}{' on the CPU' if apart else ''}"
 
 
 def _form(analysis: StepAnalysis) -> str:

@@ -77,12 +77,6 @@ class Variations:
             self._ops(suspected_ops),
         ]
 
-    @staticmethod
-    def _tensor_at(case: Case, place: int) -> TensorInput:
-        given = case.inputs[place]
-        assert type(given) is TensorInput
-        return given
-
     def _input_at(self, place: int | None) -> int | None:
         leaves = leaves_of(self._arguments[place]) if place is not None else []
         number = leaves[0].number if leaves and type(leaves[0]) is Ref else len(self._case.inputs)
@@ -113,7 +107,7 @@ class Variations:
         if type(own) is NumpyScalar:
             carriers = [own.type, WIDEST[type(number)].name]
         elif self._carrier is not None:
-            carriers = [self._tensor_at(case, self._carrier).dtype, WIDEST[type(number)].name]
+            carriers = [_tensor_at(case, self._carrier).dtype, WIDEST[type(number)].name]
         else:
             return self._with_value(case, number)
         held = ((name, held_by(DTYPES[name], number)) for name in carriers)
@@ -123,25 +117,15 @@ class Variations:
         return _with_inputs(case, [self._carrier], partial(_holding, DTYPES[name], [number]))
 
     def _values(self) -> Iterator[Case]:
-        numbers = distinct(
-            (
-                *_FIRST_VALUES,
-                *boundaries(self._dtype if self._dtype.is_numeric else FLOAT32),
-                -3,
-                7,
-                64,
-            )
-        )
+        edges = boundaries(self._dtype if self._dtype.is_numeric else FLOAT32)
+        numbers = distinct((*_FIRST_VALUES, *edges, -3, 7, 64))
         return (self._carried(self._case, number) for number in numbers)
 
     def _operands(self) -> Iterator[Case]:
         number, context = self._number, self._context
         assert number is not None
         yield self._with_value(self._case, number)
-        if (
-            self._carrier is not None
-            and not (given := self._tensor_at(self._case, self._carrier)).shape
-        ):
+        if self._carrier is not None and not (given := _tensor_at(self._case, self._carrier)).shape:
             moved = given._replace(offset=int(not given.offset), data=bytes(len(given.data) * 2))
             yield self._carried(
                 _with_inputs(self._case, [self._carrier], partial(_instead, moved)), number
@@ -185,8 +169,8 @@ class Variations:
                 ((half, 2), (3, 1), view.offset),
             ):
                 yield self._laid_out(Layout(shape, strides, offset, 2, view.conj, view.neg))
-        for conj in (False, True)[: 1 + dtype.is_complex]:
-            for neg in (False, True)[: 1 + takes_neg(dtype)]:
+        for conj in (False, True) if dtype.is_complex else (False,):
+            for neg in (False, True) if takes_neg(dtype) else (False,):
                 yield self._laid_out(view._replace(conj=conj, neg=neg))
 
     def _laid_out(self, view: Layout) -> Case:
@@ -198,7 +182,7 @@ class Variations:
         )
         sized = analysis.roles.sizes
         main = out if sized else self._subject
-        shape = self._tensor_at(case, main).shape if main is not None else ()
+        shape = _tensor_at(case, main).shape if main is not None else ()
         alike = [
             at
             for at, given in enumerate(case.inputs)
@@ -255,14 +239,13 @@ class Variations:
 
     def _indices(self) -> Iterator[Case]:
         for place in map(self._input_at, self._analysis.roles.selectors):
-            given = None if place is None else self._tensor_at(self._case, place)
+            given = None if place is None else _tensor_at(self._case, place)
             if given and DTYPES[given.dtype] in INTEGERS:
                 dtype = DTYPES[given.dtype]
                 # The later indices stay apart from the first, since a repeat can hide a fault.
                 later = [abs(element) for element in _shown(given)[1:]] or [1]
-                for shape, index in product(
-                    (given.shape, (), (1,), (2,)), (0, -1)[: 1 + dtype.signed]
-                ):
+                firsts = (0, -1) if dtype.signed else (0,)
+                for shape, index in product((given.shape, (), (1,), (2,)), firsts):
                     other = tensor_of(dtype, dense(*shape), [index, *later], on_cpu=given.on_cpu)
                     yield _with_inputs(self._case, [place], partial(_instead, other))
 
@@ -323,7 +306,7 @@ class Variations:
         value = self._number if any(type(leaf) is Ref for leaf in leaves_of(value)) else value
         tensor = tensor_of(self._dtype, self._view, background(self._dtype))
         if self._subject is not None and not self._analysis.makes_its_subject:
-            tensor = self._tensor_at(self._case, self._subject)
+            tensor = _tensor_at(self._case, self._subject)
         fixed: dict[int, Argument] = {}
         for at, (name, axis) in enumerate(feed.axes.items()):
             kind = type(axis.points(context).common[0])
@@ -334,6 +317,12 @@ class Variations:
             elif name in ("view", "tensor") and kind in (Layout, TensorInput):
                 fixed[at] = self._view if kind is Layout else tensor
         return fixed
+
+
+def _tensor_at(case: Case, place: int) -> TensorInput:
+    given = case.inputs[place]
+    assert type(given) is TensorInput
+    return given
 
 
 def _with_inputs(

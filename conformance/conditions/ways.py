@@ -3,13 +3,12 @@
 import re
 
 from zerodim.conformance.executor.protocol import Died, NotRun, Raised
-from zerodim.conformance.judge.elements import element_at, were_left
+from zerodim.conformance.judge.elements import were_left
 from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import Loose, identical, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
-from zerodim.reference.semantics import memory
 from zerodim.reports.results import Symptom
 from zerodim.reports.text import one_line
 
@@ -45,9 +44,8 @@ def ways_of(failure: Failure) -> tuple[str, ...]:
     if type(result) is NotRun:
         return (_pattern(result.reason),)
     if type(result) is Raised and failure.mismatch.variable < 0:
-        first_line = result.message.strip().partition("\n")[0]
         wrapped = _WRAPPED.findall(result.message)
-        return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {first_line}"),)
+        return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {result.first_line}"),)
     if kind == Symptom.WRONG_LAYOUT:
         return (_LAYOUT_WAYS[failure.mismatch.probe.aspect],)
     if kind == Symptom.WRONG_VALUE:
@@ -74,10 +72,10 @@ def _only_signs_differ(failure: Failure) -> bool:
         return _mirrors(
             expected.sample if isinstance(expected, Loose) else expected, mismatch.observed
         )
-    positions = wrong.positions[:8]
-    seen = [element_at(wrong.view, wrong.observed, at) for at in positions]
-    right = memory.expected(failure.right, wrong.view, [wrong.view.offsets[at] for at in positions])
-    mirrored = all(map(_mirrors, map(sample, right), seen))
+    mirrored = all(
+        _mirrors(sample(wrong.allowed(failure.right, at)), wrong.seen(at))
+        for at in wrong.positions[:8]
+    )
     return mirrored and not were_left(failure.before, wrong)
 
 

@@ -7,24 +7,25 @@ from itertools import pairwise
 from zerodim.conformance.conditions.ways import ways_of
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import Result, SeenTensor
-from zerodim.conformance.judge.comparison import compare_value
+from zerodim.conformance.judge.comparison import compare_elements, compare_value
 from zerodim.conformance.judge.elements import (
-    compare_elements,
+    WrongElements,
     element_at,
     is_adjacent,
+    old_element,
     overruns,
     whole_storage,
 )
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.judge.mismatch import Aspect, WrongElements
+from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import ANYTHING, Element, admits, identical, sample
-from zerodim.reference.case import Case, Contents
+from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
-from zerodim.reference.semantics import buffers, memory
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
@@ -34,7 +35,7 @@ from zerodim.reports.results import Symptom
 OTHER = "another value"
 
 
-def errors_in(case: Case, failure: Failure) -> Iterator[str]:
+def errors_in(failure: Failure) -> Iterator[str]:
     """Such as `dtype int64`, `shape (1,)` or `NaN`. An element can fit several words."""
     right, snapshot = failure.right, failure.snapshot
     if failure.mismatch.elements:
@@ -51,7 +52,7 @@ def errors_in(case: Case, failure: Failure) -> Iterator[str]:
         yield from _in_result(failure, right.variables[variable], seen)
     for variable, data in (snapshot.changed or {}).items():
         view = right.tensor(variable)
-        view = whole_storage(right, view) if variable < len(case.inputs) else view
+        view = whole_storage(right, view) if variable < len(failure.case.inputs) else view
         if mismatch := compare_elements(right, variable, view, data):
             yield from (
                 _in_elements(failure, mismatch.elements) if mismatch.elements else ["resized"]
@@ -114,7 +115,8 @@ def _in_tensor(failure: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]
     if len(shown) == len(allowed):
         for offset, one, element in zip(due.offsets, allowed, shown, strict=True):
             if not is_right(one, element):
-                yield _error(sample(one), element, _old(failure, due, offset), due.dtype)
+                old = old_element(failure.before, due, offset)
+                yield _error(sample(one), element, old, due.dtype)
     elif not all(any(is_right(one, element) for one in allowed) for element in shown):
         begins_right = all(map(is_right, allowed, shown))
         yield _surplus(shown, len(allowed)) if begins_right else OTHER
@@ -129,24 +131,14 @@ def _surplus(elements: list[Number], due: int) -> str:
 
 
 def _in_elements(failure: Failure, wrong: WrongElements) -> Iterator[str]:
-    view = wrong.view
-    for position in wrong.positions:
-        offset = view.offsets[position]
-        (allowed,) = memory.expected(failure.right, view, [offset])
-        seen = element_at(view, wrong.observed, position)
-        yield _error(sample(allowed), seen, _old(failure, view, offset), view.dtype)
+    for at in wrong.positions:
+        old = old_element(failure.before, wrong.view, wrong.view.offsets[at])
+        yield _error(
+            sample(wrong.allowed(failure.right, at)), wrong.seen(at), old, wrong.view.dtype
+        )
 
 
-def _old(failure: Failure, view: Tensor, offset: int) -> Number | None:
-    """What the element held before the steps, if it was there."""
-    storages = failure.before.storages
-    held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0
-    if offset * view.dtype.size >= held:
-        return None
-    return sample(memory.expected(failure.before, view, [offset])[0])
-
-
-def _error(right: Number, seen: Number, old: Number | None, dtype: DType) -> str:
+def _error(right: Number, seen: Number, old: Element | None, dtype: DType) -> str:
     parts = (right.real, seen.real), (right.imag, seen.imag)
     differing = [(due, given) for due, given in parts if not identical(due, given)]
     words = {
@@ -154,7 +146,7 @@ def _error(right: Number, seen: Number, old: Number | None, dtype: DType) -> str
         "the other sign": all(due == -given for due, given in differing),
         "the next value": dtype.is_inexact and is_adjacent(right, seen, dtype),
         "its float32": _is_through_float32(right, seen, dtype),
-        "the old value": old is not None and identical(old, seen),
+        "the old value": old is not None and identical(sample(old), seen),
         "zero": all(given == 0 for _, given in differing),
         "zero for the lowest integer": dtype.is_integer and (right, seen) == (dtype.lowest, 0),
         "the lowest integer": dtype.is_integer and seen == dtype.lowest,

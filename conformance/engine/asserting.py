@@ -31,7 +31,7 @@ def assert_conforms(
     outcome = runner.outcome(verdict)
     if outcome == Outcome.NEW or (strict and verdict.failures):
         failure = verdict.failures[-1]
-        expected, observed = contrast(case, failure, printer.names_of(case))
+        expected, observed = contrast(failure, printer.names_of(case))
         names = runner.classify(failure).names
         known = f" (known as {', '.join(names)})" if names else ""
         raise AssertionError(

@@ -127,7 +127,7 @@ def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list
     require_modelled(snippet, origin, Limited, edition, facts.device_type, ask, catalogue)
     names = printer.names_of(case)
     sources = step_lines(case, names, facts.device, [shown.number] if shown else [])
-    machine, found = reasonings(case, edition, facts.device_type, sources, ask, catalogue)
+    machine, found = reasonings(case, facts, sources, ask)
     if machine.refusals:
         if later := [at for at in snippet.lines if at > snippet.lines[len(found) - 1]]:
             found[-1].notes.append(f"A case ends at its error: line {later[0]} on is not run.")
@@ -188,7 +188,7 @@ def _observed(case: Case, observation: Observation) -> list[str]:
 
 
 def _shown(runner: Runner, failure: Failure, names: list[str], skipped: int) -> WrongStep:
-    expected, observed = contrast(failure.case, failure, names)
+    expected, observed = contrast(failure, names)
     found = runner.classify(failure)
     return WrongStep(
         status=found.status,
@@ -227,7 +227,8 @@ def _target_lines(result: OnTarget) -> list[str]:
     reason = _WEAK_PASSES.get(result.basis, "") if result.basis else result.reason
     lines = [f"{result.target}: {verdict}" + (f" ({reason})" if reason else "")]
     for step, observed in zip(result.expected, result.observed, strict=False):
-        lines += [f"  {step.source}", f"      -> {observed}"] if observed else []
+        if observed:
+            lines += [f"  {step.source}", f"      -> {observed}"]
     for found in result.findings:
         lines += [f"  Step {found.step + 1}: {found.kind.replace('-', ' ')}, against {found.rule}"]
         lines += [f"    expected  {found.expected}", f"    observed  {found.observed}"]

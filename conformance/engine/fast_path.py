@@ -40,10 +40,6 @@ class GridScreen:
         self._cleared: list[tuple[Row, list[int]]] = []
         """Of the latest grid, each row with the places of the values that it cleared."""
 
-    @property
-    def cleared(self) -> int:
-        return self.passes.total()
-
     def suspects(self, grid: Grid) -> Iterator[Case]:
         self._cleared = []
         suspects = list(self._screened(grid))

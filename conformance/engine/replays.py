@@ -67,15 +67,8 @@ def replay(entry: Entry, runner: Runner) -> tuple[bool, list[Notice]]:
     facts = runner.facts
 
     def notice(kind: str, text: str) -> list[Notice]:
-        return [
-            Notice(
-                kind,
-                f"{entry.name}@{facts.target}",
-                facts.target,
-                f"{entry.place}: {text}",
-                facts.torch,
-            )
-        ]
+        subject = f"{entry.name}@{facts.target}"
+        return [Notice(kind, subject, facts.target, f"{entry.place}: {text}", facts.torch)]
 
     if lacking := _lacking(entry.case, facts):
         return False, notice("baseline-differs", f"its case needs {lacking}.")

@@ -160,13 +160,12 @@ class Session:
     def _plan(self, cell: CellKey) -> CellPlan:
         return CellPlan(cell, self.runners[cell.target].target, self.options)
 
-    def _first_cases(self, planned: CellPlan) -> Iterator[Case]:
-        return chain(self._stored.get(planned.cell, ()), planned.first_cases())
-
     def _first_pass(self, cells: list[CellKey]) -> Iterator[CellJudged]:
         """The cells are of one target, and a compiler may take their cases together."""
         plans, runner = list(map(self._plan, cells)), self.runners[cells[0].target]
-        own = list(map(self._first_cases, plans))
+        own: list[Iterator[Case]] = [
+            chain(self._stored.get(plan.cell, ()), plan.first_cases()) for plan in plans
+        ]
         if runner.target.shares_graphs:
             listed = list(map(list, own))
             runner.foresee(list(chain(*listed)))

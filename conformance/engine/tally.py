@@ -17,15 +17,7 @@ from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, op_of
 from zerodim.reference.rules import Rule
 from zerodim.reference.semantics import buffers
-from zerodim.reports.results import (
-    FATAL,
-    JUDGED,
-    KINDS,
-    WITH_RESULT,
-    Basis,
-    Cell,
-    Outcome,
-)
+from zerodim.reports.results import FATAL, JUDGED, KINDS, WITH_RESULT, Basis, Cell, Outcome
 
 _BY_PATH = re.compile(r"torch\.ops\.(\w+)\.(\w+)")
 

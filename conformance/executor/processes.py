@@ -130,11 +130,11 @@ class Worker:
         _, case, step = PROGRESS.unpack(self._progress[:])
         return case, step
 
-    def ask(self, message: tuple[Any, ...], timeout: float) -> Any:
+    def ask(self, message: tuple[object, ...], timeout: float) -> Any:
         self.tell(message)
         return self.answer(timeout)
 
-    def tell(self, message: tuple[Any, ...]) -> None:
+    def tell(self, message: tuple[object, ...]) -> None:
         with contextlib.suppress(OSError):  # `answer` finds out how the worker ended.
             messages.send(self._channel, message)
 

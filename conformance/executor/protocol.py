@@ -139,9 +139,12 @@ class Raised(NamedTuple):
     """For people to read, if `message` is only its start and its last line."""
 
     @property
+    def first_line(self) -> str:
+        return self.message.strip().partition("\n")[0]
+
+    @property
     def summary(self) -> str:
-        first_line = self.message.strip().partition("\n")[0]
-        return f"{self.type}: {first_line[:160]}"
+        return f"{self.type}: {self.first_line[:160]}"
 
 
 class Ending(Enum):

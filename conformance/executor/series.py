@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from zerodim.reference.case import Case, TensorInput, key_of, references
+from zerodim.reference.case import Argument, Case, TensorInput, key_of, references
 
 _PROGRAMS_IN_A_GRAPH = 40
 
@@ -14,12 +14,12 @@ class Series(NamedTuple):
     """The calls that one compiled program gets."""
 
     case: Case
-    calls: list[tuple[Any, ...]]
+    calls: list[tuple[Argument, ...]]
     judged: dict[int, int]
     """By turn, the position of the case that the call is."""
 
 
-def outline(inputs: Sequence[Any]) -> str:
+def outline(inputs: Sequence[Argument]) -> str:
     """All that a compiler may specialise on."""
     return repr(
         [

@@ -13,14 +13,14 @@ from zerodim.conformance.executor.protocol import (
     is_sequence,
 )
 from zerodim.conformance.judge.causes import causes_of, names_a_cause
-from zerodim.conformance.judge.elements import compare_elements, whole_storage
+from zerodim.conformance.judge.elements import symptom_of, whole_storage, wrong_elements
 from zerodim.conformance.judge.machines import SearchMachine
 from zerodim.conformance.judge.mismatch import Aspect, Mismatch, Probe
 from zerodim.reference.allowed import ANYTHING, Loose, identical
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import DEFECTIVE, Cause, Machine
 from zerodim.reference.numeric.dtypes import NUMBERS, DType
-from zerodim.reference.semantics import gradients
+from zerodim.reference.semantics import buffers, gradients, memory
 from zerodim.reference.tensor import Size, Tensor, TorchDevice, Value, is_list_or_tuple
 from zerodim.reports.results import Symptom
 
@@ -58,11 +58,8 @@ def compare(
         if found and found.kind == Symptom.WRONG_ERROR and Shows.WORDING not in shows:
             found = found if predicted <= DEFECTIVE else None
     elif predicted:
-        return (
-            None
-            if machine.tainted and predicted <= _NEEDS_VALUES
-            else Mismatch(Symptom.MISSING_ERROR)
-        )
+        is_excused = machine.tainted and predicted <= _NEEDS_VALUES
+        return None if is_excused else Mismatch(Symptom.MISSING_ERROR)
     else:
         found = _compare_results(machine, snapshot)
     if snapshot.changed is None or (found and not found.elements):
@@ -109,9 +106,8 @@ def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mi
     if Cause.ANY in predicted:
         return None
     if not predicted:
-        return (
-            None if machine.tainted and causes & _NEEDS_VALUES else Mismatch(Symptom.SPURIOUS_ERROR)
-        )
+        is_excused = machine.tainted and causes & _NEEDS_VALUES
+        return None if is_excused else Mismatch(Symptom.SPURIOUS_ERROR)
     # A deviation predicts one particular error, so it gets no benefit of the doubt.
     deviating = isinstance(machine, SearchMachine) and machine.deviations
     return Mismatch(Symptom.WRONG_ERROR) if deviating or names_a_cause(error) else None
@@ -137,6 +133,19 @@ def _compare_contents(machine: Machine, seen: Seen, inputs: int, raised: bool) -
         if found:
             return found
     return None
+
+
+def compare_elements(
+    machine: Machine, variable: int, view: Tensor, observed: Contents
+) -> Mismatch | None:
+    expected = memory.raw(machine, view)
+    if expected == observed and not machine.storages[view.storage].loose:
+        return None
+    sizes = buffers.length(expected), buffers.length(observed)
+    if sizes[0] != sizes[1]:
+        return Mismatch(Symptom.WRONG_LAYOUT, variable, Probe(Aspect.STORAGE_SIZE), *sizes)
+    wrong = wrong_elements(machine, view, expected, observed)
+    return Mismatch(symptom_of(machine, wrong), variable, elements=wrong) if wrong else None
 
 
 def compare_value(

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import SeenTensor
-from zerodim.conformance.judge.mismatch import Aspect, Mismatch, Probe, WrongElements
-from zerodim.reference.allowed import admits, identical, sample
+from zerodim.reference.allowed import Element, admits, identical, sample
 from zerodim.reference.case import Contents
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
@@ -20,25 +20,30 @@ _BLOCK = 256
 """Elements whose bytes are compared at once, since most of a large tensor is usually right."""
 
 
+class WrongElements(NamedTuple):
+    view: Tensor
+    """What was compared: a result, or an input's whole storage as one dimension."""
+    observed: Contents
+    positions: list[int]
+    """The first few that are wrong, in row-major order."""
+
+    def seen(self, position: int) -> Number:
+        return element_at(self.view, self.observed, position)
+
+    def allowed(self, machine: Machine, position: int) -> Element:
+        return memory.expected(machine, self.view, [self.view.offsets[position]])[0]
+
+
 def whole_storage(machine: Machine, tensor: Tensor) -> Tensor:
     count = buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
     return tensor.restride((count,), (1,), 0)
 
 
-def compare_elements(
-    machine: Machine, variable: int, view: Tensor, observed: Contents
-) -> Mismatch | None:
-    expected = memory.raw(machine, view)
-    if expected == observed and not machine.storages[view.storage].loose:
-        return None
-    if buffers.length(expected) != buffers.length(observed):
-        sizes = (buffers.length(expected), buffers.length(observed))
-        return Mismatch(Symptom.WRONG_LAYOUT, variable, Probe(Aspect.STORAGE_SIZE), *sizes)
+def wrong_elements(
+    machine: Machine, view: Tensor, expected: Contents, observed: Contents
+) -> WrongElements | None:
     positions = list(islice(_wrong_positions(machine, view, expected, observed), _REPORTED))
-    if not positions:
-        return None
-    wrong = WrongElements(view, observed, positions)
-    return Mismatch(_kind(machine, wrong), variable, elements=wrong)
+    return WrongElements(view, observed, positions) if positions else None
 
 
 def overruns(seen: SeenTensor) -> bool:
@@ -101,36 +106,32 @@ def written_test(machine: Machine, view: Tensor) -> Callable[[int], bool]:
     )
 
 
+def old_element(before: Machine, view: Tensor, offset: int) -> Element | None:
+    """What the element held before the steps, if it was there."""
+    storages = before.storages
+    held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0
+    return memory.expected(before, view, [offset])[0] if offset * view.dtype.size < held else None
+
+
 def were_left(before: Machine, wrong: WrongElements) -> bool:
     """Whether a write was skipped. That is gross, however near the old elements happen to be."""
-    view, storages, positions = wrong.view, before.storages, wrong.positions[:8]
-    offsets = [view.offsets[at] for at in positions]
-    held = buffers.length(storages[view.storage].data) if view.storage < len(storages) else 0
-    if max(offsets) * view.dtype.size >= held:
-        return False
-    seen = (element_at(view, wrong.observed, at) for at in positions)
-    return all(map(identical, map(sample, memory.expected(before, view, offsets)), seen))
+    for at in wrong.positions[:8]:
+        old = old_element(before, wrong.view, wrong.view.offsets[at])
+        if old is None or not identical(sample(old), wrong.seen(at)):
+            return False
+    return True
 
 
-def _kind(machine: Machine, wrong: WrongElements) -> Symptom:
-    view, offsets = wrong.view, wrong.view.offsets
+def symptom_of(machine: Machine, wrong: WrongElements) -> Symptom:
+    view, offsets, positions = wrong.view, wrong.view.offsets, wrong.positions
     was_written = written_test(machine, view)
-    positions = (
-        wrong.positions
-        if len(wrong.positions) <= 64
-        else [*wrong.positions[:32], *wrong.positions[-32:]]
-    )
-    if not all(was_written(offsets[position]) for position in positions):
+    if not all(was_written(offsets[at]) for at in {*positions[:32], *positions[-32:]}):
         return Symptom.STRAY_WRITE
-    if view.dtype.is_inexact:
-        right = memory.expected(machine, view, [offsets[position] for position in positions[:4]])
-        seen = [element_at(view, wrong.observed, position) for position in positions[:4]]
-        if all(
-            is_adjacent(sample(one), other, view.dtype)
-            for one, other in zip(right, seen, strict=True)
-        ):
-            return Symptom.ROUNDING
-    return Symptom.WRONG_VALUE
+    is_near = view.dtype.is_inexact and all(
+        is_adjacent(sample(wrong.allowed(machine, at)), wrong.seen(at), view.dtype)
+        for at in positions[:4]
+    )
+    return Symptom.ROUNDING if is_near else Symptom.WRONG_VALUE
 
 
 def is_adjacent(right: Number, seen: Number, dtype: DType) -> bool:

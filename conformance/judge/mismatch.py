@@ -4,8 +4,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Result
-from zerodim.reference.case import Contents
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.conformance.judge.elements import WrongElements
+from zerodim.reference.tensor import Value
 from zerodim.reports.results import Symptom
 
 
@@ -39,14 +39,6 @@ class Probe(NamedTuple):
 
     def part_of(self, name: str) -> str:
         return name + "".join(f"[{index}]" for index in self.path)
-
-
-class WrongElements(NamedTuple):
-    view: Tensor
-    """What was compared: a result, or an input's whole storage as one dimension."""
-    observed: Contents
-    positions: list[int]
-    """The first few that are wrong, in row-major order."""
 
 
 class Mismatch(NamedTuple):

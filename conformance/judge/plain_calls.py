@@ -82,11 +82,11 @@ def plain_call(case: Case, catalogue: Catalogue = SNAPSHOT) -> Place | None:
         return None
     if not options.isdisjoint(dict(step.kwargs)):
         return None
-    if any(each.conj or each.neg or each.requires_grad or 0 in each.shape for each in tensors):
+    if any(given.conj or given.neg or given.requires_grad or 0 in given.shape for given in tensors):
         return None
-    if not all(layout.is_contiguous(each.shape, each.strides) for each in tensors):
+    if not all(layout.is_contiguous(given.shape, given.strides) for given in tensors):
         return None
-    names = [*(each.dtype for each in tensors), *dtypes_named(case)]
+    names = [*(given.dtype for given in tensors), *dtypes_named(case)]
     selects = any(parameter.name in SELECTORS for parameter in model.signature.positional)
     others = set(names) - ({"bool", "int64"} if selects else set()) or set(names)
     if len(others) != 1:

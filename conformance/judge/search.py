@@ -2,17 +2,51 @@
 
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from zerodim.conformance.executor.protocol import Shows, Snapshot
+from zerodim.conformance.judge.comparison import Seen, compare
+from zerodim.conformance.judge.draws import misdrawn
 from zerodim.conformance.judge.machines import Derailed, SearchMachine
 from zerodim.conformance.judge.mismatch import Mismatch
-from zerodim.conformance.judge.segment import Segment
 from zerodim.conformance.known.registry import DEVIATIONS, Twin
+from zerodim.reference import interpreter
+from zerodim.reference.case import Case, Step, outputs_of
+from zerodim.reference.machine import Machine
+from zerodim.reference.programs.liberties import as_program
 from zerodim.reference.rules import Rule
 
 Twins = Mapping[Rule, Sequence[Twin]]
 
 _MOST_EVALUATIONS = 256
+
+
+@dataclass(slots=True)
+class Segment:
+    """The steps between two snapshots: one if the target is eager, and else the whole case."""
+
+    case: Case
+    steps: Sequence[Step]
+    before: Machine
+    """The reference before these steps. Evaluate them on a fork of it."""
+    snapshot: Snapshot
+    """What the target showed after them."""
+    seen: Seen
+    shows: Shows
+
+    def evaluate(self, machine: Machine) -> None:
+        if Shows.STEPS in self.shows:
+            interpreter.evaluate(machine, self.steps)
+            return
+        returned = outputs_of(self.case)
+        machine.hidden = set(range(len(self.case.inputs), returned[-1])).difference(returned)
+        as_program(machine, interpreter.receive_inputs(machine, self.case)[: len(self.steps)])
+
+    def compare(self, machine: Machine) -> Mismatch | None:
+        inputs = len(self.case.inputs)
+        mismatch = compare(machine, self.snapshot, self.seen, inputs, self.shows)
+        return mismatch or misdrawn(machine, self.snapshot, self.seen, inputs)
 
 
 class Miss(NamedTuple):

@@ -16,8 +16,7 @@ from zerodim.conformance.judge.elements import were_left
 from zerodim.conformance.judge.machines import Quick, SearchMachine
 from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.conformance.judge.resuming import go_on_from
-from zerodim.conformance.judge.search import Miss, Twins, search
-from zerodim.conformance.judge.segment import Segment
+from zerodim.conformance.judge.search import Miss, Segment, Twins, search
 from zerodim.conformance.judge.verdict import BROKEN_BY, Failure, Verdict
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.allowed import ANYTHING
@@ -168,7 +167,7 @@ def _new_failure(
     if mismatch.kind in _HIDING:
         for other, machine in misses:
             if other.kind not in (*_HIDING, Symptom.WRONG_ERROR):
-                rule = _broken_rule(other, machine, segment.case.steps[failure.snapshot.step])
+                rule = _broken_rule(other, machine, failure.step)
                 underlying = failure._replace(mismatch=other, right=machine, rule=rule)
                 return failure._replace(underlying=underlying)
     return failure

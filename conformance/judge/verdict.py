@@ -13,7 +13,7 @@ from zerodim.conformance.executor.protocol import (
     WitnessResult,
 )
 from zerodim.conformance.judge.mismatch import Mismatch
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, Step
 from zerodim.reference.machine import Machine
 from zerodim.reference.rules import CLEAN_REFUSAL, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
@@ -42,6 +42,15 @@ class Failure(NamedTuple):
     """The smallest set that predicts the observation; empty if none does."""
     underlying: "Failure | None" = None
     """What else is wrong, where a latitude or a deviation would excuse this mismatch."""
+
+    @property
+    def step(self) -> Step:
+        return self.case.steps[self.snapshot.step]
+
+    @property
+    def case_so_far(self) -> Case:
+        """Without the steps after the wrong one."""
+        return self.case._replace(steps=self.case.steps[: self.snapshot.step + 1])
 
     @property
     def is_stray(self) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from zerodim.conformance.executor.protocol import Raised
-from zerodim.conformance.judge.elements import element_at
+from zerodim.conformance.judge.elements import WrongElements, element_at
 from zerodim.conformance.judge.mismatch import Aspect, Probe
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check
 from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts
-from zerodim.reference.case import Case, window_of
+from zerodim.reference.case import window_of
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import memory
@@ -31,7 +31,7 @@ _SOURCES = {
 }
 
 
-def check_for(case: Case, failure: Failure, names: Sequence[str]) -> Check:
+def check_for(failure: Failure, names: Sequence[str]) -> Check:
     mismatch, result = failure.mismatch, failure.snapshot.result
     raised = isinstance(result, Raised)
     if mismatch.kind == Symptom.MISSING_ERROR:
@@ -50,7 +50,7 @@ def check_for(case: Case, failure: Failure, names: Sequence[str]) -> Check:
             pair = [f"{pair[0]}.flatten()[0]", f"{pair[1]}.flatten()[{positions[0]}]"]
         got, holds = f"{pair[0]}.tolist(), {pair[1]}.tolist()", "repr(got[0]) == repr(got[1])"
     elif mismatch.elements:
-        got, holds = _element_check(case, failure, name)
+        got, holds = _element_check(failure, mismatch.elements, name)
     elif mismatch.probe.aspect is Aspect.DEVICE:
         got, holds = _device_check(name, str(mismatch.expected))
     else:
@@ -77,11 +77,10 @@ def _device_check(tensor: str, device: str) -> tuple[str, str]:
     return got, f"got == {(device, device == 'cpu', device == 'cuda', device == 'cuda')}"
 
 
-def _element_check(case: Case, failure: Failure, tensor: str) -> tuple[str, str]:
-    assert failure.mismatch.elements is not None
-    view, observed, positions = failure.mismatch.elements
+def _element_check(failure: Failure, wrong: WrongElements, tensor: str) -> tuple[str, str]:
+    view, observed, positions = wrong
     variable = failure.mismatch.variable
-    is_input = variable < len(case.inputs)
+    is_input = variable < len(failure.case.inputs)
     if is_input and window_of(given := failure.right.tensor(variable)) != window_of(view):
         if given.shape or view.numel > 1:
             tensor += f".as_strided({view.shape}, (1,), 0)"

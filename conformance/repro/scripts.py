@@ -53,7 +53,6 @@ def with_adapter(target: Target) -> ReproStyle | None:
 
 
 def repro_of(
-    case: Case,
     failure: Failure,
     target: Target,
     imports: Sequence[str],
@@ -61,8 +60,8 @@ def repro_of(
     comments: Sequence[str],
     style: ReproStyle,
 ) -> str:
-    facts, names = target.facts, printer.names_of(case)
-    check = check_for(case, failure, names)
+    facts, case = target.facts, failure.case_so_far
+    check = check_for(failure, printer.names_of(case))
     written = max((len(offsets) for _, offsets in failure.right.written), default=0)
     threads = [f"torch.set_num_threads({facts.threads})"] if written >= _PARALLEL_FROM else []
     pinned = (facts.device, target.shows) == ("cpu", Shows.ALL) and (
@@ -115,12 +114,12 @@ def _calls(
     last = [steps[-1], *style.wait]
     if style.to_host:
         # A device that defers its work may fail only when a tensor is read.
-        read = f"{style.to_host.format('each')}.untyped_storage().data_ptr()"
+        read = f"{style.to_host.format('tensor')}.untyped_storage().data_ptr()"
         shown = (
             range(len(names)) if Shows.STEPS in target.shows else [*range(count), *outputs_of(case)]
         )
         every = ", ".join(names[at] for at in shown)
-        last.append(f"[{read} for each in [{every}] if torch.is_tensor(each)]")
+        last.append(f"[{read} for tensor in [{every}] if torch.is_tensor(tensor)]")
     return lines, last
 
 

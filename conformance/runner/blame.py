@@ -1,11 +1,6 @@
 """Finds the first stage, from eager PyTorch to a backend, that gives a wrong outcome."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
-
 from zerodim.conformance.executor.protocol import Died, Raised
-from zerodim.conformance.judge.elements import element_at
 from zerodim.conformance.judge.verdict import Failure, Verdict
 from zerodim.conformance.targets.catalogue import BUILT_IN
 from zerodim.reference.allowed import identical
@@ -16,11 +11,8 @@ INHERITED = "{} gives the same wrong outcome by itself, before the backend has a
 
 def shares(verdict: Verdict, failure: Failure) -> bool:
     """Whether another target's verdict on the same case has the same wrong outcome."""
-    return any(_are_the_same(own, failure) for own in _with_underlying(verdict.failures))
-
-
-def _with_underlying(failures: Iterable[Failure]) -> list[Failure]:
-    return [part for failure in failures for part in (failure, failure.underlying) if part]
+    theirs = [*verdict.failures, *(other.underlying for other in verdict.failures)]
+    return any(_are_the_same(other, failure) for other in theirs if other)
 
 
 def _are_the_same(one: Failure, other: Failure) -> bool:
@@ -31,12 +23,7 @@ def _are_the_same(one: Failure, other: Failure) -> bool:
         return _outcome(one) == _outcome(other)
     if (one.mismatch.variable, own.positions) != (other.mismatch.variable, theirs.positions):
         return False
-    return all(
-        identical(
-            element_at(own.view, own.observed, at), element_at(theirs.view, theirs.observed, at)
-        )
-        for at in own.positions
-    )
+    return all(identical(own.seen(at), theirs.seen(at)) for at in own.positions)
 
 
 def _outcome(failure: Failure) -> tuple[object, ...]:

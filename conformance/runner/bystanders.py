@@ -11,13 +11,11 @@ from zerodim.reference.tensor import Tensor, tensors_among
 from zerodim.reports.conditions import Condition, meets
 
 
-def steps_meeting(
-    case: Case, failure: Failure, judge: Judge, condition: Condition
-) -> tuple[int, ...]:
+def steps_meeting(failure: Failure, judge: Judge, condition: Condition) -> tuple[int, ...]:
     return tuple(
         number
-        for number in range(len(case.steps))
-        if meets(traits_of(analysis_at(case, judge, number, failure), failure), condition)
+        for number in range(len(failure.case.steps))
+        if meets(traits_of(analysis_at(failure.case, judge, number, failure), failure), condition)
     )
 
 

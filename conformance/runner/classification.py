@@ -9,7 +9,6 @@ from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import Pattern, patterns_of
 from zerodim.conformance.stored.baseline import Baseline
-from zerodim.reference.case import Case
 from zerodim.reports.causes import FailureSignature
 from zerodim.reports.conditions import allows, meets
 from zerodim.reports.results import Outcome, Symptom
@@ -28,8 +27,7 @@ class Classified(NamedTuple):
 def classify(failure: Failure, judge: Judge, baseline: Baseline) -> Classified:
     if failure.deviations:
         return Classified(Outcome.KNOWN, failure.deviations)
-    case = failure.case
-    signature = signature_of(case, failure, judge)
+    signature = signature_of(failure.case, failure, judge)
     if entry := baseline.covering(signature):
         return Classified(Outcome.BASELINED, (entry.name,), entry)
     for deviation, pattern in patterns_of(judge.facts.target, judge.facts.torch):
@@ -38,7 +36,7 @@ def classify(failure: Failure, judge: Judge, baseline: Baseline) -> Classified:
         if pattern.symptom == Symptom.MISSING_ERROR:
             is_covered = _lacks_only_the_check(pattern, failure, judge, signature)
         else:
-            is_covered = _gives_no_more(pattern, case, failure)
+            is_covered = _gives_no_more(pattern, failure)
         if is_covered:
             return Classified(Outcome.KNOWN, (deviation.id,), pattern)
     if stage := failure.snapshot.inherited:
@@ -47,12 +45,12 @@ def classify(failure: Failure, judge: Judge, baseline: Baseline) -> Classified:
     return Classified(Outcome.NEW, signature=signature)
 
 
-def _gives_no_more(pattern: Pattern, case: Case, failure: Failure) -> bool:
+def _gives_no_more(pattern: Pattern, failure: Failure) -> bool:
     if not pattern.gives:
         return not has_stray_writes(failure)
     if failure.underlying and failure.mismatch.kind != pattern.symptom:
         failure = failure.underlying
-    return all(allows("gives", pattern.gives, error) for error in errors_in(case, failure))
+    return all(allows("gives", pattern.gives, error) for error in errors_in(failure))
 
 
 def _lacks_only_the_check(
@@ -64,7 +62,7 @@ def _lacks_only_the_check(
         if other.symptom != Symptom.MISSING_ERROR and meets(signature.traits, other.condition):
             gives += other.gives
     for end in unchecked_ends(failure, judge, gives):
-        errors = errors_in(failure.case, failure._replace(right=end))
+        errors = errors_in(failure._replace(right=end))
         if all(gives and allows("gives", gives, error) for error in errors):
             return True
     return False

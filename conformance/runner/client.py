@@ -1,7 +1,5 @@
 """Runs cases on one target, and pins a death or a hang on the case that caused it."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -24,6 +22,7 @@ from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.targets.target import BUILT_IN
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
+from zerodim.reference.operators.schemas import changes_in
 
 _OPENER = "zerodim.conformance.targets.lookup:open_target"
 _WORKER_MODULES = [
@@ -78,20 +77,30 @@ def _has_died(observation: Observation) -> bool:
 
 
 class Executor:
-    def __init__(self, server: Server, target: str, imports: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        server: Server,
+        target: str,
+        imports: Sequence[str] = (),
+        ops: Sequence[str] | None = None,
+    ) -> None:
+        """Given `ops`, it reads the build's operators: ATen's, and those that the patterns name."""
         self.server = server
         self.imports = list(imports)
         self._name = target
-        self._worker: Worker | None = None
+        self._worker: Worker | None
         self._has_hung = False
         self._deaths = self._stray_hangs = 0
         self.strays: list[tuple[Case, Died]] = []
         """Deaths that did not recur, each with the case that was running. The caller takes them."""
         preload(server, target)
-        self.facts = self._open()
+        self._worker, self.facts = self._open()
+        if ops is not None:
+            build = self.ask_once("operators", list(ops))
+            self.facts = self.facts._replace(operators=changes_in(build))
         self.target = target_of(self.facts)
 
-    def _open(self) -> Facts:
+    def _open(self) -> tuple[Worker, Facts]:
         worker = Worker(self.server)
         for module in ("torch", *self.imports):
             timeout = _OPENING_TIMEOUT if module == "torch" else IMPORT_TIMEOUT
@@ -100,16 +109,15 @@ class Executor:
                 raise TargetMissing(_why_not_imported(module, reply, timeout))
         reply = worker.ask(("open", _OPENER, self._name), _OPENING_TIMEOUT)
         if isinstance(reply, Facts):
-            self._worker = worker
-            return reply
+            return worker, reply
         worker.stop()
         if isinstance(reply, Unavailable):
             raise TargetMissing(reply.reason)
         raise TargetMissing(f"opening {self._name} ended in {reply.how}. {reply.output}".strip())
 
-    def learn(self, **facts: Any) -> None:
-        self.facts = self.facts._replace(**facts)
-        self.target = target_of(self.facts)
+    def _live_worker(self) -> Worker:
+        self._worker = self._worker or self._open()[0]
+        return self._worker
 
     def run(self, cases: Sequence[Case]) -> Iterator[Observation]:
         """One observation for each case, in order. After a death, the caller may stop asking."""
@@ -167,8 +175,7 @@ class Executor:
             self.strays.append((case, death._replace(is_stray=True)))
 
     def printed_by(self, case: Case) -> str:
-        if self._worker is None:
-            self._open()
+        self._live_worker()
         self.server.forget_output()
         self.run_one(case)
         return self.server.output()
@@ -178,10 +185,7 @@ class Executor:
 
     def _attempt(self, *request: object, confirming: bool = False) -> tuple[Any, tuple[int, int]]:
         """The worker's reply, and the case and step that it began last."""
-        if self._worker is None:
-            self._open()
-        worker = self._worker
-        assert worker is not None
+        worker = self._live_worker()
         # A kernel that hangs will hang in many cells, so a later hang is suspected sooner.
         is_brief = (self._has_hung or self._stray_hangs > 1) and not confirming
         reply = worker.ask(request, self.facts.timeout / (10 if is_brief else 1))

@@ -33,7 +33,6 @@ from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case, key_of
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
-from zerodim.reference.operators.schemas import changes_in
 from zerodim.reports.results import Environment, Outcome
 
 Judged = tuple[Observation, Verdict]
@@ -47,11 +46,7 @@ class Runner:
         imports: Sequence[str] = (),
         ops: Sequence[str] | None = None,
     ) -> None:
-        """Given `ops`, it reads the build's operators: ATen's, and those that the patterns name."""
-        self.executor = Executor(server, target, imports)
-        if ops is not None:
-            build = self.executor.ask_once("operators", list(ops))
-            self.executor.learn(operators=changes_in(build))
+        self.executor = Executor(server, target, imports, ops)
         self.facts, self.target = self.executor.facts, self.executor.target
         for pattern in self.facts.declared_ops or ():
             if not any(fnmatchcase(name, pattern) for name in baseline.OPS):
@@ -86,9 +81,7 @@ class Runner:
     def verdicts(self, cases: Sequence[Case], restarts: bool = True) -> Iterator[Verdict]:
         return (verdict for _, verdict in self.observed(cases, restarts))
 
-    def observed(
-        self, cases: Sequence[Case], restarts: bool = True
-    ) -> Iterator[tuple[Observation, Verdict]]:
+    def observed(self, cases: Sequence[Case], restarts: bool = True) -> Iterator[Judged]:
         """Each verdict with the observation that it rests on, which `--record` stores.
 
         Without `restarts`, no failure is tried again in a fresh process or a graph of its own.
@@ -111,7 +104,7 @@ class Runner:
 
     def _judged(
         self, case: Case, observation: Observation, staleness: Staleness | None = None
-    ) -> tuple[Observation, Verdict]:
+    ) -> Judged:
         verdict = self.judge.judge(case, observation)
         if (
             verdict.outcome == Outcome.NEW
@@ -157,7 +150,7 @@ class Runner:
         is_error = type(failure.snapshot.result) in (Raised, Died)
         if not is_error or not (pattern := self.classify(failure).pattern):
             return judged
-        steps = steps_meeting(case, failure, self.judge, pattern.condition)
+        steps = steps_meeting(failure, self.judge, pattern.condition)
         rest = without(case, failure.right, steps) if steps else None
         failures = self.verdict(rest).failures if rest else ()
         signature = self.classify(failures[-1]).signature if failures else None

@@ -65,12 +65,14 @@ def hoisted(case: Case) -> tuple[Case, int]:
         return is_free and op_of(step).makes_tensor
 
     machine = _evaluated(case._replace(steps=tuple(takewhile(is_constructor, case.steps[:-1]))))
-    made = [_frozen(machine, expect_tensor(made)) for made in machine.variables[len(case.inputs) :]]
+    made = [
+        _frozen(machine, expect_tensor(value)) for value in machine.variables[len(case.inputs) :]
+    ]
     return case._replace(inputs=(*case.inputs, *made), steps=case.steps[len(made) :]), len(made)
 
 
 def _evaluated(case: Case, kind: type[Machine] = Limited) -> Machine:
-    # Meaning device but the CPU will do: it keeps apart what the text pins to the CPU.
+    # Any device but the CPU will do: it keeps apart what the text pins to the CPU.
     return evaluate(start(kind, case, NEWEST_EDITION, "device"), case.steps, guarded_call)
 
 
@@ -91,7 +93,7 @@ def splits(case: Case) -> Iterator[tuple[Case, int]]:
     usual = hoisted(case)[1]
     others = (count for count in range(len(case.steps)) if count != usual)
     found = ((_split(case, count), count) for count in (usual, *others))
-    yield from islice(((each, count) for each, count in found if each), _MOST_SPLITS)
+    yield from islice(((split, count) for split, count in found if split), _MOST_SPLITS)
 
 
 def _split(case: Case, count: int) -> Case | None:

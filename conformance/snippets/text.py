@@ -52,7 +52,8 @@ def _python_blocks(lines: list[str]) -> list[_Block]:
         language = _fence(line)
         if language is not None:
             inside = not inside
-            blocks += [_Block(language, number + 1, [])] if inside else []
+            if inside:
+                blocks.append(_Block(language, number + 1, []))
         elif inside:
             blocks[-1].lines.append(line)
     blocks = [block for block in blocks if "".join(block.lines).strip()]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar, cast
 
@@ -96,19 +96,13 @@ class Entry(Pattern):
         return signature.fits(self.symptom, self.way, self.condition)
 
 
-class Kernels(NamedTuple):
-    """Calls that a target has been seen to implement."""
-
-    target: str
-    cells: set[Place]
-
-
 class Baseline(NamedTuple):
     entries: tuple[Entry, ...] = ()
-    kernels: tuple[Kernels, ...] = ()
+    kernels: frozenset[tuple[str, Place]] = frozenset()
+    """Each target with a call that it has been seen to implement."""
 
     def kernels_of(self, target: str) -> set[Place]:
-        return {cell for block in self.kernels if block.target == target for cell in block.cells}
+        return {cell for own, cell in self.kernels if own == target}
 
     def covering(self, signature: FailureSignature) -> Entry | None:
         return next((entry for entry in self.entries if entry.covers(signature)), None)
@@ -152,7 +146,7 @@ def parse(text: str, origin: str) -> Baseline:
         if not entry.reason and (first := explained.get(entry.name)):
             entries[at] = replace(entry, reason=first.reason, link=entry.link or first.link)
     kernels = _read_all(sections.kernels, f"{origin}, kernels", lambda table, _: _kernels(table))
-    return Baseline(tuple(entries), tuple(kernels))
+    return Baseline(tuple(entries), frozenset(chain(*kernels)))
 
 
 def _read_all(tables: list[Table], section: str, read: Callable[[Table, str], Item]) -> list[Item]:
@@ -167,7 +161,7 @@ def _read_all(tables: list[Table], section: str, read: Callable[[Table, str], It
     return items
 
 
-def _kernels(table: Table) -> Kernels:
+def _kernels(table: Table) -> list[tuple[str, Place]]:
     given = record_from(table, _KernelsTable)
     ops, dtypes = _allowed("ops", given.ops), _allowed("dtypes", given.dtypes)
     # A user's operator has no feed until its target is open.
@@ -175,7 +169,7 @@ def _kernels(table: Table) -> Kernels:
     cells = product(
         _matching("ops", ops, [*all_feeds(SNAPSHOT), *foreign]), _matching("dtypes", dtypes, DTYPES)
     )
-    return Kernels(given.target.strip(), set(cells))
+    return [(given.target.strip(), cell) for cell in cells]
 
 
 def _matching(trait: str, allowed: list[str], names: Iterable[str]) -> list[str]:

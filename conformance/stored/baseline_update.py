@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zerodim.conformance.stored import baseline
 from zerodim.conformance.stored.baseline import Entry
-from zerodim.conformance.stored.baseline_text import Editor, Fields, blocks
+from zerodim.conformance.stored.baseline_text import Editor, blocks
 from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reports import output
@@ -118,9 +118,11 @@ class _Update:
             seen = " ".join(
                 plain(f"Expected {finding.expected}; observed {finding.observed}").split()
             )
+            how = {"how": finding.way} if finding.way else {}
             words = {"reason": f"Not reviewed yet. {seen[:300]}", "link": "", "case": finding.case}
             self.editor.append(
-                "entry", {"id": finding.id, "symptom": finding.kind, **_needs(finding), **words}
+                "entry",
+                {"id": finding.id, "symptom": finding.kind, **how, **finding.condition, **words},
             )
             self.changes["added"] += 1
         for target in dict.fromkeys(cell.target for cell in self._results.cells):
@@ -139,16 +141,11 @@ def _is_like(entry: Entry, finding: Finding) -> bool:
     return applies and finding_fits(finding, entry.symptom, entry.way, entry.condition)
 
 
-def _needs(finding: Finding) -> Fields:
-    return {**({"how": finding.way} if finding.way else {}), **finding.condition}
-
-
 def accepted(results: Results) -> Results:
     """The results as the updated baseline sees them."""
     for cell in results.cells:
-        cell.counts[Outcome.BASELINED] = cell.counts.get(Outcome.BASELINED, 0) + cell.counts.pop(
-            Outcome.NEW, 0
-        )
+        new = cell.counts.pop(Outcome.NEW, 0)
+        cell.counts[Outcome.BASELINED] = cell.counts.get(Outcome.BASELINED, 0) + new
     findings = [
         replace(finding, status=Outcome.BASELINED) if finding.status == Outcome.NEW else finding
         for finding in results.findings

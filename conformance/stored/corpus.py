@@ -25,7 +25,6 @@ class Sample(NamedTuple):
     target: str
     op: str
     dtype: str
-    source: str
     case: Case
 
 
@@ -51,7 +50,7 @@ def samples_of(text: str, origin: str) -> list[Sample]:
             raise BadInput(f"{place}: {unknown_name('operation', op, all_feeds(SNAPSHOT))}")
         if dtype not in DTYPES:
             raise BadInput(f"{place}: {unknown_name('dtype', dtype, DTYPES)}")
-        samples.append(Sample(target, op, dtype, source, stored_case(source, f"{place}: case")))
+        samples.append(Sample(target, op, dtype, stored_case(source, f"{place}: case")))
     return samples
 
 
@@ -62,7 +61,8 @@ def extend(directory: str | Path, findings: Iterable[Finding]) -> None:
     for finding in findings:
         if finding.status != Outcome.KNOWN and finding.case:
             line = json.dumps({key: getattr(finding, key) for key in ("id", *_FIELDS)})
-            lines += [] if line in lines else [line]
+            if line not in lines:
+                lines.append(line)
     text = "\n".join(lines) + "\n"
     if text != before:
         output.write_atomically(Path(directory) / FILE_NAME, text.encode())

@@ -12,7 +12,7 @@ from zerodim.conformance.snippets.text import decode
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput, unknown_name
 
-Record = TypeVar("Record", bound=msgspec.Struct)
+Table = TypeVar("Table", bound=msgspec.Struct)
 
 _MOST_BYTES = 64 << 20
 _PLAIN_WORDS = {
@@ -46,7 +46,7 @@ def require_format(header: object, newest: int, origin: str, what: str) -> None:
         )
 
 
-def record_from(table: object, kind: type[Record]) -> Record:
+def record_from(table: object, kind: type[Table]) -> Table:
     """For a table that a person may have typed, so the error is in plain words."""
     if isinstance(table, dict) and kind.__struct_config__.forbid_unknown_fields:
         for key in table.keys() - kind.__struct_fields__:

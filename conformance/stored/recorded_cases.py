@@ -37,7 +37,10 @@ def require_sound(case: Any, observation: Any) -> None:
     for inputs in (case.inputs, *case.earlier):
         _require(len(inputs) == len(case.inputs), "as many inputs in each call")
         for given in inputs:
-            _tensor(given) if type(given) is TensorInput else _leaf(given, 0)
+            if type(given) is TensorInput:
+                _tensor(given)
+            else:
+                _leaf(given, 0)
     for defined, step in enumerate(case.steps, len(case.inputs)):
         _require(
             type(step) is Step and (type(step.args), type(step.hidden)) == (tuple, bool), "a step"

@@ -78,7 +78,7 @@ class CellRecording:
     def packed(self) -> bytes:
         return bytes(self._packed + self._packer.flush())
 
-    def _add(self, line: Any) -> None:
+    def _add(self, line: object) -> None:
         self._packed += self._packer.compress(_compact(line).encode() + b"\n")
 
 

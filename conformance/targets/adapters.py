@@ -56,7 +56,8 @@ def adapter(hooks: Iterable[tuple[str, str]]) -> tuple[str, tuple[tuple[str, str
         if path in declared:
             is_name = isinstance(declared[path], (ast.Name, ast.Attribute))
             names[hook] = ast.unparse(declared[path]) if is_name else f"{hook}_hook"
-            kept += [] if is_name else [f"{hook}_hook = {ast.unparse(declared[path])}"]
+            if not is_name:
+                kept.append(f"{hook}_hook = {ast.unparse(declared[path])}")
         elif "." in path:
             return None
         else:

@@ -6,7 +6,7 @@ import importlib
 import re
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from zerodim.conformance.backend import Unsupported
@@ -29,7 +29,7 @@ from zerodim.conformance.executor.series import Series, graphs_of, outline, seri
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import ReproStyle, Target
-from zerodim.reference.case import Case, Ref, Step, TensorInput, outputs_of
+from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, outputs_of
 from zerodim.reference.errors import CannotFinish
 
 _GIVES_UP = ("Unsupported", "UserError", "GuardOnDataDependentSymNode")
@@ -129,11 +129,8 @@ class Compiler(Target):
         if len({outline(inputs) for inputs in series.calls}) > 1:
             is_equal = all(_scalars(inputs) == _scalars(case.inputs) for inputs in series.calls)
             return case.default_dtype, len(series.calls), is_equal
-        return (
-            None
-            if case.earlier and not series.judged.keys() - {len(case.earlier)}
-            else case.default_dtype
-        )
+        is_one_later_call = case.earlier and not series.judged.keys() - {len(case.earlier)}
+        return None if is_one_later_call else case.default_dtype
 
     def _has_whole_graph(self, case: Case) -> bool:
         import torch
@@ -169,15 +166,15 @@ class Compiler(Target):
                 for series in graph
             ]
             try:
-                snapshots = self._watched(function, program, calls)
+                observed = self.place.watch(partial(self._called, function, program, calls))
             except CannotRun as stop:
                 if graph[1:]:
                     raise
                 return {**dict.fromkeys(graph[0].judged.values(), stop.observation), **found}
-            for series, snapshot in zip(graph, snapshots):
+            for series, (snapshot,) in zip(graph, observed):
                 if turn in series.judged:
                     found[series.judged[turn]] = [snapshot._replace(stages=stages_since())]
-            is_earlier, error = turn not in graph[0].judged, snapshots[0].result
+            is_earlier, error = turn not in graph[0].judged, observed[0][0].result
             if type(error) is Raised and (is_earlier or not turn):
                 failed = NotRun(f"an earlier call failed: {error.summary}")
                 if is_earlier:
@@ -185,23 +182,12 @@ class Compiler(Target):
                 return {**dict.fromkeys(graph[0].judged.values(), failed), **found}
         return found
 
-    def _watched(
-        self,
-        function: Callable[[], Callable[..., Any]],
-        program: GeneratedProgram,
-        cases: Sequence[Case],
-    ) -> list[Snapshot]:
-        def observe() -> list[list[Snapshot]]:
-            return [[snapshot] for snapshot in self._called(function, program, cases)]
-
-        return [snapshot for (snapshot,) in self.place.watch(observe)]
-
     def _called(
         self,
         function: Callable[[], Callable[..., Any]],
         program: GeneratedProgram,
         cases: Sequence[Case],
-    ) -> list[Snapshot]:
+    ) -> list[list[Snapshot]]:
         for _ in range(2):
             scenes = [self.place.scene_of(case) for case in cases]
             program.runs_in_python.clear()
@@ -213,12 +199,12 @@ class Compiler(Target):
                     raise
                 if program.runs_in_python and not self._is_tracer():
                     break
-                return [self._refusal(cases[0], scenes[0], error)]
+                return [[self._refusal(cases[0], scenes[0], error)]]
             # A tracer runs the body once. Only a fall-back to eager runs it every time.
             if not program.runs_in_python:
                 remaining = iter(results)
                 return [
-                    final_snapshot(scene, case, [next(remaining) for _ in outputs_of(case)])
+                    [final_snapshot(scene, case, [next(remaining) for _ in outputs_of(case)])]
                     for case, scene in zip(cases, scenes)
                 ]
         # What Dynamo cannot trace is no compiler's loss.
@@ -311,7 +297,7 @@ def _stop(graph: Any, inputs: Any) -> Any:
     raise _Traced
 
 
-def _scalars(inputs: Sequence[Any]) -> list[Any]:
+def _scalars(inputs: Sequence[Argument]) -> list[Argument]:
     return [given for given in inputs if type(given) is not TensorInput]
 
 

@@ -216,7 +216,7 @@ class Device(Target):
         return Snapshot(number, raised(error), changed)
 
     def check_device(self) -> None:
-        """A poisoned context fails every later call. An ordinary late error is raised once."""
+        """Sets `spent`. A lost context fails every later call, and a late error only one."""
         for _ in range(2):
             with contextlib.suppress(Exception):
                 self.memory.synchronize()

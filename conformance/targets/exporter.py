@@ -26,7 +26,7 @@ def exported(program: Any, export: Any) -> Any:
         )
 
     def made_for(inputs: Any, tensors: Any) -> Any:
-        copies, shape = [dense(each) for each in inputs], {}
+        copies, shape = [dense(value) for value in inputs], {}
         try:
             program(*copies)
             written = [at for at in tensors if copies[at]._version]
@@ -38,16 +38,18 @@ def exported(program: Any, export: Any) -> Any:
             def forward(self, *given: Any) -> Any:
                 own = dict(zip(tensors, given))
                 own.update({at: own[at].clone() for at in written})
-                results = program(*[own.get(at, each) for at, each in enumerate(inputs)])
+                results = program(*[own.get(at, value) for at, value in enumerate(inputs)])
                 leaves, shape["tree"] = tree.tree_flatten(([own[at] for at in written], results))
-                shape["gaps"] = [each is None for each in leaves]
-                return tuple(each for each in leaves if each is not None)
+                shape["gaps"] = [leaf is None for leaf in leaves]
+                return tuple(leaf for leaf in leaves if leaf is not None)
 
         return export(Module().eval(), tuple(dense(inputs[at]) for at in tensors)), written, shape
 
     def call(*inputs: Any) -> Any:
-        tensors = [at for at, each in enumerate(inputs) if torch.is_tensor(each)]
-        key = repr([(each.dtype, each.shape) if torch.is_tensor(each) else each for each in inputs])
+        tensors = [at for at, value in enumerate(inputs) if torch.is_tensor(value)]
+        key = repr(
+            [(value.dtype, value.shape) if torch.is_tensor(value) else value for value in inputs]
+        )
         if key not in made:
             made[key] = made_for(inputs, tensors)
         function, written, shape = made[key]

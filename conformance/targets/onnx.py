@@ -18,7 +18,7 @@ def export(module: Any, inputs: Any) -> Any:
     onnxruntime.disable_telemetry_events()
     model = torch.onnx.export(module, inputs, dynamo=True, verbose=False).model_proto
     session = onnxruntime.InferenceSession(model.SerializeToString())
-    names = [each.name for each in session.get_inputs()]
+    names = [node.name for node in session.get_inputs()]
     return lambda *given: session.run(None, {name: x.numpy() for name, x in zip(names, given)})
 
 

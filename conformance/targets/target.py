@@ -166,9 +166,6 @@ class Target:
         changed = scene.changes()
         return Snapshot(number, scene.add(value), changed)
 
-    def check_device(self) -> None:
-        """After an error, finds out whether the device is `spent`."""
-
     def invoke(self, function: Callable[..., Any], arguments: list[Any]) -> Any:
         return function(*arguments)
 

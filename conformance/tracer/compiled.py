@@ -53,9 +53,8 @@ class Graph:
 
     def __init__(self, module: Any, scope: dict[str, Treatment]) -> None:
         nodes = list(module.graph.nodes)
-        self._numbers = {
-            node: at for at, node in enumerate(each for each in nodes if each.op == "placeholder")
-        }
+        placeholders = [node for node in nodes if node.op == "placeholder"]
+        self._numbers = {node: at for at, node in enumerate(placeholders)}
         self.count, self.steps = len(self._numbers), list[Step]()
         self.by_element, self._has_gaps = True, False
         for node in nodes:
@@ -67,7 +66,7 @@ class Graph:
             raise Untraceable("compiled together with calls outside the scope")
         if len(self.steps) > _MOST_STEPS:
             raise Shortfall(f"beyond the bound of {_MOST_STEPS} steps in a graph")
-        self.outputs = [self._numbers.get(each) for each in nodes[-1].args[0]]
+        self.outputs = [self._numbers.get(node) for node in nodes[-1].args[0]]
 
     def _step(self, node: Any, scope: dict[str, Treatment]) -> Step:
         call = (
@@ -101,7 +100,7 @@ class Graph:
         used = sorted({number for number in references(tuple(self.steps)) if number < self.count})
         tensors = distinct(arguments[at] for at in used if torch.is_tensor(arguments[at]))
         device = device_of(tensors)
-        operands = operands_for(tensors, tensors * self.writes, device, self.by_element)
+        operands = operands_for(tensors, tensors if self.writes else [], device, self.by_element)
         if operands.views or (
             isinstance(operands, InStorage) and operands.is_partial and self.writes
         ):
@@ -143,17 +142,17 @@ class Graph:
             return Snapshot(last, cause_of(error), None, stages=stages)
         shift = len(case.inputs) - self.count
         returned = {
-            number + shift: each
-            for number, each in zip(self.outputs, results)
+            number + shift: output
+            for number, output in zip(self.outputs, results)
             if number is not None
         }
         seen = {at: operands.describe(returned.get(at, torch.int64)) for at in outputs_of(case)}
-        for at, each in seen.items():
-            if type(each) is SeenTensor and each.alias == -1:
+        for at, output in seen.items():
+            if type(output) is SeenTensor and output.alias == -1:
                 # It may share its storage with another output, which was not looked for.
-                seen[at] = each._replace(alias=None, strides=None)
+                seen[at] = output._replace(alias=None, strides=None)
         result = seen.pop(len(case.inputs) + last)
-        others = {at: each for at, each in seen.items() if type(each) is SeenTensor}
+        others = {at: output for at, output in seen.items() if type(output) is SeenTensor}
         return Snapshot(last, result, operands.changes(), others, stages=stages)
 
 
@@ -183,7 +182,7 @@ class Compilations:
     def _entry(self, function: Any, code: Any) -> Any:
         """Dynamo would trace the watcher too, so that steps aside."""
         has_own_zero = code is None or any(
-            type(each) is float and not each for each in code.co_consts
+            type(constant) is float and not constant for constant in code.co_consts
         )
 
         @functools.wraps(function)
@@ -191,7 +190,7 @@ class Compilations:
             if torch.compiler.is_compiling():
                 return function(*args, **kwargs)
             floats = [
-                each for each in (*args, *kwargs.values()) if type(each) is float and not each
+                value for value in (*args, *kwargs.values()) if type(value) is float and not value
             ]
             self._zeros = [] if has_own_zero else floats
             with self._unwatched():

@@ -52,7 +52,7 @@ class GradientTape:
                 self._tracked[id(tensor)] = number, tensor, tensor._version
         # The step may have written through any of them.
         self._tracked = {
-            key: (number, each, each._version) for key, (number, each, _) in self._tracked.items()
+            key: (number, held, held._version) for key, (number, held, _) in self._tracked.items()
         }
 
     def _refer(self, tensor: Any) -> Ref:
@@ -79,8 +79,8 @@ class GradientTape:
         """For each leaf, a case that ends by reading its gradient. It empties the tape."""
         entries, leaves, known = self._entries, self._leaves, self._tracked.get(id(tensor))
         is_untouched = all(
-            version == each._version and not each._backward_hooks
-            for _, each, version in self._tracked.values()
+            version == tracked._version and not tracked._backward_hooks
+            for _, tracked, version in self._tracked.values()
         )
         self.clear()
         if not (known and is_untouched) or any(leaf.grad is not None for _, leaf in leaves):

@@ -33,8 +33,6 @@ class Begun(NamedTuple):
     case: Case
     facts: Facts
     site: str
-    size: int
-    """The elements of the real call, if the case has a sample of them."""
     number: int
     """Among the calls in scope. One call may make several cases."""
 
@@ -55,11 +53,10 @@ class Log:
         self._file = open(os.path.join(folder, RECORDS), "ab", buffering=0)  # noqa: SIM115
         self.notes = Notes(folder)
         self._skipped: Counter[tuple[str, str]] = Counter()
-        self._unwritten = 0
         self._has_failed = False
 
     def write(self, record: Begun | Ended | Counts) -> None:
-        if self._unwritten and type(record) is Begun:
+        if self._skipped and type(record) is Begun:
             self.flush()
         try:
             data = pickle.dumps(record, protocol=4)
@@ -72,10 +69,9 @@ class Log:
 
     def skip(self, reason: str, call: str) -> None:
         self._skipped[reason, call] += 1
-        self._unwritten += 1
 
     def flush(self) -> None:
-        counts, self._skipped, self._unwritten = self._skipped, Counter(), 0
+        counts, self._skipped = self._skipped, Counter()
         self.write(Counts(dict(counts)))
 
     def fall_short(self, reason: str) -> None:

@@ -98,7 +98,8 @@ class InStorage(Operands):
         ):
             first, name = group[0], dtype_name(group[0].dtype)
             places = [
-                (tuple(each.shape), each.stride(), each.storage_offset() - start) for each in group
+                (tuple(tensor.shape), tensor.stride(), tensor.storage_offset() - start)
+                for tensor in group
             ]
             if not group[1:]:
                 self._numbers[id(first)] = len(self.inputs)
@@ -117,14 +118,14 @@ class InStorage(Operands):
         """The storage, the start and the end of the elements that are watched, and their size."""
         first, size = group[0], group[0].element_size()
         if group[1:] and any(
-            each.dtype != first.dtype or each.is_conj() or each.is_neg() for each in group
+            tensor.dtype != first.dtype or tensor.is_conj() or tensor.is_neg() for tensor in group
         ):
             raise Untraceable("on operands that share memory in an odd way")
         held, spans = first.untyped_storage().nbytes() // size, list(map(_span, group))
         start, stop = min(span.start for span in spans), max(span.stop for span in spans)
         if (
             stop - start > MOST_ELEMENTS
-            or max(each.numel() for each in group) > MOST_ELEMENTS
+            or max(tensor.numel() for tensor in group) > MOST_ELEMENTS
             or stop > held
         ):
             raise Untraceable(_TOO_LARGE)
@@ -199,7 +200,7 @@ class Copied(Operands):
     def _read(self, tensor: Any) -> tuple[tuple[int, ...], Any]:
         part = tensor.detach()
         if self._shape and part.numel() > 1:
-            part = part.expand(self._shape)[tuple(each.to(part.device) for each in self._index)]
+            part = part.expand(self._shape)[tuple(index.to(part.device) for index in self._index)]
         elif self._shape and part.dim():
             part = part.reshape(1)
         if part.numel() > MOST_ELEMENTS:
@@ -210,7 +211,7 @@ class Copied(Operands):
         return tuple(part.shape), host.elements_in(part.untyped_storage(), part)
 
     def _contents(self) -> list[Any]:
-        return [self._read(each)[1] for each in self._tensors]
+        return [self._read(tensor)[1] for tensor in self._tensors]
 
     def _seen(self, tensor: Any) -> SeenTensor:
         is_odd = self._shape and tuple(tensor.shape) != self._shape
@@ -235,9 +236,9 @@ def _are_apart(tensors: Sequence[Any], written: Sequence[Any]) -> bool:
     """Whether a write reaches only the element that it is meant for."""
     storages = [tensor.untyped_storage()._cdata for tensor in tensors]
     return all(
-        storages.count(each.untyped_storage()._cdata) == 1
-        and torch._debug_has_internal_overlap(each) != 1
-        for each in written
+        storages.count(tensor.untyped_storage()._cdata) == 1
+        and torch._debug_has_internal_overlap(tensor) != 1
+        for tensor in written
     )
 
 

@@ -26,7 +26,9 @@ class _AfterTorch:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name != "torch":
             return None
-        others = (each.find_spec(name, path, target) for each in sys.meta_path if each is not self)
+        others = (
+            finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self
+        )
         spec: Any = next(filter(None, others), None)
         if spec and spec.loader:
             load = spec.loader.exec_module
@@ -72,7 +74,8 @@ def _program(words: list[str]) -> Callable[[], object]:
 def _without_own_frames(error: BaseException, root: str) -> None:
     kept, frame = [], error.__traceback__
     while frame:
-        kept += [] if frame.tb_frame.f_code.co_filename.startswith(root) else [frame]
+        if not frame.tb_frame.f_code.co_filename.startswith(root):
+            kept.append(frame)
         frame = frame.tb_next
     for one, following in zip(kept, [*kept[1:], None]):
         one.tb_next = following

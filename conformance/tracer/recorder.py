@@ -103,7 +103,7 @@ class CallRecorder:
         return [
             self._prepared(
                 call,
-                [each[at : at + 1] if isinstance(each, (list, tuple)) else each for each in args],
+                [part[at : at + 1] if isinstance(part, (list, tuple)) else part for part in args],
                 kwargs,
             )._replace(member=at)
             for at in sorted(
@@ -113,7 +113,9 @@ class CallRecorder:
 
     def _prepared(self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Pending:
         treatment, tensors = self.scope[call], distinct(tensors_in([*args, *kwargs.values()]))
-        written = list(tensors_in([args[: is_in_place(call, kwargs)], kwargs.get("out")]))
+        written = list(
+            tensors_in([args[:1] if is_in_place(call, kwargs) else (), kwargs.get("out")])
+        )
         device = device_of(
             tensors,
             [kwargs.get("device"), *args[1:]] if call == ".to()" else [kwargs.get("device")],
@@ -144,7 +146,7 @@ class CallRecorder:
         target = device if not compiler else compiler if device == "cpu" else f"{compiler}@{device}"
         facts = _facts(target, device)
         line, number = f"{place[0]}:{place[1]}", self.log.notes.calls
-        self.log.write(Begun(pending.case, facts, line, pending.operands.size, number))
+        self.log.write(Begun(pending.case, facts, line, number))
 
     def leave_out(self, reason: Untraceable, call: str) -> None:
         self.log.skip(str(reason), call)
@@ -192,15 +194,15 @@ def _lacks_device(pending: Pending) -> bool:
 
 def distinct(tensors: Any) -> list[Any]:
     found = list({id(tensor): tensor for tensor in tensors}.values())
-    for each in found:
-        require_plain(each)
+    for tensor in found:
+        require_plain(tensor)
     return found
 
 
 def device_of(tensors: Sequence[Any], named: Sequence[Any] = ()) -> str:
     devices = {str(tensor.device) for tensor in tensors}
-    devices.update(str(each) for each in named if isinstance(each, (str, torch.device)))
-    others = {each.removesuffix(":0") for each in devices} - {"cpu"}
+    devices.update(str(device) for device in named if isinstance(device, (str, torch.device)))
+    others = {device.removesuffix(":0") for device in devices} - {"cpu"}
     if len(others) > 1:
         raise Untraceable("on two accelerators")
     return others.pop() if others else "cpu"
@@ -211,7 +213,7 @@ def operands_for(
 ) -> Operands:
     shape = _broadcast(tensors) if can_sample else None
     if shape and shape.numel() > MOST_ELEMENTS:
-        if any(each.shape != shape for each in written):
+        if any(tensor.shape != shape for tensor in written):
             raise Untraceable("too large to follow")
         return Copied(tensors, written, device, shape)
     try:

@@ -56,7 +56,8 @@ def _outline(value: Any, exact: bool) -> Any:
         )
     if isinstance(value, (list, tuple)):
         return tuple(
-            _outline(each, exact) for each in value[: None if len(value) < 9 else _SHOWN_MEMBERS]
+            _outline(member, exact)
+            for member in value[: None if len(value) < 9 else _SHOWN_MEMBERS]
         )
     if type(value) in (int, float) and not exact:
         size = abs(value).bit_length() if type(value) is int else math.frexp(value)[1]

@@ -16,10 +16,12 @@ MOST_ITEMS = 4096
 
 _SYMBOLS = {function.__name__.rstrip("_"): name for name, function in FUNCTIONS.items()}
 _SYMBOLS.update(getitem="[]", setitem="[]=", invert="~x", div="/")
-_SYMBOLS.update({f"i{name}": f"{each}=" for name, each in _SYMBOLS.items() if each in OPERATORS})
-_REFLECTED = {f"r{name}": each for name, each in _SYMBOLS.items() if each in OPERATORS}
+_SYMBOLS.update(
+    {f"i{name}": f"{symbol}=" for name, symbol in _SYMBOLS.items() if symbol in OPERATORS}
+)
+_REFLECTED = {f"r{name}": symbol for name, symbol in _SYMBOLS.items() if symbol in OPERATORS}
 _VIEWS = ("real", "imag", "T", "mT")
-_CONVERSIONS = {"int": "int", "float": "float", "bool": "bool", "complex": "complex"}
+_CONVERSIONS = ("int", "float", "bool", "complex")
 _IDLE: dict[str, Sequence[Any]] = {
     "layout": (None, torch.strided),
     "pin_memory": (None, False),
@@ -51,7 +53,7 @@ def spelling_of(function: Any) -> tuple[str, bool]:
         bare = name.strip("_")
         if bare in _REFLECTED and bare not in _SYMBOLS:
             return _REFLECTED[bare], True
-        return _SYMBOLS.get(bare) or _CONVERSIONS.get(bare, name), False
+        return _SYMBOLS.get(bare) or (bare if bare in _CONVERSIONS else name), False
     if owner == "torch._tensor" or getattr(function, "__qualname__", "").startswith(
         ("TensorBase.", "_TensorBase.", "Tensor.")
     ):
@@ -80,12 +82,12 @@ def step_of(
     if call.startswith("torch.nn.init.") and "tensor" in kwargs:
         args, kwargs = (
             [kwargs["tensor"]],
-            {key: each for key, each in kwargs.items() if key != "tensor"},
+            {key: value for key, value in kwargs.items() if key != "tensor"},
         )
     named = tuple(
         (name, _device(value) if name == "device" else _argument(value, refer))
         for name, value in kwargs.items()
-        if name != "_stacklevel" and not any(value is each for each in _IDLE.get(name, ()))
+        if name != "_stacklevel" and not any(value is idle for idle in _IDLE.get(name, ()))
     )
     given = (
         _device(value) if call == ".to()" and type(value) is str else _argument(value, refer)
@@ -106,7 +108,7 @@ def _argument(value: Any, refer: Callable[[Any], Argument]) -> Argument:
     if kind in (list, tuple, torch.Size) or kind.__name__ == "immutable_list":
         if len(value) > MOST_ITEMS:
             raise Untraceable("too large to follow")
-        items = tuple(_argument(each, refer) for each in value)
+        items = tuple(_argument(member, refer) for member in value)
         return ListOf(items) if isinstance(value, list) else items
     if kind is slice:
         return Slice(*(_argument(part, refer) for part in (value.start, value.stop, value.step)))

@@ -70,7 +70,7 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         values = [*args, *kwargs.values()]
         is_tracked = torch.is_grad_enabled() and any(
-            each.requires_grad for each in tensors_in(values)
+            tensor.requires_grad for tensor in tensors_in(values)
         )
         is_wanted, pendings, step, unread = False, [], None, None
         try:
@@ -128,7 +128,7 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
     def _backward(self, func: Any, args: Any, kwargs: Any, place: tuple[str, int]) -> Any:
         self._log.notes.count_call()
         leaves = self._tape.backward(args[0])
-        has_options = any(each is not None and each is not False for each in kwargs.values())
+        has_options = any(option is not None and option is not False for option in kwargs.values())
         try:
             if args[1:] or has_options or not leaves:
                 raise Untraceable("whose history is too large, or outside the scope")
@@ -151,8 +151,9 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
     @contextmanager
     def aside(self) -> Iterator[None]:
         stack = [overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())][::-1]
-        for mode in (each for each in stack if each is not self):
-            overrides._push_mode(mode)
+        for mode in stack:
+            if mode is not self:
+                overrides._push_mode(mode)
         try:
             yield
         finally:
@@ -171,12 +172,12 @@ def _only_looks(call: str) -> bool:
 
 
 def _has_one_element(values: Sequence[Any]) -> bool:
-    return any(each.numel() == 1 for each in tensors_in(values))
+    return any(tensor.numel() == 1 for tensor in tensors_in(values))
 
 
 def _may_trap(call: str, values: Sequence[Any]) -> bool:
     return _divides(call) and not any(
-        each.is_floating_point() or each.numel() > 256 for each in tensors_in(values)
+        tensor.is_floating_point() or tensor.numel() > 256 for tensor in tensors_in(values)
     )
 
 
@@ -207,11 +208,11 @@ def _may_be_autocast(call: str) -> bool:
     )
     packet = getattr(torch.ops.aten, name, None)
     keys = ("AutocastCPU", "AutocastCUDA", "CompositeImplicitAutograd")
-    names = [getattr(packet, each).name() for each in packet.overloads()] if packet else []
+    names = [getattr(packet, overload).name() for overload in packet.overloads()] if packet else []
     return not packet or any(
-        torch._C._dispatch_has_kernel(each)
-        and torch._C._dispatch_has_kernel_for_dispatch_key(each, key)
-        for each in names
+        torch._C._dispatch_has_kernel(qualified)
+        and torch._C._dispatch_has_kernel_for_dispatch_key(qualified, key)
+        for qualified in names
         for key in keys
     )
 

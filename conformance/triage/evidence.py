@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from zerodim.conformance.executor.protocol import NotRun, Raised
-from zerodim.conformance.judge.elements import element_at, written_test
-from zerodim.conformance.judge.mismatch import Aspect, WrongElements
+from zerodim.conformance.judge.elements import written_test
+from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assertions import probe_source
 from zerodim.conformance.triage.explanation import expectation, observed_text
 from zerodim.reference.allowed import Loose
-from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import DType, Number
-from zerodim.reference.semantics import buffers, layout, memory
+from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source.description import describe
 from zerodim.reports.results import Slot, Symptom, WrongElement
 
@@ -28,7 +27,7 @@ _IN_WORDS = {
 """The other aspects are plain enough as source."""
 
 
-def contrast(case: Case, failure: Failure, names: Sequence[str]) -> tuple[str, str]:
+def contrast(failure: Failure, names: Sequence[str]) -> tuple[str, str]:
     """What was expected, and what was observed."""
     mismatch = failure.mismatch
     if (
@@ -36,25 +35,25 @@ def contrast(case: Case, failure: Failure, names: Sequence[str]) -> tuple[str, s
         and failure.underlying
         and failure.underlying.mismatch.elements
     ):
-        expected, observed = contrast(case, failure.underlying, names)
+        expected, observed = contrast(failure.underlying, names)
         return expected, f"{failure.snapshot.result.reason}, with {observed}"
     if mismatch.elements:
-        first = elements(case, failure, names)[0]
+        first = elements(failure, names)[0]
         more = len(mismatch.elements.positions) - 1
         others = f", and {more} more differ" if more else ""
         return f"{first.where} = {first.expected}", f"{first.where} = {first.observed}{others}"
     if mismatch.variable >= 0:
-        return _contrast_of_probe(failure, _subject(case, failure, names), names)
+        return _contrast_of_probe(failure, _subject(failure, names), names)
     result = failure.snapshot.result
     observed = observed_text(result)
     if mismatch.kind == Symptom.MISSING_ERROR:
         observed = "raises nothing" if result is None else f"raises nothing, and gives {observed}"
-    return expectation(failure.right, case.steps[failure.snapshot.step]), observed
+    return expectation(failure.right, failure.step), observed
 
 
-def _subject(case: Case, failure: Failure, names: Sequence[str]) -> str:
+def _subject(failure: Failure, names: Sequence[str]) -> str:
     variable = failure.mismatch.variable
-    is_result = variable == len(case.inputs) + failure.snapshot.step
+    is_result = variable == len(failure.case.inputs) + failure.snapshot.step
     return failure.mismatch.probe.part_of("result" if is_result else names[variable])
 
 
@@ -83,17 +82,15 @@ def whole_error(failure: Failure) -> str:
     return f"{result.type}: {text}" if "\n" in text or (text and result.whole) else ""
 
 
-def elements(case: Case, failure: Failure, names: Sequence[str]) -> list[WrongElement]:
+def elements(failure: Failure, names: Sequence[str]) -> list[WrongElement]:
     wrong = failure.mismatch.elements
     if wrong is None:
         return []
-    view, dtype = wrong.view, wrong.view.dtype
-    found = []
+    dtype, found = wrong.view.dtype, []
     for position in wrong.positions[:_ELEMENTS]:
-        (expected,) = memory.expected(failure.right, view, [view.offsets[position]])
-        observed = element_at(view, wrong.observed, position)
+        expected, observed = wrong.allowed(failure.right, position), wrong.seen(position)
         bits = [] if isinstance(expected, Loose) else _bits(dtype, expected)
-        where = _place(case, failure, names, position)
+        where = _place(failure, wrong.view.shape, names, position)
         found.append(
             WrongElement(
                 where, repr(expected), repr(observed), bits, _bits(dtype, observed), _fields(dtype)
@@ -102,13 +99,10 @@ def elements(case: Case, failure: Failure, names: Sequence[str]) -> list[WrongEl
     return found
 
 
-def _place(case: Case, failure: Failure, names: Sequence[str], position: int) -> str:
-    mismatch = failure.mismatch
-    assert mismatch.elements is not None
-    shape = mismatch.elements.view.shape
-    name = _subject(case, failure, names)
-    if mismatch.variable < len(case.inputs):
-        tensor = failure.right.tensor(mismatch.variable)
+def _place(failure: Failure, shape: layout.Shape, names: Sequence[str], position: int) -> str:
+    variable, name = failure.mismatch.variable, _subject(failure, names)
+    if variable < len(failure.case.inputs):
+        tensor = failure.right.tensor(variable)
         if not (tensor.is_contiguous and tensor.offset == 0 and tensor.numel == shape[0]):
             return f"storage of {name}, element {position}"
         shape = tensor.shape
@@ -138,28 +132,19 @@ def storage_picture(failure: Failure) -> list[Slot]:
     positions = [
         at for at in range(first, min(first + _SLOTS, view.numel)) if view.offsets[at] < held
     ]
-    slots = _slots(failure, wrong, positions)
+    was_written = written_test(failure.right, view)
+    slots = [
+        Slot(
+            offset=view.offsets[at],
+            before=repr(wrong.allowed(failure.before, at)),
+            expected=repr(wrong.allowed(failure.right, at)),
+            observed=repr(wrong.seen(at)),
+            written=was_written(view.offsets[at]),
+            wrong=at in wrong.positions,
+        )
+        for at in positions
+    ]
     misplaced = any(
         slot.wrong and (not slot.written or slot.observed == slot.before) for slot in slots
     )
     return slots if misplaced and view.numel > 1 else []
-
-
-def _slots(failure: Failure, wrong: WrongElements, positions: list[int]) -> list[Slot]:
-    view = wrong.view
-    offsets = [view.offsets[position] for position in positions]
-    before, expected = (
-        memory.expected(machine, view, offsets) for machine in (failure.before, failure.right)
-    )
-    was_written = written_test(failure.right, view)
-    return [
-        Slot(
-            offset,
-            repr(old),
-            repr(new),
-            repr(element_at(view, wrong.observed, position)),
-            was_written(offset),
-            position in wrong.positions,
-        )
-        for position, offset, old, new in zip(positions, offsets, before, expected, strict=True)
-    ]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from zerodim.conformance.executor.protocol import (
     Died,
     Ending,
+    Facts,
     NotRun,
     Raised,
     Result,
@@ -18,7 +19,7 @@ from zerodim.conformance.judge.machines import SearchMachine
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import Case, Ref, Step
-from zerodim.reference.editions import Edition
+from zerodim.reference.editions import edition_of
 from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
 from zerodim.reference.operators.catalogue import Catalogue
@@ -31,15 +32,11 @@ _MOST_NOTES = 8
 
 
 def reasonings(
-    case: Case,
-    edition: Edition,
-    device: str,
-    sources: Sequence[str],
-    ask: Ask | None,
-    catalogue: Catalogue,
+    case: Case, facts: Facts, sources: Sequence[str], ask: Ask | None
 ) -> tuple[Machine, list[Reasoning]]:
     """One for each step up to the first refusal, and the machine after the last."""
-    machine = interpreter.start(SearchMachine, case, edition, device, ask, catalogue)
+    edition, catalogue = edition_of(facts.torch), Catalogue.for_build(facts.operators)
+    machine = interpreter.start(SearchMachine, case, edition, facts.device_type, ask, catalogue)
     found = []
     for step, source in zip(interpreter.stepping(machine, case.steps), sources, strict=False):
         # Describing the result consults rules of its own.
@@ -119,8 +116,7 @@ def expectation(machine: Machine, step: Step) -> str:
 def observed_text(result: Result) -> str:
     match result:
         case Raised():
-            first_line = result.message.strip().partition("\n")[0]
-            return f"raises {result.type}: {first_line}"
+            return f"raises {result.type}: {result.first_line}"
         case Died(Ending.HANG, is_stray=False):
             return "hangs"
         case Died():

@@ -18,8 +18,7 @@ from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.conformance.triage import evidence
 from zerodim.conformance.triage.explanation import reasonings
-from zerodim.reference.editions import edition_of
-from zerodim.reference.operators.catalogue import Catalogue, op_of
+from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.source import printer
 from zerodim.reference.source.statements import step_lines
 from zerodim.reports.clusters import title_for
@@ -88,27 +87,19 @@ def describe(
     pattern: Pattern | None = None,
 ) -> None:
     """Fills in all that needs no executor. `pattern` is what covers the failure, if anything."""
-    facts = target.facts
-    case = failure.case._replace(steps=failure.case.steps[: failure.snapshot.step + 1])
+    facts, case = target.facts, failure.case_so_far
     names = printer.names_of(case)
     operation = op_of(case.steps[-1])
     finding.kind = failure.mismatch.kind
     finding.family, finding.rule = operation.family, failure.rule.id
     finding.title = f"{finding.kind.replace('-', ' ').capitalize()} in {operation.name}"
     finding.case = printer.source_of(case, facts.device)
-    finding.expected, finding.observed = evidence.contrast(case, failure, names)
+    finding.expected, finding.observed = evidence.contrast(failure, names)
     finding.error = evidence.whole_error(failure)
-    finding.elements = evidence.elements(case, failure, names)
+    finding.elements = evidence.elements(failure, names)
     finding.storage = evidence.storage_picture(failure)
     sources = step_lines(case, names, facts.device)
-    _, finding.steps = reasonings(
-        case,
-        edition_of(facts.torch),
-        facts.device_type,
-        sources,
-        failure.before.ask,
-        Catalogue.for_build(facts.operators),
-    )
+    _, finding.steps = reasonings(case, facts, sources, failure.before.ask)
     finding.command = options.command_for(finding.target, finding.op, finding.dtype)
     result = failure.snapshot.result
     finding.output = result.output if type(result) is Died else finding.output
@@ -143,7 +134,7 @@ def describe(
     if target.caveat:
         comments.append(f"{target.caveat}.")
     vectorized = not (deviation and failure.deviations) or deviation.vectorized
-    write = partial(repro_of, case, failure, target, options.imports, vectorized, comments)
+    write = partial(repro_of, failure, target, options.imports, vectorized, comments)
     finding.repro_source = write(target.repro_style())
     if inlined := with_adapter(target):
         finding.standalone = write(inlined)

@@ -1,7 +1,6 @@
 """Many operations call `item` and `fill_`, and so show the defects of those as their own."""
 
-from zerodim.conformance.judge.elements import element_at, were_left
-from zerodim.conformance.judge.mismatch import WrongElements
+from zerodim.conformance.judge.elements import WrongElements, were_left
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.guards import makes_sense
@@ -69,7 +68,4 @@ def _fails_alike(fill: Failure, wrong: WrongElements) -> bool:
     # What a fill leaves of a new result is arbitrary, so only the places can tell.
     if were_left(fill.before, own) and len(own.positions) < own.view.numel:
         return True
-    return all(
-        admits(element_at(own.view, own.observed, at), element_at(wrong.view, wrong.observed, at))
-        for at in own.positions
-    )
+    return all(admits(own.seen(at), wrong.seen(at)) for at in own.positions)

@@ -45,8 +45,7 @@ def condition_of(
     earlier: Sequence[Condition],
 ) -> Condition:
     """`suspected` are operations. `earlier` are the conditions of other failures of this kind."""
-    judge = runner.judge
-    case = failure.case._replace(steps=failure.case.steps[: failure.snapshot.step + 1])
+    judge, case = runner.judge, failure.case_so_far
     analysis, cost = analysis_of(case, judge, failure), 0
     own_blind_spots = blind_spots(analysis)
 
@@ -76,10 +75,9 @@ def condition_of(
 
     def is_affordable(probe: Case) -> bool:
         """An operation that has not failed alike in this run would need kernels of its own."""
-        return not runner.target.compiles_kernels or _ops_of(probe) <= {
-            *suspected,
-            *_ops_of(case),
-        }
+        return not runner.target.compiles_kernels or _ops_of(probe) <= _ops_of(case).union(
+            suspected
+        )
 
     def trying(cases: Sequence[Case]) -> Iterator[tuple[Traits, bool]]:
         nonlocal cost

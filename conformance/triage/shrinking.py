@@ -59,7 +59,7 @@ def shrink(
     tried = {key_of(failure.case)}
     while budget > 0:
         weight = _weight(failure.case)
-        for candidate in _candidates(failure.case, failure):
+        for candidate in _candidates(failure):
             key = key_of(candidate)
             if key in tried or _weight(candidate) >= weight:
                 continue
@@ -85,8 +85,9 @@ def _bulk(given: TensorInput) -> int:
     return max(buffers.length(given.data), math.prod(given.shape) * DTYPES[given.dtype].size)
 
 
-def _candidates(case: Case, failure: Failure) -> Iterator[Case]:
-    yield _pruned(case._replace(steps=case.steps[: failure.snapshot.step + 1]))
+def _candidates(failure: Failure) -> Iterator[Case]:
+    case = failure.case
+    yield _pruned(failure.case_so_far)
     for position in reversed(range(len(case.steps) - 1)):
         yield from _without_step(case, position)
     for call in range(len(case.earlier)):
@@ -98,11 +99,8 @@ def _candidates(case: Case, failure: Failure) -> Iterator[Case]:
         for at, (name, _) in enumerate(step.kwargs):
             if name not in ("device", "dtype"):
                 lighter = step._replace(kwargs=step.kwargs[:at] + step.kwargs[at + 1 :])
-                yield _pruned(
-                    case._replace(
-                        steps=(*case.steps[:position], lighter, *case.steps[position + 1 :])
-                    )
-                )
+                steps = (*case.steps[:position], lighter, *case.steps[position + 1 :])
+                yield _pruned(case._replace(steps=steps))
     for position, leaf in enumerate(leaves_of(case.steps)):
         for simpler in _simpler_numbers(leaf):
             yield _with_leaf(case, position, simpler)

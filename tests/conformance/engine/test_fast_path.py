@@ -39,7 +39,7 @@ def screened(runner, op, name, profile="ci"):
     for grid in plan_of(runner, op, name, profile=profile).first_grids():
         suspects += screen.suspects(grid)
         cleared += screen.cleared_cases(grid)
-    assert screen.cleared == len(cleared)
+    assert screen.passes.total() == len(cleared)
     return cleared, suspects
 
 

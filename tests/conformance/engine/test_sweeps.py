@@ -33,7 +33,7 @@ def test_each_call_is_cleared_rightly_or_handed_on(bench, name):
         every = [row.spelled(value) for row in grid.candidates for value in grid.values]
         assert sorted(map(repr, suspects + cleared)) == sorted(map(repr, every))
         assert {verdict.outcome for verdict in runner.verdicts(cleared)} <= {"pass"}
-    assert screen.cleared > 200
+    assert screen.passes.total() > 200
 
 
 @pytest.mark.parametrize(

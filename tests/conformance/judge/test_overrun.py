@@ -29,7 +29,7 @@ def test_a_result_with_too_little_storage_is_a_wrong_layout(cpu):
     case = case_of("torch.full((2,), 8.0, dtype=torch.float64)")
     (failure,) = cpu.judge.judge(case, [Snapshot(0, doubles((2,), 8.0), {})]).failures
     assert ways_of(failure) == ("storage",)
-    assert contrast(case, failure, ["t1"]) == (
+    assert contrast(failure, ["t1"]) == (
         "the size in bytes of result's storage is 16",
         "the size in bytes of result's storage is 8",
     )

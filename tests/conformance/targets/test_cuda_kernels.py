@@ -164,7 +164,7 @@ def test_a_verdict_counts_only_if_it_holds_under_every_setting():
     for pair, skew in (((right, 2.0), 1), ((2.0, right), 0)):
         verdict = under_two_settings(*pair)
         assert (verdict.outcome, verdict.failures[-1].mismatch.kind) == ("new", "lost-coverage")
-        observed = contrast(case, verdict.failures[-1], names_of(case))[1]
+        observed = contrast(verdict.failures[-1], names_of(case))[1]
         assert f"PTX_SKEW={skew}" in observed and "= 2.0" in observed
 
 
