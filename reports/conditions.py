@@ -130,7 +130,7 @@ def _relation(trait: str, one: Sequence[str], other: Sequence[str]) -> tuple[boo
     return own <= others, not own.isdisjoint(others)
 
 
-def lies_within(inner: Condition, outer: Condition, ignoring: Collection[str] = ()) -> bool:
+def lies_within(inner: Condition, outer: Condition, ignoring: Collection[str]) -> bool:
     return all(
         trait in inner and _relation(trait, inner[trait], outer[trait])[0]
         for trait in outer.keys() - ignoring

@@ -29,54 +29,27 @@ _REFUTED_BY = {"baseline-passes": Outcome.BASELINED, "deviation-fixed": Outcome.
 """Notices that say a defect is gone, and the status of a finding that shows it is not."""
 
 
-@dataclass
-class _CellTotal:
-    counts: Counter[str] = field(default_factory=Counter)
-    reason: str = ""
-    exhaustive: set[str] = field(default_factory=set)
-    microseconds: int = 0
-    """An integer, since a sum of floats depends on its order."""
-    has_kernel: bool | None = None
-    starved: bool = False
-    passes: Counter[str] = field(default_factory=Counter)
-    returned: bool = False
-    error: str = ""
-    operators: set[str] = field(default_factory=set)
-
-    def add(self, cell: Cell) -> None:
-        self.counts.update(cell.counts)
-        self.microseconds += round(cell.seconds * 1e6)
-        self.starved |= cell.starved
-        self.passes.update(cell.passes)
-        self.returned |= cell.returned
-        self.operators.update(cell.operators)
-        if cell.error:
-            self.error = min(self.error or cell.error, cell.error)
-        if cell.has_kernel is not None:
-            self.has_kernel = cell.has_kernel and self.has_kernel is not False
-        if cell.reason:
-            self.reason = min(self.reason or cell.reason, cell.reason)
-        if cell.exhaustive:
-            self.exhaustive.add(cell.exhaustive)
-
-    def cell(self, target: str, torch: str, op: str, dtype: str) -> Cell:
-        counts = {outcome: self.counts[outcome] for outcome in OUTCOMES if self.counts[outcome]}
-        return Cell(
-            target,
-            torch,
-            op,
-            dtype,
-            counts,
-            reason=self.reason,
-            exhaustive="; ".join(sorted(self.exhaustive)),
-            seconds=self.microseconds / 1e6,
-            has_kernel=self.has_kernel,
-            starved=self.starved,
-            passes={basis: self.passes[basis] for basis in Basis if self.passes[basis]},
-            returned=self.returned,
-            error="" if self.returned else self.error,
-            operators=sorted(self.operators),
-        )
+def _added(one: Cell, other: Cell) -> Cell:
+    """Two shares of one cell. Their order has no effect."""
+    counts = Counter(one.counts) + Counter(other.counts)
+    passes = Counter(one.passes) + Counter(other.passes)
+    returned = one.returned or other.returned
+    tried = [cell.has_kernel for cell in (one, other) if cell.has_kernel is not None]
+    return replace(
+        one,
+        counts={outcome: counts[outcome] for outcome in OUTCOMES if counts[outcome]},
+        reason=min(filter(None, (one.reason, other.reason)), default=""),
+        # Only the first pass tries any inputs in full.
+        exhaustive=max(one.exhaustive, other.exhaustive),
+        # In whole microseconds, since a sum of floats depends on its order.
+        seconds=(round(one.seconds * 1e6) + round(other.seconds * 1e6)) / 1e6,
+        has_kernel=all(tried) if tried else None,
+        starved=one.starved or other.starved,
+        passes={basis: passes[basis] for basis in Basis if passes[basis]},
+        returned=returned,
+        error="" if returned else min(filter(None, (one.error, other.error)), default=""),
+        operators=sorted({*one.operators, *other.operators}),
+    )
 
 
 @dataclass
@@ -109,7 +82,7 @@ class Accumulator:
         self._incomplete: set[str] = set()
         self._environments: dict[str, Environment] = {}
         self._notes: dict[str, set[str]] = defaultdict(set)
-        self._cells: dict[tuple[str, str, str, str], _CellTotal] = defaultdict(_CellTotal)
+        self._cells: dict[tuple[str, str, str, str], Cell] = {}
         self._findings: dict[tuple[str, ...], _FindingTotal] = {}
         self._rules: dict[str, RuleUse] = {}
         self._rule_cases: Counter[str] = Counter()
@@ -127,7 +100,8 @@ class Accumulator:
             self._environments[identity] = environment
             self._notes[identity].update(environment.notes)
         for cell in part.cells:
-            self._cells[cell.target, cell.torch, cell.op, cell.dtype].add(cell)
+            place = cell.target, cell.torch, cell.op, cell.dtype
+            self._cells[place] = _added(self._cells.get(place) or Cell(*place), cell)
         for finding in part.findings:
             # Parts may have met different cases of one new cause, which `distinct` joins.
             needs = repr((finding.way, finding.condition)) if finding.status == Outcome.NEW else ""
@@ -152,7 +126,7 @@ class Accumulator:
                 replace(deepcopy(environment), notes=sorted(self._notes[identity]))
                 for identity, environment in sorted(self._environments.items())
             ],
-            cells=[total.cell(*key) for key, total in sorted(self._cells.items())],
+            cells=[self._cells[place] for place in sorted(self._cells)],
             findings=findings,
             operators=sorted(self._operators),
             families=dict(sorted(self._families.items())),

@@ -1,10 +1,10 @@
 """The ways in which a compiler can meet one case, made by rewriting it."""
 
 from functools import cache
-from typing import Any
 
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import (
+    Argument,
     Case,
     Ref,
     Step,
@@ -14,7 +14,7 @@ from zerodim.reference.case import (
     renumber,
     with_input,
 )
-from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, WIDEST
+from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, WIDEST, Number
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, placed
 from zerodim.reference.semantics import buffers
 from zerodim.reference.signature import Takes
@@ -84,7 +84,7 @@ def with_a_folded_scalar(case: Case, catalogue: Catalogue) -> Case | None:
     return _sensible(case._replace(steps=steps), catalogue)
 
 
-def _with_other_element(given: Any) -> Any:
+def _with_other_element(given: Argument) -> Argument:
     if type(given) is not TensorInput or given.shape or not DTYPES[given.dtype].is_numeric:
         return given
     dtype = DTYPES[given.dtype]
@@ -93,7 +93,7 @@ def _with_other_element(given: Any) -> Any:
     return given._replace(data=next((data for data in choices if data != given.data), given.data))
 
 
-def _called_before(case: Case, inputs: tuple[Any, ...], catalogue: Catalogue) -> Case | None:
+def _called_before(case: Case, inputs: tuple[Argument, ...], catalogue: Catalogue) -> Case | None:
     accepted = _refuses(case._replace(inputs=inputs), catalogue) is False
     return _sensible(case._replace(earlier=(inputs,)), catalogue) if accepted else None
 
@@ -110,7 +110,7 @@ def _refuses(case: Case, catalogue: Catalogue) -> bool | None:
     return bool(machine.refusals)
 
 
-def _with_input(case: Case, value: Any) -> Case:
+def _with_input(case: Case, value: Argument) -> Case:
     """The last step takes a new input in place of its scalar."""
     added = with_input(case, value)
     *first, last = added.steps
@@ -119,12 +119,13 @@ def _with_input(case: Case, value: Any) -> Case:
     )
 
 
-def _scalar_of(case: Case) -> Any:
+def _scalar_of(case: Case) -> Number | None:
     step = case.steps[-1]
     place = _scalar_place(step)
     if place is None or case.earlier:
         return None
-    return step.args[place] if isinstance(place, int) else dict(step.kwargs)[place]
+    scalar = step.args[place] if isinstance(place, int) else dict(step.kwargs)[place]
+    return scalar if isinstance(scalar, NUMBERS) else None
 
 
 def _replaced(step: Step, value: Ref) -> Step:
@@ -136,7 +137,7 @@ def _replaced(step: Step, value: Ref) -> Step:
 
 def _scalar_place(step: Step) -> int | str | None:
     """The position or keyword of the last number that the call takes as a value."""
-    given: list[tuple[int | str, Any]] = [*enumerate(step.args), *step.kwargs]
+    given: list[tuple[int | str, Argument]] = [*enumerate(step.args), *step.kwargs]
     takers = _value_parameters(step.call)
     found = [place for place, part in given if type(part) in NUMBERS and place in takers]
     return found[-1] if found else None

@@ -45,16 +45,6 @@ def guarded_call(
     return result
 
 
-def guarded(
-    case: Case,
-    edition: Edition = NEWEST_EDITION,
-    device: str = "cpu",
-    ask: Ask | None = None,
-    catalogue: Catalogue = SNAPSHOT,
-) -> Machine:
-    return evaluate(start(Quick, case, edition, device, ask, catalogue), case.steps, guarded_call)
-
-
 def makes_sense(
     case: Case,
     edition: Edition = NEWEST_EDITION,
@@ -63,6 +53,7 @@ def makes_sense(
     catalogue: Catalogue = SNAPSHOT,
 ) -> Machine | None:
     try:
-        return guarded(case, edition, device, ask, catalogue)
+        machine = start(Quick, case, edition, device, ask, catalogue)
+        return evaluate(machine, case.steps, guarded_call)
     except NotModelled:
         return None

@@ -77,7 +77,7 @@ def _refuse_wrong_keywords(call: str, kwargs: dict[str, Meaning]) -> None:
     if name in ("max", "min") and type(kwargs.get("dim")) is Ref:
         raise NotModelled(f"{name} with a computed `dim=`; pass it by position")
     # In these the keyword chooses the overload, and the reference goes by the argument's type.
-    for keyword in ("input", "other")[: 2 if name in ("max", "min") else 1]:
+    for keyword in ("input", "other") if name in ("max", "min") else ("input",):
         if type(kwargs.get(keyword, Ref(0))) is not Ref:
             raise NotModelled(f"`{keyword}=` with other than a tensor; pass it by position")
     if name == "scatter" and (

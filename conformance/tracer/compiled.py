@@ -69,14 +69,11 @@ class Graph:
         self.outputs = [self._numbers.get(node) for node in nodes[-1].args[0]]
 
     def _step(self, node: Any, scope: dict[str, Treatment]) -> Step:
-        call = (
-            f".{node.target}()"
-            if node.op == "call_method"
-            else spelling_of(node.target)[0]
-            if node.op == "call_function"
-            else ""
-        )
-        args = node.args
+        call, args = "", node.args
+        if node.op == "call_method":
+            call = f".{node.target}()"
+        elif node.op == "call_function":
+            call = spelling_of(node.target)[0]
         if node.target is getattr and args[1:]:
             call, args = f".{args[1]}", args[:1]
         self.by_element &= scope.get(call) is Treatment.BY_ELEMENT
@@ -112,13 +109,9 @@ class Graph:
             if leaf.number >= self.count:
                 return Ref(leaf.number - self.count + len(operands.inputs))
             value = arguments[leaf.number]
-            return (
-                value
-                if type(value) in (int, float)
-                else int(value)
-                if type(value) is torch.SymInt
-                else operands.refer(value)
-            )
+            if type(value) is torch.SymInt:
+                return int(value)
+            return value if type(value) in (int, float) else operands.refer(value)
 
         steps = [
             rewrite_step(step, bound)._replace(

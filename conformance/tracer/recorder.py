@@ -113,9 +113,8 @@ class CallRecorder:
 
     def _prepared(self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Pending:
         treatment, tensors = self.scope[call], distinct(tensors_in([*args, *kwargs.values()]))
-        written = list(
-            tensors_in([args[:1] if is_in_place(call, kwargs) else (), kwargs.get("out")])
-        )
+        in_place = args[:1] if is_in_place(call, kwargs) else ()
+        written = list(tensors_in([in_place, kwargs.get("out")]))
         device = device_of(
             tensors,
             [kwargs.get("device"), *args[1:]] if call == ".to()" else [kwargs.get("device")],
@@ -168,11 +167,8 @@ class CallRecorder:
 def snapshot_of(pending: Pending, result: Any, error: Exception | None) -> Snapshot:
     last, operands = len(pending.case.steps) - 1, pending.operands
     if error is None:
-        result = (
-            result
-            if pending.member is None or result is None
-            else result[pending.member : pending.member + 1]
-        )
+        if pending.member is not None and result is not None:
+            result = result[pending.member : pending.member + 1]
         return Snapshot(last, operands.describe(result), operands.changes())
     if _lacks_device(pending):
         raise Untraceable("for a device that is not there")

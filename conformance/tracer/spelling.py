@@ -16,10 +16,9 @@ MOST_ITEMS = 4096
 
 _SYMBOLS = {function.__name__.rstrip("_"): name for name, function in FUNCTIONS.items()}
 _SYMBOLS.update(getitem="[]", setitem="[]=", invert="~x", div="/")
-_SYMBOLS.update(
-    {f"i{name}": f"{symbol}=" for name, symbol in _SYMBOLS.items() if symbol in OPERATORS}
-)
-_REFLECTED = {f"r{name}": symbol for name, symbol in _SYMBOLS.items() if symbol in OPERATORS}
+_BINARY = {name: symbol for name, symbol in _SYMBOLS.items() if symbol in OPERATORS}
+_SYMBOLS.update({f"i{name}": f"{symbol}=" for name, symbol in _BINARY.items()})
+_REFLECTED = {f"r{name}": symbol for name, symbol in _BINARY.items()}
 _VIEWS = ("real", "imag", "T", "mT")
 _CONVERSIONS = ("int", "float", "bool", "complex")
 _IDLE: dict[str, Sequence[Any]] = {

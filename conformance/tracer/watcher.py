@@ -150,7 +150,7 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        stack = [overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())][::-1]
+        stack = _pop_modes()
         for mode in stack:
             if mode is not self:
                 overrides._push_mode(mode)
@@ -158,12 +158,15 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
             yield
         finally:
             if self in stack:
-                others = [
-                    overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())
-                ][::-1]
+                others = _pop_modes()
                 others.insert(stack.index(self), self)
                 for mode in others:
                     overrides._push_mode(mode)
+
+
+def _pop_modes() -> list[Any]:
+    """All of them, the outermost first."""
+    return [overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())][::-1]
 
 
 @cache

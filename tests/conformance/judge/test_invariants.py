@@ -50,10 +50,10 @@ def test_every_installed_dtype_is_modelled_and_a_future_one_shows_as_not(server,
     session = Session(Options(["cpu"], ops=["fill_"]), server, time.monotonic())
     runner = session.runners["cpu"]
     runner.facts = runner.facts._replace(dtypes=(*runner.facts.dtypes, "float6_e3m2"))
-    (results,) = session.survey()
+    (results,) = (event.results for event in session.survey())
     assert [each.subject for each in results.notices if each.kind == "not-modelled"] == [
         "float6_e3m2"
     ]
-    assert [(cell.dtype, cell.reason) for cell in results.not_modelled] == [
+    assert [(cell.dtype, cell.reason) for cell in results.cells] == [
         ("float6_e3m2", "not modelled")
     ]

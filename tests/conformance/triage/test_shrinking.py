@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.triage.shrinking import shrink
 from zerodim.reference.source.printer import source_of
@@ -28,7 +29,7 @@ def shrunk(condition, budget=300):
         fills = [at for at, step in enumerate(case.steps) if step.call == ".fill_()"]
         if fills and condition(case.inputs[0], case.steps[fills[0]].args[1]):
             snapshot, mismatch = SimpleNamespace(step=fills[0]), SimpleNamespace(elements=None)
-            return SimpleNamespace(case=case, snapshot=snapshot, mismatch=mismatch)
+            return Failure(case, mismatch, snapshot, before=None, right=None, rule=None)
         return None
 
     return shrink(fault_in(CLUTTERED), fault_in, budget).case, tried[1:]
