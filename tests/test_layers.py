@@ -12,7 +12,7 @@ from command_line import ROOT
 from zerodim.conformance.targets.target import BUILT_IN
 
 LAYERS = {
-    "reference": set(),
+    "reference": {"mpmath"},
     "strategies": {"hypothesis"},
     "reports": {"jinja2", "msgspec"},
     "conformance/executor": {"torch", "numpy"},

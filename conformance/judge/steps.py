@@ -21,7 +21,9 @@ from zerodim.conformance.judge.verdict import BROKEN_BY, Failure, Verdict
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step, TensorInput
+from zerodim.reference.laws.accuracy import NO_FORMULA
 from zerodim.reference.laws.lawful import lawful
+from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.machine import Machine
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.operators.traits import Trait
@@ -121,7 +123,7 @@ class StepJudge:
     def _basis(self, last: Snapshot) -> Basis:
         if type(last.result) is Raised:
             return Basis.REFUSED_ALIKE if lawful in self._machine.consulted else Basis.REFUSAL
-        if lawful in self._rules:
+        if lawful in self._rules and (NO_FORMULA in self._rules or as_true not in self._rules):
             return Basis.AGREEMENT
         return Basis.VALUE if Shows.KERNEL_RESULTS in self._target.shows else Basis.METADATA
 

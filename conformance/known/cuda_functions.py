@@ -3,7 +3,7 @@
 import cmath
 import math
 
-from zerodim.conformance.known.lanes import may_give
+from zerodim.conformance.known.elements import may_give
 from zerodim.conformance.known.registry import CUDA_AS_INTERPRETED, LOW, MEDIUM, Deviation
 from zerodim.reference.allowed import NOT_FINITE, Element, Near, Parts, from_parts, one_of
 from zerodim.reference.arithmetic.powers import power

@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Sequence
 
-from zerodim.conformance.known.lanes import may_give
+from zerodim.conformance.known.elements import may_give
 from zerodim.conformance.known.lowered_arithmetic import as_integer
 from zerodim.conformance.known.registry import LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
 from zerodim.reference.allowed import NOT_FINITE, Element, Near, one_of, sample

@@ -2,9 +2,9 @@
 
 import cmath
 import math
-from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
+from zerodim.conformance.known.elements import also_gives, may_give
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     HIGH,
@@ -25,30 +25,6 @@ from zerodim.reference.operations.blends import interpolated
 from zerodim.reference.operations.thresholds import shrunk
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.tensor import flattened, tensors_among
-
-Prediction = Callable[..., Sequence[Element] | None]
-
-
-def may_give(
-    deviation: Deviation, names: Collection[str], on: tuple[str, ...] = ()
-) -> Callable[[Prediction], Prediction]:
-    """Declares what an element can be instead of its witness's.
-
-    The function takes the witness's value, the dtype and the operands, and gives None elsewhere.
-    """
-
-    def declare(predict: Prediction) -> Prediction:
-        @deviation.swaps(as_alone, lambda _, call, *rest: call.operator.name in names, on)
-        def twin(
-            machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
-        ) -> Element:
-            others = predict(given.centre, dtype, *call.operands(row).values())
-            return one_of((as_alone.right(machine, call, row, given, dtype), *(others or ())))
-
-        return predict
-
-    return declare
-
 
 _lanes = partial(Deviation, vectorized=True, site=CPU_ONLY)
 
@@ -187,17 +163,14 @@ ADD_RELU_LANES = _lanes(
 )
 
 
-@ADD_RELU_LANES.swaps(as_alone, lambda _, call, *rest: call.operator.name == "_add_relu")
-def _clamped_by_place(
-    machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
-) -> Element:
-    alone, own, others = given.centre, call.tensors["self"].dtype, list[float]()
-    if dtype.is_float and (alone == 0 or alone != alone):
-        is_finite = all(map(cmath.isfinite, call.numbers(row)))
-        others = [0.0, -0.0] if is_finite else [0.0, -0.0, math.nan]
-    elif dtype.is_float and own.is_integer and alone.real > own.highest:
-        others = [round_to(own.highest, dtype.form)]
-    return one_of((as_alone.right(machine, call, row, given, dtype), *others))
+@also_gives(ADD_RELU_LANES, ("_add_relu",))
+def _clamped_by_place(call: BoundCall, row: ElementRow, right: float, dtype: DType) -> list[float]:
+    own = call.tensors["self"].dtype
+    if dtype.is_float and (right == 0 or math.isnan(right)):
+        return [0.0, -0.0] if all(map(cmath.isfinite, call.numbers(row))) else [0.0, -0.0, math.nan]
+    if dtype.is_float and own.is_integer and right > own.highest:
+        return [round_to(own.highest, dtype.form)]
+    return []
 
 
 POLYNOMIAL_OF_NAN = Deviation(

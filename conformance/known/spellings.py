@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from zerodim.conformance.known.lanes import may_give
+from zerodim.conformance.known.elements import may_give
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     HIGH,

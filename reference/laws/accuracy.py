@@ -38,9 +38,14 @@ from zerodim.reference.semantics.devices import step_is_on_cpu
 
 WIDE_EPSILONS = 16
 
+NO_FORMULA = Latitude(
+    "law.no-formula",
+    "Where no formula covers a lawful call, its value only has to agree with its witnesses.",
+    observed("Such a pass is counted as agreement, and not as a right value."),
+)
 WIDER_WITNESS = Latitude(
     "law.wider-witness",
-    "On any target but eager CPU, a lawful value may instead be near what the CPU gives for the "
+    "On any target but eager CPU, a value with no formula may be near what the CPU gives for the "
     "witness in single or double precision, if that is no narrower: within "
     f"{WIDE_EPSILONS} epsilons ({EPSILONS} for a 16-bit dtype), or as near as the CPU's own value "
     "is. It may overflow where that bound does.",
@@ -52,10 +57,9 @@ WIDER_WITNESS = Latitude(
 SERIES = Latitude(
     "law.series",
     "On such a target the incomplete gamma functions, the gamma and Dirichlet gradients and the "
-    "orthogonal polynomials need only half the digits of the precision that they are computed in. "
-    f"digamma and ndtr may be off by {WIDE_EPSILONS} epsilons of 1.",
+    "orthogonal polynomials need only half the digits of the precision that they are computed in.",
     observed(
-        "They are long series and recurrences, or end in a difference. The CPU is no better: its "
+        "They are long series and recurrences. The CPU is no better: its "
         "float64 igamma(100, 100) is wrong from the tenth digit, where CUDA's has twelve."
     ),
 )
@@ -67,7 +71,6 @@ OWN_WITNESS = Rule(
 )
 
 _IN_SERIES = re.compile(r"^igamma|gammainc|_standard_gamma_grad|_dirichlet_grad|_polynomial_")
-_IN_DIFFERENCES = ("digamma", "special_digamma", "special_psi", "special_ndtr")
 
 
 def own_answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
@@ -75,6 +78,39 @@ def own_answers(machine: Machine, witnesses: Sequence[Case]) -> list[Answer]:
     if step_is_on_cpu(machine) or not (machine.ask and witnesses[0].inputs):
         return [Silent()] * len(witnesses)
     return machine.ask(witnesses, of_target=True)
+
+
+def own_elements(
+    machine: Machine, witness: Case, path: Path, on_cpu: TensorInput, own: Answer
+) -> Sequence[Witnessed | None]:
+    """What the target itself gives for a witness. None where it has not been asked."""
+    is_cpu = is_eager_cpu(machine)
+    result = on_cpu if is_cpu else _tensor_at(own, path, on_cpu)
+    if result is None or result.dtype != on_cpu.dtype:
+        return [None] * math.prod(on_cpu.shape)
+    if not is_cpu:
+        machine.apply(OWN_WITNESS)
+    return _witnessed(witness, path, result, of_target=not is_cpu)
+
+
+def _witnessed(witness: Case, path: Path, result: TensorInput, of_target: bool) -> list[Witnessed]:
+    dtype, place = DTYPES[result.dtype], place_of(path)
+    return [
+        Witnessed(x, margin(x, dtype), witness, f"{place}.flatten()[{at}].item()", of_target)
+        for at, x in enumerate(elements_of(result))
+    ]
+
+
+def true_and_alike(
+    true: Element, allowed: Element, own: Witnessed | None, law: Callable[[Witnessed], Element]
+) -> Element:
+    """`allowed` is the `true` value, with what a known defect adds to it."""
+    if own is None:
+        return allowed
+    if allowed is not true and admits(allowed, own.centre) and not admits(true, own.centre):
+        # Only the defect explains the witness, and the call need not share that.
+        return allowed
+    return Both(allowed, law(own))
 
 
 def allowed_elements(
@@ -89,12 +125,9 @@ def allowed_elements(
 
     `allow` is the law that holds the call to one element of a witness.
     """
+    machine.apply(NO_FORMULA)
     result, own = results[0], _tensor_at(results[1], path, results[0])
-    dtype, place = DTYPES[result.dtype], place_of(path)
-    given = [
-        Witnessed(element, margin(element, dtype), witness, f"{place}.flatten()[{at}].item()")
-        for at, element in enumerate(elements_of(result))
-    ]
+    dtype, given = DTYPES[result.dtype], _witnessed(witness, path, result, of_target=False)
     allowed = list(map(allow, given))
     if not (given and dtype.is_inexact) or is_eager_cpu(machine):
         return allowed
@@ -153,9 +186,6 @@ def _bound(machine: Machine, call: BoundCall, centre: Number, dtype: DType) -> f
     if _IN_SERIES.search(name):
         machine.apply(SERIES)
         share = math.sqrt(epsilon)
-    elif name in _IN_DIFFERENCES or (name.endswith("polygamma") and not call.arguments["n"]):
-        machine.apply(SERIES)
-        size = max(size, 1)
     return max(share * size, margin(centre, dtype))
 
 

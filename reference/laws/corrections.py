@@ -11,7 +11,6 @@ from zerodim.reference.laws.witnesses import elements_of, is_eager_cpu, margin, 
 from zerodim.reference.machine import Answer, Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import (
-    FLOAT32,
     INT8,
     INT16,
     INT32,
@@ -26,30 +25,8 @@ from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 
 
-def _elu(x: float, alpha: float = 1, scale: float = 1, *_: float) -> list[Number]:
-    """The documented formula takes its second branch at zero."""
-    return [x * alpha * scale] if x == 0 else []
-
-
-def _celu(x: float, alpha: float = 1) -> list[Number]:
-    return [ieee.divide(x, alpha) * alpha] if x == 0 else []
-
-
 def _logit_gradient(grad: float, x: float, eps: float | None = None) -> list[Number]:
     return [ieee.divide(grad, x)] if x == 0 and (eps is None or eps <= 0) else []
-
-
-def _log_sigmoid_gradient(grad: float, x: float, buffer: float) -> list[Element]:
-    """Only the CPU keeps a buffer. The exponential may be a subnormal float32, with few digits."""
-    tail, form = math.exp(-abs(x)), FLOAT32.form
-    slope = grad * ((1 if x < 0 else tail) / (1 + tail))
-    is_coarse = x > 0 and tail < form.smallest_normal and math.isfinite(grad)
-    return [slope, Near(slope, 2 * abs(grad) * form.smallest)] if is_coarse else [slope]
-
-
-def _sgn(z: Number) -> list[Number]:
-    scaled = z * 2.0**600
-    return [scaled / abs(scaled)] if 0 < size_of(z) < 1e-300 else []
 
 
 def _ldexp(x: Number, exponent: Number) -> list[Number]:
@@ -57,13 +34,9 @@ def _ldexp(x: Number, exponent: Number) -> list[Number]:
 
 
 _DEFINED: dict[str, Callable[..., Sequence[Element]]] = {
-    "elu": _elu,
-    "celu": _celu,
     "logit_backward": _logit_gradient,
-    "log_sigmoid_backward": _log_sigmoid_gradient,
     "_standard_gamma_grad": lambda shape, x: [] if min(shape, x) > 0 else [ANYTHING],
     "_dirichlet_grad": lambda x, one, total: [] if 0 < x < 1 and 0 < one < total else [ANYTHING],
-    "sgn": _sgn,
     "ldexp": _ldexp,
     "rsqrt": lambda z: [ZERO] if type(z) is complex and cmath.isinf(z) else [],
     **dict.fromkeys(("sinc", "special_sinc"), lambda z: [1] if size_of(z) < 1e-300 else []),
@@ -73,10 +46,11 @@ _DEFINED: dict[str, Callable[..., Sequence[Element]]] = {
 DEFINITION = Latitude(
     "law.definition",
     f"On any target but eager CPU, {', '.join(_DEFINED)} may follow their definitions where the "
-    "CPU does not. A distribution's gradient has none outside its domain. An orthogonal "
+    "CPU does not, if no formula covers the call. "
+    "A distribution's gradient has none outside its domain. An orthogonal "
     "polynomial of NaN is NaN, and one that overflows is any infinity, or NaN.",
     documented(
-        "The formulas in their documentation. The CPU leaves them at zeros, subnormals, "
+        "The formulas in their documentation. The CPU leaves them at zeros, "
         "infinities and branch points, and a recurrence that overflows subtracts infinities."
     ),
 )

@@ -5,14 +5,23 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from zerodim.reference.allowed import ANYTHING, Element, Loose, identical, one_of, sample
+from zerodim.reference.allowed import (
+    ANYTHING,
+    Element,
+    Loose,
+    identical,
+    one_of,
+    sample,
+)
 from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.case import Case, Ref, TensorInput, tensors_of
 from zerodim.reference.laws import accuracy, cancellation, corrections
 from zerodim.reference.laws.outputs import delivered
+from zerodim.reference.laws.true_values import true_value
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     REFUSES_ALIKE,
+    Path,
     Witnessed,
     answers,
     case_of,
@@ -24,7 +33,7 @@ from zerodim.reference.machine import Answer, Cause, Machine, Refusal, Refused, 
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.operators.binding import BoundCall, first_fit
 from zerodim.reference.operators.traits import Trait
-from zerodim.reference.rules import Latitude, agreement, observed, rule
+from zerodim.reference.rules import Latitude, agreement, documented, observed, rule
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import BROADCASTS
@@ -104,12 +113,45 @@ def by_element(machine: Machine, call: BoundCall, output: Output) -> Value:
             if type(part) is not TensorInput or math.prod(part.shape) != 1:
                 raise no_opinion(machine)
             dtype, path = DTYPES[part.dtype], (at,) if is_several else ()
-            allow = partial(_allowed, machine, call, row, dtype)
-            allowed += accuracy.allowed_elements(machine, call, witness, path, (part, own), allow)
+            allowed.append(_element(machine, call, row, witness, path, part, own))
         by_key = dict(zip((key for key, _ in distinct), allowed, strict=False))
         elements = [by_key.get(key, ANYTHING) for key in keys]
         results.append(delivered(machine, call, dtype, shape, elements, output))
     return tuple(results) if is_several else results[0]
+
+
+def _element(
+    machine: Machine,
+    call: BoundCall,
+    row: ElementRow,
+    witness: Case,
+    path: Path,
+    on_cpu: TensorInput,
+    own: Answer,
+) -> Element:
+    """`on_cpu` is at `path` in the CPU's answer to the witness, and `own` is a device's answer."""
+    dtype = DTYPES[on_cpu.dtype]
+    true = None if path else true_value(machine, call, row, dtype)
+    if true is None:
+        allow = partial(_allowed, machine, call, row, dtype)
+        return accuracy.allowed_elements(machine, call, witness, path, (on_cpu, own), allow)[0]
+    (given,) = accuracy.own_elements(machine, witness, path, on_cpu, own)
+    allowed = as_true(machine, call, row, true, dtype)
+    return accuracy.true_and_alike(
+        true, allowed, given, lambda alone: as_alone(machine, call, row, alone, dtype)
+    )
+
+
+@rule(
+    "formula.true-value",
+    "Where a lawful operator has a formula, each element is what that allows, on every target. "
+    "The laws hold as well, between the target's own calls.",
+    documented("The rules that begin with `formula.` give each formula's ground."),
+)
+def as_true(
+    machine: Machine, call: BoundCall, row: ElementRow, true: Element, dtype: DType
+) -> Element:
+    return true
 
 
 @rule(

@@ -1,11 +1,13 @@
 """The laws of any other operator: it gives what the plainest spelling of the same call gives."""
 
-from functools import partial
+import math
 
 from zerodim.reference.allowed import ANYTHING, Element
-from zerodim.reference.case import Ref, TensorInput, window_of
+from zerodim.reference.case import Case, Ref, TensorInput, window_of
 from zerodim.reference.laws import accuracy, corrections
 from zerodim.reference.laws.outputs import delivered
+from zerodim.reference.laws.pointwise import as_true
+from zerodim.reference.laws.true_results import TrueResults, true_results
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     Path,
@@ -72,7 +74,10 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
 
     witness = case_of(machine, call, as_input)
     (answer,) = [Silent()] if machine.tainted else answers(machine, [witness])
-    _update_statistics(machine, call)
+    parts = answer if has_parts(answer) else [answer]
+    dtypes = [DTYPES[part.dtype] for part in parts if type(part) is TensorInput]
+    true = true_results(machine, call, dtypes) if dtypes else TrueResults()
+    _update_statistics(machine, call, true)
     if isinstance(answer, Refused | Silent):
         raise refusal_of(machine, answer)
 
@@ -90,8 +95,7 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
         if type(part) is not TensorInput:
             return Witnessed(part, 0.0, witness, place_of(path)) if type(part) is float else part
         dtype = DTYPES[part.dtype]
-        allow = partial(_allowed, machine, call, dtype)
-        elements = accuracy.allowed_elements(machine, call, witness, path, (part, own), allow)
+        elements = _elements(machine, call, witness, path, part, own, true)
         shape = () if is_lifted else part.shape
         if is_lifted and len(elements) != 1:
             raise no_opinion(machine)
@@ -100,15 +104,39 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     return result(answer, ())
 
 
-def _allowed(machine: Machine, call: BoundCall, dtype: DType, given: Witnessed) -> Element:
-    return as_plainly(machine, call, given, dtype)
+def _elements(
+    machine: Machine,
+    call: BoundCall,
+    witness: Case,
+    path: Path,
+    on_cpu: TensorInput,
+    own: Answer,
+    true: TrueResults,
+) -> list[Element]:
+    """`on_cpu` is at `path` in the CPU's answer to the witness, and `own` is a device's answer."""
+    dtype = DTYPES[on_cpu.dtype]
+
+    def law(given: Witnessed) -> Element:
+        return as_plainly(machine, call, given, dtype)
+
+    values = true.of_output(path[0] if path else 0, math.prod(on_cpu.shape), dtype)
+    if values is None:
+        return accuracy.allowed_elements(machine, call, witness, path, (on_cpu, own), law)
+    alone = accuracy.own_elements(machine, witness, path, on_cpu, own)
+    return [
+        accuracy.true_and_alike(value, as_true(machine, call, (), value, dtype), given, law)
+        for value, given in zip(values, alone, strict=True)
+    ]
 
 
-def _update_statistics(machine: Machine, call: BoundCall) -> None:
-    if call.arguments.get(
-        "training", call.arguments.get("use_input_stats", "momentum" in call.arguments)
-    ):
+def _update_statistics(machine: Machine, call: BoundCall, true: TrueResults) -> None:
+    by_default = "momentum" in call.arguments and "_no_" not in call.operator.name
+    if call.arguments.get("training", call.arguments.get("use_input_stats", by_default)):
         for name, tensor in call.tensors.items():
             if name.startswith("running_"):
                 machine.apply(STATISTICS)
-                memory.spread(machine, tensor, tensor.footprint, ANYTHING)
+                values = true.of_operand(name, tensor.numel, tensor.dtype)
+                if values is None:
+                    memory.spread(machine, tensor, tensor.footprint, ANYTHING)
+                else:
+                    memory.store(machine, tensor, tensor.offsets, values)

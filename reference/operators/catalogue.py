@@ -8,13 +8,14 @@ from types import MappingProxyType
 
 from zerodim.reference import operations
 from zerodim.reference.case import TARGET, Argument, Case, Ref, Step
+from zerodim.reference.formulas.table import has_formula
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.operators.declaring import HANDWRITTEN, MODELS
 from zerodim.reference.operators.forms import forms_of
 from zerodim.reference.operators.left_out import why_left_out
 from zerodim.reference.operators.op import Form, Laws, LeftOut, Op, Style
 from zerodim.reference.operators.schemas import SCHEMAS, Changes, Operator, operators_of
-from zerodim.reference.operators.traits import traits_of
+from zerodim.reference.operators.traits import Trait, traits_of
 
 operations.load_all()
 
@@ -94,7 +95,10 @@ def _handwritten(name: str) -> Op | None:
 
 
 def _lawful(operator: Operator) -> Op:
-    return Op(operator.label, "lawful", lawful, Laws(), traits_of(operator), operator)
+    traits = traits_of(operator)
+    if has_formula(operator.name):
+        traits |= Trait.FORMULA
+    return Op(operator.label, "lawful", lawful, Laws(), traits, operator)
 
 
 def _op_of(operator: Operator) -> Op:

@@ -76,9 +76,10 @@ class Op:
             return self.oracle.reason
         if not self.is_lawful:
             return self.name
+        laws = "reduction" if Trait.REDUCTION in self.traits else "other"
         if Trait.POINTWISE in self.traits:
-            return "pointwise"
-        return "reduction" if Trait.REDUCTION in self.traits else "other"
+            laws = "pointwise"
+        return f"{laws}, with a formula" if Trait.FORMULA in self.traits else laws
 
     @cached_property
     def makes_tensor(self) -> bool:

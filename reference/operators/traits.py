@@ -27,6 +27,10 @@ class Trait(Flag):
     """It reads no element, and gives no tensor."""
     UNPROMOTED = auto()
     """Its operands play different parts, or must be of one dtype."""
+    FORMULA = auto()
+    """It is lawful, and `reference/formulas/` gives its true value."""
+    COMPOSITE = auto()
+    """It has no kernel of its own, so each step of its formula is rounded to the dtype."""
     EXTREME = auto()
     """It gives the greater or the lesser of two numbers, and so either of two zeros."""
     PARTLY_ON_CPU = auto()
@@ -56,6 +60,7 @@ _UNTAGGED = {
     Trait.UNPROMOTED: """
         ldexp native_dropout_backward _prelu_kernel isclose polar complex mish_backward
     """,
+    Trait.COMPOSITE: "isclose ldexp mvlgamma special_multigammaln special_ndtr",
     Trait.EXTREME: "relu relu6 fmax fmin",
     Trait.PARTLY_ON_CPU: "_pack_padded_sequence choose_qparams_optimized log_sigmoid_forward",
     Trait.INPLACE_OPTION: "relu relu6 elu celu selu silu mish hardsigmoid hardswish",

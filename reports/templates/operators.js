@@ -2,7 +2,7 @@
 
 const TIERS = {
   modelled: "The reference computes the value.",
-  lawful: "No value is predicted. A call must agree with plainer calls of the same operator.",
+  lawful: "A call must agree with plainer calls of the same operator. Only a formula says which value is right.",
   "left out": "Nothing is judged.",
 };
 const NAMES_UNFOLDED = 60;

@@ -22,7 +22,7 @@ from zerodim.reference.signature import Overload, Takes
 from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
-from zerodim.strategies.feeds import lists
+from zerodim.strategies.feeds import lists, roles
 from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
 from zerodim.strategies.tensors import (
     Layout,
@@ -255,9 +255,20 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
     return [of((FLOAT32, INT64), 0.08, SMALL, ways, PLAIN_SCALARS)]
 
 
+def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:
+    if Trait.FORMULA not in op.traits:
+        return []
+    ways = sorted(_overloads_of(forms), key=lambda way: bool(way.overload.written))
+    feed = roles.feed_of(op, ways, lambda case, way, given: _write(case, *way, given))
+    return [feed] if feed else []
+
+
 def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
     forms: dict[str, list[Form]] = {}
     for form in catalogue.forms.values():
         if not form.op.handwritten:
             forms.setdefault(form.op.name, []).append(form)
-    return {name: _feeds(op, forms[name]) for name, op in catalogue.generated.items()}
+    return {
+        name: _feeds(op, forms[name]) + _by_role(op, forms[name])
+        for name, op in catalogue.generated.items()
+    }

@@ -1,0 +1,184 @@
+"""Activations, and their backward operators."""
+
+import math
+
+from zerodim.reference.formulas.elementary import COMPOSED
+from zerodim.reference.formulas.functions import INF, erf, exp, log1p, tanh
+from zerodim.reference.formulas.intervals import Decision, Interval, clamp, hull, product, where
+from zerodim.reference.formulas.table import Over, declare
+from zerodim.reference.rules import Rule, documented
+
+GRADIENT = Rule(
+    "formula.gradient",
+    "The backward operator of an activation gives the gradient times the derivative of its "
+    "formula, with the same bounds. At a kink the derivative is that of the flat or the negative "
+    "side, or for the hard sigmoid and swish that of either. "
+    "A derivative of 0 may be a choice or a product.",
+    documented("The notes on autograd mechanics, on functions that are not differentiable."),
+)
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_CUBIC, _TANH_SLOPE = 0.044715, math.sqrt(2 / math.pi)
+
+
+def sigmoid(x: Interval) -> Interval:
+    return 1 / (1 + exp(-x))
+
+
+def log_sigmoid(x: Interval) -> Interval:
+    return clamp(x, -INF, 0) - log1p(exp(-abs(x)))
+
+
+def softplus(x: Interval, beta: Interval, threshold: Interval) -> Interval:
+    return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta)
+
+
+def _is_positive(x: Interval) -> Decision:
+    """Both branches give 0 at 0, unless a number is not finite."""
+    return None if x.value == 0 else x > 0
+
+
+def elu(x: Interval, alpha: Interval, scale: Interval, input_scale: Interval) -> Interval:
+    return where(_is_positive(x), x * scale, product(alpha, scale, exp(x * input_scale) - 1))
+
+
+def celu(x: Interval, alpha: Interval) -> Interval:
+    return where(_is_positive(x), x, alpha * (exp(x / alpha) - 1))
+
+
+def _normal_share(x: Interval, approximate: str) -> Interval:
+    if approximate == "tanh":
+        return 0.5 * (1 + tanh(_TANH_SLOPE * (x + _CUBIC * x * x * x)))
+    return 0.5 * (1 + erf(x * math.sqrt(0.5)))
+
+
+def hardsigmoid(x: Interval) -> Interval:
+    return clamp(x / 6 + 0.5, 0, 1)
+
+
+def _add_relu(x: Interval, other: Interval, alpha: Interval) -> Interval:
+    return clamp(x + alpha * other, 0, INF)
+
+
+def _none(grad: Interval) -> Interval:
+    return (grad * 0).or_also(0)
+
+
+def _inside(x: Interval, low: Interval | float, high: Interval | float) -> Decision:
+    above, below = x > low, x < high
+    return False if False in (above, below) else above and below
+
+
+def _inside_or_at_an_end(x: Interval, low: float, high: float) -> Decision:
+    return None if x.value in (low, high) else _inside(x, low, high)
+
+
+def _elu_backward(
+    grad: Interval,
+    alpha: Interval,
+    scale: Interval,
+    input_scale: Interval,
+    is_result: bool,
+    x: Interval,
+) -> Interval:
+    if is_result:
+        below = product(grad, input_scale, x + alpha * scale)
+    else:
+        below = product(grad, input_scale, alpha, scale, exp(x * input_scale))
+    return where(x > 0, grad * scale, below)
+
+
+def _gelu_backward(grad: Interval, x: Interval, approximate: str) -> Interval:
+    if approximate == "tanh":
+        inner = tanh(_TANH_SLOPE * (x + _CUBIC * x * x * x))
+        density = 0.5 * (1 - inner * inner) * (_TANH_SLOPE * (1 + 3 * _CUBIC * (x * x)))
+    else:
+        density = exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+    return grad * (_normal_share(x, approximate) + x * density)
+
+
+def _hardswish_backward(grad: Interval, x: Interval) -> Interval:
+    outside = where(x > 0, grad, _none(grad))
+    return where(_inside_or_at_an_end(x, -3, 3), grad * (x / 3 + 0.5), outside)
+
+
+def _shrink_backward(grad: Interval, x: Interval, bound: Interval) -> Interval:
+    return where(x > bound, grad, where(x < -bound, grad, _none(grad)))
+
+
+def _logit_backward(grad: Interval, x: Interval, eps: Interval | None = None) -> Interval | None:
+    slope = grad / (x * (1 - x))
+    if eps is None:
+        return where(x < 0, x.of(math.nan), where(x > 1, x.of(math.nan), slope))
+    if not 0 <= eps.value <= 0.5:
+        return None
+    return where(x < eps, _none(grad), where(x > 1 - eps, _none(grad), slope))
+
+
+def _log_sigmoid_backward(grad: Interval, x: Interval, buffer: Interval) -> Interval:
+    """Only the CPU reads exp(-|x|) from the buffer that its forward operator filled."""
+    share = buffer / (1 + buffer)
+    return hull((grad * sigmoid(-x), grad * where(x < 0, 1 - share, share)))
+
+
+def _mish_backward(grad: Interval, x: Interval) -> Interval:
+    gate = tanh(log1p(exp(x)))
+    return grad * (gate + x * sigmoid(x) * (1 - gate * gate))
+
+
+def _silu_backward(grad: Interval, x: Interval) -> Interval:
+    gate = sigmoid(x)
+    return product(grad, gate, 1 + x * (1 - gate))
+
+
+def _softplus_backward(
+    grad: Interval, x: Interval, beta: Interval, threshold: Interval
+) -> Interval:
+    power = exp(x * beta)
+    return where(x * beta > threshold, grad, product(grad, power, 1 / (power + 1)))
+
+
+declare(
+    COMPOSED,
+    Over.REALS,
+    {
+        "_add_relu": _add_relu,
+        "_prelu_kernel": lambda x, weight: where(x > 0, x, x * weight),
+        "celu": celu,
+        "elu": elu,
+        "gelu": lambda x, approximate: x * _normal_share(x, approximate),
+        "hardsigmoid": hardsigmoid,
+        "hardswish": lambda x: x * hardsigmoid(x),
+        "log_sigmoid": log_sigmoid,
+        "mish": lambda x: x * tanh(log1p(exp(x))),
+        "selu": lambda x: elu(x, x.of(_SELU_ALPHA), x.of(_SELU_SCALE), x.of(1)),
+        "sigmoid special_expit": sigmoid,
+        "silu": lambda x: x * sigmoid(x),
+        "softplus": softplus,
+    },
+)
+declare(
+    GRADIENT,
+    Over.REALS,
+    {
+        "elu_backward": _elu_backward,
+        "gelu_backward": _gelu_backward,
+        "hardshrink_backward softshrink_backward": _shrink_backward,
+        "hardsigmoid_backward": lambda grad, x: where(
+            _inside_or_at_an_end(x, -3, 3), grad / 6, _none(grad)
+        ),
+        "hardswish_backward": _hardswish_backward,
+        "hardtanh_backward": lambda grad, x, low, high: where(
+            _inside(x, low, high), grad, _none(grad)
+        ),
+        "leaky_relu_backward": lambda grad, x, slope, _: where(x > 0, grad, grad * slope),
+        "log_sigmoid_backward": _log_sigmoid_backward,
+        "logit_backward": _logit_backward,
+        "mish_backward": _mish_backward,
+        "native_dropout_backward": product,
+        "sigmoid_backward": lambda grad, y: product(grad, y, 1 - y),
+        "silu_backward": _silu_backward,
+        "softplus_backward": _softplus_backward,
+        "tanh_backward": lambda grad, y: grad * (1 - y * y),
+    },
+)

@@ -1,0 +1,416 @@
+"""Losses, and their backward operators."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from zerodim.reference.formulas.activations import log_sigmoid, sigmoid
+from zerodim.reference.formulas.arrays import Array, NoFormula, each, mean, norm, square, total
+from zerodim.reference.formulas.functions import INF, exp, log, sqrt
+from zerodim.reference.formulas.intervals import Interval, clamp, greatest, where
+from zerodim.reference.formulas.table import Over, declare
+from zerodim.reference.rules import Rule, documented
+
+LOSS = Rule(
+    "formula.loss",
+    "A loss gives what its documented formula may give, with its weights, its ignored class and "
+    "its reduction. Its backward operator gives the gradient times the derivative of that.",
+    documented("The page of each loss in torch.nn."),
+)
+
+NONE, MEAN, SUM = range(3)
+Values = Sequence[Interval]
+
+
+def _reduced(losses: Values, reduction: int) -> Values:
+    if reduction not in (NONE, MEAN, SUM):
+        raise NoFormula
+    return losses if reduction == NONE else [mean(losses) if reduction == MEAN else total(losses)]
+
+
+def _backward(slopes: Array, grad_output: Array, reduction: int) -> Values:
+    if reduction not in (NONE, MEAN, SUM):
+        raise NoFormula
+    count = len(slopes.items) if reduction == MEAN else 1
+    grads = grad_output.broadcast_to(slopes.shape)
+    return each(lambda slope, grad: slope * grad / count, slopes, grads).items
+
+
+def _weighted(losses: Array, weight: Array | None) -> Array:
+    return losses if weight is None else each(Interval.__mul__, losses, weight)
+
+
+def _hinge(x: Interval) -> Interval:
+    return clamp(x, 0, INF)
+
+
+def _gaps(input: Array, target: Array) -> Array:
+    return each(Interval.__sub__, input, target)
+
+
+def mse(input: Array, target: Array, reduction: int = MEAN) -> Values:
+    return _reduced(each(square, _gaps(input, target)).items, reduction)
+
+
+def mse_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Values:
+    return _backward(each(lambda gap: 2 * gap, _gaps(input, target)), grad_output, reduction)
+
+
+def l1(input: Array, target: Array, reduction: int = MEAN) -> Values:
+    return _reduced(each(abs, _gaps(input, target)).items, reduction)
+
+
+def smooth_l1(input: Array, target: Array, reduction: int = MEAN, beta: float = 1) -> Values:
+    def loss(gap: Interval) -> Interval:
+        return where(abs(gap) < beta, 0.5 * square(gap) / beta, abs(gap) - 0.5 * gap.of(beta))
+
+    return _reduced(each(loss, _gaps(input, target)).items, reduction)
+
+
+def smooth_l1_backward(
+    grad_output: Array, input: Array, target: Array, reduction: int, beta: float
+) -> Values:
+    if beta <= 0:
+        raise NoFormula
+    slopes = each(lambda gap: clamp(gap / beta, -1, 1), _gaps(input, target))
+    return _backward(slopes, grad_output, reduction)
+
+
+def huber(input: Array, target: Array, reduction: int = MEAN, delta: float = 1) -> Values:
+    def loss(gap: Interval) -> Interval:
+        return where(abs(gap) < delta, 0.5 * square(gap), delta * (abs(gap) - 0.5 * gap.of(delta)))
+
+    return _reduced(each(loss, _gaps(input, target)).items, reduction)
+
+
+def huber_backward(
+    grad_output: Array, input: Array, target: Array, reduction: int, delta: float
+) -> Values:
+    if delta <= 0:
+        raise NoFormula
+    slopes = each(lambda gap: clamp(gap / delta, -1, 1) * delta, _gaps(input, target))
+    return _backward(slopes, grad_output, reduction)
+
+
+def _require_probabilities(*arrays: Array) -> None:
+    if not all(0 <= item.value <= 1 for array in arrays for item in array.items):
+        raise NoFormula
+
+
+def binary_cross_entropy(
+    input: Array, target: Array, weight: Array | None = None, reduction: int = MEAN
+) -> Values:
+    def loss(x: Interval, y: Interval) -> Interval:
+        return -(y * clamp(log(x), -100, 0) + (1 - y) * clamp(log(abs(1 - x)), -100, INF))
+
+    _require_probabilities(input, target)
+    losses = each(loss, input, target.broadcast_to(input.shape))
+    return _reduced(_weighted(losses, weight).items, reduction)
+
+
+def binary_cross_entropy_backward(
+    grad_output: Array,
+    input: Array,
+    target: Array,
+    weight: Array | None = None,
+    reduction: int = MEAN,
+) -> Values:
+    """The documentation does not say how the gradient is kept finite at 0 and 1."""
+    if not all(1e-6 < x.value < 1 - 1e-6 for x in input.items):
+        raise NoFormula
+    slopes = each(lambda x, y: (x - y) / (x * (1 - x)), input, target.broadcast_to(input.shape))
+    return _backward(_weighted(slopes, weight), grad_output, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Array,
+    target: Array,
+    weight: Array | None = None,
+    pos_weight: Array | None = None,
+    reduction: int = MEAN,
+) -> Values:
+    def loss(x: Interval, y: Interval, positive: Interval | float = 1) -> Interval:
+        # The logarithm of 1 - sigmoid(x) is that of sigmoid(x), less x.
+        return (1 - y) * x - ((positive - y.of(1)) * y + 1) * log_sigmoid(x)
+
+    losses = each(loss, input, target, *filter(None, [pos_weight]))
+    return _reduced(_weighted(losses, weight).items, reduction)
+
+
+def kl_div(input: Array, target: Array, reduction: int = MEAN, log_target: bool = False) -> Values:
+    def loss(x: Interval, y: Interval) -> Interval:
+        if log_target:
+            return exp(y) * (y - x)
+        return y if y.value == 0 else y * log(y) - y * x
+
+    return _reduced(each(loss, input, target).items, reduction)
+
+
+def soft_margin(input: Array, target: Array, reduction: int = MEAN) -> Values:
+    losses = each(lambda x, y: log(1 + exp(-y * x)), input, target.broadcast_to(input.shape))
+    return _reduced(losses.items, reduction)
+
+
+def soft_margin_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Values:
+    if any((x * y).size > 10 for x in input.items for y in target.items):
+        # The derivative is a quotient of exponentials, which can overflow.
+        raise NoFormula
+    slopes = each(lambda x, y: -y * sigmoid(-y * x), input, target)
+    return _backward(slopes, grad_output, reduction)
+
+
+def _by_sign(label: Interval, similar: Interval, different: Interval) -> Interval:
+    if abs(label.value) != 1:
+        raise NoFormula
+    return similar if label.value > 0 else different
+
+
+def hinge_embedding(
+    input: Array, target: Array, margin: float = 1, reduction: int = MEAN
+) -> Values:
+    losses = each(lambda x, y: _by_sign(y, x, _hinge(margin - x)), input, target)
+    return _reduced(losses.items, reduction)
+
+
+def margin_ranking(
+    input1: Array, input2: Array, target: Array, margin: float = 0, reduction: int = MEAN
+) -> Values:
+    losses = each(lambda gap, y: _hinge(-y * gap + margin), _gaps(input1, input2), target)
+    return _reduced(losses.items, reduction)
+
+
+def cosine_embedding(
+    input1: Array, input2: Array, target: Array, margin: float = 0, reduction: int = MEAN
+) -> Values:
+    if input1.shape != input2.shape or input1.shape[:-1] != target.shape:
+        raise NoFormula
+    losses = []
+    for x, y, label in zip(input1.slices(-1), input2.slices(-1), target.items, strict=True):
+        # The kernel adds 1e-12 to each squared norm, which the documentation leaves out.
+        squares = [total(list(map(square, own))).widened(1e-12) for own in (x, y)]
+        cosine = total(list(map(Interval.__mul__, x, y))) / sqrt(squares[0] * squares[1])
+        losses.append(_by_sign(label, 1 - cosine, _hinge(cosine - margin)))
+    return _reduced(losses, reduction)
+
+
+def poisson_nll(
+    input: Array, target: Array, log_input: bool, full: bool, eps: float, reduction: int
+) -> Values:
+    def loss(x: Interval, y: Interval) -> Interval:
+        plain = exp(x) - y * x if log_input else x - y * log(x + eps)
+        if not (full and y.value > 1):
+            return plain
+        return plain + (y * log(y) - y + 0.5 * log(2 * math.pi * y))
+
+    return _reduced(each(loss, input, target).items, reduction)
+
+
+def triplet_margin(
+    anchor: Array,
+    positive: Array,
+    negative: Array,
+    margin: float = 1,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    reduction: int = MEAN,
+) -> Values:
+    def distances(one: Array, other: Array) -> list[Interval]:
+        return [norm([gap + eps for gap in gaps], p) for gaps in _gaps(one, other).slices(-1)]
+
+    if not anchor.shape == positive.shape == negative.shape:
+        raise NoFormula
+    far = distances(anchor, negative)
+    if swap:
+        pairs = zip(far, distances(positive, negative), strict=True)
+        far = [-greatest([-one, -other]) for one, other in pairs]
+    pairs = zip(distances(anchor, positive), far, strict=True)
+    return _reduced([_hinge(margin + near - away) for near, away in pairs], reduction)
+
+
+def _samples(input: Array, target: Array) -> list[tuple[list[Interval], int]]:
+    """The scores of each sample, and its class."""
+    scores = input.slices(_class_dim(input))
+    if len(scores) != len(target.items) or not input.items:
+        raise NoFormula
+    return [(own, int(label.value)) for own, label in zip(scores, target.items, strict=True)]
+
+
+def _class_dim(input: Array) -> int:
+    return 1 if len(input.shape) > 1 else 0
+
+
+def _weight_of(label: int, weight: Array | None, scores: Values) -> Interval:
+    if not 0 <= label < len(scores) or (weight and len(weight.items) != len(scores)):
+        raise NoFormula
+    return weight.items[label] if weight else scores[0].of(1)
+
+
+def _by_sample(input: Array, rows: Sequence[Values]) -> Values:
+    remaining = iter(rows)
+    return input.along(_class_dim(input), lambda _: next(remaining)).items
+
+
+def _margins(scores: Values, label: int, margin: float) -> list[Interval]:
+    return [
+        score.of(0) if at == label else margin - scores[label] + score
+        for at, score in enumerate(scores)
+    ]
+
+
+def multi_margin(
+    input: Array,
+    target: Array,
+    p: float = 1,
+    margin: float = 1,
+    weight: Array | None = None,
+    reduction: int = MEAN,
+) -> Values:
+    if p not in (1, 2):
+        raise NoFormula
+    losses = []
+    for scores, label in _samples(input, target):
+        own, hinges = (
+            _weight_of(label, weight, scores),
+            map(_hinge, _margins(scores, label, margin)),
+        )
+        losses.append(mean([own * (square(hinge) if p == 2 else hinge) for hinge in hinges]))
+    return _reduced(losses, reduction)
+
+
+def multi_margin_backward(
+    grad_output: Array,
+    input: Array,
+    target: Array,
+    p: float,
+    margin: float,
+    weight: Array | None = None,
+    reduction: int = MEAN,
+) -> Values:
+    if p not in (1, 2) or reduction not in (NONE, MEAN, SUM):
+        raise NoFormula
+    samples, rows = _samples(input, target), []
+    grads = grad_output.broadcast_to((len(samples),)).items
+    for (scores, label), grad in zip(samples, grads, strict=True):
+        count = len(scores) * (len(samples) if reduction == MEAN else 1)
+        scale = _weight_of(label, weight, scores) * grad / count
+        margins = _margins(scores, label, margin)
+        slopes = [where(x > 0, 2 * x * scale if p == 2 else scale, 0) for x in margins]
+        slopes[label] = -total(slopes)
+        rows.append(slopes)
+    return _by_sample(input, rows)
+
+
+def _by_class(
+    input: Array,
+    target: Array,
+    weight: Array | None,
+    reduction: int,
+    ignore_index: int,
+    loss: Callable[[Values, int], Interval],
+) -> tuple[Values, Interval]:
+    """The losses, and the total weight. A mean is over the weights of the classes that count."""
+    losses, weights = [], []
+    for scores, label in _samples(input, target):
+        is_ignored, zero = label == ignore_index, scores[0].of(0)
+        weights.append(zero if is_ignored else _weight_of(label, weight, scores))
+        losses.append(zero if is_ignored else loss(scores, label))
+    whole = total(weights)
+    return [total(losses) / whole] if reduction == MEAN else _reduced(losses, reduction), whole
+
+
+def nll_forward(
+    input: Array,
+    target: Array,
+    weight: Array | None = None,
+    reduction: int = MEAN,
+    ignore_index: int = -100,
+) -> tuple[Values, Values | None]:
+    def loss(scores: Values, label: int) -> Interval:
+        return -_weight_of(label, weight, scores) * scores[label]
+
+    losses, whole = _by_class(input, target, weight, reduction, ignore_index, loss)
+    return losses, None if reduction == NONE else [whole]
+
+
+def nll_backward(
+    grad_output: Array,
+    input: Array,
+    target: Array,
+    weight: Array | None,
+    reduction: int,
+    ignore_index: int,
+    total_weight: Array,
+) -> Values:
+    if reduction not in (NONE, MEAN, SUM) or len(total_weight.items) != 1:
+        raise NoFormula
+    grads, rows = grad_output.broadcast_to(target.shape).items, []
+    for (scores, label), grad in zip(_samples(input, target), grads, strict=True):
+        slopes = [grad.of(0)] * len(scores)
+        if label != ignore_index:
+            scale = grad / total_weight.items[0] if reduction == MEAN else grad
+            slopes[label % len(scores)] = -_weight_of(label, weight, scores) * scale
+        rows.append(slopes)
+    return _by_sample(input, rows)
+
+
+def _log_softmax(scores: Values) -> Values:
+    shifted = [score - greatest(scores) for score in scores]
+    whole = log(total(list(map(exp, shifted))))
+    return [score - whole for score in shifted]
+
+
+def cross_entropy(
+    input: Array,
+    target: Array,
+    weight: Array | None = None,
+    reduction: int = MEAN,
+    ignore_index: int = -100,
+    label_smoothing: float = 0,
+) -> Values:
+    def against(scores: Values, shares: Sequence[Interval | float]) -> Interval:
+        smoothing, terms = scores[0].of(label_smoothing), []
+        for label, (logarithm, share) in enumerate(zip(_log_softmax(scores), shares, strict=True)):
+            smoothed = (1 - smoothing) * share + smoothing / len(scores)
+            terms.append(-_weight_of(label, weight, scores) * smoothed * logarithm)
+        return total(terms)
+
+    def loss(scores: Values, label: int) -> Interval:
+        return against(scores, [float(at == label) for at in range(len(scores))])
+
+    if not (input.items and 0 <= label_smoothing <= 1):
+        raise NoFormula
+    if target.shape != input.shape:
+        return _by_class(input, target, weight, reduction, ignore_index, loss)[0]
+    dim = _class_dim(input)
+    return _reduced(list(map(against, input.slices(dim), target.slices(dim))), reduction)
+
+
+declare(
+    LOSS,
+    Over.ARRAYS,
+    {
+        "binary_cross_entropy": binary_cross_entropy,
+        "binary_cross_entropy_backward": binary_cross_entropy_backward,
+        "binary_cross_entropy_with_logits": binary_cross_entropy_with_logits,
+        "cosine_embedding_loss": cosine_embedding,
+        "cross_entropy_loss": cross_entropy,
+        "hinge_embedding_loss": hinge_embedding,
+        "huber_loss": huber,
+        "huber_loss_backward": huber_backward,
+        "kl_div": kl_div,
+        "l1_loss": l1,
+        "margin_ranking_loss": margin_ranking,
+        "mse_loss": mse,
+        "mse_loss_backward": mse_backward,
+        "multi_margin_loss": multi_margin,
+        "multi_margin_loss_backward": multi_margin_backward,
+        "nll_loss nll_loss_nd nll_loss2d nll_loss_forward nll_loss2d_forward": nll_forward,
+        "nll_loss_backward nll_loss2d_backward": nll_backward,
+        "poisson_nll_loss": poisson_nll,
+        "smooth_l1_loss": smooth_l1,
+        "smooth_l1_loss_backward": smooth_l1_backward,
+        "soft_margin_loss": soft_margin,
+        "soft_margin_loss_backward": soft_margin_backward,
+        "triplet_margin_loss": triplet_margin,
+    },
+)

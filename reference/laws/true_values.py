@@ -1,0 +1,145 @@
+"""Hands the elements and the numbers of a pointwise call to its formula."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from zerodim.reference.allowed import Element, Loose, one_of
+from zerodim.reference.arithmetic.precision import working
+from zerodim.reference.formulas import values
+from zerodim.reference.formulas.table import FORMULAS, Formula, Over
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import DOUBLE, FloatFormat
+from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.operators.traits import Trait
+from zerodim.reference.rules import Latitude, observed
+from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.signature import Takes
+from zerodim.reference.tensor import Tensor, Value
+
+OPERANDS = Latitude(
+    "formula.operands",
+    "A formula may take a number as it is given, or in the precision that the result is computed "
+    "in. An element, a number that stands for a tensor, and a bound that elements are compared "
+    "with may also be rounded to the result's dtype first.",
+    observed("Kernels differ. For a 16-bit dtype most keep a float32, and none promises which."),
+)
+STEPS_IN_DTYPE = Latitude(
+    "formula.steps-in-dtype",
+    "isclose, ldexp, mvlgamma and ndtr may round each step of their formula to a 16-bit dtype.",
+    observed("They have no kernel of their own, and call one operator for each step."),
+)
+
+DEFAULTS: Mapping[str, Value] = {
+    "alpha": 1.0,
+    "approximate": "none",
+    "atol": 1e-8,
+    "beta": 1.0,
+    "decimals": 0,
+    "eps": None,
+    "equal_nan": False,
+    "input_scale": 1.0,
+    "rtol": 1e-5,
+    "scale": 1.0,
+    "threshold": 20.0,
+}
+"""As documented. No two pointwise operators have different ones of the same name."""
+_LIKE_ELEMENTS = ("self", "other", "x", "n", "lambd", "min_val", "max_val")
+_NUMERIC = {Takes.TENSOR, Takes.SCALAR, Takes.FLOAT}
+
+Arguments = dict[str, Value]
+
+
+def true_value(
+    machine: Machine, call: BoundCall, row: Sequence[Number], dtype: DType
+) -> Element | None:
+    """Of a result of this dtype. None if no formula covers it."""
+    name, given = call.operator.name, call.operands(row)
+    arguments: Arguments = {
+        parameter.name: given.get(parameter.name, DEFAULTS.get(parameter.name))
+        for parameter in call.overload.parameters
+    }
+    numbers = {
+        parameter.name: number
+        for parameter in call.overload.parameters
+        if parameter.takes & _NUMERIC and isinstance(number := arguments[parameter.name], NUMBERS)
+    }
+    if name == "mish_backward" and len({tensor.dtype for tensor in call.tensors.values()}) > 1:
+        # Autograd never mixes dtypes here, and the result's is not the one that it is computed in.
+        return None
+    common = _computed_in(machine, call, dtype)
+    is_complex = common.is_complex or complex in map(type, numbers.values())
+    exact = FORMULAS.get((name, Over.NUMBERS))
+    if exact and (dtype.is_bool or not is_complex):
+        found = _exactly(machine, exact, arguments, numbers, common, dtype)
+        if found is not None:
+            return found
+    formula = FORMULAS.get((name, Over.COMPLEXES if is_complex else Over.REALS))
+    if formula is None or dtype.is_integer:
+        return None
+    machine.apply(formula.rule)
+    if is_complex:
+        return values.of_complex(formula, complex(row[0]), dtype)
+    form = (common if common.is_float else machine.default_dtype).form
+    formats = [working(form)]
+    if Trait.COMPOSITE in call.op.traits and form is not working(form):
+        machine.apply(STEPS_IN_DTYPE)
+        formats.append(form)
+    options = [
+        values.of_reals(formula, list({**arguments, **reading}.values()), dtype, steps)
+        for reading in _readings(machine, call, numbers, form)
+        for steps in formats
+    ]
+    known = [option for option in options if option is not None]
+    return one_of(known) if len(known) == len(options) else None
+
+
+def _computed_in(machine: Machine, call: BoundCall, result: DType) -> DType:
+    if result.is_bool:
+        operands = (value for name, value in call.arguments.items() if name in _LIKE_ELEMENTS)
+        return result_type(machine, [x for x in operands if isinstance(x, (Tensor, *NUMBERS))])
+    return result.real if call.operator.name == "complex" else result
+
+
+def _readings(
+    machine: Machine, call: BoundCall, numbers: Mapping[str, Number], form: FloatFormat
+) -> Iterable[dict[str, float]]:
+    """The distinct ways in which a kernel may have rounded the numbers."""
+    elements = [name for name in numbers if _is_element(call, name)]
+    given = {name: round_to(number.real, DOUBLE) for name, number in numbers.items()}
+    computed = {name: round_to(number.real, working(form)) for name, number in numbers.items()}
+    options = (
+        given | {name: round_to(numbers[name].real, form) for name in elements},
+        computed | {name: round_to(computed[name], form) for name in elements},
+        computed,
+    )
+    readings = {repr(reading): reading for reading in options}
+    if len(readings) > 1:
+        machine.apply(OPERANDS)
+    return readings.values()
+
+
+def _is_element(call: BoundCall, name: str) -> bool:
+    return name in _LIKE_ELEMENTS or type(call.arguments.get(name)) is Tensor
+
+
+def _exactly(
+    machine: Machine,
+    formula: Formula,
+    arguments: Arguments,
+    numbers: Mapping[str, Number],
+    common: DType,
+    dtype: DType,
+) -> Element | None:
+    held = {name: cast(machine, number, common) for name, number in numbers.items()}
+    if any(isinstance(element, Loose) for element in held.values()):
+        return None
+    found = formula.function(*{**arguments, **held}.values())
+    # C++ leaves open what lcm, or the absolute value of the least integer, overflows to.
+    if dtype.is_integer and isinstance(found, int) and not dtype.lowest <= found <= dtype.highest:
+        return None
+    if not isinstance(found, (Loose, *NUMBERS)):
+        return None
+    machine.apply(formula.rule)
+    return found if isinstance(found, Loose) else cast(machine, found, dtype)

@@ -1,0 +1,77 @@
+"""A build that is wrong in the same way in every call, its witnesses included, fails a formula."""
+
+import numpy as np
+import pytest
+from examining import judge_for
+
+from zerodim.conformance.snippets.parser import parse
+from zerodim.reference.case import rewrite
+from zerodim.reference.formulas.table import has_formula
+from zerodim.reference.numeric.dtypes import FLOAT64
+from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.strategies.feed import Context
+from zerodim.strategies.feeding import feeds_of
+from zerodim.strategies.feeds import roles
+
+
+def verdict_if(cpu, case, change):
+    """On a build that passes every number of every call through `change`."""
+
+    def changed(sound):
+        return sound._replace(
+            steps=rewrite(sound.steps, lambda x: change(x) if type(x) is float else x)
+        )
+
+    judge = judge_for(cpu.facts)
+    judge.run_on_cpu = lambda cases, setting: cpu.judge.run_on_cpu(
+        list(map(changed, cases)), setting
+    )
+    return judge.judge(case, cpu.executor.run_one(changed(case)))
+
+
+def first_calls():
+    for name, op in SNAPSHOT.generated.items():
+        feed = feeds_of(name, FLOAT64, SNAPSHOT)[-1:] if has_formula(op.operator.name) else []
+        if feed and feed[0].build.__module__ == roles.__name__:
+            context = Context(FLOAT64)
+            point = [axis.points(context).common[0] for axis in feed[0].axes.values()]
+            yield pytest.param(feed[0].case(context, point), id=name)
+
+
+@pytest.mark.parametrize("case", list(first_calls()))
+def test_the_first_call_by_roles_gives_a_right_value(cpu, case):
+    assert cpu.verdict(case).basis == "right_value"
+
+
+X = "x = torch.tensor([[0.5, -1.25, 2.0], [0.25, 3.0, -0.75]], dtype=torch.float64)\n"
+LABELS = "torch.tensor([2, 0])"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "F.softplus(x, 0.3)",
+        "F.elu(x, 0.3)",
+        "torch.logit(x, 0.3)",
+        "torch.xlogy(0.3, x.abs())",
+        "torch.ops.aten.leaky_relu_backward(x, x, 0.3, False)",
+        "torch.ops.aten.huber_loss(x, x * 2, 1, 0.3)",
+        f"torch.ops.aten.cross_entropy_loss(x, {LABELS}, None, 1, -100, 0.3)",
+        f"torch.ops.aten.multi_margin_loss(x, {LABELS}, 1, 0.3)",
+        "torch.layer_norm(x, [3], None, None, 0.3)",
+        "torch.batch_norm(x, None, None, x[0] * 1, x[1].abs(), True, 0.3, 0.5, False)",
+        "torch.linalg.vector_norm(x, 0.3)",
+        "torch.std(x, correction=0.3)",
+        "torch.quantile(x, 0.3)",
+        "torch.trapezoid(x, dx=0.3)",
+    ],
+)
+def test_a_number_that_passes_through_float32_is_seen(cpu, call):
+    case = parse(X + call).case
+    assert verdict_if(cpu, case, float).basis == "right_value"
+    assert verdict_if(cpu, case, lambda number: float(np.float32(number))).outcome == "new"
+
+
+def test_a_call_that_no_formula_covers_counts_as_agreement(cpu):
+    huge = "torch.linalg.vector_norm(torch.tensor([1e30, 1.0]), 1)"
+    assert cpu.verdict(parse(huge).case).basis == "agreed"
