@@ -5,14 +5,16 @@ import math
 
 from zerodim.conformance.known.elements import may_give
 from zerodim.conformance.known.registry import CUDA_AS_INTERPRETED, LOW, MEDIUM, Deviation
-from zerodim.reference.allowed import NOT_FINITE, Element, Near, Parts, from_parts, one_of
+from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, Parts, from_parts, one_of
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.laws.witnesses import margin, size_of
+from zerodim.reference.laws.whole import as_plainly
+from zerodim.reference.laws.witnesses import Witnessed, margin, place_of, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operators.binding import BoundCall
 
 SIXTH = Deviation(
     "cuda-sixth-in-float32",
@@ -186,3 +188,24 @@ def _of_rounded_magnitude(
         return allowed
     error = size_of(exponent) * (dtype.form.smallest / size_of(base))
     return one_of([allowed, Near(allowed.centre, allowed.radius + error * size_of(allowed.centre))])
+
+
+TOTAL_WEIGHT = Deviation(
+    "cuda-total-weight-unwritten",
+    "On CUDA, nll_loss2d_forward leaves its total weight unwritten if it does not reduce",
+    "The CPU gives 0 there, as nll_loss_forward does on both. Two calls must not differ.",
+    "x, labels = torch.ones(1, 2, 1, 1), torch.zeros(1, 1, 1, dtype=torch.int64)\n"
+    "torch.ops.aten.nll_loss2d_forward(x, labels, None, 0, -100)",
+    site=CUDA_AS_INTERPRETED,
+    by_chance=True,
+    undefined=True,
+    severity=LOW,
+)
+
+
+def _is_total_weight(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
+    is_unreduced = call.operator.name == "nll_loss2d_forward" and call.arguments["reduction"] == 0
+    return is_unreduced and given.place.startswith(place_of((1,)))
+
+
+TOTAL_WEIGHT.gives(as_plainly, ANYTHING, _is_total_weight)

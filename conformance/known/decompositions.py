@@ -10,12 +10,10 @@ from zerodim.conformance.known.registry import LOW, MEDIUM, OLDEST_OF_LAYERS, De
 from zerodim.reference.allowed import NOT_FINITE, Element, Near, one_of, sample
 from zerodim.reference.arithmetic.basic import add, wrapped_to
 from zerodim.reference.arithmetic.formulas import Term, product_of
-from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, NUMBERS, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import FLOAT32, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.operations.blends import lerp_dtype, with_term
@@ -282,45 +280,17 @@ def _in_floats(machine: Machine, addend: int, term: Term, dtype: DType) -> Eleme
 PLAINER_FORMULA = Deviation(
     "plainer-formula",
     "An operator is replaced by its textbook formula",
-    "That overflows, cancels, spreads a NaN or signs a zero where the kernel does not, or has "
-    "another constant.",
-    "x = torch.tensor(5.0, dtype=torch.float64)\ny = torch.tensor(2.0, dtype=torch.float64)\n"
-    "torch.ops.aten.hardsigmoid_backward(x, y)",
-    examples={
-        "vmap": "x = torch.tensor([5.0, -7.0], dtype=torch.float64)[1]  # input\n"
-        "y = torch.tensor(-2**63)  # input\ntorch.ops.aten.ldexp.Tensor(x, y)"
-    },
-    targets=("decomp", "vmap"),
+    "That overflows, cancels, spreads a NaN or signs a zero where the kernel does not.",
+    "x = torch.tensor([-100 + 1j])  # input\ntorch.sigmoid(x)",
+    targets=("decomp",),
     tried_from=OLDEST_OF_LAYERS,
     severity=LOW,
 )
 
 
-@may_give(PLAINER_FORMULA, ("hardsigmoid_backward",), on=_DECOMP)
-def _by_a_double_sixth(alone: float, dtype: DType, grad: float, x: float) -> list[Element] | None:
-    """The kernel has a sixth as a float32."""
-    return [Near(grad / 6, abs(grad) * DOUBLE.epsilon)] if dtype is FLOAT64 and alone else None
-
-
 @may_give(PLAINER_FORMULA, ("sigmoid", "special_expit"), on=_DECOMP)
 def _by_an_infinite_power(alone: Number, dtype: DType, x: Number) -> list[Element] | None:
     return [NOT_FINITE] if dtype.is_complex and not -x.real < math.log(dtype.form.largest) else None
-
-
-@may_give(PLAINER_FORMULA, ("sigmoid_backward",), on=_DECOMP)
-def _by_the_slope(alone: Number, dtype: DType, grad: float, y: float) -> list[Element] | None:
-    """The kernel starts from the gradient, and the formula from a slope that can overflow."""
-    slope = round_to(y * (1 - y), working(dtype.form)) if dtype.is_float else 0.0
-    return [grad * slope] if math.isinf(slope) else None
-
-
-@may_give(PLAINER_FORMULA, ("ldexp",))
-def _by_a_power(alone: Number, dtype: DType, x: float, exponent: float) -> list[Element] | None:
-    """The power of two can overflow or underflow by itself."""
-    if not dtype.is_float:
-        return None
-    powers = (round_to(ieee.power(2.0, float(exponent)), form) for form in (dtype.form, SINGLE))
-    return [x * power for power in powers if power in (0, math.inf)]
 
 
 @PLAINER_FORMULA.swaps(

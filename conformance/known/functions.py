@@ -276,7 +276,7 @@ def _by_the_input(
 
 NARROW_POWER = Deviation(
     "ldexp-power-in-exponents-dtype",
-    "ldexp takes its power of two in the exponent's dtype, or in float32 for an integer",
+    "ldexp takes its power of two in the dtype of a float exponent",
     "The result then has only the digits and the range of that dtype, however wide its own is.",
     "torch.ldexp(torch.tensor([1.0], dtype=torch.float64), torch.tensor([200.0]))",
     site=SHARED_AS_INTERPRETED,
@@ -289,7 +289,6 @@ def _by_a_narrow_power(
     call: BoundCall, row: ElementRow, true: float, dtype: DType
 ) -> list[Element]:
     own = call.tensors["other"].dtype
-    steps = own.form if own.is_float else SINGLE
-    if not dtype.is_float or steps is dtype.form:
+    if not (dtype.is_float and own.is_float) or own is dtype:
         return []
-    return _by_formula("ldexp", [x.real for x in row], dtype, steps)
+    return _by_formula("ldexp", [x.real for x in row], dtype, own.form)

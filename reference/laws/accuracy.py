@@ -90,10 +90,10 @@ def own_elements(
         return [None] * math.prod(on_cpu.shape)
     if not is_cpu:
         machine.apply(OWN_WITNESS)
-    return _witnessed(witness, path, result, of_target=not is_cpu)
+    return witnessed(witness, path, result, of_target=not is_cpu)
 
 
-def _witnessed(witness: Case, path: Path, result: TensorInput, of_target: bool) -> list[Witnessed]:
+def witnessed(witness: Case, path: Path, result: TensorInput, of_target: bool) -> list[Witnessed]:
     dtype, place = DTYPES[result.dtype], place_of(path)
     return [
         Witnessed(x, margin(x, dtype), witness, f"{place}.flatten()[{at}].item()", of_target)
@@ -127,7 +127,7 @@ def allowed_elements(
     """
     machine.apply(NO_FORMULA)
     result, own = results[0], _tensor_at(results[1], path, results[0])
-    dtype, given = DTYPES[result.dtype], _witnessed(witness, path, result, of_target=False)
+    dtype, given = DTYPES[result.dtype], witnessed(witness, path, result, of_target=False)
     allowed = list(map(allow, given))
     if not (given and dtype.is_inexact) or is_eager_cpu(machine):
         return allowed

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+import re
 from collections.abc import Callable, Sequence
 
 from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, one_of, sample
@@ -60,6 +61,12 @@ UNREQUESTED = Latitude(
     "empty.",
     documented("torch.unique does not return them. The CPU fills them along a dimension anyway."),
 )
+SAVED_STATISTICS = Latitude(
+    "law.saved-statistics",
+    "On a device, the statistics that a normalisation gives beside its result may be float32 for a "
+    "16-bit input. In evaluation mode they are whatever the device gives for the witness.",
+    observed("They serve the device's own backward operator. CUDA's differ from the CPU's so."),
+)
 TIES = Latitude(
     "law.ties",
     "On a device, argsort without `stable`, kthvalue, median, nanmedian and mode may give the "
@@ -109,6 +116,7 @@ def _rounded(machine: Machine, value: Element, dtype: DType) -> Element:
 
 _CASTS = {"Byte": UINT8, "Char": INT8, "Short": INT16, "Int": INT32, "Long": INT64}
 _BY_ORDER = ("argsort", "kthvalue", "median", "nanmedian", "mode")
+_SAVING = re.compile("(batch|layer|group|rms)_norm")
 _FLAGS = {1: "return_inverse", 2: "return_counts"}
 
 
@@ -123,6 +131,8 @@ def corrected(machine: Machine, call: BoundCall, answer: Answer, own: Answer) ->
             return _indices(machine, call, answer, own)
         if type(own) is tuple and len(own) == len(answer):
             return answer[0], _indices(machine, call, answer[1], own[1])
+    if _SAVING.search(call.operator.name) and machine.takes(SAVED_STATISTICS):
+        return _with_own_statistics(call, answer, own)
     is_unique = call.operator.name.startswith("unique_")
     if not (is_unique and type(answer) is tuple and machine.takes(UNREQUESTED)):
         return answer
@@ -132,6 +142,23 @@ def corrected(machine: Machine, call: BoundCall, answer: Answer, own: Answer) ->
         else part
         for at, part in enumerate(answer)
     )
+
+
+def _with_own_statistics(call: BoundCall, answer: Answer, own: Answer) -> Answer:
+    if type(answer) is not tuple or type(own) is not tuple or len(own) != len(answer):
+        return answer
+    first = 0 if call.operator.name == "batch_norm_update_stats" else 1
+    is_evaluation = "_no_" in call.operator.name or call.arguments.get("training") is False
+
+    def chosen(on_cpu: Answer, on_device: Answer) -> Answer:
+        if type(on_cpu) is not TensorInput or type(on_device) is not TensorInput:
+            return on_cpu
+        is_wider = on_device.dtype == "float32" and on_cpu.dtype in ("float16", "bfloat16")
+        return (
+            on_device if is_evaluation or (is_wider and on_device.shape == on_cpu.shape) else on_cpu
+        )
+
+    return (*answer[:first], *map(chosen, answer[first:], own[first:]))
 
 
 def _has_ties(machine: Machine, call: BoundCall) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 
-from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.case import Case, Ref, TensorInput, window_of
 from zerodim.reference.laws import accuracy, corrections
 from zerodim.reference.laws.outputs import delivered
@@ -122,11 +122,16 @@ def _elements(
     values = true.of_output(path[0] if path else 0, math.prod(on_cpu.shape), dtype)
     if values is None:
         return accuracy.allowed_elements(machine, call, witness, path, (on_cpu, own), law)
-    alone = accuracy.own_elements(machine, witness, path, on_cpu, own)
-    return [
-        accuracy.true_and_alike(value, as_true(machine, call, (), value, dtype), given, law)
-        for value, given in zip(values, alone, strict=True)
-    ]
+    of_cpu = accuracy.witnessed(witness, path, on_cpu, of_target=False)
+    of_target = accuracy.own_elements(machine, witness, path, on_cpu, own)
+    elements = []
+    for value, given, alone in zip(values, of_cpu, of_target, strict=True):
+        allowed = as_true(machine, call, (), value, dtype)
+        if (predicted := law(given)) is not given:
+            # A known defect predicts its value from the CPU's.
+            allowed = one_of((allowed, predicted))
+        elements.append(accuracy.true_and_alike(value, allowed, alone, law))
+    return elements
 
 
 def _update_statistics(machine: Machine, call: BoundCall, true: TrueResults) -> None:
