@@ -101,9 +101,15 @@ def are_one_problem(one: Finding, other: Finding) -> bool:
 def _differ_in_the_pair(one: Condition, other: Condition) -> bool:
     """No trait relates the value to the element, so a need such as a tie splits by their kinds.
 
-    They must need the same options of the same operations, and be alike in all else.
+    They must share an operation, and exclude each other in nothing else. If they differ in both
+    kinds, they must also need the same options and be alike in all else.
     """
-    if not all({"value", "element", "options"} <= condition.keys() for condition in (one, other)):
+    needs = one.keys() & other.keys()
+    if not {"value", "element"} <= needs:
+        return False
+    if disjoint_traits(one, other) in (set(), {"value"}, {"element"}):
+        return True
+    if "options" not in needs:
         return False
     is_one_call = one.get("ops") == other.get("ops") and one["options"] != ["absent"]
     return is_one_call and _need_the_same(one, other | {"value": one["value"]})
