@@ -76,7 +76,7 @@ def stepping(machine: Machine, steps: Iterable[Step], call: Caller = run) -> Ite
         form = machine.forms[step.call]
         op = form.op
         machine.consulted.append(op.rule)
-        machine.operation, machine.traits, machine.spelling = op.name, op.traits, step.call
+        machine.operation, machine.tags, machine.spelling = op.name, op.tags, step.call
         machine.layout_promised = machine.keeps_writes = machine.tainted = False
         machine.ranked = NOTHING
         before = machine.variables.copy(), machine.storages.copy()

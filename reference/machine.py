@@ -9,7 +9,7 @@ from zerodim.reference.case import Case, Ref, TensorInput
 from zerodim.reference.editions import Edition
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.operators.op import Form
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Returned, Rule
 from zerodim.reference.semantics import buffers
 from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value, expect_tensor
@@ -90,7 +90,7 @@ class Machine:
     """If set, it gives the answers of a lawful call's witnesses."""
     forms: Mapping[str, Form] = NOTHING
     """Those of the build's catalogue, by spelling."""
-    traits = Trait.NONE
+    tags = Tag.NONE
     """Those of the step's operation."""
 
     def __init__(self, edition: Edition, device: str, default_dtype: DType) -> None:

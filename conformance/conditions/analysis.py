@@ -13,7 +13,7 @@ from zerodim.reference.interpreter import evaluate
 from zerodim.reference.machine import Machine
 from zerodim.reference.operators.binding import bind
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Tensor, Value, flattened, is_list_or_tuple
 from zerodim.reports.results import Symptom
@@ -50,7 +50,7 @@ def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
     ]
     positional = form.op.handwritten.signature.positional
     scalars = [parameter.name for parameter in positional if Takes.SCALAR in parameter.takes]
-    sizes = ("size", "sizes") if Trait.FACTORY in form.op.traits else ()
+    sizes = ("size", "sizes") if Tag.FACTORY in form.op.tags else ()
     groups = (*_SUBJECTS, positional[0].name), (*_VALUES, *scalars), SELECTORS, sizes
     subjects, values, selectors, sized = (
         tuple(at for name, at in bound if name in names) for names in groups

@@ -32,7 +32,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.operators.calling import run
 from zerodim.reference.operators.op import Form
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Implemented, Latitude, Rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.arguments import resize_output
@@ -237,7 +237,7 @@ def _in_dtype(
             return copy
         if type(operand) is NumpyScalar and dtype.is_numeric:
             return memory.create(machine, dtype, (), True, [cast(machine, operand.value, dtype)])
-        if type(operand) is DType and Trait.VIEW not in form.op.traits:
+        if type(operand) is DType and Tag.VIEW not in form.op.tags:
             return dtype
         if isinstance(operand, NUMBERS) and dtype.is_numeric:
             is_higher = dtype_of_number(machine, operand).kind > max(dtype.kind, Kind.INTEGER)
@@ -271,7 +271,7 @@ def _in_dtype(
     def handed_back(part: Value) -> Value:
         if type(part) is not Tensor:
             return part
-        if part.storage in originals and Trait.VIEW not in form.op.traits:
+        if part.storage in originals and Tag.VIEW not in form.op.tags:
             return originals[part.storage]
         return _converted(machine, part, given) if given and part.dtype is dtype else part
 
@@ -324,7 +324,7 @@ def _moving(
     """Each element that it gives or writes is zero or one of the operands'."""
     leaves = list(_leaves([*args, *kwargs.values()]))
     rank = max([1, *(len(leaf.shape) for leaf in leaves if type(leaf) is Tensor)])
-    if Trait.VIEW in form.op.traits:
+    if Tag.VIEW in form.op.tags:
         rank = len(args[1] if is_list_or_tuple(args[1]) else args[1:])
 
     def like(part: Result) -> Value:

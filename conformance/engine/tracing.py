@@ -21,7 +21,7 @@ from zerodim.conformance.tracer.notes import Note, Notes
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.operators.op import Op
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 
 _FROM_OUTSIDE = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGQUIT)
 
@@ -46,15 +46,11 @@ class Trace(NamedTuple):
 
 
 def _treatment(op: Op) -> Treatment:
-    if (
-        Trait.METADATA in op.traits
-        or "empty" in op.name
-        or op.name in ("requires_grad", "_version")
-    ):
+    if Tag.METADATA in op.tags or "empty" in op.name or op.name in ("requires_grad", "_version"):
         return Treatment.IGNORED
-    if Trait.FACTORY in op.traits and "like" not in op.name:
+    if Tag.FACTORY in op.tags and "like" not in op.name:
         return Treatment.FACTORY
-    if Trait.POINTWISE in op.traits:
+    if Tag.POINTWISE in op.tags:
         return Treatment.BY_ELEMENT
     return Treatment.WHOLE if op.handwritten else Treatment.ZERO_DIM
 

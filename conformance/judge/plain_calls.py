@@ -11,7 +11,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.operators.op import Style
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics import layout
 from zerodim.reports.columns import Place
 from zerodim.strategies.feed import Context
@@ -72,7 +72,7 @@ def plain_call(case: Case, catalogue: Catalogue = SNAPSHOT) -> Place | None:
         return None
     (step,), tensors = case.steps, tensors_of(case)
     form = catalogue.forms[step.call]
-    model, reduces = form.op.handwritten, Trait.REDUCTION in form.op.traits
+    model, reduces = form.op.handwritten, Tag.REDUCTION in form.op.tags
     if model is None:
         places = lawful_places(case, step)
         return next((place for place in places if is_plainest(case, place, catalogue)), None)

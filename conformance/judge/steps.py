@@ -26,7 +26,7 @@ from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.machine import Machine
 from zerodim.reference.operators.catalogue import op_of
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.promotion import result_type
@@ -177,7 +177,7 @@ def _new_failure(
 
 def _is_skipped_write(mismatch: Mismatch, before: Machine, step: Step) -> bool:
     """Arithmetic in place may well round to what was there."""
-    if mismatch.kind != Symptom.ROUNDING or Trait.ROUNDS in op_of(step).traits:
+    if mismatch.kind != Symptom.ROUNDING or Tag.ROUNDS in op_of(step).tags:
         return False
     return bool(mismatch.elements and were_left(before, mismatch.elements))
 

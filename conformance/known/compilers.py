@@ -11,7 +11,7 @@ from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.operations.choosing import ClampBounds, scalar_bounds
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.operators.catalogue import op_of
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor, tensors_among
@@ -145,7 +145,7 @@ def _with_values(step: Step, values: dict[int, Number]) -> Step:
 
 
 def _in_factory(machine: Machine, case: Case) -> bool:
-    return Trait.FACTORY in op_of(case.steps[-1]).traits and bool(_first_values(machine, case))
+    return Tag.FACTORY in op_of(case.steps[-1]).tags and bool(_first_values(machine, case))
 
 
 def _in_full(machine: Machine, case: Case) -> bool:

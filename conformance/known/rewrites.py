@@ -22,7 +22,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import INT64, Number
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.operators.catalogue import op_of
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor
@@ -96,7 +96,7 @@ THROUGH_UNFOLD = _of_layers(
 def _summed_over_windows(machine: Machine, steps: list[Step]) -> None:
     first, last = len(machine.variables) - len(steps), steps[-1]
     variable = next(iter(references(last)), -1)
-    if Trait.VIEW in op_of(last).traits or variable < 0 or not machine.written:
+    if Tag.VIEW in op_of(last).tags or variable < 0 or not machine.written:
         return
     written, _ = machine.written[-1]
     # Follows the first operand, if that was written, back through the views that it was made by.

@@ -6,7 +6,7 @@ from zerodim.conformance.judge.machines import Quick
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operators.op import Op
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Returned
 from zerodim.reference.semantics import gradients
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
@@ -25,9 +25,9 @@ class Limited(Quick):
 
     def begin(self, op: Op, operands: Sequence[Value]) -> None:
         tensors = tensors_among(flattened(operands))
-        is_view = Trait.VIEW in op.traits and Trait.COPIES not in op.traits
-        is_fill = op.traits & (Trait.FILL | Trait.FACTORY) and "empty" not in op.name
-        if is_view or Trait.METADATA in op.traits:
+        is_view = Tag.VIEW in op.tags and Tag.COPIES not in op.tags
+        is_fill = op.tags & (Tag.FILL | Tag.FACTORY) and "empty" not in op.name
+        if is_view or Tag.METADATA in op.tags:
             self._weight = 0
         elif any(gradients.requires_grad(self, tensor) for tensor in tensors):
             self._weight = _WITH_GRADIENT

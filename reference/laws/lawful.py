@@ -7,7 +7,7 @@ from zerodim.reference.laws.witnesses import no_opinion
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.operators.binding import BoundCall
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import gradients, support
 from zerodim.reference.semantics.devices import step_is_on_cpu
@@ -39,7 +39,7 @@ def lawful(machine: Machine, call: BoundCall, output: Output) -> Value:
         support.require(machine, tensor.dtype, STANDARD)
     if not step_is_on_cpu(machine):
         _allow_for_the_device(machine, call)
-    is_pointwise = Trait.POINTWISE in call.op.traits or (
+    is_pointwise = Tag.POINTWISE in call.op.tags or (
         not call.operator.is_aten and untagged.acts_by_element(machine, call)
     )
     law = pointwise.by_element if is_pointwise and call.tensors else whole.as_a_whole
@@ -47,16 +47,12 @@ def lawful(machine: Machine, call: BoundCall, output: Output) -> Value:
 
 
 def _allow_for_the_device(machine: Machine, call: BoundCall) -> None:
-    name, traits = call.operator.name, call.op.traits
-    if "batch_sizes" in call.tensors or Trait.PARTLY_ON_CPU in traits:
+    name, tags = call.operator.name, call.op.tags
+    if "batch_sizes" in call.tensors or Tag.PARTLY_ON_CPU in tags:
         machine.apply(BY_DEVICE)
         raise no_opinion(machine)
     is_internal = name.startswith("_") or "backward" in name
-    if (
-        is_internal
-        and not traits & (Trait.POINTWISE | Trait.REDUCTION)
-        and machine.takes(BY_DEVICE)
-    ):
+    if is_internal and not tags & (Tag.POINTWISE | Tag.REDUCTION) and machine.takes(BY_DEVICE):
         raise Refusal(BY_DEVICE, Cause.ANY, "this device's kernel asks more of its arguments")
 
 

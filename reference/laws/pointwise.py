@@ -32,7 +32,7 @@ from zerodim.reference.laws.witnesses import (
 from zerodim.reference.machine import Answer, Cause, Machine, Refusal, Refused, Silent
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.operators.binding import BoundCall, first_fit
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, agreement, documented, observed, rule
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
@@ -165,7 +165,7 @@ def as_true(
 def as_alone(
     machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
 ) -> Element:
-    if Trait.EXTREME in call.op.traits and dtype.is_float and given.centre == 0:
+    if Tag.EXTREME in call.op.tags and dtype.is_float and given.centre == 0:
         machine.apply(ZERO_TIE)
         return one_of((given, -given.centre))
     return cancellation.widened(machine, call, row, given, dtype)
@@ -218,7 +218,7 @@ def as_promoted(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -
         (operand.dtype, not operand.shape) if type(operand) is Tensor else None
         for operand in operands
     }
-    if len(kinds) < 2 or Trait.UNPROMOTED in call.op.traits:
+    if len(kinds) < 2 or Tag.UNPROMOTED in call.op.tags:
         return None
     dtypes = {tensor.dtype for tensor in call.tensors.values()}
     if not dtypes <= set(STANDARD):

@@ -11,7 +11,7 @@ from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, FloatFormat
 from zerodim.reference.operators.binding import BoundCall
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, observed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.promotion import result_type
@@ -83,7 +83,7 @@ def true_value(
         return values.of_complex(formula, complex(row[0]), dtype)
     form = (common if common.is_float else machine.default_dtype).form
     formats = [working(form)]
-    if Trait.COMPOSITE in call.op.traits and form is not working(form):
+    if Tag.COMPOSITE in call.op.tags and form is not working(form):
         machine.apply(STEPS_IN_DTYPE)
         formats.append(form)
     options = [

@@ -22,7 +22,7 @@ from zerodim.reference.laws.witnesses import (
 from zerodim.reference.machine import Answer, Machine, Refused, Silent
 from zerodim.reference.numeric.dtypes import DTYPES, DType
 from zerodim.reference.operators.binding import BoundCall
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.signature import Output
@@ -56,7 +56,7 @@ REDUCES_AS_ONE = Rule(
 
 def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     operands: list[Tensor] = []
-    is_lifted = Trait.REDUCTION in call.op.traits and not any(
+    is_lifted = Tag.REDUCTION in call.op.tags and not any(
         tensor.shape for tensor in call.tensors.values()
     )
     if is_lifted:

@@ -9,7 +9,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS, Number
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import Operand, elementwise
@@ -30,10 +30,10 @@ BAD_BOUNDS = Latitude(
         "They describe no uniform distribution, though evaluation mode only needs their mean."
     ),
 )
-_TRAITS = Trait.POINTWISE | Trait.ROUNDS
+_TRAITS = Tag.POINTWISE | Tag.ROUNDS
 
 
-@handwritten("leaky_relu", "activation", LEAKS, "F.leaky_relu", traits=_TRAITS)
+@handwritten("leaky_relu", "activation", LEAKS, "F.leaky_relu", tags=_TRAITS)
 def leaky_relu(
     machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, inplace: bool = False
 ) -> Tensor:
@@ -70,7 +70,7 @@ def as_leaky_relu(machine: Machine, input: Tensor, slope: Number, inplace: bool)
     return leaky_relu(machine, input, slope, inplace)
 
 
-@handwritten("rrelu", "activation", mean_slope, "F.rrelu", operators=["rrelu"], traits=_TRAITS)
+@handwritten("rrelu", "activation", mean_slope, "F.rrelu", operators=["rrelu"], tags=_TRAITS)
 def rrelu(
     machine: Machine,
     input: Tensor,
@@ -88,7 +88,7 @@ def rrelu(
     return as_leaky_relu(machine, input, mean_slope(machine, low, high), inplace)
 
 
-@handwritten("rrelu", "activation", mean_slope, operators=["rrelu_with_noise"], traits=_TRAITS)
+@handwritten("rrelu", "activation", mean_slope, operators=["rrelu_with_noise"], tags=_TRAITS)
 def rrelu_with_noise(
     machine: Machine,
     input: Tensor,

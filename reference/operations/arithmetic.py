@@ -19,7 +19,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, FLOATS, ORDERED, STANDARD, DType, Kind, Number
 from zerodim.reference.operations.classification import NAN_SIGN
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Latitude, documented, observed, rule, standard
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.coefficients import widened
@@ -43,9 +43,9 @@ CUDA_BY_ZERO = Latitude(
     Evidence.INTERPRETED,
 )
 
-_POINTWISE = Trait.POINTWISE | Trait.ROUNDS
-_MONOTONE = _POINTWISE | Trait.MONOTONE
-_BASIC = _MONOTONE | Trait.CUDA_COMPLEX32
+_POINTWISE = Tag.POINTWISE | Tag.ROUNDS
+_MONOTONE = _POINTWISE | Tag.MONOTONE
+_BASIC = _MONOTONE | Tag.CUDA_COMPLEX32
 _UNORDERED = (Kind.COMPLEX,)
 
 ADD = Binary(basic.add, STANDARD, wide_on_cuda=(0, 1))
@@ -122,29 +122,27 @@ def _sum(
     )
 
 
-@handwritten("add", "arithmetic", basic.add, symbol="+", traits=_BASIC)
+@handwritten("add", "arithmetic", basic.add, symbol="+", tags=_BASIC)
 def add(
     machine: Machine, input: Either, other: Either, *, alpha: Scalar = 1, out: Output
 ) -> Tensor:
     return _sum(machine, input, other, out, 1, alpha)
 
 
-@handwritten(
-    "sub", "arithmetic", basic.add, operators=("sub", "subtract"), symbol="-", traits=_BASIC
-)
+@handwritten("sub", "arithmetic", basic.add, operators=("sub", "subtract"), symbol="-", tags=_BASIC)
 def sub(
     machine: Machine, input: Either, other: Either, *, alpha: Scalar = 1, out: Output
 ) -> Tensor:
     return _sum(machine, input, other, out, -1, alpha)
 
 
-@handwritten("rsub", "arithmetic", basic.add, traits=_MONOTONE)
+@handwritten("rsub", "arithmetic", basic.add, tags=_MONOTONE)
 def rsub(machine: Machine, input: Tensor, other: Either, *, alpha: Scalar = 1) -> Tensor:
     return _sum(machine, other, input, Output(), -1, alpha)
 
 
 handwritten(
-    "mul", "arithmetic", basic.multiply, operators=("mul", "multiply"), symbol="*", traits=_BASIC
+    "mul", "arithmetic", basic.multiply, operators=("mul", "multiply"), symbol="*", tags=_BASIC
 )(plain(MUL))
 
 
@@ -181,7 +179,7 @@ def _quotient(
     basic.divide,
     operators=("div", "divide", "true_divide"),
     symbol="/",
-    traits=_BASIC,
+    tags=_BASIC,
 )
 def div(
     machine: Machine, input: Either, other: Either, *, rounding_mode: str | None = None, out: Output
@@ -192,23 +190,23 @@ def div(
     return _quotient(machine, kernel, input, other, out)
 
 
-@handwritten("floor_divide", "arithmetic", quotients.floor_divide, symbol="//", traits=_MONOTONE)
+@handwritten("floor_divide", "arithmetic", quotients.floor_divide, symbol="//", tags=_MONOTONE)
 def floor_divide(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
     return _quotient(machine, FLOOR, input, other, out)
 
 
-@handwritten("remainder", "arithmetic", quotients.remainder, symbol="%", traits=_POINTWISE)
+@handwritten("remainder", "arithmetic", quotients.remainder, symbol="%", tags=_POINTWISE)
 def remainder(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
     return _quotient(machine, REMAINDER, input, other, out)
 
 
-@handwritten("fmod", "arithmetic", quotients.fmod, number_first=False, traits=_POINTWISE)
+@handwritten("fmod", "arithmetic", quotients.fmod, number_first=False, tags=_POINTWISE)
 def fmod(machine: Machine, input: Either, other: Either, *, out: Output) -> Tensor:
     return _quotient(machine, FMOD, input, other, out)
 
 
 @handwritten(
-    "neg", "arithmetic", basic.negate, operators=("neg", "negative"), symbol="-x", traits=_BASIC
+    "neg", "arithmetic", basic.negate, operators=("neg", "negative"), symbol="-x", tags=_BASIC
 )
 def neg(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     admit(machine, input.dtype, STANDARD, (Kind.BOOL,))
@@ -229,6 +227,6 @@ def with_sign(machine: Machine, magnitude: float, sign: float, dtype: DType) -> 
     return math.copysign(magnitude, sign)
 
 
-handwritten("copysign", "arithmetic", with_sign, number_first=False, traits=_POINTWISE)(
+handwritten("copysign", "arithmetic", with_sign, number_first=False, tags=_POINTWISE)(
     plain(Binary(with_sign, FLOATS, _UNORDERED, to_float=True, repeatable=False))
 )

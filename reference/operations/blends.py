@@ -12,7 +12,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import ARITHMETIC, INEXACT, INT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.coefficients import coefficient, narrow_or_wide, widened
 from zerodim.reference.semantics.devices import follows_cuda
@@ -50,7 +50,7 @@ HOST_OPERAND = Latitude(
     "read it in their own precision.",
     observed("CUDA's kernels take one only as lerp's weight and as the last factor of addcmul."),
 )
-_TRAITS = Trait.POINTWISE | Trait.ROUNDS
+_TRAITS = Tag.POINTWISE | Tag.ROUNDS
 
 
 def _operands(
@@ -111,7 +111,7 @@ def lerp_dtype(machine: Machine, start: Tensor, end: Tensor, weight: Either, out
     return common_dtype(machine, [start, end, *weights], out)
 
 
-@handwritten("lerp", "arithmetic", interpolated, number_first=False, traits=_TRAITS)
+@handwritten("lerp", "arithmetic", interpolated, number_first=False, tags=_TRAITS)
 def lerp(machine: Machine, input: Tensor, end: Tensor, weight: Either, *, out: Output) -> Tensor:
     share = operand_of(machine, weight)
     tensors = tensors_among((input, end, share))
@@ -139,8 +139,8 @@ def with_term(machine: Machine, addend: Number, term: Term, dtype: DType) -> Ele
     return formula(machine, [Term((addend,)), term], dtype, inner, keeps_zero_sign=True)
 
 
-def _declare(name: str, divides: bool, traits: Trait) -> None:
-    @handwritten(name, "arithmetic", with_term, number_first=False, traits=traits)
+def _declare(name: str, divides: bool, tags: Tag) -> None:
+    @handwritten(name, "arithmetic", with_term, number_first=False, tags=tags)
     def added(
         machine: Machine,
         input: Tensor,
@@ -168,5 +168,5 @@ def _declare(name: str, divides: bool, traits: Trait) -> None:
         return elementwise(machine, element, operands, dtype, on_cpu, out)
 
 
-_declare("addcmul", divides=False, traits=_TRAITS | Trait.MONOTONE)
-_declare("addcdiv", divides=True, traits=_TRAITS)
+_declare("addcmul", divides=False, tags=_TRAITS | Tag.MONOTONE)
+_declare("addcdiv", divides=True, tags=_TRAITS)

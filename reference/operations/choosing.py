@@ -22,7 +22,7 @@ from zerodim.reference.numeric.dtypes import (
 from zerodim.reference.operators.calling import TENSOR_FIRST
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.op import Apply
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.conversion import (
     cast,
@@ -85,7 +85,7 @@ CLAMP_BOUNDS = Rule(
         "The documentation of torch.clamp, and the type promotion section of torch.dtype's."
     ),
 )
-_TRAITS = Trait.POINTWISE | Trait.MONOTONE
+_TRAITS = Tag.POINTWISE | Tag.MONOTONE
 
 
 def _extreme(
@@ -119,8 +119,8 @@ def _of_two_tensors(choose: Callable[[float, float], float]) -> Apply:
 
 maximum, minimum = _of_two_tensors(max), _of_two_tensors(min)
 # PyTorch defines their _foreach_ forms by clamp_min and clamp_max, which take a number.
-handwritten("maximum", "selection", EXTREMES, foreach=(), traits=_TRAITS)(maximum)
-handwritten("minimum", "selection", EXTREMES, foreach=(), traits=_TRAITS)(minimum)
+handwritten("maximum", "selection", EXTREMES, foreach=(), tags=_TRAITS)(maximum)
+handwritten("minimum", "selection", EXTREMES, foreach=(), tags=_TRAITS)(minimum)
 
 
 @rule(
@@ -134,7 +134,7 @@ def where_number(machine: Machine, number: Number, dtype: DType, on_cpu: bool) -
     return sample(relaxed_or_checked(machine, number, dtype, machine.is_cuda(on_cpu)))
 
 
-@handwritten("where", "selection", WHERE, traits=_TRAITS | Trait.CUDA_COMPLEX32)
+@handwritten("where", "selection", WHERE, tags=_TRAITS | Tag.CUDA_COMPLEX32)
 def where(
     machine: Machine, condition: Tensor, input: Either, other: Either, *, out: Tensor | None = None
 ) -> Tensor:
@@ -164,7 +164,7 @@ def where(
     )
 
 
-@handwritten("where", "selection", WHERE, ".where()", traits=_TRAITS | Trait.CUDA_COMPLEX32)
+@handwritten("where", "selection", WHERE, ".where()", tags=_TRAITS | Tag.CUDA_COMPLEX32)
 def where_method(machine: Machine, input: Tensor, condition: Tensor, other: Either) -> Tensor:
     return where(machine, condition, input, other)
 
@@ -275,7 +275,7 @@ def _clamp(machine: Machine, tensor: Tensor, bounds: Sequence[Value], output: Ou
     )
 
 
-@handwritten("clamp", "selection", clamped, operators=("clamp", "clip"), traits=_TRAITS)
+@handwritten("clamp", "selection", clamped, operators=("clamp", "clip"), tags=_TRAITS)
 def clamp(
     machine: Machine, input: Tensor, min: Bound = None, max: Bound = None, *, out: Output
 ) -> Tensor:
@@ -288,7 +288,7 @@ def clamp(
     clamped,
     operators=["clamp_min"],
     foreach=["clamp_min", "maximum"],
-    traits=_TRAITS,
+    tags=_TRAITS,
 )
 def clamp_min(machine: Machine, input: Tensor, min: Bound, *, out: Output) -> Tensor:
     return _clamp(machine, input, [_ordered(machine, min), None], out)
@@ -300,7 +300,7 @@ def clamp_min(machine: Machine, input: Tensor, min: Bound, *, out: Output) -> Te
     clamped,
     operators=["clamp_max"],
     foreach=["clamp_max", "minimum"],
-    traits=_TRAITS,
+    tags=_TRAITS,
 )
 def clamp_max(machine: Machine, input: Tensor, max: Bound, *, out: Output) -> Tensor:
     return _clamp(machine, input, [None, _ordered(machine, max)], out)

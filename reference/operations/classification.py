@@ -9,7 +9,7 @@ from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, Kind
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, standard
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
@@ -37,7 +37,7 @@ def _declare(name: str, test: Callable[..., Element], refused: Container[Kind] =
         "comparison",
         CLASSIFIES,
         operators=[name],
-        traits=Trait.POINTWISE | Trait.CUDA_COMPLEX32,
+        tags=Tag.POINTWISE | Tag.CUDA_COMPLEX32,
     )
     def classify(machine: Machine, input: Tensor) -> Tensor:
         admit(machine, input.dtype, STANDARD, refused)

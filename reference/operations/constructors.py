@@ -14,7 +14,7 @@ from zerodim.reference.operations.copies import duplicate, to
 from zerodim.reference.operations.factories import infer, make
 from zerodim.reference.operations.fills import FILLABLE, diagonals, fill_number, zero
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.arguments import shape_of
@@ -181,7 +181,7 @@ def _quantized(tensor: Tensor, scale: float, zero_point: int) -> Tensor:
     return tensor._replace(quantization=(float(scale), zero_point))
 
 
-@handwritten("eye", "construct", IDENTITY, traits=Trait.CUDA_FLOAT8)
+@handwritten("eye", "construct", IDENTITY, tags=Tag.CUDA_FLOAT8)
 def eye(
     machine: Machine,
     n: int,

@@ -8,7 +8,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, DType
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.agreement import as_before
@@ -31,8 +31,8 @@ CONVERTS = Rule(
     "nothing changes.",
     documented("The documentation of Tensor.to and torch.clone."),
 )
-_COPYING = Trait.POINTWISE | Trait.COPIES
-_CASTING = _COPYING | Trait.MONOTONE
+_COPYING = Tag.POINTWISE | Tag.COPIES
+_CASTING = _COPYING | Tag.MONOTONE
 
 
 @rule(
@@ -126,7 +126,7 @@ def copy_into(machine: Machine, tensor: Tensor, source: Tensor) -> None:
         spread_copy(machine, tensor, source)
 
 
-@handwritten("copy_", "copy", COPIES, ".copy_()", traits=_CASTING)
+@handwritten("copy_", "copy", COPIES, ".copy_()", tags=_CASTING)
 def copy_(machine: Machine, tensor: Tensor, other: Either, non_blocking: bool = False) -> Tensor:
     if tensor.dtype.is_quantized:
         raise NotModelled("copy_ into a quantized tensor")
@@ -141,13 +141,13 @@ def copy_(machine: Machine, tensor: Tensor, other: Either, non_blocking: bool = 
     return tensor
 
 
-@handwritten("clone", "copy", CONVERTS, traits=_COPYING)
+@handwritten("clone", "copy", CONVERTS, tags=_COPYING)
 def clone(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, support.CASTABLE)
     return duplicate(machine, input, input.dtype, input.on_cpu)
 
 
-@handwritten("to", "copy", CONVERTS, ".to()", traits=_CASTING)
+@handwritten("to", "copy", CONVERTS, ".to()", tags=_CASTING)
 def to(
     machine: Machine,
     tensor: Tensor,
@@ -170,18 +170,18 @@ def to(
     return duplicate(machine, tensor, dtype, on_cpu)
 
 
-@handwritten("to", "copy", CONVERTS, ".type()", traits=_CASTING)
+@handwritten("to", "copy", CONVERTS, ".type()", tags=_CASTING)
 def as_type(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
     return to(machine, tensor, dtype)
 
 
-@handwritten("to", "copy", CONVERTS, ".type_as()", traits=_CASTING)
+@handwritten("to", "copy", CONVERTS, ".type_as()", tags=_CASTING)
 def type_as(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
     return to(machine, tensor, other)
 
 
 def _declare_resolving(bit: str) -> None:
-    @handwritten("clone", "copy", copied, operators=[f"resolve_{bit}"], traits=_COPYING)
+    @handwritten("clone", "copy", copied, operators=[f"resolve_{bit}"], tags=_COPYING)
     def resolve(machine: Machine, input: Tensor) -> Tensor:
         return clone(machine, input) if getattr(input, bit) else input
 
@@ -191,7 +191,7 @@ _declare_resolving("neg")
 
 
 def _declare_shorthand(method: str, wanted: Value) -> None:
-    @handwritten("to", "copy", CONVERTS, f".{method}()", traits=_CASTING)
+    @handwritten("to", "copy", CONVERTS, f".{method}()", tags=_CASTING)
     def shorthand(machine: Machine, tensor: Tensor) -> Tensor:
         return to(machine, tensor, wanted)
 

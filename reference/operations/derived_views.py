@@ -19,7 +19,7 @@ from zerodim.reference.operations.views import (
     view,
 )
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, documented
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.arguments import distinct_dims, integers, wrap_dim
@@ -48,7 +48,7 @@ NO_MATRIX = Latitude(
 )
 
 
-@handwritten("unfold", "view", UNFOLDS, traits=Trait.VIEW)
+@handwritten("unfold", "view", UNFOLDS, tags=Tag.VIEW)
 def unfold(machine: Machine, tensor: Tensor, dimension: Dim, size: int, step: int) -> Tensor:
     dim = wrap_dim(machine, dimension, len(tensor.shape))
     shape, strides = list(tensor.shape or (1,)), list(tensor.strides or (1,))
@@ -82,12 +82,12 @@ def _count(number: int) -> int:
     return number
 
 
-@handwritten("split", "view", PIECES, "torch.unbind", ".unbind()", traits=Trait.VIEW)
+@handwritten("split", "view", PIECES, "torch.unbind", ".unbind()", tags=Tag.VIEW)
 def unbind(machine: Machine, input: Tensor, dim: Dim = 0) -> tuple[Tensor, ...]:
     return tuple(select(machine, input, dim, at) for at in range(_length(machine, input, dim)))
 
 
-@handwritten("split", "view", PIECES, "torch.split", ".split()", traits=Trait.VIEW)
+@handwritten("split", "view", PIECES, "torch.split", ".split()", tags=Tag.VIEW)
 def split(machine: Machine, tensor: Tensor, size: Ints, /, dim: Dim = 0) -> tuple[Tensor, ...]:
     length = _length(machine, tensor, dim)
     if type(size) is not int:
@@ -98,7 +98,7 @@ def split(machine: Machine, tensor: Tensor, size: Ints, /, dim: Dim = 0) -> tupl
     return _cut(machine, tensor, dim, [min(size, length - at) for at in starts] or [0])
 
 
-@handwritten("split", "view", PIECES, "torch.chunk", ".chunk()", traits=Trait.VIEW)
+@handwritten("split", "view", PIECES, "torch.chunk", ".chunk()", tags=Tag.VIEW)
 def chunk(machine: Machine, input: Tensor, chunks: int, dim: Dim = 0) -> tuple[Tensor, ...]:
     length, count = _length(machine, input, dim), _count(chunks)
     if not length:
@@ -106,7 +106,7 @@ def chunk(machine: Machine, input: Tensor, chunks: int, dim: Dim = 0) -> tuple[T
     return split(machine, input, -(-length // count), dim)
 
 
-@handwritten("split", "view", PIECES, "torch.tensor_split", ".tensor_split()", traits=Trait.VIEW)
+@handwritten("split", "view", PIECES, "torch.tensor_split", ".tensor_split()", tags=Tag.VIEW)
 def tensor_split(
     machine: Machine, input: Tensor, cuts: Ints, /, dim: Dim = 0
 ) -> tuple[Tensor, ...]:
@@ -118,7 +118,7 @@ def tensor_split(
     return tuple(narrow(machine, input, dim, piece.start, len(piece)) for piece in pieces)
 
 
-@handwritten("permute", "view", AXES, operators=["movedim", "moveaxis"], traits=Trait.VIEW)
+@handwritten("permute", "view", AXES, operators=["movedim", "moveaxis"], tags=Tag.VIEW)
 def movedim(machine: Machine, input: Tensor, source: Ints, destination: Ints) -> Tensor:
     rank = len(input.shape)
     moved, places = (distinct_dims(machine, dims, rank) for dims in (source, destination))
@@ -135,14 +135,14 @@ def _may_want_matrix(machine: Machine) -> None:
         machine.reject(NO_MATRIX, Cause.RANK, "the tensor is no matrix")
 
 
-@handwritten("t", "view", AXES, ".T", traits=Trait.VIEW)
+@handwritten("t", "view", AXES, ".T", tags=Tag.VIEW)
 def reversed_dims(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) != 2:
         _may_want_matrix(machine)
     return permute(machine, input, tuple(reversed(range(len(input.shape)))))
 
 
-@handwritten("t", "view", AXES, ".mT", traits=Trait.VIEW)
+@handwritten("t", "view", AXES, ".mT", tags=Tag.VIEW)
 def of_each_matrix(machine: Machine, input: Tensor) -> Tensor:
     if not input.shape:
         _may_want_matrix(machine)
@@ -150,19 +150,19 @@ def of_each_matrix(machine: Machine, input: Tensor) -> Tensor:
     return transpose(machine, input, -2, -1)
 
 
-@handwritten("t", "view", AXES, ".mH", operators=["adjoint"], traits=Trait.VIEW)
+@handwritten("t", "view", AXES, ".mH", operators=["adjoint"], tags=Tag.VIEW)
 def adjoint(machine: Machine, input: Tensor) -> Tensor:
     return conj(machine, of_each_matrix(machine, input))
 
 
-@handwritten("t", "view", AXES, ".H", traits=Trait.VIEW)
+@handwritten("t", "view", AXES, ".H", tags=Tag.VIEW)
 def hermitian(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) > 2:
         raise Refusal(AXES, Cause.RANK, "there are more than two dimensions")
     return adjoint(machine, input)
 
 
-@handwritten("flatten", "view", RESHAPES, operators=["ravel"], traits=Trait.VIEW | Trait.COPIES)
+@handwritten("flatten", "view", RESHAPES, operators=["ravel"], tags=Tag.VIEW | Tag.COPIES)
 def ravel(machine: Machine, input: Tensor) -> Tensor:
     return view(machine, contiguous(machine, input), -1)
 
@@ -173,7 +173,7 @@ def ravel(machine: Machine, input: Tensor) -> Tensor:
     RESHAPES,
     ".unflatten()",
     operators=["unflatten"],
-    traits=Trait.VIEW | Trait.COPIES,
+    tags=Tag.VIEW | Tag.COPIES,
 )
 def unflatten(machine: Machine, input: Tensor, dim: Dim, sizes: Ints) -> Tensor:
     if not input.shape or not integers(sizes):
@@ -186,7 +186,7 @@ def unflatten(machine: Machine, input: Tensor, dim: Dim, sizes: Ints) -> Tensor:
     )
 
 
-@handwritten("real", "view", COMPONENTS, operators=["view_as_complex"], traits=Trait.VIEW)
+@handwritten("real", "view", COMPONENTS, operators=["view_as_complex"], tags=Tag.VIEW)
 def view_as_complex(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, (FLOAT16, FLOAT32, FLOAT64))
     if not input.dtype.is_float or complex_of(machine, input.dtype).real is not input.dtype:

@@ -9,7 +9,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operations.views import select
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import wrap_dim
@@ -125,7 +125,7 @@ def to_index(machine: Machine, tensor: Tensor) -> int:
     return integer(machine, tensor)
 
 
-@handwritten("size", "metadata", METADATA, ".shape", ".size()", traits=Trait.METADATA)
+@handwritten("size", "metadata", METADATA, ".shape", ".size()", tags=Tag.METADATA)
 def size(machine: Machine, tensor: Tensor, dim: Dim | None = None) -> Size | int:
     if dim is None:
         return Size(tensor.shape)
@@ -134,44 +134,44 @@ def size(machine: Machine, tensor: Tensor, dim: Dim | None = None) -> Size | int
     return tensor.shape[wrap_dim(machine, dim, len(tensor.shape))]
 
 
-@handwritten("len", "metadata", METADATA, "len", traits=Trait.METADATA)
+@handwritten("len", "metadata", METADATA, "len", tags=Tag.METADATA)
 def length(machine: Machine, tensor: Tensor) -> Size | int:
     return size(machine, tensor, 0)
 
 
-@handwritten("iter", "metadata", METADATA, "list", traits=Trait.METADATA)
+@handwritten("iter", "metadata", METADATA, "list", tags=Tag.METADATA)
 def rows(machine: Machine, tensor: Tensor) -> list[Tensor]:
     size(machine, tensor, 0)
     return [select(machine, tensor, 0, row) for row in range(tensor.shape[0])]
 
 
-@handwritten("dim", "metadata", METADATA, ".ndim", ".dim()", ".ndimension()", traits=Trait.METADATA)
+@handwritten("dim", "metadata", METADATA, ".ndim", ".dim()", ".ndimension()", tags=Tag.METADATA)
 def rank(machine: Machine, tensor: Tensor) -> int:
     return len(tensor.shape)
 
 
 @handwritten(
-    "numel", "metadata", METADATA, ".numel()", ".nelement()", "torch.numel", traits=Trait.METADATA
+    "numel", "metadata", METADATA, ".numel()", ".nelement()", "torch.numel", tags=Tag.METADATA
 )
 def numel(machine: Machine, input: Tensor) -> int:
     return input.numel
 
 
-@handwritten("dtype", "metadata", METADATA, ".dtype", traits=Trait.METADATA)
+@handwritten("dtype", "metadata", METADATA, ".dtype", tags=Tag.METADATA)
 def dtype_of(machine: Machine, tensor: Tensor) -> DType:
     return tensor.dtype
 
 
-@handwritten("device", "metadata", RUN_TIME_FACT, ".device", traits=Trait.METADATA)
+@handwritten("device", "metadata", RUN_TIME_FACT, ".device", tags=Tag.METADATA)
 def device_of(machine: Machine, tensor: Tensor) -> TorchDevice:
     return TorchDevice("cpu" if tensor.on_cpu else machine.device)
 
 
-@handwritten("device", "metadata", RUN_TIME_FACT, ".is_cpu", traits=Trait.METADATA)
+@handwritten("device", "metadata", RUN_TIME_FACT, ".is_cpu", tags=Tag.METADATA)
 def on_cpu(machine: Machine, tensor: Tensor) -> bool:
     return tensor.on_cpu
 
 
-@handwritten("device", "metadata", RUN_TIME_FACT, ".is_cuda", traits=Trait.METADATA)
+@handwritten("device", "metadata", RUN_TIME_FACT, ".is_cuda", tags=Tag.METADATA)
 def on_cuda(machine: Machine, tensor: Tensor) -> bool:
     return device_of(machine, tensor).type == "cuda"

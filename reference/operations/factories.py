@@ -9,7 +9,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import PACKED_QUANTIZED, DType, Number
 from zerodim.reference.operations.fills import FILLABLE, fill_number, zero
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import resize_output, shape_of
@@ -149,7 +149,7 @@ def _with(number: Number) -> Filler:
     return lambda machine, tensor: fill_number(machine, tensor, number)
 
 
-@handwritten("full", "factory", FULL, traits=Trait.POINTWISE | Trait.FACTORY)
+@handwritten("full", "factory", FULL, tags=Tag.POINTWISE | Tag.FACTORY)
 def full(machine: Machine, size: Ints, fill_value: Scalar, **options: Value) -> Tensor:
     number, told = as_scalar(machine, fill_value), tensor_options(options)
     return from_size(machine, _with(number), size, dtype_told(told) or infer(machine, number), told)
@@ -165,12 +165,12 @@ def infer(machine: Machine, number: Number) -> DType:
     return dtype_of_number(machine, 0 if type(number) is int else number)
 
 
-@handwritten("full_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
+@handwritten("full_like", "factory", INHERITS, tags=Tag.POINTWISE | Tag.FACTORY)
 def full_like(machine: Machine, input: Tensor, fill_value: Scalar, **options: Value) -> Tensor:
     return from_model(machine, _with(as_scalar(machine, fill_value)), input, None, options)
 
 
-@handwritten("new_full", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
+@handwritten("new_full", "factory", INHERITS, tags=Tag.POINTWISE | Tag.FACTORY)
 def new_full(
     machine: Machine, model: Tensor, size: Ints, fill_value: Scalar, **options: Value
 ) -> Tensor:
@@ -183,7 +183,7 @@ def _leave_unspecified(machine: Machine, tensor: Tensor) -> None:
 
 
 def _declare(name: str, filler: Filler) -> None:
-    @handwritten(name, "factory", FULL, traits=Trait.POINTWISE | Trait.FACTORY)
+    @handwritten(name, "factory", FULL, tags=Tag.POINTWISE | Tag.FACTORY)
     def plain(machine: Machine, *sizes: Ints, size: Ints | None = None, **options: Value) -> Tensor:
         if sizes and size is not None:
             raise NotModelled("sizes both by position and as `size`")
@@ -191,11 +191,11 @@ def _declare(name: str, filler: Filler) -> None:
             machine, filler, sizes or size, machine.default_dtype, tensor_options(options)
         )
 
-    @handwritten(f"{name}_like", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
+    @handwritten(f"{name}_like", "factory", INHERITS, tags=Tag.POINTWISE | Tag.FACTORY)
     def like(machine: Machine, input: Tensor, **options: Value) -> Tensor:
         return from_model(machine, filler, input, None, options)
 
-    @handwritten(f"new_{name}", "factory", INHERITS, traits=Trait.POINTWISE | Trait.FACTORY)
+    @handwritten(f"new_{name}", "factory", INHERITS, tags=Tag.POINTWISE | Tag.FACTORY)
     def new(
         machine: Machine, model: Tensor, *sizes: Ints, size: Ints = (), **options: Value
     ) -> Tensor:
@@ -207,7 +207,7 @@ _declare("ones", _with(1))
 _declare("empty", _leave_unspecified)
 
 
-@handwritten("scalar_tensor", "factory", SCALAR_TENSOR, traits=Trait.POINTWISE | Trait.FACTORY)
+@handwritten("scalar_tensor", "factory", SCALAR_TENSOR, tags=Tag.POINTWISE | Tag.FACTORY)
 def scalar_tensor(
     machine: Machine,
     s: Scalar,

@@ -13,7 +13,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.operations.copies import spread_copy
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.conversion import checked
@@ -37,7 +37,7 @@ CUDA_HOST_VALUE = Rule(
     observed("Fill.cpp takes item() of a value whose device differs."),
     Evidence.HOST_CODE,
 )
-_TRAITS = Trait.POINTWISE | Trait.FILL
+_TRAITS = Tag.POINTWISE | Tag.FILL
 
 
 @rule(
@@ -101,27 +101,27 @@ def fill_any(machine: Machine, tensor: Tensor, value: Value) -> Tensor:
     return fill_number(machine, tensor, as_scalar(machine, value))
 
 
-@handwritten("fill_", "fill", EVERY_ELEMENT, traits=_TRAITS | Trait.MONOTONE)
+@handwritten("fill_", "fill", EVERY_ELEMENT, tags=_TRAITS | Tag.MONOTONE)
 def fill_(machine: Machine, tensor: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_any(machine, tensor, value)
 
 
-@handwritten("fill", "fill", EVERY_ELEMENT, traits=_TRAITS)
+@handwritten("fill", "fill", EVERY_ELEMENT, tags=_TRAITS)
 def fill(machine: Machine, input: Tensor, value: Either) -> Tensor:
     result = fill_any(machine, memory.allocate_like(machine, input), value)
     gradients.record(machine, result, (), (), [input])
     return result
 
 
-@handwritten("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.constant_", traits=_TRAITS)
+@handwritten("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.constant_", tags=_TRAITS)
 def constant_(machine: Machine, tensor: Tensor, val: Either) -> Tensor:
     # It runs under no_grad, which is why it may write to a leaf.
     fill_(machine, tensor._replace(detached=True), val)
     return tensor
 
 
-@handwritten("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.ones_", traits=_TRAITS)
+@handwritten("constant_", "fill", EVERY_ELEMENT, "torch.nn.init.ones_", tags=_TRAITS)
 def ones_(machine: Machine, tensor: Tensor) -> Tensor:
     return constant_(machine, tensor, 1)
 
@@ -144,19 +144,19 @@ def zero(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor
 
 
-@handwritten("zero_", "fill", zero, traits=_TRAITS)
+@handwritten("zero_", "fill", zero, tags=_TRAITS)
 def zero_(machine: Machine, tensor: Tensor) -> Tensor:
     gradients.begin_write(machine, tensor)
     return zero(machine, tensor)
 
 
-@handwritten("zero_", "fill", zero, "torch.nn.init.zeros_", traits=_TRAITS)
+@handwritten("zero_", "fill", zero, "torch.nn.init.zeros_", tags=_TRAITS)
 def zeros_(machine: Machine, tensor: Tensor) -> Tensor:
     zero_(machine, tensor._replace(detached=True))
     return tensor
 
 
-@handwritten("_foreach_zero_", "fill", zero, "torch._foreach_zero_", traits=_TRAITS)
+@handwritten("_foreach_zero_", "fill", zero, "torch._foreach_zero_", tags=_TRAITS)
 def foreach_zero_(machine: Machine, tensors: list[Tensor], /) -> list[Tensor]:
     if not tensors:
         raise Refusal(zero, Cause.ARGUMENT, "the list is empty")

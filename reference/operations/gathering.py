@@ -10,7 +10,7 @@ from zerodim.reference.operations.scattering import along
 from zerodim.reference.operations.selective import selection
 from zerodim.reference.operations.views import narrow, unsqueeze
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import distinct_dims, integers, wrap_dim
@@ -52,7 +52,7 @@ def _copied(
     return gathered(machine, source, shape, origins)
 
 
-@handwritten("getitem", "indexing", split, "[]", traits=Trait.COPIES | Trait.CUDA_COMPLEX32)
+@handwritten("getitem", "indexing", split, "[]", tags=Tag.COPIES | Tag.CUDA_COMPLEX32)
 def getitem(machine: Machine, container: Value, index: Value) -> Value:
     if type(container) is Tensor:
         view, selectors = split(machine, container, index)
@@ -64,7 +64,7 @@ def getitem(machine: Machine, container: Value, index: Value) -> Value:
     raise NotModelled("indexing other than a tensor, or a sequence with other than an integer")
 
 
-@handwritten("gather", "indexing", FOLLOWS_INDEX, traits=Trait.COPIES)
+@handwritten("gather", "indexing", FOLLOWS_INDEX, tags=Tag.COPIES)
 def gather(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
@@ -73,7 +73,7 @@ def gather(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     return _copied(machine, input, index.shape, origins)
 
 
-@handwritten("take", "indexing", FOLLOWS_INDEX, traits=Trait.COPIES)
+@handwritten("take", "indexing", FOLLOWS_INDEX, tags=Tag.COPIES)
 def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
@@ -83,7 +83,7 @@ def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
     return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
 
 
-@handwritten("index_select", "indexing", FOLLOWS_INDEX, traits=Trait.COPIES | Trait.CUDA_COMPLEX32)
+@handwritten("index_select", "indexing", FOLLOWS_INDEX, tags=Tag.COPIES | Tag.CUDA_COMPLEX32)
 def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
@@ -101,7 +101,7 @@ def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Te
     )
 
 
-@handwritten("masked_select", "indexing", LISTS, traits=Trait.COPIES)
+@handwritten("masked_select", "indexing", LISTS, tags=Tag.COPIES)
 def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
     require_same_device(machine, input, mask)
     shape = layout.broadcast(input.shape, mask.shape)
@@ -114,7 +114,7 @@ def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
     return _copied(machine, input, (len(origins),), origins)
 
 
-@handwritten("nonzero", "indexing", LISTS, traits=Trait.COPIES | Trait.CUDA_COMPLEX32)
+@handwritten("nonzero", "indexing", LISTS, tags=Tag.COPIES | Tag.CUDA_COMPLEX32)
 def nonzero(machine: Machine, input: Tensor) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     values = memory.known(machine, input)
@@ -123,7 +123,7 @@ def nonzero(machine: Machine, input: Tensor) -> Tensor:
     return memory.create(machine, INT64, (len(rows), len(input.shape)), input.on_cpu, indices)
 
 
-@handwritten("flip", "indexing", REORDERS, traits=Trait.COPIES)
+@handwritten("flip", "indexing", REORDERS, tags=Tag.COPIES)
 def flip(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     flipped = distinct_dims(machine, integers(dims), len(input.shape))
     strides = tuple(-step if dim in flipped else step for dim, step in enumerate(input.strides))
@@ -134,7 +134,7 @@ def flip(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
 
 
 @handwritten(
-    "cat", "joining", JOINS, operators=["cat", "concat", "concatenate"], traits=Trait.CUDA_COMPLEX32
+    "cat", "joining", JOINS, operators=["cat", "concat", "concatenate"], tags=Tag.CUDA_COMPLEX32
 )
 def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     if not tensors or not all(tensor.shape for tensor in tensors):
@@ -161,7 +161,7 @@ def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     return result
 
 
-@handwritten("stack", "joining", JOINS, traits=Trait.CUDA_COMPLEX32)
+@handwritten("stack", "joining", JOINS, tags=Tag.CUDA_COMPLEX32)
 def stack(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     if len({tensor.shape for tensor in tensors}) != 1:
         raise Refusal(JOINS, Cause.SHAPE, "the shapes differ")

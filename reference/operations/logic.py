@@ -10,7 +10,7 @@ from zerodim.reference.arithmetic.binary import Binary, admit, plain
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BOOL, INTEGERS, STANDARD, DType, Kind, Number
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, documented, rule, standard
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.signature import Output
@@ -48,7 +48,7 @@ def _of_elements(function: Callable[[int, int], int]) -> Callable[..., Element]:
     return lambda machine, left, right, dtype: function(left, right)
 
 
-def _comparison(symbol: str, traits: Trait, refused: Container[Kind], *aliases: str) -> None:
+def _comparison(symbol: str, tags: Tag, refused: Container[Kind], *aliases: str) -> None:
     name = COMPARISONS[symbol]
     kernel = Binary(partial(compare, name=name), STANDARD, refused, to_bool=True)
     handwritten(
@@ -58,20 +58,20 @@ def _comparison(symbol: str, traits: Trait, refused: Container[Kind], *aliases: 
         operators=(name, *aliases),
         symbol=symbol,
         number_first=False,
-        traits=Trait.POINTWISE | traits,
+        tags=Tag.POINTWISE | tags,
     )(plain(kernel))
 
 
-_comparison("==", Trait.CUDA_COMPLEX32, ())
-_comparison("!=", Trait.NONE, (), "not_equal")
-_comparison("<", Trait.MONOTONE, (Kind.COMPLEX,), "less")
-_comparison("<=", Trait.MONOTONE, (Kind.COMPLEX,), "less_equal")
-_comparison(">", Trait.MONOTONE, (Kind.COMPLEX,), "greater")
-_comparison(">=", Trait.MONOTONE, (Kind.COMPLEX,), "greater_equal")
+_comparison("==", Tag.CUDA_COMPLEX32, ())
+_comparison("!=", Tag.NONE, (), "not_equal")
+_comparison("<", Tag.MONOTONE, (Kind.COMPLEX,), "less")
+_comparison("<=", Tag.MONOTONE, (Kind.COMPLEX,), "less_equal")
+_comparison(">", Tag.MONOTONE, (Kind.COMPLEX,), "greater")
+_comparison(">=", Tag.MONOTONE, (Kind.COMPLEX,), "greater_equal")
 
 for _name, _symbol, _bitwise in (("and", "&", and_), ("or", "|", or_), ("xor", "^", xor)):
     _kernel = Binary(_of_elements(_bitwise), (*INTEGERS, BOOL), _INEXACT)
-    handwritten(f"bitwise_{_name}", "bitwise", BITWISE, symbol=_symbol, traits=Trait.POINTWISE)(
+    handwritten(f"bitwise_{_name}", "bitwise", BITWISE, symbol=_symbol, tags=Tag.POINTWISE)(
         plain(_kernel)
     )
 
@@ -86,12 +86,12 @@ def _shift_right(machine: Machine, number: int, amount: int, dtype: DType) -> in
 
 for _name, _symbol, _shift in (("left", "<<", _shift_left), ("right", ">>", _shift_right)):
     _kernel = Binary(_shift, INTEGERS, _INEXACT)
-    handwritten(
-        f"bitwise_{_name}_shift", "bitwise", SHIFTS, symbol=_symbol, traits=Trait.POINTWISE
-    )(plain(_kernel))
+    handwritten(f"bitwise_{_name}_shift", "bitwise", SHIFTS, symbol=_symbol, tags=Tag.POINTWISE)(
+        plain(_kernel)
+    )
 
 
-@handwritten("bitwise_not", "bitwise", BITWISE, symbol="~x", traits=Trait.POINTWISE)
+@handwritten("bitwise_not", "bitwise", BITWISE, symbol="~x", tags=Tag.POINTWISE)
 def bitwise_not(machine: Machine, input: Tensor, *, out: Output) -> Tensor:
     dtype = input.dtype
     admit(machine, dtype, (*INTEGERS, BOOL), _INEXACT)

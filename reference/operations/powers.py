@@ -20,7 +20,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked
@@ -41,7 +41,7 @@ def _partials(dtype: DType, base: Number, exponent: Number) -> list[complex | Sl
 
 POW = Binary(power, ARITHMETIC)
 UNCHECKED = (FLOAT32, COMPLEX32, COMPLEX64)
-_TRAITS = Trait.POINTWISE | Trait.ROUNDS
+_TRAITS = Tag.POINTWISE | Tag.ROUNDS
 
 
 ODD_EXPONENT = Latitude(
@@ -97,7 +97,7 @@ def _may_refuse_negatives(machine: Machine, exponents: Tensor, dtype: DType) -> 
         machine.reject(NEGATIVE_POWER, Cause.DOMAIN, "an exponent is negative", in_data=True)
 
 
-@handwritten("pow", "arithmetic", power, symbol="**", traits=_TRAITS | Trait.CUDA_COMPLEX32)
+@handwritten("pow", "arithmetic", power, symbol="**", tags=_TRAITS | Tag.CUDA_COMPLEX32)
 def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     number = operand_of(machine, exponent)
     if type(number) is int and type(input) is Tensor and not input.dtype.is_inexact:
@@ -128,7 +128,7 @@ FLOAT_POWER = Rule(
 )
 
 
-@handwritten("float_power", "arithmetic", FLOAT_POWER, traits=_TRAITS)
+@handwritten("float_power", "arithmetic", FLOAT_POWER, tags=_TRAITS)
 def float_power(machine: Machine, input: Either, exponent: Either, *, out: Output) -> Tensor:
     operands = [operand_of(machine, operand) for operand in (input, exponent)]
     is_complex = any(

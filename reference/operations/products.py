@@ -14,7 +14,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL, STANDARD, DType, Number
 from zerodim.reference.operations.views import unsqueeze
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, documented, observed, rule, standard
 from zerodim.reference.semantics import layout, support
 from zerodim.reference.semantics.coefficients import coefficient, narrow_or_wide
@@ -143,7 +143,7 @@ def added(machine: Machine, input: Tensor, factors: Factors, out: Output) -> Ten
 def _declare(name: str, added_dims: Sequence[Sequence[int]], shape_of: ShapeOf) -> None:
     """With `added_dims`, each factor becomes a batch of matrices."""
 
-    @handwritten(name, "arithmetic", scaled_sum, number_first=False, traits=Trait.ROUNDS)
+    @handwritten(name, "arithmetic", scaled_sum, number_first=False, tags=Tag.ROUNDS)
     def with_product(
         machine: Machine,
         input: Tensor,

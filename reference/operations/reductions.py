@@ -16,7 +16,7 @@ from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.views import unsqueeze
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.op import Apply
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory
 from zerodim.reference.semantics.arguments import allow_overlap, distinct_dims, shares_bytes
@@ -115,9 +115,7 @@ def mean_dtype(machine: Machine, dtype: DType, out: Tensor | None) -> None:
     admit(machine, dtype, STANDARD, (Kind.BOOL, Kind.INTEGER))
 
 
-@handwritten(
-    "sum", "reduction", REDUCES, traits=Trait.REDUCTION | Trait.MONOTONE | Trait.CUDA_COMPLEX32
-)
+@handwritten("sum", "reduction", REDUCES, tags=Tag.REDUCTION | Tag.MONOTONE | Tag.CUDA_COMPLEX32)
 def sum_(
     machine: Machine,
     input: Tensor,
@@ -132,7 +130,7 @@ def sum_(
     return reduce(machine, reducers.total, input, dim, keepdim, dtype, out)
 
 
-@handwritten("prod", "reduction", REDUCES, traits=Trait.REDUCTION | Trait.CUDA_COMPLEX32)
+@handwritten("prod", "reduction", REDUCES, tags=Tag.REDUCTION | Tag.CUDA_COMPLEX32)
 def prod(
     machine: Machine,
     input: Tensor,
@@ -150,7 +148,7 @@ def prod(
     return reduce(machine, reducers.product, input, dim, keepdim, dtype, out)
 
 
-@handwritten("mean", "reduction", REDUCES, traits=Trait.REDUCTION | Trait.MONOTONE)
+@handwritten("mean", "reduction", REDUCES, tags=Tag.REDUCTION | Tag.MONOTONE)
 def mean(
     machine: Machine,
     input: Tensor,
@@ -259,12 +257,12 @@ def extreme(
     return values, reduce(machine, reducers.position(choose), input, dim, keepdim, INT64)
 
 
-_MONOTONE = Trait.REDUCTION | Trait.MONOTONE
-handwritten("any", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(truth, any))
-handwritten("all", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(truth, all))
-handwritten("amax", "reduction", REDUCES, traits=_MONOTONE)(partial(extreme_value, max))
-handwritten("argmax", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme_position, max))
-handwritten("max", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme, max, maximum))
-handwritten("amin", "reduction", REDUCES, traits=_MONOTONE)(partial(extreme_value, min))
-handwritten("argmin", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme_position, min))
-handwritten("min", "reduction", REDUCES, traits=Trait.REDUCTION)(partial(extreme, min, minimum))
+_MONOTONE = Tag.REDUCTION | Tag.MONOTONE
+handwritten("any", "reduction", REDUCES, tags=Tag.REDUCTION)(partial(truth, any))
+handwritten("all", "reduction", REDUCES, tags=Tag.REDUCTION)(partial(truth, all))
+handwritten("amax", "reduction", REDUCES, tags=_MONOTONE)(partial(extreme_value, max))
+handwritten("argmax", "reduction", REDUCES, tags=Tag.REDUCTION)(partial(extreme_position, max))
+handwritten("max", "reduction", REDUCES, tags=Tag.REDUCTION)(partial(extreme, max, maximum))
+handwritten("amin", "reduction", REDUCES, tags=_MONOTONE)(partial(extreme_value, min))
+handwritten("argmin", "reduction", REDUCES, tags=Tag.REDUCTION)(partial(extreme_position, min))
+handwritten("min", "reduction", REDUCES, tags=Tag.REDUCTION)(partial(extreme, min, minimum))

@@ -23,7 +23,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.operations.reductions import groups_of, with_dtype
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, documented, observed, standard
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import wrap_dim
@@ -79,8 +79,8 @@ def _along(
     return deliver(machine, out, [tensor], shape, dtype, elements)
 
 
-def _declare_scan(name: str, reducer: Reducer, traits: Trait) -> None:
-    @handwritten(name, "reduction", ALONG, number_first=False, traits=traits)
+def _declare_scan(name: str, reducer: Reducer, tags: Tag) -> None:
+    @handwritten(name, "reduction", ALONG, number_first=False, tags=tags)
     def scan(
         machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = None, out: Output
     ) -> Tensor:
@@ -96,8 +96,8 @@ def _declare_scan(name: str, reducer: Reducer, traits: Trait) -> None:
         return _along(machine, partial_results, input, dim, dtype, out)
 
 
-_declare_scan("cumsum", reducers.total, Trait.REDUCTION | Trait.MONOTONE)
-_declare_scan("cumprod", reducers.product, Trait.REDUCTION)
+_declare_scan("cumsum", reducers.total, Tag.REDUCTION | Tag.MONOTONE)
+_declare_scan("cumprod", reducers.product, Tag.REDUCTION)
 
 
 def _shares(machine: Machine, dtype: DType, elements: list[Number]) -> list[Element]:
@@ -119,9 +119,7 @@ def _shares(machine: Machine, dtype: DType, elements: list[Number]) -> list[Elem
     return found
 
 
-@handwritten(
-    "softmax", "reduction", ALONG, "F.softmax", operators=["softmax"], traits=Trait.REDUCTION
-)
+@handwritten("softmax", "reduction", ALONG, "F.softmax", operators=["softmax"], tags=Tag.REDUCTION)
 def softmax(machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = None) -> Tensor:
     wrap_dim(machine, dim, len(input.shape))
     input, dtype = with_dtype(machine, input, dtype, None, counts=False)
@@ -164,7 +162,7 @@ def _sorted(
     )
 
 
-@handwritten("sort", "reduction", ALONG, traits=Trait.REDUCTION)
+@handwritten("sort", "reduction", ALONG, tags=Tag.REDUCTION)
 def sort(
     machine: Machine,
     input: Tensor,
@@ -176,7 +174,7 @@ def sort(
     return _sorted(machine, input, dim, descending, stable, None)
 
 
-@handwritten("topk", "reduction", ALONG, traits=Trait.REDUCTION)
+@handwritten("topk", "reduction", ALONG, tags=Tag.REDUCTION)
 def topk(
     machine: Machine, input: Tensor, k: int, dim: Dim = -1, largest: bool = True
 ) -> tuple[Tensor, Tensor]:
@@ -188,9 +186,7 @@ def topk(
 
 
 def _declare_field(name: str, position: int) -> None:
-    @handwritten(
-        "getitem", "indexing", ALONG, f".{name}", traits=Trait.COPIES | Trait.CUDA_COMPLEX32
-    )
+    @handwritten("getitem", "indexing", ALONG, f".{name}", tags=Tag.COPIES | Tag.CUDA_COMPLEX32)
     def field(machine: Machine, pair: Value) -> Value:
         if type(pair) is list or not is_list_or_tuple(pair):
             raise NotModelled(f".{name} of other than the result of max, min, sort or topk")

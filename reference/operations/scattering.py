@@ -18,7 +18,7 @@ from zerodim.reference.operations.selective import (
     selected_element,
 )
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, documented, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import (
@@ -197,7 +197,7 @@ def scatter(
     )
 
 
-@handwritten("scatter_add", "arithmetic", combined, number_first=False, traits=Trait.ROUNDS)
+@handwritten("scatter_add", "arithmetic", combined, number_first=False, tags=Tag.ROUNDS)
 def scatter_add(
     machine: Machine, input: Tensor, dim: Dim, index: Tensor, src: Tensor, *, out: Output
 ) -> Tensor:
@@ -206,7 +206,7 @@ def scatter_add(
     )
 
 
-@handwritten("scatter_reduce", "arithmetic", combined, number_first=False, traits=Trait.ROUNDS)
+@handwritten("scatter_reduce", "arithmetic", combined, number_first=False, tags=Tag.ROUNDS)
 def scatter_reduce(
     machine: Machine,
     input: Tensor,
@@ -243,7 +243,7 @@ def places_in(machine: Machine, index: Tensor, shape: layout.Shape, dim: int) ->
     return bounded(places_in, memory.indices(machine, index), shape[dim], negative=False)
 
 
-@handwritten("index_add", "arithmetic", combined, number_first=False, traits=Trait.ROUNDS)
+@handwritten("index_add", "arithmetic", combined, number_first=False, tags=Tag.ROUNDS)
 def index_add(
     machine: Machine,
     input: Tensor,

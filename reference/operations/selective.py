@@ -18,7 +18,7 @@ from zerodim.reference.numeric.dtypes import (
 from zerodim.reference.operations.copies import duplicate
 from zerodim.reference.operations.fills import write
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import allow_overlap, shares_bytes, wrap_dim
@@ -140,13 +140,13 @@ def fill_masked(machine: Machine, tensor: Tensor, mask: Tensor, value: Value) ->
     return tensor
 
 
-@handwritten("masked_fill_", "selective-fill", MASKED, traits=Trait.POINTWISE | Trait.MONOTONE)
+@handwritten("masked_fill_", "selective-fill", MASKED, tags=Tag.POINTWISE | Tag.MONOTONE)
 def masked_fill_(machine: Machine, tensor: Tensor, mask: Tensor, value: Either) -> Tensor:
     gradients.begin_write(machine, tensor)
     return fill_masked(machine, tensor, mask, value)
 
 
-@handwritten("masked_fill", "selective-fill", MASKED, traits=Trait.POINTWISE | Trait.MONOTONE)
+@handwritten("masked_fill", "selective-fill", MASKED, tags=Tag.POINTWISE | Tag.MONOTONE)
 def masked_fill(machine: Machine, input: Tensor, mask: Tensor, value: Either) -> Tensor:
     shape = layout.broadcast(input.shape, mask.shape) or input.shape
     result = duplicate(machine, input.broadcast_to(shape), input.dtype, input.on_cpu)

@@ -9,7 +9,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOATS, INT64, ORDERED, STANDARD, DType, Kind, Number
 from zerodim.reference.operations.choosing import clamp
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.coefficients import narrow_or_wide
@@ -46,7 +46,7 @@ ODD_LIMIT = Latitude(
         "PyTorch refuses them in some releases or forms, and tests with opposite comparisons."
     ),
 )
-_TRAITS = Trait.POINTWISE | Trait.ROUNDS
+_TRAITS = Tag.POINTWISE | Tag.ROUNDS
 
 
 def _either_way(machine: Machine, kept: Element, replaced: Element) -> Element:
@@ -89,14 +89,14 @@ def replace_low(
     return elementwise(machine, element, [Operand(input, dtype)], dtype, on_cpu, out)
 
 
-@handwritten("threshold", "activation", replace_low, number_first=False, traits=_TRAITS)
+@handwritten("threshold", "activation", replace_low, number_first=False, tags=_TRAITS)
 def thresholded(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, *, out: Output
 ) -> Tensor:
     return replace_low(machine, input, threshold, value, out)
 
 
-@handwritten("hardtanh", "activation", HARD_TANH, number_first=False, traits=_TRAITS)
+@handwritten("hardtanh", "activation", HARD_TANH, number_first=False, tags=_TRAITS)
 def hardtanh(
     machine: Machine, input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1, *, out: Output
 ) -> Tensor:
@@ -116,14 +116,14 @@ def _output(input: Tensor, inplace: bool) -> Output:
     return Output(input, in_place=True) if inplace else Output()
 
 
-@handwritten("threshold", "activation", replace_low, "F.threshold", traits=_TRAITS)
+@handwritten("threshold", "activation", replace_low, "F.threshold", tags=_TRAITS)
 def functional_threshold(
     machine: Machine, input: Tensor, threshold: Scalar, value: Scalar, inplace: bool = False
 ) -> Tensor:
     return thresholded(machine, input, threshold, value, out=_output(input, inplace))
 
 
-@handwritten("hardtanh", "activation", HARD_TANH, "F.hardtanh", traits=_TRAITS)
+@handwritten("hardtanh", "activation", HARD_TANH, "F.hardtanh", tags=_TRAITS)
 def functional_hardtanh(
     machine: Machine,
     input: Tensor,
@@ -146,7 +146,7 @@ def functional_hardtanh(
     HARD_SHRINK,
     "F.hardshrink",
     operators=["hardshrink"],
-    traits=_TRAITS,
+    tags=_TRAITS,
 )
 def hardshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
@@ -174,7 +174,7 @@ def shrunk(machine: Machine, x: float, bound: float, dtype: DType) -> Element:
 
 
 @handwritten(
-    "softshrink", "activation", shrunk, "F.softshrink", operators=["softshrink"], traits=_TRAITS
+    "softshrink", "activation", shrunk, "F.softshrink", operators=["softshrink"], tags=_TRAITS
 )
 def softshrink(machine: Machine, input: Tensor, lambd: Scalar = 0.5, *, out: Output) -> Tensor:
     dtype, number = input.dtype, as_scalar(machine, lambd)
@@ -201,7 +201,7 @@ def finite(machine: Machine, x: float, stand_ins: list[float | None], dtype: DTy
     return cast(machine, usual if given is None else given, dtype)
 
 
-@handwritten("nan_to_num", "activation", finite, number_first=False, traits=_TRAITS)
+@handwritten("nan_to_num", "activation", finite, number_first=False, tags=_TRAITS)
 def nan_to_num(
     machine: Machine,
     input: Tensor,

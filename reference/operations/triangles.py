@@ -7,7 +7,7 @@ from zerodim.reference.numeric.dtypes import COMPLEX32, STANDARD
 from zerodim.reference.operations.fills import constant_, write, zeros_
 from zerodim.reference.operations.views import diagonal
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, documented, rule
 from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.arguments import allow_overlap
@@ -59,7 +59,7 @@ _declare("triu", upper=True)
 _declare("tril", upper=False)
 
 
-@handwritten("constant_", "fill", IDENTITIES, "torch.nn.init.eye_", traits=Trait.FILL)
+@handwritten("constant_", "fill", IDENTITIES, "torch.nn.init.eye_", tags=Tag.FILL)
 def eye_(machine: Machine, tensor: Tensor) -> Tensor:
     if len(tensor.shape) != 2:
         raise Refusal(IDENTITIES, Cause.RANK, "the tensor is no matrix")
@@ -70,7 +70,7 @@ def eye_(machine: Machine, tensor: Tensor) -> Tensor:
     return tensor
 
 
-@handwritten("constant_", "fill", IDENTITIES, "torch.nn.init.dirac_", traits=Trait.FILL)
+@handwritten("constant_", "fill", IDENTITIES, "torch.nn.init.dirac_", tags=Tag.FILL)
 def dirac_(machine: Machine, tensor: Tensor, groups: int = 1) -> Tensor:
     if not 3 <= len(tensor.shape) <= 5:
         raise Refusal(IDENTITIES, Cause.RANK, "the tensor has not three to five dimensions")

@@ -10,7 +10,7 @@ from zerodim.reference.numeric.dtypes import FLOAT8, DType
 from zerodim.reference.operations.copies import copy_elements, gathered
 from zerodim.reference.operations.factories import make, strides_like
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule, documented
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import distinct_dims, integers, shape_of, wrap_dim
@@ -82,7 +82,7 @@ def _reinterpreted(machine: Machine, tensor: Tensor, dtype: DType) -> Tensor:
     )
 
 
-@handwritten("view", "view", RESHAPES, traits=Trait.VIEW)
+@handwritten("view", "view", RESHAPES, tags=Tag.VIEW)
 def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     if len(shape) == 1 and type(shape[0]) is DType:
         return _reinterpreted(machine, tensor, shape[0])
@@ -93,7 +93,7 @@ def view(machine: Machine, tensor: Tensor, *shape: Ints | DType) -> Tensor:
     return tensor.restride(wanted, strides)
 
 
-@handwritten("reshape", "view", RESHAPES, traits=Trait.VIEW | Trait.COPIES)
+@handwritten("reshape", "view", RESHAPES, tags=Tag.VIEW | Tag.COPIES)
 def reshape(machine: Machine, input: Tensor, *shape: Ints) -> Tensor:
     wanted = _resolved(input, integers(shape))
     strides = layout.reshaped_strides(input.shape, input.strides, wanted)
@@ -103,7 +103,7 @@ def reshape(machine: Machine, input: Tensor, *shape: Ints) -> Tensor:
     return input.restride(wanted, strides)
 
 
-@handwritten("flatten", "view", RESHAPES, traits=Trait.VIEW | Trait.COPIES)
+@handwritten("flatten", "view", RESHAPES, tags=Tag.VIEW | Tag.COPIES)
 def flatten(machine: Machine, input: Tensor, start_dim: Dim = 0, end_dim: Dim = -1) -> Tensor:
     shape = input.shape
     first, last = (wrap_dim(machine, dim, len(shape)) for dim in (start_dim, end_dim))
@@ -113,7 +113,7 @@ def flatten(machine: Machine, input: Tensor, start_dim: Dim = 0, end_dim: Dim = 
     return reshape(machine, input, (*shape[:first], merged, *shape[last + 1 :]))
 
 
-@handwritten("contiguous", "view", RESHAPES, traits=Trait.VIEW | Trait.COPIES)
+@handwritten("contiguous", "view", RESHAPES, tags=Tag.VIEW | Tag.COPIES)
 def contiguous(machine: Machine, tensor: Tensor, *, memory_format: Symbol | None = None) -> Tensor:
     if memory_format == Symbol("preserve_format") and not tensor.is_contiguous:
         raise Refusal(RESHAPES, Cause.UNSUPPORTED, "preserve_format names no layout")
@@ -135,14 +135,14 @@ def _keeping(tensor: Tensor, dims: list[int]) -> Tensor:
     return tensor.restride(shape, strides)
 
 
-@handwritten("squeeze", "view", AXES, traits=Trait.VIEW)
+@handwritten("squeeze", "view", AXES, tags=Tag.VIEW)
 def squeeze(machine: Machine, input: Tensor, dim: Ints | None = None) -> Tensor:
     dims = range(len(input.shape))
     named = dims if dim is None else distinct_dims(machine, dim, len(dims))
     return _keeping(input, [at for at in dims if input.shape[at] != 1 or at not in named])
 
 
-@handwritten("unsqueeze", "view", AXES, traits=Trait.VIEW)
+@handwritten("unsqueeze", "view", AXES, tags=Tag.VIEW)
 def unsqueeze(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
     dim = wrap_dim(machine, dim, len(input.shape) + 1)
     shape, strides = ((*of[:dim], 1, *of[dim:]) for of in (input.shape, input.strides))
@@ -150,7 +150,7 @@ def unsqueeze(machine: Machine, input: Tensor, dim: Dim) -> Tensor:
 
 
 @handwritten(
-    "transpose", "view", AXES, operators=["transpose", "swapaxes", "swapdims"], traits=Trait.VIEW
+    "transpose", "view", AXES, operators=["transpose", "swapaxes", "swapdims"], tags=Tag.VIEW
 )
 def transpose(machine: Machine, input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     first, second = (wrap_dim(machine, dim, len(input.shape)) for dim in (dim0, dim1))
@@ -158,14 +158,14 @@ def transpose(machine: Machine, input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     return _keeping(input, [swap.get(dim, dim) for dim in range(len(input.shape))])
 
 
-@handwritten("t", "view", AXES, traits=Trait.VIEW)
+@handwritten("t", "view", AXES, tags=Tag.VIEW)
 def t(machine: Machine, input: Tensor) -> Tensor:
     if len(input.shape) > 2:
         raise Refusal(AXES, Cause.RANK, "there are more than two dimensions")
     return transpose(machine, input, 0, -1)
 
 
-@handwritten("permute", "view", AXES, traits=Trait.VIEW)
+@handwritten("permute", "view", AXES, tags=Tag.VIEW)
 def permute(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     order = [wrap_dim(machine, dim, len(input.shape)) for dim in integers(dims)]
     if sorted(order) != list(range(len(input.shape))):
@@ -173,7 +173,7 @@ def permute(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
     return _keeping(input, order)
 
 
-@handwritten("expand", "view", EXPANDS, operators=["broadcast_to", "expand"], traits=Trait.VIEW)
+@handwritten("expand", "view", EXPANDS, operators=["broadcast_to", "expand"], tags=Tag.VIEW)
 def expand(machine: Machine, tensor: Tensor, *sizes: Ints) -> Tensor:
     wanted = integers(sizes)
     added = len(wanted) - len(tensor.shape)
@@ -188,18 +188,18 @@ def expand(machine: Machine, tensor: Tensor, *sizes: Ints) -> Tensor:
     return tensor.broadcast_to(shape)
 
 
-def _declare_as(name: str, owner: Rule, reshaping: Callable[..., Tensor], traits: Trait) -> None:
-    @handwritten(name, "view", owner, operators=[f"{name}_as"], traits=traits)
+def _declare_as(name: str, owner: Rule, reshaping: Callable[..., Tensor], tags: Tag) -> None:
+    @handwritten(name, "view", owner, operators=[f"{name}_as"], tags=tags)
     def like_another(machine: Machine, tensor: Tensor, other: Tensor) -> Tensor:
         return reshaping(machine, tensor, other.shape)
 
 
-_declare_as("view", RESHAPES, view, Trait.VIEW)
-_declare_as("reshape", RESHAPES, reshape, Trait.VIEW | Trait.COPIES)
-_declare_as("expand", EXPANDS, expand, Trait.VIEW)
+_declare_as("view", RESHAPES, view, Tag.VIEW)
+_declare_as("reshape", RESHAPES, reshape, Tag.VIEW | Tag.COPIES)
+_declare_as("expand", EXPANDS, expand, Tag.VIEW)
 
 
-@handwritten("narrow", "view", WINDOWS, traits=Trait.VIEW)
+@handwritten("narrow", "view", WINDOWS, tags=Tag.VIEW)
 def narrow(machine: Machine, input: Tensor, dim: Dim, start: int, length: int) -> Tensor:
     if not input.shape:
         raise Refusal(WINDOWS, Cause.RANK, "the tensor is zero-dim")
@@ -211,12 +211,12 @@ def narrow(machine: Machine, input: Tensor, dim: Dim, start: int, length: int) -
     return input.restride(shape, input.strides, input.offset + start * input.strides[dim])
 
 
-@handwritten("select", "view", WINDOWS, traits=Trait.VIEW)
+@handwritten("select", "view", WINDOWS, tags=Tag.VIEW)
 def select(machine: Machine, input: Tensor, dim: Dim, index: int) -> Tensor:
     return squeeze(machine, narrow(machine, input, dim, index, 1), dim)
 
 
-@handwritten("diagonal", "view", WINDOWS, traits=Trait.VIEW)
+@handwritten("diagonal", "view", WINDOWS, tags=Tag.VIEW)
 def diagonal(
     machine: Machine, input: Tensor, offset: int = 0, dim1: Dim = 0, dim2: Dim = 1
 ) -> Tensor:
@@ -231,7 +231,7 @@ def diagonal(
     return input.restride((*rest.shape, length), (*rest.strides, step), input.offset + start)
 
 
-@handwritten("as_strided", "view", WINDOWS, traits=Trait.VIEW)
+@handwritten("as_strided", "view", WINDOWS, tags=Tag.VIEW)
 def as_strided(
     machine: Machine, input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
@@ -245,12 +245,12 @@ def as_strided(
     return input.restride(shape, strides, start)
 
 
-@handwritten("conj", "view", COMPONENTS, traits=Trait.VIEW)
+@handwritten("conj", "view", COMPONENTS, tags=Tag.VIEW)
 def conj(machine: Machine, input: Tensor) -> Tensor:
     return input._replace(conj=not input.conj) if input.dtype.is_complex else input
 
 
-@handwritten("_neg_view", "view", COMPONENTS, traits=Trait.VIEW)
+@handwritten("_neg_view", "view", COMPONENTS, tags=Tag.VIEW)
 def neg_view(machine: Machine, input: Tensor) -> Tensor:
     if input.dtype.is_bool or not input.dtype.is_numeric or input.dtype in FLOAT8:
         raise NotModelled(f"a negative view of {input.dtype.name}")
@@ -264,12 +264,12 @@ def _component(tensor: Tensor, lane: int) -> Tensor:
     return part._replace(dtype=tensor.dtype.real, conj=False, neg=negated)
 
 
-@handwritten("real", "view", COMPONENTS, ".real", operators=["real"], traits=Trait.VIEW)
+@handwritten("real", "view", COMPONENTS, ".real", operators=["real"], tags=Tag.VIEW)
 def real(machine: Machine, input: Tensor) -> Tensor:
     return _component(input, 0) if input.dtype.is_complex else input
 
 
-@handwritten("real", "view", COMPONENTS, operators=["view_as_real"], traits=Trait.VIEW)
+@handwritten("real", "view", COMPONENTS, operators=["view_as_real"], tags=Tag.VIEW)
 def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex or input.conj:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "the tensor is real, or a conjugate view")
@@ -277,14 +277,14 @@ def view_as_real(machine: Machine, input: Tensor) -> Tensor:
     return part.restride((*part.shape, 2), (*part.strides, 1))
 
 
-@handwritten("imag", "view", COMPONENTS, ".imag", operators=["imag"], traits=Trait.VIEW)
+@handwritten("imag", "view", COMPONENTS, ".imag", operators=["imag"], tags=Tag.VIEW)
 def imag(machine: Machine, input: Tensor) -> Tensor:
     if not input.dtype.is_complex:
         raise Refusal(COMPONENTS, Cause.UNSUPPORTED, "a real tensor has no imaginary part")
     return _component(input, 1)
 
 
-@handwritten("broadcast_tensors", "view", EXPANDS, "torch.broadcast_tensors", traits=Trait.VIEW)
+@handwritten("broadcast_tensors", "view", EXPANDS, "torch.broadcast_tensors", tags=Tag.VIEW)
 def broadcast_tensors(machine: Machine, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     shape = layout.broadcast(first.shape, second.shape)
     if shape is None:

@@ -15,7 +15,7 @@ from zerodim.reference.operators.forms import forms_of
 from zerodim.reference.operators.left_out import why_left_out
 from zerodim.reference.operators.op import Form, Laws, LeftOut, Op, Style
 from zerodim.reference.operators.schemas import SCHEMAS, Changes, Operator, operators_of
-from zerodim.reference.operators.traits import Trait, traits_of
+from zerodim.reference.operators.tags import Tag, tags_of
 
 operations.load_all()
 
@@ -95,10 +95,10 @@ def _handwritten(name: str) -> Op | None:
 
 
 def _lawful(operator: Operator) -> Op:
-    traits = traits_of(operator)
+    tags = tags_of(operator)
     if has_formula(operator.name):
-        traits |= Trait.FORMULA
-    return Op(operator.label, "lawful", lawful, Laws(), traits, operator)
+        tags |= Tag.FORMULA
+    return Op(operator.label, "lawful", lawful, Laws(), tags, operator)
 
 
 def _op_of(operator: Operator) -> Op:

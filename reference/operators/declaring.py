@@ -6,7 +6,7 @@ from typing import TypeVar
 from zerodim.reference.operators.forms import spellings
 from zerodim.reference.operators.op import Apply, Form, Model, Op, Style
 from zerodim.reference.operators.schemas import operators_of
-from zerodim.reference.operators.traits import Trait, traits_of
+from zerodim.reference.operators.tags import Tag, tags_of
 from zerodim.reference.rules import Rule
 from zerodim.reference.source.calls import OPERATORS
 
@@ -21,7 +21,7 @@ _SNAPSHOT = operators_of(())
 
 
 def model(
-    name: str, family: str, rule: Rule, traits: Trait = Trait.NONE
+    name: str, family: str, rule: Rule, tags: Tag = Tag.NONE
 ) -> Callable[[Function], Function]:
     """Replaces the oracle of an operator, which keeps its forms and its generated cases.
 
@@ -33,7 +33,7 @@ def model(
         if name not in _SNAPSHOT or name in MODELS:
             raise ValueError(f"{name} is no operator of the snapshot, or has a model already")
         operator = _SNAPSHOT[name]
-        own = traits | traits_of(operator)
+        own = tags | tags_of(operator)
         MODELS[name] = Op(operator.label, family, rule, Model(function), own, operator)
         return function
 
@@ -49,7 +49,7 @@ def handwritten(
     symbol: str = "",
     foreach: Sequence[str] | None = None,
     number_first: bool = True,
-    traits: Trait = Trait.NONE,
+    tags: Tag = Tag.NONE,
 ) -> Callable[[Function], Function]:
     """Declares an operation that has its function's parameters, and only handwritten cases.
 
@@ -60,7 +60,7 @@ def handwritten(
     """
 
     def declare(function: Function) -> Function:
-        op = Op(name, family, rule, Model(function, number_first), traits)
+        op = Op(name, family, rule, Model(function, number_first), tags)
         forms = [Form(call, op) for call in calls]
         for operator in operators if operators or calls else [name]:
             forms += _forms(op, operator, [operator] if foreach is None else foreach)

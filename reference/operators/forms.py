@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from zerodim.reference.operators.op import Form, Op, Style
 from zerodim.reference.operators.schemas import Operator
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.signature import Overload, Parameter, Takes
 
 _SYNONYMS = {"log_softmax": "F.log_softmax", "log_sigmoid": "F.logsigmoid"}
@@ -23,7 +23,7 @@ def forms_of(op: Op, operators: Mapping[str, Operator]) -> Iterator[Form]:
         if overloads:
             of_lists = operators.get(f"_foreach_{name}")
             yield from spellings(op, operator, overloads, in_place, [of_lists] if of_lists else [])
-    if Trait.INPLACE_OPTION in op.traits or op.operator.name in _SYNONYMS:
+    if Tag.INPLACE_OPTION in op.tags or op.operator.name in _SYNONYMS:
         overloads = [_as_in_python(op, own) for own in op.operator.functional]
         yield Form(_SYNONYMS.get(op.name, f"F.{op.name}"), op, Style.FUNCTION, overloads)
 
@@ -43,7 +43,7 @@ def _as_in_python(op: Op, overload: Overload) -> Overload:
         for parameter in overload.parameters
         if not parameter.name.endswith("scale")
     ]
-    if Trait.INPLACE_OPTION in op.traits:
+    if Tag.INPLACE_OPTION in op.tags:
         parameters.append(_INPLACE)
     return Overload(overload.name, tuple(parameters))
 

@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cached_property
 
 from zerodim.reference.operators.schemas import Operator
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Rule
 from zerodim.reference.signature import Output, Overload, Takes, signature_of
 from zerodim.reference.tensor import Value
@@ -52,7 +52,7 @@ class Op:
     rule: Rule
     """The rule that a wrong result breaks."""
     oracle: Model | Laws | LeftOut
-    traits: Trait
+    tags: Tag
     operator: Operator | None = None
     """Its schemas, which give it its parameters and its generated cases. None if handwritten."""
 
@@ -76,10 +76,10 @@ class Op:
             return self.oracle.reason
         if not self.is_lawful:
             return self.name
-        laws = "reduction" if Trait.REDUCTION in self.traits else "other"
-        if Trait.POINTWISE in self.traits:
+        laws = "reduction" if Tag.REDUCTION in self.tags else "other"
+        if Tag.POINTWISE in self.tags:
             laws = "pointwise"
-        return f"{laws}, with a formula" if Trait.FORMULA in self.traits else laws
+        return f"{laws}, with a formula" if Tag.FORMULA in self.tags else laws
 
     @cached_property
     def makes_tensor(self) -> bool:

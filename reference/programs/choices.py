@@ -14,7 +14,7 @@ from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine, SomeMachine
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.programs import spans
 from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.semantics import buffers, memory
@@ -96,7 +96,7 @@ def _settled(machine: Machine, steps: Sequence[Step], room: int) -> list[Machine
     """The machine with each value in turn for the open elements that the next step can read."""
     places = _open_elements(machine, steps[0], _values_in)
     storages = [place.element.storage for place in places]
-    is_aligned = all(Trait.POINTWISE in machine.forms[step.call].op.traits for step in steps)
+    is_aligned = all(Tag.POINTWISE in machine.forms[step.call].op.tags for step in steps)
     # If no output mixes two elements of one storage, those can all choose alike.
     is_aligned = is_aligned and _are_seen_one_way(machine.variables, storages)
     return _ways(machine, places, storages if is_aligned else range(len(places)), room) or [machine]
@@ -123,7 +123,7 @@ def _ways(
 def _spanned(machine: Machine, step: Step) -> Machine | None:
     """After a monotone step, with all that lies between what the extremes lead to."""
     op = machine.forms[step.call].op
-    if Trait.MONOTONE not in op.traits or (op.name == "addcmul" and step.args[0] in step.args[1:]):
+    if Tag.MONOTONE not in op.tags or (op.name == "addcmul" and step.args[0] in step.args[1:]):
         return None
     places = _open_elements(machine, step, spans.corners)
     storages = [place.element.storage for place in places]

@@ -10,7 +10,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of, placed
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.programs.choices import admit_also, branch, through_choices
 from zerodim.reference.rules import Latitude, documented, standard
 from zerodim.reference.semantics import memory
@@ -81,7 +81,7 @@ def _widened(values: Sequence[Value], steps: Sequence[Step]) -> Iterator[Rewriti
         for at, step in enumerate(steps, first)
         if _is_narrow(values[at])
         and at in used
-        and not op_of(step).traits & (Trait.VIEW | Trait.COPIES | Trait.FILL)
+        and not op_of(step).tags & (Tag.VIEW | Tag.COPIES | Tag.FILL)
     ]
     if any(step.call == ".view()" and type(step.args[-1]) is Symbol for step in steps):
         return

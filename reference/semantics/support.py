@@ -13,7 +13,7 @@ from zerodim.reference.numeric.dtypes import (
     NUMERIC,
     DType,
 )
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Latitude, Rule, documented, observed
 from zerodim.reference.semantics.devices import step_is_on_cpu
 
@@ -45,8 +45,8 @@ CUDA_DTYPES = Rule(
 )
 
 _DUE_ON_CUDA = {
-    COMPLEX32: Trait.CUDA_COMPLEX32,
-    **dict.fromkeys((E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ), Trait.CUDA_FLOAT8),
+    COMPLEX32: Tag.CUDA_COMPLEX32,
+    **dict.fromkeys((E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ), Tag.CUDA_FLOAT8),
 }
 
 
@@ -55,7 +55,7 @@ def require(machine: Machine, dtype: DType, required: Container[DType]) -> None:
         return
     if dtype.is_opaque:
         machine.reject(NO_VALUE, Cause.UNSUPPORTED, f"{dtype.name} holds no numbers")
-    elif machine.device == "cuda" and machine.traits & _DUE_ON_CUDA.get(dtype, Trait.NONE):
+    elif machine.device == "cuda" and machine.tags & _DUE_ON_CUDA.get(dtype, Tag.NONE):
         machine.apply(CUDA_DTYPES)
         if step_is_on_cpu(machine):
             optional(machine)

@@ -17,7 +17,7 @@ from zerodim.reference.numeric.dtypes import (
 )
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.operators.op import Form, Op, Style
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.signature import Overload, Takes
 from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
@@ -233,7 +233,7 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
         axes |= {"value": value} if has_partner else {}
         return Feed(op.name, _build, axes, dtypes, dtypes, weight, "")
 
-    if Trait.POINTWISE in op.traits or not operator.is_aten:
+    if Tag.POINTWISE in op.tags or not operator.is_aten:
         # ATen's operators are hundreds. A user's own have been asked for by name.
         weight = 0.08 if operator.is_aten else 0.5
         shares = {_OWN_KERNELS: weight, _ALIKE: weight / 3 if operator.is_aten else weight}
@@ -248,7 +248,7 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
         found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))
         return found
-    if Trait.REDUCTION in op.traits:
+    if Tag.REDUCTION in op.tags:
         return [of(STANDARD, 0.15, SMALL, ways, PLAIN_SCALARS)]
     if operator.takes_scalar:
         return [of((FLOAT32, BFLOAT16, INT64), 0.15, SMALL, ways, SCALARS)]
@@ -256,7 +256,7 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
 
 
 def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:
-    if Trait.FORMULA not in op.traits:
+    if Tag.FORMULA not in op.tags:
         return []
     ways = sorted(_overloads_of(forms), key=lambda way: bool(way.overload.written))
     feed = roles.feed_of(op, ways, lambda case, way, given: _write(case, *way, given))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from zerodim.reference.case import Argument, ListOf, TensorInput
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from zerodim.reference.operators.op import Op
-from zerodim.reference.operators.traits import Trait
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.boundaries import nearest_element
@@ -80,7 +80,7 @@ def _tensor(dtype: DType, shape: Shape, numbers: Sequence[float], turn: int = 0)
 
 def _operand(op: Op, name: str, place: int, shape: Shape, dtype: DType, reduces: bool) -> Argument:
     """`shape` is that of the input."""
-    if Trait.POINTWISE in op.traits:
+    if Tag.POINTWISE in op.tags:
         if re.search("gamma|zeta", op.name):
             return _tensor(dtype, shape, _ABOVE_ONE, place)
         is_share = "logit" in op.name and name == "self"
@@ -175,7 +175,7 @@ def feed_of(
             write(case, way, given)
 
     shapes = next(own for names, own in _SHAPES.items() if re.search(names, op.name))
-    if Trait.POINTWISE in op.traits:
+    if Tag.POINTWISE in op.tags:
         shapes = (len(_AT_BOUNDS),), (), (1,)
     axes = {"way": choice(*ways), "shape": choice(*shapes)}
     axes |= {name: choice(*own, core=2) for name, own in choices.items()}

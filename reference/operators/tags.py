@@ -5,7 +5,7 @@ from enum import Flag, auto
 from zerodim.reference.operators.schemas import Operator
 
 
-class Trait(Flag):
+class Tag(Flag):
     NONE = 0
     POINTWISE = auto()
     """Each element of the result comes from the same element of each operand."""
@@ -43,7 +43,7 @@ class Trait(Flag):
 
 
 _UNTAGGED = {
-    Trait.POINTWISE: """
+    Tag.POINTWISE: """
         __and__ __or__ _add_relu _dirichlet_grad _prelu_kernel _standard_gamma_grad absolute arccos
         arccosh arcsin arcsinh arctan arctan2 arctanh elu_backward fix hardshrink_backward
         hardsigmoid_backward hardswish hardswish_backward hardtanh_backward isclose isreal complex
@@ -53,31 +53,31 @@ _UNTAGGED = {
         special_log1p special_logit special_multigammaln special_ndtr special_polygamma special_psi
         special_round special_sinc special_xlogy
     """,
-    Trait.REDUCTION: """
+    Tag.REDUCTION: """
         _aminmax _is_all_true _is_any_true dist kthvalue median mode nanmean nanmedian
         special_logsumexp
     """,
-    Trait.UNPROMOTED: """
+    Tag.UNPROMOTED: """
         ldexp native_dropout_backward _prelu_kernel isclose polar complex mish_backward
     """,
-    Trait.COMPOSITE: "isclose ldexp mvlgamma special_multigammaln special_ndtr",
-    Trait.EXTREME: "relu relu6 fmax fmin",
-    Trait.PARTLY_ON_CPU: "_pack_padded_sequence choose_qparams_optimized log_sigmoid_forward",
-    Trait.INPLACE_OPTION: "relu relu6 elu celu selu silu mish hardsigmoid hardswish",
+    Tag.COMPOSITE: "isclose ldexp mvlgamma special_multigammaln special_ndtr",
+    Tag.EXTREME: "relu relu6 fmax fmin",
+    Tag.PARTLY_ON_CPU: "_pack_padded_sequence choose_qparams_optimized log_sigmoid_forward",
+    Tag.INPLACE_OPTION: "relu relu6 elu celu selu silu mish hardsigmoid hardswish",
 }
 """What PyTorch's tags do not say of its operators."""
-_NAMES = {trait: frozenset(names.split()) for trait, names in _UNTAGGED.items()}
+_NAMES = {tag: frozenset(names.split()) for tag, names in _UNTAGGED.items()}
 
 
-def traits_of(operator: Operator) -> Trait:
+def tags_of(operator: Operator) -> Tag:
     """Those that it has before a model adds any."""
-    traits = Trait.ROUNDS
-    for trait, names in _NAMES.items():
+    tags = Tag.ROUNDS
+    for tag, names in _NAMES.items():
         if operator.name in names:
-            traits |= trait
+            tags |= tag
     # equal has the tag, but gives one bool.
     if "pointwise" in operator.tags and operator.name != "equal":
-        traits |= Trait.POINTWISE
-    if "reduction" in operator.tags and Trait.POINTWISE not in traits:
-        traits |= Trait.REDUCTION
-    return traits
+        tags |= Tag.POINTWISE
+    if "reduction" in operator.tags and Tag.POINTWISE not in tags:
+        tags |= Tag.REDUCTION
+    return tags
