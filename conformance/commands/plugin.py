@@ -17,7 +17,7 @@ from zerodim.conformance.commands.pytest_state import (
     options_of,
     profile_of,
 )
-from zerodim.conformance.run.profiles import register_with_hypothesis
+from zerodim.conformance.plan.profiles import register_with_hypothesis
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from zerodim.conformance.commands.flags import RUN_FLAGS
-from zerodim.conformance.run.profiles import PREFIX
+from zerodim.conformance.plan.profiles import PREFIX
 
 if TYPE_CHECKING:
     from zerodim.conformance.executor.processes import Server

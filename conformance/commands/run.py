@@ -14,7 +14,7 @@ from zerodim.conformance.commands.flags import RUN_FLAGS
 from zerodim.conformance.engine.collector import Collector
 from zerodim.conformance.engine.journal import options_of_run
 from zerodim.conformance.executor.processes import Server
-from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.plan.profiles import PROFILES
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports.text import duration
 

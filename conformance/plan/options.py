@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
-from zerodim.conformance.run.profiles import PREFIX, PROFILES
+from zerodim.conformance.plan.profiles import PREFIX, PROFILES
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.numeric.dtypes import dtype_named
 from zerodim.reports.results import KINDS

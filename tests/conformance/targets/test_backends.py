@@ -12,7 +12,7 @@ from examining import HERE, case_of, finding_of, loss_in, server_in, zerodim
 
 from zerodim.conformance.plan import planner, variants
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.plan.profiles import PROFILES
 from zerodim.conformance.runner.client import TargetMissing
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse

@@ -7,7 +7,7 @@ from zerodim.conformance.engine.checking import check_snippet
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.plan import planner, variants
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.run.profiles import PROFILES
+from zerodim.conformance.plan.profiles import PROFILES
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.errors import CannotFinish

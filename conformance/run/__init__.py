@@ -1,1 +1,0 @@
-"""The profiles of a run."""
