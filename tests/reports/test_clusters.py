@@ -120,3 +120,19 @@ def test_ties_under_one_option_are_one_problem_whatever_their_values(first, seco
         for kind, option in (("zero", first), ("infinite", second))
     ]
     assert len(problems(findings)) == count
+
+
+@pytest.mark.parametrize(
+    ("other", "count"),
+    [
+        ({"value": ["subnormal"], "element": ["positive"], "operand": ["number"]}, 1),
+        ({"value": ["subnormal"], "element": ["negative"], "operand": ["number"]}, 2),
+        ({"value": ["subnormal"], "element": ["positive"], "size": ["1"]}, 2),
+        ({"element": ["positive"], "ops": ["masked_fill"]}, 2),
+    ],
+)
+def test_a_need_that_relates_the_value_to_the_element_is_one_problem(other, count):
+    assert (
+        len(problems([caused(element=["positive"]), caused("fill.wrong-value.b@cpu", **other)]))
+        == count
+    )
