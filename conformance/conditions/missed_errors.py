@@ -9,7 +9,7 @@ from itertools import chain, islice, product
 
 from zerodim.conformance.conditions.analysis import roles_of
 from zerodim.conformance.executor import protocol
-from zerodim.conformance.executor.protocol import Result, SeenTensor
+from zerodim.conformance.executor.protocol import Result, SeenTensor, Shows
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick, SearchMachine
 from zerodim.conformance.judge.verdict import Failure
@@ -152,6 +152,8 @@ def unchecked_ends(failure: Failure, judge: Judge, gives: Collection[str]) -> It
     for machine in chain(plain, on_a_row, chain.from_iterable(converting)):
         has_answer = True
         yield machine
+    if Shows.KERNEL_RESULTS not in judge.target.shows:
+        yield from ends(_promoting_members)
     # A target that shows no elements is still held to the kind of result.
     is_open = UNDEFINED in gives or (failure.snapshot.changed is None and not has_answer)
     if is_open or MOVED in gives:
@@ -302,6 +304,20 @@ def _on_a_row(form: Form, machine: Machine, args: list[Value], kwargs: Keywords)
     if type(first) is not Tensor or first.shape:
         raise NotModelled("a first operand with dimensions")
     return _squeezed(run(form, machine, [first.restride((1,), (1,)), *others], kwargs))
+
+
+def _promoting_members(form: Form, machine: Machine, args: list[Value], kwargs: Keywords) -> Value:
+    """Each member of a list is promoted with its own number. It says nothing of the elements."""
+    if form.member is None or form.in_place or len(args) != 2:
+        raise NotModelled("a call that does not pair tensors with numbers")
+    tensors, numbers = args
+    if not (is_list_or_tuple(tensors) and is_list_or_tuple(numbers)):
+        raise NotModelled("a call that does not pair tensors with numbers")
+    results: list[Value] = []
+    for tensor, number in zip(map(expect_tensor, tensors), numbers, strict=True):
+        dtype = result_type(machine, [tensor, operand_of(machine, number)])
+        results.append(memory.allocate(machine, dtype, tensor.shape, tensor.on_cpu))
+    return tuple(results)
 
 
 def _writes_its_first(form: Form) -> bool:

@@ -129,7 +129,7 @@ def batch_norm(
             raise NoFormula
         scales = each(lambda spread: _scale(spread, eps), spreads)
         result = each(lambda x, centre, scale: x * scale - centre * scale, input, centres, scales)
-        return Written((_affine(result, weight, bias),), {})
+        return Written((_affine(result, weight, bias), centres.items, scales.items), {})
     result, means, reciprocals = _standardised(input, _all_but_channels(input), eps)
     statistics = update_statistics(input, running_mean, running_var, momentum)
     return Written((_affine(result, weight, bias), means, reciprocals), statistics.operands)

@@ -12,6 +12,9 @@ from zerodim.reference.laws.witnesses import elements_of, is_eager_cpu, margin, 
 from zerodim.reference.machine import Answer, Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import (
+    DTYPES,
+    FLOAT32,
+    FLOAT64,
     INT8,
     INT16,
     INT32,
@@ -63,8 +66,9 @@ UNREQUESTED = Latitude(
 )
 SAVED_STATISTICS = Latitude(
     "law.saved-statistics",
-    "On a device, the statistics that a normalisation gives beside its result may be float32 for a "
-    "16-bit input. In evaluation mode they are whatever the device gives for the witness.",
+    "On any target but eager CPU, the statistics that a normalisation gives beside its result may "
+    "be float32 for a 16-bit input. In evaluation mode they may hold the running mean and the "
+    "reciprocal deviation, where the CPU's are empty.",
     observed("They serve the device's own backward operator. CUDA's differ from the CPU's so."),
 )
 TIES = Latitude(
@@ -116,7 +120,7 @@ def _rounded(machine: Machine, value: Element, dtype: DType) -> Element:
 
 _CASTS = {"Byte": UINT8, "Char": INT8, "Short": INT16, "Int": INT32, "Long": INT64}
 _BY_ORDER = ("argsort", "kthvalue", "median", "nanmedian", "mode")
-_SAVING = re.compile("(batch|layer|group|rms)_norm")
+_SAVING = re.compile("(batch|layer|group|rms)_norm(?!.*backward)")
 _FLAGS = {1: "return_inverse", 2: "return_counts"}
 
 
@@ -131,8 +135,12 @@ def corrected(machine: Machine, call: BoundCall, answer: Answer, own: Answer) ->
             return _indices(machine, call, answer, own)
         if type(own) is tuple and len(own) == len(answer):
             return answer[0], _indices(machine, call, answer[1], own[1])
-    if _SAVING.search(call.operator.name) and machine.takes(SAVED_STATISTICS):
-        return _with_own_statistics(call, answer, own)
+    if (
+        _SAVING.search(call.operator.name)
+        and "input" in call.tensors
+        and machine.takes(SAVED_STATISTICS)
+    ):
+        return _saved_as_on_cuda(call, answer, own)
     is_unique = call.operator.name.startswith("unique_")
     if not (is_unique and type(answer) is tuple and machine.takes(UNREQUESTED)):
         return answer
@@ -144,21 +152,29 @@ def corrected(machine: Machine, call: BoundCall, answer: Answer, own: Answer) ->
     )
 
 
-def _with_own_statistics(call: BoundCall, answer: Answer, own: Answer) -> Answer:
-    if type(answer) is not tuple or type(own) is not tuple or len(own) != len(answer):
+def _saved_as_on_cuda(call: BoundCall, answer: Answer, own: Answer) -> Answer:
+    if type(answer) is not tuple:
         return answer
-    first = 0 if call.operator.name == "batch_norm_update_stats" else 1
-    is_evaluation = "_no_" in call.operator.name or call.arguments.get("training") is False
+    name, shape = call.operator.name, call.tensors["input"].shape
+    is_evaluation = "_no_" in name or call.arguments.get("training") is False
+    first = 0 if name == "batch_norm_update_stats" else 1
+    theirs = own if type(own) is tuple and len(own) == len(answer) else (None,) * len(answer)
 
-    def chosen(on_cpu: Answer, on_device: Answer) -> Answer:
-        if type(on_cpu) is not TensorInput or type(on_device) is not TensorInput:
+    def saved(on_cpu: Answer, on_device: Answer) -> Answer:
+        if type(on_cpu) is not TensorInput or not DTYPES[on_cpu.dtype].is_float:
             return on_cpu
-        is_wider = on_device.dtype == "float32" and on_cpu.dtype in ("float16", "bfloat16")
-        return (
-            on_device if is_evaluation or (is_wider and on_device.shape == on_cpu.shape) else on_cpu
-        )
+        dtype = FLOAT64 if on_cpu.dtype == "float64" else FLOAT32
+        if not is_evaluation:
+            data = b"".join(map(dtype.pack, elements_of(on_cpu)))
+            on_cpu = on_cpu._replace(dtype=dtype.name, data=data)
+        elif len(shape) > 1:
+            on_cpu = TensorInput(dtype.name, bytes(dtype.size * shape[1]), shape[1:2], (1,))
+        # The CPU's values have too few digits, or are not there.
+        if type(on_device) is TensorInput and on_device.dtype == on_cpu.dtype:
+            return on_device if on_device.shape == on_cpu.shape else on_cpu
+        return on_cpu
 
-    return (*answer[:first], *map(chosen, answer[first:], own[first:]))
+    return (*answer[:first], *map(saved, answer[first:], theirs[first:]))
 
 
 def _has_ties(machine: Machine, call: BoundCall) -> bool:

@@ -104,7 +104,9 @@ def _held(number: float, form: FloatFormat) -> Interval:
 
 
 def _elements(intervals: Sequence[Interval], count: int, dtype: DType) -> list[Element] | None:
-    if len(intervals) != count or (count and not dtype.is_float):
+    if not count:
+        return []
+    if len(intervals) != count or not dtype.is_float:
         return None
     found = [values.bounded(interval, dtype.form) for interval in intervals]
     return None if None in found else [element for element in found if element is not None]
