@@ -18,6 +18,7 @@ from zerodim.conformance.judge.mismatch import Mismatch
 from zerodim.conformance.judge.resuming import go_on_from
 from zerodim.conformance.judge.search import Miss, Segment, Twins, search
 from zerodim.conformance.judge.verdict import BROKEN_BY, Failure, Verdict
+from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step, TensorInput
@@ -172,6 +173,11 @@ def _new_failure(
                 rule = _broken_rule(other, machine, failure.step)
                 underlying = failure._replace(mismatch=other, right=machine, rule=rule)
                 return failure._replace(underlying=underlying)
+    if mismatch.kind == Symptom.WRONG_SHAPE:
+        # Behind the shape, the elements may be those that a twin predicts.
+        for other, machine in misses:
+            if other.kind == mismatch.kind and not DEVIATIONS.keys().isdisjoint(machine.chosen):
+                return failure._replace(underlying=failure._replace(right=machine))
     return failure
 
 

@@ -48,9 +48,11 @@ def classify(failure: Failure, judge: Judge, baseline: Baseline) -> Classified:
 def _gives_no_more(pattern: Pattern, failure: Failure) -> bool:
     if not pattern.gives:
         return not has_stray_writes(failure)
-    if failure.underlying and failure.mismatch.kind != pattern.symptom:
-        failure = failure.underlying
-    return all(allows("gives", pattern.gives, error) for error in errors_in(failure))
+    return any(
+        all(allows("gives", pattern.gives, error) for error in errors_in(seen))
+        for seen in (failure, failure.underlying)
+        if seen and seen.mismatch.kind == pattern.symptom
+    )
 
 
 def _lacks_only_the_check(

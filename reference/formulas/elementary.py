@@ -145,6 +145,7 @@ declare(
         "logit special_logit": logit,
         "round special_round": _round,
         "sinc special_sinc": _sinc,
+        "square": lambda x: x * x,
         "special_entr": _entropy,
         "xlogy special_xlogy": lambda x, y: _times_log(x, f.log(y), y),
         "special_xlog1py": lambda x, y: _times_log(x, f.log1p(y), y),

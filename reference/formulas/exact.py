@@ -9,9 +9,10 @@ from zerodim.reference.rules import Rule, documented
 
 EXACT = Rule(
     "formula.exact",
-    "abs, sign, the roundings to an integer, frac, relu, fmax, fmin, heaviside, gcd, lcm, square, "
-    "the logical operators and the tests of a number give exactly the documented value. A rounding "
-    "keeps the sign of a zero, and the others may give either zero.",
+    "abs, sign, the roundings to an integer, frac, relu, fmax, fmin, heaviside, gcd, lcm, "
+    "an integer's square, the logical operators and the tests of a number give exactly the "
+    "documented value. A rounding keeps the sign of a zero, and the others may give "
+    "either zero.",
     documented("The documentation of each, and IEEE 754's roundToIntegral."),
 )
 
@@ -69,7 +70,7 @@ declare(
         "round special_round": lambda x, decimals=0: None if decimals else _to_integer(round)(x),
         "frac": _frac,
         "sign sgn": _sign,
-        "square": lambda x: x * x,
+        "square": lambda x: None if isinstance(x, float) else x * x,
         "relu": _clamped,
         "relu6": lambda x: _clamped(x, 6),
         "fmax": _skipping_nan(max),
