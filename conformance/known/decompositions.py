@@ -281,7 +281,7 @@ PLAINER_FORMULA = Deviation(
     "plainer-formula",
     "An operator is replaced by its textbook formula",
     "That overflows, cancels, spreads a NaN or signs a zero where the kernel does not.",
-    "x = torch.tensor([-100 + 1j])  # input\ntorch.sigmoid(x)",
+    "x = torch.tensor([complex(math.inf, 0), 2])  # input\nx.cumprod(0)",
     targets=("decomp",),
     tried_from=OLDEST_OF_LAYERS,
     severity=LOW,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from zerodim.conformance.known.elements import also_gives, may_give
+from zerodim.conformance.known.elements import may_give
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     LOW,
@@ -272,23 +272,3 @@ def _by_the_input(
         return true
     centre, radius = true.centre.real * factor, true.radius * factor
     return between(centre - radius, centre + radius, dtype.form)
-
-
-NARROW_POWER = Deviation(
-    "ldexp-power-in-exponents-dtype",
-    "ldexp takes its power of two in the dtype of a float exponent",
-    "The result then has only the digits and the range of that dtype, however wide its own is.",
-    "torch.ldexp(torch.tensor([1.0], dtype=torch.float64), torch.tensor([200.0]))",
-    site=SHARED_AS_INTERPRETED,
-    severity=MEDIUM,
-)
-
-
-@also_gives(NARROW_POWER, ("ldexp",))
-def _by_a_narrow_power(
-    call: BoundCall, row: ElementRow, true: float, dtype: DType
-) -> list[Element]:
-    own = call.tensors["other"].dtype
-    if not (dtype.is_float and own.is_float) or own is dtype:
-        return []
-    return _by_formula("ldexp", [x.real for x in row], dtype, own.form)

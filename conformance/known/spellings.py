@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from zerodim.conformance.known.elements import may_give
+from zerodim.conformance.known.elements import also_gives
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     HIGH,
     INTENDED,
     LOW,
     MEDIUM,
+    SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     Deviation,
     upstream,
@@ -18,9 +19,11 @@ from zerodim.reference.allowed import Element, Near, one_of
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
+from zerodim.reference.laws.pointwise import ElementRow
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed, margin, size_of
 from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.binding import BoundCall
@@ -156,21 +159,33 @@ FOREACH_NORM.refuses(
 
 LDEXP = Deviation(
     "ldexp-precision-depends-on-rank",
-    "ldexp takes the power of a float32 exponent in float64 only if the exponent is zero-dim",
-    "With shape (1,), a float64 result has the digits of a float32.",
-    "x = torch.tensor(1.0, dtype=torch.float64)\ntorch.ldexp(x, torch.tensor(1e-5))",
+    "ldexp takes its power of two in the dtype of a float exponent, unless that is zero-dim",
+    "The result then has only the digits and the range of that dtype, however wide its own is.",
+    "torch.ldexp(torch.tensor([1.0], dtype=torch.float64), torch.tensor([200.0]))",
     searched=True,
-    site=CPU_ONLY,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 
 
-@may_give(LDEXP, ["ldexp"])
-def _in_double(alone: complex, dtype: DType, x: complex, exponent: complex) -> list[Element] | None:
-    if dtype.real is not FLOAT64 or not size_of(exponent) < 1000:
-        return None
-    precise = x * 2.0**exponent
-    return [Near(precise, margin(precise, dtype) * max(size_of(exponent), 1))]
+@also_gives(LDEXP, ["ldexp"])
+def _by_a_narrow_power(
+    call: BoundCall, row: ElementRow, right: Number, dtype: DType
+) -> list[Element]:
+    own, (x, exponent) = call.tensors["other"].dtype, row
+    if dtype.is_complex:
+        # No formula says which of the two calls is right.
+        if dtype.real is not FLOAT64 or not size_of(exponent) < 1000:
+            return []
+        precise = x * 2.0**exponent
+        return [Near(precise, margin(precise, dtype) * max(size_of(exponent), 1))]
+    if not (dtype.is_float and own.is_float) or own is dtype:
+        return []
+    power = round_to(ieee.power(2.0, exponent.real), own.form)
+    product = round_to(x.real * power, dtype.form)
+    if not (power and math.isfinite(product)):
+        return [product]
+    return [Near(product, max(abs(x) * margin(power, own), margin(product, dtype)))]
 
 
 ADDS_A_NUMBER = Deviation(

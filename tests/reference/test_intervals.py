@@ -62,6 +62,11 @@ def test_a_formula_admits_the_true_value_and_not_its_float32(name, arguments, tr
     assert not admits(allowed, true * (1 + 2**-30))
 
 
+def test_a_step_that_may_overflow_leaves_the_lower_bound_standing():
+    allowed = values.of_reals(FORMULAS["softplus", Over.REALS], [800.0, 1.0, 1e3], FLOAT64, DOUBLE)
+    assert [admits(allowed, x) for x in (42.0, 800.0, math.inf)] == [False, True, True]
+
+
 @pytest.mark.parametrize(("name", "x"), [("sin", -0.0), ("sqrt", -0.0), ("expm1", 0.0)])
 def test_an_elementary_function_keeps_the_sign_of_a_zero(name, x):
     allowed = values.of_reals(FORMULAS[name, Over.REALS], [x], FLOAT64, DOUBLE)

@@ -19,7 +19,9 @@ def missed(trials):
 @pytest.fixture(scope="module")
 def trials(server):
     measurement = Measurement(runner_for(server, "cpu"))
-    return measurement.run([*Random(0).sample(measurement.operations, 30), "sub", "logical_not"])
+    return measurement.run(
+        [*Random(0).sample(measurement.operations, 30), "sub", "logical_not", "nextafter"]
+    )
 
 
 def test_each_sabotage_of_the_sample_turns_smoke_red(trials):

@@ -52,7 +52,10 @@ def test_each_pass_is_counted_by_what_it_rests_on(sound):
     results = results_in(folder)
     bases = {cell["op"]: set(cell["passes"]) for cell in results["cells"]}
     assert bases["fill_"] == {"right_value", "right_refusal"}
-    assert (bases["conv2d"], bases["exp"] - {"refused_alike"}) == ({"refused_alike"}, {"agreed"})
+    assert (bases["conv2d"], bases["exp"] - {"refused_alike"}) == (
+        {"refused_alike"},
+        {"right_value"},
+    )
     assert sum(results["passes"].values()) == results["summary"]["pass"]
     assert f"{results['passes']['right_value']:,} right values, " in said
     assert "right values 1, agreement only 4, refusals only 1" in said and " passed" not in said

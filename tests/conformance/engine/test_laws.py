@@ -78,10 +78,12 @@ def test_running_statistics_may_change_only_in_training(cpu):
         "x, mean, var = torch.tensor([[1.0], [3.0]]), torch.zeros(1), torch.ones(1)\n"
         "torch.batch_norm(x, None, None, mean, var, {}, 0.1, 1e-5, False)"
     )
-    assert [judged(cpu, source.format(each))[0] for each in (True, False)] == [
-        "unspecified",
-        "pass",
-    ]
+    for training in (True, False):
+        case = parse(source.format(training)).case
+        *before, last = cpu.executor.run_one(case)
+        assert cpu.judge.judge(case, [*before, last]).basis == "right_value"
+        moved = last._replace(changed={**last.changed, 1: struct.pack("<f", 0.25)})
+        assert cpu.judge.judge(case, [*before, moved]).outcome == "new"
 
 
 def test_a_stored_observation_is_judged_by_the_witnesses_that_it_holds(cpu):

@@ -13,6 +13,7 @@ from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.known.registry import CPU_ONLY, DEVIATIONS
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.editions import edition_of
+from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import memory
 
@@ -40,7 +41,9 @@ def on_cuda(runner_for):
             else:
                 snapshots.append(last._replace(result=last.result._replace(data=data)))
         facts = cpu.facts._replace(target="cuda", device="cuda", torch=version)
-        return summed_up(judge_for(facts).judge(case, snapshots))
+        judge = judge_for(facts)
+        judge.run_on_cpu = cpu.judge.run_on_cpu
+        return summed_up(judge.judge(case, snapshots))
 
     return judged
 
@@ -179,9 +182,13 @@ def test_the_reciprocal_may_be_taken_before_the_scalar_is_rounded(on_cuda):
 CPU_DEFECTS = {
     name: each
     for name, each in DEVIATIONS.items()
+    # A forged device answers no witnesses, so it cannot disagree with itself.
     if each.site == CPU_ONLY and not each.twins[0][0].id.startswith("law.")
+    if not each.id.endswith(("-depends-on-size", "-at-negative-zero"))
+    or each.twins[0][0] is not as_true
 }
 OTHERWISE = {
+    "zeta-underflows": "cuda-zeta-underflows",
     # CUDA rounds an operand that is on the device, on either side. ANSWERS has one on the CPU.
     "half-product-not-commutative": "cuda-device-scalar-rounded",
     # CUDA need not zero these dtypes at any size.

@@ -14,6 +14,8 @@ from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.reference.editions import NEWEST, spell
+from zerodim.reference.operators.catalogue import op_of
+from zerodim.reference.operators.tags import Tag
 
 EAGER = {name: each for name, each in DEVIATIONS.items() if each.site and each.site.on_cpu}
 each_deviation = pytest.mark.parametrize("deviation", EAGER.values(), ids=EAGER)
@@ -50,7 +52,17 @@ def test_a_build_that_has_fixed_the_defect_passes(name, cpu):
     if not deviation.site.on_cpu:
         facts = facts._replace(target="cuda", device="cuda")
     judge = judge_for(facts._replace(torch=spell(last_wrong)))
-    judge.run_on_cpu = cpu.judge.run_on_cpu
+
+    def fixed_witnesses(cases, setting):
+        results = cpu.judge.run_on_cpu(cases, setting)
+        return [
+            result._replace(data=observation_of(case, cpu.judge)[-1].result.data)
+            if type(result) is SeenTensor and Tag.FORMULA in op_of(case.steps[0]).tags
+            else result
+            for case, result in zip(cases, results, strict=True)
+        ]
+
+    judge.run_on_cpu = fixed_witnesses
     case = parse(deviation.example).case
     verdict = judge.judge(case, observation_of(case, judge))
     assert deviation in judge.deviations

@@ -118,9 +118,8 @@ TRUE_LOGIT = math.log((1 - 1e-5) / 1e-5)
     ("element", "own", "outcome"),
     [
         (TRUE_LOGIT, TRUE_LOGIT, "pass"),
-        # The CPU's answer.
-        (math.inf, math.inf, "pass"),
-        # Each is allowed, but not by one device.
+        # The CPU's answer is a defect of its own kernel.
+        (math.inf, math.inf, "new"),
         (math.inf, TRUE_LOGIT, "new"),
         (TRUE_LOGIT, math.inf, "new"),
         # The call is right, and its plainer call is not.
@@ -134,8 +133,8 @@ def test_a_device_may_be_more_accurate_than_the_cpu_if_it_agrees_with_itself(ele
     assert judge(MORE_ACCURATE, forged(MORE_ACCURATE, element, own=own)).outcome == outcome
 
 
-@pytest.mark.parametrize(("epsilons", "outcome"), [(14, "pass"), (22, "new")])
-def test_the_wider_witness_has_its_bound(epsilons, outcome, cpu):
+@pytest.mark.parametrize(("epsilons", "outcome"), [(8, "pass"), (14, "new")])
+def test_a_devices_elementary_function_has_its_bound(epsilons, outcome, cpu):
     element = math.exp(0.30000001192092896) * (1 + epsilons * 2**-23)
     observation = forged(APPROXIMATE, element, element, own=element)
     asking = judge_for(KERNELS.facts)
