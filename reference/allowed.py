@@ -151,6 +151,20 @@ class Near(Loose):
 
 
 @dataclass(frozen=True, repr=False)
+class Within(Loose):
+    """From one real number to another."""
+
+    low: float
+    high: float
+
+    def admits(self, observed: Number) -> bool:
+        return self.low <= observed.real <= self.high
+
+    def __repr__(self) -> str:
+        return f"from {self.low!r} to {self.high!r}"
+
+
+@dataclass(frozen=True, repr=False)
 class AtLeast(Loose):
     """The version counter of a storage."""
 
@@ -223,6 +237,8 @@ def transform(element: Element, change: Callable[[Number], Number]) -> Element:
         return Both(transform(element.first, change), transform(element.second, change))
     if isinstance(element, Near):
         return Near(change(element.centre), element.radius)
+    if isinstance(element, Within):
+        return Within(*sorted(change(end).real for end in (element.low, element.high)))
     if isinstance(element, Parts):
         signs = change(1 + 1j)
         return Parts(

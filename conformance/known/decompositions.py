@@ -280,8 +280,9 @@ def _in_floats(machine: Machine, addend: int, term: Term, dtype: DType) -> Eleme
 PLAINER_FORMULA = Deviation(
     "plainer-formula",
     "An operator is replaced by its textbook formula",
-    "That overflows, cancels, spreads a NaN or signs a zero where the kernel does not.",
-    "x = torch.tensor([complex(math.inf, 0), 2])  # input\nx.cumprod(0)",
+    "That overflows, cancels or spreads a NaN where the kernel does not.",
+    "x = torch.tensor([30.0])  # input\ny = torch.tensor([1.0])  # input\n"
+    "torch.ops.aten.soft_margin_loss_backward(y, x, y, 0)",
     targets=("decomp",),
     tried_from=OLDEST_OF_LAYERS,
     severity=LOW,

@@ -7,7 +7,7 @@ from zerodim.conformance.judge.elements import WrongElements, element_at
 from zerodim.conformance.judge.mismatch import Aspect, Probe
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check
-from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts
+from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts, Within
 from zerodim.reference.case import window_of
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType
@@ -123,6 +123,8 @@ def condition(got: str, expected: Value, device: str = "cpu") -> str:
         return _agrees(got, expected, device if expected.of_target else "cpu")
     if isinstance(expected, Near):
         return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
+    if isinstance(expected, Within):
+        return f"{literals.number(expected.low)} <= {got} <= {literals.number(expected.high)}"
     if isinstance(expected, AtLeast):
         return f"{got} >= {expected.bound}"
     if expected is NOT_FINITE:

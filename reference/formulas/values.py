@@ -3,17 +3,16 @@
 import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
-from zerodim.reference.allowed import EITHER_ZERO, NOT_FINITE, Both, Element, Loose, Near, one_of
+from zerodim.reference.allowed import EITHER_ZERO, NOT_FINITE, Both, Element, Near, Within, one_of
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas import complexes
 from zerodim.reference.formulas.elementary import ELEMENTARY
 from zerodim.reference.formulas.functions import as_double, mp
 from zerodim.reference.formulas.intervals import Interval
 from zerodim.reference.formulas.table import Formula
-from zerodim.reference.numeric.dtypes import DType, Number
+from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.semantics.bounds import between
@@ -22,18 +21,6 @@ EPSILONS = 2
 """Of the result's dtype, for another order of the steps and for the last rounding."""
 
 _REMEMBERED = 1 << 16
-
-
-@dataclass(frozen=True, repr=False)
-class _Within(Loose):
-    low: float
-    high: float
-
-    def admits(self, observed: Number) -> bool:
-        return self.low <= observed.real <= self.high
-
-    def __repr__(self) -> str:
-        return f"from {self.low!r} to {self.high!r}"
 
 
 class _Spelt(tuple[object, ...]):
@@ -102,7 +89,7 @@ def _options(interval: Interval, form: FloatFormat, has_signed_zero: bool) -> li
         options.append(between(low, high, form))
         if high - low > 2**20 * min(abs(low), abs(high)):
             # A centre and a radius lose the digits of an end that is so much smaller.
-            options[-1] = Both(options[-1], _Within(round_to(low, form), round_to(high, form)))
+            options[-1] = Both(options[-1], Within(round_to(low, form), round_to(high, form)))
     return [*options, math.nan] if interval.has_nan else options
 
 
