@@ -151,6 +151,7 @@ def _error(right: Number, seen: Number, old: Element | None, dtype: DType) -> st
         "zero for the lowest integer": dtype.is_integer and (right, seen) == (dtype.lowest, 0),
         "the lowest integer": dtype.is_integer and seen == dtype.lowest,
         "one": seen == 1,
+        "minus one": seen == -1,
         "NaN": cmath.isnan(seen),
         "infinity": cmath.isinf(seen),
     }

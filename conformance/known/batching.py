@@ -7,16 +7,18 @@ from functools import partial
 from zerodim.conformance.known.arithmetic import in_the_common_dtype
 from zerodim.conformance.known.decompositions import computed_in, given_number
 from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
-from zerodim.reference.allowed import Element
+from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.arithmetic.binary import read_as
 from zerodim.reference.laws import witnesses
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import INT64, DType, Number
-from zerodim.reference.operations.spacings import evenly
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operations.products import Pairs, scaled_sum
+from zerodim.reference.operations.spacings import evenly, powers
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.bounds import near
+from zerodim.reference.semantics.bounds import cast_allowed, near
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import common_dtype
 from zerodim.reference.semantics.promotion import result_type
@@ -90,6 +92,23 @@ def _in_the_dtype_of_the_ends(
     return computed_in((own if own.is_inexact else machine.default_dtype).form, points, dtype)
 
 
+def _complex_ends(machine: Machine) -> list[DType]:
+    return [tensor.dtype for tensor in _tensors(machine) if tensor.dtype.is_complex]
+
+
+@ENDS_KEEP_THEIR_DTYPE.swaps(
+    powers,
+    lambda machine, start, end, count, dtype, base: dtype.is_float and _complex_ends(machine),
+)
+def _as_complex_powers(
+    machine: Machine, start: Number, end: Number, count: int, dtype: DType, base: float
+) -> list[Element]:
+    points = powers.right(machine, start, end, count, _complex_ends(machine)[0], base)
+    if ANYTHING in points:
+        return powers.right(machine, start, end, count, dtype, base)
+    return [cast_allowed(machine, point, dtype) for point in points]
+
+
 SCALES_PROMOTE = _of_vmap(
     "batched-scalar-promotes",
     "Under vmap, `alpha`, `beta` or an end of a range promotes the result",
@@ -106,6 +125,29 @@ SCALES_PROMOTE = _of_vmap(
 def _with_the_scales(machine: Machine, values: Sequence[Tensor | Number], output: Output) -> DType:
     scales = (scale for scale in machine.operands[3:] if scale is not output.tensor)
     return result_type(machine, [*values, *(as_scalar(machine, scale) for scale in scales)])
+
+
+def _wrapped_addends(
+    machine: Machine, addend: Number, pairs: Pairs, beta: Number | None, alpha: Number, dtype: DType
+) -> set[int]:
+    """A whole `beta` scales an integer, which may wrap, before `alpha` promotes it."""
+    first = machine.operands[0]
+    if not (dtype.is_float and type(first) is Tensor and first.dtype.is_integer):
+        return set()
+    if beta is None or not float(beta.real).is_integer():
+        return set()
+    sources = (int(x.real) for x in memory.read(machine, first))
+    scaled = (int(beta.real) * x for x in sources if round_to(x, dtype.form) == addend)
+    return {first.dtype.wrap(x) for x in scaled if first.dtype.wrap(x) != x}
+
+
+@SCALES_PROMOTE.swaps(scaled_sum, _wrapped_addends)
+def _scaled_as_an_integer(
+    machine: Machine, addend: Number, pairs: Pairs, beta: Number | None, alpha: Number, dtype: DType
+) -> Element:
+    wrapped = sorted(_wrapped_addends(machine, addend, pairs, beta, alpha, dtype))
+    terms = [(addend, beta), *((round_to(x, dtype.form), 1.0) for x in wrapped)]
+    return one_of(scaled_sum.right(machine, x, pairs, scale, alpha, dtype) for x, scale in terms)
 
 
 NOT_LINED_UP = _of_vmap(

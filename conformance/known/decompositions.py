@@ -13,7 +13,7 @@ from zerodim.reference.arithmetic.formulas import Term, product_of
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, NUMBERS, STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE, FloatFormat
 from zerodim.reference.operations.blends import lerp_dtype, with_term
@@ -64,11 +64,13 @@ def _is_decomposed_search(machine: Machine, values: Tensor | Number, among: Valu
 
 
 def _is_batched_search(machine: Machine, values: Tensor | Number, among: Value) -> bool:
-    return machine.operation != "isin" and type(values) is Tensor and not values.shape
+    if type(values) is Tensor:
+        return machine.operation != "isin" and not values.shape
+    # From 2.16 a number is batched as a tensor too.
+    return machine.operation != "isin" and machine.edition.release >= (2, 16)
 
 
 @SEARCH_CONVERTS.swaps(compared_in, _is_decomposed_search, on=_DECOMPOSING)
-@SEARCH_CONVERTS.swaps(compared_in, _is_batched_search, on=("vmap",))
 def _with_a_dimension(machine: Machine, values: Tensor | Number, among: Tensor) -> DType:
     shape = (1,) if among.shape else ()
     operands = Tensor(_dtype_as_tensor(machine, values), 0, shape, shape), among
@@ -76,6 +78,12 @@ def _with_a_dimension(machine: Machine, values: Tensor | Number, among: Tensor) 
         # These do not promote, and patterns have the errors.
         return compared_in.right(machine, values, among)
     return result_type(machine, operands)
+
+
+@SEARCH_CONVERTS.swaps(compared_in, _is_batched_search, on=("vmap",))
+def _as_a_batch(machine: Machine, values: Tensor | Number, among: Tensor) -> DType:
+    is_float = type(values) is float
+    return _with_a_dimension(machine, Tensor(FLOAT64, 0, (), ()) if is_float else values, among)
 
 
 def given_number(machine: Machine, position: int) -> Number | None:

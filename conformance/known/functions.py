@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from zerodim.conformance.known.elements import may_give
+from zerodim.conformance.known.elements import also_gives, may_give
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     LOW,
@@ -209,6 +209,40 @@ def _by_zeta(true: float, dtype: DType, order: int, x: float) -> Sequence[Elemen
         if is_subnormal
         else None
     )
+
+
+SMALL_ERF = Deviation(
+    "erf-loses-small-16-bit-numbers",
+    "A 16-bit erf of a small number is 0, or has none of its digits",
+    "erf(1e-10) is 1.1e-10, which bfloat16 holds. The kernel subtracts an approximation from 1.",
+    "torch.erf(torch.full((67,), 1e-10, dtype=torch.bfloat16))",
+    site=CPU_ONLY,
+    vectorized=True,
+    severity=LOW,
+)
+
+
+@may_give(SMALL_ERF, ("erf", "special_erf"))
+def _from_one(true: float, dtype: DType, x: float) -> list[Element] | None:
+    is_small = dtype.is_float and dtype.size == 2 and abs(x) < 1e-3
+    return [Near(true, 4 * SINGLE.epsilon + margin(true, dtype))] if is_small else None
+
+
+CHEBYSHEV_END = Deviation(
+    "chebyshev-w-beside-one",
+    "Just below 1, a shifted Chebyshev polynomial of the fourth kind gives its value at 0",
+    "It is nearly 2n + 1 there. The kernel takes a cosine that rounds to 1 for the other end.",
+    "torch.special.shifted_chebyshev_polynomial_w(torch.tensor([1 - 2**-24]), 9)",
+    site=SHARED_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+@also_gives(CHEBYSHEV_END, ("special_shifted_chebyshev_polynomial_w",))
+def _at_the_other_end(call: BoundCall, row: ElementRow, true: float, dtype: DType) -> list[float]:
+    x, degree = (number.real for number in call.numbers(row))
+    is_beside_one = dtype.is_float and 0 < 1 - x <= 2 * dtype.form.epsilon
+    return [-1.0 if int(degree) % 2 else 1.0] if is_beside_one and 4 < degree < math.inf else []
 
 
 HALF_LOGIT = Deviation(

@@ -6,6 +6,7 @@ from zerodim.conformance.known.registry import (
     HIGH,
     LOW,
     MEDIUM,
+    OLDEST_OF_LAYERS,
     SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     X86,
@@ -47,6 +48,18 @@ COUNT_OVERFLOWS = Deviation(
 )
 
 
+META_COUNT_OVERFLOWS = Deviation(
+    "meta-arange-count-overflows",
+    "On meta tensors, arange of integers overflows as it counts, in every dtype",
+    "Eager has that defect only in int64. The result is empty, or refused.",
+    "torch.arange(0, 2**62 + 1, 2**62, dtype=torch.float64)",
+    targets=("meta", "fake-cuda"),
+    since=(2, 16),
+    tried_from=OLDEST_OF_LAYERS,
+    severity=LOW,
+)
+
+
 def _span(bounds: Bounds) -> int:
     start, end, step = map(int, bounds)
     return end - start + step - (1 if step > 0 else -1)
@@ -56,17 +69,23 @@ def _is_int64_arange(bounds: Bounds, dtype: DType, inclusive: bool) -> bool:
     return dtype is INT64 and not inclusive and all(map(math.isfinite, bounds))
 
 
+def _count_wraps(bounds: Bounds) -> bool:
+    return float not in map(type, bounds) and INT64.wrap(_span(bounds)) != _span(bounds)
+
+
+@META_COUNT_OVERFLOWS.swaps(
+    count_of,
+    lambda _, bounds, dtype, inclusive: (
+        dtype is not INT64 and not inclusive and _count_wraps(bounds)
+    ),
+)
 @FRACTIONAL_BOUNDS.swaps(
     count_of,
     lambda _, bounds, *rest: _is_int64_arange(bounds, *rest) and float in map(type, bounds),
 )
 @COUNT_OVERFLOWS.swaps(
     count_of,
-    lambda _, bounds, *rest: (
-        _is_int64_arange(bounds, *rest)
-        and float not in map(type, bounds)
-        and INT64.wrap(_span(bounds)) != _span(bounds)
-    ),
+    lambda _, bounds, *rest: _is_int64_arange(bounds, *rest) and _count_wraps(bounds),
 )
 def _counted_in_int64(machine: Machine, bounds: Bounds, dtype: DType, inclusive: bool) -> int:
     count_of.right(machine, bounds, dtype, inclusive)

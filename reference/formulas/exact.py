@@ -55,6 +55,9 @@ def _heaviside(x: float, at_zero: float) -> Element | None:
 
 
 def _angle(x: float) -> Element | None:
+    """-0.0 is not negative, but as a complex number its angle is pi."""
+    if x == 0 and math.copysign(1, x) < 0:
+        return None
     return x if x != x else math.pi if x < 0 else EITHER_ZERO
 
 

@@ -16,7 +16,9 @@ MOST_DEGREE = 128
 POLYNOMIAL = Rule(
     "formula.polynomial",
     "An orthogonal polynomial of degree n, truncated, is within 2 (n + 1)^2 epsilons of its true "
-    "value. They are of the largest of 1 and the polynomials up to that degree. A negative degree "
+    "value. They are of the largest of 1 and the polynomials up to that degree. Between -1 and 1 a "
+    "Chebyshev polynomial may be a quotient of sines, whose error grows towards both ends. "
+    "A negative degree "
     f"gives 0. A degree above {MOST_DEGREE}, or a recurrence that overflows, has no formula.",
     documented("The recurrence on each operator's page. Each step passes on the errors before it."),
 )
@@ -42,6 +44,8 @@ def _polynomial(
         if 8 * degree * largest > x.form.largest:
             return None
         error = 2 * (degree + 1) ** 2 * x.form.epsilon * largest
+        if step is _chebyshev and abs(at) < 1:
+            error += 8 * (degree + 1) * x.form.epsilon / float(mp.sqrt(1 - at * at) or 1)
         return Interval.rounded(as_double(values[-1]), x.form).widened(error)
 
     return polynomial
