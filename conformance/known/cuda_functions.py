@@ -141,7 +141,8 @@ HALF_STEPS = Deviation(
     "On CUDA, float16 round with decimals and the gradient of tanh overflow although the result "
     "fits",
     "700 rounded to two decimals is 700, and not infinity. These kernels take each step in "
-    "float16, where the CPU and CUDA's other kernels compute in float32.",
+    "16 bits, where the CPU and CUDA's other kernels compute in float32. A scaled number can so "
+    "also become a tie, and round the wrong way.",
     "torch.round(torch.tensor([700.0], dtype=torch.float16), decimals=2)",
     site=CUDA_AS_INTERPRETED,
     severity=MEDIUM,
@@ -154,8 +155,12 @@ def _overflows_half(number: float, dtype: DType) -> bool:
 
 @may_give(HALF_STEPS, ("round", "special_round"))
 def _scaled_in_half(right: float, dtype: DType, x: float, decimals: int = 0) -> list[float] | None:
-    overflows = 0 < decimals < 5 and _overflows_half(x * 10**decimals, dtype)
-    return [math.copysign(math.inf, x)] if overflows else None
+    if not (dtype.is_float and dtype.size == 2 and 0 < abs(decimals) < 5):
+        return None
+    scale = round_to(10 ** abs(decimals), dtype.form)
+    scaled = round_to(x * scale if decimals > 0 else x / scale, dtype.form)
+    whole = math.copysign(round(scaled), scaled) if math.isfinite(scaled) else scaled
+    return [round_to(whole / scale if decimals > 0 else whole * scale, dtype.form)]
 
 
 @may_give(HALF_STEPS, ("tanh_backward",))

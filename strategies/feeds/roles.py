@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from zerodim.reference.case import Argument, ListOf, TensorInput
-from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, INT64, DType
+from zerodim.reference.numeric.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
 from zerodim.reference.operators.op import Op
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics.layout import Shape
@@ -80,6 +80,8 @@ def _tensor(dtype: DType, shape: Shape, numbers: Sequence[float], turn: int = 0)
 
 def _operand(op: Op, name: str, place: int, shape: Shape, dtype: DType, reduces: bool) -> Argument:
     """`shape` is that of the input."""
+    if name == "mask":
+        return listed(BOOL, shape, [True, False, True])
     if Tag.POINTWISE in op.tags:
         if re.search("gamma|zeta", op.name):
             return _tensor(dtype, shape, _ABOVE_ONE, place)
