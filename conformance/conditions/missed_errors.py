@@ -186,10 +186,10 @@ def _mapped(change: Callable[[Value], Value], value: Value) -> Value:
 
 
 def _elements(machine: Machine, tensor: Tensor, dtype: DType) -> list[Element]:
-    return [_cast(machine, element, dtype) for element in memory.expected(machine, tensor)]
+    return [cast_closely(machine, element, dtype) for element in memory.expected(machine, tensor)]
 
 
-def _cast(machine: Machine, element: Element, dtype: DType) -> Element:
+def cast_closely(machine: Machine, element: Element, dtype: DType) -> Element:
     """Unlike `cast_allowed`, it does not turn a bound on a float into any integer."""
     if isinstance(element, Near) and not dtype.is_inexact:
         ends = (element.centre.real + side * element.radius for side in (-1, 0, 1))

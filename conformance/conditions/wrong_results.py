@@ -1,9 +1,11 @@
 """Says what is wrong with each result and element, so that a pattern can allow just that."""
 
 import cmath
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
+from zerodim.conformance.conditions.missed_errors import cast_closely
 from zerodim.conformance.conditions.ways import ways_of
 from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import Result, SeenTensor
@@ -26,7 +28,6 @@ from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 from zerodim.reports.conditions import BOTH
@@ -84,16 +85,24 @@ def _in_result(failure: Failure, due: Value, seen: Result) -> Iterator[str]:
         if seen.dtype != due.dtype.name:
             yield f"dtype {seen.dtype}"
         if seen.shape != due.shape:
-            yield f"shape {seen.shape}"
+            shape = f"shape {seen.shape}"
+            yield BOTH.join((shape, "a misstated shape")) if _misstates(due, seen) else shape
         if seen.data is not None:
             yield from _in_tensor(failure, due, seen)
     elif compare_value(failure.right, -1, due, seen):
         yield OTHER
 
 
+def _misstates(due: Tensor, seen: SeenTensor) -> bool:
+    """Whether it hands over as many elements as are due, and states a shape of another size."""
+    is_whole = isinstance(seen.data, bytes) and len(seen.data) == due.numel * due.dtype.size
+    return is_whole and seen.dtype == due.dtype.name and math.prod(seen.shape) != due.numel
+
+
 def _in_tensor(failure: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]:
-    if not isinstance(seen.data, bytes) or seen.dtype not in DTYPES or overruns(seen):
-        yield "more than its storage" if overruns(seen) else OTHER
+    is_short = overruns(seen) and not _misstates(due, seen)
+    if not isinstance(seen.data, bytes) or seen.dtype not in DTYPES or is_short:
+        yield "more than its storage" if is_short else OTHER
         return
     view = Tensor(DTYPES[seen.dtype], 0, (), (), conj=seen.conj, neg=seen.neg)
     shown = [element_at(view, seen.data, at) for at in range(len(seen.data) // view.dtype.size)]
@@ -105,7 +114,7 @@ def _in_tensor(failure: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]
             return admits(one, element)
         converted, as_seen = (
             cast(machine, element, due.dtype),
-            cast_allowed(machine, one, view.dtype),
+            cast_closely(machine, one, view.dtype),
         )
         # Nearly any number would do for True.
         is_telling = converted is not ANYTHING and not due.dtype.is_bool

@@ -1,5 +1,7 @@
 """Defects of the lazy device."""
 
+import cmath
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,22 +13,27 @@ from zerodim.conformance.known.compilers import (
 from zerodim.conformance.known.decompositions import given_number
 from zerodim.conformance.known.registry import LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation, upstream
 from zerodim.conformance.known.rewrites import overflows_as_complex
-from zerodim.reference.allowed import NOT_FINITE, Element, one_of
-from zerodim.reference.arithmetic import quotients
+from zerodim.reference.allowed import NOT_FINITE, Element, Near, one_of, sample
+from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.laws.witnesses import size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType, Number
+from zerodim.reference.operations.assignment import assigned_element
 from zerodim.reference.operations.choosing import scalar_bounds
-from zerodim.reference.operations.fills import write, zero
+from zerodim.reference.operations.fills import fill_element, write, zero
 from zerodim.reference.operations.powers import power_by_number
 from zerodim.reference.rules import Implemented
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import cast_allowed
-from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.semantics.elementwise import common_dtype
+from zerodim.reference.semantics.conversion import cast, is_narrow_float
+from zerodim.reference.semantics.elementwise import common_dtype, converted
+from zerodim.reference.semantics.indexing import Selector, select
+from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
 from zerodim.reference.source.calls import COMPARISONS
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, expect_tensor, tensors_among
 
 _of_lazy = partial(Deviation, targets=("lazy",), tried_from=OLDEST_OF_LAYERS)
 
@@ -39,6 +46,7 @@ NUMBER_AS_TENSOR = _of_lazy(
     severity=MEDIUM,
 )
 _ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "remainder")
+_DIVISIONS = (quotients.trunc_divide, quotients.floor_divide, quotients.remainder)
 _HOLDERS = {int: INT64, float: FLOAT64, complex: COMPLEX128}
 
 
@@ -70,8 +78,42 @@ def _divides_in_int64(division: Implemented[..., Element]) -> None:
         return cast_allowed(machine, division.right(machine, left, right, INT64), dtype)
 
 
-for _division in (quotients.trunc_divide, quotients.floor_divide, quotients.remainder):
+for _division in _DIVISIONS:
     _divides_in_int64(_division)
+
+
+def _has_integers_and_a_float(machine: Machine) -> bool:
+    """Such a call computes in float64, where eager computes in the default dtype."""
+    tensors = tensors_among(machine.operands[:2])
+    return (
+        machine.operation in _ARITHMETIC
+        and any(type(given_number(machine, position)) is float for position in (0, 1))
+        and any(tensor.dtype.is_integer or tensor.dtype.is_bool for tensor in tensors)
+    )
+
+
+NUMBER_AS_TENSOR.gives(
+    common_dtype,
+    FLOAT64,
+    lambda machine, _, output: (
+        _has_integers_and_a_float(machine) and output.tensor and output.tensor.dtype is FLOAT64
+    ),
+)
+
+
+@NUMBER_AS_TENSOR.swaps(converted, lambda machine, *_: _has_integers_and_a_float(machine))
+def _read_in_float64(machine: Machine, tensor: Tensor, dtype: DType, shape: Shape) -> list[Element]:
+    return converted.right(machine, tensor, FLOAT64, shape)
+
+
+def _computes_in_float64(kernel: Implemented[..., Element]) -> None:
+    @NUMBER_AS_TENSOR.swaps(kernel, lambda machine, *_: _has_integers_and_a_float(machine))
+    def twin(machine: Machine, left: float, right: float, dtype: DType, *alpha: float) -> Element:
+        return cast_allowed(machine, kernel.right(machine, left, right, FLOAT64, *alpha), dtype)
+
+
+for _kernel in (basic.add, basic.multiply, basic.divide, *_DIVISIONS):
+    _computes_in_float64(_kernel)
 
 
 POWER_OF_TENSORS = _of_lazy(
@@ -103,6 +145,51 @@ def _summed_over_repeats(machine: Machine, tensor: Tensor) -> Tensor:
         summed = one_of((summed, NOT_FINITE))
     write(machine, tensor, tensor.footprint, summed)
     return tensor
+
+
+def _assigns_to_expanded(machine: Machine, *_: object) -> bool:
+    tensor = expect_tensor(machine.operands[0])
+    return tensor.is_expanded and tensor.dtype.is_numeric
+
+
+@EXPAND_UNDONE.swaps(assigned_element, _assigns_to_expanded)
+def _summed_over_selected(
+    machine: Machine, number: Number, view: Tensor, selectors: list[Selector]
+) -> Element:
+    tensor = expect_tensor(machine.operands[0])
+    new = sample(assigned_element.right(machine, number, view, selectors))
+    counts = Counter(select(machine, view, selectors)[1] if selectors else view.offsets)
+
+    def rounded(value: Number) -> Number:
+        return sample(cast(machine, value, view.dtype))
+
+    totals: list[Element] = []
+    for offset, old in dict(zip(tensor.offsets, memory.read(machine, tensor), strict=True)).items():
+        total = rounded(old + rounded(counts[offset] * rounded(new - old)))
+        summed = NOT_FINITE if view.dtype.is_complex and not cmath.isfinite(total) else total
+        if counts[offset]:
+            totals.append(summed)
+        else:
+            # An element that is not assigned is still subtracted from itself.
+            memory.spread(machine, tensor, [offset], one_of((old, summed)))
+    return one_of(totals or [new])
+
+
+def _sums_inexactly(_: Machine, number: Number, tensor: Tensor) -> bool:
+    is_wide = tensor.dtype.is_inexact and not is_narrow_float(tensor.dtype.real)
+    return is_wide and tensor.is_expanded and tensor.numel > 4 * len(set(tensor.offsets))
+
+
+@EXPAND_UNDONE.swaps(fill_element, _sums_inexactly)
+def _rounded_at_each_repeat(machine: Machine, number: Number, tensor: Tensor) -> Element:
+    new = sample(fill_element.right(machine, number, tensor))
+    repeats, totals = tensor.numel // len(set(tensor.offsets)), list[Element]()
+    for old in set(memory.read(machine, tensor)):
+        change = repeats * (new - old)
+        total = sample(cast(machine, old + change, tensor.dtype))
+        error = (repeats * size_of(change) + size_of(old)) * tensor.dtype.form.epsilon
+        totals.append(Near(total, error) if cmath.isfinite(total + error) else total)
+    return one_of(totals)
 
 
 BOUND_WRAPS = _of_lazy(
