@@ -219,3 +219,19 @@ def test_a_compiler_tries_every_new_repro_and_only_so_many_others():
     assert tried("inductor", "known") == tried("inductor@cuda", "baselined") == 24
     assert tried("inductor", "new", "smoke") == tried("cpu", "known", "smoke") == 40
     assert tried("inductor", "known", "smoke") == 4
+
+
+def test_a_misstated_shape_is_known_only_with_the_right_elements(judge_of):
+    judge = judge_for(judge_of("lazy").facts._replace(torch="2.16.0"))
+    case = case_of("torch.arange(2.5, dtype=torch.int64)")
+    right = right_end(judge, case)
+
+    def stating(length, data):
+        result = right.result._replace(shape=(length,), data=data)
+        return known_as(judge, case, [right._replace(result=result)])
+
+    data = right.result.data
+    assert stating(2, data) == stating(4, data) == {"lazy-arange-fractional-bounds"}
+    assert not stating(2, data[:16])
+    assert not stating(2, bytes(24))
+    assert not stating(4, bytes(24))
