@@ -74,5 +74,4 @@ def test_no_sample_is_new_and_most_have_a_right_value(cpu, dtype):
     pairs = zip(cases, verdicts, strict=True)
     assert [source_of(case) for case, verdict in pairs if cpu.outcome(verdict) == "new"] == []
     bases = Counter(verdict.basis for verdict in verdicts)
-    print(dtype, len(cases), bases, len({case.steps[0].call for case in cases}))
     assert bases["right_value"] > 0.7 * len(cases) > 500
