@@ -164,6 +164,8 @@ def _saved_as_on_cuda(call: BoundCall, answer: Answer, own: Answer) -> Answer:
         if type(on_cpu) is not TensorInput or not DTYPES[on_cpu.dtype].is_float:
             return on_cpu
         dtype = FLOAT64 if on_cpu.dtype == "float64" else FLOAT32
+        if not is_evaluation and on_cpu.dtype == dtype.name:
+            return on_cpu
         if not is_evaluation:
             data = b"".join(map(dtype.pack, elements_of(on_cpu)))
             on_cpu = on_cpu._replace(dtype=dtype.name, data=data)
