@@ -151,8 +151,8 @@ class Near(Loose):
 
 
 @dataclass(frozen=True, repr=False)
-class Within(Loose):
-    """From one real number to another."""
+class Within(Near):
+    """With its ends, since a centre and a radius lose the digits of the smaller one."""
 
     low: float
     high: float
@@ -162,6 +162,11 @@ class Within(Loose):
 
     def __repr__(self) -> str:
         return f"from {self.low!r} to {self.high!r}"
+
+
+def within(low: float, high: float) -> Within:
+    middle = low / 2 + high / 2
+    return Within(middle, max(high - middle, middle - low), low, high)
 
 
 @dataclass(frozen=True, repr=False)
@@ -215,6 +220,8 @@ def settled(element: Element) -> Element:
 
 def parts_of(element: Element) -> tuple[Element, Element]:
     element = settled(element)
+    if isinstance(element, Within):
+        return element, Near(0.0, element.radius)
     if isinstance(element, Near):
         centre = element.centre
         return Near(centre.real, element.radius), Near(centre.imag, element.radius)
@@ -235,10 +242,10 @@ def transform(element: Element, change: Callable[[Number], Number]) -> Element:
         return one_of(transform(option, change) for option in element.options)
     if isinstance(element, Both):
         return Both(transform(element.first, change), transform(element.second, change))
+    if isinstance(element, Within):
+        return within(*sorted(change(end).real for end in (element.low, element.high)))
     if isinstance(element, Near):
         return Near(change(element.centre), element.radius)
-    if isinstance(element, Within):
-        return Within(*sorted(change(end).real for end in (element.low, element.high)))
     if isinstance(element, Parts):
         signs = change(1 + 1j)
         return Parts(

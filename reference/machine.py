@@ -121,6 +121,8 @@ class Machine:
         self.keeps_writes = False
         """Whether what a refused step wrote stays written."""
         self.layout_promised = False
+        self.only_agrees = False
+        """Whether the witnesses alone, and no formula, say what some element must be."""
         self.tainted = False
         """Whether the step has read an unspecified element."""
 

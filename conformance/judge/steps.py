@@ -22,7 +22,6 @@ from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step, TensorInput
-from zerodim.reference.laws.accuracy import NO_FORMULA
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.machine import Machine
@@ -48,7 +47,7 @@ class StepJudge:
         """The reference after the latest snapshot."""
         self._failures: list[Failure] = []
         self._rules = {NO_CRASH, UNTOUCHED, JUDGEABLE}
-        self._is_unspecified = False
+        self._is_unspecified = self._only_agrees = False
 
     def verdict(self, snapshots: Sequence[Snapshot]) -> Verdict:
         case, done = self._case, 0
@@ -62,6 +61,7 @@ class StepJudge:
             if verdict := self._judge(segment):
                 return verdict
             self._is_unspecified = self._is_unspecified or _has_unspecified(self._machine)
+            self._only_agrees |= self._machine.only_agrees
             if done == len(case.steps) or _has_stopped(self._machine, snapshot):
                 break
             go_on_from(self._machine, snapshot, seen, len(case.inputs))
@@ -124,7 +124,7 @@ class StepJudge:
     def _basis(self, last: Snapshot) -> Basis:
         if type(last.result) is Raised:
             return Basis.REFUSED_ALIKE if lawful in self._machine.consulted else Basis.REFUSAL
-        if lawful in self._rules and (NO_FORMULA in self._rules or as_true not in self._rules):
+        if lawful in self._rules and (self._only_agrees or as_true not in self._rules):
             return Basis.AGREEMENT
         return Basis.VALUE if Shows.KERNEL_RESULTS in self._target.shows else Basis.METADATA
 

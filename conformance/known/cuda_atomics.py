@@ -48,7 +48,7 @@ def _short_of(allowed: Element, lost: float) -> Element:
         return one_of(_short_of(option, lost) for option in allowed.options)
     if type(allowed) is Parts:
         return Parts(_short_of(allowed.real, lost), _short_of(allowed.imag, lost))
-    if type(allowed) is Near:
+    if isinstance(allowed, Near):
         return Near(allowed.centre, allowed.radius + lost)
     if type(allowed) is complex:
         return _short_of(Parts(allowed.real, allowed.imag), lost)

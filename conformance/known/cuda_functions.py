@@ -2,8 +2,10 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 
 from zerodim.conformance.known.elements import may_give
+from zerodim.conformance.known.functions import of_lost_terms
 from zerodim.conformance.known.registry import CUDA_AS_INTERPRETED, LOW, MEDIUM, Deviation
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, Parts, from_parts, one_of
 from zerodim.reference.arithmetic.powers import power
@@ -79,24 +81,15 @@ ZETA = Deviation(
 )
 
 
-def _underflows(exponent: float, base: float, dtype: DType) -> bool:
-    least = working(dtype.form).smallest_normal
-    return base > 0 and exponent > 1 and ieee.power(float(base), -float(exponent)) < least
-
-
-def _of_lost_terms(right: float) -> list[Element]:
-    """A term that is subnormal may have been rounded to nothing, or to twice its size."""
-    return [math.nan, Near(right, abs(right))] if math.isfinite(right) else []
-
-
 @may_give(ZETA, ("special_zeta",))
-def _of_no_terms(right: float, dtype: DType, x: float, q: float) -> list[Element] | None:
-    return _of_lost_terms(right) if _underflows(x, q, dtype) else None
+def _summed_in_the_dtype(right: float, dtype: DType, x: float, q: float) -> list[Element]:
+    lost = of_lost_terms(right, x, q, working(dtype.form))
+    return lost and [math.nan, *lost]
 
 
 @may_give(ZETA, ("polygamma", "special_polygamma"))
-def _by_zeta(right: float, dtype: DType, order: int, x: float) -> list[Element] | None:
-    return _of_lost_terms(right) if order > 1 and _underflows(order + 1, x, dtype) else None
+def _by_zeta(right: float, dtype: DType, order: int, x: float) -> Sequence[Element] | None:
+    return _summed_in_the_dtype(right, dtype, order + 1, x) if order > 1 else None
 
 
 GAMMA_GRADIENT = Deviation(
@@ -123,7 +116,7 @@ def _in_single(right: float, dtype: DType, shape: float, x: float) -> list[Eleme
         return options
     if x > _HUGE:
         options.append(Near(right, abs(right) * form.epsilon * math.log(x) ** 2 * 4))
-    if _underflows(shape, 1 / x, dtype):
+    if shape > 1 and ieee.power(float(x), float(shape)) < form.smallest_normal:
         # It divides two subnormal powers.
         options += [math.nan, Near(right, 4 * abs(right))]
     if shape < 0.01:

@@ -190,11 +190,15 @@ ZETA = Deviation(
 )
 
 
+def of_lost_terms(true: float, x: float, q: float, form: FloatFormat) -> list[Element]:
+    """A term of zeta(x, q) that is subnormal may be rounded to nothing, or to twice its size."""
+    is_lost = q > 0 and x > 1 and ieee.power(float(q), -float(x)) < form.smallest_normal
+    return [Near(true, abs(true))] if is_lost and math.isfinite(true) else []
+
+
 @may_give(ZETA, ("special_zeta",))
-def _of_lost_terms(true: float, dtype: DType, x: float, q: float) -> list[Element] | None:
-    """A term that is subnormal may have been rounded to nothing, or to twice its size."""
-    is_lost = q > 0 and x > 1 and ieee.power(float(q), -float(x)) < DOUBLE.smallest_normal
-    return [Near(true, abs(true))] if is_lost else None
+def _summed_in_double(true: float, dtype: DType, x: float, q: float) -> list[Element]:
+    return of_lost_terms(true, x, q, DOUBLE)
 
 
 @may_give(ZETA, ("polygamma", "special_polygamma"))

@@ -121,10 +121,10 @@ def condition(got: str, expected: Value, device: str = "cpu") -> str:
         return " and ".join(parts)
     if isinstance(expected, Witnessed):
         return _agrees(got, expected, device if expected.of_target else "cpu")
-    if isinstance(expected, Near):
-        return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
     if isinstance(expected, Within):
         return f"{literals.number(expected.low)} <= {got} <= {literals.number(expected.high)}"
+    if isinstance(expected, Near):
+        return f"abs({got} - ({literals.number(expected.centre)})) <= {expected.radius!r}"
     if isinstance(expected, AtLeast):
         return f"{got} >= {expected.bound}"
     if expected is NOT_FINITE:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
-from zerodim.reference.allowed import EITHER_ZERO, NOT_FINITE, Both, Element, Near, Within, one_of
+from zerodim.reference.allowed import EITHER_ZERO, NOT_FINITE, Element, Near, one_of
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas import complexes
 from zerodim.reference.formulas.elementary import ELEMENTARY
@@ -13,7 +13,6 @@ from zerodim.reference.formulas.functions import as_double, mp
 from zerodim.reference.formulas.intervals import Interval
 from zerodim.reference.formulas.table import Formula
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import FloatFormat
 from zerodim.reference.semantics.bounds import between
 
@@ -87,18 +86,17 @@ def _options(interval: Interval, form: FloatFormat, has_signed_zero: bool) -> li
             for side, end in ((-1, interval.low), (1, interval.high))
         )
         options.append(between(low, high, form))
-        if high - low > 2**20 * min(abs(low), abs(high)):
-            # A centre and a radius lose the digits of an end that is so much smaller.
-            options[-1] = Both(options[-1], Within(round_to(low, form), round_to(high, form)))
     return [*options, math.nan] if interval.has_nan else options
 
 
 def of_complex(formula: Formula, z: complex, dtype: DType) -> Element | None:
-    return _of_complex(formula, z, repr(z), dtype)
+    return _of_complex(formula, _Spelt([z]), dtype)
 
 
 @lru_cache(_REMEMBERED)
-def _of_complex(formula: Formula, z: complex, spelt: str, dtype: DType) -> Element | None:
+def _of_complex(formula: Formula, operands: _Spelt, dtype: DType) -> Element | None:
+    (z,) = operands
+    assert isinstance(z, complex)
     if not (z and cmath.isfinite(z)):
         return None
     size = max(abs(z.real), abs(z.imag))

@@ -38,11 +38,6 @@ from zerodim.reference.semantics.devices import step_is_on_cpu
 
 WIDE_EPSILONS = 16
 
-NO_FORMULA = Latitude(
-    "law.no-formula",
-    "Where no formula covers a lawful call, its value only has to agree with its witnesses.",
-    observed("Such a pass is counted as agreement, and not as a right value."),
-)
 WIDER_WITNESS = Latitude(
     "law.wider-witness",
     "On any target but eager CPU, a value with no formula may be near what the CPU gives for the "
@@ -125,7 +120,7 @@ def allowed_elements(
 
     `allow` is the law that holds the call to one element of a witness.
     """
-    machine.apply(NO_FORMULA)
+    machine.only_agrees = True
     result, own = results[0], _tensor_at(results[1], path, results[0])
     dtype, given = DTYPES[result.dtype], witnessed(witness, path, result, of_target=False)
     allowed = list(map(allow, given))

@@ -15,6 +15,7 @@ from zerodim.reference.allowed import (
     from_parts,
     one_of,
     settled,
+    within,
 )
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType, Number
@@ -75,5 +76,6 @@ def between(low: Real, high: Real, form: FloatFormat) -> Element:
         return least or EITHER_ZERO
     overflows = [end for end in (least, greatest) if math.isinf(end)]
     least, greatest = max(least, -form.largest), min(greatest, form.largest)
-    middle = least / 2 + greatest / 2
-    return one_of([Near(middle, max(greatest - middle, middle - least)), *overflows])
+    span = within(least, greatest)
+    is_wide = greatest - least > min(abs(least), abs(greatest))
+    return one_of([span if is_wide else Near(span.centre, span.radius), *overflows])

@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zerodim.reference.allowed import admits
+from zerodim.reference.allowed import admits, transform
 from zerodim.reference.formulas import values
 from zerodim.reference.formulas.intervals import Interval
 from zerodim.reference.formulas.table import FORMULAS, Over
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64
 from zerodim.reference.numeric.formats import DOUBLE, SINGLE
+from zerodim.reference.semantics.bounds import between
 
 STEPS = st.sampled_from([operator.add, operator.sub, operator.mul, operator.truediv])
 
@@ -81,3 +82,12 @@ def test_the_sign_of_a_zero_picks_the_side_of_a_cut(name, true):
         z = complex(-1, math.copysign(0, side))
         allowed = values.of_complex(FORMULAS[name, Over.COMPLEXES], z, COMPLEX128)
         assert admits(allowed, side * true) and not admits(allowed, -side * true)
+
+
+@pytest.mark.parametrize("form", [SINGLE, DOUBLE], ids=["single", "double"])
+@pytest.mark.parametrize(("low", "high"), [(1.0, 2.0**100), (0.0, math.inf), (-1.0, 2.0**60)])
+def test_a_very_wide_range_keeps_its_smaller_end(form, low, high):
+    span, below = between(low, high, form), math.nextafter(low, -math.inf)
+    assert admits(span, low) and admits(span, high) and not admits(span, below)
+    for mirrored in (between(-high, -low, form), transform(span, operator.neg)):
+        assert admits(mirrored, -low) and not admits(mirrored, -below)
