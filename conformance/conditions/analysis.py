@@ -37,7 +37,7 @@ class Roles(NamedTuple):
 def _roles(call: str, count: int, keywords: tuple[str, ...]) -> Roles:
     form = SNAPSHOT.forms[call]
     places = {name: count + at for at, name in enumerate(keywords)}
-    if form.op.handwritten is None:
+    if form.op.handwritten is None or form.wrapper:
         # A schema does not say which of the operands is the tensor that matters.
         operands = (*range(count), *(at for name, at in places.items() if name != "out"))
         return Roles(operands, operands, (), ())

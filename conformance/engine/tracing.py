@@ -52,7 +52,7 @@ def _treatment(op: Op) -> Treatment:
         return Treatment.FACTORY
     if Tag.POINTWISE in op.tags:
         return Treatment.BY_ELEMENT
-    return Treatment.WHOLE if op.handwritten else Treatment.ZERO_DIM
+    return Treatment.WHOLE if op.handwritten or Tag.FORMULA in op.tags else Treatment.ZERO_DIM
 
 
 def traced(python: str | None, words: Sequence[str], on_start: Callable[[], None]) -> Trace:

@@ -184,10 +184,29 @@ def _operations(patterns: list[str]) -> list[str]:
 
 
 def _operation(given: str) -> str:
-    if match := re.fullmatch(r"(?:torch\.ops\.(\w+)\.|(\w+)::)(.+)", given):
+    from zerodim.reference.operators.catalogue import SNAPSHOT
+
+    if match := re.fullmatch(r"(?:(?:torch\.ops\.)?aten\.|aten::)([^.]+)(?:\.(.+))?", given):
+        return _aten_operation(match[1], match[2], SNAPSHOT)
+    if match := re.fullmatch(r"(?:torch\.ops\.(\w+)\.|(\w+)::)([^.]+)(?:\.\w+)?", given):
         return f"{match[1] or match[2]}::{match[3]}"
-    name = re.sub(r"^(torch\.|nn\.|functional\.|init\.|tensor\.|f\.)+", "", given.lower())
-    return re.sub(r"^(special|linalg|fft)\.", r"\1_", name)
+    prefix = re.match(r"(?:torch\.|nn\.|functional\.|init\.|tensor\.|f\.)*", given.lower())
+    assert prefix
+    name = re.sub(r"^(special|linalg|fft)\.", r"\1_", given.lower()[prefix.end() :])
+    # F.nll_loss calls another operator than the one of its name.
+    is_function = prefix[0].endswith(("f.", "functional.")) or name not in SNAPSHOT.ops
+    function = SNAPSHOT.forms.get(f"F.{name}")
+    return function.op.name if function and is_function else name
+
+
+def _aten_operation(name: str, overload: str | None, catalogue: "Catalogue") -> str:
+    """An overload stands for all of its operator's. Only the build knows a later release's."""
+    if name not in catalogue.operators:
+        return f"aten::{name}"
+    known = [own.name for own in catalogue.operators[name].overloads]
+    if overload and not any(fnmatchcase(own, overload) for own in known):
+        raise BadInput(f"aten::{name} has no overload {overload!r}, but {', '.join(known)}")
+    return name if catalogue.ops[name].tier == "left out" else catalogue.cell_name(name)
 
 
 def is_named(op: str, pattern: str) -> bool:
@@ -198,11 +217,12 @@ def require_operations(patterns: Iterable[str], catalogue: "Catalogue") -> None:
     from zerodim.strategies.feeding import all_feeds
 
     known = all_feeds(catalogue)
+    functions = {call.removeprefix("F.") for call in catalogue.forms if call.startswith("F.")}
     for pattern in (pattern.removeprefix("aten::") for pattern in patterns):
         if any(is_named(op, pattern) for op in known):
             continue
         if pattern not in catalogue.ops:
-            raise unknown_name("operation", pattern, known)
+            raise unknown_name("operation", pattern, [*known, *functions])
         if (op := catalogue.ops[pattern]).tier == "left out":
             raise BadInput(f"{pattern} is left out: {op.detail}")
         raise BadInput(f"the cases of {pattern} are under --op {catalogue.cell_name(pattern)}")

@@ -53,6 +53,7 @@ class Translator:
             name: DottedName(name) for name in (*_PRESET, *_SHOWING, *_PYTHON_DTYPES)
         }
         self.scope |= {"nn": DottedName("torch.nn"), "numpy": DottedName("np")}
+        self.scope["aten"] = DottedName("torch.ops.aten")
         self.first_step = 0
         """The variable that the first step defines."""
         self.steps: list[Step] = []

@@ -1,7 +1,7 @@
 """Evaluates steps that a person wrote: held to their signatures, and to `check`'s limits."""
 
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.snippets import constants
+from zerodim.conformance.snippets import constants, hints
 from zerodim.conformance.snippets.effort import Limited, require_small
 from zerodim.reference.case import Case, NumpyScalar
 from zerodim.reference.editions import NEWEST_EDITION, Edition
@@ -32,7 +32,8 @@ def guarded_call(
     try:
         check(form, args, kwargs)
     except NotModelled as error:
-        raise NotModelled(f"{name} {error}") from None
+        hint = "" if form.call in SNAPSHOT.forms else hints.near_names(form.call)
+        raise NotModelled(f"{name} {error}{hint}") from None
     if isinstance(machine, Limited):
         machine.begin(form.op, [*args, *kwargs.values()])
     try:

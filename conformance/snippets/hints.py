@@ -38,7 +38,16 @@ def for_call(call: str) -> str:
     if op := SNAPSHOT.ops.get(operator):
         if op.tier == "left out":
             return f"{name}, which is left out: {op.detail}"
-        if not op.handwritten:
+        if not (op.handwritten or name.startswith("torch.ops.")):
             return f"{name}; write it as torch.ops.aten.{operator}"
-    nearest = get_close_matches(call[:80], SNAPSHOT.forms, n=1, cutoff=0.9)
-    return f"{name} (did you mean {nearest[0].removesuffix('()')}?)" if nearest else name
+    return name + near_names(call)
+
+
+def near_names(call: str) -> str:
+    """Those of the same module, or the overloads of the same operator. Nothing, if none is near."""
+    prefix, dot, name = call[:80].removesuffix("()").rpartition(".")
+    own = {known.removesuffix("()").rpartition(".") for known in SNAPSHOT.forms}
+    names = sorted(last for first, _, last in own if first == prefix and last != name)
+    nearest = [prefix + dot + last for last in get_close_matches(name, names, cutoff=0.75)]
+    nearest = nearest or get_close_matches(call[:80], SNAPSHOT.forms, n=1, cutoff=0.9)
+    return f" (did you mean {' or '.join(nearest)}?)" if nearest else ""

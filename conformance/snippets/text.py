@@ -14,6 +14,7 @@ _PROMPT = re.compile(r"\s*(?:>>>|In \[\d*\]:)")
 _CONTINUATION = re.compile(r"\s*\.\.\.:?(?: |$)")
 _QUOTED = re.compile(r"\s*>(?: |$)")
 _CODE = re.compile(r"import |from |print\(|with |try:|\w+(?:[.\[,]\s?[a-zA-Z_]|\[| ?[-+*/]?= ?\S)")
+_QUALIFIED = re.compile(r"(?<![\w.])aten::(?=[\w.]+\()")
 _NOT_PYTHON = re.compile(r"(?:[!%]%?|\$ )[a-z]|[\w.]*(?:Error|Warning|Exception): |Out\[\d+\]:")
 
 
@@ -35,7 +36,7 @@ def python_in(text: str) -> str:
     found = [""] * len(lines)
     for block in _python_blocks(lines):
         found[block.start : block.start + len(block.lines)] = _statements_in(block.lines)
-    return "\n".join(found)
+    return _QUALIFIED.sub("torch.ops.aten.", "\n".join(found))
 
 
 class _Block(NamedTuple):

@@ -76,7 +76,7 @@ def _call(call: str, count: int, keywords: tuple[str, ...]) -> None:
         raise ValueError(f"unknown call {call!r}")
     _require(all(name.isidentifier() and not keyword.iskeyword(name) for name in keywords), "names")
     try:
-        if (form := SNAPSHOT.forms[call]).op.handwritten:
+        if (form := SNAPSHOT.forms[call]).model:
             bind(form, [None] * count, dict.fromkeys(keywords))
     except NotModelled as error:
         raise ValueError(f"{call} {error}") from None

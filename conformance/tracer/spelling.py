@@ -60,7 +60,9 @@ def spelling_of(function: Any) -> tuple[str, bool]:
     if owner == "torch.nn.init":
         return f"{owner}.{name}", False
     if owner in ("torch.nn.functional", "torch._C._nn"):
-        return f"F.{name}", False
+        # F.logsigmoid is called log_sigmoid, and torch._C._nn.mse_loss is not F.mse_loss.
+        public = [key for key, value in vars(torch.nn.functional).items() if value is function]
+        return f"F.{max(public)}" if public else f"{owner}.{name}", False
     if owner.startswith("torch._C._") and "_" in name:
         return f"torch.{name.replace('_', '.', 1)}", False
     return f"torch.{name}" if owner in ("torch", "torch.functional") else f"{owner}.{name}", False

@@ -20,6 +20,7 @@ from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import Case, Ref, Step
 from zerodim.reference.editions import edition_of
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
 from zerodim.reference.operators.catalogue import Catalogue
@@ -106,6 +107,8 @@ def expectation(machine: Machine, step: Step) -> str:
     if step.call == "[]=" and type(step.args[0]) is Ref:
         return f"leaves {description.describe(machine, machine.variables[step.args[0].number])}"
     result = machine.variables[-1]
+    if lawful in machine.consulted and type(result) in NUMBERS:
+        return f"one {type(result).__name__}, {description.NOT_PREDICTED}"
     return (
         "succeeds"
         if result is None and step.call != ".grad"

@@ -27,7 +27,8 @@ MODERATE = Latitude(
     f"The formula of an operator that is not pointwise covers real tensors of up to "
     f"{MOST_ELEMENTS} elements. Each element and number must be 0, or lie between the fourth root "
     "of the greatest float32 (float64 for that dtype) and its reciprocal. Only the order of a "
-    "norm may be infinite. Each step may be rounded to the narrowest dtype of the call.",
+    "norm may be infinite, and only `eps` smaller. Each step may be rounded to the narrowest dtype "
+    "of the call.",
     observed(
         "No document says in which order these sum and scale, and beyond that range it decides "
         "what overflows. Many have no kernel of their own, and round after each step."
@@ -86,6 +87,8 @@ def _read(machine: Machine, call: BoundCall, name: str, value: Value, form: Floa
     if isinstance(value, complex):
         raise NoFormula
     if isinstance(value, int | float) and takes & {Takes.SCALAR, Takes.SCALARS, Takes.FLOAT}:
+        if name == "eps" and working(form).smallest_normal < value < 1:
+            return float(value)
         return value if name in _ORDERS and math.isinf(value) else _moderate(value, form)
     return value
 

@@ -93,7 +93,7 @@ def case_of(machine: Machine, call: BoundCall, as_input: Callable[[Tensor], Tens
             args.append(written(call.arguments[name]))
         else:
             kwargs.append((name, written(call.arguments[name])))
-    step = Step(f"{call.operator.path}.{call.overload.name}", tuple(args), tuple(kwargs))
+    step = Step(call.path, tuple(args), tuple(kwargs))
     return Case(tuple(inputs), (step,), machine.default_dtype.name)
 
 

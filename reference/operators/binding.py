@@ -31,6 +31,12 @@ class BoundCall(NamedTuple):
         return self.op.operator
 
     @property
+    def path(self) -> str:
+        """How a step calls this very overload. A function of Python has only one."""
+        name = self.operator.name
+        return name if name.startswith("F.") else f"{self.operator.path}.{self.overload.name}"
+
+    @property
     def tensors(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.arguments.items() if type(value) is Tensor}
 
@@ -53,7 +59,7 @@ def bind(form: Form, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Boun
 
     A handwritten operation has one list of parameters, so the arguments' types play no part.
     """
-    model = form.op.handwritten
+    model = form.model
     if model is None:
         return bind_to_schema(form, args, kwargs)
     args, kwargs = by_position(form, args, kwargs)
@@ -140,7 +146,7 @@ def stands_for_a_number(value: Value) -> bool:
 
 
 def _converts(parameter: Parameter, value: Value) -> bool:
-    if Takes.SCALAR in parameter.takes and stands_for_a_number(value):
+    if parameter.takes & {Takes.SCALAR, Takes.FLOAT} and stands_for_a_number(value):
         return True
     if Takes.INTS in parameter.takes and parameter.name == "dim" and type(value) is int:
         return True
@@ -172,7 +178,7 @@ def by_position(
     form: Form, args: Sequence[Given], kwargs: Mapping[str, Given]
 ) -> tuple[list[Given], dict[str, Given]]:
     """A handwritten function need not have PyTorch's names for its leading arguments."""
-    args, kwargs, model = list(args), dict(kwargs), form.op.handwritten
+    args, kwargs, model = list(args), dict(kwargs), form.model
     if model is None:
         return args, kwargs
     own = frozenset() if form.style is Style.FOREACH else model.signature.keywords

@@ -9,12 +9,18 @@ from zerodim.reference.laws.witnesses import no_opinion
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import NUMBERS, Number
 from zerodim.reference.operators import lists
-from zerodim.reference.operators.binding import BoundCall, bind, by_position, first_fit
+from zerodim.reference.operators.binding import (
+    BoundCall,
+    bind,
+    by_position,
+    first_fit,
+    stands_for_a_number,
+)
 from zerodim.reference.operators.op import Apply, Form, Model, Style
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.semantics.results import may_have_written
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Output, Takes
+from zerodim.reference.signature import Output, Parameter, Takes
 from zerodim.reference.source.calls import FUNCTIONS
 from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple
 
@@ -27,7 +33,7 @@ TENSOR_FIRST = Rule(
 
 
 def run(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> Value:
-    model = form.op.handwritten
+    model = form.model
     if kwargs:
         args, kwargs = by_position(form, args, kwargs)
     if form.member:
@@ -64,7 +70,7 @@ def _run_by_schema(
     if call and isinstance(form.op.oracle, Model):
         result = _by_model(machine, form.op.oracle, call, output)
     else:
-        result = _by_laws(machine, call, output)
+        result = by_laws(machine, call, output)
     return result if form.style is Style.ATEN else _as_tuples(result)
 
 
@@ -77,7 +83,7 @@ def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCal
             output = Output(expect_tensor(value), in_place=not parameter.keyword_only)
             if parameter.keyword_only:
                 del given[name]
-        elif Takes.SCALAR in parameter.takes and value is not None:
+        elif parameter.takes & {Takes.SCALAR, Takes.FLOAT} and _is_scalar(parameter, value):
             given[name] = as_scalar(machine, value)
         elif Takes.INTS in parameter.takes and type(value) is int:
             given[name] = [value]
@@ -88,6 +94,10 @@ def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCal
     return functional and functional._replace(style=call.style), output
 
 
+def _is_scalar(parameter: Parameter, value: Value) -> bool:
+    return value is not None if Takes.SCALAR in parameter.takes else stands_for_a_number(value)
+
+
 def _by_model(machine: Machine, model: Model, call: BoundCall, output: Output) -> Value:
     named = {"input" if name == "self" else name: value for name, value in call.arguments.items()}
     if unknown := sorted(named.keys() - model.signature.keywords):
@@ -95,7 +105,7 @@ def _by_model(machine: Machine, model: Model, call: BoundCall, output: Output) -
     return model.function(machine, **named, out=output)
 
 
-def _by_laws(machine: Machine, call: BoundCall | None, output: Output) -> Value:
+def by_laws(machine: Machine, call: BoundCall | None, output: Output) -> Value:
     try:
         if call is None or machine.refusals:
             machine.refusals.clear()

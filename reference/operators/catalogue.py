@@ -10,7 +10,7 @@ from zerodim.reference import operations
 from zerodim.reference.case import TARGET, Argument, Case, Ref, Step
 from zerodim.reference.formulas.table import has_formula
 from zerodim.reference.laws.lawful import lawful
-from zerodim.reference.operators.declaring import HANDWRITTEN, MODELS
+from zerodim.reference.operators.declaring import HANDWRITTEN, MODELS, WRAPPERS
 from zerodim.reference.operators.forms import forms_of
 from zerodim.reference.operators.left_out import why_left_out
 from zerodim.reference.operators.op import Form, Laws, LeftOut, Op, Style
@@ -47,6 +47,8 @@ class Catalogue:
         for op in generated.values():
             derived = forms_of(op, operators)
             forms.update((form.call, form) for form in derived if form.call not in HANDWRITTEN)
+        for call, (name, wrapper) in WRAPPERS.items():
+            forms[call] = Form(call, ops[name], wrapper=wrapper)
         return Catalogue(
             MappingProxyType(operators),
             MappingProxyType(ops),

@@ -30,8 +30,8 @@ def check(form: Form, args: list[Value], kwargs: dict[str, Value]) -> None:
     """Raises NotModelled, with words that follow the name of the call."""
     if form.style is Style.METHOD and type(args[0]) is not Tensor:
         raise NotModelled("on other than a tensor")
-    if form.op.handwritten:
-        _check_handwritten(form, form.op.handwritten.signature, args, kwargs)
+    if form.model:
+        _check_handwritten(form, form.model.signature, args, kwargs)
     elif not form.overloads:
         raise NotModelled("is no operator of this build of PyTorch")
     elif _extent(bind(form, args, kwargs)) > MAX_ELEMENTS:
@@ -53,8 +53,8 @@ def _extent(call: BoundCall) -> float:
 def has_keyword(form: Form, name: str) -> bool:
     if name == "out" and (form.in_place or not form.call.startswith(("torch.", "F."))):
         return False
-    if form.op.handwritten and not form.overloads:
-        return name in form.op.handwritten.signature.keywords
+    if form.model and not form.overloads:
+        return name in form.model.signature.keywords
     return bool(overloads_with(form, [name]))
 
 

@@ -1,4 +1,4 @@
-"""The two decorators that give an operation a model. The catalogue reads what they collect."""
+"""The decorators that give an operation a model or a form. The catalogue collects them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -16,6 +16,8 @@ MODELS: dict[str, Op] = {}
 """By the name of the operator."""
 HANDWRITTEN: dict[str, Form] = {}
 """By the spelling of the form."""
+WRAPPERS: dict[str, tuple[str, Model]] = {}
+"""By the spelling of the form, with the name of its operator."""
 
 _SNAPSHOT = operators_of(())
 
@@ -35,6 +37,16 @@ def model(
         operator = _SNAPSHOT[name]
         own = tags | tags_of(operator)
         MODELS[name] = Op(operator.label, family, rule, Model(function), own, operator)
+        return function
+
+    return declare
+
+
+def wrapper(call: str, operator: str) -> Callable[[Function], Function]:
+    """Gives an operator a form that is written in Python, with the parameters of the function."""
+
+    def declare(function: Function) -> Function:
+        WRAPPERS[call] = operator, Model(function)
         return function
 
     return declare

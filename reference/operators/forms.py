@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from zerodim.reference.operators.op import Form, Op, Style
 from zerodim.reference.operators.schemas import Operator
-from zerodim.reference.operators.tags import Tag
-from zerodim.reference.signature import Overload, Parameter, Takes
+from zerodim.reference.signature import Overload, Takes
 
-_SYNONYMS = {"log_softmax": "F.log_softmax", "log_sigmoid": "F.logsigmoid"}
-"""Functions of torch.nn.functional that only call an operator, and that no binding shows."""
-_INPLACE = Parameter("inplace", frozenset({Takes.ANYTHING}), has_default=True, keyword_only=True)
+_ALSO_FUNCTIONAL = (
+    *("celu_", "hardtanh_", "relu_", "selu_", "threshold_"),
+    *("cosine_similarity", "pairwise_distance", "pdist", "prelu"),
+)
+"""torch.nn.functional has the binding of each under the same name."""
 
 
 def forms_of(op: Op, operators: Mapping[str, Operator]) -> Iterator[Form]:
@@ -23,9 +24,6 @@ def forms_of(op: Op, operators: Mapping[str, Operator]) -> Iterator[Form]:
         if overloads:
             of_lists = operators.get(f"_foreach_{name}")
             yield from spellings(op, operator, overloads, in_place, [of_lists] if of_lists else [])
-    if Tag.INPLACE_OPTION in op.tags or op.operator.name in _SYNONYMS:
-        overloads = [_as_in_python(op, own) for own in op.operator.functional]
-        yield Form(_SYNONYMS.get(op.name, f"F.{op.name}"), op, Style.FUNCTION, overloads)
 
 
 def _has_one_output(overload: Overload, in_place: bool) -> bool:
@@ -34,18 +32,6 @@ def _has_one_output(overload: Overload, in_place: bool) -> bool:
         Takes.TENSOR in output.takes and output.keyword_only != in_place
         for output in overload.written
     )
-
-
-def _as_in_python(op: Op, overload: Overload) -> Overload:
-    # F.elu lacks the operator's scales, and log_softmax has a private argument before its dtype.
-    parameters = [
-        parameter._replace(keyword_only=True) if parameter.name == "dtype" else parameter
-        for parameter in overload.parameters
-        if not parameter.name.endswith("scale")
-    ]
-    if Tag.INPLACE_OPTION in op.tags:
-        parameters.append(_INPLACE)
-    return Overload(overload.name, tuple(parameters))
 
 
 def spellings(
@@ -68,6 +54,8 @@ def spellings(
     for binding, call in functions.items():
         if binding in bindings:
             yield Form(call, op, Style.FUNCTION, overloads, in_place)
+    if name in _ALSO_FUNCTIONAL:
+        yield Form(f"F.{name}", op, Style.FUNCTION, overloads, in_place)
     if "method" in bindings:
         own = [overload for overload in overloads if _is_method(overload)]
         yield Form(f".{name}()", op, Style.METHOD, own, in_place)

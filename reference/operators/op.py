@@ -109,3 +109,10 @@ class Form:
     in_place: bool = False
     member: "Form | None" = None
     """Of a `_foreach_` form, what it calls for each member of its lists."""
+    wrapper: Model | None = None
+    """Of a function that is written in Python, what it makes of its arguments."""
+
+    @property
+    def model(self) -> Model | None:
+        """The function whose parameters take the place of the schemas, if one does."""
+        return self.wrapper or self.op.handwritten

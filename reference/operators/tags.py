@@ -35,8 +35,6 @@ class Tag(Flag):
     """It gives the greater or the lesser of two numbers, and so either of two zeros."""
     PARTLY_ON_CPU = auto()
     """On a device it keeps a tensor on the CPU, or lacks a buffer that the CPU has."""
-    INPLACE_OPTION = auto()
-    """torch.nn.functional has a function that only adds `inplace` to its arguments."""
     CUDA_COMPLEX32 = auto()
     CUDA_FLOAT8 = auto()
     """CUDA must have a kernel for complex32, or for the signed float8 dtypes."""
@@ -63,7 +61,6 @@ _UNTAGGED = {
     Tag.COMPOSITE: "isclose ldexp mvlgamma special_multigammaln special_ndtr",
     Tag.EXTREME: "relu relu6 fmax fmin",
     Tag.PARTLY_ON_CPU: "_pack_padded_sequence choose_qparams_optimized log_sigmoid_forward",
-    Tag.INPLACE_OPTION: "relu relu6 elu celu selu silu mish hardsigmoid hardswish",
 }
 """What PyTorch's tags do not say of its operators."""
 _NAMES = {tag: frozenset(names.split()) for tag, names in _UNTAGGED.items()}

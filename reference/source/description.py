@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from zerodim.reference.allowed import Both, Element, Loose, alternatives
+from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Machine
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape, unravel
@@ -10,15 +12,36 @@ from zerodim.reference.tensor import Size, Tensor, Value, is_list_or_tuple
 
 SHOWN = 24
 """The most elements that a description lists."""
+NOT_PREDICTED = "whose value no formula gives: it only has to agree with plainer calls"
 
 
 def describe(machine: Machine, value: Value) -> str:
     if type(value) is Tensor:
         elements = memory.expected(machine, value, leading_offsets(value))
-        return tensor_text(value.dtype.name, value.shape, elements)
+        if any(map(_is_only_witnessed, elements)):
+            return f"{tensor_text(value.dtype.name, value.shape, None)}, {NOT_PREDICTED}"
+        return tensor_text(value.dtype.name, value.shape, list(map(_predicted, elements)))
+    if isinstance(value, Loose) and _is_only_witnessed(value):
+        return f"a number, {NOT_PREDICTED}"
     if is_list_or_tuple(value):
         return sequence_text(type(value), [describe(machine, part) for part in value[: SHOWN + 1]])
     return f"torch.Size({list(value)})" if type(value) is Size else repr(value)
+
+
+def _predicted(element: Element) -> Element:
+    """Without the witness that it must also agree with."""
+    return (
+        element.first
+        if isinstance(element, Both) and _is_only_witnessed(element.second)
+        else element
+    )
+
+
+def _is_only_witnessed(element: Element) -> bool:
+    """What PyTorch gave for another call is not known to be right."""
+    if isinstance(element, Both):
+        return _is_only_witnessed(element.first)
+    return any(isinstance(option, Witnessed) for option in alternatives(element))
 
 
 def leading_offsets(tensor: Tensor) -> list[int]:

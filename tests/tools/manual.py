@@ -26,7 +26,7 @@ CHAPTERS = {
     "Coefficients, formulas and searches": ("coefficient", "formula", "search"),
     "Extraction": ("extract",),
     "Rank, views and indexing": ("view", "index", "gather", "join", "reduce"),
-    "Laws": ("law",),
+    "Laws": ("law", "function"),
     "Gradients": ("gradient",),
     "Devices and compilers": ("device", "program"),
     "CUDA": ("cuda",),

@@ -10,7 +10,7 @@ from zerodim.reference.formulas.table import has_formula
 from zerodim.reference.numeric.dtypes import FLOAT64
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.strategies.feed import Context
-from zerodim.strategies.feeding import feeds_of
+from zerodim.strategies.feeding import generated_feeds
 from zerodim.strategies.feeds import roles
 
 
@@ -31,7 +31,7 @@ def verdict_if(cpu, case, change):
 
 def first_calls():
     for name, op in SNAPSHOT.generated.items():
-        feed = feeds_of(name, FLOAT64, SNAPSHOT)[-1:] if has_formula(op.operator.name) else []
+        feed = generated_feeds(SNAPSHOT)[name][-1:] if has_formula(op.operator.name) else []
         if feed and feed[0].build.__module__ == roles.__name__:
             context = Context(FLOAT64)
             point = [axis.points(context).common[0] for axis in feed[0].axes.values()]

@@ -72,7 +72,7 @@ REFUSED = {
     "\n\nfor i in [1]:\n    pass": "line 3: outside what zerodim can check: a loop",
     "def f(x):\n    return x": "zerodim trace",
     "torch.randn(3)": "values are random",
-    "torch.zeros(3).masked_fil(1)": "did you mean .masked_fill?",
+    "torch.zeros(3).masked_fil(1)": "did you mean .masked_fill or .masked_fill_?",
     "torch.zeros(3, colour=1)": "`colour`",
     "x = torch.ones(1)\nif x: pass": "line 2: outside what zerodim can check: a condition",
     "x = torch.ones(1, requires_grad=True)\nwith torch.no_grad(): x.zero_()": "requires gradients",

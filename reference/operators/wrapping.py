@@ -1,0 +1,48 @@
+"""How a function that is written in Python reaches an oracle."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from zerodim.reference.laws.lawful import lawful
+from zerodim.reference.machine import Cause, Machine, Refusal
+from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.operators.calling import by_laws, run
+from zerodim.reference.operators.declaring import Function, handwritten
+from zerodim.reference.operators.op import Laws, Op, Style
+from zerodim.reference.operators.schemas import Operator
+from zerodim.reference.operators.tags import Tag
+from zerodim.reference.rules import Latitude, documented
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, Value
+
+OWN_CHECKS = Latitude(
+    "function.own-checks",
+    "A function of torch.nn.functional may refuse what its operator takes, if its documentation "
+    "rules that out: a batch of one value, an `eps` or a `margin` that is not positive, or "
+    "operands of unlike shapes.",
+    documented("The page of each function. Releases differ in what they check."),
+)
+
+
+def ruled_out(machine: Machine, reason: str) -> None:
+    if not machine.takes(OWN_CHECKS):
+        raise Refusal(OWN_CHECKS, Cause.ANY, reason)
+
+
+def as_operator(machine: Machine, name: str, *args: Value, **kwargs: Value) -> Value:
+    """The function only hands these arguments to that operator's Python binding."""
+    form = replace(machine.forms[f"torch.ops.aten.{name}"], style=Style.FUNCTION)
+    return run(form, machine, list(args), kwargs)
+
+
+def composite(name: str, tags: Tag = Tag.NONE) -> Callable[[Function], Function]:
+    """Declares a function of torch.nn.functional that is made of several operators."""
+    return handwritten(name, "lawful", lawful, f"F.{name}", tags=tags | Tag.ROUNDS | Tag.FORMULA)
+
+
+def as_itself(machine: Machine, out: Tensor | None = None, **arguments: Value) -> Value:
+    """The step's function is lawful, with a formula under its own name, and is its own witness."""
+    form = machine.forms[machine.spelling]
+    assert form.model
+    op = Op(form.op.name, form.op.family, lawful, Laws(), form.op.tags, Operator(form.call))
+    return by_laws(machine, BoundCall(op, form.model.signature, arguments), Output(out))
