@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from zerodim.reference.case import Argument, ListOf, NumpyScalar, Symbol, TensorInput
+from zerodim.reference.case import Argument, ListOf, NumpyScalar, Symbol, TensorInput, window_of
 from zerodim.reference.numeric.dtypes import BOOL, DTYPES, INT64, NUMBERS, DType, Number
+from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Parameter, Takes
-from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.boundaries import INF, held_by
 from zerodim.strategies.tensors import background, dense, listed, rotated, tensor_of, zero_dim
 
 _INDICES = re.compile(r"ind(ex|ices)$|^(offsets|lengths|repeats|pivots|LU_pivots|reverse_indices)$")
@@ -46,6 +47,10 @@ def number_in(value: Argument) -> Number:
     return number
 
 
+def elements_in(tensor: TensorInput) -> list[Number]:
+    return [number_in(tensor._replace(offset=at)) for at in layout.offsets(*window_of(tensor))]
+
+
 def operand(parameter: Parameter, value: Argument, dtype: DType, converts: bool) -> Argument:
     """The value as the parameter takes it, or None. Python's functions take more for a number."""
     if takes_too_long(parameter, value):
@@ -55,9 +60,9 @@ def operand(parameter: Parameter, value: Argument, dtype: DType, converts: bool)
             return value
         element = held_by(dtype, number_in(value))
         return None if element is None else zero_dim(dtype, element)
-    if Takes.SCALAR not in parameter.takes:
+    if not parameter.takes & {Takes.SCALAR, Takes.SCALARS}:
         number = number_in(value)
-        return None if type(number) is complex or abs(number) > 1e300 else float(number.real)
+        return None if type(number) is complex or 1e300 < abs(number) < INF else float(number.real)
     is_scalar = type(value) is not TensorInput or not value.shape
     return value if type(value) in NUMBERS or (converts and is_scalar) else number_in(value)
 
@@ -65,12 +70,8 @@ def operand(parameter: Parameter, value: Argument, dtype: DType, converts: bool)
 def takes_too_long(parameter: Parameter, value: Argument) -> bool:
     if parameter.name not in _COUNTS:
         return False
-    numbers = [value]
-    if type(value) is TensorInput:
-        assert isinstance(value.data, bytes)
-        dtype = DTYPES[value.dtype]
-        numbers = [value._replace(offset=at) for at in range(len(value.data) // dtype.size)]
-    return any(abs(number_in(number).real) > _MOST_COUNT for number in numbers)
+    numbers = elements_in(value) if type(value) is TensorInput else [number_in(value)]
+    return any(abs(number.real) > _MOST_COUNT for number in numbers)
 
 
 def companion(parameter: Parameter, shape: Shape, dtype: DType, turn: int) -> Argument:

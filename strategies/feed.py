@@ -15,6 +15,9 @@ from zerodim.strategies.tensors import Layout, destination
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
+SMOKE_BUDGET = 70
+"""The matrix's budget in `smoke`, where a case costs one kernel."""
+
 
 class Context(NamedTuple):
     """The cell's dtype, and what the target can be given."""
@@ -105,6 +108,8 @@ class Feed:
     weight: float
     whole: str
     """What has been tried in full, once every point of the product has been."""
+    is_pairwise: bool = False
+    """Whether the matrix meets every pair of points. The `required` dtypes share the first pass."""
 
     def case(self, context: Context, point: Sequence[object]) -> Case | None:
         """The case for one value of each axis, or None if those values do not go together."""

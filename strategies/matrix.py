@@ -1,21 +1,31 @@
 """The fixed matrix: constructed cases, the same on every run."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice
 from operator import getitem
 from random import Random
 
 from zerodim.reference.case import Case
-from zerodim.strategies.feed import Context, Feed, Points
+from zerodim.strategies.feed import SMOKE_BUDGET, Context, Feed, Points
 from zerodim.strategies.feeding import feeds_of
+from zerodim.strategies.pairwise import Indices, Pairing, Sizes
+
+_ROWS_OF_OTHER_DTYPES = 4
 
 
 def matrix_cases(op: str, context: Context, budget: int) -> Iterator[Case]:
     """A larger budget gives the cases of a smaller one, and more."""
     for number, feed in enumerate(feeds_of(op, context.dtype, context.catalogue)):
-        cases = _cases(feed, context, matrix_random(op, context, number))
-        yield from islice(cases, feed.share(context.dtype, budget))
+        axes = [axis.points(context) for axis in feed.axes.values()]
+        random = matrix_random(op, context, number)
+        if feed.is_pairwise:
+            rows = _pairwise(feed, context, [*map(_sizes, axes)], random, budget)
+            yield from _cases(feed, context, axes, rows)
+        else:
+            cases = _cases(feed, context, axes, distinct_indices(axes, random))
+            yield from islice(cases, feed.share(context.dtype, budget))
 
 
 def matrix_random(op: str, context: Context, feed_number: int) -> Random:
@@ -38,16 +48,40 @@ def _count(points: Points) -> int:
     return len(points.common) + len(points.costly)
 
 
-def _cases(feed: Feed, context: Context, random: Random) -> Iterator[Case]:
-    axes = [axis.points(context) for axis in feed.axes.values()]
+def _sizes(points: Points) -> Sizes:
+    return Sizes(min(points.core, len(points.common)), len(points.common), _count(points))
+
+
+def _pairwise(
+    feed: Feed, context: Context, axes: list[Sizes], random: Random, budget: int
+) -> Iterable[Indices]:
+    """At the budget of `smoke`, a cell gets just its part of the pass that the dtypes share."""
+    sharing = list(feed.required)
+    rows = _shared_pass(feed.op, (Sizes(*[len(sharing)] * 3), *axes))
+    dealt = [row[1:] for row in rows if sharing[row[0]] is context.dtype]
+    own = Pairing(axes, random)
+    count = math.ceil((len(dealt) or _ROWS_OF_OTHER_DTYPES) * budget / SMOKE_BUDGET)
+    # The first row is the same in every dtype, and another row tells more.
+    later = chain(islice(own.first_pass(), 1, None), own.later_pass())
+    return dict.fromkeys(islice(chain(dealt, later), count))
+
+
+@lru_cache(maxsize=16)
+def _shared_pass(op: str, axes: tuple[Sizes, ...]) -> list[Indices]:
+    return list(Pairing(axes, Random(op)).first_pass())
+
+
+def _cases(
+    feed: Feed, context: Context, axes: Sequence[Points], rows: Iterable[Indices]
+) -> Iterator[Case]:
     values = [(*points.common, *points.costly) for points in axes]
-    for indices in distinct_indices(axes, random):
+    for indices in rows:
         case = feed.case(context, list(map(getitem, values, indices)))
         if case:
             yield case
 
 
-def distinct_indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[int, ...]]:
+def distinct_indices(axes: Sequence[Points], random: Random) -> Iterator[Indices]:
     met = set()
     for indices in _indices(axes, random):
         if indices not in met:
@@ -55,7 +89,7 @@ def distinct_indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[i
             yield indices
 
 
-def _indices(axes: Sequence[Points], random: Random) -> Iterator[tuple[int, ...]]:
+def _indices(axes: Sequence[Points], random: Random) -> Iterator[Indices]:
     """First each point of each axis with each core point of the others, then mixtures."""
     cores = [min(points.core, len(points.common)) for points in axes]
     # Drawn for each cell, so that a point which one turn pairs with a tensor value in one dtype

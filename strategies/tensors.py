@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import cycle, islice
 from typing import NamedTuple
 
 from zerodim.reference.case import TensorInput, window_of
@@ -32,6 +33,11 @@ def dense(*shape: int) -> Layout:
 
 def guarded(*shape: int) -> Layout:
     return dense(*shape)._replace(offset=1, spare=2)
+
+
+def vector_and_tail(dtype: DType) -> Layout:
+    """One turn of the widest vector loop, and a tail that is long enough for a whole group."""
+    return dense(95 if dtype.size < 4 else 63)
 
 
 SMALL = (
@@ -103,6 +109,14 @@ def tensor_of(
     if dtype.is_quantized:
         return tensor._replace(quantization=(0.25, 3) if view.offset else (0.1, 0))
     return tensor
+
+
+def laid_out(dtype: DType, view: Layout, elements: Sequence[Number]) -> TensorInput:
+    """A tensor whose own elements repeat these. The rest of its storage holds others."""
+    stored = list(islice(cycle(background(dtype)), view.storage_length))
+    for at, element in zip(layout.offsets(*window_of(view)), cycle(elements)):
+        stored[at] = element
+    return tensor_of(dtype, view, stored or [0])
 
 
 def rotated(elements: Sequence[Number], shift: int) -> list[Number]:

@@ -1,5 +1,6 @@
 """The axis of the ways in which a call is written."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
@@ -55,6 +56,21 @@ class FormOverload(NamedTuple):
 
     form: Form
     overload: Overload
+
+    def write(self, case: Builder, given: Mapping[str, Argument]) -> None:
+        """Adds the call with these arguments, unless it is a method and they have no `self`."""
+        args, kwargs = list[Argument](), {}
+        for at, parameter in enumerate(self.overload.parameters):
+            if parameter.name in given:
+                value = given[parameter.name]
+                if type(value) is ListOf:
+                    value = ListOf(tuple(map(case.given, value.items)))
+                if at == len(args) and not parameter.keyword_only:
+                    args.append(case.given(value))
+                else:
+                    kwargs[parameter.name] = case.given(value)
+        if self.form.style is not Style.METHOD or type(args[0]) is Ref:
+            case.call(self.form.call, *args, **kwargs)
 
 
 def keep_if_it_fits(case: Builder) -> None:

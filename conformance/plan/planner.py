@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import chain, groupby, islice
+from random import Random
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts, Shows
@@ -16,11 +17,11 @@ from zerodim.conformance.known.kernels import noted_calls, promised_by
 from zerodim.conformance.plan import sampling
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.targets.budgets import Budget
+from zerodim.conformance.targets.budgets import MAIN, Budget
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
-from zerodim.reference.numeric.dtypes import DTYPES, EVERY, STANDARD, DType
+from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, FLOAT64, STANDARD, DType
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import HANDWRITTEN_FEEDS, Context
@@ -238,7 +239,17 @@ class CellPlan:
             declared = [case for case in cases if not undeclared(case, facts)]
             return self._affordable(iter(declared or cases))
         fuzzed = fuzzed_cases(op, context, budget.fuzzed, self._seed)
-        return chain(self._affordable(chain(matrix, fuzzed)), self._rows_for_a_device())
+        every = chain(matrix, fuzzed, self._drawn_cases())
+        return chain(self._affordable(every), self._rows_for_a_device())
+
+    def _drawn_cases(self) -> Iterator[Case]:
+        """For an operator whose feeds come from its schemas, if its values have an oracle."""
+        op, context, budget = self.cell.op, self.context, self._budget
+        own = context.catalogue.ops.get(op)
+        if budget.drawn and own and op in generated_feeds(context.catalogue) and own.has_values:
+            dtype = Random(f"{self._seed} {op}").choice((FLOAT32, FLOAT64))
+            if context.dtype is dtype or (budget.draws_widely and self.cell.dtype in MAIN):
+                yield from mixed_cases(op, context, budget.drawn, f"{self._seed} {self.cell.dtype}")
 
     def _rows_for_a_device(self) -> Iterator[Case]:
         """It runs no grids, and so meets every constructed value in ordinary cases."""

@@ -36,23 +36,27 @@ class Budget(NamedTuple):
     """The whole programs that a compiler gets."""
     calls: int = 24
     """How often each of those programs is called."""
+    drawn: int = 0
+    """The cases, a draw each, of an operator whose feeds are too light for `fuzzed`."""
+    draws_widely: bool = False
+    """Whether it gets those in each of the main dtypes, or only in one that the seed picks."""
 
 
 _FEW = ("float32", "int64")
-_MAIN = (*_FEW, "float64", "float16", "bfloat16", "complex64")
+MAIN = (*_FEW, "float64", "float16", "bfloat16", "complex64")
 
 BUDGETS = {
-    (Cost.KERNEL, "smoke"): Budget(70, 24, rows=2, listed=_MAIN),
-    (Cost.KERNEL, "ci"): Budget(700, 144, rows=6, fuzzed_rows=3),
+    (Cost.KERNEL, "smoke"): Budget(70, 24, rows=2, listed=MAIN, drawn=3),
+    (Cost.KERNEL, "ci"): Budget(700, 144, rows=6, fuzzed_rows=3, drawn=6, draws_widely=True),
     (Cost.KERNEL, "nightly"): Budget(700, 500, rows=24, fuzzed_rows=12, huge=True),
     (Cost.KERNEL, "exhaustive"): Budget(700, 0, rows=24, sweeps=True),
     (Cost.LAYER, "smoke"): Budget(20, 6, listed=_FEW),
-    (Cost.LAYER, "ci"): Budget(70, 24, listed=_MAIN),
+    (Cost.LAYER, "ci"): Budget(70, 24, listed=MAIN),
     (Cost.LAYER, "nightly"): Budget(700, 500),
     (Cost.LAYER, "exhaustive"): Budget(700, 0),
     # One pool for every profile, so that a larger one repeats the cases of a smaller.
     (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1, listed=(), programs=10),
     (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=(), programs=70),
     (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW, programs=150),
-    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24, listed=_MAIN, programs=400),
+    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24, listed=MAIN, programs=400),
 }

@@ -66,6 +66,11 @@ class Op:
         return isinstance(self.oracle, Laws)
 
     @property
+    def has_values(self) -> bool:
+        """Whether a model or a formula says what its right values are."""
+        return isinstance(self.oracle, Model) or Tag.FORMULA in self.tags
+
+    @property
     def tier(self) -> str:
         return {Model: "modelled", Laws: "lawful", LeftOut: "left out"}[type(self.oracle)]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from zerodim.reference.case import Argument, Case, ListOf, Ref, TensorInput
+from zerodim.reference.case import Argument, Case, ListOf, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     COMPLEX64,
@@ -18,11 +18,11 @@ from zerodim.reference.numeric.dtypes import (
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.operators.op import Form, Op, Style
 from zerodim.reference.operators.tags import Tag
-from zerodim.reference.signature import Overload, Takes
+from zerodim.reference.signature import Takes
 from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
-from zerodim.strategies.feeds import lists, roles
+from zerodim.strategies.feeds import by_signature, lists
 from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
 from zerodim.strategies.tensors import (
     Layout,
@@ -32,6 +32,7 @@ from zerodim.strategies.tensors import (
     guarded,
     listed,
     tensor_of,
+    vector_and_tail,
     zero_dim,
 )
 from zerodim.strategies.ways import FormOverload
@@ -52,14 +53,9 @@ def _groups(dtype: DType) -> list[list[Number]]:
     return [*groups, domain[: len(domain) - 1 + len(domain) % 2]] if domain else groups
 
 
-def _row(dtype: DType) -> Layout:
-    """One turn of the widest vector loop, and a tail that is long enough for a whole group."""
-    return dense(95 if dtype.size < 4 else 63)
-
-
 def _long(context: Context) -> Points:
     dtype, groups = context.dtype, _groups(context.dtype)
-    found = [tensor_of(dtype, _row(dtype), group) for group in groups]
+    found = [tensor_of(dtype, vector_and_tail(dtype), group) for group in groups]
     return Points(found, core=len(found))
 
 
@@ -83,7 +79,7 @@ def _with_gaps(context: Context) -> Points:
 def _partners(context: Context) -> Points:
     dtype, groups = context.dtype, _groups(context.dtype)
     # A period of its own, so that the pairs differ along the tensor.
-    found = [tensor_of(dtype, _row(dtype), [*group, group[0]]) for group in groups]
+    found = [tensor_of(dtype, vector_and_tail(dtype), [*group, group[0]]) for group in groups]
     found += [
         _inside(dtype, element) for element in distinct(part for group in groups for part in group)
     ]
@@ -152,7 +148,7 @@ def _build(
             given[parameter.name] = arguments.companion(parameter, tensor.shape, case.dtype, at)
         else:
             given[parameter.name] = _of_other_type(parameter.takes, tensor, at)
-    _write(case, form, way.overload, given)
+    way.write(case, given)
 
 
 def _of_other_type(takes: frozenset[Takes], tensor: TensorInput, place: int) -> Argument:
@@ -161,24 +157,6 @@ def _of_other_type(takes: frozenset[Takes], tensor: TensorInput, place: int) -> 
     if Takes.SCALARS in takes:
         return ListOf((2, 0.5))
     return 0.5 * place if Takes.FLOAT in takes else place
-
-
-def _write(case: Builder, form: Form, overload: Overload, given: dict[str, Argument]) -> None:
-    args, kwargs = list[Argument](), {}
-    for at, parameter in enumerate(overload.parameters):
-        if parameter.name in given:
-            value = given[parameter.name]
-            value = (
-                ListOf(tuple(map(case.given, value.items)))
-                if type(value) is ListOf
-                else case.given(value)
-            )
-            if at == len(args) and not parameter.keyword_only:
-                args.append(value)
-            else:
-                kwargs[parameter.name] = value
-    if form.style is not Style.METHOD or type(args[0]) is Ref:
-        case.call(form.call, *args, **kwargs)
 
 
 class Recipe(NamedTuple):
@@ -256,11 +234,30 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
 
 
 def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:
-    if Tag.FORMULA not in op.tags:
+    """Only an oracle of the value can tell what these calls add."""
+    if not op.has_values:
         return []
-    ways = sorted(_overloads_of(forms), key=lambda way: bool(way.overload.written))
-    feed = roles.feed_of(op, ways, lambda case, way, given: _write(case, *way, given))
-    return [feed] if feed else []
+    ways = _overloads_of(forms)
+    schemas = {way.overload for way in ways if way.form.style is Style.ATEN}
+    own = by_signature.signatures([way for way in ways if way.overload in schemas])
+    found = [by_signature.options_feed(op, signature) for signature in own]
+    return [*filter(None, [*found, by_signature.operands_feed(op, own)])]
+
+
+def of_handwritten(catalogue: Catalogue) -> dict[str, Feed]:
+    """What the schemas add for the pointwise operations that have feeds of their own."""
+    found = {}
+    for name, op in catalogue.ops.items():
+        function, method = (catalogue.forms.get(call) for call in (f"torch.{name}", f".{name}_()"))
+        # The value of a fill has an axis of its own, with all these forms.
+        is_wanted = op.handwritten and Tag.POINTWISE in op.tags and "fill" not in name
+        if is_wanted and op.name == name and function:
+            operator = catalogue.operators[name]
+            ways = [FormOverload(function, overload) for overload in operator.callable]
+            ways += [FormOverload(method, own) for own in operator.functional if method]
+            if feed := by_signature.operands_feed(op, by_signature.signatures(ways)):
+                found[name] = feed
+    return found
 
 
 def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:

@@ -2,53 +2,64 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from zerodim.reference.case import Argument, ListOf, TensorInput
-from zerodim.reference.numeric.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType
-from zerodim.reference.operators.op import Op
+from zerodim.reference.case import Argument, ListOf, Symbol, TensorInput
+from zerodim.reference.numeric.dtypes import BOOL, INT64, DType
+from zerodim.reference.operators.op import Op, Style
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Parameter, Takes
-from zerodim.strategies.boundaries import nearest_element
-from zerodim.strategies.feed import Builder, Feed, choice
-from zerodim.strategies.tensors import destination, guarded, listed
+from zerodim.strategies.arguments import is_one_number, operand
+from zerodim.strategies.boundaries import all_held
+from zerodim.strategies.feed import Points
+from zerodim.strategies.tensors import destination, guarded, listed, rotated, vector_and_tail
 from zerodim.strategies.ways import FormOverload
 
 LEFT_OUT = "the argument is left out"
 GIVEN = "a tensor is given"
+EVERY_DIM = "all the dimensions"
 
 _MIXED = (0.3, -1.25, 2.5, -0.05, 0.75, 3.5, -2, 0.125, 1, -0.6, 1.75)
-_AT_BOUNDS = (*_MIXED, 0, 0.1, -0.1, 0.5, -0.5, 2, -3, 3, 20, 21, -8)
-"""With each number of `_NUMBERS`, so that an element is at the threshold itself."""
+_AT_A_BOUNDARY = (0.5, -0.5, 0, 1, -3)
+"""The call's own numbers come before these."""
+ELEMENTS = (
+    _MIXED,
+    (-1.25, 0.125, 3.5, -0.05, 0, 21, -8),
+    _AT_A_BOUNDARY,
+    (3.5, -0.6, 0.05, -2, 0.75),
+)
+"""Of an operand with no particular role. Each begins in another branch of an activation."""
 _PROBABILITIES = (0.3, 0.9, 0.05, 0.5, 0.625, 0.2, 0.75)
 _POSITIVE = (0.7, 2, 0.25, 1.5, 3)
 _ABOVE_ONE = (1.5, 3, 2.25, 7)
 _SIGNS = (-1, 1, -1, -1, 1)
 _LABELS = (1, 0, 2, 1, 0)
+_DEGREES = (3, 0, 2, 1, 9)
 
-_NUMBERS = (0.3, 2, LEFT_OUT, 0.1, 0, 1, -0.5, 20)
-"""The first tells most. 0.3 and 0.1 show a float64 that has passed through float32."""
+_NUMBERS = (0.3, 2, 1.7, LEFT_OUT, 0, 1, -0.5, 20, 1e-6)
+"""The first three meet each other option. 0.3 shows a float64 that has passed through float32."""
 _ORDERS = (3, 2, 1, math.inf, 0.3, 0, LEFT_OUT, -1.5, -math.inf)
-_SHARES = (0.3, 0.1, 0, 1, 0.5, LEFT_OUT)
+_SHARES = (0.3, 0.1, 0.5, 0, 1, LEFT_OUT)
 _CHOICES: Mapping[str, Sequence[Argument]] = {
     "approximate": ("tanh", "none", LEFT_OUT),
     "bins": (4, 1, 7),
     "compute_mode": (None, 2),
     "correction": (0.3, 0, 2, 1, -1.5, LEFT_OUT),
     "decimals": (1, -1, 0, 3),
-    "dim": (-1, 0, LEFT_OUT),
+    "dim": (-1, 0, LEFT_OUT, EVERY_DIM),
+    "dtype": (LEFT_OUT, Symbol("float64")),
     "edge_order": (1, 2),
     "eps": (0.3, 0.1, 1e-5, 0, LEFT_OUT),
     "ignore_index": (0, LEFT_OUT, -100, 2),
     "interpolation": ("linear", "lower", "higher", "nearest", "midpoint"),
     "label_smoothing": _SHARES,
-    "max": (2, 0.3, 0, LEFT_OUT),
+    "max": (2, 0.3, 1, 0, LEFT_OUT),
     "max_val": (2, 0.3, 1),
     "min": (-0.3, 0, -2, LEFT_OUT),
     "min_val": (-0.5, 0.1, 0),
     "momentum": _SHARES,
-    "n": (3, 1, 0, 2, 9),
+    "n": (3, 2, 9, 1, 0),
     "ord": _ORDERS,
     "p": _ORDERS,
     "q": _SHARES,
@@ -64,7 +75,7 @@ _SHAPES: Mapping[str, Sequence[Shape]] = {
     "batch_norm|group_norm": ((2, 4, 2), (3, 2), (1, 2, 3)),
     "dist_forward|[cp]dist|renorm|cosine_similarity": ((3, 2), (2, 1), (2, 3)),
     "layer_norm|rms_norm|trap|gradient": ((2, 3), (4,), (3, 3)),
-    "": ((2, 3), (), (1,), (5,)),
+    "": ((2, 3), (), (1,), (5,), (35,)),
 }
 """By the first pattern that the operator's name has."""
 _BY_CLASS = re.compile("^nll_loss|^multi_margin|^cross_entropy")
@@ -73,20 +84,36 @@ _OF_PROBABILITIES = re.compile("binary_cross_entropy|kl_div|poisson")
 
 
 def _tensor(dtype: DType, shape: Shape, numbers: Sequence[float], turn: int = 0) -> TensorInput:
-    turn %= len(numbers)
-    turned = (*numbers[turn:], *numbers[:turn])
-    return listed(dtype, shape, [nearest_element(dtype, number) for number in turned])
+    if not dtype.is_inexact:
+        numbers = [round(4 * number) if number % 1 else number for number in numbers]
+    held = all_held(dtype, rotated(numbers, turn)) or [1]
+    if dtype.is_complex:
+        held = [complex(x.real, y.real) for x, y in zip(held, rotated(held, 1), strict=True)]
+    return listed(dtype, shape, held)
 
 
-def _operand(op: Op, name: str, place: int, shape: Shape, dtype: DType, reduces: bool) -> Argument:
+def _operand(
+    op: Op,
+    name: str,
+    place: int,
+    shape: Shape,
+    dtype: DType,
+    reduces: bool,
+    elements: Sequence[float],
+) -> Argument:
     """`shape` is that of the input."""
-    if name == "mask":
+    if name in ("mask", "condition"):
         return listed(BOOL, shape, [True, False, True])
     if Tag.POINTWISE in op.tags:
         if re.search("gamma|zeta", op.name):
             return _tensor(dtype, shape, _ABOVE_ONE, place)
-        is_share = "logit" in op.name and name == "self"
-        return _tensor(dtype, shape, _PROBABILITIES if is_share else _AT_BOUNDS, 4 * place)
+        if "logit" in op.name and name == "self":
+            return _tensor(dtype, shape, [x if 0 <= x <= 1 else abs(x) / 40 for x in elements])
+        if name == "n":
+            return _tensor(dtype, shape, _DEGREES)
+        if name.startswith("grad"):
+            return _tensor(dtype, shape, _POSITIVE[:1])
+        return _tensor(dtype, shape, elements, 0 if name.startswith("self") else place)
     by_class = _BY_CLASS.search(op.name)
     samples = (*shape[:1], *shape[2:]) if len(shape) > 1 else ()
     channels = shape[1:2] or shape
@@ -103,7 +130,7 @@ def _operand(op: Op, name: str, place: int, shape: Shape, dtype: DType, reduces:
         return _tensor(dtype, (), _PROBABILITIES)
     is_logit = name == "self" and "logits" in op.name
     is_share = bool(_OF_PROBABILITIES.search(op.name)) and not is_logit
-    return _tensor(dtype, shape, _PROBABILITIES if is_share else _MIXED, 4 * place)
+    return _tensor(dtype, shape, _PROBABILITIES if is_share else elements, 3 * place)
 
 
 def _size(name: str, shape: Shape) -> Argument:
@@ -113,25 +140,57 @@ def _size(name: str, shape: Shape) -> Argument:
     return ListOf(shape[-1:]) if name == "normalized_shape" else sizes.get(name)
 
 
-def _choices(op: Op, parameter: Parameter) -> Sequence[Argument]:
+def takes_integers(op: Op) -> bool:
+    return bool(re.search("bitwise|gcd|lcm|^__", op.name))
+
+
+def shapes(op: Op, dtype: DType) -> Points:
+    if Tag.POINTWISE in op.tags:
+        return Points((vector_and_tail(dtype).shape, (), (1,), (2, 3)), 4, [(0,)])
+    own = next(own for names, own in _SHAPES.items() if re.search(names, op.name))
+    return Points(own, 4)
+
+
+def is_number(op: Op, parameter: Parameter) -> bool:
+    is_count = parameter.name == "p" and re.search("multi_margin|gamma", op.name)
+    return bool(parameter.takes & {Takes.SCALAR, Takes.SCALARS, Takes.FLOAT}) and not is_count
+
+
+def choices(op: Op, parameter: Parameter) -> Sequence[Argument]:
     """Nothing for an argument that follows from the others."""
     name, takes = parameter.name, parameter.takes
     if parameter.is_written or takes == {Takes.TENSOR}:
         return ()
     if Takes.TENSOR in takes:
         return GIVEN, None
-    if name == "p" and re.search("multi_margin|gamma", op.name):
+    if name == "p" and not is_number(op, parameter):
         return 2, 1
     if name in _CHOICES:
         return _CHOICES[name]
     if Takes.BOOL in takes:
         return False, True
-    return _NUMBERS if takes & {Takes.SCALAR, Takes.SCALARS, Takes.FLOAT} else ()
+    return _NUMBERS if is_number(op, parameter) else ()
 
 
-def _arguments(
-    op: Op, way: FormOverload, shape: Shape, dtype: DType, chosen: Mapping[str, Argument]
+def _boundaries(chosen: Mapping[str, Argument]) -> list[float]:
+    """The elements at which a call with these numbers may change its branch."""
+    real = (x for x in chosen.values() if isinstance(x, int | float) and type(x) is not bool)
+    numbers = [number for number in real if 0 < abs(number) < 1e4]
+    found = [*numbers, *(-number for number in numbers)]
+    return [*found, 1 - numbers[0]] if "eps" in chosen and numbers else found
+
+
+def arguments(
+    op: Op,
+    way: FormOverload,
+    shape: Shape,
+    dtype: DType,
+    chosen: Mapping[str, Argument],
+    elements: Sequence[float],
 ) -> dict[str, Argument] | None:
+    """None if the overload cannot be given what is `chosen`."""
+    if elements is _AT_A_BOUNDARY or (Tag.POINTWISE in op.tags and math.prod(shape) > 6):
+        elements = [*_boundaries(chosen), *elements]
     given: dict[str, Argument] = {}
     for place, parameter in enumerate(way.overload.parameters):
         name, takes = parameter.name, parameter.takes
@@ -140,47 +199,21 @@ def _arguments(
             # Both or neither, and evaluation needs them.
             is_training = chosen.get("training", chosen.get("use_input_stats"))
             value = chosen.get("running_mean", GIVEN) if is_training else GIVEN
-        if parameter.is_written and parameter.keyword_only:
+        if parameter.is_output:
             given[name] = destination(dtype, guarded(*shape))
         elif takes == {Takes.TENSOR} or value is GIVEN:
-            given[name] = _operand(op, name, place, shape, dtype, chosen.get("reduction") != 0)
+            reduces = chosen.get("reduction") != 0
+            given[name] = _operand(op, name, place, shape, dtype, reduces, elements)
         elif value is LEFT_OUT or (value is None and Takes.NONE not in takes):
             if not parameter.has_default:
                 return None
-        elif isinstance(value, int | float) and takes & {Takes.INTS, Takes.SCALARS}:
-            given[name] = ListOf((value,))
-        elif isinstance(value, int | float) and Takes.FLOAT in takes:
-            given[name] = float(value)
+        elif value is EVERY_DIM:
+            given[name] = ListOf(tuple(range(len(shape)))) if Takes.INTS in takes else -1
+        elif is_one_number(value) and is_number(op, parameter):
+            number = operand(parameter, value, dtype, way.form.style is not Style.ATEN)
+            if number is None:
+                return None
+            given[name] = ListOf((number,)) if Takes.SCALARS in takes else number
         else:
-            given[name] = value
+            given[name] = ListOf((value,)) if type(value) is int and Takes.INTS in takes else value
     return given
-
-
-def feed_of(
-    op: Op,
-    ways: Sequence[FormOverload],
-    write: Callable[[Builder, FormOverload, dict[str, Argument]], None],
-) -> Feed | None:
-    """Each option and each number is an axis of its own. None if the operator has neither."""
-    choices = {
-        parameter.name: own
-        for way in ways
-        for parameter in way.overload.parameters
-        if (own := _choices(op, parameter))
-    }
-    if not choices:
-        return None
-
-    def build(case: Builder, way: FormOverload, shape: Shape, *values: Argument) -> None:
-        chosen = dict(zip(choices, values, strict=True))
-        if given := _arguments(op, way, shape, case.dtype, chosen):
-            write(case, way, given)
-
-    shapes = next(own for names, own in _SHAPES.items() if re.search(names, op.name))
-    if Tag.POINTWISE in op.tags:
-        shapes = (len(_AT_BOUNDS),), (), (1,)
-    axes = {"way": choice(*ways), "shape": choice(*shapes)}
-    axes |= {name: choice(*own, core=2) for name, own in choices.items()}
-    return Feed(
-        op.name, build, axes, (FLOAT32, FLOAT64, BFLOAT16, FLOAT16), (FLOAT32, FLOAT64), 0.2, ""
-    )

@@ -1,0 +1,213 @@
+"""Two feeds that follow from a signature: one crosses its options, and one varies its operands."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from hypothesis import strategies as st
+
+from zerodim.reference.case import Argument, TensorInput
+from zerodim.reference.numeric.dtypes import (
+    BFLOAT16,
+    BOOL,
+    COMPLEX64,
+    COMPLEX128,
+    DTYPES,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INT8,
+    INT64,
+    STANDARD,
+    UINT8,
+    DType,
+)
+from zerodim.reference.operators.op import Op, Style
+from zerodim.reference.operators.tags import Tag
+from zerodim.reference.semantics import layout
+from zerodim.reference.semantics.layout import Shape
+from zerodim.reference.signature import Overload, Parameter, Takes
+from zerodim.strategies import arguments, draws
+from zerodim.strategies.boundaries import INF, NAN, all_held
+from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
+from zerodim.strategies.feeds import roles
+from zerodim.strategies.tensors import Layout, dense, guarded, laid_out, takes_neg, zero_dim
+from zerodim.strategies.ways import FormOverload
+
+_CLASSES = (True, -0.0, 1e5, 2**53 + 1, 1e-50, 1e39, INF, -INF, NAN)
+_SCALAR_CLASSES = (1.5 - 0.1j, zero_dim(FLOAT64, 0.3), laid_out(INT64, guarded(), [2]))
+"""What only a `Scalar` can be."""
+_ARRANGEMENTS = choice("dense", "with gaps", "transposed", core=3)
+
+
+class Signature(NamedTuple):
+    """The overloads that have the same parameters apart from an output, each in every spelling."""
+
+    parameters: Sequence[Parameter]
+    ways: Sequence[Sequence[FormOverload]]
+
+
+def _inputs(overload: Overload) -> list[Parameter]:
+    return [parameter for parameter in overload.parameters if not parameter.is_output]
+
+
+def signatures(ways: Sequence[FormOverload]) -> list[Signature]:
+    found: dict[object, dict[object, list[FormOverload]]] = {}
+    for way in sorted(ways, key=lambda way: (bool(way.overload.written), way.form.in_place)):
+        inputs = tuple((parameter.name, parameter.takes) for parameter in _inputs(way.overload))
+        found.setdefault(inputs, {}).setdefault((way.overload, way.form.in_place), []).append(way)
+    return [
+        Signature(_inputs(next(iter(own.values()))[0].overload), list(own.values()))
+        for own in found.values()
+    ]
+
+
+@lru_cache(maxsize=512)
+def _arranged(value: TensorInput, arrangement: str) -> TensorInput:
+    if arrangement == "dense":
+        return value
+    shape, view = value.shape, guarded(*value.shape)
+    if arrangement == "with gaps":
+        view = view._replace(strides=tuple(2 * stride for stride in view.strides))
+    else:
+        view = view._replace(strides=layout.strides_in_order(shape, range(len(shape))))
+    return laid_out(DTYPES[value.dtype], view, arguments.elements_in(value))
+
+
+def _number_draws(context: Context) -> st.SearchStrategy[object]:
+    return st.floats(-4, 4) | st.integers(-3, 5) | draws.numbers(context.dtype)
+
+
+def _element_draws(context: Context) -> st.SearchStrategy[object]:
+    return st.lists(st.floats(-30, 30), min_size=3, max_size=7).map(tuple)
+
+
+def _axis_of(op: Op, parameter: Parameter) -> Axis | None:
+    """None for an argument that follows from the others."""
+    options = roles.choices(op, parameter)
+    if not parameter.has_default:
+        options = [option for option in options if option is not roles.LEFT_OUT]
+    if not (options and roles.is_number(op, parameter)):
+        return choice(*options, core=len(options)) if options else None
+    classes = (*_CLASSES, *(_SCALAR_CLASSES if Takes.SCALAR in parameter.takes else ()))
+    points = Points(options, 3, [own for own in classes if repr(own) not in map(repr, options)])
+    return Axis(lambda context: points, _number_draws)
+
+
+def options_feed(op: Op, signature: Signature) -> Feed | None:
+    """Each option and each number is an axis of its own. None if there is neither."""
+    options = {own.name: axis for own in signature.parameters if (axis := _axis_of(op, own))}
+    if not options:
+        return None
+
+    def build(
+        case: Builder,
+        spellings: Sequence[FormOverload],
+        spelling: int,
+        shape: Shape,
+        elements: Sequence[float],
+        first: str,
+        others: str,
+        *values: Argument,
+    ) -> None:
+        if TensorInput in map(type, values):
+            # Only Python's functions take a tensor for a number.
+            spellings = [way for way in spellings if way.form.style is not Style.ATEN] or spellings
+        way, chosen = spellings[spelling % len(spellings)], dict(zip(options, values, strict=True))
+        if given := roles.arguments(op, way, shape, case.dtype, chosen, elements):
+            arrangement = first
+            for name, value in given.items():
+                if type(value) is TensorInput and value is not chosen.get(name):
+                    given[name], arrangement = _arranged(value, arrangement), others
+            way.write(case, given)
+
+    spellings = max(map(len, signature.ways))
+    axes = {
+        "way": choice(*signature.ways, core=len(signature.ways)),
+        "spelling": choice(*range(spellings), core=spellings),
+        "shape": Axis(lambda context: roles.shapes(op, context.dtype)),
+        "elements": Axis(lambda context: Points(roles.ELEMENTS, 4), _element_draws),
+        "first": _ARRANGEMENTS,
+        "others": _ARRANGEMENTS,
+    }
+    axes |= {f"{name}=": axis for name, axis in options.items()}
+    return Feed(op.name, build, axes, FLOATS, (FLOAT32, FLOAT64), 0.2, "", is_pairwise=True)
+
+
+class Holder(NamedTuple):
+    """How an operand holds its elements."""
+
+    view: Layout | None
+    """None keeps its shape."""
+    is_expanded: bool = False
+    on_cpu: bool = False
+
+
+def _holders(context: Context) -> Points:
+    common = Holder(guarded()), Holder(None), Holder(guarded(1)), Holder(guarded(), True)
+    costly = (
+        Holder(dense()),
+        Holder(dense(1, 1)),
+        Holder(guarded()._replace(neg=True, conj=True)),
+        Holder(guarded(), on_cpu=context.on_device),
+    )
+    return Points(common, 1, costly)
+
+
+_HOLDERS = Axis(_holders)
+_PROMOTED = (BOOL, UINT8, INT8, INT64, FLOAT16, BFLOAT16, FLOAT32, COMPLEX64, COMPLEX128)
+"""With float64, these stand for every dtype that promotion tells apart."""
+_OTHER_DTYPES = Axis(lambda context: Points((None, FLOAT64), 2, _PROMOTED))
+
+
+def _changed(tensor: TensorInput, holder: Holder, dtype: DType) -> TensorInput:
+    """It keeps its role: a label stays one, and a weight stays positive."""
+    view = holder.view or dense(*tensor.shape)
+    if holder.is_expanded:
+        view = view._replace(shape=tensor.shape, strides=(0,) * len(tensor.shape))
+    view = view._replace(conj=view.conj and dtype.is_complex, neg=view.neg and takes_neg(dtype))
+    elements = [element.real for element in arguments.elements_in(tensor)]
+    if not dtype.is_inexact:
+        elements = list(map(round, elements))
+    elif dtype.name != tensor.dtype:
+        # No narrower dtype holds these.
+        elements = [element * 0.99 for element in elements]
+    held = all_held(dtype, elements) or [1]
+    return laid_out(dtype, view, held[:1] if holder.view else held)._replace(on_cpu=holder.on_cpu)
+
+
+def _operands(signature: Signature) -> list[str]:
+    tensors = (own for own in signature.parameters if Takes.TENSOR in own.takes)
+    return [own.name for own in tensors if arguments.is_operand(own)]
+
+
+def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
+    """One tensor at a time takes each zero-dim form and each dtype. None if there is only one."""
+    signature = max(signatures, key=lambda signature: len(_operands(signature)))
+    names = _operands(signature)
+    if len(names) < 2:
+        return None
+    options = {own.name: roles.choices(op, own) for own in signature.parameters}
+    chosen = {name: own[0] for name, own in options.items() if own}
+
+    def build(
+        case: Builder, way: FormOverload, shape: Shape, name: str, holder: Holder, of: DType | None
+    ) -> None:
+        given = roles.arguments(op, way, shape, case.dtype, chosen, roles.ELEMENTS[0])
+        if given and type(tensor := given[name]) is TensorInput:
+            dtype = of or DTYPES[tensor.dtype]
+            if dtype in case.context.available:
+                way.write(case, given | {name: _changed(tensor, holder, dtype)})
+
+    is_pointwise = Tag.POINTWISE in op.tags
+    axes = {
+        "way": choice(*(spellings[-1] for spellings in signature.ways)),
+        "shape": choice(*([(3,), ()] if is_pointwise else roles.shapes(op, FLOAT32).common[:2])),
+        "operand": choice(*names, core=len(names)),
+        "holder": _HOLDERS,
+        "of": _OTHER_DTYPES,
+    }
+    home = INT64 if roles.takes_integers(op) else FLOAT32
+    dtypes = STANDARD if is_pointwise else FLOATS
+    return Feed(op.name, build, axes, dtypes, (home,), 0.1, "", is_pairwise=True)
