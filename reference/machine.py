@@ -152,6 +152,8 @@ class Machine:
     def takes(self, latitude: Latitude, *about: object) -> bool:
         """Whether to take the other branch. An operation keeps to one for the same `about`."""
         self.consulted.append(latitude)
+        if latitude.id in self.choices:
+            return self.choices[latitude.id]
         if not about:
             return self.chooses(latitude)
         key = repr((latitude, self.operation, about))

@@ -60,11 +60,18 @@ def search(segment: Segment, twins: Twins) -> tuple[SearchMachine | None, list[M
     """The first evaluation that matches, if any does, and those that were tried before it."""
     misses: list[Miss] = []
     for machine in _evaluations(segment, twins):
+        if not machine.chosen:
+            continue
         mismatch = segment.compare(machine)
         if mismatch is None:
             return machine, misses
         misses.append(Miss(mismatch, machine))
     return None, misses
+
+
+def matches(segment: Segment) -> list[SearchMachine]:
+    """Every evaluation that gives what was observed by latitudes alone."""
+    return [machine for machine in _evaluations(segment, {}) if segment.compare(machine) is None]
 
 
 def _evaluations(segment: Segment, twins: Twins) -> Iterator[SearchMachine]:
@@ -82,8 +89,7 @@ def _evaluations(segment: Segment, twins: Twins) -> Iterator[SearchMachine]:
             segment.evaluate(machine)
         except Derailed:
             continue
-        if chosen:
-            yield machine
+        yield machine
         for offer in machine.offered:
             wider = tuple(sorted({*chosen, offer}))
             if wider not in queued:

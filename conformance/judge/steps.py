@@ -10,7 +10,7 @@ from zerodim.conformance.executor.protocol import (
     Shows,
     Snapshot,
 )
-from zerodim.conformance.judge import scope
+from zerodim.conformance.judge import scope, sizes
 from zerodim.conformance.judge.comparison import Seen
 from zerodim.conformance.judge.elements import were_left
 from zerodim.conformance.judge.machines import Quick, SearchMachine
@@ -54,6 +54,7 @@ class StepJudge:
         seen: Seen = {
             at: given.data for at, given in enumerate(case.inputs) if type(given) is TensorInput
         }
+        is_one_call = len(snapshots) > 1 and sizes.differs_only_in_size(case)
         for snapshot in snapshots:
             steps, done = case.steps[done : snapshot.step + 1], snapshot.step + 1
             seen.update(snapshot.changed or ())
@@ -64,6 +65,9 @@ class StepJudge:
             self._only_agrees |= self._machine.only_agrees
             if done == len(case.steps) or _has_stopped(self._machine, snapshot):
                 break
+            if is_one_call:
+                self._rules.add(sizes.SAME_BRANCH)
+                self._machine.choices = {**self._machine.choices, **sizes.branches_shown(segment)}
             go_on_from(self._machine, snapshot, seen, len(case.inputs))
         return self._nothing_new(snapshot)
 

@@ -278,8 +278,9 @@ FOREIGN_NUMPY.refuses(
 
 TOP_HALF = Deviation(
     "top-half-read-as-int64",
-    "torch.ops, scatter with `reduce`, and arange refuse an integer from 2**63 up",
-    "A scalar holds it, and the other forms and operations take it.",
+    "torch.ops, scatter with `reduce`, and ranges refuse an integer from 2**63 up",
+    "A scalar holds it, and the other forms and operations take it. So do linspace and logspace, "
+    "unless they have an output.",
     "torch.ops.aten.hardshrink(torch.ones(2), 2**63)",
     searched=True,
     fixed=(2, 9),
@@ -299,10 +300,16 @@ TOP_HALF.refuses(
 )
 
 
+def _has_output(machine: Machine) -> bool:
+    """The first two arguments are the ends."""
+    return Tensor in map(type, machine.operands[2:])
+
+
 @TOP_HALF.swaps(
     as_scalar,
     lambda machine, value: (
         machine.operation == "arange"
+        or (machine.operation in ("linspace", "logspace") and _has_output(machine))
         or any(operand in ("add", "multiply") for operand in machine.operands)
     ),
 )

@@ -210,10 +210,20 @@ def _positive_zero(machine: Machine, alpha: Value, sign: int, call: Call) -> Ele
 LEAST_ALPHA = Deviation(
     "sub-least-alpha",
     "sub with -2**63, or an integer above 2**63, as alpha has the wrong sign",
-    "With the float of that value it is right. alpha is negated as an int64, which wraps. From "
-    "2.16 on, float32 is right.",
+    "With the float of that value it is right. alpha is negated as an int64, which wraps.",
     "x = torch.ones(2, dtype=torch.float64)\ntorch.sub(x, x, alpha=-2**63)",
     searched=True,
+    site=SHARED_AS_INTERPRETED,
+    severity=LOW,
+)
+LEAST_SINGLE_ALPHA = Deviation(
+    "sub-least-alpha-in-float32",
+    "sub of float32 with -2**63, or an integer above 2**63, as alpha has the wrong sign",
+    "alpha is negated as an int64, which wraps. The fix tests for float32, and converts alpha "
+    "first, so the other dtypes keep the defect.",
+    "x = torch.ones(2)\ntorch.sub(x, x, alpha=-2**63)",
+    searched=True,
+    fixed=(2, 16),
     site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
@@ -221,12 +231,15 @@ LEAST_ALPHA = Deviation(
 
 def _wraps_when_negated(machine: Machine, alpha: Value, sign: int, call: Call) -> bool:
     number = as_scalar.right(machine, alpha)
-    is_mended = call.dtype is FLOAT32 and machine.edition.release >= (2, 16)
-    is_huge = type(number) is int and abs(number) >= 2**63
-    return sign < 0 and call.dtype.is_inexact and is_huge and not is_mended
+    return sign < 0 and call.dtype.is_inexact and type(number) is int and abs(number) >= 2**63
 
 
-@LEAST_ALPHA.swaps(scale_of, _wraps_when_negated)
+@LEAST_ALPHA.swaps(
+    scale_of, lambda *given: _wraps_when_negated(*given) and given[-1].dtype is not FLOAT32
+)
+@LEAST_SINGLE_ALPHA.swaps(
+    scale_of, lambda *given: _wraps_when_negated(*given) and given[-1].dtype is FLOAT32
+)
 def _negated_as_int64(machine: Machine, alpha: Value, sign: int, call: Call) -> Number:
     return scale_of.right(machine, wrapped_to(-as_scalar.right(machine, alpha), INT64), 1, call)
 

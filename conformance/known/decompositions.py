@@ -126,8 +126,8 @@ def _to_float32(machine: Machine, input: Tensor, dtype: DType) -> Tensor:
 THROUGH_DEFAULT_DTYPE = Deviation(
     "bound-through-the-default-dtype",
     "A decomposition takes a scalar through the default dtype, or through a real one",
-    "linspace and threshold of integers lose digits, a threshold wraps around, and a zero-dim end "
-    "of linspace or logspace loses its imaginary part.",
+    "linspace and threshold of integers lose digits, and a zero-dim end of linspace or logspace "
+    "loses its imaginary part.",
     "x = torch.tensor(1j)  # input\ntorch.linspace(x, 4, 5, dtype=torch.complex64)",
     targets=("decomp", "export"),
     device="cpu",
@@ -147,12 +147,10 @@ def _real_part(machine: Machine, value: Tensor) -> float:
 
 
 @THROUGH_DEFAULT_DTYPE.swaps(
-    bound_of, lambda _, number, dtype: dtype.is_integer and not number.imag
+    bound_of, lambda _, number, dtype: dtype.is_integer and type(number) is float
 )
-def _as_an_operand(machine: Machine, number: Number, dtype: DType) -> float:
-    if type(number) is float:
-        return round_to(number, machine.default_dtype.form)
-    return dtype.wrap(int(number.real))
+def _as_an_operand(machine: Machine, number: float, dtype: DType) -> float:
+    return round_to(number, machine.default_dtype.form)
 
 
 def _replaces_integers(machine: Machine, number: Number, dtype: DType) -> bool:

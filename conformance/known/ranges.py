@@ -19,7 +19,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT32, INT32, INT64, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.ranges import Bounds, count_of
-from zerodim.reference.operations.spacings import computing_form, evenly, powers
+from zerodim.reference.operations.spacings import computing_form, evenly, keeps_fractions, powers
 from zerodim.reference.semantics.arguments import resize_output
 from zerodim.reference.semantics.conversion import is_narrow_float
 from zerodim.reference.semantics.devices import step_is_on_cpu
@@ -219,6 +219,24 @@ def _by_a_wrapped_step(
     forwards = powers.right(machine, start, start + gap, count, dtype, base)
     backwards = powers.right(machine, end - gap, end, count, dtype, base)
     return [*forwards[: count // 2], *backwards[count // 2 :]]
+
+
+FRACTIONS_BY_SIZE = Deviation(
+    "logspace-truncates-by-size",
+    "logspace of integers truncates its exponents, unless it has one step",
+    "The same start gives 316 for one step and 100 for two.",
+    "torch.logspace(2.5, 2.5, 2, dtype=torch.int64)\n"
+    "torch.logspace(2.5, 2.5, 1, dtype=torch.int64)",
+    site=SHARED_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+@FRACTIONS_BY_SIZE.swaps(
+    keeps_fractions, lambda machine, _, dtype: machine.operation == "logspace" and dtype.is_integer
+)
+def _only_for_one(machine: Machine, count: int, dtype: DType) -> bool:
+    return count == 1
 
 
 ARANGE_TRAPS = Deviation(

@@ -26,16 +26,18 @@ from zerodim.reference.tensor import Tensor, Value
 
 THRESHOLD_CAST = Deviation(
     "threshold-cast-to-integer",
-    "threshold of integers truncates or wraps its threshold",
-    "-1 is above -1.5, and every uint8 is above -3, yet they are replaced.",
-    "torch.threshold(torch.tensor([9], dtype=torch.uint8), -3, 7)",
+    "threshold of integers truncates its threshold",
+    "-1 is above -1.5, as `>` says too, and yet it is replaced.",
+    "torch.threshold(torch.tensor([-1]), -1.5, 7)",
     upstream(118642),
     site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )
 
 
-@THRESHOLD_CAST.swaps(bound_of, lambda _, number, dtype: dtype.is_integer)
+@THRESHOLD_CAST.swaps(
+    bound_of, lambda _, number, dtype: dtype.is_integer and type(number) is not int
+)
 def _in_the_dtype(machine: Machine, number: Number, dtype: DType) -> float:
     return sample(checked(machine, number, dtype)).real
 

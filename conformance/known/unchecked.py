@@ -31,10 +31,10 @@ from zerodim.reference.numeric.dtypes import (
     NUMBERS,
 )
 from zerodim.reference.operators.binding import BoundCall
-from zerodim.reference.semantics import memory
+from zerodim.reference.semantics import buffers, memory
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, flattened, tensors_among
+from zerodim.reference.tensor import Tensor, Value, flattened, tensors_among
 
 Test = Callable[[Machine, BoundCall], object]
 
@@ -59,6 +59,10 @@ def garbles(deviation: Deviation, names: Collection[str], when: Test) -> None:
 
 def listed_tensors(call: BoundCall) -> list[Tensor]:
     return tensors_among(flattened([call.arguments["tensors"]]))
+
+
+def _stored(machine: Machine, tensor: Tensor) -> int:
+    return buffers.length(machine.storages[tensor.storage].data) // tensor.dtype.size
 
 
 LCM_TRAPS = Deviation(
@@ -130,7 +134,45 @@ def _has_bad_parameters(machine: Machine, call: BoundCall) -> bool:
     return any(other.shape != first.shape[1:2] or not other.shape for other in others)
 
 
+def _has_expanded_statistics(machine: Machine, call: BoundCall) -> bool:
+    running = (tensor for name, tensor in call.tensors.items() if name.startswith("running_"))
+    return any(0 in tensor.strides for tensor in running)
+
+
 fails(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters, Cause.ASSERTION)
+
+fails(BATCH_NORM, _BATCH_NORMS, _has_expanded_statistics, Cause.ASSERTION)
+
+WRITES_BEYOND = Deviation(
+    "batch-norm-writes-beyond-its-statistics",
+    "native_batch_norm and its kin write past running statistics that are too small",
+    "batch_norm checks their size and raises. These write one element for each channel.",
+    "mean = torch.zeros(3)\n"
+    "torch.batch_norm_update_stats(torch.ones(2, 2), mean[:1], torch.ones(2), 0.5)",
+    upstream(85217),
+    site=SHARED_AS_INTERPRETED,
+    undefined=True,
+    severity=MEDIUM,
+)
+
+
+def _small_statistics(machine: Machine, call: BoundCall, output: Output) -> list[Tensor]:
+    if call.operator.name not in (*_BATCH_NORMS[:2], "batch_norm_update_stats"):
+        return []
+    channels = math.prod(call.tensors["input"].shape[1:2])
+    running = (tensor for name, tensor in call.tensors.items() if name.startswith("running_"))
+    return [tensor for tensor in running if len(tensor.shape) == 1 and tensor.numel < channels]
+
+
+@WRITES_BEYOND.swaps(lawful, _small_statistics)
+def _one_for_each_channel(machine: Machine, call: BoundCall, output: Output) -> Value:
+    channels = call.tensors["input"].shape[1]
+    result = lawful.right(machine, call, output)
+    for tensor in _small_statistics(machine, call, output):
+        reached = range(tensor.offset, _stored(machine, tensor), tensor.strides[0] or 1)[:channels]
+        memory.spread(machine, tensor, reached, ANYTHING)
+    return result
+
 
 NO_STATISTICS = Deviation(
     "batch-norm-without-statistics-crashes",
@@ -211,6 +253,36 @@ garbles(
     ),
 )
 garbles(READS_BEYOND, _BATCH_NORMS, _has_bad_parameters)
+
+GROUP_NORM_STRIDES = Deviation(
+    "group-norm-ignores-strides",
+    "native_group_norm reads its weight and its bias as if they were contiguous",
+    "group_norm copies them first. Called directly, it takes the elements in the gaps.",
+    "x, weight = torch.tensor([[[1.0, 2.0]] * 2]), torch.tensor([1.0, 9.0, 2.0])[::2]\n"
+    "torch.native_group_norm(x, weight, None, 1, 2, 2, 2, 0.0)",
+    fixed=(2, 14),
+    site=SHARED_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+def _with_gaps(machine: Machine, call: BoundCall, output: Output) -> dict[str, Tensor]:
+    """Each such parameter, as the kernel reads it."""
+    if call.operator.name != "native_group_norm":
+        return {}
+    return {
+        name: tensor._replace(strides=(1,))
+        for name, tensor in call.tensors.items()
+        if name in ("weight", "bias") and tensor.numel > 1 and tensor.strides != (1,)
+        if tensor.offset + tensor.numel <= _stored(machine, tensor) and len(tensor.shape) == 1
+    }
+
+
+@GROUP_NORM_STRIDES.swaps(lawful, _with_gaps)
+def _in_a_row(machine: Machine, call: BoundCall, output: Output) -> Value:
+    arguments = {**call.arguments, **_with_gaps(machine, call, output)}
+    return lawful.right(machine, call._replace(arguments=arguments), output)
+
 
 SOFTMAX_OF_NOTHING = Deviation(
     "masked-softmax-of-nothing-crashes",

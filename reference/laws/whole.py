@@ -24,7 +24,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, DType
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, rule
-from zerodim.reference.semantics import memory
+from zerodim.reference.semantics import layout, memory
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
 
@@ -141,7 +141,9 @@ def _update_statistics(machine: Machine, call: BoundCall, true: TrueResults) -> 
             if name.startswith("running_"):
                 machine.apply(STATISTICS)
                 values = true.of_operand(name, tensor.numel, tensor.dtype)
-                if values is None:
+                # It may refuse another operand only after it has written these.
+                machine.keeps_writes = True
+                if values is None or layout.is_expanded(tensor.shape, tensor.strides):
                     memory.spread(machine, tensor, tensor.footprint, ANYTHING)
                 else:
                     memory.store(machine, tensor, tensor.offsets, values)

@@ -18,7 +18,7 @@ from zerodim.reference.operations.factories import dtype_told, from_size
 from zerodim.reference.operations.fills import fill_number
 from zerodim.reference.operations.ranges import FRACTIONS, require_few, sequence_of
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.rules import Latitude, documented, rule, standard
+from zerodim.reference.rules import Latitude, agreement, documented, rule, standard
 from zerodim.reference.semantics import support
 from zerodim.reference.semantics.bounds import between, near
 from zerodim.reference.semantics.coefficients import coefficient
@@ -147,6 +147,17 @@ def _complex_power(base: float, real: Span, imag: Span, dtype: DType) -> Element
     return near(power, error * abs(power) + 2 * dtype.form.smallest, dtype)
 
 
+@rule(
+    "range.ends",
+    "linspace and logspace compute from their ends as they are given, or as the dtype holds them, "
+    "whatever the number of steps.",
+    agreement("The first point of a longer range is the only point of a range of one."),
+)
+def keeps_fractions(machine: Machine, count: int, dtype: DType) -> bool:
+    # The bound of logspace allows for exponents that are rounded to a float dtype.
+    return (dtype.is_inexact and machine.operation == "logspace") or machine.takes(FRACTIONS)
+
+
 def _spaced(
     machine: Machine,
     ends: Sequence[Scalar],
@@ -168,10 +179,8 @@ def _spaced(
     if is_linear and count == 1 and not (type(start) is complex and not dtype.is_complex):
         return from_size(machine, partial(fill_number, number=start), (1,), dtype, options)
     first = coefficient(machine, start, dtype, count > 1)
-    # The bound of logspace allows for exponents that are rounded to a float dtype.
-    is_loose = dtype.is_inexact and not is_linear
     is_changed = (first, last) != (start, end) and not machine.refusals
-    if is_changed and (is_loose or machine.takes(FRACTIONS)):
+    if is_changed and keeps_fractions(machine, count, dtype):
         first, last = (point if dtype.is_complex else point.real for point in (start, end))
     return sequence_of(machine, count, dtype, lambda: points(first, last, dtype), options)
 

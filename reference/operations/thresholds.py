@@ -54,16 +54,29 @@ def _either_way(machine: Machine, kept: Element, replaced: Element) -> Element:
     return one_of([kept, replaced])
 
 
+WRAPPED_THRESHOLD = Latitude(
+    "activation.wrapped-threshold",
+    "An integer threshold outside an integer dtype's range may wrap around, as it does in `>`.",
+    documented(
+        "The formula of torch.nn.Threshold is `x > threshold`. Read as mathematics, every uint8 is "
+        "above -3. Read as PyTorch, -3 wraps, which is intended (pytorch/pytorch#78881)."
+    ),
+)
+
+
 @rule(
     "activation.threshold-bound",
-    "Integers are compared with the threshold itself, which is neither truncated nor wrapped.",
+    "Integers are compared with a fractional threshold itself, which is not truncated.",
     documented("The formula in the documentation of torch.nn.Threshold."),
 )
 def bound_of(machine: Machine, number: Number, dtype: DType) -> float:
     if dtype.is_inexact or number.imag:
         return sample(checked(machine, number, narrow_or_wide(machine, dtype))).real
-    if not dtype.lowest <= number.real <= dtype.highest and machine.takes(ODD_LIMIT):
-        machine.reject(ODD_LIMIT, Cause.OVERFLOW, f"{number!r} does not fit {dtype.name}")
+    if not dtype.lowest <= number.real <= dtype.highest:
+        if machine.takes(ODD_LIMIT):
+            machine.reject(ODD_LIMIT, Cause.OVERFLOW, f"{number!r} does not fit {dtype.name}")
+        elif type(number) is int and dtype.is_integer and machine.takes(WRAPPED_THRESHOLD):
+            return dtype.wrap(number)
     return number.real
 
 

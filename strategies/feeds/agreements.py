@@ -16,6 +16,7 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
+from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN, held_by
@@ -52,6 +53,29 @@ def _declare_fill(op: str) -> None:
 
 for _op in ("fill_", "masked_fill_", "full"):
     _declare_fill(_op)
+
+
+_AFTER_THE_NUMBER = {
+    **dict.fromkeys(("leaky_relu", "hardshrink", "softshrink", "clamp", "pow"), ()),
+    "threshold": (7,),
+    "hardtanh": (100,),
+}
+_NUMBERS = choice(0.1, 0.3, -3, 2.5, 1e5, 300, True, 1e39, core=2)
+"""Each is rounded up or down by a narrow dtype, does not fit one, or is of another category."""
+
+
+def _declare_at_two_sizes(op: str) -> None:
+    @feed(op, dtypes=STANDARD, required=FLOATS, weight=0.06, number=_NUMBERS, shapes=_SHAPES)
+    def build(case: Builder, number: Number, shapes: tuple[Shape, Shape]) -> None:
+        """The element is the one nearest to the number, where two readings of that differ."""
+        element = held_by(case.dtype, number) or 3
+        call = next(filter(SNAPSHOT.forms.__contains__, (f"torch.{op}", f"F.{op}")))
+        for tensor in [case.given(listed(case.dtype, shape, [element])) for shape in shapes]:
+            case.call(call, tensor, number, *_AFTER_THE_NUMBER[op])
+
+
+for _op in _AFTER_THE_NUMBER:
+    _declare_at_two_sizes(_op)
 
 
 @feed(

@@ -1,5 +1,6 @@
 """Two feeds that follow from a signature: one crosses its options, and one varies its operands."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -161,11 +162,13 @@ _PROMOTED = (BOOL, UINT8, INT8, INT64, FLOAT16, BFLOAT16, FLOAT32, COMPLEX64, CO
 _OTHER_DTYPES = Axis(lambda context: Points((None, FLOAT64), 2, _PROMOTED))
 
 
-def _changed(tensor: TensorInput, holder: Holder, dtype: DType) -> TensorInput:
+def _changed(tensor: TensorInput, holder: Holder, dtype: DType, broadcasts: bool) -> TensorInput:
     """It keeps its role: a label stays one, and a weight stays positive."""
     view = holder.view or dense(*tensor.shape)
     if holder.is_expanded:
         view = view._replace(shape=tensor.shape, strides=(0,) * len(tensor.shape))
+    # Some kernels trust the size that the role implies, and would leave a smaller storage.
+    view = view._replace(spare=math.prod(tensor.shape) if view.offset or not broadcasts else 0)
     view = view._replace(conj=view.conj and dtype.is_complex, neg=view.neg and takes_neg(dtype))
     elements = [element.real for element in arguments.elements_in(tensor)]
     if not dtype.is_inexact:
@@ -198,7 +201,7 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
         if given and type(tensor := given[name]) is TensorInput:
             dtype = of or DTYPES[tensor.dtype]
             if dtype in case.context.available:
-                way.write(case, given | {name: _changed(tensor, holder, dtype)})
+                way.write(case, given | {name: _changed(tensor, holder, dtype, is_pointwise)})
 
     is_pointwise = Tag.POINTWISE in op.tags
     axes = {

@@ -115,5 +115,33 @@ def _spacing(name: str, weight: float, *bases: tuple[float, ...]) -> None:
             case.call(f"torch.{name}", *ends[:: 1 if is_start else -1], count, *base, **options)
 
 
+def _ends(name: str) -> None:
+    """Each kind of end meets each way to tell the dtype, and two counts meet in one case."""
+
+    @feed(
+        name,
+        dtypes=(FLOAT32, INT64),
+        weight=0.2,
+        end=choice(2**63, 2.5, 2**53 + 1, True, 1e39, core=5),
+        told=choice("out", "dtype", "inferred"),
+    )
+    def told_how(case: Builder, end: Argument, told: str) -> None:
+        if (options := _options(case, told, 3)) is not None:
+            case.call(f"torch.{name}", 0, end, 3, **options)
+
+    @feed(
+        name,
+        dtypes=ORDERED,
+        weight=0.06,
+        counts=choice((2, 1), (1, 2), (3, 67), (19, 3), core=2),
+        ends=choice((2.5, 2.5), (0.9, 3.1), (-1.5, 2)),
+    )
+    def counted_twice(case: Builder, counts: tuple[int, int], ends: tuple[float, float]) -> None:
+        for count in counts:
+            case.call(f"torch.{name}", *ends, count, dtype=symbol(case.dtype))
+
+
 _spacing("linspace", 0.8, ())
 _spacing("logspace", 0.5, (), (2,), (0.5,), (1,), (-2,), (0,), (1e-3,))
+_ends("linspace")
+_ends("logspace")
