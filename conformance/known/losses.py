@@ -9,6 +9,7 @@ from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas.functions import exp
 from zerodim.reference.formulas.intervals import Interval
 from zerodim.reference.formulas.losses import MEAN
+from zerodim.reference.formulas.values import bounded
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.pointwise import rows_of
 from zerodim.reference.laws.whole import as_plainly

@@ -11,7 +11,7 @@ from zerodim.reference.numeric.dtypes import FLOAT64
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import generated_feeds
-from zerodim.strategies.feeds import roles
+from zerodim.strategies.feeding import feeds_of
 
 
 def verdict_if(cpu, case, change):
@@ -33,9 +33,11 @@ def first_calls():
     for name, op in SNAPSHOT.generated.items():
         feed = generated_feeds(SNAPSHOT)[name][-1:] if has_formula(op.operator.name) else []
         if feed and feed[0].build.__module__ == roles.__name__:
+        feeds = [feed for feed in feeds_of(name, FLOAT64) if "spelling" in feed.axes]
+        if feeds and has_formula(op.operator.name):
             context = Context(FLOAT64)
-            point = [axis.points(context).common[0] for axis in feed[0].axes.values()]
-            yield pytest.param(feed[0].case(context, point), id=name)
+            point = [axis.points(context).common[0] for axis in feeds[-1].axes.values()]
+            yield pytest.param(feeds[-1].case(context, point), id=name)
 
 
 @pytest.mark.parametrize("case", list(first_calls()))
