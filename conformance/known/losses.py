@@ -30,6 +30,7 @@ CONTIGUOUS_OUTPUT = Deviation(
     "An output of the right shape may have any strides. The other losses take it.",
     "x, label, out = torch.ones(3), torch.tensor(1), torch.ones(6)[::2]\n"
     "torch.ops.aten.multi_margin_loss_backward(x[0], x, label, 1, 1, grad_input=out)",
+    tried_from=(2, 8),
     site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
@@ -52,6 +53,7 @@ UNSIGNED_TARGET = Deviation(
     "The loss itself is right. The gradient negates the target in its own dtype, so 1 becomes 255.",
     "x, target = torch.tensor([0.5]), torch.tensor([1], dtype=torch.uint8)\n"
     "torch.ops.aten.soft_margin_loss_backward(x, x, target, 0)",
+    tried_from=(2, 8),
     site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
@@ -87,6 +89,7 @@ ZERO_DIM_NORM = Deviation(
     "The norm of a zero-dim tensor along a dimension overflows or underflows",
     "It is the magnitude, as it is for shape (1,) and without `dim`. Only those skip the power.",
     "torch.linalg.vector_norm(torch.tensor(1e30), 2, 0)",
+    tried_from=(2, 8),
     site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )

@@ -227,6 +227,7 @@ FRACTIONS_BY_SIZE = Deviation(
     "The same start gives 316 for one step and 100 for two.",
     "torch.logspace(2.5, 2.5, 2, dtype=torch.int64)\n"
     "torch.logspace(2.5, 2.5, 1, dtype=torch.int64)",
+    tried_from=(2, 8),
     site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )

@@ -150,6 +150,7 @@ WRITES_BEYOND = Deviation(
     "mean = torch.zeros(3)\n"
     "torch.batch_norm_update_stats(torch.ones(2, 2), mean[:1], torch.ones(2), 0.5)",
     upstream(85217),
+    tried_from=(2, 8),
     site=SHARED_AS_INTERPRETED,
     undefined=True,
     severity=MEDIUM,
@@ -261,6 +262,7 @@ GROUP_NORM_STRIDES = Deviation(
     "x, weight = torch.tensor([[[1.0, 2.0]] * 2]), torch.tensor([1.0, 9.0, 2.0])[::2]\n"
     "torch.native_group_norm(x, weight, None, 1, 2, 2, 2, 0.0)",
     fixed=(2, 14),
+    tried_from=(2, 8),
     site=SHARED_AS_INTERPRETED,
     severity=MEDIUM,
 )

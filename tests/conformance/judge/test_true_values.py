@@ -10,7 +10,6 @@ from zerodim.reference.formulas.table import has_formula
 from zerodim.reference.numeric.dtypes import FLOAT64
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.strategies.feed import Context
-from zerodim.strategies.feeding import generated_feeds
 from zerodim.strategies.feeding import feeds_of
 
 
@@ -31,8 +30,6 @@ def verdict_if(cpu, case, change):
 
 def first_calls():
     for name, op in SNAPSHOT.generated.items():
-        feed = generated_feeds(SNAPSHOT)[name][-1:] if has_formula(op.operator.name) else []
-        if feed and feed[0].build.__module__ == roles.__name__:
         feeds = [feed for feed in feeds_of(name, FLOAT64) if "spelling" in feed.axes]
         if feeds and has_formula(op.operator.name):
             context = Context(FLOAT64)
