@@ -45,7 +45,7 @@ def _has_strided_output(machine: Machine, call: BoundCall, *others: object) -> b
     return not layout.is_contiguous(output.tensor.shape, output.tensor.strides)
 
 
-CONTIGUOUS_OUTPUT.refuses(delivered, Cause.ANY, _has_strided_output)
+CONTIGUOUS_OUTPUT.refuses(delivered, Cause.ARGUMENT, _has_strided_output)
 
 UNSIGNED_TARGET = Deviation(
     "soft-margin-negates-an-unsigned-target",

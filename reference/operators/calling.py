@@ -89,8 +89,12 @@ def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCal
             given[name] = [value]
     if given.pop("inplace", False):
         output = Output(expect_tensor(given["self"]), in_place=True)
+    by_name = dict(given)
     args = [given.pop(parameter.name) for parameter in call.overload.positional[:count]]
     functional = first_fit(call.op, call.operator.functional, args, given)
+    if functional is None and output.in_place:
+        # polygamma_ has its parameters in another order than polygamma.
+        functional = first_fit(call.op, call.operator.functional, [], by_name)
     return functional and functional._replace(style=call.style), output
 
 

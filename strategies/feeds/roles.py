@@ -35,6 +35,7 @@ _POSITIVE = (0.7, 2, 0.25, 1.5, 3)
 _ABOVE_ONE = (1.5, 3, 2.25, 7)
 _SIGNS = (-1, 1, -1, -1, 1)
 _LABELS = (1, 0, 2, 1, 0)
+_COORDINATES = (-1, 0.3, 0.75, 2.5)
 _DEGREES = (3, 0, 2, 1, 9)
 
 _NUMBERS = (0.3, 2, 1.7, LEFT_OUT, 0, 1, -0.5, 20, 1e-6)
@@ -204,6 +205,10 @@ def arguments(
         elif takes == {Takes.TENSOR} or value is GIVEN:
             reduces = chosen.get("reduction") != 0
             given[name] = _operand(op, name, place, shape, dtype, reduces, elements)
+        elif name == "spacing" and Takes.TENSORS in takes:
+            dim = chosen.get("dim")
+            sizes = [shape[dim]] if type(dim) is int else shape
+            given[name] = ListOf(tuple(_tensor(dtype, (size,), _COORDINATES) for size in sizes))
         elif value is LEFT_OUT or (value is None and Takes.NONE not in takes):
             if not parameter.has_default:
                 return None

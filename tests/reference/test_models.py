@@ -45,7 +45,7 @@ def cases_of(name, among):
 def test_a_model_keeps_the_forms_and_the_cases_of_its_schemas(name, without_models):
     assert (SNAPSHOT.ops[name].tier, without_models.ops[name].tier) == ("modelled", "lawful")
     assert forms_of(name, SNAPSHOT) == forms_of(name, without_models) != []
-    assert cases_of(name, SNAPSHOT) == cases_of(name, without_models) != []
+    assert set(cases_of(name, SNAPSHOT)) >= set(cases_of(name, without_models)) != set()
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -41,8 +41,9 @@ def in_smoke(op, *dtypes):
 
 
 def test_smoke_crosses_the_options_of_a_loss():
-    calls = [case.steps[0].args for case in in_smoke("cross_entropy_loss", FLOAT32, FLOAT64)]
-    met = {(args[2] is not None, args[3], args[5]) for args in calls if len(args) == 6}
+    steps = [case.steps[0] for case in in_smoke("cross_entropy_loss", FLOAT32, FLOAT64)]
+    calls = [[*step.args, *dict(step.kwargs).values()] for step in steps]
+    met = {(args[2] is not None, args[3], args[-1]) for args in calls if len(args) > 4}
     assert {own[:2] for own in met} >= set(product((False, True), (0, 1, 2)))
     assert {own[1:] for own in met} >= set(product((0, 1, 2), (0.1, 0.3, 0.5)))
 
