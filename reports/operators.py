@@ -39,11 +39,11 @@ def evidence_for(
 
 
 def _evidence(operator: OperatorUse, calling: list[Cell], of_op: list[Cell]) -> OperatorEvidence:
-    if calling and operator.tier == "modelled":
-        has_values = any(Basis.VALUE in cell.passes for cell in calling)
-        return OperatorEvidence.VALUES if has_values else OperatorEvidence.METADATA
+    if any(Basis.VALUE in cell.passes for cell in calling):
+        return OperatorEvidence.VALUES
     if calling:
-        return OperatorEvidence.AGREEMENT
+        is_modelled = operator.tier == "modelled"
+        return OperatorEvidence.METADATA if is_modelled else OperatorEvidence.AGREEMENT
     if any(map(unsplit_passes, of_op)):
         return OperatorEvidence.UNSPLIT
     if any(map(only_refuses, of_op)) and not any(cell.returned for cell in of_op):

@@ -8,7 +8,7 @@ from zerodim.conformance.judge.mismatch import Aspect, Probe
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check
 from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts, Within
-from zerodim.reference.case import window_of
+from zerodim.reference.case import references, window_of
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import memory
@@ -149,6 +149,11 @@ def _agrees(got: str, expected: Witnessed, device: str) -> str:
     """It makes the witness's call too, since either of the two may be the one that is mended."""
     witness = expected.witness
     names = [printer.input_source(given, device) for given in witness.inputs]
-    alone = f"(alone := {literals.step_source(witness.steps[0], names, device)}{expected.place})"
+    step, *shows = witness.steps
+    # A second step shows an operand that the first has mutated.
+    for number in references(tuple(shows)):
+        names[number] = f"(mutated := {names[number]})"
+    call = literals.step_source(step, names, device)
+    alone = f"(alone := {f'({call}, mutated)[1]' if shows else call}{expected.place})"
     near = f" or 0 < abs({got} - alone) <= {expected.radius!r}" if expected.radius else ""
     return f"repr({got}) == repr{alone}{near}"

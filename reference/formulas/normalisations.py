@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from zerodim.reference.formulas.arrays import Array, Dims, NoFormula, each, mean, square, variance
 from zerodim.reference.formulas.functions import sqrt
@@ -183,6 +184,7 @@ declare(
     {
         "batch_norm native_batch_norm _native_batch_norm_legit": batch_norm,
         "_native_batch_norm_legit_no_training _batch_norm_no_update": batch_norm,
+        "_batch_norm_with_update": partial(batch_norm, training=True),
         "batch_norm_update_stats": update_statistics,
         "group_norm native_group_norm": group_norm,
         "instance_norm": instance_norm,

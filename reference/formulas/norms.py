@@ -6,7 +6,7 @@ from itertools import combinations
 
 from zerodim.reference.formulas.arrays import Array, Dims, NoFormula, each, norm, power, total
 from zerodim.reference.formulas.intervals import Interval, greatest, where
-from zerodim.reference.formulas.table import Over, declare
+from zerodim.reference.formulas.table import Over, Written, declare
 from zerodim.reference.rules import Rule, documented
 
 NORM = Rule(
@@ -96,6 +96,16 @@ def renorm(input: Array, p: float, dim: int, maxnorm: float) -> Values:
     return input.along([other for other in range(rank) if other != dim % rank], limited).items
 
 
+def embedding_renorm(input: Array, indices: Array, max_norm: float, norm_type: float) -> Written:
+    if len(input.shape) != 2:
+        raise NoFormula
+    chosen = {index.value % input.shape[0] for index in indices.items}
+    limited = renorm(input, norm_type, 0, max_norm)
+    rows = (at // input.shape[1] for at in range(len(limited)))
+    new = [(limited if row in chosen else input.items)[at] for at, row in enumerate(rows)]
+    return Written((), {"self": new})
+
+
 declare(
     NORM,
     Over.ARRAYS,
@@ -103,6 +113,7 @@ declare(
         "cdist _cdist_forward": cdist,
         "cosine_similarity": cosine_similarity,
         "dist": dist,
+        "embedding_renorm_": embedding_renorm,
         "linalg__powsum": power_sum,
         "linalg_norm": linalg_norm,
         "norm linalg_vector_norm": vector_norm,

@@ -15,6 +15,7 @@ class Over(Enum):
     REALS = "intervals"
     COMPLEXES = "mpmath's complex numbers"
     ARRAYS = "arrays of intervals for tensors, and floats for numbers, all by name"
+    UPDATES = "one interval for each tensor and float, by name. It gives the new elements by name"
 
 
 class Written(NamedTuple):

@@ -63,6 +63,10 @@ def _of_reals(
 def bounded(interval: Interval, form: FloatFormat) -> Element | None:
     if interval.has_nan or interval.size > form.largest:
         return None
+    return of_interval(interval, form)
+
+
+def of_interval(interval: Interval, form: FloatFormat) -> Element:
     return one_of(_options(interval, form, has_signed_zero=False))
 
 

@@ -33,7 +33,9 @@ BY_DEVICE = Latitude(
     agreement("The calls must agree, whatever the right value is."),
 )
 def lawful(machine: Machine, call: BoundCall, output: Output) -> Value:
-    if not _is_plain(machine, [*call.arguments.values(), output.tensor]):
+    # An optimizer takes its learning rate from the CPU, wherever its parameters are.
+    placed = [value for name, value in call.arguments.items() if name != "lr"]
+    if not _is_plain(machine, [*placed, output.tensor]):
         raise no_opinion(machine)
     for tensor in call.tensors.values():
         support.require(machine, tensor.dtype, STANDARD)

@@ -77,7 +77,10 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     parts = answer if has_parts(answer) else [answer]
     dtypes = [DTYPES[part.dtype] for part in parts if type(part) is TensorInput]
     true = true_results(machine, call, dtypes) if dtypes else TrueResults()
-    _update_statistics(machine, call, true)
+    if call.shown is not None:
+        true = TrueResults([true.operands.get(_name_of(call, call.shown), ())])
+    elif not call.overload.written:
+        _update_statistics(machine, call, true)
     if isinstance(answer, Refused | Silent):
         raise refusal_of(machine, answer)
 
@@ -132,6 +135,11 @@ def _elements(
             allowed = one_of((allowed, predicted))
         elements.append(accuracy.true_and_alike(value, allowed, alone, law))
     return elements
+
+
+def _name_of(call: BoundCall, number: int) -> str:
+    shown = call.every_tensor[number]
+    return next((name for name, tensor in call.tensors.items() if tensor is shown), "")
 
 
 def _update_statistics(machine: Machine, call: BoundCall, true: TrueResults) -> None:

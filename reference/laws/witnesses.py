@@ -94,7 +94,8 @@ def case_of(machine: Machine, call: BoundCall, as_input: Callable[[Tensor], Tens
         else:
             kwargs.append((name, written(call.arguments[name])))
     step = Step(call.path, tuple(args), tuple(kwargs))
-    return Case(tuple(inputs), (step,), machine.default_dtype.name)
+    steps = (step,) if call.shown is None else (step, Step(".clone()", (Ref(call.shown),)))
+    return Case(tuple(inputs), steps, machine.default_dtype.name)
 
 
 def elements_of(result: TensorInput) -> list[Number]:

@@ -10,7 +10,7 @@ from zerodim.reference.numeric.dtypes import NUMBERS, Number
 from zerodim.reference.operators.op import Form, Op, Style
 from zerodim.reference.operators.schemas import Operator
 from zerodim.reference.signature import Overload, Parameter, Takes
-from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
+from zerodim.reference.tensor import Tensor, Value, flattened, is_list_or_tuple, tensors_among
 
 NO_OVERLOAD = "with arguments that fit none of its overloads"
 
@@ -24,6 +24,8 @@ class BoundCall(NamedTuple):
     arguments: Mapping[str, Value]
     """By parameter, in the overload's order. A variadic parameter has a tuple."""
     style: Style = Style.ATEN
+    shown: int | None = None
+    """If set, the call stands for what it leaves in this one of `every_tensor`."""
 
     @property
     def operator(self) -> Operator:
@@ -39,6 +41,21 @@ class BoundCall(NamedTuple):
     @property
     def tensors(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.arguments.items() if type(value) is Tensor}
+
+    @property
+    def every_tensor(self) -> list[Tensor]:
+        """With those in lists."""
+        return tensors_among(flattened(self.arguments.values()))
+
+    @property
+    def written(self) -> dict[int, Tensor]:
+        """By their places in `every_tensor`."""
+        marks = (
+            (self.overload.by_name[name].is_written, tensor)
+            for name, value in self.arguments.items()
+            for tensor in tensors_among(flattened([value]))
+        )
+        return {at: tensor for at, (is_written, tensor) in enumerate(marks) if is_written}
 
     def integer(self, name: str, default: int) -> int:
         value = self.arguments.get(name, default)

@@ -5,6 +5,7 @@ from functools import partial
 
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.laws.lawful import lawful
+from zerodim.reference.laws.mutation import mutating
 from zerodim.reference.laws.witnesses import no_opinion
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import NUMBERS, Number
@@ -67,7 +68,9 @@ def _run_by_schema(
     except NotModelled as error:
         raise NotModelled(f"{form.op.name} {error}") from None
     call, output = _functional(machine, written, len(args))
-    if call and isinstance(form.op.oracle, Model):
+    if call and call.overload.written:
+        result = mutating(machine, call)
+    elif call and isinstance(form.op.oracle, Model):
         result = _by_model(machine, form.op.oracle, call, output)
     else:
         result = by_laws(machine, call, output)
@@ -75,11 +78,15 @@ def _run_by_schema(
 
 
 def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCall | None, Output]:
-    """As a call of the overload that writes nothing, with each scalar a number, and its output."""
+    """As a call of the overload that writes nothing, with each scalar a number, and its output.
+
+    A mutating overload has none, and stays.
+    """
     given, output = dict(call.arguments), Output()
+    mutates = call.overload in call.operator.mutating
     for name, value in call.arguments.items():
         parameter = call.overload.by_name[name]
-        if parameter.is_written:
+        if parameter.is_written and not mutates:
             output = Output(expect_tensor(value), in_place=not parameter.keyword_only)
             if parameter.keyword_only:
                 del given[name]
@@ -87,6 +94,8 @@ def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCal
             given[name] = as_scalar(machine, value)
         elif Takes.INTS in parameter.takes and type(value) is int:
             given[name] = [value]
+    if mutates:
+        return call._replace(arguments=given), output
     if given.pop("inplace", False):
         output = Output(expect_tensor(given["self"]), in_place=True)
     by_name = dict(given)

@@ -85,6 +85,7 @@ def _principal(name: str, operators: Mapping[str, Operator]) -> str:
         return f"__{name[3:]}" if f"__{name[3:]}" in operators else name
     plain = name.removesuffix("_") if name.removesuffix("_") in operators else name
     single = plain.removeprefix("_foreach_")
+    single = f"linalg__{single}" if plain == "_foreach_powsum" else single
     is_form = single in operators and (f"torch.{name}" in HANDWRITTEN or not _handwritten(single))
     return single if is_form else plain
 

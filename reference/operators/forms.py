@@ -21,8 +21,10 @@ def forms_of(op: Op, operators: Mapping[str, Operator]) -> Iterator[Form]:
         if operator is None or "view" in operator.tags:
             continue
         overloads = [own for own in operator.callable if _has_one_output(own, in_place)]
+        if not in_place:
+            overloads += [own for own in operator.mutating if own not in overloads]
         if overloads:
-            of_lists = operators.get(f"_foreach_{name}")
+            of_lists = operators.get(operator.foreach_name)
             yield from spellings(op, operator, overloads, in_place, [of_lists] if of_lists else [])
 
 

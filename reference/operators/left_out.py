@@ -2,6 +2,7 @@
 
 import re
 
+from zerodim.reference.formulas.table import has_formula
 from zerodim.reference.operators.schemas import Operator, kinds_taken
 from zerodim.reference.signature import Takes
 
@@ -43,10 +44,10 @@ def why_left_out(operator: Operator) -> str:
                 return reason
     if "view" in operator.tags:
         return "it gives a view, or changes a tensor's layout"
-    if not operator.functional:
-        if all(overload.written for overload in operator.overloads):
-            return "it has no form that leaves its operands as they are"
+    if not operator.callable:
         return "it takes an argument of a type that no case has"
-    if kinds_taken(operator.functional).isdisjoint((Takes.TENSOR, Takes.TENSORS, Takes.SCALAR)):
+    if not operator.functional and operator.is_aten and not has_formula(operator.name):
+        return "it writes its operands without checking them, and has no formula"
+    if kinds_taken(operator.primary).isdisjoint((Takes.TENSOR, Takes.TENSORS, Takes.SCALAR)):
         return "it takes no tensor and no scalar"
     return ""

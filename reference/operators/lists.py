@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -15,7 +16,7 @@ from zerodim.reference.operators.op import Apply, Form
 from zerodim.reference.rules import Latitude, agreement, observed, rule
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.signature import Parameter, Takes
+from zerodim.reference.signature import Overload, Parameter, Takes
 from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 
 ALL_OR_NONE = Latitude(
@@ -56,6 +57,8 @@ def on_lists(
     parameters, in_place = call.overload.by_name, form.in_place
     kwargs = {name: _as_taken(machine, parameters[name], kwargs[name]) for name in kwargs}
     args = list(map(partial(_as_taken, machine), call.overload.positional, args))
+    if not form.op.handwritten:
+        args, kwargs = _as_for_a_member(call.overload, args, kwargs)
     if len(args) == 4 and type(args[3]) is Tensor:
         args[3] = _unpacked(machine, args[3])
     lengths = {len(arg) for arg in args if is_list_or_tuple(arg)}
@@ -73,6 +76,15 @@ def on_lists(
             break
         machine.keeps_writes = in_place and not machine.takes(ALL_OR_NONE)
     return args[0] if in_place else tuple(results)
+
+
+def _as_for_a_member(
+    overload: Overload, args: list[Value], kwargs: dict[str, Value]
+) -> tuple[list[Value], dict[str, Value]]:
+    """A member's operator has other names for its leading arguments, and takes a dtype by name."""
+    named = dict(zip(overload.by_name, args, strict=False)) | kwargs
+    leading = takewhile(lambda name: name in named and name != "dtype", overload.by_name)
+    return [named.pop(name) for name in list(leading)], named
 
 
 def _as_taken(machine: Machine, parameter: Parameter, value: Value) -> Value:

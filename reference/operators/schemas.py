@@ -59,6 +59,10 @@ class Operator:
         return f"__i{self.name[2:]}" if self.name.endswith("__") else f"{self.name}_"
 
     @property
+    def foreach_name(self) -> str:
+        return f"_foreach_{self.name.removeprefix('linalg__')}"
+
+    @property
     def takes_scalar(self) -> bool:
         return not kinds_taken(self.overloads).isdisjoint((Takes.SCALAR, Takes.SCALARS))
 
@@ -66,6 +70,20 @@ class Operator:
     def functional(self) -> list[Overload]:
         """The overloads that write nothing, and whose arguments can be made."""
         return [overload for overload in self.callable if not overload.written]
+
+    @cached_property
+    def mutating(self) -> list[Overload]:
+        """Those that write operands, and that no functional overload stands for."""
+        return [
+            overload
+            for overload in self.callable
+            if overload.written and not any(parameter.is_output for parameter in overload.written)
+        ]
+
+    @cached_property
+    def primary(self) -> list[Overload]:
+        """Those that stand for the operator."""
+        return self.functional or self.mutating
 
     @cached_property
     def callable(self) -> list[Overload]:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from zerodim.reference.case import Argument, Case, ListOf, TensorInput
+from zerodim.reference.formulas.table import FORMULAS, Over
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     COMPLEX64,
@@ -22,7 +23,7 @@ from zerodim.reference.signature import Takes
 from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
-from zerodim.strategies.feeds import by_signature, lists
+from zerodim.strategies.feeds import by_signature, lists, updates
 from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
 from zerodim.strategies.tensors import (
     Layout,
@@ -174,8 +175,12 @@ def plainest_call(name: str, dtype: DType, recipe: Recipe, catalogue: Catalogue)
     if dtype not in STANDARD:
         return None
     case, form = Builder(Context(dtype, catalogue=catalogue)), catalogue.forms.get(f"torch.{name}")
-    if (op := catalogue.generated.get(name)) and op.operator:
-        overloads = {overload.name: overload for overload in op.operator.functional}
+    if (op := catalogue.generated.get(name)) and _needs_roles(op):
+        feed = feeds(catalogue)[name][0]
+        point = [axis.points(case.context).common[0] for axis in feed.axes.values()]
+        return feed.case(case.context, point) if dtype in feed.dtypes else None
+    if op and op.operator:
+        overloads = {overload.name: overload for overload in op.operator.primary}
         overload = overloads.get(recipe.overload, next(iter(overloads.values())))
         way = FormOverload(catalogue.forms[f"{op.operator.path}.{overload.name}"], overload)
         tensor = listed(dtype, tuple(recipe.shape), [nearest_element(dtype, recipe.element)])
@@ -200,7 +205,7 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
     assert operator
     ways = sorted(_overloads_of(forms), key=lambda way: bool(way.overload.written))
     plain = [way for way in ways if way.form.style is Style.ATEN and not way.overload.written]
-    parameters = [own.parameters for own in operator.functional]
+    parameters = [own.parameters for own in operator.primary]
     has_partner = any(sum(map(arguments.is_operand, own)) > 1 for own in parameters)
     turns = TURNS if max(map(len, parameters)) > 1 else choice(0)
 
@@ -260,12 +265,24 @@ def of_handwritten(catalogue: Catalogue) -> dict[str, Feed]:
     return found
 
 
+def _needs_roles(op: Op) -> bool:
+    """ATen's mutating kernels check little, and write beyond an operand that is too small."""
+    return bool(op.operator and op.operator.is_aten and not op.operator.functional)
+
+
+def _of_op(op: Op, forms: Sequence[Form]) -> list[Feed]:
+    if (op.name, Over.UPDATES) in FORMULAS:
+        return [updates.feed_of(op, _overloads_of(forms))]
+    return _by_role(op, forms)[:1] if _needs_roles(op) else _feeds(op, forms) + _by_role(op, forms)
+
+
+@cache
 def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
     forms: dict[str, list[Form]] = {}
     for form in catalogue.forms.values():
         if not form.op.handwritten:
             forms.setdefault(form.op.name, []).append(form)
     return {
-        name: _feeds(op, forms[name]) + _by_role(op, forms[name])
+        name: _of_op(op, forms[name])
         for name, op in catalogue.generated.items()
     }

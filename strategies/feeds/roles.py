@@ -105,6 +105,8 @@ def _operand(
     """`shape` is that of the input."""
     if name in ("mask", "condition"):
         return listed(BOOL, shape, [True, False, True])
+    if op.name == "embedding_renorm_" and name == "indices":
+        return listed(INT64, (3,), [0, shape[0] - 1, 0])
     if Tag.POINTWISE in op.tags:
         if re.search("gamma|zeta", op.name):
             return _tensor(dtype, shape, _ABOVE_ONE, place)

@@ -93,7 +93,7 @@ def meets_a_defect(judge, case):
 
 def candidates(op, dtype):
     """The plainest first. Last come those whose call may not reach the dtype's own kernel."""
-    overloads = [overload.name for overload in SNAPSHOT.generated[op].operator.functional]
+    overloads = [overload.name for overload in SNAPSHOT.generated[op].operator.primary]
     overloads = sorted(overloads, key=lambda name: name != "default")
     found = {}
     for shape, element, value, turn, overload in product(

@@ -10,7 +10,15 @@ from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.plain_calls import lawful_places, plain_call
 from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.reference import interpreter
-from zerodim.reference.case import ListOf, NumpyScalar, Ref, TensorInput, tensors_of
+from zerodim.reference.case import (
+    ListOf,
+    NumpyScalar,
+    Ref,
+    TensorInput,
+    references,
+    tensors_of,
+    window_of,
+)
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES, FLOAT64, NUMBERS
@@ -167,6 +175,7 @@ def _with_a_constant(case, snapshots):
     writes = (
         SNAPSHOT.forms[step.call].in_place
         or operator_called(step.call).endswith("_")
+        or _mutated(step)
         or "out" in dict(step.kwargs)
     )
     storages = {
@@ -196,9 +205,23 @@ def _with_a_constant(case, snapshots):
         return result._replace(data=unit * math.prod(result.shape), alias=alias)
 
     result = constant(last.result)
+    for number in _mutated(step):
+        if number < len(case.inputs):
+            given = case.inputs[number]
+            constant(SeenTensor(given.dtype, *window_of(given), "", 0, 0, 0, number, None))
     changed = last.changed if last.changed is None else last.changed | written
     forgery = last._replace(result=result, changed=changed, alternatives=())
     return [*earlier, forgery] if replaced else None
+
+
+def _mutated(step):
+    """The variables that a call with no one output writes."""
+    form = SNAPSHOT.forms[step.call]
+    mutating = form.op.operator.mutating if form.op.operator else ()
+    if not form.overloads or form.overloads[0] not in mutating:
+        return ()
+    pairs = zip(form.overloads[0].positional, step.args, strict=False)
+    return references(tuple(given for parameter, given in pairs if parameter.is_written))
 
 
 def _unit(name):

@@ -27,7 +27,10 @@ def _has_kernel(name, key):
 
 def _sabotaged(kind, detail, names, sound, /, *args, **kwargs):
     if kind == CONSTANT:
-        return _constant(sound(*args, **kwargs))
+        result = sound(*args, **kwargs)
+        if result is None:
+            _constant(args[0])
+        return _constant(result)
     if kind == NUMBER:
         pairs = zip(names, args, strict=False)
         args = [_changed(value) if name == detail else value for name, value in pairs]
