@@ -282,7 +282,4 @@ def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
     for form in catalogue.forms.values():
         if not form.op.handwritten:
             forms.setdefault(form.op.name, []).append(form)
-    return {
-        name: _of_op(op, forms[name])
-        for name, op in catalogue.generated.items()
-    }
+    return {name: _of_op(op, forms[name]) for name, op in catalogue.generated.items()}

@@ -19,7 +19,9 @@ _BETAS = (0.5, 1e-30, 0.999999)
 
 
 def _number(*common: float | None, costly: Sequence[float] = _CLASSES) -> Axis:
-    points = Points(common, 2, [number for number in costly if repr(number) not in map(repr, common)])
+    points = Points(
+        common, 2, [number for number in costly if repr(number) not in map(repr, common)]
+    )
     return Axis(lambda context: points, lambda context: st.floats(0, 1, exclude_max=True))
 
 
