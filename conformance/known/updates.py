@@ -208,23 +208,65 @@ def _power(base: float, exponent: float) -> float:
         return math.nan if base < 0 and exponent % 1 else math.inf
 
 
-@SIGNED_NORM.swaps(
-    mutating,
-    lambda machine, call: (
-        machine.operation == "embedding_renorm_" and call.arguments["norm_type"] not in (1, 2)
-    ),
-)
-def _of_signed_powers(machine: Machine, call: BoundCall) -> Value:
+def _renormed(machine: Machine, call: BoundCall) -> Value:
+    """As CUDA's kernel does it, with both defects."""
     weight, indices = call.tensors.values()
     most, order = (_number(machine, call.arguments, name) for name in ("max_norm", "norm_type"))
-    old, chosen = memory.read_reals(machine, weight), memory.indices(machine, indices)
-    result, width = mutating.right(machine, call), weight.shape[1]
-    for start in {index % weight.shape[0] * width for index in chosen}:
-        row = old[start : start + width]
-        norm = _power(sum(_power(x, order) for x in row), divide(1, order))
+    (width, step), room = weight.strides, memory.capacity(machine, weight)
+    rows = [
+        [weight.offset + index * width + at * step for at in range(width)]
+        for index in {index % weight.shape[0] for index in memory.indices(machine, indices)}
+    ]
+    touched = [offset for row in rows for offset in row]
+    if len(set(touched)) < len(touched) or max(touched, default=0) >= room:
+        # The rows race, or leave the storage.
+        memory.spread(machine, weight, [offset for offset in touched if offset < room], ANYTHING)
+        return weight
+    for offsets in rows:
+        row = memory.read_reals(machine, weight, offsets)
+        powers = (abs(x) if order == 1 else _power(x, order) for x in row)
+        norm = _power(sum(powers), divide(1, order))
         scaled = [x * divide(most, norm + 1e-7) if norm > most else x for x in row]
         # The root magnifies the error of the sum.
         share = 16 * weight.dtype.form.epsilon / min(abs(order) or 1, 1)
-        elements = [near(x, share * abs(x), weight.dtype, places=1) for x in scaled]
-        memory.store(machine, weight, weight.offsets[start : start + width], elements)
-    return result
+        elements = [
+            near(x, share * abs(x), weight.dtype, places=1) if math.isfinite(x) else x
+            for x in scaled
+        ]
+        memory.store(machine, weight, offsets, elements)
+    return weight
+
+
+def _renorms(machine: Machine, call: BoundCall) -> bool:
+    return machine.operation == "embedding_renorm_" and len(call.tensors["self"].shape) == 2
+
+
+def _has_other_width(weight: Tensor) -> bool:
+    return weight.strides[0] != weight.shape[1]
+
+
+SIGNED_NORM.swaps(
+    mutating,
+    lambda machine, call: (
+        _renorms(machine, call)
+        and not _has_other_width(call.tensors["self"])
+        and call.arguments["norm_type"] not in (1, 2)
+    ),
+)(_renormed)
+
+STRIDE_AS_WIDTH = Deviation(
+    "cuda-embedding-norm-takes-the-stride",
+    "On CUDA, max_norm takes an embedding's first stride for the length of its rows",
+    "Of a transposed weight it limits one element a row. If it has gaps, it writes those.",
+    'x = torch.full((2, 2), 4.0, device="cuda").t()\n'
+    'torch.embedding_renorm_(x, torch.tensor([0], device="cuda"), 1.0, 2.0)',
+    upstream(195208, "pull"),
+    site=CUDA_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+STRIDE_AS_WIDTH.swaps(
+    mutating,
+    lambda machine, call: (
+        _renorms(machine, call) and _has_other_width(call.tensors["self"])
+    ),
+)(_renormed)
