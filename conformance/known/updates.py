@@ -12,6 +12,7 @@ from zerodim.conformance.known.registry import (
     upstream,
 )
 from zerodim.reference.allowed import ANYTHING, one_of
+from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas.table import Formula
 from zerodim.reference.laws.mutation import mutating
 from zerodim.reference.laws.true_updates import Member, Writes, updated
@@ -211,7 +212,10 @@ def _power(base: float, exponent: float) -> float:
 def _renormed(machine: Machine, call: BoundCall) -> Value:
     """As CUDA's kernel does it, with both defects."""
     weight, indices = call.tensors.values()
-    most, order = (_number(machine, call.arguments, name) for name in ("max_norm", "norm_type"))
+    form = working(weight.dtype.form)
+    most, order = (
+        round_to(_number(machine, call.arguments, name), form) for name in ("max_norm", "norm_type")
+    )
     (width, step), room = weight.strides, memory.capacity(machine, weight)
     rows = [
         [weight.offset + index * width + at * step for at in range(width)]
@@ -225,10 +229,10 @@ def _renormed(machine: Machine, call: BoundCall) -> Value:
     for offsets in rows:
         row = memory.read_reals(machine, weight, offsets)
         powers = (abs(x) if order == 1 else _power(x, order) for x in row)
-        norm = _power(sum(powers), divide(1, order))
+        norm = _power(round_to(sum(powers), form), divide(1, order))
         scaled = [x * divide(most, norm + 1e-7) if norm > most else x for x in row]
         # The root magnifies the error of the sum.
-        share = 16 * weight.dtype.form.epsilon / min(abs(order) or 1, 1)
+        share = 16 * weight.dtype.form.epsilon / (abs(order) if 0 < abs(order) < 1 else 1)
         elements = [
             near(x, share * abs(x), weight.dtype, places=1) if math.isfinite(x) else x
             for x in scaled
@@ -266,7 +270,5 @@ STRIDE_AS_WIDTH = Deviation(
 )
 STRIDE_AS_WIDTH.swaps(
     mutating,
-    lambda machine, call: (
-        _renorms(machine, call) and _has_other_width(call.tensors["self"])
-    ),
+    lambda machine, call: _renorms(machine, call) and _has_other_width(call.tensors["self"]),
 )(_renormed)
