@@ -25,7 +25,10 @@ def all_feeds(catalogue: Catalogue) -> Feeds:
         found[op] = (*found.get(op, ()), feed)
     for op, feeds in generated_feeds(catalogue).items():
         found[op] = (*feeds, *found.pop(op, ()))
-    return MappingProxyType(found)
+    # A feed's place seeds its cases, and a formula must not move those of the others.
+    return MappingProxyType(
+        {op: sorted(feeds, key=lambda feed: feed.is_pairwise) for op, feeds in found.items()}
+    )
 
 
 def feeds_of(op: str, dtype: DType, catalogue: Catalogue = SNAPSHOT) -> list[Feed]:

@@ -15,15 +15,13 @@ from zerodim.conformance.known.kernels import kernels_of, noted_calls, promised_
 from zerodim.conformance.targets.target import Target
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import ANYTHING
-from zerodim.reference.case import Case, Step, tensors_of
+from zerodim.reference.case import Case, Step
 from zerodim.reference.editions import edition_of
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Ask, Refused
 from zerodim.reference.operators.catalogue import Catalogue, op_of
-from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import JUDGEABLE
 from zerodim.reference.source.printer import source_of
-from zerodim.reports.columns import Place
 from zerodim.reports.results import Basis, Outcome, Symptom
 
 
@@ -60,11 +58,7 @@ class DueCalls:
                 and is_plainest(case, place, self._catalogue)
             )
         is_lawful = op_of(case.steps[0]).is_lawful
-        if (
-            place in self.kernels
-            and not _needs_another_kernel(case, place)
-            and (is_lawful or verdict.outcome == Outcome.UNSUPPORTED)
-        ):
+        if place in self.kernels and (is_lawful or verdict.outcome == Outcome.UNSUPPORTED):
             return True
         if any(type(result) is Raised and not own for _, result, *own in verdict.witnesses):
             # Eager CPU raises too, so it is the build that lacks the kernel.
@@ -83,13 +77,6 @@ class DueCalls:
         is_due = self._is_eager_cpu and (place in self.promised or place in self.kernels)
         plainest = plainest_call(*place, self._catalogue) if is_due else None
         return plainest is not None and type(ask([plainest])[0]) is Refused
-
-
-def _needs_another_kernel(case: Case, place: Place) -> bool:
-    """Bools beside an integer compute in int64, which says nothing of bools beside bools."""
-    op = op_of(case.steps[0])
-    is_of_bools = place[1] == "bool" and len(tensors_of(case)) > 1
-    return is_of_bools and Tag.POINTWISE in op.tags and not op.is_lawful
 
 
 def loss_of(case: Case, observation: Observation, target: Target) -> Failure | None:

@@ -156,6 +156,18 @@ SUBNORMAL_SINC = Deviation(
 )
 
 
+SUBNORMAL_LOG1P = Deviation(
+    "complex-log1p-of-subnormal",
+    "log1p of a subnormal complex number is NaN",
+    "It is the number itself. The complex division multiplies by a reciprocal, which overflows.",
+    "torch.log1p(torch.tensor([1e-40 + 1e-40j]))",
+    tried_from=(2, 8),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+@may_give(SUBNORMAL_LOG1P, ("log1p", "special_log1p"))
 @may_give(SUBNORMAL_SINC, ("sinc", "special_sinc"))
 def _by_a_reciprocal(true: complex, dtype: DType, z: complex) -> list[Element] | None:
     return (

@@ -135,7 +135,7 @@ SGN_OF_SUBNORMAL = _lanes(
     "sgn-of-subnormal-depends-on-size",
     "sgn of a subnormal complex number is not finite, except in the vector loop",
     "Its sign has magnitude 1. The loop for single elements multiplies by a reciprocal, which "
-    "overflows.",
+    "overflows. The vector loop divides by a magnitude that has few digits.",
     _at_two_sizes("torch.sgn({})", "1e-45", "complex64"),
     searched=True,
     since=(2, 8),
@@ -149,7 +149,7 @@ def _on_the_circle(alone: complex, dtype: DType, z: complex) -> list[Element] | 
         return None
     rounded = round(size_of(z) / dtype.form.smallest) * dtype.form.smallest
     sign = complex(z.real / rounded, z.imag / rounded)
-    return [NOT_FINITE] if cmath.isfinite(alone) else [Near(sign, margin(sign, dtype))]
+    return [NOT_FINITE, Near(sign, margin(sign, dtype))]
 
 
 ADD_RELU_LANES = _lanes(

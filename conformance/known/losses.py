@@ -1,28 +1,24 @@
 """Defects of losses and norms, which show with an operand or an output of an unusual form."""
 
 import math
-from collections.abc import Sequence
 
-from zerodim.conformance.known.registry import LOW, SHARED_AS_INTERPRETED, Deviation
-from zerodim.reference.allowed import NOT_FINITE, Element, one_of
+from zerodim.conformance.known.registry import CPU_ONLY, LOW, SHARED_AS_INTERPRETED, Deviation
+from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.formulas.functions import exp
-from zerodim.reference.formulas.intervals import Interval
-from zerodim.reference.formulas.losses import MEAN
-from zerodim.reference.formulas.values import bounded
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
-from zerodim.reference.laws.pointwise import rows_of
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import NUMBERS, UINT8, DType
+from zerodim.reference.numeric.dtypes import FLOAT16, NUMBERS, DType
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operations.copies import to
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.bounds import near
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Value
 
 CONTIGUOUS_OUTPUT = Deviation(
     "loss-wants-a-contiguous-output",
@@ -47,42 +43,60 @@ def _has_strided_output(machine: Machine, call: BoundCall, *others: object) -> b
 
 CONTIGUOUS_OUTPUT.refuses(delivered, Cause.ARGUMENT, _has_strided_output)
 
-UNSIGNED_TARGET = Deviation(
-    "soft-margin-negates-an-unsigned-target",
-    "The gradient of soft_margin_loss is wrong for a uint8 target",
-    "The loss itself is right. The gradient negates the target in its own dtype, so 1 becomes 255.",
-    "x, target = torch.tensor([0.5]), torch.tensor([1], dtype=torch.uint8)\n"
-    "torch.ops.aten.soft_margin_loss_backward(x, x, target, 0)",
+LIKE_THE_INPUT = Deviation(
+    "loss-is-made-like-its-input",
+    "Some losses refuse an input that the target broadcasts or promotes, unless they have an output",
+    "With `out=` the same call returns. Without it, the result is made in the input's own shape "
+    "and dtype, and so cannot hold what the operands give together.",
+    "x, target = torch.tensor(1), torch.ones(2)\n"
+    "torch.ops.aten.huber_loss.out(x, target, 0, 0.5, out=torch.ones(2))",
     tried_from=(2, 8),
-    site=SHARED_AS_INTERPRETED,
+    site=CPU_ONLY,
+    severity=LOW,
+)
+_MADE_LIKE_THE_INPUT = (
+    *("huber_loss", "huber_loss_backward", "smooth_l1_loss_backward"),
+    *("soft_margin_loss", "soft_margin_loss_backward"),
+    *("binary_cross_entropy", "binary_cross_entropy_backward"),
+)
+
+
+def _has_a_lesser_input(machine: Machine, call: BoundCall, output: Output) -> bool:
+    if call.operator.name not in _MADE_LIKE_THE_INPUT or output.tensor is None:
+        return False
+    input, target = call.tensors["self"], call.tensors["target"]
+    shape = layout.broadcast(input.shape, target.shape)
+    return shape is not None and (input.shape, input.dtype) != (shape, output.tensor.dtype)
+
+
+@LIKE_THE_INPUT.swaps(lawful, _has_a_lesser_input)
+def _as_if_promoted(machine: Machine, call: BoundCall, output: Output) -> Value:
+    assert output.tensor is not None
+    input = to(machine, call.tensors["self"], dtype=output.tensor.dtype)
+    shape = layout.broadcast(input.shape, call.tensors["target"].shape) or ()
+    arguments = {**call.arguments, "self": input.broadcast_to(shape)}
+    return lawful.right(machine, call._replace(arguments=arguments), output)
+
+
+HUGE_BETA = Deviation(
+    "smooth-l1-beta-in-float16",
+    "smooth_l1_loss of float16 is 0 if beta is above 65504",
+    "With beta=1e5, the loss of 300 is 0.45. beta is rounded to float16, which makes it infinite.",
+    "x = torch.full((1,), 300.0, dtype=torch.float16)\n"
+    "torch.ops.aten.smooth_l1_loss(x, x * 0, 0, 1e5)",
+    tried_from=(2, 8),
+    site=CPU_ONLY,
     severity=LOW,
 )
 
 
-def _has_unsigned_target(machine: Machine, call: BoundCall, dtype: DType, *others: object) -> bool:
-    is_named = call.operator.name == "soft_margin_loss_backward"
-    return is_named and call.tensors["target"].dtype is UINT8 and dtype.is_float
+def _has_a_huge_beta(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
+    beta = call.arguments.get("beta")
+    is_huge = isinstance(beta, float) and math.isinf(round_to(beta, FLOAT16.form))
+    return call.operator.name == "smooth_l1_loss" and dtype is FLOAT16 and is_huge
 
 
-@UNSIGNED_TARGET.swaps(delivered, _has_unsigned_target)
-def _with_a_wrapped_sign(
-    machine: Machine,
-    call: BoundCall,
-    dtype: DType,
-    shape: layout.Shape,
-    elements: Sequence[Element],
-    output: Output,
-) -> Tensor:
-    count = call.tensors["self"].numel if call.arguments["reduction"] == MEAN else 1
-    wrong = []
-    for row in rows_of(machine, call):
-        gradient, x, target = (Interval.rounded(number.real, dtype.form) for number in row)
-        z = exp(x * (-int(row[2].real) % 256))
-        wrong.append(-target * z / (z + 1) * gradient / count)
-    found = [bounded(interval, dtype.form) for interval in wrong]
-    predicted = [NOT_FINITE if element is None else element for element in found]
-    return delivered.right(machine, call, dtype, shape, predicted, output)
-
+HUGE_BETA.gives(as_plainly, 0.0, _has_a_huge_beta)
 
 ZERO_DIM_NORM = Deviation(
     "zero-dim-norm-leaves-the-range",
@@ -96,24 +110,20 @@ ZERO_DIM_NORM = Deviation(
 
 
 def _by_the_power(machine: Machine, call: BoundCall, *others: object) -> list[Element]:
-    """What the root of the power is, if that has left the range of normal numbers."""
+    """What the root of the power is, if that has left the range or has lost the number."""
     input, order = call.tensors.get("self"), call.arguments.get("p", call.arguments.get("ord", 2))
     is_norm = call.operator.name in ("norm", "linalg_norm", "linalg_vector_norm")
     if not (is_norm and input and not input.shape and call.arguments.get("dim") not in (None, [])):
         return []
-    order = order.real if isinstance(order, NUMBERS) else 2
-    if not (input.dtype.is_inexact and order):
+    if not (input.dtype.is_inexact and isinstance(order := 2 if order is None else order, NUMBERS)):
         return []
-    form = working(input.dtype.form)
-    power = round_to(ieee.power(float(abs(memory.item(machine, input))), float(order)), form)
-    if form.smallest_normal <= power <= form.largest:
+    form, size = working(input.dtype.form), float(abs(memory.item(machine, input)))
+    power = round_to(ieee.power(size, round_to(order.real, form)), form)
+    if not order or (form.smallest_normal <= power <= form.largest and power != 1):
         return []
-    root = ieee.power(power, 1 / order)
-    return [
-        near(root, 4 * input.dtype.form.epsilon * root, input.dtype.real)
-        if 0 < root < math.inf
-        else root
-    ]
+    root = ieee.power(power, round_to(1 / order.real, form))
+    error = 4 * input.dtype.form.epsilon * root
+    return [near(root, error, input.dtype.real) if 0 < root < math.inf else root]
 
 
 @ZERO_DIM_NORM.swaps(as_plainly, _by_the_power)

@@ -29,7 +29,7 @@ from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.lists import for_member
 from zerodim.reference.operators.op import Apply, Style
-from zerodim.reference.semantics import memory
+from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.layout import Shape
@@ -87,6 +87,36 @@ def _unreduced(machine: Machine, call: BoundCall, output: Output) -> Value:
     return lawful.right(
         machine, call._replace(arguments={**call.arguments, "reduction": 0}), output
     )
+
+
+GELU_OUTPUT = Deviation(
+    "gelu-loses-a-strided-output",
+    "gelu of a contiguous tensor writes nothing to an output that is not contiguous",
+    "It returns that output as it was. oneDNN writes to a copy, which is never copied back.",
+    "torch.ops.aten.gelu.out(torch.ones(2), out=torch.zeros(4)[::2])",
+    tried_from=(2, 8),
+    site=CPU_ONLY,
+    by_chance=True,
+    severity=HIGH,
+)
+
+
+def _goes_to_onednn(machine: Machine, call: BoundCall, dtype: DType, *others: object) -> bool:
+    shape, _, output = others
+    assert isinstance(output, Output)
+    if call.operator.name not in ("gelu", "gelu_backward") or output.tensor is None:
+        return False
+    out, input = output.tensor, call.tensors["self"]
+    is_strided = out.shape == shape and not layout.is_dense(out.shape, out.strides)
+    is_plain = layout.is_contiguous(input.shape, input.strides) and dtype is not FLOAT64
+    return is_strided and is_plain and call.arguments.get("approximate", "none") == "none"
+
+
+@GELU_OUTPUT.swaps(delivered, _goes_to_onednn)
+def _left_as_it_was(machine: Machine, call: BoundCall, *others: object) -> Tensor | None:
+    output = others[-1]
+    assert isinstance(output, Output)
+    return output.tensor
 
 
 LOSS_GRADIENT = Deviation(

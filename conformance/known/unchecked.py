@@ -31,7 +31,7 @@ from zerodim.reference.numeric.dtypes import (
     NUMBERS,
 )
 from zerodim.reference.operators.binding import BoundCall
-from zerodim.reference.semantics import buffers, memory
+from zerodim.reference.semantics import buffers, layout, memory
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value, flattened, tensors_among
@@ -134,14 +134,27 @@ def _has_bad_parameters(machine: Machine, call: BoundCall) -> bool:
     return any(other.shape != first.shape[1:2] or not other.shape for other in others)
 
 
-def _has_expanded_statistics(machine: Machine, call: BoundCall) -> bool:
-    running = (tensor for name, tensor in call.tensors.items() if name.startswith("running_"))
-    return any(0 in tensor.strides for tensor in running)
-
-
 fails(BATCH_NORM, _BATCH_NORMS, _has_bad_parameters, Cause.ASSERTION)
 
-fails(BATCH_NORM, _BATCH_NORMS, _has_expanded_statistics, Cause.ASSERTION)
+MIXED_PARAMETERS = Deviation(
+    "batch-norm-asserts-on-a-dtype",
+    "batch_norm asserts on a parameter of another dtype, if some operand is not contiguous",
+    "With contiguous operands it raises an ordinary error. Only the first parameter is checked.",
+    "weight, bias = torch.ones(2), torch.ones(4, dtype=torch.float64)[::2]\n"
+    "torch.batch_norm(torch.ones(2, 2), weight, bias, None, None, True, 0.1, 0.1, False)",
+    tried_from=(2, 8),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+def _is_mixed_and_strided(machine: Machine, call: BoundCall) -> bool:
+    _, *parameters = tensors = call.tensors.values()
+    is_strided = not all(layout.is_contiguous(tensor.shape, tensor.strides) for tensor in tensors)
+    return is_strided and len({parameter.dtype for parameter in parameters}) > 1
+
+
+fails(MIXED_PARAMETERS, ("batch_norm", *_BATCH_NORMS), _is_mixed_and_strided, Cause.ASSERTION)
 
 WRITES_BEYOND = Deviation(
     "batch-norm-writes-beyond-its-statistics",
