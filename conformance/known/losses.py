@@ -5,6 +5,7 @@ import math
 from zerodim.conformance.known.registry import CPU_ONLY, LOW, SHARED_AS_INTERPRETED, Deviation
 from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.precision import working
+from zerodim.reference.formulas.losses import MEAN, SUM
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.whole import as_plainly
@@ -45,7 +46,7 @@ CONTIGUOUS_OUTPUT.refuses(delivered, Cause.ARGUMENT, _has_strided_output)
 
 LIKE_THE_INPUT = Deviation(
     "loss-is-made-like-its-input",
-    "Some losses refuse an input that the target broadcasts or promotes, unless they have an output",
+    "Without an output, some losses refuse an input that the target broadcasts or promotes",
     "With `out=` the same call returns. Without it, the result is made in the input's own shape "
     "and dtype, and so cannot hold what the operands give together.",
     "x, target = torch.tensor(1), torch.ones(2)\n"
@@ -75,6 +76,9 @@ def _as_if_promoted(machine: Machine, call: BoundCall, output: Output) -> Value:
     input = to(machine, call.tensors["self"], dtype=output.tensor.dtype)
     shape = layout.broadcast(input.shape, call.tensors["target"].shape) or ()
     arguments = {**call.arguments, "self": input.broadcast_to(shape)}
+    if "backward" in call.operator.name and arguments.get("reduction") == MEAN and input.numel == 1:
+        # The gradient of a mean counts the elements of the input as it was given.
+        arguments["reduction"] = SUM
     return lawful.right(machine, call._replace(arguments=arguments), output)
 
 
@@ -118,10 +122,11 @@ def _by_the_power(machine: Machine, call: BoundCall, *others: object) -> list[El
     if not (input.dtype.is_inexact and isinstance(order := 2 if order is None else order, NUMBERS)):
         return []
     form, size = working(input.dtype.form), float(abs(memory.item(machine, input)))
-    power = round_to(ieee.power(size, round_to(order.real, form)), form)
+    exponent = round_to(order.real, form)
+    power = round_to(ieee.power(size, exponent), form)
     if not order or (form.smallest_normal <= power <= form.largest and power != 1):
         return []
-    root = ieee.power(power, round_to(1 / order.real, form))
+    root = ieee.power(power, round_to(ieee.divide(1.0, exponent), form))
     error = 4 * input.dtype.form.epsilon * root
     return [near(root, error, input.dtype.real) if 0 < root < math.inf else root]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
@@ -148,13 +149,21 @@ MIXED_PARAMETERS = Deviation(
 )
 
 
-def _is_mixed_and_strided(machine: Machine, call: BoundCall) -> bool:
+def _is_mixed_and_strided(machine: Machine, call: BoundCall, output: Output) -> bool:
+    if call.operator.name not in ("batch_norm", *_BATCH_NORMS):
+        return False
     _, *parameters = tensors = call.tensors.values()
     is_strided = not all(layout.is_contiguous(tensor.shape, tensor.strides) for tensor in tensors)
     return is_strided and len({parameter.dtype for parameter in parameters}) > 1
 
 
-fails(MIXED_PARAMETERS, ("batch_norm", *_BATCH_NORMS), _is_mixed_and_strided, Cause.ASSERTION)
+@MIXED_PARAMETERS.swaps(lawful, _is_mixed_and_strided)
+def _after_the_statistics(machine: Machine, call: BoundCall, output: Output) -> None:
+    with suppress(Refusal):
+        lawful.right(machine, call, output)
+    machine.tainted = False
+    raise Refusal(lawful, Cause.ASSERTION, MIXED_PARAMETERS.title)
+
 
 WRITES_BEYOND = Deviation(
     "batch-norm-writes-beyond-its-statistics",
