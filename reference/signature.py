@@ -31,13 +31,15 @@ class Takes(Enum):
     NONE = "None"
     ANYTHING = "Any"
 
+    __hash__ = object.__hash__  # Enum's own is Python code, and every call is bound by these.
+
     def holds(self, value: Value) -> bool:
-        if self.value.endswith("[]"):
-            item = Takes(self.value.removesuffix("[]"))
+        if item := _ITEMS.get(self):
             return is_sequence(value) and all(map(item.holds, value))
         return self not in _CLASSES or type(value) in _CLASSES[self]
 
 
+_ITEMS = {kind: Takes(kind.value[:-2]) for kind in Takes if kind.value.endswith("[]")}
 _CLASSES: dict[Takes, tuple[type, ...]] = {
     Takes.TENSOR: (Tensor,),
     Takes.INT: (int,),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from zerodim.reference.case import Argument, ListOf, NumpyScalar, Symbol, TensorInput, window_of
 from zerodim.reference.numeric.dtypes import BOOL, DTYPES, INT64, NUMBERS, DType, Number
-from zerodim.reference.semantics import layout
+from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.boundaries import INF, held_by
@@ -48,7 +48,10 @@ def number_in(value: Argument) -> Number:
 
 
 def elements_in(tensor: TensorInput) -> list[Number]:
-    return [number_in(tensor._replace(offset=at)) for at in layout.offsets(*window_of(tensor))]
+    assert isinstance(tensor.data, bytes)
+    dtype = DTYPES[tensor.dtype]
+    units = buffers.units_of(tensor.data, dtype.size) if tensor.data else []
+    return [dtype.unpack(units[at]) for at in layout.offsets(*window_of(tensor))]
 
 
 def operand(parameter: Parameter, value: Argument, dtype: DType, converts: bool) -> Argument:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, repeat, starmap
 from operator import getitem
 from random import Random
 
@@ -94,9 +94,7 @@ def _indices(axes: Sequence[Points], random: Random) -> Iterator[Indices]:
     cores = [min(points.core, len(points.common)) for points in axes]
     # Drawn for each cell, so that a point which one turn pairs with a tensor value in one dtype
     # meets a number in another.
-    phases = [
-        [[int(random.random() * core) for core in cores] for _ in points.common] for points in axes
-    ]
+    phases = [list(starmap(random.random, repeat((), len(own.common) * len(axes)))) for own in axes]
     yield (0,) * len(axes)
     for turn in range(max(cores, default=1)):
         spokes = [
@@ -107,8 +105,9 @@ def _indices(axes: Sequence[Points], random: Random) -> Iterator[Indices]:
         random.shuffle(spokes)
         for axis, at in spokes:
             # Costly points come with the plainest of everything else, so that they do their work.
-            phase = phases[axis][at] if at < len(axes[axis].common) else (0,) * len(axes)
-            indices = [(turn + start) % core for start, core in zip(phase, cores, strict=True)]
+            phase = phases[axis][at * len(axes) : (at + 1) * len(axes)] or (0,) * len(axes)
+            starts = zip(phase, cores, strict=True)
+            indices = [(turn + int(start * core)) % core for start, core in starts]
             indices[axis] = at
             yield tuple(indices)
     sizes = [len(points.common) for points in axes]

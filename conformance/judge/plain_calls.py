@@ -1,6 +1,6 @@
 """The calls by which a kernel is known to be there: they need it, and nothing else."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.judge.scope import SELECTORS, dtypes_named
@@ -23,6 +23,7 @@ _SEARCHED = 70
 """The matrix's budget in the search for a handwritten operation's plainest call."""
 
 
+@lru_cache(maxsize=64)
 def plainest_call(op: str, dtype: str, catalogue: Catalogue = SNAPSHOT) -> Case | None:
     """One call for each cell, the same on every target."""
     if op in generated_feeds(catalogue):
@@ -50,7 +51,9 @@ def _has_an_answer(case: Case) -> bool:
 
 def is_plainest(case: Case, place: Place, catalogue: Catalogue) -> bool:
     plainest = plainest_call(*place, catalogue)
-    return plainest is not None and key_of(plainest) == key_of(case)
+    return (
+        plainest is not None and plainest.inputs == case.inputs and key_of(plainest) == key_of(case)
+    )
 
 
 def lawful_places(case: Case, step: Step) -> list[Place]:

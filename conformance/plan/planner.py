@@ -22,7 +22,8 @@ from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, FLOAT64, STANDARD, DType
-from zerodim.reference.operators.catalogue import Catalogue
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
+from zerodim.reference.operators.tags import Tag
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import HANDWRITTEN_FEEDS, Context
 from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
@@ -191,6 +192,13 @@ def context_of(facts: Facts, dtype: DType) -> Context:
     )
 
 
+def _repeats_another(cell: CellKey, options: Options) -> bool:
+    """ATen makes its kernels for the other dtypes from the same templates."""
+    op = SNAPSHOT.ops.get(cell.op)
+    is_alike = cell.dtype not in (*MAIN, "uint8") or (op is not None and Tag.ALIAS in op.tags)
+    return is_alike and not (options.ops or options.dtypes)
+
+
 class CellPlan:
     """What one cell runs: a first pass, and rounds of fuzzing while `--time` lasts."""
 
@@ -200,6 +208,8 @@ class CellPlan:
         # With little time, most of it should go to the rounds that follow.
         is_brief = 0 < options.seconds < 600 and not whole.sample
         self._budget = target.budget("smoke") if is_brief else whole
+        if self._budget.lean and target.is_eager_cpu and _repeats_another(cell, options):
+            self._budget = self._budget._replace(matrix=self._budget.lean)
         # Grids read the host's memory and leave nothing to record. Sweeps keep no deadline.
         self._has_grids = target.is_eager_cpu and not options.record
         self._has_sweeps = whole.sweeps and self._has_grids and not options.seconds

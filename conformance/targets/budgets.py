@@ -36,6 +36,8 @@ class Budget(NamedTuple):
     """The whole programs that a compiler gets."""
     calls: int = 24
     """How often each of those programs is called."""
+    lean: int = 0
+    """If not 0, the `matrix` of a cell that mostly runs the code of another on the CPU."""
     drawn: int = 0
     """The cases, a draw each, of an operator whose feeds are too light for `fuzzed`."""
     draws_widely: bool = False
@@ -46,7 +48,7 @@ _FEW = ("float32", "int64")
 MAIN = (*_FEW, "float64", "float16", "bfloat16", "complex64")
 
 BUDGETS = {
-    (Cost.KERNEL, "smoke"): Budget(70, 24, rows=2, listed=MAIN, drawn=3),
+    (Cost.KERNEL, "smoke"): Budget(70, 24, rows=2, listed=MAIN, lean=28, drawn=3),
     (Cost.KERNEL, "ci"): Budget(700, 144, rows=6, fuzzed_rows=3, drawn=6, draws_widely=True),
     (Cost.KERNEL, "nightly"): Budget(700, 500, rows=24, fuzzed_rows=12, huge=True),
     (Cost.KERNEL, "exhaustive"): Budget(700, 0, rows=24, sweeps=True),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from fractions import Fraction
 from functools import reduce
 
 from zerodim.reference.numeric import ieee
@@ -138,11 +137,11 @@ class Interval:
         return f"[{self.low!r}, {self.high!r}]" + (" or NaN" if self.has_nan else "")
 
 
-_UNROUNDED: dict[Step, Callable[[Fraction, Fraction], Fraction]] = {
-    operator.add: operator.add,
-    operator.mul: operator.mul,
-    ieee.divide: operator.truediv,
-}
+def _is_exact(step: Step, left: float, right: float, result: float) -> bool:
+    (a, b), (c, d), (top, bottom) = (x.as_integer_ratio() for x in (left, right, result))
+    if step is operator.add:
+        return (a * d + c * b) * bottom == top * b * d
+    return a * c * bottom == top * b * d if step is operator.mul else a * d * bottom == top * b * c
 
 
 def _step(step: Step, left: float, right: float, form: FloatFormat) -> Interval:
@@ -150,7 +149,7 @@ def _step(step: Step, left: float, right: float, form: FloatFormat) -> Interval:
     if not (left and right and math.isfinite(left) and math.isfinite(right)):
         is_exact = not math.isfinite(result) or round_to(result, form) == result
     elif math.isfinite(result) and round_to(result, form) == result:
-        is_exact = _UNROUNDED[step](Fraction(left), Fraction(right)) == result
+        is_exact = _is_exact(step, left, right, result)
     else:
         is_exact = False
     return Interval.exactly(result, form) if is_exact else Interval.rounded(result, form)

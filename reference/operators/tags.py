@@ -31,6 +31,8 @@ class Tag(Flag):
     """It is lawful, and `reference/formulas/` gives its true value."""
     COMPOSITE = auto()
     """It has no kernel of its own, so each step of its formula is rounded to the dtype."""
+    ALIAS = auto()
+    """It only calls another operator, with the same arguments."""
     EXTREME = auto()
     """It gives the greater or the lesser of two numbers, and so either of two zeros."""
     PARTLY_ON_CPU = auto()
@@ -59,6 +61,13 @@ _UNTAGGED = {
         ldexp native_dropout_backward _prelu_kernel isclose polar complex mish_backward
     """,
     Tag.COMPOSITE: "isclose ldexp mvlgamma special_multigammaln special_ndtr",
+    Tag.ALIAS: """
+        absolute arccos arccosh arcsin arcsinh arctan arctan2 arctanh fix special_digamma
+        special_erf special_erfc special_erfinv special_exp2 special_expit special_expm1
+        special_gammainc special_gammaincc special_gammaln special_i0 special_log1p special_logit
+        special_multigammaln special_polygamma special_psi special_round special_sinc special_xlogy
+        trapz
+    """,
     Tag.EXTREME: "relu relu6 fmax fmin",
     Tag.PARTLY_ON_CPU: "_pack_padded_sequence choose_qparams_optimized log_sigmoid_forward",
 }

@@ -219,6 +219,9 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
     if Tag.POINTWISE in op.tags or not operator.is_aten:
         # ATen's operators are hundreds. A user's own have been asked for by name.
         weight = 0.08 if operator.is_aten else 0.5
+        if op.has_values and has_partner:
+            # It has the feeds of its signature too.
+            weight = 0.05
         shares = {_OWN_KERNELS: weight, _ALIKE: weight / 3 if operator.is_aten else weight}
         found = [
             of(dtypes, share, *axes)
