@@ -85,8 +85,8 @@ def _as_if_promoted(machine: Machine, call: BoundCall, output: Output) -> Value:
 HUGE_BETA = Deviation(
     "smooth-l1-beta-in-float16",
     "smooth_l1_loss of float16 is 0 if beta is above 65504",
-    "With beta=1e5, the loss of 300 is 0.45. beta is rounded to float16, which makes it infinite.",
-    "x = torch.full((1,), 300.0, dtype=torch.float16)\n"
+    "With beta=1e5, the loss of 20 is 0.002. beta is rounded to float16, which makes it infinite.",
+    "x = torch.full((1,), 20.0, dtype=torch.float16)\n"
     "torch.ops.aten.smooth_l1_loss(x, x * 0, 0, 1e5)",
     tried_from=(2, 8),
     site=CPU_ONLY,
