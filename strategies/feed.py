@@ -29,6 +29,8 @@ class Context(NamedTuple):
     has_numpy: bool = True
     huge: bool = False
     catalogue: Catalogue = SNAPSHOT
+    optimizers: frozenset[str] = frozenset()
+    """As in `Facts`. Empty where no build is known."""
 
     def among(self, dtypes: Sequence[DType]) -> list[DType]:
         return [dtype for dtype in dtypes if dtype in self.available]

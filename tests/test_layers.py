@@ -93,7 +93,7 @@ def test_the_executor_loads_only_the_files_of_the_reference_that_keep_to_python_
         loaded += FILES.keys() & set(imports_of(file)) - set(loaded)
     assert {file.rpartition("/")[2] for file in loaded if not file.startswith("conformance")} == {
         *("case", "errors", "layout"),
-        *("calls", "literals", "statements", "views"),
+        *("calls", "literals", "statements", "views", "training", "training_loop"),
     }
 
 

@@ -12,6 +12,7 @@ from zerodim.reference.errors import unknown_name
 from zerodim.reference.numeric.dtypes import ALIASES, EVERY
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.rules import RULES
+from zerodim.reference.training import OPTIMIZERS
 from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 
 
@@ -53,6 +54,8 @@ def _ops() -> Iterator[str]:
         op = SNAPSHOT.generated.get(name) or SNAPSHOT.ops.get(name)
         if op and name in generated_feeds(SNAPSHOT) and (op.is_lawful or op.name != name):
             tier, detail = op.tier, op.detail
+        if name == OPTIMIZERS:
+            tier, detail = "lawful", "training runs with the classes of torch.optim"
         yield f"{name:28} {count:2} dtypes  {tier:8}  {detail}".rstrip()
     for use in operator_catalogue(SNAPSHOT):
         if use.name not in fed:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
+from zerodim.conformance.conditions.trainings import TrainingVariations
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.reference.case import Case, key_of
 from zerodim.reports.causes import are_one_condition, is_another_call
@@ -41,7 +42,7 @@ def as_seen(failing: Sequence[Traits]) -> Condition:
 
 def narrowed(
     traits: Traits,
-    variations: Variations,
+    variations: Variations | TrainingVariations,
     trying: Trying,
     budget: int,
     suspected: Collection[str],

@@ -9,6 +9,7 @@ from zerodim.conformance.conditions.analysis import (
     principal_step,
     suspects,
 )
+from zerodim.conformance.conditions.trainings import training_traits
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.verdict import Failure
@@ -22,6 +23,7 @@ from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple, unwrapped
+from zerodim.reference.training import TRAIN
 from zerodim.reports.conditions import BOTH, ONE_STEP
 
 _NO_OPTIONS = ("dtype", "device", "out", "requires_grad")
@@ -53,6 +55,8 @@ def analysis_at(case: Case, judge: Judge, step: int, failure: Failure | None) ->
 
 
 def traits_of(analysis: StepAnalysis, failure: Failure | None = None) -> dict[str, str]:
+    if analysis.step.call == TRAIN:
+        return training_traits(analysis)
     case, tensor = analysis.case, focus_of(analysis)
     last = case.steps[failure.snapshot.step if failure else -1]
     context = "differentiated" if is_about_gradients(last) else "a plain call"

@@ -9,6 +9,7 @@ from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import Loose, identical, sample
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
+from zerodim.reference.training import TRAIN, training_of
 from zerodim.reports.results import Symptom
 from zerodim.reports.text import one_line
 
@@ -48,6 +49,11 @@ def ways_of(failure: Failure) -> tuple[str, ...]:
         return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {result.first_line}"),)
     if kind == Symptom.WRONG_LAYOUT:
         return (_LAYOUT_WAYS[failure.mismatch.probe.aspect],)
+    if kind == Symptom.WRONG_VALUE and failure.step.call == TRAIN:
+        report = training_of(failure.step).report
+        if report == "sharing" and type(result) is list:
+            return (_pattern(f"sharing: {', '.join(map(str, result))}"),)
+        return (report,)
     if kind == Symptom.WRONG_VALUE:
         return ("sign" if _only_signs_differ(failure) else "gross",)
     return ("last place" if kind == Symptom.ROUNDING else "",)

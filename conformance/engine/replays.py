@@ -7,7 +7,7 @@ from zerodim.conformance.conditions.signatures import signature_of
 from zerodim.conformance.executor.protocol import Facts, Obstacle
 from zerodim.conformance.known.registry import Deviation, patterns_of
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.plan.planner import CellKey, cell_order
+from zerodim.conformance.plan.planner import CellKey, cell_order, trains
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.inputs import hoisted
 from zerodim.conformance.snippets.parser import parse
@@ -16,6 +16,7 @@ from zerodim.conformance.stored.corpus import Sample
 from zerodim.reference.case import Argument, Case, NumpyScalar, Symbol, TensorInput, leaves_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import Catalogue, op_of
+from zerodim.reference.training import TRAIN
 from zerodim.reports.results import Notice, Outcome
 
 
@@ -52,6 +53,8 @@ def fixed_deviations(runner: Runner, options: Options) -> Iterator[Notice]:
 def _passes(source: str, deviation: Deviation, runner: Runner, options: Options) -> bool:
     case = parse(source, deviation.id, is_stored=True).case
     is_chosen = any(options.chooses(op_of(step).name) for step in case.steps)
+    if case.steps[-1].call == TRAIN:
+        is_chosen = trains(options, runner.target)
     if not is_chosen or _lacking(case, runner.facts):
         return False
     case = case if deviation.is_eager else hoisted(case)[0]

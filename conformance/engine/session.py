@@ -42,8 +42,11 @@ from zerodim.conformance.triage.findings import confirm
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.source.training_loop import PRELOAD
+from zerodim.reference.training import OPTIMIZERS
 from zerodim.reports.results import Cell, Notice, Outcome, Results
 from zerodim.strategies.grids import Grid
+from zerodim.strategies.optimizer_settings import not_tried
 
 Work = Callable[[], Iterable[Event]]
 
@@ -101,6 +104,11 @@ class Session:
             self._bundles |= planner.bundles_of(cells, runner.target, options)
             runner.hold_to(options.baseline_text, options.baseline or "")
             self._stored |= replays.stored_cases(runner.baseline.entries, samples, runner.facts)
+        if any(cell.op == OPTIMIZERS for cell in self._cells):
+            # Otherwise each worker, and each repro, would spend seconds on it.
+            server.preload([PRELOAD])
+            for runner in runners:
+                runner.executor.close()
         self._pace = Pace(self._cells, self._deadline, workers)
         self._assessment = Assessment(options, self.runners.get)
 
@@ -142,6 +150,10 @@ class Session:
                 text = f"torch.{name} is not modelled."
                 found.notices.append(Notice("not-modelled", name, target, text))
                 found.cells.append(Cell(target, facts.torch, "fill_", name, reason="not modelled"))
+            if any(cell[:2] == (target, OPTIMIZERS) for cell in self._cells):
+                for name in not_tried(facts.optimizers):
+                    text = f"torch.optim's {name} is not tried."
+                    found.notices.append(Notice("not-modelled", name, target, text))
             for op in filter(self.options.chooses, planner.declared_in_vain(facts)):
                 for dtype in facts.declared_dtypes or ():
                     found.cells.append(Cell(target, facts.torch, op, dtype, reason=_NO_CASE))

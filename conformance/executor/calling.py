@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
+import itertools
 import operator
 import sys
 from collections.abc import Callable
@@ -10,7 +12,8 @@ from functools import cache
 from typing import Any
 
 from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
-from zerodim.reference.source import calls
+from zerodim.reference.source import calls, training_loop
+from zerodim.reference.training import TRAIN, training_of
 
 _COMPOSITE = frozenset({Ref, Symbol, NumpyScalar, tuple, ListOf, Slice})
 
@@ -24,6 +27,8 @@ def namespace() -> dict[str, Any]:
 
 def prepare(step: Step, variables: list[Any], device: str) -> tuple[Callable[..., Any], list[Any]]:
     """A function and its arguments, so that the caller can tell its errors from torch's."""
+    if step.call == TRAIN:
+        return _training(step, len(variables)), variables
     values = [
         resolve(part, variables, device) if type(part) in _COMPOSITE else part for part in step.args
     ]
@@ -62,5 +67,15 @@ def _function(call: str, count: int, keywords: tuple[str, ...]) -> Callable[...,
         body = f"return {text}"
     scope = namespace()
     exec(f"def call({', '.join(names)}): {body}", scope)
+    function: Callable[..., Any] = scope["call"]
+    return function
+
+
+def _training(step: Step, count: int) -> Callable[..., Any]:
+    """A function of the variables so far."""
+    names = [f"a{position}" for position in range(count)]
+    body = training_loop.loop_lines(training_of(step), names, "result")
+    scope = {**namespace(), "copy": copy, "itertools": itertools}
+    exec("\n".join(training_loop.function_lines("call", names, body)), scope)
     function: Callable[..., Any] = scope["call"]
     return function

@@ -81,6 +81,8 @@ class Facts(NamedTuple):
     """The source of a short backend module without its declaration, and each hook's name there."""
     interprets_kernels: bool = False
     """True for CUDA on a stand-in runtime that interprets each kernel's PTX."""
+    optimizers: tuple[str, ...] = ()
+    """Each argument of the build's optimizers and schedulers, as in `Adam.lr`."""
 
     @property
     def processor(self) -> str:

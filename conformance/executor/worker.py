@@ -83,6 +83,11 @@ class Requests:
 
         return operators(patterns)
 
+    def optimizers(self) -> object:
+        from zerodim.conformance.executor.optimizers import optimizers
+
+        return optimizers()
+
     def sources(self) -> list[str]:
         return self._sources.added()
 

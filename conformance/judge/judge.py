@@ -27,6 +27,7 @@ from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Ask
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.rules import JUDGEABLE
+from zerodim.reference.training import TRAIN
 from zerodim.reports.results import OUTCOMES, Basis, Outcome, Symptom
 
 _KERNEL_IS_LOST = Verdict(Outcome.NOT_RUN, reason="the operator raises even for its plainest call")
@@ -61,6 +62,8 @@ class Judge:
         try:
             if reason := scope.undeclared(case, self.facts):
                 observation = NotRun(reason, Obstacle.UNDECLARED)
+            if case.steps[-1].call == TRAIN and not self.target.trains:
+                observation = NotRun("a training run needs eager kernels")
             if isinstance(observation, NotRun):
                 outcome = Outcome.UNSUPPORTED if observation.is_declined else Outcome.NOT_RUN
                 verdict = Verdict(outcome, reason=observation.reason, obstacle=observation.obstacle)

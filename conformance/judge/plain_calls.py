@@ -13,6 +13,7 @@ from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.operators.op import Style
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics import layout
+from zerodim.reference.training import TRAIN
 from zerodim.reports.columns import Place
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import generated_feeds
@@ -74,6 +75,8 @@ def plain_call(case: Case, catalogue: Catalogue = SNAPSHOT) -> Place | None:
     if case.steps[1:] or case.earlier or case.default_dtype != "float32":
         return None
     (step,), tensors = case.steps, tensors_of(case)
+    if step.call == TRAIN:
+        return None
     form = catalogue.forms[step.call]
     model, reduces = form.op.handwritten, Tag.REDUCTION in form.op.tags
     if model is None:

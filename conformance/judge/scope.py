@@ -13,6 +13,7 @@ from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
+from zerodim.reference.training import TRAIN
 from zerodim.reports.results import Symptom
 
 SELECTORS = ("mask", "index", "indices", "condition")
@@ -76,6 +77,9 @@ def declines(error: Raised, right: Machine, target: Target) -> bool:
     if not (right.optional or (lawful in right.consulted and not target.is_eager_cpu)):
         return False
     causes = causes_of(error)
+    if right.spelling == TRAIN and (error.type == "TypeError" or Cause.SHAPE in causes):
+        # Such words as "invalid types" and "broadcast" are of torch.optim's call, not of a kernel.
+        return False
     if Cause.UNSUPPORTED in causes:
         return True
     # A target with its own wording may only complain of the dtype.

@@ -27,7 +27,7 @@ from zerodim.reference.tensor import Tensor, Value, expect_tensor, tensors_among
 
 _SGD = "lr=0.5, momentum=0.0, dampening=0.0, nesterov=False, is_first_step=False"
 _COMMON = "weight_decay=0.0, maximize=False"
-_LEAST_LANES = 8
+LEAST_LANES = 8
 
 IGNORES_STRIDES = Deviation(
     "fused-optimizers-ignore-strides",
@@ -58,7 +58,7 @@ def _as_contiguous(machine: Machine, formula: Formula, member: Member) -> Writes
 
 def _in_vectors(tensor: Tensor) -> range:
     """The offsets that a vector loop may take. The others are left to its tail."""
-    return range(tensor.offset, tensor.offset + tensor.numel - tensor.numel % _LEAST_LANES)
+    return range(tensor.offset, tensor.offset + tensor.numel - tensor.numel % LEAST_LANES)
 
 
 def _has_narrow_vectors(machine: Machine, name: str, member: Member) -> bool:

@@ -17,13 +17,14 @@ from zerodim.conformance.known.kernels import noted_calls, promised_by
 from zerodim.conformance.plan import sampling
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.targets.budgets import MAIN, Budget
+from zerodim.conformance.targets.budgets import MAIN, TRAINING, Budget
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, FLOAT64, STANDARD, DType
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.operators.tags import Tag
+from zerodim.reference.training import OPTIMIZERS
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import HANDWRITTEN_FEEDS, Context
 from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
@@ -94,10 +95,17 @@ def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
         for op, dtype in cell_order(catalogue)
         if dtype in facts.dtypes
         and (op not in PROGRAMS or budget.programs)
+        and (op != OPTIMIZERS or trains(options, target))
         and (dtype in listed or op not in generated or (op, dtype) in promised)
         and (not options.dtypes or dtype in options.dtypes)
         and options.chooses(op)
     ]
+
+
+def trains(options: Options, target: Target) -> bool:
+    """`smoke` has no time for training runs, unless it is asked for them."""
+    has_time = options.profile != "smoke" or bool(options.ops)
+    return target.trains and has_time and options.chooses(OPTIMIZERS)
 
 
 def _sample(options: Options, target: Target) -> set[tuple[str, str]]:
@@ -170,7 +178,12 @@ def bundles_of(
         # pytest's work for an item is several times that of a small cell.
         is_brief = options.hides_items and options.profile == "smoke"
         generated = generated_feeds(Catalogue.for_build(target.facts.operators))
-        groups = groupby(cells, lambda cell: cell.op if is_brief or cell.op in generated else cell)
+
+        def bundle_of(cell: CellKey) -> object:
+            is_cheap = cell.op in generated or (is_brief and cell.op != OPTIMIZERS)
+            return cell.op if is_cheap else cell
+
+        groups = groupby(cells, bundle_of)
         bundles = [list(group) for _, group in groups]
     return {_name_of(bundle): bundle for bundle in bundles}
 
@@ -189,6 +202,7 @@ def context_of(facts: Facts, dtype: DType) -> Context:
         on_device=facts.device_type != "cpu",
         has_numpy=facts.has_numpy,
         catalogue=Catalogue.for_build(facts.operators),
+        optimizers=frozenset(facts.optimizers),
     )
 
 
@@ -210,6 +224,8 @@ class CellPlan:
         self._budget = target.budget("smoke") if is_brief else whole
         if self._budget.lean and target.is_eager_cpu and _repeats_another(cell, options):
             self._budget = self._budget._replace(matrix=self._budget.lean)
+        if cell.op == OPTIMIZERS:
+            self._budget = TRAINING["smoke" if is_brief else options.profile]
         # Grids read the host's memory and leave nothing to record. Sweeps keep no deadline.
         self._has_grids = target.is_eager_cpu and not options.record
         self._has_sweeps = whole.sweeps and self._has_grids and not options.seconds

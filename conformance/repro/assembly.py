@@ -34,7 +34,9 @@ class Script(NamedTuple):
 
 
 _IMPORTS = {
+    "copy": "import copy",
     "faulthandler": "import faulthandler",
+    "itertools": "import itertools",
     "operator": "import operator",
     "np": "import numpy as np",
     "torch": "import torch",

@@ -14,7 +14,9 @@ from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.semantics import memory
 from zerodim.reference.source import literals, printer, views
 from zerodim.reference.source.description import SHOWN
+from zerodim.reference.source.training_loop import function_lines, loop_lines
 from zerodim.reference.tensor import Size, Tensor, TorchDevice, Value, is_list_or_tuple
+from zerodim.reference.training import TRAIN, training_of
 from zerodim.reports.results import Symptom
 
 _SOURCES = {
@@ -57,7 +59,20 @@ def check_for(failure: Failure, names: Sequence[str]) -> Check:
         got = probe_source(mismatch.probe, name, names)
         holds = condition("got", mismatch.expected, failure.right.device)
     variables = [mismatch.variable] if other is None else [mismatch.variable, other]
-    return Check([f"got = {got}", f"assert {holds}, got"], variables, may_raise=raised)
+    lines = [*_plain_run(mismatch.expected), f"got = {got}", f"assert {holds}, got"]
+    return Check(lines, variables, may_raise=raised)
+
+
+def _plain_run(expected: Value) -> list[str]:
+    """Defines the function that makes a training run's witness. Any other is one expression."""
+    if not isinstance(expected, Witnessed) or expected.witness.steps[0].call != TRAIN:
+        return []
+    witness, names = expected.witness, printer.names_of(expected.witness)
+    body = [
+        *printer.input_lines(witness.inputs, names, "cpu"),
+        *loop_lines(training_of(witness.steps[0]), names, "result"),
+    ]
+    return ["", "", *function_lines("plain_run", (), body), "", ""]
 
 
 def probe_source(probe: Probe, name: str, names: Sequence[str]) -> str:
@@ -153,7 +168,7 @@ def _agrees(got: str, expected: Witnessed, device: str) -> str:
     # A second step shows an operand that the first has mutated.
     for number in references(tuple(shows)):
         names[number] = f"(mutated := {names[number]})"
-    call = literals.step_source(step, names, device)
+    call = "plain_run()" if step.call == TRAIN else literals.step_source(step, names, device)
     alone = f"(alone := {f'({call}, mutated)[1]' if shows else call}{expected.place})"
     near = f" or 0 < abs({got} - alone) <= {expected.radius!r}" if expected.radius else ""
     return f"repr({got}) == repr{alone}{near}"

@@ -15,6 +15,8 @@ from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import buffers
 from zerodim.reference.source import printer, views
 from zerodim.reference.source.statements import program_lines, step_lines, tuple_of
+from zerodim.reference.source.training_loop import loop_lines
+from zerodim.reference.training import TRAIN, training_of
 from zerodim.reports.results import Symptom
 
 _STAND_IN = (
@@ -112,6 +114,8 @@ def _calls(
         sooner = ["try:", *(f"    {line}" for line in sooner), *_REFUSED_ALIKE]
     lines += sooner
     last = [steps[-1], *style.wait]
+    if case.steps[-1].call == TRAIN:
+        last[:1] = loop_lines(training_of(case.steps[-1]), names, names[-1])
     if style.to_host:
         # A device that defers its work may fail only when a tensor is read.
         read = f"{style.to_host.format('tensor')}.untyped_storage().data_ptr()"

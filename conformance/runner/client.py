@@ -98,6 +98,7 @@ class Executor:
         if ops is not None:
             build = self.ask_once("operators", list(ops))
             self.facts = self.facts._replace(operators=changes_in(build))
+        self.facts = self.facts._replace(optimizers=self.ask_once("optimizers"))
         self.target = target_of(self.facts)
 
     def _open(self) -> tuple[Worker, Facts]:

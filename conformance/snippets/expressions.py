@@ -8,6 +8,7 @@ from zerodim.conformance.snippets.sequences import MAX_NESTING, Sequences, items
 from zerodim.reference.case import TARGET, Argument, ListOf, Ref, Slice, Step, Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.training import TRAIN
 
 MAX_CALLS = 1000
 
@@ -36,7 +37,7 @@ SYMBOLS: dict[type[ast.AST], str] = {
 
 _USUAL_PATHS = {"torch.nn.functional": "F", "numpy": "np"}
 _PYTHON_DTYPES = {"int": "int64", "float": "float64", "bool": "bool", "complex": "complex128"}
-_PRESET = ("torch", "F", "np", "math", "operator", "sys", "abs", "iter", "len", "list")
+_PRESET = ("torch", "F", "np", "math", "operator", "sys", "abs", "iter", "len", "list", TRAIN)
 _SHOWING = ("print", "display", "str", "repr", "type")
 
 

@@ -27,9 +27,11 @@ FORMAT = 1
 
 _LONGEST_LINE = 64 << 20
 _STORED_FACTS = {
-    "patience" if name == "timeout" else name: name for name in Facts._fields if name != "adapter"
+    "patience" if name == "timeout" else name: name
+    for name in Facts._fields
+    if name not in ("adapter", "optimizers")
 }
-"""By key, the field. The adapter is left out: source from a file would end up in a script."""
+"""By key, the field. An adapter's source would end up in a script, and only plans need classes."""
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=vars).encode
 
 

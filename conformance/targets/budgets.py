@@ -62,3 +62,11 @@ BUDGETS = {
     (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW, programs=150),
     (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24, listed=MAIN, programs=400),
 }
+
+TRAINING = {
+    "smoke": Budget(70, 0),
+    "ci": Budget(70, 3),
+    "nightly": Budget(70, 40),
+    "exhaustive": Budget(70, 0),
+}
+"""For training runs, each of which costs a hundred calls."""

@@ -106,6 +106,11 @@ class Target:
         """Whether a lawful call is also held to the plainer calls that this target makes."""
         return False
 
+    @property
+    def trains(self) -> bool:
+        """Whether it can take training runs, which need eager kernels."""
+        return self.cost is Cost.KERNEL and Shows.KERNEL_RESULTS | Shows.STEPS in self.shows
+
     def budget(self, profile: str) -> Budget:
         return BUDGETS[self.cost, profile]
 

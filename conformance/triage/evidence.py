@@ -12,6 +12,7 @@ from zerodim.reference.allowed import Loose
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source.description import describe
+from zerodim.reference.training import TRAIN
 from zerodim.reports.results import Slot, Symptom, WrongElement
 
 _ELEMENTS = 4
@@ -63,6 +64,11 @@ def _contrast_of_probe(failure: Failure, name: str, names: Sequence[str]) -> tup
         shares = f"{name} shares its storage with {names[probe.other]}"
         does_not = f"{name} does not share its storage with {names[probe.other]}"
         return (shares, does_not) if expected else (does_not, shares)
+    if failure.step.call == TRAIN and isinstance(expected, Loose):
+        return (
+            f"{name} is {expected!r}, as in the plain run. Either run may be the wrong one",
+            f"{name} is {observed_text(observed)}",
+        )
     if probe.aspect in _IN_WORDS:
         asked = _IN_WORDS[probe.aspect].format(name=name, dim=probe.dim)
     else:

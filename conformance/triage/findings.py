@@ -21,6 +21,8 @@ from zerodim.conformance.triage.explanation import reasonings
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.source import printer
 from zerodim.reference.source.statements import step_lines
+from zerodim.reference.source.training_loop import PRELOAD
+from zerodim.reference.training import OPTIMIZERS
 from zerodim.reports.clusters import title_for
 from zerodim.reports.columns import cause_id
 from zerodim.reports.results import Finding, Outcome
@@ -74,6 +76,8 @@ def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> No
     untried = due_for_a_try(findings)
     for target in {finding.target for finding in untried}:
         preload(server, target)
+    if any(finding.op == OPTIMIZERS for finding in untried):
+        server.preload([PRELOAD])
     scripts = (finding.repro_source for finding in untried)
     for finding, failed in zip(untried, script_failures(server, scripts, at_once), strict=True):
         finding.confirmation = "confirmed" if failed else "flaky"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from zerodim.conformance.conditions.analysis import StepAnalysis
 from zerodim.conformance.conditions.narrowing import narrowed
+from zerodim.conformance.conditions.trainings import TrainingVariations
 from zerodim.conformance.conditions.traits import (
     analysis_of,
     blind_spots,
@@ -22,6 +23,7 @@ from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import FLOAT32
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.tensor import Tensor
+from zerodim.reference.training import TRAIN
 from zerodim.reports.conditions import Condition, Traits
 from zerodim.reports.results import Outcome, Symptom
 
@@ -99,7 +101,8 @@ def condition_of(
 
     if runner.target.keeps_state:
         runner.executor.close()
-    variations = Variations(analysis, context_of(runner.facts, FLOAT32))
+    kind = TrainingVariations if analysis.step.call == TRAIN else Variations
+    variations = kind(analysis, context_of(runner.facts, FLOAT32))
     by_size = max(_FEWEST_PROBES, _MOST_ELEMENTS // max(focus_of(analysis).numel, 1))
     budget = affordable(failure, min(runner.target.probes, by_size))
     return narrowed(traits_of(analysis, failure), variations, trying, budget, suspected, earlier)

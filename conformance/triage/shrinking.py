@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import count, islice
 
+from zerodim.conformance.conditions.analysis import StepAnalysis
+from zerodim.conformance.conditions.trainings import simpler_trainings
 from zerodim.conformance.executor.protocol import DEVICE_ASSERTION
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.runner.runner import Runner
@@ -23,6 +25,7 @@ from zerodim.reference.case import (
 from zerodim.reference.numeric.dtypes import DTYPES, Number
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source.printer import source_of
+from zerodim.reference.training import TRAIN
 from zerodim.reports.results import Symptom
 from zerodim.strategies.boundaries import held_by
 
@@ -87,6 +90,10 @@ def _bulk(given: TensorInput) -> int:
 
 def _candidates(failure: Failure) -> Iterator[Case]:
     case = failure.case
+    if failure.step.call == TRAIN:
+        # Other numbers could make the run too ill-conditioned for its bound.
+        yield from simpler_trainings(StepAnalysis(case, failure.before))
+        return
     yield _pruned(failure.case_so_far)
     for position in reversed(range(len(case.steps) - 1)):
         yield from _without_step(case, position)

@@ -21,6 +21,7 @@ from zerodim.reference.operators.declaring import MODELS
 from zerodim.reference.programs import liberties
 from zerodim.reference.rules import RULES
 from zerodim.reference.source.printer import source_of
+from zerodim.reference.training import OPTIMIZERS
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import all_feeds, generated_feeds
 from zerodim.strategies.matrix import matrix_cases
@@ -58,7 +59,9 @@ def generated(device, dtypes):
             *OF_LISTS,
             *MODELS,
         }:
-            yield from matrix_cases(op, context, BUDGETS[Cost.KERNEL, "smoke"].matrix)
+            # A few training runs meet every rule, and there are thousands.
+            budget = 2 if op == OPTIMIZERS else BUDGETS[Cost.KERNEL, "smoke"].matrix
+            yield from matrix_cases(op, context, budget)
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +94,7 @@ def test_every_rule_is_exercised(met, cpu):
     cases.append(
         parse("x = torch.ones(2, 1)\ntorch.batch_norm_update_stats(x, x[0], x[1], 0.5)").case
     )
+    cases += matrix_cases(OPTIMIZERS, context, 0)
     by_judge = {rule for verdict in cpu.verdicts(cases) for rule in verdict.rules}
     # One step shows the same whether it is run eagerly or as a program.
     as_program = judge_for(cpu.facts._replace(target="aot_eager", style="compiled"))

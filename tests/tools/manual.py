@@ -28,6 +28,7 @@ CHAPTERS = {
     "Rank, views and indexing": ("view", "index", "gather", "join", "reduce"),
     "Laws": ("law", "function"),
     "Gradients": ("gradient",),
+    "Optimizers and schedulers": ("optim",),
     "Devices and compilers": ("device", "program"),
     "CUDA": ("cuda",),
 }
@@ -69,7 +70,8 @@ breaks a rule, but PyTorch's maintainers are likely to call it a trade-off.
 
 To reproduce one, save its lines and run `zerodim check FILE`, with `--target` for a defect that \
 is not the CPU's. In the lines, `F` is `torch.nn.functional` and `np` is NumPy. `# input` marks an \
-argument of the compiled function.
+argument of the compiled function, and `train` stands for a \
+[training loop](optimizers.md#reading-a-case).
 
 A related thread may be a report, a fix, or a change to the same code. Searches used a stored \
 copy of PyTorch's issues and pull requests, so an empty search does not prove a defect new."""
