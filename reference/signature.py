@@ -23,7 +23,9 @@ class Takes(Enum):
     INT = "int"
     INTS = "int[]"
     FLOAT = "float"
+    FLOATS = "float[]"
     BOOL = "bool"
+    BOOLS = "bool[]"
     STR = "str"
     DTYPE = "ScalarType"
     DEVICE = "Device"
@@ -38,6 +40,9 @@ class Takes(Enum):
             return is_sequence(value) and all(map(item.holds, value))
         return self not in _CLASSES or type(value) in _CLASSES[self]
 
+
+NUMERIC = frozenset({Takes.SCALAR, Takes.SCALARS, Takes.FLOAT, Takes.FLOATS})
+"""The kinds of a parameter that takes a number, or several."""
 
 _ITEMS = {kind: Takes(kind.value[:-2]) for kind in Takes if kind.value.endswith("[]")}
 _CLASSES: dict[Takes, tuple[type, ...]] = {

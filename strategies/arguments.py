@@ -94,7 +94,9 @@ def settings(parameter: Parameter) -> Sequence[Argument]:
     takes, name = parameter.takes, parameter.name
     is_dim = bool(re.match(r"dims?\d?$|axis", name))
     if Takes.BOOL in takes:
-        return (False,) if name == "unsafe" else (False, True)
+        return (False,) if name in ("unsafe", "pin_memory") else (False, True)
+    if Takes.BOOLS in takes:
+        return [ListOf((True, True, True))]
     if Takes.DTYPE in takes:
         return [Symbol(dtype) for dtype in ("float32", "float64", "float16")]
     if name == "lengths" and Takes.TENSOR in takes:

@@ -17,7 +17,7 @@ from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, FLOAT64, INT64,
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import Overload, Parameter, Takes
+from zerodim.reference.signature import NUMERIC, Overload, Parameter, Takes
 from zerodim.reference.tensor import Tensor, flattened
 from zerodim.strategies.arguments import companion
 from zerodim.strategies.boundaries import INF, NAN
@@ -44,8 +44,8 @@ _CANDIDATES = (
     _Operands(COMPLEX64, elements=(1 - 4j, 2 + 3j)),
     _Operands(scalars=(15, 20, 3)),
 )
-_FOR_RANDOM_FILLS = (_Operands(shape=(2048,), scalars=(0.25, 0.5)),)
-"""Long enough for its quartiles to be judged."""
+_FOR_RANDOM_FILLS = (_Operands(shape=(2048,), scalars=(0.25, 0.5)), _Operands(scalars=(0.25,)))
+"""The first is long enough for its quartiles to be judged."""
 _SETTINGS: dict[str, Argument] = {
     **dict.fromkeys(("dim", "dim0", "axis0", "dimension", "source", "from"), 0),
     **dict.fromkeys(("size", "shape", "stride", "pad"), ListOf((2, 2))),
@@ -53,13 +53,13 @@ _SETTINGS: dict[str, Argument] = {
     "dims": ListOf((1, 0)),
     "sizes": ListOf((1, 2)),
     "reduce": "prod",
+    "train": True,
 }
 """By name, the arguments that are no operands. Any other integer is 1."""
 
 
 def scalars_of(overload: Overload) -> list[str]:
-    kinds = {Takes.SCALAR, Takes.SCALARS, Takes.FLOAT}
-    return [parameter.name for parameter in overload.parameters if parameter.takes & kinds]
+    return [parameter.name for parameter in overload.parameters if parameter.takes & NUMERIC]
 
 
 def telling_calls(op: str, dtype: str) -> list[Case]:

@@ -17,6 +17,7 @@ from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.semantics import memory
 
 SIXTH = Deviation(
     "cuda-sixth-in-float32",
@@ -207,3 +208,24 @@ def _is_total_weight(machine: Machine, call: BoundCall, given: Witnessed, dtype:
 
 
 TOTAL_WEIGHT.gives(as_plainly, ANYTHING, _is_total_weight)
+
+
+RMS_OF_INFINITY = Deviation(
+    "cuda-rms-norm-of-infinity",
+    "On CUDA, one infinity makes NaN of its whole row in rms_norm",
+    "The finite elements are divided by infinity, which gives 0, as on the CPU.",
+    'torch.rms_norm(torch.tensor([[float("inf"), 1.0, 2.0]]), [3])',
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _is_beside_infinity(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
+    if call.operator.name not in ("rms_norm", "_fused_rms_norm") or given.centre != 0:
+        return False
+    return any(map(cmath.isinf, memory.read(machine, call.tensors["input"])))
+
+
+@RMS_OF_INFINITY.swaps(as_plainly, _is_beside_infinity)
+def _or_nan(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
+    return one_of((given, math.nan))

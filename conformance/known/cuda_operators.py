@@ -12,9 +12,11 @@ from zerodim.conformance.known.registry import (
     upstream,
 )
 from zerodim.conformance.known.unchecked import (
+    BATCH_NORM_GRADIENTS,
     fails,
     garbles,
     has_empty,
+    lacks_statistics,
     listed_tensors,
     loses_its_beta,
     overruns_segments,
@@ -76,8 +78,8 @@ fails(
 
 ASSERTS = Deviation(
     "cuda-operator-asserts",
-    "On CUDA, batch_norm_elemt and the gradient of embedding_bag refuse arguments with an internal "
-    "assertion",
+    "On CUDA, batch_norm_elemt and the gradients of embedding_bag and of batch norms refuse "
+    "arguments with an internal assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
     "x, i = torch.tensor(5.0), torch.tensor(0)\n"
     "torch.ops.aten._embedding_bag_dense_backward.default(x, i, x, x, i, 0, False, 1, x, 0)",
@@ -95,6 +97,12 @@ fails(
     ASSERTS,
     ["_embedding_bag_dense_backward"],
     lambda _, call: "per_sample_weights" in call.tensors and call.arguments["mode"],
+    Cause.ASSERTION,
+)
+fails(
+    ASSERTS,
+    BATCH_NORM_GRADIENTS,
+    lambda machine, call: "save_mean" not in call.tensors or lacks_statistics(machine, call),
     Cause.ASSERTION,
 )
 

@@ -17,6 +17,7 @@ from zerodim.reference.formulas import values
 from zerodim.reference.formulas.losses import MEAN
 from zerodim.reference.formulas.table import FORMULAS, Over
 from zerodim.reference.laws.pointwise import ElementRow, as_true
+from zerodim.reference.laws.true_results import steps_in
 from zerodim.reference.laws.witnesses import margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
@@ -322,3 +323,20 @@ def _by_the_input(
         return true
     centre, radius = true.centre.real * factor, true.radius * factor
     return between(centre - radius, centre + radius, dtype.form)
+
+
+SINGLE_SCALE = Deviation(
+    "fake-quantize-scale-in-float32",
+    "Fake quantization of a float64 tensor rounds its scale to float32",
+    "With a scale of 0.3, the first step is 0.3. The kernels give 0.30000001192092896.",
+    "x = torch.tensor([0.3], dtype=torch.float64)\n"
+    "torch.fake_quantize_per_tensor_affine(x, 0.3, 0, 0, 4)",
+    searched=True,
+    site=SHARED_AS_INTERPRETED,
+    severity=LOW,
+)
+SINGLE_SCALE.gives(
+    steps_in,
+    SINGLE,
+    lambda _, call, formats: "fake_quantize" in call.operator.name and set(formats) == {DOUBLE},
+)

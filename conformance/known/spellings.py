@@ -22,7 +22,7 @@ from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.pointwise import ElementRow
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed, margin, size_of
-from zerodim.reference.machine import Cause, Machine
+from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
@@ -163,6 +163,42 @@ def _in_its_own_shape(
             elements[place] if place < len(elements) else scaled(old)
             for place, old in zip(places, memory.read(machine, out), strict=True)
         ]
+    return delivered.right(machine, call, dtype, out.shape, elements, output)
+
+
+FREQUENCIES = Deviation(
+    "fftfreq-keeps-its-outputs-shape",
+    "fftfreq and rfftfreq do not resize an output that has the right number of elements",
+    "An output of another shape is resized. Here it keeps its own, and fftfreq raises if that is "
+    "zero-dim.",
+    "torch.fft.rfftfreq(1, out=torch.tensor(7.0))",
+    site=SHARED_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+@FREQUENCIES.swaps(
+    delivered,
+    lambda _, call, dtype, shape, elements, output: (
+        call.operator.name.endswith("fftfreq")
+        and output.tensor is not None
+        and (output.tensor.shape != shape and output.tensor.numel == len(elements))
+    ),
+)
+def _unresized(
+    machine: Machine,
+    call: BoundCall,
+    dtype: DType,
+    shape: Shape,
+    elements: Sequence[Element],
+    output: Output,
+) -> Tensor:
+    out = output.tensor
+    assert out is not None
+    if call.operator.name == "fft_fftfreq" and not out.shape:
+        memory.spread(machine, out, out.footprint, cast(machine, 0, out.dtype))
+        machine.keeps_writes = True
+        raise Refusal(delivered, Cause.ANY, FREQUENCIES.title)
     return delivered.right(machine, call, dtype, out.shape, elements, output)
 
 

@@ -215,6 +215,51 @@ fails(
     Cause.ASSERTION,
 )
 
+BATCH_NORM_GRADIENTS = (
+    "native_batch_norm_backward",
+    "batch_norm_backward",
+    "_batch_norm_impl_index_backward",
+)
+
+GRADIENT_WITHOUT_STATISTICS = Deviation(
+    "batch-norm-gradient-crashes",
+    "The backward operators of batch norms kill the process if they lack the statistics of their "
+    "mode",
+    "Those are optional in the schema, so an error is due. _batch_norm_impl_index_backward also "
+    "dies of an empty input of one dimension.",
+    "x = torch.ones(2, 2)\n"
+    "torch.ops.aten.native_batch_norm_backward(\n"
+    "    x, x, None, None, None, None, None, False, 0.1, [True, True, True]\n"
+    ")",
+    site=CPU_ONLY,
+    severity=MEDIUM,
+)
+
+
+def lacks_statistics(machine: Machine, call: BoundCall) -> bool:
+    is_training = call.arguments.get("train") or call.arguments.get("update")
+    needed = [
+        name for name in call.tensors if name.startswith("save" if is_training else "running")
+    ]
+    return len(needed) < 2 or call.tensors["input"].shape == (0,)
+
+
+fails(GRADIENT_WITHOUT_STATISTICS, BATCH_NORM_GRADIENTS, lacks_statistics, Cause.MEMORY_FAULT)
+
+UNSET_LOSS = Deviation(
+    "multi-margin-loss-of-nothing",
+    "multi_margin_loss of an empty batch returns whatever its output's memory held",
+    "A sum of no losses is 0, and their mean is NaN. The kernel returns before it writes.",
+    "x, out = torch.ones(0, 3), torch.tensor(7.0)\n"
+    "torch.ops.aten.multi_margin_loss.out(x, torch.ones(0, dtype=torch.int64), 1, 1, None, 2, "
+    "out=out)",
+    searched=True,
+    site=SHARED_AS_INTERPRETED,
+    undefined=True,
+    severity=HIGH,
+)
+garbles(UNSET_LOSS, ["multi_margin_loss"], lambda _, call: not call.tensors["self"].numel)
+
 WEIGHT_NORM_OF_NOTHING = Deviation(
     "weight-norm-of-nothing-crashes",
     "_weight_norm of an empty tensor kills the process with SIGFPE",
@@ -404,6 +449,7 @@ _ASSERTED: dict[tuple[str, ...], Callable[..., object]] = {
     ("_is_all_true", "_is_any_true"): lambda self: not self.dtype.is_bool,
     ("_conj_copy",): lambda self: not self.dtype.is_complex,
     ("_add_relu",): lambda self, **_: self.dtype not in (FLOAT32, FLOAT64, *INTEGERS[:4]),
+    ("_fake_quantize_learnable_per_channel_affine",): lambda scale, **_: scale.dtype is BFLOAT16,
     _WEIGHT_NORMS: lambda dim=0, **_: dim < 0,
     # It asserts that autograd is off, whatever it is given.
     ("_thnn_fused_lstm_cell_backward",): lambda **_: True,

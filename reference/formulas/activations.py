@@ -1,7 +1,9 @@
 """Activations, and their backward operators."""
 
+import itertools
 import math
 
+from zerodim.reference.formulas.arrays import Array, each, total
 from zerodim.reference.formulas.elementary import COMPOSED
 from zerodim.reference.formulas.functions import INF, erf, exp, log1p, tanh
 from zerodim.reference.formulas.intervals import Decision, Interval, clamp, hull, product, where
@@ -138,6 +140,52 @@ def _softplus_backward(
     return where(x * beta > threshold, grad, product(grad, power, 1 / (power + 1)))
 
 
+def _addmm_activation(
+    input: Array,
+    mat1: Array,
+    mat2: Array,
+    beta: float = 1,
+    alpha: float = 1,
+    use_gelu: bool = False,
+) -> Array:
+    def activated(x: Interval, dot: Interval) -> Interval:
+        x = total([beta * x, alpha * dot])
+        if not use_gelu:
+            return clamp(x, 0, INF)
+        # cuBLAS has only the approximate one.
+        return hull(x * _normal_share(x, approximate) for approximate in ("none", "tanh"))
+
+    pairs = itertools.product(mat1.slices(1), mat2.slices(0))
+    dots = [total(list(map(Interval.__mul__, row, column))) for row, column in pairs]
+    return each(activated, input, Array((mat1.shape[0], mat2.shape[1]), dots))
+
+
+def _rrelu_backward(
+    grad_output: Array,
+    input: Array,
+    noise: Array,
+    lower: float,
+    upper: float,
+    training: bool,
+    self_is_result: bool,
+) -> Array:
+    if training:
+        return each(Interval.__mul__, grad_output, noise)
+    return each(
+        lambda grad, x: where(x > 0, grad, grad * ((x.of(lower) + upper) / 2)), grad_output, input
+    )
+
+
+def _masked_scale(input: Array, mask: Array, scale: float) -> Array:
+    return each(lambda x, kept: x * kept * scale, input, mask)
+
+
+declare(COMPOSED, Over.ARRAYS, {"_addmm_activation": _addmm_activation})
+declare(
+    GRADIENT,
+    Over.ARRAYS,
+    {"_masked_scale": _masked_scale, "rrelu_with_noise_backward": _rrelu_backward},
+)
 declare(
     COMPOSED,
     Over.REALS,

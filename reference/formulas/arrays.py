@@ -5,9 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from zerodim.reference.formulas.functions import INF, exp, log, sqrt
-from zerodim.reference.formulas.intervals import Interval, greatest
+from zerodim.reference.formulas.intervals import Interval, greatest, least, where
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.layout import Shape
+
+MOST_ELEMENTS = 256
 
 Dims = int | Sequence[int] | None
 """None, or no dimension at all, stands for every one."""
@@ -21,6 +25,16 @@ class Array(NamedTuple):
     shape: Shape
     items: Sequence[Interval]
     """In row-major order."""
+    imag: Sequence[Interval] | None = None
+    """Of a complex tensor, whose real parts are the `items`."""
+    dtype: DType | None = None
+    """Of a result that counts or decides."""
+
+    @property
+    def parts(self) -> tuple["Array", "Array"]:
+        """Real and imaginary."""
+        imag = self.imag or [x.of(0) for x in self.items]
+        return Array(self.shape, self.items), Array(self.shape, imag)
 
     def broadcast_to(self, shape: Shape) -> "Array":
         if layout.broadcast(self.shape, shape) != shape:
@@ -28,11 +42,26 @@ class Array(NamedTuple):
         strides = layout.broadcast_strides(self.shape, layout.contiguous_strides(self.shape), shape)
         return Array(shape, [self.items[at] for at in layout.offsets(shape, strides, 0)])
 
+    def _chosen(self, dims: Dims) -> list[int]:
+        rank = len(self.shape) or 1
+        chosen = [dims] if isinstance(dims, int) else dims or range(rank)
+        return sorted({dim % rank for dim in chosen})
+
+    def without(self, dims: Dims, keepdim: bool = False) -> Shape:
+        """The shape of a reduction."""
+        inner = self._chosen(dims)
+        kept = (dim for dim in range(len(self.shape)) if keepdim or dim not in inner)
+        return tuple(1 if dim in inner else self.shape[dim] for dim in kept)
+
+    def reduced(
+        self, dims: Dims, reduce: Callable[[list[Interval]], Interval], keepdim: bool = False
+    ) -> "Array":
+        return Array(self.without(dims, keepdim), list(map(reduce, self.slices(dims))))
+
     def positions(self, dims: Dims) -> list[Sequence[int]]:
         """Of the items of each slice along `dims`, in the order of the other dimensions."""
         shape = self.shape or (1,)
-        chosen = [dims] if isinstance(dims, int) else dims or range(len(shape))
-        inner = sorted({dim % len(shape) for dim in chosen})
+        inner = self._chosen(dims)
         outer = [dim for dim in range(len(shape)) if dim not in inner]
         strides = layout.contiguous_strides(shape)
 
@@ -62,9 +91,21 @@ def each(function: Callable[..., Interval], *arrays: Array) -> Array:
     return Array(shape, list(map(function, *columns)))
 
 
+def single(item: Interval) -> Array:
+    return Array((), [item])
+
+
 def total(terms: Sequence[Interval]) -> Interval:
     """In any order. Each addition may be off by an epsilon of all the terms."""
-    if not terms or any(term.has_nan or term.size > term.form.largest for term in terms):
+    if not terms:
+        return Interval.exactly(0.0, DOUBLE)
+    if not all(term.ends for term in terms):
+        return terms[0].of(math.nan)
+    if any(term.has_nan for term in terms):
+        raise NoFormula
+    if infinite := [term for term in terms if math.isinf(term.value)]:
+        return sum(infinite, total([term for term in terms if term not in infinite]))
+    if any(term.size > term.form.largest for term in terms):
         raise NoFormula
     form, size = terms[0].form, sum(term.size for term in terms)
     if len(terms) == 1:
@@ -85,6 +126,10 @@ def square(x: Interval) -> Interval:
     return abs(x) * abs(x)
 
 
+def magnitudes(array: Array) -> Array:
+    return each(lambda real, imag: sqrt(square(real) + square(imag)), *array.parts)
+
+
 def power(x: Interval, exponent: float) -> Interval:
     """Of what is not negative."""
     if exponent in (1, 2, 0.5):
@@ -94,17 +139,17 @@ def power(x: Interval, exponent: float) -> Interval:
 
 def norm(numbers: Sequence[Interval], p: float) -> Interval:
     sizes = list(map(abs, numbers))
-    if not sizes:
+    if not (sizes or 0 <= p < INF):
         raise NoFormula
     if math.isinf(p):
-        return greatest(sizes) if p == INF else -greatest([-size for size in sizes])
+        return greatest(sizes) if p == INF else least(sizes)
     if p == 0:
-        return total([Interval(float(x.low > 0), float(x.high > 0), x.form) for x in sizes])
+        return total([where(x > 0, x.of(1), 0) if x.ends else x.of(1) for x in sizes])
     return power(total([power(size, p) for size in sizes]), 1 / p)
 
 
 def variance(numbers: Sequence[Interval], correction: float = 0) -> Interval:
-    if len(numbers) <= correction:
+    if len(numbers) <= max(correction, 0):
         raise NoFormula
     centre = mean(numbers)
     squares = total([square(number - centre) for number in numbers])

@@ -3,9 +3,12 @@
 import math
 
 from zerodim.reference.formulas import functions as f
+from zerodim.reference.formulas.arrays import Array, NoFormula, each
 from zerodim.reference.formulas.functions import EPSILONS, INF, Function, as_double, mp
-from zerodim.reference.formulas.intervals import Interval, clamp, hull, where
+from zerodim.reference.formulas.intervals import Interval, clamp, hull, least, to_nearest, where
 from zerodim.reference.formulas.table import Over, declare
+from zerodim.reference.numeric.dtypes import BOOL
+from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.rules import Rule, documented, standard
 
 ELEMENTARY = Rule(
@@ -79,15 +82,31 @@ def _is_close(
     return None if gap.size == INF else where(gap > atol + rtol * abs(y), x.of(0), 1)
 
 
+def _all_close(
+    input: Array, other: Array, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    def close(x: Interval, y: Interval) -> Interval:
+        found = _is_close(x, y, x.of(rtol), x.of(atol), equal_nan)
+        if found is None:
+            raise NoFormula
+        return found
+
+    answers = each(close, input, other).items
+    return Array((), [least([Interval.exactly(1.0, DOUBLE), *answers])], dtype=BOOL)
+
+
+def _polar(size: Interval, angle: Interval) -> tuple[Interval, Interval] | None:
+    """The documentation leaves the rest undefined."""
+    if not (0 <= size.value < INF and math.isfinite(angle.value)):
+        return None
+    return size * f.cos(angle), size * f.sin(angle)
+
+
 def _round(x: Interval, decimals: int = 0) -> Interval | None:
     if not decimals or abs(decimals) > 30:
         return None
     scale = x.of(10.0 ** abs(decimals))
-    scaled = x * scale if decimals > 0 else x / scale
-    low, high = (
-        float(round(end)) if math.isfinite(end) else end for end in (scaled.low, scaled.high)
-    )
-    whole = Interval(low, high, x.form, scaled.has_nan)
+    whole = to_nearest(x * scale if decimals > 0 else x / scale)
     return whole / scale if decimals > 0 else whole * scale
 
 
@@ -143,6 +162,7 @@ declare(
         "logaddexp": lambda x, y: _log_of_sum(x, y, f.exp, 1),
         "logaddexp2": lambda x, y: _log_of_sum(x, y, f.exp2, math.log(2)),
         "logit special_logit": logit,
+        "polar": _polar,
         "round special_round": _round,
         "sinc special_sinc": _sinc,
         "square": lambda x: x * x,
@@ -151,3 +171,4 @@ declare(
         "special_xlog1py": lambda x, y: _times_log(x, f.log1p(y), y),
     },
 )
+declare(COMPOSED, Over.ARRAYS, {"allclose": _all_close})

@@ -1,18 +1,24 @@
 """Pointwise operators that round at most once."""
 
 import math
+import operator
 from collections.abc import Callable
 
 from zerodim.reference.allowed import EITHER_ZERO, Element
 from zerodim.reference.formulas.table import Over, declare
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.rounding import last_place
+from zerodim.reference.operations.logic import shift_left, shift_right
 from zerodim.reference.rules import Rule, documented
 
 EXACT = Rule(
     "formula.exact",
-    "abs, sign, the roundings to an integer, frac, relu, fmax, fmin, heaviside, gcd, lcm, "
-    "an integer's square, the logical operators and the tests of a number give exactly the "
-    "documented value. A rounding keeps the sign of a zero, and the others may give "
-    "either zero.",
+    "abs, sign, the roundings to an integer, frac, relu, fmax, fmin, heaviside, gcd, lcm, frexp, "
+    "nextafter, an integer's square, the logical and bitwise operators and the tests of a number "
+    "give exactly the documented value. A rounding keeps the sign of a zero, and the others may "
+    "give either zero.",
     documented("The documentation of each, and IEEE 754's roundToIntegral."),
 )
 
@@ -61,10 +67,36 @@ def _angle(x: float) -> Element | None:
     return x if x != x else math.pi if x < 0 else EITHER_ZERO
 
 
+def _frexp(x: float) -> tuple[float, int | None]:
+    """C leaves the exponent of an infinity or a NaN open."""
+    mantissa, exponent = math.frexp(x)
+    return mantissa, exponent if math.isfinite(x) else None
+
+
+def _next_after(machine: Machine, x: float, towards: float, dtype: DType) -> float:
+    if x == towards or math.isnan(x) or math.isnan(towards):
+        return towards if x == towards else math.nan
+    if math.isinf(x):
+        return math.copysign(dtype.form.largest, x)
+    if not x:
+        return math.copysign(dtype.form.smallest, towards)
+    size, grows = abs(x), (towards > x) == (x > 0)
+    step = last_place(size if grows else math.nextafter(size, 0), dtype.form)
+    return math.copysign(round_to(size + step if grows else size - step, dtype.form), x)
+
+
+declare(
+    EXACT,
+    Over.ELEMENTS,
+    {"__lshift__": shift_left, "__rshift__": shift_right, "nextafter": _next_after},
+)
 declare(
     EXACT,
     Over.NUMBERS,
     {
+        "__and__": operator.and_,
+        "__or__": operator.or_,
+        "__xor__": operator.xor,
         "abs absolute": abs,
         "angle": _angle,
         "ceil": _to_integer(math.ceil),
@@ -72,6 +104,7 @@ declare(
         "trunc fix": _to_integer(math.trunc),
         "round special_round": lambda x, decimals=0: None if decimals else _to_integer(round)(x),
         "frac": _frac,
+        "frexp": _frexp,
         "sign sgn": _sign,
         "square": lambda x: None if isinstance(x, float) else x * x,
         "relu": _clamped,

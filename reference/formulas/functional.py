@@ -14,6 +14,7 @@ from zerodim.reference.formulas.arrays import (
     mean,
     norm,
     power,
+    single,
     square,
     total,
 )
@@ -34,35 +35,38 @@ FUNCTION = Rule(
 Values = Sequence[Interval]
 
 
-def _reduced(values: Values, reduction: str) -> Values:
-    return values if reduction == "none" else [(mean if reduction == "mean" else total)(values)]
+def _reduced(terms: Array, reduction: str) -> Array:
+    return (
+        terms
+        if reduction == "none"
+        else terms.reduced(None, mean if reduction == "mean" else total)
+    )
 
 
 def weighted(
-    loss: Callable[..., Values],
+    loss: Callable[..., Array],
     input: Array,
     target: Array,
     weight: Array,
     reduction: str,
     **options: float,
-) -> Values:
+) -> Array:
     if not input.shape == target.shape == weight.shape:
         raise NoFormula
-    plain = loss(input, target, losses.NONE, **options)
-    terms = list(map(Interval.__mul__, plain, weight.items))
+    terms = each(Interval.__mul__, loss(input, target, losses.NONE, **options), weight)
     if reduction == "mean":
-        return [hull((mean(terms), total(terms) / total(weight.items)))]
+        return single(hull((mean(terms.items), total(terms.items) / total(weight.items))))
     return _reduced(terms, reduction)
 
 
-def batch_kl_div(input: Array, target: Array, reduction: str, log_target: bool) -> Values:
-    (whole,) = losses.kl_div(input, target, losses.SUM, log_target)
-    return [whole / input.shape[0] if input.shape else whole]
+def batch_kl_div(input: Array, target: Array, reduction: str, log_target: bool) -> Array:
+    (whole,) = losses.kl_div(input, target, losses.SUM, log_target).items
+    return single(whole / input.shape[0] if input.shape else whole)
 
 
 def gaussian_nll(
     input: Array, target: Array, var: Array | float, full: bool, eps: float, reduction: str
-) -> Values:
+) -> Array:
     def loss(x: Interval, y: Interval, spread: Interval) -> Interval:
         spread = greatest([spread, spread.of(eps)])
         plain = 0.5 * (log(spread) + square(x - y) / spread)
@@ -72,28 +76,28 @@ def gaussian_nll(
         var = Array(input.shape, [Interval.rounded(var, x.form) for x in input.items])
     elif var.shape == input.shape[:-1] != input.shape:
         var = Array((*var.shape, 1), var.items)
-    return _reduced(each(loss, input, target, var).items, reduction)
+    return _reduced(each(loss, input, target, var), reduction)
 
 
 def multilabel_soft_margin(
     input: Array, target: Array, weight: Array | None, reduction: str
-) -> Values:
+) -> Array:
     terms = each(lambda x, y: -(y * log_sigmoid(x) + (1 - y) * log_sigmoid(-x)), input, target)
     terms = each(Interval.__mul__, terms, weight) if weight else terms
     if not input.shape or terms.shape != input.shape:
         raise NoFormula
-    return _reduced(list(map(mean, terms.slices(-1))), reduction)
+    return _reduced(terms.reduced(-1, mean), reduction)
 
 
-def normalize(input: Array, p: float, dim: Dims, eps: float) -> Values:
+def normalize(input: Array, p: float, dim: Dims, eps: float) -> Array:
     def unit(numbers: list[Interval]) -> Values:
         length = norm(numbers, p)
         return [x / greatest([length, length.of(eps)]) for x in numbers]
 
-    return input.along(dim, unit).items
+    return input.along(dim, unit)
 
 
-def local_response_norm(input: Array, size: int, alpha: float, beta: float, k: float) -> Values:
+def local_response_norm(input: Array, size: int, alpha: float, beta: float, k: float) -> Array:
     def damped(channels: list[Interval]) -> Values:
         found = []
         for at, x in enumerate(channels):
@@ -104,7 +108,7 @@ def local_response_norm(input: Array, size: int, alpha: float, beta: float, k: f
             found.append(x / power(base, beta))
         return found
 
-    return input.along(1, damped).items
+    return input.along(1, damped)
 
 
 declare(

@@ -121,8 +121,8 @@ class Interval:
     def __abs__(self) -> Interval:
         if not self.ends:
             return self
-        least = 0.0 if 0 in self else min(map(abs, self.ends))
-        return Interval(least, self.size, self.form, self.has_nan)
+        nearest = 0.0 if 0 in self else min(map(abs, self.ends))
+        return Interval(nearest, self.size, self.form, self.has_nan)
 
     def __gt__(self, other: Interval | float) -> Decision:
         other = self.of(other)
@@ -169,8 +169,14 @@ def hull(parts: Iterable[Interval]) -> Interval:
 
 
 def greatest(parts: Sequence[Interval]) -> Interval:
+    if not all(part.ends for part in parts):
+        return parts[0].of(math.nan)
     low, high = max(part.low for part in parts), max(part.high for part in parts)
     return Interval(low, high, parts[0].form, any(part.has_nan for part in parts))
+
+
+def least(parts: Sequence[Interval]) -> Interval:
+    return -greatest([-part for part in parts])
 
 
 def where(condition: Decision, then: Interval, otherwise: Interval | float) -> Interval:
@@ -181,16 +187,22 @@ def where(condition: Decision, then: Interval, otherwise: Interval | float) -> I
 def clamp(x: Interval, low: float, high: float) -> Interval:
     if not x.ends:
         return x
-    least, greatest = (float(min(max(end, low), high)) for end in (x.low, x.high))
-    return Interval(least, greatest, x.form, x.has_nan)
+    lower, upper = (float(min(max(end, low), high)) for end in (x.low, x.high))
+    return Interval(lower, upper, x.form, x.has_nan)
+
+
+def to_nearest(x: Interval) -> Interval:
+    """The nearest integer, and the even one of two."""
+    low, high = (float(round(end)) if math.isfinite(end) else end for end in (x.low, x.high))
+    return Interval(low, high, x.form, x.has_nan)
 
 
 def product(*factors: Interval) -> Interval:
     """In any order, which matters only where some order leaves the range."""
     form, sizes = factors[0].form, [abs(end) for factor in factors for end in factor.ends[:1]]
-    least = math.prod(size for size in sizes if 0 < size < 1)
-    greatest = math.prod(factor.size for factor in factors if factor.size > 1)
-    if least > 2 * form.smallest_normal and 2 * greatest < form.largest:
+    smallest = math.prod(size for size in sizes if 0 < size < 1)
+    largest = math.prod(factor.size for factor in factors if factor.size > 1)
+    if smallest > 2 * form.smallest_normal and 2 * largest < form.largest:
         return reduce(operator.mul, factors)
     rising = sorted(factors, key=lambda factor: factor.size)
     return hull(reduce(operator.mul, order) for order in (factors, rising, rising[::-1]))

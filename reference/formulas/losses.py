@@ -4,9 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 
 from zerodim.reference.formulas.activations import log_sigmoid, sigmoid
-from zerodim.reference.formulas.arrays import Array, NoFormula, each, mean, norm, square, total
+from zerodim.reference.formulas.arrays import (
+    Array,
+    NoFormula,
+    each,
+    mean,
+    norm,
+    single,
+    square,
+    total,
+)
 from zerodim.reference.formulas.functions import INF, exp, log, sqrt
-from zerodim.reference.formulas.intervals import Interval, clamp, greatest, where
+from zerodim.reference.formulas.intervals import Interval, clamp, greatest, least, where
 from zerodim.reference.formulas.table import Over, declare
 from zerodim.reference.rules import Rule, documented
 
@@ -21,18 +30,20 @@ NONE, MEAN, SUM = range(3)
 Values = Sequence[Interval]
 
 
-def _reduced(losses: Values, reduction: int) -> Values:
+def _reduced(losses: Array, reduction: int) -> Array:
     if reduction not in (NONE, MEAN, SUM):
         raise NoFormula
-    return losses if reduction == NONE else [mean(losses) if reduction == MEAN else total(losses)]
+    if reduction == NONE:
+        return losses
+    return single(mean(losses.items) if reduction == MEAN else total(losses.items))
 
 
-def _backward(slopes: Array, grad_output: Array, reduction: int) -> Values:
+def _backward(slopes: Array, grad_output: Array, reduction: int) -> Array:
     if reduction not in (NONE, MEAN, SUM):
         raise NoFormula
     count = len(slopes.items) if reduction == MEAN else 1
     grads = grad_output.broadcast_to(slopes.shape)
-    return each(lambda slope, grad: slope * grad / count, slopes, grads).items
+    return each(lambda slope, grad: slope * grad / count, slopes, grads)
 
 
 def _weighted(losses: Array, weight: Array | None) -> Array:
@@ -47,44 +58,44 @@ def _gaps(input: Array, target: Array) -> Array:
     return each(Interval.__sub__, input, target)
 
 
-def mse(input: Array, target: Array, reduction: int = MEAN) -> Values:
-    return _reduced(each(square, _gaps(input, target)).items, reduction)
+def mse(input: Array, target: Array, reduction: int = MEAN) -> Array:
+    return _reduced(each(square, _gaps(input, target)), reduction)
 
 
-def mse_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Values:
+def mse_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Array:
     return _backward(each(lambda gap: 2 * gap, _gaps(input, target)), grad_output, reduction)
 
 
-def l1(input: Array, target: Array, reduction: int = MEAN) -> Values:
-    return _reduced(each(abs, _gaps(input, target)).items, reduction)
+def l1(input: Array, target: Array, reduction: int = MEAN) -> Array:
+    return _reduced(each(abs, _gaps(input, target)), reduction)
 
 
-def smooth_l1(input: Array, target: Array, reduction: int = MEAN, beta: float = 1) -> Values:
+def smooth_l1(input: Array, target: Array, reduction: int = MEAN, beta: float = 1) -> Array:
     def loss(gap: Interval) -> Interval:
         return where(abs(gap) < beta, 0.5 * square(gap) / beta, abs(gap) - 0.5 * gap.of(beta))
 
-    return _reduced(each(loss, _gaps(input, target)).items, reduction)
+    return _reduced(each(loss, _gaps(input, target)), reduction)
 
 
 def smooth_l1_backward(
     grad_output: Array, input: Array, target: Array, reduction: int, beta: float
-) -> Values:
+) -> Array:
     if beta <= 0:
         raise NoFormula
     slopes = each(lambda gap: clamp(gap / beta, -1, 1), _gaps(input, target))
     return _backward(slopes, grad_output, reduction)
 
 
-def huber(input: Array, target: Array, reduction: int = MEAN, delta: float = 1) -> Values:
+def huber(input: Array, target: Array, reduction: int = MEAN, delta: float = 1) -> Array:
     def loss(gap: Interval) -> Interval:
         return where(abs(gap) < delta, 0.5 * square(gap), delta * (abs(gap) - 0.5 * gap.of(delta)))
 
-    return _reduced(each(loss, _gaps(input, target)).items, reduction)
+    return _reduced(each(loss, _gaps(input, target)), reduction)
 
 
 def huber_backward(
     grad_output: Array, input: Array, target: Array, reduction: int, delta: float
-) -> Values:
+) -> Array:
     if delta <= 0:
         raise NoFormula
     slopes = each(lambda gap: clamp(gap / delta, -1, 1) * delta, _gaps(input, target))
@@ -98,13 +109,13 @@ def _require_probabilities(*arrays: Array) -> None:
 
 def binary_cross_entropy(
     input: Array, target: Array, weight: Array | None = None, reduction: int = MEAN
-) -> Values:
+) -> Array:
     def loss(x: Interval, y: Interval) -> Interval:
         return -(y * clamp(log(x), -100, 0) + (1 - y) * clamp(log(abs(1 - x)), -100, INF))
 
     _require_probabilities(input, target)
     losses = each(loss, input, target.broadcast_to(input.shape))
-    return _reduced(_weighted(losses, weight).items, reduction)
+    return _reduced(_weighted(losses, weight), reduction)
 
 
 def binary_cross_entropy_backward(
@@ -113,7 +124,7 @@ def binary_cross_entropy_backward(
     target: Array,
     weight: Array | None = None,
     reduction: int = MEAN,
-) -> Values:
+) -> Array:
     """The documentation does not say how the gradient is kept finite at 0 and 1."""
     if not all(1e-6 < x.value < 1 - 1e-6 for x in input.items):
         raise NoFormula
@@ -127,30 +138,30 @@ def binary_cross_entropy_with_logits(
     weight: Array | None = None,
     pos_weight: Array | None = None,
     reduction: int = MEAN,
-) -> Values:
+) -> Array:
     def loss(x: Interval, y: Interval, positive: Interval | float = 1) -> Interval:
         # The logarithm of 1 - sigmoid(x) is that of sigmoid(x), less x.
         return (1 - y) * x - ((positive - y.of(1)) * y + 1) * log_sigmoid(x)
 
     losses = each(loss, input, target, *filter(None, [pos_weight]))
-    return _reduced(_weighted(losses, weight).items, reduction)
+    return _reduced(_weighted(losses, weight), reduction)
 
 
-def kl_div(input: Array, target: Array, reduction: int = MEAN, log_target: bool = False) -> Values:
+def kl_div(input: Array, target: Array, reduction: int = MEAN, log_target: bool = False) -> Array:
     def loss(x: Interval, y: Interval) -> Interval:
         if log_target:
             return exp(y) * (y - x)
-        return y if y.value == 0 else y * log(y) - y * x
+        return (y if y.value == 0 else y * log(y)) - y * x
 
-    return _reduced(each(loss, input, target).items, reduction)
+    return _reduced(each(loss, input, target), reduction)
 
 
-def soft_margin(input: Array, target: Array, reduction: int = MEAN) -> Values:
+def soft_margin(input: Array, target: Array, reduction: int = MEAN) -> Array:
     losses = each(lambda x, y: log(1 + exp(-y * x)), input, target.broadcast_to(input.shape))
-    return _reduced(losses.items, reduction)
+    return _reduced(losses, reduction)
 
 
-def soft_margin_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Values:
+def soft_margin_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Array:
     if any((x * y).size > 10 for x in input.items for y in target.items):
         # The derivative is a quotient of exponentials, which can overflow.
         raise NoFormula
@@ -164,23 +175,21 @@ def _by_sign(label: Interval, similar: Interval, different: Interval) -> Interva
     return similar if label.value > 0 else different
 
 
-def hinge_embedding(
-    input: Array, target: Array, margin: float = 1, reduction: int = MEAN
-) -> Values:
+def hinge_embedding(input: Array, target: Array, margin: float = 1, reduction: int = MEAN) -> Array:
     losses = each(lambda x, y: _by_sign(y, x, _hinge(margin - x)), input, target)
-    return _reduced(losses.items, reduction)
+    return _reduced(losses, reduction)
 
 
 def margin_ranking(
     input1: Array, input2: Array, target: Array, margin: float = 0, reduction: int = MEAN
-) -> Values:
+) -> Array:
     losses = each(lambda gap, y: _hinge(-y * gap + margin), _gaps(input1, input2), target)
-    return _reduced(losses.items, reduction)
+    return _reduced(losses, reduction)
 
 
 def cosine_embedding(
     input1: Array, input2: Array, target: Array, margin: float = 0, reduction: int = MEAN
-) -> Values:
+) -> Array:
     if input1.shape != input2.shape or input1.shape[:-1] != target.shape:
         raise NoFormula
     losses = []
@@ -189,19 +198,19 @@ def cosine_embedding(
         squares = [total(list(map(square, own))).widened(1e-12) for own in (x, y)]
         cosine = total(list(map(Interval.__mul__, x, y))) / sqrt(squares[0] * squares[1])
         losses.append(_by_sign(label, 1 - cosine, _hinge(cosine - margin)))
-    return _reduced(losses, reduction)
+    return _reduced(Array(target.shape, losses), reduction)
 
 
 def poisson_nll(
     input: Array, target: Array, log_input: bool, full: bool, eps: float, reduction: int
-) -> Values:
+) -> Array:
     def loss(x: Interval, y: Interval) -> Interval:
         plain = exp(x) - y * x if log_input else x - y * log(x + eps)
         if not (full and y.value > 1):
             return plain
         return plain + (y * log(y) - y + 0.5 * log(2 * math.pi * y))
 
-    return _reduced(each(loss, input, target).items, reduction)
+    return _reduced(each(loss, input, target), reduction)
 
 
 def triplet_margin(
@@ -213,24 +222,23 @@ def triplet_margin(
     eps: float = 1e-6,
     swap: bool = False,
     reduction: int = MEAN,
-) -> Values:
-    def distances(one: Array, other: Array) -> list[Interval]:
-        return [norm([gap + eps for gap in gaps], p) for gaps in _gaps(one, other).slices(-1)]
+) -> Array:
+    def distances(one: Array, other: Array) -> Array:
+        return _gaps(one, other).reduced(-1, lambda gaps: norm([gap + eps for gap in gaps], p))
 
     if not anchor.shape == positive.shape == negative.shape:
         raise NoFormula
     far = distances(anchor, negative)
     if swap:
-        pairs = zip(far, distances(positive, negative), strict=True)
-        far = [-greatest([-one, -other]) for one, other in pairs]
-    pairs = zip(distances(anchor, positive), far, strict=True)
-    return _reduced([_hinge(margin + near - away) for near, away in pairs], reduction)
+        far = each(lambda *both: least(both), far, distances(positive, negative))
+    losses = each(lambda near, away: _hinge(margin + near - away), distances(anchor, positive), far)
+    return _reduced(losses, reduction)
 
 
 def _samples(input: Array, target: Array) -> list[tuple[list[Interval], int]]:
     """The scores of each sample, and its class."""
     scores = input.slices(_class_dim(input))
-    if len(scores) != len(target.items) or not input.items:
+    if len(scores) != len(target.items) or not all(scores):
         raise NoFormula
     return [(own, int(label.value)) for own, label in zip(scores, target.items, strict=True)]
 
@@ -245,9 +253,9 @@ def _weight_of(label: int, weight: Array | None, scores: Values) -> Interval:
     return weight.items[label] if weight else scores[0].of(1)
 
 
-def _by_sample(input: Array, rows: Sequence[Values]) -> Values:
+def _by_sample(input: Array, rows: Sequence[Values]) -> Array:
     remaining = iter(rows)
-    return input.along(_class_dim(input), lambda _: next(remaining)).items
+    return input.along(_class_dim(input), lambda _: next(remaining))
 
 
 def _margins(scores: Values, label: int, margin: float) -> list[Interval]:
@@ -264,7 +272,7 @@ def multi_margin(
     margin: float = 1,
     weight: Array | None = None,
     reduction: int = MEAN,
-) -> Values:
+) -> Array:
     if p not in (1, 2):
         raise NoFormula
     losses = []
@@ -274,7 +282,7 @@ def multi_margin(
             map(_hinge, _margins(scores, label, margin)),
         )
         losses.append(mean([own * (square(hinge) if p == 2 else hinge) for hinge in hinges]))
-    return _reduced(losses, reduction)
+    return _reduced(Array(target.shape, losses), reduction)
 
 
 def multi_margin_backward(
@@ -285,7 +293,7 @@ def multi_margin_backward(
     margin: float,
     weight: Array | None = None,
     reduction: int = MEAN,
-) -> Values:
+) -> Array:
     if p not in (1, 2) or reduction not in (NONE, MEAN, SUM):
         raise NoFormula
     samples, rows = _samples(input, target), []
@@ -307,7 +315,7 @@ def _by_class(
     reduction: int,
     ignore_index: int,
     loss: Callable[[Values, int], Interval],
-) -> tuple[Values, Interval]:
+) -> tuple[Array, Interval]:
     """The losses, and the total weight. A mean is over the weights of the classes that count."""
     losses, weights = [], []
     for scores, label in _samples(input, target):
@@ -315,7 +323,9 @@ def _by_class(
         weights.append(zero if is_ignored else _weight_of(label, weight, scores))
         losses.append(zero if is_ignored else loss(scores, label))
     whole = total(weights)
-    return [total(losses) / whole] if reduction == MEAN else _reduced(losses, reduction), whole
+    if reduction == MEAN:
+        return single(total(losses) / whole), whole
+    return _reduced(Array(input.without(_class_dim(input)), losses), reduction), whole
 
 
 def nll_forward(
@@ -324,12 +334,12 @@ def nll_forward(
     weight: Array | None = None,
     reduction: int = MEAN,
     ignore_index: int = -100,
-) -> tuple[Values, Values | None]:
+) -> tuple[Array, Array | None]:
     def loss(scores: Values, label: int) -> Interval:
         return -_weight_of(label, weight, scores) * scores[label]
 
     losses, whole = _by_class(input, target, weight, reduction, ignore_index, loss)
-    return losses, None if reduction == NONE else [whole]
+    return losses, None if reduction == NONE else single(whole)
 
 
 def nll_backward(
@@ -340,7 +350,7 @@ def nll_backward(
     reduction: int,
     ignore_index: int,
     total_weight: Array,
-) -> Values:
+) -> Array:
     if reduction not in (NONE, MEAN, SUM) or len(total_weight.items) != 1:
         raise NoFormula
     grads, rows = grad_output.broadcast_to(target.shape).items, []
@@ -366,7 +376,7 @@ def cross_entropy(
     reduction: int = MEAN,
     ignore_index: int = -100,
     label_smoothing: float = 0,
-) -> Values:
+) -> Array:
     def against(scores: Values, shares: Sequence[Interval | float]) -> Interval:
         smoothing, terms = scores[0].of(label_smoothing), []
         for label, (logarithm, share) in enumerate(zip(_log_softmax(scores), shares, strict=True)):
@@ -382,7 +392,8 @@ def cross_entropy(
     if target.shape != input.shape:
         return _by_class(input, target, weight, reduction, ignore_index, loss)[0]
     dim = _class_dim(input)
-    return _reduced(list(map(against, input.slices(dim), target.slices(dim))), reduction)
+    losses = list(map(against, input.slices(dim), target.slices(dim)))
+    return _reduced(Array(input.without(dim), losses), reduction)
 
 
 declare(

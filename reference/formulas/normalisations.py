@@ -4,10 +4,19 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from zerodim.reference.formulas.arrays import Array, Dims, NoFormula, each, mean, square, variance
+from zerodim.reference.formulas.arrays import (
+    Array,
+    Dims,
+    NoFormula,
+    each,
+    mean,
+    square,
+    total,
+    variance,
+)
 from zerodim.reference.formulas.functions import sqrt
 from zerodim.reference.formulas.intervals import Interval, hull
-from zerodim.reference.formulas.table import Over, Written, declare
+from zerodim.reference.formulas.table import Over, Result, Written, declare
 from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.rules import Rule, documented
 
@@ -15,7 +24,8 @@ NORMALISATION = Rule(
     "formula.normalisation",
     "A normalisation subtracts the mean, divides by the root of eps plus the biased variance, and "
     "applies its weight and bias. In training, a running statistic moves by `momentum` towards "
-    "the mean, or the unbiased variance, of the batch.",
+    "the mean, or the unbiased variance, of the batch. In evaluation, the backward operators of "
+    "a batch norm give the gradient times the derivative of that.",
     documented("The pages of torch.nn.LayerNorm, RMSNorm, GroupNorm and BatchNorm1d."),
 )
 
@@ -40,9 +50,9 @@ def _standardised(input: Array, dims: Dims, eps: float) -> tuple[Array, Values, 
     return input.along(dims, standardised), centres, scales
 
 
-def _affine(input: Array, weight: Optional, bias: Optional) -> Values:
+def _affine(input: Array, weight: Optional, bias: Optional) -> Array:
     input = each(Interval.__mul__, input, weight) if weight else input
-    return (each(Interval.__add__, input, bias) if bias else input).items
+    return each(Interval.__add__, input, bias) if bias else input
 
 
 def _by_channel(array: Optional, input: Array) -> Optional:
@@ -62,14 +72,14 @@ def layer_norm(
     bias: Optional = None,
     eps: float = 1e-5,
     **_: object,
-) -> tuple[Values, ...]:
+) -> Result:
     result, centres, scales = _standardised(input, _last(normalized_shape), eps)
     return _affine(result, weight, bias), centres, scales
 
 
 def rms_norm(
     input: Array, normalized_shape: Sequence[int], weight: Optional = None, eps: float | None = None
-) -> tuple[Values, ...]:
+) -> Result:
     scales = []
 
     def scaled(numbers: list[Interval]) -> Values:
@@ -90,7 +100,7 @@ def group_norm(
     bias: Optional = None,
     eps: float = 1e-5,
     **sizes: int,
-) -> tuple[Values, ...]:
+) -> Result:
     weight, bias = _by_channel(weight, input), _by_channel(bias, input)
     own = {"N": input.shape[0], "C": input.shape[1], "HxW": math.prod(input.shape[2:])}
     count = input.shape[0] * (num_groups or group)
@@ -178,13 +188,90 @@ def instance_norm(
     return Written((affine,), running)
 
 
+def batch_norm_backward(
+    input: Array,
+    weight: Optional,
+    running_mean: Optional,
+    running_var: Optional,
+    eps: float,
+    grad_out: Optional = None,
+    grad_output: Optional = None,
+    train: bool = False,
+    update: bool = False,
+    **others: object,
+) -> Result:
+    """In evaluation. Training takes the saved statistics, and so has no use for `eps`."""
+    grad, weight = grad_out or grad_output, _by_channel(weight, input)
+    centres, spreads = _by_channel(running_mean, input), _by_channel(running_var, input)
+    is_saved = any(isinstance(given, Array) and given.items for given in others.values())
+    if train or update or is_saved or not (centres and spreads and grad and input.items):
+        raise NoFormula
+    scaled = each(lambda own, spread: own * _scale(spread, eps), grad, spreads)
+    by_weight = each(lambda own, x, centre: own * (x - centre), scaled, input, centres)
+    of_weight, of_bias = (own.reduced(_all_but_channels(input), total) for own in (by_weight, grad))
+    return _affine(scaled, weight, None), of_weight.items, of_bias.items
+
+
+def by_statistics(
+    input: Array, weight: Optional, bias: Optional, mean: Array, invstd: Array, eps: float
+) -> Array:
+    centres, scales = _by_channel(mean, input), _by_channel(invstd, input)
+    assert centres and scales
+    result = each(lambda x, centre, scale: x * scale - centre * scale, input, centres, scales)
+    return _affine(result, _by_channel(weight, input), _by_channel(bias, input))
+
+
+def gathered_statistics(
+    input: Array,
+    mean: Array,
+    invstd: Array,
+    running_mean: Optional,
+    running_var: Optional,
+    momentum: float,
+    eps: float,
+    count: int = 0,
+    counts: Optional = None,
+) -> Written:
+    """Of a batch whose parts have these statistics, one in each row."""
+    if not (len(mean.shape) == 2 and mean.shape == invstd.shape and mean.items):
+        raise NoFormula
+    sizes = counts.items if counts else [mean.items[0].of(count)] * mean.shape[0]
+    if len(sizes) != mean.shape[0] or not all(
+        size.value >= 2 and size.value % 1 == 0 for size in sizes
+    ):
+        raise NoFormula
+    whole, centres, sums = total(sizes), [], []
+    for means, scales in zip(mean.slices(0), invstd.slices(0), strict=True):
+        centres.append(centre := total(list(map(Interval.__mul__, means, sizes))) / whole)
+        parts = zip(sizes, means, scales, strict=True)
+        sums.append(
+            total([n * (1 / square(scale) - eps + square(own - centre)) for n, own, scale in parts])
+        )
+    running = {
+        "running_mean": _moved(running_mean, centres, momentum),
+        "running_var": _moved(running_var, [own / (whole - 1) for own in sums], momentum),
+    }
+    return Written((centres, [_scale(own / whole, eps) for own in sums]), running)
+
+
+def statistics_of(input: Array, eps: float) -> Result:
+    _by_channel(None, input)
+    _, centres, scales = _standardised(input, _all_but_channels(input), eps)
+    return centres, scales
+
+
 declare(
     NORMALISATION,
     Over.ARRAYS,
     {
-        "batch_norm native_batch_norm _native_batch_norm_legit": batch_norm,
+        "batch_norm native_batch_norm _native_batch_norm_legit _batch_norm_impl_index": batch_norm,
         "_native_batch_norm_legit_no_training _batch_norm_no_update": batch_norm,
         "_batch_norm_with_update": partial(batch_norm, training=True),
+        "batch_norm_backward native_batch_norm_backward": batch_norm_backward,
+        "_batch_norm_impl_index_backward": batch_norm_backward,
+        "batch_norm_elemt": by_statistics,
+        "batch_norm_gather_stats batch_norm_gather_stats_with_counts": gathered_statistics,
+        "batch_norm_stats": statistics_of,
         "batch_norm_update_stats": update_statistics,
         "group_norm native_group_norm": group_norm,
         "instance_norm": instance_norm,

@@ -1,20 +1,29 @@
-"""Deviations, quantiles and histograms, and the trapezoid rule and finite differences."""
+"""Deviations, quantiles and cumulative sums, and the trapezoid rule and finite differences."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
-from zerodim.reference.formulas.arrays import Array, Dims, NoFormula, each, mean, total, variance
-from zerodim.reference.formulas.functions import sqrt
-from zerodim.reference.formulas.intervals import Interval, hull
+from zerodim.reference.formulas.arrays import (
+    Array,
+    Dims,
+    NoFormula,
+    each,
+    mean,
+    single,
+    total,
+    variance,
+)
+from zerodim.reference.formulas.functions import exp, log1p, sqrt
+from zerodim.reference.formulas.intervals import Interval, greatest, hull
 from zerodim.reference.formulas.table import Over, declare
 from zerodim.reference.rules import Rule, documented
 
 STATISTIC = Rule(
     "formula.statistic",
-    "std, std_mean, var_mean, quantile, histc, the trapezoid rules and gradient with an even "
-    "spacing give what their documented formulas may give. Where rounding leaves a rank or a bin "
+    "std, std_mean, var_mean, quantile, logcumsumexp, the trapezoid rules and gradient with an "
+    "even spacing give what their documented formulas may give. Where rounding leaves a rank "
     "open, either may be taken.",
     documented("The page of each."),
 )
@@ -27,10 +36,15 @@ def var_mean(
     dim: Dims = None,
     unbiased: bool = True,
     correction: float | None = None,
-    **_: object,
-) -> tuple[Values, Values]:
-    slices, lost = input.slices(dim), float(unbiased) if correction is None else correction
-    return [variance(numbers, lost) for numbers in slices], list(map(mean, slices))
+    keepdim: bool = False,
+) -> tuple[Array, Array]:
+    spread = partial(variance, correction=float(unbiased) if correction is None else correction)
+    if input.imag is None:
+        return input.reduced(dim, spread, keepdim), input.reduced(dim, mean, keepdim)
+    spreads, (real, imag) = (
+        [part.reduced(dim, reduce, keepdim) for part in input.parts] for reduce in (spread, mean)
+    )
+    return each(Interval.__add__, *spreads), real._replace(imag=imag.items)
 
 
 def std_mean(
@@ -38,10 +52,22 @@ def std_mean(
     dim: Dims = None,
     unbiased: bool = True,
     correction: float | None = None,
-    **_: object,
-) -> tuple[Values, Values]:
-    variances, means = var_mean(input, dim, unbiased, correction)
-    return list(map(sqrt, variances)), means
+    keepdim: bool = False,
+) -> tuple[Array, Array]:
+    variances, means = var_mean(input, dim, unbiased, correction, keepdim)
+    return each(sqrt, variances), means
+
+
+def log_cumulative_sum(input: Array, dim: int) -> Array:
+    def step(sum: Interval, x: Interval) -> Interval:
+        return greatest([sum, x]) + log1p(exp(-abs(sum - x)))
+
+    # A device joins the terms in another order, which makes as many errors of the same size.
+    def sums(numbers: list[Interval]) -> Values:
+        error = 2 * sum((x.size + 1) * x.form.epsilon for x in numbers)
+        return [own.widened(error) for own in accumulate(numbers, step)]
+
+    return input.along(dim, sums)
 
 
 _RANKS: dict[str, Callable[[float], float]] = {
@@ -54,8 +80,13 @@ _RANKS: dict[str, Callable[[float], float]] = {
 
 
 def quantile(
-    input: Array, q: Array | float, dim: Dims = None, interpolation: str = "linear", **_: object
-) -> Values:
+    input: Array,
+    q: Array | float,
+    dim: Dims = None,
+    keepdim: bool = False,
+    interpolation: str = "linear",
+    skips_nan: bool = False,
+) -> Array:
     def at_rank(ordered: Values, rank: float) -> Interval:
         rank = _RANKS[interpolation](min(max(rank, 0), len(ordered) - 1))
         low, high = ordered[math.floor(rank)], ordered[math.ceil(rank)]
@@ -64,35 +95,18 @@ def quantile(
 
     if not input.items or (isinstance(q, Array) and len(q.shape) > 1):
         raise NoFormula
-    slices = [sorted(numbers, key=lambda x: x.value) for numbers in input.slices(dim)]
-    shares = q.items if isinstance(q, Array) else [input.items[0].of(q)]
-    return [
-        hull(at_rank(ordered, rank) for rank in (share * (len(ordered) - 1)).ends)
-        for share in shares
-        for ordered in slices
-    ]
 
+    def of_slice(share: Interval, numbers: Values) -> Interval:
+        ordered = sorted((x for x in numbers if x.ends), key=lambda x: x.value)
+        if not ordered or (len(ordered) < len(numbers) and not skips_nan):
+            return share.of(math.nan)
+        return hull(at_rank(ordered, rank) for rank in (share * (len(ordered) - 1)).ends)
 
-def histc(input: Array, bins: int = 100, **bounds: float) -> Values:
-    numbers = [x.value for x in input.items]
-    low, high = bounds.get("min", 0), bounds.get("max", 0)
-    if low == high and numbers:
-        low, high = min(numbers), max(numbers)
-    if not (low < high and numbers):
+    shares = q if isinstance(q, Array) else single(input.items[0].of(q))
+    if any(share.has_nan for share in shares.items):
         raise NoFormula
-    certain, possible = [0] * bins, [0] * bins
-    for x in input.items:
-        if (x < low) or (x > high):
-            continue
-        place = ((x - low) * bins / (x.of(high) - low)).widened(2 * bins * x.form.epsilon)
-        if place.has_nan or place.size == math.inf:
-            raise NoFormula
-        first, last = (min(max(math.floor(end), 0), bins - 1) for end in (place.low, place.high))
-        for at in range(first, last + 1):
-            possible[at] += 1
-        certain[first] += first == last and (x < low) is False and (x > high) is False
-    form = input.items[0].form
-    return [Interval(float(a), float(b), form) for a, b in zip(certain, possible, strict=True)]
+    found = [of_slice(share, numbers) for share in shares.items for numbers in input.slices(dim)]
+    return Array((*shares.shape, *input.without(dim, keepdim)), found)
 
 
 def _areas(y: Array, x: Array | None, dx: float, dim: int) -> list[list[Interval]]:
@@ -116,22 +130,24 @@ def _areas(y: Array, x: Array | None, dx: float, dim: int) -> list[list[Interval
     ]
 
 
-def trapezoid(y: Array, x: Array | None = None, dx: float = 1, dim: int = -1) -> Values:
-    sums = list(map(total, _areas(y, x, dx, dim)))
+def trapezoid(y: Array, x: Array | None = None, dx: float = 1, dim: int = -1) -> Array:
+    if not y.items:
+        raise NoFormula
+    sums = Array(y.without(dim), list(map(total, _areas(y, x, dx, dim))))
     if x is not None:
         return sums
     # The kernel sums the heights, and takes half of the outer two off again, which may cancel.
-    plain = [(total(own) - (own[0] + own[-1]) / 2) * dx for own in y.slices(dim)]
-    return list(map(hull, zip(sums, plain, strict=True)))
+    plain = y.reduced(dim, lambda own: (total(own) - (own[0] + own[-1]) / 2) * dx)
+    return each(lambda *both: hull(both), sums, plain)
 
 
-def cumulative_trapezoid(y: Array, x: Array | None = None, dx: float = 1, dim: int = -1) -> Values:
+def cumulative_trapezoid(y: Array, x: Array | None = None, dx: float = 1, dim: int = -1) -> Array:
     if not (y.shape and y.items):
         raise NoFormula
     rows, shape = _areas(y, x, dx, dim), list(y.shape)
     shape[dim] -= 1
     sums = ([total(areas[: at + 1]) for at in range(len(areas))] for areas in rows)
-    return Array(tuple(shape), y.items[: math.prod(shape)]).along(dim, lambda _: next(sums)).items
+    return Array(tuple(shape), y.items[: math.prod(shape)]).along(dim, lambda _: next(sums))
 
 
 def _differences(y: Values, step: float, edge_order: int) -> Values:
@@ -148,7 +164,7 @@ def gradient(
     spacing: float | Sequence[float | Array] | None = None,
     dim: Dims = None,
     edge_order: int = 1,
-) -> tuple[Values, ...]:
+) -> tuple[Array, ...]:
     dims = [dim] if isinstance(dim, int) else range(len(input.shape)) if dim is None else dim
     steps = (
         spacing
@@ -159,9 +175,7 @@ def gradient(
     for own, step in zip(dims, steps, strict=False):
         if isinstance(step, Array):
             raise NoFormula
-        results.append(
-            input.along(own, partial(_differences, step=step, edge_order=edge_order)).items
-        )
+        results.append(input.along(own, partial(_differences, step=step, edge_order=edge_order)))
     return tuple(results)
 
 
@@ -171,10 +185,12 @@ declare(
     {
         "cumulative_trapezoid": cumulative_trapezoid,
         "gradient": gradient,
-        "histc": histc,
-        "quantile nanquantile": quantile,
+        "logcumsumexp _logcumsumexp": log_cumulative_sum,
+        "nanquantile": partial(quantile, skips_nan=True),
+        "quantile": quantile,
         "std std_mean": std_mean,
         "trapezoid trapz": trapezoid,
         "var_mean": var_mean,
     },
 )
+declare(STATISTIC, Over.COMPLEX_ARRAYS, {"std std_mean": std_mean, "var_mean": var_mean})

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+from zerodim.reference.formulas.arrays import Array
 from zerodim.reference.formulas.intervals import Interval
 from zerodim.reference.rules import Rule
 
@@ -12,16 +13,22 @@ class Over(Enum):
     """What a formula is given for each operand."""
 
     NUMBERS = "Python's numbers, of which it gives the exact result"
+    ELEMENTS = "the machine, Python's numbers and their dtype, as the kernel of a model is"
     REALS = "intervals"
     COMPLEXES = "mpmath's complex numbers"
     ARRAYS = "arrays of intervals for tensors, and floats for numbers, all by name"
+    COMPLEX_ARRAYS = "the same, where some tensor is complex"
     UPDATES = "one interval for each tensor and float, by name. It gives the new elements by name"
+
+
+Result: TypeAlias = Array | Sequence[Interval] | tuple["Result", ...] | None
+"""An `Array` also fixes the shape and the dtype, which a list of intervals leaves open."""
 
 
 class Written(NamedTuple):
     """What the formula of an operator gives, if that also writes some of its operands."""
 
-    outputs: tuple[Sequence[Interval], ...]
+    outputs: Result
     operands: Mapping[str, Sequence[Interval]]
 
 

@@ -5,7 +5,9 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
-from zerodim.reference.allowed import EITHER_ZERO, NOT_FINITE, Element, Near, one_of
+import mpmath
+
+from zerodim.reference.allowed import EITHER_ZERO, NOT_FINITE, Element, Near, from_parts, one_of
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas import complexes
 from zerodim.reference.formulas.elementary import ELEMENTARY
@@ -13,7 +15,7 @@ from zerodim.reference.formulas.functions import as_double, mp
 from zerodim.reference.formulas.intervals import Interval
 from zerodim.reference.formulas.table import Formula
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.numeric.formats import FloatFormat
+from zerodim.reference.numeric.formats import DOUBLE, FloatFormat
 from zerodim.reference.semantics.bounds import between
 
 EPSILONS = 2
@@ -44,7 +46,10 @@ def _of_reals(
     formula: Formula, arguments: _Spelt, dtype: DType, steps: FloatFormat
 ) -> Element | None:
     found = _evaluated(formula, arguments, steps)
-    if found is None:
+    if isinstance(found, tuple):
+        real, imag = (of_interval(part, dtype.form) for part in found)
+        return from_parts(real, imag)
+    if not isinstance(found, Interval):
         return None
     if dtype.is_bool:
         return one_of(map(bool, found.ends))
@@ -55,27 +60,34 @@ def _of_reals(
             math.copysign(1e100, x) if isinstance(x, float) and math.isinf(x) else x
             for x in arguments
         ]
-        if limit := _evaluated(formula, finite, steps):
+        if isinstance(limit := _evaluated(formula, finite, steps), Interval):
             options += _options(limit, dtype.form, has_signed_zero=False)
     return one_of(options)
 
 
-def bounded(interval: Interval, form: FloatFormat) -> Element | None:
-    if interval.has_nan or interval.size > form.largest:
+def bounded(interval: Interval, dtype: DType, beyond_finite: bool) -> Element | None:
+    if beyond_finite and (
+        not interval.ends or (math.isinf(interval.value) and not interval.has_nan)
+    ):
+        return interval.value
+    if interval.has_nan or interval.size > (dtype.form if dtype.is_inexact else DOUBLE).largest:
         return None
-    return of_interval(interval, form)
+    if dtype.is_float:
+        return of_interval(interval, dtype.form)
+    if dtype.is_complex or any(end % 1 for end in interval.ends):
+        return None
+    kind = bool if dtype.is_bool else int
+    return one_of(map(kind, range(int(interval.low), int(interval.high) + 1)))
+
 
 
 def of_interval(interval: Interval, form: FloatFormat) -> Element:
     return one_of(_options(interval, form, has_signed_zero=False))
 
 
-def _evaluated(
-    formula: Formula, arguments: Sequence[object], steps: FloatFormat
-) -> Interval | None:
+def _evaluated(formula: Formula, arguments: Sequence[object], steps: FloatFormat) -> object:
     given = (Interval.exactly(x, steps) if isinstance(x, float) else x for x in arguments)
-    found = formula.function(*given)
-    return found if isinstance(found, Interval) else None
+    return formula.function(*given)
 
 
 def _options(interval: Interval, form: FloatFormat, has_signed_zero: bool) -> list[Element]:
@@ -93,28 +105,44 @@ def _options(interval: Interval, form: FloatFormat, has_signed_zero: bool) -> li
     return [*options, math.nan] if interval.has_nan else options
 
 
-def of_complex(formula: Formula, z: complex, dtype: DType) -> Element | None:
-    return _of_complex(formula, _Spelt([z]), dtype)
+def of_complex(formula: Formula, numbers: Sequence[complex], dtype: DType) -> Element | None:
+    return _of_complex(formula, _Spelt(numbers), dtype)
 
 
-@lru_cache(_REMEMBERED)
-def _of_complex(formula: Formula, operands: _Spelt, dtype: DType) -> Element | None:
-    (z,) = operands
-    assert isinstance(z, complex)
-    if not (z and cmath.isfinite(z)):
+def _of_one_complex(formula: Formula, z: complex) -> mpmath.mpc | complexes.Composed | None:
+    if not z:
         return None
     size = max(abs(z.real), abs(z.imag))
     # mpmath subtracts logarithms for some functions of a small number.
     with mp.extraprec(40 + max(0, -math.frexp(size)[1])):
         true = formula.function(mp.mpc(z))
-        if isinstance(true, mp.mpc | mp.mpf) and not mp.isfinite(true):
-            return NOT_FINITE
-        if not (z.real and z.imag):
-            # It has no signed zeros, so a tiny number picks the side of a cut.
-            tiny = mp.ldexp(min(size, 1), -2400)
-            true = formula.function(
-                mp.mpc(*(x or math.copysign(1, x) * tiny for x in (z.real, z.imag)))
-            )
+        if (z.real and z.imag) or _is_at_a_pole(true):
+            return true
+        # It has no signed zeros, so a tiny number picks the side of a cut.
+        tiny = mp.ldexp(min(size, 1), -2400)
+        return formula.function(
+            mp.mpc(*(x or math.copysign(1, x) * tiny for x in (z.real, z.imag)))
+        )
+
+
+def _is_at_a_pole(true: object) -> bool:
+    return isinstance(true, mp.mpc | mp.mpf) and not mp.isfinite(true)
+
+
+@lru_cache(_REMEMBERED)
+def _of_complex(formula: Formula, spelt: _Spelt, dtype: DType) -> Element | None:
+    numbers = [z for z in spelt if isinstance(z, complex) and cmath.isfinite(z)]
+    most = working(dtype.form).largest ** 0.25
+    if len(numbers) < len(spelt):
+        return None
+    if len(numbers) == 1:
+        true = _of_one_complex(formula, *numbers)
+    elif all(1 / most < max(abs(z.real), abs(z.imag)) < most for z in numbers if z):
+        true = formula.function(*map(mp.mpc, numbers))
+    else:
+        return None
+    if _is_at_a_pole(true):
+        return NOT_FINITE
     if true is None:
         return None
     true, scale = true if isinstance(true, complexes.Composed) else (true, abs(mp.mpc(true)))

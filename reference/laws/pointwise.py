@@ -17,7 +17,7 @@ from zerodim.reference.arithmetic.reducers import ZERO_TIE
 from zerodim.reference.case import Case, Ref, TensorInput, tensors_of
 from zerodim.reference.laws import accuracy, cancellation, corrections
 from zerodim.reference.laws.outputs import delivered
-from zerodim.reference.laws.true_values import true_value
+from zerodim.reference.laws.true_values import true_dtype, true_value
 from zerodim.reference.laws.witnesses import (
     EPSILONS,
     REFUSES_ALIKE,
@@ -113,7 +113,14 @@ def by_element(machine: Machine, call: BoundCall, output: Output) -> Value:
             if type(part) is not TensorInput or math.prod(part.shape) != 1:
                 raise no_opinion(machine)
             dtype, path = DTYPES[part.dtype], (at,) if is_several else ()
-            allowed.append(_element(machine, call, row, witness, path, part, own))
+            if Tag.FORMULA in call.op.tags:
+                dtype = true_dtype(machine, call, at, dtype)
+            if dtype.name == part.dtype:
+                allowed.append(_element(machine, call, row, witness, path, part, own))
+            else:
+                # The witness is wrong itself, so only the formula is left.
+                true = true_value(machine, call, row, dtype, at)
+                allowed.append(ANYTHING if true is None else true)
         by_key = dict(zip((key for key, _ in distinct), allowed, strict=False))
         elements = [by_key.get(key, ANYTHING) for key in keys]
         results.append(delivered(machine, call, dtype, shape, elements, output))
@@ -131,7 +138,7 @@ def _element(
 ) -> Element:
     """`on_cpu` is at `path` in the CPU's answer to the witness, and `own` is a device's answer."""
     dtype = DTYPES[on_cpu.dtype]
-    true = None if path else true_value(machine, call, row, dtype)
+    true = true_value(machine, call, row, dtype, path[0] if path else 0)
     if true is None:
         allow = partial(_allowed, machine, call, row, dtype)
         return accuracy.allowed_elements(machine, call, witness, path, (on_cpu, own), allow)[0]

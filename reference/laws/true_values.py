@@ -7,14 +7,14 @@ from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas import values
 from zerodim.reference.formulas.table import FORMULAS, Formula, Over
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import NUMBERS, DType, Number
+from zerodim.reference.numeric.dtypes import BOOL, INT32, INT64, NUMBERS, STANDARD, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import DOUBLE, FloatFormat
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.tags import Tag
-from zerodim.reference.rules import Latitude, observed
+from zerodim.reference.rules import Latitude, documented, observed, rule
 from zerodim.reference.semantics.conversion import cast
-from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.semantics.promotion import complex_of, result_type
 from zerodim.reference.signature import Takes
 from zerodim.reference.tensor import Tensor, Value
 
@@ -45,16 +45,18 @@ DEFAULTS: Mapping[str, Value] = {
     "threshold": 20.0,
 }
 """As documented. No two pointwise operators have different ones of the same name."""
-_LIKE_ELEMENTS = ("self", "other", "x", "n", "lambd", "min_val", "max_val")
+_OF_PARTS = ("complex", "polar")
+_PROMOTED = ("self", "other", "x", "n")
+_LIKE_ELEMENTS = (*_PROMOTED, "lambd", "min_val", "max_val")
 _NUMERIC = {Takes.TENSOR, Takes.SCALAR, Takes.FLOAT}
 
 Arguments = dict[str, Value]
 
 
 def true_value(
-    machine: Machine, call: BoundCall, row: Sequence[Number], dtype: DType
+    machine: Machine, call: BoundCall, row: Sequence[Number], dtype: DType, output: int
 ) -> Element | None:
-    """Of a result of this dtype. None if no formula covers it."""
+    """Of the result at `output`, which has this dtype. None if no formula covers it."""
     name, given = call.operator.name, call.operands(row)
     arguments: Arguments = {
         parameter.name: given.get(parameter.name, DEFAULTS.get(parameter.name))
@@ -70,17 +72,17 @@ def true_value(
         return None
     common = _computed_in(machine, call, dtype)
     is_complex = common.is_complex or complex in map(type, numbers.values())
-    exact = FORMULAS.get((name, Over.NUMBERS))
+    exact = _exact_formula(call)
     if exact and (dtype.is_bool or not is_complex):
-        found = _exactly(machine, exact, arguments, numbers, common, dtype)
+        found = _exactly(machine, exact, arguments, numbers, common, dtype, output)
         if found is not None:
             return found
     formula = FORMULAS.get((name, Over.COMPLEXES if is_complex else Over.REALS))
-    if formula is None or dtype.is_integer:
+    if formula is None or dtype.is_integer or output:
         return None
     machine.apply(formula.rule)
     if is_complex:
-        return values.of_complex(formula, complex(row[0]), dtype)
+        return values.of_complex(formula, list(map(complex, numbers.values())), dtype)
     form = (common if common.is_float else machine.default_dtype).form
     formats = [working(form)]
     if Tag.COMPOSITE in call.op.tags and form is not working(form):
@@ -96,10 +98,50 @@ def true_value(
 
 
 def _computed_in(machine: Machine, call: BoundCall, result: DType) -> DType:
-    if result.is_bool:
-        operands = (value for name, value in call.arguments.items() if name in _LIKE_ELEMENTS)
-        return result_type(machine, [x for x in operands if isinstance(x, (Tensor, *NUMBERS))])
-    return result.real if call.operator.name == "complex" else result
+    if result.is_bool or call.operator.name == "frexp":
+        return result_type(machine, _operands(call))
+    return result.real if call.operator.name in _OF_PARTS else result
+
+
+def _operands(call: BoundCall) -> list[Tensor | Number]:
+    """Those that take part in promotion."""
+    return [
+        value
+        for name, value in call.arguments.items()
+        if type(value) is Tensor or (name in _PROMOTED and isinstance(value, NUMBERS))
+    ]
+
+
+def _exact_formula(call: BoundCall) -> Formula | None:
+    name = call.operator.name
+    return FORMULAS.get((name, Over.NUMBERS)) or FORMULAS.get((name, Over.ELEMENTS))
+
+
+@rule(
+    "formula.pointwise-dtype",
+    "A pointwise operator with a formula gives the dtype that its operands promote to, and a "
+    "function of real numbers gives the default dtype for integers. A test gives bool, abs and "
+    "angle a real dtype, complex and polar a complex one, and frexp an int32 exponent.",
+    documented("The page of each operator, and the type promotion section of torch.dtype's."),
+)
+def true_dtype(machine: Machine, call: BoundCall, output: int, witnessed: DType) -> DType:
+    name, dtypes = call.operator.name, {tensor.dtype for tensor in call.tensors.values()}
+    if name.startswith(("is", "logical_")):
+        return BOOL
+    if not dtypes <= set(STANDARD) or (Tag.UNPROMOTED in call.op.tags and len(dtypes) > 1):
+        return witnessed
+    common = result_type(machine, _operands(call))
+    if name in _OF_PARTS:
+        return complex_of(machine, common) if common.is_float else witnessed
+    if name == "frexp" and output:
+        return INT32
+    if common.is_inexact:
+        return common.real if name in ("abs", "absolute", "angle") else common
+    if name == "square" and common.is_bool:
+        # It is a power, whose exponent is an integer.
+        return INT64
+    keeps_integers = _exact_formula(call) or name.endswith(("_backward", "_add_relu"))
+    return common if keeps_integers and name != "angle" else machine.default_dtype
 
 
 def _readings(
@@ -131,11 +173,15 @@ def _exactly(
     numbers: Mapping[str, Number],
     common: DType,
     dtype: DType,
+    output: int,
 ) -> Element | None:
     held = {name: cast(machine, number, common) for name, number in numbers.items()}
     if any(isinstance(element, Loose) for element in held.values()):
         return None
-    found = formula.function(*{**arguments, **held}.values())
+    given = {**arguments, **held}.values()
+    is_kernel = formula.over is Over.ELEMENTS
+    found = formula.function(machine, *given, common) if is_kernel else formula.function(*given)
+    found = found[output] if isinstance(found, tuple) else found
     # C++ leaves open what lcm, or the absolute value of the least integer, overflows to.
     if dtype.is_integer and isinstance(found, int) and not dtype.lowest <= found <= dtype.highest:
         return None

@@ -20,7 +20,7 @@ from zerodim.reference.laws.witnesses import (
     refusal_of,
 )
 from zerodim.reference.machine import Answer, Machine, Refused, Silent
-from zerodim.reference.numeric.dtypes import DTYPES, DType
+from zerodim.reference.numeric.dtypes import BOOL, DTYPES, DType
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, rule
@@ -74,11 +74,15 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
 
     witness = case_of(machine, call, as_input)
     (answer,) = [Silent()] if machine.tainted else answers(machine, [witness])
+    if Tag.FORMULA in call.op.tags and type(answer) is Refused and answer.lacks_kernel:
+        # Some have a kernel only on a device. The formula needs no other standard.
+        (own,) = accuracy.own_answers(machine, [witness])
+        answer = answer if isinstance(own, Refused | Silent) else own
     parts = answer if has_parts(answer) else [answer]
     dtypes = [DTYPES[part.dtype] for part in parts if type(part) is TensorInput]
-    true = true_results(machine, call, dtypes) if dtypes else TrueResults()
+    true = true_results(machine, call, dtypes) if dtypes or type(answer) is bool else TrueResults()
     if call.shown is not None:
-        true = TrueResults([true.operands.get(_name_of(call, call.shown), ())])
+        true = TrueResults(true.operands.get(_name_of(call, call.shown)))
     elif not call.overload.written:
         _update_statistics(machine, call, true)
     if isinstance(answer, Refused | Silent):
@@ -95,11 +99,17 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
             return operands[part.number]
         if type(part) is Ref:
             raise no_opinion(machine)
+        if type(part) is bool and (decided := true.of_output(path, 1, BOOL)):
+            return as_true(machine, call, (), decided[0], BOOL)
         if type(part) is not TensorInput:
             return Witnessed(part, 0.0, witness, place_of(path)) if type(part) is float else part
-        dtype = DTYPES[part.dtype]
+        dtype, shape = DTYPES[part.dtype], () if is_lifted else part.shape
+        if (due := true.form_of(path, dtype, shape)) != (dtype, shape):
+            # The witness is wrong itself, so only the formula is left.
+            count = math.prod(due[1])
+            values = true.of_output(path, count, due[0]) or [ANYTHING] * count
+            return delivered(machine, call, *due, values, output)
         elements = _elements(machine, call, witness, path, part, own, true)
-        shape = () if is_lifted else part.shape
         if is_lifted and len(elements) != 1:
             raise no_opinion(machine)
         return delivered(machine, call, dtype, shape, elements, output)
@@ -122,7 +132,7 @@ def _elements(
     def law(given: Witnessed) -> Element:
         return as_plainly(machine, call, given, dtype)
 
-    values = true.of_output(path[0] if path else 0, math.prod(on_cpu.shape), dtype)
+    values = true.of_output(path, math.prod(on_cpu.shape), dtype)
     if values is None:
         return accuracy.allowed_elements(machine, call, witness, path, (on_cpu, own), law)
     of_cpu = accuracy.witnessed(witness, path, on_cpu, of_target=False)

@@ -76,15 +76,15 @@ for _name, _symbol, _bitwise in (("and", "&", and_), ("or", "|", or_), ("xor", "
     )
 
 
-def _shift_left(machine: Machine, number: int, amount: int, dtype: DType) -> int:
+def shift_left(machine: Machine, number: int, amount: int, dtype: DType) -> int:
     return dtype.wrap(number << amount) if 0 <= amount < 8 * dtype.size else 0
 
 
-def _shift_right(machine: Machine, number: int, amount: int, dtype: DType) -> int:
+def shift_right(machine: Machine, number: int, amount: int, dtype: DType) -> int:
     return number >> (amount if 0 <= amount < 8 * dtype.size else 64)
 
 
-for _name, _symbol, _shift in (("left", "<<", _shift_left), ("right", ">>", _shift_right)):
+for _name, _symbol, _shift in (("left", "<<", shift_left), ("right", ">>", shift_right)):
     _kernel = Binary(_shift, INTEGERS, _INEXACT)
     handwritten(f"bitwise_{_name}_shift", "bitwise", SHIFTS, symbol=_symbol, tags=Tag.POINTWISE)(
         plain(_kernel)

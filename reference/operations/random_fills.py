@@ -1,14 +1,14 @@
 """Random fills: which parameters are refused, what they bound, and where the quartiles lie."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from statistics import NormalDist
 
 from zerodim.reference.allowed import (
     ANYTHING,
     EITHER_ZERO,
     Element,
-    Near,
+    Within,
     from_parts,
     one_of,
     sample,
@@ -19,16 +19,24 @@ from zerodim.reference.numeric.dtypes import FLOATS, INEXACT, REAL, DType
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, documented, observed
-from zerodim.reference.semantics import gradients, memory, support
+from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import guard_overlap
 from zerodim.reference.semantics.bounds import between
 from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.elementwise import destination
+from zerodim.reference.semantics.results import deliver
+from zerodim.reference.signature import Ints, Output
 from zerodim.reference.tensor import Tensor
 
 _LONG = 1024
 _NORMAL = NormalDist().inv_cdf
 _FARTHEST = 11
 """In standard deviations. A normal draw goes farther with a chance below 1e-27."""
+
+_RAREST = 64
+_FEW = 8
+_WIDEST = 1e17
+"""The tangent of no double is greater."""
 
 Quantile = Callable[[float], float]
 """From a probability to the least number that a draw stays at or below with that probability."""
@@ -41,7 +49,7 @@ PARAMETERS = Rule(
 )
 QUARTILES = Rule(
     "random.quartiles",
-    f"In a real fill of n ≥ {_LONG:,} elements, each quartile of the elements is a quantile of the "
+    f"In a fill of n ≥ {_LONG:,} elements, each quartile of their real parts is a quantile of the "
     "distribution at a level within √(15/n) + 1/64 of its own, up to rounding. Independent draws "
     "miss that with a chance below 2e-13, by the inequality of Dvoretzky, Kiefer and Wolfowitz. "
     "The 1/64 is for uniform numbers as coarse as bfloat16.",
@@ -49,8 +57,10 @@ QUARTILES = Rule(
 )
 DRAWN = Latitude(
     "random.drawn",
-    "A random element is any value that its parameters allow. A normal one lies within "
-    f"{_FARTHEST} standard deviations of the mean.",
+    "A random element is any value that its parameters allow. At every size, a normal one or "
+    f"the logarithm of a log-normal one lies within {_FARTHEST} standard deviations of the mean. "
+    f"An exponential or a geometric one is in no tail whose chance is below exp(-{_RAREST}), and a "
+    f"Cauchy one within {_WIDEST:g} scales of the median, unless it is infinite.",
     documented("PyTorch promises no sequence across devices or releases."),
 )
 ODD_PARAMETERS = Latitude(
@@ -79,33 +89,50 @@ def _fill(
     machine.apply(DRAWN)
     if tensor.dtype not in required:
         element = ANYTHING
-    elif tensor.dtype.is_complex:
-        element = ANYTHING if element is ANYTHING else from_parts(element, element)
-    elif quantile and tensor.numel >= _LONG and not machine.tainted:
-        machine.apply(QUARTILES)
-        machine.ranked = _quartiles(quantile, tensor.numel, tensor.dtype)
+    elif quantile:
+        require_quartiles(machine, tensor.numel, tensor.dtype, quantile)
     memory.spread(machine, tensor, tensor.footprint, element)
     gradients.record_copy(machine, tensor, tensor.footprint, None)
     return tensor
 
 
-def _quartiles(quantile: Quantile, count: int, dtype: DType) -> dict[int, Element]:
+def require_quartiles(machine: Machine, count: int, dtype: DType, quantile: Quantile) -> None:
+    """Of the step's result, if that is long enough."""
+    if count < _LONG or machine.tainted:
+        return
+    machine.apply(QUARTILES)
     slack = math.sqrt(15 / count) + 1 / 64
-    return {
+    machine.ranked = {
         int(level * count): _about(quantile(level - slack), quantile(level + slack), dtype)
         for level in (0.25, 0.5, 0.75)
     }
 
 
-def _about(low: float, high: float, dtype: DType) -> Element:
-    """A generator may compute in the dtype, round several times and flush to zero."""
-    if not dtype.is_numeric or not math.isfinite(high - low):
-        return ANYTHING
+def _about(low: float, high: float, dtype: DType, size: float = 0) -> Element:
+    """A generator may compute in the dtype, round several times and flush to zero.
+
+    `size` is that of its parameters, which it may round to the dtype too.
+    """
     form = dtype.form if dtype.is_inexact else DOUBLE
-    error = 4 * form.epsilon * max(-low, high) + form.smallest / form.epsilon
-    if max(-low, high) + error > form.largest / 2:
+    if not dtype.is_numeric or math.isnan(high - low) or not size <= form.largest:
         return ANYTHING
-    return Near((low + high) / 2, (high - low) / 2 + error)
+    low, high = (
+        end
+        + side * (4 * form.epsilon * min(max(abs(end), size), form.largest) + form.smallest_normal)
+        for side, end in ((-1, low), (1, high))
+    )
+    return between(low, high, form)
+
+
+def _normal(machine: Machine, mean: float, std: float, dtype: DType) -> Element:
+    """Of a real element, or of one part of a complex one."""
+    if not std and dtype.is_float:
+        return cast(machine, mean, dtype) or EITHER_ZERO
+    reach = _FARTHEST * std
+    if dtype.is_inexact and reach > dtype.form.largest:
+        # The product with the deviation may overflow before the mean is added.
+        reach = math.inf
+    return _about(mean - reach, mean + reach, dtype, max(abs(mean), std))
 
 
 def _require_in_range(machine: Machine, tensor: Tensor, low: float, high: float) -> None:
@@ -129,25 +156,86 @@ def uniform_(machine: Machine, tensor: Tensor, low: float = 0, high: float = 1) 
     if high - low > tensor.dtype.form.largest:
         machine.may_reject(ODD_PARAMETERS, Cause.ANY, "the bounds are too far apart")
     element = between(low, high, tensor.dtype.form)
+    element = from_parts(element, element) if tensor.dtype.is_complex else element
     return _fill(machine, tensor, INEXACT, element, lambda level: low + level * (high - low))
 
 
 @handwritten("random", "random", PARAMETERS, operators=["normal_"])
 def normal_(machine: Machine, tensor: Tensor, mean: float = 0, std: float = 1) -> Tensor:
     _require(std >= 0, "the deviation is negative or NaN")
-    # Which parts of a complex element have the mean is not documented.
-    low, high = sorted((mean, 0 if tensor.dtype.is_complex else mean))
-    element = _about(low - _FARTHEST * std, high + _FARTHEST * std, tensor.dtype)
-    if not std and tensor.dtype.is_float:
-        element = cast(machine, mean, tensor.dtype) or EITHER_ZERO
-    return _fill(machine, tensor, INEXACT, element, lambda level: mean + std * _NORMAL(level))
+    dtype = tensor.dtype
+    element = _normal(machine, mean, std, dtype)
+    if dtype.is_complex and element is not ANYTHING:
+        # Whether the imaginary part has the mean too is not documented.
+        element = from_parts(element, one_of([element, _normal(machine, 0, std, dtype)]))
+    # Each part of a complex element has half of the variance.
+    spread = std * math.sqrt(0.5) if dtype.is_complex else std
+    quantile = None if element is ANYTHING else lambda level: mean + spread * _NORMAL(level)
+    return _fill(machine, tensor, INEXACT, element, quantile)
+
+
+@handwritten("random", "random", PARAMETERS, operators=["normal"])
+def normal(
+    machine: Machine, mean: Tensor | float, std: Tensor | float = 1, size: Ints | None = None
+) -> Tensor:
+    tensors = [given for given in (mean, std) if type(given) is Tensor]
+    dtype = tensors[0].dtype if tensors else machine.default_dtype
+    if tensors:
+        shape = layout.broadcast(*(tensor.shape for tensor in tensors))
+    else:
+        shape = tuple(size) if isinstance(size, Sequence) and min(size, default=0) >= 0 else None
+    if shape is None or dtype not in FLOATS or any(own.dtype is not dtype for own in tensors):
+        raise NotModelled("normal without one shape and one float dtype")
+    _require(isinstance(std, Tensor) or std >= 0, "the deviation is negative or NaN")
+    means, spreads = (
+        memory.read_reals(machine, given.broadcast_to(shape))
+        if isinstance(given, Tensor)
+        else [given] * math.prod(shape)
+        for given in (mean, std)
+    )
+    if not all(spread >= 0 for spread in spreads):
+        raise NotModelled("normal with a tensor of deviations that are negative or NaN")
+    machine.apply(DRAWN)
+    elements = machine.each(
+        lambda own, spread: _normal(machine, own, spread, dtype), means, spreads
+    )
+    if len(set(means)) == len(set(spreads)) == 1 and elements[0] is not ANYTHING:
+        require_quartiles(
+            machine, len(means), dtype, lambda level: means[0] + spreads[0] * _NORMAL(level)
+        )
+    if tensors:
+        return deliver(machine, Output(), tensors, shape, dtype, elements)
+    result = destination(machine, Output(), [], shape, dtype, True, False)
+    memory.store(machine, result, result.offsets, elements)
+    return result
+
+
+@handwritten("random", "random", PARAMETERS, operators=["bernoulli"])
+def bernoulli(machine: Machine, input: Tensor, p: float | None = None) -> Tensor:
+    chances = memory.read_reals(machine, input) if p is None else [p] * input.numel
+    is_valid = all(0 <= chance <= 1 for chance in chances)
+    if input.dtype not in FLOATS or gradients.requires_grad(machine, input):
+        raise NotModelled("bernoulli of other than floats that need no gradient")
+    _require(p is None or 0 <= p <= 1, "the probability is not from 0 to 1")
+    if not is_valid:
+        raise NotModelled("bernoulli of elements that are no probabilities")
+    machine.apply(DRAWN)
+    if len(set(chances)) == 1:
+        require_quartiles(machine, input.numel, input.dtype, lambda level: level > 1 - chances[0])
+    elements = machine.each(lambda chance: _coin(machine, chance, input.dtype), chances)
+    return deliver(machine, Output(), [input], input.shape, input.dtype, elements)
+
+
+def _coin(machine: Machine, p: float, dtype: DType) -> Element:
+    return one_of(cast(machine, outcome, dtype) for outcome in (0, 1) if p != 1 - outcome)
 
 
 @handwritten("random", "random", PARAMETERS, operators=["bernoulli_"])
 def bernoulli_(machine: Machine, tensor: Tensor, p: float = 0.5) -> Tensor:
     _require(0 <= p <= 1, "the probability is not from 0 to 1")
-    outcomes = [cast(machine, outcome, tensor.dtype) for outcome in (0, 1) if p != 1 - outcome]
-    return _fill(machine, tensor, REAL, one_of(outcomes), lambda level: level > 1 - p)
+    return _fill(
+        machine, tensor, REAL, _coin(machine, p, tensor.dtype), lambda level: level > 1 - p
+    )
 
 
 @handwritten("random", "random", PARAMETERS, operators=["random_"])
@@ -159,8 +247,11 @@ def random_(machine: Machine, tensor: Tensor, first: int, second: int | None = N
     _require_in_range(machine, tensor, low, end - 1)
     if dtype.is_inexact and max(-low, end) * dtype.form.epsilon > 2:
         raise NotModelled("random_ among integers that the dtype rounds")
-    middle = sample(cast(machine, (low + end) // 2, dtype))
-    element = Near(middle, (end - low) // 2) if end - low > 1 else middle
+    element: Element = Within(
+        sample(cast(machine, (low + end) // 2, dtype)), end - low, low, end - 1
+    )
+    if end - low <= _FEW:
+        element = one_of(cast(machine, number, dtype) for number in range(low, end))
     return _fill(machine, tensor, REAL, element, lambda level: low + int(level * (end - low)))
 
 
@@ -168,7 +259,7 @@ def random_(machine: Machine, tensor: Tensor, first: int, second: int | None = N
 def exponential_(machine: Machine, tensor: Tensor, lambd: float = 1) -> Tensor:
     _require(lambd > 0, "the rate is not positive")
     _require(tensor.dtype.is_float or not tensor.numel, "the distribution is of real floats")
-    element = _from(0, tensor.dtype)
+    element = _or_infinite(0, _RAREST / lambd, tensor.dtype)
     return _fill(machine, tensor, FLOATS, element, lambda level: -math.log1p(-level) / lambd)
 
 
@@ -179,19 +270,26 @@ def geometric_(machine: Machine, tensor: Tensor, p: float) -> Tensor:
     def quantile(level: float) -> float:
         return math.log1p(-level) / math.log1p(-p) // 1 + 1
 
-    return _fill(machine, tensor, FLOATS, _from(0, tensor.dtype), quantile)
+    element = _or_infinite(0, 1 - _RAREST / math.log1p(-p), tensor.dtype)
+    return _fill(machine, tensor, FLOATS, element, quantile)
 
 
 @handwritten("random", "random", PARAMETERS, operators=["log_normal_"])
 def log_normal_(machine: Machine, tensor: Tensor, mean: float = 1, std: float = 2) -> Tensor:
     _require(std > 0, "the deviation is not positive")
 
-    def quantile(level: float) -> float:
-        exponent = mean + std * _NORMAL(level)
+    dtype = tensor.dtype
+    if not dtype.is_float or not max(abs(mean), std) <= dtype.form.largest:
+        return _fill(machine, tensor, FLOATS, ANYTHING)
+
+    def at(deviations: float) -> float:
+        # The exponential makes a relative error of the exponent's absolute one.
+        error = 4 * dtype.form.epsilon * (abs(mean) + std * abs(deviations))
+        exponent = mean + std * deviations + math.copysign(error, deviations)
         return math.exp(exponent) if exponent < math.log(DOUBLE.largest) else math.inf
 
-    element = _from(0, tensor.dtype, mean, std)
-    return _fill(machine, tensor, FLOATS, element, quantile)
+    element = _or_infinite(at(-_FARTHEST), at(_FARTHEST), dtype)
+    return _fill(machine, tensor, FLOATS, element, lambda level: at(_NORMAL(level)))
 
 
 @handwritten("random", "random", PARAMETERS, operators=["cauchy_"])
@@ -202,11 +300,17 @@ def cauchy_(machine: Machine, tensor: Tensor, median: float = 0, sigma: float = 
     def quantile(level: float) -> float:
         return median + sigma * math.tan(math.pi * (level - 0.5))
 
-    element = _from(-math.inf, tensor.dtype, median, sigma)
+    if not (tensor.dtype.is_float and max(abs(median), sigma) <= tensor.dtype.form.largest):
+        return _fill(machine, tensor, FLOATS, ANYTHING)
+    reach = _WIDEST * sigma
+    element = one_of([_about(median - reach, median + reach, tensor.dtype), math.inf, -math.inf])
     return _fill(machine, tensor, FLOATS, element, quantile)
 
 
-def _from(low: float, dtype: DType, *parameters: float) -> Element:
-    """Up to infinity, which the logarithm of a uniform draw can be."""
-    is_held = dtype.is_float and all(abs(number) <= dtype.form.largest for number in parameters)
-    return between(low, math.inf, dtype.form) if is_held else ANYTHING
+def _or_infinite(low: float, high: float, dtype: DType) -> Element:
+    """Of what is not negative. The logarithm of a uniform draw can be infinite."""
+    if not dtype.is_float:
+        return ANYTHING
+    share, least = 4 * dtype.form.epsilon, dtype.form.smallest_normal
+    span = between(max(low * (1 - share) - least, 0), high * (1 + share) + least, dtype.form)
+    return one_of([span, math.inf])

@@ -48,6 +48,7 @@ def why_left_out(operator: Operator) -> str:
         return "it takes an argument of a type that no case has"
     if not operator.functional and operator.is_aten and not has_formula(operator.name):
         return "it writes its operands without checking them, and has no formula"
-    if kinds_taken(operator.primary).isdisjoint((Takes.TENSOR, Takes.TENSORS, Takes.SCALAR)):
+    operands = Takes.TENSOR, Takes.TENSORS, Takes.SCALAR, Takes.FLOAT
+    if kinds_taken(operator.primary).isdisjoint(operands):
         return "it takes no tensor and no scalar"
     return ""

@@ -25,7 +25,7 @@ SNAPSHOT_FILE = Path(__file__).with_name("schemas.json")
 SCHEMAS: Mapping[str, Schemas] = json.loads(SNAPSHOT_FILE.read_bytes())["operators"]
 
 _KINDS = {kind.value: kind for kind in Takes}
-_IN_CASES = set(Takes) - {Takes.STR, Takes.DEVICE, Takes.MEMORY_FORMAT, Takes.ANYTHING}
+_IN_CASES = set(Takes) - {Takes.STR, Takes.DEVICE, Takes.MEMORY_FORMAT, Takes.BOOLS, Takes.ANYTHING}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +92,15 @@ class Operator:
             overload
             for overload in self.overloads
             if all(
-                parameter.has_default or parameter.takes & _IN_CASES or parameter.name == "reduce"
+                parameter.has_default or parameter.takes & _IN_CASES or self._has_role(parameter)
                 for parameter in overload.parameters
             )
         ]
+
+    def _has_role(self, parameter: Parameter) -> bool:
+        """Whether the feeds have values for it, though its type does not say which are valid."""
+        is_mask = parameter.name == "output_mask" and "batch_norm" in self.name
+        return is_mask or parameter.name == "reduce"
 
 
 def kinds_taken(overloads: Iterable[Overload]) -> set[Takes]:

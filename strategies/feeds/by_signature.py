@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from zerodim.reference.case import Argument, TensorInput
+from zerodim.reference.formulas.table import FORMULAS, Over
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     BOOL,
@@ -133,7 +134,10 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
         "others": _ARRANGEMENTS,
     }
     axes |= {f"{name}=": axis for name, axis in options.items()}
-    return Feed(op.name, build, axes, FLOATS, (FLOAT32, FLOAT64), 0.2, "", is_pairwise=True)
+    dtypes = (
+        (*FLOATS, COMPLEX64, COMPLEX128) if (op.name, Over.COMPLEX_ARRAYS) in FORMULAS else FLOATS
+    )
+    return Feed(op.name, build, axes, dtypes, (FLOAT32, FLOAT64), 0.2, "", is_pairwise=True)
 
 
 class Holder(NamedTuple):

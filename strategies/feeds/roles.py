@@ -13,6 +13,7 @@ from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.arguments import is_one_number, operand
 from zerodim.strategies.boundaries import all_held
 from zerodim.strategies.feed import Points
+from zerodim.strategies.feeds.own_roles import Maker, Place, roles_of
 from zerodim.strategies.tensors import destination, guarded, listed, rotated, vector_and_tail
 from zerodim.strategies.ways import FormOverload
 
@@ -28,6 +29,8 @@ ELEMENTS = (
     (-1.25, 0.125, 3.5, -0.05, 0, 21, -8),
     _AT_A_BOUNDARY,
     (3.5, -0.6, 0.05, -2, 0.75),
+    (math.nan, *_MIXED),
+    (-math.inf, *_MIXED, math.inf),
 )
 """Of an operand with no particular role. Each begins in another branch of an activation."""
 _PROBABILITIES = (0.3, 0.9, 0.05, 0.5, 0.625, 0.2, 0.75)
@@ -70,15 +73,21 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
 }
 
 _SHAPES: Mapping[str, Sequence[Shape]] = {
-    "nll_loss2d|instance_norm": ((2, 3, 1, 2), (1, 3, 2, 1)),
-    "nll_loss_nd|cross_entropy_loss": ((3, 3), (3,), (1, 3), (2, 3, 2)),
-    "nll_loss|multi_margin|cosine_embedding|triplet": ((4, 3), (3,), (1, 3)),
-    "batch_norm|group_norm": ((2, 4, 2), (3, 2), (1, 2, 3)),
-    "dist_forward|[cp]dist|renorm|cosine_similarity": ((3, 2), (2, 1), (2, 3)),
-    "layer_norm|rms_norm|trap|gradient": ((2, 3), (4,), (3, 3)),
-    "": ((2, 3), (), (1,), (5,), (35,)),
+    "_window|fftfreq": ((),),
+    "segment_reduce": ((5,), (5, 2)),
+    "_pad_packed": ((5,),),
+    "_pad_enum": ((2, 3), (1,)),
+    "linalg_cond|matrix_rank|pinv": ((3, 3), (1, 1), (2, 3), (2, 2, 2)),
+    "histogramdd|per_channel|matrix_norm|addmm": ((4, 2), (1, 1), (2, 3)),
+    "nll_loss2d|instance_norm": ((2, 3, 1, 2), (1, 3, 2, 1), (1, 3, 1, 19)),
+    "nll_loss_nd|cross_entropy_loss": ((3, 3), (3,), (1, 3), (2, 3, 2), (2, 19), (0, 3)),
+    "nll_loss|multi_margin|cosine_embedding|triplet": ((4, 3), (3,), (1, 3), (2, 19), (0, 3)),
+    "batch_norm|group_norm": ((2, 4, 2), (3, 2), (1, 2, 3), (1, 2, 19)),
+    "dist_forward|[cp]dist|renorm|cosine_similarity": ((3, 2), (2, 1), (2, 3), (2, 19)),
+    "layer_norm|rms_norm|trap|gradient": ((2, 3), (4,), (3, 3), (35,)),
+    "": ((2, 3), (), (1,), (5,), (35,), (0,)),
 }
-"""By the first pattern that the operator's name has."""
+"""By the first pattern that the operator's name has. A long one has a vector loop and a tail."""
 _BY_CLASS = re.compile("^nll_loss|^multi_margin|^cross_entropy")
 _BY_SIGN = re.compile("soft_margin|hinge|ranking|cosine_embedding")
 _OF_PROBABILITIES = re.compile("binary_cross_entropy|kl_div|poisson")
@@ -159,9 +168,11 @@ def is_number(op: Op, parameter: Parameter) -> bool:
     return bool(parameter.takes & {Takes.SCALAR, Takes.SCALARS, Takes.FLOAT}) and not is_count
 
 
-def choices(op: Op, parameter: Parameter) -> Sequence[Argument]:
+def choices(op: Op, parameter: Parameter) -> Sequence[Argument | Maker]:
     """Nothing for an argument that follows from the others."""
     name, takes = parameter.name, parameter.takes
+    if own := roles_of(op.name).get(name):
+        return own
     if parameter.is_written or takes == {Takes.TENSOR}:
         return ()
     if Takes.TENSOR in takes:
@@ -175,7 +186,7 @@ def choices(op: Op, parameter: Parameter) -> Sequence[Argument]:
     return _NUMBERS if is_number(op, parameter) else ()
 
 
-def _boundaries(chosen: Mapping[str, Argument]) -> list[float]:
+def _boundaries(chosen: Mapping[str, Argument | Maker]) -> list[float]:
     """The elements at which a call with these numbers may change its branch."""
     real = (x for x in chosen.values() if isinstance(x, int | float) and type(x) is not bool)
     numbers = [number for number in real if 0 < abs(number) < 1e4]
@@ -188,7 +199,7 @@ def arguments(
     way: FormOverload,
     shape: Shape,
     dtype: DType,
-    chosen: Mapping[str, Argument],
+    chosen: Mapping[str, Argument | Maker],
     elements: Sequence[float],
 ) -> dict[str, Argument] | None:
     """None if the overload cannot be given what is `chosen`."""
@@ -204,6 +215,8 @@ def arguments(
             value = chosen.get("running_mean", GIVEN) if is_training else GIVEN
         if parameter.is_output:
             given[name] = destination(dtype, guarded(*shape))
+        elif callable(value):
+            given[name] = value(Place(shape, dtype, takes))
         elif takes == {Takes.TENSOR} or value is GIVEN:
             reduces = chosen.get("reduction") != 0
             given[name] = _operand(op, name, place, shape, dtype, reduces, elements)

@@ -1,9 +1,9 @@
 """Fills that follow a shape: triangles, identities, padded sequences, and through derived views."""
 
 from zerodim.reference.case import Argument, ListOf
-from zerodim.reference.numeric.dtypes import NUMERIC, REAL, Number
+from zerodim.reference.numeric.dtypes import NUMERIC, Number
 from zerodim.reference.semantics.layout import Shape
-from zerodim.strategies.boundaries import INF, NAN, held_by
+from zerodim.strategies.boundaries import NAN, held_by
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.operands import SCALARS
 from zerodim.strategies.tensors import Layout, dense, destination, guarded
@@ -94,39 +94,3 @@ def through_derived_views(
         view = case.call("[]", view, -1)
     value = 1 if held_by(case.dtype, number) is None else number
     case.call(write, view, *([] if write == ".zero_()" else [value]))
-
-
-_DISTRIBUTIONS = (
-    *(
-        ("uniform_", *bounds)
-        for bounds in ((2, 2), (1, 3), (2, 1), (0, 1e5), (0, INF), (-3e38, 3e38))
-    ),
-    *(("normal_", *parameters) for parameters in ((2.5, 0), (0, -1), (0, NAN), (1e5, 0))),
-    *(("bernoulli_", chance) for chance in (1, 0, 0.5, 1.5, -0.1, NAN)),
-    *(("random_", *bounds) for bounds in ((1, 2), (1,), (3, 7), (2, 2), (0, 257), (-1, 0), (0,))),
-    *(("exponential_", 0), ("exponential_", 2), ("geometric_", 1), ("geometric_", 0.5)),
-    *(("cauchy_", 0, 0), ("log_normal_", 0, -1)),
-)
-
-
-@feed(
-    "random",
-    required=REAL,
-    weight=0.6,
-    distribution=choice(*_DISTRIBUTIONS),
-    shape=choice((), (19,), (1,), (0,), core=4),
-)
-def random_fill(case: Builder, distribution: tuple[Argument, ...], shape: Shape) -> None:
-    name, *parameters = distribution
-    case.call(f".{name}()", case.destination(guarded(*shape)), *parameters)
-
-
-_SPREAD = choice(
-    *(("uniform_", -1, 3), ("normal_", 3, 2), ("bernoulli_", 0.1), ("random_", 0, 100)),
-    *(("exponential_", 3), ("geometric_", 0.2), ("cauchy_", -2, 3), ("log_normal_", 1, 0.5)),
-)
-
-
-@feed("random", weight=0.12, distribution=_SPREAD)
-def long_random_fill(case: Builder, distribution: tuple[Argument, ...]) -> None:
-    random_fill(case, distribution, (2048,))

@@ -80,7 +80,7 @@ def test_an_elementary_function_keeps_the_sign_of_a_zero(name, x):
 def test_the_sign_of_a_zero_picks_the_side_of_a_cut(name, true):
     for side in (1, -1):
         z = complex(-1, math.copysign(0, side))
-        allowed = values.of_complex(FORMULAS[name, Over.COMPLEXES], z, COMPLEX128)
+        allowed = values.of_complex(FORMULAS[name, Over.COMPLEXES], [z], COMPLEX128)
         assert admits(allowed, side * true) and not admits(allowed, -side * true)
 
 

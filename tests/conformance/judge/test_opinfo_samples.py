@@ -8,8 +8,8 @@ from itertools import islice
 import pytest
 
 from zerodim.reference.case import ListOf, Symbol, TensorInput
+from zerodim.reference.formulas.arrays import MOST_ELEMENTS
 from zerodim.reference.formulas.table import has_formula
-from zerodim.reference.laws.true_results import MOST_ELEMENTS
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.semantics import layout
 from zerodim.reference.source.printer import source_of

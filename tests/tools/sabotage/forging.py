@@ -27,17 +27,15 @@ from zerodim.reference.operators.calling import run
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout
-from zerodim.reference.signature import Takes
+from zerodim.reference.signature import NUMERIC, Takes
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.boundaries import held_by
-
-_SCALARS = {Takes.SCALAR, Takes.SCALARS, Takes.FLOAT}
 
 
 def scalar_arguments(operator):
     overloads = SNAPSHOT.operators[operator].overloads
     parameters = (parameter for overload in overloads for parameter in overload.parameters)
-    return list(dict.fromkeys(each.name for each in parameters if each.takes & _SCALARS))
+    return list(dict.fromkeys(each.name for each in parameters if each.takes & NUMERIC))
 
 
 def strikes(sabotage, case):

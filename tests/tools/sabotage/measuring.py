@@ -15,6 +15,7 @@ from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Runner
 from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.scope import WITHOUT_EFFECT, why_out_of_scope, without_oracle
 from zerodim.reports.columns import is_supported
 from zerodim.reports.results import Outcome, Symptom
 from zerodim.strategies.telling import telling_calls
@@ -103,6 +104,9 @@ class Measurement:
         self._change_numbers()
         for sabotage in self._trials.keys() & self._out_of_reach.keys():
             self._trials[sabotage].out_of_reach = self._out_of_reach[sabotage]
+        for sabotage, trial in self._trials.items():
+            if sabotage.kind == NUMBER and (reason := _why_meaningless(sabotage)):
+                trial.out_of_reach = reason
         return self.trials
 
     def _sabotage_cell(self, cell, cases, ops):
@@ -212,6 +216,12 @@ def _without_witnesses(observation):
     if not isinstance(observation, list):
         return observation
     return [observation[0]._replace(witnesses=()), *observation[1:]]
+
+
+def _why_meaningless(sabotage):
+    name = sabotage.subject
+    reason = WITHOUT_EFFECT.get((name, sabotage.detail))
+    return reason or (name in without_oracle(SNAPSHOT) and why_out_of_scope(name))
 
 
 def is_required(sabotage, trial):
