@@ -115,7 +115,7 @@ fails(
 
 _BATCH_NORMS = (
     *("native_batch_norm", "_native_batch_norm_legit"),
-    *("_native_batch_norm_legit_no_training", "_batch_norm_no_update"),
+    *("_native_batch_norm_legit_no_training", "_batch_norm_no_update", "_batch_norm_impl_index"),
 )
 
 BATCH_NORM = Deviation(
@@ -282,7 +282,7 @@ fails(WEIGHT_NORM_OF_NOTHING, ("_weight_norm", *_WEIGHT_NORMS), has_empty, Cause
 
 READS_BEYOND = Deviation(
     "reads-beyond-a-zero-dim",
-    "Normalisations and three backward operators read past the end of a zero-dim or empty operand",
+    "Normalisations and several backward operators read past the end of a zero-dim or empty operand",
     "They should broadcast it, or raise. Their kernels assume one size for all, so the result "
     "holds whatever lay beside it.",
     "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",
@@ -352,6 +352,49 @@ def _in_a_row(machine: Machine, call: BoundCall, output: Output) -> Value:
     arguments = {**call.arguments, **_with_gaps(machine, call, output)}
     return lawful.right(machine, call._replace(arguments=arguments), output)
 
+
+def _is_unlike_its_input(machine: Machine, call: BoundCall) -> bool:
+    input = call.tensors["input"]
+    return any(
+        tensor.shape != (input.shape if name.startswith(("grad", "input")) else input.shape[1:2])
+        for name, tensor in call.tensors.items()
+        if tensor.numel or not name.startswith(("save", "reserve"))
+    )
+
+
+def _has_few_distances(machine: Machine, call: BoundCall) -> bool:
+    if "pdist" in call.tensors:
+        count = math.comb(math.prod(call.tensors["self"].shape[:1]), 2)
+    else:
+        count = math.prod(math.prod(call.tensors[name].shape[-2:-1]) for name in ("x1", "x2"))
+    return any(
+        own.numel < count for name, own in call.tensors.items() if name.endswith(("grad", "dist"))
+    )
+
+
+garbles(READS_BEYOND, BATCH_NORM_GRADIENTS, _is_unlike_its_input)
+garbles(READS_BEYOND, ("_cdist_backward", "_pdist_backward"), _has_few_distances)
+
+BFLOAT16_SCALE = Deviation(
+    "fake-quantize-asserts-on-bfloat16",
+    "Fake quantization by channel fails an internal assertion if its scale is bfloat16",
+    "Its own check lets that dtype pass, and the kernel takes only float32.",
+    "x = torch.ones(2)\ntorch.fake_quantize_per_channel_affine(x, x.bfloat16(), x.int(), 0, 0, 4)",
+    searched=True,
+    since=(2, 10),
+    site=CPU_ONLY,
+    severity=LOW,
+)
+fails(
+    BFLOAT16_SCALE,
+    (
+        "_fake_quantize_learnable_per_channel_affine",
+        "fake_quantize_per_channel_affine",
+        "fake_quantize_per_channel_affine_cachemask",
+    ),
+    lambda _, call: call.tensors["scale"].dtype is BFLOAT16,
+    Cause.ASSERTION,
+)
 
 SOFTMAX_OF_NOTHING = Deviation(
     "masked-softmax-of-nothing-crashes",
@@ -449,7 +492,6 @@ _ASSERTED: dict[tuple[str, ...], Callable[..., object]] = {
     ("_is_all_true", "_is_any_true"): lambda self: not self.dtype.is_bool,
     ("_conj_copy",): lambda self: not self.dtype.is_complex,
     ("_add_relu",): lambda self, **_: self.dtype not in (FLOAT32, FLOAT64, *INTEGERS[:4]),
-    ("_fake_quantize_learnable_per_channel_affine",): lambda scale, **_: scale.dtype is BFLOAT16,
     _WEIGHT_NORMS: lambda dim=0, **_: dim < 0,
     # It asserts that autograd is off, whatever it is given.
     ("_thnn_fused_lstm_cell_backward",): lambda **_: True,
@@ -512,6 +554,7 @@ def overruns_segments(machine: Machine, call: BoundCall) -> bool:
 
 
 fails(SEGMENTS, ["_segment_reduce_backward"], overruns_segments, Cause.MEMORY_FAULT)
+garbles(READS_BEYOND, ["_segment_reduce_backward"], overruns_segments)
 
 GELU_GRADIENT = Deviation(
     "gelu-gradient-does-not-broadcast",

@@ -206,6 +206,8 @@ def batch_norm_backward(
     is_saved = any(isinstance(given, Array) and given.items for given in others.values())
     if train or update or is_saved or not (centres and spreads and grad and input.items):
         raise NoFormula
+    if grad.shape != input.shape:
+        raise NoFormula
     scaled = each(lambda own, spread: own * _scale(spread, eps), grad, spreads)
     by_weight = each(lambda own, x, centre: own * (x - centre), scaled, input, centres)
     of_weight, of_bias = (own.reduced(_all_but_channels(input), total) for own in (by_weight, grad))

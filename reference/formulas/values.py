@@ -65,7 +65,7 @@ def _of_reals(
     return one_of(options)
 
 
-def bounded(interval: Interval, dtype: DType, beyond_finite: bool) -> Element | None:
+def bounded(interval: Interval, dtype: DType, beyond_finite: bool = False) -> Element | None:
     if beyond_finite and (
         not interval.ends or (math.isinf(interval.value) and not interval.has_nan)
     ):

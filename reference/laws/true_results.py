@@ -24,8 +24,15 @@ from zerodim.reference.signature import NUMERIC, Takes
 from zerodim.reference.tensor import Tensor, Value
 
 _ORDERS = ("p", "ord")
-_PROMOTING = ("dist", "huber_loss", "l1_loss", "mse_loss", "smooth_l1_loss")
-_OF_INFINITIES = (*_PROMOTING, "allclose", "linalg_vector_norm", "norm", "pairwise_distance")
+_PROMOTING = ("dist", "l1_loss", "mse_loss", "smooth_l1_loss")
+_OF_INFINITIES = (
+    *_PROMOTING,
+    "huber_loss",
+    "allclose",
+    "linalg_vector_norm",
+    "norm",
+    "pairwise_distance",
+)
 _OF_NAN_ONLY = """
     batch_norm binary_cross_entropy_with_logits cosine_similarity cross_entropy_loss
     cumulative_trapezoid gradient group_norm instance_norm kl_div layer_norm linalg_norm

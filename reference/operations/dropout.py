@@ -61,7 +61,7 @@ def _elements(
             return [ANYTHING]
         exact = Interval.exactly(x, dtype.form)
         found = (exact.of(0),) if p == 1 else outcomes(exact, p)
-        allowed = (bounded(own, dtype, beyond_finite=False) for own in found)
+        allowed = (bounded(own, dtype) for own in found)
         return [ANYTHING if own is None else own for own in allowed]
 
     numbers = memory.read_reals(machine, input)

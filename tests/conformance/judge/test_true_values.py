@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from examining import judge_for
 
+from zerodim.conformance.executor.protocol import SeenTensor
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.case import rewrite
 from zerodim.reference.formulas.table import has_formula
@@ -63,6 +64,10 @@ LABELS = "torch.tensor([2, 0])"
         "torch.std(x, correction=0.3)",
         "torch.quantile(x, 0.3)",
         "torch.trapezoid(x, dx=0.3)",
+        "torch.histogram(x, 3, range=[-0.3, 2.1])",
+        "torch.kaiser_window(5, True, 0.3, dtype=torch.float64)",
+        "torch._addmm_activation(x, x[:, :2], x, alpha=0.3)",
+        "torch.segment_reduce(x, 'sum', lengths=torch.tensor([2]), initial=0.3)",
     ],
 )
 def test_a_number_that_passes_through_float32_is_seen(cpu, call):
@@ -74,3 +79,70 @@ def test_a_number_that_passes_through_float32_is_seen(cpu, call):
 def test_a_call_that_no_formula_covers_counts_as_agreement(cpu):
     huge = "torch.linalg.vector_norm(torch.tensor([1e30, 1.0]), 1)"
     assert cpu.verdict(parse(huge).case).basis == "agreed"
+
+
+def verdict_of_a_build(cpu, source, change):
+    """On a build that passes every tensor that it gives, to a witness too, through `change`."""
+    case = parse(source).case
+
+    def changed(result):
+        if type(result) is tuple:
+            return tuple(map(changed, result))
+        return change(result) if type(result) is SeenTensor else result
+
+    judge = judge_for(cpu.facts)
+    judge.run_on_cpu = lambda *asked: list(map(changed, cpu.judge.run_on_cpu(*asked)))
+    *earlier, last = cpu.executor.run_one(case)
+    return judge.judge(case, [*earlier, last._replace(result=changed(last.result))])
+
+
+def in_float32(result):
+    data = np.frombuffer(result.data, np.float64).astype(np.float32).tobytes()
+    return result._replace(dtype="float32", data=data)
+
+
+def with_another_dimension(result):
+    return result._replace(shape=(1, *result.shape), strides=(1, *result.strides))
+
+
+def with_zero_for_what_is_not_finite(result):
+    data = np.nan_to_num(np.frombuffer(result.data, result.dtype), posinf=0, neginf=0)
+    return result._replace(data=data.tobytes())
+
+
+def doubled(result):
+    return result._replace(data=(2 * np.frombuffer(result.data, result.dtype)).tobytes())
+
+
+ODD = "x = torch.tensor([1.0, float('nan'), 2.0])\ny = torch.tensor([1.0, float('inf'), 2.0])\n"
+Z = "z = torch.tensor([0.5 + 1j, -1 + 0.25j])\nw = torch.tensor([1 - 0.5j, 0.25 + 1j])\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "change"),
+    [
+        (X + "torch.ops.aten.mse_loss(x, x)", in_float32),
+        (X + "torch.ops.aten.mse_loss(x, x)", with_another_dimension),
+        (X + "torch.std(x, 1)", with_another_dimension),
+        (X + "torch.layer_norm(x, [3])", with_another_dimension),
+        (X + "torch.sin(x)", in_float32),
+        (ODD + "torch.linalg.vector_norm(x, float('inf'))", with_zero_for_what_is_not_finite),
+        (ODD + "torch.dist(y, torch.tensor(1.0))", with_zero_for_what_is_not_finite),
+        (ODD + "torch.quantile(x, 0.5)", with_zero_for_what_is_not_finite),
+        ("x = torch.ones(0)\ntorch.ops.aten.l1_loss(x, x)", with_zero_for_what_is_not_finite),
+        (Z + "torch.std(z)", doubled),
+        (Z + "torch.dist(z, w, 3)", doubled),
+        (Z + "torch.logaddexp(z, w)", doubled),
+        (Z + "torch.ops.aten.tanh_backward(z, w)", doubled),
+        (X + "torch.frexp(x)", doubled),
+        (X + "torch.nextafter(x, x)", doubled),
+        ("x = torch.tensor([2.0])\ntorch.polar(x, x)", doubled),
+        ("x = torch.tensor([2.0])\ntorch._standard_gamma_grad(x, x)", doubled),
+        ("torch.ops.aten.__lshift__(torch.tensor([3]), 2)", doubled),
+        (X + "torch.linalg.matrix_rank(x, atol=2.5)", doubled),
+        (X + "torch.linalg.pinv(x, rtol=0.01)", doubled),
+    ],
+)
+def test_a_result_that_is_wrong_in_every_call_is_seen(cpu, source, change):
+    assert verdict_of_a_build(cpu, source, lambda result: result).basis == "right_value"
+    assert verdict_of_a_build(cpu, source, change).outcome == "new"
