@@ -282,7 +282,7 @@ fails(WEIGHT_NORM_OF_NOTHING, ("_weight_norm", *_WEIGHT_NORMS), has_empty, Cause
 
 READS_BEYOND = Deviation(
     "reads-beyond-a-zero-dim",
-    "Normalisations and several backward operators read past the end of a zero-dim or empty operand",
+    "Normalisations and some backward operators read past the end of a zero-dim or empty operand",
     "They should broadcast it, or raise. Their kernels assume one size for all, so the result "
     "holds whatever lay beside it.",
     "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",

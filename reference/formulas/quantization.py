@@ -1,10 +1,18 @@
-"""Fake quantization, and the gradients of its learnable form."""
+"""Fake quantization, the gradients of its learnable form, and its observer."""
 
 from typing import NamedTuple
 
 from zerodim.reference.formulas.arrays import Array, NoFormula, each, single, total
-from zerodim.reference.formulas.intervals import Interval, clamp, hull, to_nearest, where
-from zerodim.reference.formulas.table import Over, Result, declare
+from zerodim.reference.formulas.intervals import (
+    Interval,
+    clamp,
+    greatest,
+    hull,
+    least,
+    to_nearest,
+    where,
+)
+from zerodim.reference.formulas.table import Over, Result, Written, declare
 from zerodim.reference.numeric.dtypes import BOOL
 from zerodim.reference.rules import Rule, documented
 
@@ -13,7 +21,8 @@ QUANTIZED = Rule(
     "With a positive scale and an integer zero point, fake quantization gives "
     "(clamp(round(x / scale) + zero_point) - zero_point) * scale, and its mask says where nothing "
     "was clamped. The learnable gradients pass straight through the rounding, and those of the "
-    "scale and the zero point are multiplied by grad_factor.",
+    "scale and the zero point are multiplied by grad_factor. An observer moves its range by "
+    "averaging_const towards that of its input.",
     documented(
         "The page of torch.fake_quantize_per_tensor_affine, and Esser and others, Learned Step "
         "Size Quantization, which the learnable operators cite."
@@ -117,6 +126,33 @@ def learnable_backward(
     )
 
 
+def observe(
+    input: Array,
+    observer_on: Array,
+    fake_quant_on: Array,
+    running_min: Array,
+    running_max: Array,
+    scale: Array,
+    zero_point: Array,
+    averaging_const: float,
+    per_row_fake_quant: bool = False,
+    **_: object,
+) -> Written:
+    """How a scale is chosen from the range is FBGEMM's, and is left to the witnesses."""
+    if per_row_fake_quant or not input.items or [x.value for x in observer_on.items] != [1]:
+        raise NoFormula
+
+    def moved(running: Array, new: Interval) -> list[Interval]:
+        return [old + averaging_const * (new - old) for old in running.items]
+
+    low, high = moved(running_min, least(input.items)), moved(running_max, greatest(input.items))
+    running = {"running_min": low, "running_max": high}
+    if any(x.value for x in fake_quant_on.items):
+        return Written(None, running)
+    mask = each(lambda x: x.of(1), input)._replace(dtype=BOOL)
+    return Written((input, mask), {**running, "scale": scale.items, "zero_point": zero_point.items})
+
+
 declare(
     QUANTIZED,
     Over.ARRAYS,
@@ -131,5 +167,6 @@ declare(
         _fake_quantize_learnable_per_tensor_affine_backward
         _fake_quantize_learnable_per_channel_affine_backward
         """: learnable_backward,
+        "fused_moving_avg_obs_fake_quant _fused_moving_avg_obs_fq_helper": observe,
     },
 )

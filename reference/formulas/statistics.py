@@ -22,8 +22,8 @@ from zerodim.reference.rules import Rule, documented
 
 STATISTIC = Rule(
     "formula.statistic",
-    "std, std_mean, var_mean, quantile, logcumsumexp, the trapezoid rules and gradient with an "
-    "even spacing give what their documented formulas may give. Where rounding leaves a rank "
+    "std, std_mean, var_mean, quantile, logcumsumexp, the trapezoid rules and gradient "
+    "give what their documented formulas may give. Where rounding leaves a rank "
     "open, either may be taken.",
     documented("The page of each."),
 )
@@ -159,6 +159,28 @@ def _differences(y: Values, step: float, edge_order: int) -> Values:
     return [first / step, *inner, last / step]
 
 
+def _uneven_differences(y: Values, places: Values, edge_order: int) -> Values:
+    def slope(first: int, at: int) -> Interval:
+        """Of the parabola through three points, at one of them."""
+        three, terms = range(first, first + 3), []
+        for own in three:
+            one, other = (places[rest] for rest in three if rest != own)
+            weight = total([places[at] - one, places[at] - other])
+            # A kernel adds two gaps to get the wide one.
+            divisor = (places[own] - one) * (places[own] - other)
+            terms.append(weight / divisor.widened(2 * divisor.form.epsilon * divisor.size) * y[own])
+        return total(terms)
+
+    last = len(y) - 1
+    if len(places) != len(y) or not all(end > start for start, end in pairwise(places)):
+        raise NoFormula
+    inner = [slope(at - 1, at) for at in range(1, last)]
+    if edge_order == 2:
+        return [slope(0, 0), *inner, slope(last - 2, last)]
+    start, end = ((y[at + 1] - y[at]) / (places[at + 1] - places[at]) for at in (0, last - 1))
+    return [start, *inner, end]
+
+
 def gradient(
     input: Array,
     spacing: float | Sequence[float | Array] | None = None,
@@ -174,8 +196,10 @@ def gradient(
     results = []
     for own, step in zip(dims, steps, strict=False):
         if isinstance(step, Array):
-            raise NoFormula
-        results.append(input.along(own, partial(_differences, step=step, edge_order=edge_order)))
+            differences = partial(_uneven_differences, places=step.items, edge_order=edge_order)
+        else:
+            differences = partial(_differences, step=step, edge_order=edge_order)
+        results.append(input.along(own, differences))
     return tuple(results)
 
 

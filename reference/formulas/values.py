@@ -80,7 +80,6 @@ def bounded(interval: Interval, dtype: DType, beyond_finite: bool = False) -> El
     return one_of(map(kind, range(int(interval.low), int(interval.high) + 1)))
 
 
-
 def of_interval(interval: Interval, form: FloatFormat) -> Element:
     return one_of(_options(interval, form, has_signed_zero=False))
 

@@ -4,7 +4,7 @@ import math
 
 from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.case import Case, Ref, TensorInput, window_of
-from zerodim.reference.laws import accuracy, corrections
+from zerodim.reference.laws import accuracy, cancellation, corrections
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.laws.true_results import TrueResults, true_results
@@ -137,6 +137,8 @@ def _elements(
         return accuracy.allowed_elements(machine, call, witness, path, (on_cpu, own), law)
     of_cpu = accuracy.witnessed(witness, path, on_cpu, of_target=False)
     of_target = accuracy.own_elements(machine, witness, path, on_cpu, own)
+    if cancellation.ends_in_gelu(machine, call):
+        of_target = [None] * len(values)
     elements = []
     for value, given, alone in zip(values, of_cpu, of_target, strict=True):
         allowed = as_true(machine, call, (), value, dtype)

@@ -39,7 +39,6 @@ OUT_OF_SCOPE = {
     "They are private steps of random operators, whose public forms are judged.": (
         r"^_philox|^_fused_dropout|^normal_functional"
     ),
-    "They write several operands.": r"^_amp_|^_fused_(ada|sgd)|moving_avg|with_update|renorm_$",
     "Each driver of LAPACK reads rcond in its own way, and CUDA ignores it.": r"^linalg_lstsq",
 }
 """By reason, a pattern of the names of operators whose numbers have no oracle."""

@@ -61,6 +61,9 @@ def _by_channel(numbers: Sequence[float], dtype: DType | None = None) -> Maker:
 
 def _bins(count: int) -> Maker:
     def make(place: Place) -> Argument:
+        edges = _vector(*(0.75 * at - 1 for at in range(count + 1)))(place)
+        if place.takes & {Takes.TENSOR, Takes.TENSORS}:
+            return edges if Takes.TENSOR in place.takes else ListOf((edges,) * place.shape[-1])
         return ListOf((count,) * place.shape[-1]) if Takes.INTS in place.takes else count
 
     return make
@@ -114,7 +117,20 @@ _ROLES: Mapping[str, Roles] = {
     },
     "learnable_per_channel": _SCALED
     | {"scale": [_by_channel((0.3, 2, 0.25))], "zero_point": [_by_channel((1, 0, 3))]},
+    "moving_avg": _SCALED
+    | {
+        "observer_on": [_vector(1, dtype=INT64)],
+        "fake_quant_on": [_vector(0, dtype=INT64), _vector(1, dtype=INT64)],
+        "running_min": [_vector(-0.75, dtype=FLOAT32)],
+        "running_max": [_vector(1.5, dtype=FLOAT32)],
+        "scale": [_vector(1, dtype=FLOAT32)],
+        "zero_point": [_vector(0, dtype=INT32)],
+        "averaging_const": (0.3, 0.01, 1, 0),
+        "ch_axis": (0,),
+        "per_row_fake_quant": (False,),
+    },
     "^histogram$": {
+        "bins": (_bins(4), _bins(1), _bins(7)),
         "range": (ListOf((-0.3, 2.0)), None, ListOf((0.1, 0.3)), ListOf((-2.0, 2.0))),
         "weight": (None, _tensor(_POSITIVE)),
     },

@@ -74,6 +74,7 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
 
 _SHAPES: Mapping[str, Sequence[Shape]] = {
     "_window|fftfreq": ((),),
+    "moving_avg": ((2, 3), (1,), (35,)),
     "segment_reduce": ((5,), (5, 2)),
     "_pad_packed": ((5,),),
     "_pad_enum": ((2, 3), (1,)),
@@ -171,6 +172,8 @@ def is_number(op: Op, parameter: Parameter) -> bool:
 def choices(op: Op, parameter: Parameter) -> Sequence[Argument | Maker]:
     """Nothing for an argument that follows from the others."""
     name, takes = parameter.name, parameter.takes
+    if name == "ord" and Takes.STR in takes:
+        return "nuc", "fro"
     if own := roles_of(op.name).get(name):
         return own
     if parameter.is_written or takes == {Takes.TENSOR}:
@@ -209,7 +212,7 @@ def arguments(
     for place, parameter in enumerate(way.overload.parameters):
         name, takes = parameter.name, parameter.takes
         value = chosen.get(name, _size(name, shape))
-        if name.startswith("running_"):
+        if name in ("running_mean", "running_var"):
             # Both or neither, and evaluation needs them.
             is_training = chosen.get("training", chosen.get("use_input_stats"))
             value = chosen.get("running_mean", GIVEN) if is_training else GIVEN

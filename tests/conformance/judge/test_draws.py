@@ -63,3 +63,39 @@ class Flat(list):
         return self
 
     tolist = flatten
+
+
+@pytest.mark.parametrize(
+    ("call", "right", "wrong"),
+    [
+        ("normal_(-1000, 0.001)", -1000.001, 0.5),
+        ("normal_(0, 1e38)", math.inf, math.nan),
+        ("exponential_(1)", 0.0, -1.0),
+        ("exponential_(1e6)", 1e-6, 1.0),
+        ("geometric_(0.999)", 2.0, 30.0),
+        ("log_normal_(-3, 0.001)", 0.0498, 1.0),
+        ("cauchy_(-7, 1e-30)", -7.0, 0.0),
+        ("random_(3, 7)", 6.0, 7.0),
+        ("random_(3, 7)", 3.0, 3.5),
+        ("random_(0, 100)", 99.0, 100.0),
+    ],
+)
+def test_one_element_shows_a_parameter_that_is_ignored(cpu, call, right, wrong):
+    assert judged(cpu, call, [right])[1].outcome == "pass"
+    assert judged(cpu, call, [wrong])[1].outcome == "new"
+
+
+@pytest.mark.parametrize(
+    ("elements", "outcome"),
+    [
+        ([0.0] * 1536 + [8.0] * 512, "pass"),
+        ([0.0] * 512 + [8.0] * 1536, "new"),
+        ([0.0] * 1536 + [2.0] * 512, "new"),
+    ],
+    ids=["right", "keeps with the chance of dropping", "does not scale"],
+)
+def test_a_dropout_is_held_to_its_share_and_its_scale(cpu, elements, outcome):
+    case = case_of("x = torch.tensor([2.0] * 2048)  # input\ntorch.dropout_(x, 0.75, True)")
+    (snapshot,) = cpu.executor.run_one(case)
+    forged = Snapshot(0, snapshot.result, {0: b"".join(map(FLOAT32.pack, elements))})
+    assert cpu.judge.judge(case, [forged]).outcome == outcome

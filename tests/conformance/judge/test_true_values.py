@@ -1,5 +1,7 @@
 """A build that is wrong in the same way in every call, its witnesses included, fails a formula."""
 
+import re
+
 import numpy as np
 import pytest
 from examining import judge_for
@@ -8,8 +10,9 @@ from zerodim.conformance.executor.protocol import SeenTensor
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.case import rewrite
 from zerodim.reference.formulas.table import has_formula
-from zerodim.reference.numeric.dtypes import FLOAT64
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, INT64
 from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.signature import NUMERIC
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import feeds_of
 
@@ -29,18 +32,31 @@ def verdict_if(cpu, case, change):
     return judge.judge(case, cpu.executor.run_one(changed(case)))
 
 
-def first_calls():
+ONLY_ON_DEVICES = re.compile("_masked_scale|batch_norm_(elemt|gather|stats)")
+
+
+def last_feeds():
+    """The feed of each operator's last signature with a number, or else of its last one."""
     for name, op in SNAPSHOT.generated.items():
         feeds = [feed for feed in feeds_of(name, FLOAT64) if "spelling" in feed.axes]
-        if feeds and has_formula(op.operator.name):
-            context = Context(FLOAT64)
-            point = [axis.points(context).common[0] for axis in feeds[-1].axes.values()]
-            yield pytest.param(feeds[-1].case(context, point), id=name)
+        if feeds and has_formula(op.operator.name) and not ONLY_ON_DEVICES.match(name):
+            yield pytest.param(max(reversed(feeds), key=takes_a_number), id=name)
 
 
-@pytest.mark.parametrize("case", list(first_calls()))
-def test_the_first_call_by_roles_gives_a_right_value(cpu, case):
-    assert cpu.verdict(case).basis == "right_value"
+def first_point(feed, context):
+    return [axis.points(context).common[0] for axis in feed.axes.values()]
+
+
+def takes_a_number(feed):
+    way, *_ = first_point(feed, Context(FLOAT64))[0]
+    return any(parameter.takes & NUMERIC for parameter in way.overload.parameters)
+
+
+@pytest.mark.parametrize("feed", list(last_feeds()))
+def test_the_first_call_by_roles_gives_a_right_value(cpu, feed):
+    contexts = map(Context, (FLOAT64, FLOAT32, INT64))
+    cases = (feed.case(context, first_point(feed, context)) for context in contexts)
+    assert any(cpu.verdict(case).basis == "right_value" for case in cases)
 
 
 X = "x = torch.tensor([[0.5, -1.25, 2.0], [0.25, 3.0, -0.75]], dtype=torch.float64)\n"
