@@ -17,7 +17,6 @@ from zerodim.conformance.known.registry import (
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, one_of
 from zerodim.reference.arithmetic.formulas import Term, formula
 from zerodim.reference.laws.pointwise import ElementRow, as_alone
-from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed, margin, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType, Number
@@ -131,13 +130,6 @@ def _doubled_first(alone: float, dtype: DType, x: float, *_: Number) -> list[flo
         return None
     return [math.nan if x == math.inf else math.inf]
 
-
-def _is_fused_gelu(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
-    is_gelu = call.operator.name == "_addmm_activation" and call.arguments.get("use_gelu")
-    return bool(is_gelu) and not given.centre.real < math.inf
-
-
-GELU_OVERFLOWS.gives(as_plainly, one_of((math.inf, math.nan)), _is_fused_gelu)
 
 SGN_OF_SUBNORMAL = _lanes(
     "sgn-of-subnormal-depends-on-size",

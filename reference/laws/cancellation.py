@@ -33,17 +33,9 @@ _TERMS: dict[str, Callable[..., float]] = {
 CANCELS = Latitude(
     "law.cancellation",
     f"For {', '.join(_TERMS)}, the {EPSILONS} epsilons are of the largest term in the formula, "
-    "and a zero has either sign. The gelu of _addmm_activation is held only to its formula.",
+    "and a zero has either sign.",
     standard("IEEE 754: each term is rounded, and their difference keeps the errors of both."),
 )
-
-
-def ends_in_gelu(machine: Machine, call: BoundCall) -> bool:
-    """Its largest term is then in no operand."""
-    if not call.arguments.get("use_gelu"):
-        return False
-    machine.apply(CANCELS)
-    return True
 
 
 def widened(

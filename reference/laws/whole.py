@@ -4,7 +4,7 @@ import math
 
 from zerodim.reference.allowed import ANYTHING, Element, one_of
 from zerodim.reference.case import Case, Ref, TensorInput, window_of
-from zerodim.reference.laws import accuracy, cancellation, corrections
+from zerodim.reference.laws import accuracy, corrections
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.laws.true_results import TrueResults, true_results
@@ -23,7 +23,7 @@ from zerodim.reference.machine import Answer, Machine, Refused, Silent
 from zerodim.reference.numeric.dtypes import BOOL, DTYPES, DType
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.tags import Tag
-from zerodim.reference.rules import Latitude, Rule, agreement, documented, rule
+from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Tensor, Value
@@ -32,6 +32,14 @@ STATISTICS = Latitude(
     "law.running-statistics",
     "In training, a normalisation may write its running statistics, whatever its schema says.",
     documented("The documentation of torch.nn.BatchNorm1d."),
+)
+BY_BLAS = Latitude(
+    "law.blas-output",
+    "With an output that is not contiguous, _addmm_activation is held only to its formula.",
+    observed(
+        "The output's layout decides which factor BLAS scales by alpha, and so what an infinity "
+        "meets. It also chooses the kernel of gelu, which cancels."
+    ),
 )
 
 
@@ -104,8 +112,9 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
         if type(part) is not TensorInput:
             return Witnessed(part, 0.0, witness, place_of(path)) if type(part) is float else part
         dtype, shape = DTYPES[part.dtype], () if is_lifted else part.shape
-        if (due := true.form_of(path, dtype, shape)) != (dtype, shape):
-            # The witness is wrong itself, so only the formula is left.
+        due = true.form_of(path, dtype, shape)
+        if due != (dtype, shape) or _is_laid_out_for_blas(machine, call, output):
+            # The witness is no standard, so only the formula is left.
             count = math.prod(due[1])
             values = true.of_output(path, count, due[0]) or [ANYTHING] * count
             return delivered(machine, call, *due, values, output)
@@ -115,6 +124,13 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
         return delivered(machine, call, dtype, shape, elements, output)
 
     return result(answer, ())
+
+
+def _is_laid_out_for_blas(machine: Machine, call: BoundCall, output: Output) -> bool:
+    out = output.tensor
+    if call.operator.name != "_addmm_activation" or out is None:
+        return False
+    return not layout.is_contiguous(out.shape, out.strides) and machine.takes(BY_BLAS)
 
 
 def _elements(
@@ -137,8 +153,6 @@ def _elements(
         return accuracy.allowed_elements(machine, call, witness, path, (on_cpu, own), law)
     of_cpu = accuracy.witnessed(witness, path, on_cpu, of_target=False)
     of_target = accuracy.own_elements(machine, witness, path, on_cpu, own)
-    if cancellation.ends_in_gelu(machine, call):
-        of_target = [None] * len(values)
     elements = []
     for value, given, alone in zip(values, of_cpu, of_target, strict=True):
         allowed = as_true(machine, call, (), value, dtype)

@@ -134,10 +134,12 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
         "others": _ARRANGEMENTS,
     }
     axes |= {f"{name}=": axis for name, axis in options.items()}
-    dtypes = (
-        (*FLOATS, COMPLEX64, COMPLEX128) if (op.name, Over.COMPLEX_ARRAYS) in FORMULAS else FLOATS
-    )
-    return Feed(op.name, build, axes, dtypes, (FLOAT32, FLOAT64), 0.2, "", is_pairwise=True)
+    dtypes, required = list(FLOATS), [FLOAT32, FLOAT64]
+    if roles.takes_integers(op):
+        dtypes = required = [INT64]
+    elif (op.name, Over.COMPLEX_ARRAYS) in FORMULAS:
+        dtypes += COMPLEX64, COMPLEX128
+    return Feed(op.name, build, axes, dtypes, required, 0.2, "", is_pairwise=True)
 
 
 class Holder(NamedTuple):

@@ -182,6 +182,8 @@ def choices(op: Op, parameter: Parameter) -> Sequence[Argument | Maker]:
         return GIVEN, None
     if name == "p" and not is_number(op, parameter):
         return 2, 1
+    if takes_integers(op) and is_number(op, parameter):
+        return 3, 1, 0, -2, 64
     if name in _CHOICES:
         return _CHOICES[name]
     if Takes.BOOL in takes:

@@ -38,7 +38,8 @@ ONLY_ON_DEVICES = re.compile("_masked_scale|batch_norm_(elemt|gather|stats)")
 def last_feeds():
     """The feed of each operator's last signature with a number, or else of its last one."""
     for name, op in SNAPSHOT.generated.items():
-        feeds = [feed for feed in feeds_of(name, FLOAT64) if "spelling" in feed.axes]
+        every = (*feeds_of(name, INT64), *feeds_of(name, FLOAT64))
+        feeds = [feed for feed in every if "spelling" in feed.axes]
         if feeds and has_formula(op.operator.name) and not ONLY_ON_DEVICES.match(name):
             yield pytest.param(max(reversed(feeds), key=takes_a_number), id=name)
 
