@@ -11,7 +11,7 @@ from zerodim.reference.formulas.intervals import Interval
 from zerodim.reference.formulas.values import bounded
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import BOOL
-from zerodim.reference.operations.random_fills import require_quartiles
+from zerodim.reference.operations.random_fills import DRAWN, require_quartiles
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, documented, observed
 from zerodim.reference.semantics import memory
@@ -53,6 +53,7 @@ def _alpha(x: Interval, p: float) -> tuple[Interval, Interval]:
 def _elements(
     machine: Machine, input: Tensor, p: float, outcomes: Outcomes, by_channel: bool
 ) -> list[Element]:
+    machine.apply(DRAWN)
     dtype = input.dtype
 
     def both(x: float) -> list[Element]:

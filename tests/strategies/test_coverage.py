@@ -88,8 +88,13 @@ def test_every_rule_is_exercised(met, cpu):
         cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 300)
     for op in ("normalize", "softsign", "batch_norm", "mse_loss"):
         cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 70)
-    for op in ("_fused_sgd_", "_amp_update_scale_"):
+    for op in (
+        *("_fused_sgd_", "_amp_update_scale_", "histc", "pinverse", "hamming_window", "_pad_enum"),
+        *("segment_reduce", "fake_quantize_per_channel_affine"),
+    ):
         cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 1)
+    for op in ("_addmm_activation", "_standard_gamma_grad"):
+        cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 100)
     cases.append(parse("torch.sin(torch.ones(1), out=torch.ones(1).double())").case)
     cases.append(
         parse("x = torch.ones(2, 1)\ntorch.batch_norm_update_stats(x, x[0], x[1], 0.5)").case
