@@ -41,7 +41,7 @@ class Takes(Enum):
         return self not in _CLASSES or type(value) in _CLASSES[self]
 
 
-NUMERIC = frozenset({Takes.SCALAR, Takes.SCALARS, Takes.FLOAT, Takes.FLOATS})
+NUMBER_KINDS = frozenset({Takes.SCALAR, Takes.SCALARS, Takes.FLOAT, Takes.FLOATS})
 """The kinds of a parameter that takes a number, or several."""
 
 _ITEMS = {kind: Takes(kind.value[:-2]) for kind in Takes if kind.value.endswith("[]")}

@@ -17,7 +17,7 @@ from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, FLOAT64, INT64,
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.signature import NUMERIC, Overload, Parameter, Takes
+from zerodim.reference.signature import NUMBER_KINDS, Overload, Parameter, Takes
 from zerodim.reference.tensor import Tensor, flattened
 from zerodim.strategies.arguments import companion
 from zerodim.strategies.boundaries import INF, NAN
@@ -59,7 +59,7 @@ _SETTINGS: dict[str, Argument] = {
 
 
 def scalars_of(overload: Overload) -> list[str]:
-    return [parameter.name for parameter in overload.parameters if parameter.takes & NUMERIC]
+    return [parameter.name for parameter in overload.parameters if parameter.takes & NUMBER_KINDS]
 
 
 def telling_calls(op: str, dtype: str) -> list[Case]:

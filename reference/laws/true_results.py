@@ -20,7 +20,7 @@ from zerodim.reference.rules import Latitude, Rule, documented, observed, rule, 
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import result_type
-from zerodim.reference.signature import NUMERIC, Takes
+from zerodim.reference.signature import NUMBER_KINDS, Takes
 from zerodim.reference.tensor import Tensor, Value
 
 _ORDERS = ("p", "ord")
@@ -175,11 +175,11 @@ def _read(machine: Machine, call: BoundCall, name: str, value: Value, form: Floa
             return Array(value.shape, real)
         return Array(value.shape, real, [_held(_moderate(z.imag, form), form) for z in numbers])
     takes = call.overload.by_name[name].takes
-    if isinstance(value, list | tuple) and takes & {Takes.TENSORS, *NUMERIC}:
+    if isinstance(value, list | tuple) and takes & {Takes.TENSORS, *NUMBER_KINDS}:
         return [_read(machine, call, name, item, form) for item in value]
     if isinstance(value, complex):
         raise NoFormula
-    if isinstance(value, int | float) and takes & NUMERIC:
+    if isinstance(value, int | float) and takes & NUMBER_KINDS:
         if name == "eps" and working(form).smallest_normal < value < 1:
             return float(value)
         return value if name in _ORDERS and math.isinf(value) else _moderate(value, form)

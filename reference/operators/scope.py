@@ -6,7 +6,7 @@ from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.operators.op import Model
 from zerodim.reference.operators.schemas import kinds_taken
 from zerodim.reference.operators.tags import Tag
-from zerodim.reference.signature import NUMERIC
+from zerodim.reference.signature import NUMBER_KINDS
 
 _NOTHING_MOVES = "It updates no running statistics."
 _ONLY_BACKWARD = "It scales only the gradients, which the backward operator gives."
@@ -49,7 +49,7 @@ def without_oracle(catalogue: Catalogue) -> list[str]:
     return [
         name
         for name, op in catalogue.ops.items()
-        if kinds_taken(catalogue.operators[name].overloads) & NUMERIC
+        if kinds_taken(catalogue.operators[name].overloads) & NUMBER_KINDS
         and not (isinstance(op.oracle, Model) or (op.is_lawful and Tag.FORMULA in op.tags))
     ]
 

@@ -8,7 +8,7 @@ from zerodim.reference.operators.scope import (
     without_oracle,
 )
 from zerodim.reference.operators.tags import Tag
-from zerodim.reference.signature import NUMERIC
+from zerodim.reference.signature import NUMBER_KINDS
 
 
 def test_every_operator_with_a_number_has_a_model_a_formula_or_a_reason():
@@ -28,4 +28,4 @@ def test_each_reason_is_needed():
 def test_each_number_without_effect_exists():
     for name, parameter in WITHOUT_EFFECT:
         owns = (own.by_name.get(parameter) for own in SNAPSHOT.operators[name].overloads)
-        assert any(own and own.takes & NUMERIC for own in owns), (name, parameter)
+        assert any(own and own.takes & NUMBER_KINDS for own in owns), (name, parameter)

@@ -12,7 +12,7 @@ from zerodim.reference.case import rewrite
 from zerodim.reference.formulas.table import has_formula
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, INT64
 from zerodim.reference.operators.catalogue import SNAPSHOT
-from zerodim.reference.signature import NUMERIC
+from zerodim.reference.signature import NUMBER_KINDS
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import feeds_of
 
@@ -50,7 +50,7 @@ def first_point(feed, context):
 
 def takes_a_number(feed):
     way, *_ = first_point(feed, Context(FLOAT64))[0]
-    return any(parameter.takes & NUMERIC for parameter in way.overload.parameters)
+    return any(parameter.takes & NUMBER_KINDS for parameter in way.overload.parameters)
 
 
 @pytest.mark.parametrize("feed", list(last_feeds()))

@@ -27,7 +27,7 @@ from zerodim.reference.operators.calling import run
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout
-from zerodim.reference.signature import NUMERIC, Takes
+from zerodim.reference.signature import NUMBER_KINDS, Takes
 from zerodim.reference.tensor import Tensor
 from zerodim.strategies.boundaries import held_by
 
@@ -35,7 +35,7 @@ from zerodim.strategies.boundaries import held_by
 def scalar_arguments(operator):
     overloads = SNAPSHOT.operators[operator].overloads
     parameters = (parameter for overload in overloads for parameter in overload.parameters)
-    return list(dict.fromkeys(each.name for each in parameters if each.takes & NUMERIC))
+    return list(dict.fromkeys(each.name for each in parameters if each.takes & NUMBER_KINDS))
 
 
 def strikes(sabotage, case):
