@@ -121,14 +121,15 @@ def _by_the_power(machine: Machine, call: BoundCall, *others: object) -> list[El
         return []
     if not (input.dtype.is_inexact and isinstance(order := 2 if order is None else order, NUMBERS)):
         return []
-    form, size = working(input.dtype.form), float(abs(memory.item(machine, input)))
+    dtype = given if isinstance(given := call.arguments.get("dtype"), DType) else input.dtype
+    form, size = working(dtype.form), float(abs(memory.item(machine, input)))
     exponent = round_to(order.real, form)
     power = round_to(ieee.power(size, exponent), form)
     if not order or (form.smallest_normal <= power <= form.largest and power != 1):
         return []
     root = ieee.power(power, round_to(ieee.divide(1.0, exponent), form))
-    error = 4 * input.dtype.form.epsilon * root
-    return [near(root, error, input.dtype.real) if 0 < root < math.inf else root]
+    error = 4 * dtype.form.epsilon * root
+    return [near(root, error, dtype.real) if 0 < root < math.inf else root]
 
 
 @ZERO_DIM_NORM.swaps(as_plainly, _by_the_power)

@@ -24,6 +24,7 @@ from zerodim.reference.signature import NUMBER_KINDS, Takes
 from zerodim.reference.tensor import Tensor, Value
 
 _ORDERS = ("p", "ord")
+_OF_LOGARITHMS = ("kl_div", "poisson_nll_loss")
 _PROMOTING = ("dist", "l1_loss", "mse_loss", "smooth_l1_loss")
 _OF_INFINITIES = (
     *_PROMOTING,
@@ -60,6 +61,16 @@ NOT_FINITE = Rule(
     f"elements is NaN, in {', '.join(sorted(_OF_NAN))}. Infinite elements also go through the "
     f"formulas of {', '.join(sorted(_OF_INFINITIES))}.",
     standard("IEEE 754, for each step of the documented formula."),
+)
+OF_INTEGERS = Latitude(
+    "formula.integer-operands",
+    "A formula that is not pointwise does not cover an operand of 8-bit integers, unless that is a "
+    f"mask. {' and '.join(_OF_LOGARITHMS)} may take the logarithm of integers in the default "
+    "dtype.",
+    observed(
+        "These call one operator for each step, and each promotes only its own operands. So the "
+        "negative of a uint8 target, or the difference of two coordinates, wraps around."
+    ),
 )
 FORM = Rule(
     "formula.dtype-and-shape",
@@ -138,6 +149,9 @@ def true_results(machine: Machine, call: BoundCall, dtypes: Sequence[DType]) -> 
     due = _dtype(machine, call) if formula and formats else None
     if not (formula and formats) or (due and due.is_complex != is_complex):
         return TrueResults()
+    if name in _OF_LOGARITHMS and not all(dtype.is_inexact for dtype in operands):
+        machine.apply(OF_INTEGERS)
+        formats.append(machine.default_dtype.form)
     form = steps_in(machine, call, formats)
     machine.apply(MODERATE)
     try:
@@ -168,6 +182,9 @@ def _dtype(machine: Machine, call: BoundCall) -> DType | None:
 def _read(machine: Machine, call: BoundCall, name: str, value: Value, form: FloatFormat) -> object:
     if type(value) is Tensor:
         if value.numel > MOST_ELEMENTS:
+            raise NoFormula
+        if value.dtype.is_integer and value.dtype.size == 1 and value.numel and name != "mask":
+            machine.apply(OF_INTEGERS)
             raise NoFormula
         numbers = memory.read(machine, value)
         real = [_element(machine, call, number.real, form) for number in numbers]

@@ -30,7 +30,9 @@ DROPOUT = Rule(
 COPY = Latitude(
     "random.idle-dropout",
     "A dropout that changes nothing may give its input, or a copy.",
-    observed("Eager PyTorch gives the input, and its decomposition a copy."),
+    observed(
+        "Eager dropout gives the input and native_dropout a copy. Decomposed, it is the reverse."
+    ),
 )
 
 _SATURATED = 1.7580993408473766
@@ -124,12 +126,13 @@ def native_dropout(
 ) -> tuple[Tensor, Tensor]:
     if not (0 <= p <= 1 and input.dtype.is_float and input.dtype.size > 1 and input.numel):
         raise NotModelled("native_dropout with arguments that dropout would not pass to it")
-    if train is False or not p:
+    is_idle = train is False or not p
+    if is_idle:
         elements, kept = memory.expected(machine, input), [True]
     else:
         elements = _elements(machine, input, p, _plain, by_channel=True)
         kept = [False] if p == 1 else [False, True]
-    return (
-        deliver(machine, Output(), [input], input.shape, input.dtype, elements),
-        deliver(machine, Output(), [input], input.shape, BOOL, [one_of(kept)] * input.numel),
-    )
+    mask = deliver(machine, Output(), [input], input.shape, BOOL, [one_of(kept)] * input.numel)
+    if is_idle and machine.takes(COPY):
+        return input, mask
+    return deliver(machine, Output(), [input], input.shape, input.dtype, elements), mask

@@ -95,6 +95,7 @@ def test_every_rule_is_exercised(met, cpu):
         cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 1)
     for op in ("_addmm_activation", "_standard_gamma_grad"):
         cases += matrix_cases(op, context._replace(dtype=DTYPES["float32"]), 100)
+    cases.append(parse("torch.trapezoid(torch.ones(2), torch.ones(2, dtype=torch.uint8))").case)
     cases.append(parse("torch.sin(torch.ones(1), out=torch.ones(1).double())").case)
     cases.append(
         parse("x = torch.ones(2, 1)\ntorch.batch_norm_update_stats(x, x[0], x[1], 0.5)").case
