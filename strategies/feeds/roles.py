@@ -96,7 +96,8 @@ _OF_PROBABILITIES = re.compile("binary_cross_entropy|kl_div|poisson")
 
 def _tensor(dtype: DType, shape: Shape, numbers: Sequence[float], turn: int = 0) -> TensorInput:
     if not dtype.is_inexact:
-        numbers = [round(4 * number) if number % 1 else number for number in numbers]
+        finite = filter(math.isfinite, numbers)
+        numbers = [round(4 * number) if number % 1 else number for number in finite]
     held = all_held(dtype, rotated(numbers, turn)) or [1]
     if dtype.is_complex:
         held = [complex(x.real, y.real) for x, y in zip(held, rotated(held, 1), strict=True)]
