@@ -9,7 +9,7 @@ from zerodim.reference.case import TARGET, Argument, ListOf, Symbol
 from zerodim.reference.numeric.dtypes import FLOAT32, INT32, INT64, UINT8, DType
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Takes
-from zerodim.strategies.boundaries import nearest_element
+from zerodim.strategies.boundaries import all_held
 from zerodim.strategies.tensors import listed
 
 
@@ -36,7 +36,7 @@ def _tensor(
 ) -> Maker:
     def make(place: Place) -> Argument:
         own = dtype or place.dtype
-        return listed(own, shape(place.shape), [nearest_element(own, x) for x in numbers])
+        return listed(own, shape(place.shape), all_held(own, numbers) or [1])
 
     return make
 
