@@ -32,8 +32,9 @@ from zerodim.reference.operations.gathering import cat
 from zerodim.reference.operations.products import Factors, added
 from zerodim.reference.operations.reductions import mean_dtype
 from zerodim.reference.operators.binding import BoundCall
-from zerodim.reference.semantics import memory
+from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import checked
+from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.signature import Output
@@ -58,6 +59,67 @@ fails(
     ),
     Cause.ASSERTION,
 )
+
+HOST_END = Deviation(
+    "cuda-lerp-asserts-on-host-operand",
+    "On CUDA, lerp and smooth_l1_loss fail an internal assertion on a zero-dim CPU operand",
+    "lerp takes such a weight, and mse_loss raises an ordinary error. The kernels lift no scalar.",
+    'x = torch.ones(2, device="cuda")\ntorch.lerp(x, torch.tensor(1.0, device="cpu"), 0.5)',
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _is_split(tensors: Sequence[Tensor]) -> bool:
+    on_cpu = [tensor for tensor in tensors if tensor.on_cpu]
+    return 0 < len(on_cpu) < len(tensors) and not any(tensor.shape for tensor in on_cpu)
+
+
+HOST_END.refuses(
+    common_device,
+    Cause.ASSERTION,
+    lambda machine, inputs, _: (
+        machine.operation == "lerp"
+        and _is_split(inputs)
+        and any(tensor.on_cpu for tensor in inputs[:2])
+    ),
+)
+fails(
+    HOST_END,
+    ["smooth_l1_loss", "smooth_l1_loss_backward"],
+    lambda _, call: _is_split(list(call.tensors.values())),
+    Cause.ASSERTION,
+)
+
+STRIDED_GRADIENT = Deviation(
+    "cuda-nll-loss-gradient-is-lost",
+    "On CUDA, the gradient of nll_loss is all zeros in an output that is not contiguous",
+    "The CPU writes it there. The kernel zeroes the output, and then writes to a copy of it.",
+    "x, out = torch.ones(3), torch.ones(6)[::2]\n"
+    "torch.ops.aten.nll_loss_backward(x[0], x, torch.tensor(1), None, 1, -1, x[0], grad_input=out)",
+    site=CUDA_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+def _has_strided_gradient(machine: Machine, call: BoundCall, *others: object) -> bool:
+    output = others[-1]
+    assert isinstance(output, Output)
+    out = output.tensor if call.operator.name == "nll_loss_backward" else None
+    return out is not None and not layout.is_contiguous(out.shape, out.strides)
+
+
+@STRIDED_GRADIENT.swaps(delivered, _has_strided_gradient)
+def _only_zeroed(
+    machine: Machine,
+    call: BoundCall,
+    dtype: DType,
+    shape: Shape,
+    elements: Sequence[Element],
+    output: Output,
+) -> Tensor:
+    return delivered.right(machine, call, dtype, shape, [0.0] * len(elements), output)
+
 
 CONVOLUTION = Deviation(
     "cuda-convolution-of-zero-dim-crashes",

@@ -23,7 +23,9 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
+from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.operators.binding import BoundCall
+from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, documented, observed
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -81,10 +83,13 @@ NO_STANDARD = Latitude(
     "law.no-standard",
     "On any target but eager CPU, nothing is specified for a _cast_ of a float that the integer "
     "dtype cannot hold, a batch norm of no elements, a group norm of an infinity, the gradient of "
-    "a softmax at -0.0, or that of _masked_softmax at a zero-dim tensor.",
+    "a softmax at -0.0, or that of _masked_softmax at a zero-dim tensor. Nor is it for a batch norm "
+    "whose parameters do not fit its channels, or where a formula does not cover a call because of "
+    "a NaN or a number out of float32's range, or of complex and real operands of two precisions.",
     observed(
         "C++ leaves the cast undefined. In the others the CPU's answer is an accident of its "
-        "loops: a mean of NaN for one infinity, or shape (1,) for a zero-dim gradient."
+        "loops: a mean of NaN for one infinity, or shape (1,) for a zero-dim gradient. It reads past "
+        "parameters that are too small, and keeps some steps in float64 where CUDA has float32."
     ),
 )
 
@@ -211,12 +216,24 @@ def _indices(machine: Machine, call: BoundCall, on_cpu: Answer, own: Answer) -> 
     return own if is_alike and len(set(named)) == len(named) else on_cpu
 
 
+def _is_beyond_its_formula(call: BoundCall) -> bool:
+    numbers = (value for value in call.arguments.values() if type(value) is float and value)
+    if not all(SINGLE.smallest <= abs(x) <= SINGLE.largest or math.isinf(x) for x in numbers):
+        return True
+    dtypes = {tensor.dtype for tensor in call.tensors.values() if tensor.dtype.is_inexact}
+    return any(dtype.is_complex for dtype in dtypes) and len({dtype.real for dtype in dtypes}) > 1
+
+
 def _has_no_standard(machine: Machine, call: BoundCall) -> bool:
     name, first = call.operator.name, next(iter(call.tensors.values()), None)
     if first is None:
         return False
+    if Tag.FORMULA in call.op.tags and _is_beyond_its_formula(call):
+        return True
     if "batch_norm" in name:
-        return not first.numel
+        shapes = {tensor.shape for tensor in call.tensors.values()}
+        is_misshapen = "backward" not in name and not shapes <= {first.shape, first.shape[1:2]}
+        return not first.numel or is_misshapen
     if name == "_masked_softmax_backward":
         return not first.shape
     if not first.dtype.is_float:

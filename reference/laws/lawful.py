@@ -24,6 +24,12 @@ BY_DEVICE = Latitude(
         "few. The others keep a tensor on the CPU, or have a buffer only there."
     ),
 )
+HOST_OPERAND = Latitude(
+    "law.host-operand",
+    "On a device, a pointwise operator with a formula may refuse a zero-dim CPU operand. If it "
+    "takes one, the result is the same as with that operand on the device.",
+    observed("Most binary kernels of CUDA take one, and no document says which."),
+)
 
 
 @rule(
@@ -35,6 +41,10 @@ BY_DEVICE = Latitude(
 def lawful(machine: Machine, call: BoundCall, output: Output) -> Value:
     # An optimizer takes its learning rate from the CPU, wherever its parameters are.
     placed = [value for name, value in call.arguments.items() if name != "lr"]
+    if _has_host_operand(call, output):
+        if machine.takes(HOST_OPERAND):
+            raise Refusal(HOST_OPERAND, Cause.ANY, "a zero-dim operand is on the CPU")
+        placed = [value._replace(on_cpu=False) for value in call.tensors.values()]
     if not _is_plain(machine, [*placed, output.tensor]):
         raise no_opinion(machine)
     for tensor in call.tensors.values():
@@ -46,6 +56,15 @@ def lawful(machine: Machine, call: BoundCall, output: Output) -> Value:
     )
     law = pointwise.by_element if is_pointwise and call.tensors else whole.as_a_whole
     return law(machine, call, output)
+
+
+def _has_host_operand(call: BoundCall, output: Output) -> bool:
+    on_cpu = [tensor for tensor in call.tensors.values() if tensor.on_cpu]
+    if not (0 < len(on_cpu) < len(call.tensors) and Tag.POINTWISE | Tag.FORMULA in call.op.tags):
+        return False
+    return not any(tensor.shape for tensor in on_cpu) and not (
+        output.tensor and output.tensor.on_cpu
+    )
 
 
 def _allow_for_the_device(machine: Machine, call: BoundCall) -> None:
