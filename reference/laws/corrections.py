@@ -82,14 +82,14 @@ TIES = Latitude(
 NO_STANDARD = Latitude(
     "law.no-standard",
     "On any target but eager CPU, nothing is specified for a _cast_ of a float that the integer "
-    "dtype cannot hold, a batch norm of no elements, a group norm of an infinity, the gradient of "
-    "a softmax at -0.0, or that of _masked_softmax at a zero-dim tensor. Nor is it for a batch norm "
-    "whose parameters do not fit its channels, or where a formula does not cover a call because of "
-    "a NaN or a number out of float32's range, or of complex and real operands of two precisions.",
+    "dtype cannot hold, a batch norm of no elements or with parameters that do not fit its "
+    "channels, a group norm of an infinity, the gradient of a softmax at -0.0, or that of "
+    "_masked_softmax at a zero-dim tensor. Nor is it where a formula that is not pointwise gets a "
+    "NaN for a number, a number out of float32's range, or complex operands of two precisions.",
     observed(
         "C++ leaves the cast undefined. In the others the CPU's answer is an accident of its "
-        "loops: a mean of NaN for one infinity, or shape (1,) for a zero-dim gradient. It reads past "
-        "parameters that are too small, and keeps some steps in float64 where CUDA has float32."
+        "loops: a mean of NaN for one infinity, or shape (1,) for a zero-dim gradient. It reads "
+        "past parameters that are too small, and keeps in float64 what CUDA has in float32."
     ),
 )
 
