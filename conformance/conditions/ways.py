@@ -49,7 +49,7 @@ def ways_of(failure: Failure) -> tuple[str, ...]:
         return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {result.first_line}"),)
     if kind == Symptom.WRONG_LAYOUT:
         return (_LAYOUT_WAYS[failure.mismatch.probe.aspect],)
-    if kind == Symptom.WRONG_VALUE and failure.step.call == TRAIN:
+    if kind == Symptom.WRONG_VALUE and failure.step.call == TRAIN and not failure.mismatch.elements:
         report = training_of(failure.step).report
         if report == "sharing" and type(result) is list:
             return (_pattern(f"sharing: {', '.join(map(str, result))}"),)

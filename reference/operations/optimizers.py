@@ -80,7 +80,8 @@ def plain_run(machine: Machine, training: Training) -> Training:
     "optim.precision",
     f"Two runs agree to {EPSILONS_A_STEP} epsilons of the largest magnitude for each step. The "
     "epsilon is that of the narrowest among the dtypes of the value and of the hyperparameters' "
-    "tensors. An integer tensor counts as the default dtype. Muon computes in bfloat16.",
+    "tensors. An integer tensor counts as the default dtype. Muon computes in bfloat16, "
+    "and LBFGS has an epsilon for each element.",
     agreement(
         "Each run rounds a value twice in a step, by half an epsilon. That leaves as much again "
         "for the dozen roundings of an update, which is a small part of the value."
@@ -100,6 +101,10 @@ def precision(machine: Machine, training: Training, dtype: DType) -> float:
         # Only the same kernels on the same momentum are sure to round alike.
         if machine.device != "cpu" or not names <= {"lr", "weight_decay"}:
             epsilons.append(BFLOAT16.form.epsilon)
+    if training.optimizer.name == "LBFGS" and training.report == "parameters":
+        # Its first step is lr over the sum of all gradients, and their difference cancels as much.
+        count = sum(len(reals_of(tensor)) for tensor in tensors_in(training.parameters))
+        return max(epsilons) * max(count, 1)
     return max(epsilons)
 
 

@@ -121,9 +121,11 @@ class _Loop:
                 "    saved = copy.deepcopy(optimizer.state_dict())",
                 "    optimizer.load_state_dict(saved)",
             ]
-            for name in ("scheduler", "scaler"):
-                if getattr(training, name):
-                    lines.append(f"    {name}.load_state_dict(copy.deepcopy({name}.state_dict()))")
+            for name in (name for name in ("scheduler", "scaler") if getattr(training, name)):
+                lines += [
+                    f"    saved_{name} = copy.deepcopy({name}.state_dict())",
+                    f"    {name}.load_state_dict(saved_{name})",
+                ]
         return lines
 
     def _update(self) -> list[str]:
@@ -182,6 +184,9 @@ class _Loop:
                 '[own for part in [*saved["state"].values(), *saved["param_groups"]] '
                 "for own in part.values()]"
             )
+        if training.reload and training.scheduler and training.steps > 1:
+            # Until the next step, get_last_lr may rightly return these.
+            held["the loaded dict"] += ' + saved_scheduler.get("_last_lr", [])'
         if training.scaler:
             held["the scale"] = '[getattr(scaler, "_scale", None)]'
         lines = [
