@@ -26,7 +26,7 @@ from zerodim.reference.arithmetic.reducers import mean_of
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import INT32, DType, Number
+from zerodim.reference.numeric.dtypes import FLOAT32, INT32, DType, Number
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operations.gathering import cat
 from zerodim.reference.operations.products import Factors, added
@@ -164,14 +164,17 @@ fails(
 fails(
     ASSERTS,
     BATCH_NORM_GRADIENTS,
-    lambda machine, call: "save_mean" not in call.tensors or lacks_statistics(machine, call),
+    lambda machine, call: (
+        sum(name.startswith("save") for name in call.tensors) < 2 or lacks_statistics(machine, call)
+    ),
     Cause.ASSERTION,
 )
 
 ZERO_POINT = Deviation(
     "cuda-zero-point-must-be-int32",
-    "On CUDA, fake_quantize_per_tensor_affine refuses a zero point in a float tensor",
-    "The CPU takes it.",
+    "On CUDA, fake_quantize_per_tensor_affine refuses a zero point in a tensor that is not "
+    "int32, and a scale in one that is not float32",
+    "The CPU takes them.",
     "x = torch.tensor(1.0)\ntorch.fake_quantize_per_tensor_affine(x, x, x, 0, 1)",
     searched=True,
     site=CUDA_AS_RUN,
@@ -180,7 +183,10 @@ ZERO_POINT = Deviation(
 fails(
     ZERO_POINT,
     ["fake_quantize_per_tensor_affine"],
-    lambda _, call: "zero_point" in call.tensors and call.tensors["zero_point"].dtype is not INT32,
+    lambda _, call: (
+        "zero_point" in call.tensors
+        and (call.tensors["zero_point"].dtype, call.tensors["scale"].dtype) != (INT32, FLOAT32)
+    ),
     Cause.DTYPE,
 )
 
