@@ -39,7 +39,7 @@ _NAN = 'float("nan")'
 
 GRADIENT_AT_NAN = _lanes(
     "gradient-at-nan-depends-on-size",
-    "At a NaN, the gradients of hardtanh, hardswish, logit and the shrinks depend on the place",
+    "At a NaN, the gradients of elu, hardtanh, hardswish, logit and the shrinks vary by place",
     "The vector loop and the loop for its tail test the input against its bounds with opposite "
     "comparisons. If either is NaN, one passes the gradient on, and the other gives 0 or NaN.",
     _at_two_sizes("torch.ops.aten.hardshrink_backward(torch.ones(()), {}, 0.5)", _NAN),
@@ -74,6 +74,21 @@ def _clamped_or_not(
     machine: Machine, call: BoundCall, row: ElementRow, given: Witnessed, dtype: DType
 ) -> Element:
     return one_of((0.0, _unclamped(dtype, *(number.real for number in row))))
+
+
+@may_give(GRADIENT_AT_NAN, ("elu_backward",))
+def _by_either_branch(
+    alone: float, dtype: DType, grad: float, alpha: Number, scale: Number, *others: Number
+) -> list[Element] | None:
+    x, passed = others[-1], (grad * scale).real
+    if x == x or not (dtype.is_float and math.isfinite(passed)):
+        return None
+    return [math.nan, Near(passed, margin(passed, dtype))]
+
+
+@may_give(GRADIENT_AT_NAN, ("logit_backward",))
+def _clamped_at_nan(alone: float, dtype: DType, grad: float, x: float, *_: Number) -> list[float]:
+    return [0.0, math.nan] if x != x and dtype.is_float else []
 
 
 @may_give(GRADIENT_AT_NAN, ("hardswish_backward",))

@@ -240,11 +240,10 @@ def _by_a_narrow_power(
 ) -> list[Element]:
     own, (x, exponent) = call.tensors["other"].dtype, row
     if dtype.is_complex:
-        # No formula says which of the two calls is right.
-        if dtype.real is not FLOAT64 or not size_of(exponent) < 1000:
+        if dtype.real is not FLOAT64 or not (own.is_inexact and size_of(exponent) < 1000):
             return []
         precise = x * 2.0**exponent
-        return [Near(precise, margin(precise, dtype) * max(size_of(exponent), 1))]
+        return [Near(precise, margin(precise, own) * max(size_of(exponent), 1))]
     if not (dtype.is_float and own.is_float) or own is dtype:
         return []
     power = round_to(ieee.power(2.0, exponent.real), own.form)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, one_of, sample
 from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.case import TensorInput
+from zerodim.reference.laws.true_results import true_results
 from zerodim.reference.laws.witnesses import elements_of, is_eager_cpu, margin, no_opinion, size_of
 from zerodim.reference.machine import Answer, Machine
 from zerodim.reference.numeric import ieee
@@ -81,12 +82,15 @@ TIES = Latitude(
 )
 NO_STANDARD = Latitude(
     "law.no-standard",
-    "On any target but eager CPU, nothing is specified for a _cast_ of a float that the integer "
+    "On any target but eager CPU, nothing is specified for a gradient of learnable fake "
+    "quantization that its formula does not cover, "
+    "a _cast_ of a float that the integer "
     "dtype cannot hold, a batch norm of no elements or with parameters that do not fit its "
     "channels, a group norm of an infinity, the gradient of a softmax at -0.0, or that of "
     "_masked_softmax at a zero-dim tensor. Nor is it where a formula that is not pointwise gets a "
     "NaN for a number, a number out of float32's range, or complex operands of two precisions.",
     observed(
+        "Fake quantization rounds a tie before or after it adds the zero point. "
         "C++ leaves the cast undefined. In the others the CPU's answer is an accident of its "
         "loops: a mean of NaN for one infinity, or shape (1,) for a zero-dim gradient. It reads "
         "past parameters that are too small, and keeps in float64 what CUDA has in float32."
@@ -234,6 +238,8 @@ def _has_no_standard(machine: Machine, call: BoundCall) -> bool:
         shapes = {tensor.shape for tensor in call.tensors.values()}
         is_misshapen = "backward" not in name and not shapes <= {first.shape, first.shape[1:2]}
         return not first.numel or is_misshapen
+    if name.startswith("_fake_quantize_learnable") and name.endswith("backward"):
+        return true_results(machine, call, ()).outputs is None
     if name == "_masked_softmax_backward":
         return not first.shape
     if not first.dtype.is_float:
