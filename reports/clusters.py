@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from zerodim.reports.causes import WHERE, are_one_problem, share_a_cause
-from zerodim.reports.columns import Place, cause_id, column_of, places, reach_of
+from zerodim.reports.columns import cause_id, column_of, places, reach_of
 from zerodim.reports.conditions import Condition, in_words, union
 from zerodim.reports.results import KINDS, STATUSES, Finding, Outcome, Severity, Symptom
 
@@ -87,13 +87,10 @@ def _are_one_finding(one: Finding, other: Finding) -> bool:
 
 
 def _joined(one: Finding, other: Finding) -> Finding:
-    counts: Counter[Place] = Counter()
-    for reach in (*one.reach, *other.reach):
-        counts[reach.op, reach.dtype] += reach.count
     return replace(
         min(one, other, key=lambda finding: (finding.rank, finding.case)),
         count=one.count + other.count,
-        reach=reach_of(counts),
+        reach=reach_of([*one.reach, *other.reach]),
         condition=union(one.condition, other.condition),
     )
 

@@ -1,8 +1,10 @@
 """A column is one target on one release: the unit that reports set side by side."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from zerodim.reports import digests
 from zerodim.reports.results import (
     JUDGED,
     STATUSES,
@@ -61,8 +63,14 @@ def places(finding: Finding) -> set[Place]:
     return {(reach.op, reach.dtype) for reach in finding.reach} or {(finding.op, finding.dtype)}
 
 
-def reach_of(counts: Counter[Place]) -> list[Reach]:
-    return [Reach(op, dtype, count) for (op, dtype), count in sorted(counts.items())]
+def reach_of(parts: Iterable[Reach]) -> list[Reach]:
+    """Their sum in each cell."""
+    totals: dict[Place, Reach] = {}
+    for part in parts:
+        total = totals.setdefault((part.op, part.dtype), Reach(part.op, part.dtype, 0))
+        total.count += part.count
+        total.failed = digests.joined(total.failed, part.failed, digests.MOST_FAILED)
+    return [totals[place] for place in sorted(totals)]
 
 
 def cause_id(finding: Finding) -> str:

@@ -1,8 +1,9 @@
 """What broke, what was fixed and what changed between two runs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from zerodim.reference.errors import BadInput
 from zerodim.reports.causes import share_a_cause
@@ -18,18 +19,19 @@ from zerodim.reports.columns import (
     is_supported,
     judged,
     only_refuses,
-    places,
 )
-from zerodim.reports.results import KINDS, Finding, Outcome, Results
+from zerodim.reports.digests import unpacked
+from zerodim.reports.results import KINDS, Finding, Outcome, Reach, Results, Run
 from zerodim.reports.text import listed, one_line
 
 HEADINGS = {
     "broke": "Broke",
     "fixed": "Fixed",
     "changed": "Changed",
-    "first-seen": "First seen, in cells that the old run did not judge",
-    "not-checked": "Not checked, since the new run did not finish all their cells",
+    "first-seen": "First seen, with no case that is known to have passed before",
+    "not-checked": "Not seen again, and not shown to be fixed",
 }
+_BY_CHANCE = "The runs drew different cases in part, so a rare finding may come or go by chance."
 
 
 @dataclass
@@ -63,7 +65,20 @@ class _Cause:
 
     example: Finding
     statuses: set[str] = field(default_factory=set)
-    places: set[Place] = field(default_factory=set)
+    counts: Counter[Place] = field(default_factory=Counter)
+    failed: set[tuple[Place, int]] = field(default_factory=set)
+    """Some of its cases, each as its cell and its digest."""
+
+    @property
+    def places(self) -> set[Place]:
+        return set(self.counts)
+
+    def add(self, finding: Finding) -> None:
+        self.statuses.add(finding.status)
+        for reach in finding.reach or [Reach(finding.op, finding.dtype, finding.count)]:
+            place = reach.op, reach.dtype
+            self.counts[place] += reach.count
+            self.failed.update((place, digest) for digest in unpacked(reach.failed))
 
     def change(self, category: str, detail: str) -> DiffEntry:
         title = f"{self.example.kind}: {title_of(self.example)}"
@@ -75,6 +90,7 @@ class _Side:
 
     def __init__(self, results: Results, column: Column) -> None:
         cells = {(cell.op, cell.dtype): cell for cell in results.cells if column_of(cell) == column}
+        self._cells = cells
         self.cases = {place: judged(cell) for place, cell in cells.items()}
         self.judged = {place for place, cases in self.cases.items() if cases}
         self.finished = {
@@ -92,13 +108,22 @@ class _Side:
         }
         self.refusing = {place for place, cell in cells.items() if only_refuses(cell)}
         self.returning = {place for place, cell in cells.items() if cell.returned}
-        self.dtypes = {dtype for _, dtype in cells}
+        self.passed = {place: cell.passed for place, cell in cells.items()}
         self.causes: dict[str, _Cause] = {}
         for finding in sorted(results.findings, key=lambda finding: KINDS.index(finding.kind)):
             if column_of(finding) == column:
-                cause = self.causes.setdefault(cause_id(finding), _Cause(finding))
-                cause.statuses.add(finding.status)
-                cause.places |= places(finding)
+                self.causes.setdefault(cause_id(finding), _Cause(finding)).add(finding)
+
+    @cached_property
+    def failing(self) -> dict[Place, Counter[str]]:
+        """For each cell, the cases that did not pass, by cause."""
+        counts: dict[Place, Counter[str]] = defaultdict(Counter)
+        for place, cell in self._cells.items():
+            counts[place][Outcome.UNSUPPORTED] = cell.counts.get(Outcome.UNSUPPORTED, 0)
+        for name, cause in self.causes.items():
+            for place, count in cause.counts.items():
+                counts[place][name] = count
+        return counts
 
     def take_names_from(self, other: "_Side") -> None:
         """Other cases can give one cause a slightly different condition, and so another id."""
@@ -110,9 +135,10 @@ class _Side:
                 same_stem = former == id_prefix_of(own) or name == id_prefix_of(cause.example)
                 if share_a_cause(own, cause.example) or (unconditioned and same_stem):
                     renamed = self.causes.pop(name)
-                    kept = self.causes.setdefault(former, renamed)
+                    kept = self.causes.setdefault(former, _Cause(own))
                     kept.statuses |= renamed.statuses
-                    kept.places |= renamed.places
+                    kept.counts.update(renamed.counts)
+                    kept.failed |= renamed.failed
                     break
 
 
@@ -124,18 +150,19 @@ def compare(old: Results, new: Results) -> Difference:
             f"{one_line(listed(list(map(str, columns(old))))) or 'none'}, and the new one "
             f"{one_line(listed(list(map(str, columns(new))))) or 'none'}"
         )
-    same_cases = (old.run.profile, old.run.seed) == (new.run.profile, new.run.seed)
-    difference = Difference(caveats=list(_caveats(old, new, pairs, same_cases)))
+    same_draws = _draws(old.run) == _draws(new.run) and not (
+        old.run.time_limit or new.run.time_limit
+    )
+    difference = Difference(caveats=list(_caveats(old, new, pairs)))
     difference.is_incomplete = bool(old.run.incomplete or new.run.incomplete)
     for old_column, new_column in pairs:
         difference.compared.append(f"{old_column} -> {new_column}")
         before, after = _Side(old, old_column), _Side(new, new_column)
         after.take_names_from(before)
-        if same_cases and old.run.dtypes == new.run.dtypes and before.dtypes != after.dtypes:
-            difference.caveats.append(
-                f"{old_column} and {new_column} have different dtypes, and so drew different "
-                "cases: a known defect may reach other cells by chance."
-            )
+        # Another release has other dtypes and overloads, and another target another budget.
+        same_cases = same_draws and _source_of_cases(old_column) == _source_of_cases(new_column)
+        if not same_cases and _BY_CHANCE not in difference.caveats:
+            difference.caveats.append(_BY_CHANCE)
         if new.run.incomplete or new.run.profile != old.run.profile:
             # A cell that was cut short, or given fewer cases, may just have missed the defect.
             after.finished -= {
@@ -143,15 +170,37 @@ def compare(old: Results, new: Results) -> Difference:
             }
         for name in {**after.causes, **before.causes}:
             if name not in before.causes:
-                difference.changes.append(_appeared(after.causes[name], before))
+                difference.changes.append(_appeared(name, before, after, same_cases))
             elif name not in after.causes:
-                difference.changes.append(_vanished(before.causes[name], before, after))
+                difference.changes.append(_vanished(name, before, after, same_cases))
             elif change := _persisted(name, before, after, same_cases):
                 difference.changes.append(change)
             else:
                 difference.unchanged += 1
-        difference.changes += _in_support(str(new_column), before, after, same_cases)
+        difference.changes += _in_support(str(new_column), before, after, same_draws)
     return difference
+
+
+def _draws(run: Run) -> tuple[object, ...]:
+    return run.profile, run.seed, run.version, run.hypothesis
+
+
+def _source_of_cases(column: Column) -> tuple[str, list[str]]:
+    return column.target, column.torch.split(".")[:2]
+
+
+def _passing_elsewhere(name: str, own: _Side, other: _Side, same_cases: bool) -> set[Place]:
+    """The cells in which a case of this cause is known to pass on the other side."""
+    cause = own.causes[name]
+    passed = {place: unpacked(other.passed.get(place, "")) for place in cause.places}
+    found = {place for place, digest in cause.failed if digest in passed[place]}
+    if same_cases:
+        # Not every case has a digest. But what no other cause took over can only have passed.
+        for place in cause.places & other.finished:
+            taken_over = other.failing[place] - own.failing[place]
+            if cause.counts[place] > taken_over.total():
+                found.add(place)
+    return found
 
 
 def _in_support(column: str, before: _Side, after: _Side, same_cases: bool) -> Iterator[DiffEntry]:
@@ -176,61 +225,63 @@ def _pairs(old: list[Column], new: list[Column]) -> list[tuple[Column, Column]]:
     ]
 
 
-def _caveats(
-    old: Results, new: Results, pairs: list[tuple[Column, Column]], same_cases: bool
-) -> Iterator[str]:
+def _caveats(old: Results, new: Results, pairs: list[tuple[Column, Column]]) -> Iterator[str]:
     for side, (name, results) in enumerate((("old", old), ("new", new))):
         if results.run.incomplete:
             yield f"The {name} run is incomplete: {'; '.join(results.run.incomplete)}"
         for column, caveat in caveats(results).items():
             yield f"In the {name} run, {column}: {caveat}."
+        if any(map(judged, results.cells)) and not any(cell.passed for cell in results.cells):
+            yield f"The {name} run does not say which cases passed. Run it again to compare them."
         paired = {pair[side] for pair in pairs}
         for column in columns(results):
             if column not in paired:
                 yield f"Not compared: {column} is only in the {name} run."
-    if not same_cases:
-        yield (
-            f"The runs drew different cases (profile {old.run.profile}, seed {old.run.seed}, "
-            f"then profile {new.run.profile}, seed {new.run.seed}), "
-            "so a rare finding may come or go by chance."
-        )
 
 
-def _appeared(cause: _Cause, before: _Side) -> DiffEntry:
-    category = "broke" if cause.places & before.judged else "first-seen"
-    return cause.change(category, f"{_statuses(cause)}, in {_cells(cause.places)}")
+def _appeared(name: str, before: _Side, after: _Side, same_cases: bool) -> DiffEntry:
+    cause = after.causes[name]
+    detail = f"{_statuses(cause)}, in {_cells(cause.places)}"
+    if _passing_elsewhere(name, after, before, same_cases):
+        return cause.change("broke", detail)
+    if former := _failing_as(cause, before):
+        return cause.change("changed", f"{detail}; its cases failed before as {listed(former)}")
+    return cause.change("first-seen", detail + _releases(cause))
 
 
-def _vanished(cause: _Cause, before: _Side, after: _Side) -> DiffEntry:
+def _vanished(name: str, before: _Side, after: _Side, same_cases: bool) -> DiffEntry:
+    cause = before.causes[name]
     if unchecked := cause.places - after.finished:
-        return cause.change("not-checked", _cells(unchecked))
-    successors = [
-        other.example.id
-        for name, other in after.causes.items()
-        if name not in before.causes and cause.places <= other.places
-    ]
-    if successors:
-        return cause.change("changed", f"gone, but its cells now fail as {listed(successors)}")
-    return cause.change("fixed", f"was {_statuses(cause)}, in {_cells(cause.places)}")
+        return cause.change("not-checked", f"the new run did not finish {_cells(unchecked)}")
+    detail = f"was {_statuses(cause)}, in {_cells(cause.places)}"
+    if _passing_elsewhere(name, before, after, same_cases):
+        return cause.change("fixed", detail)
+    if successors := _failing_as(cause, after):
+        return cause.change("changed", f"gone, but its cases now fail as {listed(successors)}")
+    return cause.change("not-checked", detail + _releases(cause))
+
+
+def _failing_as(cause: _Cause, side: _Side) -> list[str]:
+    return [other.example.id for other in side.causes.values() if cause.failed & other.failed]
+
+
+def _releases(cause: _Cause) -> str:
+    return f"; releases: {cause.example.releases}" if cause.example.releases else ""
 
 
 def _persisted(name: str, before: _Side, after: _Side, same_cases: bool) -> DiffEntry | None:
+    """Other cases reach other cells by chance, which is no change."""
     old, new = before.causes[name], after.causes[name]
     details = []
-    if spread := (new.places - old.places) & before.finished:
+    if spread := _passing_elsewhere(name, after, before, same_cases) - old.places:
         details.append(f"now also in {_cells(spread)}")
-    if left := (old.places - new.places) & after.finished:
+    if left := (_passing_elsewhere(name, before, after, same_cases) - new.places) & after.finished:
         details.append(f"no longer in {_cells(left)}")
     if old.statuses != new.statuses:
         details.append(f"was {_statuses(old)}, now {_statuses(new)}")
-    if old.example.kind != new.example.kind:
+    if old.example.kind != new.example.kind and same_cases:
         details.append(f"was {old.example.kind}")
-    # Other cases reach other cells by chance, which is no sign that anything broke.
-    by_chance = not same_cases or (
-        new.statuses == {Outcome.KNOWN} and before.dtypes != after.dtypes
-    )
-    category = "broke" if spread and not by_chance else "changed"
-    return new.change(category, "; ".join(details)) if details else None
+    return new.change("broke" if spread else "changed", "; ".join(details)) if details else None
 
 
 def _statuses(cause: _Cause) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
-from zerodim.reports import shards
+from zerodim.reports import digests, shards
 from zerodim.reports.clusters import distinct
-from zerodim.reports.columns import Place, cause_id, column_of, columns, reach_of
+from zerodim.reports.columns import cause_id, column_of, columns, reach_of
 from zerodim.reports.coverage import gaps_of_whole_run
 from zerodim.reports.results import (
     KINDS,
@@ -20,6 +20,7 @@ from zerodim.reports.results import (
     Notice,
     OperatorUse,
     Outcome,
+    Reach,
     Results,
     RuleUse,
     Run,
@@ -49,6 +50,7 @@ def _added(one: Cell, other: Cell) -> Cell:
         returned=returned,
         error="" if returned else min(filter(None, (one.error, other.error)), default=""),
         operators=sorted({*one.operators, *other.operators}),
+        passed=digests.joined(one.passed, other.passed, digests.MOST_PASSED),
     )
 
 
@@ -56,12 +58,11 @@ def _added(one: Cell, other: Cell) -> Cell:
 class _FindingTotal:
     example: Finding
     count: int = 0
-    reach: Counter[Place] = field(default_factory=Counter)
+    reach: list[Reach] = field(default_factory=list)
 
     def add(self, finding: Finding) -> None:
         self.count += finding.count
-        for reach in finding.reach:
-            self.reach[reach.op, reach.dtype] += reach.count
+        self.reach += finding.reach
         offered, held = (finding.rank, finding.case), (self.example.rank, self.example.case)
         if offered < held or (offered == held and _tie_break(finding) < _tie_break(self.example)):
             self.example = finding

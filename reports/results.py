@@ -132,6 +132,8 @@ class Cell:
     """What the first one raised, if none did."""
     operators: list[str] = field(default_factory=list)
     """Those that a case called by name, and whose result passed."""
+    passed: str = ""
+    """The digests of the first cases that passed, for `diff`. See `digests.py`."""
 
 
 @dataclass
@@ -177,6 +179,8 @@ class Reach:
     op: str
     dtype: str
     count: int
+    failed: str = ""
+    """The digests of some of those cases."""
 
 
 @dataclass

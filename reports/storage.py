@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from zerodim.reference.errors import BadInput
+from zerodim.reports import digests
 from zerodim.reports.clusters import problems
 from zerodim.reports.results import FORMAT, STATUSES, Results
 from zerodim.reports.text import one_line
@@ -110,6 +111,16 @@ def _check_values(results: Results) -> None:
         numbers = cell.seconds, *cell.counts.values(), *cell.passes.values()
         if not all(0 <= number < 1e300 for number in numbers):
             raise ValueError(f"cells[{index}]: a count or a time is negative, or not finite")
+        _check_digests(f"cells[{index}].passed", cell.passed)
     for index, finding in enumerate(results.findings):
+        for reach in finding.reach:
+            _check_digests(f"findings[{index}].reach", reach.failed)
         if finding.status not in STATUSES:
             raise ValueError(f"findings[{index}].status: a finding cannot be {finding.status}")
+
+
+def _check_digests(place: str, text: str) -> None:
+    try:
+        digests.unpacked(text)
+    except ValueError:
+        raise ValueError(f"{place}: the digests of its cases are damaged") from None

@@ -19,7 +19,7 @@ from zerodim.conformance.triage.shrinking import shrunk
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.rules import RULES
 from zerodim.reports.merge import Accumulator
-from zerodim.reports.results import Finding, OperatorUse, Outcome, Reach, Results, RuleUse
+from zerodim.reports.results import Finding, OperatorUse, Outcome, Results, RuleUse
 from zerodim.strategies.programs import PROGRAMS
 
 
@@ -60,8 +60,8 @@ class Assessment:
         """The cell's share of it. Only the smallest example so far is shrunk and described."""
         rank, failure = tally.listed[name, status]
         finding = bare_finding(name, status, tally.cell, tally.judge.facts, failure)
-        finding.count = tally.listed_counts[name, status]
-        finding.reach = [Reach(finding.op, finding.dtype, finding.count)]
+        finding.reach = [tally.reach_of(name, status)]
+        finding.count = finding.reach[0].count
         best = self._best_rank.get((finding.id, status))
         if best is None or rank < best:
             finding.rank = self._best_rank[finding.id, status] = rank

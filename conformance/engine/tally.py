@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
 
 from zerodim.conformance.executor.protocol import Observation, Raised
@@ -17,7 +17,8 @@ from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, op_of
 from zerodim.reference.rules import Rule
 from zerodim.reference.semantics import buffers
-from zerodim.reports.results import FATAL, JUDGED, KINDS, WITH_RESULT, Basis, Cell, Outcome
+from zerodim.reports.digests import MOST_FAILED, MOST_PASSED, packed
+from zerodim.reports.results import FATAL, JUDGED, KINDS, WITH_RESULT, Basis, Cell, Outcome, Reach
 
 _BY_PATH = re.compile(r"torch\.ops\.(\w+)\.(\w+)")
 
@@ -39,7 +40,9 @@ class Tally:
         self._consulted: list[Rule] = []
         self.listed: dict[tuple[str, Outcome], tuple[list[int], Failure]] = {}
         """For each known defect or entry of the baseline, the smallest failure, after its rank."""
-        self.listed_counts: Counter[tuple[str, Outcome]] = Counter()
+        self._listed_counts: Counter[tuple[str, Outcome]] = Counter()
+        self._listed_digests: dict[tuple[str, Outcome], list[int]] = defaultdict(list)
+        self._passed: list[int] = []
         self.new: dict[tuple[object, ...], PackedFailure] = {}
         self.has_deaths = False
         self._has_kernel: bool | None = None
@@ -61,6 +64,8 @@ class Tally:
             self.has_deaths |= last.mismatch.kind in FATAL
         self.counts[outcome] += 1
         self._consulted += verdict.rules
+        if outcome == Outcome.PASS:
+            _note(self._passed, case, MOST_PASSED)
         if verdict.reason:
             self.reasons[verdict.reason] += 1
         if verdict.basis:
@@ -117,6 +122,7 @@ class Tally:
                 held.rank = _unique(rank, case)
                 held.pack(case, observation)
             held.count += 1
+            _note(held.digests, case, MOST_FAILED)
         for name in found.names:
             self._add_listed((name, found.status), last, rank)
         return found.status
@@ -127,7 +133,12 @@ class Tally:
     def _add_listed(self, key: tuple[str, Outcome], failure: Failure, rank: list[int]) -> None:
         if key not in self.listed or rank < self.listed[key][0][:-1]:
             self.listed[key] = _unique(rank, failure.case), failure
-        self.listed_counts[key] += 1
+        self._listed_counts[key] += 1
+        _note(self._listed_digests[key], failure.case, MOST_FAILED)
+
+    def reach_of(self, name: str, status: Outcome) -> Reach:
+        failed = packed(self._listed_digests[name, status], MOST_FAILED)
+        return Reach(self.cell.op, self.cell.dtype, self._listed_counts[name, status], failed)
 
     def as_cell(self) -> Cell:
         reason = "; ".join(reason for reason, _ in self.reasons.most_common(2))
@@ -138,6 +149,7 @@ class Tally:
             reason=reason,
             has_kernel=self._has_kernel,
             passes=dict(self._passes),
+            passed=packed(self._passed, MOST_PASSED),
             returned=self._returned,
             error="" if self._returned else self._error,
             operators=sorted(
@@ -150,7 +162,16 @@ class Tally:
 
 
 def _unique(rank: list[int], case: Case) -> list[int]:
-    return [*rank, zlib.crc32(repr(case).encode())]
+    return [*rank, _digest(case)]
+
+
+def _digest(case: Case) -> int:
+    return zlib.crc32(repr(case).encode())
+
+
+def _note(digests: list[int], case: Case, most: int) -> None:
+    if len(digests) < most:
+        digests.append(_digest(case))
 
 
 def operator_called(call: str, catalogue: Catalogue = SNAPSHOT) -> str:

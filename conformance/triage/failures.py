@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from zerodim.conformance.executor.protocol import Facts, Observation
 from zerodim.conformance.judge.judge import Judge
@@ -12,7 +12,8 @@ from zerodim.conformance.plan.planner import CellKey
 from zerodim.conformance.stored import values
 from zerodim.reference.case import Case
 from zerodim.reports.causes import FailureSignature
-from zerodim.reports.results import Symptom
+from zerodim.reports.digests import MOST_FAILED, packed
+from zerodim.reports.results import Reach, Symptom
 
 
 @dataclass
@@ -25,6 +26,8 @@ class PackedFailure:
     is_stray: bool
     rank: list[int]
     count: int = 0
+    digests: list[int] = field(default_factory=list)
+    """Of the first of those cases."""
     data: bytes = b""
     """Compressed: a broken kernel can fail in thousands of ways, and some cases are megabytes."""
 
@@ -32,6 +35,10 @@ class PackedFailure:
     def key(self) -> tuple[object, ...]:
         id_prefix, _, ways, traits, other, _ = self.signature
         return self.cell.target, id_prefix, ways, other and other[:3], *traits.items()
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.cell.op, self.cell.dtype, self.count, packed(self.digests, MOST_FAILED))
 
     def pack(self, case: Case, observation: Observation) -> None:
         self.data = zlib.compress(json.dumps(values.encode((case, observation))).encode(), 1)

@@ -1,6 +1,6 @@
 """Sorts a run's new failures into findings. The smallest is examined first, whoever met it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -16,9 +16,9 @@ from zerodim.conformance.triage.inner_calls import inner_call
 from zerodim.conformance.triage.probing import condition_of
 from zerodim.conformance.triage.shrinking import shrunk
 from zerodim.reports.clusters import distinct
-from zerodim.reports.columns import Place, reach_of
+from zerodim.reports.columns import reach_of
 from zerodim.reports.conditions import Condition, meets
-from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Symptom
+from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Reach, Symptom
 
 RunnerOf = Callable[[str], Runner | None]
 """Opens a target by its name, if that can be done here."""
@@ -31,7 +31,7 @@ class Triage:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._smallest: dict[tuple[object, ...], PackedFailure] = {}
-        self._reach: dict[tuple[object, ...], Counter[Place]] = defaultdict(Counter)
+        self._reach: dict[tuple[object, ...], list[Reach]] = defaultdict(list)
         self._waiting: list[tuple[object, ...]] = []
         self.examined: list[Finding] = []
         """The findings whose conditions have been found, without their counts."""
@@ -42,7 +42,7 @@ class Triage:
             if key not in self._smallest:
                 self._waiting.append(key)
             self._smallest[key] = min(self._smallest.get(key, failure), failure, key=_order)
-            self._reach[key][failure.cell.op, failure.cell.dtype] += failure.count
+            self._reach[key] = reach_of([*self._reach[key], failure.reach])
 
     def examine(self, runner_of: RunnerOf) -> list[Finding]:
         """Makes a finding for each failure that belongs to none yet, and returns those."""
@@ -136,20 +136,16 @@ class Triage:
         return self._described(packed, failure, way, condition)
 
     def _counted(self, finding: Finding, group: Sequence[PackedFailure]) -> Finding:
-        counts: Counter[Place] = Counter()
-        for failure in group:
-            counts.update(self._reach[failure.key])
-        return replace(finding, count=counts.total(), reach=reach_of(counts))
+        reach = reach_of(part for failure in group for part in self._reach[failure.key])
+        return replace(finding, count=sum(part.count for part in reach), reach=reach)
 
     def _is_forgiven(self, failure: PackedFailure) -> bool:
         """One stray death may be the machine's doing."""
         if not failure.is_stray:
             return False
         strays = (other for other in self._smallest.values() if other.is_stray)
-        return (
-            sum(self._reach[stray.key].total() for stray in strays if stray.facts == failure.facts)
-            < 2
-        )
+        own = (stray for stray in strays if stray.facts == failure.facts)
+        return sum(part.count for stray in own for part in self._reach[stray.key]) < 2
 
     def notices(self) -> list[Notice]:
         return [

@@ -20,11 +20,12 @@ def categories(old, new):
         (run_of(), run_of(DEFECT, torch="2.16.0"), ["broke"]),
         (run_of(), run_of(finding(status="known")), ["broke"]),
         (run_of(DEFECT), run_of(WIDER), ["broke"]),
-        (run_of(DEFECT), run_of(WIDER, seed=1), ["changed"]),
+        (run_of(DEFECT), run_of(WIDER, seed=1), ["broke"]),
         (run_of(DEFECT), run_of(torch="2.16.0"), ["fixed"]),
         (run_of(WIDER), run_of(DEFECT), ["changed"]),
         (run_of(DEFECT), run_of(finding(status="baselined")), ["changed"]),
-        (run_of(DEFECT), run_of(finding("fill.crash.a@cpu")), ["broke", "changed"]),
+        (run_of(DEFECT), run_of(finding("fill.crash.a@cpu")), ["changed", "changed"]),
+        (run_of(DEFECT), run_of(finding("fill.crash.a@cpu", failed=1)), ["broke", "fixed"]),
         (run_of(ops=["add"]), run_of(DEFECT), ["first-seen"]),
         (run_of(DEFECT), run_of(ops=["add"]), ["not-checked"]),
         (run_of(WIDER), run_of(dtypes=["float16"]), ["not-checked"]),
@@ -68,13 +69,25 @@ def test_the_description_holds_no_control_characters():
     assert text.replace("\n", "").isprintable()
 
 
-@pytest.mark.parametrize(("status", "expected"), [("known", "changed"), ("new", "broke")])
-def test_a_release_with_more_dtypes_draws_other_cases(status, expected):
-    dtypes = ["float16", "float32"]
-    old = run_of(finding(status=status), dtypes=dtypes)
-    wider = finding(status=status, dtypes=dtypes)
-    assert categories(old, run_of(wider, dtypes=dtypes, torch="2.16.0")) == ["broke"]
-    assert categories(old, run_of(wider, dtypes=[*dtypes, "int8"], torch="2.16.0")) == [expected]
+@pytest.mark.parametrize("other", [{"torch": "2.16.0"}, {"seed": 1}, {"hypothesis": "7"}])
+@pytest.mark.parametrize("status", ["known", "new"])
+def test_a_case_that_only_one_run_drew_shows_no_break_and_no_fix(status, other):
+    rare = finding(status=status, failed=99)
+    wider = finding(status=status, failed=99, dtypes=["float16", "float32"])
+    assert categories(run_of(), run_of(rare, **other)) == ["first-seen"]
+    assert categories(run_of(rare), run_of(**other)) == ["not-checked"]
+    assert categories(run_of(rare), run_of(wider, **other)) == []
+
+
+def test_runs_with_the_same_cases_need_no_digests():
+    late = finding(failed=99)
+    assert categories(run_of(), run_of(late)) == ["broke"]
+    assert categories(run_of(late), run_of()) == ["fixed"]
+
+
+def test_a_fix_stays_one_where_another_defect_turns_up_in_its_cell():
+    new = run_of(finding("other@cpu", status="known", failed=99), torch="2.16.0")
+    assert categories(run_of(DEFECT), new) == ["first-seen", "fixed"]
 
 
 def test_a_stray_refusal_is_no_sign_of_support():

@@ -7,7 +7,7 @@ from report_samples import OPS, TORCH, finding, run_of
 
 from zerodim.reference.errors import BadInput
 from zerodim.reports.merge import Accumulator, merge
-from zerodim.reports.results import Environment, Notice, Reach, Results, RuleUse, Run
+from zerodim.reports.results import Environment, Notice, Results, RuleUse, Run
 
 
 def total(parts):
@@ -42,7 +42,7 @@ def test_parts_add_up_the_same_in_any_order():
     assert parts == untouched
     new, baselined = results.findings
     assert (new.count, new.case, new.confirmation, baselined.count) == (3, "b", "confirmed", 1)
-    assert new.reach == [Reach("fill_", "float16", 2), Reach("full", "float16", 1)]
+    assert [(part.op, part.count) for part in new.reach] == [("fill_", 2), ("full", 1)]
     assert results.summary["cases"] == 4 * 401
     assert results.rules == [RuleUse("rule", "wording", "", cases=20)]
     assert [environment.notes for environment in results.environments] == [["note 0", "note 1"]]

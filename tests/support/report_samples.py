@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import product
 
+from zerodim.reports.digests import packed, unpacked
 from zerodim.reports.results import (
     KINDS,
     Cell,
@@ -30,11 +31,16 @@ AWKWARD = (
 """Text that would be markup, an escape sequence or illegal in one format or another."""
 
 
-def finding(id="fill.wrong-value.fill-value@cpu", ops=("fill_",), dtypes=("float16",), **changes):
-    """A new finding. Its family, symptom and rule are read from an id that holds them."""
+def finding(
+    id="fill.wrong-value.fill-value@cpu", ops=("fill_",), dtypes=("float16",), failed=0, **changes
+):
+    """A new finding. Its family, symptom and rule are read from an id that holds them.
+
+    `failed` is the digest of its case. Each cell of `run_of` has the cases 0 to 9.
+    """
     stem, _, target = id.rpartition("@")
     family, kind, rule = stem.split(".", 2) if stem.count(".") > 1 else ("fill", "wrong-value", "")
-    reach = [Reach(op, dtype, 1) for op, dtype in product(ops, dtypes)]
+    reach = [Reach(op, dtype, 1, packed([failed], 1)) for op, dtype in product(ops, dtypes)]
     case = f"torch.ones(2, dtype=torch.{dtypes[0]}).{ops[0]}(3)"
     made = Finding(id, "new", kind, ops[0], dtypes[0], target, TORCH, len(reach), case)
     defaults = {"family": family, "rule": rule, "reach": reach, "repro_source": f"{case}\n"}
@@ -45,10 +51,13 @@ def run_of(*findings, target="cpu", torch=TORCH, ops=OPS, dtypes=DTYPES, **setti
     """Results in which each cell passes ten cases, beside those that `findings` reach."""
     findings = [replace(entry, torch=torch) for entry in findings]
     cells = {place: Cell(target, torch, *place, {"pass": 10}) for place in product(ops, dtypes)}
+    for cell in cells.values():
+        cell.passed = packed(range(10), 10)
     for entry in findings:
         for reach in entry.reach:
-            counts = cells[reach.op, reach.dtype].counts
-            counts[entry.status] = counts.get(entry.status, 0) + reach.count
+            cell = cells[reach.op, reach.dtype]
+            cell.counts[entry.status] = cell.counts.get(entry.status, 0) + reach.count
+            cell.passed = packed(unpacked(cell.passed) - unpacked(reach.failed), 10)
     run = Run(**{"version": "0.1.0", "profile": "ci", "seconds": 12.5, **settings})
     return Results(run, [Environment(target, torch)], list(cells.values()), findings)
 
