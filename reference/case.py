@@ -5,7 +5,7 @@ The executor loads this module under the user's Python, so it keeps to Python 3.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Union, final
 
 if TYPE_CHECKING:
@@ -53,6 +53,37 @@ class Slice(NamedTuple):
     step: Argument = None
 
 
+@final
+class Local(NamedTuple):
+    """A variable of a lambda. Its parameters are numbered first, and then its steps."""
+
+    number: int
+
+
+@final
+class Lambda(NamedTuple):
+    """A function that gives the result of its last step. It may also use the case's variables."""
+
+    parameters: int
+    steps: tuple[Step, ...]
+
+    def inlined(self, first: int) -> tuple[Step, ...]:
+        """Its steps as those of a case, with its parameters as the variables from `first` on."""
+        return rewrite_steps(
+            self.steps, lambda leaf: Ref(first + leaf.number) if type(leaf) is Local else leaf
+        )
+
+
+def lambda_of(parameters: Sequence[Ref], steps: Sequence[Step], first: int) -> Lambda:
+    """Of steps that define the variables from `first` on."""
+    own = [*parameters, *map(Ref, range(first, first + len(steps)))]
+
+    def local(leaf: Argument) -> Argument:
+        return Local(own.index(leaf)) if type(leaf) is Ref and leaf in own else leaf
+
+    return Lambda(len(parameters), rewrite_steps(steps, local))
+
+
 class Repeat(NamedTuple):
     """Storage too large to spell out: runs of one element's bytes."""
 
@@ -85,7 +116,7 @@ class TensorInput(NamedTuple):
 
 Argument = Union[
     Union[None, EllipsisType, str, bool, int, float, complex],
-    Union[Ref, Symbol, NumpyScalar, ListOf, Slice, TensorInput],
+    Union[Ref, Symbol, NumpyScalar, ListOf, Slice, Local, Lambda, TensorInput],
     tuple["Argument", ...],
 ]
 """An argument of a step, or an input. Only an input is ever a `TensorInput`."""
@@ -152,6 +183,8 @@ def rewrite(argument: Argument, change: Callable[[Argument], Argument]) -> Argum
         return ListOf(tuple(rewrite(item, change) for item in argument.items))
     if type(argument) is Slice:
         return Slice(*(rewrite(part, change) for part in argument))
+    if type(argument) is Lambda:
+        return argument._replace(steps=rewrite_steps(argument.steps, change))
     return change(argument)
 
 

@@ -1,11 +1,13 @@
 """Evaluates a case's inputs and steps on a machine."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import (
     Argument,
     Case,
+    Lambda,
     ListOf,
     Ref,
     Slice,
@@ -15,6 +17,7 @@ from zerodim.reference.case import (
     is_tuple,
 )
 from zerodim.reference.editions import Edition
+from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Ask, Machine, Refusal, SomeMachine
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES, NUMBERS
 from zerodim.reference.operators.calling import run
@@ -22,9 +25,9 @@ from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.operators.op import Form
 from zerodim.reference.rules import agreement, rule
 from zerodim.reference.semantics import gradients, support
-from zerodim.reference.tensor import NOTHING, Storage, Tensor, Value
+from zerodim.reference.tensor import NOTHING, Applied, Function, Storage, Tensor, Value
 
-_COMPOSITE = frozenset({Ref, Symbol, tuple, ListOf, Slice})
+_COMPOSITE = frozenset({Ref, Symbol, tuple, ListOf, Slice, Lambda})
 
 Caller = Callable[[Form, Machine, list[Value], dict[str, Value]], Value]
 
@@ -81,9 +84,10 @@ def stepping(machine: Machine, steps: Iterable[Step], call: Caller = run) -> Ite
         machine.ranked = NOTHING
         before = machine.variables.copy(), machine.storages.copy()
         args = [
-            _resolved(machine, part) if type(part) in _COMPOSITE else part for part in step.args
+            _resolved(machine, part, call) if type(part) in _COMPOSITE else part
+            for part in step.args
         ]
-        kwargs = {name: _resolved(machine, part) for name, part in step.kwargs}
+        kwargs = {name: _resolved(machine, part, call) for name, part in step.kwargs}
         machine.operands = [*args, *kwargs.values()] if kwargs else args
         try:
             result = call(form, machine, args, kwargs)
@@ -106,7 +110,26 @@ def evaluate(machine: SomeMachine, steps: Iterable[Step], call: Caller = run) ->
     return machine
 
 
-def _resolved(machine: Machine, argument: Argument) -> Value:
+def _applied(
+    function: Lambda, call: Caller, machine: Machine, arguments: Sequence[Value]
+) -> list[Applied]:
+    if len(arguments) != function.parameters:
+        raise NotModelled("a lambda that is given another number of arguments than it takes")
+    outer = machine.variables, machine.operation, machine.tags, machine.spelling, machine.operands
+    steps = function.inlined(len(machine.variables))
+    machine.variables = [*machine.variables, *arguments]
+    try:
+        return [
+            Applied(machine.operation, machine.spelling, machine.operands, machine.variables[-1])
+            for _ in stepping(machine, steps, call)
+        ]
+    finally:
+        machine.variables, machine.operation, machine.tags, machine.spelling, machine.operands = (
+            outer
+        )
+
+
+def _resolved(machine: Machine, argument: Argument, call: Caller = run) -> Value:
     if type(argument) is Ref:
         value = machine.variables[argument.number]
         if value is ANYTHING:
@@ -122,6 +145,8 @@ def _resolved(machine: Machine, argument: Argument) -> Value:
         return tuple([_resolved(machine, part) for part in argument])
     if type(argument) is ListOf:
         return [_resolved(machine, part) for part in argument.items]
+    if type(argument) is Lambda:
+        return Function(partial(_applied, argument, call))
     if type(argument) is Slice:
         return slice(*(_resolved(machine, part) for part in argument))
     return argument

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType, MappingProxyType
 from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeGuard, final  # noqa: TID251
 
@@ -24,21 +24,70 @@ class Slope(NamedTuple):
 
 
 Lane = tuple[int, int]
-"""A leaf's storage, and a byte offset in it."""
+"""A leaf's storage and a byte offset in it, or a link's storage and a position."""
 Tangent = Mapping[Lane, Slope]
+
+
+@final
+class Saved(NamedTuple):
+    """A tensor as a call found or left it, in row-major order."""
+
+    dtype: DType
+    shape: Shape
+    on_cpu: bool
+    elements: Sequence[Element]
+    tangents: Sequence[Tangent] = ()
+    """If it requires grad."""
+
+
+class Link(NamedTuple):
+    """A call between the leaves and a result, whose slopes are found when a gradient is read."""
+
+    call: str
+    arguments: Mapping[str, Saved | Value]
+    by_position: int
+    """How many of the arguments were given so."""
+    result: Saved
+    in_place: bool
+
+    @property
+    def operands(self) -> list[Saved]:
+        return [value for value in self.arguments.values() if type(value) is Saved]
+
+    @property
+    def tracked(self) -> dict[str, Saved]:
+        arguments = self.arguments.items()
+        return {name: own for name, own in arguments if type(own) is Saved and own.tangents}
+
+
+class Differentiated(NamedTuple):
+    """A call, with the dtypes of one operand that requires grad and of the result."""
+
+    op: str
+    operand: DType
+    result: DType
+    kinds: tuple[type, ...]
+    """Of all its arguments."""
 
 
 class History(NamedTuple):
     """How the elements of a storage depend on the leaves that require grad."""
 
     leaves: frozenset[int]
+    """With the storages of the links."""
     lanes: Mapping[int, Tangent] = NOTHING
     saved: frozenset[tuple[int, int]] = frozenset()
     """The storages that the backward pass may read, each with its version at the time."""
-    trail: frozenset[tuple[str, DType, DType]] = frozenset()
-    """Each operation on the way from the leaves, with an operand's dtype and the result's."""
+    trail: frozenset[Differentiated] = frozenset()
+    """The calls on the way from the leaves."""
+    open: frozenset[Lane] = frozenset()
+    """The lanes that have had an unspecified slope on that way."""
     leaf: Tensor | None = None
     grad: Tensor | None = None
+    root: Tensor | None = None
+    """Of a leaf, a copy of what backward was called on, until its gradient is first read."""
+    link: Link | None = None
+    """If the storage only stands for the result of one. Its lanes are positions in that."""
 
 
 class Storage(NamedTuple):
@@ -141,8 +190,26 @@ class TorchDevice(NamedTuple):
         return f"device({self.type!r})"
 
 
+class Applied(NamedTuple):
+    """One call that a function made."""
+
+    op: str
+    spelling: str
+    operands: Sequence[Value]
+    result: Value
+
+
+@final
+class Function(NamedTuple):
+    """What the reference makes of a lambda."""
+
+    apply: Callable[..., list[Applied]]
+    """Takes the machine and the arguments. A refusal ends its calls."""
+
+
 Value: TypeAlias = (
     Tensor
+    | Function
     | Element
     | NumpyScalar
     | DType
@@ -163,6 +230,10 @@ Keywords = dict[str, Value]
 def is_list_or_tuple(value: object) -> TypeGuard[Sequence[Value]]:
     """A plain one. Tensors and the other records are tuples too."""
     return type(value) in (list, tuple)
+
+
+def is_tuple_of_tensors(value: object) -> TypeGuard[tuple[Tensor, ...]]:
+    return type(value) is tuple and {*map(type, value)} == {Tensor}
 
 
 def is_sequence(value: object) -> TypeGuard[Sequence[Value]]:

@@ -8,14 +8,14 @@ import itertools
 import operator
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from zerodim.reference.case import TARGET, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
+from zerodim.reference.case import TARGET, Lambda, ListOf, NumpyScalar, Ref, Slice, Step, Symbol
 from zerodim.reference.source import calls, training_loop
 from zerodim.reference.training import TRAIN, training_of
 
-_COMPOSITE = frozenset({Ref, Symbol, NumpyScalar, tuple, ListOf, Slice})
+_COMPOSITE = frozenset({Ref, Symbol, NumpyScalar, tuple, ListOf, Slice, Lambda})
 
 
 def namespace() -> dict[str, Any]:
@@ -52,9 +52,19 @@ def resolve(argument: Any, variables: list[Any], device: str) -> Any:
         return [resolve(part, variables, device) for part in argument.items]
     if kind is Slice:
         return slice(*[resolve(part, variables, device) for part in argument])
+    if kind is Lambda:
+        return partial(_applied, argument, variables, device)
     if kind is NumpyScalar:
         return importlib.import_module("numpy").dtype(argument.type).type(argument.value)
     return argument
+
+
+def _applied(function: Lambda, variables: list[Any], device: str, *arguments: Any) -> Any:
+    known = [*variables, *arguments]
+    for step in function.inlined(len(variables)):
+        call, values = prepare(step, known, device)
+        known.append(call(*values))
+    return known[-1]
 
 
 @cache

@@ -45,6 +45,9 @@ def causes_of(error: Raised) -> frozenset[Cause]:
     text = f"{error.type}: {error.message}"
     if _ASSERTION.search(text):
         return frozenset([Cause.ASSERTION])
+    if "forward gradient that has a different size" in text:
+        # It goes on to say that this "is not supported", but a derivative's formula is at fault.
+        return frozenset([Cause.SHAPE])
     return frozenset(cause for cause, pattern in _PATTERNS.items() if pattern.search(text))
 
 

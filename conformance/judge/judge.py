@@ -25,6 +25,7 @@ from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Ask
+from zerodim.reference.operations.forward_mode import JVP
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.rules import JUDGEABLE
 from zerodim.reference.training import TRAIN
@@ -64,6 +65,8 @@ class Judge:
                 observation = NotRun(reason, Obstacle.UNDECLARED)
             if case.steps[-1].call == TRAIN and not self.target.trains:
                 observation = NotRun("a training run needs eager kernels")
+            if not self.target.has_forward_mode and JVP in (step.call for step in case.steps):
+                observation = NotRun("forward mode is judged only on cpu and cuda")
             if isinstance(observation, NotRun):
                 outcome = Outcome.UNSUPPORTED if observation.is_declined else Outcome.NOT_RUN
                 verdict = Verdict(outcome, reason=observation.reason, obstacle=observation.obstacle)

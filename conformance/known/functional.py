@@ -8,7 +8,7 @@ from zerodim.conformance.known.registry import (
     HIGH,
     LOW,
     OLDEST_OF_LAYERS,
-    SHARED_AS_READ,
+    SHARED_AS_INTERPRETED,
     Deviation,
     upstream,
 )
@@ -32,7 +32,7 @@ SOFTSIGN_WRAPS = Deviation(
     "The result is a float between -1 and 1. The divisor |x| + 1 is computed in the integer dtype.",
     "F.softsign(torch.tensor([127], dtype=torch.int8))",
     searched=True,
-    site=SHARED_AS_READ,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 

@@ -68,7 +68,7 @@ _FILLS = ("fill", "setitem", "index_fill", "masked_fill", "where")
 def _filled_complex_with_real(machine: Machine, root: Tensor) -> bool:
     return any(
         name.rstrip("_") in _FILLS and result.is_complex and not value.is_complex
-        for name, value, result in gradients.history_of(machine, root).trail
+        for name, value, result, _ in gradients.history_of(machine, root).trail
     )
 
 

@@ -95,6 +95,7 @@ def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
         for op, dtype in cell_order(catalogue)
         if dtype in facts.dtypes
         and (op not in PROGRAMS or budget.programs)
+        and (op != "jvp" or target.has_forward_mode)
         and (op != OPTIMIZERS or trains(options, target))
         and (dtype in listed or op not in generated or (op, dtype) in promised)
         and (not options.dtypes or dtype in options.dtypes)

@@ -5,9 +5,9 @@ import ast
 from zerodim.conformance.snippets import constants, hints
 from zerodim.conformance.snippets.constants import DottedName, Limits, Meaning
 from zerodim.conformance.snippets.sequences import MAX_NESTING, Sequences, items_of
-from zerodim.reference.case import TARGET, Argument, ListOf, Ref, Slice, Step, Symbol
+from zerodim.reference.case import TARGET, Argument, ListOf, Ref, Slice, Step, Symbol, lambda_of
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.catalogue import SNAPSHOT, placed
 from zerodim.reference.training import TRAIN
 
 MAX_CALLS = 1000
@@ -61,7 +61,7 @@ class Translator:
         self.names_accelerator = False
         self._sequences = Sequences(most_listed)
         self._depth = 0
-        self._printing = False
+        self._printing = self._in_lambda = False
 
     def emit(
         self, call: str, args: list[Meaning], kwargs: dict[str, Meaning] | None = None
@@ -155,6 +155,21 @@ class Translator:
 
     def _ifexp(self, node: ast.IfExp) -> Meaning:
         return self.value(node.body if self.holds(node.test) else node.orelse)
+
+    def _lambda(self, node: ast.Lambda) -> Meaning:
+        names, given = [parameter.arg for parameter in node.args.args], node.args
+        is_plain = not (given.posonlyargs or given.kwonlyargs or given.vararg or given.kwarg)
+        if given.defaults or not (is_plain and names) or self._in_lambda:
+            raise NotModelled("a lambda inside another, or without plain parameters")
+        steps, scope, start = self.steps, self.scope, self.first_step + len(self.steps)
+        parameters, first = [Ref(start + at) for at in range(len(names))], start + len(names)
+        self.scope = {**scope, **dict(zip(names, parameters, strict=True))}
+        before, self.first_step, self.steps, self._in_lambda = self.first_step, first, [], True
+        result, own = self.value(node.body), self.steps
+        self.first_step, self.steps, self.scope, self._in_lambda = before, steps, scope, False
+        if not own or type(result) is not Ref or result.number != first + len(own) - 1:
+            raise NotModelled("a lambda that does not end in a call")
+        return lambda_of(parameters, list(map(placed, own)), first)
 
     def _list(self, node: ast.List) -> Meaning:
         return ListOf(self._tuple(node))

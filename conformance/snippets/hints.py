@@ -11,7 +11,7 @@ _SYNTAX = {
     "a comprehension; write out its items": (
         *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
     ),
-    "a function": (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda),
+    "a function": (ast.FunctionDef, ast.AsyncFunctionDef),
     "a class": (ast.ClassDef,),
     "`and` or `or`": (ast.BoolOp,),
     "a dictionary or a set": (ast.Dict, ast.Set),

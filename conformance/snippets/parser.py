@@ -197,6 +197,8 @@ class _Reader(Translator):
 
     def _dtype_held_by(self, variable: Meaning) -> Symbol:
         """For `finfo(x.dtype)`, whose limits have to be constants of the case."""
+        if self._in_lambda:
+            raise NotModelled("finfo or iinfo of a tensor's dtype inside a lambda")
         so_far = self.snippet().case
         value = value_of(so_far, variable) if type(variable) is Ref else None
         if type(value) is not DType:

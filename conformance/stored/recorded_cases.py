@@ -11,6 +11,7 @@ from zerodim.reference.case import (
     TARGET,
     Argument,
     Case,
+    Lambda,
     NumpyScalar,
     Ref,
     Step,
@@ -42,12 +43,7 @@ def require_sound(case: Any, observation: Any) -> None:
             else:
                 _leaf(given, 0)
     for defined, step in enumerate(case.steps, len(case.inputs)):
-        _require(
-            type(step) is Step and (type(step.args), type(step.hidden)) == (tuple, bool), "a step"
-        )
-        _call(step.call, len(step.args), tuple(name for name, _ in step.kwargs))
-        for leaf in leaves_of(step):
-            _leaf(leaf, defined)
+        _step(step, defined)
     if type(observation) is NotRun:
         _require(type(observation.reason) is str, "a reason")
         if observation.failed_call is not None:
@@ -59,6 +55,25 @@ def require_sound(case: Any, observation: Any) -> None:
     steps = [snapshot.step for snapshot in observation]
     _require(_counts(steps) and steps == sorted(set(steps)), "snapshots in order")
     _require(steps[-1] < len(case.steps), "snapshots of the case's own steps")
+
+
+def _step(step: Any, defined: int) -> None:
+    _require(type(step) is Step and (type(step.args), type(step.hidden)) == (tuple, bool), "a step")
+    _call(step.call, len(step.args), tuple(name for name, _ in step.kwargs))
+    for part in (*step.args, *(value for _, value in step.kwargs)):
+        if type(part) is Lambda:
+            _lambda(part, defined)
+        else:
+            for leaf in leaves_of(part):
+                _leaf(leaf, defined)
+
+
+def _lambda(function: Lambda, defined: int) -> None:
+    _require(function.parameters in range(_MOST_PARTS), "a lambda with few parameters")
+    is_listed = type(function.steps) is tuple and {*map(type, function.steps)} == {Step}
+    _require(is_listed and len(function.steps) <= _MOST_PARTS, "a lambda with steps")
+    for number, step in enumerate(function.inlined(defined), defined + function.parameters):
+        _step(step, number)
 
 
 def _require(condition: object, expected: str) -> None:

@@ -30,6 +30,8 @@ RECORDS: dict[str, Callable[..., object]] = {
     "NumpyScalar": case.NumpyScalar,
     "ListOf": case.ListOf,
     "Slice": case.Slice,
+    "Lambda": case.Lambda,
+    "Local": case.Local,
     "Snapshot": protocol.Snapshot,
     "SeenTensor": protocol.SeenTensor,
     "SeenObject": protocol.SeenObject,

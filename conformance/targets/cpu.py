@@ -8,5 +8,5 @@ from zerodim.conformance.targets.target import Target
 class Cpu(Target):
     name = "cpu"
     summary = "Eager PyTorch on the CPU."
-    is_eager_cpu = True
+    is_eager_cpu = has_forward_mode = True
     stage = "eager PyTorch"

@@ -79,6 +79,8 @@ class Target:
     """How many repros of known and baselined findings are tried in a run, if not all."""
     is_eager_cpu = False
     """Only eager CPU runs grids, and other targets' findings are compared with it."""
+    has_forward_mode = False
+    """Whether it is given calls of torch.func.jvp, which wraps a device's own plain tensors."""
     compiles = False
     stage = ""
     """What it is called where it is blamed for a compiler's finding."""

@@ -19,7 +19,7 @@ GRADIENT = Rule(
     documented("The notes on autograd mechanics, on functions that are not differentiable."),
 )
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 _CUBIC, _TANH_SLOPE = 0.044715, math.sqrt(2 / math.pi)
 
 
@@ -176,11 +176,17 @@ def _rrelu_backward(
     )
 
 
+def _prelu(input: Array, weight: Array) -> Array:
+    """It has one weight, or one for each channel."""
+    shape = (len(weight.items), *[1] * len(input.shape[2:])) if weight.items[1:] else ()
+    return each(lambda x, slope: where(x > 0, x, x * slope), input, Array(shape, weight.items))
+
+
 def _masked_scale(input: Array, mask: Array, scale: float) -> Array:
     return each(lambda x, kept: x * kept * scale, input, mask)
 
 
-declare(COMPOSED, Over.ARRAYS, {"_addmm_activation": _addmm_activation})
+declare(COMPOSED, Over.ARRAYS, {"_addmm_activation": _addmm_activation, "prelu": _prelu})
 declare(
     GRADIENT,
     Over.ARRAYS,
@@ -199,7 +205,7 @@ declare(
         "hardswish": lambda x: x * hardsigmoid(x),
         "log_sigmoid": log_sigmoid,
         "mish": lambda x: x * tanh(log1p(exp(x))),
-        "selu": lambda x: elu(x, x.of(_SELU_ALPHA), x.of(_SELU_SCALE), x.of(1)),
+        "selu": lambda x: elu(x, x.of(SELU_ALPHA), x.of(SELU_SCALE), x.of(1)),
         "sigmoid special_expit": sigmoid,
         "silu": lambda x: x * sigmoid(x),
         "softplus": softplus,

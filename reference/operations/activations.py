@@ -48,7 +48,6 @@ def leaky_relu(
         dtype,
         input.on_cpu,
         Output(input if inplace else None, inplace),
-        lambda element: (1 if element > 0 else slope if element < 0 else math.nan,),
     )
 
 

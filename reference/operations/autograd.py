@@ -2,27 +2,26 @@
 
 import math
 
-from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, AtLeast, Element, from_parts
+from zerodim.reference.allowed import NOT_FINITE, AtLeast, one_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import STANDARD, DType
-from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, STANDARD
+from zerodim.reference.operations.chain_rule import ChainRule
 from zerodim.reference.operators.declaring import handwritten
+from zerodim.reference.operators.linking import DIFFERENTIABLE
 from zerodim.reference.rules import Latitude, agreement, documented, observed, rule, standard
 from zerodim.reference.semantics import gradients, memory, support
-from zerodim.reference.semantics.bounds import near
-from zerodim.reference.tensor import Slope, Tensor, tensors_among
+from zerodim.reference.tensor import Tensor, tensors_among
 
-GRADIENT_BOUND = Latitude(
-    "gradient.bound",
-    "A gradient is exact for small multiples of a quarter, with either zero, and otherwise within "
-    "the rounding of each step. It is unspecified at a tie, and where a slope is not finite.",
-    documented("The autograd notes allow any subgradient, and fix no order of evaluation."),
-)
 VERSION_STEP = Latitude(
     "gradient.version-step",
     "A write raises `_version` by one or more.",
     documented("The autograd notes only compare versions."),
+)
+ZERO_TIMES_NAN = Latitude(
+    "gradient.zero-times-nan",
+    "Where a slope is not finite, a gradient may be NaN although the result does not depend on it.",
+    documented("The autograd notes, on division by zero: backward multiplies that slope by 0."),
 )
 STALE = Latitude(
     "gradient.stale-operand",
@@ -38,33 +37,29 @@ STALE = Latitude(
     standard("The chain rule, and the convention for complex numbers in the autograd notes."),
 )
 def differentiate(machine: Machine, root: Tensor) -> None:
-    machine.apply(GRADIENT_BOUND)
-    tangent = gradients.tangent_at(machine, root, root.offset)
+    machine.storages.append(machine.storages[root.storage])
+    kept = root._replace(storage=len(machine.storages) - 1)
     for number in sorted(gradients.history_of(machine, root).leaves):
         history = machine.storages[number].history
-        assert history and history.leaf
-        if history.grad is not None:
+        assert history
+        if history.grad or history.root:
             raise NotModelled("a second backward into one leaf")
-        leaf = history.leaf
-        elements = []
-        for offset in leaf.offsets:
-            slopes = (
-                tangent.get((number, start), Slope(0))
-                for start, _ in gradients.lanes_of(leaf, offset)
-            )
-            parts = [_allowed(slope, leaf.dtype.real) for slope in slopes]
-            elements.append(from_parts(*parts) if leaf.dtype.is_complex else parts[0])
-        grad = memory.create(machine, leaf.dtype, leaf.shape, leaf.on_cpu, elements)
-        gradients.set_history(machine, number, history._replace(grad=grad))
+        if history.leaf:
+            gradients.set_history(machine, number, history._replace(root=kept))
 
 
-def _allowed(slope: Slope, dtype: DType) -> Element:
-    value = float(slope.value.real)
-    if not math.isfinite(slope.error):
-        return ANYTHING
-    if slope.error or round_to(value, dtype.form) != value:
-        return near(value, slope.error, dtype, places=1)
-    return value or EITHER_ZERO
+def _gradient(machine: Machine, leaf: Tensor, root: Tensor) -> Tensor:
+    chain = ChainRule(machine, gradients.history_of(machine, root), leaf.dtype, is_backward=True)
+    tangent = gradients.tangent_at(machine, root, root.offset)
+    terms, spoilt, elements = chain.terms(tangent), chain.spoilt(tangent), []
+    for offset in leaf.offsets:
+        lanes = [(leaf.storage, start) for start, _ in gradients.lanes_of(leaf, offset)]
+        element = chain.allowed([terms.get(lane, []) for lane in lanes], leaf.dtype)
+        if not spoilt.isdisjoint(lanes):
+            machine.apply(ZERO_TIMES_NAN)
+            element = one_of((element, NOT_FINITE if leaf.dtype.is_complex else math.nan))
+        elements.append(element)
+    return memory.create(machine, leaf.dtype, leaf.shape, leaf.on_cpu, elements)
 
 
 @handwritten("backward", "gradient", differentiate, ".backward()")
@@ -74,10 +69,10 @@ def backward(machine: Machine, root: Tensor) -> None:
             differentiate, Cause.AUTOGRAD, "the root is not one real element that requires grad"
         )
     history = gradients.history_of(machine, root)
-    if any(name == "floor_divide" for name, _, _ in history.trail):
+    if any(step.op == "floor_divide" for step in history.trail):
         raise NotModelled("backward through floor_divide, for which PyTorch defines no derivative")
-    for _, _, dtype in history.trail:
-        support.require(machine, dtype, STANDARD)
+    for name, _, dtype, _ in history.trail:
+        support.require(machine, dtype, (FLOAT32, FLOAT64) if name in DIFFERENTIABLE else STANDARD)
     is_stale = any(machine.storages[number].version != version for number, version in history.saved)
     if is_stale and machine.takes(STALE):
         raise Refusal(STALE, Cause.AUTOGRAD, "an operand has been written since")
@@ -91,7 +86,13 @@ def backward(machine: Machine, root: Tensor) -> None:
 )
 def gradient_of(machine: Machine, tensor: Tensor) -> Tensor | None:
     history = gradients.history_of(machine, tensor)
-    return history.grad if history.leaf == tensor else None
+    if history.leaf != tensor:
+        return None
+    if history.root:
+        # Only now, since a known defect is looked for in the step that shows it.
+        history = history._replace(grad=_gradient(machine, tensor, history.root), root=None)
+        gradients.set_history(machine, tensor.storage, history)
+    return history.grad
 
 
 @handwritten("grad", "gradient", differentiate, ".grad")

@@ -2,7 +2,7 @@
 
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.operations.activations import leaky_relu, rrelu
+from zerodim.reference.operators.calling import run
 from zerodim.reference.operators.declaring import wrapper
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.operators.wrapping import as_itself, as_operator, composite
@@ -49,7 +49,7 @@ _of_several("tanhshrink")
 
 @wrapper("F.leaky_relu_", "leaky_relu")
 def leaky_relu_(machine: Machine, input: Tensor, negative_slope: Scalar = 0.01) -> Value:
-    return leaky_relu(machine, input, negative_slope, inplace=True)
+    return run(machine.forms["F.leaky_relu"], machine, [input, negative_slope, True], {})
 
 
 @wrapper("F.rrelu_", "rrelu")
@@ -60,7 +60,7 @@ def rrelu_(
     upper: Scalar = 1 / 3,
     training: bool = False,
 ) -> Value:
-    return rrelu(machine, input, lower, upper, training, inplace=True)
+    return run(machine.forms["F.rrelu"], machine, [input, lower, upper, training, True], {})
 
 
 @wrapper("F.glu", "glu")

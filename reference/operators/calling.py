@@ -17,6 +17,7 @@ from zerodim.reference.operators.binding import (
     first_fit,
     stands_for_a_number,
 )
+from zerodim.reference.operators.linking import DIFFERENTIABLE, linked
 from zerodim.reference.operators.op import Apply, Form, Model, Style
 from zerodim.reference.rules import Rule, agreement, documented, rule
 from zerodim.reference.semantics.results import may_have_written
@@ -34,9 +35,15 @@ TENSOR_FIRST = Rule(
 
 
 def run(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> Value:
-    model = form.model
     if kwargs:
         args, kwargs = by_position(form, args, kwargs)
+    if form.op.name in DIFFERENTIABLE and not (form.member or form.wrapper):
+        return linked(machine, form, args, kwargs, partial(_by_oracle, form, machine))
+    return _by_oracle(form, machine, args, kwargs)
+
+
+def _by_oracle(form: Form, machine: Machine, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    model = form.model
     if form.member:
         return lists.on_lists(machine, form, partial(_on_member, form.member), args, kwargs)
     if model is None:
@@ -96,8 +103,6 @@ def _functional(machine: Machine, call: BoundCall, count: int) -> tuple[BoundCal
             given[name] = [value]
     if mutates:
         return call._replace(arguments=given), output
-    if given.pop("inplace", False):
-        output = Output(expect_tensor(given["self"]), in_place=True)
     by_name = dict(given)
     args = [given.pop(parameter.name) for parameter in call.overload.positional[:count]]
     functional = first_fit(call.op, call.operator.functional, args, given)

@@ -8,12 +8,13 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.calling import by_laws, run
 from zerodim.reference.operators.declaring import Function, handwritten
-from zerodim.reference.operators.op import Laws, Op, Style
+from zerodim.reference.operators.linking import linked
+from zerodim.reference.operators.op import Form, Laws, Op, Style
 from zerodim.reference.operators.schemas import Operator
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, documented
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, Value
+from zerodim.reference.tensor import Keywords, Tensor, Value
 
 OWN_CHECKS = Latitude(
     "function.own-checks",
@@ -31,8 +32,13 @@ def ruled_out(machine: Machine, reason: str) -> None:
 
 def as_operator(machine: Machine, name: str, *args: Value, **kwargs: Value) -> Value:
     """The function only hands these arguments to that operator's Python binding."""
-    form = replace(machine.forms[f"torch.ops.aten.{name}"], style=Style.FUNCTION)
-    return run(form, machine, list(args), kwargs)
+    return as_python_calls(machine, machine.forms[f"torch.ops.aten.{name}"], list(args), kwargs)
+
+
+def as_python_calls(machine: Machine, form: Form, args: list[Value], kwargs: Keywords) -> Value:
+    """A binding converts more than torch.ops does, such as a zero-dim tensor to a number."""
+    binding = replace(form, style=Style.FUNCTION) if form.style is Style.ATEN else form
+    return run(binding, machine, args, kwargs)
 
 
 def composite(name: str, tags: Tag = Tag.NONE) -> Callable[[Function], Function]:
@@ -44,5 +50,10 @@ def as_itself(machine: Machine, out: Tensor | None = None, **arguments: Value) -
     """The step's function is lawful, with a formula under its own name, and is its own witness."""
     form = machine.forms[machine.spelling]
     assert form.model
+    signature = form.model.signature
     op = Op(form.op.name, form.op.family, lawful, Laws(), form.op.tags, Operator(form.call))
-    return by_laws(machine, BoundCall(op, form.model.signature, arguments), Output(out))
+
+    def by_formula(_: list[Value], given: Keywords) -> Value:
+        return by_laws(machine, BoundCall(op, signature, given), Output(out))
+
+    return by_formula([], arguments) if out else linked(machine, form, [], arguments, by_formula)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.allowed import ANYTHING, Element, Loose, parts_of, sample
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT8, NUMBERS, DType, Number
 from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
@@ -180,6 +180,33 @@ def converted(machine: Machine, tensor: Tensor, dtype: DType, shape: layout.Shap
     return machine.each(lambda element: cast(machine, element, dtype), elements)
 
 
+def _farthest(
+    machine: Machine, operand: Operand, column: Sequence[Element], shape: layout.Shape
+) -> Sequence[Element]:
+    """With each element that has latitude as far off as it may be, or NaN if it has no bound."""
+    if type(operand.value) is not Tensor:
+        return column
+    found = []
+    allowed = memory.expected(machine, operand.value.broadcast_to(shape))
+    for element, own in zip(column, allowed, strict=True):
+        reach = sum(2 * gradients.slope_of(part).error for part in parts_of(own))
+        moved = sample(element) + reach if math.isfinite(reach) else math.nan
+        found.append(moved if isinstance(own, Loose) else element)
+    return found
+
+
+def _slopes(partials: Partials | None, row: Sequence[Element]) -> Sequence[complex | Slope]:
+    try:
+        return partials(*row) if partials else [math.nan] * len(row)
+    except (ArithmeticError, ValueError):
+        return [math.nan] * len(row)
+
+
+def _spanning(slope: complex | Slope, other: complex | Slope) -> Slope:
+    (value, error), (far, _) = (x if isinstance(x, Slope) else Slope(x) for x in (slope, other))
+    return Slope(value, error + 2 * abs(far - value)) if far == far else gradients.UNSPECIFIED
+
+
 def _tangents(
     machine: Machine,
     operands: Sequence[Operand],
@@ -196,12 +223,14 @@ def _tangents(
         for at, (value, _) in enumerate(operands)
         if type(value) is Tensor and gradients.requires_grad(machine, value)
     ]
-    found = []
+    # Where no step shows an operand's value, a slope is only as well known as that is.
+    pairs = zip(operands, columns, strict=True) if machine.tainted else ()
+    found, farthest = [], [_farthest(machine, *pair, shape) for pair in pairs]
     for position, row in enumerate(rows):
-        try:
-            slopes = partials(*row) if partials else [math.nan] * len(row)
-        except (ArithmeticError, ValueError):
-            slopes = [math.nan] * len(row)
+        slopes = _slopes(partials, row)
+        if farthest:
+            others = _slopes(partials, [column[position] for column in farthest])
+            slopes = list(map(_spanning, slopes, others))
         terms = [
             (slopes[at], gradients.tangent_at(machine, value, offsets[position]))
             for at, value, offsets in sources

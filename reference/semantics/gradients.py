@@ -7,11 +7,13 @@ rules of their own. A lane is a real element, or one component of a complex one.
 import cmath
 from collections.abc import Iterable, Sequence
 
+from zerodim.reference.allowed import Both, Element, Loose, Near, OneOf, sample
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import documented, rule
 from zerodim.reference.tensor import (
     NOTHING,
+    Differentiated,
     History,
     Lane,
     Slope,
@@ -21,6 +23,7 @@ from zerodim.reference.tensor import (
     tensors_among,
 )
 
+UNSPECIFIED = Slope(0, cmath.inf)
 _NO_HISTORY = History(frozenset())
 
 
@@ -63,9 +66,14 @@ def make_leaf(machine: Machine, tensor: Tensor) -> Tensor:
 )
 def begin_write(machine: Machine, tensor: Tensor) -> None:
     dtype, data, loose, version, history = machine.storages[tensor.storage]
-    if history is not None and history.leaf is not None and not tensor.detached:
-        machine.reject(begin_write, Cause.AUTOGRAD, "a leaf that requires grad is written")
+    if history is not None:
+        refuse_leaf(machine, tensor)
     machine.storages[tensor.storage] = Storage(dtype, data, loose, version + 1, history)
+
+
+def refuse_leaf(machine: Machine, written: Tensor) -> None:
+    if history_of(machine, written).leaf is not None and not written.detached:
+        machine.reject(begin_write, Cause.AUTOGRAD, "a leaf that requires grad is written")
 
 
 def lanes_of(tensor: Tensor, offset: int) -> list[tuple[int, complex]]:
@@ -100,13 +108,36 @@ def _total(slopes: list[Slope], dtype: DType) -> Slope:
     values = [slope.value for slope in slopes]
     magnitude = sum(map(_size, values))
     if not cmath.isfinite(magnitude) or magnitude > dtype.form.largest:
-        return Slope(0, cmath.inf)
+        return UNSPECIFIED
     error = sum(slope.error for slope in slopes)
     # Small multiples of a quarter add up exactly, in any order.
     quarters = all((4 * part) % 1 == 0 for value in values for part in (value.real, value.imag))
     if not quarters or 4 * magnitude * dtype.form.epsilon > 2:
         error += (len(values) + 3) * (magnitude * dtype.form.epsilon + dtype.form.smallest)
     return Slope(sum(values), error)
+
+
+def slope_of(element: Element | Slope) -> Slope:
+    """The range of what a real element may be."""
+    if isinstance(element, Slope):
+        return element
+    low, high = _ends(element)
+    return (
+        Slope(low / 2 + high / 2, high / 2 - low / 2) if cmath.isfinite(high - low) else UNSPECIFIED
+    )
+
+
+def _ends(element: Element) -> tuple[float, float]:
+    if isinstance(element, Both):
+        # The second is a range or a witness, which only narrows the first.
+        return _ends(element.first)
+    if isinstance(element, OneOf):
+        lows, highs = zip(*map(_ends, element.options), strict=True)
+        return min(lows), max(highs)
+    if isinstance(element, Loose) and not isinstance(element, Near):
+        return -cmath.inf, cmath.inf
+    centre, radius = sample(element).real, element.radius if isinstance(element, Near) else 0
+    return (centre - radius, centre + radius) if centre == centre else (-cmath.inf, cmath.inf)
 
 
 def _size(number: complex) -> float:
@@ -129,8 +160,9 @@ def record(
         return
     own = history_of(machine, tensor)
     histories = [history_of(machine, source) for source in tracked]
-    lanes = dict(own.lanes)
+    lanes, open = dict(own.lanes), set(own.open).union(*(history.open for history in histories))
     for offset, tangent in zip(offsets, list(tangents), strict=True):
+        open.update(lane for lane, slope in tangent.items() if slope.error == cmath.inf)
         for start, unit in lanes_of(tensor, offset):
             lanes[start] = {
                 lane: Slope((slope.value * unit.conjugate()).real, slope.error)
@@ -142,10 +174,12 @@ def record(
     )
     leaves = own.leaves.union(*(history.leaves for history in histories))
     versions = versions.union(own.saved, *(history.saved for history in histories))
-    trail = frozenset((machine.operation, source.dtype, tensor.dtype) for source in tracked).union(
-        own.trail, *(history.trail for history in histories)
+    kinds = tuple(map(type, machine.operands))
+    calls = (Differentiated(machine.operation, one.dtype, tensor.dtype, kinds) for one in tracked)
+    trail = own.trail.union(calls, *(history.trail for history in histories))
+    history = own._replace(
+        leaves=leaves, lanes=lanes, saved=versions, trail=trail, open=frozenset(open)
     )
-    history = own._replace(leaves=leaves, lanes=lanes, saved=versions, trail=trail)
     set_history(machine, tensor.storage, history)
 
 

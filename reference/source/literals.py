@@ -9,6 +9,7 @@ from itertools import groupby
 from zerodim.reference.case import (
     TARGET,
     Argument,
+    Lambda,
     ListOf,
     NumpyScalar,
     Ref,
@@ -56,12 +57,24 @@ def argument(value: Argument, names: Sequence[str] = (), device: str = "cpu") ->
     if is_tuple(value):
         items = [argument(item, names, device) for item in value]
         return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
+    if type(value) is Lambda:
+        return _lambda(value, names, device)
     if type(value) is str:
         return _string(value)
     if value is None or value is Ellipsis:
         return "None" if value is None else "..."
     assert isinstance(value, (int, float, complex))
     return number(value)
+
+
+def _lambda(function: Lambda, names: Sequence[str], device: str) -> str:
+    """Each step is written where its result is used."""
+    parameters = [f"p{number}" for number in range(function.parameters)]
+    known, text = [*names, *parameters], ""
+    for step in function.inlined(len(names)):
+        text = step_source(step, known, device)
+        known.append(f"({text})" if step.call in calls.FUNCTIONS else text)
+    return f"lambda {', '.join(parameters)}: {text}"
 
 
 def _string(text: str) -> str:

@@ -44,7 +44,7 @@ class Function(NamedTuple):
     operands: Sequence[Given]
     options: Mapping[str, Sequence[Given]] = {}
     """The first value of each is not its default, and changes the result."""
-    shapes: Sequence[Shape] = ((2, 3), (), (1,), (5,))
+    shapes: Sequence[Shape] = ((3,), (), (1,), (2, 3))
 
     def write(
         self, case: Builder, shape: Shape, options: Mapping[str, Given]
@@ -104,8 +104,9 @@ _BY_CLASS = {"weight": (_BY_CHANNEL, None), "ignore_index": (0, -100, 2), **_RED
 _AFFINE = {"weight": (_BY_CHANNEL, None), "bias": (_MEANS, None), **_EPS}
 _SLOPES = {"lower": (0.1, 0), "upper": (0.3, 2)}
 _LIMITS = {"min_val": (-0.3, 0, -2), "max_val": (2, 0.3)}
-_ROWS, _BATCHES = ((4, 3), (3,), (1, 3)), ((2, 2, 2), (1, 4, 3), (2, 2, 1, 2))
-_MATRICES = ((3, 2), (2, 1), (2, 3))
+_ROWS, _BATCHES = ((2, 3), (3,), (4, 3)), ((1, 2, 2), (2, 4, 2), (2, 2, 1, 2))
+_TRIPLES = ((2, 2), (3,), (4, 3))
+_MATRICES = ((2, 2), (2, 1), (2, 3))
 
 _WITH_INPLACE = ("relu", "relu6", "selu", "silu", "mish", "hardsigmoid", "hardswish")
 _WITH_NOTHING = ("logsigmoid", "sigmoid", "tanh", "softsign", "tanhshrink", "relu_", "selu_")
@@ -187,10 +188,10 @@ FUNCTIONS = (
         "F.triplet_margin_loss",
         [X, Y, _NEAR_Y],
         {"p": _ORDERS, "swap": _FLAG, **_EPS, **_MARGIN},
-        _ROWS,
+        _TRIPLES,
     ),
     Function(
-        "F.triplet_margin_with_distance_loss", [X, Y, _NEAR_Y], {"swap": _FLAG, **_MARGIN}, _ROWS
+        "F.triplet_margin_with_distance_loss", [X, Y, _NEAR_Y], {"swap": _FLAG, **_MARGIN}, _TRIPLES
     ),
     Function(
         "F.ctc_loss",
@@ -211,21 +212,28 @@ FUNCTIONS = (
         _BATCHES,
     ),
     Function("F.group_norm", [X, 2], _AFFINE, _BATCHES),
-    Function("F.layer_norm", [X, (3,)], _AFFINE, ((2, 3), (3,))),
-    Function("F.rms_norm", [X, (3,)], {"weight": (_BY_COLUMN, None), **_EPS}, ((2, 3), (3,))),
+    Function("F.layer_norm", [X, (3,)], _AFFINE, ((3,), (2, 3))),
+    Function("F.rms_norm", [X, (3,)], {"weight": (_BY_COLUMN, None), **_EPS}, ((3,), (2, 3))),
     Function(
         "F.local_response_norm",
         [X, 2],
         {"alpha": _NUMBERS, "beta": (0.3, 2), "k": (0.7, 2)},
         _BATCHES,
     ),
-    Function("F.normalize", [X], {"p": _ORDERS, "dim": (0, -1), "eps": (3.3, 0.1)}, _MATRICES),
+    Function(
+        "F.normalize", [X], {"p": _ORDERS, "dim": (0, -1), "eps": (3.3, 0.1)}, ((2, 3), (2, 1))
+    ),
     Function("F.cosine_similarity", [X, Y], {"dim": (0, -1), "eps": (3.3, 0.1)}, _MATRICES),
     Function("F.pairwise_distance", [X, Y], {"p": _ORDERS, "keepdim": _FLAG, **_EPS}, _MATRICES),
     Function("F.pdist", [X], {"p": _ORDERS}, _MATRICES),
     Function("torch.cdist", [X, Y], {"p": _ORDERS}, _MATRICES),
     *(
-        Function(call, [X], {"p": (*_ORDERS, "fro"), "dim": (-1, None), "keepdim": _FLAG})
+        Function(
+            call,
+            [X],
+            {"p": (*_ORDERS, "fro"), "dim": (-1, None), "keepdim": _FLAG},
+            ((2, 2), (), (1,)),
+        )
         for call in ("torch.norm", ".norm()")
     ),
 )
@@ -245,12 +253,13 @@ def _call(function: Function, case: Builder, shape: Shape, options: Mapping[str,
 
 
 for _function in FUNCTIONS:
-    _op = SNAPSHOT.forms[_function.call].op.name
+    _form = SNAPSHOT.forms[_function.call]
+    _op = _form.op.name
     _turns = range(1 + min(max(map(len, _function.options.values()), default=0), 2))
     feed(_op, dtypes=[FLOAT32], weight=0.2, turn=choice(*_turns))(partial(_in_turn, _function))
     feed(
         _op,
-        dtypes=[FLOAT64, BFLOAT16],
+        dtypes=[FLOAT64, BFLOAT16] if _form.op.handwritten else [FLOAT64],
         required=STANDARD,
         weight=0.03,
         whole="",
