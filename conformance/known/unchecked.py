@@ -375,6 +375,27 @@ def _has_few_distances(machine: Machine, call: BoundCall) -> bool:
 garbles(READS_BEYOND, BATCH_NORM_GRADIENTS, _is_unlike_its_input)
 garbles(READS_BEYOND, ("_cdist_backward", "_pdist_backward"), _has_few_distances)
 
+STRIDED_STATISTICS = Deviation(
+    "batch-norm-gradient-ignores-strides",
+    "In evaluation, the gradient of a batch norm is wrong if a running statistic is not contiguous",
+    "It reads the statistic as if it were, and so may read beyond its storage.",
+    "x, var = torch.ones(2, 2), torch.tensor([3.0, 100.0, 3.0, 100.0])[::2]\n"
+    "torch.ops.aten.native_batch_norm_backward(\n"
+    "    x, x, None, x[0], var, None, None, False, 1.0, [True, False, False]\n"
+    ")",
+    site=CPU_ONLY,
+    undefined=True,
+    severity=MEDIUM,
+)
+
+
+def _has_strided_statistics(machine: Machine, call: BoundCall) -> bool:
+    running = (tensor for name, tensor in call.tensors.items() if name.startswith("running_"))
+    return not all(layout.is_contiguous(tensor.shape, tensor.strides) for tensor in running)
+
+
+garbles(STRIDED_STATISTICS, BATCH_NORM_GRADIENTS, _has_strided_statistics)
+
 BFLOAT16_SCALE = Deviation(
     "fake-quantize-asserts-on-bfloat16",
     "Fake quantization by channel fails an internal assertion if its scale is bfloat16",
