@@ -4,6 +4,7 @@ A failure is matched by its signature. A finding, a known defect's pattern and a
 each have a symptom, a way of failing and a condition.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from zerodim.reports.conditions import Condition, Traits, disjoint_traits, lies_within, meets
@@ -13,6 +14,44 @@ WHERE = ("ops", "dtypes")
 """The traits that say where a failure shows, and not what it needs."""
 
 _IN_ELEMENTS = {Symptom.STRAY_WRITE, Symptom.WRONG_VALUE, Symptom.ROUNDING}
+_WITH_TEXT = {
+    Symptom.INTERNAL_ASSERTION,
+    Symptom.SPURIOUS_ERROR,
+    Symptom.WRONG_ERROR,
+    Symptom.LOST_COVERAGE,
+}
+"""Their way of failing is an error's own words, which tell where it comes from."""
+_FILLS = {"fill", "factory"}
+"""The families that are one kernel under several names."""
+_STORING = {*_FILLS, "construct", "pad", "diagonal", "assignment", "selective-fill", "copy"}
+"""Those that convert a value and store it, and compute nothing."""
+
+
+class WrongAnswer(NamedTuple):
+    op: str
+    family: str
+    marks: frozenset[object] = frozenset()
+    """What was due and what came instead, and at which places. Nothing, for a crash or an error."""
+
+
+def origin_of(symptom: Symptom, op: str) -> str:
+    """Failures of one symptom and way, on like input, have one cause if they have one origin."""
+    return "" if symptom in _WITH_TEXT else op.removeprefix("_foreach_").strip("_")
+
+
+def could_be_related(symptom: Symptom, one: WrongAnswer, other: WrongAnswer) -> bool:
+    """Whether any answer of the two operations could show one cause."""
+    same_origin = origin_of(symptom, one.op) == origin_of(symptom, other.op)
+    return same_origin or {one.family, other.family} <= _STORING
+
+
+def are_related(symptom: Symptom, one: WrongAnswer, other: WrongAnswer) -> bool:
+    """Of failures in the same way, on like input. That both fail is no evidence of one cause."""
+    if origin_of(symptom, one.op) == origin_of(symptom, other.op):
+        return True
+    if one.marks or other.marks:
+        return {one.family, other.family} <= _STORING and bool(one.marks & other.marks)
+    return {one.family, other.family} <= _FILLS
 
 
 class FailureSignature(NamedTuple):
@@ -80,42 +119,43 @@ def share_a_cause(one: Finding, other: Finding) -> bool:
     return are_one_condition(one.condition, other.condition)
 
 
+def cause_keys(finding: Finding) -> Iterator[object]:
+    """Findings that share a cause share one of these, so that few pairs need comparing."""
+    for op in finding.condition.get("ops", [finding.op]):
+        yield finding.kind, finding.way, op
+
+
+def problem_keys(finding: Finding) -> Iterator[object]:
+    """As `cause_keys`, for `are_one_problem`."""
+    yield from cause_keys(finding)
+    if assertion := _assertion(finding):
+        yield assertion
+    if finding.kind in _IN_ELEMENTS:
+        for op in finding.condition.get("ops", [finding.op]):
+            yield op, repr(_needs(finding.condition))
+
+
+def explains(inner: Finding, outer: Finding) -> bool:
+    """Whether a call of the first, made inside the second, was seen to account for that."""
+    is_element = inner.kind in _IN_ELEMENTS
+    return is_element and bool(outer.inner_call) and meets(outer.inner_call, inner.condition)
+
+
 def are_one_problem(one: Finding, other: Finding) -> bool:
-    if one.kind in _IN_ELEMENTS and other.inner_call and meets(other.inner_call, one.condition):
-        return True
-    # The text of such an assertion names its line of PyTorch's source.
-    text = one.error or one.observed
-    if "INTERNAL ASSERT" in text and text == (other.error or other.observed):
-        return True
-    if (one.kind, one.way) == (other.kind, other.way) and _differ_in_the_pair(
-        one.condition, other.condition
-    ):
+    if _assertion(one) and _assertion(one) == _assertion(other):
         return True
     # One wrong write is gross for some values, and off by a sign or a last place for others.
     in_elements = {one.kind, other.kind} <= _IN_ELEMENTS
-    return share_a_cause(one, other) or (
-        in_elements and _need_the_same(one.condition, other.condition)
-    )
+    if in_elements and _needs(one.condition) == _needs(other.condition):
+        return not disjoint_traits(one.condition, other.condition) or share_a_cause(one, other)
+    return share_a_cause(one, other)
 
 
-def _differ_in_the_pair(one: Condition, other: Condition) -> bool:
-    """No trait relates the value to the element, so a need such as a tie splits by their kinds.
-
-    They must share an operation, and exclude each other in nothing else. If they differ in both
-    kinds, they must also need the same options and be alike in all else.
-    """
-    needs = one.keys() & other.keys()
-    if not {"value", "element"} <= needs:
-        return False
-    if disjoint_traits(one, other) in (set(), {"value"}, {"element"}):
-        return True
-    if "options" not in needs:
-        return False
-    is_one_call = one.get("ops") == other.get("ops") and one["options"] != ["absent"]
-    return is_one_call and _need_the_same(one, other | {"value": one["value"]})
+def _assertion(finding: Finding) -> str:
+    """The text of an internal one, which names its line of PyTorch's source."""
+    text = finding.error or finding.observed
+    return text if "INTERNAL ASSERT" in text else ""
 
 
-def _need_the_same(one: Condition, other: Condition) -> bool:
-    incidental = (*WHERE, "type", "element", "view")
-    within = lies_within(one, other, incidental) and lies_within(other, one, incidental)
-    return within and disjoint_traits(one, other).isdisjoint((*WHERE, "type"))
+def _needs(condition: Condition) -> list[tuple[str, list[str]]]:
+    return sorted(need for need in condition.items() if need[0] not in (*WHERE, "type"))

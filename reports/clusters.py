@@ -2,15 +2,22 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import count
 
-from zerodim.reports.causes import WHERE, are_one_problem, share_a_cause
+from zerodim.reports.causes import (
+    WHERE,
+    are_one_problem,
+    cause_keys,
+    explains,
+    problem_keys,
+    share_a_cause,
+)
 from zerodim.reports.columns import cause_id, column_of, places, reach_of
-from zerodim.reports.conditions import Condition, in_words, union
-from zerodim.reports.results import KINDS, STATUSES, Finding, Outcome, Severity, Symptom
-
-_SHORT_WAY = 24
+from zerodim.reports.conditions import union
+from zerodim.reports.results import KINDS, STATUSES, Finding, Outcome, Severity
+from zerodim.reports.titles import title_for, title_of
 
 
 @dataclass
@@ -45,13 +52,25 @@ class Problem:
         return sorted({dtype for finding in self.findings for _, dtype in places(finding)})
 
 
-def title_of(finding: Finding) -> str:
-    return finding.title or f"{finding.kind.replace('-', ' ')} in {finding.op}"
+class _Index:
+    """Findings by their keys, so that each is compared with few others."""
 
+    def __init__(self, keys_of: Callable[[Finding], Iterable[object]]) -> None:
+        self._keys_of, self._numbers = keys_of, count()
+        self._by_key: dict[object, set[int]] = defaultdict(set)
+        self.held: dict[int, Finding] = {}
 
-def title_for(kind: Symptom, way: str, condition: Condition) -> str:
-    how = f" ({way})" if 0 < len(way) <= _SHORT_WAY else ""
-    return f"{kind.replace('-', ' ').capitalize()}{how}: {in_words(condition)}"
+    def add(self, finding: Finding) -> None:
+        number = next(self._numbers)
+        self.held[number] = finding
+        for key in self._keys_of(finding):
+            self._by_key[key].add(number)
+
+    def first(self, finding: Finding, is_like: Callable[[Finding, Finding], bool]) -> int | None:
+        """The number of the earliest that is like it."""
+        near = set[int]().union(*(self._by_key[key] for key in self._keys_of(finding)))
+        present = sorted(near & self.held.keys())
+        return next((number for number in present if is_like(self.held[number], finding)), None)
 
 
 def id_prefix_of(finding: Finding) -> str:
@@ -63,27 +82,27 @@ def distinct(findings: Iterable[Finding]) -> list[Finding]:
 
     The result does not depend on their order, and a second call changes nothing.
     """
-    settled, new = [], list[Finding]()
+    settled, index = [], _Index(cause_keys)
     for finding in sorted(findings, key=lambda one: (one.rank, one.case, repr(one.condition))):
         if finding.status != Outcome.NEW or not finding.condition:
             settled.append(finding)
             continue
-        while same := next((held for held in new if _are_one_finding(held, finding)), None):
-            new.remove(same)
-            finding = _joined(same, finding)
-        new.append(finding)
+        while (same := index.first(finding, _are_one_finding)) is not None:
+            finding = _joined(index.held.pop(same), finding)
+        index.add(finding)
+    new = index.held.values()
     # Where a defect shows depends on the selection and the seed, so ids avoid that if they can.
     uses = Counter((finding.id, finding.torch) for finding in settled)
     uses.update((_id(finding, WHERE), finding.torch) for finding in new)
     for finding in new:
         left_out = WHERE if uses[_id(finding, WHERE), finding.torch] == 1 else ()
-        title = title_for(finding.kind, finding.way, finding.condition)
-        settled.append(replace(finding, id=_id(finding, left_out), title=title))
+        settled.append(replace(finding, id=_id(finding, left_out), title=title_for(finding)))
     return settled
 
 
 def _are_one_finding(one: Finding, other: Finding) -> bool:
-    return column_of(one) == column_of(other) and share_a_cause(one, other)
+    are_alike = column_of(one) == column_of(other) and one.examined == other.examined
+    return are_alike and share_a_cause(one, other)
 
 
 def _joined(one: Finding, other: Finding) -> Finding:
@@ -104,20 +123,29 @@ def _id(finding: Finding, left_out: tuple[str, ...]) -> str:
 def problems(findings: Iterable[Finding]) -> list[Problem]:
     """New before baselined before known, then by harm. The order of `findings` has no effect."""
     groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-    leaders: list[Finding] = []
+    leaders = _Index(problem_keys)
     for finding in sorted(findings, key=_showing_order):
         leader = finding
         if finding.status == Outcome.NEW and finding.condition:
-            leader = next((lead for lead in leaders if are_one_problem(lead, finding)), finding)
-            if leader is finding:
-                leaders.append(finding)
+            leader = _leader_of(finding, leaders)
         groups[finding.status, cause_id(leader)].append(finding)
     found = [Problem(cause, status, members) for (status, cause), members in groups.items()]
     return sorted(found, key=_reading_order)
 
 
+def _leader_of(finding: Finding, leaders: _Index) -> Finding:
+    if finding.inner_call:
+        for leader in leaders.held.values():
+            if explains(leader, finding):
+                return leader
+    if (number := leaders.first(finding, are_one_problem)) is not None:
+        return leaders.held[number]
+    leaders.add(finding)
+    return finding
+
+
 def _showing_order(finding: Finding) -> tuple[object, ...]:
-    harm = bool(finding.inner_call), KINDS.index(finding.kind)
+    harm = bool(finding.inner_call), not finding.examined, KINDS.index(finding.kind)
     return *harm, finding.target != "cpu", finding.id, finding.torch
 
 

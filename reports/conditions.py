@@ -4,10 +4,10 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from zerodim.reference.numeric.dtypes import DTYPES, FLOATS, INTEGERS, STANDARD
-from zerodim.reports.text import listed
 
 Traits = Mapping[str, str]
 """What a case is like. A trait that it does not have meets no condition on that trait."""
@@ -49,14 +49,14 @@ TRAITS = {
     "holder": Wording("the value's tensor is of {}", tuple(DTYPES)),
     "side": Wording("the value is on the {}", ("left", "right")),
     "rank": Wording("the rank is {}", ("0", "1", "2 or more")),
-    "size": Wording("the number of elements is {}"),
+    "size": Wording("there are {} elements"),
     "layout": Wording("the tensor is {}", LAYOUTS),
     "view": Wording("the view is {}", ("plain", "conjugate", "negative", "conjugate and negative")),
     "element": Wording("the element is {}", ("NaN", "infinite", "zero", "negative", "positive")),
     "selector": Wording("the mask or index is {}"),
     "index": Wording("the index is {}", ("negative", "zero or more")),
     "form": Wording("the call is {}", ("plain", "in place", "with out=", "on lists")),
-    "options": Wording("the options are {}"),
+    "options": Wording("the call has {}"),
     "default": Wording("the default dtype is {}", ("float32", "float64", "float16", "bfloat16")),
     "context": Wording("it is {}", ("a plain call", "differentiated", "a later call")),
     "steps": Wording("the steps are {}"),
@@ -127,7 +127,8 @@ def spell_all_but(trait: str, values: Collection[str]) -> list[str]:
     return [f"not {value}" for value in sorted(values)]
 
 
-def _relation(trait: str, one: Sequence[str], other: Sequence[str]) -> tuple[bool, bool]:
+@lru_cache(maxsize=1 << 16)
+def _relation(trait: str, one: tuple[str, ...], other: tuple[str, ...]) -> tuple[bool, bool]:
     """Whether the first lies within the second, and whether they share a value."""
     if trait == "size":
         (low, high), (other_low, other_high) = hull(one), hull(other)
@@ -138,14 +139,16 @@ def _relation(trait: str, one: Sequence[str], other: Sequence[str]) -> tuple[boo
 
 def lies_within(inner: Condition, outer: Condition, ignoring: Collection[str]) -> bool:
     return all(
-        trait in inner and _relation(trait, inner[trait], outer[trait])[0]
+        trait in inner and _relation(trait, tuple(inner[trait]), tuple(outer[trait]))[0]
         for trait in outer.keys() - ignoring
     )
 
 
 def disjoint_traits(one: Condition, other: Condition) -> set[str]:
     shared = one.keys() & other.keys()
-    return {trait for trait in shared if not _relation(trait, one[trait], other[trait])[1]}
+    return {
+        trait for trait in shared if not _relation(trait, tuple(one[trait]), tuple(other[trait]))[1]
+    }
 
 
 def union(one: Condition, other: Condition) -> Condition:
@@ -166,15 +169,25 @@ def union(one: Condition, other: Condition) -> Condition:
 
 
 def in_words(condition: Condition) -> str:
-    """Such as `the value is -0.0 and the number of elements is 2 or more; every float dtype`."""
+    """Such as `the value is -0.0 and there are 2 or more elements; every float dtype`."""
     needs = [
-        TRAITS[trait].sentence.format(_either(condition[trait]))
+        need_in_words(trait, condition[trait])
         for trait in TRAITS
         if trait in condition and trait not in ("ops", "dtypes")
     ]
     dtypes = _dtypes_in_words(condition["dtypes"]) if "dtypes" in condition else "any dtype"
-    ops = f"through {listed(condition['ops'], 2)}" if "ops" in condition else ""
+    ops = f"through {', '.join(condition['ops'])}" if "ops" in condition else ""
     return "; ".join(filter(None, (" and ".join(needs), dtypes, ops)))
+
+
+def need_in_words(trait: str, allowed: Sequence[str]) -> str:
+    if trait == "size" and allowed == ["1"]:
+        return "there is one element"
+    if trait == "options" and allowed == ["absent"]:
+        return "the call has no option"
+    if trait == "options" and allowed == ["not absent"]:
+        return "the call has an option"
+    return TRAITS[trait].sentence.format(_either(allowed))
 
 
 def _either(allowed: Sequence[str]) -> str:
@@ -185,10 +198,10 @@ def _either(allowed: Sequence[str]) -> str:
 
 def _dtypes_in_words(allowed: list[str]) -> str:
     if allowed[0].startswith("not "):
-        return f"any dtype but {listed([entry.removeprefix('not ') for entry in allowed], 3)}"
+        return f"any dtype but {', '.join(entry.removeprefix('not ') for entry in allowed)}"
     words, rest = list[str](), allowed
     for family, members in _FAMILIES.items():
         names = {dtype.name for dtype in members}
         if names <= set(rest):
             words, rest = [*words, family], [name for name in rest if name not in names]
-    return listed([*words, *rest], 3)
+    return ", ".join([*words, *rest])

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from zerodim.reference.errors import BadInput
 from zerodim.reports.causes import share_a_cause
-from zerodim.reports.clusters import id_prefix_of, title_of
+from zerodim.reports.clusters import id_prefix_of
 from zerodim.reports.columns import (
     Column,
     Place,
@@ -23,6 +23,7 @@ from zerodim.reports.columns import (
 from zerodim.reports.digests import unpacked
 from zerodim.reports.results import KINDS, Finding, Outcome, Reach, Results, Run
 from zerodim.reports.text import listed, one_line
+from zerodim.reports.titles import title_of
 
 HEADINGS = {
     "broke": "Broke",

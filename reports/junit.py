@@ -3,11 +3,11 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from zerodim.reports.clusters import title_of
 from zerodim.reports.columns import Column, Place, caveats, column_of, has_result, judged, places
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import Basis, Cell, Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain
+from zerodim.reports.titles import title_of
 
 _PROLOGUE = '<?xml version="1.0" encoding="utf-8"?>\n<!-- generator: zerodim -->\n'
 

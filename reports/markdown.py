@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from zerodim.reference.errors import uncoloured
-from zerodim.reports.clusters import Problem, title_of
+from zerodim.reports.clusters import Problem
 from zerodim.reports.columns import column_of, places
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import Finding, Outcome, Results
 from zerodim.reports.text import counted, listed, one_line, plain, web_link
+from zerodim.reports.titles import title_of
 
 # With these limits a summary stays under the 1 MiB that GitHub accepts for a step.
 _NEW_SHOWN = 20

@@ -6,13 +6,13 @@ from dataclasses import is_dataclass, replace
 from typing import Any
 
 from zerodim.reference.numeric.dtypes import ALIASES
-from zerodim.reports.clusters import title_of
 from zerodim.reports.columns import Column, cause_id, column_of, has_result, is_supported, places
 from zerodim.reports.names import Identity, finding_names, identity
 from zerodim.reports.operators import COVERED, OperatorEvidence, evidence_for
 from zerodim.reports.overview import COUNT_LABELS, Overview, counts_of
 from zerodim.reports.results import KINDS, STATUSES, Basis, Cell, Finding, Outcome, Reach
 from zerodim.reports.text import natural_order, plain, web_link
+from zerodim.reports.titles import title_of
 
 _DTYPE_GROUPS = (
     "bool",

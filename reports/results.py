@@ -240,6 +240,18 @@ class Finding:
     """Where a traced script made the call, each as `file:line`."""
     inner_call: dict[str, str] = field(default_factory=dict)
     """The traits of a plain `item` or `fill_` whose own failure accounts for this one."""
+    summary: str = ""
+    """The call and what is wrong with it. With the condition, it makes the title."""
+    examined: bool = True
+    """False if its case was not varied, so that its condition is only what was seen to fail."""
+    calls: list[str] = field(default_factory=list)
+    """Where two calls disagree, those that gave `expected` and `observed`. Either may be wrong."""
+
+    @property
+    def sides(self) -> list[tuple[str, str]]:
+        """What was expected and what was observed, each after its label."""
+        labels = self.calls or ("Expected", "Observed")
+        return list(zip(labels, (self.expected, self.observed), strict=False))
 
 
 @dataclass

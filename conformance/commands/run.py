@@ -16,7 +16,7 @@ from zerodim.conformance.engine.journal import options_of_run
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.profiles import PROFILES
 from zerodim.reference.errors import BadInput, CannotFinish
-from zerodim.reports.text import duration
+from zerodim.reports.text import counted, duration
 
 # No path appears here, since a remote worker has zerodim somewhere else. Such a worker loads
 # entry points as usual, so those two are blocked to keep them from being loaded twice.
@@ -113,6 +113,13 @@ def _parallelism(workers: str | None, remote: list[str]) -> list[str]:
     return [] if workers in ("0", "1") else ["-n", workers, *scheduling]
 
 
+def _status(collector: Collector) -> str:
+    cases = f"{collector.cases:,} cases"
+    if collector.examined is None:
+        return cases
+    return f"{cases}; examining the failures, {counted(collector.examined, 'finding')} so far"
+
+
 def _progress_log(collector: Collector) -> Callable[[], None]:
     """A line now and then, for a CI job's log. A short run prints none."""
     started = last = time.monotonic()
@@ -121,7 +128,10 @@ def _progress_log(collector: Collector) -> Callable[[], None]:
     def log() -> None:
         nonlocal last
         now, ended, planned = time.monotonic(), len(collector.ended), len(collector.planned)
-        if now - last >= _SECONDS_BETWEEN_LINES and ended < planned:
+        if now - last >= _SECONDS_BETWEEN_LINES and collector.examined is not None:
+            last = now
+            print(f"zerodim: {_status(collector)}", file=sys.stderr)
+        elif now - last >= _SECONDS_BETWEEN_LINES and ended < planned:
             last, left = now, (now - started) * (planned - ended) / (ended - before)
             if collector.options.seconds:
                 left = max(collector.started + collector.options.seconds - now, 0)
@@ -155,6 +165,6 @@ def _progress_bar(collector: Collector) -> Iterator[None]:
             task,
             completed=len(collector.ended),
             total=len(collector.planned),
-            description=f"{collector.cases:,} cases",
+            description=_status(collector),
         )
         yield

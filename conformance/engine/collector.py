@@ -1,6 +1,7 @@
 """Gathers a run's events into its results, and writes the report."""
 
 import importlib.metadata
+import math
 import shlex
 import time
 from collections.abc import Callable
@@ -32,6 +33,7 @@ from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.stored import corpus, recording
 from zerodim.conformance.stored.baseline_update import accepted, update
 from zerodim.conformance.triage.findings import confirm, due_for_a_try
+from zerodim.conformance.triage.grouping import allowance
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, terminal
 from zerodim.reports.columns import judged
@@ -40,6 +42,8 @@ from zerodim.reports.results import Results, Run, Symptom
 from zerodim.reports.text import plain
 
 _CHECKPOINT_SECONDS = 60
+_FOR_REPROS = 0.9
+"""How much of triage's time may have passed when the last one starts."""
 
 
 class Collector:
@@ -56,6 +60,8 @@ class Collector:
         self.planned: set[str] = set()
         self.ended: set[str] = set()
         self.cases = 0
+        self.examined: int | None = None
+        """How many new findings there are so far, once the search has ended."""
         self.on_progress: Callable[[], object] = lambda: None
         self._recorder = recording.RecordingWriter(self.directory) if options.record else None
         self._assessment = Assessment(options)
@@ -156,16 +162,23 @@ class Collector:
             runner.hold_to(self.options.baseline_text, self.options.baseline or "")
             return runner
 
-        findings = []
+        def note_progress() -> None:
+            self.examined = len(triage.examined)
+            self.on_progress()
+            self._checkpoint()
+
+        findings, triage, now = [], self._assessment.triage, time.monotonic()
+        # An entry of a baseline lasts, so its condition is worth the wait.
+        seconds = math.inf if self.options.update_baseline else allowance(now - self.started)
         try:
             with suppress(KeyboardInterrupt):
-                self._assessment.triage.examine(runner_of)
+                triage.examine(runner_of, seconds, note_progress)
                 findings = self._results().findings
                 # A remote worker tries its own. No script from there is run here.
                 if not self.options.remote and (
                     due := due_for_a_try(findings, self.options.profile)
                 ):
-                    confirm(due, server_of(), at_once)
+                    confirm(due, server_of(), at_once, now + _FOR_REPROS * seconds)
                 self._is_examined = True
         except Exception as error:
             self.problems.append(f"the examination failed: {type(error).__name__}: {error}")

@@ -39,6 +39,7 @@ from zerodim.conformance.runner.runner import environment_of, open_runners
 from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import CellRecording
 from zerodim.conformance.triage.findings import confirm
+from zerodim.conformance.triage.grouping import allowance
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
@@ -111,6 +112,8 @@ class Session:
                 runner.executor.close()
         self._pace = Pace(self._cells, self._deadline, workers)
         self._assessment = Assessment(options, self.runners.get)
+        self._searched = self._examined = 0.0
+        """The seconds that a remote worker has spent on each."""
 
     def items(self) -> dict[str, Work]:
         if not self._cells and self.options.shard_count == 1:
@@ -243,7 +246,12 @@ class Session:
         judged = self._assessment.summary_of(tally)
         if self.options.remote:
             self._assessment.triage.add(judged.failures)
-            judged.examined = self._assessment.triage.examine(self.runners.get)
+            searched = time.monotonic()
+            self._searched += searched - started
+            left = allowance(self._searched) - self._examined
+            seconds = math.inf if self.options.update_baseline else left
+            judged.examined = self._assessment.triage.examine(self.runners.get, seconds)
+            self._examined += time.monotonic() - searched
             confirm([*judged.findings, *judged.examined], runner.executor.server)
         judged.cell.seconds = round(time.monotonic() - started, 3)
         judged.recorded = recorded.packed() if recorded else b""

@@ -45,7 +45,7 @@ def check_for(failure: Failure, names: Sequence[str]) -> Check:
     if mismatch.variable < 0:
         return Check(may_raise=not raised, may_hang=mismatch.kind == Symptom.HANG)
     name, other = mismatch.probe.part_of(names[mismatch.variable]), mismatch.probe.other
-    if mismatch.elements and (other := _same_computation(failure)) is not None:
+    if mismatch.elements and (other := same_computation(failure)) is not None:
         pair = [names[other], name]
         view, _, positions = mismatch.elements
         if failure.right.tensor(other).shape != view.shape:
@@ -80,7 +80,7 @@ def probe_source(probe: Probe, name: str, names: Sequence[str]) -> str:
     return _SOURCES[probe.aspect].format(name=name, dim=probe.dim, rank=probe.rank, other=other)
 
 
-def _same_computation(failure: Failure) -> int | None:
+def same_computation(failure: Failure) -> int | None:
     """An earlier variable that the result must equal, whichever allowed value that has."""
     first, variable = failure.right.agrees_with, failure.mismatch.variable
     return first if variable == len(failure.right.variables) - 1 else None
@@ -160,8 +160,7 @@ def condition(got: str, expected: Value, device: str = "cpu") -> str:
     return f'repr({got}) == "{expected!r}"'
 
 
-def _agrees(got: str, expected: Witnessed, device: str) -> str:
-    """It makes the witness's call too, since either of the two may be the one that is mended."""
+def witness_source(expected: Witnessed, device: str) -> str:
     witness = expected.witness
     names = [printer.input_source(given, device) for given in witness.inputs]
     step, *shows = witness.steps
@@ -169,6 +168,11 @@ def _agrees(got: str, expected: Witnessed, device: str) -> str:
     for number in references(tuple(shows)):
         names[number] = f"(mutated := {names[number]})"
     call = "plain_run()" if step.call == TRAIN else literals.step_source(step, names, device)
-    alone = f"(alone := {f'({call}, mutated)[1]' if shows else call}{expected.place})"
+    return f"({call}, mutated)[1]" if shows else call
+
+
+def _agrees(got: str, expected: Witnessed, device: str) -> str:
+    """It makes the witness's call too, since either of the two may be the one that is mended."""
+    alone = f"(alone := {witness_source(expected, device)}{expected.place})"
     near = f" or 0 < abs({got} - alone) <= {expected.radius!r}" if expected.radius else ""
     return f"repr({got}) == repr{alone}{near}"

@@ -6,11 +6,13 @@ from zerodim.conformance.executor.protocol import NotRun, Raised
 from zerodim.conformance.judge.elements import written_test
 from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
-from zerodim.conformance.repro.assertions import probe_source
+from zerodim.conformance.repro.assertions import probe_source, same_computation, witness_source
 from zerodim.conformance.triage.explanation import expectation, observed_text
-from zerodim.reference.allowed import Loose
+from zerodim.reference.allowed import Both, Element, Loose, admits
+from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import buffers, layout
+from zerodim.reference.source import literals
 from zerodim.reference.source.description import describe
 from zerodim.reference.training import TRAIN
 from zerodim.reports.results import Slot, Symptom, WrongElement
@@ -50,6 +52,29 @@ def contrast(failure: Failure, names: Sequence[str]) -> tuple[str, str]:
     if mismatch.kind == Symptom.MISSING_ERROR:
         observed = "raises nothing" if result is None else f"raises nothing, and gives {observed}"
     return expectation(failure.right, failure.step), observed
+
+
+def disagreeing_calls(failure: Failure, names: Sequence[str], device: str) -> list[str]:
+    """The other call and the failing one, if nothing but their disagreement shows a fault."""
+    wrong, case = failure.mismatch.elements, failure.case
+    if wrong is None or failure.step.call == TRAIN:
+        return []
+    own, first = literals.step_source(failure.step, names, device), wrong.positions[0]
+    expected = _broken_part(wrong.allowed(failure.right, first), wrong.seen(first))
+    if isinstance(expected, Witnessed):
+        return [witness_source(expected, device if expected.of_target else "cpu"), own]
+    if (earlier := same_computation(failure)) is not None:
+        return [literals.step_source(case.steps[earlier - len(case.inputs)], names, device), own]
+    return []
+
+
+def _broken_part(expected: Element, observed: Number) -> Element:
+    """Of two demands, the one that is not met. A true value goes before another call's answer."""
+    if not isinstance(expected, Both):
+        return expected
+    parts = [_broken_part(part, observed) for part in (expected.first, expected.second)]
+    broken = [part for part in parts if not admits(part, observed)]
+    return min(broken, key=lambda part: isinstance(part, Witnessed), default=expected)
 
 
 def _subject(failure: Failure, names: Sequence[str]) -> str:
@@ -94,7 +119,9 @@ def elements(failure: Failure, names: Sequence[str]) -> list[WrongElement]:
         return []
     dtype, found = wrong.view.dtype, []
     for position in wrong.positions[:_ELEMENTS]:
-        expected, observed = wrong.allowed(failure.right, position), wrong.seen(position)
+        observed = wrong.seen(position)
+        expected = _broken_part(wrong.allowed(failure.right, position), observed)
+        expected = expected.centre if isinstance(expected, Witnessed) else expected
         bits = [] if isinstance(expected, Loose) else _bits(dtype, expected)
         where = _place(failure, wrong.view.shape, names, position)
         found.append(

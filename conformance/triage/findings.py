@@ -1,6 +1,7 @@
 """From a failure to a finding that a person can act on."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
@@ -18,14 +19,15 @@ from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.conformance.triage import evidence
 from zerodim.conformance.triage.explanation import reasonings
+from zerodim.conformance.triage.summaries import summary_of
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.source import printer
 from zerodim.reference.source.statements import step_lines
 from zerodim.reference.source.training_loop import PRELOAD
 from zerodim.reference.training import OPTIMIZERS
-from zerodim.reports.clusters import title_for
 from zerodim.reports.columns import cause_id
 from zerodim.reports.results import Finding, Outcome
+from zerodim.reports.titles import title_for
 
 _LISTED_REPROS_IN_SMOKE = 4
 _NO_EXAMPLE = [1 << 30]
@@ -72,14 +74,16 @@ def _most_listed_repros(target: str, profile: str) -> float:
     return min(most, _LISTED_REPROS_IN_SMOKE) if profile == "smoke" else most
 
 
-def confirm(findings: Iterable[Finding], server: Server, at_once: int = 1) -> None:
+def confirm(
+    findings: Iterable[Finding], server: Server, at_once: int = 1, deadline: float = math.inf
+) -> None:
     untried = due_for_a_try(findings)
     for target in {finding.target for finding in untried}:
         preload(server, target)
     if any(finding.op == OPTIMIZERS for finding in untried):
         server.preload([PRELOAD])
-    scripts = (finding.repro_source for finding in untried)
-    for finding, failed in zip(untried, script_failures(server, scripts, at_once), strict=True):
+    scripts = (finding.repro_source for finding in untried if time.monotonic() < deadline)
+    for finding, failed in zip(untried, script_failures(server, scripts, at_once), strict=False):
         finding.confirmation = "confirmed" if failed else "flaky"
 
 
@@ -96,7 +100,8 @@ def describe(
     operation = op_of(case.steps[-1])
     finding.kind = failure.mismatch.kind
     finding.family, finding.rule = operation.family, failure.rule.id
-    finding.title = f"{finding.kind.replace('-', ' ').capitalize()} in {operation.name}"
+    finding.calls = evidence.disagreeing_calls(failure, names, facts.device)
+    finding.summary = summary_of(failure, target, bool(finding.calls))
     finding.case = printer.source_of(case, facts.device)
     finding.expected, finding.observed = evidence.contrast(failure, names)
     finding.error = evidence.whole_error(failure)
@@ -113,11 +118,10 @@ def describe(
     if isinstance(pattern, Entry):
         finding.reason, finding.link = pattern.reason, pattern.link
         finding.releases = pattern.releases
+    finding.title = title_for(finding)
     if stage := STAGE_NAMES.get(failure.snapshot.inherited):
         finding.stage, finding.title = stage, f"{finding.title}, inherited from {stage}"
         finding.reason = INHERITED.format(stage)
-    if finding.condition:
-        finding.title = title_for(finding.kind, finding.way, finding.condition)
     deviation = DEVIATIONS.get(cause_id(finding)) if finding.status == Outcome.KNOWN else None
     if deviation:
         finding.title, finding.reason = deviation.title, deviation.why
@@ -130,10 +134,11 @@ def describe(
             finding.rule = next(swapped, failure.rule).id
     if type(result) is NotRun or failure.is_stray:
         return
+    # A condition can still grow, so the script does not state it.
+    heading = deviation.title if deviation else finding.summary
     comments = [
-        f"{finding.title} (torch {facts.torch}, {facts.target}).",
-        f"Expected: {finding.expected}",
-        f"Observed: {finding.observed}",
+        f"{heading} (torch {facts.torch}, {facts.target}).",
+        *(f"{label}: {text}" for label, text in finding.sides),
     ]
     if target.caveat:
         comments.append(f"{target.caveat}.")

@@ -1,8 +1,12 @@
 """Sorts a run's new failures into findings. The smallest is examined first, whoever met it."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from zerodim.conformance.conditions.narrowing import as_seen
 from zerodim.conformance.judge.judge import Judge
@@ -13,11 +17,12 @@ from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.failures import PackedFailure
 from zerodim.conformance.triage.findings import bare_finding, describe
 from zerodim.conformance.triage.inner_calls import inner_call
-from zerodim.conformance.triage.probing import condition_of
+from zerodim.conformance.triage.probing import OutOfTime, condition_of
 from zerodim.conformance.triage.shrinking import shrunk
+from zerodim.reports.causes import origin_of
 from zerodim.reports.clusters import distinct
 from zerodim.reports.columns import reach_of
-from zerodim.reports.conditions import Condition, meets
+from zerodim.reports.conditions import Condition, Traits, meets
 from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Reach, Symptom
 
 RunnerOf = Callable[[str], Runner | None]
@@ -25,6 +30,17 @@ RunnerOf = Callable[[str], Runner | None]
 
 _MOST_EXAMINED = 400
 """For each target. Any further failures are described as they were seen."""
+_LEAST_SECONDS = 30
+_FOR_CONDITIONS, _FOR_SHRINKING = 0.65, 0.8
+"""How much of the time may have passed when each stage ends. The rest is for repros and reports."""
+
+Group = tuple[str, str, str, str]
+"""Failures that have not been examined make one finding for each target, rule, way and origin."""
+
+
+def allowance(searched: float) -> float:
+    """The seconds that triage may take, after a search of so many."""
+    return max(_LEAST_SECONDS, 2 * searched)
 
 
 class Triage:
@@ -35,6 +51,7 @@ class Triage:
         self._waiting: list[tuple[object, ...]] = []
         self.examined: list[Finding] = []
         """The findings whose conditions have been found, without their counts."""
+        self._shrunk: dict[Group, tuple[Failure, Traits]] = {}
 
     def add(self, failures: Iterable[PackedFailure]) -> None:
         for failure in failures:
@@ -44,20 +61,38 @@ class Triage:
             self._smallest[key] = min(self._smallest.get(key, failure), failure, key=_order)
             self._reach[key] = reach_of([*self._reach[key], failure.reach])
 
-    def examine(self, runner_of: RunnerOf) -> list[Finding]:
-        """Makes a finding for each failure that belongs to none yet, and returns those."""
+    def examine(
+        self,
+        runner_of: RunnerOf,
+        seconds: float = math.inf,
+        on_progress: Callable[[], object] = lambda: None,
+    ) -> list[Finding]:
+        """Makes a finding for each failure that belongs to none yet, and returns those.
+
+        What there is no time for is only shrunk, and at the worst reported as it was seen.
+        """
         waiting = sorted((self._smallest[key] for key in self._waiting), key=_order)
-        self._waiting, before = [], len(self.examined)
-        for failure in waiting:
-            target = failure.cell.target
-            is_costly = failure.signature.symptom == Symptom.HANG or failure.is_stray
-            if is_costly or len(self._examined_on(target)) >= _MOST_EXAMINED:
-                continue
-            # Shrinking can arrive at another cause. The next try may then not shrink into that.
-            for shrinks in (True, True, False):
-                if self._place_of(failure) is None and (runner := runner_of(target)):
-                    self.examined.append(self._examine(failure, runner, shrinks))
+        waiting = [failure for failure in waiting if not _is_costly(failure)]
+        self._waiting, before, started = [], len(self.examined), time.monotonic()
+        with suppress(OutOfTime):
+            for failure in waiting:
+                if len(self._examined_on(failure.cell.target)) < _MOST_EXAMINED:
+                    self._place(failure, runner_of, started + _FOR_CONDITIONS * seconds)
+                    on_progress()
+        deadline = started + _FOR_SHRINKING * seconds
+        for failure in takewhile(lambda _: time.monotonic() < deadline, waiting):
+            is_due = _group_of(failure) not in self._shrunk and self._place_of(failure) is None
+            if is_due and (runner := runner_of(failure.cell.target)):
+                self._shrink(failure, runner, runner.target.shrinks_new, deadline)
         return self.examined[before:]
+
+    def _place(self, failure: PackedFailure, runner_of: RunnerOf, deadline: float) -> None:
+        # Shrinking can arrive at another cause. The next try may then not shrink into that.
+        for shrinks in (True, True, False):
+            if time.monotonic() >= deadline:
+                raise OutOfTime
+            if self._place_of(failure) is None and (runner := runner_of(failure.cell.target)):
+                self.examined.append(self._examine(failure, runner, shrinks, deadline))
 
     def _examined_on(self, target: str) -> list[Finding]:
         return [finding for finding in self.examined if finding.target == target]
@@ -68,7 +103,9 @@ class Triage:
                 return place
         return None
 
-    def _examine(self, packed: PackedFailure, runner: Runner, shrinks: bool) -> Finding:
+    def _shrink(
+        self, packed: PackedFailure, runner: Runner, tries: int, deadline: float
+    ) -> Failure:
         symptom, way = packed.signature.symptom, packed.signature.ways[0]
         earlier = self._examined_on(packed.cell.target)
 
@@ -78,15 +115,27 @@ class Triage:
                 return False
             return signature.fits(symptom, way, {})
 
-        budget = runner.target.shrinks_new if shrinks else 0
-        failure = shrunk(runner, packed.judged_by(runner.judge), is_same, budget)
+        failure = shrunk(runner, packed.judged_by(runner.judge), is_same, tries, deadline)
+        signature = runner.classify(failure).signature or packed.signature
+        self._shrunk[_group_of(packed)] = failure, signature.traits
+        return failure
+
+    def _examine(
+        self, packed: PackedFailure, runner: Runner, shrinks: bool, deadline: float
+    ) -> Finding:
+        symptom, way = packed.signature.symptom, packed.signature.ways[0]
+        earlier = self._examined_on(packed.cell.target)
+        failure = self._shrink(
+            packed, runner, runner.target.shrinks_new if shrinks else 0, deadline
+        )
         suspected = {
             other.signature.traits["ops"]
             for other in self._smallest.values()
             if other.facts == packed.facts and other.signature.fits(symptom, way, {})
         }
         alike = [other.condition for other in earlier if (other.kind, other.way) == (symptom, way)]
-        condition = condition_of(runner, failure, way, suspected, alike)
+        condition = condition_of(runner, failure, way, suspected, alike, deadline)
+        del self._shrunk[_group_of(packed)]
         finding = self._described(packed, failure, way, condition)
         inner = inner_call(runner, failure)
         finding.inner_call = {} if meets(inner, condition) else inner
@@ -107,29 +156,35 @@ class Triage:
         return finding
 
     def findings(self) -> list[Finding]:
-        """Failures that have not been examined make one finding for each rule and way."""
         explained: dict[int, list[PackedFailure]] = defaultdict(list)
-        rest: dict[tuple[str, ...], list[PackedFailure]] = defaultdict(list)
+        rest: dict[Group, list[PackedFailure]] = defaultdict(list)
         for failure in sorted(self._smallest.values(), key=_order):
             if self._is_forgiven(failure):
                 continue
             if (place := self._place_of(failure)) is not None:
                 explained[place].append(failure)
             else:
-                id_prefix = "" if failure.is_stray else failure.signature.id_prefix
-                rest[failure.cell.target, id_prefix, failure.signature.ways[0]].append(failure)
+                rest[_group_of(failure)].append(failure)
         found = []
         for place, group in explained.items():
             finding = self.examined[place]
             if not finding.case:
                 finding = self._as_seen(group[0], finding.way, finding.condition)
             found.append(self._counted(finding, group))
-        for (_, _, way), group in rest.items():
-            condition = as_seen([failure.signature.traits for failure in group])
-            if group[0].is_stray:
-                condition = {"ops": condition["ops"]}
-            found.append(self._counted(self._as_seen(group[0], way, condition), group))
+        found += (self._counted(self._unexamined(group), group) for group in rest.values())
         return distinct(found)
+
+    def _unexamined(self, group: Sequence[PackedFailure]) -> Finding:
+        first, seen = group[0], [failure.signature.traits for failure in group]
+        way = first.signature.ways[0]
+        if first.is_stray:
+            finding = self._as_seen(first, way, {"ops": as_seen(seen)["ops"]})
+        elif _group_of(first) in self._shrunk:
+            failure, traits = self._shrunk[_group_of(first)]
+            finding = self._described(first, failure, way, as_seen([*seen, traits]))
+        else:
+            finding = self._as_seen(first, way, as_seen(seen))
+        return replace(finding, examined=False)
 
     def _as_seen(self, packed: PackedFailure, way: str, condition: Condition) -> Finding:
         failure = packed.judged_by(Judge(target_of(packed.facts)))
@@ -157,6 +212,17 @@ class Triage:
             )
             for failure in filter(self._is_forgiven, self._smallest.values())
         ]
+
+
+def _is_costly(failure: PackedFailure) -> bool:
+    return failure.signature.symptom == Symptom.HANG or failure.is_stray
+
+
+def _group_of(failure: PackedFailure) -> Group:
+    id_prefix, symptom, (way, *_), traits, *_ = failure.signature
+    if failure.is_stray:
+        return failure.cell.target, "", way, ""
+    return failure.cell.target, id_prefix, way, origin_of(symptom, traits["ops"])
 
 
 def _order(failure: PackedFailure) -> tuple[object, ...]:

@@ -1,6 +1,8 @@
 """Runs a failure's variations on its target, to find what the failure needs."""
 
+import time
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
 from zerodim.conformance.conditions.analysis import StepAnalysis
 from zerodim.conformance.conditions.narrowing import narrowed
@@ -14,25 +16,32 @@ from zerodim.conformance.conditions.traits import (
 )
 from zerodim.conformance.conditions.variations import Variations
 from zerodim.conformance.conditions.ways import refusal_ways
-from zerodim.conformance.judge.verdict import Failure
+from zerodim.conformance.judge.verdict import Failure, Verdict
 from zerodim.conformance.plan.planner import context_of
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.conformance.triage.answers import answer_of, family_of
 from zerodim.conformance.triage.shrinking import affordable
 from zerodim.reference.case import Case
 from zerodim.reference.numeric.dtypes import FLOAT32
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.tensor import Tensor
 from zerodim.reference.training import TRAIN
+from zerodim.reports.causes import WrongAnswer, are_related, could_be_related
 from zerodim.reports.conditions import Condition, Traits
 from zerodim.reports.results import Outcome, Symptom
 
 _COST = {Symptom.CRASH: 1, Symptom.HANG: 100}
 _MOST_COST = 200
-_BATCH = 64
+_BATCH, _BATCH_OF_KERNELS, _ELEMENTS_IN_A_BATCH = 64, 4, 1 << 17
+"""A batch cannot be stopped, so it is small where its cases are slow."""
 _FEWEST_PROBES, _MOST_ELEMENTS = 256, 1 << 21
 """The reference computes in Python, so a failure that needs a large tensor gets fewer probes."""
 _LARGEST_RESULT = 1 << 17
+
+
+class OutOfTime(Exception):
+    """A condition from only some of the variations could hide another fault."""
 
 
 def _ops_of(case: Case) -> set[str]:
@@ -45,11 +54,19 @@ def condition_of(
     way: str,
     suspected: Collection[str],
     earlier: Sequence[Condition],
+    deadline: float,
 ) -> Condition:
     """`suspected` are operations. `earlier` are the conditions of other failures of this kind."""
     judge, case = runner.judge, failure.case_so_far
     analysis, cost = analysis_of(case, judge, failure), 0
-    own_blind_spots = blind_spots(analysis)
+    own_blind_spots, symptom = blind_spots(analysis), failure.mismatch.kind
+    own = answer_of(failure, analysis.form.op.name)
+    own_marks = set(own.marks)
+
+    def could_share_the_cause(op: str) -> bool:
+        return could_be_related(symptom, own, WrongAnswer(op, family_of(op)))
+
+    suspected = set(filter(could_share_the_cause, suspected))
 
     def is_evidence(passed: StepAnalysis) -> bool:
         """A case that hides more than the failing one may have passed by accident."""
@@ -75,29 +92,43 @@ def condition_of(
         causes = {refusal.cause for refusal in failure.right.refusals}
         return machine is not None and {refusal.cause for refusal in machine.refusals} == causes
 
-    def is_affordable(probe: Case) -> bool:
-        """An operation that has not failed alike in this run would need kernels of its own."""
-        return not runner.target.compiles_kernels or _ops_of(probe) <= _ops_of(case).union(
-            suspected
-        )
+    def is_worth_running(probe: Case) -> bool:
+        if time.monotonic() >= deadline:
+            raise OutOfTime
+        ops = _ops_of(probe)
+        # An operation that has not failed alike in this run would need kernels of its own.
+        if runner.target.compiles_kernels and not ops <= _ops_of(case).union(suspected):
+            return False
+        return any(map(could_share_the_cause, ops)) and could_fail_alike(probe)
+
+    def judged(cases: Sequence[Case]) -> Iterator[tuple[Case, Verdict]]:
+        probes = filter(is_worth_running, cases)
+        size = _BATCH_OF_KERNELS if runner.target.compiles_kernels else _BATCH
+        size = min(size, _ELEMENTS_IN_A_BATCH // max(focus_of(analysis).numel, 1) + 1)
+        while cost < _MOST_COST and (batch := list(islice(probes, size))):
+            # Most probes fail, and a fresh process for each would take minutes for one finding.
+            yield from zip(batch, runner.verdicts(batch, restarts=False), strict=True)
 
     def trying(cases: Sequence[Case]) -> Iterator[tuple[Traits, bool]]:
         nonlocal cost
-        probes = list(filter(could_fail_alike, filter(is_affordable, cases)))
-        for batch in (probes[at : at + _BATCH] for at in range(0, len(probes), _BATCH)):
-            # Most probes fail, and a fresh process for each would take minutes for one finding.
-            verdicts = runner.verdicts(batch, restarts=False)
-            for probe, verdict in zip(batch, verdicts, strict=True):
-                if verdict.outcome == Outcome.PASS:
-                    if is_evidence(passed := analysis_of(probe, judge)):
-                        yield traits_of(passed), False
-                elif verdict.outcome == Outcome.NEW:
-                    cost += _COST.get(verdict.failures[-1].mismatch.kind, 0)
-                    signature = runner.classify(verdict.failures[-1]).signature
-                    if signature and signature.fits(failure.mismatch.kind, way, {}):
-                        yield signature.traits, True
-                if cost >= _MOST_COST:
-                    return
+        failed: list[tuple[Traits, WrongAnswer]] = []
+        for probe, verdict in judged(cases):
+            if verdict.outcome == Outcome.PASS:
+                if is_evidence(passed := analysis_of(probe, judge)):
+                    yield traits_of(passed), False
+            elif verdict.outcome == Outcome.NEW:
+                last = verdict.failures[-1]
+                cost += _COST.get(last.mismatch.kind, 0)
+                signature = runner.classify(last).signature
+                if signature and signature.fits(symptom, way, {}):
+                    failed.append((signature.traits, answer_of(last, signature.traits["ops"])))
+            if cost >= _MOST_COST:
+                break
+        own_marks.update(*(answer.marks for _, answer in failed if answer.op == own.op))
+        whole = own._replace(marks=frozenset(own_marks))
+        yield from (
+            (traits, True) for traits, answer in failed if are_related(symptom, whole, answer)
+        )
 
     if runner.target.keeps_state:
         runner.executor.close()

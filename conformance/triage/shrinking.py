@@ -1,8 +1,9 @@
 """Makes a failing case smaller. It works on the case, so matrix and fuzzed cases shrink alike."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from itertools import count, islice, takewhile
 
 from zerodim.conformance.conditions.analysis import StepAnalysis
 from zerodim.conformance.conditions.trainings import simpler_trainings
@@ -34,7 +35,11 @@ _AFTER_AN_ASSERTION = 4
 
 
 def shrunk(
-    runner: Runner, failure: Failure, is_same: Callable[[Failure], bool], budget: int
+    runner: Runner,
+    failure: Failure,
+    is_same: Callable[[Failure], bool],
+    budget: int,
+    deadline: float = math.inf,
 ) -> Failure:
     kind, judge = failure.mismatch.kind, runner.judge
 
@@ -44,9 +49,8 @@ def shrunk(
         found = runner.verdict(case).failures
         return next((one for one in found if one.mismatch.kind == kind and is_same(one)), None)
 
-    return shrink(
-        failure, same_failure, affordable(failure, min(budget, _MOST_TRIES.get(kind, budget)))
-    )
+    tries = affordable(failure, min(budget, _MOST_TRIES.get(kind, budget)))
+    return shrink(failure, same_failure, tries, deadline)
 
 
 def affordable(failure: Failure, budget: int) -> int:
@@ -56,13 +60,16 @@ def affordable(failure: Failure, budget: int) -> int:
 
 
 def shrink(
-    failure: Failure, same_failure: Callable[[Case], Failure | None], budget: int
+    failure: Failure,
+    same_failure: Callable[[Case], Failure | None],
+    budget: int,
+    deadline: float = math.inf,
 ) -> Failure:
     """`same_failure` runs a candidate, at most `budget` times."""
     tried = {key_of(failure.case)}
     while budget > 0:
         weight = _weight(failure.case)
-        for candidate in _candidates(failure):
+        for candidate in takewhile(lambda _: time.monotonic() < deadline, _candidates(failure)):
             key = key_of(candidate)
             if key in tried or _weight(candidate) >= weight:
                 continue

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 from report_samples import finding
 
+from zerodim.reports import clusters
 from zerodim.reports.clusters import distinct, problems
 from zerodim.reports.conditions import in_words, meets, union
 from zerodim.reports.results import Severity
@@ -75,8 +76,7 @@ def test_problems_rank_by_status_then_severity_then_harm_in_any_order():
 def test_a_condition_reads_as_a_sentence():
     floats = ["float64", "float32", "float16", "bfloat16"]
     assert in_words(LOST_SIGN | {"dtypes": floats}) == (
-        "the value is -0.0 and the number of elements is 2 or more; every float dtype; "
-        "through fill_, full"
+        "the value is -0.0 and there are 2 or more elements; every float dtype; through fill_, full"
     )
 
 
@@ -111,28 +111,58 @@ def test_operations_that_trip_one_assertion_are_one_problem(first, second, count
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "count"),
-    [("sorter", "sorter", 1), ("sorter", "side=right", 2), ("absent", "absent", 2)],
+    ("first", "second"),
+    [
+        (
+            {"value": ["zero"], "element": ["zero"], "options": ["sorter"]},
+            {"value": ["infinite"], "element": ["infinite"], "options": ["sorter"]},
+        ),
+        (
+            {"element": ["positive"]},
+            {"value": ["subnormal"], "element": ["positive"], "operand": ["number"]},
+        ),
+        ({"element": ["NaN"]}, {"way": "gross", "element": ["zero"]}),
+        ({"view": ["conjugate"]}, {"way": "gross"}),
+    ],
 )
-def test_ties_under_one_option_are_one_problem_whatever_their_values(first, second, count):
-    findings = [
-        caused(f"search.wrong-value.{kind}@cpu", value=[kind], element=[kind], options=[option])
-        for kind, option in (("zero", first), ("infinite", second))
+def test_that_two_findings_need_the_same_traits_is_no_evidence_of_one_cause(first, second):
+    assert len(problems([caused(**first), caused("fill.wrong-value.b@cpu", **second)])) == 2
+
+
+def test_what_was_not_examined_does_not_widen_what_was():
+    seen = replace(caused(size=["1 or more"]), examined=False)
+    assert sorted(found.condition["size"] for found in distinct([caused(), seen])) == [
+        ["1 or more"],
+        ["2 or more"],
     ]
-    assert len(problems(findings)) == count
+
+
+def test_each_finding_is_compared_with_few_others(monkeypatch):
+    compared = []
+    for name in ("share_a_cause", "are_one_problem"):
+        monkeypatch.setattr(clusters, name, lambda *pair: compared.append(pair))
+    findings = [caused(ops=[f"op{number // 2}"], size=[str(number)]) for number in range(2000)]
+    assert len(problems(distinct(findings))) == 2000
+    assert len(compared) == 2000
 
 
 @pytest.mark.parametrize(
-    ("other", "count"),
+    ("condition", "rest"),
     [
-        ({"value": ["subnormal"], "element": ["positive"], "operand": ["number"]}, 1),
-        ({"value": ["subnormal"], "element": ["negative"], "operand": ["number"]}, 2),
-        ({"value": ["subnormal"], "element": ["positive"], "size": ["1"]}, 2),
-        ({"element": ["positive"], "ops": ["masked_fill"]}, 2),
+        ({}, " when there are 2 or more elements"),
+        ({"size": ["1"], "dtypes": ["float16"]}, " in float16 when there is one element"),
+        ({"size": ["1 or more"], "value": ["not NaN"], "options": ["absent"]}, ""),
+        (
+            {"size": ["1 or more"], "layout": ["not contiguous"]},
+            " when the tensor is not contiguous",
+        ),
+        (
+            {"layout": ["strided"], "view": ["conjugate and negative"], "rank": ["2 or more"]},
+            " when there are 2 or more elements",
+        ),
     ],
 )
-def test_a_need_that_relates_the_value_to_the_element_is_one_problem(other, count):
-    assert (
-        len(problems([caused(element=["positive"]), caused("fill.wrong-value.b@cpu", **other)]))
-        == count
-    )
+def test_a_title_is_the_call_its_fault_and_the_telling_needs_that_fit(condition, rest):
+    summary = "`x.fill_(-0.0)` gives 0.0 instead of -0.0"
+    (found,) = distinct([replace(caused(**condition), summary=summary)])
+    assert found.title == summary + rest

@@ -24,7 +24,7 @@ def test_a_condition_keeps_what_the_failure_needs_and_covers_no_other_way(tmp_pa
     assert (finding["way"], condition["value"]) == ("sign", ["-0.0"])
     assert condition["size"] == ["2 or more"] and {"fill_", "constant_"} <= {*condition["ops"]}
     assert "layout" not in condition
-    assert "the value is -0.0" in finding["title"]
+    assert finding["title"].startswith("`x.fill_(-0.0)` gives 0.0 instead of -0.0 when there are 2")
     break_fill(tmp_path, LOST_SIGN.replace("= 0.0", "= 99.0"))
     assert zerodim(tmp_path, *flags).returncode == 1
     assert [found["way"] for found in new_in(tmp_path)] == ["gross"]

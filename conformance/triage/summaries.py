@@ -1,0 +1,68 @@
+"""The start of a new finding's title: the call, and what is wrong with it."""
+
+from collections.abc import Iterator
+
+from zerodim.conformance.conditions.analysis import is_about_gradients, principal_step, suspects
+from zerodim.conformance.executor.protocol import Died, Raised, Shows
+from zerodim.conformance.judge.mismatch import Aspect
+from zerodim.conformance.judge.verdict import Failure
+from zerodim.conformance.targets.target import Target
+from zerodim.reference.allowed import Loose
+from zerodim.reference.numeric.dtypes import NUMBERS
+from zerodim.reference.operators.catalogue import op_of
+from zerodim.reference.source import literals, printer
+from zerodim.reference.training import TRAIN
+from zerodim.reports.results import Symptom
+from zerodim.reports.titles import WRONG
+
+_LONGEST = 62
+"""That leaves room for a condition."""
+
+
+def summary_of(failure: Failure, target: Target, is_disagreement: bool) -> str:
+    """The most exact wording that is short enough."""
+    subject = "The gradient of " if is_about_gradients(failure.step) else ""
+    calls = list(_calls(failure, target))
+    wrongs = ["disagrees with an equal call"] if is_disagreement else list(_wrongs(failure))
+    wordings = [f"{subject}`{call}` {wrong}" for wrong in wrongs for call in calls]
+    return next((wording for wording in wordings if len(wording) <= _LONGEST), wordings[-1])
+
+
+def _calls(failure: Failure, target: Target) -> Iterator[str]:
+    """With its arguments, and then without."""
+    case, sees_steps = failure.case_so_far, Shows.STEPS in target.shows
+    latest_first = range(failure.snapshot.step, -1, -1) if sees_steps else suspects(failure)
+    step = case.steps[principal_step(case, latest_first, sees_steps)]
+    if step.call == TRAIN:
+        yield "optimizer.step()"
+        return
+    source = literals.step_source(step, printer.names_of(case), "cpu")
+    yield source.removeprefix("torch.ops.")
+    name = step.call.removeprefix("torch.ops.").removesuffix("()").lstrip(".")
+    yield name if name.replace(".", "_").isidentifier() else op_of(step).name
+
+
+def _wrongs(failure: Failure) -> Iterator[str]:
+    mismatch, result = failure.mismatch, failure.snapshot.result
+    right, seen = mismatch.expected, mismatch.observed
+    if wrong := mismatch.elements:
+        first = wrong.positions[0]
+        right, seen = wrong.allowed(failure.right, first), wrong.seen(first)
+    is_value = mismatch.kind in (Symptom.WRONG_VALUE, Symptom.ROUNDING)
+    if is_value and mismatch.probe.aspect is Aspect.VALUE and isinstance(seen, NUMBERS):
+        if isinstance(right, NUMBERS):
+            yield f"gives {seen!r} instead of {right!r}"
+        elif isinstance(right, Loose):
+            yield f"wrongly gives {seen!r}"
+    elif mismatch.probe.aspect in (Aspect.DTYPE, Aspect.SHAPE) and mismatch.variable >= 0:
+        names = (_name_of(side) for side in (seen, right))
+        yield f"gives {mismatch.probe.aspect.name.lower()} {' instead of '.join(names)}"
+    elif mismatch.kind == Symptom.SPURIOUS_ERROR and type(result) is Raised:
+        yield f"raises {result.type} on valid input"
+    elif mismatch.kind == Symptom.CRASH and type(result) is Died and result.how.startswith("SIG"):
+        yield f"kills the process with {result.cause}"
+    yield WRONG[mismatch.kind]
+
+
+def _name_of(side: object) -> str:
+    return str(getattr(side, "value", side)).removeprefix("torch.")
