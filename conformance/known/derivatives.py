@@ -34,10 +34,14 @@ WIDE_TANGENT = Deviation(
 )
 
 
+_OF_ONE_SAMPLE = {"F.gaussian_nll_loss": 0, "F.triplet_margin_with_distance_loss": 1}
+"""These do such arithmetic in Python, for operands of this rank."""
+
+
 def _widens(machine: Machine, call: Applied) -> bool:
-    if call.op == "gaussian_nll_loss":
-        # It multiplies by 0.5.
-        return not any(tensor.shape for tensor in tensors_among(call.operands))
+    if call.spelling in _OF_ONE_SAMPLE:
+        ranks = (len(tensor.shape) for tensor in tensors_among(call.operands))
+        return max(ranks) == _OF_ONE_SAMPLE[call.spelling]
     kinds = [type(unwrapped(operand)) for operand in call.operands]
     is_zero_dim = type(call.result) is Tensor and not call.result.shape
     has_number = kinds[:2] != [Tensor, Tensor] and not {float, complex}.isdisjoint(kinds)
