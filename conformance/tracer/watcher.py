@@ -40,7 +40,14 @@ class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_compiling() or not self.is_on:
+        if torch.compiler.is_compiling():
+            return func(*args, **kwargs)
+        if func is torch.nn.functional.l1_loss:
+            # It hands a mode each of its arguments but `weight`, which its own frame still has.
+            own = sys._getframe(2)
+            if own.f_code is func.__code__ and own.f_locals.get("weight") is not None:
+                kwargs = {**kwargs, "weight": own.f_locals["weight"]}
+        if not self.is_on:
             return func(*args, **kwargs)
         call, swapped = spelling_of(func)
         treatment = self._scope.get(call)
