@@ -4,14 +4,8 @@ from zerodim.conformance.judge.search import Segment, matches
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import op_of
-from zerodim.reference.rules import Rule, agreement
 from zerodim.reference.semantics import layout
 
-SAME_BRANCH = Rule(
-    "latitude.same-at-every-size",
-    "Where a latitude has two branches, calls that differ only in their size take the same one.",
-    agreement("Otherwise the meaning of a number would depend on how many elements there are."),
-)
 _SIZES = ("size", "steps")
 _MOST_BYTES = 1 << 16
 

@@ -28,6 +28,7 @@ from zerodim.reference.machine import Machine
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import CLEAN_REFUSAL, JUDGEABLE, NO_CRASH, UNTOUCHED, Rule
+from zerodim.reference.semantics.agreement import SAME_BRANCH
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reports.results import Basis, Outcome, Symptom
@@ -66,7 +67,7 @@ class StepJudge:
             if done == len(case.steps) or _has_stopped(self._machine, snapshot):
                 break
             if is_one_call:
-                self._rules.add(sizes.SAME_BRANCH)
+                self._rules.add(SAME_BRANCH)
                 self._machine.choices = {**self._machine.choices, **sizes.branches_shown(segment)}
             go_on_from(self._machine, snapshot, seen, len(case.inputs))
         return self._nothing_new(snapshot)

@@ -28,7 +28,7 @@ CONTIGUOUS_OUTPUT = Deviation(
     "x, label, out = torch.ones(3), torch.tensor(1), torch.ones(6)[::2]\n"
     "torch.ops.aten.multi_margin_loss_backward(x[0], x, label, 1, 1, grad_input=out)",
     tried_from=(2, 8),
-    site=SHARED_AS_INTERPRETED,
+    site=CPU_ONLY,
     severity=LOW,
 )
 

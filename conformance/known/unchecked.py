@@ -173,7 +173,7 @@ WRITES_BEYOND = Deviation(
     "torch.batch_norm_update_stats(torch.ones(2, 2), mean[:1], torch.ones(2), 0.5)",
     upstream(85217),
     tried_from=(2, 8),
-    site=SHARED_AS_INTERPRETED,
+    site=CPU_ONLY,
     undefined=True,
     severity=MEDIUM,
 )

@@ -270,8 +270,11 @@ def geometric_(machine: Machine, tensor: Tensor, p: float) -> Tensor:
     def quantile(level: float) -> float:
         return math.log1p(-level) / math.log1p(-p) // 1 + 1
 
-    element = _or_infinite(0, 1 - _RAREST / math.log1p(-p), tensor.dtype)
-    return _fill(machine, tensor, FLOATS, element, quantile)
+    # CUDA's uniform draw can be 1, which gives 0 trials.
+    dtype, least, most = tensor.dtype, int(tensor.on_cpu), 1 - _RAREST / math.log1p(-p)
+    if dtype.is_integer and most <= dtype.highest:
+        return _fill(machine, tensor, REAL, Within(1, most, least, int(most)), quantile)
+    return _fill(machine, tensor, FLOATS, _or_infinite(least, most, dtype), quantile)
 
 
 @handwritten("random", "random", PARAMETERS, operators=["log_normal_"])

@@ -4,9 +4,15 @@ from collections.abc import Sequence
 
 from zerodim.reference.allowed import ANYTHING, Element
 from zerodim.reference.machine import Machine
-from zerodim.reference.rules import agreement, rule
+from zerodim.reference.rules import Rule, agreement, rule
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor
+
+SAME_BRANCH = Rule(
+    "elementwise.same-at-every-size",
+    "Where a latitude has two branches, calls that differ only in their size take the same one.",
+    agreement("Otherwise the meaning of a number would depend on how many elements there are."),
+)
 
 
 @rule(

@@ -34,7 +34,7 @@ from zerodim.strategies import arguments, draws
 from zerodim.strategies.boundaries import INF, NAN, all_held
 from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
 from zerodim.strategies.feeds import roles
-from zerodim.strategies.tensors import Layout, dense, guarded, laid_out, takes_neg, zero_dim
+from zerodim.strategies.tensors import Layout, dense, guarded, laid_out, listed, takes_neg, zero_dim
 from zerodim.strategies.ways import FormOverload
 
 _CLASSES = (True, -0.0, 1e5, 2**53 + 1, 1e-50, 1e39, INF, -INF, NAN)
@@ -113,6 +113,9 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
         others: str,
         *values: Argument,
     ) -> None:
+        if case.dtype.is_integer and not roles.takes_integers(op):
+            # The result is mostly a float, which no integer tensor could be given.
+            spellings = signature.ways[0]
         if TensorInput in map(type, values):
             # Only Python's functions take a tensor for a number.
             spellings = [way for way in spellings if way.form.style is not Style.ATEN] or spellings
@@ -134,10 +137,10 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
         "others": _ARRANGEMENTS,
     }
     axes |= {f"{name}=": axis for name, axis in options.items()}
-    dtypes, required = list(FLOATS), [FLOAT32, FLOAT64]
+    dtypes, required = [*FLOATS, INT64], [FLOAT32, FLOAT64]
     if roles.takes_integers(op):
         dtypes = required = [INT64]
-    elif (op.name, Over.COMPLEX_ARRAYS) in FORMULAS:
+    elif {(op.name, Over.COMPLEX_ARRAYS), (op.name, Over.COMPLEXES)} & FORMULAS.keys():
         dtypes += COMPLEX64, COMPLEX128
     return Feed(op.name, build, axes, dtypes, required, 0.2, "", is_pairwise=True)
 
@@ -163,6 +166,7 @@ def _holders(context: Context) -> Points:
 
 
 _HOLDERS = Axis(_holders)
+_SPECIAL = (0.0, 1, INF, -INF, NAN)
 _PROMOTED = (BOOL, UINT8, INT8, INT64, FLOAT16, BFLOAT16, FLOAT32, COMPLEX64, COMPLEX128)
 """With float64, these stand for every dtype that promotion tells apart."""
 _OTHER_DTYPES = Axis(lambda context: Points((None, FLOAT64), 2, _PROMOTED))
@@ -178,7 +182,7 @@ def _changed(tensor: TensorInput, holder: Holder, dtype: DType, broadcasts: bool
     view = view._replace(conj=view.conj and dtype.is_complex, neg=view.neg and takes_neg(dtype))
     elements = [element.real for element in arguments.elements_in(tensor)]
     if not dtype.is_inexact:
-        elements = list(map(round, elements))
+        elements = list(map(round, filter(math.isfinite, elements)))
     elif dtype.name != tensor.dtype:
         # No narrower dtype holds these.
         elements = [element * 0.99 for element in elements]
@@ -201,10 +205,22 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
     chosen = {name: own[0] for name, own in options.items() if own}
 
     def build(
-        case: Builder, way: FormOverload, shape: Shape, name: str, holder: Holder, of: DType | None
+        case: Builder,
+        way: FormOverload,
+        shape: Shape,
+        name: str,
+        holder: Holder,
+        of: DType | None,
+        special: float | None,
     ) -> None:
-        given = roles.arguments(op, way, shape, case.dtype, chosen, roles.ELEMENTS[0])
+        elements: Sequence[float] = roles.ELEMENTS[0]
+        if special is not None:
+            # The other operands have that number too, and the rest of its kind.
+            elements, shape = (*_SPECIAL, 0.3, -1.25), (7,) if shape else ()
+        given = roles.arguments(op, way, shape, case.dtype, chosen, elements)
         if given and type(tensor := given[name]) is TensorInput:
+            if special is not None and (held := all_held(DTYPES[tensor.dtype], [special])):
+                tensor = listed(DTYPES[tensor.dtype], tensor.shape, held)
             dtype = of or DTYPES[tensor.dtype]
             if dtype in case.context.available:
                 way.write(case, given | {name: _changed(tensor, holder, dtype, is_pointwise)})
@@ -216,6 +232,7 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
         "operand": choice(*names, core=len(names)),
         "holder": _HOLDERS,
         "of": _OTHER_DTYPES,
+        "special": choice(None, *(_SPECIAL if is_pointwise and op.operator else ())),
     }
     home = INT64 if roles.takes_integers(op) else FLOAT32
     dtypes = STANDARD if is_pointwise else FLOATS

@@ -35,10 +35,11 @@ def random_fill(case: Builder, distribution: tuple[Argument, ...], shape: Shape)
 _SPREAD = choice(
     *(("uniform_", -1, 3), ("normal_", 3, 2), ("bernoulli_", 0.1), ("random_", 0, 100)),
     *(("exponential_", 3), ("geometric_", 0.2), ("cauchy_", -2, 3), ("log_normal_", 1, 0.5)),
+    ("geometric_", 0.9),
 )
 
 
-@feed("random", weight=0.12, distribution=_SPREAD)
+@feed("random", weight=0.13, distribution=_SPREAD)
 def long_random_fill(case: Builder, distribution: tuple[Argument, ...]) -> None:
     random_fill(case, distribution, (2048,))
 

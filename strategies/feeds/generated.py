@@ -10,6 +10,7 @@ from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     COMPLEX64,
     FLOAT32,
+    FLOAT64,
     FLOATS,
     INT64,
     STANDARD,
@@ -41,7 +42,10 @@ from zerodim.strategies.ways import FormOverload
 _OWN_KERNELS = (*FLOATS, INT64, COMPLEX64)
 _ALIKE = tuple(dtype for dtype in STANDARD if dtype not in _OWN_KERNELS)
 """Most operators convert these, or run the same code for them as for one of the others."""
-_DOMAIN = (0.3, -0.7, 0.9375, 1e-4, 2.5, -5, 12, -20, 50, 88, -100, 700, 1.5, 3, 0.5 - 0.25j, 20j)
+_DOMAIN = (
+    *(0.3, -0.7, 0.9375, 1e-4, 2.5, -3, 6, -5, 12, -20, 50, 88, -100, 700, 1.5, 3),
+    *(0.5 - 0.25j, 20j),
+)
 """Where functions change their method, or begin to overflow."""
 _ODD_COMPLEX = (complex(INF, NAN), complex(-INF, 0), complex(-2, -0.0), complex(0, NAN))
 
@@ -112,6 +116,7 @@ LONG = Axis(_long, TENSORS.draws)
 PARTNERS = Axis(_partners, SCALARS.draws)
 SMALL = Axis(_small)
 WITH_GAPS = Axis(_with_gaps)
+STRIDED = Axis(lambda context: Points(_with_gaps(context).common[:1]))
 SHORTCUT_PARTNERS = Axis(_shortcuts)
 PLAIN_SCALARS = choice(2, 0, 0.5, -1.5, 1, core=2)
 TURNS = choice(0, 1, 2, core=1)
@@ -230,6 +235,9 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
         ]
         if writing := [way for way in ways if way.overload.written]:
             found.append(of((FLOAT32, INT64), weight, WITH_GAPS, writing, choice(2)))
+        if writing and op.has_values and not has_partner:
+            overloads = [way for way in writing if way.form.call.endswith(way.overload.name)]
+            found.append(of((FLOAT64, BFLOAT16), weight / 3, STRIDED, overloads, choice(2)))
         if has_partner:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
         found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))

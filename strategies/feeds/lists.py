@@ -3,14 +3,23 @@
 from collections.abc import Sequence
 
 from zerodim.reference.case import Argument, ListOf, TensorInput
-from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, STANDARD, DType
+from zerodim.reference.numeric.dtypes import (
+    BFLOAT16,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    STANDARD,
+    DType,
+)
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.operators.op import Form, Style
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.arguments import number_in, operand
-from zerodim.strategies.boundaries import held_by
-from zerodim.strategies.feed import Builder, Feed, choice
+from zerodim.strategies.boundaries import INF, NAN, held_by
+from zerodim.strategies.feed import Axis, Builder, Feed, Points, choice
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, operand_elements
 from zerodim.strategies.tensors import dense, listed, rotated, tensor_of
 from zerodim.strategies.ways import FormOverload, keep_if_it_fits
@@ -26,6 +35,14 @@ _LISTS: Sequence[Sequence[Member]] = (
     [((67,), 2, False), ((67,), 0, False)],
     [((0,), 0, False), ((), 1, False)],
 )
+_OF_ONE_DTYPE: Sequence[Sequence[Member]] = (
+    [((), 0, False), ((), 0, False)],
+    [((35,), 0, False), ((1,), 0, False), ((2, 2), 0, False)],
+    [((7,), 1, False), ((3,), 0, False)],
+)
+"""Lists that take a device's fast path, with elements that let every scalar show."""
+_NUMBERS = Axis(lambda _: Points((0.3, 2, 0, 1, -1.5, INF, -INF), 2, (True, -0.0, NAN, 2**53 + 1)))
+_MAIN = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, COMPLEX64)
 
 
 def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[TensorInput]:
@@ -89,9 +106,13 @@ def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
         axes = {"members": choice(*_LISTS, core=2), "way": choice(*own, core=len(own))}
         if takes_scalar := any(any(map(_is_scalar, way.overload.parameters)) for way in own):
             axes["scalar"] = SCALARS
-        weight = 0.3 if takes_scalar else 0.04
+        weight = 0.25 if takes_scalar else 0.04
         found[name] = [Feed(name, _build, axes, STANDARD, STANDARD, weight, "")]
         if takes_scalar:
             axes = {**axes, "members": choice(_LISTS[0]), "scalar": SHORTCUTS}
-            found[name].append(Feed(name, _build, axes, STANDARD, STANDARD, 0.15, ""))
+            found[name].append(Feed(name, _build, axes, STANDARD, STANDARD, 0.1, ""))
+            axes = {**axes, "members": choice(*_OF_ONE_DTYPE, core=3), "scalar": _NUMBERS}
+            found[name].append(
+                Feed(name, _build, axes, _MAIN, _MAIN[:2], 0.1, "", is_pairwise=True)
+            )
     return found

@@ -33,6 +33,7 @@ ELEMENTS = (
     (-math.inf, *_MIXED, math.inf),
 )
 """Of an operand with no particular role. Each begins in another branch of an activation."""
+_SPECIAL = (math.nan, math.inf, 0, -math.inf, -0.0, 1)
 _PROBABILITIES = (0.3, 0.9, 0.05, 0.5, 0.625, 0.2, 0.75)
 _POSITIVE = (0.7, 2, 0.25, 1.5, 3)
 _ABOVE_ONE = (1.5, 3, 2.25, 7)
@@ -160,7 +161,7 @@ def takes_integers(op: Op) -> bool:
 
 def shapes(op: Op, dtype: DType) -> Points:
     if Tag.POINTWISE in op.tags:
-        return Points((vector_and_tail(dtype).shape, (), (1,), (2, 3)), 4, [(0,)])
+        return Points((vector_and_tail(dtype).shape, (), (3, 4), (1,)), 3, [(0,)])
     own = next(own for names, own in _SHAPES.items() if re.search(names, op.name))
     return Points(own, 4)
 
@@ -209,7 +210,9 @@ def arguments(
     elements: Sequence[float],
 ) -> dict[str, Argument] | None:
     """None if the overload cannot be given what is `chosen`."""
-    if elements is _AT_A_BOUNDARY or (Tag.POINTWISE in op.tags and math.prod(shape) > 6):
+    if Tag.POINTWISE in op.tags and math.prod(shape) > 9:
+        elements = [*_boundaries(chosen), *elements[:4], *_SPECIAL]
+    elif elements is _AT_A_BOUNDARY:
         elements = [*_boundaries(chosen), *elements]
     given: dict[str, Argument] = {}
     for place, parameter in enumerate(way.overload.parameters):

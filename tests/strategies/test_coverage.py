@@ -101,6 +101,7 @@ def test_every_rule_is_exercised(met, cpu):
         parse("x = torch.ones(2, 1)\ntorch.batch_norm_update_stats(x, x[0], x[1], 0.5)").case
     )
     cases += matrix_cases(OPTIMIZERS, context, 0)
+    cases.append(parse("torch.full((1,), 2.0)\ntorch.full((2,), 2.0)").case)
     by_judge = {rule for verdict in cpu.verdicts(cases) for rule in verdict.rules}
     # One step shows the same whether it is run eagerly or as a program.
     as_program = judge_for(cpu.facts._replace(target="aot_eager", style="compiled"))
