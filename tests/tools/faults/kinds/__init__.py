@@ -2,6 +2,7 @@
 
 from faults.kinds import (  # noqa: F401
     blind_first,
+    blind_second,
     disagreements,
     failures,
     formulas,
