@@ -44,6 +44,8 @@ class Points(NamedTuple):
     """How many of the first are met by every point of every other axis."""
     costly: Sequence[object] = ()
     """Met once or twice, and left out of random mixtures."""
+    crossed: int = 0
+    """In a pairwise feed, how many after the core meet every core point, though they hide some."""
 
 
 class Axis:

@@ -21,8 +21,8 @@ def generated_feeds(catalogue: Catalogue) -> Feeds:
 @cache
 def all_feeds(catalogue: Catalogue) -> Feeds:
     found = {op: tuple(feeds) for op, feeds in HANDWRITTEN_FEEDS.items()}
-    for op, feed in generated.of_handwritten(catalogue).items():
-        found[op] = (*found.get(op, ()), feed)
+    for op, added in generated.of_handwritten(catalogue).items():
+        found[op] = (*found.get(op, ()), *added)
     for op, feeds in generated_feeds(catalogue).items():
         found[op] = (*feeds, *found.pop(op, ()))
     # A feed's place seeds its cases, and a formula must not move those of the others.

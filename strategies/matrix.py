@@ -49,7 +49,8 @@ def _count(points: Points) -> int:
 
 
 def _sizes(points: Points) -> Sizes:
-    return Sizes(min(points.core, len(points.common)), len(points.common), _count(points))
+    core, common = min(points.core, len(points.common)), len(points.common)
+    return Sizes(core, min(core + points.crossed, common), common, _count(points))
 
 
 def _pairwise(
@@ -57,7 +58,7 @@ def _pairwise(
 ) -> Iterable[Indices]:
     """At the budget of `smoke`, a cell gets just its part of the pass that the dtypes share."""
     sharing = list(feed.required)
-    rows = _shared_pass(feed.op, (Sizes(*[len(sharing)] * 3), *axes))
+    rows = _shared_pass(feed.op, (Sizes(*[len(sharing)] * 4), *axes))
     dealt = [row[1:] for row in rows if sharing[row[0]] is context.dtype]
     own = Pairing(axes, random)
     count = math.ceil((len(dealt) or _ROWS_OF_OTHER_DTYPES) * budget / SMOKE_BUDGET)

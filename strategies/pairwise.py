@@ -1,7 +1,7 @@
 """An order of a feed's points in which every two axes soon meet in every pair of their values."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations, product
+from itertools import combinations, product
 from random import Random
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ Point = tuple[int, int]
 
 
 class Sizes(NamedTuple):
-    """Where the core, the common and the costly points of an axis end."""
+    """Where the core, the crossed, the common and the costly points of an axis end."""
 
     core: int
+    crossed: int
     common: int
     every: int
 
@@ -29,21 +30,28 @@ class Pairing:
         self._axes, self._random = axes, random
         self._met: set[tuple[Point, Point]] = set()
         self._core = self._points(range(sizes.core) for sizes in axes)
-        self._common = self._points(range(sizes.core, sizes.common) for sizes in axes)
+        self._crossed = self._points(range(sizes.core, sizes.crossed) for sizes in axes)
+        self._common = self._points(range(sizes.crossed, sizes.common) for sizes in axes)
         self._costly = self._points(range(sizes.common, sizes.every) for sizes in axes)
 
     def first_pass(self) -> Iterator[Indices]:
-        """Every pair of core points. Then each common point twice, and each costly one once."""
+        """Every pair of core points, and each other point at least once.
+
+        A common point meets the first crossed one, and the core of the first two axes.
+        """
         yield (0,) * len(self._axes)
         self._note([(axis, 0) for axis in range(len(self._axes))])
         yield from self._rows_for(self._core, self._core)
-        for point in chain(self._common, self._costly, self._common):
+        yield from self._rows_for(self._crossed, self._core)
+        yield from self._rows_for(self._common, [point for point in self._core if point[0] < 2])
+        yield from self._rows_for(self._common, sorted(self._crossed)[:1])
+        for point in self._costly:
             yield self._row([point])
 
     def later_pass(self) -> Iterator[Indices]:
         """All the other pairs, apart from those of two costly points."""
         yield from self._rows_for(self._common + self._costly, self._core)
-        yield from self._rows_for(self._common + self._costly, self._common)
+        yield from self._rows_for(self._common + self._costly, self._crossed + self._common)
 
     def _points(self, places: Iterable[range]) -> list[Point]:
         found = [(axis, at) for axis, own in enumerate(places) for at in own]

@@ -89,7 +89,7 @@ HUGE_BETA = Deviation(
     "x = torch.full((1,), 20.0, dtype=torch.float16)\n"
     "torch.ops.aten.smooth_l1_loss(x, x * 0, 0, 1e5)",
     tried_from=(2, 8),
-    site=CPU_ONLY,
+    site=SHARED_AS_INTERPRETED,
     severity=LOW,
 )
 

@@ -3,12 +3,13 @@
 import itertools
 import math
 
-from zerodim.reference.formulas.arrays import Array, each, total
+from zerodim.reference.formulas.arrays import Array, NoFormula, each, total
 from zerodim.reference.formulas.elementary import COMPOSED
 from zerodim.reference.formulas.functions import INF, erf, exp, log1p, tanh
 from zerodim.reference.formulas.intervals import Decision, Interval, clamp, hull, product, where
 from zerodim.reference.formulas.table import Over, declare
 from zerodim.reference.rules import Rule, documented
+from zerodim.reference.semantics import layout
 
 GRADIENT = Rule(
     "formula.gradient",
@@ -186,11 +187,61 @@ def _masked_scale(input: Array, mask: Array, scale: float) -> Array:
     return each(lambda x, kept: x * kept * scale, input, mask)
 
 
-declare(COMPOSED, Over.ARRAYS, {"_addmm_activation": _addmm_activation, "prelu": _prelu})
+def _prelu_backward(grad_output: Array, input: Array, weight: Array) -> tuple[Array, Array]:
+    operands = grad_output, input, weight
+    return (
+        each(lambda grad, x, own: where(x > 0, grad, grad * own), *operands),
+        each(lambda grad, x, _: where(x > 0, _none(grad), grad * x), *operands),
+    )
+
+
+def _halves(input: Array, dim: int) -> tuple[Array, Array]:
+    if not (input.shape and input.items):
+        raise NoFormula
+    half, strides = list(input.shape), layout.contiguous_strides(input.shape)
+    half[dim] //= 2
+    first, second = (
+        Array(tuple(half), [input.items[at] for at in layout.offsets(tuple(half), strides, start)])
+        for start in (0, half[dim] * strides[dim])
+    )
+    return first, second
+
+
+def _glu(input: Array, dim: int = -1) -> Array:
+    return each(lambda x, gate: x * sigmoid(gate), *_halves(input, dim))
+
+
+def _glu_backward(grad_output: Array, input: Array, dim: int) -> Array:
+    def of_gate(grad: Interval, x: Interval, gate: Interval) -> Interval:
+        return product(grad, x, sigmoid(gate), 1 - sigmoid(gate))
+
+    operands = grad_output, *_halves(input, dim)
+    first = each(lambda grad, _, gate: grad * sigmoid(gate), *operands)
+    if first.shape != operands[1].shape:
+        raise NoFormula
+    joined = map(list.__add__, first.slices(dim), each(of_gate, *operands).slices(dim))
+    return input.along(dim, lambda _: next(joined))
+
+
+declare(
+    COMPOSED,
+    Over.ARRAYS,
+    {
+        "_addmm_activation": _addmm_activation,
+        "glu": _glu,
+        "log_sigmoid_forward": lambda input: (each(log_sigmoid, input), None),
+        "prelu": _prelu,
+    },
+)
 declare(
     GRADIENT,
     Over.ARRAYS,
-    {"_masked_scale": _masked_scale, "rrelu_with_noise_backward": _rrelu_backward},
+    {
+        "_masked_scale": _masked_scale,
+        "_prelu_kernel_backward": _prelu_backward,
+        "glu_backward": _glu_backward,
+        "rrelu_with_noise_backward": _rrelu_backward,
+    },
 )
 declare(
     COMPOSED,

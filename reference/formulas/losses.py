@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from zerodim.reference.formulas.activations import log_sigmoid, sigmoid
 from zerodim.reference.formulas.arrays import (
@@ -308,6 +309,48 @@ def multi_margin_backward(
     return _by_sample(input, rows)
 
 
+def _label_margins(input: Array, target: Array) -> list[dict[tuple[int, int], Interval]]:
+    """For each sample, by pair of a label and another class. The labels end at a negative one."""
+    if not input.items or input.shape != target.shape:
+        raise NoFormula
+    found = []
+    for scores, given in zip(input.slices(-1), target.slices(-1), strict=True):
+        labels = list(takewhile(lambda label: label >= 0, (int(label.value) for label in given)))
+        if len(set(labels)) < len(labels):
+            raise NoFormula
+        others = [at for at in range(len(scores)) if at not in labels]
+        found.append({(own, at): 1 - scores[own] + scores[at] for own in labels for at in others})
+    return found
+
+
+def multilabel_margin(input: Array, target: Array, reduction: int = MEAN) -> tuple[Array, None]:
+    classes = (input.shape or (1,))[-1]
+    samples = (list(map(_hinge, margins.values())) for margins in _label_margins(input, target))
+    losses = [total([input.items[0].of(0), *hinges]) / classes for hinges in samples]
+    return _reduced(Array(input.shape[:-1], losses), reduction), None
+
+
+def multilabel_margin_backward(
+    grad_output: Array, input: Array, target: Array, reduction: int, is_target: Array
+) -> Array:
+    samples, rows = _label_margins(input, target), []
+    classes = len(input.items) // len(samples)
+    if reduction not in (NONE, MEAN, SUM) or len(is_target.items) != len(input.items):
+        raise NoFormula
+    grads = grad_output.broadcast_to((len(samples),)).items
+    for margins, grad, flags in zip(samples, grads, is_target.slices(-1), strict=True):
+        if any((flags[own].value, flags[at].value) != (1, 0) for own, at in margins):
+            raise NoFormula
+        scale = grad / (classes * (len(samples) if reduction == MEAN else 1))
+        terms = [[grad.of(0)] for _ in range(classes)]
+        for (own, at), margin in margins.items():
+            terms[own].append(where(margin > 0, -scale, 0))
+            terms[at].append(where(margin > 0, scale, 0))
+        rows.append(list(map(total, terms)))
+    remaining = iter(rows)
+    return input.along(-1, lambda _: next(remaining))
+
+
 def _by_class(
     input: Array,
     target: Array,
@@ -415,6 +458,8 @@ declare(
         "mse_loss_backward": mse_backward,
         "multi_margin_loss": multi_margin,
         "multi_margin_loss_backward": multi_margin_backward,
+        "multilabel_margin_loss multilabel_margin_loss_forward": multilabel_margin,
+        "multilabel_margin_loss_backward": multilabel_margin_backward,
         "nll_loss nll_loss_nd nll_loss2d nll_loss_forward nll_loss2d_forward": nll_forward,
         "nll_loss_backward nll_loss2d_backward": nll_backward,
         "poisson_nll_loss": poisson_nll,

@@ -91,13 +91,22 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     true = true_results(machine, call, dtypes) if dtypes or type(answer) is bool else TrueResults()
     if call.shown is not None:
         true = TrueResults(true.operands.get(_name_of(call, call.shown)))
-    elif not call.overload.written:
-        _update_statistics(machine, call, true)
+    statistics = [] if call.shown is not None or call.overload.written else _statistics(call)
+    for tensor in (call.tensors[name] for name in statistics):
+        # It may refuse another operand only after it has written these.
+        machine.apply(STATISTICS)
+        machine.keeps_writes = True
+        memory.spread(machine, tensor, tensor.footprint, ANYTHING)
     if isinstance(answer, Refused | Silent):
         raise refusal_of(machine, answer)
 
     (own,) = accuracy.own_answers(machine, [witness])
     answer = corrections.corrected(machine, call, answer, own)
+    for name in statistics:
+        tensor = call.tensors[name]
+        values = true.of_operand(name, tensor.numel, tensor.dtype)
+        if values is not None and not layout.is_expanded(tensor.shape, tensor.strides):
+            memory.store(machine, tensor, tensor.offsets, values)
 
     def result(part: Answer, path: Path) -> Value:
         if has_parts(part):
@@ -168,16 +177,9 @@ def _name_of(call: BoundCall, number: int) -> str:
     return next((name for name, tensor in call.tensors.items() if tensor is shown), "")
 
 
-def _update_statistics(machine: Machine, call: BoundCall, true: TrueResults) -> None:
+def _statistics(call: BoundCall) -> list[str]:
+    """The running statistics that the call updates."""
     by_default = "momentum" in call.arguments and "_no_" not in call.operator.name
     if call.arguments.get("training", call.arguments.get("use_input_stats", by_default)):
-        for name, tensor in call.tensors.items():
-            if name.startswith("running_"):
-                machine.apply(STATISTICS)
-                values = true.of_operand(name, tensor.numel, tensor.dtype)
-                # It may refuse another operand only after it has written these.
-                machine.keeps_writes = True
-                if values is None or layout.is_expanded(tensor.shape, tensor.strides):
-                    memory.spread(machine, tensor, tensor.footprint, ANYTHING)
-                else:
-                    memory.store(machine, tensor, tensor.offsets, values)
+        return [name for name in call.tensors if name.startswith("running_")]
+    return []

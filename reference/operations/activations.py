@@ -12,7 +12,7 @@ from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics.conversion import checked
-from zerodim.reference.semantics.elementwise import Operand, elementwise
+from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Scalar
 from zerodim.reference.tensor import Tensor
@@ -33,22 +33,27 @@ BAD_BOUNDS = Latitude(
 _TRAITS = Tag.POINTWISE | Tag.ROUNDS
 
 
-@handwritten("leaky_relu", "activation", LEAKS, "F.leaky_relu", tags=_TRAITS)
-def leaky_relu(
-    machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, inplace: bool = False
+@handwritten("leaky_relu", "activation", LEAKS, number_first=False, tags=_TRAITS)
+def leaked(
+    machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, *, out: Output
 ) -> Tensor:
     dtype = input.dtype
     number = as_scalar(machine, negative_slope)
     slope = sample(checked(machine, number, FLOAT64 if dtype is FLOAT64 else FLOAT32))
     admit(machine, dtype, FLOATS, [] if dtype.is_float else [dtype.kind])
-    return elementwise(
+    return unary(
         machine,
         lambda element: element if element > 0 else computed(machine, element * slope, dtype.form),
-        [Operand(input, dtype)],
-        dtype,
-        input.on_cpu,
-        Output(input if inplace else None, inplace),
+        input,
+        out,
     )
+
+
+@handwritten("leaky_relu", "activation", LEAKS, "F.leaky_relu", tags=_TRAITS)
+def leaky_relu(
+    machine: Machine, input: Tensor, negative_slope: Scalar = 0.01, inplace: bool = False
+) -> Tensor:
+    return leaked(machine, input, negative_slope, out=Output(input if inplace else None, inplace))
 
 
 @rule(

@@ -206,15 +206,15 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
 
     def build(
         case: Builder,
+        name: str,
         way: FormOverload,
         shape: Shape,
-        name: str,
         holder: Holder,
         of: DType | None,
         special: float | None,
     ) -> None:
         elements: Sequence[float] = roles.ELEMENTS[0]
-        if special is not None:
+        if special is not None and is_pointwise:
             # The other operands have that number too, and the rest of its kind.
             elements, shape = (*_SPECIAL, 0.3, -1.25), (7,) if shape else ()
         given = roles.arguments(op, way, shape, case.dtype, chosen, elements)
@@ -227,12 +227,14 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
 
     is_pointwise = Tag.POINTWISE in op.tags
     axes = {
-        "way": choice(*(spellings[-1] for spellings in signature.ways)),
-        "shape": choice(*([(3,), ()] if is_pointwise else roles.shapes(op, FLOAT32).common[:2])),
         "operand": choice(*names, core=len(names)),
+        "way": choice(*(spellings[-1] for spellings in signature.ways)),
+        "shape": choice(
+            *([(3,), ()] if is_pointwise else roles.shapes(op, FLOAT32).common[::2][:2])
+        ),
         "holder": _HOLDERS,
         "of": _OTHER_DTYPES,
-        "special": choice(None, *(_SPECIAL if is_pointwise and op.operator else ())),
+        "special": choice(None, -0.75, *(_SPECIAL if is_pointwise and op.operator else ())),
     }
     home = INT64 if roles.takes_integers(op) else FLOAT32
     dtypes = STANDARD if is_pointwise else FLOATS

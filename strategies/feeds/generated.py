@@ -260,20 +260,29 @@ def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:
     return [*filter(None, [*found, by_signature.operands_feed(op, own)])]
 
 
-def of_handwritten(catalogue: Catalogue) -> dict[str, Feed]:
+def of_handwritten(catalogue: Catalogue) -> dict[str, list[Feed]]:
     """What the schemas add for the pointwise operations that have feeds of their own."""
     found = {}
     for name, op in catalogue.ops.items():
-        function, method = (catalogue.forms.get(call) for call in (f"torch.{name}", f".{name}_()"))
         # The value of a fill has an axis of its own, with all these forms.
-        is_wanted = op.handwritten and Tag.POINTWISE in op.tags and "fill" not in name
-        if is_wanted and op.name == name and function:
-            operator = catalogue.operators[name]
-            ways = [FormOverload(function, overload) for overload in operator.callable]
-            ways += [FormOverload(method, own) for own in operator.functional if method]
-            if feed := by_signature.operands_feed(op, by_signature.signatures(ways)):
-                found[name] = feed
+        if op.handwritten and op.name == name and Tag.POINTWISE in op.tags and "fill" not in name:
+            own = by_signature.signatures(_ways_of_handwritten(name, catalogue))
+            feeds = [by_signature.operands_feed(op, own)] if own else []
+            if op.family == "activation":
+                feeds += [by_signature.options_feed(op, signature) for signature in own]
+            found[name] = [*filter(None, feeds)]
     return found
+
+
+def _ways_of_handwritten(name: str, catalogue: Catalogue) -> list[FormOverload]:
+    operator, forms = catalogue.operators[name], catalogue.forms
+    function, method = forms.get(f"torch.{name}"), forms.get(f".{name}_()")
+    if function and method:
+        ways = [FormOverload(function, overload) for overload in operator.callable]
+        return ways + [FormOverload(method, overload) for overload in operator.functional]
+    both = filter(None, (operator, catalogue.operators.get(operator.in_place_name)))
+    calls = (f"{own.path}.{overload.name}" for own in both for overload in own.overloads)
+    return _overloads_of([forms[call] for call in calls if call in forms])
 
 
 def _needs_roles(op: Op) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from zerodim.reference.case import Argument, ListOf, TensorInput
+from zerodim.reference.case import Argument, ListOf, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     COMPLEX64,
@@ -41,7 +41,9 @@ _OF_ONE_DTYPE: Sequence[Sequence[Member]] = (
     [((7,), 1, False), ((3,), 0, False)],
 )
 """Lists that take a device's fast path, with elements that let every scalar show."""
-_NUMBERS = Axis(lambda _: Points((0.3, 2, 0, 1, -1.5, INF, -INF), 2, (True, -0.0, NAN, 2**53 + 1)))
+_NUMBERS = Axis(
+    lambda _: Points((0.3, 2.1, 2, 0, 1, -1.5, INF, -INF), 2, (True, -0.0, NAN, 2**53 + 1))
+)
 _MAIN = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, COMPLEX64)
 
 
@@ -67,12 +69,18 @@ def _argument(case: Builder, parameter: Parameter, value: Argument, count: int) 
 
 
 def _build(
-    case: Builder, members: Sequence[Member], way: FormOverload, value: Argument = 2
+    case: Builder,
+    members: Sequence[Member],
+    way: FormOverload,
+    value: Argument = 2,
+    dtype: DType | None = None,
 ) -> None:
-    args, kwargs = list[Argument](), {}
+    args, kwargs = list[Argument](), dict[str, Argument]()
     for at, parameter in enumerate(way.overload.parameters):
         if Takes.TENSORS in parameter.takes:
             args.append(ListOf(tuple(map(case.given, _tensors(case.dtype, members, at)))))
+        elif dtype and Takes.DTYPE in parameter.takes:
+            kwargs[parameter.name] = Symbol(dtype.name)
         elif _is_scalar(parameter):
             is_second = parameter.keyword_only and args[1:] and type(args[1]) is not ListOf
             given = _argument(case, parameter, 2 if is_second else value, len(members))
@@ -94,6 +102,24 @@ def _is_scalar(parameter: Parameter) -> bool:
     return bool(parameter.takes & {Takes.SCALAR, Takes.SCALARS, Takes.TENSOR})
 
 
+def _by_overload(name: str, ways: Sequence[FormOverload]) -> list[Feed]:
+    def build(
+        case: Builder, members: Sequence[Member], way: FormOverload, value: Argument, told: bool
+    ) -> None:
+        _build(case, members, way, value, FLOAT64 if told else None)
+
+    def of(dtypes: Sequence[DType], members: Axis, numbers: Axis) -> Feed:
+        takes_dtype = any("dtype" in way.overload.by_name for way in ways)
+        axes = {"members": members, "way": choice(*ways, core=len(ways)), "scalar": numbers}
+        axes["told"] = choice(False, True, core=2) if takes_dtype else choice(False)
+        return Feed(name, build, axes, dtypes, dtypes[:2], 0.1, "", is_pairwise=True)
+
+    return [
+        of(_MAIN, choice(*_OF_ONE_DTYPE, core=3), _NUMBERS),
+        of((INT64,), choice([((5,), 2, False), ((3,), 0, False)]), choice(2**53 + 1)),
+    ]
+
+
 def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
     """By the name of each form, without the `_` of the one that works in place."""
     ways: dict[str, list[FormOverload]] = {}
@@ -111,8 +137,5 @@ def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
         if takes_scalar:
             axes = {**axes, "members": choice(_LISTS[0]), "scalar": SHORTCUTS}
             found[name].append(Feed(name, _build, axes, STANDARD, STANDARD, 0.1, ""))
-            axes = {**axes, "members": choice(*_OF_ONE_DTYPE, core=3), "scalar": _NUMBERS}
-            found[name].append(
-                Feed(name, _build, axes, _MAIN, _MAIN[:2], 0.1, "", is_pairwise=True)
-            )
+            found[name] += _by_overload(name, own)
     return found

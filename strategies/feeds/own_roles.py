@@ -184,6 +184,20 @@ _ROLES: Mapping[str, Roles] = {
         "counts": [_vector(3, 5)],
     },
     "_masked_scale": {"mask": [_tensor((1, 0, 1), dtype=UINT8)]},
+    "^glu$": {"dim": (-1, 0, None)},
+    "^glu_backward": {
+        "grad_output": [_tensor(_SIGNED, lambda shape: (*shape[:-1], shape[-1] // 2))],
+        "dim": (-1,),
+    },
+    "^prelu": {"weight": [_vector(0.3), _vector(-1.7), _tensor(_SIGNED, lambda own: own[1:2])]},
+    "_prelu_kernel_backward": {
+        "grad_output": [_tensor(_POSITIVE)],
+        "weight": [_vector(0.3), _vector(-1.7), _tensor(_SIGNED, lambda own: own[-1:])],
+    },
+    "multilabel_margin": {
+        "target": [_tensor((2, 0, -1, 1, -1, 0), dtype=INT64)],
+        "is_target": [_tensor((1, 0, 1, 0, 1, 0))],
+    },
     "logcumsumexp": {"dim": (-1, 0)},
     "rrelu_with_noise_backward": {"grad_output": [_tensor(_SIGNED)], "training": (False, True)},
 }

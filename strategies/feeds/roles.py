@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from zerodim.reference.case import Argument, ListOf, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, INT64, DType
@@ -22,7 +23,7 @@ GIVEN = "a tensor is given"
 EVERY_DIM = "all the dimensions"
 
 _MIXED = (0.3, -1.25, 2.5, -0.05, 0.75, 3.5, -2, 0.125, 1, -0.6, 1.75)
-_AT_A_BOUNDARY = (0.5, -0.5, 0, 1, -3)
+_AT_A_BOUNDARY = (2, -0.5, 0, 0.5, 1, -3)
 """The call's own numbers come before these."""
 ELEMENTS = (
     _MIXED,
@@ -42,9 +43,11 @@ _LABELS = (1, 0, 2, 1, 0)
 _COORDINATES = (-1, 0.3, 0.75, 2.5)
 _DEGREES = (3, 0, 2, 1, 9)
 
-_NUMBERS = (0.3, 2, 1.7, LEFT_OUT, 0, 1, -0.5, 20, 1e-6)
-"""The first three meet each other option. 0.3 shows a float64 that has passed through float32."""
-_ORDERS = (3, 2, 1, math.inf, 0.3, 0, LEFT_OUT, -1.5, -math.inf)
+_NUMBERS = (0.3, 2.1, 1.7, 2, LEFT_OUT, 0, 1, -0.5, 20, 1e-6)
+"""The first three meet each other option, and show a float64 that has passed through float32."""
+_SIGNED_NUMBERS = (0.3, 2.1, -1.7, *_NUMBERS[3:])
+"""For pointwise operators, few of which refuse a negative number."""
+_ORDERS = (3, 2, 1, 1.3, math.inf, 0.3, 0, LEFT_OUT, -1.5, -math.inf)
 _SHARES = (0.3, 0.1, 0.5, 0, 1, LEFT_OUT)
 _CHOICES: Mapping[str, Sequence[Argument]] = {
     "approximate": ("tanh", "none", LEFT_OUT),
@@ -75,6 +78,8 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
 
 _SHAPES: Mapping[str, Sequence[Shape]] = {
     "_window|fftfreq": ((),),
+    "^glu": ((2, 4), (2,), (4, 2), (2, 70)),
+    "multilabel_margin": ((2, 3), (3,), (1, 3)),
     "moving_avg": ((2, 3), (1,), (35,)),
     "segment_reduce": ((5,), (5, 2)),
     "_pad_packed": ((5,),),
@@ -87,10 +92,10 @@ _SHAPES: Mapping[str, Sequence[Shape]] = {
     "batch_norm|group_norm": ((2, 4, 2), (3, 2), (1, 2, 3), (1, 2, 19)),
     "dist_forward|[cp]dist|renorm|cosine_similarity": ((3, 2), (2, 1), (2, 3), (2, 19)),
     "layer_norm|rms_norm|trap|gradient": ((2, 3), (4,), (3, 3), (35,)),
-    "": ((2, 3), (), (1,), (5,), (35,), (0,)),
+    "": ((2, 3), (), (1,), (6,), (35,), (0,)),
 }
 """By the first pattern that the operator's name has. A long one has a vector loop and a tail."""
-_BY_CLASS = re.compile("^nll_loss|^multi_margin|^cross_entropy")
+_BY_CLASS = re.compile("^nll_loss|^multi(label)?_margin|^cross_entropy")
 _BY_SIGN = re.compile("soft_margin|hinge|ranking|cosine_embedding")
 _OF_PROBABILITIES = re.compile("binary_cross_entropy|kl_div|poisson")
 
@@ -161,9 +166,12 @@ def takes_integers(op: Op) -> bool:
 
 def shapes(op: Op, dtype: DType) -> Points:
     if Tag.POINTWISE in op.tags:
-        return Points((vector_and_tail(dtype).shape, (), (3, 4), (1,)), 3, [(0,)])
+        return Points((vector_and_tail(dtype).shape, (3, 4), (), (1,)), 2, [(0,)], crossed=1)
     own = next(own for names, own in _SHAPES.items() if re.search(names, op.name))
-    return Points(own, 4)
+    # One element hides most options, such as the order of a norm.
+    several = [shape for shape in own[:4] if math.prod(shape) > 1] or own[:1]
+    single = [shape for shape in own[:4] if shape not in several]
+    return Points((*several, *single, *own[4:]), len(several), crossed=len(single))
 
 
 def is_number(op: Op, parameter: Parameter) -> bool:
@@ -190,12 +198,17 @@ def choices(op: Op, parameter: Parameter) -> Sequence[Argument | Maker]:
         return _CHOICES[name]
     if Takes.BOOL in takes:
         return False, True
-    return _NUMBERS if is_number(op, parameter) else ()
+    if not is_number(op, parameter):
+        return ()
+    return _SIGNED_NUMBERS if Tag.POINTWISE in op.tags else _NUMBERS
 
 
 def _boundaries(chosen: Mapping[str, Argument | Maker]) -> list[float]:
     """The elements at which a call with these numbers may change its branch."""
-    real = (x for x in chosen.values() if isinstance(x, int | float) and type(x) is not bool)
+    if type(decimals := chosen.get("decimals")) is int:
+        return [tie * 10**-decimals for tie in (2.5, -0.5, 1.5)]
+    given = (value.items if type(value) is ListOf else [value] for value in chosen.values())
+    real = (x for x in chain(*given) if isinstance(x, int | float) and type(x) is not bool)
     numbers = [number for number in real if 0 < abs(number) < 1e4]
     found = [*numbers, *(-number for number in numbers)]
     return [*found, 1 - numbers[0]] if "eps" in chosen and numbers else found
