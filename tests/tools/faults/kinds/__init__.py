@@ -3,6 +3,7 @@
 from faults.kinds import (  # noqa: F401
     blind_first,
     blind_second,
+    blind_third,
     disagreements,
     failures,
     formulas,
