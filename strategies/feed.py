@@ -60,8 +60,8 @@ class Axis:
         self.draws = draws and lru_cache(maxsize=256)(draws)
 
 
-def choice(*options: object, core: int = 1) -> Axis:
-    return Axis(lambda context: Points(options, core))
+def choice(*options: object, core: int = 1, crossed: int = 0) -> Axis:
+    return Axis(lambda context: Points(options, core, crossed=crossed))
 
 
 class Builder:

@@ -23,7 +23,7 @@ from zerodim.reference.tensor import Value
 
 CONTIGUOUS_OUTPUT = Deviation(
     "loss-wants-a-contiguous-output",
-    "The gradients of nll_loss2d and the multi-margin losses refuse an output that is not contiguous",
+    "The gradients of nll_loss2d and of two margin losses refuse an output that is not contiguous",
     "An output of the right shape may have any strides. The other losses take it.",
     "x, label, out = torch.ones(3), torch.tensor(1), torch.ones(6)[::2]\n"
     "torch.ops.aten.multi_margin_loss_backward(x[0], x, label, 1, 1, grad_input=out)",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Sequence
+from functools import partial
 from statistics import NormalDist
 
 from zerodim.reference.allowed import (
@@ -15,18 +16,19 @@ from zerodim.reference.allowed import (
 )
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import FLOATS, INEXACT, REAL, DType
+from zerodim.reference.numeric.dtypes import FLOATS, INEXACT, INT64, REAL, DType
 from zerodim.reference.numeric.formats import DOUBLE
+from zerodim.reference.operations.factories import from_model, from_size
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.rules import Latitude, Rule, documented, observed
 from zerodim.reference.semantics import gradients, layout, memory, support
-from zerodim.reference.semantics.arguments import guard_overlap
+from zerodim.reference.semantics.arguments import guard_overlap, integers
 from zerodim.reference.semantics.bounds import between
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.elementwise import destination
 from zerodim.reference.semantics.results import deliver
-from zerodim.reference.signature import Ints, Output
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Ints, Output, tensor_options
+from zerodim.reference.tensor import Tensor, Value
 
 _LONG = 1024
 _NORMAL = NormalDist().inv_cdf
@@ -253,6 +255,24 @@ def random_(machine: Machine, tensor: Tensor, first: int, second: int | None = N
     if end - low <= _FEW:
         element = one_of(cast(machine, number, dtype) for number in range(low, end))
     return _fill(machine, tensor, REAL, element, lambda level: low + int(level * (end - low)))
+
+
+@handwritten("random", "random", PARAMETERS, "torch.randint")
+def randint(
+    machine: Machine, first: int, second: Ints, size: Ints | None = None, **options: Value
+) -> Tensor:
+    """Without a size after it, `second` is the size."""
+    end = None if size is None else integers((second,))[0]
+    filler = partial(random_, first=first, second=end)
+    shape = second if size is None else size
+    return from_size(machine, filler, shape, INT64, tensor_options(options))
+
+
+@handwritten("random", "random", PARAMETERS, "torch.randint_like")
+def randint_like(
+    machine: Machine, input: Tensor, first: int, second: int | None = None, **options: Value
+) -> Tensor:
+    return from_model(machine, partial(random_, first=first, second=second), input, None, options)
 
 
 @handwritten("random", "random", PARAMETERS, operators=["exponential_"])

@@ -144,7 +144,9 @@ def resize_output(
 
 def result_strides(machine: Machine, shape: Shape, operands: Sequence[Tensor]) -> Shape:
     for model in operands:
-        is_permuted = len(shape) > 1 and model.shape == shape and not model.is_contiguous
+        # glu halves one dimension of its operand, and keeps their order.
+        is_alike = model.shape == shape or machine.operation == "glu"
+        is_permuted = len(shape) > 1 and is_alike and not model.is_contiguous
         if is_permuted and machine.takes(RESIZED_ORDER):
             order = sorted(range(len(shape)), key=lambda dim: (model.strides[dim], -dim))
             return layout.strides_in_order(shape, order)

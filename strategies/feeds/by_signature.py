@@ -37,7 +37,7 @@ from zerodim.strategies.feeds import roles
 from zerodim.strategies.tensors import Layout, dense, guarded, laid_out, listed, takes_neg, zero_dim
 from zerodim.strategies.ways import FormOverload
 
-_CLASSES = (True, -0.0, 1e5, 2**53 + 1, 1e-50, 1e39, INF, -INF, NAN)
+_CLASSES = (0.5, 3, True, -0.0, 1e5, 2**53 + 1, 1e-50, 1e39, INF, -INF, NAN)
 _SCALAR_CLASSES = (1.5 - 0.1j, zero_dim(FLOAT64, 0.3), laid_out(INT64, guarded(), [2]))
 """What only a `Scalar` can be."""
 _ARRANGEMENTS = choice("dense", "with gaps", "transposed", core=3)
@@ -91,7 +91,8 @@ def _axis_of(op: Op, parameter: Parameter) -> Axis | None:
     if not parameter.has_default:
         options = [option for option in options if option is not roles.LEFT_OUT]
     if not (options and roles.is_number(op, parameter)):
-        return choice(*options, core=len(options)) if options else None
+        is_count = parameter.name in roles.COUNTS
+        return choice(*options, core=3 if is_count else len(options)) if options else None
     classes = (*_CLASSES, *(_SCALAR_CLASSES if Takes.SCALAR in parameter.takes else ()))
     points = Points(options, 3, [own for own in classes if repr(own) not in map(repr, options)])
     return Axis(lambda context: points, _number_draws)

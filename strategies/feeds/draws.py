@@ -1,11 +1,20 @@
 """Random fills, the functions that draw, and the dropouts."""
 
 from zerodim.reference.case import Argument, ListOf
-from zerodim.reference.numeric.dtypes import FLOAT32, FLOATS, INEXACT, REAL
+from zerodim.reference.numeric.dtypes import (
+    BFLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INEXACT,
+    INT64,
+    REAL,
+)
 from zerodim.reference.semantics.layout import Shape
+from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN, nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.tensors import guarded, listed
+from zerodim.strategies.tensors import Layout, guarded, listed
 
 _DISTRIBUTIONS = (
     *(
@@ -39,9 +48,42 @@ _SPREAD = choice(
 )
 
 
+_WIDE = ((0, 2**40), (-(2**52), 2**33))
+"""Ranges for which one draw of 32 bits is not enough."""
+
+
 @feed("random", weight=0.13, distribution=_SPREAD)
 def long_random_fill(case: Builder, distribution: tuple[Argument, ...]) -> None:
     random_fill(case, distribution, (2048,))
+
+
+@feed(
+    "random",
+    dtypes=(FLOAT32, BFLOAT16),
+    weight=0.13,
+    distribution=_SPREAD,
+    view=choice(Layout((1024,), (2,), 1), Layout((32, 32), (1, 33))),
+)
+def strided_random_fill(case: Builder, distribution: tuple[Argument, ...], view: Layout) -> None:
+    name, *parameters = distribution
+    case.call(f".{name}()", case.destination(view), *parameters)
+
+
+@feed(
+    "random",
+    dtypes=(INT64, FLOAT64),
+    weight=0.15,
+    bounds=choice(*_WIDE, (-3, 2), (5, 6), core=2),
+    call=choice("random_", "randint", "randint_like", core=3),
+    shape=choice((1024,), ()),
+)
+def integers(case: Builder, bounds: tuple[int, int], call: str, shape: Shape) -> None:
+    if call == "random_":
+        random_fill(case, (call, *bounds), shape)
+    elif call == "randint":
+        case.call("torch.randint", *bounds, shape, dtype=symbol(case.dtype))
+    else:
+        case.call("torch.randint_like", case.destination(guarded(*shape)), *bounds)
 
 
 _NARROW = (

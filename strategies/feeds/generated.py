@@ -110,6 +110,13 @@ def _lone(context: Context) -> Points:
     return Points([zero_dim(context.dtype, element) for element in held], 1)
 
 
+def _branches(context: Context) -> Points:
+    held = all_held(context.dtype, (0.3, 7, -0.7, -5, 1e-4, 0, -0.0, INF, -INF, NAN))
+    found = [_inside(context.dtype, element) for element in held]
+    return Points(found[:4], 4, found[4:])
+
+
+BRANCHES = Axis(_branches)
 LONE = Axis(_lone)
 ANY_TENSOR = Axis(_any_tensor, TENSORS.draws)
 LONG = Axis(_long, TENSORS.draws)
@@ -238,6 +245,7 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
         if writing and op.has_values and not has_partner:
             overloads = [way for way in writing if way.form.call.endswith(way.overload.name)]
             found.append(of((FLOAT64, BFLOAT16), weight / 3, STRIDED, overloads, choice(2)))
+            found.append(_zero_dim_feed(op, [plain[0], *overloads]))
         if has_partner:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
         found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))
@@ -247,6 +255,12 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
     if operator.takes_scalar:
         return [of((FLOAT32, BFLOAT16, INT64), 0.15, SMALL, ways, SCALARS)]
     return [of((FLOAT32, INT64), 0.08, SMALL, ways, PLAIN_SCALARS)]
+
+
+def _zero_dim_feed(op: Op, ways: Sequence[FormOverload]) -> Feed:
+    """One element shows one branch, so each overload needs a call for each."""
+    axes = {"tensor": BRANCHES, "way": choice(*ways, core=len(ways))}
+    return Feed(op.name, _build, axes, FLOATS, (FLOAT32, FLOAT64), 0.05, "", is_pairwise=True)
 
 
 def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:

@@ -42,7 +42,7 @@ _OF_ONE_DTYPE: Sequence[Sequence[Member]] = (
 )
 """Lists that take a device's fast path, with elements that let every scalar show."""
 _NUMBERS = Axis(
-    lambda _: Points((0.3, 2.1, 2, 0, 1, -1.5, INF, -INF), 2, (True, -0.0, NAN, 2**53 + 1))
+    lambda _: Points((0.3, -1.7, 2, 0, 1, -1, INF, -INF), 2, (0.5, True, -0.0, NAN, 2**53 + 1))
 )
 _MAIN = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, COMPLEX64)
 
@@ -104,13 +104,13 @@ def _is_scalar(parameter: Parameter) -> bool:
 
 def _by_overload(name: str, ways: Sequence[FormOverload]) -> list[Feed]:
     def build(
-        case: Builder, members: Sequence[Member], way: FormOverload, value: Argument, told: bool
+        case: Builder, way: FormOverload, members: Sequence[Member], value: Argument, told: bool
     ) -> None:
         _build(case, members, way, value, FLOAT64 if told else None)
 
     def of(dtypes: Sequence[DType], members: Axis, numbers: Axis) -> Feed:
         takes_dtype = any("dtype" in way.overload.by_name for way in ways)
-        axes = {"members": members, "way": choice(*ways, core=len(ways)), "scalar": numbers}
+        axes = {"way": choice(*ways, core=len(ways)), "members": members, "scalar": numbers}
         axes["told"] = choice(False, True, core=2) if takes_dtype else choice(False)
         return Feed(name, build, axes, dtypes, dtypes[:2], 0.1, "", is_pairwise=True)
 

@@ -55,6 +55,11 @@ def _either(*numbers: float, dtype: DType | None = None) -> list[Maker]:
     return list(map(maker, numbers))
 
 
+def _several(*numbers: float) -> Maker:
+    """A vector for an overload that takes one, and else the first number."""
+    return lambda place: _vector(*numbers)(place) if Takes.TENSOR in place.takes else numbers[0]
+
+
 def _by_channel(numbers: Sequence[float], dtype: DType | None = None) -> Maker:
     return _tensor(numbers, lambda shape: shape[1:2], dtype)
 
@@ -197,6 +202,10 @@ _ROLES: Mapping[str, Roles] = {
     "multilabel_margin": {
         "target": [_tensor((2, 0, -1, 1, -1, 0), dtype=INT64)],
         "is_target": [_tensor((1, 0, 1, 0, 1, 0))],
+    },
+    "quantile": {"q": (*_either(0.3, 0.5, 0.1, 0.0, 1.0), _several(0.75, 0, 0.3))},
+    "nanquantile": {
+        "self": [_tensor((0.75, math.nan, -1.5, 2, 0.25, math.nan, 3)), _tensor(_SIGNED)]
     },
     "logcumsumexp": {"dim": (-1, 0)},
     "rrelu_with_noise_backward": {"grad_output": [_tensor(_SIGNED)], "training": (False, True)},

@@ -22,44 +22,48 @@ LEFT_OUT = "the argument is left out"
 GIVEN = "a tensor is given"
 EVERY_DIM = "all the dimensions"
 
-_MIXED = (0.3, -1.25, 2.5, -0.05, 0.75, 3.5, -2, 0.125, 1, -0.6, 1.75)
+_MIXED = (0.3, -1.25, 2.5, -0.05, -1.25, -0.05, 0.75, 0, 3.5, -2, 0.125, 1, -0.6)
 _AT_A_BOUNDARY = (2, -0.5, 0, 0.5, 1, -3)
 """The call's own numbers come before these."""
 ELEMENTS = (
     _MIXED,
-    (-1.25, 0.125, 3.5, -0.05, 0, 21, -8),
+    (-1.25, 0.125, 0, 21, 0.125, 21, -8),
     _AT_A_BOUNDARY,
-    (3.5, -0.6, 0.05, -2, 0.75),
+    (3.5, -0.6, 0.05, -2, -0.6, -2, 0),
     (math.nan, *_MIXED),
     (-math.inf, *_MIXED, math.inf),
 )
-"""Of an operand with no particular role. Each begins in another branch of an activation."""
+"""Of an operand with no particular role. Each begins in another branch of an activation, and
+repeats some elements, so that rows and operands have ties."""
 _SPECIAL = (math.nan, math.inf, 0, -math.inf, -0.0, 1)
 _PROBABILITIES = (0.3, 0.9, 0.05, 0.5, 0.625, 0.2, 0.75)
 _POSITIVE = (0.7, 2, 0.25, 1.5, 3)
-_ABOVE_ONE = (1.5, 3, 2.25, 7)
+_ABOVE_ONE = (1.75, 3, 2.25, 7)
 _SIGNS = (-1, 1, -1, -1, 1)
-_LABELS = (1, 0, 2, 1, 0)
+_LABELS = (1, 2)
+"""The ignored one follows these."""
+_CERTAIN = (0, 0.3, 1, 0.9, 0.05, 1, 0)
+_COUNTED = (3, 0, 1, 2.5, 0.5)
 _COORDINATES = (-1, 0.3, 0.75, 2.5)
-_DEGREES = (3, 0, 2, 1, 9)
+_DEGREES = (3, 0, 2, 1, 9, 21, -1)
 
-_NUMBERS = (0.3, 2.1, 1.7, 2, LEFT_OUT, 0, 1, -0.5, 20, 1e-6)
+_NUMBERS = (0.3, 2.1, 1.7, 2, LEFT_OUT, 0, 1, -1, 20, 1e-6)
 """The first three meet each other option, and show a float64 that has passed through float32."""
 _SIGNED_NUMBERS = (0.3, 2.1, -1.7, *_NUMBERS[3:])
 """For pointwise operators, few of which refuse a negative number."""
-_ORDERS = (3, 2, 1, 1.3, math.inf, 0.3, 0, LEFT_OUT, -1.5, -math.inf)
+_ORDERS = (3, 2, 1, 1.3, math.inf, 0.3, 0, LEFT_OUT, -1, -1.5, -math.inf)
 _SHARES = (0.3, 0.1, 0.5, 0, 1, LEFT_OUT)
 _CHOICES: Mapping[str, Sequence[Argument]] = {
     "approximate": ("tanh", "none", LEFT_OUT),
-    "bins": (4, 1, 7),
+    "bins": (4, 1, 7, 300),
     "compute_mode": (None, 2),
     "correction": (0.3, 0, 2, 1, -1.5, LEFT_OUT),
-    "decimals": (1, -1, 0, 3),
+    "decimals": (1, -1, 0, 3, -3, 12),
     "dim": (-1, 0, LEFT_OUT, EVERY_DIM),
     "dtype": (LEFT_OUT, Symbol("float64")),
     "edge_order": (1, 2),
     "eps": (0.3, 0.1, 1e-5, 0, LEFT_OUT),
-    "ignore_index": (0, LEFT_OUT, -100, 2),
+    "ignore_index": (0, LEFT_OUT, 1, -3),
     "interpolation": ("linear", "lower", "higher", "nearest", "midpoint"),
     "label_smoothing": _SHARES,
     "max": (2, 0.3, 1, 0, LEFT_OUT),
@@ -67,7 +71,9 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
     "min": (-0.3, 0, -2, LEFT_OUT),
     "min_val": (-0.5, 0.1, 0),
     "momentum": _SHARES,
-    "n": (3, 2, 9, 1, 0),
+    "n": (3, 2, 9, 1, 0, 21),
+    **dict.fromkeys(("group", "num_groups"), (2, 1)),
+    "normalized_shape": (1, EVERY_DIM),
     "ord": _ORDERS,
     "p": _ORDERS,
     "q": _SHARES,
@@ -75,6 +81,9 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
     "training": (True, False),
     "use_input_stats": (True, False),
 }
+
+COUNTS = ("bins", "decimals", "n")
+"""Integers of which only the first three values meet each other option."""
 
 _SHAPES: Mapping[str, Sequence[Shape]] = {
     "_window|fftfreq": ((),),
@@ -116,7 +125,7 @@ def _operand(
     place: int,
     shape: Shape,
     dtype: DType,
-    reduces: bool,
+    chosen: Mapping[str, Argument | Maker],
     elements: Sequence[float],
 ) -> Argument:
     """`shape` is that of the input."""
@@ -137,27 +146,45 @@ def _operand(
     by_class = _BY_CLASS.search(op.name)
     samples = (*shape[:1], *shape[2:]) if len(shape) > 1 else ()
     channels = shape[1:2] or shape
+    if name == "target" and op.name == "cross_entropy_loss" and _wants_shares(chosen, elements):
+        return _tensor(dtype, shape, _CERTAIN)
     if name == "target" and by_class:
-        return _tensor(INT64, samples, _LABELS)
+        ignored = chosen.get("ignore_index", 0)
+        last = -100 if ignored is LEFT_OUT else ignored if type(ignored) is int else 0
+        return _tensor(INT64, samples, (*_LABELS, last, 0))
     if name == "target" and _BY_SIGN.search(op.name):
         return _tensor(dtype, samples if "cosine" in op.name else shape, _SIGNS)
     if name == "grad_output":
+        reduces = chosen.get("reduction") != 0
         return _tensor(dtype, () if reduces else samples if by_class else shape, _MIXED, 1)
     if name in ("weight", "bias", "pos_weight", "running_mean", "running_var"):
         by_channel = by_class or re.search("batch|group|instance", op.name)
-        return _tensor(dtype, channels if by_channel else shape[-1:], _POSITIVE, place)
+        own = channels if by_channel else _normalized(shape, chosen)
+        return _tensor(dtype, own, _POSITIVE, place)
     if name in ("total_weight", "q"):
         return _tensor(dtype, (), _PROBABILITIES)
+    if name == "target" and "poisson" in op.name:
+        return _tensor(dtype, shape, _COUNTED)
     is_logit = name == "self" and "logits" in op.name
     is_share = bool(_OF_PROBABILITIES.search(op.name)) and not is_logit
-    return _tensor(dtype, shape, _PROBABILITIES if is_share else elements, 3 * place)
+    if is_share:
+        is_certain = elements is _AT_A_BOUNDARY or (name == "target" and elements is not _MIXED)
+        elements = _CERTAIN if is_certain else _PROBABILITIES
+    return _tensor(dtype, shape, elements, 3 * place)
+
+
+def _wants_shares(chosen: Mapping[str, Argument | Maker], elements: Sequence[float]) -> bool:
+    """Whether the target holds probabilities, with which no class can be ignored."""
+    return chosen["ignore_index"] in (LEFT_OUT, -3) and elements in ELEMENTS[1::2]
+
+
+def _normalized(shape: Shape, chosen: Mapping[str, Argument | Maker]) -> Shape:
+    return shape if chosen.get("normalized_shape") is EVERY_DIM else shape[-1:]
 
 
 def _size(name: str, shape: Shape) -> Argument:
     """The arguments that describe the input."""
-    sizes: dict[str, Argument] = {"num_groups": 2, "group": 2, "HxW": math.prod(shape[2:])}
-    sizes |= dict(zip("NC", shape, strict=False))
-    return ListOf(shape[-1:]) if name == "normalized_shape" else sizes.get(name)
+    return {"HxW": math.prod(shape[2:]), **dict(zip("NC", shape, strict=False))}.get(name)
 
 
 def takes_integers(op: Op) -> bool:
@@ -191,7 +218,7 @@ def choices(op: Op, parameter: Parameter) -> Sequence[Argument | Maker]:
     if Takes.TENSOR in takes:
         return GIVEN, None
     if name == "p" and not is_number(op, parameter):
-        return 2, 1
+        return (2, 1) if "margin" in op.name else (2, 1, 4)
     if takes_integers(op) and is_number(op, parameter):
         return 3, 1, 0, -2, 64
     if name in _CHOICES:
@@ -225,7 +252,7 @@ def arguments(
     """None if the overload cannot be given what is `chosen`."""
     if Tag.POINTWISE in op.tags and math.prod(shape) > 9:
         elements = [*_boundaries(chosen), *elements[:4], *_SPECIAL]
-    elif elements is _AT_A_BOUNDARY:
+    elif elements is _AT_A_BOUNDARY and not _OF_PROBABILITIES.search(op.name):
         elements = [*_boundaries(chosen), *elements]
     given: dict[str, Argument] = {}
     for place, parameter in enumerate(way.overload.parameters):
@@ -240,8 +267,9 @@ def arguments(
         elif callable(value):
             given[name] = value(Place(shape, dtype, takes))
         elif takes == {Takes.TENSOR} or value is GIVEN:
-            reduces = chosen.get("reduction") != 0
-            given[name] = _operand(op, name, place, shape, dtype, reduces, elements)
+            given[name] = _operand(op, name, place, shape, dtype, chosen, elements)
+        elif name == "normalized_shape":
+            given[name] = ListOf(_normalized(shape, chosen))
         elif name == "spacing" and Takes.TENSORS in takes:
             dim = chosen.get("dim")
             sizes = [shape[dim]] if type(dim) is int else shape

@@ -172,5 +172,9 @@ def feed_of(op: Op, ways: Sequence[FormOverload]) -> Feed:
         "elements": choice(*_ELEMENTS[: None if has_lists else 1], core=2),
     }
     axes |= {name: _OPTIONS[name] for name in names}
+    if "inv_scale" in names:
+        # What it is for shows only after an overflow that has not been found yet.
+        axes["elements"] = choice(*_ELEMENTS[2::-1], crossed=1)
+        axes["found_inf"] = choice(0.0, None, 2.0, crossed=1)
     dtypes = FLOATS if has_lists else (FLOAT32,)
     return Feed(op.name, build, axes, dtypes, dtypes, 0.2, "", is_pairwise=True)
