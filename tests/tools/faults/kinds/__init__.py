@@ -4,6 +4,7 @@ from faults.kinds import (  # noqa: F401
     blind_first,
     blind_second,
     blind_third,
+    blind_fourth,
     disagreements,
     failures,
     formulas,
