@@ -136,6 +136,7 @@ def feed(
     required: Collection[DType] = STANDARD,
     weight: float = 1.0,
     whole: str = "",
+    is_pairwise: bool = False,
     **axes: Axis,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Adds cases to those of `op`. The function takes a `Builder` and a value of each axis.
@@ -144,7 +145,7 @@ def feed(
     """
 
     def declare(build: Callable[..., None]) -> Callable[..., None]:
-        declared = Feed(op, build, axes, dtypes, required, weight, whole)
+        declared = Feed(op, build, axes, dtypes, required, weight, whole, is_pairwise)
         HANDWRITTEN_FEEDS.setdefault(op, []).append(declared)
         return build
 

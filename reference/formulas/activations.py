@@ -110,6 +110,9 @@ def _shrink_backward(grad: Interval, x: Interval, bound: Interval) -> Interval:
 
 
 def _logit_backward(grad: Interval, x: Interval, eps: Interval | None = None) -> Interval | None:
+    if x.value == 0 and math.copysign(1, x.value) < 0:
+        # -0.0 may stand for the end of the domain, or for what lies before it.
+        return None
     slope = grad / (x * (1 - x))
     if eps is None:
         return where(x < 0, x.of(math.nan), where(x > 1, x.of(math.nan), slope))

@@ -99,9 +99,9 @@ def _axis_of(op: Op, parameter: Parameter) -> Axis | None:
 
 
 def options_feed(op: Op, signature: Signature) -> Feed | None:
-    """Each option and each number is an axis of its own. None if there is neither."""
+    """Each option and each number is an axis of its own. None for a function of one tensor."""
     options = {own.name: axis for own in signature.parameters if (axis := _axis_of(op, own))}
-    if not options:
+    if not options and len(_operands(signature)) < 2:
         return None
 
     def build(
@@ -141,6 +141,8 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
     dtypes, required = [*FLOATS, INT64], [FLOAT32, FLOAT64]
     if roles.takes_integers(op):
         dtypes = required = [INT64]
+    elif roles.converts_integers(op) and options:
+        required.append(INT64)
     elif {(op.name, Over.COMPLEX_ARRAYS), (op.name, Over.COMPLEXES)} & FORMULAS.keys():
         dtypes += COMPLEX64, COMPLEX128
     return Feed(op.name, build, axes, dtypes, required, 0.2, "", is_pairwise=True)

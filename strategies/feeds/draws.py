@@ -14,7 +14,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN, nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.tensors import Layout, guarded, listed
+from zerodim.strategies.tensors import Layout, guarded, listed, wrapping
 
 _DISTRIBUTIONS = (
     *(
@@ -120,19 +120,26 @@ def long_fill_far_from_one(case: Builder, distribution: tuple[Argument, ...]) ->
     random_fill(case, distribution, (1024,))
 
 
+_CALLS = ("tensor mean", "tensor std", "tensors", "numbers", "chance", "chances", "zero-dim chance")
+
+
 @feed(
     "random",
     dtypes=FLOATS,
-    weight=0.15,
-    call=choice("tensor mean", "tensor std", "tensors", "numbers", "chance", "chances", core=6),
-    shape=choice((), (19,), (1024,), (0,)),
-    spread=choice(1e-12, 0, 1, 300),
+    required=(FLOAT32, FLOAT64),
+    is_pairwise=True,
+    call=choice(*_CALLS, core=len(_CALLS)),
+    spread=choice(1e-12, 0, 1, 300, core=3),
+    shape=choice((), (1024,), (19,), (0,), core=2),
 )
-def drawn(case: Builder, call: str, shape: Shape, spread: float) -> None:
+def drawn(case: Builder, call: str, spread: float, shape: Shape) -> None:
     def full(number: float) -> Argument:
         return case.given(listed(case.dtype, shape, [nearest_element(case.dtype, number)]))
 
-    if call == "chance":
+    if call == "zero-dim chance":
+        chance = case.given(wrapping(case.dtype, 0.25 if spread else 0))
+        case.call(".bernoulli_()", full(0.5), chance)
+    elif call == "chance":
         case.call("torch.bernoulli", full(0.5), float(spread))
     elif call == "chances":
         case.call("torch.bernoulli", full(min(spread, 1)))

@@ -32,6 +32,7 @@ from zerodim.strategies.tensors import (
     dense,
     destination,
     guarded,
+    laid_out,
     listed,
     tensor_of,
     vector_and_tail,
@@ -81,6 +82,11 @@ def _with_gaps(context: Context) -> Points:
     return Points([tensor_of(context.dtype, view, _groups(context.dtype)[0]) for view in views])
 
 
+def _strided(context: Context) -> Points:
+    domain = _groups(context.dtype)[-1]
+    return Points([laid_out(context.dtype, Layout((len(domain),), (2,), 1, 1), domain)])
+
+
 def _partners(context: Context) -> Points:
     dtype, groups = context.dtype, _groups(context.dtype)
     # A period of its own, so that the pairs differ along the tensor.
@@ -123,7 +129,7 @@ LONG = Axis(_long, TENSORS.draws)
 PARTNERS = Axis(_partners, SCALARS.draws)
 SMALL = Axis(_small)
 WITH_GAPS = Axis(_with_gaps)
-STRIDED = Axis(lambda context: Points(_with_gaps(context).common[:1]))
+STRIDED = Axis(_strided)
 SHORTCUT_PARTNERS = Axis(_shortcuts)
 PLAIN_SCALARS = choice(2, 0, 0.5, -1.5, 1, core=2)
 TURNS = choice(0, 1, 2, core=1)
@@ -240,12 +246,16 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
             for dtypes, share in shares.items()
             for axes in ((LONG, plain, PARTNERS), (ANY_TENSOR, ways, SCALARS))
         ]
-        if writing := [way for way in ways if way.overload.written]:
+        writing = [way for way in ways if way.overload.written]
+        if writing and (has_partner or not op.has_values):
             found.append(of((FLOAT32, INT64), weight, WITH_GAPS, writing, choice(2)))
         if writing and op.has_values and not has_partner:
             overloads = [way for way in writing if way.form.call.endswith(way.overload.name)]
-            found.append(of((FLOAT64, BFLOAT16), weight / 3, STRIDED, overloads, choice(2)))
-            found.append(_zero_dim_feed(op, [plain[0], *overloads]))
+            overloads.insert(0, plain[0])
+            found.append(
+                of((FLOAT32, FLOAT64, BFLOAT16), weight / 2, STRIDED, overloads, choice(2))
+            )
+            found.append(_zero_dim_feed(op, overloads))
         if has_partner:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
         found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))

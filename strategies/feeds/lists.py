@@ -35,22 +35,27 @@ _LISTS: Sequence[Sequence[Member]] = (
     [((67,), 2, False), ((67,), 0, False)],
     [((0,), 0, False), ((), 1, False)],
 )
+_BESIDE_DOUBLES: Sequence[Member] = [((3,), 0, False), ((2,), 0, False)]
+"""Any later list has zero-dim float64 tensors in their places."""
 _OF_ONE_DTYPE: Sequence[Sequence[Member]] = (
     [((), 0, False), ((), 0, False)],
     [((35,), 0, False), ((1,), 0, False), ((2, 2), 0, False)],
     [((7,), 1, False), ((3,), 0, False)],
+    _BESIDE_DOUBLES,
 )
 """Lists that take a device's fast path, with elements that let every scalar show."""
 _NUMBERS = Axis(
-    lambda _: Points((0.3, -1.7, 2, 0, 1, -1, INF, -INF), 2, (0.5, True, -0.0, NAN, 2**53 + 1))
+    lambda _: Points((0.3, -1.7, 2, 0.0, 1, -1, INF, -INF), 2, (0.5, 0, True, -0.0, NAN, 2**53 + 1))
 )
-_MAIN = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, COMPLEX64)
+_MAIN = (FLOAT32, FLOAT64, FLOAT16, INT64, BFLOAT16, COMPLEX64)
 
 
 def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[TensorInput]:
     found = []
     for shape, group, is_other in members:
         own = (FLOAT64 if dtype is FLOAT32 else FLOAT32) if is_other else dtype
+        if shift and members is _BESIDE_DOUBLES:
+            own, shape = FLOAT64, ()
         elements = operand_elements(own)[group if not shift else 0]
         if own.is_float and not group:
             elements = [2.5, *elements]  # A tie.
@@ -112,10 +117,10 @@ def _by_overload(name: str, ways: Sequence[FormOverload]) -> list[Feed]:
         takes_dtype = any("dtype" in way.overload.by_name for way in ways)
         axes = {"way": choice(*ways, core=len(ways)), "members": members, "scalar": numbers}
         axes["told"] = choice(False, True, core=2) if takes_dtype else choice(False)
-        return Feed(name, build, axes, dtypes, dtypes[:2], 0.1, "", is_pairwise=True)
+        return Feed(name, build, axes, dtypes, dtypes[:4], 0.1, "", is_pairwise=True)
 
     return [
-        of(_MAIN, choice(*_OF_ONE_DTYPE, core=3), _NUMBERS),
+        of(_MAIN, choice(*_OF_ONE_DTYPE, core=4), _NUMBERS),
         of((INT64,), choice([((5,), 2, False), ((3,), 0, False)]), choice(2**53 + 1)),
     ]
 

@@ -96,8 +96,14 @@ _ROLES: Mapping[str, Roles] = {
         "rtol": (0.1, 0.3, 0, 1, None),
     },
     "_addmm_activation": {"mat2": [_tensor(_SIGNED, lambda shape: (shape[1], shape[1]))]},
-    "_cdist_backward": {"grad": _BY_ROWS, "cdist": _BY_ROWS},
-    "_pdist_backward": {"grad": _BY_PAIRS, "pdist": _BY_PAIRS},
+    "_cdist_backward": {
+        "grad": [_tensor(_SIGNED, lambda shape: (shape[0], shape[0]))],
+        "cdist": _BY_ROWS,
+    },
+    "_pdist_backward": {
+        "grad": [_tensor(_SIGNED[1:], lambda shape: (math.comb(shape[0], 2),))],
+        "pdist": _BY_PAIRS,
+    },
     "_dirichlet_grad": {
         "x": [_tensor((0.3, 0.5, 0.125, 0.7, 0.4))],
         "alpha": [_tensor((0.7, 2, 1.5, 7, 30))],
@@ -203,7 +209,7 @@ _ROLES: Mapping[str, Roles] = {
         "target": [_tensor((2, 0, -1, 1, -1, 0), dtype=INT64)],
         "is_target": [_tensor((1, 0, 1, 0, 1, 0))],
     },
-    "quantile": {"q": (*_either(0.3, 0.5, 0.1, 0.0, 1.0), _several(0.75, 0, 0.3))},
+    "quantile": {"q": (*_either(0.3, 0.5, 0.77, 0.0, 1.0), _several(0.75, 0, 0.3))},
     "nanquantile": {
         "self": [_tensor((0.75, math.nan, -1.5, 2, 0.25, math.nan, 3)), _tensor(_SIGNED)]
     },

@@ -64,7 +64,7 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
     "edge_order": (1, 2),
     "eps": (0.3, 0.1, 1e-5, 0, LEFT_OUT),
     "ignore_index": (0, LEFT_OUT, 1, -3),
-    "interpolation": ("linear", "lower", "higher", "nearest", "midpoint"),
+    "interpolation": ("linear", "lower", "higher", "nearest", "midpoint", LEFT_OUT),
     "label_smoothing": _SHARES,
     "max": (2, 0.3, 1, 0, LEFT_OUT),
     "max_val": (2, 0.3, 1),
@@ -141,7 +141,7 @@ def _operand(
         if name == "n":
             return _tensor(dtype, shape, _DEGREES)
         if name.startswith("grad"):
-            return _tensor(dtype, shape, _POSITIVE[:1])
+            return _tensor(dtype, shape, [-0.7])
         return _tensor(dtype, shape, elements, 0 if name.startswith("self") else place)
     by_class = _BY_CLASS.search(op.name)
     samples = (*shape[:1], *shape[2:]) if len(shape) > 1 else ()
@@ -189,6 +189,10 @@ def _size(name: str, shape: Shape) -> Argument:
 
 def takes_integers(op: Op) -> bool:
     return bool(re.search("bitwise|gcd|lcm|^__", op.name))
+
+
+def converts_integers(op: Op) -> bool:
+    return bool(re.search("polynomial|xlog|zeta|^logit$|polygamma|trapezoid|^gradient", op.name))
 
 
 def shapes(op: Op, dtype: DType) -> Points:

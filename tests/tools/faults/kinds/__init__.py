@@ -2,9 +2,9 @@
 
 from faults.kinds import (  # noqa: F401
     blind_first,
+    blind_fourth,
     blind_second,
     blind_third,
-    blind_fourth,
     disagreements,
     failures,
     formulas,
