@@ -3,8 +3,9 @@
 from typing import Any
 
 from zerodim.conformance.backend import Backend, Unsupported
+from zerodim.conformance.samples import sample
 
-__all__ = ["Backend", "Unsupported", "assert_conforms"]
+__all__ = ["Backend", "Unsupported", "assert_conforms", "sample"]
 __version__ = "0.1.0"
 
 

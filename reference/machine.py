@@ -39,6 +39,8 @@ class Ask(Protocol):
 
     is_own: bool
     """Whether the target is eager CPU."""
+    is_fake: bool
+    """Whether it runs the fake kernels that stand for the CPU's."""
 
     def __call__(self, cases: Sequence[Case], of_target: bool = False) -> list[Answer]: ...
 

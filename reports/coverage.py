@@ -18,9 +18,13 @@ UNDEALT = "there was no case to run on"
 """Fails a shard by itself, but not the run that it is a part of."""
 
 
+def _asked_for(results: Results) -> list[Environment]:
+    return [where for where in results.environments if not where.is_added]
+
+
 def gaps(results: Results) -> list[str]:
     found = []
-    for environment in (where for where in results.environments if not where.not_run):
+    for environment in (where for where in _asked_for(results) if not where.not_run):
         target, cells = environment.target, _cells(results, environment)
         if not any(map(judged, cells)):
             found.append(f"no case was judged on {target}" if cells else f"{UNDEALT} {target}")
@@ -41,8 +45,9 @@ def gaps_of_whole_run(results: Results) -> list[str]:
 def _idle_user_operators(results: Results) -> Iterator[str]:
     """No table says which dtypes such an operator takes, but it must take one."""
     by_op: dict[tuple[Column, str], list[Cell]] = defaultdict(list)
+    added = {column_of(where) for where in results.environments if where.is_added}
     for cell in results.cells:
-        if "::" in cell.op and not cell.op.startswith("aten::"):
+        if "::" in cell.op and not cell.op.startswith("aten::") and column_of(cell) not in added:
             by_op[column_of(cell), cell.op].append(cell)
     for (column, op), cells in by_op.items():
         if not any(has_result(cell) or has_findings(cell) for cell in cells):
@@ -50,7 +55,7 @@ def _idle_user_operators(results: Results) -> Iterator[str]:
 
 
 def _without_an_answer(results: Results) -> Iterator[str]:
-    for environment in results.environments:
+    for environment in _asked_for(results):
         cells = _cells(results, environment)
         if any(map(judged, cells)) and not any(
             has_result(cell) or has_findings(cell) or Basis.REFUSAL in cell.passes for cell in cells

@@ -27,6 +27,7 @@ _NOTICE_LABELS = {
     "baseline-broad": "Baseline is broad",
     "stray-death": "Stray death",
     "not-modelled": "Not modelled",
+    "left-out": "Left out",
     "judged-share": "Judged",
     "not-judged": "Not judged",
     "script-status": "The script",

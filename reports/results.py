@@ -75,6 +75,8 @@ WITH_RESULT = (Basis.VALUE, Basis.METADATA, Basis.AGREEMENT)
 STATUSES = (Outcome.NEW, Outcome.BASELINED, Outcome.KNOWN)
 """The outcomes that a finding can have."""
 FATAL = {Symptom.CRASH, Symptom.HANG}
+DISAGREEMENTS = ("law.implementations-agree", "law.fake-strides")
+"""The rules whose findings show two implementations that differ, and blame neither."""
 
 
 @dataclass
@@ -103,6 +105,8 @@ class Environment:
     """The symptoms that cannot show on this target."""
     packages: dict[str, str] = field(default_factory=dict)
     """The versions of what the backend loads, beside torch."""
+    is_added: bool = False
+    """Whether it was run unasked, for a user's fake kernels or decompositions. It may be idle."""
 
 
 @dataclass

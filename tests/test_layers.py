@@ -15,6 +15,7 @@ LAYERS = {
     "reference": {"mpmath"},
     "strategies": {"hypothesis"},
     "reports": {"jinja2", "msgspec"},
+    "conformance/samples": set(),
     "conformance/executor": {"torch", "numpy"},
     "conformance/backend": set(),
     "conformance/targets": {"torch", "onnxruntime", "executorch"},

@@ -12,7 +12,7 @@ from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.blame import INHERITED
-from zerodim.conformance.runner.runner import Runner, environment_of, open_runners
+from zerodim.conformance.runner.runner import Runner, added_runners, environment_of, open_runners
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.inputs import hoisted, splits
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
@@ -26,7 +26,7 @@ from zerodim.reference.operators.catalogue import Catalogue, foreign_ops
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reference.source.statements import step_lines
-from zerodim.reports.results import Basis, Outcome, Reasoning, Results, Run, Symptom
+from zerodim.reports.results import DISAGREEMENTS, Basis, Outcome, Reasoning, Results, Run, Symptom
 from zerodim.reports.text import listed, plain
 
 _WORST_FIRST = (
@@ -48,6 +48,7 @@ _EAGER_CPU = {
     "differs": "Eager CPU is wrong on this case in another way.",
     "right": "Eager CPU gets this case right.",
 }
+_NEITHER = "What is expected is only what eager CPU gives. Either of the two may be wrong."
 
 
 @dataclass
@@ -118,6 +119,10 @@ def check_snippet(snippet: Snippet, origin: str, server: Server, options: Option
     assessment = Assessment(options)
     assessment.include(Results(Run(strict=options.strict), environments=absent))
     targets = [_on_target(snippet, origin, runner, assessment) for runner in runners]
+    for runner in added_runners(runners, foreign_ops(snippet.case)):
+        added = _on_target(snippet, origin, runner, assessment)
+        if added.verdict not in (*_UNJUDGED, Outcome.UNSPECIFIED):
+            targets.append(added)
     return Checked(printer.source_of(snippet.case), targets, assessment.results())
 
 
@@ -242,6 +247,7 @@ def _target_lines(result: OnTarget) -> list[str]:
                 lines += [f"    known as {name}", f"      {INHERITED.format(result.stage)}"]
     said = [
         _EAGER_CPU.get(result.eager_cpu),
+        any(found.rule in DISAGREEMENTS for found in result.findings) and _NEITHER,
         result.stage and f"The first stage that is wrong: {result.stage}.",
     ]
     for split in result.splits:

@@ -5,6 +5,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, takewhile
 from random import Random
@@ -35,7 +36,7 @@ from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options, require_operations
 from zerodim.conformance.plan.pacing import Pace, batches
 from zerodim.conformance.plan.planner import CellKey, CellPlan
-from zerodim.conformance.runner.runner import environment_of, open_runners
+from zerodim.conformance.runner.runner import added_runners, environment_of, open_runners
 from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import CellRecording
 from zerodim.conformance.triage.findings import confirm
@@ -52,6 +53,7 @@ from zerodim.strategies.optimizer_settings import not_tried
 Work = Callable[[], Iterable[Event]]
 
 _SAMPLED = "A compiler gets a sample of the cells, with every modelled operation and dtype."
+_ADDED = "It was added to run the fake kernels or the decompositions of your operators."
 _NO_CASE = "zerodim has no case of it in the declared dtypes"
 _SHORTEST_ROUND = 5
 _MOST_ROUNDS = 200
@@ -91,6 +93,8 @@ class Session:
         )
         self._catalogue = runners[0].judge.catalogue
         require_operations(options.foreign_ops, self._catalogue)
+        self._added = added_runners(runners, options.ops_to_read)
+        runners += self._added
         self.runners = {runner.facts.target: runner for runner in runners}
         self._fingerprint = Fingerprint(runners)
         if options.done:
@@ -100,7 +104,8 @@ class Session:
         self._stored: dict[CellKey, list[Case]] = {}
         samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
         for runner in runners:
-            cells = planner.cells_of(options, runner.target)
+            own = replace(options, ops=self._added.get(runner, options.ops))
+            cells = planner.cells_of(own, runner.target)
             self._cells += cells
             self._bundles |= planner.bundles_of(cells, runner.target, options)
             runner.hold_to(options.baseline_text, options.baseline or "")
@@ -147,6 +152,9 @@ class Session:
         for target, runner in self.runners.items():
             facts = runner.facts
             found.environments.append(environment_of(runner.target, self.options.imports))
+            if runner in self._added:
+                found.environments[-1].is_added = True
+                found.environments[-1].notes.insert(0, _ADDED)
             if runner.target.compiles:
                 found.environments[-1].notes.append(_SAMPLED)
             for name in sorted(set(facts.dtypes).difference(DTYPES)):
@@ -161,6 +169,9 @@ class Session:
                 for dtype in facts.declared_dtypes or ():
                     found.cells.append(Cell(target, facts.torch, op, dtype, reason=_NO_CASE))
             found.notices += replays.fixed_deviations(runner, self.options)
+        for use in found.operators:
+            if "::" in use.name and use.tier == "left out":
+                found.notices.append(Notice("left-out", use.name, "", f"{use.detail}."))
         yield Surveyed(found)
 
     def _replay_baseline(self) -> Iterator[Replayed]:

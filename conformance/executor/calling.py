@@ -22,7 +22,14 @@ def namespace() -> dict[str, Any]:
     """The names that source may use. torch comes late, since the judge loads this module too."""
     import torch
 
-    return {"torch": torch, "F": torch.nn.functional, "operator": operator}
+    from zerodim.conformance.executor.declared import reference_of
+
+    return {
+        "torch": torch,
+        "F": torch.nn.functional,
+        "operator": operator,
+        "reference_of": reference_of,
+    }
 
 
 def prepare(step: Step, variables: list[Any], device: str) -> tuple[Callable[..., Any], list[Any]]:

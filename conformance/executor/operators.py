@@ -5,9 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 import torch
+
+from zerodim.conformance.executor.declared import described
+from zerodim.conformance.executor.decompositions import decomposition_of
 
 _TAGS = {"pointwise": "pointwise", "reduction": "reduction", "nondeterministic_seeded": "random"}
 
@@ -28,7 +32,11 @@ def operators(patterns: Sequence[str] = ()) -> dict[str, Any]:
         key = name if space == "aten" else qualified
         entry = found.setdefault(key, {"bindings": _bindings(key), "tags": [], "overloads": {}})
         entry["overloads"][overload or "default"] = _parameters(callee._schema)
-        entry["tags"] = sorted({*entry["tags"], *_tags(callee._schema, tags)})
+        own = set() if space == "aten" else _tags_of_a_users(callee)
+        entry["tags"] = sorted({*entry["tags"], *_tags(callee._schema, tags), *own})
+    for name, sample in described() if patterns else ():
+        if name in found:
+            found[name].setdefault("samples", []).append(sample)
     return found
 
 
@@ -53,6 +61,22 @@ def _tags(schema: Any, tags: set[str]) -> set[str]:
     aliases = any(result.alias_info and not result.alias_info.is_write for result in schema.returns)
     found = {_TAGS[tag] for tag in tags if tag in _TAGS}
     return found | {"view"} if aliases or "inplace_view" in tags else found
+
+
+def _tags_of_a_users(callee: Any) -> set[str]:
+    schema, found = callee._schema, set()
+    has_kernel = partial(torch._C._dispatch_has_kernel_for_dispatch_key, callee.name())
+    if schema.is_mutable and [bool(result.alias_info) for result in schema.returns] != [True]:
+        found.add("mutating")
+    # custom_op registers a fake kernel that only raises, until it is given one.
+    definition = torch._library.custom_ops._maybe_get_opdef(callee)
+    if definition:
+        found.add("custom_op")
+    if has_kernel("Meta") and (definition is None or definition._abstract_fn):
+        found.add("fake kernel")
+    if decomposition_of(callee):
+        found.add("decomposition")
+    return found
 
 
 def _parameters(schema: Any) -> str:

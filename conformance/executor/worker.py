@@ -52,6 +52,9 @@ class Requests:
 
     def load(self, module: str) -> Unavailable | None:
         """The first is torch, and the rest are the user's."""
+        if self._modules_of_torch:
+            # Every worker must see the same samples, though they may be drawn at random.
+            sys.modules["torch"].default_generator.manual_seed(0)
         with self._sources.watching():
             failure = _import(module, self._progress)
         self._modules_of_torch = self._modules_of_torch or set(sys.modules)
@@ -81,7 +84,10 @@ class Requests:
     def operators(self, patterns: list[str]) -> object:
         from zerodim.conformance.executor.operators import operators
 
-        return operators(patterns)
+        try:
+            return operators(patterns)
+        except BadInput as error:
+            return Unavailable(str(error))
 
     def optimizers(self) -> object:
         from zerodim.conformance.executor.optimizers import optimizers

@@ -56,8 +56,8 @@ class Judge:
         return self._answers(())
 
     def _answers(self, stored: Iterable[WitnessResult]) -> WitnessAnswers:
-        is_own = self.target.is_eager_cpu
-        return WitnessAnswers(stored, self.run_on_cpu, self.run_on_target, is_own)
+        is_own, is_fake = self.target.is_eager_cpu, self.target.stands_for_the_cpu
+        return WitnessAnswers(stored, self.run_on_cpu, self.run_on_target, is_own, is_fake)
 
     def judge(self, case: Case, observation: Observation) -> Verdict:
         try:

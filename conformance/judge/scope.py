@@ -1,5 +1,6 @@
 """What a target can be held to: its declarations, and whether it has values at all."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -12,7 +13,7 @@ from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.semantics.devices import step_is_on_cpu
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, flattened, tensors_among
 from zerodim.reference.training import TRAIN
 from zerodim.reports.results import Symptom
 
@@ -74,6 +75,8 @@ def is_disclaimed(obstacle: Obstacle | None, facts: Facts) -> bool:
 
 def declines(error: Raised, right: Machine, target: Target) -> bool:
     """Whether the call is optional, and the error says that the target does not take it."""
+    if "::" in right.operation and not right.refusals and _asks_for_contiguity(error, right):
+        return True
     if not (right.optional or (lawful in right.consulted and not target.is_eager_cpu)):
         return False
     causes = causes_of(error)
@@ -85,6 +88,13 @@ def declines(error: Raised, right: Machine, target: Target) -> bool:
     # A target with its own wording may only complain of the dtype.
     has_own_wording = Shows.WORDING not in target.shows and "Internal" not in error.type
     return has_own_wording and Cause.DTYPE in causes and not right.refusals
+
+
+def _asks_for_contiguity(error: Raised, right: Machine) -> bool:
+    """On purpose. The error of a failed `view` speaks of contiguous subspaces."""
+    is_meant = re.search("^AssertionError|contiguous(?! subspaces)", error.summary)
+    tensors = tensors_among(flattened(right.operands))
+    return bool(is_meant) and not all(tensor.is_contiguous for tensor in tensors)
 
 
 def visible_refusals(machine: Machine, shows: Shows) -> list[Refusal]:

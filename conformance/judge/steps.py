@@ -14,7 +14,7 @@ from zerodim.conformance.judge import scope, sizes
 from zerodim.conformance.judge.comparison import Seen
 from zerodim.conformance.judge.elements import were_left
 from zerodim.conformance.judge.machines import Quick, SearchMachine
-from zerodim.conformance.judge.mismatch import Mismatch
+from zerodim.conformance.judge.mismatch import Aspect, Mismatch
 from zerodim.conformance.judge.resuming import go_on_from
 from zerodim.conformance.judge.search import Miss, Segment, Twins, search
 from zerodim.conformance.judge.verdict import BROKEN_BY, Failure, Verdict
@@ -22,7 +22,9 @@ from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.allowed import ANYTHING
 from zerodim.reference.case import Case, Step, TensorInput
-from zerodim.reference.laws.lawful import lawful
+from zerodim.reference.laws.by_reference import BY_REFERENCE, DECLINES
+from zerodim.reference.laws.fakes import REAL_STRIDES
+from zerodim.reference.laws.lawful import IMPLEMENTATIONS_AGREE, lawful
 from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.machine import Machine
 from zerodim.reference.operators.catalogue import op_of
@@ -121,6 +123,8 @@ class StepJudge:
     def _nothing_new(self, last: Snapshot) -> Verdict:
         if self._failures:
             return Verdict(Outcome.KNOWN, self._failures, self._rules)
+        if type(last.result) is Raised and _is_declined(self._machine):
+            return Verdict(Outcome.UNSUPPORTED, reason=last.result.summary)
         if self._is_unspecified:
             return Verdict(Outcome.UNSPECIFIED, [], self._rules)
         return Verdict(Outcome.PASS, [], self._rules, basis=self._basis(last))
@@ -131,6 +135,10 @@ class StepJudge:
         if lawful in self._rules and (self._only_agrees or as_true not in self._rules):
             return Basis.AGREEMENT
         return Basis.VALUE if Shows.KERNEL_RESULTS in self._target.shows else Basis.METADATA
+
+
+def _is_declined(machine: Machine) -> bool:
+    return any(refusal.rule is DECLINES for refusal in machine.refusals)
 
 
 def _has_stopped(machine: Machine, snapshot: Snapshot) -> bool:
@@ -194,6 +202,11 @@ def _is_skipped_write(mismatch: Mismatch, before: Machine, step: Step) -> bool:
 
 def _broken_rule(mismatch: Mismatch, right: Machine, step: Step) -> Rule:
     kind = mismatch.kind
+    if kind not in BROKEN_BY and "::" in op_of(step).name:
+        own = (REAL_STRIDES,) if mismatch.probe.aspect is Aspect.STRIDE else ()
+        for rule in (*own, BY_REFERENCE, IMPLEMENTATIONS_AGREE):
+            if rule in right.consulted:
+                return rule
     if kind in (Symptom.MISSING_ERROR, Symptom.WRONG_ERROR):
         return right.refusals[0].rule
     if kind == Symptom.WRONG_DTYPE and result_type in right.consulted:

@@ -33,8 +33,9 @@ class WitnessAnswers:
         run_on_cpu: RunWitnesses | None,
         run_on_target: RunWitnesses | None,
         is_own: bool,
+        is_fake: bool = False,
     ) -> None:
-        self.is_own = is_own
+        self.is_own, self.is_fake = is_own, is_fake
         self._setting = Setting()
         self._results = (
             {(key_of(entry[0]), *entry[2:]): entry for entry in stored} if stored else {}

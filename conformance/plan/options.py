@@ -221,6 +221,8 @@ def require_operations(patterns: Iterable[str], catalogue: "Catalogue") -> None:
     for pattern in (pattern.removeprefix("aten::") for pattern in patterns):
         if any(is_named(op, pattern) for op in known):
             continue
+        if "::" in pattern:
+            pattern = next((op for op in catalogue.ops if is_named(op, pattern)), pattern)
         if pattern not in catalogue.ops:
             raise unknown_name("operation", pattern, [*known, *functions])
         if (op := catalogue.ops[pattern]).tier == "left out":

@@ -17,7 +17,7 @@ from zerodim.conformance.known.kernels import noted_calls, promised_by
 from zerodim.conformance.plan import sampling
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.targets.budgets import MAIN, TRAINING, Budget
+from zerodim.conformance.targets.budgets import BUDGETS, MAIN, TRAINING, Budget, Cost
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
@@ -227,6 +227,9 @@ class CellPlan:
             self._budget = self._budget._replace(matrix=self._budget.lean)
         if cell.op == OPTIMIZERS:
             self._budget = TRAINING["smoke" if is_brief else options.profile]
+        if "::" in cell.op and target.cost is Cost.LAYER and not is_brief:
+            # A user's operators are few, so their fake kernels get all that their kernels do.
+            self._budget = BUDGETS[Cost.KERNEL, options.profile]
         # Grids read the host's memory and leave nothing to record. Sweeps keep no deadline.
         self._has_grids = target.is_eager_cpu and not options.record
         self._has_sweeps = whole.sweeps and self._has_grids and not options.seconds

@@ -12,6 +12,7 @@ from zerodim.conformance.repro.assertions import check_for
 from zerodim.conformance.targets.target import ReproStyle, Target
 from zerodim.reference.case import Argument, Case, TensorInput, outputs_of
 from zerodim.reference.numeric.dtypes import DTYPES
+from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.semantics import buffers
 from zerodim.reference.source import printer, views
 from zerodim.reference.source.statements import program_lines, step_lines, tuple_of
@@ -20,10 +21,11 @@ from zerodim.reference.training import TRAIN, training_of
 from zerodim.reports.results import Symptom
 
 _STAND_IN = (
-    "# The backend's module needs only somewhere to put its declaration.",
+    "# The module needs only somewhere to put its declarations.",
     "from types import SimpleNamespace",
     'declare = lambda device="cpu", **fields: SimpleNamespace(**fields)',
-    "package = SimpleNamespace(Backend=declare, Unsupported=NotImplementedError)",
+    "sample = lambda *args, **kwargs: lambda reference: reference",
+    "package = SimpleNamespace(Backend=declare, Unsupported=NotImplementedError, sample=sample)",
     'sys.modules["zerodim"] = sys.modules["zerodim.conformance"] = package',
 )
 _REFUSED_ALIKE = ("except Exception:", "    raise SystemExit  # To refuse every call is right too.")
@@ -83,10 +85,15 @@ def repro_of(
         *_calls(case, target, style, check.variables, may_refuse_sooner),
         _fetches(case, style, check.variables if reads_elements else ()),
         [*imports, *style.modules],
-        _STAND_IN if style.modules else (),
+        _STAND_IN if style.modules or (imports and _has_samples(target)) else (),
         facts.capability.lower() if pinned and is_x86 else "",
     )
     return assembled(script, check, comments)
+
+
+def _has_samples(target: Target) -> bool:
+    operators = Catalogue.for_build(target.facts.operators).operators
+    return any(operator.samples for operator in operators.values())
 
 
 def _calls(

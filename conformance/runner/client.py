@@ -97,6 +97,16 @@ class Executor:
         self._worker, self.facts = self._open()
         if ops is not None:
             build = self.ask_once("operators", list(ops))
+            if isinstance(build, Unavailable | Died):
+                self.close()
+                raise BadInput(
+                    build.reason
+                    if isinstance(build, Unavailable)
+                    else f"reading the operators and their samples ended in {build.how}"
+                )
+            if any("custom_op" in schemas["tags"] for schemas in build.values()):
+                # Its first call imports this, which would cost each fresh worker seconds.
+                server.preload(["torch._dynamo"])
             self.facts = self.facts._replace(operators=changes_in(build))
         self.facts = self.facts._replace(optimizers=self.ask_once("optimizers"))
         self.target = target_of(self.facts)

@@ -29,11 +29,13 @@ from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.targets.compiler import PLAINEST, Compiler
 from zerodim.conformance.targets.cpu import Cpu
 from zerodim.conformance.targets.cuda import Cuda
+from zerodim.conformance.targets.decomp import Decomp
+from zerodim.conformance.targets.meta import Meta
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case, key_of
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
-from zerodim.reports.results import Environment, Outcome
+from zerodim.reports.results import DISAGREEMENTS, Environment, Outcome
 
 Judged = tuple[Observation, Verdict]
 
@@ -218,7 +220,7 @@ class Runner:
 
     def on_eager_cpu(self, failure: Failure) -> str:
         """As `Finding.eager_cpu` has it."""
-        if self.target.is_eager_cpu:
+        if self.target.is_eager_cpu or failure.rule.id in DISAGREEMENTS:
             return ""
         verdict = self._other(Cpu.name).verdict(failure.case._replace(earlier=()))
         if verdict.failures:
@@ -251,6 +253,19 @@ def open_runners(
         except TargetMissing as missing:
             return runners, [Environment(Cuda.name, runners[0].facts.torch, not_run=str(missing))]
     return runners, []
+
+
+def added_runners(runners: Sequence[Runner], ops: Sequence[str] | None) -> dict[Runner, list[str]]:
+    """Beside a user's kernels, those for their fake kernels and decompositions, with the names."""
+    first, named = runners[0], [runner.facts.target for runner in runners]
+    if not {Cpu.name, Cuda.name} & {name.partition(":")[0] for name in named}:
+        return {}
+    added, generated = {}, first.judge.catalogue.generated
+    for target, tag in ((Meta.name, "fake kernel"), (Decomp.name, "decomposition")):
+        own = [name for name, op in generated.items() if op.operator and tag in op.operator.tags]
+        if own and target not in named:
+            added[Runner(first.executor.server, target, first.executor.imports, ops)] = own
+    return added
 
 
 def environment_of(target: Target, imports: Sequence[str]) -> Environment:

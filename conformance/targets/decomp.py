@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from zerodim.conformance.executor.decompositions import decomposition_of
 from zerodim.conformance.executor.protocol import CannotRun, Progress, Shows, Snapshot
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.target import ReproStyle, Target, quoted
@@ -12,7 +13,6 @@ from zerodim.reference.case import Case
 
 
 def decomposing_mode() -> Any:
-    import torch._decomp
     import torch.utils._python_dispatch
 
     class Decompose(torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
@@ -21,9 +21,9 @@ def decomposing_mode() -> Any:
         def __torch_dispatch__(
             self, func: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            if func in torch._decomp.decomposition_table:
+            if decomposition := decomposition_of(func):
                 self.used, before = True, self.used
-                result = torch._decomp.decomposition_table[func](*args, **(kwargs or {}))
+                result = decomposition(*args, **(kwargs or {}))
                 if result is not NotImplemented:
                     return result
                 self.used = before
@@ -41,7 +41,7 @@ class Decomp(Target):
     preloads = ("torch._dynamo",)
 
     def repro_style(self) -> ReproStyle:
-        setup = [*quoted(decomposing_mode), "Decompose = decomposing_mode()"]
+        setup = [*quoted(decomposition_of, decomposing_mode), "Decompose = decomposing_mode()"]
         return ReproStyle(setup=setup, step="with Decompose(): {}")
 
     def open(self) -> None:

@@ -23,7 +23,7 @@ class FakeCuda(Meta):
     name, device = "fake-cuda", "cuda"
     summary = "FakeTensorMode with CUDA devices, judged as meta is. No evidence about a GPU."
     notes = ("Fake tensors have no values and run no kernel: this is no evidence about a GPU.",)
-    real_cpu_tensors = False
+    real_cpu_tensors = stands_for_the_cpu = False
 
     def repro_style(self) -> ReproStyle:
         return ReproStyle(setup=[f"{_MODE.replace(':', '.')}().__enter__()"])

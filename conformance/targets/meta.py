@@ -13,7 +13,7 @@ from zerodim.reference.case import Case
 _NEEDS_VALUES = re.compile(
     r"DataDependent|DynamicOutputShape|cannot be called on meta|copy out of meta|data.dependent"
     r"|data-independent|_local_scalar_dense|Cannot access data pointer|not supported for tensor sub"
-    r"|with Meta tensors|without output_size|data is not allocated",
+    r"|with Meta tensors|without output_size|data is not allocated|get_ctx|no fake impl",
     re.I,
 )
 
@@ -26,7 +26,7 @@ class Meta(Target):
     cost = Cost.LAYER
     timeout = 60.0
     preloads = ("torch._dynamo",)
-    real_cpu_tensors = True
+    real_cpu_tensors = stands_for_the_cpu = True
 
     def open(self) -> None:
         from zerodim.conformance.executor.transports import NoMemory

@@ -81,6 +81,8 @@ class Target:
     """Only eager CPU runs grids, and other targets' findings are compared with it."""
     has_forward_mode = False
     """Whether it is given calls of torch.func.jvp, which wraps a device's own plain tensors."""
+    stands_for_the_cpu = False
+    """Whether it runs fake kernels, which must foretell the layouts that the CPU gives."""
     compiles = False
     stage = ""
     """What it is called where it is blamed for a compiler's finding."""

@@ -26,7 +26,7 @@ from zerodim.reference.source.statements import step_lines
 from zerodim.reference.source.training_loop import PRELOAD
 from zerodim.reference.training import OPTIMIZERS
 from zerodim.reports.columns import cause_id
-from zerodim.reports.results import Finding, Outcome
+from zerodim.reports.results import DISAGREEMENTS, Finding, Outcome
 from zerodim.reports.titles import title_for
 
 _LISTED_REPROS_IN_SMOKE = 4
@@ -104,6 +104,9 @@ def describe(
     finding.summary = summary_of(failure, target, bool(finding.calls))
     finding.case = printer.source_of(case, facts.device)
     finding.expected, finding.observed = evidence.contrast(failure, names)
+    if finding.rule in DISAGREEMENTS:
+        finding.expected = f"as on eager CPU, where {finding.expected}"
+        finding.reason = failure.rule.statement
     finding.error = evidence.whole_error(failure)
     finding.elements = evidence.elements(failure, names)
     finding.storage = evidence.storage_picture(failure)

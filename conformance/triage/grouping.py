@@ -133,6 +133,9 @@ class Triage:
             for other in self._smallest.values()
             if other.facts == packed.facts and other.signature.fits(symptom, way, {})
         }
+        # Two operators of a user have no code in common that zerodim knows of.
+        is_users = "::" in packed.cell.op
+        suspected = set() if is_users else {op for op in suspected if "::" not in op}
         alike = [other.condition for other in earlier if (other.kind, other.way) == (symptom, way)]
         condition = condition_of(runner, failure, way, suspected, alike, deadline)
         del self._shrunk[_group_of(packed)]

@@ -1,5 +1,6 @@
 """Runs a failure's variations on its target, to find what the failure needs."""
 
+import math
 import time
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
@@ -22,9 +23,9 @@ from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.triage.answers import answer_of, family_of
 from zerodim.conformance.triage.shrinking import affordable
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.numeric.dtypes import FLOAT32
-from zerodim.reference.operators.catalogue import op_of
+from zerodim.reference.operators.catalogue import foreign_ops, op_of
 from zerodim.reference.tensor import Tensor
 from zerodim.reference.training import TRAIN
 from zerodim.reports.causes import WrongAnswer, are_related, could_be_related
@@ -38,6 +39,8 @@ _BATCH, _BATCH_OF_KERNELS, _ELEMENTS_IN_A_BATCH = 64, 4, 1 << 17
 _FEWEST_PROBES, _MOST_ELEMENTS = 256, 1 << 21
 """The reference computes in Python, so a failure that needs a large tensor gets fewer probes."""
 _LARGEST_RESULT = 1 << 17
+_LONGEST_OF_A_USER = 512
+"""Each element of such an operator has a witness, or a bound of its own."""
 
 
 class OutOfTime(Exception):
@@ -80,6 +83,7 @@ def condition_of(
         return not wrong or blind_spots(passed) <= own_blind_spots
 
     largest = max(_LARGEST_RESULT, 2 * focus_of(analysis).numel)
+    longest = max(_LONGEST_OF_A_USER, 2 * focus_of(analysis).numel)
 
     def could_fail_alike(probe: Case) -> bool:
         machine = makes_sense(probe, judge.edition, judge.device_type, judge.ask, judge.catalogue)
@@ -95,6 +99,8 @@ def condition_of(
     def is_worth_running(probe: Case) -> bool:
         if time.monotonic() >= deadline:
             raise OutOfTime
+        if foreign_ops(probe) and any(math.prod(own.shape) > longest for own in tensors_of(probe)):
+            return False
         ops = _ops_of(probe)
         # An operation that has not failed alike in this run would need kernels of its own.
         if runner.target.compiles_kernels and not ops <= _ops_of(case).union(suspected):

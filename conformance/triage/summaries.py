@@ -12,7 +12,7 @@ from zerodim.reference.numeric.dtypes import NUMBERS
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.source import literals, printer
 from zerodim.reference.training import TRAIN
-from zerodim.reports.results import Symptom
+from zerodim.reports.results import DISAGREEMENTS, Symptom
 from zerodim.reports.titles import WRONG
 
 _LONGEST = 62
@@ -24,6 +24,8 @@ def summary_of(failure: Failure, target: Target, is_disagreement: bool) -> str:
     subject = "The gradient of " if is_about_gradients(failure.step) else ""
     calls = list(_calls(failure, target))
     wrongs = ["disagrees with an equal call"] if is_disagreement else list(_wrongs(failure))
+    if failure.rule.id in DISAGREEMENTS:
+        wrongs = [f"differs on cpu and {target.facts.target}, and either may be wrong"]
     wordings = [f"{subject}`{call}` {wrong}" for wrong in wrongs for call in calls]
     return next((wording for wording in wordings if len(wording) <= _LONGEST), wordings[-1])
 

@@ -80,7 +80,7 @@ def own_elements(
 ) -> Sequence[Witnessed | None]:
     """What the target itself gives for a witness. None where it has not been asked."""
     is_cpu = is_eager_cpu(machine)
-    result = on_cpu if is_cpu else _tensor_at(own, path, on_cpu)
+    result = on_cpu if is_cpu else tensor_at(own, path, on_cpu)
     if result is None or result.dtype != on_cpu.dtype:
         return [None] * math.prod(on_cpu.shape)
     if not is_cpu:
@@ -121,7 +121,7 @@ def allowed_elements(
     `allow` is the law that holds the call to one element of a witness.
     """
     machine.only_agrees = True
-    result, own = results[0], _tensor_at(results[1], path, results[0])
+    result, own = results[0], tensor_at(results[1], path, results[0])
     dtype, given = DTYPES[result.dtype], witnessed(witness, path, result, of_target=False)
     allowed = list(map(allow, given))
     if not (given and dtype.is_inexact) or is_eager_cpu(machine):
@@ -148,7 +148,7 @@ def allowed_elements(
     return allowed
 
 
-def _tensor_at(answer: Answer, path: Path, like: TensorInput) -> TensorInput | None:
+def tensor_at(answer: Answer, path: Path, like: TensorInput) -> TensorInput | None:
     for at in path:
         if not has_parts(answer) or at >= len(answer):
             return None
@@ -162,9 +162,9 @@ def _wider(
     """For each precision in which the CPU gives such a tensor, what that allows."""
     dtype = DTYPES[result.dtype]
     precisions = (FLOAT32, FLOAT64) if dtype.real.size < FLOAT32.size else (FLOAT64,)
-    witnesses = [_widened(given[0].witness, precision) for precision in precisions]
+    witnesses = [widened(given[0].witness, precision) for precision in precisions]
     for witness, answer in zip(witnesses, answers(machine, witnesses), strict=True):
-        wide = _tensor_at(answer, path, result)
+        wide = tensor_at(answer, path, result)
         if wide and DTYPES[wide.dtype].kind is dtype.kind:
             centres = (sample(cast(machine, element, dtype)) for element in elements_of(wide))
             yield [
@@ -196,7 +196,7 @@ def _around(
     return near
 
 
-def _widened(witness: Case, precision: DType) -> Case:
+def widened(witness: Case, precision: DType) -> Case:
     def wider(name: str) -> DType:
         dtype = DTYPES[name]
         if not dtype.is_inexact or dtype.real.size >= precision.size:

@@ -1,14 +1,17 @@
 """The oracle of an operator that has no model: it picks the laws that a call is held to."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from zerodim.reference.laws import pointwise, untagged, whole
-from zerodim.reference.laws.witnesses import no_opinion
+from zerodim.reference.laws.by_reference import by_reference
+from zerodim.reference.laws.fakes import with_real_strides
+from zerodim.reference.laws.witnesses import is_eager_cpu, no_opinion
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import STANDARD
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.operators.tags import Tag
-from zerodim.reference.rules import Latitude, agreement, observed, rule
+from zerodim.reference.rules import Latitude, Rule, agreement, observed, rule
 from zerodim.reference.semantics import gradients, support
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.signature import Output
@@ -29,6 +32,12 @@ HOST_OPERAND = Latitude(
     "On a device, a pointwise operator with a formula may refuse a zero-dim CPU operand. If it "
     "takes one, the result is the same as with that operand on the device.",
     observed("Most binary kernels of CUDA take one, and no document says which."),
+)
+IMPLEMENTATIONS_AGREE = Rule(
+    "law.implementations-agree",
+    "A user's operator gives the same on every target: in its kernels, its fake kernel and its "
+    "decomposition. Without a reference function, nothing says which of two that differ is wrong.",
+    agreement("PyTorch may use any of them for the same call."),
 )
 
 
@@ -51,6 +60,17 @@ def lawful(machine: Machine, call: BoundCall, output: Output) -> Value:
         support.require(machine, tensor.dtype, STANDARD)
     if not step_is_on_cpu(machine):
         _allow_for_the_device(machine, call)
+    laws = partial(_by_witnesses, machine, call, output)
+    if call.operator.has_reference(call.overload):
+        result = by_reference(machine, call, output, laws)
+    else:
+        result = laws()
+    return result if call.operator.is_aten else with_real_strides(machine, call, result)
+
+
+def _by_witnesses(machine: Machine, call: BoundCall, output: Output) -> Value:
+    if not (call.operator.is_aten or is_eager_cpu(machine)):
+        machine.apply(IMPLEMENTATIONS_AGREE)
     is_pointwise = Tag.POINTWISE in call.op.tags or (
         not call.operator.is_aten and untagged.acts_by_element(machine, call)
     )

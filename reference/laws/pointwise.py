@@ -101,6 +101,8 @@ def by_element(machine: Machine, call: BoundCall, output: Output) -> Value:
     if failure := alone.failure:
         raise refusal_of(machine, failure if rows else Silent())
     first = alone.answers[0]
+    if first is None:
+        return None
     is_several = type(first) is tuple
     own_answers, results = accuracy.own_answers(machine, alone.cases), []
     for at in range(len(first) if type(first) is tuple else 1):
@@ -206,7 +208,7 @@ def _as_given(machine: Machine, call: BoundCall, rows: Sequence[ElementRow]) -> 
     ranks = [min(len(tensor.shape), 1) for tensor in tensors]
     if not any(ranks):
         is_mixed = len({tensor.dtype for tensor in tensors}) > 1
-        ranks = [int(is_mixed or not at) for at in range(len(tensors))]
+        ranks = [int(is_mixed or name in call.leading) for name in call.tensors]
     return _asked(machine, call, [tensor.dtype for tensor in tensors], ranks, rows)
 
 

@@ -28,10 +28,12 @@ def acts_by_element(machine: Machine, call: BoundCall) -> bool:
         tensor.shape not in ((), first.shape) for tensor in call.tensors.values()
     ):
         return False
+    leading = [call.tensors[name] for name in call.leading]
 
     def probe(shape: layout.Shape, numbers: tuple[float, ...], tensor: Tensor) -> TensorInput:
         dtype = tensor.dtype
-        if tensor is not first and not tensor.shape:
+        # Beside zero-dim operands, a zero-dim one may be an operand too.
+        if not (tensor.shape or tensor is first or (not first.shape and tensor in leading)):
             shape, numbers = (), (2,)
         data = b"".join(dtype.pack(sample(cast(machine, number, dtype))) for number in numbers)
         return TensorInput(dtype.name, data, shape, layout.contiguous_strides(shape))

@@ -62,6 +62,15 @@ REDUCES_AS_ONE = Rule(
 )
 
 
+def plain_input(machine: Machine, tensor: Tensor) -> TensorInput:
+    first, *_ = memory.read(machine, tensor) or [0]
+    if not tensor.shape:
+        return TensorInput(tensor.dtype.name, tensor.dtype.pack(first))
+    # The order in which a kernel adds may depend on the layout, so that stays.
+    data, flags = machine.storages[tensor.storage].data, (tensor.conj, tensor.neg)
+    return TensorInput(tensor.dtype.name, data, *window_of(tensor), False, *flags)
+
+
 def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     operands: list[Tensor] = []
     is_lifted = Tag.REDUCTION in call.op.tags and not any(
@@ -72,13 +81,8 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
 
     def as_input(tensor: Tensor) -> TensorInput:
         operands.append(tensor)
-        first, *_ = memory.read(machine, tensor) or [0]
-        if not tensor.shape:
-            ones = (1,) if is_lifted else ()
-            return TensorInput(tensor.dtype.name, tensor.dtype.pack(first), ones, ones)
-        # The order in which a kernel adds may depend on the layout, so that stays.
-        data, flags = machine.storages[tensor.storage].data, (tensor.conj, tensor.neg)
-        return TensorInput(tensor.dtype.name, data, *window_of(tensor), False, *flags)
+        given = plain_input(machine, tensor)
+        return given._replace(shape=(1,), strides=(1,)) if is_lifted and not tensor.shape else given
 
     witness = case_of(machine, call, as_input)
     (answer,) = [Silent()] if machine.tainted else answers(machine, [witness])

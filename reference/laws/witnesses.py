@@ -51,6 +51,10 @@ def is_eager_cpu(machine: Machine) -> bool:
     return step_is_on_cpu(machine)
 
 
+def is_fake(machine: Machine) -> bool:
+    return machine.ask is not None and machine.ask.is_fake
+
+
 def no_opinion(machine: Machine, in_data: bool = False) -> Refusal:
     """Ends the case. The call may answer or raise, but still not crash, hang or assert."""
     machine.tainted = True

@@ -214,7 +214,7 @@ def _extent(saved: Saved) -> float:
 class _Blank:
     """Stands in for the witnesses, which have only a dtype and a shape to add to a formula."""
 
-    is_own = False
+    is_own = is_fake = False
 
     def __init__(self, shape: layout.Shape) -> None:
         data = bytes(FLOAT64.size * math.prod(shape))

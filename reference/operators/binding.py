@@ -57,6 +57,12 @@ class BoundCall(NamedTuple):
         )
         return {at: tensor for at, (is_written, tensor) in enumerate(marks) if is_written}
 
+    @property
+    def leading(self) -> list[str]:
+        """The tensors that have the result's shape: the first that is read, and those written."""
+        written = [own.name for own in self.overload.written if own.name in self.tensors]
+        return [*written, *[name for name in self.tensors if name not in written][:1]]
+
     def integer(self, name: str, default: int) -> int:
         value = self.arguments.get(name, default)
         assert isinstance(value, int), "the schema says so"

@@ -81,6 +81,9 @@ class _Forms(dict[str, Form]):
 
 def _principal(name: str, operators: Mapping[str, Operator]) -> str:
     """The operator of which this is the in-place or the `_foreach_` form."""
+    partner = operators.get(name.removesuffix("_"))
+    if partner and not operators[name].may_follow(partner):
+        return name
     if name.startswith("__i"):
         return f"__{name[3:]}" if f"__{name[3:]}" in operators else name
     plain = name.removesuffix("_") if name.removesuffix("_") in operators else name

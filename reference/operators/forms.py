@@ -20,6 +20,8 @@ def forms_of(op: Op, operators: Mapping[str, Operator]) -> Iterator[Form]:
         operator, in_place = operators.get(name), name != op.operator.name
         if operator is None or "view" in operator.tags:
             continue
+        if in_place and not operator.may_follow(op.operator):
+            continue
         overloads = [own for own in operator.callable if _has_one_output(own, in_place)]
         if not in_place:
             overloads += [own for own in operator.mutating if own not in overloads]

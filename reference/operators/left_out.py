@@ -44,11 +44,12 @@ def why_left_out(operator: Operator) -> str:
                 return reason
     if "view" in operator.tags:
         return "it gives a view, or changes a tensor's layout"
+    unless = "" if operator.is_aten else ", and has no sample"
     if not operator.callable:
-        return "it takes an argument of a type that no case has"
+        return f"it takes an argument of a type that no case has{unless}"
     if not operator.functional and operator.is_aten and not has_formula(operator.name):
         return "it writes its operands without checking them, and has no formula"
     operands = Takes.TENSOR, Takes.TENSORS, Takes.SCALAR, Takes.FLOAT
-    if kinds_taken(operator.primary).isdisjoint(operands):
-        return "it takes no tensor and no scalar"
+    if kinds_taken(operator.primary).isdisjoint(operands) and not operator.samples:
+        return f"it takes no tensor and no scalar{unless}"
     return ""

@@ -7,10 +7,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TypedDict
 
+from zerodim.reference.operators.samples import Described, Sample, sample_of
 from zerodim.reference.signature import Overload, Parameter, Takes
 
 
-class Schemas(TypedDict):
+class _Samples(TypedDict, total=False):
+    samples: list[Described]
+
+
+class Schemas(_Samples):
     """Of one operator, as the executor reads them from a build."""
 
     bindings: list[str]
@@ -36,6 +41,7 @@ class Operator:
     """Where Python has it: as a `function`, a `method`, in a `module` or as `functional`."""
     tags: frozenset[str] = frozenset()
     overloads: tuple[Overload, ...] = ()
+    samples: tuple[Sample, ...] = ()
 
     @property
     def is_aten(self) -> bool:
@@ -77,8 +83,23 @@ class Operator:
         return [
             overload
             for overload in self.callable
-            if overload.written and not any(parameter.is_output for parameter in overload.written)
+            if overload.written
+            and (self.stands_alone or not any(own.is_output for own in overload.written))
         ]
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is a user's, and ATen's conventions for `out=` and in place do not hold."""
+        is_unlike = "mutating" in self.tags or bool(self.samples) or not self.functional
+        return is_unlike and not self.is_aten
+
+    def may_follow(self, functional: "Operator") -> bool:
+        """Whether it is held to that operator, if it is named as its in-place form."""
+        is_unlike = "mutating" in self.tags or self.samples or functional.stands_alone
+        return self.is_aten or not is_unlike
+
+    def has_reference(self, overload: Overload) -> bool:
+        return any(own.has_reference for own in self.samples if own.overload == overload.name)
 
     @cached_property
     def primary(self) -> list[Overload]:
@@ -91,7 +112,8 @@ class Operator:
         return [
             overload
             for overload in self.overloads
-            if all(
+            if any(sample.overload == overload.name for sample in self.samples)
+            or all(
                 parameter.has_default or parameter.takes & _IN_CASES or self._has_role(parameter)
                 for parameter in overload.parameters
             )
@@ -120,6 +142,8 @@ def changes_in(build: Mapping[str, Schemas]) -> Changes:
                 tags=sorted({*own["tags"], *tags}),
                 overloads=own["overloads"],
             )
+            if samples := build[name].get("samples"):
+                own["samples"] = samples
         if own != known:
             changes.append((name, json.dumps(own)))
     return tuple(changes)
@@ -133,7 +157,17 @@ def operators_of(changes: Changes) -> Mapping[str, Operator]:
 
 def _operator(name: str, schemas: Schemas) -> Operator:
     overloads = (Overload(own, _parsed(text)) for own, text in schemas["overloads"].items())
-    return Operator(name, tuple(schemas["bindings"]), frozenset(schemas["tags"]), tuple(overloads))
+    samples = tuple(map(sample_of, schemas.get("samples", ())))
+    if samples:
+        overloads = (Overload(own.name, tuple(map(_open, own.parameters))) for own in overloads)
+    bindings, tags = tuple(schemas["bindings"]), frozenset(schemas["tags"])
+    return Operator(name, bindings, tags, tuple(overloads), samples)
+
+
+def _open(parameter: Parameter) -> Parameter:
+    """A sample shows what a parameter takes, where zerodim does not know its type."""
+    is_known = parameter.takes - {Takes.NONE}
+    return parameter if is_known else parameter._replace(takes=parameter.takes | {Takes.ANYTHING})
 
 
 @cache

@@ -23,7 +23,7 @@ from zerodim.reference.signature import Takes
 from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
-from zerodim.strategies.feeds import by_signature, lists, updates
+from zerodim.strategies.feeds import by_signature, lists, samples, updates
 from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
 from zerodim.strategies.tensors import (
     Layout,
@@ -123,7 +123,15 @@ def _build(
     """`value` goes to one of the later operands, and `turn` decides which, and the settings."""
     form, parameters = way.form, way.overload.parameters
     converts = form.style is not Style.ATEN
-    operands = [parameter for parameter in parameters if arguments.is_operand(parameter)]
+    operands = [
+        parameter
+        for at, parameter in enumerate(parameters)
+        if arguments.is_operand(parameter)
+        and not (
+            parameter.is_written
+            and (at or parameter.name.startswith(("out", "res", "dst", "dest")))
+        )
+    ]
     main = next((parameter for parameter in operands if Takes.TENSOR in parameter.takes), None)
     others = [parameter for parameter in operands if parameter is not main]
     chosen = others[turn % len(others)] if others else None
@@ -137,7 +145,7 @@ def _build(
             given[parameter.name] = arguments.operand(parameter, value, case.dtype, converts)
             if given[parameter.name] is None:
                 return
-        elif parameter.is_written:
+        elif parameter.is_written and Takes.TENSOR in parameter.takes:
             given[parameter.name] = destination(case.dtype, guarded(*tensor.shape))
         elif (options := arguments.settings(parameter)) and (turn or not parameter.has_default):
             given[parameter.name] = options[(turn + at if turn > 1 else turn) % len(options)]
@@ -175,10 +183,16 @@ def plainest_call(name: str, dtype: DType, recipe: Recipe, catalogue: Catalogue)
     if dtype not in STANDARD:
         return None
     case, form = Builder(Context(dtype, catalogue=catalogue)), catalogue.forms.get(f"torch.{name}")
-    if (op := catalogue.generated.get(name)) and _needs_roles(op):
-        feed = feeds(catalogue)[name][0]
-        point = [axis.points(case.context).common[0] for axis in feed.axes.values()]
-        return feed.case(case.context, point) if dtype in feed.dtypes else None
+    if (
+        (op := catalogue.generated.get(name))
+        and op.operator
+        and (_needs_roles(op) or op.operator.samples)
+    ):
+        for feed in feeds(catalogue)[name]:
+            if dtype in feed.dtypes:
+                point = [axis.points(case.context).common[0] for axis in feed.axes.values()]
+                return feed.case(case.context, point)
+        return None
     if op and op.operator:
         overloads = {overload.name: overload for overload in op.operator.primary}
         overload = overloads.get(recipe.overload, next(iter(overloads.values())))
@@ -204,7 +218,9 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
     operator = op.operator
     assert operator
     ways = sorted(_overloads_of(forms), key=lambda way: bool(way.overload.written))
-    plain = [way for way in ways if way.form.style is Style.ATEN and not way.overload.written]
+    plain = [
+        way for way in ways if way.form.style is Style.ATEN and way.overload in operator.primary
+    ] or ways
     parameters = [own.parameters for own in operator.primary]
     has_partner = any(sum(map(arguments.is_operand, own)) > 1 for own in parameters)
     turns = TURNS if max(map(len, parameters)) > 1 else choice(0)
@@ -229,7 +245,8 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
             for axes in ((LONG, plain, PARTNERS), (ANY_TENSOR, ways, SCALARS))
         ]
         if writing := [way for way in ways if way.overload.written]:
-            found.append(of((FLOAT32, INT64), weight, WITH_GAPS, writing, choice(2)))
+            dtypes = (FLOAT32, INT64) if operator.is_aten else STANDARD
+            found.append(of(dtypes, weight, WITH_GAPS, writing, choice(2)))
         if has_partner:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
         found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))
@@ -274,6 +291,14 @@ def _needs_roles(op: Op) -> bool:
 
 
 def _of_op(op: Op, forms: Sequence[Form]) -> list[Feed]:
+    if op.operator and op.operator.samples:
+        ways = {way.overload.name: way for way in _overloads_of(forms)}
+        declared = op.operator.samples
+        found = [feed for own in declared for feed in samples.feeds_of(op, own, ways[own.overload])]
+        rest = [
+            way.form for name, way in ways.items() if all(own.overload != name for own in declared)
+        ]
+        return found + (_feeds(op, rest) if rest else [])
     if (op.name, Over.UPDATES) in FORMULAS:
         return [updates.feed_of(op, _overloads_of(forms))]
     return _by_role(op, forms)[:1] if _needs_roles(op) else _feeds(op, forms) + _by_role(op, forms)

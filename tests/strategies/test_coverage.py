@@ -2,18 +2,20 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import pytest
 from cuda_kernels_sample import KERNELS
-from examining import in_every_way, judge_for
+from examining import in_every_way, judge_for, plan_of
 
 from zerodim.conformance.judge.machines import evaluated
+from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.budgets import BUDGETS, Cost
 from zerodim.reference.allowed import Loose
 from zerodim.reference.editions import NEWEST, Change, Edition, edition_of
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.interpreter import start
+from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
@@ -81,7 +83,19 @@ def met():
     return found
 
 
-def test_every_rule_is_exercised(met, cpu):
+def met_by_a_users_operators(server):
+    runner = Runner(server, "cpu", ["law_library"], ["mine::sound_s*"])
+    fake, found = judge_for(runner.facts._replace(target="meta", device="meta")), set()
+    fake.run_on_cpu = runner.judge.run_on_cpu
+    for op, judge in product(("mine::sound_shift", "mine::sound_scale"), (runner.judge, fake)):
+        case = next(plan_of(runner, op, "float32").first_cases())
+        machine = start(Machine, case, judge.edition, judge.device_type, judge.ask, judge.catalogue)
+        found.update(evaluate(machine, case.steps).consulted)
+    runner.executor.close()
+    return found
+
+
+def test_every_rule_is_exercised(met, cpu, server):
     context = Context(DTYPES["float16"], frozenset(map(DTYPES.get, cpu.facts.dtypes)))
     cases = list(matrix_cases("fill_", context, BUDGETS[Cost.KERNEL, "smoke"].matrix))
     for op in ("gelu", "atan2", "nansum", "batch_norm_update_stats"):
@@ -110,6 +124,7 @@ def test_every_rule_is_exercised(met, cpu):
         machine = start(Machine, program, edition_of("2.13"))
         liberties.as_program(machine, program.steps)
         by_judge.update(machine.consulted)
+    by_judge.update(met_by_a_users_operators(server))
     on_a_device = judge_for(KERNELS.facts)
     for line in KERNELS.observed.values():
         by_judge.update(on_a_device.judge(line.case, line.observation).rules)

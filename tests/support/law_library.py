@@ -2,6 +2,8 @@
 
 import torch
 
+from zerodim.conformance import sample
+
 _LIBRARY = torch.library.Library("mine", "DEF")
 
 
@@ -13,6 +15,14 @@ def operator(function):
 @operator
 def sound_scale(x, factor):
     return x * factor
+
+
+@operator
+def sound_shift(x, factor):
+    return x + factor
+
+
+sample("mine::sound_shift", torch.ones(2), 2)(torch.add)
 
 
 @operator

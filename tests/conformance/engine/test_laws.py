@@ -130,6 +130,7 @@ def test_a_users_operators_get_the_laws(server):
     runner.executor.close()
     assert outcomes == {
         "mine::sound_scale": {"pass"},
+        "mine::sound_shift": {"pass"},
         "mine::sound_running_sum": {"pass"},
         "mine::sound_clip_by_norm": {"pass"},
         "mine::alone": {"pass", "wrong-value"},
