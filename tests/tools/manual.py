@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import zerodim.conformance.judge.sizes  # noqa: F401  (registers its rule)
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.known.registry import DEVIATIONS, Deviation, Pattern, upstream
 from zerodim.conformance.snippets.parser import parse
@@ -18,7 +19,7 @@ from zerodim.reports.conditions import in_words
 from zerodim.reports.results import Severity
 
 CHAPTERS = {
-    "Safety and support": ("safety", "support"),
+    "Safety and support": ("safety", "support", "latitude"),
     "Scalars and conversion": ("scalar", "convert"),
     "Arguments and outputs": ("argument",),
     "Fills": ("fill", "select", "assign", "pad", "copy"),
