@@ -136,7 +136,6 @@ def feed(
     required: Collection[DType] = STANDARD,
     weight: float = 1.0,
     whole: str = "",
-    is_pairwise: bool = False,
     **axes: Axis,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Adds cases to those of `op`. The function takes a `Builder` and a value of each axis.
@@ -145,7 +144,7 @@ def feed(
     """
 
     def declare(build: Callable[..., None]) -> Callable[..., None]:
-        declared = Feed(op, build, axes, dtypes, required, weight, whole, is_pairwise)
+        declared = Feed(op, build, axes, dtypes, required, weight, whole)
         HANDWRITTEN_FEEDS.setdefault(op, []).append(declared)
         return build
 

@@ -1,5 +1,7 @@
 """Random fills, the functions that draw, and the dropouts."""
 
+from itertools import product
+
 from zerodim.reference.case import Argument, ListOf
 from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
@@ -127,12 +129,13 @@ _CALLS = ("tensor mean", "tensor std", "tensors", "numbers", "chance", "chances"
     "random",
     dtypes=FLOATS,
     required=(FLOAT32, FLOAT64),
-    is_pairwise=True,
-    call=choice(*_CALLS, core=len(_CALLS)),
-    spread=choice(1e-12, 0, 1, 300, core=3),
-    shape=choice((), (1024,), (19,), (0,), core=2),
+    weight=0.45,
+    way=choice(*product(_CALLS, (1e-12, 0, 300))),
+    shape=choice((1024,), (), (19,), (0,), core=2),
 )
-def drawn(case: Builder, call: str, spread: float, shape: Shape) -> None:
+def drawn(case: Builder, way: tuple[str, float], shape: Shape) -> None:
+    call, spread = way
+
     def full(number: float) -> Argument:
         return case.given(listed(case.dtype, shape, [nearest_element(case.dtype, number)]))
 
@@ -140,7 +143,7 @@ def drawn(case: Builder, call: str, spread: float, shape: Shape) -> None:
         chance = case.given(wrapping(case.dtype, 0.25 if spread else 0))
         case.call(".bernoulli_()", full(0.5), chance)
     elif call == "chance":
-        case.call("torch.bernoulli", full(0.5), float(spread))
+        case.call("torch.bernoulli", full(0.5), min(spread, 1.0))
     elif call == "chances":
         case.call("torch.bernoulli", full(min(spread, 1)))
     elif call != "numbers":
