@@ -81,9 +81,10 @@ def _by_either_branch(
     alone: float, dtype: DType, grad: float, alpha: Number, scale: Number, *others: Number
 ) -> list[Element] | None:
     x, passed = others[-1], (grad * scale).real
-    if x == x or not (dtype.is_float and math.isfinite(passed)):
+    if x == x or not dtype.is_float:
         return None
-    return [math.nan, Near(passed, margin(passed, dtype))]
+    passed = round_to(passed, dtype.form)
+    return [math.nan, Near(passed, margin(passed, dtype)) if math.isfinite(passed) else passed]
 
 
 @may_give(GRADIENT_AT_NAN, ("logit_backward",))

@@ -233,7 +233,12 @@ def _coin(machine: Machine, p: float, dtype: DType) -> Element:
 
 
 @handwritten("random", "random", PARAMETERS, operators=["bernoulli_"])
-def bernoulli_(machine: Machine, tensor: Tensor, p: float = 0.5) -> Tensor:
+def bernoulli_(machine: Machine, tensor: Tensor, p: float | Tensor = 0.5) -> Tensor:
+    if type(p) is Tensor:
+        chance = memory.item(machine, p).real if not p.shape and p.dtype in FLOATS else math.nan
+        if not 0 <= chance <= 1 or p.on_cpu != tensor.on_cpu or machine.tainted:
+            raise NotModelled("bernoulli_ with a tensor that is not one probability beside it")
+        return bernoulli_(machine, tensor, chance)
     _require(0 <= p <= 1, "the probability is not from 0 to 1")
     return _fill(
         machine, tensor, REAL, _coin(machine, p, tensor.dtype), lambda level: level > 1 - p

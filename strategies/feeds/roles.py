@@ -266,6 +266,8 @@ def arguments(
             # Both or neither, and evaluation needs them.
             is_training = chosen.get("training", chosen.get("use_input_stats"))
             value = chosen.get("running_mean", GIVEN) if is_training else GIVEN
+        if name == "generator":
+            continue
         if parameter.is_output:
             given[name] = destination(dtype, guarded(*shape))
         elif callable(value):

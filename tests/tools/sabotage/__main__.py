@@ -7,8 +7,8 @@ from random import Random
 from textwrap import indent
 
 from sabotage import checking
-from sabotage.kinds import DTYPE, KINDS
-from sabotage.measuring import Measurement, is_required, runner_for
+from sabotage.kinds import CONSTANT, DTYPE, KINDS
+from sabotage.measuring import ORACLES, Measurement, is_required, runner_for
 from zerodim.conformance.executor.processes import Server
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reference.source.printer import source_of
@@ -46,11 +46,13 @@ def share(trials):
 
 
 def print_shares(trials):
-    print(f"  {'Caught':22}{'modelled':26}lawful")
+    print(f"  {'Caught, with':22}" + "".join(f"{oracle:26}" for oracle in ORACLES))
     for kind in KINDS:
         own = [trial for sabotage, trial in trials.items() if sabotage.kind == kind]
-        modelled = share([trial for trial in own if trial.is_modelled])
-        print(f"  {kind:22}{modelled:26}{share([trial for trial in own if not trial.is_modelled])}")
+        shares = (share([trial for trial in own if trial.oracle == oracle]) for oracle in ORACLES)
+        print(f"  {kind:22}" + "".join(f"{text:26}" for text in shares))
+    constants = (trial for sabotage, trial in trials.items() if sabotage.kind == CONSTANT)
+    print(f"  Constants, if pointwise: {share([own for own in constants if own.is_pointwise])}")
     is_firm = {}
     for sabotage, trial in trials.items():
         if sabotage.kind != DTYPE:

@@ -16,16 +16,21 @@ from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Runner
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.operators.scope import WITHOUT_EFFECT, why_out_of_scope, without_oracle
+from zerodim.reference.operators.tags import Tag
 from zerodim.reports.columns import is_supported
 from zerodim.reports.results import Outcome, Symptom
 from zerodim.strategies.telling import telling_calls
+
+ORACLES = ("a model", "a formula", "only laws")
 
 
 @dataclass
 class Trial:
     """What has become of one sabotage."""
 
-    is_modelled: bool
+    oracle: str
+    """One of `ORACLES`."""
+    is_pointwise: bool = False
     is_caught: bool = False
     endings: Counter = field(default_factory=Counter)
     """Of the cases that it struck in vain."""
@@ -43,6 +48,11 @@ class Trial:
         return ", ".join(f"{count} {ending}" for ending, count in self.endings.most_common(3)) or (
             "no call is given it"
         )
+
+
+def _trial_of(op):
+    oracle = ORACLES[0 if not op.is_lawful else 1 if op.has_values else 2]
+    return Trial(oracle, Tag.POINTWISE in op.tags)
 
 
 def runner_for(server, target):
@@ -121,7 +131,7 @@ class Measurement:
         shown = tally.as_cell()
         for sabotage, use in self._sabotages(shown):
             if sabotage.kind in self._kinds and (ops is None or use.op in ops):
-                trial = self._trials.setdefault(sabotage, Trial(use.tier == "modelled"))
+                trial = self._trials.setdefault(sabotage, _trial_of(SNAPSHOT.ops[use.name]))
                 trial.cells.append(cell)
                 trial.operators.update(shown.operators if sabotage.kind == DTYPE else [use.name])
                 if not trial.is_caught:
@@ -226,4 +236,5 @@ def _why_meaningless(sabotage):
 
 def is_required(sabotage, trial):
     """The laws cannot know that a value is wrong in the same way in every call."""
-    return (trial.is_modelled and not trial.out_of_reach) or sabotage.kind in (RAISES, DTYPE)
+    has_values = trial.oracle != ORACLES[2]
+    return (has_values and not trial.out_of_reach) or sabotage.kind in (RAISES, DTYPE)
