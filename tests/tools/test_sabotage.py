@@ -25,7 +25,7 @@ def trials(server):
 
 
 def test_each_sabotage_of_the_sample_turns_smoke_red(trials):
-    assert {each.kind for each, trial in trials.items() if trial.is_modelled} == set(KINDS)
+    assert {each.kind for each, trial in trials.items() if trial.oracle == "a model"} == set(KINDS)
     assert (
         Sabotage(NUMBER, "sub_", "alpha") in trials and Sabotage(RAISES, "logical_not_") in trials
     )
