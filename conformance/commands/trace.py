@@ -50,7 +50,10 @@ def execute(arguments: argparse.Namespace) -> int:
         seconds = round(time.monotonic() - started, 1)
         results.run = Run(__version__, strict=options.strict, started=began, seconds=seconds)
         gaps = judge.gaps(results)
-        notices = [_ending(trace, name_of(words)), _share(trace, judge.judged_calls)]
+        notices = [
+            _ending(trace, name_of(words)),
+            _share(trace, judge.judged_numbers, judge.judged_origins),
+        ]
         # A finding is worth more than what the trace missed, so it decides the status.
         if results.exit_status and not trace.was_stopped:
             notices += [Notice("not-judged", "the rest", "", gap) for gap in gaps]
@@ -79,8 +82,16 @@ def _ending(trace: Trace, name: str) -> Notice:
     return Notice("script-status", name, "", f"it ended with {ending_of(trace.status)}{inside}.")
 
 
-def _share(trace: Trace, judged: int) -> Notice:
-    # Rounded down, so that 100% means all.
-    percent = 1000 * judged // max(trace.in_scope, 1) / 10
-    calls = f"{judged:,} of {counted(trace.in_scope, 'call')} in scope"
-    return Notice("judged-share", calls, "", f"{percent:g}%")
+def _share(trace: Trace, numbers: set[int], origins: set[str]) -> Notice:
+    calls = f"{len(numbers):,} of {counted(trace.in_scope, 'call')} in scope"
+    text = _percent(len(numbers), trace.in_scope)
+    if trace.origins:
+        distinct = f"{len(origins):,} of {counted(len(trace.origins), 'distinct call')}"
+        share = _percent(len(origins), len(trace.origins))
+        text += f", and {distinct} with a scalar or a zero-dim tensor: {share}"
+    return Notice("judged-share", calls, "", text)
+
+
+def _percent(part: int, whole: int) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{1000 * part // max(whole, 1) / 10:g}%"

@@ -185,8 +185,7 @@ def operator_called(call: str, catalogue: Catalogue = SNAPSHOT) -> str:
 
 def cell_of(target: str, case: Case, observation: Observation) -> CellKey:
     """For a case that no cell has generated."""
-    ops = [op_of(step).name for step in case.steps if step.call != "torch.result_type"]
     result = observation[-1].result if isinstance(observation, list) else None
     dtypes = (given.dtype for given in tensors_of(case))
     dtype = next(dtypes, None) or getattr(result, "dtype", case.default_dtype)
-    return CellKey(target, ops[-1] if ops else "result_type", dtype)
+    return CellKey(target, op_of(case.steps[-1]).name, dtype)

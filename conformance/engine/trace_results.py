@@ -6,77 +6,84 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
+from zerodim.conformance.engine import trace_functions
 from zerodim.conformance.engine.assessment import Assessment, families_of
 from zerodim.conformance.engine.tally import cell_of
+from zerodim.conformance.engine.trace_cases import UNCONFIRMED, CaseJudge, Judged
 from zerodim.conformance.engine.tracing import Trace
 from zerodim.conformance.executor.processes import Server, ending_of
-from zerodim.conformance.executor.protocol import Died, Facts, Raised, Snapshot
-from zerodim.conformance.judge.judge import Judge
-from zerodim.conformance.judge.verdict import Verdict
+from zerodim.conformance.executor.protocol import Died, Raised
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.blame import shares
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.runner.runner import Runner, environment_of
-from zerodim.conformance.runner.witnesses import on_eager_cpu
-from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.conformance.stored.baseline import Baseline
-from zerodim.conformance.targets.catalogue import BUILT_IN, target_of
-from zerodim.conformance.tracer.log import Begun
+from zerodim.conformance.tracer.log import COMPILE, EXPORT, Compared, Difference, Recorded
 from zerodim.conformance.triage.findings import confirm
-from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.errors import BadInput
-from zerodim.reference.numeric.dtypes import DTYPES
-from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.rules import NO_CRASH
 from zerodim.reports.causes import FailureSignature
 from zerodim.reports.columns import cause_id
-from zerodim.reports.results import JUDGED, Finding, Notice, Outcome, Results, Symptom
+from zerodim.reports.results import Finding, Notice, Outcome, Results, Symptom
 from zerodim.reports.text import counted, listed, natural_order
 
-_UNMODELLED = "with arguments that the reference does not model"
+_ERRORS = (Symptom.SPURIOUS_ERROR, Symptom.INTERNAL_ASSERTION, Symptom.WRONG_ERROR)
 
 
 class TraceJudge:
     def __init__(self, trace: Trace, options: Options, server: Server) -> None:
         self._trace, self._server = trace, server
-        self._skipped, self._run_on_cpu = trace.skipped.copy(), on_eager_cpu(server, ())
-        self._judges: dict[str, Judge] = {}
+        self._skipped = trace.skipped.copy()
         self._sites: dict[tuple[str, str], set[str]] = defaultdict(set)
-        """By target and the name of a known defect."""
+        """By target and the name of a known defect, or the id of a function's finding."""
         self._new: list[tuple[str, FailureSignature, str]] = []
         self._runner = cache(self._open)
+        self._cases = CaseJudge(server, self._runner)
         self._assessment = Assessment(options, self._runner)
-        self._numbers: set[int] = set()
+        self._graphs: dict[int, list[Judged]] = defaultdict(list)
+        """By the number of the compiled function's call."""
+        self._doubts: dict[str, str] = {}
+        """By its line, what seemed wrong and could not be shown again."""
+        self.judged_numbers: set[int] = set()
+        self.judged_origins: set[str] = set()
         self._endings: set[str] = set()
-        """Of the calls that were judged, and the errors and deaths that those met."""
-
-    @property
-    def judged_calls(self) -> int:
-        return len(self._numbers)
+        """The errors and deaths that the judged calls met."""
 
     def results(self) -> Results:
-        verdicts: dict[object, tuple[Snapshot, Verdict] | None] = {}
-        for begun, snapshot in self._trace.calls:
-            key = begun.facts.target, key_of(begun.case), repr(snapshot)
-            if key not in verdicts:
-                verdicts[key] = self._judged(begun, snapshot)
-            if judged := verdicts[key]:
-                self._count(begun, *judged)
-            else:
-                self._skipped[_UNMODELLED, begun.case.steps[-1].call] += 1
+        compared = {function.number for function in self._trace.functions}
+        for recorded in self._trace.calls:
+            is_graph = recorded.begun.facts.style == "compiled"
+            # The comparison with its Python speaks for a graph that has no verdict.
+            if judged := self._judged(recorded, is_graph and recorded.begun.number in compared):
+                if is_graph:
+                    self._graphs[recorded.begun.number].append(judged)
+                # A graph may not be what the user wrote, so it can only fail.
+                if judged.verdict.failures or not is_graph:
+                    self._count(recorded, judged)
+        for function in self._trace.functions:
+            self._add_function(function)
         self._assessment.close()
         self._assessment.triage.examine(self._runner)
+        for judge in self._cases.judges.values():
+            self._assessment.include(Results(environments=[environment_of(judge.target, ())]))
         results = self._assessment.results()
         results.findings = [*self._unrecorded_crash(), *map(self._located, results.findings)]
         confirm(results.findings, self._server)
+        results.findings = [finding for finding in results.findings if self._stands(finding)]
         results.notices = self._notices()
         results.families = families_of((cell.op for cell in results.cells), SNAPSHOT)
+        whole = results.families.keys() & {COMPILE, EXPORT}
+        results.families |= dict.fromkeys(sorted(whole), trace_functions.FAMILY)
         return results
 
     def gaps(self, results: Results) -> list[str]:
         """Why the trace cannot pass, whatever became of the calls that were judged."""
         trace = self._trace
         found = [trace.shortfall] if trace.shortfall else []
+        found += [
+            f"{what} at {site} seemed wrong, and was right in a fresh process"
+            for site, what in self._doubts.items()
+        ]
         if trace.was_stopped:
             return [*found, f"the script was stopped by {ending_of(trace.status)}"]
         if not (results.summary["cases"] or results.findings):
@@ -96,41 +103,69 @@ class TraceJudge:
                 return Runner(self._server, target)
         return None
 
-    def _judge_for(self, facts: Facts) -> Judge:
-        if facts.target not in self._judges:
-            judge = self._judges[facts.target] = Judge(target_of(facts))
-            judge.run_on_cpu, judge.due.kernels = self._run_on_cpu, set()
-            self._assessment.include(Results(environments=[environment_of(judge.target, ())]))
-        return self._judges[facts.target]
+    def _judged(self, recorded: Recorded, is_quiet: bool = False) -> Judged | None:
+        begun = recorded.begun
+        judged = self._cases.judged(begun, recorded.snapshot)
+        if not isinstance(judged, str):
+            return judged
+        if not is_quiet:
+            self._skipped[judged, begun.case.steps[-1].call] += 1
+            if judged == UNCONFIRMED:
+                self._doubts[_shortened(begun.site)] = op_of(begun.case.steps[-1]).name
+        return None
 
-    def _judged(self, begun: Begun, snapshot: Snapshot) -> tuple[Snapshot, Verdict] | None:
-        case, judge = begun.case, self._judge_for(begun.facts)
-        if any(given.dtype not in DTYPES for given in tensors_of(case)):
-            return None
-        if not makes_sense(case, judge.edition, judge.device_type, judge.ask):
-            return None
-        verdict = judge.judge(case, [snapshot])
-        if verdict.outcome != Outcome.NEW:
-            return (snapshot, verdict) if verdict.outcome in JUDGED else None
-        if type(snapshot.result) is Raised and snapshot.result.type == "TypeError":
-            # A slip in the script, which PyTorch's own parser of arguments has caught.
-            return None
-        if begun.facts.style == "compiled" and begun.facts.target.partition("@")[0] not in BUILT_IN:
-            runner = self._runner(snapshot.stages[0])
-            if runner and shares(runner.verdict(case), verdict.failures[-1]):
-                snapshot = snapshot._replace(inherited=snapshot.stages[0])
-                verdict = judge.judge(case, [snapshot])
-        return snapshot._replace(witnesses=verdict.witnesses), verdict
+    def _stands(self, finding: Finding) -> bool:
+        """A new finding whose repro passes is more likely a fault of the tracer's."""
+        if finding.status == Outcome.NEW and finding.confirmation == "flaky":
+            self._doubts[listed(finding.sites)] = finding.op
+            return False
+        return True
 
-    def _count(self, begun: Begun, snapshot: Snapshot, verdict: Verdict) -> None:
-        case, facts, judge = begun.case, begun.facts, self._judge_for(begun.facts)
-        cell = cell_of(facts.target, case, [snapshot])
-        self._assessment.tally(cell, judge, Baseline()).add(case, [snapshot], verdict)
-        self._numbers.add(begun.number)
-        if type(snapshot.result) is Raised:
-            self._endings.add(snapshot.result.summary)
-        elif type(snapshot.result) is Died:
-            self._endings.add(snapshot.result.how)
+    def _add_function(self, function: Compared) -> None:
+        inner = [(call, judged) for call in function.inner if (judged := self._judged(call))]
+        difference, graphs = function.difference, self._graphs[function.number]
+        if difference and type(difference.seen) is Raised:
+            self._endings.add(difference.seen.summary)
+        if difference and any(_explains(graph, difference) for graph in graphs):
+            return
+        if difference and any(self._admits_both(function, graph, difference) for graph in graphs):
+            function = function._replace(difference=None)
+        elif difference and (reason := _doubt_about_eager(difference, inner)):
+            self._skipped[reason, function.call] += 1
+            return
+        for call, judged in inner:
+            # A compiler may well be right where eager is not.
+            if function.is_identical or not judged.verdict.failures:
+                self._count(call, judged)
+        self.judged_numbers.add(function.number)
+        self._cases.judge_for(function.facts)
+        part = Results(cells=[trace_functions.cell_for(function)])
+        if difference := function.difference:
+            part.findings.append(finding := trace_functions.finding_for(function, difference))
+            sites = filter(None, (difference.site, function.site))
+            self._sites[finding.target, cause_id(finding)].update(sites)
+        self._assessment.include(part)
+
+    def _admits_both(self, function: Compared, graph: Judged, difference: Difference) -> bool:
+        """Whether the reference lets the graph give eager's element too."""
+        other = trace_functions.with_eagers_element(graph.observation[-1], difference)
+        if other is None or graph.verdict.outcome != Outcome.PASS:
+            return False
+        judged = self._cases.judge_for(function.facts).judge(graph.case, [other])
+        return judged.outcome == Outcome.PASS
+
+    def _count(self, recorded: Recorded, judged: Judged) -> None:
+        begun, (case, observation, verdict) = recorded.begun, judged
+        facts, judge = begun.facts, self._cases.judge_for(begun.facts)
+        cell = cell_of(facts.target, case, observation)
+        self._assessment.tally(cell, judge, Baseline()).add(case, observation, verdict)
+        self.judged_numbers.update(filter(None, (begun.number, recorded.part_of)))
+        if begun.origin and verdict.outcome != Outcome.UNSPECIFIED:
+            self.judged_origins.add(begun.origin)
+        if type(ending := recorded.snapshot.result) is Raised:
+            self._endings.add(ending.summary)
+        elif type(ending) is Died:
+            self._endings.add(ending.how)
         for failure in verdict.failures:
             found = classify(failure, judge, Baseline())
             if found.signature:
@@ -157,11 +192,12 @@ class TraceJudge:
     def _unrecorded_crash(self) -> list[Finding]:
         """In a call that repeats others, is too large, or lies outside the scope."""
         call, _, site = self._trace.died_in.partition(" at ")
-        if call not in SNAPSHOT.forms:
+        if call not in SNAPSHOT.forms and call != COMPILE:
             return []
-        facts = next((judge.facts for judge in self._judges.values()), None)
+        facts = next((judge.facts for judge in self._cases.judges.values()), None)
         target, torch = (facts.target, facts.torch) if facts else ("cpu", "")
-        op, how = SNAPSHOT.forms[call].op.name, ending_of(self._trace.status)
+        op = call if call == COMPILE else SNAPSHOT.forms[call].op.name
+        how = ending_of(self._trace.status)
         finding = Finding(
             id=f"{op}.crash.{NO_CRASH.id}@{target}",
             status=Outcome.NEW,
@@ -183,7 +219,11 @@ class TraceJudge:
         by_reason: dict[str, Counter[str]] = defaultdict(Counter)
         for (reason, call), count in self._skipped.items():
             by_reason[reason][call.removesuffix("()")] += count
-        ordered = sorted(by_reason.items(), key=lambda pair: -pair[1].total())
+        # A function that is not judged hides all its calls, so it comes first.
+        ordered = sorted(
+            by_reason.items(),
+            key=lambda pair: (pair[1].keys().isdisjoint((COMPILE, EXPORT)), -pair[1].total()),
+        )
         return [
             Notice(
                 "not-judged",
@@ -193,6 +233,24 @@ class TraceJudge:
             )
             for reason, calls in ordered
         ]
+
+
+def _explains(graph: Judged, difference: Difference) -> bool:
+    """Whether a graph's own failure is the one that its function shows."""
+    is_error = type(difference.seen) is Raised
+    kinds = {failure.mismatch.kind for failure in graph.verdict.failures} - {Symptom.ROUNDING}
+    return any((kind in _ERRORS) == is_error for kind in kinds)
+
+
+def _doubt_about_eager(difference: Difference, inner: list[tuple[Recorded, Judged]]) -> str:
+    """Why the eager run is no standard, if it is not."""
+    calls = [] if type(difference.seen) is Raised else [judged for _, judged in inner]
+    if any(call.verdict.failures for call in calls):
+        return "of a function that meets a defect without a compiler too"
+    unspecified = (call.case for call in calls if call.verdict.outcome == Outcome.UNSPECIFIED)
+    if any(not op_of(case.steps[-1]).is_lawful for case in unspecified):
+        return "of a function whose result is unspecified"
+    return ""
 
 
 def _shortened(site: str) -> str:

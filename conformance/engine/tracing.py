@@ -16,7 +16,7 @@ from zerodim.conformance import tracer
 from zerodim.conformance.executor.processes import ending_of
 from zerodim.conformance.executor.protocol import Died, Snapshot
 from zerodim.conformance.tracer import log, notes
-from zerodim.conformance.tracer.log import Begun, Counts, Treatment
+from zerodim.conformance.tracer.log import Compared, Counts, Recorded, Treatment
 from zerodim.conformance.tracer.notes import Note, Notes
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reference.operators.catalogue import SNAPSHOT
@@ -24,10 +24,19 @@ from zerodim.reference.operators.op import Op
 from zerodim.reference.operators.tags import Tag
 
 _FROM_OUTSIDE = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL, signal.SIGQUIT)
+_WRITES = (
+    *("setitem", "fill_diagonal_", "index_fill", "index_fill_", "index_put", "index_add", "put"),
+    *("scatter", "scatter_", "scatter_add", "scatter_reduce", "pad", "constant_pad_nd"),
+    *("pad_sequence", "index_copy", "index_reduce", "masked_scatter"),
+)
+"""The fills and indexed writes whose elements depend on their places, so that no sample will do."""
 
 
 class Trace(NamedTuple):
-    calls: list[tuple[Begun, Snapshot]]
+    calls: list[Recorded]
+    functions: list[Compared]
+    origins: set[str]
+    """Of the distinct calls with a scalar or a zero-dim tensor, recorded or not."""
     skipped: Counter[tuple[str, str]]
     """Calls that were not recorded, by reason and call."""
     status: int
@@ -45,12 +54,16 @@ class Trace(NamedTuple):
         return -self.status in _FROM_OUTSIDE
 
 
-def _treatment(op: Op) -> Treatment:
+def _treatment(call: str, op: Op) -> Treatment:
     if Tag.METADATA in op.tags or "empty" in op.name or op.name in ("requires_grad", "_version"):
         return Treatment.IGNORED
     if Tag.FACTORY in op.tags and "like" not in op.name:
         return Treatment.FACTORY
-    if Tag.POINTWISE in op.tags:
+    if op.name in _WRITES:
+        return Treatment.WRITE
+    if Tag.FILL in op.tags and not op.name.startswith("_foreach_"):
+        return Treatment.FILL
+    if Tag.POINTWISE in op.tags or (op.name == "random" and "feature" not in call):
         return Treatment.BY_ELEMENT
     return Treatment.WHOLE if op.handwritten or Tag.FORMULA in op.tags else Treatment.ZERO_DIM
 
@@ -78,7 +91,7 @@ def name_of(words: Sequence[str]) -> str:
 def _launched(
     python: str, words: Sequence[str], folder: str
 ) -> tuple[Notes, "subprocess.Popen[bytes]"]:
-    scope = {call: _treatment(form.op) for call, form in SNAPSHOT.forms.items()}
+    scope = {call: _treatment(call, form.op) for call, form in SNAPSHOT.forms.items()}
     try:
         Path(folder, log.SCOPE).write_bytes(pickle.dumps(scope, protocol=4))
         notes.create(folder)
@@ -95,23 +108,23 @@ def _launched(
 
 
 def _read(folder: str, told: Notes, status: int) -> Trace:
-    calls, skipped, begun = [], Counter[tuple[str, str]](), None
-    for record in log.records_in(folder):
+    calls, functions, origins, skipped = [], [], set(), Counter[tuple[str, str]]()
+    for record in log.records_in(folder, log.RECORDS):
         if type(record) is Counts:
             skipped.update(record.skipped)
-        elif type(record) is Begun:
-            begun = record
-        elif begun:
-            if record.snapshot is not None:
-                calls.append((begun, record.snapshot))
-            begun = None
+            origins |= record.origins
+        elif type(record) is Compared:
+            functions.append(record)
+        else:
+            calls.append(record)
     has_crashed = status < 0 and -status not in _FROM_OUTSIDE
-    if begun and has_crashed:
-        calls.append((begun, Snapshot(len(begun.case.steps) - 1, Died(ending_of(status)), None)))
-    died_in = told[Note.RUNNING] if has_crashed and not begun else ""
-    return Trace(
-        calls, skipped, status, died_in, told.calls, told[Note.SHORTFALL], told[Note.ERROR]
-    )
+    running = list(log.records_in(folder, log.RUNNING)) if has_crashed else []
+    for begun in running:
+        death = Snapshot(len(begun.case.steps) - 1, Died(ending_of(status)), None)
+        calls.append(Recorded(begun, death))
+    died_in = told[Note.RUNNING] if has_crashed and not running else ""
+    ending = status, died_in, told.calls, told[Note.SHORTFALL], told[Note.ERROR]
+    return Trace(calls, functions, origins, skipped, *ending)
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import os
 import struct
 from enum import IntEnum
 
+RELAY = "<traced call>"
+"""The name of a frame of the tracer's that stands at a line of the script."""
 _FILE = "notes"
 _NOTE_BYTES = 512
 _COUNT = struct.Struct("<q")
@@ -35,7 +37,11 @@ def create(folder: str) -> None:
 
 
 class Notes:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str | None) -> None:
+        """Without a folder, no other process sees them."""
+        if folder is None:
+            self._memory = mmap.mmap(-1, _COUNT_AT + _COUNT.size)
+            return
         with open(os.path.join(folder, _FILE), "r+b") as file:
             self._memory = mmap.mmap(file.fileno(), 0)
 
@@ -52,5 +58,5 @@ class Notes:
         """How many calls in scope the program has begun."""
         return int(_COUNT.unpack_from(self._memory, _COUNT_AT)[0])
 
-    def count_call(self) -> None:
-        _COUNT.pack_into(self._memory, _COUNT_AT, self.calls + 1)
+    def count_calls(self, count: int) -> None:
+        _COUNT.pack_into(self._memory, _COUNT_AT, self.calls + count)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from random import Random
 from typing import Any
 
@@ -17,7 +18,7 @@ from zerodim.reference.case import Ref, Step, TensorInput
 from zerodim.reference.semantics.layout import contiguous_strides
 
 MOST_ELEMENTS = 4096
-"""The size of the largest tensor that is judged whole."""
+"""The size of the largest tensor that is always judged whole."""
 SAMPLE = 95
 """Whole vectors of every width, and a tail."""
 _MARGIN = 16
@@ -50,7 +51,8 @@ class Operands:
     size = 0
     """The elements of the real call, if only a sample of them is copied."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = MOST_ELEMENTS) -> None:
+        self._most = most
         self.inputs: list[TensorInput] = []
         self.views: list[Step] = []
         """Steps that come before the call."""
@@ -84,10 +86,10 @@ class Operands:
 
 
 class InStorage(Operands):
-    """Small CPU tensors as they lie in memory, with their neighbours."""
+    """CPU tensors as they lie in memory, with their neighbours."""
 
-    def __init__(self, tensors: Sequence[Any]) -> None:
-        super().__init__()
+    def __init__(self, tensors: Sequence[Any], most: int = MOST_ELEMENTS) -> None:
+        super().__init__(most)
         groups: dict[int, list[Any]] = {}
         for tensor in tensors:
             groups.setdefault(tensor.untyped_storage()._cdata, []).append(tensor)
@@ -124,12 +126,12 @@ class InStorage(Operands):
         held, spans = first.untyped_storage().nbytes() // size, list(map(_span, group))
         start, stop = min(span.start for span in spans), max(span.stop for span in spans)
         if (
-            stop - start > MOST_ELEMENTS
-            or max(tensor.numel() for tensor in group) > MOST_ELEMENTS
+            stop - start > self._most
+            or max(tensor.numel() for tensor in group) > self._most
             or stop > held
         ):
             raise Untraceable(_TOO_LARGE)
-        if held <= MOST_ELEMENTS:
+        if held <= min(max(MOST_ELEMENTS, 4 * (stop - start)), self._most):
             return first.untyped_storage(), 0, None, size
         return first.untyped_storage(), max(start - _MARGIN, 0), min(stop + _MARGIN, held), size
 
@@ -148,7 +150,7 @@ class InStorage(Operands):
         ]
 
     def _seen(self, tensor: Any) -> SeenTensor:
-        if tensor.numel() > MOST_ELEMENTS or tensor.device.type != "cpu":
+        if tensor.numel() > self._most or tensor.device.type != "cpu":
             raise Untraceable(_TOO_LARGE)
         alias = self._owners.get(tensor.untyped_storage()._cdata, -1)
         offset, data = tensor.storage_offset(), None
@@ -172,8 +174,9 @@ class Copied(Operands):
         written: Sequence[Any],
         device: str,
         sampled: Sequence[int] | None = None,
+        most: int = MOST_ELEMENTS,
     ) -> None:
-        super().__init__()
+        super().__init__(most)
         self._tensors, self._shape = tensors, sampled and tuple(sampled)
         if not _are_apart(tensors, written):
             raise Untraceable("on operands that share memory in an odd way")
@@ -181,7 +184,7 @@ class Copied(Operands):
             raise Untraceable("on a large or distant conjugate or negative view")
         if self._shape:
             self.size = math.prod(self._shape)
-            self._index = _sample_of(self._shape)
+            self._index = sample_of(self._shape, SAMPLE)
         for tensor in tensors:
             shape, data = self._read(tensor)
             self._numbers[id(tensor)] = len(self.inputs)
@@ -203,7 +206,7 @@ class Copied(Operands):
             part = part.expand(self._shape)[tuple(index.to(part.device) for index in self._index)]
         elif self._shape and part.dim():
             part = part.reshape(1)
-        if part.numel() > MOST_ELEMENTS:
+        if part.numel() > self._most:
             raise Untraceable(_TOO_LARGE)
         if part.is_meta:
             return tuple(part.shape), None
@@ -242,12 +245,21 @@ def _are_apart(tensors: Sequence[Any], written: Sequence[Any]) -> bool:
     )
 
 
-def _sample_of(shape: Sequence[int]) -> list[Any]:
+@lru_cache(256)
+def sampled_positions(count: int, wanted: int) -> Sequence[int]:
     """The first and the last elements, where kernels change their loops, and some between."""
-    count, end = math.prod(shape), SAMPLE // 3
-    between = Random(count).sample(range(end, count - end), SAMPLE - 2 * end)
-    positions = [*range(end), *sorted(between), *range(count - end, count)]
-    return [
+    if count <= wanted:
+        return range(count)
+    end = wanted // 3
+    between = Random(count).sample(range(end, count - end), wanted - 2 * end)
+    return [*range(end), *sorted(between), *range(count - end, count)]
+
+
+@lru_cache(256)
+def sample_of(shape: tuple[int, ...], wanted: int) -> tuple[Any, ...]:
+    """The index that takes those elements."""
+    positions = sampled_positions(math.prod(shape), wanted)
+    return tuple(
         torch.tensor([at // stride % size for at in positions], device="cpu")
         for size, stride in zip(shape, contiguous_strides(shape))
-    ]
+    )

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from zerodim.conformance.tracer.notes import Note, Notes
+from zerodim.conformance.tracer.notes import RELAY, Note, Notes
 
 _RUNNER: Any = runpy
 
@@ -37,7 +37,7 @@ class _AfterTorch:
                 load(module)
                 sys.meta_path.remove(self)
                 try:
-                    from zerodim.conformance.tracer.watcher import watch
+                    from zerodim.conformance.tracer.installing import watch
 
                     watch(self._folder)
                 except Exception as error:
@@ -74,7 +74,8 @@ def _program(words: list[str]) -> Callable[[], object]:
 def _without_own_frames(error: BaseException, root: str) -> None:
     kept, frame = [], error.__traceback__
     while frame:
-        if not frame.tb_frame.f_code.co_filename.startswith(root):
+        code = frame.tb_frame.f_code
+        if not code.co_filename.startswith(root) and code.co_name != RELAY:
             kept.append(frame)
         frame = frame.tb_next
     for one, following in zip(kept, [*kept[1:], None]):

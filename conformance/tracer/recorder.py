@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys
-import sysconfig
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from zerodim.conformance.executor import stand_in
 from zerodim.conformance.executor.protocol import Facts, Snapshot
 from zerodim.conformance.executor.scene import dtype_name, raised
 from zerodim.conformance.targets.lookup import facts_of
-from zerodim.conformance.tracer.log import Begun, Ended, Log, Treatment
+from zerodim.conformance.tracer.log import Begun, Log, Recorded, Treatment
 from zerodim.conformance.tracer.operands import (
     MOST_ELEMENTS,
     SAMPLE,
@@ -25,6 +24,7 @@ from zerodim.conformance.tracer.operands import (
     Operands,
     require_plain,
 )
+from zerodim.conformance.tracer.repeats import Repeats
 from zerodim.conformance.tracer.spelling import (
     Shortfall,
     Untraceable,
@@ -34,39 +34,24 @@ from zerodim.conformance.tracer.spelling import (
 )
 from zerodim.reference.case import Case, Step
 
-_OWN = os.path.dirname(__file__)
-_TORCH = os.path.dirname(torch.__file__) + os.sep
-_LIBRARIES = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
+REPEATED = "that repeat others"
 _MOST_MEMBERS = 3
 """How many members are judged of a `_foreach_` call with large tensors."""
+_SMALL, _LARGEST = 256, 1 << 24
+_SIZES = {
+    Treatment.BY_ELEMENT: (_SMALL, MOST_ELEMENTS, 128),
+    Treatment.FACTORY: (MOST_ELEMENTS, MOST_ELEMENTS, 0),
+    Treatment.FILL: (MOST_ELEMENTS, _LARGEST, 1),
+    Treatment.WRITE: (MOST_ELEMENTS, _LARGEST, 1),
+    Treatment.WHOLE: (MOST_ELEMENTS, 1 << 16, 32),
+    Treatment.ZERO_DIM: (MOST_ELEMENTS, 1 << 16, 32),
+}
+"""The most elements that are copied whole: always, and at first. Then what one costs to judge."""
 
 
 @cache
-def _depth_in_libraries(filename: str) -> int:
-    if filename.startswith((_OWN, _TORCH, "<frozen", "<eval_with_key")):
-        return 2
-    return int(filename.startswith(_LIBRARIES) or "site-packages" in filename)
-
-
-def is_the_users(filename: str) -> bool:
-    return not _depth_in_libraries(filename)
-
-
-def site() -> tuple[str, int]:
-    """The innermost line of the user's own, or else of a library other than torch."""
-    frame: Any = sys._getframe(1)
-    found = None
-    while frame:
-        depth = _depth_in_libraries(frame.f_code.co_filename)
-        if depth == 0:
-            return frame.f_code.co_filename, frame.f_lineno
-        found = found or (depth == 1 and (frame.f_code.co_filename, frame.f_lineno))
-        frame = frame.f_back
-    return found or ("torch", 0)
-
-
-@cache
-def _facts(target: str, device: str) -> Facts:
+def facts_for(device: str, compiler: str = "") -> Facts:
+    target = device if not compiler else compiler if device == "cpu" else f"{compiler}@{device}"
     facts = facts_of(target, device, 20.0)
     if facts.device_type == "cuda" and (runtime := stand_in.loaded()):
         facts = runtime.described(facts)
@@ -84,13 +69,56 @@ class Pending(NamedTuple):
     """Its place in the lists of a `_foreach_` call, if it is one member of that."""
 
 
-class CallRecorder:
-    def __init__(self, log: Log, scope: Mapping[str, Treatment]) -> None:
-        self.log, self.scope = log, scope
+class Occasion(NamedTuple):
+    """One call, as `Begun` tells of it."""
 
-    def prepared(self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Pending]:
+    site: str
+    number: int
+    origin: str = ""
+    is_autocast: bool = False
+
+
+class CallRecorder:
+    """All threads share it."""
+
+    def __init__(self, log: Log, scope: Mapping[str, Treatment], repeats: Repeats) -> None:
+        self.log, self.scope, self.repeats = log, scope, repeats
+        self.rerun_repeats = Repeats()
+        """Each rerun hands them back, for the next."""
+        self._pid = os.getpid()
+
+    @property
+    def is_forked(self) -> bool:
+        """A loader of data, say, would write into the same files."""
+        return self._pid != os.getpid()
+
+    def draft(self, repeats: Repeats) -> CallRecorder:
+        return CallRecorder(Log(None), self.scope, repeats)
+
+    def prepared(
+        self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any], line: str, has_scalar: bool
+    ) -> list[Pending]:
+        """A line's first calls are copied whole. The reference is too slow for more."""
+        usual, first, weight = _SIZES[self.scope[call]]
+        if not has_scalar and self.scope[call] in (Treatment.WHOLE, Treatment.ZERO_DIM):
+            first = usual
+        largest = max((tensor.numel() for tensor in tensors_in(args)), default=0)
+        most = first if self.repeats.has_room(line) and self.log.has_room else usual
         try:
-            return [self._prepared(call, args, kwargs)]
+            pendings = self._members(call, args, kwargs, most)
+        except Untraceable:
+            if most < largest <= first:
+                raise Untraceable("on large tensors, after a line's first few") from None
+            raise
+        if _SMALL < largest <= most:
+            self.repeats.copied(line, largest * weight)
+        return pendings
+
+    def _members(
+        self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any], most: int
+    ) -> list[Pending]:
+        try:
+            return [self._prepared(call, args, kwargs, most)]
         except Untraceable:
             lists = [argument for argument in args if isinstance(argument, (list, tuple))]
             if (
@@ -105,13 +133,16 @@ class CallRecorder:
                 call,
                 [part[at : at + 1] if isinstance(part, (list, tuple)) else part for part in args],
                 kwargs,
+                most,
             )._replace(member=at)
             for at in sorted(
                 {turn * (count - 1) // (_MOST_MEMBERS - 1) for turn in range(_MOST_MEMBERS)}
             )
         ]
 
-    def _prepared(self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Pending:
+    def _prepared(
+        self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any], most: int
+    ) -> Pending:
         treatment, tensors = self.scope[call], distinct(tensors_in([*args, *kwargs.values()]))
         in_place = args[:1] if is_in_place(call, kwargs) else ()
         written = list(tensors_in([in_place, kwargs.get("out")]))
@@ -133,35 +164,36 @@ class CallRecorder:
             )
             args = [*args[: size[0].start], (SAMPLE,), *args[size[0].stop :]]
         else:
-            operands = operands_for(tensors, written, device, treatment is Treatment.BY_ELEMENT)
+            can_sample = treatment in (Treatment.BY_ELEMENT, Treatment.FILL)
+            operands = operands_for(tensors, written, device, can_sample, most)
         if call == ".as_strided()" and (not isinstance(operands, InStorage) or operands.is_partial):
             raise Untraceable("too large to follow")
         return Pending(
             case_of(operands, [step_of(call, args, kwargs, operands.refer)]), operands, device
         )
 
-    def begin(self, pending: Pending, place: tuple[str, int], compiler: str = "") -> None:
-        device = pending.device
-        target = device if not compiler else compiler if device == "cpu" else f"{compiler}@{device}"
-        facts = _facts(target, device)
-        line, number = f"{place[0]}:{place[1]}", self.log.notes.calls
-        self.log.write(Begun(pending.case, facts, line, number))
-
     def leave_out(self, reason: Untraceable, call: str) -> None:
         self.log.skip(str(reason), call)
         if isinstance(reason, Shortfall):
             self.log.fall_short(f"the tracer left out calls {reason}")
 
-    def end(self, pending: Pending, observe: Callable[[], Snapshot]) -> None:
-        snapshot = None
+    @contextmanager
+    def trying(self, call: str) -> Iterator[None]:
+        """No error of the tracer's reaches the script."""
         try:
-            snapshot = observe()
+            yield
         except Untraceable as reason:
-            self.leave_out(reason, pending.case.steps[-1].call)
+            self.leave_out(reason, call)
         except Exception as error:
-            unread = Shortfall(f"whose result could not be read ({type(error).__name__})")
-            self.leave_out(unread, pending.case.steps[-1].call)
-        self.log.write(Ended(snapshot))
+            self.leave_out(Shortfall(f"that could not be read ({type(error).__name__})"), call)
+
+    def record(self, pending: Pending, occasion: Occasion, observe: Callable[[], Snapshot]) -> None:
+        with self.trying(pending.case.steps[-1].call):
+            self.log.write(Recorded(begun_of(pending, occasion), observe()))
+
+
+def begun_of(pending: Pending, occasion: Occasion, compiler: str = "") -> Begun:
+    return Begun(pending.case, facts_for(pending.device, compiler), *occasion)
 
 
 def snapshot_of(pending: Pending, result: Any, error: Exception | None) -> Snapshot:
@@ -205,20 +237,24 @@ def device_of(tensors: Sequence[Any], named: Sequence[Any] = ()) -> str:
 
 
 def operands_for(
-    tensors: Sequence[Any], written: Sequence[Any], device: str, can_sample: bool
+    tensors: Sequence[Any],
+    written: Sequence[Any],
+    device: str,
+    can_sample: bool,
+    most: int = MOST_ELEMENTS,
 ) -> Operands:
     shape = _broadcast(tensors) if can_sample else None
-    if shape and shape.numel() > MOST_ELEMENTS:
+    if shape and shape.numel() > most:
         if any(tensor.shape != shape for tensor in written):
             raise Untraceable("too large to follow")
         return Copied(tensors, written, device, shape)
     try:
         if device == "cpu":
-            return InStorage(tensors)
+            return InStorage(tensors, most)
     except Untraceable:
         if not can_sample:
             raise
-    return Copied(tensors, written, device)
+    return Copied(tensors, written, device, most=most)
 
 
 def case_of(operands: Operands, steps: Sequence[Step]) -> Case:

@@ -13,12 +13,16 @@ from zerodim.conformance.tracer.spelling import Shortfall
 
 _FIRST, _EXACT, _ALL_OF_A_LINE, _ALL = 3, 24, 200, 20_000
 _SHOWN_MEMBERS = 4
+_ROOM = 1 << 18
+"""How many elements a line may fill, before its large tensors are no longer copied whole."""
 
 
 class Repeats:
     """A line's first calls with each set of scalars, and then one for each new kind of scalar."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: int = _FIRST) -> None:
+        self._first = first
+        self._copied: Counter[Hashable] = Counter()
         self._by_line: dict[Hashable, Counter[Hashable]] = {}
         self._recorded: Counter[Hashable] = Counter()
         self._total = 0
@@ -33,13 +37,20 @@ class Repeats:
         met[key] += 1
         count = met[key]
         # Later repeats still get a look, ever more rarely, as the tensors' contents drift.
-        if (exact and count <= _FIRST) or math.log(count, 8).is_integer():
+        if (exact and count <= self._first) or math.log(count, 8).is_integer():
             if recorded >= _ALL_OF_A_LINE:
                 raise Shortfall(f"beyond the bound of {_ALL_OF_A_LINE} on a line")
             self._recorded[line] += 1
             self._total += 1
             return True
         return False
+
+    def has_room(self, line: Hashable) -> bool:
+        """For another call on large tensors."""
+        return self._copied[line] < _ROOM
+
+    def copied(self, line: Hashable, elements: int) -> None:
+        self._copied[line] += elements
 
 
 def _outline(value: Any, exact: bool) -> Any:

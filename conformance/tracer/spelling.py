@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -26,6 +26,7 @@ _IDLE: dict[str, Sequence[Any]] = {
     "pin_memory": (None, False),
     "non_blocking": (False, True),
 }
+_IDLE.update(generator=(None,), memory_format=(None, torch.preserve_format))
 _IDLE.update(out=(None,), requires_grad=(False, True), device=(None,), dtype=(None,))
 _PLAIN = (bool, int, float, complex, str, type(None), type(...))
 
@@ -38,7 +39,7 @@ class Shortfall(Untraceable):
     """The call was due to be recorded, so the trace is incomplete without it."""
 
 
-@cache
+@lru_cache(4096)
 def spelling_of(function: Any) -> tuple[str, bool]:
     """The call as a step has it, and whether to swap its operands."""
     name = getattr(function, "__name__", "")

@@ -2,183 +2,256 @@
 
 from __future__ import annotations
 
-import atexit
-import os
-import pickle
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
+from types import FunctionType
 from typing import Any
 
 import torch
-from torch import overrides
 
-from zerodim.conformance.tracer.compiled import Compilations
 from zerodim.conformance.tracer.gradients import GradientTape, gradient_of
-from zerodim.conformance.tracer.log import SCOPE, Ended, Log, Treatment
+from zerodim.conformance.tracer.log import Drafted, Treatment
+from zerodim.conformance.tracer.modes import (
+    CallMode,
+    OperatorMode,
+    is_autocast,
+    require_plain_semantics,
+)
 from zerodim.conformance.tracer.notes import Note
-from zerodim.conformance.tracer.recorder import CallRecorder, Pending, site, snapshot_of
+from zerodim.conformance.tracer.recorder import (
+    REPEATED,
+    CallRecorder,
+    Occasion,
+    begun_of,
+    snapshot_of,
+)
 from zerodim.conformance.tracer.repeats import Repeats
+from zerodim.conformance.tracer.rerun import Reruns, require_cpu
+from zerodim.conformance.tracer.sites import caller_of, relay_for, site, trail_of
 from zerodim.conformance.tracer.spelling import Shortfall, Untraceable, spelling_of, tensors_in
 
 _PLAIN_TYPES = frozenset({torch.Tensor, torch.nn.Parameter})
-_SUBNORMAL = 5e-324
-_OPERATORS = {"**": "pow", "/": "reciprocal"}
-"""Those that autocast changes, each with the operator by which it does."""
+_BACKWARD = (".backward()", "torch.autograd.backward", "torch.autograd.grad")
 _MAY_TRAP = ("div", "remainder", "fmod", "lcm", "gcd", "//", "%")
-"""In integers these can kill the process, by their data. So every such call is written down."""
+"""In integers these can kill the process, by their data. So every such call is announced."""
+_REDISPATCH = getattr(torch.overrides, "redispatch_function", None)
+_TAKE_INTEGERS = (Treatment.BY_ELEMENT, Treatment.FILL, Treatment.WRITE)
 
 
-class Watcher(overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, recorder: CallRecorder) -> None:
+class Watcher(CallMode):
+    """For one thread."""
+
+    def __init__(self, recorder: CallRecorder, reruns: Reruns | None) -> None:
+        """There are no reruns within one."""
         super().__init__()
         self._recorder, self._log, self._scope = recorder, recorder.log, recorder.scope
-        self._repeats, self._tape = Repeats(), GradientTape()
-        self.is_on = True
+        self._reruns, self._tape = reruns, GradientTape()
+        self._inside: list[Any] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if torch.compiler.is_compiling():
             return func(*args, **kwargs)
-        if func is torch.nn.functional.l1_loss:
-            # It hands a mode each of its arguments but `weight`, which its own frame still has.
-            own = sys._getframe(2)
-            if own.f_code is func.__code__ and own.f_locals.get("weight") is not None:
-                kwargs = {**kwargs, "weight": own.f_locals["weight"]}
-        if not self.is_on:
+        if type(func) is FunctionType:
+            kwargs = {**_dropped(func, sys._getframe(1).f_back, len(args), kwargs), **kwargs}
+        if self._recorder.is_forked:
             return func(*args, **kwargs)
         call, swapped = spelling_of(func)
-        treatment = self._scope.get(call)
-        if treatment is Treatment.IGNORED or _only_looks(call):
+        if self._scope.get(call) is Treatment.IGNORED or _only_looks(call):
             return func(*args, **kwargs)
-        place = site()
-        self._log.notes[Note.RUNNING] = f"{call} at {place[0]}:{place[1]}"
+        caller = caller_of(sys._getframe(1))
+        run, trail = partial(relay_for(caller), func, args, kwargs), trail_of(caller)
+        if trail is None:
+            return run()
+        place = "{}:{}".format(*site())
+        self._log.notes[Note.RUNNING] = f"{call} at {place}"
         try:
-            if call == ".backward()":
-                return self._backward(func, args, kwargs, place)
-            if treatment is None or not _PLAIN_TYPES.issuperset(types):
-                self._log.skip("outside the scope", call)
-                return func(*args, **kwargs)
-            return self._judged(
-                call, args[::-1] if swapped else args, kwargs, lambda: func(*args, **kwargs), place
-            )
+            if call in _BACKWARD:
+                return self._backward(call, args, kwargs, run, place)
+            if call not in self._scope and self._can_enter(func, types):
+                return self._entered(func, types, args, kwargs, caller)
+            # Python reflects no operator between tensors. Such a method was called by its name.
+            is_by_name = swapped and all(map(torch.is_tensor, args))
+            if is_by_name or not _PLAIN_TYPES.issuperset(types):
+                self._log.skip("outside the scope", func.__name__ if is_by_name else call)
+                return run()
+            return self.judged(call, args[::-1] if swapped else args, kwargs, run, place, trail)
         finally:
             self._log.notes[Note.RUNNING] = ""
 
-    def _judged(
+    def _can_enter(self, func: Any, types: Any) -> bool:
+        """A function written in Python is made of other calls. Before 2.13 no mode can see them."""
+        is_alone = _PLAIN_TYPES.issuperset(types) and not torch._C._len_torch_function_stack()
+        is_in_python = type(func) is FunctionType and func.__module__ != "torch._tensor"
+        return bool(_REDISPATCH and is_in_python and is_alone and func not in self._inside)
+
+    def _entered(self, func: Any, types: Any, args: Any, kwargs: Any, caller: Any) -> Any:
+        self._inside.append(func)
+        try:
+            with self:
+                return relay_for(caller)(_REDISPATCH, (func, types, args, kwargs), {})
+        finally:
+            self._inside.pop()
+
+    def judged(
         self,
         call: str,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         run: Callable[[], Any],
-        place: tuple[str, int],
+        place: str,
+        trail: str,
     ) -> Any:
+        recorder, treatment = self._recorder, self._scope.get(call)
         values = [*args, *kwargs.values()]
-        is_tracked = torch.is_grad_enabled() and any(
-            tensor.requires_grad for tensor in tensors_in(values)
-        )
+        tensors = list(tensors_in(values))
+        line = f"{call} {place} {trail}"
+        typed = f"{line} {sorted({str(tensor.dtype) for tensor in tensors})}"
+        origin = typed if _has_scalar(call, treatment, values, tensors) else ""
+        self._log.meet(origin)
+        if treatment is None:
+            self._log.skip("outside the scope", call)
+            return run()
+        is_tracked = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
         is_wanted, pendings, step, unread = False, [], None, None
         try:
-            is_in_scope = self._scope[call] is not Treatment.ZERO_DIM or _has_one_element(values)
-            if is_in_scope:
-                self._log.notes.count_call()
-            _require_plain_semantics(call)
-            step = self._tape.before(call, args, kwargs) if is_tracked else None
+            is_in_scope = treatment is not Treatment.ZERO_DIM or origin or _has_one_element(values)
+            number = self._log.count_calls() if is_in_scope else 0
+            require_plain_semantics(call)
+            if is_tracked and not is_autocast():
+                step = self._tape.before(call, args, kwargs)
+            elif is_tracked:
+                self._tape.clear()
             if not is_in_scope:
                 raise Untraceable("with no scalar or zero-dim tensor")
-            caller = sys._getframe(2)
-            is_wanted = self._repeats.admits((place, call, caller.f_code, caller.f_lasti), values)
+            is_wanted = recorder.repeats.admits(line, values)
             if not (is_wanted or _may_trap(call, values)):
-                raise Untraceable("that repeat others")
-            pendings = self._recorder.prepared(call, args, kwargs)
+                raise Untraceable(REPEATED)
+            pendings = recorder.prepared(call, args, kwargs, typed, bool(origin))
+            occasion = Occasion(place, number, origin, is_autocast())
+            self._log.announce(begun_of(pendings[0], occasion))
         except Untraceable as reason:
-            self._recorder.leave_out(reason, call)
+            recorder.leave_out(reason, call)
         except Exception as error:
             unread = Shortfall(f"whose operands could not be read ({type(error).__name__})")
-        for pending in pendings[:1]:
-            self._recorder.begin(pending, place)
+
+        def end(result: Any, error: Exception | None) -> None:
+            # Autograd has refusals of its own, which a case without its history cannot explain.
+            if pendings and error and is_tracked:
+                self._log.skip("that raised under autograd", call)
+            elif pendings and (not is_wanted or result is NotImplemented):
+                self._log.skip(REPEATED, call)
+            else:
+                for pending in pendings:
+                    recorder.record(pending, occasion, partial(snapshot_of, pending, result, error))
+
         try:
             result = run()
         except Exception as error:
-            # Autograd has refusals of its own, which a case without its history cannot explain.
-            self._end(pendings, is_wanted and not is_tracked, place, None, error)
+            end(None, error)
             raise
+        finally:
+            if pendings:
+                self._log.announce(None)
         # Only now, since operands that PyTorch refuses too are a slip of the script's.
         if unread:
-            self._recorder.leave_out(unread, call)
-        self._end(pendings, is_wanted and result is not NotImplemented, place, result, None)
+            recorder.leave_out(unread, call)
+        end(result, None)
         if step:
             self._tape.after(step, args, result)
         return result
 
-    def _end(
-        self,
-        pendings: Sequence[Pending],
-        is_wanted: bool,
-        place: tuple[str, int],
-        result: Any,
-        error: Exception | None,
-    ) -> None:
-        if pendings and not is_wanted:
-            self._log.skip(
-                "that raised under autograd" if error else "that repeat others",
-                pendings[0].case.steps[-1].call,
-            )
-            self._log.write(Ended(None))
-        for at, pending in enumerate(pendings if is_wanted else ()):
-            if at:
-                self._recorder.begin(pending, place)
-            self._recorder.end(pending, partial(snapshot_of, pending, result, error))
-
-    def _backward(self, func: Any, args: Any, kwargs: Any, place: tuple[str, int]) -> Any:
-        self._log.notes.count_call()
+    def _backward(
+        self, call: str, args: Any, kwargs: Any, run: Callable[[], Any], place: str
+    ) -> Any:
+        """Its operators are judged, and also its gradients where the tape reaches the leaves."""
+        recorder, occasion = self._recorder, Occasion(place, self._log.count_calls())
         leaves = self._tape.backward(args[0])
         has_options = any(option is not None and option is not False for option in kwargs.values())
-        try:
-            if args[1:] or has_options or not leaves:
-                raise Untraceable("whose history is too large, or outside the scope")
-            if not self._repeats.admits(place, ()):
-                raise Untraceable("that repeat others")
-        except Untraceable as reason:
-            self._recorder.leave_out(reason, ".backward()")
+        is_wanted = False
+        with recorder.trying(call):
+            require_plain_semantics(call)
+            is_wanted = recorder.repeats.admits(f"{call} {place}", [*args, *kwargs.values()])
+            if not is_wanted:
+                raise Untraceable(REPEATED)
+            self._record_operators(args, run, occasion)
+        if not is_wanted or call != _BACKWARD[0] or args[1:] or has_options:
             leaves = []
         error = None
         try:
-            return func(*args, **kwargs)
+            return run()
         except Exception as caught:
             error, leaves = caught, leaves[:1]
             raise
         finally:
             for pending, leaf in leaves:
-                self._recorder.begin(pending, place)
-                self._recorder.end(pending, partial(gradient_of, pending, leaf, error))
+                recorder.record(pending, occasion, partial(gradient_of, pending, leaf, error))
 
-    @contextmanager
-    def aside(self) -> Iterator[None]:
-        stack = _pop_modes()
-        for mode in stack:
-            if mode is not self:
-                overrides._push_mode(mode)
-        try:
-            yield
-        finally:
-            if self in stack:
-                others = _pop_modes()
-                others.insert(stack.index(self), self)
-                for mode in others:
-                    overrides._push_mode(mode)
+    def _record_operators(self, args: Any, run: Callable[[], Any], occasion: Occasion) -> None:
+        recorder = self._recorder
+        if not self._reruns:
+            raise Untraceable("inside a compiled function")
+        require_cpu(tensors_in(args))
+
+        def work() -> tuple[Drafted, Repeats]:
+            draft = recorder.draft(recorder.rerun_repeats)
+            with _Operators(Watcher(draft, None), draft, occasion.site), suppress(Exception):
+                run()
+            return draft.log.drafted(), draft.repeats
+
+        with self._reruns.of(occasion.site, work) as rerun:
+            drafted, recorder.rerun_repeats = rerun.ask()
+        for record in self._log.adopt(drafted):
+            self._log.write(record._replace(part_of=occasion.number))
 
 
-def _pop_modes() -> list[Any]:
-    """All of them, the outermost first."""
-    return [overrides._pop_mode() for _ in range(torch._C._len_torch_function_stack())][::-1]
+class _Operators(OperatorMode):
+    """Those that `backward` runs."""
+
+    def __init__(self, watcher: Watcher, recorder: CallRecorder, place: str) -> None:
+        super().__init__()
+        self._watcher, self._scope, self._place = watcher, recorder.scope, place
+
+    def call(self, operator: Any, args: Any, kwargs: Any) -> Any:
+        call, run = spelling_of(operator)[0], partial(operator, *args, **kwargs)
+        if self._scope.get(call) is Treatment.IGNORED or operator is torch.ops.aten.detach.default:
+            return run()
+        node = torch._C._current_autograd_node()
+        return self._watcher.judged(call, args, kwargs, run, self._place, node and node.name())
+
+
+def _dropped(func: Any, frame: Any, count: int, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """What a function fails to hand to a mode, as l1_loss its `weight`. Its frame still has it."""
+    code = func.__code__
+    if frame is None or frame.f_code is not code:
+        return {}
+    names = code.co_varnames[: code.co_argcount]
+    defaults = zip(reversed(names[count:]), reversed(func.__defaults__ or ()))
+    return {
+        name: frame.f_locals[name]
+        for name, default in (*defaults, *(func.__kwdefaults__ or {}).items())
+        if name not in kwargs and frame.f_locals[name] is not default
+    }
 
 
 @cache
 def _only_looks(call: str) -> bool:
     return bool(re.match(r"__\w+__$|torch\._C\.|torch\.ops\.profiler|(torch)?\._?(is|has)_", call))
+
+
+def _has_scalar(
+    call: str, treatment: Treatment | None, values: Sequence[Any], tensors: Sequence[Any]
+) -> bool:
+    """Or a zero-dim tensor. An integer is no scalar where it can only be a size or a dimension."""
+    takes_integers = treatment in _TAKE_INTEGERS or "full" in call or "range" in call
+    kinds = (float, complex, int) if takes_integers else (float, complex)
+    firsts = (value[0] if type(value) in (list, tuple) and value else value for value in values)
+    if any(isinstance(value, kinds) and type(value) is not bool for value in firsts):
+        return True
+    return any(type(tensor) in _PLAIN_TYPES and not tensor.dim() for tensor in tensors)
 
 
 def _has_one_element(values: Sequence[Any]) -> bool:
@@ -194,61 +267,3 @@ def _may_trap(call: str, values: Sequence[Any]) -> bool:
 @cache
 def _divides(call: str) -> bool:
     return any(word in call for word in _MAY_TRAP)
-
-
-def _require_plain_semantics(call: str) -> None:
-    if (
-        torch._C._len_torch_dispatch_stack()
-        or torch.jit.is_tracing()
-        or torch._C._functorch.peek_interpreter_stack()
-    ):
-        raise Untraceable("under a transform or a dispatch mode")
-    if (torch.is_autocast_enabled() or torch.is_autocast_enabled("cpu")) and _may_be_autocast(call):
-        raise Untraceable("under autocast")
-    if not _SUBNORMAL * 2.0:
-        raise Untraceable("with subnormals flushed to zero")
-    if "mm" in call and torch.get_float32_matmul_precision() != "highest":
-        raise Untraceable("with a lowered precision of matrix products")
-
-
-@cache
-def _may_be_autocast(call: str) -> bool:
-    name = _OPERATORS.get(call) or next(
-        iter(re.findall(r"(\w+)", re.sub(r"^(torch\.ops\.aten|torch|F)?\.", "", call))), "add"
-    )
-    packet = getattr(torch.ops.aten, name, None)
-    keys = ("AutocastCPU", "AutocastCUDA", "CompositeImplicitAutograd")
-    names = [getattr(packet, overload).name() for overload in packet.overloads()] if packet else []
-    return not packet or any(
-        torch._C._dispatch_has_kernel(qualified)
-        and torch._C._dispatch_has_kernel_for_dispatch_key(qualified, key)
-        for qualified in names
-        for key in keys
-    )
-
-
-def watch(folder: str) -> None:
-    with open(os.path.join(folder, SCOPE), "rb") as file:
-        scope = pickle.load(file)
-    recorder = CallRecorder(Log(folder), scope)
-    watcher = Watcher(recorder)
-    Compilations(recorder, scope, watcher.aside).install()
-    atexit.register(recorder.log.flush)
-
-    def leave_child_alone() -> None:
-        """A forked loader of data would write into the same files."""
-        watcher.is_on = False
-        atexit.unregister(recorder.log.flush)
-
-    os.register_at_fork(after_in_child=leave_child_alone)
-    has_override = overrides.has_torch_function
-
-    def has_other_override(values: Any) -> Any:
-        """Attention layers ask, and would leave their fast path for the watcher's sake."""
-        if torch.compiler.is_compiling():
-            return has_override(values)
-        with watcher.aside():
-            return has_override(values)
-
-    overrides.has_torch_function = has_other_override
-    watcher.__enter__()

@@ -84,7 +84,7 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
         given = plain_input(machine, tensor)
         return given._replace(shape=(1,), strides=(1,)) if is_lifted and not tensor.shape else given
 
-    witness = case_of(machine, call, as_input)
+    witness = case_of(machine, _with_one_dim(call) if is_lifted else call, as_input)
     (answer,) = [Silent()] if machine.tainted else answers(machine, [witness])
     if Tag.FORMULA in call.op.tags and type(answer) is Refused and answer.lacks_kernel:
         # Some have a kernel only on a device. The formula needs no other standard.
@@ -137,6 +137,13 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
         return delivered(machine, call, dtype, shape, elements, output)
 
     return result(answer, ())
+
+
+def _with_one_dim(call: BoundCall) -> BoundCall:
+    """An empty list names every dimension of a zero-dim tensor, as [0] does of shape (1,)."""
+    if call.arguments.get("dim") not in ((), []):
+        return call
+    return call._replace(arguments={**call.arguments, "dim": [0]})
 
 
 def _is_laid_out_for_blas(machine: Machine, call: BoundCall, output: Output) -> bool:

@@ -21,7 +21,7 @@ SCRIPTS = [
 def defects_in(script):
     lines = enumerate(script.read_text().splitlines(), 1)
     marks = ((re.search(r"  # ([a-z0-9-]+)$", line), number) for number, line in lines)
-    return {mark[1]: [f"{script}:{number}"] for mark, number in marks if mark}
+    return {(mark[1], f"{script}:{number}") for mark, number in marks if mark}
 
 
 def ran(command, folder):
@@ -35,8 +35,9 @@ def test_a_script_gets_its_verdict_and_runs_as_it_would_alone(script, tmp_path):
     wanted, traced = defects_in(script), ran([*ZERODIM, "trace", "--strict", script], tmp_path)
     results = results_in(tmp_path)
     found = {
-        "new" if each["status"] == "new" else each["id"].partition("@")[0]: each["sites"]
+        ("new" if each["status"] == "new" else each["id"].partition("@")[0], site)
         for each in results["findings"]
+        for site in each["sites"] or [""]
     }
     assert found == wanted, traced.stdout + traced.stderr
     assert all(each["confirmation"] == "confirmed" for each in results["findings"] if each["repro"])

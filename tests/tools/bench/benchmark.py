@@ -4,6 +4,7 @@ import argparse
 import gc
 import io
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -11,11 +12,12 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import closing, redirect_stderr
+from importlib.util import find_spec
 from itertools import chain, product
 from pathlib import Path
 
 from compilers import compilers
-from measuring import ZERODIM, peak_mebibytes, row, timed, wall_seconds
+from measuring import ZERODIM, peak_mebibytes, printed_and_cpu_seconds, row, timed, wall_seconds
 
 from zerodim.conformance.commands import cli
 from zerodim.conformance.engine.fast_path import GridScreen
@@ -165,6 +167,27 @@ def trace():
     )
 
 
+def language_model():
+    if not find_spec("transformers"):
+        row("`zerodim trace` of a small Llama", "not run: Transformers is not installed", "", "")
+        return
+    script = str(Path(__file__).with_name("language_model.py"))
+    for backend in ("none", "aot_eager", "inductor"):
+        with tempfile.TemporaryDirectory() as out:
+            words = [script, "llama", backend]
+            # The first run fills the compiler's cache for both.
+            _, (printed, bare) = (printed_and_cpu_seconds([sys.executable, *words]) for _ in "12")
+            traced, seconds = printed_and_cpu_seconds([*ZERODIM, "trace", "--out", out, *words])
+        assert traced.startswith(printed), "tracing has changed the results"
+        share = re.search(r"zero-dim tensor: (\S+)", traced)[1]
+        row(
+            f"`zerodim trace` of a small Llama's training step and `generate`, compiler {backend}",
+            f"{seconds:.1f} CPU seconds, judging {share} of the distinct calls with a scalar",
+            f"{bare:.1f} untraced",
+            f"{seconds / bare:.2f}×",
+        )
+
+
 def refusals():
     from test_pasted_text import REFUSED
 
@@ -200,6 +223,7 @@ def main():
     sys.path += [str(Path(__file__).parents[2] / folder) for folder in folders]
     parts = {"speed": speed, "check": start_up, "memory": memory}
     parts |= {"refusals": refusals, "report": report, "trace": trace, "compilers": compilers}
+    parts["language-model"] = language_model
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     chosen = parser.parse_args().only or parts

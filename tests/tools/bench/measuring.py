@@ -58,5 +58,12 @@ def wall_seconds(command):
     return time.monotonic() - started
 
 
+def printed_and_cpu_seconds(command):
+    """Of a command that must succeed, with every process that it has waited for."""
+    before = os.times()
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return printed, sum(os.times()[2:4]) - sum(before[2:4])
+
+
 def row(measure, ours, beside, ratio):
     print(f"| {measure} | {ours} | {beside} | {ratio} |", flush=True)
