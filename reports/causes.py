@@ -128,7 +128,7 @@ def cause_keys(finding: Finding) -> Iterator[object]:
 def problem_keys(finding: Finding) -> Iterator[object]:
     """As `cause_keys`, for `are_one_problem`."""
     yield from cause_keys(finding)
-    if assertion := _assertion(finding):
+    if assertion := assertion_of(finding):
         yield assertion
     if finding.kind in _IN_ELEMENTS:
         for op in finding.condition.get("ops", [finding.op]):
@@ -142,7 +142,7 @@ def explains(inner: Finding, outer: Finding) -> bool:
 
 
 def are_one_problem(one: Finding, other: Finding) -> bool:
-    if _assertion(one) and _assertion(one) == _assertion(other):
+    if assertion_of(one) and assertion_of(one) == assertion_of(other):
         return True
     # One wrong write is gross for some values, and off by a sign or a last place for others.
     in_elements = {one.kind, other.kind} <= _IN_ELEMENTS
@@ -151,7 +151,7 @@ def are_one_problem(one: Finding, other: Finding) -> bool:
     return share_a_cause(one, other)
 
 
-def _assertion(finding: Finding) -> str:
+def assertion_of(finding: Finding) -> str:
     """The text of an internal one, which names its line of PyTorch's source."""
     text = finding.error or finding.observed
     return text if "INTERNAL ASSERT" in text else ""

@@ -2,9 +2,8 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import count
 
 from zerodim.reports.causes import (
     WHERE,
@@ -14,8 +13,9 @@ from zerodim.reports.causes import (
     problem_keys,
     share_a_cause,
 )
-from zerodim.reports.columns import cause_id, column_of, places, reach_of
+from zerodim.reports.columns import cause_id, column_of, operations, places, reach_of
 from zerodim.reports.conditions import union
+from zerodim.reports.index import FindingIndex
 from zerodim.reports.results import KINDS, STATUSES, Finding, Outcome, Severity
 from zerodim.reports.titles import title_for, title_of
 
@@ -45,32 +45,11 @@ class Problem:
 
     @property
     def ops(self) -> list[str]:
-        return sorted({op for finding in self.findings for op, _ in places(finding)})
+        return sorted({op for finding in self.findings for op in operations(finding)})
 
     @property
     def dtypes(self) -> list[str]:
         return sorted({dtype for finding in self.findings for _, dtype in places(finding)})
-
-
-class _Index:
-    """Findings by their keys, so that each is compared with few others."""
-
-    def __init__(self, keys_of: Callable[[Finding], Iterable[object]]) -> None:
-        self._keys_of, self._numbers = keys_of, count()
-        self._by_key: dict[object, set[int]] = defaultdict(set)
-        self.held: dict[int, Finding] = {}
-
-    def add(self, finding: Finding) -> None:
-        number = next(self._numbers)
-        self.held[number] = finding
-        for key in self._keys_of(finding):
-            self._by_key[key].add(number)
-
-    def first(self, finding: Finding, is_like: Callable[[Finding, Finding], bool]) -> int | None:
-        """The number of the earliest that is like it."""
-        near = set[int]().union(*(self._by_key[key] for key in self._keys_of(finding)))
-        present = sorted(near & self.held.keys())
-        return next((number for number in present if is_like(self.held[number], finding)), None)
 
 
 def id_prefix_of(finding: Finding) -> str:
@@ -82,13 +61,13 @@ def distinct(findings: Iterable[Finding]) -> list[Finding]:
 
     The result does not depend on their order, and a second call changes nothing.
     """
-    settled, index = [], _Index(cause_keys)
+    settled, index = [], FindingIndex(cause_keys)
     for finding in sorted(findings, key=lambda one: (one.rank, one.case, repr(one.condition))):
         if finding.status != Outcome.NEW or not finding.condition:
             settled.append(finding)
             continue
-        while (same := index.first(finding, _are_one_finding)) is not None:
-            finding = _joined(index.held.pop(same), finding)
+        while same := index.first(finding, _are_one_finding):
+            finding = _joined(index.pop(same), finding)
         index.add(finding)
     new = index.held.values()
     # Where a defect shows depends on the selection and the seed, so ids avoid that if they can.
@@ -123,7 +102,7 @@ def _id(finding: Finding, left_out: tuple[str, ...]) -> str:
 def problems(findings: Iterable[Finding]) -> list[Problem]:
     """New before baselined before known, then by harm. The order of `findings` has no effect."""
     groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
-    leaders = _Index(problem_keys)
+    leaders = FindingIndex(problem_keys)
     for finding in sorted(findings, key=_showing_order):
         leader = finding
         if finding.status == Outcome.NEW and finding.condition:
@@ -133,13 +112,13 @@ def problems(findings: Iterable[Finding]) -> list[Problem]:
     return sorted(found, key=_reading_order)
 
 
-def _leader_of(finding: Finding, leaders: _Index) -> Finding:
+def _leader_of(finding: Finding, leaders: FindingIndex) -> Finding:
     if finding.inner_call:
         for leader in leaders.held.values():
             if explains(leader, finding):
                 return leader
-    if (number := leaders.first(finding, are_one_problem)) is not None:
-        return leaders.held[number]
+    if bit := leaders.first(finding, are_one_problem):
+        return leaders.held[bit]
     leaders.add(finding)
     return finding
 

@@ -63,6 +63,12 @@ def places(finding: Finding) -> set[Place]:
     return {(reach.op, reach.dtype) for reach in finding.reach} or {(finding.op, finding.dtype)}
 
 
+def operations(finding: Finding) -> list[str]:
+    """Those of its cells, and for a new one also those in which a variation of its case failed."""
+    varied = finding.condition.get("ops", ()) if finding.status == Outcome.NEW else ()
+    return sorted({*(op for op, _ in places(finding)), *varied})
+
+
 def reach_of(parts: Iterable[Reach]) -> list[Reach]:
     """Their sum in each cell."""
     totals: dict[Place, Reach] = {}

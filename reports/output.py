@@ -19,6 +19,7 @@ from pathlib import Path
 
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import junit, markdown, page, storage
+from zerodim.reports.drafts import draft
 from zerodim.reports.names import finding_names, identity
 from zerodim.reports.overview import Overview
 from zerodim.reports.results import Results
@@ -73,8 +74,8 @@ def write(results: Results, directory: str | Path) -> None:
             name = names[identity(finding)]
             source = finding.repro_source
             finding.repro = files.place(f"repros/{name}", ".py", source) if source else ""
-            drafts[identity(finding)] = draft = markdown.draft(finding, results)
-            finding.draft = files.place(f"drafts/{name}", ".md", draft)
+            drafts[identity(finding)] = text = draft(finding, results)
+            finding.draft = files.place(f"drafts/{name}", ".md", text)
         # The results go first: if the disk fills later, the rest can be rendered from them.
         write_atomically(directory / storage.FILE_NAME, _encoded(storage.to_text(results)))
         files.write()

@@ -21,7 +21,7 @@ COUNT_LABELS: dict[str, str] = {
 """Each case is in one of these counts. Only older results have a bare pass."""
 
 _NOTICE_LABELS = {
-    "deviation-fixed": "Known deviation fixed",
+    "deviation-fixed": "Known defect fixed",
     "baseline-passes": "Baseline entry now passes",
     "baseline-differs": "Baseline entry fails differently",
     "baseline-broad": "Baseline is broad",
@@ -127,9 +127,13 @@ class Overview:
             parts[0] += f" (failing only on {', '.join(fail_on)})"
         if baselined:
             parts.append(counted(baselined, "baselined problem"))
-        if known:
-            strictly = " (failing under --strict)" if self.results.run.strict else ""
-            parts.append(counted(known, "known defect") + strictly)
+        if known and self.results.run.strict:
+            # Without a new problem, they are why the run failed.
+            parts.insert(
+                len(parts) if new else 0, f"{counted(known, 'known defect')} under --strict"
+            )
+        elif known:
+            parts.append(counted(known, "known defect"))
         distinct = dict.fromkeys(caveats(self.results).values())
         return ", ".join(parts) + "".join(f" ({one_line(caveat)})" for caveat in distinct)
 
@@ -170,6 +174,31 @@ class Overview:
             if entry.not_run
         ]
         return list(dict.fromkeys(lines))
+
+    @property
+    def left_out(self) -> list[str]:
+        """What no verdict is about, apart from the cases that could not be run."""
+        results, lines = self.results, []
+        for name, chosen in (("operations", results.run.ops), ("dtypes", results.run.dtypes)):
+            if chosen:
+                lines.append(f"All {name} but {listed(chosen)}.")
+        if results.operators and not results.run.ops:
+            evidence = evidence_for(results.operators, results.cells)
+            untried = sum(
+                evidence.get(use.name, OperatorEvidence.NONE) == OperatorEvidence.NONE
+                for use in results.operators
+            )
+            if untried:
+                lines.append(
+                    f"{untried:,} of {counted(len(results.operators), 'operator')} are not judged. "
+                    "The Operators tab says why."
+                )
+        if unsupported := results.summary[Outcome.UNSUPPORTED]:
+            lines.append(
+                f"{counted(unsupported, 'unsupported case')}: the target lacks that call or dtype, "
+                "as it may. These neither pass nor fail."
+            )
+        return lines
 
     @property
     def skipped_cases(self) -> list[str]:
@@ -224,6 +253,5 @@ class Overview:
         present = set(map(column_of, problem.findings))
         targets = [label for column, label in self.labels.items() if column in present]
         return (
-            f"{counted(problem.count, 'case')} of {listed(problem.ops, 3)} "
-            f"in {listed(problem.dtypes, 3)} on {listed(targets)}"
+            f"{counted(problem.count, 'case')} in {listed(problem.dtypes, 3)} on {listed(targets)}"
         )

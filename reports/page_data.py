@@ -5,15 +5,19 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from zerodim.reference.numeric.dtypes import ALIASES
+from zerodim.reference.numeric.dtypes import ALIASES, DTYPES
+from zerodim.reports.causes import WHERE
 from zerodim.reports.columns import Column, cause_id, column_of, has_result, is_supported, places
+from zerodim.reports.conditions import values_of
+from zerodim.reports.drafts import LIKELY_INTENDED, NOT_EXAMINED
 from zerodim.reports.names import Identity, finding_names, identity
 from zerodim.reports.operators import COVERED, OperatorEvidence, evidence_for
 from zerodim.reports.overview import COUNT_LABELS, Overview, counts_of
 from zerodim.reports.results import KINDS, STATUSES, Basis, Cell, Finding, Outcome, Reach
 from zerodim.reports.text import natural_order, plain, web_link
-from zerodim.reports.titles import title_of
+from zerodim.reports.titles import title_of, when
 
+_SHORT_NAMES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 _DTYPE_GROUPS = (
     "bool",
     "int(8|16|32|64)",
@@ -61,6 +65,9 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, o
             "condition": _inert(
                 [[trait, ", ".join(values)] for trait, values in finding.condition.items()]
             ),
+            "when": plain(when(finding)),
+            "ops": _inert(_named(finding, "ops")),
+            "dtypes": _inert(_named(finding, "dtypes")),
             "column": columns[column_of(finding)],
             "reach": [[ops[entry.op], dtypes[entry.dtype], entry.count] for entry in reach],
             "href": web_link(finding.link),
@@ -79,7 +86,9 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, o
         "notes": _inert([tally.notes for tally in overview.tallies]),
         "blind": [_blind_to(overview, column) for column in columns],
         "families": _inert([results.families.get(op, "other") for op in ops]),
-        "aliases": ALIASES,
+        "aliases": {**ALIASES, **_SHORT_NAMES},
+        "every_dtype": _inert([*DTYPES, *dtypes]),
+        "warnings": {"intended": LIKELY_INTENDED, "unexamined": NOT_EXAMINED},
         "texts": _inert(list(texts)),
         "cells": cells,
         "rules": _inert(results.rules),
@@ -88,6 +97,15 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, o
         ),
         "problems": [list(map(described, problem.findings)) for problem in overview.problems],
     }
+
+
+def _named(finding: Finding, trait: str) -> list[str]:
+    """Its operations or its dtypes: those that it was seen in, and those of its condition."""
+    seen = {place[WHERE.index(trait)] for place in places(finding)}
+    allowed = finding.condition.get(trait, [])
+    if trait == "dtypes" and allowed:
+        allowed = list(values_of(trait, allowed))
+    return sorted(seen.union(name for name in allowed if not name.startswith("not ")))
 
 
 def _blind_to(overview: Overview, column: Column) -> list[str]:

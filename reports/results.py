@@ -246,6 +246,10 @@ class Finding:
     """The traits of a plain `item` or `fill_` whose own failure accounts for this one."""
     summary: str = ""
     """The call and what is wrong with it. With the condition, it makes the title."""
+    deciding_rule: str = ""
+    """The rule that made the expected value of the scalar, where that is what went wrong."""
+    test: str = ""
+    """A regression test for PyTorch's own suite: a method that takes `device`."""
     examined: bool = True
     """False if its case was not varied, so that its condition is only what was seen to fail."""
     calls: list[str] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from zerodim.reports.causes import WHERE
-from zerodim.reports.conditions import TRAITS, Condition, need_in_words, values_of
+from zerodim.reports.conditions import TRAITS, Condition, in_words, need_in_words, values_of
 from zerodim.reports.results import Finding, Symptom
 
 LONGEST = 100
@@ -49,6 +49,12 @@ def title_for(finding: Finding) -> str:
         if len(longer := f"{title} {word} {need}") <= LONGEST:
             title, word = longer, "and"
     return title
+
+
+def when(finding: Finding) -> str:
+    """The whole condition, but for its operations."""
+    needs = {trait: allowed for trait, allowed in finding.condition.items() if trait != "ops"}
+    return in_words(needs) if finding.condition else ""
 
 
 def _telling(condition: Condition, title: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from zerodim.conformance.commands.flags import TARGET_FLAGS
 from zerodim.conformance.executor.processes import Server
@@ -12,9 +12,15 @@ from zerodim.conformance.plan.options import options_from
 from zerodim.conformance.snippets.parser import OutsideSubset, parse, require_modelled
 from zerodim.conformance.snippets.text import decode
 from zerodim.reference.errors import BadInput
+from zerodim.reports.text import plain
 
 _MOST_BYTES = 4 * 64 * 1024 + 4
 """The parser's limit, in the widest encoding."""
+_PYTHONS = {
+    "action": "append",
+    "metavar": "EXE",
+    "help": "the interpreter, or environment, whose torch is tested; repeat it to compare releases",
+}
 _OTHERWISE = "`zerodim trace SCRIPT` judges any script, by running it with your rights."
 
 
@@ -24,25 +30,44 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE|FILE|-",
         help="the lines themselves, a file, or - for standard input",
     )
-    for name, settings in TARGET_FLAGS.items():
+    for name, settings in (TARGET_FLAGS | {"python": _PYTHONS}).items():
         parser.add_argument(f"--{name}", dest=name, **settings)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--out", metavar="DIR", help="also write a report, with repros and drafts")
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    options = options_from(vars(arguments))
+    pythons = dict.fromkeys(arguments.python or [None])
+    builds = [options_from(vars(arguments) | {"python": python}) for python in pythons]
+    directory = None if arguments.out is None else builds[0].out
     text, origin = _read(arguments.source)
-    with closing(Server(options.python)) as server:
-        # While the server imports torch, and before the slow import below.
+    with ExitStack() as held:
+        servers = [held.enter_context(closing(Server(options.python))) for options in builds]
+        # While the servers import torch, and before the slow imports below.
         try:
             snippet = parse(text, origin)
             require_modelled(snippet, origin)
         except OutsideSubset as error:
             raise BadInput(f"{error}\n{_OTHERWISE}") from None
-        from zerodim.conformance.engine.checking import check_snippet, render
+        from zerodim.conformance.engine.checking import check_snippet, render, side_by_side
 
-        checked = check_snippet(snippet, origin, server, options)
+        if directory:
+            from zerodim.reports import output
+
+            held.enter_context(output.claim(directory))
+        checked = side_by_side(
+            [
+                check_snippet(snippet, origin, server, options, examines=bool(directory))
+                for server, options in zip(servers, builds, strict=True)
+            ]
+        )
+        if directory:
+            output.write(checked.results, directory)
     print(checked.as_json() if arguments.json else render(checked))
+    if directory and not arguments.json:
+        for finding in checked.results.findings:
+            print(plain(f"Draft: {os.path.join(directory, finding.draft)}"))
+        print(plain(f"Report: {os.path.join(directory, 'index.html')}"))
     return checked.exit_status
 
 

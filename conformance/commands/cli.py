@@ -14,6 +14,7 @@ from zerodim.reference.errors import BadInput, CannotFinish, unknown_name
 COMMANDS = {
     "run": "run the suite and write a report",
     "check": "judge a few lines of PyTorch",
+    "explain": "explain a known defect, a rule or an operator",
     "trace": "run a script, with your rights, and judge the calls that it makes",
     "report": "render results again, merge shards, or set runs side by side",
     "diff": "list what broke and what was fixed between two runs",

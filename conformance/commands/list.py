@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from zerodim.conformance.engine.assessment import operator_catalogue
-from zerodim.conformance.known.registry import DEVIATIONS
+from zerodim.conformance.known.registry import DEVIATIONS, most_convincing_first
 from zerodim.conformance.targets.catalogue import offered
 from zerodim.reference.errors import unknown_name
 from zerodim.reference.numeric.dtypes import ALIASES, EVERY
@@ -74,10 +74,10 @@ def _targets() -> Iterator[str]:
 
 
 def _deviations() -> Iterator[str]:
-    for name, deviation in sorted(DEVIATIONS.items()):
-        yield from _paragraphs(
-            name, f"{deviation.title}.", f"{deviation.place}; {deviation.releases}", deviation.link
-        )
+    for deviation in most_convincing_first(DEVIATIONS.values()):
+        facts = f"{deviation.severity}; {deviation.place}; {deviation.releases}"
+        link = deviation.link and f"Related: {deviation.link}"
+        yield from _paragraphs(deviation.id, f"{deviation.title}.", facts, link)
 
 
 _LISTS = {lister.__name__[1:]: lister for lister in (_rules, _ops, _dtypes, _targets, _deviations)}

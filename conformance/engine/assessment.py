@@ -1,7 +1,7 @@
 """Assembles results from judged cases, for `run`, `judge`, `trace` and `check` alike."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from zerodim.conformance.engine.events import CellJudged
 from zerodim.conformance.engine.tally import Tally
@@ -88,13 +88,15 @@ class Assessment:
         total.add(self._total.results())
         total.add(Results(findings=self.triage.findings(), notices=self.triage.notices()))
         results = total.results()
-        results.rules = [
-            RuleUse(
-                name, rule.statement, str(rule.ground), rule.kind, self._rule_cases[name], rule.note
-            )
-            for name, rule in sorted(RULES.items())
-        ]
+        results.rules = rule_uses(self._rule_cases)
         return results
+
+
+def rule_uses(cases: Mapping[str, int]) -> list[RuleUse]:
+    return [
+        RuleUse(name, rule.statement, str(rule.ground), rule.kind, cases.get(name, 0), rule.note)
+        for name, rule in sorted(RULES.items())
+    ]
 
 
 def _shrunk_within(runner: Runner, failure: Failure, name: str, pattern: Pattern | None) -> Failure:

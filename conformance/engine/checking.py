@@ -1,14 +1,17 @@
 """Judges a snippet on each target, and sets out the reasoning."""
 
 import json
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from zerodim.conformance import __version__
 from zerodim.conformance.engine.assessment import Assessment
 from zerodim.conformance.engine.tally import cell_of
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Facts, NotRun, Observation, Shows
 from zerodim.conformance.judge.scope import dtypes_named
-from zerodim.conformance.judge.verdict import Failure
+from zerodim.conformance.judge.verdict import Failure, Verdict
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.blame import INHERITED
@@ -16,8 +19,10 @@ from zerodim.conformance.runner.runner import Runner, added_runners, environment
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.inputs import hoisted, splits
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
-from zerodim.conformance.triage.evidence import contrast
+from zerodim.conformance.triage.evidence import contrast, disagreeing_calls
 from zerodim.conformance.triage.explanation import observed_text, reasonings
+from zerodim.conformance.triage.findings import confirm
+from zerodim.conformance.triage.grouping import allowance
 from zerodim.reference.case import Case, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
@@ -26,6 +31,8 @@ from zerodim.reference.operators.catalogue import Catalogue, foreign_ops
 from zerodim.reference.source import printer
 from zerodim.reference.source.description import describe
 from zerodim.reference.source.statements import step_lines
+from zerodim.reports.drafts import EAGER_CPU
+from zerodim.reports.merge import Accumulator
 from zerodim.reports.results import DISAGREEMENTS, Basis, Outcome, Reasoning, Results, Run, Symptom
 from zerodim.reports.text import listed, plain
 
@@ -43,10 +50,9 @@ _WEAK_PASSES = {
     Basis.AGREEMENT: "it agrees with plainer calls of itself, and no value is predicted",
     Basis.REFUSED_ALIKE: "it raises, and no rule says whether it should",
 }
-_EAGER_CPU = {
-    "wrong": "Eager CPU is wrong on this case too.",
-    "differs": "Eager CPU is wrong on this case in another way.",
-    "right": "Eager CPU gets this case right.",
+_MEANINGS = {
+    Outcome.KNOWN: " (PyTorch is wrong here, by a defect that zerodim knows)",
+    Outcome.NEW: " (the result is wrong, and no known defect explains it)",
 }
 _NEITHER = "What is expected is only what eager CPU gives. Either of the two may be wrong."
 
@@ -60,6 +66,8 @@ class WrongStep:
     expected: str
     observed: str
     deviations: list[str]
+    calls: list[str]
+    """As a finding has them."""
 
 
 @dataclass
@@ -112,18 +120,47 @@ class Checked:
         return json.dumps(whole, default=vars, indent=2)
 
 
-def check_snippet(snippet: Snippet, origin: str, server: Server, options: Options) -> Checked:
+def check_snippet(
+    snippet: Snippet, origin: str, server: Server, options: Options, examines: bool = False
+) -> Checked:
+    """With `examines`, its findings are made fit for a report, as those of a run are."""
+    started = time.monotonic()
     runners, absent = open_runners(
         server, options.targets, options.imports, foreign_ops(snippet.case) or None
     )
     assessment = Assessment(options)
-    assessment.include(Results(Run(strict=options.strict), environments=absent))
-    targets = [_on_target(snippet, origin, runner, assessment) for runner in runners]
+    assessment.include(
+        Results(Run(version=__version__, strict=options.strict), environments=absent)
+    )
+    targets = [_on_target(snippet, origin, runner, assessment, examines) for runner in runners]
     for runner in added_runners(runners, foreign_ops(snippet.case)):
-        added = _on_target(snippet, origin, runner, assessment)
+        runners.append(runner)
+        added = _on_target(snippet, origin, runner, assessment, examines)
         if added.verdict not in (*_UNJUDGED, Outcome.UNSPECIFIED):
             targets.append(added)
-    return Checked(printer.source_of(snippet.case), targets, assessment.results())
+    if examines:
+        assessment.close()
+        by_name = {runner.facts.target: runner for runner in runners}
+        assessment.triage.examine(by_name.get, allowance(time.monotonic() - started))
+    results = assessment.results()
+    for finding in results.findings:
+        # No generator need ever make this case.
+        finding.command = ""
+    if examines:
+        confirm(results.findings, server)
+    results.run.seconds = round(time.monotonic() - started, 1)
+    return Checked(printer.source_of(snippet.case), targets, results)
+
+
+def side_by_side(checks: Sequence[Checked]) -> Checked:
+    """One snippet on several builds."""
+    total = Accumulator()
+    for checked in checks:
+        total.add(checked.results)
+    results = total.results()
+    results.run.seconds = sum(checked.results.run.seconds for checked in checks)
+    targets = [result for checked in checks for result in checked.targets]
+    return Checked(checks[0].case, targets, results)
 
 
 def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list[Reasoning]:
@@ -143,7 +180,9 @@ def _expectations(snippet: Snippet, origin: str, facts: Facts, ask: Ask) -> list
     return found
 
 
-def _on_target(snippet: Snippet, origin: str, runner: Runner, assessment: Assessment) -> OnTarget:
+def _on_target(
+    snippet: Snippet, origin: str, runner: Runner, assessment: Assessment, examines: bool
+) -> OnTarget:
     facts, case = runner.facts, snippet.case
     named = [given.dtype for given in tensors_of(case)] + dtypes_named(case)
     if absent := [name for name in named if name not in facts.dtypes]:
@@ -159,7 +198,10 @@ def _on_target(snippet: Snippet, origin: str, runner: Runner, assessment: Assess
     ran = [outcome for outcome in outcomes if outcome not in _UNJUDGED] or outcomes
     worst = outcomes.index(min(ran, key=_WORST_FIRST.index))
     (case, skipped), (observation, verdict) = ways[worst], judged[worst]
-    cell = cell_of(facts.target, case, observation)
+    counted = case, observation, verdict
+    if examines and outcomes[worst] == Outcome.NEW and not runner.target.compiles:
+        counted = _with_inputs(runner, *counted)
+    cell = cell_of(facts.target, *counted[:2])
     tally = assessment.tally(cell, runner.judge, runner.baseline)
     environment = environment_of(runner.target, ())
     assessment.include(Results(environments=[environment]))
@@ -167,7 +209,7 @@ def _on_target(snippet: Snippet, origin: str, runner: Runner, assessment: Assess
     checked = OnTarget(
         target=facts.target,
         torch=facts.torch,
-        verdict=tally.add(case, observation, verdict),
+        verdict=tally.add(*counted),
         reason=verdict.reason,
         expected=expected,
         observed=[""] * skipped + _observed(case, observation),
@@ -183,6 +225,20 @@ def _on_target(snippet: Snippet, origin: str, runner: Runner, assessment: Assess
     if len(ways) > 1:
         checked.splits = list(map(Split, (inputs for _, inputs in ways), outcomes))
     return checked
+
+
+def _with_inputs(
+    runner: Runner, case: Case, observation: Observation, verdict: Verdict
+) -> tuple[Case, Observation, Verdict]:
+    """Triage shrinks and varies inputs, so the constructors become those if it still fails."""
+    other, _ = hoisted(case)
+    seen, judged = next(runner.observed([other]))
+    if (
+        runner.outcome(judged) == Outcome.NEW
+        and judged.failures[-1].step == verdict.failures[-1].step
+    ):
+        return other, seen, judged
+    return case, observation, verdict
 
 
 def _observed(case: Case, observation: Observation) -> list[str]:
@@ -203,12 +259,14 @@ def _shown(runner: Runner, failure: Failure, names: list[str], skipped: int) -> 
         expected=expected,
         observed=observed,
         deviations=list(found.names),
+        calls=disagreeing_calls(failure, names, runner.target),
     )
 
 
 def render(checked: Checked) -> str:
     lines: list[str] = []
     shown: list[Reasoning] = []
+    has_releases = len({result.torch for result in checked.targets}) > 1
     for result in checked.targets:
         if result.expected != shown:
             shown = result.expected
@@ -220,23 +278,50 @@ def render(checked: Checked) -> str:
                     *(f"         {note}" for note in step.notes),
                 ]
             lines.append("")
-        lines += [*_target_lines(result), ""]
+        lines += [*_target_lines(result, has_releases), ""]
+    if has_releases:
+        lines += [*_comparison(checked.targets), ""]
     lines += [f"{target.upper()}: not run ({reason})" for target, reason in checked.not_run.items()]
-    return plain("\n".join([*lines, f"Verdict: {checked.verdict.replace('_', ' ')}"]))
+    verdict = checked.verdict.replace("_", " ") + _MEANINGS.get(checked.verdict, "")
+    return plain("\n".join([*lines, f"Verdict: {verdict}"]))
 
 
-def _target_lines(result: OnTarget) -> list[str]:
+def _comparison(results: Sequence[OnTarget]) -> list[str]:
+    """A row for each build and target, with the last thing that it gave."""
+    rows = [
+        (
+            f"torch {result.torch}",
+            result.target,
+            result.verdict.replace("_", " "),
+            next(filter(None, reversed(result.observed)), result.reason),
+        )
+        for result in results
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "Side by side:",
+        *(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in rows),
+    ]
+
+
+def _target_lines(result: OnTarget, with_release: bool) -> list[str]:
     verdict = {Outcome.UNSPECIFIED: "pass, with unspecified values"}.get(
         result.verdict, result.verdict.replace("_", " ")
     )
     reason = _WEAK_PASSES.get(result.basis, "") if result.basis else result.reason
-    lines = [f"{result.target}: {verdict}" + (f" ({reason})" if reason else "")]
+    place = f"{result.target} on torch {result.torch}" if with_release else result.target
+    lines = [f"{place}: {verdict}" + (f" ({reason})" if reason else "")]
     for step, observed in zip(result.expected, result.observed, strict=False):
         if observed:
             lines += [f"  {step.source}", f"      -> {observed}"]
     for found in result.findings:
         lines += [f"  Step {found.step + 1}: {found.kind.replace('-', ' ')}, against {found.rule}"]
-        lines += [f"    expected  {found.expected}", f"    observed  {found.observed}"]
+        if found.calls:
+            sides = zip(found.calls, (found.expected, found.observed), strict=True)
+            lines += ["    two calls disagree, and either may be wrong:"]
+            lines += [f"      {call} gives {text}" for call, text in sides]
+        else:
+            lines += [f"    expected  {found.expected}", f"    observed  {found.observed}"]
         for name in found.deviations:
             if deviation := DEVIATIONS.get(name):
                 lines += [
@@ -246,7 +331,7 @@ def _target_lines(result: OnTarget) -> list[str]:
             else:
                 lines += [f"    known as {name}", f"      {INHERITED.format(result.stage)}"]
     said = [
-        _EAGER_CPU.get(result.eager_cpu),
+        EAGER_CPU.get(result.eager_cpu),
         any(found.rule in DISAGREEMENTS for found in result.findings) and _NEITHER,
         result.stage and f"The first stage that is wrong: {result.stage}.",
     ]

@@ -95,8 +95,7 @@ def _by_zeta(right: float, dtype: DType, order: int, x: float) -> Sequence[Eleme
 
 GAMMA_GRADIENT = Deviation(
     "cuda-gamma-gradient-in-float32",
-    "On CUDA, the gradient of a float32 gamma or Dirichlet sample is NaN for huge operands, and "
-    "loses its digits for a small shape or sample",
+    "On CUDA, a float32 gamma or Dirichlet sample's gradient is NaN or imprecise at the extremes",
     "The CPU computes in float64. In float32 the powers overflow or underflow, and terms of "
     "1 / shape cancel.",
     "torch._standard_gamma_grad(torch.tensor([3e38]), torch.tensor([1.0]))",

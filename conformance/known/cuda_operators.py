@@ -8,6 +8,7 @@ from zerodim.conformance.known.registry import (
     CUDA_AS_RUN,
     LOW,
     MEDIUM,
+    SHAPE_CHECKS,
     Deviation,
     upstream,
 )
@@ -124,7 +125,7 @@ def _only_zeroed(
 CONVOLUTION = Deviation(
     "cuda-convolution-of-zero-dim-crashes",
     "cudnn_convolution_add_relu of a zero-dim tensor kills the process",
-    "It needs images, and should say so.",
+    "It needs images, and should say so." + SHAPE_CHECKS,
     "x = torch.tensor(1.0)\n"
     "torch.cudnn_convolution_add_relu(x, x, x, None, None, [1], [1], [1], 1)",
     searched=True,
@@ -140,8 +141,8 @@ fails(
 
 ASSERTS = Deviation(
     "cuda-operator-asserts",
-    "On CUDA, batch_norm_elemt and the gradients of embedding_bag and of batch norms refuse "
-    "arguments with an internal assertion",
+    "On CUDA, batch_norm_elemt and the gradients of embedding_bag and batch norms "
+    "trip an assertion",
     "The assertion asks for a bug report, where an ordinary error is due.",
     "x, i = torch.tensor(5.0), torch.tensor(0)\n"
     "torch.ops.aten._embedding_bag_dense_backward.default(x, i, x, x, i, 0, False, 1, x, 0)",
@@ -172,8 +173,7 @@ fails(
 
 ZERO_POINT = Deviation(
     "cuda-zero-point-must-be-int32",
-    "On CUDA, fake_quantize_per_tensor_affine refuses a zero point in a tensor that is not "
-    "int32, and a scale in one that is not float32",
+    "On CUDA, fake_quantize_per_tensor_affine needs an int32 zero point and a float32 scale",
     "The CPU takes them.",
     "x = torch.tensor(1.0)\ntorch.fake_quantize_per_tensor_affine(x, x, x, 0, 1)",
     searched=True,

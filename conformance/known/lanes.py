@@ -170,8 +170,7 @@ def _on_the_circle(alone: complex, dtype: DType, z: complex) -> list[Element] | 
 
 ADD_RELU_LANES = _lanes(
     "add-relu-clamps-by-place",
-    "_add_relu turns NaN and -0.0 into 0.0 outside its vector loop, and clamps a float result to "
-    "an integer operand's range",
+    "_add_relu zeroes NaN and -0.0 outside its vector loop, and clamps to an integer's range",
     "relu keeps NaN at every size. A number that promotes the result must promote its limit too.",
     _at_two_sizes("torch._add_relu({}, 1)", _NAN),
     searched=True,

@@ -99,8 +99,7 @@ def _counted_in_int64(machine: Machine, bounds: Bounds, dtype: DType, inclusive:
 
 RANGE_COUNT = Deviation(
     "range-counts-in-its-dtype",
-    "torch.range counts its elements in integers for an integer dtype, and in float32 for a "
-    "narrow float, or on CUDA for float32 too",
+    "torch.range counts its elements in integers or in float32, depending on its dtype and device",
     "Its length is documented as floor((end - start) / step) + 1, whatever the dtype. The result "
     "can pass its end.",
     "torch.range(3, 1.5, -1, dtype=torch.int32)",

@@ -12,11 +12,11 @@ from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.editions import OLDEST, Release, edition_of, release_of, spell
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.rules import Evidence, Rule
+from zerodim.reference.rules import Evidence, GroundKind, Rule
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.conditions import Condition
-from zerodim.reports.results import Severity, Symptom
+from zerodim.reports.results import FATAL, Severity, Symptom
 
 TwinFunction = TypeVar("TwinFunction", bound=Callable[..., object])
 
@@ -55,6 +55,8 @@ CUDA_AS_RUN = Site(False, Evidence.HOST_CODE)
 CUDA_AS_INTERPRETED = Site(False, Evidence.INTERPRETED)
 
 HIGH, MEDIUM, LOW, INTENDED = Severity
+
+SHAPE_CHECKS = " Upstream tracks such missing checks of shapes under pytorch/pytorch#195547."
 
 X86 = ("x86-64",)
 
@@ -208,6 +210,16 @@ class Deviation:
         return self.site is not None
 
     @property
+    def home(self) -> str:
+        """A target on which its example shows it."""
+        if self.site:
+            return "cpu" if self.site.on_cpu else "cuda"
+        if not self.targets:
+            own = (pattern for pattern in self.patterns if pattern.source == self.example)
+            return next(own, self.patterns[0]).targets[0]
+        return self.targets[0] + ("@cuda" if self.device == "cuda" else "")
+
+    @property
     def place(self) -> str:
         where = str(self.site or ", ".join(self.targets))
         if self.device:
@@ -232,6 +244,27 @@ class Deviation:
         if self.since_on_cuda:
             start += f" (on CUDA, from {spell(self.since_on_cuda)} or earlier)"
         return f"{start}, fixed in {spell(self.fixed)}" if self.fixed else f"{start}, not fixed"
+
+
+def most_convincing_first(deviations: Iterable[Deviation]) -> list[Deviation]:
+    """By severity, then those that are not fixed and need no GPU, then by how firm the rule is."""
+
+    def order(deviation: Deviation) -> tuple[object, ...]:
+        bases = [rule.ground.basis for rule, _ in deviation.twins]
+        if any(pattern.symptom in FATAL for pattern in deviation.patterns):
+            bases.append(GroundKind.STANDARD)
+        # A pattern is a disagreement with eager PyTorch.
+        firmness = min(map(list(GroundKind).index, bases or [GroundKind.AGREEMENT]))
+        severity = list(Severity).index(deviation.severity)
+        return (
+            severity,
+            deviation.fixed is not None,
+            "cuda" in deviation.home,
+            firmness,
+            deviation.id,
+        )
+
+    return sorted(deviations, key=order)
 
 
 def twins_of(deviations: Iterable[Deviation], target: str) -> dict[Rule, list[Twin]]:

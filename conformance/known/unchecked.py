@@ -9,6 +9,7 @@ from zerodim.conformance.known.registry import (
     HIGH,
     LOW,
     MEDIUM,
+    SHAPE_CHECKS,
     SHARED_AS_INTERPRETED,
     SHARED_AS_RUN,
     X86,
@@ -100,7 +101,8 @@ fails(LCM_TRAPS, ("lcm", "gcd"), _traps, Cause.SIGFPE)
 CHUNK_CAT = Deviation(
     "chunk-cat-of-zero-dim-crashes",
     "_chunk_cat of zero-dim tensors kills the process",
-    "It has no dimension to cut, and should say so. It reads the size of one instead.",
+    "It has no dimension to cut, and should say so. It reads the size of one instead."
+    + SHAPE_CHECKS,
     "torch._chunk_cat([torch.tensor(1.0)], 0, 1)",
     searched=True,
     site=CPU_ONLY,
@@ -168,7 +170,8 @@ def _after_the_statistics(machine: Machine, call: BoundCall, output: Output) -> 
 WRITES_BEYOND = Deviation(
     "batch-norm-writes-beyond-its-statistics",
     "native_batch_norm and its kin write past running statistics that are too small",
-    "batch_norm checks their size and raises. These write one element for each channel.",
+    "batch_norm checks their size and raises. These write one element for each channel."
+    + SHAPE_CHECKS,
     "mean = torch.zeros(3)\n"
     "torch.batch_norm_update_stats(torch.ones(2, 2), mean[:1], torch.ones(2), 0.5)",
     upstream(85217),
@@ -284,7 +287,7 @@ READS_BEYOND = Deviation(
     "reads-beyond-a-zero-dim",
     "Normalisations and some backward operators read past the end of a zero-dim or empty operand",
     "They should broadcast it, or raise. Their kernels assume one size for all, so the result "
-    "holds whatever lay beside it.",
+    "holds whatever lay beside it." + SHAPE_CHECKS,
     "g = torch.tensor([2.0, 3.0, 5.0])[0]\ntorch._weight_norm(torch.ones(3), g, 0)",
     upstream(194805),
     site=SHARED_AS_INTERPRETED,
@@ -420,7 +423,8 @@ fails(
 SOFTMAX_OF_NOTHING = Deviation(
     "masked-softmax-of-nothing-crashes",
     "_masked_softmax of an empty tensor kills the process",
-    "An empty input gives an empty result or an error. The kernel reads a first element.",
+    "An empty input gives an empty result or an error. The kernel reads a first element."
+    + SHAPE_CHECKS,
     "torch._masked_softmax(torch.ones(0), torch.ones(0, dtype=torch.bool), -1, 1)",
     searched=True,
     site=CPU_ONLY,
@@ -431,7 +435,8 @@ fails(SOFTMAX_OF_NOTHING, ["_masked_softmax"], has_empty, Cause.MEMORY_FAULT)
 CELL_GRADIENTS = Deviation(
     "cell-gradient-trusts-its-gates",
     "The differentiable backward operators of LSTM and GRU cells crash on too few gates",
-    "They cut the gates into three or four parts, and use the parts without counting them.",
+    "They cut the gates into three or four parts, and use the parts without counting them."
+    + SHAPE_CHECKS,
     "x = torch.ones(1, 1)\n"
     "torch.ops.aten._thnn_differentiable_lstm_cell_backward(x, x, x, x, None, None, x, x)",
     upstream(194049),
@@ -466,7 +471,7 @@ fails(
 MATRIX_EXP = Deviation(
     "matrix-exp-gradient-of-zero-dim-crashes",
     "matrix_exp_backward of a zero-dim tensor kills the process",
-    "It needs a matrix, and should say so.",
+    "It needs a matrix, and should say so." + SHAPE_CHECKS,
     "torch.ops.aten.matrix_exp_backward(torch.tensor(5.0), torch.tensor(2.0))",
     upstream(146796),
     fixed=(2, 10),
@@ -556,7 +561,7 @@ SEGMENTS = Deviation(
     "segment-gradient-trusts-its-lengths",
     "_segment_reduce_backward goes past its tensors if the segments do not fit them",
     "segment_reduce checks the lengths against the data, and raises. Its gradient does not, and "
-    "kills the process on an empty tensor.",
+    "kills the process on an empty tensor." + SHAPE_CHECKS,
     "x = torch.ones(0)\n"
     'torch.ops.aten._segment_reduce_backward(x, x, x, "prod", lengths=torch.tensor([1]))',
     searched=True,

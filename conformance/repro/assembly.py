@@ -10,6 +10,8 @@ class Check(NamedTuple):
     """What must hold of the case's last step."""
 
     lines: Sequence[str] = ()
+    holds: str = ""
+    """What must be true of `got`, which the lines define."""
     variables: Sequence[int] = ()
     """Those that the lines mention."""
     must_raise: str = ""
@@ -49,22 +51,28 @@ def assembled(script: Script, check: Check, comments: Sequence[str]) -> str:
     if check.may_hang:
         body.append("faulthandler.dump_traceback_later(20, exit=True)")
     body += [*_guarded(script.last, check), *script.after, *check.lines]
+    if check.holds:
+        body.append(f"assert {check.holds}, got")
     text = "\n".join(body)
-    imports = [
-        line
-        for name, line in _IMPORTS.items()
-        if name == "torch" or re.search(rf"(?<![\w.]){name}\.", text)
-    ]
+    imports = imports_for(text)
     if script.capability:
         pin = f'os.environ["ATEN_CPU_CAPABILITY"] = "{script.capability}"'
         imports = ["import os", "", pin, *imports]
     if script.imports:
         imports = ["import sys", *imports, "", 'sys.path.append(".")', *script.before_imports]
-        imports += [_import_line(module) for module in script.imports]
+        imports += [import_line(module) for module in script.imports]
     return "\n".join([*_commented(comments), *imports, "", text, ""])
 
 
-def _import_line(module: str) -> str:
+def imports_for(source: str) -> list[str]:
+    return [
+        line
+        for name, line in _IMPORTS.items()
+        if name == "torch" or re.search(rf"(?<![\w.]){name}\.", source)
+    ]
+
+
+def import_line(module: str) -> str:
     plain = all(part.isidentifier() for part in module.split("."))
     return f"import {module}" if plain else f"__import__({module!a})"
 

@@ -7,10 +7,21 @@ from zerodim.conformance.judge.elements import WrongElements, element_at
 from zerodim.conformance.judge.mismatch import Aspect, Probe
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check
-from zerodim.reference.allowed import NOT_FINITE, AtLeast, Both, Loose, Near, OneOf, Parts, Within
+from zerodim.reference.allowed import (
+    NOT_FINITE,
+    AtLeast,
+    Both,
+    Element,
+    Loose,
+    Near,
+    OneOf,
+    Parts,
+    Within,
+    admits,
+)
 from zerodim.reference.case import references, window_of
 from zerodim.reference.laws.witnesses import Witnessed
-from zerodim.reference.numeric.dtypes import DType
+from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import memory
 from zerodim.reference.source import literals, printer, views
 from zerodim.reference.source.description import SHOWN
@@ -59,8 +70,17 @@ def check_for(failure: Failure, names: Sequence[str]) -> Check:
         got = probe_source(mismatch.probe, name, names)
         holds = condition("got", mismatch.expected, failure.right.device)
     variables = [mismatch.variable] if other is None else [mismatch.variable, other]
-    lines = [*_plain_run(mismatch.expected), f"got = {got}", f"assert {holds}, got"]
-    return Check(lines, variables, may_raise=raised)
+    lines = [*_plain_run(mismatch.expected), f"got = {got}"]
+    return Check(lines, holds, variables, may_raise=raised)
+
+
+def broken_part(expected: Element, observed: Number) -> Element:
+    """Of two demands, the one that is not met. A true value goes before another call's answer."""
+    if not isinstance(expected, Both):
+        return expected
+    parts = [broken_part(part, observed) for part in (expected.first, expected.second)]
+    broken = [part for part in parts if not admits(part, observed)]
+    return min(broken, key=lambda part: isinstance(part, Witnessed), default=expected)
 
 
 def _plain_run(expected: Value) -> list[str]:

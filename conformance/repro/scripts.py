@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
-from zerodim.conformance.repro.assembly import Script, assembled
+from zerodim.conformance.repro.assembly import Check, Script, assembled
 from zerodim.conformance.repro.assertions import check_for
 from zerodim.conformance.targets.target import ReproStyle, Target
 from zerodim.reference.case import Argument, Case, TensorInput, outputs_of
@@ -64,31 +64,46 @@ def repro_of(
     comments: Sequence[str],
     style: ReproStyle,
 ) -> str:
-    facts, case = target.facts, failure.case_so_far
-    check = check_for(failure, printer.names_of(case))
-    written = max((len(offsets) for _, offsets in failure.right.written), default=0)
-    threads = [f"torch.set_num_threads({facts.threads})"] if written >= _PARALLEL_FROM else []
+    facts = target.facts
+    check = check_for(failure, printer.names_of(failure.case_so_far))
     pinned = (facts.device, target.shows) == ("cpu", Shows.ALL) and (
-        (vectorized and written > 3) or "ATEN_CPU_CAPABILITY" in os.environ
-    )
-    is_x86 = facts.capability in ("DEFAULT", "AVX2", "AVX512")
-    reads_elements = failure.mismatch.elements or failure.mismatch.probe.aspect in (
-        Aspect.STORAGE_SIZE,
-        Aspect.QUARTILE,
+        (vectorized and _most_written(failure) > 3) or "ATEN_CPU_CAPABILITY" in os.environ
     )
     # The error may be wrong only because an earlier call took the same doubtful number.
     may_refuse_sooner = failure.mismatch.kind == Symptom.SPURIOUS_ERROR and bool(
         failure.before.choices
     )
-    script = Script(
+    script = script_of(failure, target, imports, style, check, may_refuse_sooner)
+    if pinned and facts.capability in ("DEFAULT", "AVX2", "AVX512"):
+        script = script._replace(capability=facts.capability.lower())
+    return assembled(script, check, comments)
+
+
+def _most_written(failure: Failure) -> int:
+    return max((len(offsets) for _, offsets in failure.right.written), default=0)
+
+
+def script_of(
+    failure: Failure,
+    target: Target,
+    imports: Sequence[str],
+    style: ReproStyle,
+    check: Check,
+    may_refuse_sooner: bool = False,
+) -> Script:
+    case, is_parallel = failure.case_so_far, _most_written(failure) >= _PARALLEL_FROM
+    threads = [f"torch.set_num_threads({target.facts.threads})"] if is_parallel else []
+    reads_elements = failure.mismatch.elements or failure.mismatch.probe.aspect in (
+        Aspect.STORAGE_SIZE,
+        Aspect.QUARTILE,
+    )
+    return Script(
         [*style.setup, *threads, *printer.setup_lines(case)],
         *_calls(case, target, style, check.variables, may_refuse_sooner),
         _fetches(case, style, check.variables if reads_elements else ()),
         [*imports, *style.modules],
         _STAND_IN if style.modules or (imports and _has_samples(target)) else (),
-        facts.capability.lower() if pinned and is_x86 else "",
     )
-    return assembled(script, check, comments)
 
 
 def _has_samples(target: Target) -> bool:

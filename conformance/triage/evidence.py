@@ -6,9 +6,15 @@ from zerodim.conformance.executor.protocol import NotRun, Raised
 from zerodim.conformance.judge.elements import written_test
 from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
-from zerodim.conformance.repro.assertions import probe_source, same_computation, witness_source
+from zerodim.conformance.repro.assertions import (
+    broken_part,
+    probe_source,
+    same_computation,
+    witness_source,
+)
+from zerodim.conformance.targets.target import Target
 from zerodim.conformance.triage.explanation import expectation, observed_text
-from zerodim.reference.allowed import Both, Element, Loose, admits
+from zerodim.reference.allowed import Loose
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.semantics import buffers, layout
@@ -54,27 +60,23 @@ def contrast(failure: Failure, names: Sequence[str]) -> tuple[str, str]:
     return expectation(failure.right, failure.step), observed
 
 
-def disagreeing_calls(failure: Failure, names: Sequence[str], device: str) -> list[str]:
+def disagreeing_calls(failure: Failure, names: Sequence[str], target: Target) -> list[str]:
     """The other call and the failing one, if nothing but their disagreement shows a fault."""
-    wrong, case = failure.mismatch.elements, failure.case
+    wrong, case, device = failure.mismatch.elements, failure.case, target.facts.device
     if wrong is None or failure.step.call == TRAIN:
         return []
     own, first = literals.step_source(failure.step, names, device), wrong.positions[0]
-    expected = _broken_part(wrong.allowed(failure.right, first), wrong.seen(first))
+    expected = broken_part(wrong.allowed(failure.right, first), wrong.seen(first))
     if isinstance(expected, Witnessed):
-        return [witness_source(expected, device if expected.of_target else "cpu"), own]
+        if expected.of_target or target.is_eager_cpu:
+            return [witness_source(expected, device), own]
+        return [
+            f"{witness_source(expected, 'cpu')} on eager CPU",
+            f"{own} on {target.facts.target}",
+        ]
     if (earlier := same_computation(failure)) is not None:
         return [literals.step_source(case.steps[earlier - len(case.inputs)], names, device), own]
     return []
-
-
-def _broken_part(expected: Element, observed: Number) -> Element:
-    """Of two demands, the one that is not met. A true value goes before another call's answer."""
-    if not isinstance(expected, Both):
-        return expected
-    parts = [_broken_part(part, observed) for part in (expected.first, expected.second)]
-    broken = [part for part in parts if not admits(part, observed)]
-    return min(broken, key=lambda part: isinstance(part, Witnessed), default=expected)
 
 
 def _subject(failure: Failure, names: Sequence[str]) -> str:
@@ -120,7 +122,7 @@ def elements(failure: Failure, names: Sequence[str]) -> list[WrongElement]:
     dtype, found = wrong.view.dtype, []
     for position in wrong.positions[:_ELEMENTS]:
         observed = wrong.seen(position)
-        expected = _broken_part(wrong.allowed(failure.right, position), observed)
+        expected = broken_part(wrong.allowed(failure.right, position), observed)
         expected = expected.centre if isinstance(expected, Witnessed) else expected
         bits = [] if isinstance(expected, Loose) else _bits(dtype, expected)
         where = _place(failure, wrong.view.shape, names, position)

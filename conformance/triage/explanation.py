@@ -16,6 +16,7 @@ from zerodim.conformance.executor.protocol import (
 )
 from zerodim.conformance.judge.elements import element_at, overruns
 from zerodim.conformance.judge.machines import SearchMachine
+from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, Loose
 from zerodim.reference.case import Case, Ref, Step
@@ -46,6 +47,23 @@ def reasonings(
         machine.consulted.clear()
         machine.decisions.clear()
     return machine, found
+
+
+def converting_rule(failure: Failure, facts: Facts) -> str:
+    """The innermost rule that turned another number into the first wrong element's right value."""
+    wrong, before = failure.mismatch.elements, failure.before
+    if wrong is None:
+        return ""
+    right, case = repr(wrong.allowed(failure.right, wrong.positions[0])), failure.case_so_far
+    catalogue = Catalogue.for_build(facts.operators)
+    machine = interpreter.start(
+        SearchMachine, case, before.edition, before.device, before.ask, catalogue
+    )
+    for rule, args, result in interpreter.evaluate(machine, case.steps).decisions:
+        numbers = [repr(part) for part in args if type(part) in NUMBERS]
+        if repr(result) == right and numbers and right not in numbers:
+            return rule.id
+    return ""
 
 
 def _notes(after: SearchMachine, step: Step) -> list[str]:

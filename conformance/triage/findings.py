@@ -12,13 +12,14 @@ from zerodim.conformance.judge.verdict import BROKEN_BY, Failure
 from zerodim.conformance.known.registry import DEVIATIONS, Pattern
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey
+from zerodim.conformance.repro.regression import regression_test
 from zerodim.conformance.repro.scripts import repro_of, with_adapter
 from zerodim.conformance.runner.blame import INHERITED, STAGE_NAMES
 from zerodim.conformance.runner.client import preload, script_failures
 from zerodim.conformance.stored.baseline import Entry
 from zerodim.conformance.targets.target import BUILT_IN, Target
 from zerodim.conformance.triage import evidence
-from zerodim.conformance.triage.explanation import reasonings
+from zerodim.conformance.triage.explanation import converting_rule, reasonings
 from zerodim.conformance.triage.summaries import summary_of
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.source import printer
@@ -26,10 +27,12 @@ from zerodim.reference.source.statements import step_lines
 from zerodim.reference.source.training_loop import PRELOAD
 from zerodim.reference.training import OPTIMIZERS
 from zerodim.reports.columns import cause_id
-from zerodim.reports.results import DISAGREEMENTS, Finding, Outcome
+from zerodim.reports.results import DISAGREEMENTS, Finding, Outcome, Symptom
 from zerodim.reports.titles import title_for
 
 _LISTED_REPROS_IN_SMOKE = 4
+_CONVERTED = {"inexact", "out of range", "subnormal", "large"}
+"""A failure that needs such a value is one of conversion."""
 _NO_EXAMPLE = [1 << 30]
 """The rank of a finding that only has a count. A merge takes any other for the example."""
 
@@ -100,7 +103,7 @@ def describe(
     operation = op_of(case.steps[-1])
     finding.kind = failure.mismatch.kind
     finding.family, finding.rule = operation.family, failure.rule.id
-    finding.calls = evidence.disagreeing_calls(failure, names, facts.device)
+    finding.calls = evidence.disagreeing_calls(failure, names, target)
     finding.summary = summary_of(failure, target, bool(finding.calls))
     finding.case = printer.source_of(case, facts.device)
     finding.expected, finding.observed = evidence.contrast(failure, names)
@@ -122,6 +125,9 @@ def describe(
         finding.reason, finding.link = pattern.reason, pattern.link
         finding.releases = pattern.releases
     finding.title = title_for(finding)
+    kinds = finding.condition.get("value", ())
+    if finding.kind == Symptom.ROUNDING or (kinds and _CONVERTED.issuperset(kinds)):
+        finding.deciding_rule = converting_rule(failure, facts)
     if stage := STAGE_NAMES.get(failure.snapshot.inherited):
         finding.stage, finding.title = stage, f"{finding.title}, inherited from {stage}"
         finding.reason = INHERITED.format(stage)
@@ -129,7 +135,7 @@ def describe(
     if deviation:
         finding.title, finding.reason = deviation.title, deviation.why
         finding.link, finding.releases = deviation.link, deviation.releases
-        finding.severity = deviation.severity
+        finding.severity, finding.deciding_rule = deviation.severity, ""
     if deviation and failure.deviations:
         swapped = (rule for rule, _ in deviation.twins if rule in failure.right.consulted)
         # A missed or a wrong error breaks the rule that calls for the right one.
@@ -148,5 +154,8 @@ def describe(
     vectorized = not (deviation and failure.deviations) or deviation.vectorized
     write = partial(repro_of, failure, target, options.imports, vectorized, comments)
     finding.repro_source = write(target.repro_style())
+    finding.test = regression_test(
+        failure, target, options.imports, deviation.id if deviation else finding.kind
+    )
     if inlined := with_adapter(target):
         finding.standalone = write(inlined)

@@ -153,9 +153,9 @@ def _element(
 
 @rule(
     "formula.true-value",
-    "Where a lawful operator has a formula, each element is what that allows, on every target. "
-    "The laws hold as well, between the target's own calls.",
-    documented("The rules that begin with `formula.` give each formula's ground."),
+    "Each element is what the operator's formula allows, on every target. It also agrees with "
+    "the target's plainer calls of that operator.",
+    documented("The rules that begin with `formula.` give each formula's source."),
 )
 def as_true(
     machine: Machine, call: BoundCall, row: ElementRow, true: Element, dtype: DType

@@ -47,7 +47,7 @@ function presenceRow({ problem: [lead], columns }) {
   };
   return el(
     "tr",
-    el("th", { scope: "row" }, el("a", { href: address({ finding: lead.name }) }, lead.title)),
+    el("th", { scope: "row" }, el("a", { href: address({ finding: lead.name }) }, prose(lead.title))),
     el("td.quiet", words(lead.kind)),
     columns.map((column) => el("td", cell(column))),
   );

@@ -11,9 +11,6 @@ const EAGER_CPU = {
 };
 const TAGS_SHOWN = 24;
 
-/** Rules and reasons put code between backticks. */
-const prose = (text) => text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? el("code", piece) : piece));
-
 function section(heading, ...children) {
   const content = children.flat(Infinity).filter(Boolean);
   return content.length > 0 && [el("h3", heading), content];
@@ -62,19 +59,35 @@ function reachFacts(finding) {
 }
 
 function conditionFacts(finding) {
-  const facts = [["how", finding.way], ...finding.condition].filter(([, value]) => value);
+  const facts = [
+    ["When", finding.when],
+    ["Operations", finding.when && finding.ops.join(", ")],
+    ["Fails by", finding.way],
+  ].filter(([, value]) => value);
   return facts.length && el("dl.facts", facts.map(([name, value]) => [el("dt", name), el("dd", value)]));
 }
 
+/** Where two calls disagree, neither is known to be right. */
+function outcomes(finding) {
+  const labels = finding.calls.length ? finding.calls.map((call) => el("code", call)) : ["Expected", "Observed"];
+  const outcome = (side, index) =>
+    finding[side] && el(`div.${finding.calls.length ? "call" : side}`, el("b", labels[index]), el("pre", finding[side]));
+  return [
+    finding.calls.length && el("h3", "Two calls disagree, and either may be wrong"),
+    el("div.outcomes", ["expected", "observed"].map(outcome)),
+  ];
+}
+
 function grounds(finding) {
-  const rule = rulesById.get(finding.rule);
-  const name = el("a", { href: address({ rule: finding.rule }) }, el("code", finding.rule));
+  const id = finding.deciding_rule || finding.rule;
+  const rule = rulesById.get(id);
+  const name = id === finding.rule ? el("a", { href: address({ rule: id }) }, el("code", id)) : el("code", id);
   return [
     finding.status !== "baselined" && finding.reason && el("p", prose(finding.reason)),
     finding.rule && el("p", name, rule && prose(`: ${rule.statement}`)),
-    rule?.ground && el("p.quiet", prose(`Ground: ${rule.ground}`)),
+    rule?.ground && el("p.quiet", prose(`Source: ${rule.ground}`)),
     finding.link &&
-      el("p", finding.href ? el("a", { href: finding.href, rel: "noreferrer" }, finding.href) : finding.link),
+      el("p", "Related: ", finding.href ? el("a", { href: finding.href, rel: "noreferrer" }, finding.href) : finding.link),
   ];
 }
 
@@ -82,6 +95,8 @@ function caveats(finding) {
   const ruleNote = rulesById.get(finding.rule)?.note;
   const notes = [
     finding.status === "baselined" && finding.reason && `In the baseline: ${finding.reason}`,
+    finding.severity === "likely intended" && data.warnings.intended,
+    !finding.examined && data.warnings.unexamined,
     finding.eager_cpu === "wrong" && EAGER_CPU.wrong,
     ruleNote && `About the rule: ${ruleNote}`,
     ...data.notes[finding.column].map((note) => `About ${data.columns[finding.column]}: ${note}`),
@@ -122,8 +137,6 @@ function elsewhere(finding, filters) {
 function findingDetail(finding, filters) {
   const link = location.href.split("#")[0] + address({ finding: finding.name });
   const confirmed = Object.hasOwn(CONFIRMATIONS, finding.confirmation);
-  const outcome = (side, label) =>
-    finding[side] && el(`div.${side}`, el("b", label), el("pre", finding[side]));
   return el(
     "div",
     el(
@@ -137,20 +150,20 @@ function findingDetail(finding, filters) {
         : chip("", "not rerun in a fresh process"),
       copyButton("Copy link", link),
     ),
-    el("h2", finding.title),
+    el("h2", prose(finding.title)),
     el("p.quiet", el("code", finding.id), ` · ${counted(finding.count, "case")}`),
     elsewhere(finding, filters),
     caveats(finding),
     section("Called at", finding.sites.length && el("div.tags", finding.sites.map((site) => el("span", site)))),
     section("Smallest case", sourceBlock(finding.case, { python: true, script: finding.repro_source })),
-    el("div.outcomes", outcome("expected", "Expected"), outcome("observed", "Observed")),
+    outcomes(finding),
     ["right", "differs"].includes(finding.eager_cpu) && el("p.quiet", EAGER_CPU[finding.eager_cpu]),
     finding.stage && el("p.quiet", `The first stage that is wrong: ${finding.stage}.`),
     attachment("The whole error", "", finding.error),
     section("What it printed", finding.output && el("pre", finding.output)),
-    section("What it needs", conditionFacts(finding)),
+    section("Condition", conditionFacts(finding)),
     section("Storage", finding.storage.length && storagePicture(finding.storage)),
-    section("Bits that differ", finding.elements.length && bitsTable(finding.elements)),
+    section("Bits that differ", finding.elements.length && bitsTable(finding.elements, finding.calls.length > 0)),
     section("Why it is wrong", grounds(finding)),
     section("The reference's steps", finding.steps.length && el("ol.steps", finding.steps.map(stepItem))),
     section("Cases that it reaches", reachFacts(finding)),
@@ -158,6 +171,7 @@ function findingDetail(finding, filters) {
       "Run it again",
       finding.command && sourceBlock(finding.command),
       attachment("Standalone repro", finding.repro, finding.repro_source, { python: true }),
+      attachment("Regression test for PyTorch's suite", "", finding.test, { python: true }),
       attachment("Draft of an upstream report", finding.draft, finding.draft_source),
     ),
   );

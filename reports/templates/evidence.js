@@ -44,7 +44,7 @@ function bitRow(label, value, hex, own, other) {
   );
 }
 
-function elementRows(element) {
+function elementRows(element, labels) {
   const names = element.fields.length === 3 ? ["sign", "exponent", "mantissa"] : ["bits"];
   const parts = Math.max(element.expected_bits.length, element.observed_bits.length, 1);
   return Array.from({ length: parts }, (_, part) => {
@@ -59,13 +59,16 @@ function elementRows(element) {
         el("th", { colspan: 3 }, element.where + component),
         (expected ?? observed)?.map((field, index) => field && el("th", names[index])),
       ),
-      bitRow("expected", part ? "" : element.expected, expectedHex, expected, observed),
-      bitRow("observed", part ? "" : element.observed, observedHex, observed, expected),
+      bitRow(labels[0], part ? "" : element.expected, expectedHex, expected, observed),
+      bitRow(labels[1], part ? "" : element.observed, observedHex, observed, expected),
     );
   });
 }
 
-const bitsTable = (elements) => el("div.scrolls", el("table.bits", elements.map(elementRows)));
+function bitsTable(elements, areCalls) {
+  const labels = areCalls ? ["first call", "second call"] : ["expected", "observed"];
+  return el("div.scrolls", el("table.bits", elements.map((element) => elementRows(element, labels))));
+}
 
 function faultOf(slot) {
   if (!slot.wrong) return "";

@@ -6,6 +6,7 @@ const SEARCHED = [
   ...["case", "expected", "observed", "error", "reason", "link", "sites"],
 ];
 const NEW_SHOWN = 3;
+const operationsByOperator = new Map(data.operators.map(([name, , , op]) => [name, op]));
 
 let listedFilters = null;
 let visibleProblems = [];
@@ -38,7 +39,8 @@ function searchText(finding) {
   finding.searchText ??= [
     ...SEARCHED.map((field) => finding[field]),
     words(finding.kind),
-    ...unique(finding.reach.flatMap(([op, dtype]) => [data.ops[op], data.dtypes[dtype]])),
+    ...finding.ops,
+    ...finding.dtypes,
   ]
     .join("\n")
     .toLowerCase();
@@ -47,14 +49,15 @@ function searchText(finding) {
 
 /** `torch.half` is float16, and not bfloat16. `new` is a status, and not `new_full`. */
 function termMatcher(term) {
-  const name = term.replace(/^torch\./, "");
-  const dtype = data.dtypes.indexOf(Object.hasOwn(data.aliases, name) ? data.aliases[name] : name);
-  const reaches = (finding) => finding.reach.some(([, other]) => other === dtype);
-  const mentions = (finding) => searchText(finding).includes(term);
   if (data.statuses.includes(term)) return (finding) => finding.status === term;
-  if (dtype >= 0 && (name !== term || name === data.dtypes[dtype])) return reaches;
-  const op = data.ops.indexOf(bareName(term));
-  return (finding) => mentions(finding) || reaches(finding) || finding.reach.some(([other]) => other === op);
+  const name = term.replace(/^torch\./, "");
+  const dtype = Object.hasOwn(data.aliases, name) ? data.aliases[name] : name;
+  const hasDtype = (finding) => finding.dtypes.includes(dtype);
+  // A bare `long` or `half` may be a word of a title.
+  if (data.every_dtype.includes(dtype) && (name !== term || name === dtype)) return hasDtype;
+  const op = operationsByOperator.get(bareName(term)) || bareName(term);
+  const text = term.replace(/^(?:pytorch\/pytorch)?#(?=\d)/, "");
+  return (finding) => searchText(finding).includes(text) || hasDtype(finding) || finding.ops.includes(op);
 }
 
 /** The finding's cells that the filters let through. */
@@ -107,7 +110,7 @@ function problemRow(members, filters) {
   const link = el(
     "a",
     { href: address({ ...filters, finding: lead.name }) },
-    el("div", lead.title),
+    el("div", prose(lead.title)),
     el("div.quiet", chip(lead.status, words(lead.kind)), ` ${extent(members, filters)}`),
   );
   const row = el("div.problem", link);
@@ -203,7 +206,7 @@ function stepSelection(step) {
 function showWhatIsNew() {
   const fresh = data.problems.filter(([lead]) => lead.status === "new");
   const item = ([lead]) =>
-    el("li", el("a", { href: address({ finding: lead.name }) }, lead.title));
+    el("li", el("a", { href: address({ finding: lead.name }) }, prose(lead.title)));
   const rest = fresh.length - NEW_SHOWN;
   byId("whats-new")?.append(
     ...fresh.slice(0, NEW_SHOWN).map(item),

@@ -3,6 +3,8 @@
 const VIEWS = ["findings", "matrix", "compare", "operators", "rules", "environment"];
 const DRAWERS = { findings: showFindings, matrix: showMatrix, compare: showComparison, operators: showOperators };
 
+const THEME = "zerodim-theme";
+
 const viewOf = (state) => (VIEWS.includes(state.view) ? state.view : "findings");
 
 function show() {
@@ -22,6 +24,8 @@ function show() {
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
+  // A dropdown takes letters to find its options.
+  if (event.target.matches("select") && event.key !== "Escape") return;
   const inFindings = viewOf(currentState()) === "findings";
   const leave = () => (inFindings && visibleProblems.length ? focusList() : event.target.blur());
   const actions = event.target.matches("input")
@@ -36,7 +40,7 @@ function onKey(event) {
         }),
       };
   if (!Object.hasOwn(actions, event.key)) return;
-  // A search box would clear itself on Escape, and a list of options would jump to the letter.
+  // A search box would clear itself on Escape.
   event.preventDefault();
   actions[event.key]();
 }
@@ -48,13 +52,24 @@ function search() {
   (box ?? byId("filter-q")).focus();
 }
 
+/** A sandboxed page, as some CI systems serve, has no storage. */
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
 function setUpTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const chosen = document.documentElement.dataset;
+  chosen.theme = stored((storage) => storage.getItem(THEME)) ?? "";
   const isDark = () => (chosen.theme ? chosen.theme === "dark" : system.matches);
   const label = () => (byId("theme").textContent = isDark() ? "Light theme" : "Dark theme");
   byId("theme").addEventListener("click", () => {
     chosen.theme = isDark() ? "light" : "dark";
+    stored((storage) => storage.setItem(THEME, chosen.theme));
     label();
   });
   system.addEventListener("change", label);

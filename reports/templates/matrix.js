@@ -112,7 +112,7 @@ function showMatrix(state) {
   byId("matrix").replaceChildren(el("thead", el("tr", el("td"), heading)), ...bodies);
   byId("matrix").querySelector(".cell")?.setAttribute("tabindex", "0");
   byId("cell-info").textContent = bodies.length
-    ? "Point at a cell, or use the arrow keys. Click or press Enter for its findings."
+    ? "Point at a square, or use the arrow keys. Click or press Enter for its findings."
     : "No operation or family has such a name.";
 }
 

@@ -34,7 +34,7 @@ function tierCard(tier, members, open) {
   );
   return el(
     "div.card",
-    el("h3", `${capitalised(tier)}: ${counted(count(members), "operator")}`, covered.length > 0 && `, ${number(count(covered))} covered in this run`),
+    el("h3", `${tier === "lawful" ? "Without a model" : capitalised(tier)}: ${counted(count(members), "operator")}`, covered.length > 0 && `, ${number(count(covered))} covered in this run`),
     el("p.quiet", Object.hasOwn(TIERS, tier) && TIERS[tier]),
     groups.map((group) => operatorGroup(group, open)),
   );

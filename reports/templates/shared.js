@@ -39,6 +39,9 @@ function markCurrent(node, current) {
   else node.removeAttribute("aria-current");
 }
 
+/** Titles, rules and reasons put code between backticks. */
+const prose = (text) => text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? el("code", piece) : piece));
+
 const chip = (style, text) => el(`span.chip.${style}`, text);
 
 function copyButton(label, text) {
@@ -85,11 +88,11 @@ function showValue(control, value) {
   if (control.value !== value) control.value = value;
 }
 
-/** An operator's name, however it is pasted: `torch.ops.aten.add.Tensor`, `F.relu`, `x.fill_()`. */
+/** An operator's name, however it is pasted: `aten.add.Tensor`, `F.relu`, `x.fill_()`. */
 const bareName = (text) =>
   text
     .trim()
     .toLowerCase()
-    .replace(/^(?:torch\.)?ops\.(\w+)\.(\w+).*/, "$1::$2")
+    .replace(/^(?:(?:torch\.)?ops\.(\w+)\.|(aten)\.|(\w+)::)(\w+).*/, "$1$2$3::$4")
     .replace(/^(?:aten::|(?:torch|nn|functional|tensor|f|x)?\.)+|\(.*/g, "")
     .replace(/^(special|linalg|fft)\./, "$1_");

@@ -17,7 +17,9 @@ def test_the_first_screen_has_the_verdict_the_news_and_the_gaps(open_report):
         "full rounds to the wrong neighbour",
         "CUDA: not run (no GPU is visible)",
         "newer than the newest edition",
-        "1 of 38 cells checked for all inputs",
+        "10 unsupported cases: the target lacks that call or dtype",
+        "2 of 3 operators are not judged",
+        "1 of 38 pairs of an operation and a dtype checked for all inputs",
     ):
         expect(overview.get_by_text(text)).to_be_in_viewport(ratio=1)
 
@@ -78,7 +80,7 @@ def test_the_heat_map_needs_no_colour_and_a_click_filters(open_report):
 def test_side_by_side_tells_not_seen_from_not_run(open_report):
     page = open_report(two_targets(), "#view=compare")
     problems, cells = page.locator("#view-compare tbody").all()
-    expect(problems.locator("tr", has_text="crash in fill_")).to_contain_text("not seen")
+    expect(problems.locator("tr", has_text="fill_ kills")).to_contain_text("not seen")
     expect(problems.locator("tr", has_text="wrong neighbour")).to_contain_text("not run")
     assert cells.inner_text().split() == ["fill_", "float16", "✓", "passed", "✕", "new"]
 
@@ -108,7 +110,7 @@ def test_search_and_filters_narrow_the_list(open_report):
 
 def test_the_keyboard_is_enough(open_report):
     page = open_report(showcase())
-    for key, title in (("j", "crash in add"), ("j", "outside its view"), ("k", "crash in add")):
+    for key, title in (("j", "add kills"), ("j", "outside its view"), ("k", "add kills")):
         page.keyboard.press(key)
         expect(page.locator("#detail h2")).to_contain_text(title)
     page.get_by_role("link", name="Operations × dtypes").press("Enter")
@@ -133,10 +135,14 @@ def test_agreement_and_refusals_get_no_tick_and_only_a_result_covers(open_report
     page = open_report(results, "#view=matrix")
     assert page.locator("td.cell").all_inner_texts() == ["✓", "R", "≈"]
     headings = page.locator(".totals thead th").all_text_contents()
-    assert headings == ["Cases on", "Right values", "Only agreed", "Refused alike", "New"]
+    assert headings == ["Cases on", "New", "Right values", "Only agreed", "Refused alike"]
     page.get_by_role("link", name="Operators on cpu").click()
     expect(cards(page)[1].locator("h3, summary")).to_have_text(
-        ["Lawful: 2 operators, 1 covered in this run", "Agreement only 1", "Refusals only 1"]
+        [
+            "Without a model: 2 operators, 1 covered in this run",
+            "Agreement only 1",
+            "Refusals only 1",
+        ]
     )
 
 
@@ -144,7 +150,7 @@ def test_each_operator_has_its_standing_and_its_reason(open_report):
     page = open_report(showcase(), "#view=operators")
     assert [card.locator("h3, summary, .tags").all_inner_texts() for card in cards(page)] == [
         ["Modelled: 1 operator", "Judged in this run 1", "add_"],
-        ["Lawful: 1 operator", "Pointwise, not judged 1", "special_i0"],
+        ["Without a model: 1 operator", "Pointwise, not judged 1", "special_i0"],
         ["Left out: 1 operator", "It is random 1", "rand"],
     ]
     for pasted, name in (

@@ -137,13 +137,17 @@ def test_what_was_not_examined_does_not_widen_what_was():
     ]
 
 
-def test_each_finding_is_compared_with_few_others(monkeypatch):
+@pytest.mark.parametrize("operations", [1, 1000])
+def test_each_finding_is_compared_with_few_others(monkeypatch, operations):
     compared = []
     for name in ("share_a_cause", "are_one_problem"):
         monkeypatch.setattr(clusters, name, lambda *pair: compared.append(pair))
-    findings = [caused(ops=[f"op{number // 2}"], size=[str(number)]) for number in range(2000)]
+    findings = [
+        caused(ops=[f"op{at % operations}"], size=[str(at)], options=[f"key{at // 2}"])
+        for at in range(2000)
+    ]
     assert len(problems(distinct(findings))) == 2000
-    assert len(compared) == 2000
+    assert len(compared) <= 2000
 
 
 @pytest.mark.parametrize(

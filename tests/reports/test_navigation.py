@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from browsing import cell, two_targets
+from browsing import cell, clipboard, two_targets
 from playwright.sync_api import expect
 from report_samples import cell_of, finding, run_of, showcase
 
@@ -96,9 +96,9 @@ def test_search_finds_ids_statuses_and_other_names_of_a_dtype(open_report):
     page = open_report(run_of(finding(), narrow))
     for text, title in (
         ("torch.half", "wrong value"),
-        ("known", "crash"),
+        ("known", "kills"),
         ("new", "wrong value"),
-        (narrow.id, "crash"),
+        (narrow.id, "kills"),
     ):
         page.get_by_label("Search findings").fill(text)
         expect(page.locator("#detail h2")).to_contain_text(title)
@@ -123,8 +123,9 @@ def test_focus_moves_into_a_finding_and_back_and_keys_outlast_a_filter(open_repo
     page = open_report(showcase())
     page.get_by_label("Target", exact=True).focus()
     page.get_by_label("Target", exact=True).select_option("cpu")
+    page.keyboard.press("Escape")
     page.keyboard.press("j")
-    expect(page.locator("#detail h2")).to_contain_text("crash in add")
+    expect(page.locator("#detail h2")).to_contain_text("add kills the process")
     for key, place in (("Escape", "#list [aria-current]"), ("Enter", "#detail")) * 2:
         page.keyboard.press(key)
         expect(page.locator(place)).to_be_focused()
@@ -145,3 +146,37 @@ def test_an_incomplete_run_says_why_before_all_else(open_report):
     page = open_report(results)
     expect(page.locator("h1")).to_contain_text("Incomplete")
     expect(page.get_by_text("3 of 9 test items did not end")).to_be_in_viewport(ratio=1)
+
+
+def test_search_takes_overloads_short_dtypes_threads_and_the_condition(open_report):
+    needs = {"ops": ["add", "sub"], "dtypes": ["float16", "complex64"]}
+    one = finding("a.crash.b@cpu", ["add"], link="https://example.org/195547", condition=needs)
+    page = open_report(run_of(one, finding(dtypes=["bfloat16"], status="known")))
+    for text in ("aten.add.Tensor", "aten::sub.Scalar", "fp16", "complex64", "#195547", "bf16"):
+        page.get_by_label("Search findings").fill(text)
+        expect(page.locator("#detail h2")).to_contain_text("fill_" if text == "bf16" else "add")
+        expect(page.locator("#shown")).to_have_text("1 of 2 findings")
+
+
+def test_typing_in_a_dropdown_chooses_an_option_and_copies_nothing(open_report):
+    page = open_report(showcase())
+    page.evaluate("navigator.clipboard.writeText('mine')")
+    page.get_by_label("Symptom").focus()
+    page.keyboard.type("crash")
+    expect(page.locator("#shown")).to_have_text("1 of 3 findings")
+    assert clipboard(page) == "mine"
+
+
+def test_a_phone_shows_the_new_cases_and_the_theme_outlasts_a_reload(open_report):
+    page = open_report(run_of(finding()), size=(360, 700))
+    expect(page.locator(".totals td.new")).to_be_in_viewport(ratio=1)
+    page.get_by_role("button", name="Dark theme").click()
+    page.reload()
+    expect(page.get_by_role("button", name="Light theme")).to_be_visible()
+
+
+def test_two_calls_that_disagree_are_labelled_by_their_calls(open_report):
+    calls = ["torch.exp(one)", "torch.exp(many)"]
+    page = open_report(run_of(finding(calls=calls, expected="1.0", observed="2.0")))
+    expect(page.locator(".outcomes b")).to_have_text(calls)
+    expect(page.locator(".outcomes")).not_to_contain_text("Expected")

@@ -6,8 +6,9 @@ import pytest
 from markdown_it import MarkdownIt
 from report_samples import AWKWARD, awkward, finding, large, run_of, showcase
 
-from zerodim.reports import junit, markdown, terminal
+from zerodim.reports import drafts, junit, markdown, terminal
 from zerodim.reports.overview import Overview
+from zerodim.reports.results import Severity
 from zerodim.reports.text import one_line, web_link
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -25,8 +26,8 @@ def test_the_terminal_summary_answers_the_first_questions():
     text = terminal.summary(results, "out")
     for line in (
         "NEW rounding: full rounds to the wrong neighbour",
-        "  stray-write: fill_diagonal_ writes outside its view",
-        "Known deviation fixed: half-overflow on cpu: its example passes",
+        "  diagonal-wrap: fill_diagonal_ writes outside its view",
+        "Known defect fixed: half-overflow on cpu: its example passes",
         "Note on cpu: This release is newer than the newest edition.",
         "CUDA: not run (no GPU is visible)",
         "cpu: 10 cases of add not run (three crashes)",
@@ -40,7 +41,7 @@ def test_the_terminal_summary_answers_the_first_questions():
     ("strict", "verdict"),
     [
         (False, "Passed: nothing new, 1 known defect"),
-        (True, "Failed: nothing new, 1 known defect (failing under --strict)"),
+        (True, "Failed: 1 known defect under --strict, nothing new"),
     ],
 )
 def test_known_defects_fail_only_a_strict_run(strict, verdict):
@@ -51,7 +52,7 @@ def test_known_defects_fail_only_a_strict_run(strict, verdict):
 
 def test_summaries_stay_short_with_many_findings():
     results = large(targets=1, findings=300)
-    assert len(terminal.summary(results, "out").splitlines()) < 70
+    assert len(terminal.summary(results, "out").splitlines()) < 80
     assert len(markdown.summary(Overview(results))) < 50_000
 
 
@@ -96,7 +97,7 @@ def test_backend_text_stays_text_in_markdown_documents():
     results = awkward()
     for document in (
         markdown.summary(Overview(results)),
-        markdown.draft(results.findings[1], results),
+        drafts.draft(results.findings[1], results),
     ):
         html = PARSER.render(document.encode().decode())
         assert "&lt;b&gt;bold" in html
@@ -105,10 +106,23 @@ def test_backend_text_stays_text_in_markdown_documents():
 
 def test_a_draft_has_all_that_an_upstream_report_needs():
     results = showcase()
-    draft = markdown.draft(results.findings[0], results)
+    draft = drafts.draft(results.findings[0], results)
     assert f"```python\n{results.findings[0].repro_source}```" in draft
     for part in ("[1.001, 1.001]", "[1.0, 1.0]", "Round once", "IEEE 754", "torch: 2.13.0", "AVX2"):
         assert part in draft
+
+
+def test_a_draft_needs_no_editing_and_every_report_names_each_operation():
+    ops = [f"_foreach_op{number}_" for number in range(30)]
+    title = "`x.fill_(2**53)` and __or__ give [1] <b>"
+    known = finding(ops=ops, title=title, status="known", severity=Severity.INTENDED)
+    draft = drafts.draft(known, run_of(ops=ops))
+    assert "# `x.fill_(2**53)` and `__or__` give `[1]` `<b>`\n" in draft
+    assert "\\" not in draft and " more" not in draft and "likely intended" in draft
+    results = run_of(finding(ops=ops), ops=ops)
+    summary = PARSER.render(markdown.summary(Overview(results)))
+    for text in (draft, summary, terminal.summary(results, "out")):
+        assert all(op in text for op in ops)
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import zerodim.conformance.judge.sizes  # noqa: F401  (registers its rule)
-from zerodim.conformance.judge.machines import evaluated
-from zerodim.conformance.known.registry import DEVIATIONS, Deviation, Pattern, upstream
-from zerodim.conformance.snippets.parser import parse
-from zerodim.conformance.triage.explanation import expectation
-from zerodim.reference.editions import NEWEST, OLDEST, Change, edition_of, spell
-from zerodim.reference.machine import Cause
+from zerodim.conformance.known.registry import (
+    DEVIATIONS,
+    Deviation,
+    Pattern,
+    most_convincing_first,
+    upstream,
+)
+from zerodim.conformance.triage.predictions import right_outcome
+from zerodim.reference.editions import NEWEST, OLDEST, Change, spell
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.operators.scope import WITHOUT_EFFECT, why_out_of_scope, without_oracle
 from zerodim.reference.rules import RULES, Rule
 from zerodim.reports.conditions import in_words
-from zerodim.reports.results import Severity
 
 CHAPTERS = {
     "Safety and support": ("safety", "support", "latitude"),
@@ -139,7 +141,7 @@ def _rule(rule: Rule) -> Iterator[str]:
 def _findings() -> Iterator[str]:
     yield "# Defects found in PyTorch"
     yield _FINDINGS.format(count=len(DEVIATIONS), oldest=spell(OLDEST), newest=spell(NEWEST))
-    ordered = sorted(DEVIATIONS.values(), key=_reading_order)
+    ordered = most_convincing_first(DEVIATIONS.values())
     groups = {
         "Eager PyTorch": [each for each in ordered if each.is_eager],
         "Compilers and other targets": [each for each in ordered if not each.is_eager],
@@ -156,10 +158,6 @@ def _findings() -> Iterator[str]:
             yield from _finding(deviation)
 
 
-def _reading_order(deviation: Deviation) -> tuple[object, ...]:
-    return list(Severity).index(deviation.severity), deviation.fixed is not None, deviation.id
-
-
 def _pattern(pattern: Pattern) -> str:
     targets = ", ".join(f"`{target}`" for target in pattern.targets)
     releases = f" ({pattern.releases})" if pattern.releases else ""
@@ -172,7 +170,7 @@ def _finding(deviation: Deviation) -> Iterator[str]:
     yield f"### {deviation.id}"
     yield f"**{_prose(deviation.title)}.** {_prose(deviation.why)}"
     yield f"```python\n{deviation.example}\n```"
-    facts = [f"The right outcome of the last call: `{_right_outcome(deviation)}`"]
+    facts = [f"The right outcome of the last call: `{right_outcome(deviation)}`"]
     facts.append(f"{'Where' if deviation.is_eager else 'Targets'}: {deviation.place}.")
     vectors = " It depends on the CPU's vector instructions." if deviation.vectorized else ""
     facts += [f"Releases: {deviation.releases}.{vectors}", f"Upstream: {_upstream(deviation)}."]
@@ -180,16 +178,6 @@ def _finding(deviation: Deviation) -> Iterator[str]:
         facts.append("It is undefined behaviour, so the inputs that reach it may give any value.")
     facts += dict.fromkeys(map(_pattern, deviation.patterns))
     yield "\n".join(f"- {fact}" for fact in facts)
-
-
-def _right_outcome(deviation: Deviation) -> str:
-    case = parse(deviation.example, deviation.id, is_stored=True).case
-    last_wrong = (deviation.fixed[0], deviation.fixed[1] - 1) if deviation.fixed else NEWEST
-    device = "cuda" if deviation.site and not deviation.site.on_cpu else "cpu"
-    machine = evaluated(case, edition_of(spell(last_wrong)), device)
-    if any(refusal.cause is Cause.ANY for refusal in machine.refusals):
-        return "the same as a plainer call gives, with no crash and no stray write"
-    return expectation(machine, case.steps[-1])
 
 
 def _upstream(deviation: Deviation) -> str:
