@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from zerodim.reports.causes import WHERE
 from zerodim.reports.conditions import TRAITS, Condition, in_words, need_in_words, values_of
 from zerodim.reports.results import Finding, Symptom
+from zerodim.reports.text import one_line
 
 LONGEST = 100
 
@@ -37,7 +38,7 @@ def title_of(finding: Finding) -> str:
 
 def title_for(finding: Finding) -> str:
     """It has as much of the condition as fits. Reports show the whole beside it."""
-    title = finding.summary or f"`{finding.op}` {WRONG[finding.kind]}"
+    title = one_line(finding.summary or f"`{finding.op}` {WRONG[finding.kind]}", LONGEST)
     if not finding.examined:
         return title
     dtypes = finding.condition.get("dtypes", [])

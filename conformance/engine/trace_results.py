@@ -1,6 +1,7 @@
 """Judges the calls of a traced script, and makes findings of those that are wrong."""
 
 import os
+import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +20,7 @@ from zerodim.conformance.runner.runner import Runner, environment_of
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.tracer.log import COMPILE, EXPORT, Compared, Difference, Recorded
 from zerodim.conformance.triage.findings import confirm
+from zerodim.conformance.triage.grouping import allowance
 from zerodim.reference.errors import BadInput
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.rules import NO_CRASH
@@ -50,6 +52,7 @@ class TraceJudge:
         """The errors and deaths that the judged calls met."""
 
     def results(self) -> Results:
+        started = time.monotonic()
         compared = {function.number for function in self._trace.functions}
         for recorded in self._trace.calls:
             is_graph = recorded.begun.facts.style == "compiled"
@@ -63,7 +66,7 @@ class TraceJudge:
         for function in self._trace.functions:
             self._add_function(function)
         self._assessment.close()
-        self._assessment.triage.examine(self._runner)
+        self._assessment.triage.examine(self._runner, allowance(time.monotonic() - started))
         for judge in self._cases.judges.values():
             self._assessment.include(Results(environments=[environment_of(judge.target, ())]))
         results = self._assessment.results()

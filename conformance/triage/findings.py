@@ -129,7 +129,7 @@ def describe(
     if finding.kind == Symptom.ROUNDING or (kinds and _CONVERTED.issuperset(kinds)):
         finding.deciding_rule = converting_rule(failure, facts)
     if stage := STAGE_NAMES.get(failure.snapshot.inherited):
-        finding.stage, finding.title = stage, f"{finding.title}, inherited from {stage}"
+        finding.stage, finding.title = stage, f"{finding.summary}, inherited from {stage}"
         finding.reason = INHERITED.format(stage)
     deviation = DEVIATIONS.get(cause_id(finding)) if finding.status == Outcome.KNOWN else None
     if deviation:
