@@ -13,7 +13,7 @@ from zerodim.conformance.engine.tally import cell_of
 from zerodim.conformance.engine.trace_cases import UNCONFIRMED, CaseJudge, Judged
 from zerodim.conformance.engine.tracing import Trace
 from zerodim.conformance.executor.processes import Server, ending_of
-from zerodim.conformance.executor.protocol import Died, Raised
+from zerodim.conformance.executor.protocol import Died, Raised, SeenTensor
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.runner.runner import Runner, environment_of
@@ -241,19 +241,30 @@ class TraceJudge:
 def _explains(graph: Judged, difference: Difference) -> bool:
     """Whether a graph's own failure is the one that its function shows."""
     is_error = type(difference.seen) is Raised
-    kinds = {failure.mismatch.kind for failure in graph.verdict.failures} - {Symptom.ROUNDING}
-    return any((kind in _ERRORS) == is_error for kind in kinds)
+    return any((kind in _ERRORS) == is_error for kind in _grave_symptoms(graph))
+
+
+def _grave_symptoms(judged: Judged) -> set[Symptom]:
+    """A last place is within the tolerance of a comparison."""
+    return {failure.mismatch.kind for failure in judged.verdict.failures} - {Symptom.ROUNDING}
 
 
 def _doubt_about_eager(difference: Difference, inner: list[tuple[Recorded, Judged]]) -> str:
     """Why the eager run is no standard, if it is not."""
     calls = [] if type(difference.seen) is Raised else [judged for _, judged in inner]
-    if any(call.verdict.failures for call in calls):
+    if any(map(_grave_symptoms, calls)):
         return "of a function that meets a defect without a compiler too"
-    unspecified = (call.case for call in calls if call.verdict.outcome == Outcome.UNSPECIFIED)
-    if any(not op_of(case.steps[-1]).is_lawful for case in unspecified):
+    if any(map(_has_undefined_integers, calls)):
         return "of a function whose result is unspecified"
     return ""
+
+
+def _has_undefined_integers(judged: Judged) -> bool:
+    """As a cast of NaN gives. An unspecified float is mostly one that the reference gave up on."""
+    result = judged.observation[-1].result
+    is_integer = type(result) is SeenTensor and "int" in result.dtype
+    is_modelled = not op_of(judged.case.steps[-1]).is_lawful
+    return is_integer and is_modelled and judged.verdict.outcome == Outcome.UNSPECIFIED
 
 
 def _shortened(site: str) -> str:

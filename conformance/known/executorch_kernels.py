@@ -1,4 +1,4 @@
-"""Operations that ExecuTorch's passes and portable kernels compute in another way than eager."""
+"""Operations that ExecuTorch's passes and kernels compute in another way than eager."""
 
 import math
 from functools import partial

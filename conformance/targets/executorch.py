@@ -1,4 +1,4 @@
-"""ExecuTorch with its portable kernels."""
+"""ExecuTorch with the kernels of its wheel: optimized ones, and portable ones for the rest."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def export(module: Any, inputs: Any) -> Any:
 
 class ExecuTorch(Exporter):
     name = "executorch"
-    summary = "ExecuTorch with its portable kernels. It needs the extra zerodim[executorch]."
+    summary = "ExecuTorch with the kernels of its wheel. It needs the extra zerodim[executorch]."
     function = staticmethod(export)
     packages = ("executorch",)
     dtypes = (

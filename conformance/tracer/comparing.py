@@ -38,10 +38,11 @@ _DRAWS = "of a function that draws random numbers, or differs from run to run"
 _QUESTIONS = ("is_compiling", "is_dynamo_compiling", "is_exporting")
 _BY_DESIGN = re.compile(
     r"Guard failed|Expected input at|Runtime assertion failed|Trying to flatten user inputs"
-    r"|kwarg keyword mismatch|Constraints? violat|[Rr]ecompil|NotImplementedError: Calling"
+    r"|kwarg keyword mismatch|Constraints? violat|[Rr]ecompil"
     r"|double backward|donated buffers|found no compiled frames"
+    r"|modified by an inplace operation|returned nan values|allocate memory|MemoryError"
 )
-"""The errors by which a compiler states its own limits, or the conditions of an exported graph."""
+"""A compiler's stated limits, an exported graph's conditions, and what a rerun cannot meet."""
 
 
 class Eager(NamedTuple):
@@ -63,11 +64,12 @@ class _Lines(CallMode):
         self.last = ""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.last = "{}:{}".format(*site())
+        before, self.last = self.last, "{}:{}".format(*site())
         result = func(*args, **(kwargs or {}))
         is_write = getattr(func, "__name__", "") == "__setitem__"
-        for tensor in tensors_in([args[0] if is_write else result]):
-            self.by_id[id(tensor)] = self.last
+        made = list(tensors_in([args[0] if is_write else result]))
+        self.by_id.update((id(tensor), self.last) for tensor in made)
+        self.last = self.last if made else before or self.last
         return result
 
 
@@ -195,19 +197,13 @@ class Comparison(NamedTuple):
                 raise Untraceable(_DRAWS)
             return Difference(answers.RESULT, _first(due), _first(seen), again.sites[""])
         path, at = answers.of_another_form(due, seen), None
-        if not (path and due[path].dtype != seen[path].dtype):
-            if again.caveat or isinstance(again.answer, Raised) or _differ(due, again.answer):
+        if not path or due[path].dtype == seen[path].dtype:
+            if again.caveat or isinstance(again.answer, Raised):
                 raise Untraceable(_DRAWS)
-            disturbed = (
-                self.rerun.ask("disturbed", self.payload, seed, sign)
-                for seed, sign in product(range(_DISTURBANCES), (1, -1))
-            )
-            places = [] if path else answers.far_apart(due, seen)
-            left = answers.beyond_rounding(places, due, seen, disturbed)
-            if not (path or left):
+            place = self._beyond_rounding(due, seen, again.answer)
+            if place is None:
                 return None
-            path, at = (path, None) if path else left[0]
-        assert path
+            path, at = place
         shown = [
             Shown(*part[:2], None if at is None else part.elements[at])
             for part in (due[path], seen[path])
@@ -215,6 +211,25 @@ class Comparison(NamedTuple):
         positions = sampled_positions(math.prod(due[path].shape), len(due[path].elements))
         line = again.sites.get(path) or again.sites[""]
         return Difference(path, shown[0], shown[1], line, 0 if at is None else positions[at])
+
+    def _beyond_rounding(
+        self, due: Answer, seen: Answer, again: Answer
+    ) -> tuple[str, int | None] | None:
+        """The first part whose shape is wrong, or the first element that is."""
+        if answers.of_another_form(due, again):
+            raise Untraceable(_DRAWS)
+        disturbed = (
+            self.rerun.ask("disturbed", self.payload, seed, sign)
+            for seed, sign in product(range(_DISTURBANCES), (1, -1))
+        )
+        if path := answers.of_another_form(due, seen):
+            answers.beyond_rounding([], due, seen, disturbed)
+            return path, None
+        unsteady = {path for path, _ in answers.far_apart(due, again)}
+        places = [place for place in answers.far_apart(due, seen) if place[0] not in unsteady]
+        if not places:
+            raise Untraceable(_DRAWS)
+        return next(iter(answers.beyond_rounding(places, due, seen, disturbed)), None)
 
 
 def _differ(due: Answer, seen: Answer) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -52,27 +53,33 @@ def watch(result: Any, inputs: Mapping[str, Input], comparison: Comparison) -> b
     if not node.name().startswith("CompiledFunction") or None in sources or is_written:
         return False
     numbers = {output.output_nr: path for path, output in outputs.items()}
+    recorder = comparison.recorder
 
-    def compare(gradients: Any, cotangents: Any) -> None:
-        if not comparison.rerun.is_open:
-            return
-        recorder = comparison.recorder
-        with comparison.rerun, aside(), torch.no_grad(), recorder.trying(comparison.call):
-            given = {
-                numbers.get(at): part for at, part in enumerate(cotangents) if part is not None
-            }
-            if not given or None in given:
-                return
-            found: dict[str, Any] = {}
-            for path, gradient in zip(sources, gradients):
-                if path and gradient is not None:
-                    name = _GRADIENT.format(path)
-                    found[name] = found[name] + gradient if name in found else gradient
+    def at_backward(cotangents: Any) -> Comparison | None:
+        given = {numbers.get(at): part for at, part in enumerate(cotangents) if part is not None}
+        if not (given and comparison.rerun.is_open) or None in given:
+            return None
+        with aside():
             payload = {path: part.detach().clone() for path, part in given.items()}
-            occasion = comparison.occasion._replace(number=recorder.log.count_calls())
-            comparison._replace(payload=payload, occasion=occasion).of_result(found)
+        occasion = comparison.occasion._replace(number=recorder.log.count_calls())
+        return comparison._replace(payload=payload, occasion=occasion)
 
-    node.register_hook(compare)
+    def begin(cotangents: Any) -> None:
+        if started := at_backward(cotangents):
+            recorder.in_backward[threading.get_ident()] = started
+
+    def end(gradients: Any, cotangents: Any) -> None:
+        if started := recorder.in_backward.pop(threading.get_ident(), None):
+            with started.rerun, aside(), torch.no_grad():
+                found: dict[str, Any] = {}
+                for path, gradient in zip(sources, gradients):
+                    if path and gradient is not None:
+                        name = _GRADIENT.format(path)
+                        found[name] = found[name] + gradient if name in found else gradient
+                started.of_result(found)
+
+    node.register_prehook(begin)
+    node.register_hook(end)
     return True
 
 

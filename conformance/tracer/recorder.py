@@ -85,6 +85,8 @@ class CallRecorder:
         self.log, self.scope, self.repeats = log, scope, repeats
         self.rerun_repeats = Repeats()
         """Each rerun hands them back, for the next."""
+        self.in_backward: dict[int, Any] = {}
+        """By thread, the `Comparison` of the compiled function whose gradient is being computed."""
         self._pid = os.getpid()
 
     @property

@@ -46,8 +46,8 @@ class Reruns:
 
     def __init__(self) -> None:
         self.spent = 0.0
+        """In CPU seconds, so that a busy machine gives the same verdict."""
         self.too_slow: set[Hashable] = set()
-        self._began = time.monotonic()
         self._tried: set[Hashable] = set()
         self._open: list[Rerun] = []
 
@@ -64,7 +64,7 @@ class Reruns:
     def admit(self, line: Hashable) -> None:
         if line in self.too_slow:
             raise Untraceable(_TOO_SLOW)
-        allowed = max(_FREE_SECONDS, (time.monotonic() - self._began) / 3)
+        allowed = max(_FREE_SECONDS, time.process_time() / 2)
         if line in self._tried and self.spent > allowed:
             raise Untraceable("that repeat others, and are slow to run a second time")
         self._tried.add(line)
@@ -96,15 +96,13 @@ class Rerun:
 
     def ask(self, *request: Any) -> Any:
         """What `work` returns for these arguments."""
-        began = time.monotonic()
         try:
             # The connection's own pickler would move tensors into shared memory.
             self._connection.send_bytes(pickle.dumps(request, protocol=4))
-            reply = pickle.loads(self._connection.recv_bytes())
+            reply, seconds = pickle.loads(self._connection.recv_bytes())
         except (OSError, EOFError):
             raise Untraceable(_FAILED) from None
-        finally:
-            self._reruns.spent += time.monotonic() - began
+        self._reruns.spent += seconds
         if isinstance(reply, Untraceable):
             if str(reply) == _TOO_SLOW:
                 self._reruns.too_slow.add(self._line)
@@ -136,9 +134,9 @@ def _serve(connection: Any, work: Callable[..., Any]) -> None:
             _answer(connection, work, request)
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         if status == -signal.SIGALRM:
-            connection.send(Untraceable(_TOO_SLOW))
+            connection.send((Untraceable(_TOO_SLOW), 0))
         elif status:
-            connection.send(Untraceable(_FAILED))
+            connection.send((Untraceable(_FAILED), 0))
 
 
 def _cut_off(kept: int) -> None:
@@ -163,7 +161,7 @@ def _cut_off(kept: int) -> None:
 
 def _answer(connection: Any, work: Callable[..., Any], request: bytes) -> None:
     def end_with(reply: Any) -> None:
-        data = pickle.dumps(reply, protocol=4)
+        data = pickle.dumps((reply, time.process_time()), protocol=4)
         signal.alarm(0)
         connection.send_bytes(data)
         os._exit(0)

@@ -25,11 +25,15 @@ _RELATIVE = re.compile(
 
 
 class Disturbed(OperatorMode):
-    """Two runs with one seed and opposite signs move each number in opposite directions."""
+    """Two runs with one seed and opposite signs move each number in opposite directions.
+
+    With seed 0 all numbers grow, or all shrink, so that no chain of products can cancel that.
+    """
 
     def __init__(self, seed: int, sign: int) -> None:
         super().__init__()
         self._generator, self._sign = torch.Generator().manual_seed(seed), sign
+        self._is_uniform = not seed
 
     def call(self, operator: Any, args: Any, kwargs: Any) -> Any:
         name, writes = operator.overloadpacket.__name__.strip("_"), operator._schema.is_mutable
@@ -63,10 +67,12 @@ class Disturbed(OperatorMode):
         epsilon = limits.eps * (_NARROW_EPSILONS if _is_narrow(tensor) else _EPSILONS * growth)
         wide = tensor.to(torch.complex128 if tensor.is_complex() else torch.float64)
         # A compiler may keep what underflows in 16 bits.
-        least = limits.tiny * limits.eps if _is_narrow(tensor) else 0.0
+        least = 2 * limits.tiny * limits.eps if _is_narrow(tensor) else 0.0
         size = (wide.abs().nan_to_num(0.0, 0.0) + absolute) * epsilon + least
         draws = torch.randn(tensor.shape, dtype=wide.dtype, generator=self._generator)
-        moved = (wide + size * draws.sgn() * self._sign).to(tensor.dtype)
+        direction = (wide + (wide == 0) if self._is_uniform else draws).sgn() * self._sign
+        size = size * (0.5 + torch.rand(tensor.shape, generator=self._generator))
+        moved = (wide + size * direction).to(tensor.dtype)
         # The lowest number of a dtype is a common mask, and must not become an infinity.
         return torch.empty_like(tensor).copy_(moved.where(moved.isfinite(), tensor))
 

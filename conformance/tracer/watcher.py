@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -185,6 +186,9 @@ class Watcher(CallMode):
             return run()
         except Exception as caught:
             error, leaves = caught, leaves[:1]
+            if comparison := recorder.in_backward.pop(threading.get_ident(), None):
+                with comparison.rerun:
+                    comparison.of_error(caught)
             raise
         finally:
             for pending, leaf in leaves:

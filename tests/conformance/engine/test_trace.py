@@ -11,7 +11,10 @@ from report_samples import finding, run_of
 from zerodim.conformance.commands import cli
 from zerodim.reports import output
 
-ALWAYS = ("adamw_in_bfloat16", "compiled_unfold", "crash_late_in_a_loop", "sound_caught_errors")
+ALWAYS = (
+    *("adamw_in_bfloat16", "compiled_unfold", "crash_late_in_a_loop", "sound_caught_errors"),
+    "compiled_rounded_size",
+)
 SCRIPTS = [
     pytest.param(script, marks=() if script.stem in ALWAYS else pytest.mark.slow, id=script.stem)
     for script in sorted((SAMPLES / "scripts").glob("*.py"))
@@ -68,6 +71,12 @@ for make in (lambda: x.to("xpu:99"), lambda: x.new_full((2,), 3, device="xla")):
     except Exception:
         pass
 """
+SMALL_DISK = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))\n"
+OWN_KERNEL = """
+library = torch.library.Library("aten", "IMPL")
+library.impl("neg", lambda x: x.clone(), "CPU")
+torch.neg(x + 1)
+"""
 KNOWN = "(1e-5 / torch.tensor([1e-6], dtype=torch.half))\n"
 
 
@@ -97,6 +106,21 @@ KNOWN = "(1e-5 / torch.tensor([1e-6], dtype=torch.half))\n"
 def test_a_trace_passes_only_if_it_saw_the_end(flags, rest, status, words, tmp_path, capsys):
     (script := tmp_path / "script.py").write_text(f"import torch\nx = torch.zeros(2)\n{rest}")
     assert cli.main(["trace", *flags, f"--out={tmp_path / 'out'}", str(script)]) == status
+    assert words in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("rest", "status", "words"),
+    [
+        (SMALL_DISK + "x = x.long()\nfor _ in range(500): x // 7", 0, "calls that repeat others"),
+        (OWN_KERNEL, 3, "seemed wrong, and was right in a fresh process"),
+        pytest.param("import torch._inductor.lowering", 0, "1 of 1 call", marks=pytest.mark.slow),
+    ],
+    ids=["bounded log", "wrong only in the script", "imports"],
+)
+def test_what_is_written_down_and_believed(rest, status, words, tmp_path, capsys):
+    (script := tmp_path / "script.py").write_text(f"import torch\nx = torch.zeros(2)\n{rest}")
+    assert cli.main(["trace", f"--out={tmp_path / 'out'}", str(script)]) == status
     assert words in capsys.readouterr().out
 
 
