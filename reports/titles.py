@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from zerodim.reports.causes import WHERE
-from zerodim.reports.conditions import TRAITS, Condition, need_in_words, values_of
+from zerodim.reports.conditions import TRAITS, Condition, in_words, need_in_words, values_of
 from zerodim.reports.results import Finding, Symptom
+from zerodim.reports.text import one_line
 
 LONGEST = 100
 
@@ -37,7 +38,7 @@ def title_of(finding: Finding) -> str:
 
 def title_for(finding: Finding) -> str:
     """It has as much of the condition as fits. Reports show the whole beside it."""
-    title = finding.summary or f"`{finding.op}` {WRONG[finding.kind]}"
+    title = one_line(finding.summary or f"`{finding.op}` {WRONG[finding.kind]}", LONGEST)
     if not finding.examined:
         return title
     dtypes = finding.condition.get("dtypes", [])
@@ -49,6 +50,12 @@ def title_for(finding: Finding) -> str:
         if len(longer := f"{title} {word} {need}") <= LONGEST:
             title, word = longer, "and"
     return title
+
+
+def when(finding: Finding) -> str:
+    """The whole condition, but for its operations."""
+    needs = {trait: allowed for trait, allowed in finding.condition.items() if trait != "ops"}
+    return in_words(needs) if finding.condition else ""
 
 
 def _telling(condition: Condition, title: str) -> Iterator[str]:
