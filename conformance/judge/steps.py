@@ -186,8 +186,8 @@ def _new_failure(
                 rule = _broken_rule(other, machine, failure.step)
                 underlying = failure._replace(mismatch=other, right=machine, rule=rule)
                 return failure._replace(underlying=underlying)
-    if mismatch.kind == Symptom.WRONG_SHAPE:
-        # Behind the shape, the elements may be those that a twin predicts.
+    if mismatch.kind in (Symptom.WRONG_SHAPE, Symptom.WRONG_DTYPE):
+        # Behind the shape or the dtype, the elements may be those that a twin predicts.
         for other, machine in misses:
             if other.kind == mismatch.kind and not DEVIATIONS.keys().isdisjoint(machine.chosen):
                 return failure._replace(underlying=failure._replace(right=machine))

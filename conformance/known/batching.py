@@ -176,3 +176,42 @@ def _against_every_lane(
     (own,), row = sorted((memory.read_reals(machine, x) for x in call.tensors.values()), key=len)
     mean = sum((x - y) * (x - y) for x, y in zip(row, (1, own, 1), strict=True)) / _LANES
     return near(mean, 0, dtype, places=witnesses.EPSILONS) if math.isfinite(mean) else given
+
+
+FACTOR_PROMOTES = _of_vmap(
+    "batched-factor-promotes",
+    "Under vmap, a zero-dim operand of addcmul or addcdiv promotes as if it had dimensions",
+    "Eager keeps the dtype of the operands that have dimensions.",
+    "x = torch.tensor(0.5, dtype=torch.float64)  # input\n"
+    "y = torch.tensor([2.0])  # input\n"
+    "torch.addcmul(x, y, y)",
+    severity=MEDIUM,
+)
+
+
+@FACTOR_PROMOTES.swaps(common_dtype, lambda machine, *_: machine.operation.startswith("addc"))
+def _as_if_of_one_rank(machine: Machine, values: Sequence[Tensor], output: Output) -> DType:
+    return result_type(machine, [value.restride((), (), 0) for value in values])
+
+
+LANES_MIXED = _of_vmap(
+    "batched-loss-mixes-its-lanes",
+    "Under vmap, the gradient of binary_cross_entropy takes a zero-dim operand from other lanes",
+    "Its batch meets the input's last dimension, if they have one size. Otherwise the call raises.",
+    "x = torch.tensor(1.0)  # input\n"
+    "y = torch.tensor([0.5, 0.25, 0.125, 0.5, 0.25, 0.125]).view(2, 3)  # input\n"
+    "z = torch.tensor(0.75)  # input\n"
+    "torch.ops.aten.binary_cross_entropy_backward.default(x, y, z, None, 1)",
+    undefined=True,
+    severity=MEDIUM,
+)
+
+
+def _meets_the_batch(machine: Machine, call: BoundCall, *others: object) -> bool:
+    """What the other lanes hold is not part of the case."""
+    if call.operator.name != "binary_cross_entropy_backward":
+        return False
+    return not call.tensors["target"].shape and call.tensors["self"].numel > 1
+
+
+LANES_MIXED.gives(as_plainly, ANYTHING, _meets_the_batch)

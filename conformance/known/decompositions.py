@@ -26,7 +26,8 @@ from zerodim.reference.operations.thresholds import bound_of
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import near
-from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.conversion import cast, checked, is_narrow_float
+from zerodim.reference.semantics.elementwise import converted, refuse_to_resize
 from zerodim.reference.semantics.promotion import dtype_of_number, result_type
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output
@@ -351,3 +352,43 @@ def _scales_to_infinity(
 
 
 MULTIPLIES_TWICE.gives(add, NOT_FINITE, _scales_to_infinity)
+
+
+RESIZED_IN_PLACE = Deviation(
+    "decomposition-resizes-in-place",
+    "A decomposed in-place operation grows a zero-dim view, and overwrites what lies behind it",
+    "Eager refuses a result that does not fit. The decomposition treats the tensor as an `out=`.",
+    "x = torch.tensor([1.0, 8.0, 8.0]).as_strided((), (), 0)  # input\n"
+    "y = torch.tensor([2.0, 3.0])  # input\n"
+    "x.add_(y)",
+    targets=("decomp",),
+    tried_from=OLDEST_OF_LAYERS,
+    fixed=(2, 14),
+    severity=MEDIUM,
+)
+RESIZED_IN_PLACE.gives(refuse_to_resize, None, lambda _, out, shape: out.numel < math.prod(shape))
+
+WIDE_FACTOR = Deviation(
+    "decomposed-factor-stays-wide",
+    "Decomposed addcmul and addcdiv do not round a zero-dim operand to a 16-bit result's dtype",
+    "Eager casts every operand to that dtype first. The decomposition casts them to float32.",
+    "x = torch.tensor([0.3], dtype=torch.bfloat16)  # input\n"
+    "y = torch.tensor(-1.2375, dtype=torch.float64)  # input\n"
+    "z = torch.tensor([2.5], dtype=torch.bfloat16)  # input\n"
+    "torch.addcmul(x, y, z, value=0.3)",
+    targets=("decomp",),
+    tried_from=OLDEST_OF_LAYERS,
+    severity=LOW,
+)
+
+
+@WIDE_FACTOR.swaps(
+    converted,
+    lambda machine, _, dtype, shape: (
+        machine.operation.startswith("addc") and is_narrow_float(dtype)
+    ),
+)
+def _in_float32(
+    machine: Machine, tensor: Tensor, dtype: DType, shape: tuple[int, ...]
+) -> list[Element]:
+    return converted.right(machine, tensor, FLOAT32, shape)

@@ -29,7 +29,7 @@ from zerodim.reference.semantics import layout
 from zerodim.reference.semantics.bounds import between
 
 
-def _by_formula(
+def by_formula(
     name: str, operands: Sequence[float | None], dtype: DType, steps: FloatFormat
 ) -> list[Element]:
     reals = [x if x is None else float(x) for x in operands]
@@ -144,7 +144,7 @@ WRAPPED_EXPONENT = Deviation(
 def _by_the_low_bits(true: float, dtype: DType, x: float, exponent: float) -> list[Element] | None:
     if not (dtype.is_float and isinstance(exponent, int) and INT32.wrap(exponent) != exponent):
         return None
-    return _by_formula("ldexp", (x, INT32.wrap(exponent)), dtype, working(dtype.form))
+    return by_formula("ldexp", (x, INT32.wrap(exponent)), dtype, working(dtype.form))
 
 
 SUBNORMAL_SINC = Deviation(
@@ -288,7 +288,7 @@ def _declare_in_own_precision(deviation: Deviation, name: str) -> None:
         if not dtype.is_float or dtype.form is working(dtype.form):
             return None
         rounded = [x if x is None else round_to(x, dtype.form) for x in operands]
-        return _by_formula(name, rounded, dtype, dtype.form)
+        return by_formula(name, rounded, dtype, dtype.form)
 
 
 for _name in ("logit", "special_logit", "logit_backward"):

@@ -11,11 +11,14 @@ from zerodim.conformance.known.compilers import (
     wrapped_bounds,
 )
 from zerodim.conformance.known.decompositions import given_number
+from zerodim.conformance.known.elements import also_gives
+from zerodim.conformance.known.functions import by_formula
 from zerodim.conformance.known.registry import LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation, upstream
 from zerodim.conformance.known.rewrites import overflows_as_complex
 from zerodim.reference.allowed import NOT_FINITE, Element, Near, one_of, sample
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.powers import power
+from zerodim.reference.laws.pointwise import ElementRow
 from zerodim.reference.laws.witnesses import size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT64, INT64, DType, Number
@@ -23,6 +26,7 @@ from zerodim.reference.operations.assignment import assigned_element
 from zerodim.reference.operations.choosing import scalar_bounds
 from zerodim.reference.operations.fills import fill_element, write, zero
 from zerodim.reference.operations.powers import power_by_number
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Implemented
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import cast_allowed
@@ -33,7 +37,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
 from zerodim.reference.source.calls import COMPARISONS
-from zerodim.reference.tensor import Tensor, expect_tensor, tensors_among
+from zerodim.reference.tensor import Tensor, expect_tensor, flattened, tensors_among
 
 _of_lazy = partial(Deviation, targets=("lazy",), tried_from=OLDEST_OF_LAYERS)
 
@@ -63,6 +67,8 @@ def _compared_with_a_tensor(
 
 def _is_a_real_operand(machine: Machine, number: Number, dtype: DType) -> bool:
     is_given = any(number is given_number(machine, position) for position in (0, 1))
+    if "_foreach_" in machine.spelling:
+        is_given = any(number is item for item in flattened(machine.operands[1:2]))
     is_held = type(number) is int if dtype.is_integer else dtype.is_float and not number.imag
     return is_given and is_held and machine.operation in _ARITHMETIC
 
@@ -84,10 +90,12 @@ for _division in _DIVISIONS:
 
 def _has_integers_and_a_float(machine: Machine) -> bool:
     """Such a call computes in float64, where eager computes in the default dtype."""
-    tensors = tensors_among(machine.operands[:2])
+    given = list(flattened(machine.operands[:2]))
+    tensors = tensors_among(given)
+    numbers = [given_number(machine, 0), given_number(machine, 1)]
     return (
         machine.operation in _ARITHMETIC
-        and any(type(given_number(machine, position)) is float for position in (0, 1))
+        and float in map(type, given if "_foreach_" in machine.spelling else numbers)
         and any(tensor.dtype.is_integer or tensor.dtype.is_bool for tensor in tensors)
     )
 
@@ -209,3 +217,23 @@ def _cannot_bind(machine: Machine, bounds: Sequence[float | None], dtype: DType)
 
 
 BOUND_WRAPS.swaps(scalar_bounds, _cannot_bind)(wrapped_bounds)
+
+
+SILU_STEPS = _of_lazy(
+    "lazy-silu-gradient-in-float32",
+    "The lazy gradient of silu takes its steps in the input's dtype, though the result is wider",
+    "Eager promotes the input to the gradient's float64 first.",
+    "x = torch.tensor(-0.7, dtype=torch.float64)\n"
+    "torch.ops.aten.silu_backward(x, torch.tensor(0.3))",
+    severity=LOW,
+)
+
+
+@also_gives(SILU_STEPS, ("silu_backward",))
+def _in_the_inputs_dtype(
+    call: BoundCall, row: ElementRow, true: float, dtype: DType
+) -> list[Element] | None:
+    own = call.tensors["self"].dtype
+    if not (own.is_float and dtype.is_float and own.size < dtype.size):
+        return None
+    return by_formula("silu_backward", [number.real for number in row], dtype, own.form)

@@ -298,6 +298,7 @@ def geometric_(machine: Machine, tensor: Tensor, p: float) -> Tensor:
     # CUDA's uniform draw can be 1, which gives 0 trials.
     dtype, least, most = tensor.dtype, int(tensor.on_cpu), 1 - _RAREST / math.log1p(-p)
     if dtype.is_integer and most <= dtype.highest:
+        support.optional(machine)
         return _fill(machine, tensor, REAL, Within(1, most, least, int(most)), quantile)
     return _fill(machine, tensor, FLOATS, _or_infinite(least, most, dtype), quantile)
 

@@ -151,10 +151,17 @@ def destination(
         machine.reject(OUTPUTS, Cause.AUTOGRAD, "`out=` does not support autograd")
     guard_overlap(machine, out, tensors)
     if out.shape != shape and any(tensor is out for tensor in tensors):
-        raise Refusal(
-            BROADCASTS, Cause.SHAPE, f"a result of shape {shape} does not fit {out.shape}"
-        )
+        refuse_to_resize(machine, out, shape)
     return resize_output(machine, out, shape, tensors)
+
+
+@rule(
+    "elementwise.operand-keeps-its-shape",
+    "An output that is also an operand is never resized.",
+    documented("The in-place semantics in PyTorch's notes on broadcasting."),
+)
+def refuse_to_resize(machine: Machine, out: Tensor, shape: layout.Shape) -> None:
+    raise Refusal(BROADCASTS, Cause.SHAPE, f"a result of shape {shape} does not fit {out.shape}")
 
 
 def column_of(machine: Machine, operand: Operand, shape: layout.Shape) -> Sequence[Element]:

@@ -68,7 +68,7 @@ def _declare_at_two_sizes(op: str) -> None:
     @feed(op, dtypes=STANDARD, required=FLOATS, weight=0.06, number=_NUMBERS, shapes=_SHAPES)
     def build(case: Builder, number: Number, shapes: tuple[Shape, Shape]) -> None:
         """The element is the one nearest to the number, where two readings of that differ."""
-        element = held_by(case.dtype, number) or 3
+        element = held_by(case.dtype, number) or 1
         call = next(filter(SNAPSHOT.forms.__contains__, (f"torch.{op}", f"F.{op}")))
         for tensor in [case.given(listed(case.dtype, shape, [element])) for shape in shapes]:
             case.call(call, tensor, number, *_AFTER_THE_NUMBER[op])

@@ -58,7 +58,7 @@ def test_each_pass_is_counted_by_what_it_rests_on(sound):
     )
     assert sum(results["passes"].values()) == results["summary"]["pass"]
     assert f"{results['passes']['right_value']:,} right values, " in said
-    assert "right values 1, agreement only 4, refusals only 1" in said and " passed" not in said
+    assert "right values 5, refusals only 1" in said and " passed" not in said
 
 
 def test_an_operator_that_only_refuses_is_not_covered_and_alone_is_no_pass(sound):
@@ -66,7 +66,7 @@ def test_an_operator_that_only_refuses_is_not_covered_and_alone_is_no_pass(sound
     evidence = evidence_for(results.operators, results.cells)
     assert [evidence[name] for name in ("fill_", "exp_", "conv2d", "erf")] == [
         "right values",
-        "agreement only",
+        "right values",
         "refusals only",
         "not judged",
     ]
