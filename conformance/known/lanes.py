@@ -170,8 +170,8 @@ def _on_the_circle(alone: complex, dtype: DType, z: complex) -> list[Element] | 
 
 ADD_RELU_LANES = _lanes(
     "add-relu-clamps-by-place",
-    "_add_relu zeroes NaN and -0.0 outside its vector loop, and clamps to an integer's range",
-    "relu keeps NaN at every size. A number that promotes the result must promote its limit too.",
+    "_add_relu zeroes NaN and -0.0 outside its vector loop, and clamps to its input's range",
+    "relu keeps NaN at every size. An operand that promotes the result must promote its limit too.",
     _at_two_sizes("torch._add_relu({}, 1)", _NAN),
     searched=True,
     severity=LOW,
@@ -183,8 +183,9 @@ def _clamped_by_place(call: BoundCall, row: ElementRow, right: float, dtype: DTy
     own = call.tensors["self"].dtype
     if dtype.is_float and (right == 0 or math.isnan(right)):
         return [0.0, -0.0] if all(map(cmath.isfinite, call.numbers(row))) else [0.0, -0.0, math.nan]
-    if dtype.is_float and own.is_integer and right > own.highest:
-        return [round_to(own.highest, dtype.form)]
+    highest = own.highest if own.is_integer else own.form.largest if own.is_float else math.inf
+    if dtype.is_float and own is not dtype and right > highest:
+        return [round_to(highest, dtype.form)]
     return []
 
 
