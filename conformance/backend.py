@@ -19,7 +19,7 @@ class Backend(NamedTuple):
     setup: Callable[[], Any] | None = None
     """Called once in each process, before any case."""
     to_device: Callable[[Any], Any] | None = None
-    """Copies a contiguous CPU tensor to the device. The default is `tensor.to(device)`."""
+    """Copies a contiguous CPU tensor to the device, or wraps it. The default is `.to(device)`."""
     to_host: Callable[[Any], Any] | None = None
     """Copies a tensor to the CPU. The default is `tensor.cpu()`."""
     synchronize: Callable[[], Any] | None = None

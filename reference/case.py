@@ -96,6 +96,28 @@ HUGE_BYTES = 1 << 28
 Contents = Union[bytes, Repeat]
 
 
+class Terms(NamedTuple):
+    """The two tensors that a pending reduction has yet to combine, each as its bytes."""
+
+    reduction: str
+    first: bytes
+    second: bytes
+
+
+@final
+class Wrapping(NamedTuple):
+    """How a tensor is held as another kind. The target that has the kind lists the names."""
+
+    name: str
+    cuts: tuple[int, ...] | None = None
+    """For a nested tensor, where along the first dimension each row but the first begins."""
+    terms: Terms | None = None
+    """Only a traced call has its own. A target splits the tensor in a way of its choosing."""
+
+    def __str__(self) -> str:
+        return self.name if self.cuts is None else f"{self.name} cut at {list(self.cuts)}"
+
+
 @final
 class TensorInput(NamedTuple):
     """A view of a storage of its own. Strides and offset count elements."""
@@ -112,6 +134,13 @@ class TensorInput(NamedTuple):
     requires_grad: bool = False
     quantization: tuple[float, int] | None = None
     """Scale and zero point."""
+    wrapping: Wrapping | None = None
+    """A wrapped input is its whole storage, in row-major order."""
+
+    def __repr__(self) -> str:
+        # Lots are drawn from this text, so that of a plain input has no word of wrappings.
+        fields = zip(self._fields, self if self.wrapping else self[:-1])
+        return f"TensorInput({', '.join([f'{name}={value!r}' for name, value in fields])})"
 
 
 Argument = Union[
@@ -230,6 +259,18 @@ def with_input(case: Case, given: Argument) -> Case:
 
 def tensors_of(case: Case) -> list[TensorInput]:
     return [given for given in case.inputs if type(given) is TensorInput]
+
+
+def wrappings_of(case: Case) -> list[Wrapping]:
+    return [given.wrapping for given in tensors_of(case) if given.wrapping]
+
+
+def without_wrappings(case: Case) -> Case:
+    inputs = (
+        given._replace(wrapping=None) if type(given) is TensorInput else given
+        for given in case.inputs
+    )
+    return case._replace(inputs=tuple(inputs))
 
 
 _last_spelled: list[object] = [None, ""]

@@ -1,6 +1,6 @@
 """Evaluates a case's inputs and steps on a machine."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from zerodim.reference.allowed import ANYTHING
@@ -15,6 +15,7 @@ from zerodim.reference.case import (
     Symbol,
     TensorInput,
     is_tuple,
+    wrappings_of,
 )
 from zerodim.reference.editions import Edition
 from zerodim.reference.errors import NotModelled
@@ -22,14 +23,12 @@ from zerodim.reference.machine import Ask, Machine, Refusal, SomeMachine
 from zerodim.reference.numeric.dtypes import BCOMPLEX32, DTYPES, NUMBERS
 from zerodim.reference.operators.calling import run
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
-from zerodim.reference.operators.op import Form
 from zerodim.reference.rules import agreement, rule
 from zerodim.reference.semantics import gradients, support
+from zerodim.reference.semantics.wrapped import Caller, as_dense
 from zerodim.reference.tensor import NOTHING, Applied, Function, Storage, Tensor, Value
 
 _COMPOSITE = frozenset({Ref, Symbol, tuple, ListOf, Slice, Lambda})
-
-Caller = Callable[[Form, Machine, list[Value], dict[str, Value]], Value]
 
 
 def start(
@@ -42,6 +41,7 @@ def start(
 ) -> SomeMachine:
     machine = kind(edition, device, DTYPES[case.default_dtype])
     machine.ask, machine.forms = ask, catalogue.forms
+    machine.wrapped = case if wrappings_of(case) else None
     receive_inputs.right(machine, case)
     machine.consulted.clear()
     return machine
@@ -90,7 +90,10 @@ def stepping(machine: Machine, steps: Iterable[Step], call: Caller = run) -> Ite
         kwargs = {name: _resolved(machine, part, call) for name, part in step.kwargs}
         machine.operands = [*args, *kwargs.values()] if kwargs else args
         try:
-            result = call(form, machine, args, kwargs)
+            if machine.wrapped:
+                result = as_dense(machine, call, form, args, kwargs)
+            else:
+                result = call(form, machine, args, kwargs)
         except Refusal as refusal:
             machine.consulted.append(refusal.rule)
             machine.refusals.append(refusal.with_traceback(None))

@@ -94,6 +94,8 @@ class Machine:
     """Those of the build's catalogue, by spelling."""
     tags = Tag.NONE
     """Those of the step's operation."""
+    wrapped: Case | None = None
+    """The case, if any of its inputs is wrapped."""
 
     def __init__(self, edition: Edition, device: str, default_dtype: DType) -> None:
         self.edition = edition
@@ -133,7 +135,7 @@ class Machine:
         forked = kind(self.edition, self.device, self.default_dtype)
         forked.variables, forked.storages = self.variables.copy(), self.storages.copy()
         forked.computed, forked.choices, forked.ask = self.computed, self.choices, self.ask
-        forked.forms = self.forms
+        forked.forms, forked.wrapped = self.forms, self.wrapped
         return forked
 
     def is_cuda(self, on_cpu: bool) -> bool:

@@ -52,6 +52,8 @@ TRAITS = {
     "size": Wording("there are {} elements"),
     "layout": Wording("the tensor is {}", LAYOUTS),
     "view": Wording("the view is {}", ("plain", "conjugate", "negative", "conjugate and negative")),
+    "wrapping": Wording("the tensor's kind is {}"),
+    "beside": Wording("the other tensors' kinds are {}"),
     "element": Wording("the element is {}", ("NaN", "infinite", "zero", "negative", "positive")),
     "selector": Wording("the mask or index is {}"),
     "index": Wording("the index is {}", ("negative", "zero or more")),

@@ -1,12 +1,13 @@
 """The shapes, strides and offsets at which kernels change their path."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import cycle, islice
 from typing import NamedTuple
 
 from zerodim.reference.case import TensorInput, window_of
-from zerodim.reference.numeric.dtypes import STANDARD, DType, Number
+from zerodim.reference.numeric.dtypes import DTYPES, STANDARD, DType, Number
 from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import INF, NAN, held_by, nearest_element
@@ -174,3 +175,16 @@ def zero_dim(dtype: DType, element: Number, on_cpu: bool = False) -> TensorInput
 def wrapping(dtype: DType, number: Number) -> TensorInput:
     """The zero-dim tensor of the element that is nearest to a number which the dtype can hold."""
     return zero_dim(dtype, nearest_element(dtype, number))
+
+
+def retiled(given: TensorInput, shape: Shape | None = None) -> TensorInput:
+    """A plain tensor that is its whole storage, and repeats the elements that `given` stores."""
+    shape, size = given.shape if shape is None else shape, DTYPES[given.dtype].size
+    if type(given.data) is not bytes:
+        return given
+    count = math.prod(shape)
+    offsets = layout.offsets(given.shape, given.strides, given.offset)[:count]
+    unit = b"".join(given.data[at * size : (at + 1) * size] for at in offsets) or bytes(size)
+    data = (unit * math.ceil(count * size / len(unit)))[: count * size]
+    strides = layout.contiguous_strides(shape)
+    return given._replace(data=data, shape=shape, strides=strides, offset=0, conj=False, neg=False)

@@ -82,8 +82,12 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_only_a_targets_own_file_and_the_defects_name_it():
-    """`cpu` and `cuda` are also types of device, on which the reference has rules."""
-    names = re.compile("|".join(f'"{name}[*"@]' for name in BUILT_IN.keys() - {"cpu", "cuda"}))
+    """`cpu` and `cuda` are also types of device, on which the reference has rules.
+
+    `sparse` is also an option of a training run.
+    """
+    own = BUILT_IN.keys() - {"cpu", "cuda", "sparse"}
+    names = re.compile("|".join(f'"{name}[*"@]' for name in own))
     others = [file for file in FILES if not re.match("conformance/(targets|known)/", file)]
     assert [file for file in others if names.search(FILES[file].read_text(encoding="utf-8"))] == []
 

@@ -17,7 +17,7 @@ from zerodim.conformance.known.registry import twins_of
 from zerodim.reference.allowed import ANYTHING, Element, Near, one_of, sample
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
-from zerodim.reference.interpreter import Caller, evaluate
+from zerodim.reference.interpreter import evaluate
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import (
     COMPLEX128,
@@ -40,6 +40,7 @@ from zerodim.reference.semantics.bounds import cast_allowed
 from zerodim.reference.semantics.conversion import cast, fits
 from zerodim.reference.semantics.elementwise import OUTPUTS, operand_of
 from zerodim.reference.semantics.promotion import dtype_of_number, result_type
+from zerodim.reference.semantics.wrapped import Caller
 from zerodim.reference.tensor import Keywords, Tensor, Value, expect_tensor, is_list_or_tuple
 
 MOVED = "elements of its operands"

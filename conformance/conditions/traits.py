@@ -14,11 +14,12 @@ from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.reference.allowed import admits, identical
-from zerodim.reference.case import Case, NumpyScalar
+from zerodim.reference.case import Case, NumpyScalar, TensorInput, references, wrappings_of
 from zerodim.reference.interpreter import start, stepping
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, INTEGERS, NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
@@ -69,6 +70,7 @@ def traits_of(analysis: StepAnalysis, failure: Failure | None = None) -> dict[st
         "size": str(max(tensor.numel, 0)),
         "layout": _layout(tensor),
         "view": _VIEWS[tensor.conj, tensor.neg],
+        **_of_wrappings(analysis),
         **_of_element(analysis, failure),
         "selector": _selector(analysis),
         **_of_index(analysis),
@@ -213,6 +215,35 @@ def _layout(tensor: Tensor) -> str:
     if list(strides) != sorted(strides, reverse=True):
         names.append("transposed")
     return BOTH.join(names)
+
+
+def _of_wrappings(analysis: StepAnalysis) -> dict[str, str]:
+    """Of the subject, and of the other tensors. Nothing in a case of plain tensors."""
+    case, step, place = analysis.case, analysis.step, analysis.subject_place
+    if not wrappings_of(case):
+        return {}
+    arguments = [*step.args, *(value for _, value in step.kwargs)]
+    subject = [] if place is None else references(arguments[place])[:1]
+    others = {
+        _wrapping_of(case, number)
+        for number in references(step)
+        if number not in subject and type(analysis.before.variables[number]) is Tensor
+    }
+    return {
+        "wrapping": _wrapping_of(case, subject[0]) if subject else "absent",
+        "beside": BOTH.join(sorted(others)) or "absent",
+    }
+
+
+def _wrapping_of(case: Case, variable: int) -> str:
+    """Such as `plain` or `COO`, and for a result `sum of Shard(0)`: its step and its input."""
+    if variable < len(case.inputs):
+        given = case.inputs[variable]
+        return given.wrapping.name if type(given) is TensorInput and given.wrapping else "plain"
+    step = case.steps[variable - len(case.inputs)]
+    sources = (_wrapping_of(case, number).rpartition(" of ")[2] for number in references(step))
+    source = next((source for source in sources if source != "plain"), None)
+    return f"{op_of(step).name} of {source}" if source else "plain"
 
 
 def _of_element(analysis: StepAnalysis, failure: Failure | None) -> dict[str, str]:

@@ -7,6 +7,7 @@ from itertools import islice, product
 
 from zerodim.conformance.conditions.analysis import StepAnalysis
 from zerodim.conformance.conditions.traits import focus_of, kind_of, number_in
+from zerodim.conformance.judge.wrappings import kind_in, refitted, wrapped, wrapped_alike
 from zerodim.reference.case import (
     Argument,
     Case,
@@ -18,6 +19,7 @@ from zerodim.reference.case import (
     leaves_of,
     rewrite_steps,
     with_input,
+    wrappings_of,
 )
 from zerodim.reference.numeric.dtypes import (
     DTYPES,
@@ -64,8 +66,8 @@ class Variations:
 
     def axes(self, suspected_ops: Collection[str]) -> list[Iterator[Case]]:
         values = [self._values(), self._operands()] if self._number is not None else []
-        shapes = (map(self.resized, _SIZES), self._layouts(), self._ranks())
-        return [
+        shapes = (map(self._resized, _SIZES), self._layouts(), self._ranks())
+        axes = [
             *values,
             *shapes,
             self._dtypes(),
@@ -76,6 +78,25 @@ class Variations:
             self._calls(suspected_ops),
             self._ops(suspected_ops),
         ]
+        return [self._wrappings(), *(map(self._rewrapped, axis) for axis in axes)]
+
+    def _wrappings(self) -> Iterator[Case]:
+        kind = kind_in(self._case)
+        for at, given in enumerate(self._case.inputs):
+            if kind and type(given) is TensorInput:
+                for wrapping in (*kind.wrappings_for(given), None):
+                    yield wrapped(self._case, {at: wrapping})
+        for name in kind.wrappings if kind else ():
+            yield (kind and wrapped_alike(self._case, kind, name)) or self._case
+
+    def _rewrapped(self, case: Case) -> Case:
+        """A variation keeps the wrappings that still fit. A feed's case gets the first one."""
+        kind = kind_in(self._case)
+        if kind is None:
+            return case
+        if not wrappings_of(case):
+            return wrapped_alike(case, kind, wrappings_of(self._case)[0].name) or case
+        return refitted(case)
 
     def _input_at(self, place: int | None) -> int | None:
         leaves = leaves_of(self._arguments[place]) if place is not None else []
@@ -145,6 +166,9 @@ class Variations:
             yield self._with_value(self._case, element)
 
     def resized(self, count: int) -> Case:
+        return self._rewrapped(self._resized(count))
+
+    def _resized(self, count: int) -> Case:
         """In the same kind of layout, as far as one dimension can have it."""
         view = self._view
         stride = 0 if self._focus.is_expanded else 1 if self._focus.is_dense else 2
@@ -362,7 +386,8 @@ def _rebuilt(
         other = dtype.pack(next(element for element in elements(dtype) if element != stored[0]))
         data = other * tensor.offset + tensor.data[tensor.offset * dtype.size :]
         tensor = tensor._replace(data=data[: len(tensor.data)])
-    return tensor._replace(requires_grad=given.requires_grad and dtype.is_inexact)
+    tracked = given.requires_grad and dtype.is_inexact
+    return tensor._replace(requires_grad=tracked, wrapping=given.wrapping)
 
 
 def _view_of(given: TensorInput, dtype: DType) -> Layout:

@@ -10,8 +10,9 @@ from zerodim.conformance.engine.assessment import Assessment
 from zerodim.conformance.engine.tally import cell_of
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Facts, NotRun, Observation, Shows
-from zerodim.conformance.judge.scope import dtypes_named
+from zerodim.conformance.judge.scope import dtypes_named, foreign_wrapping
 from zerodim.conformance.judge.verdict import Failure, Verdict
+from zerodim.conformance.judge.wrappings import kind_in
 from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.blame import INHERITED
@@ -19,11 +20,14 @@ from zerodim.conformance.runner.runner import Runner, added_runners, environment
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.inputs import hoisted, splits
 from zerodim.conformance.snippets.parser import Snippet, require_modelled
+from zerodim.conformance.snippets.wrapped import ways_to_wrap
+from zerodim.conformance.targets.kind import Kind
+from zerodim.conformance.targets.target import Target
 from zerodim.conformance.triage.evidence import contrast, disagreeing_calls
 from zerodim.conformance.triage.explanation import observed_text, reasonings
 from zerodim.conformance.triage.findings import confirm
 from zerodim.conformance.triage.grouping import allowance
-from zerodim.reference.case import Case, tensors_of
+from zerodim.reference.case import Case, TensorInput, tensors_of, without_wrappings, wrappings_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
 from zerodim.reference.machine import Ask
@@ -72,11 +76,13 @@ class WrongStep:
 
 @dataclass
 class Split:
-    """One way to read the snippet for a compiler."""
+    """One way to read the snippet for a compiler, or for a kind of tensor."""
 
     inputs: int
     """How many of the first steps make its inputs. The others are the program."""
     verdict: Outcome
+    wrapped: list[str] = field(default_factory=list)
+    """Such as `x as COO`."""
 
 
 @dataclass
@@ -125,8 +131,10 @@ def check_snippet(
 ) -> Checked:
     """With `examines`, its findings are made fit for a report, as those of a run are."""
     started = time.monotonic()
+    kind = kind_in(snippet.case)
+    names = options.targets or ([kind.name] if kind else [])
     runners, absent = open_runners(
-        server, options.targets, options.imports, foreign_ops(snippet.case) or None
+        server, names, options.imports, foreign_ops(snippet.case) or None
     )
     assessment = Assessment(options)
     assessment.include(
@@ -188,10 +196,7 @@ def _on_target(
     if absent := [name for name in named if name not in facts.dtypes]:
         raise BadInput(f"{origin} needs torch.{absent[0]}, which torch {facts.torch} lacks")
     expected = _expectations(snippet, origin, facts, runner.judge.ask)
-    if Shows.STEPS | Shows.VALUES in runner.target.shows:
-        ways = [(case, 0)]
-    else:
-        ways = list(splits(case)) if runner.target.compiles else [hoisted(case)]
+    ways = _ways_to_run(case, runner.target)
     judged = [next(runner.observed([way])) for way, _ in ways]
     outcomes = [runner.outcome(verdict) for _, verdict in judged]
     # A split that could not be run says nothing, if another could.
@@ -199,7 +204,11 @@ def _on_target(
     worst = outcomes.index(min(ran, key=_WORST_FIRST.index))
     (case, skipped), (observation, verdict) = ways[worst], judged[worst]
     counted = case, observation, verdict
-    if examines and outcomes[worst] == Outcome.NEW and not runner.target.compiles:
+    if (
+        examines
+        and outcomes[worst] == Outcome.NEW
+        and not (runner.target.compiles or wrappings_of(case))
+    ):
         counted = _with_inputs(runner, *counted)
     cell = cell_of(facts.target, *counted[:2])
     tally = assessment.tally(cell, runner.judge, runner.baseline)
@@ -222,8 +231,13 @@ def _on_target(
     if verdict.failures:
         checked.eager_cpu = runner.on_eager_cpu(verdict.failures[-1])
         checked.stage = runner.first_wrong_stage(verdict.failures[-1], checked.eager_cpu)
-    if len(ways) > 1:
-        checked.splits = list(map(Split, (inputs for _, inputs in ways), outcomes))
+    if foreign_wrapping(snippet.case, runner.target):
+        checked.notes.append("This target has no such kind of tensor, so it got the dense ones.")
+    if len(ways) > 1 or (wrappings_of(case) and not wrappings_of(snippet.case)):
+        checked.splits = [
+            Split(inputs, outcome, _wrapped_inputs(way, names))
+            for (way, inputs), outcome in zip(ways, outcomes, strict=True)
+        ]
     return checked
 
 
@@ -239,6 +253,25 @@ def _with_inputs(
     ):
         return other, seen, judged
     return case, observation, verdict
+
+
+def _ways_to_run(case: Case, target: Target) -> list[tuple[Case, int]]:
+    """Each with how many of the steps have become its inputs."""
+    if foreign_wrapping(case, target):
+        case = without_wrappings(case)
+    if isinstance(target, Kind) and not wrappings_of(case):
+        return list(ways_to_wrap(case, target))
+    if Shows.STEPS | Shows.VALUES in target.shows:
+        return [(case, 0)]
+    return list(splits(case)) if target.compiles else [hoisted(case)]
+
+
+def _wrapped_inputs(case: Case, names: list[str]) -> list[str]:
+    return [
+        f"{name} as {given.wrapping}"
+        for name, given in zip(names, case.inputs, strict=False)
+        if type(given) is TensorInput and given.wrapping
+    ]
 
 
 def _observed(case: Case, observation: Observation) -> list[str]:
@@ -341,5 +374,7 @@ def _target_lines(result: OnTarget, with_release: bool) -> list[str]:
             if split.inputs
             else "all of it as the program"
         )
+        if any(other.wrapped for other in result.splits):
+            inputs = " and ".join(split.wrapped) or "plain tensors"
         said.append(f"With {inputs}: {split.verdict.replace('_', ' ')}")
     return lines + [f"  {note}" for note in (*filter(None, said), *result.notes)]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zerodim.conformance import tracer
+from zerodim.conformance.engine.trace_shares import joined
 from zerodim.conformance.executor.processes import ending_of
 from zerodim.conformance.executor.protocol import Died, Snapshot
 from zerodim.conformance.tracer import log, notes
@@ -123,7 +124,11 @@ def _read(folder: str, told: Notes, status: int) -> Trace:
         death = Snapshot(len(begun.case.steps) - 1, Died(ending_of(status)), None)
         calls.append(Recorded(begun, death))
     died_in = told[Note.RUNNING] if has_crashed and not running else ""
-    ending = status, died_in, told.calls, told[Note.SHORTFALL], told[Note.ERROR]
+    wrapped, left_out = joined(log.records_in(folder, log.SHARES))
+    calls += [Recorded(*call) for call in wrapped]
+    skipped += left_out
+    in_scope = told.calls + len(wrapped) + left_out.total()
+    ending = status, died_in, in_scope, told[Note.SHORTFALL], told[Note.ERROR]
     return Trace(calls, functions, origins, skipped, *ending)
 
 

@@ -47,6 +47,10 @@ class HostMemory:
     def elements(self, tensor: Any) -> Any:
         return elements_in(tensor.untyped_storage(), tensor)
 
+    def dense(self, tensor: Any) -> Any:
+        """The plain tensor that a result stands for."""
+        return tensor
+
     def synchronize(self) -> None:
         pass
 

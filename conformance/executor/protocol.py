@@ -62,7 +62,7 @@ class Facts(NamedTuple):
     timeout: float = 20.0
     """Seconds without progress after which a case has hung."""
     style: str = "eager"
-    """`compiled` if a compiler stands in front of the device."""
+    """`compiled` if a compiler stands in front of the device, and `wrapped` if a subclass does."""
     memory: int = 0
     """The device's, in bytes, if huge tensors can be moved to it."""
     declared_dtypes: tuple[str, ...] | None = None
@@ -269,6 +269,8 @@ class Snapshot(NamedTuple):
     """In a first snapshot: what else the case gave, and with which settings."""
     bystanders: tuple[int, ...] = ()
     """Steps without which the program was seen to raise or die in the same way."""
+    other_rank: list[Snapshot] | None = None
+    """In a first snapshot: what the second of two ranks saw, if that differs."""
 
 
 class CannotRun(Exception):

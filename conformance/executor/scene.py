@@ -107,6 +107,7 @@ class Scene:
             plain: Result = value
             return plain
         if isinstance(value, torch.Tensor):
+            value = self.memory.dense(value)
             if value.layout is not torch.strided:
                 return SeenObject("Tensor", str(value.layout))
             return self._describe_tensor(value)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
 
 from zerodim.conformance.executor import host
-from zerodim.conformance.executor.protocol import CannotRun, Unreadable
+from zerodim.conformance.executor.protocol import CannotRun, Obstacle, Unreadable
 from zerodim.reference.case import HUGE_BYTES, Case, Repeat, TensorInput
 from zerodim.reference.source import views
 
@@ -154,6 +155,66 @@ class TypedTransfer(host.HostMemory):
 
     def synchronize(self) -> None:
         self._synchronize()
+
+
+def holds_wrapped(values: Sequence[Any]) -> bool:
+    return any(
+        holds_wrapped(value)
+        if isinstance(value, (list, tuple))
+        else isinstance(value, torch.Tensor)
+        and (
+            type(value) is not torch.Tensor or value.layout is not torch.strided or value.is_nested
+        )
+        for value in values
+    )
+
+
+class WrappedTransfer(host.HostMemory):
+    """For a kind of tensor on the CPU. An input that names no wrapping stays plain."""
+
+    def __init__(self, wrap: Callable[..., Any], dense: Callable[[Any], Any]) -> None:
+        self._wrap, self._dense = wrap, dense
+        self._survives: Callable[[TensorInput], bool] = lru_cache(4096)(self._round_trip)
+
+    def build(self, given: TensorInput) -> tuple[Any, Any]:
+        if not given.wrapping:
+            return super().build(given)
+        if not self._survives(given):
+            reason = (
+                f"an input does not come back unchanged from its wrapping, {given.wrapping.name}"
+            )
+            raise CannotRun(reason, Obstacle.TARGETS_FAULT)
+        tensor = self._wrapped(given)
+        return tensor.requires_grad_() if given.requires_grad else tensor, tensor
+
+    def _wrapped(self, given: TensorInput) -> Any:
+        assert given.wrapping
+        name, cuts, _ = given.wrapping
+        return self._wrap(super().build(given._replace(requires_grad=False))[0], name, *cuts or ())
+
+    def _round_trip(self, given: TensorInput) -> bool:
+        back, plain = self.dense(self._wrapped(given)), super().build(given)[0]
+        # `repr` holds one NaN equal to another.
+        return (back.dtype, back.shape) == (plain.dtype, plain.shape) and (
+            super().elements(back) == given.data or repr(back.tolist()) == repr(plain.tolist())
+        )
+
+    def contents(self, handles: Sequence[tuple[Any, int]]) -> list[Any]:
+        return [
+            self.elements(handle) if torch.is_tensor(handle) else host.read_storage(handle, size)
+            for handle, size in handles
+        ]
+
+    def elements(self, tensor: Any) -> Any:
+        return super().elements(self.dense(tensor))
+
+    def dense(self, tensor: Any) -> Any:
+        if not holds_wrapped([tensor]):
+            return tensor
+        try:
+            return self._dense(tensor).detach().requires_grad_(tensor.requires_grad)
+        except Exception as error:
+            raise Unreadable(str(error)) from error
 
 
 class NoMemory(host.HostMemory):

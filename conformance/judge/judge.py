@@ -67,6 +67,8 @@ class Judge:
                 observation = NotRun("a training run needs eager kernels")
             if not self.target.has_forward_mode and JVP in (step.call for step in case.steps):
                 observation = NotRun("forward mode is judged only on cpu and cuda")
+            if reason := scope.foreign_wrapping(case, self.target):
+                observation = NotRun(reason)
             if isinstance(observation, NotRun):
                 outcome = Outcome.UNSUPPORTED if observation.is_declined else Outcome.NOT_RUN
                 verdict = Verdict(outcome, reason=observation.reason, obstacle=observation.obstacle)
@@ -86,6 +88,9 @@ class Judge:
         for (setting, *_), alternative in snapshots[0].alternatives:
             other = self._judge_steps(case, alternative, answers.with_setting(setting))
             verdict = _holding_for_both(verdict, other, setting)
+        if snapshots[0].other_rank:
+            other = self._judge_steps(case, snapshots[0].other_rank, answers)
+            verdict = max(verdict, other, key=lambda verdict: OUTCOMES.index(verdict.outcome))
         if verdict.basis is Basis.REFUSED_ALIKE:
             # An operator that raises for every call has not refused these arguments.
             step = case.steps[snapshots[-1].step]

@@ -4,7 +4,10 @@ from functools import cache, lru_cache
 
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.judge.scope import SELECTORS, dtypes_named
+from zerodim.conformance.judge.wrappings import kind_in, wrapped_alike
 from zerodim.conformance.known.kernels import recipe_of
+from zerodim.conformance.targets.kind import Kind
+from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case, NumpyScalar, Step, key_of, leaves_of, tensors_of
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
@@ -52,9 +55,20 @@ def _has_an_answer(case: Case) -> bool:
 
 def is_plainest(case: Case, place: Place, catalogue: Catalogue) -> bool:
     plainest = plainest_call(*place, catalogue)
+    if plainest and (kind := kind_in(case)):
+        plainest = wrapped_alike(plainest, kind, kind.wrappings[0])
     return (
         plainest is not None and plainest.inputs == case.inputs and key_of(plainest) == key_of(case)
     )
+
+
+def plainest_call_on(target: Target, op: str, dtype: str, catalogue: Catalogue) -> Case | None:
+    """A kind of tensor has it in its first wrapping."""
+    plainest = plainest_call(op, dtype, catalogue)
+    if not (plainest and isinstance(target, Kind)):
+        return plainest
+    alike = wrapped_alike(plainest, type(target), target.wrappings[0])
+    return alike or (plainest if target.runs_plain_cases else None)
 
 
 def lawful_places(case: Case, step: Step) -> list[Place]:

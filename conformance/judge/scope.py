@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from zerodim.conformance.executor.protocol import Facts, Obstacle, Raised, Shows
 from zerodim.conformance.judge.causes import causes_of
 from zerodim.conformance.targets.target import Target
-from zerodim.reference.case import Case, Symbol, leaves_of, tensors_of
+from zerodim.reference.case import Case, Symbol, leaves_of, tensors_of, wrappings_of
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DTYPES
@@ -43,6 +43,12 @@ def undeclared(case: Case, facts: Facts) -> str:
     return _first_undeclared(named, facts.declared_dtypes)
 
 
+def foreign_wrapping(case: Case, target: Target) -> str:
+    """Why the target cannot wrap an input as the case says."""
+    foreign = (name for name, *_ in wrappings_of(case) if name not in target.wrappings)
+    return next((f"the target has no tensor that is wrapped as {name}" for name in foreign), "")
+
+
 def undeclared_result(machine: Machine, facts: Facts) -> str:
     if facts.declared_dtypes is None:
         return ""
@@ -75,6 +81,8 @@ def is_disclaimed(obstacle: Obstacle | None, facts: Facts) -> bool:
 
 def declines(error: Raised, right: Machine, target: Target) -> bool:
     """Whether the call is optional, and the error says that the target does not take it."""
+    if target.declines(error):
+        return True
     if "::" in right.operation and not right.refusals and _asks_for_contiguity(error, right):
         return True
     if not (right.optional or (lawful in right.consulted and not target.is_eager_cpu)):

@@ -1,11 +1,17 @@
-"""Reads `patterns.toml`: the failures of known defects that no twin predicts."""
+"""Reads `patterns.toml` and its like: the failures of known defects that no twin predicts."""
 
 import sys
 from pathlib import Path
 from typing import Any
 
-from zerodim.conformance.known.registry import DEVIATIONS, OLDEST_OF_LAYERS, Deviation, Pattern
-from zerodim.reference.editions import OLDEST, release_of
+from zerodim.conformance.known.registry import (
+    DEVIATIONS,
+    OLDEST_OF_KINDS,
+    OLDEST_OF_LAYERS,
+    Deviation,
+    Pattern,
+)
+from zerodim.reference.editions import OLDEST, Release, release_of
 from zerodim.reports.results import Severity, Symptom
 
 if sys.version_info >= (3, 11):
@@ -15,18 +21,29 @@ else:
 
 
 def register() -> None:
-    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
+    _register("patterns.toml", OLDEST_OF_LAYERS)
+    _register("wrapped_patterns.toml", OLDEST_OF_KINDS)
+
+
+def _register(file: str, oldest: Release) -> None:
+    text = Path(__file__).with_name(file).read_text(encoding="utf-8")
     for name, table in tomllib.loads(text).items():
         patterns = [_pattern(**fields) for fields in table.pop("pattern")]
         if table:
-            _declare(name, patterns, **table)
+            _declare(name, patterns, oldest, **table)
         else:
             # A defect that has twins too is declared beside those.
             DEVIATIONS[name].patterns += patterns
 
 
 def _declare(
-    name: str, patterns: list[Pattern], title: str, why: str, severity: str, link: str = ""
+    name: str,
+    patterns: list[Pattern],
+    oldest: Release,
+    title: str,
+    why: str,
+    severity: str,
+    link: str = "",
 ) -> None:
     fixes = [pattern.fixed for pattern in patterns if pattern.fixed]
     Deviation(
@@ -37,7 +54,7 @@ def _declare(
         link,
         severity=Severity(severity),
         since=min(pattern.since or OLDEST for pattern in patterns),
-        tried_from=OLDEST_OF_LAYERS,
+        tried_from=oldest,
         fixed=max(fixes) if len(fixes) == len(patterns) else None,
         patterns=patterns,
     )

@@ -63,6 +63,8 @@ X86 = ("x86-64",)
 _OLDEST_ON_CUDA: Release = (2, 10)
 OLDEST_OF_LAYERS: Release = (2, 13)
 """Most defects of compilers and other layers were not looked for in earlier releases."""
+OLDEST_OF_KINDS: Release = (2, 8)
+"""Nor those of sparse, nested and distributed tensors."""
 
 
 class Twin(NamedTuple):

@@ -10,20 +10,23 @@ from random import Random
 from typing import NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts, Shows
-from zerodim.conformance.judge.plain_calls import plainest_call
+from zerodim.conformance.judge.plain_calls import plainest_call, plainest_call_on
 from zerodim.conformance.judge.row_templates import template_of
 from zerodim.conformance.judge.scope import undeclared
 from zerodim.conformance.known.kernels import noted_calls, promised_by
 from zerodim.conformance.plan import sampling
 from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.wrapping import WrappedCases, is_for_kinds
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.budgets import BUDGETS, MAIN, TRAINING, Budget, Cost
+from zerodim.conformance.targets.kind import Kind
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.case import Case
 from zerodim.reference.editions import edition_of
 from zerodim.reference.numeric.dtypes import DTYPES, EVERY, FLOAT32, FLOAT64, STANDARD, DType
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.operators.tags import Tag
+from zerodim.reference.semantics.wrapped import PADS_ROWS
 from zerodim.reference.training import OPTIMIZERS
 from zerodim.strategies import tensors
 from zerodim.strategies.feed import HANDWRITTEN_FEEDS, Context
@@ -77,6 +80,9 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
             for op, dtype in chosen
             if (op, dtype) in sample or (dtype in dtypes and telling_calls(op, dtype))
         ]
+    elif isinstance(target, Kind):
+        sample = _kinds_sample(options, target)
+        chosen = [cell for cell in chosen if cell in sample or telling_calls(*cell)]
     own = [
         CellKey(target.facts.target, *pair)
         for pair in chosen[options.shard - 1 :: options.shard_count]
@@ -97,6 +103,7 @@ def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
         and (op not in PROGRAMS or budget.programs)
         and (op != "jvp" or target.has_forward_mode)
         and (op != OPTIMIZERS or trains(options, target))
+        and (op != PADS_ROWS or target.pads_rows)
         and (dtype in listed or op not in generated or (op, dtype) in promised)
         and (not options.dtypes or dtype in options.dtypes)
         and options.chooses(op)
@@ -119,6 +126,21 @@ def _sample(options: Options, target: Target) -> set[tuple[str, str]]:
     wanted = DTYPES if options.dtypes or budget.dtypes != 1 else _MAIN_DTYPES
     programs = {(op, dtype) for op, dtype in declared if op in PROGRAMS and dtype in wanted}
     return programs | {(op, dtype) for op, dtype in sample if op not in PROGRAMS}
+
+
+def _kinds_sample(options: Options, kind: Kind) -> set[tuple[str, str]]:
+    """The cells that a kind of tensor gets, beside those with telling calls."""
+    chosen, count = _chosen(options, kind), budget_of(kind, options).dtypes
+    if options.ops:
+        return set(chosen)
+    catalogue = Catalogue.for_build(kind.facts.operators)
+    cells = [
+        (op, dtype)
+        for op, dtype in chosen
+        if is_for_kinds(op, catalogue) and dtype in (kind.dtypes or DTYPES)
+    ]
+    main = {(op, dtype) for op, dtype in cells if op in kind.main_ops}
+    return main | sampling.sampled_cells(cells, count or len(DTYPES)) | _promised(kind.facts)
 
 
 def _promised(facts: Facts) -> set[tuple[str, str]]:
@@ -242,15 +264,29 @@ class CellPlan:
         (_, op, dtype), facts = self.cell, self._target.facts
         is_listed = op in generated_feeds(self.context.catalogue) and not self._target.compiles
         if (is_listed or (op, dtype) in promised_by(facts)) and (
-            plainest := plainest_call(op, dtype, self.context.catalogue)
+            plainest := plainest_call_on(self._target, op, dtype, self.context.catalogue)
         ):
             yield plainest
         noted = sorted(source for *cell, source in noted_calls(facts) if cell == [op, dtype])
         yield from (parse(source).case for source in noted)
-        yield from (telling := telling_calls(op, dtype))
+        telling = telling_calls(op, dtype)
+        if isinstance(self._target, Kind):
+            yield from self._wrapped_cases(self._target, telling)
+            return
+        yield from telling
         is_sampled = telling and self._budget.sample
         if not is_sampled or (op, dtype) in _sample(self._options, self._target):
             yield from self._generated_cases()
+
+    def _wrapped_cases(self, kind: Kind, telling: Sequence[Case]) -> Iterator[Case]:
+        wrapper = WrappedCases(kind, self._seed, self.context.catalogue)
+        is_main, budget = self.cell.op in kind.main_ops, self._budget
+        yield from wrapper.told(telling, is_main)
+        count = budget.wrappings + (budget.main_wrappings if is_main else 0)
+        yield from wrapper.varied(self._generated_cases(), count)
+        if is_main:
+            plainest = plainest_call(*self.cell[1:], self.context.catalogue)
+            yield from wrapper.at_the_limit(plainest, self.context.dtype)
 
     def _generated_cases(self) -> Iterator[Case]:
         op, context, budget = self.cell.op, self.context, self._budget
@@ -304,6 +340,8 @@ class CellPlan:
     def later_cases(self, round_number: int, turn: int) -> Iterator[Case]:
         seed, budget = f"{self._seed} {round_number} {turn}", self._target.budget("nightly")
         cases = fuzzed_cases(self.cell.op, self.context._replace(huge=False), budget.fuzzed, seed)
+        if isinstance(self._target, Kind):
+            return WrappedCases(self._target, seed, self.context.catalogue).varied(cases, 1)
         if self.cell.op in PROGRAMS:
             return self._calls(mixed_cases(self.cell.op, self.context, budget.fuzzed, seed), seed)
         return self._affordable(
@@ -321,7 +359,7 @@ class CellPlan:
 
     def covered_in_full(self) -> str:
         """The inputs that the first pass tries in full, if it runs to its end."""
-        if self._budget.sample or not self._target.facts.runs_kernels:
+        if self._budget.sample or self._budget.wrappings or not self._target.facts.runs_kernels:
             return ""
         matrix = tried_in_full(self.cell.op, self.context, self._budget.matrix)
         sweeps = swept(self.cell.op, self.context.dtype) if self._has_sweeps else ""

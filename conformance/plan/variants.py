@@ -1,6 +1,7 @@
 """The ways in which a compiler can meet one case, made by rewriting it."""
 
 from functools import cache
+from random import Random
 
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import (
@@ -84,6 +85,22 @@ def with_a_folded_scalar(case: Case, catalogue: Catalogue) -> Case | None:
     return _sensible(case._replace(steps=steps), catalogue)
 
 
+def with_scalar(case: Case, number: Number) -> Case | None:
+    if _scalar_of(case) is None:
+        return None
+    return case._replace(steps=(*case.steps[:-1], _replaced(case.steps[-1], number)))
+
+
+def after_another_scalar(case: Case, random: Random) -> Case | None:
+    """Two steps: the same call comes first with a number that a cache may take for its own."""
+    scalar = _scalar_of(case)
+    if scalar is None or len(case.steps) > 1:
+        return None
+    equal = [other for other in (0, 0.0, -0.0, False, 1, 1.0, True, 2, 2.0) if other == scalar]
+    other = random.choice([other for other in equal if repr(other) != repr(scalar)] or [3])
+    return case._replace(steps=(_replaced(case.steps[0], other), case.steps[0]))
+
+
 def _with_other_element(given: Argument) -> Argument:
     if type(given) is not TensorInput or given.shape or not DTYPES[given.dtype].is_numeric:
         return given
@@ -128,7 +145,7 @@ def _scalar_of(case: Case) -> Number | None:
     return scalar if isinstance(scalar, NUMBERS) else None
 
 
-def _replaced(step: Step, value: Ref) -> Step:
+def _replaced(step: Step, value: Argument) -> Step:
     place = _scalar_place(step)
     args = tuple(value if at == place else part for at, part in enumerate(step.args))
     kwargs = tuple((name, value if name == place else part) for name, part in step.kwargs)

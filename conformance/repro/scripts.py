@@ -10,11 +10,11 @@ from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check, Script, assembled
 from zerodim.conformance.repro.assertions import check_for
 from zerodim.conformance.targets.target import ReproStyle, Target
-from zerodim.reference.case import Argument, Case, TensorInput, outputs_of
+from zerodim.reference.case import Argument, Case, TensorInput, outputs_of, wrappings_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.semantics import buffers
-from zerodim.reference.source import printer, views
+from zerodim.reference.source import literals, printer, views
 from zerodim.reference.source.statements import program_lines, step_lines, tuple_of
 from zerodim.reference.source.training_loop import loop_lines
 from zerodim.reference.training import TRAIN, training_of
@@ -96,11 +96,12 @@ def script_of(
     reads_elements = failure.mismatch.elements or failure.mismatch.probe.aspect in (
         Aspect.STORAGE_SIZE,
         Aspect.QUARTILE,
+        *([Aspect.SHAPE] if style.wrap else []),
     )
     return Script(
         [*style.setup, *threads, *printer.setup_lines(case)],
         *_calls(case, target, style, check.variables, may_refuse_sooner),
-        _fetches(case, style, check.variables if reads_elements else ()),
+        _fetches(failure, style, check.variables if reads_elements else ()),
         [*imports, *style.modules],
         _STAND_IN if style.modules or (imports and _has_samples(target)) else (),
     )
@@ -119,7 +120,8 @@ def _calls(
     lines: list[str] = []
     if Shows.STEPS in target.shows:
         named = range(len(names)) if style.to_host else keep
-        steps = list(map(style.step.format, step_lines(case, names, device, named)))
+        template = "{}" if wrappings_of(case) else style.step
+        steps = list(map(template.format, step_lines(case, names, device, named)))
     else:
         returned = outputs_of(case)
         results = [names[number] for number in returned]
@@ -149,14 +151,17 @@ def _calls(
     return lines, last
 
 
-def _fetches(case: Case, style: ReproStyle, variables: Sequence[int]) -> list[str]:
+def _fetches(failure: Failure, style: ReproStyle, variables: Sequence[int]) -> list[str]:
+    case = failure.case_so_far
     # A lost device raises again, outside the guard that lets a call raise.
     lines, names = list(style.wait) if style.loses_context else [], printer.names_of(case)
     if not style.to_host:
         return lines
     for number in variables:
         name, given = names[number], case.inputs[number] if number < len(case.inputs) else None
-        if type(given) is not TensorInput:
+        if type(given) is not TensorInput and failure.mismatch.probe.path:
+            lines.append(f"{name} = [{style.to_host.format('part')} for part in {name}]")
+        elif type(given) is not TensorInput or style.wrap:
             lines.append(f"{name} = {style.to_host.format(name)}")
         elif not given.on_cpu:
             lines.append(f"{name} = {style.to_host.format(f'{name}_base')}{_view(given)}")
@@ -170,6 +175,10 @@ def _input_lines(
     for given, name in zip(inputs, names, strict=False):
         if type(given) is not TensorInput or given.on_cpu:
             lines.append(f"{name} = {printer.input_source(given, device)}")
+        elif given.wrapping:
+            plain = printer.input_source(given._replace(requires_grad=False), device)
+            how = literals.argument(given.wrapping.name), *map(str, given.wrapping.cuts or ())
+            lines.append(f"{name} = {style.wrap.format(', '.join([plain, *how]))}{_flags(given)}")
         elif Shows.VALUES not in target.shows:
             shape = views.base_of(given, _count(given)).shape
             base = f'torch.empty({shape}, dtype=torch.{given.dtype}, device="{device}")'

@@ -32,7 +32,7 @@ from zerodim.conformance.targets.cuda import Cuda
 from zerodim.conformance.targets.decomp import Decomp
 from zerodim.conformance.targets.meta import Meta
 from zerodim.conformance.targets.target import Target
-from zerodim.reference.case import Case, key_of
+from zerodim.reference.case import Case, key_of, without_wrappings
 from zerodim.reference.editions import NEWEST, OLDEST, release_of, spell
 from zerodim.reference.errors import BadInput, unknown_name
 from zerodim.reports.results import DISAGREEMENTS, Environment, Outcome
@@ -123,7 +123,9 @@ class Runner:
         return observation, verdict
 
     def _at_hand(self, case: Case) -> Observation | None:
-        if reason := scope.undeclared(case, self.facts):
+        if reason := scope.undeclared(case, self.facts) or scope.foreign_wrapping(
+            case, self.target
+        ):
             return NotRun(reason)
         return self._foreseen.pop(key_of(case), None) if self._foreseen else None
 
@@ -222,7 +224,9 @@ class Runner:
         """As `Finding.eager_cpu` has it."""
         if self.target.is_eager_cpu or failure.rule.id in DISAGREEMENTS:
             return ""
-        verdict = self._other(Cpu.name).verdict(failure.case._replace(earlier=()))
+        verdict = self._other(Cpu.name).verdict(
+            without_wrappings(failure.case)._replace(earlier=())
+        )
         if verdict.failures:
             return "wrong" if shares(verdict, failure) else "differs"
         return "right" if verdict.rules else ""

@@ -52,9 +52,10 @@ def makes_sense(
     device: str = "cpu",
     ask: Ask | None = None,
     catalogue: Catalogue = SNAPSHOT,
+    kind: type[Machine] = Quick,
 ) -> Machine | None:
     try:
-        machine = start(Quick, case, edition, device, ask, catalogue)
+        machine = start(kind, case, edition, device, ask, catalogue)
         return evaluate(machine, case.steps, guarded_call)
     except NotModelled:
         return None

@@ -54,6 +54,13 @@ def value_of(case: Case, variable: Ref) -> Value:
     return None if machine.refusals else machine.variables[variable.number]
 
 
+def frozen_at(case: Case, variable: int) -> Argument:
+    """The input that stands for a tensor, as its step leaves it. None if that is not known."""
+    machine = _evaluated(case._replace(steps=case.steps[: variable + 1 - len(case.inputs)]))
+    value = None if machine.refusals else machine.variables[variable]
+    return _frozen(machine, value) if _is_exact(value, machine) else None
+
+
 def hoisted(case: Case) -> tuple[Case, int]:
     """Makes inputs of a snippet's leading constructors, so that a compiler receives them.
 

@@ -2,11 +2,11 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from zerodim.conformance.judge.machines import Quick
-from zerodim.conformance.snippets import constants, hints
+from zerodim.conformance.snippets import constants, hints, wrapped
 from zerodim.conformance.snippets.constants import DottedName, Meaning
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.expressions import SYMBOLS, Translator, usual
@@ -17,7 +17,7 @@ from zerodim.conformance.snippets.spellings import UNJUDGED, usual_call
 from zerodim.conformance.snippets.syntax import statements_of
 from zerodim.conformance.snippets.text import python_in
 from zerodim.reference import interpreter
-from zerodim.reference.case import TARGET, Argument, Case, Ref, Symbol
+from zerodim.reference.case import TARGET, Argument, Case, Ref, Symbol, Wrapping
 from zerodim.reference.editions import NEWEST_EDITION, Edition
 from zerodim.reference.errors import BadInput, NotModelled
 from zerodim.reference.machine import Ask, Machine
@@ -29,7 +29,7 @@ from zerodim.reference.source.printer import HIDDEN_MARK, INPUT_MARK
 MAX_BYTES = 64 * 1024
 MAX_LISTED = 1 << 17
 
-_INPUT = re.compile(rf"{INPUT_MARK}(?: of earlier call (\d{{1,2}}))?\s*$")
+_INPUT = re.compile(rf"{INPUT_MARK}(?: of earlier call (\d{{1,2}})| as (\S.*?))?\s*$")
 _DEFAULT_DTYPES = ("float16", "bfloat16", "float32", "float64")
 _WITHOUT_EFFECT = (
     *("torch.manual_seed", "torch.set_printoptions", "np.random.seed", "torch._dynamo.reset"),
@@ -59,9 +59,21 @@ def parse(text: str, origin: str = "the snippet", is_stored: bool = False) -> Sn
     reader = _Reader(python.split("\n"), is_stored)
     try:
         reader.read_all(statements_of(python, origin))
-        return reader.snippet()
+        return _with_wrapped_inputs(reader.snippet(), reader.wrappings)
     except NotModelled as error:
         raise outside_subset(origin, reader.line, str(error)) from None
+
+
+def _with_wrapped_inputs(snippet: Snippet, wrappings: Mapping[int, Wrapping]) -> Snippet:
+    if not wrappings:
+        return snippet
+    if snippet.case.earlier:
+        raise NotModelled("a wrapped tensor together with an earlier call")
+    case, numbers = wrapped.with_wrapped_inputs(snippet.case, wrappings)
+    numbered = enumerate(snippet.lines, len(snippet.case.inputs))
+    lines = tuple(line for at, line in numbered if at not in wrappings)
+    shown = snippet.shown and Ref(numbers[snippet.shown.number])
+    return Snippet(case, lines, shown, snippet.looks)
 
 
 def require_modelled(
@@ -110,6 +122,8 @@ class _Reader(Translator):
         self.line = 1
         self.default_dtype = "float32"
         self.shown: Ref | None = None
+        self.wrappings: dict[int, Wrapping] = {}
+        """By variable, for the steps that only stand for the making of a wrapped tensor."""
 
     def snippet(self) -> Snippet:
         unsaid = "cpu" if self.names_accelerator else TARGET
@@ -178,6 +192,10 @@ class _Reader(Translator):
             return None
         if call in ("torch.finfo", "torch.iinfo") and len(args) == 1:
             return constants.call(call, [self._dtype_held_by(args[0])])
+        if call in wrapped.SPARSE_METHODS and len(args) == 1 and not kwargs:
+            return self._wrapped(self.emit(".clone()", args), wrapped.SPARSE_METHODS[call])
+        if call in wrapped.NESTING and len(args) == 1:
+            return self._nested(args[0], dict(kwargs or {}))
         call, args, kwargs = usual_call(call, args, kwargs or {}, self.default_dtype)
         if call in UNJUDGED:
             self.looks.append(f"{call.removesuffix('()')} on line {self.line}")
@@ -194,6 +212,29 @@ class _Reader(Translator):
             raise NotModelled("set_default_dtype after a tensor is made, or not to a float dtype")
         self.default_dtype = dtype.name
         return None
+
+    def _call(self, node: ast.Call) -> Meaning:
+        name = ast.unparse(node.func).rpartition(".")[2]
+        if name in wrapped.DISTRIBUTED_SETUP:
+            return None
+        if name == "distribute_tensor" and node.args:
+            copy = self.emit(".clone()", [self.value(node.args[0])])
+            return self._wrapped(copy, wrapped.placement(node))
+        return super()._call(node)
+
+    def _nested(self, listed: Meaning, options: dict[str, Meaning]) -> Meaning:
+        is_jagged = options.pop("layout", None) == DottedName("torch.jagged")
+        if not options.keys() <= {"dtype"}:
+            raise NotModelled("a nested tensor with an option other than `dtype` and `layout`")
+        so_far, rows = self.snippet().case, items_of(listed) or ()
+        values = [value_of(so_far, row) if type(row) is Ref else None for row in rows]
+        wrapping, joined = wrapped.nesting(values, is_jagged), self.emit("torch.cat", [listed])
+        return self._wrapped(self.emit(".to()", [joined], options) if options else joined, wrapping)
+
+    def _wrapped(self, variable: Meaning, wrapping: Wrapping) -> Ref:
+        assert type(variable) is Ref
+        self.wrappings[variable.number] = wrapping
+        return variable
 
     def _dtype_held_by(self, variable: Meaning) -> Symbol:
         """For `finfo(x.dtype)`, whose limits have to be constants of the case."""
@@ -221,13 +262,17 @@ class _Reader(Translator):
         is_input = mark is not None and not self.steps
         value = self.value(statement.value)
         if mark and is_input:
-            value = self._input(value, int(mark[1] or 0))
+            value = self._input(value, int(mark[1] or 0), mark[2])
+        elif mark and mark[2]:
+            raise NotModelled("an input that is marked as wrapped, after a call")
         for target in statement.targets:
             self._bind(target, value)
 
-    def _input(self, value: Meaning, call: int) -> Meaning:
+    def _input(self, value: Meaning, call: int, wrapping: str | None) -> Meaning:
         """Folds the steps of a line that is marked as an input, unless it cannot be one."""
         frozen = as_input(value, self.steps, self.first_step, self.default_dtype, self._machine)
+        if wrapping:
+            frozen = wrapped.marked(frozen, wrapping)
         if frozen is None:
             return value
         self.steps.clear()

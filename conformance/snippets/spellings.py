@@ -14,6 +14,7 @@ UNJUDGED = frozenset(
         *(".equal()", ".allclose()", ".numpy()", ".data_ptr()", ".element_size()"),
         *(".stride()", ".storage_offset()", ".is_contiguous()", ".is_conj()", ".is_neg()"),
         *(".is_floating_point()", ".is_complex()", "torch.is_floating_point", "torch.is_complex"),
+        *(".to_dense()", ".full_tensor()", ".placements", ".is_sparse", ".is_nested"),
         *(".q_scale()", ".q_zero_point()", ".grad_fn", ".is_leaf", ".layout", ".type"),
     }
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 from zerodim.conformance.executor.protocol import NotRun, Raised, Snapshot
 from zerodim.conformance.snippets import constants
+from zerodim.conformance.targets.catalogue import kinds
 from zerodim.reference.case import (
     TARGET,
     Argument,
@@ -17,6 +18,7 @@ from zerodim.reference.case import (
     Step,
     Symbol,
     TensorInput,
+    Wrapping,
     leaves_of,
 )
 from zerodim.reference.errors import NotModelled
@@ -24,6 +26,7 @@ from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS
 from zerodim.reference.operators.binding import bind
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.semantics import buffers, layout
+from zerodim.reference.source import views
 
 _LITERALS = (*NUMBERS, str, type(None), type(...))
 _MOST_PARTS = 2000
@@ -52,6 +55,8 @@ def require_sound(case: Any, observation: Any) -> None:
         return
     _require(type(observation) is list and observation, "an observation")
     _require(all(type(snapshot) is Snapshot for snapshot in observation), "snapshots")
+    if observation[0].other_rank is not None:
+        require_sound(case, observation[0].other_rank)
     steps = [snapshot.step for snapshot in observation]
     _require(_counts(steps) and steps == sorted(set(steps)), "snapshots in order")
     _require(steps[-1] < len(case.steps), "snapshots of the case's own steps")
@@ -120,3 +125,10 @@ def _tensor(given: TensorInput) -> None:
     stored = buffers.length(given.data) // DTYPES[given.dtype].size
     inside = 0 in given.shape or given.offset + layout.extent(given.shape, given.strides) <= stored
     _require(inside, "a view that lies inside its storage")
+    if given.wrapping is not None:
+        is_known = (
+            type(given.wrapping) is Wrapping
+            and not given.wrapping.terms
+            and any(kind.can_wrap(given, given.wrapping) for kind in kinds())
+        )
+        _require(is_known and views.is_whole(given, stored), "a wrapping that fits its tensor")

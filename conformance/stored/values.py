@@ -25,6 +25,7 @@ RECORDS: dict[str, Callable[..., object]] = {
     "Step": case.Step,
     "TensorInput": case.TensorInput,
     "Repeat": case.Repeat,
+    "Wrapping": case.Wrapping,
     "Ref": case.Ref,
     "Symbol": case.Symbol,
     "NumpyScalar": case.NumpyScalar,

@@ -10,6 +10,10 @@ class Cost(Enum):
     KERNEL = auto()
     LAYER = auto()
     """Up to ten times a kernel's."""
+    WRAPPER = auto()
+    """As much again, to wrap its inputs and to make its results dense."""
+    COLLECTIVE = auto()
+    """Milliseconds, on each of two ranks."""
     COMPILATION = auto()
 
 
@@ -42,6 +46,10 @@ class Budget(NamedTuple):
     """The cases, a draw each, of an operator whose feeds are too light for `fuzzed`."""
     draws_widely: bool = False
     """Whether it gets those in each of the main dtypes, or only in one that the seed picks."""
+    wrappings: int = 0
+    """In how many ways each generated case is wrapped."""
+    main_wrappings: int = 0
+    """And in how many more, in the kind's main operations."""
 
 
 _FEW = ("float32", "int64")
@@ -56,6 +64,16 @@ BUDGETS = {
     (Cost.LAYER, "ci"): Budget(70, 24, listed=MAIN),
     (Cost.LAYER, "nightly"): Budget(700, 500),
     (Cost.LAYER, "exhaustive"): Budget(700, 0),
+    (Cost.WRAPPER, "smoke"): Budget(
+        12, 0, dtypes=2, listed=("float32",), wrappings=1, main_wrappings=1
+    ),
+    (Cost.WRAPPER, "ci"): Budget(70, 24, listed=MAIN, wrappings=1),
+    (Cost.WRAPPER, "nightly"): Budget(700, 500, wrappings=2),
+    (Cost.WRAPPER, "exhaustive"): Budget(700, 0, wrappings=6),
+    (Cost.COLLECTIVE, "smoke"): Budget(2, 0, dtypes=1, listed=("float32",), wrappings=1),
+    (Cost.COLLECTIVE, "ci"): Budget(20, 6, listed=_FEW, wrappings=1),
+    (Cost.COLLECTIVE, "nightly"): Budget(70, 24, listed=MAIN, wrappings=2),
+    (Cost.COLLECTIVE, "exhaustive"): Budget(700, 0, wrappings=2),
     # One pool for every profile, so that a larger one repeats the cases of a smaller.
     (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1, listed=(), programs=10),
     (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=(), programs=70),

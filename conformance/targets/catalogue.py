@@ -7,9 +7,11 @@ import pkgutil
 
 from zerodim.conformance import targets
 from zerodim.conformance.executor.protocol import Facts
+from zerodim.conformance.targets import users_subclass
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.exporter import Exporter
+from zerodim.conformance.targets.kind import Kind
 from zerodim.conformance.targets.target import BUILT_IN, Target
 
 for _module in pkgutil.iter_modules(targets.__path__):
@@ -26,6 +28,8 @@ def device_class(device: str) -> type[Device]:
 
 def target_of(facts: Facts) -> Target:
     """It needs no torch, and none of the user's modules."""
+    if facts.style == users_subclass.STYLE:
+        return users_subclass.UsersSubclass(facts)
     is_exporter = "export" in dict(facts.hooks)
     kind = BUILT_IN.get(facts.target.partition("@")[0], Exporter if is_exporter else Compiler)
     if not issubclass(kind, Compiler):
@@ -36,3 +40,7 @@ def target_of(facts: Facts) -> Target:
 
 def offered() -> dict[str, type[Target]]:
     return {name: kind for name, kind in BUILT_IN.items() if kind.is_offered}
+
+
+def kinds() -> list[type[Kind]]:
+    return [kind for kind in BUILT_IN.values() if issubclass(kind, Kind)]

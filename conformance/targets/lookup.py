@@ -16,12 +16,14 @@ import torch
 from zerodim.conformance.backend import Backend
 from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.executor.scene import dtype_name, raised
+from zerodim.conformance.executor.transports import holds_wrapped
 from zerodim.conformance.targets import adapters
 from zerodim.conformance.targets.catalogue import device_class, offered, target_of
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.exporter import Exporter
 from zerodim.conformance.targets.target import BUILT_IN, Target
+from zerodim.conformance.targets.users_subclass import STYLE, UsersSubclass
 from zerodim.reference.errors import BadInput, unknown_name
 
 ENTRY_POINTS = "zerodim.backends"
@@ -82,6 +84,8 @@ def _opened(name: str) -> Target:
             setup()
     except Exception as error:
         raise BadInput(f"the set-up of {name} failed: {raised(error).summary}") from None
+    if not compilers[0] and _wraps(backend):
+        return _users_subclass(name, parts[0])
     place = device_class(backend.device)(facts_of(name, backend.device, Device.timeout))
     place.backend = backend
     place.open()
@@ -100,6 +104,30 @@ def _opened(name: str) -> Target:
         place.shows = compiler.shows
     compiler.open()
     return compiler
+
+
+def _wraps(backend: Backend) -> bool:
+    """Whether its tensors are of a kind that no factory makes."""
+    try:
+        moved = backend.device == "cpu" and backend.to_device and backend.to_device(torch.ones(1))
+    except Exception:
+        return False  # The device reports this.
+    return holds_wrapped([moved])
+
+
+def _users_subclass(name: str, found: Found) -> Target:
+    backend = found.backend
+    facts = facts_of(name, backend.device, UsersSubclass.timeout)._replace(
+        style=STYLE,
+        raw_storage=False,
+        hooks=found.hooks,
+        declared_dtypes=_first_declared(backend.dtypes),
+        declared_ops=_first_declared(backend.ops),
+    )
+    target = UsersSubclass(facts)
+    target.backend = backend
+    target.open()
+    return target
 
 
 def _is_compiler(name: str, found: Found) -> bool:

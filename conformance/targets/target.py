@@ -38,6 +38,8 @@ class ReproStyle(NamedTuple):
     to_device: str = ""
     to_host: str = ""
     """Both are empty where tensors are made and read in place."""
+    wrap: str = ""
+    """Takes an input with its wrapping's name and cuts. A case that has one needs no `step`."""
     wait: Sequence[str] = ()
     """Raises any error that a step has left behind."""
     loses_context: bool = True
@@ -95,6 +97,10 @@ class Target:
     """Whether a run is likely to be cut short, and so should meet everything early."""
     asserts_on_bad_index = False
     """Whether a bad index makes a kernel assert, after which the process is of no use."""
+    wrappings: Sequence[str] = ()
+    """The names of the ways in which it can wrap an input, the plainest first."""
+    pads_rows = False
+    """Whether it has nested tensors, and so the operation that pads their rows."""
 
     def __init_subclass__(cls) -> None:
         if vars(cls).get("name") and BUILT_IN.setdefault(cls.name, cls) is not cls:
@@ -117,6 +123,10 @@ class Target:
 
     def budget(self, profile: str) -> Budget:
         return BUDGETS[self.cost, profile]
+
+    def declines(self, error: Raised) -> bool:
+        """Whether the error says that this target does not implement the call."""
+        return False
 
     def repro_style(self) -> ReproStyle:
         return ReproStyle()

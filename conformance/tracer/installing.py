@@ -21,10 +21,13 @@ from zerodim.conformance.tracer.rerun import Reruns
 from zerodim.conformance.tracer.watcher import Watcher
 
 
-def watch(folder: str) -> None:
+def watch(folder: str, is_in_child: bool) -> None:
     with open(os.path.join(folder, SCOPE), "rb") as file:
         scope = pickle.load(file)
     recorder, reruns = CallRecorder(Log(folder), scope, Repeats()), Reruns()
+    if is_in_child:
+        Watcher(recorder, None, is_in_child).__enter__()
+        return
     Compilations(recorder, reruns).install()
     Exports(recorder, reruns).install()
     atexit.register(recorder.log.flush)

@@ -6,17 +6,19 @@ import os
 import pickle
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import Enum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from zerodim.conformance.executor.protocol import Facts, Raised, Snapshot
 from zerodim.conformance.tracer.notes import Note, Notes
-from zerodim.reference.case import Case
+from zerodim.reference.case import Case, Step, TensorInput
 
 RUNNING = "running"
 """The file of the calls that are under way, any of which may kill the process."""
-SCOPE, RECORDS = "scope", "records"
+SCOPE, RECORDS, SHARES = "scope", "records", "shares"
 """The files of the folder that both processes use."""
 COMPILE, EXPORT = "torch.compile", "torch.export"
 """In place of a call's spelling, for a whole function."""
@@ -102,11 +104,38 @@ class Drafted(NamedTuple):
     shortfall: str
 
 
+class Held(NamedTuple):
+    """A dense copy of a tensor, or of this rank's part of it."""
+
+    tensor: TensorInput
+    reduction: str = ""
+    """The one that a partial tensor is waiting for."""
+    stated_dtype: str = ""
+
+
+class Share(NamedTuple):
+    """What one process saw of a call on wrapped tensors."""
+
+    site: str
+    turn: int
+    """How often the line has made this call."""
+    rank: int
+    ranks: int
+    facts: Facts
+    steps: tuple[Step, ...]
+    default_dtype: str
+    before: Sequence[Held]
+    result: Any = None
+    """As in a snapshot, with a `Held` for each tensor."""
+    after: Sequence[Held] = ()
+
+
 class Log:
     """Any thread may write to it."""
 
     def __init__(self, folder: str | None) -> None:
         """Without a folder it is a draft, which another log may adopt."""
+        self._folder = folder
         self.notes, self._lock = Notes(folder), threading.RLock()
         self._files = {
             name: os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT)
@@ -177,6 +206,16 @@ class Log:
             self._has_failed = True
             self.notes[Note.SHORTFALL] = f"the tracer could not write its records: {error}"
 
+    def write_share(self, record: Share | tuple[str, str]) -> None:
+        """Or why a call is left out, and the call. Each process has a file of its own."""
+        if not self._folder:
+            return
+        try:
+            with open(os.path.join(self._folder, f"{SHARES}-{os.getpid()}"), "ab") as file:
+                pickle.dump(record, file, protocol=4)
+        except OSError as error:
+            self.fall_short(f"the tracer could not write its records: {error}")
+
     def skip(self, reason: str, call: str, count: int = 1) -> None:
         with self._lock:
             self._skipped[reason, call] += count
@@ -208,11 +247,7 @@ class Log:
 
 
 def records_in(folder: str, name: str) -> Iterator[Any]:
-    path = os.path.join(folder, name)
-    if os.path.exists(path):
-        with open(path, "rb") as file:
+    for path in sorted(Path(folder).glob(f"{name}*")):
+        with open(path, "rb") as file, suppress(EOFError, pickle.UnpicklingError):
             while True:
-                try:
-                    yield pickle.load(file)
-                except (EOFError, pickle.UnpicklingError):
-                    return
+                yield pickle.load(file)

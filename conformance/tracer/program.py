@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from zerodim.conformance.tracer import children
 from zerodim.conformance.tracer.notes import RELAY, Note, Notes
 
 _RUNNER: Any = runpy
@@ -20,11 +21,11 @@ _RUNNER: Any = runpy
 class _AfterTorch:
     """Waits for the program's own `import torch`, before which it may set the environment."""
 
-    def __init__(self, folder: str, notes: Notes) -> None:
-        self._folder, self._notes = folder, notes
+    def __init__(self, folder: str, notes: Notes, is_in_child: bool = False) -> None:
+        self._folder, self._notes, self._is_in_child = folder, notes, is_in_child
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != "torch":
+        if name != ("torch.distributed.tensor" if self._is_in_child else "torch"):
             return None
         others = (
             finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self
@@ -39,7 +40,7 @@ class _AfterTorch:
                 try:
                     from zerodim.conformance.tracer.installing import watch
 
-                    watch(self._folder)
+                    watch(self._folder, self._is_in_child)
                 except Exception as error:
                     self._notes[Note.SHORTFALL] = f"the tracer could not start: {error!r}"
 
@@ -93,10 +94,16 @@ def _hide_own_frames() -> None:
     sys.excepthook = report
 
 
+def follow_child(folder: str) -> None:
+    sys.meta_path.insert(0, _AfterTorch(folder, Notes(folder), is_in_child=True))
+    children.run_own_startup(folder)
+
+
 def run(folder: str, words: list[str]) -> None:
     notes = Notes(folder)
     notes[Note.REFUSAL] = ""
     sys.meta_path.insert(0, _AfterTorch(folder, notes))
+    children.announce(folder)
     _hide_own_frames()
     try:
         program = _program(words)

@@ -33,6 +33,7 @@ from zerodim.conformance.tracer.repeats import Repeats
 from zerodim.conformance.tracer.rerun import Reruns, require_cpu
 from zerodim.conformance.tracer.sites import caller_of, relay_for, site, trail_of
 from zerodim.conformance.tracer.spelling import Shortfall, Untraceable, spelling_of, tensors_in
+from zerodim.conformance.tracer.wrapped import WrappedCalls, is_distributed, unseen
 
 _PLAIN_TYPES = frozenset({torch.Tensor, torch.nn.Parameter})
 _BACKWARD = (".backward()", "torch.autograd.backward", "torch.autograd.grad")
@@ -45,12 +46,15 @@ _TAKE_INTEGERS = (Treatment.BY_ELEMENT, Treatment.FILL, Treatment.WRITE)
 class Watcher(CallMode):
     """For one thread."""
 
-    def __init__(self, recorder: CallRecorder, reruns: Reruns | None) -> None:
-        """There are no reruns within one."""
+    def __init__(
+        self, recorder: CallRecorder, reruns: Reruns | None, is_in_child: bool = False
+    ) -> None:
+        """There are no reruns within one. In a child process it sees only calls on DTensors."""
         super().__init__()
         self._recorder, self._log, self._scope = recorder, recorder.log, recorder.scope
         self._reruns, self._tape = reruns, GradientTape()
         self._inside: list[Any] = []
+        self._wrapped, self._is_in_child = WrappedCalls(recorder.log), is_in_child
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -58,7 +62,8 @@ class Watcher(CallMode):
             return func(*args, **kwargs)
         if type(func) is FunctionType:
             kwargs = {**_dropped(func, sys._getframe(1).f_back, len(args), kwargs), **kwargs}
-        if self._recorder.is_forked:
+        is_in_child = self._is_in_child or self._recorder.is_forked
+        if is_in_child and not any(map(is_distributed, tensors_in([*args, *kwargs.values()]))):
             return func(*args, **kwargs)
         call, swapped = spelling_of(func)
         if self._scope.get(call) is Treatment.IGNORED or _only_looks(call):
@@ -66,6 +71,15 @@ class Watcher(CallMode):
         caller = caller_of(sys._getframe(1))
         run, trail = partial(relay_for(caller), func, args, kwargs), trail_of(caller)
         if trail is None:
+            return run()
+        operands = args[::-1] if swapped else args
+        if (
+            call in self._scope
+            and call not in _BACKWARD
+            and self._wrapped.is_about([*args, *kwargs.values()])
+        ):
+            return self._on_wrapped(call, operands, kwargs, run)
+        if is_in_child:
             return run()
         place = "{}:{}".format(*site())
         self._log.notes[Note.RUNNING] = f"{call} at {place}"
@@ -79,9 +93,25 @@ class Watcher(CallMode):
             if is_by_name or not _PLAIN_TYPES.issuperset(types):
                 self._log.skip("outside the scope", func.__name__ if is_by_name else call)
                 return run()
-            return self.judged(call, args[::-1] if swapped else args, kwargs, run, place, trail)
+            return self.judged(call, operands, kwargs, run, place, trail)
         finally:
             self._log.notes[Note.RUNNING] = ""
+
+    def _on_wrapped(
+        self, call: str, args: Sequence[Any], kwargs: Mapping[str, Any], run: Callable[[], Any]
+    ) -> Any:
+        try:
+            require_plain_semantics(call)
+            if is_autocast():
+                raise Untraceable("on a wrapped tensor under autocast")
+            with unseen():
+                has_scalar = _has_one_element([*args, *kwargs.values()])
+            if self._scope[call] is Treatment.ZERO_DIM and not has_scalar:
+                raise Untraceable("with no scalar or zero-dim tensor")
+        except Untraceable as reason:
+            self._log.write_share((str(reason), call))
+            return run()
+        return self._wrapped.record(call, args, kwargs, run, site())
 
     def _can_enter(self, func: Any, types: Any) -> bool:
         """A function written in Python is made of other calls. Before 2.13 no mode can see them."""

@@ -9,6 +9,7 @@ from zerodim.conformance.conditions.analysis import StepAnalysis
 from zerodim.conformance.conditions.trainings import simpler_trainings
 from zerodim.conformance.executor.protocol import DEVICE_ASSERTION
 from zerodim.conformance.judge.verdict import Failure
+from zerodim.conformance.judge.wrappings import kind_in, refitted, wrapped, wrapped_alike
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import (
@@ -22,6 +23,7 @@ from zerodim.reference.case import (
     renumber,
     rewrite_steps,
     tensors_of,
+    wrappings_of,
 )
 from zerodim.reference.numeric.dtypes import DTYPES, Number
 from zerodim.reference.semantics import buffers, layout
@@ -69,7 +71,8 @@ def shrink(
     tried = {key_of(failure.case)}
     while budget > 0:
         weight = _weight(failure.case)
-        for candidate in takewhile(lambda _: time.monotonic() < deadline, _candidates(failure)):
+        candidates = map(refitted, _candidates(failure))
+        for candidate in takewhile(lambda _: time.monotonic() < deadline, candidates):
             key = key_of(candidate)
             if key in tried or _weight(candidate) >= weight:
                 continue
@@ -87,7 +90,9 @@ def shrink(
 def _weight(case: Case) -> tuple[int, ...]:
     stored = sum(map(_bulk, tensors_of(case)))
     integers = sum(abs(leaf) for leaf in leaves_of(case.steps) if type(leaf) is int)
-    return len(case.steps), len(case.earlier), stored, len(source_of(case)), integers
+    kind = kind_in(case)
+    wraps = sum(1 + kind.wrappings.index(name) for name, *_ in wrappings_of(case)) if kind else 0
+    return len(case.steps), len(case.earlier), wraps, stored, len(source_of(case)), integers
 
 
 def _bulk(given: TensorInput) -> int:
@@ -107,6 +112,7 @@ def _candidates(failure: Failure) -> Iterator[Case]:
     for call in range(len(case.earlier)):
         yield case._replace(earlier=case.earlier[:call] + case.earlier[call + 1 :])
     yield case._replace(default_dtype="float32")
+    yield from _with_plainer_wrappings(case)
     if not case.earlier:
         yield from _with_smaller_tensors(case, failure)
     for position, step in enumerate(case.steps):
@@ -118,6 +124,16 @@ def _candidates(failure: Failure) -> Iterator[Case]:
     for position, leaf in enumerate(leaves_of(case.steps)):
         for simpler in _simpler_numbers(leaf):
             yield _with_leaf(case, position, simpler)
+
+
+def _with_plainer_wrappings(case: Case) -> Iterator[Case]:
+    kind = kind_in(case)
+    if kind is None:
+        return
+    yield from filter(None, (wrapped_alike(case, kind, name) for name in kind.wrappings))
+    for at, given in enumerate(case.inputs):
+        if type(given) is TensorInput and given.wrapping:
+            yield from (wrapped(case, {at: other}) for other in (None, *kind.wrappings_for(given)))
 
 
 def _without_step(case: Case, position: int) -> Iterator[Case]:

@@ -1,5 +1,7 @@
 """Constant padding."""
 
+from itertools import pairwise
+
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import Number
@@ -12,6 +14,7 @@ from zerodim.reference.rules import Latitude, Rule, agreement, documented, obser
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import integers
 from zerodim.reference.semantics.scalars import as_scalar
+from zerodim.reference.semantics.wrapped import PADS_ROWS, rows_of
 from zerodim.reference.signature import Ints, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
@@ -124,4 +127,41 @@ def pad_sequence(
         if layout.broadcast(place.shape, sequence.shape) != place.shape:
             raise Refusal(PADS_SEQUENCES, Cause.SHAPE, "the other dimensions differ")
         copy_elements(machine, place, sequence)
+    return result
+
+
+@rule(
+    "pad.nested",
+    "to_padded_tensor stacks the rows of a nested tensor, and pads them as F.pad would.",
+    documented("The documentation of torch.nested.to_padded_tensor."),
+)
+def nested_padding(machine: Machine, value: Value, tensor: Tensor) -> Number:
+    as_scalar(machine, value)  # It has no default, so None is refused.
+    return pad_value.right(machine, value, tensor)
+
+
+@handwritten(
+    PADS_ROWS, "pad", nested_padding, "torch.nested.to_padded_tensor", ".to_padded_tensor()"
+)
+def to_padded_tensor(
+    machine: Machine, input: Tensor, padding: Scalar, output_size: Ints | None = None
+) -> Tensor:
+    wrapping = rows_of(machine, input)
+    if wrapping is None:
+        raise NotModelled("to_padded_tensor of a tensor that is not nested")
+    bounds = [min(bound, input.shape[0]) for bound in (0, *(wrapping.cuts or ()), input.shape[0])]
+    rows = [narrow(machine, input, 0, start, end - start) for start, end in pairwise(bounds)]
+    shape = (len(rows), max(row.shape[0] for row in rows), *input.shape[1:])
+    if output_size is not None:
+        wanted = integers(output_size)
+        if (*wanted[:1], *wanted[2:]) != (shape[0], *shape[2:]) or wanted[1:2] < shape[1:2]:
+            raise NotModelled("an output size that does more than lengthen the rows")
+        shape = wanted
+    result = memory.allocate(machine, input.dtype, shape, input.on_cpu)
+    number = nested_padding(machine, padding, input)
+    if result.numel > input.numel or machine.takes(UNUSED_VALUE):
+        fill_number(machine, result, number)
+    for at, row in enumerate(rows):
+        place = narrow(machine, select(machine, result, 0, at), 0, 0, row.shape[0])
+        copy_elements(machine, place, row)
     return result

@@ -18,7 +18,9 @@ def source_of(case: Case, device: str = "cpu") -> str:
     for call, inputs in enumerate(case.earlier, 1):
         mark = f"{INPUT_MARK} of earlier call {call}"
         lines += [f"{line}  {mark}" for line in input_lines(inputs, names, device)]
-    lines += [f"{line}  {INPUT_MARK}" for line in input_lines(case.inputs, names, device)]
+    for given, line in zip(case.inputs, input_lines(case.inputs, names, device), strict=True):
+        wrapping = given.wrapping if type(given) is TensorInput else None
+        lines.append(f"{line}  {INPUT_MARK}" + (f" as {wrapping}" if wrapping else ""))
     for step, line in zip(case.steps, step_lines(case, names, device), strict=True):
         lines.append(f"{line}  {HIDDEN_MARK}" if step.hidden else line)
     return "\n".join(lines)

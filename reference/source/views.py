@@ -17,7 +17,7 @@ def is_whole(given: TensorInput, count: int) -> bool:
 
 def base_of(given: TensorInput, count: int) -> TensorInput:
     """The whole storage as a plain tensor, in the input's shape if the input is whole."""
-    plain = given._replace(conj=False, neg=False, requires_grad=False)
+    plain = given._replace(conj=False, neg=False, requires_grad=False, wrapping=None)
     if is_whole(given, count):
         return plain
     return plain._replace(shape=(count,), strides=(1,), offset=0)

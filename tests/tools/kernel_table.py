@@ -24,7 +24,7 @@ from sabotage.measuring import Measurement
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.judge.machines import SearchMachine, evaluated
-from zerodim.conformance.judge.plain_calls import lawful_places, plain_call, plainest_call
+from zerodim.conformance.judge.plain_calls import lawful_places, plain_call, plainest_call_on
 from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.known.kernels import TABLE
@@ -43,7 +43,18 @@ from zerodim.strategies.feeding import generated_feeds
 from zerodim.strategies.feeds import generated
 from zerodim.strategies.feeds.generated import Recipe
 
-TARGETS = ("cpu", "meta", "fake-cuda", "decomp", "vmap", "lazy")
+TARGETS = (
+    "cpu",
+    "meta",
+    "fake-cuda",
+    "decomp",
+    "vmap",
+    "lazy",
+    "subclass",
+    "sparse",
+    "jagged",
+    "dtensor",
+)
 SHAPES = ((3,), (2, 2), (1,), (1, 1), (), (0,))
 
 
@@ -149,7 +160,7 @@ def returning(runner, dtypes):
     """The cells whose plainest call returns. The CPU's also serve for what a backend declares."""
     cases, judge = {}, runner.judge
     for op, dtype in cell_order(SNAPSHOT):
-        case = plainest_call(op, dtype) if dtype in dtypes else None
+        case = dtype in dtypes and plainest_call_on(runner.target, op, dtype, SNAPSHOT)
         if not case or plain_call(case) != (op, dtype):
             continue
         is_open = (
@@ -189,7 +200,10 @@ def calls_to_note(runner, ops):
         if trial.is_caught:
             continue
         # A release may rightly come to refuse an odd call, so the plainest is the first choice.
-        plainest = [(cell, plainest_call(cell.op, cell.dtype)) for cell in trial.cells[:1]]
+        plainest = [
+            (cell, plainest_call_on(runner.target, cell.op, cell.dtype, SNAPSHOT))
+            for cell in trial.cells[:1]
+        ]
         plainest = [(cell, case) for cell, case in plainest if case and strikes(sabotage, case)]
         passes = list(passing(runner, [case for _, case in plainest]))
         others = sorted(trial.struck, key=lambda pair: len(source_of(pair[1])))

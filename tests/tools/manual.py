@@ -35,6 +35,7 @@ CHAPTERS = {
     "Gradients": ("gradient",),
     "Optimizers and schedulers": ("optim",),
     "Devices and compilers": ("device", "program"),
+    "Tensor kinds": ("wrapped",),
     "CUDA": ("cuda",),
 }
 """Each chapter holds the rules whose ids begin with these words."""

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 import pytest
 from answers import credited, forgeries
 from examining import case_of, judge_for
+from forging import only_elements_differ
 
 from zerodim.conformance.executor.protocol import Raised
 from zerodim.conformance.known.registry import DEVIATIONS
@@ -32,6 +33,8 @@ def test_an_example_is_known_and_another_wrong_answer_is_new(runner_for, deviati
     verdict = runner.judge.judge(case, [*before, last])
     assert (deviation.id in credited(verdict)) == deviation.affects(runner.target)
     for forged in forgeries(last):
+        if deviation.undefined and only_elements_differ(forged, last):
+            continue
         outcome = runner.judge.judge(case, [*before, forged]).outcome
         # Where the right answer is an error, its wording is free.
         assert outcome == "new" or (type(forged.result) is Raised and outcome == "pass"), forged
