@@ -35,8 +35,13 @@ POW_BOUND = Latitude(
 )
 CUDA_POW_BOUND = Latitude(
     "cuda.pow-bound",
-    "On CUDA, a real power is within 4 ULP in float32 and 2 ULP in float64.",
-    documented("The errors of powf, pow and rsqrt in the CUDA Programming Guide's tables."),
+    "On CUDA, a real power is within 2 ULP in float64. In float32 it is within 4 ULP, and one more "
+    "for each factor of 2**11 by which it is far from 1.",
+    documented(
+        "The errors of powf, pow and rsqrt in the CUDA Programming Guide's tables. powf takes its "
+        "logarithm with approximate instructions, whose error PTX leaves open and the exponent "
+        "magnifies: with the least favourable ones, 1.7**100 is off by 10 ULP."
+    ),
     Evidence.INTERPRETED,
 )
 
@@ -77,6 +82,8 @@ def power(machine: Machine, base: Number, exponent: Number, dtype: DType) -> Ele
     if dtype in _CUDA_PLACES and follows_cuda(machine, step_is_on_cpu(machine)):
         machine.apply(CUDA_POW_BOUND)
         places = _CUDA_PLACES[dtype]
+        if dtype is FLOAT32:
+            places += min(abs(math.frexp(exact)[1]), 149) // 11
     rounded = round_to(exact, dtype.form)
     return near(rounded if math.isfinite(rounded) else exact, 0, dtype, places)
 
