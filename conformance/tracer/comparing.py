@@ -53,8 +53,10 @@ class Eager(NamedTuple):
     repeats: Repeats
     sites: dict[str, str]
     """By path, the line that made each tensor. The empty path has the last call's."""
-    caveat: str
-    """Why another answer may be right too."""
+    draws: bool = False
+    """Whether it draws random numbers."""
+    asks: bool = False
+    """Whether the user's code asks if it is being compiled."""
 
 
 class _Lines(CallMode):
@@ -78,7 +80,7 @@ class EagerRuns:
 
     def __init__(self, recorder: CallRecorder, evaluate: Evaluate) -> None:
         self._recorder, self._evaluate = recorder, evaluate
-        self._caveat = ""
+        self._asks = False
 
     def __call__(self, method: str, *args: Any) -> Any:
         if "torch._dynamo" in sys.modules:
@@ -96,8 +98,7 @@ class EagerRuns:
         with _Lines() as lines:
             eager = self._run(payload, Repeats(), lines)
         sys.setprofile(None)
-        draws = "" if before == _random_state() else _DRAWS
-        return eager._replace(caveat=self._caveat or draws)
+        return eager._replace(draws=before != _random_state(), asks=self._asks)
 
     def disturbed(self, payload: Any, seed: int, sign: int) -> Answer:
         # A compiler does not take it, and it leaves other values at the padding.
@@ -126,12 +127,12 @@ class EagerRuns:
             sites.update((path, by_id.get(id(part), "")) for path, part, _ in answers.leaves(roots))
         answer = raised(error) if error else answer_of(roots)
         is_arithmetic = type(error) is ZeroDivisionError
-        return Eager(answer, is_arithmetic, draft.log.drafted(), repeats, sites, "")
+        return Eager(answer, is_arithmetic, draft.log.drafted(), repeats, sites)
 
     def _notice_question(self, frame: Any, event: str, _: Any) -> None:
         is_asked = event == "call" and frame.f_code.co_name in _QUESTIONS
         if is_asked and is_the_users(frame.f_back.f_code.co_filename):
-            self._caveat = "of a function that asks whether it is being compiled"
+            self._asks = True
 
 
 def _random_state() -> Any:
@@ -169,11 +170,16 @@ class Comparison(NamedTuple):
     def _write(self, seen: Answer | Raised) -> bool:
         eager: Eager = self.rerun.ask("plain", self.payload)
         due, difference, drafted = eager.answer, None, eager.drafted
+        # Its calls lower the share that was judged, if it is not.
+        for origin in drafted.counts.origins:
+            self.recorder.log.meet(origin)
         if isinstance(due, Raised) and (isinstance(seen, Raised) or not eager.is_arithmetic):
             raise Untraceable("of a function that raises without a compiler")
         if isinstance(due, Raised) or isinstance(seen, Raised) or _differ(due, seen):
             again: Eager = self.rerun.ask("examined", self.payload)
             if difference := self._difference(due, seen, again):
+                if again.asks:
+                    raise Untraceable("of a function that asks whether it is being compiled")
                 drafted = again.drafted
         elif not any(part.elements or 0 in part.shape for part in due.values()):
             raise Untraceable("of a function that gives no plain tensor or number")
@@ -190,15 +196,13 @@ class Comparison(NamedTuple):
     def _difference(
         self, due: Answer | Raised, seen: Answer | Raised, again: Eager
     ) -> Difference | None:
-        if again.caveat and again.caveat != _DRAWS:
-            raise Untraceable(again.caveat)
         if isinstance(due, Raised) or isinstance(seen, Raised):
             if type(again.answer) is not type(due):
                 raise Untraceable(_DRAWS)
             return Difference(answers.RESULT, _first(due), _first(seen), again.sites[""])
         path, at = answers.of_another_form(due, seen), None
         if not path or due[path].dtype == seen[path].dtype:
-            if again.caveat or isinstance(again.answer, Raised):
+            if again.draws or isinstance(again.answer, Raised):
                 raise Untraceable(_DRAWS)
             place = self._beyond_rounding(due, seen, again.answer)
             if place is None:

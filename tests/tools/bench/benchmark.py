@@ -167,12 +167,12 @@ def trace():
     )
 
 
-def language_model():
+def language_model(backends=("none", "aot_eager", "inductor")):
     if not find_spec("transformers"):
         row("`zerodim trace` of a small Llama", "not run: Transformers is not installed", "", "")
         return
     script = str(Path(__file__).with_name("language_model.py"))
-    for backend in ("none", "aot_eager", "inductor"):
+    for backend in backends:
         with tempfile.TemporaryDirectory() as out:
             words = [script, "llama", backend]
             # The first run fills the compiler's cache for both.
