@@ -481,10 +481,11 @@ RELABELS = Deviation(
     tried_from=OLDEST_OF_KINDS,
     since=(2, 13),
 )
+_DECOMPOSED = ("masked_fill_", "index_add", "scatter_add", "random", "addmv", "hardswish")
 
 
 def _relabelled(call: Call) -> list[Tensor]:
-    is_decomposed = call.op in ("masked_fill_", "index_add", "scatter_add", "random", "addmv")
+    is_decomposed = call.op in _DECOMPOSED
     is_mixed = len({call.wrapping_of(tensor) for tensor in call.tensors if tensor.shape}) > 1
     return [x for x in _written(call)[:1] if is_decomposed and (is_mixed or pending_of(call, x))]
 

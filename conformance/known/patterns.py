@@ -44,6 +44,7 @@ def _declare(
     why: str,
     severity: str,
     link: str = "",
+    by_chance: bool = False,
 ) -> None:
     fixes = [pattern.fixed for pattern in patterns if pattern.fixed]
     Deviation(
@@ -56,6 +57,7 @@ def _declare(
         since=min(pattern.since or OLDEST for pattern in patterns),
         tried_from=oldest,
         fixed=max(fixes) if len(fixes) == len(patterns) else None,
+        by_chance=by_chance,
         patterns=patterns,
     )
 

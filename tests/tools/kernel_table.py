@@ -29,9 +29,11 @@ from zerodim.conformance.judge.scope import dtypes_named
 from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.known.kernels import TABLE
 from zerodim.conformance.known.registry import DEVIATIONS, twins_of
-from zerodim.conformance.plan.planner import cell_order
+from zerodim.conformance.plan.options import Options
+from zerodim.conformance.plan.planner import cell_order, cells_of
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
+from zerodim.conformance.targets.kind import Kind
 from zerodim.reference.case import key_of, tensors_of
 from zerodim.reference.editions import NEWEST, release_of, spell
 from zerodim.reference.interpreter import evaluate, start
@@ -159,12 +161,15 @@ def recipes_of(runner):
 def returning(runner, dtypes):
     """The cells whose plainest call returns. The CPU's also serve for what a backend declares."""
     cases, judge = {}, runner.judge
-    for op, dtype in cell_order(SNAPSHOT):
+    is_kind = isinstance(runner.target, Kind)
+    in_smoke = [cell[1:] for cell in cells_of(Options(), runner.target)] if is_kind else None
+    for op, dtype in in_smoke or cell_order(SNAPSHOT):
         case = dtype in dtypes and plainest_call_on(runner.target, op, dtype, SNAPSHOT)
         if not case or plain_call(case) != (op, dtype):
             continue
         is_open = (
-            op in generated_feeds(SNAPSHOT)
+            is_kind
+            or op in generated_feeds(SNAPSHOT)
             or evaluated(case, judge.edition, judge.device_type).optional
         )
         if is_open or runner.target.is_eager_cpu:
