@@ -12,6 +12,9 @@ from zerodim.conformance.targets.kind import Kind
 from zerodim.conformance.targets.target import ReproStyle, quoted
 from zerodim.reference.case import Case, wrappings_of
 
+_BOXING = re.compile(r"converted to type int64_t without overflow|toPyObject")
+"""Errors of handing a scalar to the mode, which come before the mode's own code."""
+
 
 @cache
 def pass_through() -> tuple[Any, Any, list[Any]]:
@@ -88,5 +91,8 @@ class Subclass(Kind):
                 return function(*arguments)
             with mode():
                 return function(*arguments)
+        except RuntimeError as error:
+            self.has_run |= self._is_plain and bool(_BOXING.search(str(error)))
+            raise
         finally:
             self.has_run |= bool(reached)
