@@ -207,7 +207,7 @@ POLYNOMIAL_OF_NAN = Deviation(
 )
 _RECURRENCES = [
     *("special_laguerre_polynomial_l", "special_legendre_polynomial_p"),
-    *(f"special_chebyshev_polynomial_{kind}" for kind in "uvw"),
+    *(f"special_chebyshev_polynomial_{kind}" for kind in "tuvw"),
     *(f"special_shifted_chebyshev_polynomial_{kind}" for kind in "tuvw"),
 ]
 

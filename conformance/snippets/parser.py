@@ -113,7 +113,7 @@ def _is_main_guard(test: ast.expr) -> bool:
 class _Reader(Translator):
     def __init__(self, text_lines: list[str], is_stored: bool) -> None:
         super().__init__(MAX_ELEMENTS if is_stored else MAX_LISTED)
-        self._machine = Quick if is_stored else Limited
+        self._is_stored, self._machine = is_stored, Quick if is_stored else Limited
         self.looks: list[str] = []
         self.text_lines = text_lines
         self.calls: dict[int, list[Argument]] = {0: []}
@@ -197,7 +197,8 @@ class _Reader(Translator):
         if call in wrapped.NESTING and len(args) == 1:
             return self._nested(args[0], dict(kwargs or {}))
         call, args, kwargs = usual_call(call, args, kwargs or {}, self.default_dtype)
-        if call in UNJUDGED:
+        # In pasted text torch.allclose is the author's own check, and in a stored case the call.
+        if call in UNJUDGED and not (self._is_stored and re.search("equal|allclose", call)):
             self.looks.append(f"{call.removesuffix('()')} on line {self.line}")
             return DottedName(f"the result of {call.removesuffix('()')}")
         if call == ".data":

@@ -309,13 +309,17 @@ def multi_margin_backward(
     return _by_sample(input, rows)
 
 
+def _labels(given: Values) -> list[int]:
+    return list(takewhile(lambda label: label >= 0, (int(label.value) for label in given)))
+
+
 def _label_margins(input: Array, target: Array) -> list[dict[tuple[int, int], Interval]]:
-    """For each sample, by pair of a label and another class. The labels end at a negative one."""
+    """For each sample, by pair of a label and another class."""
     if not input.items or input.shape != target.shape:
         raise NoFormula
     found = []
     for scores, given in zip(input.slices(-1), target.slices(-1), strict=True):
-        labels = list(takewhile(lambda label: label >= 0, (int(label.value) for label in given)))
+        labels = _labels(given)
         if len(set(labels)) < len(labels):
             raise NoFormula
         others = [at for at in range(len(scores)) if at not in labels]
@@ -323,11 +327,14 @@ def _label_margins(input: Array, target: Array) -> list[dict[tuple[int, int], In
     return found
 
 
-def multilabel_margin(input: Array, target: Array, reduction: int = MEAN) -> tuple[Array, None]:
+def multilabel_margin(input: Array, target: Array, reduction: int = MEAN) -> tuple[Array, Array]:
     classes = (input.shape or (1,))[-1]
     samples = (list(map(_hinge, margins.values())) for margins in _label_margins(input, target))
     losses = [total([input.items[0].of(0), *hinges]) / classes for hinges in samples]
-    return _reduced(Array(input.shape[:-1], losses), reduction), None
+    is_target = target.along(
+        -1, lambda given: [given[0].of(float(at in _labels(given))) for at in range(classes)]
+    )
+    return _reduced(Array(input.shape[:-1], losses), reduction), is_target
 
 
 def multilabel_margin_backward(

@@ -7,6 +7,7 @@ from zerodim.reference.numeric.dtypes import (
     BOOL,
     FLOAT64,
     FLOATS,
+    INT32,
     INT64,
     INTEGERS,
     NUMBERS,
@@ -222,3 +223,16 @@ def rrelu(case: Builder, tensor: TensorInput, bound: Argument, other: float | No
 def with_noise(case: Builder, tensor: TensorInput, lower: float) -> None:
     operands = case.given(tensor), case.given(tame(case.dtype, dense(*tensor.shape)))
     case.call("torch.ops.aten.rrelu_with_noise", *operands, lower, 0.5)
+
+
+def _declare_limits(name: str) -> None:
+    @feed(name, dtypes=(INT32, INT64), weight=0.03, is_beside_highest=choice(True, False))
+    def build(case: Builder, is_beside_highest: bool) -> None:
+        """The least integer has no magnitude, which Euclid's algorithm starts from."""
+        other = case.dtype.highest if is_beside_highest else 6
+        operands = (zero_dim(case.dtype, number) for number in (case.dtype.lowest, other))
+        case.call(f"torch.{name}", *map(case.given, operands))
+
+
+_declare_limits("gcd")
+_declare_limits("lcm")

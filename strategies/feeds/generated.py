@@ -1,5 +1,6 @@
 """The feeds that an operator gets from its schemas, whatever its oracle is."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -305,14 +306,15 @@ def of_handwritten(catalogue: Catalogue) -> dict[str, list[Feed]]:
     """What the schemas add for the pointwise operations that have feeds of their own."""
     found = {}
     for name, op in catalogue.ops.items():
-        # The value of a fill has an axis of its own, with all these forms.
-        if op.handwritten and op.name == name and Tag.POINTWISE in op.tags and "fill" not in name:
+        # The value of a fill or a copy has an axis of its own, with all these forms.
+        is_wanted = Tag.POINTWISE in op.tags and not re.search("fill|^copy_", name)
+        if op.handwritten and op.name == name and is_wanted:
             own = by_signature.signatures(_ways_of_handwritten(name, catalogue))
             feeds = [by_signature.operands_feed(op, own)] if own else []
             if op.family == "activation":
                 feeds += [by_signature.options_feed(op, signature) for signature in own]
             found[name] = [*filter(None, feeds)]
-    return found
+    return {name: feeds for name, feeds in found.items() if feeds}
 
 
 def _ways_of_handwritten(name: str, catalogue: Catalogue) -> list[FormOverload]:

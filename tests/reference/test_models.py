@@ -36,16 +36,17 @@ def forms_of(name, among):
     ]
 
 
-def cases_of(name, among):
+def cases_of(name, among, budget):
     contexts = (Context(dtype, catalogue=among) for dtype in STANDARD)
-    return [key_of(case) for context in contexts for case in matrix_cases(name, context, 300)]
+    return [key_of(case) for context in contexts for case in matrix_cases(name, context, budget)]
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_keeps_the_forms_and_the_cases_of_its_schemas(name, without_models):
     assert (SNAPSHOT.ops[name].tier, without_models.ops[name].tier) == ("modelled", "lawful")
     assert forms_of(name, SNAPSHOT) == forms_of(name, without_models) != []
-    assert set(cases_of(name, SNAPSHOT)) >= set(cases_of(name, without_models)) != set()
+    # It also gets the feeds of its signature, which take a share of the budget.
+    assert set(cases_of(name, SNAPSHOT, 700)) >= set(cases_of(name, without_models, 300)) != set()
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -59,7 +60,9 @@ def test_a_handwritten_feed_comes_after_the_generated_ones(monkeypatch):
     generated = feeding.generated_feeds(SNAPSHOT)["var"]
     added = replace(generated[0], weight=2.0)
     monkeypatch.setattr(feeding, "HANDWRITTEN_FEEDS", {"var": [added]})
-    assert feeding.all_feeds.__wrapped__(SNAPSHOT)["var"] == (*generated, added)
+    feeds = feeding.all_feeds.__wrapped__(SNAPSHOT)["var"]
+    assert [feed for feed in feeds if not feed.is_pairwise] == [generated[0], added]
+    assert len(feeds) == len(generated) + 1
 
 
 OPERANDS = "x = torch.tensor([1.0, 2.0, 6.0])\ny = torch.zeros(3)\n"

@@ -54,7 +54,7 @@ def test_smoke_crosses_the_options_of_a_loss():
     assert {own[1:] for own in met} >= set(product((0, 1, 2), (0.1, 0.3, 0.5)))
 
 
-@pytest.mark.parametrize("number", [0, 1, 2, -0.5, True, -0.0, 2**53 + 1, float("nan"), 1.5 - 0.1j])
+@pytest.mark.parametrize("number", [0, 1, 2, -1, True, -0.0, 2**53 + 1, float("nan"), 1.5 - 0.1j])
 def test_smoke_gives_each_class_of_number_to_each_scalar(number):
     calls = [case.steps[0] for case in in_smoke("softplus_backward", FLOAT32, FLOAT64)]
     for place in (2, 3):

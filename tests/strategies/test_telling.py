@@ -31,7 +31,9 @@ def test_each_modelled_operator_with_a_form_and_a_feed_has_one(calls):
         if use.tier == "modelled" and use.op in all_feeds(SNAPSHOT)
     }
     # The first has no specified result, and the others take what no schema describes.
-    assert (modelled & spelled) - calls.keys() == {"empty", "broadcast_tensors", "dequantize"}
+    assert (modelled & spelled) - calls.keys() == {
+        *("empty", "broadcast_tensors", "dequantize", "to_padded_tensor")
+    }
     assert not any(evaluated(own[0], NEWEST_EDITION).refusals for own in calls.values())
 
 

@@ -52,7 +52,8 @@ def test_a_short_fill_is_held_to_its_bounds(cpu, call):
 def test_a_variance_taken_for_a_deviation_fails_and_so_does_its_repro(cpu):
     wrong = [3 + 2 * (element - 3) for element in drawn("normal_(3, 2)")]
     _, verdict = judged(cpu, "normal_(3, 2)", wrong)
-    source = "\n".join(check_for(verdict.failures[-1], ["x", "t1"]).lines)
+    check = check_for(verdict.failures[-1], ["x", "t1"])
+    source = "\n".join([*check.lines, f"assert {check.holds}"])
     exec(source, {"t1": Flat(drawn("normal_(3, 2)"))})
     with pytest.raises(AssertionError):
         exec(source, {"t1": Flat(wrong)})

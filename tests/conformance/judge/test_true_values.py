@@ -15,6 +15,7 @@ from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.signature import NUMBER_KINDS
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import feeds_of
+from zerodim.strategies.tensors import vector_and_tail
 
 
 def verdict_if(cpu, case, change):
@@ -45,7 +46,11 @@ def last_feeds():
 
 
 def first_point(feed, context):
-    return [axis.points(context).common[0] for axis in feed.axes.values()]
+    point = {name: axis.points(context).common[0] for name, axis in feed.axes.items()}
+    if point["shape"] == vector_and_tail(context.dtype).shape:
+        # That one also holds NaN, of which some formulas say nothing.
+        point["shape"] = (3,)
+    return list(point.values())
 
 
 def takes_a_number(feed):
