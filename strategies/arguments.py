@@ -93,7 +93,7 @@ def settings(parameter: Parameter) -> Sequence[Argument]:
     """For what is no operand. Sizes stay tame: a zero-dim tensor is what is being tried."""
     takes, name = parameter.takes, parameter.name
     is_dim = bool(re.match(r"dims?\d?$|axis", name))
-    if Takes.BOOL in takes:
+    if Takes.BOOL in takes and name != "pin_memory":
         return (False,) if name in ("unsafe", "pin_memory") else (False, True)
     if Takes.BOOLS in takes:
         return [ListOf((True, True, True))]
