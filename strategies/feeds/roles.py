@@ -138,6 +138,8 @@ def _operand(
             return _tensor(dtype, shape, _ABOVE_ONE, place)
         if "logit" in op.name and name == "self":
             return _tensor(dtype, shape, [x if 0 <= x <= 1 else abs(x) / 40 for x in elements])
+        if name == "abs":
+            return _tensor(dtype, shape, list(map(abs, elements)))
         if name == "n":
             return _tensor(dtype, shape, _DEGREES)
         if name.startswith("grad"):
