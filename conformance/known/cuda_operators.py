@@ -1,6 +1,7 @@
 """Operators that crash on CUDA, assert, or take other arguments than on the CPU."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from zerodim.conformance.known.registry import (
@@ -26,6 +27,7 @@ from zerodim.reference.allowed import Element
 from zerodim.reference.arithmetic.reducers import mean_of
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
+from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT32, INT32, DType, Number
 from zerodim.reference.operations.copies import to
@@ -121,6 +123,60 @@ def _only_zeroed(
 ) -> Tensor:
     return delivered.right(machine, call, dtype, shape, [0.0] * len(elements), output)
 
+
+IN_A_ROW = Deviation(
+    "cuda-multilabel-gradient-ignores-strides",
+    "On CUDA, the gradient of multilabel_margin_loss is written as if its output were contiguous",
+    "It overwrites the gaps of a strided output. The CPU refuses one.",
+    "x, labels, out = torch.ones(2), torch.tensor([1, -1]), torch.ones(4)[::2]\n"
+    "flags = torch.tensor([0.0, 1.0])\n"
+    "torch.ops.aten.multilabel_margin_loss_backward(x[0], x, labels, 1, flags, grad_input=out)",
+    site=CUDA_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+def _has_gaps(machine: Machine, call: BoundCall, dtype: DType, *others: object) -> bool:
+    shape, _, output = others
+    assert isinstance(output, Output)
+    out = output.tensor if call.operator.name == "multilabel_margin_loss_backward" else None
+    return out is not None and out.shape == shape and not out.is_contiguous
+
+
+@IN_A_ROW.swaps(delivered, _has_gaps)
+def _in_a_row(
+    machine: Machine,
+    call: BoundCall,
+    dtype: DType,
+    shape: Shape,
+    elements: Sequence[Element],
+    output: Output,
+) -> Tensor:
+    out = expect_tensor(output.tensor)
+    memory.store(machine, out, range(out.offset, out.offset + len(elements)), elements)
+    return out
+
+
+IGNORED_SAMPLE = Deviation(
+    "cuda-mean-of-an-ignored-sample",
+    "On CUDA, the mean nll_loss of one ignored sample is 0 if it has no batch dimension",
+    "A mean over no weight is NaN, as it is on the CPU and for a batch of one.",
+    "torch.ops.aten.nll_loss(torch.ones(3), torch.tensor(1), None, 1, 1)",
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _is_a_mean_of_nothing(
+    machine: Machine, call: BoundCall, row: object, true: Element, dtype: DType
+) -> bool:
+    is_named = re.fullmatch("nll_loss(_forward|_nd)?|cross_entropy_loss", call.operator.name)
+    if not (is_named and true != true and not call.tensors["target"].shape):
+        return False
+    return memory.item(machine, call.tensors["target"]) == call.arguments.get("ignore_index", -100)
+
+
+IGNORED_SAMPLE.gives(as_true, 0.0, _is_a_mean_of_nothing)
 
 CONVOLUTION = Deviation(
     "cuda-convolution-of-zero-dim-crashes",

@@ -5,11 +5,18 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
-from zerodim.reference.allowed import ANYTHING, Element, Loose, Near, one_of, sample
+from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Loose, Near, one_of, sample
 from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.case import TensorInput
-from zerodim.reference.laws.true_results import true_results
-from zerodim.reference.laws.witnesses import elements_of, is_eager_cpu, margin, no_opinion, size_of
+from zerodim.reference.laws.true_results import TrueResults, true_results
+from zerodim.reference.laws.witnesses import (
+    elements_of,
+    has_parts,
+    is_eager_cpu,
+    margin,
+    no_opinion,
+    size_of,
+)
 from zerodim.reference.machine import Answer, Machine
 from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import (
@@ -33,10 +40,12 @@ from zerodim.reference.semantics.conversion import cast
 
 
 def _logit_gradient(grad: float, x: float, eps: float | None = None) -> list[Number]:
-    return [ieee.divide(grad, x)] if x == 0 and (eps is None or eps <= 0) else []
+    return [ieee.divide(grad, x)] if x == 0 and (eps is None or not eps > SINGLE.smallest) else []
 
 
-def _ldexp(x: Number, exponent: Number) -> list[Number]:
+def _ldexp(x: Number, exponent: Number) -> list[Element]:
+    if type(exponent) is complex and not cmath.isfinite(exponent):
+        return [ZERO, NOT_FINITE]
     return [x * 2.0**exponent] if type(exponent) is float and abs(exponent) < 1000 else []
 
 
@@ -87,8 +96,9 @@ NO_STANDARD = Latitude(
     "a _cast_ of a float that the integer "
     "dtype cannot hold, a batch norm of no elements or with parameters that do not fit its "
     "channels, a group norm of an infinity, the gradient of a softmax at -0.0, or that of "
-    "_masked_softmax at a zero-dim tensor. Nor is it where a formula that is not pointwise gets a "
-    "NaN for a number, a number out of float32's range, or complex operands of two precisions.",
+    "_masked_softmax at a zero-dim tensor. Nor is it where a formula that is not pointwise does "
+    "not cover a call that has an infinite element, complex operands of two precisions, or a "
+    "number that is no positive float32.",
     observed(
         "Fake quantization rounds a tie before or after it adds the zero point. "
         "C++ leaves the cast undefined. In the others the CPU's answer is an accident of its "
@@ -133,11 +143,15 @@ _SAVING = re.compile("(batch|layer|group|rms)_norm(?!.*backward)")
 _FLAGS = {1: "return_inverse", 2: "return_counts"}
 
 
-def corrected(machine: Machine, call: BoundCall, answer: Answer, own: Answer) -> Answer:
+def corrected(
+    machine: Machine, call: BoundCall, answer: Answer, own: Answer, true: TrueResults
+) -> Answer:
     """The CPU's answer to a call that is not pointwise, as another target may give it."""
     if is_eager_cpu(machine):
         return answer
-    if _has_no_standard(machine, call) and machine.takes(NO_STANDARD):
+    is_left = Tag.FORMULA in call.op.tags and not _is_covered(answer, true)
+    is_open = (is_left and _is_beyond_its_formula(machine, call)) or _has_no_standard(machine, call)
+    if is_open and machine.takes(NO_STANDARD):
         raise no_opinion(machine)
     if _has_ties(machine, call) and machine.takes(TIES):
         if type(answer) is not tuple:
@@ -220,20 +234,29 @@ def _indices(machine: Machine, call: BoundCall, on_cpu: Answer, own: Answer) -> 
     return own if is_alike and len(set(named)) == len(named) else on_cpu
 
 
-def _is_beyond_its_formula(call: BoundCall) -> bool:
-    numbers = (value for value in call.arguments.values() if type(value) is float and value)
-    if not all(SINGLE.smallest <= abs(x) <= SINGLE.largest or math.isinf(x) for x in numbers):
-        return True
+def _is_covered(answer: Answer, true: TrueResults) -> bool:
+    """Whether the formula bounds every element of the first result."""
+    first = answer[0] if has_parts(answer) and answer else answer
+    if type(first) is not TensorInput:
+        return true.outputs is not None
+    return true.of_output((), math.prod(first.shape), DTYPES[first.dtype]) is not None
+
+
+def _is_beyond_its_formula(machine: Machine, call: BoundCall) -> bool:
+    numbers = (x for x in call.arguments.values() if type(x) is float)
     dtypes = {tensor.dtype for tensor in call.tensors.values() if tensor.dtype.is_inexact}
-    return any(dtype.is_complex for dtype in dtypes) and len({dtype.real for dtype in dtypes}) > 1
+    elements = (x for tensor in call.tensors.values() for x in memory.read(machine, tensor))
+    return (
+        not all(SINGLE.smallest <= x <= SINGLE.largest for x in numbers)
+        or (any(dtype.is_complex for dtype in dtypes) and len({own.real for own in dtypes}) > 1)
+        or any(map(cmath.isinf, elements))
+    )
 
 
 def _has_no_standard(machine: Machine, call: BoundCall) -> bool:
     name, first = call.operator.name, next(iter(call.tensors.values()), None)
     if first is None:
         return False
-    if Tag.FORMULA in call.op.tags and _is_beyond_its_formula(call):
-        return True
     if "batch_norm" in name:
         shapes = {tensor.shape for tensor in call.tensors.values()}
         is_misshapen = "backward" not in name and not shapes <= {first.shape, first.shape[1:2]}

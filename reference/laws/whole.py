@@ -105,7 +105,7 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
         raise refusal_of(machine, answer)
 
     (own,) = accuracy.own_answers(machine, [witness])
-    answer = corrections.corrected(machine, call, answer, own)
+    answer = corrections.corrected(machine, call, answer, own, true)
     for name in statistics:
         tensor = call.tensors[name]
         values = true.of_operand(name, tensor.numel, tensor.dtype)

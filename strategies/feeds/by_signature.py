@@ -225,7 +225,8 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
             if special is not None and (held := all_held(DTYPES[tensor.dtype], [special])):
                 tensor = listed(DTYPES[tensor.dtype], tensor.shape, held)
             dtype = of or DTYPES[tensor.dtype]
-            if dtype in case.context.available:
+            is_quick = not arguments.takes_too_long(way.overload.by_name[name], tensor)
+            if dtype in case.context.available and is_quick:
                 way.write(case, given | {name: _changed(tensor, holder, dtype, is_pointwise)})
 
     is_pointwise = Tag.POINTWISE in op.tags
