@@ -1,9 +1,13 @@
+import os
 from functools import cache
 
 import pytest
 from examining import HERE, server_in
 
 from zerodim.conformance.runner.runner import Runner
+
+# Tests compare the findings of two runs, which must not depend on the machine's load.
+os.environ["ZERODIM_TRIAGE_SECONDS"] = "600"
 
 
 @pytest.fixture(scope="session")

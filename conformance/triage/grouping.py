@@ -1,6 +1,7 @@
 """Sorts a run's new failures into findings. The smallest is examined first, whoever met it."""
 
 import math
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -40,7 +41,8 @@ Group = tuple[str, str, str, str]
 
 def allowance(searched: float) -> float:
     """The seconds that triage may take, after a search of so many."""
-    return max(_LEAST_SECONDS, 2 * searched)
+    least = os.environ.get("ZERODIM_TRIAGE_SECONDS", "")
+    return max(int(least) if least.isdecimal() else _LEAST_SECONDS, 2 * searched)
 
 
 class Triage:

@@ -157,7 +157,7 @@ def test_a_law_has_a_repro_and_a_baseline_entry_like_any_rule(tmp_path):
         (["check", *MINE, "torch.ops.mine.alone(torch.tensor(1.0), 2)"], 1, "wrong value"),
         (["check", *MINE, "torch.ops.mine.absent(torch.tensor(1.0))"], 2, "no operator of this"),
         (["check", "torch.linspace(0, 1, 10**10)"], 2, "more than the limit"),
-        (["check", "torch.ones(2).to_sparse()"], 2, "left out: sparse"),
+        (["check", "x = torch.ones(2, 2); torch.smm(x, x)"], 2, "left out: sparse"),
         (["run", *MINE, "--op", "mine::absent"], 2, "unknown operation 'mine::absent'"),
         (["run", "--op", "rand_like"], 2, "left out: it is random"),
         (["run", "--op", "_cast_Byte", "--dtype", "bool", "-n", "0"], 2, "no case in the dtypes"),

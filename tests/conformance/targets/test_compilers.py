@@ -95,6 +95,7 @@ def test_a_sample_reaches_every_operation_and_dtype(runner_for, profile):
         planner.cells_of(options, runner_for(name).target) for name in ("cpu", "aot_eager")
     )
     left_out = generated_feeds(SNAPSHOT).keys() if profile in ("smoke", "ci") else set()
+    left_out = {*left_out, "jvp", "optimizers"}  # Only eager targets run these.
     assert {cell.op for cell in sample} == {cell.op for cell in every} - left_out | PROGRAMS
     assert {cell.dtype for cell in sample} == {cell.dtype for cell in every}
 

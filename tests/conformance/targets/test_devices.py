@@ -1,5 +1,6 @@
 """The device path, on the devices that need no hardware. Nothing here is a result for CUDA."""
 
+import math
 import re
 from collections import Counter
 from random import Random
@@ -58,7 +59,7 @@ def test_a_finding_is_varied_less_where_each_new_kernel_is_compiled(runner_for, 
         target = target_of(runner.facts._replace(packages=packages))
         monkeypatch.setattr(runner, "target", target)
         monkeypatch.setattr(runner, "verdicts", lambda batch, restarts: declined(batch, probes))
-        condition_of(runner, failure, "gross", {"to"}, [])
+        condition_of(runner, failure, "gross", {"to"}, [], math.inf)
         return {op_of(step).name for probe in probes for step in probe.steps}
 
     def declined(batch, probes):

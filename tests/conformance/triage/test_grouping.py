@@ -85,5 +85,7 @@ def test_half_a_condition_is_dropped_and_every_case_is_shrunk(runner, triage, mo
     assert found["masked_fill"].condition["size"] == ["1 to 9"]
 
 
-def test_triage_has_twice_the_search_or_half_a_minute():
+def test_triage_has_twice_the_search_or_half_a_minute(monkeypatch):
+    assert allowance(1) == 600
+    monkeypatch.delenv("ZERODIM_TRIAGE_SECONDS")
     assert (allowance(1), allowance(100)) == (30, 200)
