@@ -29,6 +29,14 @@ TENSOR_VALUE_UNCHECKED = Deviation(
     searched=True,
     severity=MEDIUM,
 )
+FLOAT_BOUND_UNCHECKED = Deviation(
+    "clamp-bound-overflows",
+    "A bound of clamp that overflows a float dtype becomes infinite",
+    _WHY,
+    "x = torch.tensor(1.0)  # input\nx.clamp(min=1e39)",
+    targets=("inductor",),
+    severity=LOW,
+)
 NUMPY_VALUE_UNCHECKED = Deviation(
     "traced-value-unchecked",
     "Tracing turns a checked scalar into a tensor, which is cast",
@@ -96,6 +104,12 @@ def _misfits_in_a_decomposition(machine: Machine, number: Number, dtype: DType) 
     return is_unchecked and _misfits(machine, number, dtype)
 
 
+def _overflows_as_a_bound(machine: Machine, number: Number, dtype: DType) -> bool:
+    is_bound = machine.operation.startswith(("clamp", "clip")) and number.imag == 0
+    return is_bound and dtype.is_float and _misfits(machine, number, dtype)
+
+
+@FLOAT_BOUND_UNCHECKED.swaps(checked, _overflows_as_a_bound)
 @TENSOR_VALUE_UNCHECKED.swaps(checked, _misfits_in_a_tensor)
 @NUMPY_VALUE_UNCHECKED.swaps(checked, _misfits_in_numpy)
 @DECOMPOSED_UNCHECKED.swaps(checked, _misfits_in_a_decomposition)
