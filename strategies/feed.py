@@ -93,6 +93,8 @@ class Builder:
         return self.given(destination(self.dtype, view))
 
     def call(self, call: str, *args: Argument, **kwargs: Argument) -> Ref:
+        if "device" in kwargs:  # Last, where reading the printed call puts it.
+            kwargs["device"] = kwargs.pop("device")
         self.steps.append(placed(Step(call, args, tuple(kwargs.items()))))
         return Ref(len(self.inputs) + len(self.steps) - 1)
 

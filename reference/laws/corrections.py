@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Loose, Near, one_of, sample
 from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.case import TensorInput
+from zerodim.reference.formulas.table import FORMULAS, Over
 from zerodim.reference.laws.true_results import TrueResults, true_results
 from zerodim.reference.laws.witnesses import (
     elements_of,
@@ -97,8 +98,8 @@ NO_STANDARD = Latitude(
     "dtype cannot hold, a batch norm of no elements or with parameters that do not fit its "
     "channels, a group norm of an infinity, the gradient of a softmax at -0.0, or that of "
     "_masked_softmax at a zero-dim tensor. Nor is it where a formula that is not pointwise does "
-    "not cover a call that has an infinite element, complex operands of two precisions, or a "
-    "number that is no positive float32.",
+    "not cover a call that has complex operands of two precisions, a number that is no positive "
+    "float32 or, except in rms_norm, an infinite element.",
     observed(
         "Fake quantization rounds a tie before or after it adds the zero point. "
         "C++ leaves the cast undefined. In the others the CPU's answer is an accident of its "
@@ -149,7 +150,9 @@ def corrected(
     """The CPU's answer to a call that is not pointwise, as another target may give it."""
     if is_eager_cpu(machine):
         return answer
-    is_left = Tag.FORMULA in call.op.tags and not _is_covered(answer, true)
+    # The formula of an update judges its operands, and has no result to cover.
+    is_update = (call.operator.name, Over.UPDATES) in FORMULAS
+    is_left = Tag.FORMULA in call.op.tags and not (is_update or _is_covered(answer, true))
     is_open = (is_left and _is_beyond_its_formula(machine, call)) or _has_no_standard(machine, call)
     if is_open and machine.takes(NO_STANDARD):
         raise no_opinion(machine)
@@ -249,7 +252,8 @@ def _is_beyond_its_formula(machine: Machine, call: BoundCall) -> bool:
     return (
         not all(SINGLE.smallest <= x <= SINGLE.largest for x in numbers)
         or (any(dtype.is_complex for dtype in dtypes) and len({own.real for own in dtypes}) > 1)
-        or any(map(cmath.isinf, elements))
+        # rms_norm subtracts no mean, so its definition says what an infinity does.
+        or (not call.operator.name.endswith("rms_norm") and any(map(cmath.isinf, elements)))
     )
 
 

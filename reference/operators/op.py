@@ -90,7 +90,13 @@ class Op:
     def makes_tensor(self) -> bool:
         """Whether the call has no tensor to take its device from, and so is told the target's."""
         if self.handwritten is None:
-            return False
+            overloads = self.operator.overloads if self.operator and self.is_lawful else ()
+            takes_a_tensor = any(
+                Takes.TENSOR in each.takes and not each.is_written
+                for overload in overloads
+                for each in overload.parameters
+            )
+            return not takes_a_tensor and any("device" in each.by_name for each in overloads)
         signature = self.handwritten.signature
         return "device" in signature.keywords and signature.parameters[0].takes != {Takes.TENSOR}
 

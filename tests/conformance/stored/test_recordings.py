@@ -68,7 +68,8 @@ def test_the_released_samples_are_written_back_with_the_same_tags():
     for found, line in by_tags.items():
         again = json.dumps(values.encode(values.decode(json.loads(line))))
         assert tuple(tags.findall(again)) == found
-    assert set().union(*by_tags) == set(values.RECORDS) - {"Lambda", "Local"}  # Added since.
+    added_since = {"Lambda", "Local", "Wrapping"}
+    assert set().union(*by_tags) == set(values.RECORDS) - added_since
 
 
 @pytest.mark.parametrize(
