@@ -84,6 +84,7 @@ def test_a_remote_worker_needs_no_shared_folder(alone, remote, tmp_path):
     assert substance(results_in(local)) == remotely
 
 
+@pytest.mark.slow
 def test_plain_pytest_in_the_checkout_equals_zerodim_run(alone, tmp_path):
     break_fill(tmp_path, WRONG_ONE)
     command = [sys.executable, "-m", "pytest", "conformance", "-n", "2", "-p", "no:cacheprovider"]
@@ -125,6 +126,7 @@ sys.exit(cli.main(sys.argv[1:]))
     assert results["summary"]["cases"] > results_in(tmp_path, "plain")["summary"]["cases"]
 
 
+@pytest.mark.slow
 def test_workers_and_ci_change_nothing_and_each_finding_is_confirmed_once(alone, tmp_path):
     break_fill(tmp_path, WRONG_ONE)
     with open(tmp_path / "broken.py", "a") as module:

@@ -108,6 +108,7 @@ def test_a_controller_that_is_killed_outright(stalled, tmp_path):
     assert_partial(process, tmp_path, -signal.SIGKILL, "did not end")
 
 
+@pytest.mark.slow
 def test_a_killed_worker(stalled, tmp_path):
     process = stalled("-n", "2", "--op=full")
     worker = parent_of(int((tmp_path / "stalled").read_text()))
@@ -153,6 +154,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert "2/2" in bar and f"{cases:,} cases" in bar and "Passed" in summary
 
 
+@pytest.mark.slow
 def test_a_resumed_run_ends_as_an_unbroken_one(stalled, tmp_path):
     cell = ["--target=cpu", "--op=constant_", "--dtype=float16", "--profile=ci"]
     process = stalled("-n", "0", fault=f"{WRONG_ONE}\n{STALL}", cell=cell)

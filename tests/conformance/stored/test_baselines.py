@@ -201,6 +201,7 @@ def test_entries_are_replayed_outside_the_selection(file, tmp_path):
     assert done.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_baselined_crash_does_not_hide_the_rest_of_its_cell(tmp_path):
     crash = "if type(value) is complex: os.abort()"
     gate = ["run", *ONE_CELL, "-n", "0", "--baseline=new.toml", *break_fill(tmp_path, crash)]
