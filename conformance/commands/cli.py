@@ -19,7 +19,7 @@ COMMANDS = {
     "report": "render results again, merge shards, or set runs side by side",
     "diff": "list what broke and what was fixed between two runs",
     "judge": "judge a recording with today's reference",
-    "list": "list rules, ops, dtypes, targets or deviations",
+    "list": "list rules, ops, dtypes, targets or defects",
 }
 
 

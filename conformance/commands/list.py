@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    subject = arguments.subject.lower()
+    subject = arguments.subject.lower().replace("deviations", "defects")  # Scripts say both.
     if subject not in _LISTS:
         raise unknown_name("list", arguments.subject, _LISTS)
     print("\n".join(_LISTS[subject]()))
@@ -73,11 +73,11 @@ def _targets() -> Iterator[str]:
     return (f"{name:12} {target.summary}" for name, target in offered().items())
 
 
-def _deviations() -> Iterator[str]:
+def _defects() -> Iterator[str]:
     for deviation in most_convincing_first(DEVIATIONS.values()):
         facts = f"{deviation.severity}; {deviation.place}; {deviation.releases}"
         link = deviation.link and f"Related: {deviation.link}"
         yield from _paragraphs(deviation.id, f"{deviation.title}.", facts, link)
 
 
-_LISTS = {lister.__name__[1:]: lister for lister in (_rules, _ops, _dtypes, _targets, _deviations)}
+_LISTS = {lister.__name__[1:]: lister for lister in (_rules, _ops, _dtypes, _targets, _defects)}
