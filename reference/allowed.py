@@ -96,6 +96,8 @@ def alternatives(element: Element) -> tuple[Element, ...]:
 def one_of(options: Iterable[Element]) -> Element:
     """The one value, where the options agree."""
     first, *others = options
+    if not others and type(first) is not OneOf:
+        return first
     if type(first) is float and first and all(first == other for other in others):
         return first
     distinct: dict[str, Element] = {}

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 from zerodim.reference.allowed import ANYTHING, EITHER_ZERO, NOT_FINITE, Element, from_parts, one_of
@@ -129,15 +130,38 @@ def _complex(terms: Sequence[Term], dtype: DType, inner: FloatFormat, relative: 
     return near(total, relative * magnitude / 2 + lost, dtype, places=1)
 
 
-def _exact_product(powers: Sequence[tuple[Fraction, int]]) -> Fraction:
-    return math.prod((factor**count for factor, count in powers), start=Fraction(1))
+class _Limits(NamedTuple):
+    """Of a format, as fractions."""
+
+    epsilon: Fraction
+    smallest: Fraction
+    nearly_subnormal: Fraction
+    nearly_largest: Fraction
+    """One rounding may take what lies above it out of the range."""
+    largest: Fraction
+
+
+@cache
+def _limits_of(form: FloatFormat) -> _Limits:
+    epsilon, largest = Fraction(form.epsilon), Fraction(form.largest)
+    smallest, normal = Fraction(form.smallest), Fraction(form.smallest_normal)
+    return _Limits(epsilon, smallest, 2 * normal, largest / (1 + epsilon), largest)
+
+
+def _exact_product(powers: Sequence[tuple[int, int, int]]) -> Fraction:
+    """Each is a numerator, a denominator and how often their ratio occurs."""
+    numerator = denominator = 1
+    for top, bottom, count in powers:
+        numerator *= top**count
+        denominator *= bottom**count
+    return Fraction(numerator, denominator)
 
 
 def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps: int) -> Element:
     """Computes with fractions, since a partial result may be beyond the range of a double."""
     if any(len(term.factors) > _MOST_FACTORS for term in terms):
         return ANYTHING
-    values, error = list[Fraction](), Fraction()
+    limits, values, error = _limits_of(inner), list[Fraction](), Fraction()
     certain, possible = 0.0, list[float]()
     for term in terms:
         factors, divisor = [factor.real for factor in term.factors], term.divisor.real
@@ -145,17 +169,19 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
         # A long product repeats a few factors, and a Fraction is costly.
         counts = Counter(factor for factor in numbers if factor is None or math.isfinite(factor))
         powers = [
-            (1 / Fraction(divisor) if factor is None else Fraction(factor), count)
+            (*divisor.as_integer_ratio()[::-1], count)
+            if factor is None
+            else (*factor.as_integer_ratio(), count)
             for factor, count in counts.items()
         ]
-        large = [(abs(factor), count) for factor, count in powers if abs(factor) > 1]
-        small = [(abs(factor), count) for factor, count in powers if 0 < abs(factor) < 1]
+        sizes = [(abs(top), abs(bottom), count) for top, bottom, count in powers if top]
+        large = [(top, bottom, count) for top, bottom, count in sizes if top > bottom]
+        small = [(top, bottom, count) for top, bottom, count in sizes if top < bottom]
         sign = math.prod(math.copysign(1, factor) for factor in (*factors, divisor))
         greatest, has_zero = _exact_product(large), 0 in counts
-        underflows = _exact_product(small) < math.ldexp(2, inner.min_exponent)
-        may_round_up = sum(count for _, count in large) > 1
-        margin = 1 + Fraction(inner.epsilon) if may_round_up else 1
-        overflows = greatest * margin > inner.largest
+        underflows = _exact_product(small) < limits.nearly_subnormal
+        may_round_up = sum(count for *_, count in large) > 1
+        overflows = greatest > (limits.nearly_largest if may_round_up else limits.largest)
         if counts.total() < len(numbers):
             is_nan = has_zero or any(factor != factor for factor in numbers)
             certain += math.nan if is_nan else sign * math.inf
@@ -164,19 +190,19 @@ def _extreme(terms: Sequence[Term], form: FloatFormat, inner: FloatFormat, steps
             continue
         values.append(_exact_product(powers))
         if underflows:
-            error += Fraction(inner.smallest) * greatest * len(numbers)
+            error += limits.smallest * greatest * len(numbers)
         if overflows and not has_zero:
             possible.append(sign * math.inf)
         if overflows and (underflows or has_zero):
             possible.append(math.nan)
-    error += steps * Fraction(inner.epsilon) * sum(map(abs, values))
-    for side in (1, -1):
+    share, total, magnitude = steps * limits.epsilon, sum(values, Fraction()), sum(map(abs, values))
+    error += share * magnitude
+    for side in (1, -1) if magnitude * (1 + share) > limits.largest else ():
         reach = sum(side * value for value in values if side * value > 0)
-        if reach * (1 + steps * Fraction(inner.epsilon)) > inner.largest:
+        if reach * (1 + share) > limits.largest:
             possible.append(side * math.inf)
     if math.inf in possible and -math.inf in possible:
         possible.append(math.nan)
     if certain:
         return one_of(certain + special for special in (0.0, *possible))
-    total = sum(values, Fraction())
     return one_of([between(total - error, total + error, form), *possible])

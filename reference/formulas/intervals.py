@@ -34,7 +34,7 @@ class Interval:
     def rounded(cls, number: float, form: FloatFormat, epsilons: float = 1) -> Interval:
         """Around a finite number. It is given as a double, which may itself have overflowed."""
         size, error = abs(number), epsilons * form.epsilon
-        inner = min(size, DOUBLE.largest) * max(1 - error, 0)
+        inner = (DOUBLE.largest if size == math.inf else size) * (1 - error)
         outer = size * (1 + error) + form.smallest
         # A device may flush what is subnormal to zero.
         inner = inner if inner >= form.smallest_normal else 0.0
@@ -56,7 +56,7 @@ class Interval:
 
     @property
     def size(self) -> float:
-        return max(map(abs, self.ends), default=0.0)
+        return 0.0 if self.low > self.high else max(abs(self.low), abs(self.high))
 
     def __contains__(self, number: float) -> bool:
         return self.low <= number <= self.high
@@ -78,9 +78,8 @@ class Interval:
         return Interval(self.low - error, self.high + error, self.form, self.has_nan)
 
     def _combine(self, other: Interval, step: Step) -> Interval:
-        corners = [
-            _step(step, left, right, self.form) for left in self.ends for right in other.ends
-        ]
+        form, others = self.form, other.ends
+        corners = [_step(step, left, right, form) for left in self.ends for right in others]
         if self.has_nan or other.has_nan:
             corners.append(self.of(math.nan))
         return hull(corners)
@@ -96,14 +95,14 @@ class Interval:
         found = self._combine(other, operator.mul)
         for one, another in ((self, other), (other, self)):
             # The ends do not show what a zero makes of an infinity and of what lies before it.
-            if 0 in one and another.size == math.inf:
+            if one.low <= 0 <= one.high and another.size == math.inf:
                 is_finite = another.low < another.high
                 found = found.or_also(math.nan, 0 if is_finite else math.nan)
         return found
 
     def __truediv__(self, other: Interval | float) -> Interval:
         other = self.of(other)
-        if self.ends and math.copysign(1, other.low) < math.copysign(1, other.high):
+        if math.copysign(1, other.low) < math.copysign(1, other.high) and self.ends:
             return Interval(-math.inf, math.inf, self.form, has_nan=True)
         return self._combine(other, ieee.divide)
 
@@ -138,9 +137,11 @@ class Interval:
 
 
 def _is_exact(step: Step, left: float, right: float, result: float) -> bool:
-    (a, b), (c, d), (top, bottom) = (x.as_integer_ratio() for x in (left, right, result))
     if step is operator.add:
-        return (a * d + c * b) * bottom == top * b * d
+        # Taking the greater operand away again rounds nothing, and so shows what was lost.
+        return result - left == right and result - right == left
+    (a, b), (c, d) = left.as_integer_ratio(), right.as_integer_ratio()
+    top, bottom = result.as_integer_ratio()
     return a * c * bottom == top * b * d if step is operator.mul else a * d * bottom == top * b * c
 
 
@@ -155,17 +156,19 @@ def _step(step: Step, left: float, right: float, form: FloatFormat) -> Interval:
     return Interval.exactly(result, form) if is_exact else Interval.rounded(result, form)
 
 
-def _signed(number: float) -> tuple[float, float]:
-    return number, math.copysign(1, number)
-
-
 def hull(parts: Iterable[Interval]) -> Interval:
-    first, *others = every = list(parts)
+    """-0.0 counts as below 0.0."""
+    first, *others = parts
     if not others:
         return first
-    low = min((part.low for part in every), key=_signed)
-    high = max((part.high for part in every), key=_signed)
-    return Interval(low, high, first.form, any(part.has_nan for part in every))
+    low, high, has_nan = first.low, first.high, first.has_nan
+    for part in others:
+        if part.low < low or (part.low == low == 0 and math.copysign(1, part.low) < 0):
+            low = part.low
+        if part.high > high or (part.high == high == 0 and math.copysign(1, part.high) > 0):
+            high = part.high
+        has_nan = has_nan or part.has_nan
+    return Interval(low, high, first.form, has_nan)
 
 
 def greatest(parts: Sequence[Interval]) -> Interval:

@@ -20,6 +20,8 @@ class Over(Enum):
     COMPLEX_ARRAYS = "the same, where some tensor is complex"
     UPDATES = "one interval for each tensor and float, by name. It gives the new elements by name"
 
+    __hash__ = object.__hash__  # Enum's own is Python code, and every element looks up a formula.
+
 
 Result: TypeAlias = Array | Sequence[Interval] | tuple["Result", ...] | None
 """An `Array` also fixes the shape and the dtype, which a list of intervals leaves open."""

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import mpmath
@@ -24,27 +24,28 @@ EPSILONS = 2
 _REMEMBERED = 1 << 16
 
 
-class _Spelt(tuple[object, ...]):
+class _Spelt(str):
     """Arguments as the key of a cache, which would take -0.0 for 0.0 and never find a NaN."""
 
-    def __hash__(self) -> int:
-        return hash(repr(self))
+    arguments: Sequence[object]
 
-    def __eq__(self, other: object) -> bool:
-        return repr(self) == repr(other)
+
+def _spelt(arguments: Sequence[object]) -> _Spelt:
+    spelt = _Spelt(repr(arguments))
+    spelt.arguments = arguments
+    return spelt
 
 
 def of_reals(
     formula: Formula, arguments: Sequence[object], dtype: DType, steps: FloatFormat
 ) -> Element | None:
     """A float is an operand, and anything else an option. Each step is rounded to `steps`."""
-    return _of_reals(formula, _Spelt(arguments), dtype, steps)
+    return _of_reals(formula, _spelt(arguments), dtype, steps)
 
 
 @lru_cache(_REMEMBERED)
-def _of_reals(
-    formula: Formula, arguments: _Spelt, dtype: DType, steps: FloatFormat
-) -> Element | None:
+def _of_reals(formula: Formula, spelt: _Spelt, dtype: DType, steps: FloatFormat) -> Element | None:
+    arguments = spelt.arguments
     found = _evaluated(formula, arguments, steps)
     if isinstance(found, tuple):
         real, imag = (of_interval(part, dtype.form) for part in found)
@@ -63,6 +64,17 @@ def _of_reals(
         if isinstance(limit := _evaluated(formula, finite, steps), Interval):
             options += _options(limit, dtype.form, has_signed_zero=False)
     return one_of(options)
+
+
+def of_arrays(formula: Formula, arguments: Mapping[str, object], steps: FloatFormat) -> object:
+    """The arguments are by name, and their intervals are in the format `steps`."""
+    return _of_arrays(formula, tuple(arguments), _spelt(list(arguments.values())), steps)
+
+
+# A call is evaluated again for each operand that it writes, and for each latitude that is tried.
+@lru_cache(maxsize=64)
+def _of_arrays(formula: Formula, names: Sequence[str], spelt: _Spelt, steps: FloatFormat) -> object:
+    return formula.function(**dict(zip(names, spelt.arguments, strict=True)))
 
 
 def bounded(interval: Interval, dtype: DType, beyond_finite: bool = False) -> Element | None:
@@ -91,21 +103,22 @@ def _evaluated(formula: Formula, arguments: Sequence[object], steps: FloatFormat
 
 def _options(interval: Interval, form: FloatFormat, has_signed_zero: bool) -> list[Element]:
     options: list[Element] = []
-    if math.isinf(interval.value) or (interval.value == 0 and has_signed_zero):
-        options.append(interval.value)
-    elif interval.value == 0:
+    value, low, high = interval.value, interval.low, interval.high
+    if math.isinf(value) or (value == 0 and has_signed_zero):
+        options.append(value)
+    elif value == 0:
         options.append(EITHER_ZERO)
     elif interval.ends:
-        low, high = (
-            end + side * max(EPSILONS * form.epsilon * abs(end), form.smallest_normal)
-            for side, end in ((-1, interval.low), (1, interval.high))
-        )
-        options.append(between(low, high, form))
+        options.append(between(low - _slack(low, form), high + _slack(high, form), form))
     return [*options, math.nan] if interval.has_nan else options
 
 
+def _slack(end: float, form: FloatFormat) -> float:
+    return max(EPSILONS * form.epsilon * abs(end), form.smallest_normal)
+
+
 def of_complex(formula: Formula, numbers: Sequence[complex], dtype: DType) -> Element | None:
-    return _of_complex(formula, _Spelt(numbers), dtype)
+    return _of_complex(formula, _spelt(numbers), dtype)
 
 
 def _of_one_complex(formula: Formula, z: complex) -> mpmath.mpc | complexes.Composed | None:
@@ -130,9 +143,9 @@ def _is_at_a_pole(true: object) -> bool:
 
 @lru_cache(_REMEMBERED)
 def _of_complex(formula: Formula, spelt: _Spelt, dtype: DType) -> Element | None:
-    numbers = [z for z in spelt if isinstance(z, complex) and cmath.isfinite(z)]
+    numbers = [z for z in spelt.arguments if isinstance(z, complex) and cmath.isfinite(z)]
     most = working(dtype.form).largest ** 0.25
-    if len(numbers) < len(spelt):
+    if len(numbers) < len(spelt.arguments):
         return None
     if len(numbers) == 1:
         true = _of_one_complex(formula, *numbers)

@@ -159,7 +159,9 @@ def true_results(machine: Machine, call: BoundCall, dtypes: Sequence[DType]) -> 
             "input" if own == "self" else own: _read(machine, call, own, value, form)
             for own, value in call.arguments.items()
         }
-        found = formula.function(**arguments, **({} if operands else {"form": form}))
+        found = values.of_arrays(
+            formula, arguments if operands else arguments | {"form": form}, form
+        )
     except NoFormula:
         return TrueResults()
     machine.apply(formula.rule)

@@ -65,7 +65,7 @@ def true_value(
     numbers = {
         parameter.name: number
         for parameter in call.overload.parameters
-        if parameter.takes & _NUMERIC and isinstance(number := arguments[parameter.name], NUMBERS)
+        if isinstance(number := arguments[parameter.name], NUMBERS) and parameter.takes & _NUMERIC
     }
     if name == "mish_backward" and len({tensor.dtype for tensor in call.tensors.values()}) > 1:
         # Autograd never mixes dtypes here, and the result's is not the one that it is computed in.
@@ -148,15 +148,15 @@ def _readings(
     machine: Machine, call: BoundCall, numbers: Mapping[str, Number], form: FloatFormat
 ) -> Iterable[dict[str, float]]:
     """The distinct ways in which a kernel may have rounded the numbers."""
-    elements = [name for name in numbers if _is_element(call, name)]
-    given = {name: round_to(number.real, DOUBLE) for name, number in numbers.items()}
-    computed = {name: round_to(number.real, working(form)) for name, number in numbers.items()}
-    options = (
-        given | {name: round_to(numbers[name].real, form) for name in elements},
-        computed | {name: round_to(computed[name], form) for name in elements},
-        computed,
-    )
-    readings = {repr(reading): reading for reading in options}
+    directly, twice, computed = {}, {}, {}
+    for name, number in numbers.items():
+        computed[name] = round_to(number.real, working(form))
+        if _is_element(call, name):
+            directly[name] = round_to(number.real, form)
+            twice[name] = round_to(computed[name], form)
+        else:
+            directly[name], twice[name] = round_to(number.real, DOUBLE), computed[name]
+    readings = {tuple(reading.values()): reading for reading in (directly, twice, computed)}
     if len(readings) > 1:
         machine.apply(OPERANDS)
     return readings.values()

@@ -74,7 +74,7 @@ def between(low: Real, high: Real, form: FloatFormat) -> Element:
     least, greatest = round_to(low, form), round_to(high, form)
     if least == greatest:
         return least or EITHER_ZERO
-    overflows = [end for end in (least, greatest) if math.isinf(end)]
+    overflows = list(filter(math.isinf, (least, greatest)))
     least, greatest = max(least, -form.largest), min(greatest, form.largest)
     span = within(least, greatest)
     is_wide = greatest - least > min(abs(least), abs(greatest))
