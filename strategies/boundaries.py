@@ -93,11 +93,11 @@ def held_by(dtype: DType, number: Number) -> Number | None:
     """The nearest element that `dtype` has, or None where it has nothing like the number."""
     if isinstance(number, complex) and not dtype.is_complex:
         return None
-    if dtype.is_inexact:
-        real, imag = (_component(part, dtype.form) for part in (number.real, number.imag))
-        if not dtype.is_complex or real is None or imag is None:
-            return real if not dtype.is_complex else None
-        return complex(real, imag)
+    if dtype.is_float:
+        return _component(number.real, dtype.form)
+    if dtype.is_complex:
+        real, imag = _component(number.real, dtype.form), _component(number.imag, dtype.form)
+        return None if real is None or imag is None else complex(real, imag)
     if not dtype.lowest <= number.real <= dtype.highest or number.real % 1:
         return None
     return bool(number) if dtype.is_bool else int(number.real)
@@ -119,8 +119,8 @@ def _component(number: float, form: FloatFormat) -> float | None:
     rounded = round_to(number, form)
     if math.isinf(rounded) and not (form.has_infinity and abs(number) == INF):
         return None
-    negative = math.copysign(1, rounded) < 0 and rounded == rounded
-    if (negative and not form.sign_bits) or (rounded == 0 and not form.has_zero):
+    lacks_sign = not form.sign_bits and math.copysign(1, rounded) < 0 and rounded == rounded
+    if lacks_sign or (rounded == 0 and not form.has_zero):
         return None
     return 0.0 if rounded == 0 and not form.has_negative_zero else rounded
 

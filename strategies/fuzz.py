@@ -78,9 +78,11 @@ def _fan_out(
 def examples_of(strategy: st.SearchStrategy[Point], count: int, seed: int) -> list[Point]:
     drawn: list[Point] = []
 
+    def collect(value: Point) -> None:
+        drawn.append(value)
+
     # Every setting is explicit: with CI set, Hypothesis's defaults would ignore the seed.
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
+    settings = hypothesis.settings(
         max_examples=count + 1,
         derandomize=False,
         database=None,
@@ -90,12 +92,10 @@ def examples_of(strategy: st.SearchStrategy[Point], count: int, seed: int) -> li
         suppress_health_check=list(HealthCheck),
         backend="hypothesis",
     )
-    @hypothesis.given(strategy)
-    def collect(value: Point) -> None:
-        drawn.append(value)
-
+    # As decorators they would be source of the test, which Hypothesis parses at each call.
+    test = hypothesis.seed(seed)(settings(hypothesis.given(strategy)(collect)))
     with _without_local_constants():
-        collect()
+        test()
     # The first example is always the simplest one, which the matrix has already.
     return drawn[1:]
 

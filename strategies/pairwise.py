@@ -1,7 +1,8 @@
 """An order of a feed's points in which every two axes soon meet in every pair of their values."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations, product
+from itertools import product
 from random import Random
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ class Pairing:
 
     def __init__(self, axes: Sequence[Sizes], random: Random) -> None:
         self._axes, self._random = axes, random
-        self._met: set[tuple[Point, Point]] = set()
+        self._met: dict[Point, set[Point]] = defaultdict(set)
+        """For each point, those that it has met."""
         self._core = self._points(range(sizes.core) for sizes in axes)
         self._crossed = self._points(range(sizes.core, sizes.crossed) for sizes in axes)
         self._common = self._points(range(sizes.crossed, sizes.common) for sizes in axes)
@@ -61,7 +63,7 @@ class Pairing:
     def _rows_for(self, ones: list[Point], others: list[Point]) -> Iterator[Indices]:
         pairs = [(one, other) for one, other in product(ones, others) if one[0] != other[0]]
         self._random.shuffle(pairs)
-        return (self._row(list(pair)) for pair in pairs if pair not in self._met)
+        return (self._row([one, other]) for one, other in pairs if other not in self._met[one])
 
     def _row(self, row: list[Point]) -> Indices:
         counted = [point for point in row if not self._is_core(point)] or row
@@ -70,8 +72,8 @@ class Pairing:
         for axis in open_axes:
             candidates = [(axis, at) for at in range(self._axes[axis].core)]
             self._random.shuffle(candidates)
-            gains = [sum((own, point) not in self._met for point in counted) for own in candidates]
-            row.append(candidates[gains.index(max(gains))])
+            repeats = [len(self._met[own].intersection(counted)) for own in candidates]
+            row.append(candidates[repeats.index(min(repeats))])
         self._note(row)
         return tuple(at for _, at in sorted(row))
 
@@ -80,6 +82,5 @@ class Pairing:
 
     def _note(self, row: Sequence[Point]) -> None:
         hiding = {point for point in row if not self._is_core(point)}
-        for one, other in combinations(row, 2):
-            if hiding <= {one, other}:
-                self._met |= {(one, other), (other, one)}
+        for point in hiding if len(hiding) > 1 else row:
+            self._met[point].update(hiding - {point} or row)
