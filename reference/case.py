@@ -6,6 +6,7 @@ The executor loads this module under the user's Python, so it keeps to Python 3.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Union, final
 
 if TYPE_CHECKING:
@@ -262,7 +263,9 @@ def tensors_of(case: Case) -> list[TensorInput]:
 
 
 def wrappings_of(case: Case) -> list[Wrapping]:
-    return [given.wrapping for given in tensors_of(case) if given.wrapping]
+    return [
+        given.wrapping for given in case.inputs if type(given) is TensorInput and given.wrapping
+    ]
 
 
 def without_wrappings(case: Case) -> Case:
@@ -285,8 +288,8 @@ def _spelled(steps: tuple[Step, ...]) -> object:
 
 def key_of(case: Case) -> tuple[object, ...]:
     """Tells 0.0 from -0.0 and 1 from True, as `repr` does, without spelling out large tensors."""
-    given = (value for call in (case.inputs, *case.earlier) for value in call)
-    inputs = (value if type(value) is TensorInput else repr(value) for value in given)
+    given = chain(case.inputs, *case.earlier)
+    inputs = [value if type(value) is TensorInput else repr(value) for value in given]
     return *inputs, _spelled(case.steps), case.default_dtype
 
 

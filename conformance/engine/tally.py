@@ -13,7 +13,7 @@ from zerodim.conformance.plan.planner import CellKey, cell_order
 from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.triage.failures import PackedFailure
-from zerodim.reference.case import Case, tensors_of
+from zerodim.reference.case import Case, TensorInput, tensors_of
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, op_of
 from zerodim.reference.rules import Rule
 from zerodim.reference.semantics import buffers
@@ -166,7 +166,15 @@ def _unique(rank: list[int], case: Case) -> list[int]:
 
 
 def _digest(case: Case) -> int:
-    return zlib.crc32(repr(case).encode())
+    """Spelling out the bytes of its tensors would take longer than judging many a case."""
+    digest, rest = 0, list[object](case[1:])
+    for given in case.inputs:
+        if type(given) is TensorInput and type(given.data) is bytes:
+            digest = zlib.crc32(given.data, digest)
+            rest.append((given.dtype, given[2:]))
+        else:
+            rest.append(given)
+    return zlib.crc32(repr(rest).encode(), digest)
 
 
 def _note(digests: list[int], case: Case, most: int) -> None:

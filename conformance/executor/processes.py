@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import mmap
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -36,6 +37,7 @@ _ENVIRONMENT = {
     # What a kernel prints must not die in a buffer with it.
     "PYTHONUNBUFFERED": "1",
 }
+_POLL_MILLISECONDS = 250
 
 
 class Server:
@@ -123,6 +125,9 @@ class Worker:
             self._progress = mmap.mmap(shared.fileno(), PROGRESS.size)
             self._pid = server.fork(theirs.fileno(), shared.fileno())
         self.status: int | None = None
+        # `Connection.poll` sets one up at each call, which costs as much as a small request.
+        self._replies = select.poll()
+        self._replies.register(self._channel, select.POLLIN)
 
     @property
     def position(self) -> tuple[int, int]:
@@ -156,10 +161,10 @@ class Worker:
 
     def _await_reply(self, timeout: float) -> bool:
         last, deadline = self._progress[:], time.monotonic() + timeout
-        while not self._channel.poll(0.25):
+        while not self._replies.poll(_POLL_MILLISECONDS):
             # A compiler's helper processes can keep the channel open after the worker has died.
             self.status = self._server.reap(self._pid, block=False)
-            if self.status is not None and not self._channel.poll():
+            if self.status is not None and not self._replies.poll(0):
                 raise EOFError
             if self._progress[:] != last:
                 last, deadline = self._progress[:], time.monotonic() + timeout

@@ -85,10 +85,9 @@ def _wrong_positions(
 
 
 def _admitted(machine: Machine, view: Tensor, offsets: Sequence[int], data: bytes) -> list[bool]:
-    units = buffers.units_of(data, view.dtype.size)
-    seen = {unit: view.toggle(view.dtype.unpack(unit)) for unit in set(units)}
-    allowed = memory.expected(machine, view, offsets)
-    return machine.each(admits, allowed, [seen[unit] for unit in units])
+    seen = buffers.numbers_in(data, view.dtype)
+    seen = machine.each(view.toggle, seen) if view.is_lazy else seen
+    return machine.each(admits, memory.expected(machine, view, offsets), seen)
 
 
 def written_test(machine: Machine, view: Tensor) -> Callable[[int], bool]:

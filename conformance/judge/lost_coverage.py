@@ -36,7 +36,10 @@ class DueCalls:
         """The operations and dtypes in which a plain call may not be unsupported."""
         self.promised = promised_by(facts)
         """The operations and dtypes in which the plainest call must return."""
-        self.noted = noted_calls(facts)
+        self.noted: dict[str, list[str]] = {}
+        """By operation, the source of each other call that must return."""
+        for op, _, source in noted_calls(facts):
+            self.noted.setdefault(op, []).append(source)
         self._promised_on_cpu = promised_by(facts._replace(target="cpu", declared_ops=None))
         # Dynamo, a stand-in for a GPU and a build without one each leave calls out.
         self._runs_every_call = not target.compiles and facts.device_type != "cuda"
@@ -68,8 +71,7 @@ class DueCalls:
 
     def _is_noted(self, case: Case) -> bool:
         (op, _), *_ = lawful_places(case, case.steps[-1])
-        sources = [source for own, _, source in self.noted if own == op]
-        return bool(sources) and source_of(case, self._facts.device_type) in sources
+        return op in self.noted and source_of(case, self._facts.device_type) in self.noted[op]
 
     def has_lost_kernel(self, case: Case, step: Step, ask: Ask) -> bool:
         """Whether a lawful step's operator raises even for a plainest call that is due."""

@@ -45,8 +45,10 @@ def undeclared(case: Case, facts: Facts) -> str:
 
 def foreign_wrapping(case: Case, target: Target) -> str:
     """Why the target cannot wrap an input as the case says."""
-    foreign = (name for name, *_ in wrappings_of(case) if name not in target.wrappings)
-    return next((f"the target has no tensor that is wrapped as {name}" for name in foreign), "")
+    for wrapping in wrappings_of(case):
+        if wrapping.name not in target.wrappings:
+            return f"the target has no tensor that is wrapped as {wrapping.name}"
+    return ""
 
 
 def undeclared_result(machine: Machine, facts: Facts) -> str:

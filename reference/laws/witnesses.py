@@ -11,7 +11,7 @@ from zerodim.reference.machine import Answer, Cause, Machine, Refusal, Refused, 
 from zerodim.reference.numeric.dtypes import DTYPES, DType, Number
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.rules import Rule, agreement
-from zerodim.reference.semantics import support
+from zerodim.reference.semantics import buffers, support
 from zerodim.reference.semantics.devices import step_is_on_cpu
 from zerodim.reference.tensor import Tensor, Value, is_sequence
 
@@ -105,9 +105,10 @@ def case_of(machine: Machine, call: BoundCall, as_input: Callable[[Tensor], Tens
 def elements_of(result: TensorInput) -> list[Number]:
     dtype, data = DTYPES[result.dtype], result.data
     assert isinstance(data, bytes)
-    view = Tensor(dtype, 0, (), (), conj=result.conj, neg=result.neg)
-    starts = range(0, len(data), dtype.size)
-    return [view.toggle(dtype.unpack(data[at : at + dtype.size])) for at in starts]
+    stored = buffers.numbers_in(data, dtype)
+    if not (result.conj or result.neg):
+        return stored
+    return list(map(Tensor(dtype, 0, (), (), conj=result.conj, neg=result.neg).toggle, stored))
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,12 +1,17 @@
 """Reading and writing whole elements of a storage's bytes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from operator import itemgetter
 from struct import iter_unpack
 
 from zerodim.reference.case import HUGE_BYTES, Contents, Repeat
 from zerodim.reference.errors import NotModelled
+from zerodim.reference.numeric.dtypes import DType, Number
+
+_MOST_REMEMBERED = 4096
+"""Bytes of a tensor whose elements are kept once they are unpacked."""
 
 
 def repeated(unit: bytes, count: int) -> Contents:
@@ -21,6 +26,23 @@ def length(data: Contents) -> int:
 
 def units_of(data: bytes, size: int) -> list[bytes]:
     return list(map(itemgetter(0), iter_unpack(f"{size}s", data)))
+
+
+def numbers_in(data: bytes, dtype: DType) -> list[Number]:
+    """Elements with the same bytes are the same object."""
+    if len(data) == dtype.size:
+        return [dtype.unpack(data)]
+    return _unpacked(data, dtype) if len(data) > _MOST_REMEMBERED else _recalled(data, dtype).copy()
+
+
+def _unpacked(data: bytes, dtype: DType) -> list[Number]:
+    units = units_of(data, dtype.size)
+    numbers = {unit: dtype.unpack(unit) for unit in set(units)}
+    return list(map(numbers.__getitem__, units))
+
+
+# The cases of a cell share their operands.
+_recalled = lru_cache(maxsize=1024)(_unpacked)
 
 
 def gather(data: Contents, size: int, offsets: Sequence[int]) -> Contents:

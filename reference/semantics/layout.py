@@ -57,6 +57,7 @@ def is_dense(shape: Shape, strides: Shape) -> bool:
     return same_strides(shape, strides, strides_in_order(shape, order))
 
 
+@lru_cache(maxsize=4096)
 def is_expanded(shape: Shape, strides: Shape) -> bool:
     pairs = zip(shape, strides, strict=True)
     return 0 in strides and 0 not in shape and any(size > 1 and not step for size, step in pairs)
@@ -84,6 +85,7 @@ def offsets(shape: Shape, strides: Shape, start: int) -> Sequence[int]:
     return tuple(found)
 
 
+@lru_cache(maxsize=4096)
 def broadcast(*shapes: Shape) -> Shape | None:
     rank = max(map(len, shapes))
     result = [1] * rank

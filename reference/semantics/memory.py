@@ -81,15 +81,11 @@ def read_reals(
 def _stored(machine: Machine, tensor: Tensor, offsets: Sequence[int]) -> list[Number]:
     if len(offsets) > MAX_ELEMENTS:
         raise NotModelled(f"reading more than {MAX_ELEMENTS} elements")
-    dtype, size = tensor.dtype, tensor.dtype.size
-    data = buffers.gather(machine.storages[tensor.storage].data, size, offsets)
+    dtype = tensor.dtype
+    data = buffers.gather(machine.storages[tensor.storage].data, dtype.size, offsets)
     if isinstance(data, Repeat):
         raise NotModelled("reading a storage this large")
-    if len(data) == size:
-        return [dtype.unpack(data)]
-    units = buffers.units_of(data, size)
-    values = {unit: dtype.unpack(unit) for unit in set(units)}
-    return list(map(values.__getitem__, units))
+    return buffers.numbers_in(data, dtype)
 
 
 def _through_view(machine: Machine, tensor: Tensor, stored: list[Number]) -> list[Element]:

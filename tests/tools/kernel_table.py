@@ -200,7 +200,7 @@ def with_release(listed, release, places):
 
 def calls_to_note(runner, ops):
     """For each loss that `smoke` would miss without them, a call that it strikes."""
-    runner.judge.due.noted, device = frozenset(), runner.facts.device_type
+    runner.judge.due.noted, device = {}, runner.facts.device_type
     for sabotage, trial in Measurement(runner, (RAISES, DTYPE)).run(ops).items():
         if trial.is_caught:
             continue
