@@ -1,7 +1,7 @@
-"""Two feeds that follow from a signature: one crosses its options, and one varies its operands."""
+"""The feeds that follow from a signature: its options, its kernel's paths and its operands."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,9 +32,19 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Overload, Parameter, Takes
 from zerodim.strategies import arguments, draws
 from zerodim.strategies.boundaries import INF, NAN, all_held
-from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
+from zerodim.strategies.feed import SMOKE_BUDGET, Axis, Builder, Context, Feed, Points, choice
 from zerodim.strategies.feeds import roles
-from zerodim.strategies.tensors import Layout, dense, guarded, laid_out, listed, takes_neg, zero_dim
+from zerodim.strategies.feeds.own_roles import Maker
+from zerodim.strategies.tensors import (
+    Layout,
+    dense,
+    guarded,
+    laid_out,
+    listed,
+    takes_neg,
+    vector_and_tail,
+    zero_dim,
+)
 from zerodim.strategies.ways import FormOverload
 
 _CLASSES = (0.5, 3, True, -0.0, 1e5, 2**53 + 1, 1e-50, 1e39, INF, -INF, NAN)
@@ -75,6 +85,17 @@ def _arranged(value: TensorInput, arrangement: str) -> TensorInput:
     else:
         view = view._replace(strides=layout.strides_in_order(shape, range(len(shape))))
     return laid_out(DTYPES[value.dtype], view, arguments.elements_in(value))
+
+
+def _all_arranged(
+    given: Mapping[str, Argument], chosen: Mapping[str, object], first: str, others: str
+) -> dict[str, Argument]:
+    """A tensor that was chosen to stand for a number stays as it is."""
+    found, arrangement = dict(given), first
+    for name, value in given.items():
+        if type(value) is TensorInput and value is not chosen.get(name):
+            found[name], arrangement = _arranged(value, arrangement), others
+    return found
 
 
 def _number_draws(context: Context) -> st.SearchStrategy[object]:
@@ -122,11 +143,7 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
             spellings = [way for way in spellings if way.form.style is not Style.ATEN] or spellings
         way, chosen = spellings[spelling % len(spellings)], dict(zip(options, values, strict=True))
         if given := roles.arguments(op, way, shape, case.dtype, chosen, elements):
-            arrangement = first
-            for name, value in given.items():
-                if type(value) is TensorInput and value is not chosen.get(name):
-                    given[name], arrangement = _arranged(value, arrangement), others
-            way.write(case, given)
+            way.write(case, _all_arranged(given, chosen, first, others))
 
     spellings = max(map(len, signature.ways))
     axes = {
@@ -146,6 +163,60 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
     elif {(op.name, Over.COMPLEX_ARRAYS), (op.name, Over.COMPLEXES)} & FORMULAS.keys():
         dtypes += COMPLEX64, COMPLEX128
     return Feed(op.name, build, axes, dtypes, required, 0.2, "", is_pairwise=True)
+
+
+def _first_options(op: Op, signature: Signature) -> dict[str, Argument | Maker]:
+    options = {own.name: roles.choices(op, own) for own in signature.parameters}
+    return {name: own[0] for name, own in options.items() if own}
+
+
+_STRIDED_PATHS = (("with gaps", "with gaps"), ("transposed", "dense"), ("dense", "transposed"))
+"""How the first tensor and the others are arranged."""
+_BRANCHES = Axis(lambda context: Points((0.3, 7, -0.7, -5), 4, (1e-4, 0, -0.0, INF, -INF, NAN)))
+
+
+def paths_feeds(op: Op, signature: Signature) -> list[Feed]:
+    """Each overload of a pointwise operator, in each dtype, on each path that a kernel may have.
+
+    All have the same numbers and elements, whose true values are then worked out once.
+    """
+    chosen = _first_options(op, signature)
+    ways = [spellings[-1] for spellings in signature.ways]
+
+    def on_a_path(case: Builder, point: tuple[FormOverload, tuple[str, str] | None]) -> None:
+        way, path = point
+        shape = (4, 7) if path else vector_and_tail(case.dtype).shape
+        if given := roles.arguments(op, way, shape, case.dtype, chosen, roles.DOMAIN):
+            way.write(case, _all_arranged(given, chosen, *path) if path else given)
+
+    def zero_dim_call(case: Builder, way: FormOverload, element: float) -> None:
+        """One element shows one branch, so each overload needs a call for each."""
+        if given := roles.arguments(op, way, (), case.dtype, chosen, (element, 1.5)):
+            way.write(case, _all_arranged(given, chosen, "with gaps", "with gaps"))
+
+    def on_paths(dtypes: Sequence[DType], paths: Sequence[tuple[str, str]]) -> Feed:
+        points = [
+            (way, path)
+            for way in ways
+            for path in (None, *paths)
+            if path != _STRIDED_PATHS[-1] or _tensor_count(way.overload) > 1
+        ]
+        weight = len(points) / SMOKE_BUDGET
+        return Feed(op.name, on_a_path, {"point": choice(*points)}, dtypes, dtypes, weight, "")
+
+    wide = (INT64,) if roles.takes_integers(op) else (FLOAT32, FLOAT64)
+    axes = {"way": choice(*ways, core=len(ways)), "element": _BRANCHES}
+    found = [
+        on_paths(wide, _STRIDED_PATHS),
+        Feed(op.name, zero_dim_call, axes, {*wide, *FLOATS}, wide, 0.05, "", is_pairwise=True),
+    ]
+    if not roles.takes_integers(op):
+        found.append(on_paths((FLOAT16, BFLOAT16), _STRIDED_PATHS[:1]))
+    return found
+
+
+def _tensor_count(overload: Overload) -> int:
+    return sum(Takes.TENSOR in parameter.takes for parameter in overload.parameters)
 
 
 class Holder(NamedTuple):
@@ -204,8 +275,7 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
     names = _operands(signature)
     if len(names) < 2:
         return None
-    options = {own.name: roles.choices(op, own) for own in signature.parameters}
-    chosen = {name: own[0] for name, own in options.items() if own}
+    chosen = _first_options(op, signature)
 
     def build(
         case: Builder,

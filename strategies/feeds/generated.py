@@ -11,7 +11,6 @@ from zerodim.reference.numeric.dtypes import (
     BFLOAT16,
     COMPLEX64,
     FLOAT32,
-    FLOAT64,
     FLOATS,
     INT64,
     STANDARD,
@@ -25,7 +24,7 @@ from zerodim.reference.signature import Takes
 from zerodim.strategies import arguments
 from zerodim.strategies.boundaries import INF, NAN, all_held, distinct, nearest_element
 from zerodim.strategies.feed import Axis, Builder, Context, Feed, Points, choice
-from zerodim.strategies.feeds import by_signature, lists, samples, updates
+from zerodim.strategies.feeds import by_signature, lists, roles, samples, updates
 from zerodim.strategies.operands import SCALARS, TENSORS, operand_elements, shortcuts
 from zerodim.strategies.tensors import (
     Layout,
@@ -33,7 +32,6 @@ from zerodim.strategies.tensors import (
     dense,
     destination,
     guarded,
-    laid_out,
     listed,
     tensor_of,
     vector_and_tail,
@@ -44,11 +42,7 @@ from zerodim.strategies.ways import FormOverload
 _OWN_KERNELS = (*FLOATS, INT64, COMPLEX64)
 _ALIKE = tuple(dtype for dtype in STANDARD if dtype not in _OWN_KERNELS)
 """Most operators convert these, or run the same code for them as for one of the others."""
-_DOMAIN = (
-    *(0.3, -0.7, 0.9375, 1e-4, 2.5, -3, 6, -5, 12, -20, 50, 88, -100, 700, 1.5, 3),
-    *(0.5 - 0.25j, 20j),
-)
-"""Where functions change their method, or begin to overflow."""
+_DOMAIN = (*roles.DOMAIN, 0.5 - 0.25j, 20j)
 _ODD_COMPLEX = (complex(INF, NAN), complex(-INF, 0), complex(-2, -0.0), complex(0, NAN))
 
 
@@ -83,11 +77,6 @@ def _with_gaps(context: Context) -> Points:
     return Points([tensor_of(context.dtype, view, _groups(context.dtype)[0]) for view in views])
 
 
-def _strided(context: Context) -> Points:
-    domain = _groups(context.dtype)[-1]
-    return Points([laid_out(context.dtype, Layout((len(domain),), (2,), 1, 1), domain)])
-
-
 def _partners(context: Context) -> Points:
     dtype, groups = context.dtype, _groups(context.dtype)
     # A period of its own, so that the pairs differ along the tensor.
@@ -117,20 +106,12 @@ def _lone(context: Context) -> Points:
     return Points([zero_dim(context.dtype, element) for element in held], 1)
 
 
-def _branches(context: Context) -> Points:
-    held = all_held(context.dtype, (0.3, 7, -0.7, -5, 1e-4, 0, -0.0, INF, -INF, NAN))
-    found = [_inside(context.dtype, element) for element in held]
-    return Points(found[:4], 4, found[4:])
-
-
-BRANCHES = Axis(_branches)
 LONE = Axis(_lone)
 ANY_TENSOR = Axis(_any_tensor, TENSORS.draws)
 LONG = Axis(_long, TENSORS.draws)
 PARTNERS = Axis(_partners, SCALARS.draws)
 SMALL = Axis(_small)
 WITH_GAPS = Axis(_with_gaps)
-STRIDED = Axis(_strided)
 SHORTCUT_PARTNERS = Axis(_shortcuts)
 PLAIN_SCALARS = choice(2, 0, 0.5, -1.5, 1, core=2)
 TURNS = choice(0, 1, 2, core=1)
@@ -267,13 +248,6 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
         if writing and (has_partner or not op.has_values):
             dtypes = (FLOAT32, INT64) if operator.is_aten else STANDARD
             found.append(of(dtypes, weight, WITH_GAPS, writing, choice(2)))
-        if writing and op.has_values and not has_partner:
-            overloads = [way for way in writing if way.form.call.endswith(way.overload.name)]
-            overloads.insert(0, plain[0])
-            found.append(
-                of((FLOAT32, FLOAT64, BFLOAT16), weight / 2, STRIDED, overloads, choice(2))
-            )
-            found.append(_zero_dim_feed(op, overloads))
         if has_partner:
             found.append(of(_OWN_KERNELS, weight / 2, LONG, plain, SHORTCUT_PARTNERS))
         found.append(of((*FLOATS, COMPLEX64), weight / 3, LONE, plain[:1], PLAIN_SCALARS))
@@ -285,12 +259,6 @@ def _feeds(op: Op, forms: Sequence[Form]) -> list[Feed]:
     return [of((FLOAT32, INT64), 0.08, SMALL, ways, PLAIN_SCALARS)]
 
 
-def _zero_dim_feed(op: Op, ways: Sequence[FormOverload]) -> Feed:
-    """One element shows one branch, so each overload needs a call for each."""
-    axes = {"tensor": BRANCHES, "way": choice(*ways, core=len(ways))}
-    return Feed(op.name, _build, axes, FLOATS, (FLOAT32, FLOAT64), 0.05, "", is_pairwise=True)
-
-
 def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:
     """Only an oracle of the value can tell what these calls add."""
     if not op.has_values:
@@ -298,8 +266,15 @@ def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:
     ways = _overloads_of(forms)
     schemas = {way.overload for way in ways if way.form.style is Style.ATEN}
     own = by_signature.signatures([way for way in ways if way.overload in schemas])
-    found = [by_signature.options_feed(op, signature) for signature in own]
-    return [*filter(None, [*found, by_signature.operands_feed(op, own)])]
+    return [*filter(None, [*_by_signature(op, own), by_signature.operands_feed(op, own)])]
+
+
+def _by_signature(op: Op, signatures: Sequence[by_signature.Signature]) -> list[Feed | None]:
+    found = [by_signature.options_feed(op, signature) for signature in signatures]
+    if Tag.POINTWISE in op.tags:
+        for signature in signatures:
+            found += by_signature.paths_feeds(op, signature)
+    return found
 
 
 def of_handwritten(catalogue: Catalogue) -> dict[str, list[Feed]]:
@@ -312,7 +287,7 @@ def of_handwritten(catalogue: Catalogue) -> dict[str, list[Feed]]:
             own = by_signature.signatures(_ways_of_handwritten(name, catalogue))
             feeds = [by_signature.operands_feed(op, own)] if own else []
             if op.family == "activation":
-                feeds += [by_signature.options_feed(op, signature) for signature in own]
+                feeds += _by_signature(op, own)
             found[name] = [*filter(None, feeds)]
     return {name: feeds for name, feeds in found.items() if feeds}
 

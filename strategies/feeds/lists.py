@@ -1,6 +1,7 @@
 """The `_foreach_` forms, on lists that mix dtypes, ranks and empty tensors."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from zerodim.reference.case import Argument, ListOf, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import (
@@ -12,54 +13,73 @@ from zerodim.reference.numeric.dtypes import (
     INT64,
     STANDARD,
     DType,
+    Number,
 )
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.operators.op import Form, Style
-from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Parameter, Takes
 from zerodim.strategies.arguments import number_in, operand
 from zerodim.strategies.boundaries import INF, NAN, held_by
 from zerodim.strategies.feed import Axis, Builder, Feed, Points, choice
 from zerodim.strategies.operands import SCALARS, SHORTCUTS, operand_elements
-from zerodim.strategies.tensors import dense, listed, rotated, tensor_of
+from zerodim.strategies.tensors import Layout, dense, guarded, laid_out, listed, rotated
 from zerodim.strategies.ways import FormOverload, keep_if_it_fits
 
-Member = tuple[Shape, int, bool]
-"""A shape, a group of elements, and whether it is of another dtype than the cell's."""
+_PLAIN, _SPECIAL, _LIMITS, _MIXED = 0, 1, 2, -1
+"""The groups of `operand_elements`, and the first two together."""
 
+
+class Member(NamedTuple):
+    view: Layout
+    group: int = _PLAIN
+    is_other: bool = False
+    """Whether it is of another dtype than the cell's."""
+
+
+_ZERO_DIM, _EMPTY, _SHORT = Member(guarded()), Member(dense(0)), Member(dense(3))
 _LISTS: Sequence[Sequence[Member]] = (
-    [((3,), 0, False), ((2,), 0, True)],
-    [((), 0, False), ((19,), 1, False), ((0,), 0, False), ((2, 2), 2, False)],
-    [((1,), 0, False), ((), 0, True), ((5,), 0, True)],
-    [((3,), 0, False)],
-    [((67,), 2, False), ((67,), 0, False)],
-    [((0,), 0, False), ((), 1, False)],
+    [_SHORT, Member(dense(2), is_other=True)],
+    [Member(dense()), Member(dense(19), _SPECIAL), _EMPTY, Member(dense(2, 2), _LIMITS)],
+    [Member(dense(1)), Member(dense(), is_other=True), Member(dense(5), is_other=True)],
+    [_SHORT],
+    [Member(dense(67), _LIMITS), Member(dense(67))],
+    [_EMPTY, Member(dense(), _SPECIAL)],
 )
-_BESIDE_DOUBLES: Sequence[Member] = [((3,), 0, False), ((2,), 0, False)]
+_BESIDE_DOUBLES = [_SHORT, Member(dense(2))]
 """Any later list has zero-dim float64 tensors in their places."""
-_OF_ONE_DTYPE: Sequence[Sequence[Member]] = (
-    [((), 0, False), ((), 0, False)],
-    [((35,), 0, False), ((1,), 0, False), ((2, 2), 0, False)],
-    [((7,), 1, False), ((3,), 0, False)],
-    _BESIDE_DOUBLES,
+_TELLING: Sequence[Sequence[Member]] = (
+    [Member(guarded(15), _MIXED), _EMPTY, _ZERO_DIM],
+    [Member(dense(35), _MIXED), Member(dense(1)), Member(dense(2, 2))],
 )
 """Lists that take a device's fast path, with elements that let every scalar show."""
-_NUMBERS = Axis(
-    lambda _: Points((0.3, -1.7, 2, 0.0, 1, -1, INF, -INF), 2, (0.5, 0, True, -0.0, NAN, 2**53 + 1))
+_ODD: Sequence[Sequence[Member]] = (
+    [_ZERO_DIM, Member(dense())],
+    [Member(Layout((3, 5), (1, 3)), _MIXED), Member(Layout((3,), (2,), 1, 1))],
+    [_SHORT],
+    _BESIDE_DOUBLES,
 )
-_MAIN = (FLOAT32, FLOAT64, FLOAT16, INT64, BFLOAT16, COMPLEX64)
+_FRACTIONS = Axis(
+    lambda _: Points(
+        (0.3, -1.7, 2, 0.0, 1, -1, 0.5, INF, -INF, NAN), 2, (0, True, -0.0, -0.5, 2**53 + 1)
+    )
+)
+
+
+def _elements(dtype: DType, group: int) -> list[Number]:
+    plain, special, *_ = groups = operand_elements(dtype)
+    if dtype.is_float:
+        plain = [2.5, *plain]  # A tie.
+    return {_PLAIN: plain, _MIXED: plain + special}.get(group) or groups[group]
 
 
 def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[TensorInput]:
     found = []
-    for shape, group, is_other in members:
+    for view, group, is_other in members:
         own = (FLOAT64 if dtype is FLOAT32 else FLOAT32) if is_other else dtype
         if shift and members is _BESIDE_DOUBLES:
-            own, shape = FLOAT64, ()
-        elements = operand_elements(own)[group if not shift else 0]
-        if own.is_float and not group:
-            elements = [2.5, *elements]  # A tie.
-        found.append(tensor_of(own, dense(*shape), rotated(elements, shift)))
+            own, view = FLOAT64, dense()
+        elements = _elements(own, _PLAIN if shift and group != _MIXED else group)
+        found.append(laid_out(own, view, rotated(elements, shift)))
     return found
 
 
@@ -70,7 +90,10 @@ def _argument(case: Builder, parameter: Parameter, value: Argument, count: int) 
         held = (held_by(FLOAT64, number) for number in (number_in(value), 0.5, 2, -1)[:count])
         packed = listed(FLOAT64, (count,), [1.0 if number is None else number for number in held])
         return case.given(packed._replace(on_cpu=case.context.on_device))
-    return case.given(operand(parameter, value, case.dtype, converts=True))
+    given = operand(parameter, value, case.dtype, converts=True)
+    if type(given) is TensorInput and given is not value:
+        given = laid_out(case.dtype, guarded(), [number_in(given)])
+    return case.given(given)
 
 
 def _build(
@@ -100,7 +123,7 @@ def _build(
 
 
 def write_plainest(case: Builder, form: Form) -> None:
-    _build(case, [((3,), 0, False)], FormOverload(form, form.overloads[0]), 1)
+    _build(case, [_SHORT], FormOverload(form, form.overloads[0]), 1)
 
 
 def _is_scalar(parameter: Parameter) -> bool:
@@ -113,16 +136,25 @@ def _by_overload(name: str, ways: Sequence[FormOverload]) -> list[Feed]:
     ) -> None:
         _build(case, members, way, value, FLOAT64 if told else None)
 
-    def of(dtypes: Sequence[DType], members: Axis, numbers: Axis) -> Feed:
+    def of(dtypes: Sequence[DType], shared: int, members: Axis, numbers: Axis) -> Feed:
         takes_dtype = any("dtype" in way.overload.by_name for way in ways)
         axes = {"way": choice(*ways, core=len(ways)), "members": members, "scalar": numbers}
         axes["told"] = choice(False, True, core=2) if takes_dtype else choice(False)
-        return Feed(name, build, axes, dtypes, dtypes[:4], 0.1, "", is_pairwise=True)
+        return Feed(name, build, axes, dtypes, dtypes[:shared], 0.1, "", is_pairwise=True)
 
+    floats = FLOAT32, FLOAT64, FLOAT16, BFLOAT16, COMPLEX64
+    if not _takes_scalar(ways):
+        return [of(floats, 4, choice(_TELLING[0], _ODD[1], crossed=1), choice(1))]
+    # Integers hide most numbers, so they get a pass of their own.
+    integers = choice([Member(dense(9), _LIMITS), _EMPTY, _SHORT])
     return [
-        of(_MAIN, choice(*_OF_ONE_DTYPE, core=4), _NUMBERS),
-        of((INT64,), choice([((5,), 2, False), ((3,), 0, False)]), choice(2**53 + 1)),
+        of(floats, 3, choice(*_TELLING, *_ODD, core=2, crossed=len(_ODD)), _FRACTIONS),
+        of((INT64,), 1, integers, choice(2**53 + 1, 2.5, 0, core=3)),
     ]
+
+
+def _takes_scalar(ways: Sequence[FormOverload]) -> bool:
+    return any(_is_scalar(parameter) for way in ways for parameter in way.overload.parameters)
 
 
 def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
@@ -135,12 +167,12 @@ def feeds(catalogue: Catalogue) -> dict[str, list[Feed]]:
     found = {}
     for name, own in ways.items():
         axes = {"members": choice(*_LISTS, core=2), "way": choice(*own, core=len(own))}
-        if takes_scalar := any(any(map(_is_scalar, way.overload.parameters)) for way in own):
+        if takes_scalar := _takes_scalar(own):
             axes["scalar"] = SCALARS
         weight = 0.25 if takes_scalar else 0.04
         found[name] = [Feed(name, _build, axes, STANDARD, STANDARD, weight, "")]
         if takes_scalar:
             axes = {**axes, "members": choice(_LISTS[0]), "scalar": SHORTCUTS}
             found[name].append(Feed(name, _build, axes, STANDARD, STANDARD, 0.1, ""))
-            found[name] += _by_overload(name, own)
+        found[name] += _by_overload(name, own)
     return found

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, cycle, islice
 
 from zerodim.reference.case import Argument, ListOf, Symbol, TensorInput
 from zerodim.reference.numeric.dtypes import BOOL, INT64, DType
@@ -29,13 +29,16 @@ ELEMENTS = (
     _MIXED,
     (-1.25, 0.125, 0, 21, 0.125, 21, -8),
     _AT_A_BOUNDARY,
-    (3.5, -0.6, 0.05, -2, -0.6, -2, 0),
+    (3.5, -0.6, 0.25, -0.3, -0.6, -0.3, 0.05, 0.1, 0),
     (math.nan, *_MIXED),
     (-math.inf, *_MIXED, math.inf),
 )
 """Of an operand with no particular role. Each begins in another branch of an activation, and
 repeats some elements, so that rows and operands have ties."""
 _SPECIAL = (math.nan, math.inf, 0, -math.inf, -0.0, 1)
+DOMAIN = (0.3, -0.7, 0.9375, 1e-4, 2.5, -3, 6, -5, 12, -20, 50, 88, -100, 700, 1.5, 3)
+"""Where functions change their method, or begin to overflow."""
+_GRADIENTS = (-0.7, 1.3, 0.4)
 _PROBABILITIES = (0.3, 0.9, 0.05, 0.5, 0.625, 0.2, 0.75)
 _POSITIVE = (0.7, 2, 0.25, 1.5, 3)
 _ABOVE_ONE = (1.75, 3, 2.25, 7)
@@ -99,7 +102,8 @@ _SHAPES: Mapping[str, Sequence[Shape]] = {
     "nll_loss_nd|cross_entropy_loss": ((3, 3), (3,), (1, 3), (2, 3, 2), (2, 19), (0, 3)),
     "nll_loss|multi_margin|cosine_embedding|triplet": ((4, 3), (3,), (1, 3), (2, 19), (0, 3)),
     "batch_norm|group_norm": ((2, 4, 2), (3, 2), (1, 2, 3), (1, 2, 19)),
-    "dist_forward|[cp]dist|renorm|cosine_similarity": ((3, 2), (2, 1), (2, 3), (2, 19)),
+    "renorm": ((5, 2), (2, 1), (2, 3), (2, 19)),
+    "dist_forward|[cp]dist|cosine_similarity": ((3, 2), (2, 1), (2, 3), (2, 19)),
     "layer_norm|rms_norm|trap|gradient": ((2, 3), (4,), (3, 3), (35,)),
     "": ((2, 3), (), (1,), (6,), (35,), (0,)),
 }
@@ -132,9 +136,9 @@ def _operand(
     if name in ("mask", "condition"):
         return listed(BOOL, shape, [True, False, True])
     if op.name == "embedding_renorm_" and name == "indices":
-        return listed(INT64, (3,), [0, shape[0] - 1, 0])
+        return listed(INT64, (4,), [0, shape[0] - 1, 1, 0])
     if Tag.POINTWISE in op.tags:
-        if re.search("gamma|zeta", op.name):
+        if re.search("mvlgamma|igamma|gammainc|multigamma|zeta", op.name):
             return _tensor(dtype, shape, _ABOVE_ONE, place)
         if "logit" in op.name and name == "self":
             return _tensor(dtype, shape, [x if 0 <= x <= 1 else abs(x) / 40 for x in elements])
@@ -143,7 +147,8 @@ def _operand(
         if name == "n":
             return _tensor(dtype, shape, _DEGREES)
         if name.startswith("grad"):
-            return _tensor(dtype, shape, [-0.7])
+            # One for each element, so that the pairs stay few.
+            return _tensor(dtype, shape, list(islice(cycle(_GRADIENTS), len(elements))))
         return _tensor(dtype, shape, elements, 0 if name.startswith("self") else place)
     by_class = _BY_CLASS.search(op.name)
     samples = (*shape[:1], *shape[2:]) if len(shape) > 1 else ()
@@ -256,7 +261,9 @@ def arguments(
     elements: Sequence[float],
 ) -> dict[str, Argument] | None:
     """None if the overload cannot be given what is `chosen`."""
-    if Tag.POINTWISE in op.tags and math.prod(shape) > 9:
+    if elements is DOMAIN:
+        elements = [*_boundaries(chosen), *DOMAIN, *_SPECIAL, -1]
+    elif Tag.POINTWISE in op.tags and math.prod(shape) > 9:
         elements = [*_boundaries(chosen), *elements[:4], *_SPECIAL]
     elif elements is _AT_A_BOUNDARY and not _OF_PROBABILITIES.search(op.name):
         elements = [*_boundaries(chosen), *elements]
