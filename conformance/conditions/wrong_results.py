@@ -123,12 +123,22 @@ def _in_tensor(failure: Failure, due: Tensor, seen: SeenTensor) -> Iterator[str]
 
     if len(shown) == len(allowed):
         for offset, one, element in zip(due.offsets, allowed, shown, strict=True):
-            if not is_right(one, element):
+            if is_right(one, element):
+                continue
+            if view.dtype is not due.dtype and _has_overflowed(sample(one), element, view.dtype):
+                yield "an overflow of that dtype"
+            else:
                 old = old_element(failure.before, due, offset)
                 yield _error(sample(one), element, old, due.dtype)
     elif not all(any(is_right(one, element) for one in allowed) for element in shown):
         begins_right = all(map(is_right, allowed, shown))
         yield _surplus(shown, len(allowed)) if begins_right else OTHER
+
+
+def _has_overflowed(right: Number, seen: Number, dtype: DType) -> bool:
+    """Whether the right value is beyond an integer dtype, and has become one of its ends."""
+    ends = (dtype.lowest, dtype.highest) if dtype.is_integer else ()
+    return seen in ends and not dtype.lowest <= right.real <= dtype.highest
 
 
 def _surplus(elements: list[Number], due: int) -> str:

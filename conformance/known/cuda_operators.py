@@ -23,11 +23,13 @@ from zerodim.conformance.known.unchecked import (
     loses_its_beta,
     overruns_segments,
 )
-from zerodim.reference.allowed import Element
+from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.reducers import mean_of
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
-from zerodim.reference.laws.pointwise import as_true
+from zerodim.reference.laws.pointwise import as_true, rows_of
+from zerodim.reference.laws.whole import as_plainly
+from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import FLOAT32, INT32, DType, Number
 from zerodim.reference.operations.copies import to
@@ -41,7 +43,7 @@ from zerodim.reference.semantics.devices import common_device
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.results import deliver
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor, expect_tensor
+from zerodim.reference.tensor import Tensor, Value, expect_tensor
 
 HOST_OPERAND = Deviation(
     "cuda-logical-asserts-on-host-operand",
@@ -365,8 +367,9 @@ fails(STRAY_ADDRESS, ["_segment_reduce_backward"], overruns_segments, Cause.LOST
 
 LOSS_BY_ZERO = Deviation(
     "cuda-smooth-l1-gradient-divides-by-zero",
-    "On CUDA, the gradient of smooth_l1_loss in integers is arbitrary if beta is below 1",
-    "beta is converted to the dtype, and then divided by. A GPU does not trap.",
+    "On CUDA, the gradient of smooth_l1_loss divides by beta in its own dtype, even if that is 0",
+    "Integers lose the fraction of beta, and below 1 the result is arbitrary, since a GPU does not "
+    "trap. In floats, a beta of 0 gives NaN where the input equals its target.",
     "x = torch.tensor([5])\ntorch.ops.aten.smooth_l1_loss_backward(x, x * 0, x * 0, 0, 0.5)",
     by_chance=True,
     undefined=True,
@@ -374,6 +377,34 @@ LOSS_BY_ZERO = Deviation(
     severity=LOW,
 )
 garbles(LOSS_BY_ZERO, ["smooth_l1_loss_backward"], loses_its_beta)
+
+
+def _beta_of(call: BoundCall) -> float:
+    beta = call.arguments["beta"] if call.operator.name == "smooth_l1_loss_backward" else None
+    return beta if isinstance(beta, int | float) else math.nan
+
+
+def _has_a_fraction(machine: Machine, call: BoundCall, output: Output) -> bool:
+    beta = _beta_of(call)
+    return beta > 1 and beta % 1 > 0 and call.tensors["self"].dtype.is_integer
+
+
+@LOSS_BY_ZERO.swaps(lawful, _has_a_fraction)
+def _with_a_whole_beta(machine: Machine, call: BoundCall, output: Output) -> Value:
+    arguments = {**call.arguments, "beta": _beta_of(call) // 1}
+    return lawful.right(machine, call._replace(arguments=arguments), output)
+
+
+def _is_at_the_corner(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
+    if _beta_of(call) != 0 or not dtype.is_float:
+        return False
+    return any(input == target for _, input, target in rows_of(machine, call))
+
+
+@LOSS_BY_ZERO.swaps(as_plainly, _is_at_the_corner)
+def _or_nan(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
+    return one_of((given, math.nan))
+
 
 MASKED_SOFTMAX = Deviation(
     "cuda-masked-softmax-needs-a-row",

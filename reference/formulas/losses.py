@@ -31,7 +31,7 @@ NONE, MEAN, SUM = range(3)
 Values = Sequence[Interval]
 
 
-def _reduced(losses: Array, reduction: int) -> Array:
+def reduced(losses: Array, reduction: int) -> Array:
     if reduction not in (NONE, MEAN, SUM):
         raise NoFormula
     if reduction == NONE:
@@ -60,7 +60,7 @@ def _gaps(input: Array, target: Array) -> Array:
 
 
 def mse(input: Array, target: Array, reduction: int = MEAN) -> Array:
-    return _reduced(each(square, _gaps(input, target)), reduction)
+    return reduced(each(square, _gaps(input, target)), reduction)
 
 
 def mse_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Array:
@@ -68,30 +68,35 @@ def mse_backward(grad_output: Array, input: Array, target: Array, reduction: int
 
 
 def l1(input: Array, target: Array, reduction: int = MEAN) -> Array:
-    return _reduced(each(abs, _gaps(input, target)), reduction)
+    return reduced(each(abs, _gaps(input, target)), reduction)
 
 
 def smooth_l1(input: Array, target: Array, reduction: int = MEAN, beta: float = 1) -> Array:
     def loss(gap: Interval) -> Interval:
         return where(abs(gap) < beta, 0.5 * square(gap) / beta, abs(gap) - 0.5 * gap.of(beta))
 
-    return _reduced(each(loss, _gaps(input, target)), reduction)
+    return reduced(each(loss, _gaps(input, target)), reduction)
 
 
 def smooth_l1_backward(
     grad_output: Array, input: Array, target: Array, reduction: int, beta: float
 ) -> Array:
-    if beta <= 0:
+    def slope(gap: Interval) -> Interval:
+        if beta:
+            return clamp(gap / beta, -1, 1)
+        # It is l1_loss then, and any slope between the two serves at its corner.
+        return where(gap > 0, gap.of(1), where(gap < 0, gap.of(-1), gap.of(1).or_also(-1)))
+
+    if beta < 0:
         raise NoFormula
-    slopes = each(lambda gap: clamp(gap / beta, -1, 1), _gaps(input, target))
-    return _backward(slopes, grad_output, reduction)
+    return _backward(each(slope, _gaps(input, target)), grad_output, reduction)
 
 
 def huber(input: Array, target: Array, reduction: int = MEAN, delta: float = 1) -> Array:
     def loss(gap: Interval) -> Interval:
         return where(abs(gap) < delta, 0.5 * square(gap), delta * (abs(gap) - 0.5 * gap.of(delta)))
 
-    return _reduced(each(loss, _gaps(input, target)), reduction)
+    return reduced(each(loss, _gaps(input, target)), reduction)
 
 
 def huber_backward(
@@ -116,7 +121,7 @@ def binary_cross_entropy(
 
     _require_probabilities(input, target)
     losses = each(loss, input, target.broadcast_to(input.shape))
-    return _reduced(_weighted(losses, weight), reduction)
+    return reduced(_weighted(losses, weight), reduction)
 
 
 def binary_cross_entropy_backward(
@@ -145,7 +150,7 @@ def binary_cross_entropy_with_logits(
         return (1 - y) * x - ((positive - y.of(1)) * y + 1) * log_sigmoid(x)
 
     losses = each(loss, input, target, *filter(None, [pos_weight]))
-    return _reduced(_weighted(losses, weight), reduction)
+    return reduced(_weighted(losses, weight), reduction)
 
 
 def kl_div(input: Array, target: Array, reduction: int = MEAN, log_target: bool = False) -> Array:
@@ -154,12 +159,12 @@ def kl_div(input: Array, target: Array, reduction: int = MEAN, log_target: bool 
             return exp(y) * (y - x)
         return (y if y.value == 0 else y * log(y)) - y * x
 
-    return _reduced(each(loss, input, target), reduction)
+    return reduced(each(loss, input, target), reduction)
 
 
 def soft_margin(input: Array, target: Array, reduction: int = MEAN) -> Array:
     losses = each(lambda x, y: log(1 + exp(-y * x)), input, target.broadcast_to(input.shape))
-    return _reduced(losses, reduction)
+    return reduced(losses, reduction)
 
 
 def soft_margin_backward(grad_output: Array, input: Array, target: Array, reduction: int) -> Array:
@@ -178,14 +183,14 @@ def _by_sign(label: Interval, similar: Interval, different: Interval) -> Interva
 
 def hinge_embedding(input: Array, target: Array, margin: float = 1, reduction: int = MEAN) -> Array:
     losses = each(lambda x, y: _by_sign(y, x, _hinge(margin - x)), input, target)
-    return _reduced(losses, reduction)
+    return reduced(losses, reduction)
 
 
 def margin_ranking(
     input1: Array, input2: Array, target: Array, margin: float = 0, reduction: int = MEAN
 ) -> Array:
     losses = each(lambda gap, y: _hinge(-y * gap + margin), _gaps(input1, input2), target)
-    return _reduced(losses, reduction)
+    return reduced(losses, reduction)
 
 
 def cosine_embedding(
@@ -199,7 +204,7 @@ def cosine_embedding(
         squares = [total(list(map(square, own))).widened(1e-12) for own in (x, y)]
         cosine = total(list(map(Interval.__mul__, x, y))) / sqrt(squares[0] * squares[1])
         losses.append(_by_sign(label, 1 - cosine, _hinge(cosine - margin)))
-    return _reduced(Array(target.shape, losses), reduction)
+    return reduced(Array(target.shape, losses), reduction)
 
 
 def poisson_nll(
@@ -211,7 +216,7 @@ def poisson_nll(
             return plain
         return plain + (y * log(y) - y + 0.5 * log(2 * math.pi * y))
 
-    return _reduced(each(loss, input, target), reduction)
+    return reduced(each(loss, input, target), reduction)
 
 
 def triplet_margin(
@@ -233,7 +238,7 @@ def triplet_margin(
     if swap:
         far = each(lambda *both: least(both), far, distances(positive, negative))
     losses = each(lambda near, away: _hinge(margin + near - away), distances(anchor, positive), far)
-    return _reduced(losses, reduction)
+    return reduced(losses, reduction)
 
 
 def _samples(input: Array, target: Array) -> list[tuple[list[Interval], int]]:
@@ -283,7 +288,7 @@ def multi_margin(
             map(_hinge, _margins(scores, label, margin)),
         )
         losses.append(mean([own * (square(hinge) if p == 2 else hinge) for hinge in hinges]))
-    return _reduced(Array(target.shape, losses), reduction)
+    return reduced(Array(target.shape, losses), reduction)
 
 
 def multi_margin_backward(
@@ -334,7 +339,7 @@ def multilabel_margin(input: Array, target: Array, reduction: int = MEAN) -> tup
     is_target = target.along(
         -1, lambda given: [given[0].of(float(at in _labels(given))) for at in range(classes)]
     )
-    return _reduced(Array(input.shape[:-1], losses), reduction), is_target
+    return reduced(Array(input.shape[:-1], losses), reduction), is_target
 
 
 def multilabel_margin_backward(
@@ -375,7 +380,7 @@ def _by_class(
     whole = total(weights)
     if reduction == MEAN:
         return single(total(losses) / whole), whole
-    return _reduced(Array(input.without(_class_dim(input)), losses), reduction), whole
+    return reduced(Array(input.without(_class_dim(input)), losses), reduction), whole
 
 
 def nll_forward(
@@ -443,7 +448,7 @@ def cross_entropy(
         return _by_class(input, target, weight, reduction, ignore_index, loss)[0]
     dim = _class_dim(input)
     losses = list(map(against, input.slices(dim), target.slices(dim)))
-    return _reduced(Array(input.without(dim), losses), reduction)
+    return reduced(Array(input.without(dim), losses), reduction)
 
 
 declare(

@@ -3,13 +3,13 @@
 import cmath
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Loose, Near, one_of, sample
 from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.case import TensorInput
 from zerodim.reference.formulas.table import FORMULAS, Over
-from zerodim.reference.laws.true_results import TrueResults, true_results
+from zerodim.reference.laws.true_results import ORDERS, TrueResults, true_results
 from zerodim.reference.laws.witnesses import (
     elements_of,
     has_parts,
@@ -96,10 +96,11 @@ NO_STANDARD = Latitude(
     "quantization that its formula does not cover, "
     "a _cast_ of a float that the integer "
     "dtype cannot hold, a batch norm of no elements or with parameters that do not fit its "
-    "channels, a group norm of an infinity, the gradient of a softmax at -0.0, or that of "
-    "_masked_softmax at a zero-dim tensor. Nor is it where a formula that is not pointwise does "
-    "not cover a call that has complex operands of two precisions, a number that is no positive "
-    "float32 or, except in rms_norm, an infinite element.",
+    "channels, the gradient of a softmax at -0.0, or that of "
+    "_masked_softmax at a zero-dim tensor. Nor is it for these calls, if they are not pointwise "
+    "and their formula does not cover them: one with a number beyond the range of float32, a "
+    "normalisation that subtracts the mean of an infinity, and a backward operator with a "
+    "`delta`, `beta` or `p` that its forward operator refuses.",
     observed(
         "Fake quantization rounds a tie before or after it adds the zero point. "
         "C++ leaves the cast undefined. In the others the CPU's answer is an accident of its "
@@ -141,6 +142,7 @@ def _rounded(machine: Machine, value: Element, dtype: DType) -> Element:
 _CASTS = {"Byte": UINT8, "Char": INT8, "Short": INT16, "Int": INT32, "Long": INT64}
 _BY_ORDER = ("argsort", "kthvalue", "median", "nanmedian", "mode")
 _SAVING = re.compile("(batch|layer|group|rms)_norm(?!.*backward)")
+_CENTRING = re.compile("(batch|instance|layer|group)_norm(?!.*backward)")
 _FLAGS = {1: "return_inverse", 2: "return_counts"}
 
 
@@ -246,15 +248,20 @@ def _is_covered(answer: Answer, true: TrueResults) -> bool:
 
 
 def _is_beyond_its_formula(machine: Machine, call: BoundCall) -> bool:
-    numbers = (x for x in call.arguments.values() if type(x) is float)
-    dtypes = {tensor.dtype for tensor in call.tensors.values() if tensor.dtype.is_inexact}
-    elements = (x for tensor in call.tensors.values() for x in memory.read(machine, tensor))
-    return (
-        not all(SINGLE.smallest <= x <= SINGLE.largest for x in numbers)
-        or (any(dtype.is_complex for dtype in dtypes) and len({own.real for own in dtypes}) > 1)
-        # rms_norm subtracts no mean, so its definition says what an infinity does.
-        or (not call.operator.name.endswith("rms_norm") and any(map(cmath.isinf, elements)))
-    )
+    name = call.operator.name
+    numbers = {own: x for own, x in call.arguments.items() if type(x) is float}
+    if name.endswith("backward") and _is_refused_forward(numbers):
+        return True
+    if _CENTRING.search(name) and any(
+        map(cmath.isinf, memory.read(machine, call.tensors["input"]))
+    ):
+        return True
+    sizes = (abs(x) for own, x in numbers.items() if math.isfinite(x) or own not in ORDERS)
+    return any(size > SINGLE.largest or 0 < size < SINGLE.smallest for size in sizes)
+
+
+def _is_refused_forward(numbers: Mapping[str, float]) -> bool:
+    return numbers.get("delta", 1) <= 0 or min(numbers.get("p", 0), numbers.get("beta", 0)) < 0
 
 
 def _has_no_standard(machine: Machine, call: BoundCall) -> bool:
@@ -275,8 +282,6 @@ def _has_no_standard(machine: Machine, call: BoundCall) -> bool:
         return not all(
             dtype.lowest - 1 < x < dtype.highest + 1 for x in memory.read_reals(machine, first)
         )
-    if name == "native_group_norm":
-        return any(map(math.isinf, memory.read_reals(machine, first)))
     return name.endswith("softmax_backward_data") and "-0.0" in map(
         repr, memory.read(machine, first)
     )

@@ -23,7 +23,7 @@ from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import NUMBER_KINDS, Takes
 from zerodim.reference.tensor import Tensor, Value
 
-_ORDERS = ("p", "ord")
+ORDERS = ("p", "ord")
 _OF_LOGARITHMS = ("kl_div", "poisson_nll_loss")
 _PROMOTING = ("dist", "l1_loss", "mse_loss", "smooth_l1_loss")
 _OF_INFINITIES = (
@@ -201,7 +201,7 @@ def _read(machine: Machine, call: BoundCall, name: str, value: Value, form: Floa
     if isinstance(value, int | float) and takes & NUMBER_KINDS:
         if name == "eps" and working(form).smallest_normal < value < 1:
             return float(value)
-        return value if name in _ORDERS and math.isinf(value) else _moderate(value, form)
+        return value if name in ORDERS and math.isinf(value) else _moderate(value, form)
     return value
 
 

@@ -1,16 +1,20 @@
-"""leaky_relu, and rrelu in evaluation mode."""
+"""leaky_relu and rrelu."""
 
 import math
 
-from zerodim.reference.allowed import sample
+from zerodim.reference.allowed import Element, sample
 from zerodim.reference.arithmetic.binary import admit
 from zerodim.reference.arithmetic.precision import computed
 from zerodim.reference.errors import NotModelled
+from zerodim.reference.formulas.intervals import Interval, hull
+from zerodim.reference.formulas.values import of_interval
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, FLOATS, Number
+from zerodim.reference.operations.random_fills import DRAWN, require_quartiles
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, agreement, documented, observed, rule
+from zerodim.reference.semantics import gradients, memory, support
 from zerodim.reference.semantics.conversion import checked
 from zerodim.reference.semantics.elementwise import unary
 from zerodim.reference.semantics.scalars import as_scalar
@@ -74,6 +78,41 @@ def as_leaky_relu(machine: Machine, input: Tensor, slope: Number, inplace: bool)
     return leaky_relu(machine, input, slope, inplace)
 
 
+DRAWN_SLOPE = Rule(
+    "activation.rrelu-training",
+    "In training rrelu keeps a positive element, and multiplies any other by a slope that is drawn "
+    "evenly between its bounds. The quartiles hold for an input of equal elements.",
+    documented("The documentation of torch.nn.RReLU."),
+)
+
+
+def _with_drawn_slopes(
+    machine: Machine, input: Tensor, lower: float, upper: float, inplace: bool
+) -> Tensor:
+    dtype = input.dtype
+    if dtype not in FLOATS or not -dtype.form.largest < lower <= upper < dtype.form.largest:
+        raise NotModelled("rrelu in training, of other than floats or with unusable bounds")
+    if gradients.requires_grad(machine, input):
+        raise NotModelled("the gradient of rrelu in training")
+    support.require(machine, dtype, (FLOAT32, FLOAT64))
+    machine.apply(DRAWN_SLOPE)
+    machine.apply(DRAWN)
+
+    def element(x: float) -> Element:
+        if x > 0:
+            return x
+        exact = Interval.exactly(x, dtype.form)
+        slope = hull([Interval.rounded(bound, dtype.form) for bound in (lower, upper)])
+        return of_interval(exact * slope, dtype.form)
+
+    first, *others = set(memory.read_reals(machine, input)) or {0.0}
+    if not others and -math.inf < first < 0:
+        require_quartiles(
+            machine, input.numel, dtype, lambda level: first * (upper - level * (upper - lower))
+        )
+    return unary(machine, element, input, Output(input if inplace else None, inplace))
+
+
 @handwritten("rrelu", "activation", mean_slope, "F.rrelu", operators=["rrelu"], tags=_TRAITS)
 def rrelu(
     machine: Machine,
@@ -84,8 +123,10 @@ def rrelu(
     inplace: bool = False,
 ) -> Tensor:
     low, high = as_scalar(machine, lower), as_scalar(machine, upper)
-    if training or isinstance(low, complex) or isinstance(high, complex):
-        raise NotModelled("rrelu in training mode, or with complex bounds")
+    if isinstance(low, complex) or isinstance(high, complex):
+        raise NotModelled("rrelu with complex bounds")
+    if training:
+        return _with_drawn_slopes(machine, input, float(low), float(high), inplace)
     in_order = float(low) <= float(high) and math.isfinite(low) and math.isfinite(high)
     if not in_order and not machine.takes(BAD_BOUNDS):
         machine.reject(BAD_BOUNDS, Cause.ARGUMENT, "the bounds are not finite and in order")
@@ -101,6 +142,6 @@ def rrelu_with_noise(
     upper: Scalar = 1 / 3,
     training: bool = False,
 ) -> Tensor:
-    if noise.shape != input.shape:
-        raise NotModelled("noise of another shape than the input")
+    if training or noise.shape != input.shape:
+        raise NotModelled("noise that is drawn, or of another shape than the input")
     return rrelu(machine, input, lower, upper, training)

@@ -185,7 +185,7 @@ def paths_feeds(op: Op, signature: Signature) -> list[Feed]:
 
     def on_a_path(case: Builder, point: tuple[FormOverload, tuple[str, str] | None]) -> None:
         way, path = point
-        shape = (4, 7) if path else vector_and_tail(case.dtype).shape
+        shape = (4, 8) if path else vector_and_tail(case.dtype).shape
         if given := roles.arguments(op, way, shape, case.dtype, chosen, roles.DOMAIN):
             way.write(case, _all_arranged(given, chosen, *path) if path else given)
 

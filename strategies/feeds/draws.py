@@ -171,3 +171,17 @@ def dropout(case: Builder, name: str, p: float, train: bool, shape: Shape) -> No
     input = listed(case.dtype, shape, [nearest_element(case.dtype, x) for x in numbers])
     if ("feature" not in name or shape) and (0 <= p <= 1 or name != "native_dropout"):
         case.call(f"torch.{name}", case.given(input), p, train)
+
+
+@feed(
+    "rrelu",
+    dtypes=FLOATS,
+    weight=0.12,
+    bounds=choice((0.1, 0.3), (0.3, 0.3 + 1e-12), (-2.5, 7), core=2),
+    shape=choice((1024,), (), (19,), core=2),
+    inplace=choice(False, True),
+)
+def drawn_slopes(case: Builder, bounds: tuple[float, float], shape: Shape, inplace: bool) -> None:
+    numbers = (-2.5, 0.3, -100, 0) if shape == (19,) else (-2.5,)
+    input = listed(case.dtype, shape, [nearest_element(case.dtype, x) for x in numbers])
+    case.call("F.rrelu", case.given(input), *bounds, training=True, inplace=inplace)

@@ -1,6 +1,6 @@
 """The `_foreach_` forms, on lists that mix dtypes, ranks and empty tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from zerodim.reference.case import Argument, ListOf, Symbol, TensorInput
@@ -29,18 +29,21 @@ _PLAIN, _SPECIAL, _LIMITS, _MIXED = 0, 1, 2, -1
 """The groups of `operand_elements`, and the first two together."""
 
 
+def _another(dtype: DType) -> DType:
+    return FLOAT64 if dtype is FLOAT32 else FLOAT32
+
+
 class Member(NamedTuple):
     view: Layout
     group: int = _PLAIN
-    is_other: bool = False
-    """Whether it is of another dtype than the cell's."""
+    dtype: Callable[[DType], DType] = lambda of_cell: of_cell
 
 
 _ZERO_DIM, _EMPTY, _SHORT = Member(guarded()), Member(dense(0)), Member(dense(3))
 _LISTS: Sequence[Sequence[Member]] = (
-    [_SHORT, Member(dense(2), is_other=True)],
+    [_SHORT, Member(dense(2), dtype=_another)],
     [Member(dense()), Member(dense(19), _SPECIAL), _EMPTY, Member(dense(2, 2), _LIMITS)],
-    [Member(dense(1)), Member(dense(), is_other=True), Member(dense(5), is_other=True)],
+    [Member(dense(1)), Member(dense(), dtype=_another), Member(dense(5), dtype=_another)],
     [_SHORT],
     [Member(dense(67), _LIMITS), Member(dense(67))],
     [_EMPTY, Member(dense(), _SPECIAL)],
@@ -55,7 +58,7 @@ _TELLING: Sequence[Sequence[Member]] = (
 _ODD: Sequence[Sequence[Member]] = (
     [_ZERO_DIM, Member(dense())],
     [Member(Layout((3, 5), (1, 3)), _MIXED), Member(Layout((3,), (2,), 1, 1))],
-    [_SHORT],
+    [Member(dense(2), dtype=lambda _: BFLOAT16), _SHORT],
     _BESIDE_DOUBLES,
 )
 _FRACTIONS = Axis(
@@ -74,8 +77,8 @@ def _elements(dtype: DType, group: int) -> list[Number]:
 
 def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[TensorInput]:
     found = []
-    for view, group, is_other in members:
-        own = (FLOAT64 if dtype is FLOAT32 else FLOAT32) if is_other else dtype
+    for view, group, dtype_of in members:
+        own = dtype_of(dtype)
         if shift and members is _BESIDE_DOUBLES:
             own, view = FLOAT64, dense()
         elements = _elements(own, _PLAIN if shift and group != _MIXED else group)

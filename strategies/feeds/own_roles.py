@@ -27,6 +27,8 @@ Roles = Mapping[str, Sequence[Argument | Maker]]
 
 _SIGNED = (0.75, -1.5, 2, 0.25, -0.4, 3, 1.25)
 _POSITIVE = (1.5, 0.5, 3.75, 2, 0.8)
+_GRADED = (0.35, -0.2, 0.05, 0.1, -1.2, 0.9, 3, -2.5, 0.6, -0.6, 0, 0, -1.9, 0.4)
+"""Pairs whose norms lie on each side of a limit, and of its square and its root."""
 
 
 def _tensor(
@@ -74,6 +76,22 @@ def _bins(count: int) -> Maker:
     return make
 
 
+def _all_rows_but_the_last(place: Place) -> Argument:
+    """The first comes twice."""
+    return _vector(*range(place.shape[0] - 1), 0, dtype=INT64)(place)
+
+
+def _by_sample(*lengths: int) -> Maker:
+    """Of a sequence in each sample, and no longer than the input. Without a batch, zero-dim."""
+
+    def make(place: Place) -> Argument:
+        own = [min(length, place.shape[0]) for length in lengths][: math.prod(place.shape[1:-1])]
+        is_tensor = Takes.TENSOR in place.takes
+        return listed(INT64, place.shape[1:-1], own) if is_tensor else ListOf(tuple(own))
+
+    return make
+
+
 def _ranges(*ends: float) -> Maker:
     return lambda place: ListOf(ends * place.shape[-1])
 
@@ -81,6 +99,7 @@ def _ranges(*ends: float) -> Maker:
 _BY_PAIRS = [_tensor(_POSITIVE, lambda shape: (math.comb(shape[0], 2),))]
 _BY_ROWS = [_tensor(_POSITIVE, lambda shape: (shape[0], shape[0]))]
 _BY_SEGMENT = [_tensor(_SIGNED, lambda shape: (3, *shape[1:]))]
+_SLOPES = [_vector(slope) for slope in (0.3, -1.7, 0, 2)]
 _TOLERANCES = _either(0.3, 0.001, 2.0, 0.0)
 _NO_OPTION = (None,)
 _SCALED = {"quant_min": (-3, 0), "quant_max": (4, 255), "axis": (1,)}
@@ -103,6 +122,14 @@ _ROLES: Mapping[str, Roles] = {
     "_pdist_backward": {
         "grad": [_tensor(_SIGNED[1:], lambda shape: (math.comb(shape[0], 2),))],
         "pdist": _BY_PAIRS,
+    },
+    "^ctc_loss": {
+        "targets": [
+            _tensor(labels, lambda shape: (*shape[1:-1], 2), INT64) for labels in ((1, 2, 2), (2,))
+        ],
+        "input_lengths": (_by_sample(4, 3), _by_sample(2, 4)),
+        "target_lengths": (_by_sample(2, 1), _by_sample(2, 0)),
+        "blank": (3, 0),
     },
     "_dirichlet_grad": {
         "x": [_tensor((0.3, 0.5, 0.125, 0.7, 0.4))],
@@ -168,6 +195,7 @@ _ROLES: Mapping[str, Roles] = {
         "lengths": [_vector(3, 0, 2, dtype=INT64)],
         **dict.fromkeys(("indices", "offsets", "axis", "unsafe"), _NO_OPTION),
     },
+    "renorm": {"self": [_tensor(_GRADED)], "indices": [_all_rows_but_the_last]},
     "_pad_enum": {"pad": (ListOf((1, 2)), ListOf((2, 0))), "mode": (3,)},
     "_pad_packed_sequence": {
         "batch_sizes": [_vector(3, 1, 1, dtype=INT64)],
@@ -200,10 +228,10 @@ _ROLES: Mapping[str, Roles] = {
         "grad_output": [_tensor(_SIGNED, lambda shape: (*shape[:-1], shape[-1] // 2))],
         "dim": (-1,),
     },
-    "^prelu": {"weight": [_vector(0.3), _vector(-1.7), _tensor(_SIGNED, lambda own: own[1:2])]},
+    "^prelu": {"weight": [*_SLOPES, _tensor(_SIGNED, lambda own: own[1:2])]},
     "_prelu_kernel_backward": {
         "grad_output": [_tensor(_POSITIVE)],
-        "weight": [_vector(0.3), _vector(-1.7), _tensor(_SIGNED, lambda own: own[-1:])],
+        "weight": [*_SLOPES, _tensor(_SIGNED, lambda own: own[-1:])],
     },
     "multilabel_margin": {
         "target": [_tensor((2, 0, -1, 1, -1, 0), dtype=INT64)],

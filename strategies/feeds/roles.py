@@ -77,8 +77,7 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
     "n": (3, 2, 9, 1, 0, 21),
     **dict.fromkeys(("group", "num_groups"), (2, 1)),
     "normalized_shape": (1, EVERY_DIM),
-    "ord": _ORDERS,
-    "p": _ORDERS,
+    **dict.fromkeys(("norm_type", "ord", "p"), _ORDERS),
     "q": _SHARES,
     "reduction": (1, 0, 2),
     "training": (True, False),
@@ -93,6 +92,7 @@ _SHAPES: Mapping[str, Sequence[Shape]] = {
     "^glu": ((2, 4), (2,), (4, 2), (2, 70)),
     "multilabel_margin": ((2, 3), (3,), (1, 3)),
     "moving_avg": ((2, 3), (1,), (35,)),
+    "^ctc_loss": ((4, 2, 4), (3, 4), (2, 1, 4)),
     "segment_reduce": ((5,), (5, 2)),
     "_pad_packed": ((5,),),
     "_pad_enum": ((2, 3), (1,)),
@@ -102,7 +102,7 @@ _SHAPES: Mapping[str, Sequence[Shape]] = {
     "nll_loss_nd|cross_entropy_loss": ((3, 3), (3,), (1, 3), (2, 3, 2), (2, 19), (0, 3)),
     "nll_loss|multi_margin|cosine_embedding|triplet": ((4, 3), (3,), (1, 3), (2, 19), (0, 3)),
     "batch_norm|group_norm": ((2, 4, 2), (3, 2), (1, 2, 3), (1, 2, 19)),
-    "renorm": ((5, 2), (2, 1), (2, 3), (2, 19)),
+    "renorm": ((7, 2), (2, 1), (2, 7), (3, 19)),
     "dist_forward|[cp]dist|cosine_similarity": ((3, 2), (2, 1), (2, 3), (2, 19)),
     "layer_norm|rms_norm|trap|gradient": ((2, 3), (4,), (3, 3), (35,)),
     "": ((2, 3), (), (1,), (6,), (35,), (0,)),
@@ -135,8 +135,6 @@ def _operand(
     """`shape` is that of the input."""
     if name in ("mask", "condition"):
         return listed(BOOL, shape, [True, False, True])
-    if op.name == "embedding_renorm_" and name == "indices":
-        return listed(INT64, (4,), [0, shape[0] - 1, 1, 0])
     if Tag.POINTWISE in op.tags:
         if re.search("mvlgamma|igamma|gammainc|multigamma|zeta", op.name):
             return _tensor(dtype, shape, _ABOVE_ONE, place)
