@@ -15,10 +15,18 @@ WIDER = {
 }
 
 
+def _storage(tensor):
+    return torch.empty(0, dtype=tensor.dtype).set_(tensor.untyped_storage())
+
+
 def _widened(value):
-    if torch.is_tensor(value):
-        return value.to(WIDER.get(value.dtype, value.dtype), copy=True)
-    return WIDER.get(value, value) if isinstance(value, torch.dtype) else value
+    """With its whole storage, since some of the CPU's kernels go beyond a view."""
+    if not torch.is_tensor(value):
+        return WIDER.get(value, value) if isinstance(value, torch.dtype) else value
+    storage = _storage(value).to(WIDER.get(value.dtype, value.dtype), copy=True)
+    view = storage.as_strided(value.shape, value.stride(), value.storage_offset())
+    view = view.conj() if value.is_conj() else view
+    return view._neg_view() if value.is_neg() else view
 
 
 def _rounded(wide, dtype):
@@ -50,7 +58,7 @@ class InDoubles(TorchFunctionMode):
         if not _has_formula(function) or any(tensor.requires_grad for tensor in operands):
             return function(*args, **kwargs)
         wide_args, wide_kwargs = tree_map(_widened, (args, kwargs))
-        before = list(map(_widened, operands))
+        before = [_storage(_widened(tensor)) for tensor in operands]
         # This call refuses what the CPU refuses, and gives the results their dtypes and strides.
         result, default = function(*args, **kwargs), torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
@@ -61,9 +69,9 @@ class InDoubles(TorchFunctionMode):
         finally:
             torch.set_default_dtype(default)
         after = filter(torch.is_tensor, tree_leaves((wide_args, wide_kwargs)))
-        for narrow, old, new in zip(operands, before, after, strict=True):
+        for narrow, old, new in zip(operands, before, map(_storage, after), strict=True):
             if old.shape != new.shape or not torch.allclose(old, new, 0, 0, equal_nan=True):
-                _store(narrow, new)
+                _store(_storage(narrow), new)
         for narrow, wide in zip(tree_leaves(result), tree_leaves(wide_result), strict=True):
             _store(narrow, wide)
         return result
