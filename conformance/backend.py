@@ -30,3 +30,5 @@ class Backend(NamedTuple):
     """Names from `zerodim list ops`, or globs. Others are unsupported."""
     export: Callable[[Any, tuple[Any, ...]], Callable[..., Any]] | None = None
     """Takes a module and example inputs. Gives a function from such inputs to all its outputs."""
+    fallbacks: Callable[[], int] | None = None
+    """How often it has so far left work to something else. A case that adds to this is no pass."""

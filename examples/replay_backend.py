@@ -11,7 +11,7 @@ def replay(graph, example_inputs):
 
 
 def compile_function(function):
-    # Without fullgraph, a part of the function could run eagerly and pass in the backend's name.
+    # Without fullgraph, a call such as item() breaks the graph, and its case is not run.
     return torch.compile(function, backend=replay, fullgraph=True)
 
 

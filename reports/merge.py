@@ -51,6 +51,7 @@ def _added(one: Cell, other: Cell) -> Cell:
         error="" if returned else min(filter(None, (one.error, other.error)), default=""),
         operators=sorted({*one.operators, *other.operators}),
         passed=digests.joined(one.passed, other.passed, digests.MOST_PASSED),
+        fell_back=one.fell_back + other.fell_back,
     )
 
 

@@ -202,7 +202,7 @@ class Overview:
 
     @property
     def skipped_cases(self) -> list[str]:
-        """Cases that were not run, by reason, the most numerous first."""
+        """The share that fell back, and then all that were not run, by reason, the most first."""
         cases: Counter[tuple[str, str]] = Counter()
         ops = defaultdict(set)
         for cell in self.results.cells:
@@ -210,11 +210,24 @@ class Overview:
                 key = self.labels[column_of(cell)], one_line(cell.reason) or "no reason recorded"
                 cases[key] += count
                 ops[key].add(cell.op)
-        return [
+        return self._fallbacks + [
             f"{label}: {counted(count, 'case')} of {listed(sorted(ops[label, reason]), 2)} "
             f"not run ({reason})"
             for (label, reason), count in cases.most_common()
         ]
+
+    @property
+    def _fallbacks(self) -> list[str]:
+        lines = []
+        for column, label in self.labels.items():
+            cells = [cell for cell in self.results.cells if column_of(cell) == column]
+            if count := sum(cell.fell_back for cell in cells):
+                ran = count + sum(map(judged, cells))
+                lines.append(
+                    f"{label}: {count:,} of {counted(ran, 'case')} ({count / ran:.1%}) fell back, "
+                    "and did not pass"
+                )
+        return lines
 
     @property
     def exhaustive(self) -> list[str]:

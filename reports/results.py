@@ -138,6 +138,8 @@ class Cell:
     """Those that a case called by name, and whose result passed."""
     passed: str = ""
     """The digests of the first cases that passed, for `diff`. See `digests.py`."""
+    fell_back: int = 0
+    """Of the cases that were not run, those that ran in part or whole elsewhere."""
 
 
 @dataclass

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from zerodim.conformance.executor.protocol import Observation, Raised
+from zerodim.conformance.executor.protocol import Observation, Obstacle, Raised
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.plain_calls import plain_call
 from zerodim.conformance.judge.verdict import Failure, Verdict, has_returned
@@ -37,6 +37,7 @@ class Tally:
         self._answering: set[str] = set()
         self._returned, self._error = False, ""
         self.reasons: Counter[str] = Counter()
+        self._fell_back = 0
         self._consulted: list[Rule] = []
         self.listed: dict[tuple[str, Outcome], tuple[list[int], Failure]] = {}
         """For each known defect or entry of the baseline, the smallest failure, after its rank."""
@@ -68,6 +69,7 @@ class Tally:
             _note(self._passed, case, MOST_PASSED)
         if verdict.reason:
             self.reasons[verdict.reason] += 1
+            self._fell_back += verdict.obstacle is Obstacle.FELL_BACK
         if verdict.basis:
             self._passes[verdict.basis] += 1
         if verdict.basis in WITH_RESULT:
@@ -150,6 +152,7 @@ class Tally:
             has_kernel=self._has_kernel,
             passes=dict(self._passes),
             passed=packed(self._passed, MOST_PASSED),
+            fell_back=self._fell_back,
             returned=self._returned,
             error="" if self._returned else self._error,
             operators=sorted(

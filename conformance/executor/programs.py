@@ -35,7 +35,7 @@ class GeneratedProgram:
                 scope["np"] = importlib.import_module("numpy")
         lines = program_lines(parameters, body, results)
         # Tracers read source, and key their caches by where it lies.
-        filename = f"<zerodim program {next(_serial)}>"
+        filename = self.filename = f"<zerodim program {next(_serial)}>"
         source = "\n".join(lines) + "\n"
         linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
         scope["__name__"] = "__main__"

@@ -189,6 +189,8 @@ class Obstacle(Enum):
     """The device has refused to hold one of the dtypes."""
     UNDECLARED = auto()
     """The backend's declaration leaves out an operation or a dtype."""
+    FELL_BACK = auto()
+    """Some of it ran elsewhere than on the target."""
 
 
 @final
@@ -271,6 +273,8 @@ class Snapshot(NamedTuple):
     """Steps without which the program was seen to raise or die in the same way."""
     other_rank: list[Snapshot] | None = None
     """In a first snapshot: what the second of two ranks saw, if that differs."""
+    fell_back: str = ""
+    """In a first snapshot: how some of the case came to run elsewhere than on the target."""
 
 
 class CannotRun(Exception):

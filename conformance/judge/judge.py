@@ -74,6 +74,9 @@ class Judge:
                 verdict = Verdict(outcome, reason=observation.reason, obstacle=observation.obstacle)
             else:
                 verdict = self._judge_snapshots(case, observation)
+                # A wrong answer is one that the backend's users get, whoever computed it.
+                if (how := observation[0].fell_back) and not verdict.failures:
+                    return Verdict(Outcome.NOT_RUN, reason=how, obstacle=Obstacle.FELL_BACK)
                 if verdict.basis is Basis.VALUE:
                     return verdict
             if loss := self._lost_coverage(case, observation, verdict):

@@ -11,7 +11,8 @@ _BUILD = "the call needs a real CUDA device"
 def fields_of(record: Died | NotRun) -> tuple[object, ...]:
     if isinstance(record, Died):
         return record.how, record.output
-    return record.reason, record.is_targets_fault, record.failed_call, record.is_declined
+    fields = record.reason, record.is_targets_fault, record.failed_call, record.is_declined
+    return (*fields, True) if record.obstacle is Obstacle.FELL_BACK else fields
 
 
 def death_from(how: str, output: str = "") -> Died:
@@ -24,9 +25,12 @@ def not_run_from(
     lost: bool = False,
     failed_call: tuple[int, Raised] | None = None,
     declined: bool = False,
+    fell_back: bool = False,
 ) -> NotRun:
     if lost:
         obstacle = Obstacle.TARGETS_FAULT
+    elif fell_back:
+        obstacle = Obstacle.FELL_BACK
     elif declined:
         obstacle = Obstacle.DTYPE_DECLINED if _DTYPE_DECLINED in reason else Obstacle.DECLINED
     else:

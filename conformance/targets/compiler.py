@@ -28,7 +28,7 @@ from zerodim.conformance.executor.scene import Scene, final_snapshot, raised
 from zerodim.conformance.executor.series import Series, graphs_of, outline, series_of
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
-from zerodim.conformance.targets.target import ReproStyle, Target
+from zerodim.conformance.targets.target import FELL_BACK, ReproStyle, Target
 from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, outputs_of
 from zerodim.reference.errors import CannotFinish
 
@@ -159,6 +159,7 @@ class Compiler(Target):
         leave_cached_graphs()
         program, stages_since = GeneratedProgram(cases, self.facts.device), self._watch_stages()
         function = cache(lambda: self.compiled(program, cases))
+        fallback_since = self._watch_fallbacks(program)
         found: dict[int, Observation] = {}
         for turn in range(max(len(series.calls) for series in graph)):
             calls = [
@@ -171,9 +172,13 @@ class Compiler(Target):
                 if graph[1:]:
                     raise
                 return {**dict.fromkeys(graph[0].judged.values(), stop.observation), **found}
+            fell_back = fallback_since()
+            if fell_back and graph[1:]:
+                raise CannotRun(fell_back)
             for series, (snapshot,) in zip(graph, observed):
                 if turn in series.judged:
-                    found[series.judged[turn]] = [snapshot._replace(stages=stages_since())]
+                    seen = snapshot._replace(stages=stages_since(), fell_back=fell_back)
+                    found[series.judged[turn]] = [seen]
             is_earlier, error = turn not in graph[0].judged, observed[0][0].result
             if type(error) is Raised and (is_earlier or not turn):
                 failed = NotRun(f"an earlier call failed: {error.summary}")
@@ -209,7 +214,7 @@ class Compiler(Target):
                 ]
         # What Dynamo cannot trace is no compiler's loss.
         is_traceable = len(cases) == 1 and self._has_whole_graph(cases[0])
-        obstacle = Obstacle.TARGETS_FAULT if is_traceable else Obstacle.LIMIT
+        obstacle = Obstacle.TARGETS_FAULT if is_traceable else Obstacle.FELL_BACK
         raise CannotRun("the function ran eagerly", obstacle)
 
     def _is_tracer(self) -> bool:
@@ -240,6 +245,21 @@ class Compiler(Target):
             for stage in self.stages
             if stage not in before or counts()[stage] != before[stage]
         )
+
+    def _watch_fallbacks(self, program: GeneratedProgram) -> Callable[[], str]:
+        """The function tells how some of the program has since come to run elsewhere, if it has."""
+        from torch._dynamo.utils import graph_break_reasons
+
+        known, counts = len(graph_break_reasons), self.fallback_counts()
+
+        def fallback() -> str:
+            for found in graph_break_reasons[known:]:
+                # A break in a function that the backend has put around the program does no harm.
+                if any(frame.filename == program.filename for frame in found.user_stack):
+                    return f"a graph break: {found.reason.strip().splitlines()[0][:160]}"
+            return FELL_BACK if self.fallback_counts() != counts else ""
+
+        return fallback
 
     def is_declined(self, error: BaseException) -> bool:
         return isinstance(error, Unsupported)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 
-from zerodim.conformance.executor.protocol import CannotRun, Progress, Snapshot
+from zerodim.conformance.executor.protocol import CannotRun, Obstacle, Progress, Snapshot
 from zerodim.conformance.executor.scene import Scene
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
@@ -36,7 +36,7 @@ class Lazy(Device):
             # Reading one element has no lowering on any lazy device: it is a transfer.
             fell_back = name.startswith("aten::") and name != "aten::_local_scalar_dense"
             if fell_back and torch._C._lazy._counter_value(name):
-                raise CannotRun(f"{name} fell back to eager CPU")
+                raise CannotRun(f"{name} fell back to eager CPU", Obstacle.FELL_BACK)
         return snapshot
 
     def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:

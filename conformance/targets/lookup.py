@@ -8,7 +8,7 @@ import pkgutil
 import platform
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import torch
@@ -30,7 +30,7 @@ ENTRY_POINTS = "zerodim.backends"
 THREADS = 2
 """Pinned, and more than one, so that large tensors take the parallel path on every machine."""
 
-_HOOKS = ("compile", "export", "setup", "to_device", "to_host", "synchronize")
+_HOOKS = ("compile", "export", "setup", "to_device", "to_host", "synchronize", "fallbacks")
 _OBJECT = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
 
@@ -84,10 +84,13 @@ def _opened(name: str) -> Target:
             setup()
     except Exception as error:
         raise BadInput(f"the set-up of {name} failed: {raised(error).summary}") from None
+    counters = [part.backend.fallbacks for part in parts if part.backend.fallbacks]
+    for counter in counters:
+        _require_count(name, counter)
     if not compilers[0] and _wraps(backend):
         return _users_subclass(name, parts[0])
     place = device_class(backend.device)(facts_of(name, backend.device, Device.timeout))
-    place.backend = backend
+    place.backend, place.fallbacks = backend, counters
     place.open()
     place.facts = place.facts._replace(
         hooks=(*place.facts.hooks, *(hook for part in parts for hook in part.hooks)),
@@ -100,10 +103,21 @@ def _opened(name: str) -> Target:
     compiler = target_of(facts)
     assert isinstance(compiler, Compiler)
     compiler.place, compiler.compile = place, front.compile or front.export
+    compiler.fallbacks = counters
     if isinstance(compiler, Exporter):
         place.shows = compiler.shows
     compiler.open()
     return compiler
+
+
+def _require_count(name: str, fallbacks: Callable[[], int]) -> None:
+    try:
+        count = fallbacks()
+    except Exception as error:
+        raise BadInput(f"{name}: `fallbacks` raised {raised(error).summary}") from None
+    # A flag that stays set, or a list that grows in place, would seem never to change.
+    if type(count) is not int:
+        raise BadInput(f"{name}: `fallbacks` must give an int, and gave a {type(count).__name__}")
 
 
 def _wraps(backend: Backend) -> bool:
@@ -126,6 +140,7 @@ def _users_subclass(name: str, found: Found) -> Target:
     )
     target = UsersSubclass(facts)
     target.backend = backend
+    target.fallbacks = [backend.fallbacks] if backend.fallbacks else []
     target.open()
     return target
 

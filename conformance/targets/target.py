@@ -22,6 +22,7 @@ from zerodim.conformance.targets.budgets import BUDGETS, Budget, Cost
 from zerodim.reference.case import Case, Step
 
 BUILT_IN: dict[str, type[Target]] = {}
+FELL_BACK = "the backend says that it fell back"
 
 
 class ReproStyle(NamedTuple):
@@ -110,6 +111,8 @@ class Target:
         self.facts = facts
         self.spent = False
         """Whether the device is lost, so that the next case needs a fresh process."""
+        self.fallbacks: Sequence[Callable[[], int]] = ()
+        """The `fallbacks` of each backend that it is made of."""
 
     @property
     def answers_witnesses(self) -> bool:
@@ -160,14 +163,19 @@ class Target:
     def observe(self, case: Case, progress: Progress, position: int) -> list[Snapshot]:
         progress.at(position, 0)
         scene = self.scene_of(case)
-        snapshots = []
+        snapshots, before = [], self.fallback_counts()
         for number, step in enumerate(case.steps):
             if number:
                 progress.at(position, number)
             snapshots.append(self.take_step(scene, number, step))
             if type(snapshots[-1].result) in (Raised, Died):
                 break
+        if before and self.fallback_counts() != before:
+            snapshots[0] = snapshots[0]._replace(fell_back=FELL_BACK)
         return snapshots
+
+    def fallback_counts(self) -> list[int]:
+        return [count() for count in self.fallbacks]
 
     def scene_of(self, case: Case) -> Scene:
         return Scene(self.memory, case.inputs, self.facts.device, self.shows)

@@ -214,3 +214,38 @@ def _without_negation(graph, example_inputs):
 
 def cannot_negate(function):
     return torch.compile(function, backend=_without_negation, fullgraph=True)
+
+
+def breaks_graphs(function):
+    return torch.compile(function, backend="eager")
+
+
+def breaks_beside_the_program(function):
+    def around(*inputs):
+        torch._dynamo.graph_break()
+        return function(*inputs)
+
+    return torch.compile(around, backend="eager")
+
+
+_left_to_torch = []
+
+
+def _leaves_negation(graph, example_inputs):
+    if "neg" not in graph.code:
+        return graph.forward
+    _left_to_torch.append(graph)
+    return _off_by_one(graph, example_inputs) if "abs" in graph.code else graph.forward
+
+
+def _count_negations():
+    real = torch.Tensor.neg
+    torch.Tensor.neg = lambda tensor: _left_to_torch.append(tensor) or real(tensor)
+
+
+falling_back = Backend(
+    compile=lambda function: torch.compile(function, backend=_leaves_negation, fullgraph=True),
+    fallbacks=lambda: len(_left_to_torch),
+)
+falling_back_device = Backend("cpu:0", setup=_count_negations, fallbacks=falling_back.fallbacks)
+uncounted = Backend(fallbacks=lambda: _left_to_torch)
