@@ -5,7 +5,9 @@ from __future__ import annotations
 import importlib
 import itertools
 import linecache
+import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 from zerodim.conformance.executor.calling import namespace
@@ -24,7 +26,10 @@ class GeneratedProgram:
         parameters: list[str] = []
         results: list[str] = []
         body = ["if not torch.compiler.is_dynamo_compiling(): runs.append(None)"]
-        scope: dict[str, Any] = {**namespace(), "runs": self.runs_in_python}
+        # Dynamo finds the globals of a function that another calls by the name of their module.
+        module = ModuleType(f"zerodim_program_{next(_serial)}")
+        scope = vars(sys.modules.setdefault(module.__name__, module))
+        scope.update(namespace(), runs=self.runs_in_python)
         for position, case in enumerate(cases):
             count = len(case.inputs)
             names = [f"v{position}_{at}" for at in range(count + len(case.steps))]
@@ -35,9 +40,8 @@ class GeneratedProgram:
                 scope["np"] = importlib.import_module("numpy")
         lines = program_lines(parameters, body, results)
         # Tracers read source, and key their caches by where it lies.
-        filename = self.filename = f"<zerodim program {next(_serial)}>"
+        filename = self.filename = f"<{module.__name__}>"
         source = "\n".join(lines) + "\n"
         linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-        scope["__name__"] = "__main__"
         exec(compile(source, filename, "exec", dont_inherit=True), scope)
         self.function: Callable[..., Any] = scope["program"]
