@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from zerodim.conformance.commands import progress
 from zerodim.conformance.commands.pytest_state import (
     OPTIONS,
     STARTED,
@@ -29,12 +30,15 @@ def relay_of(config: pytest.Config) -> Relay:
     except (BadInput, CannotFinish) as error:
         pytest.exit(f"zerodim: {error}", returncode=2 if isinstance(error, BadInput) else 3)
     config.pluginmanager.register(relay)
+    relay.is_users_session = True
     return relay
 
 
 class Relay:
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
+        self.is_users_session = False
+        """pytest then shows the progress of the search, but not that of triage."""
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[OPTIONS] = self.collector.options
@@ -73,6 +77,8 @@ class Relay:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         workers = len(session.config.getoption("tx", None) or [None])
+        if self.is_users_session:
+            self.collector.on_progress = progress.log(self.collector)
         self.collector.examine(partial(server_of, session.config), workers)
         self.collector.finish()
         # Other tests in the same session may have failed.

@@ -2,21 +2,16 @@
 
 import argparse
 import os
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import closing, redirect_stdout, suppress
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
+from zerodim.conformance.commands import progress
 from zerodim.conformance.commands.flags import RUN_FLAGS
 from zerodim.conformance.engine.collector import Collector
 from zerodim.conformance.engine.journal import options_of_run
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.profiles import PROFILES
 from zerodim.reference.errors import BadInput, CannotFinish
-from zerodim.reports.text import counted, duration
 
 # No path appears here, since a remote worker has zerodim somewhere else. Such a worker loads
 # entry points as usual, so those two are blocked to keep them from being loaded twice.
@@ -33,7 +28,6 @@ _PYTEST_ENVIRONMENT = {
     "PYTEST_PLUGINS": "",
 }
 _MOST_WORKERS = 512
-_SECONDS_BETWEEN_LINES = 60
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
     parallel = _parallelism(arguments.workers, arguments.tx or [])
     if not PROFILES[options.profile].repeatable:
         print(f"Seed: {options.seed}", flush=True)
-    with _progress_bar(collector):
+    with progress.shown(collector):
         if parallel:
             _on_workers(collector, parallel)
         else:
@@ -111,60 +105,3 @@ def _parallelism(workers: str | None, remote: list[str]) -> list[str]:
     if workers != "auto" and (len(workers) > 4 or int(workers) > _MOST_WORKERS):
         raise BadInput(f"-n {workers} is more than the limit of {_MOST_WORKERS} workers")
     return [] if workers in ("0", "1") else ["-n", workers, *scheduling]
-
-
-def _status(collector: Collector) -> str:
-    cases = f"{collector.cases:,} cases"
-    if collector.examined is None:
-        return cases
-    return f"{cases}; examining the failures, {counted(collector.examined, 'finding')} so far"
-
-
-def _progress_log(collector: Collector) -> Callable[[], None]:
-    """A line now and then, for a CI job's log. A short run prints none."""
-    started = last = time.monotonic()
-    before = len(collector.ended)
-
-    def log() -> None:
-        nonlocal last
-        now, ended, planned = time.monotonic(), len(collector.ended), len(collector.planned)
-        if now - last >= _SECONDS_BETWEEN_LINES and collector.examined is not None:
-            last = now
-            print(f"zerodim: {_status(collector)}", file=sys.stderr)
-        elif now - last >= _SECONDS_BETWEEN_LINES and ended < planned:
-            last, left = now, (now - started) * (planned - ended) / (ended - before)
-            if collector.options.seconds:
-                left = max(collector.started + collector.options.seconds - now, 0)
-            done = f"{ended:,} of {planned:,} items, {collector.cases:,} cases"
-            print(f"zerodim: {done}, about {duration(left)} left", file=sys.stderr)
-
-    return log
-
-
-@contextmanager
-def _progress_bar(collector: Collector) -> Iterator[None]:
-    if not sys.stderr.isatty():
-        collector.on_progress = _progress_log(collector)
-        yield
-        return
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.description}"),
-        TimeElapsedColumn(),
-    )
-    with Progress(
-        *columns,
-        console=Console(stderr=True),
-        transient=True,
-        refresh_per_second=4,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task("starting", total=None)
-        collector.on_progress = lambda: bar.update(
-            task,
-            completed=len(collector.ended),
-            total=len(collector.planned),
-            description=_status(collector),
-        )
-        yield

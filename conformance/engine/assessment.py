@@ -14,7 +14,8 @@ from zerodim.conformance.runner.classification import classify
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.triage.findings import bare_finding, describe
-from zerodim.conformance.triage.grouping import RunnerOf, Triage
+from zerodim.conformance.triage.grouping import Triage
+from zerodim.conformance.triage.pool import RunnerOf
 from zerodim.conformance.triage.shrinking import shrunk
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.rules import RULES

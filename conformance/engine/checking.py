@@ -27,6 +27,7 @@ from zerodim.conformance.triage.evidence import contrast, disagreeing_calls
 from zerodim.conformance.triage.explanation import observed_text, reasonings
 from zerodim.conformance.triage.findings import confirm
 from zerodim.conformance.triage.grouping import allowance
+from zerodim.conformance.triage.pool import InProcess
 from zerodim.reference.case import Case, TensorInput, tensors_of, without_wrappings, wrappings_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import BadInput
@@ -149,7 +150,8 @@ def check_snippet(
     if examines:
         assessment.close()
         by_name = {runner.facts.target: runner for runner in runners}
-        assessment.triage.examine(by_name.get, allowance(time.monotonic() - started))
+        seconds = allowance(time.monotonic() - started)
+        assessment.triage.examine(InProcess(by_name.get, options), seconds)
     results = assessment.results()
     for finding in results.findings:
         # No generator need ever make this case.

@@ -5,9 +5,8 @@ import math
 import shlex
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime, timezone
-from functools import cache
 from pathlib import Path
 
 from zerodim.conformance import __version__
@@ -29,11 +28,11 @@ from zerodim.conformance.engine.interrupts import Interrupts
 from zerodim.conformance.engine.journal import Journal
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.stored import corpus, recording
 from zerodim.conformance.stored.baseline_update import accepted, update
 from zerodim.conformance.triage.findings import confirm, due_for_a_try
 from zerodim.conformance.triage.grouping import allowance
+from zerodim.conformance.triage.pool import InProcess, Pool, runners_on
 from zerodim.reference.errors import BadInput, CannotFinish
 from zerodim.reports import output, terminal
 from zerodim.reports.columns import judged
@@ -60,11 +59,13 @@ class Collector:
         self.planned: set[str] = set()
         self.ended: set[str] = set()
         self.cases = 0
-        self.examined: int | None = None
-        """How many new findings there are so far, once the search has ended."""
+        self.efforts: dict[str, float] = {}
+        self.searching_since = started
+        self.is_examining = False
         self.on_progress: Callable[[], object] = lambda: None
         self._recorder = recording.RecordingWriter(self.directory) if options.record else None
         self._assessment = Assessment(options)
+        self.triage = self._assessment.triage
         self._outdated: set[tuple[str, str]] = set()
         self._confirmations: dict[str, str] = {}
         self._began = datetime.now(timezone.utc).isoformat(timespec="seconds")
@@ -96,6 +97,7 @@ class Collector:
             match event:
                 case Planned(items) if items != [SET_UP]:
                     self._take_folder()
+                    self.searching_since = time.monotonic()
                 case Loaded():
                     self._loaded.append(event)
                 case CellJudged() | Replayed():
@@ -128,8 +130,9 @@ class Collector:
                 self.planned.update(items)
             case CannotStart(reason):
                 self.error, self.status = reason, 2
-            case Surveyed(results):
+            case Surveyed(results, efforts):
                 self._assessment.include(results)
+                self.efforts = efforts
             case Replayed(outdated, notices):
                 self._outdated.update(outdated)
                 self._assessment.include(Results(notices=notices))
@@ -156,23 +159,22 @@ class Collector:
         if self.error or self.interrupts.received:
             return
 
-        @cache
-        def runner_of(target: str) -> Runner:
-            runner = Runner(server_of(), target, self.options.imports, self.options.ops_to_read)
-            runner.hold_to(self.options.baseline_text, self.options.baseline or "")
-            return runner
-
         def note_progress() -> None:
-            self.examined = len(triage.examined)
             self.on_progress()
             self._checkpoint()
 
-        findings, triage, now = [], self._assessment.triage, time.monotonic()
+        findings, now, self.is_examining = [], time.monotonic(), True
         # An entry of a baseline lasts, so its condition is worth the wait.
         seconds = math.inf if self.options.update_baseline else allowance(now - self.started)
         try:
             with suppress(KeyboardInterrupt):
-                triage.examine(runner_of, seconds, note_progress)
+                if at_once > 1 and self.triage.can_be_shared and not self.options.remote:
+                    server_of()  # It imports torch meanwhile, for the repros.
+                    with closing(Pool(at_once, self.options)) as pool:
+                        self.triage.examine(pool, seconds, note_progress)
+                else:
+                    here = InProcess(runners_on(server_of, self.options), self.options)
+                    self.triage.examine(here, seconds, note_progress)
                 findings = self._results().findings
                 # A remote worker tries its own. No script from there is run here.
                 if not self.options.remote and (
@@ -202,9 +204,7 @@ class Collector:
         try:
             self._write(results)
             if self._recorder and self.planned:
-                self._recorder.write(
-                    results, options.baseline_text, self._assessment.triage.examined
-                )
+                self._recorder.write(results, options.baseline_text, self.triage.examined)
             # The baseline changes last, since a run cannot be resumed once it has.
             if self._has_ended and options.update_baseline and options.baseline:
                 updated = update(options.baseline, results, self._outdated)

@@ -29,6 +29,8 @@ class CannotStart(msgspec.Struct, tag=True):
 class Surveyed(msgspec.Struct, tag=True):
     results: Results
     """The part that comes from no cell, such as the environments."""
+    efforts: dict[str, float] = {}
+    """What each item is expected to cost, in any one unit."""
 
 
 class Replayed(msgspec.Struct, tag=True):

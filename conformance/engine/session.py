@@ -33,6 +33,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Observation
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan import planner
+from zerodim.conformance.plan.effort import effort_of
 from zerodim.conformance.plan.options import Options, require_operations
 from zerodim.conformance.plan.pacing import Pace, batches
 from zerodim.conformance.plan.planner import CellKey, CellPlan
@@ -41,6 +42,7 @@ from zerodim.conformance.stored import corpus
 from zerodim.conformance.stored.recording import CellRecording
 from zerodim.conformance.triage.findings import confirm
 from zerodim.conformance.triage.grouping import allowance
+from zerodim.conformance.triage.pool import InProcess
 from zerodim.reference.case import Case
 from zerodim.reference.errors import BadInput
 from zerodim.reference.numeric.dtypes import DTYPES
@@ -172,7 +174,11 @@ class Session:
         for use in found.operators:
             if "::" in use.name and use.tier == "left out":
                 found.notices.append(Notice("left-out", use.name, "", f"{use.detail}."))
-        yield Surveyed(found)
+        efforts = {
+            name: effort_of(cells, self.runners[cells[0].target].target, self.options)
+            for name, cells in self._bundles.items()
+        }
+        yield Surveyed(found, efforts)
 
     def _replay_baseline(self) -> Iterator[Replayed]:
         """Tries every entry's case, whichever cells were chosen."""
@@ -261,7 +267,8 @@ class Session:
             self._searched += searched - started
             left = allowance(self._searched) - self._examined
             seconds = math.inf if self.options.update_baseline else left
-            judged.examined = self._assessment.triage.examine(self.runners.get, seconds)
+            here = InProcess(self.runners.get, self.options)
+            judged.examined = self._assessment.triage.examine(here, seconds)
             self._examined += time.monotonic() - searched
             confirm([*judged.findings, *judged.examined], runner.executor.server)
         judged.cell.seconds = round(time.monotonic() - started, 3)

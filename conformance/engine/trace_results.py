@@ -21,6 +21,7 @@ from zerodim.conformance.stored.baseline import Baseline
 from zerodim.conformance.tracer.log import COMPILE, EXPORT, Compared, Difference, Recorded
 from zerodim.conformance.triage.findings import confirm
 from zerodim.conformance.triage.grouping import allowance
+from zerodim.conformance.triage.pool import InProcess
 from zerodim.reference.errors import BadInput
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.rules import NO_CRASH
@@ -34,7 +35,7 @@ _ERRORS = (Symptom.SPURIOUS_ERROR, Symptom.INTERNAL_ASSERTION, Symptom.WRONG_ERR
 
 class TraceJudge:
     def __init__(self, trace: Trace, options: Options, server: Server) -> None:
-        self._trace, self._server = trace, server
+        self._trace, self._options, self._server = trace, options, server
         self._skipped = trace.skipped.copy()
         self._sites: dict[tuple[str, str], set[str]] = defaultdict(set)
         """By target and the name of a known defect, or the id of a function's finding."""
@@ -66,7 +67,8 @@ class TraceJudge:
         for function in self._trace.functions:
             self._add_function(function)
         self._assessment.close()
-        self._assessment.triage.examine(self._runner, allowance(time.monotonic() - started))
+        here = InProcess(self._runner, self._options)
+        self._assessment.triage.examine(here, allowance(time.monotonic() - started))
         for judge in self._cases.judges.values():
             self._assessment.include(Results(environments=[environment_of(judge.target, ())]))
         results = self._assessment.results()

@@ -3,38 +3,31 @@
 import math
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 
 from zerodim.conformance.conditions.narrowing import as_seen
 from zerodim.conformance.judge.judge import Judge
-from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.targets.catalogue import target_of
+from zerodim.conformance.triage.examination import Cause, Examination, Task, described
 from zerodim.conformance.triage.failures import PackedFailure
-from zerodim.conformance.triage.findings import bare_finding, describe
-from zerodim.conformance.triage.inner_calls import inner_call
-from zerodim.conformance.triage.probing import OutOfTime, condition_of
-from zerodim.conformance.triage.shrinking import shrunk
+from zerodim.conformance.triage.pool import InProcess, Pool
 from zerodim.reports.causes import origin_of
 from zerodim.reports.clusters import distinct
 from zerodim.reports.columns import reach_of
-from zerodim.reports.conditions import Condition, Traits, meets
-from zerodim.reports.results import FATAL, Finding, Notice, Outcome, Reach, Symptom
-
-RunnerOf = Callable[[str], Runner | None]
-"""Opens a target by its name, if that can be done here."""
+from zerodim.reports.conditions import Condition
+from zerodim.reports.results import Finding, Notice, Reach, Symptom
 
 _MOST_EXAMINED = 400
 """For each target. Any further failures are described as they were seen."""
+_MOST_TRIES = 3
 _LEAST_SECONDS = 30
-_FOR_CONDITIONS, _FOR_SHRINKING = 0.65, 0.8
+_FOR_CONDITIONS, _FOR_SHRINKING, _FOR_ENDING = 0.65, 0.8, 0.85
 """How much of the time may have passed when each stage ends. The rest is for repros and reports."""
 
+Key = tuple[object, ...]
 Group = tuple[str, str, str, str]
 """Failures that have not been examined make one finding for each target, rule, way and origin."""
 
@@ -48,117 +41,121 @@ def allowance(searched: float) -> float:
 class Triage:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._smallest: dict[tuple[object, ...], PackedFailure] = {}
-        self._reach: dict[tuple[object, ...], list[Reach]] = defaultdict(list)
-        self._waiting: list[tuple[object, ...]] = []
+        self._smallest: dict[Key, PackedFailure] = {}
+        self._reach: dict[Key, list[Reach]] = defaultdict(list)
+        self._waiting: dict[Key, PackedFailure] = {}
+        self._ahead: dict[Key, tuple[Task, Examination]] = {}
+        """Examined before their turn."""
+        self._tries: Counter[Key] = Counter()
         self.examined: list[Finding] = []
         """The findings whose conditions have been found, without their counts."""
-        self._shrunk: dict[Group, tuple[Failure, Traits]] = {}
+        self._shrunk: dict[Key, Examination] = {}
 
     def add(self, failures: Iterable[PackedFailure]) -> None:
         for failure in failures:
             key = failure.key
-            if key not in self._smallest:
-                self._waiting.append(key)
+            if key not in self._smallest and not _is_costly(failure):
+                self._waiting[key] = failure
             self._smallest[key] = min(self._smallest.get(key, failure), failure, key=_order)
             self._reach[key] = reach_of([*self._reach[key], failure.reach])
 
+    @property
+    def waiting(self) -> int:
+        """How many failures belong to no finding yet."""
+        return len(self._waiting)
+
+    @property
+    def can_be_shared(self) -> bool:
+        """Whether a second process would have anything to examine."""
+        return len({_group_of(failure) for failure in self._waiting.values()}) > 1
+
     def examine(
         self,
-        runner_of: RunnerOf,
+        pool: InProcess | Pool,
         seconds: float = math.inf,
         on_progress: Callable[[], object] = lambda: None,
     ) -> list[Finding]:
         """Makes a finding for each failure that belongs to none yet, and returns those.
 
+        Idle processes work ahead. Their findings are taken in turn, and only if those that came
+        between have no bearing on them, so the result is what one process would give.
         What there is no time for is only shrunk, and at the worst reported as it was seen.
         """
+        before, started = len(self.examined), time.monotonic()
         waiting = sorted((self._smallest[key] for key in self._waiting), key=_order)
-        waiting = [failure for failure in waiting if not _is_costly(failure)]
-        self._waiting, before, started = [], len(self.examined), time.monotonic()
-        with suppress(OutOfTime):
-            for failure in waiting:
-                if len(self._examined_on(failure.cell.target)) < _MOST_EXAMINED:
-                    self._place(failure, runner_of, started + _FOR_CONDITIONS * seconds)
-                    on_progress()
-        deadline = started + _FOR_SHRINKING * seconds
-        for failure in takewhile(lambda _: time.monotonic() < deadline, waiting):
-            is_due = _group_of(failure) not in self._shrunk and self._place_of(failure) is None
-            if is_due and (runner := runner_of(failure.cell.target)):
-                self._shrink(failure, runner, runner.target.shrinks_new, deadline)
+        self._waiting = {one.key: one for one in waiting if self._place_of(one) is None}
+        deadlines = [started + share * seconds for share in (_FOR_CONDITIONS, _FOR_SHRINKING)]
+        while self._waiting:
+            while len(pool.running) < pool.size and (task := self._next(pool, *deadlines)):
+                pool.start(task)
+            on_progress()
+            if not (pool.running and (done := pool.next_done(started + _FOR_ENDING * seconds))):
+                break
+            self._take(*done)
+        # These have not had their turn, but each condition is sound.
+        for key in list(self._waiting):
+            if key in self._waiting and key in self._ahead:
+                self._accept(self._ahead[key][1].finding)
+        self._waiting, self._ahead = {}, {}
         return self.examined[before:]
 
-    def _place(self, failure: PackedFailure, runner_of: RunnerOf, deadline: float) -> None:
-        # Shrinking can arrive at another cause. The next try may then not shrink into that.
-        for shrinks in (True, True, False):
-            if time.monotonic() >= deadline:
-                raise OutOfTime
-            if self._place_of(failure) is None and (runner := runner_of(failure.cell.target)):
-                self.examined.append(self._examine(failure, runner, shrinks, deadline))
-
-    def _examined_on(self, target: str) -> list[Finding]:
-        return [finding for finding in self.examined if finding.target == target]
-
-    def _place_of(self, failure: PackedFailure) -> int | None:
-        for place, finding in enumerate(self.examined):
-            if finding.target == failure.cell.target and failure.signature.belongs_to(finding):
-                return place
+    def _next(self, pool: InProcess | Pool, to_vary: float, to_shrink: float) -> Task | None:
+        """The smallest failure that no finding, made or in the making, is likely to explain."""
+        now, busy = time.monotonic(), {_group_of(task.failure) for task in pool.running}
+        counts, ahead = Counter(finding.target for finding in self.examined), list[Finding]()
+        for key, failure in self._waiting.items() if now < to_shrink else ():
+            target, group = failure.cell.target, _group_of(failure)
+            varies = now < to_vary and counts[target] < _MOST_EXAMINED
+            if key in self._ahead:
+                ahead.append(self._ahead[key][1].finding)
+            elif key in self._shrunk or not pool.can_open(target):
+                busy.add(group)
+            elif group not in busy and not any(_explains(finding, failure) for finding in ahead):
+                return Task(
+                    failure,
+                    earlier=_causes([*self.examined, *ahead], target),
+                    suspected=self._suspected(failure) if varies else set(),
+                    # Shrinking can arrive at another cause. The last try therefore does none.
+                    shrinks=self._tries[key] < _MOST_TRIES - 1,
+                    varies=varies,
+                    deadline=to_vary if varies else to_shrink,
+                )
         return None
 
-    def _shrink(
-        self, packed: PackedFailure, runner: Runner, tries: int, deadline: float
-    ) -> Failure:
-        symptom, way = packed.signature.symptom, packed.signature.ways[0]
-        earlier = self._examined_on(packed.cell.target)
-
-        def is_same(candidate: Failure) -> bool:
-            signature = runner.classify(candidate).signature
-            if signature is None or any(map(signature.belongs_to, earlier)):
-                return False
-            return signature.fits(symptom, way, {})
-
-        failure = shrunk(runner, packed.judged_by(runner.judge), is_same, tries, deadline)
-        signature = runner.classify(failure).signature or packed.signature
-        self._shrunk[_group_of(packed)] = failure, signature.traits
-        return failure
-
-    def _examine(
-        self, packed: PackedFailure, runner: Runner, shrinks: bool, deadline: float
-    ) -> Finding:
-        symptom, way = packed.signature.symptom, packed.signature.ways[0]
-        earlier = self._examined_on(packed.cell.target)
-        failure = self._shrink(
-            packed, runner, runner.target.shrinks_new if shrinks else 0, deadline
-        )
-        suspected = {
+    def _suspected(self, failure: PackedFailure) -> set[str]:
+        symptom, way = failure.signature.symptom, failure.signature.ways[0]
+        ops = {
             other.signature.traits["ops"]
             for other in self._smallest.values()
-            if other.facts == packed.facts and other.signature.fits(symptom, way, {})
+            if other.signature.fits(symptom, way, {}) and other.facts == failure.facts
         }
         # Two operators of a user have no code in common that zerodim knows of.
-        is_users = "::" in packed.cell.op
-        suspected = set() if is_users else {op for op in suspected if "::" not in op}
-        alike = [other.condition for other in earlier if (other.kind, other.way) == (symptom, way)]
-        condition = condition_of(runner, failure, way, suspected, alike, deadline)
-        del self._shrunk[_group_of(packed)]
-        finding = self._described(packed, failure, way, condition)
-        inner = inner_call(runner, failure)
-        finding.inner_call = {} if meets(inner, condition) else inner
-        finding.eager_cpu = runner.on_eager_cpu(failure)
-        finding.stage = runner.first_wrong_stage(failure, finding.eager_cpu)
-        if symptom not in FATAL:
-            finding.output = runner.executor.printed_by(failure.case)
-        return finding
+        return set() if "::" in failure.cell.op else {op for op in ops if "::" not in op}
 
-    def _described(
-        self, packed: PackedFailure, failure: Failure, way: str, condition: Condition
-    ) -> Finding:
-        finding = bare_finding(
-            packed.signature.id_prefix, Outcome.NEW, packed.cell, packed.facts, failure
-        )
-        finding.way, finding.condition, finding.rank = way, condition, packed.rank
-        describe(finding, failure, target_of(packed.facts), self._options)
-        return finding
+    def _take(self, task: Task, examination: Examination) -> None:
+        if examination.finding.examined:
+            self._ahead[task.failure.key] = task, examination
+        else:
+            self._shrunk[task.failure.key] = examination
+        while (key := next(iter(self._waiting), None)) in self._ahead:
+            task, examination = self._ahead.pop(key)
+            causes = _causes(self.examined, task.failure.cell.target)
+            missed = [cause for cause in causes if cause not in task.earlier]
+            dropped = [cause for cause in task.earlier if cause not in causes]
+            if not any(map(examination.depends_on, missed + dropped)):
+                self._tries[key] += 1
+                if self._tries[key] == _MOST_TRIES:
+                    del self._waiting[key]
+                self._accept(examination.finding)
+
+    def _accept(self, finding: Finding) -> None:
+        self.examined.append(finding)
+        waiting = self._waiting.items()
+        self._waiting = {key: one for key, one in waiting if not _explains(finding, one)}
+
+    def _place_of(self, failure: PackedFailure) -> int | None:
+        places = enumerate(self.examined)
+        return next((place for place, finding in places if _explains(finding, failure)), None)
 
     def findings(self) -> list[Finding]:
         explained: dict[int, list[PackedFailure]] = defaultdict(list)
@@ -184,16 +181,16 @@ class Triage:
         way = first.signature.ways[0]
         if first.is_stray:
             finding = self._as_seen(first, way, {"ops": as_seen(seen)["ops"]})
-        elif _group_of(first) in self._shrunk:
-            failure, traits = self._shrunk[_group_of(first)]
-            finding = self._described(first, failure, way, as_seen([*seen, traits]))
+        elif first.key in self._shrunk:
+            finding, traits, _ = self._shrunk[first.key]
+            finding = replace(finding, condition=as_seen([*seen, traits]))
         else:
             finding = self._as_seen(first, way, as_seen(seen))
         return replace(finding, examined=False)
 
     def _as_seen(self, packed: PackedFailure, way: str, condition: Condition) -> Finding:
         failure = packed.judged_by(Judge(target_of(packed.facts)))
-        return self._described(packed, failure, way, condition)
+        return described(packed, failure, way, condition, self._options)
 
     def _counted(self, finding: Finding, group: Sequence[PackedFailure]) -> Finding:
         reach = reach_of(part for failure in group for part in self._reach[failure.key])
@@ -217,6 +214,15 @@ class Triage:
             )
             for failure in filter(self._is_forgiven, self._smallest.values())
         ]
+
+
+def _explains(finding: Finding, failure: PackedFailure) -> bool:
+    return finding.target == failure.cell.target and failure.signature.belongs_to(finding)
+
+
+def _causes(findings: Iterable[Finding], target: str) -> list[Cause]:
+    own = (finding for finding in findings if finding.target == target)
+    return [Cause(finding.kind, finding.way, finding.condition) for finding in own]
 
 
 def _is_costly(failure: PackedFailure) -> bool:

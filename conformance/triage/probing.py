@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 
 from zerodim.conformance.conditions.analysis import StepAnalysis
@@ -28,7 +28,7 @@ from zerodim.reference.numeric.dtypes import FLOAT32
 from zerodim.reference.operators.catalogue import foreign_ops, op_of
 from zerodim.reference.tensor import Tensor
 from zerodim.reference.training import TRAIN
-from zerodim.reports.causes import WrongAnswer, are_related, could_be_related
+from zerodim.reports.causes import FailureSignature, WrongAnswer, are_related, could_be_related
 from zerodim.reports.conditions import Condition, Traits
 from zerodim.reports.results import Outcome, Symptom
 
@@ -57,7 +57,8 @@ def condition_of(
     way: str,
     suspected: Collection[str],
     earlier: Sequence[Condition],
-    deadline: float,
+    deadline: float = math.inf,
+    on_failure: Callable[[FailureSignature], object] = lambda signature: None,
 ) -> Condition:
     """`suspected` are operations. `earlier` are the conditions of other failures of this kind."""
     judge, case = runner.judge, failure.case_so_far
@@ -127,6 +128,7 @@ def condition_of(
                 cost += _COST.get(last.mismatch.kind, 0)
                 signature = runner.classify(last).signature
                 if signature and signature.fits(symptom, way, {}):
+                    on_failure(signature)
                     failed.append((signature.traits, answer_of(last, signature.traits["ops"])))
             if cost >= _MOST_COST:
                 break

@@ -12,6 +12,7 @@ from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.triage import probing
 from zerodim.conformance.triage.grouping import Triage, allowance
+from zerodim.conformance.triage.pool import InProcess, Pool
 from zerodim.reports.clusters import problems
 
 FAULTS = """
@@ -43,10 +44,18 @@ def runner(tmp_path_factory):
             yield runner
 
 
+def here(runner):
+    return InProcess(lambda _: runner, Options())
+
+
 @pytest.fixture
 def triage(runner):
+    return triage_of(runner, CASES)
+
+
+def triage_of(runner, sources):
     triage = Triage(Options())
-    for case in map(case_of, CASES):
+    for case in map(case_of, sources):
         observation, verdict = next(runner.observed([case]))
         tally = Tally(cell_of("cpu", case, observation), runner.judge, runner.baseline)
         tally.add(case, observation, verdict)
@@ -55,7 +64,7 @@ def triage(runner):
 
 
 def test_only_operations_that_give_the_same_wrong_answer_are_one_problem(runner, triage):
-    triage.examine(lambda _: runner)
+    triage.examine(here(runner))
     found = problems(triage.findings())
     assert sorted(problem.lead.condition["ops"] for problem in found) == [
         ["addbmm"],
@@ -68,8 +77,39 @@ def test_only_operations_that_give_the_same_wrong_answer_are_one_problem(runner,
         assert problem.title.startswith(f"`torch.{problem.lead.op}")
 
 
+class LastFirst(InProcess):
+    """Several processes, of which the one that was started last always ends first."""
+
+    size, widest = 3, 0
+
+    def start(self, task):
+        super().start(task)
+        self.widest = max(self.widest, len(self.running))
+
+
+def test_findings_do_not_depend_on_which_process_ends_first(runner):
+    alone, shared = triage_of(runner, CASES), triage_of(runner, CASES)
+    pool, seen = LastFirst(lambda _: runner, Options()), []
+    alone.examine(here(runner))
+    shared.examine(pool, on_progress=lambda: seen.append(shared.waiting))
+    assert pool.widest == 3 and seen[0] == len(CASES)
+    assert shared.examined == alone.examined and shared.findings() == alone.findings()
+
+
+@pytest.mark.slow
+def test_a_pool_has_a_process_for_each_worker_and_leaves_none(runner, tmp_path, monkeypatch):
+    (tmp_path / "unrelated.py").write_text(FAULTS)
+    monkeypatch.chdir(tmp_path)
+    alone, shared, busy = triage_of(runner, CASES), triage_of(runner, CASES), []
+    alone.examine(here(runner))
+    with closing(Pool(2, Options(imports=["unrelated"]))) as pool:
+        shared.examine(pool, on_progress=lambda: busy.append(len(pool.running)))
+    assert busy[0] == 2 and all(process.poll() for process in pool._processes.values())
+    assert [found.id for found in shared.findings()] == [found.id for found in alone.findings()]
+
+
 def test_without_time_each_operation_is_still_reported(triage):
-    assert triage.examine(lambda _: pytest.fail("nothing may run"), 0) == []
+    assert triage.examine(InProcess(lambda _: pytest.fail("nothing may run"), Options()), 0) == []
     found = problems(triage.findings())
     assert [len(problem.ops) for problem in found] == [1] * len(CASES)
     assert not any(problem.lead.examined for problem in found)
@@ -79,7 +119,7 @@ def test_without_time_each_operation_is_still_reported(triage):
 def test_half_a_condition_is_dropped_and_every_case_is_shrunk(runner, triage, monkeypatch):
     readings = itertools.chain([0] * 20, itertools.repeat(float("inf")))
     monkeypatch.setattr(probing, "time", SimpleNamespace(monotonic=lambda: next(readings)))
-    assert triage.examine(lambda _: runner, 1e6) == []
+    assert triage.examine(here(runner), 1e6) == []
     found = {finding.op: finding for finding in triage.findings()}
     assert len(found) == len(CASES) and not found["masked_fill"].examined
     assert found["masked_fill"].condition["size"] == ["1 to 9"]

@@ -13,6 +13,7 @@ from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.triage.grouping import Triage
+from zerodim.conformance.triage.pool import InProcess
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.strategies.feeding import generated_feeds
 
@@ -119,7 +120,7 @@ class Bench:
         runner, triage = self._faulty(*faults), Triage(Options())
         for cell, cases in by_cell.items():
             triage.add(self._tally(runner, cell, list(cases.values())).new.values())
-        triage.examine(lambda _: runner)
+        triage.examine(InProcess(lambda _: runner, Options()))
         runner.executor.close()
         return triage.findings()
 
