@@ -30,8 +30,8 @@ def gaps(results: Results) -> list[str]:
             found.append(f"no case was judged on {target}" if cells else f"{UNDEALT} {target}")
         elif 2 * (starved := sum(cell.starved for cell in cells)) > len(cells):
             found.append(
-                f"--time left {starved:,} of the {len(cells):,} cells of {target} only their "
-                "first few cases; give it more time, or choose fewer cells"
+                f"--time left {starved:,} of the {len(cells):,} pairs of an operation and a dtype "
+                f"on {target} only their first few cases; give it more time, or choose fewer"
             )
     # A shard has too few of an operation's cells to tell.
     return found or (gaps_of_whole_run(results) if results.run.shard_count == 1 else [])

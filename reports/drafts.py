@@ -19,7 +19,7 @@ _CONFIRMATIONS = {
 EAGER_CPU = {
     "wrong": "Eager CPU is wrong on this case too.",
     "right": "Eager CPU is right on this case.",
-    "differs": "Eager CPU is wrong on this case in another way.",
+    "differs": "Eager CPU is wrong on this case too, but differently.",
 }
 
 

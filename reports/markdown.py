@@ -125,9 +125,9 @@ def _accepted(overview: Overview, status: str) -> list[str]:
         shown = f"[{title}](<{link}>)" if link else title
         rows.append([problem.kind, shown, inline(problem.id), f"{problem.count:,}"])
     return [
-        f"<details><summary>{counted(len(accepted), f'{status} problem')}</summary>",
-        _table(["Symptom", "Problem", "Id", "Cases"], rows),
-        "A case that shows several problems counts under each.",
+        f"<details><summary>{counted(len(accepted), f'{status} defect')}</summary>",
+        _table(["Symptom", "Defect", "Id", "Cases"], rows),
+        "A case that shows several defects counts under each.",
         *_remainder(len(accepted) - _ROWS_SHOWN),
         "</details>",
     ]

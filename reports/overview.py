@@ -122,11 +122,11 @@ class Overview:
         )
         if not self.problems and not any(tally.cases for tally in self.tallies):
             return "no case was judged"
-        parts = [counted(new, "new problem") if new else "nothing new"]
+        parts = [counted(new, "new defect") if new else "nothing new"]
         if fail_on := self.results.run.fail_on:
             parts[0] += f" (failing only on {', '.join(fail_on)})"
         if baselined:
-            parts.append(counted(baselined, "baselined problem"))
+            parts.append(counted(baselined, "baselined defect"))
         if known and self.results.run.strict:
             # Without a new problem, they are why the run failed.
             parts.insert(
@@ -237,7 +237,7 @@ class Overview:
             if cell.exhaustive and judged(cell):
                 cells[cell.exhaustive, self.labels[column_of(cell)]].append(cell)
         return [
-            f"{inputs}: {counted(len(group), 'cell')} of "
+            f"{inputs}: {counted(len(group), 'combination')} of "
             f"{listed(sorted({cell.op for cell in group}), 12)} in "
             f"{listed(sorted({cell.dtype for cell in group}), 12)} on {label}"
             for (inputs, label), group in sorted(cells.items())

@@ -13,6 +13,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from zerodim.reports.names import Identity
 from zerodim.reports.overview import Overview
 from zerodim.reports.page_data import page_data
+from zerodim.reports.terms import COUNT_MEANINGS, TERMS
 from zerodim.reports.text import counted, duration, plain
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -37,6 +38,8 @@ def render(overview: Overview, drafts: Mapping[Identity, str]) -> str:
         .render(
             overview=overview,
             results=overview.results,
+            terms=TERMS,
+            count_meanings=COUNT_MEANINGS,
             findings_by_rule=Counter(finding.rule for finding in overview.results.findings),
             data=htmlsafe_json_dumps(page_data(overview, drafts), separators=(",", ":")),
             style=_joined(_STYLES),

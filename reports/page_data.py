@@ -85,7 +85,9 @@ def page_data(overview: Overview, drafts: Mapping[Identity, str]) -> dict[str, o
         "columns": _inert(list(overview.labels.values())),
         "notes": _inert([tally.notes for tally in overview.tallies]),
         "blind": [_blind_to(overview, column) for column in columns],
-        "families": _inert([results.families.get(op, "other") for op in ops]),
+        "families": _inert(
+            [results.families.get(op, "other").replace("lawful", "no model") for op in ops]
+        ),
         "aliases": {**ALIASES, **_SHORT_NAMES},
         "every_dtype": _inert([*DTYPES, *dtypes]),
         "warnings": {"intended": LIKELY_INTENDED, "unexamined": NOT_EXAMINED},

@@ -23,7 +23,7 @@ def summary(results: Results, directory: str | Path) -> str:
     if len(new) > _NEW_SHOWN:
         blocks.append(
             [
-                f"{counted(len(new) - _NEW_SHOWN, 'more new problem')}:",
+                f"{counted(len(new) - _NEW_SHOWN, 'more new defect')}:",
                 *(f"  {line}" for line in _first([*map(_title, new[_NEW_SHOWN:])])),
             ]
         )

@@ -40,9 +40,13 @@ def _paragraphs(name: str, *texts: str) -> Iterator[str]:
 
 def _rules() -> Iterator[str]:
     for name, rule in sorted(RULES.items()):
-        label = f"{name} (latitude)" if rule.kind == "latitude" else name
+        label = f"{name} (allows several outcomes)" if rule.kind == "latitude" else name
         note = rule.note and f"Note: {rule.note}."
-        yield from _paragraphs(label, rule.statement, f"Ground: {rule.ground}", note)
+        yield from _paragraphs(label, rule.statement, f"Source: {rule.ground}", note)
+
+
+def _tier(tier: str) -> str:
+    return "no model" if tier == "lawful" else tier
 
 
 def _ops() -> Iterator[str]:
@@ -56,10 +60,10 @@ def _ops() -> Iterator[str]:
             tier, detail = op.tier, op.detail
         if name == OPTIMIZERS:
             tier, detail = "lawful", "training runs with the classes of torch.optim"
-        yield f"{name:28} {count:2} dtypes  {tier:8}  {detail}".rstrip()
+        yield f"{name:28} {count:2} dtypes  {_tier(tier):8}  {detail}".rstrip()
     for use in operator_catalogue(SNAPSHOT):
         if use.name not in fed:
-            yield f"{use.name:39} {use.tier:8}  {f'as {use.op}' if use.op else use.detail}"
+            yield f"{use.name:39} {_tier(use.tier):8}  {f'as {use.op}' if use.op else use.detail}"
 
 
 def _dtypes() -> Iterator[str]:

@@ -49,9 +49,9 @@ class CrashBudget:
     def worth_running(self, cases: list[Case]) -> list[Case]:
         kept: list[Case]
         if self._new >= MOST_NEW:
-            kept, reason = [], f"the cell had a hang, or {MOST_NEW} crashes"
+            kept, reason = [], f"this operation and dtype had a hang, or {MOST_NEW} crashes"
         elif self._spent >= _BASELINED_BUDGET:
-            kept, reason = [], "the cell had too many known or baselined crashes or hangs"
+            kept, reason = [], "there were too many known or baselined crashes or hangs"
         elif self._fatal:
             self._survived.update(map(_outline, self._survivors))
             self._survivors.clear()

@@ -54,7 +54,7 @@ from zerodim.strategies.optimizer_settings import not_tried
 
 Work = Callable[[], Iterable[Event]]
 
-_SAMPLED = "A compiler gets a sample of the cells, with every modelled operation and dtype."
+_SAMPLED = "A compiler gets a sample of the calls, with every modelled operation and dtype."
 _ADDED = "It was added to run the fake kernels or the decompositions of your operators."
 _NO_CASE = "zerodim has no case of it in the declared dtypes"
 _SHORTEST_ROUND = 5

@@ -116,7 +116,7 @@ COMPLEX_QUOTIENT = Deviation(
     "complex-quotient-out-of-range",
     "A complex quotient of huge or tiny operands is infinite, NaN or zero, although it fits",
     "The kernel scales by the reciprocal of the divisor's size, which overflows for a subnormal "
-    "divisor. Near the largest number, sums overflow on the way. C's division avoids both.",
+    "divisor. Near the largest number, intermediate sums overflow. C's division avoids both.",
     "torch.tensor(1e-40 + 0j) / torch.tensor(1e-40 + 0j)",
     upstream(92539, "pull"),
     site=SHARED_AS_INTERPRETED,

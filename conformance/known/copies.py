@@ -167,7 +167,7 @@ def _without_conjugating(machine: Machine, tensor: Tensor, source: Tensor) -> No
 
 
 _TEMPORARY = (
-    "A copy that changes the dtype or the layout on its way between the devices goes through "
+    "A copy that changes the dtype or the layout between the devices goes through "
     "temporaries, which are given the bits of the two tensors whatever they hold."
 )
 TRANSFER_FAILS = Deviation(

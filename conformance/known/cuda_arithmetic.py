@@ -141,7 +141,7 @@ ALPHA_BY_OUTPUT = Deviation(
     "cuda-alpha-follows-output",
     "On CUDA, the category of alpha is checked against `out`, and not against the operands",
     "The CPU refuses a float alpha for integers. CUDA takes it if `out` is a float tensor, and "
-    "truncates it, so 0.1 adds nothing. A bool alpha for bools is refused in the same way.",
+    "truncates it, so 0.1 adds nothing. A bool alpha for bools is refused likewise.",
     "torch.add(torch.tensor([1]), 2, alpha=0.1, out=torch.tensor([0.0]))",
     searched=True,
     site=CUDA_AS_RUN,

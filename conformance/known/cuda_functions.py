@@ -135,7 +135,7 @@ HALF_STEPS = Deviation(
     "fits",
     "700 rounded to two decimals is 700, and not infinity. These kernels take each step in "
     "16 bits, where the CPU and CUDA's other kernels compute in float32. A scaled number can so "
-    "also become a tie, and round the wrong way.",
+    "also become a tie, and round to the wrong side.",
     "torch.round(torch.tensor([700.0], dtype=torch.float16), decimals=2)",
     site=CUDA_AS_INTERPRETED,
     severity=MEDIUM,

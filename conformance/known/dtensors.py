@@ -48,7 +48,7 @@ PART_AS_NUMBER = Deviation(
     "dtensor-number-is-one-part",
     "A Partial DTensor that is read as a number gives the rank's own part",
     "item() does not communicate, by design, and a zero-dim tensor that stands for a scalar is "
-    "read in the same way. So `torch.full((), d.sum())` differs from rank to rank. Call "
+    "read likewise. So `torch.full((), d.sum())` differs from rank to rank. Call "
     "full_tensor() first.",
     "x = torch.tensor([1.0, 2.0, 4.0])  # input as Shard(0)\nx.sum().item()",
     upstream(144054),

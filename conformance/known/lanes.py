@@ -132,7 +132,7 @@ GELU_OVERFLOWS = _lanes(
     "gelu-overflows-above-one-element",
     "gelu of more than one element turns the largest floats into infinity, and infinity into NaN",
     "gelu(x) is x there, as a tensor of one element gives. Larger tensors go to oneDNN, whose "
-    "AVX-512 kernel overflows on the way.",
+    "AVX-512 kernel overflows in an intermediate step.",
     'F.gelu(torch.full((67,), float("inf")))',
     upstream(185770),
     by_chance=True,

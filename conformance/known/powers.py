@@ -60,7 +60,7 @@ SHORTCUTS = Deviation(
     "pow-shortcuts",
     "pow by 0.5, -0.5, -2 or 3 is a square root or a product, with their special cases",
     "The square root of -0.0 is -0.0 and that of -inf is NaN, where pow gives 0.0 and inf, and a "
-    "product can overflow or underflow on the way. A tensor exponent gives the right answers, "
+    "partial product can overflow or underflow. A tensor exponent gives the right answers, "
     "unless it is on the CPU and the base on CUDA.",
     "torch.tensor(float('-inf')) ** 0.5",
     upstream(127163),

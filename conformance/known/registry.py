@@ -149,7 +149,7 @@ class Deviation:
         if (self.site is None) != bool(self.targets or self.patterns):
             raise ValueError(f"{self.id} needs either a site, or targets or patterns")
         if DEVIATIONS.setdefault(self.id, self) is not self:
-            raise ValueError(f"two deviations are called {self.id}")
+            raise ValueError(f"two defects are called {self.id}")
 
     def swaps(
         self, rule: Rule, when: Callable[..., object], on: tuple[str, ...] = ()

@@ -434,7 +434,7 @@ fails(SOFTMAX_OF_NOTHING, ["_masked_softmax"], has_empty, Cause.MEMORY_FAULT)
 
 CELL_GRADIENTS = Deviation(
     "cell-gradient-trusts-its-gates",
-    "The differentiable backward operators of LSTM and GRU cells crash on too few gates",
+    "The differentiable backward operators of LSTMCell and GRUCell crash on too few gates",
     "They cut the gates into three or four parts, and use the parts without counting them."
     + SHAPE_CHECKS,
     "x = torch.ones(1, 1)\n"

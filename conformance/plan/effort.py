@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellKey, budget_of
 from zerodim.conformance.targets.budgets import Budget, Cost
+from zerodim.conformance.targets.kind import Kind
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import Catalogue
@@ -23,14 +24,20 @@ _ON_TARGET = {
 _SLOW_CASES = {"backward": 12, "jvp": 30}
 _TRAINING_RUNS = 15_000
 _WITH_WITNESSES = 3
-_PAIRWISE_SHARE = 0.45
+_PAIRWISE_SHARE = 0.3
 """Of the budget. The true number of rows would take seconds to work out."""
 _STEPS_OF_A_PROGRAM = 3
+_MAIN_OP_OF_A_KIND = 5
+_SET_UP = 5
 
 
 def effort_of(cells: Iterable[CellKey], target: Target, options: Options) -> float:
     budget, catalogue = budget_of(target, options), Catalogue.for_build(target.facts.operators)
-    return _ON_TARGET[target.cost] * sum(_cases(cell, budget, catalogue) for cell in cells)
+    main = target.main_ops if isinstance(target, Kind) else ()
+    return _ON_TARGET[target.cost] * sum(
+        _cases(cell, budget, catalogue) * (_MAIN_OP_OF_A_KIND if cell.op in main else 1)
+        for cell in cells
+    )
 
 
 def _cases(cell: CellKey, budget: Budget, catalogue: Catalogue) -> float:
@@ -47,4 +54,4 @@ def _cases(cell: CellKey, budget: Budget, catalogue: Catalogue) -> float:
         for feed in feeds
     )
     is_generated = cell.op in generated_feeds(catalogue)
-    return cases * _SLOW_CASES.get(cell.op, _WITH_WITNESSES if is_generated else 1)
+    return _SET_UP + cases * _SLOW_CASES.get(cell.op, _WITH_WITNESSES if is_generated else 1)

@@ -221,7 +221,7 @@ def _way(symptom: str, given: str) -> str:
     if symptom not in _WAYS or "*" in given:
         return given
     if given.lower() not in _WAYS[symptom]:
-        raise unknown_name("way of failing", given, _WAYS[symptom])
+        raise unknown_name("value of `how`", given, _WAYS[symptom])
     return given.lower()
 
 

@@ -148,7 +148,7 @@ class Recording:
             except (ValueError, TypeError, AttributeError, BadInput) as error:
                 raise self.damaged(number, error) from None
             if number == 2 and type(entry) is not Section:
-                raise self.damaged(number, "expected the name of a cell")
+                raise self.damaged(number, "expected an operation and a dtype")
             yield entry
         raise self.damaged(number, "it is cut short")
 
@@ -185,7 +185,7 @@ def _entry(line: Any, number: int) -> Section | Observed | Skipped:
             return Section(facts_from(known), op, dtype)
         case {"skipped": int(count), "reason": str(reason)} if count > 0:
             return Skipped(count, reason)
-    raise ValueError("expected a case or the name of a cell")
+    raise ValueError("expected a case, or an operation and a dtype")
 
 
 def facts_as_json(facts: Facts) -> dict[str, object]:

@@ -27,7 +27,7 @@ _INTERPRETED = (
 
 class Cuda(Device):
     name = "cuda"
-    summary = "Eager PyTorch on a GPU. cuda:N, and any other device string, work the same way."
+    summary = "Eager PyTorch on a GPU. cuda:N, and any other device string, work alike."
     has_forward_mode = True
     notes = ("The rules for CUDA come from interpreted kernels, and are not yet run on hardware.",)
     asserts_on_bad_index = True

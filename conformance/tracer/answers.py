@@ -18,7 +18,7 @@ from zerodim.conformance.tracer.operands import MOST_ELEMENTS, SAMPLE, require_p
 from zerodim.conformance.tracer.spelling import Untraceable
 
 RESULT = "result"
-UNSTABLE = "of a function that rounding can send another way"
+UNSTABLE = "of a function that rounding can send down another branch"
 _MOST_PARTS, _MOST_OBJECTS, _MOST_LINES = 512, 20_000, 30
 _EPSILONS, _NARROW_EPSILONS = 1024, 2
 """What needs no explanation. A compiled optimizer works out `1 - beta` in float32, for one."""

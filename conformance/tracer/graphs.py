@@ -108,7 +108,7 @@ class Graph:
         if operands.views or (
             isinstance(operands, InStorage) and operands.is_partial and self.writes
         ):
-            raise Untraceable("on operands that share memory in an odd way")
+            raise Untraceable("on operands that share memory irregularly")
 
         def bound(leaf: Any) -> Any:
             if type(leaf) is not Ref:

@@ -122,7 +122,7 @@ class InStorage(Operands):
         if group[1:] and any(
             tensor.dtype != first.dtype or tensor.is_conj() or tensor.is_neg() for tensor in group
         ):
-            raise Untraceable("on operands that share memory in an odd way")
+            raise Untraceable("on operands that share memory irregularly")
         held, spans = first.untyped_storage().nbytes() // size, list(map(_span, group))
         start, stop = min(span.start for span in spans), max(span.stop for span in spans)
         if (
@@ -179,7 +179,7 @@ class Copied(Operands):
         super().__init__(most)
         self._tensors, self._shape = tensors, sampled and tuple(sampled)
         if not _are_apart(tensors, written):
-            raise Untraceable("on operands that share memory in an odd way")
+            raise Untraceable("on operands that share memory irregularly")
         if any(tensor.is_conj() or tensor.is_neg() for tensor in tensors):
             raise Untraceable("on a large or distant conjugate or negative view")
         if self._shape:

@@ -104,7 +104,7 @@ class WrappedCalls:
             numbers[id(args[0])], steps = len(tensors), [view]
         bases = {id(tensor if tensor._base is None else tensor._base) for tensor in tensors}
         if len(bases) < len(tensors) and (is_in_place(call, kwargs) or "out" in kwargs):
-            raise Untraceable("on operands that share memory in an odd way")
+            raise Untraceable("on operands that share memory irregularly")
 
         def refer(tensor: Any) -> Ref:
             if id(tensor) not in numbers:

@@ -41,7 +41,7 @@ WIDE_EPSILONS = 16
 WIDER_WITNESS = Latitude(
     "law.wider-witness",
     "On any target but eager CPU, a value with no formula may be near what the CPU gives for the "
-    "witness in single or double precision, if that is no narrower: within "
+    "plainer call in single or double precision, if that is no narrower: within "
     f"{WIDE_EPSILONS} epsilons ({EPSILONS} for a 16-bit dtype), or as near as the CPU's own value "
     "is. It may overflow where that bound does.",
     documented(
@@ -60,8 +60,8 @@ SERIES = Latitude(
 )
 OWN_WITNESS = Rule(
     "law.own-witness",
-    f"On a device, a lawful value is within {EPSILONS} epsilons of what the device itself gives "
-    "for the witness.",
+    f"On a device, an unmodelled value is within {EPSILONS} epsilons of what the device itself "
+    "gives for the plainer call.",
     agreement("Whichever allowed value a device gives, it gives at every size and in every form."),
 )
 

@@ -45,11 +45,12 @@ OTHER_STEPS = Latitude(
     "across a jump, as in rounding, only if a number of the call is no power of two, or an element "
     "has more than 8 bits. If a number is beyond the result's dtype, an infinity and NaN may "
     "stand for each other.",
-    observed("A kernel orders and rounds its steps in its own way, and may use a reciprocal."),
+    observed("A kernel orders and rounds its steps as it likes, and may use a reciprocal."),
 )
 DECLINES = Latitude(
     "law.declines",
-    "A user's operator may refuse a call that its reference answers, unless its witnesses answer. "
+    "A user's operator may refuse a call that its reference answers, unless its plainer calls "
+    "answer. "
     "With or without a reference, it may ask for contiguous operands. Such a case is unsupported.",
     observed("A kernel may have constraints that a plain function lacks."),
 )

@@ -81,13 +81,13 @@ SAVED_STATISTICS = Latitude(
     "law.saved-statistics",
     "On any target but eager CPU, the statistics that a normalisation gives beside its result may "
     "be float32 for a 16-bit input. In evaluation mode they may hold the running mean and the "
-    "reciprocal deviation, where the CPU's are empty.",
+    "reciprocal standard deviation, where the CPU's are empty.",
     observed("They serve the device's own backward operator. CUDA's differ from the CPU's so."),
 )
 TIES = Latitude(
     "law.ties",
     "On a device, argsort without `stable`, kthvalue, median, nanmedian and mode may give the "
-    "indices that the device gives for their witness, if those name equal elements.",
+    "indices that the device gives for the plainer call, if those name equal elements.",
     documented("The documentation of each leaves open which of several equal elements is named."),
 )
 NO_STANDARD = Latitude(

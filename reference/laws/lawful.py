@@ -43,7 +43,7 @@ IMPLEMENTATIONS_AGREE = Rule(
 
 @rule(
     "law.lawful",
-    "An operator that the reference does not model is held to its witnesses: plainer calls of the "
+    "An operator that the reference does not model must agree with plainer calls of the "
     "same operator, which eager CPU answers in a process of its own.",
     agreement("The calls must agree, whatever the right value is."),
 )

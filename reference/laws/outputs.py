@@ -18,16 +18,16 @@ from zerodim.reference.tensor import Tensor
 
 OTHER_OUTPUT = Latitude(
     "law.other-output",
-    "A lawful call may refuse an output that is not of its result's dtype, and may compute in that "
-    "dtype. In place, a bool result is always cast.",
+    "An unmodelled call may refuse an output that is not of its result's dtype, and may compute "
+    "in that dtype. In place, a bool result is always cast.",
     observed("Some operators cast to the output, some take their dtype from it, and some refuse."),
 )
 
 
 @rule(
     "law.output",
-    "A lawful call in place, or with an output, writes its result there and nowhere else. An "
-    "output of another shape is resized.",
+    "An unmodelled call in place, or with an output, writes its result there and nowhere else. "
+    "An output of another shape is resized.",
     documented("The out= contract in PyTorch's developer FAQ."),
 )
 def delivered(

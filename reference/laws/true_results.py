@@ -76,8 +76,9 @@ FORM = Rule(
     "formula.dtype-and-shape",
     "Where a formula covers a call that is not pointwise, it gives the shape too. The dtype is the "
     "`dtype` argument, or else the one that the inexact operands share, or else the default. "
-    f"A norm or a deviation is real. {', '.join(_PROMOTING)} promote operands of several dtypes. "
-    "The statistics that a normalisation saves are left to the witnesses.",
+    f"A norm or a standard deviation is real. "
+    f"{', '.join(_PROMOTING)} promote operands of several dtypes. "
+    "The statistics that a normalisation saves are left to the plainer calls.",
     documented("The page of each operator, and the type promotion section of torch.dtype's."),
 )
 

@@ -56,7 +56,7 @@ def _members(call: BoundCall) -> Iterator[Member]:
     "A formula that updates operands gets the same element of each member of its lists, and the "
     "one element of each other tensor. It may take a number as it is given, or in the precision "
     "that it computes in. What it does not update stays as it was.",
-    documented("The rules that begin with `formula.` give each formula's ground."),
+    documented("The rules that begin with `formula.` give each formula's source."),
 )
 def updated(machine: Machine, formula: Formula, member: Member) -> Writes:
     first = expect_tensor(member["input"])

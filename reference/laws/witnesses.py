@@ -19,7 +19,8 @@ EPSILONS = 4
 
 REFUSES_ALIKE = Rule(
     "law.refuses-alike",
-    "A lawful call answers if its witness does. On eager CPU it also raises if that does. Another "
+    "An unmodelled call answers if its plainer call does. "
+    "On eager CPU it also raises if that does. Another "
     "target may answer then, may refuse by a device-side assertion, and may lack the operator.",
     agreement(
         "The two calls differ only in how they are written, and in size. No rule says which of the "

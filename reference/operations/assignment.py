@@ -75,7 +75,7 @@ def assigned_number(machine: Machine, value: Value, dtype: DType) -> Number:
 
 @rule(
     "assign.number",
-    "An assigned number is converted by relaxed conversion, or, where the edition calls a fill, "
+    "An assigned number is converted by relaxed conversion, or, where the release calls a fill, "
     "as that fill converts it.",
     observed("ATen/TensorIndexing.h."),
 )

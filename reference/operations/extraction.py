@@ -27,7 +27,7 @@ PYTHON_NUMBERS = Rule(
     "extract.python-number",
     "int, float and complex of a one-element tensor equal those of its item. The first two need "
     "a zero imaginary part, and operator.index an integer or bool dtype.",
-    standard("Python's data model; the two ways to the same number must agree."),
+    standard("Python's data model; the two routes to the same number must agree."),
 )
 METADATA = Rule(
     "extract.metadata",

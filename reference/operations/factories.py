@@ -41,7 +41,7 @@ SCALAR_TENSOR = Rule(
 CUDA_SCALAR_TENSOR = Rule(
     "cuda.scalar-tensor",
     "On CUDA, scalar_tensor is a fill, and so is checked. So is any assigned number, where the "
-    "edition calls a fill.",
+    "release calls a fill.",
     observed("TensorFactories.cpp takes the relaxed path only for the CPU."),
     Evidence.HOST_CODE,
 )

@@ -42,7 +42,7 @@ _TRAITS = Tag.POINTWISE | Tag.FILL
 
 @rule(
     "fill.size-independent",
-    "A scalar is converted in the same checked way for every shape: (), (1,), (n,) and empty.",
+    "A scalar is converted and checked alike for every shape: (), (1,), (n,) and empty.",
     agreement("The calls must agree. One element has a path of its own (pytorch/pytorch#50383)."),
 )
 def fill_element(machine: Machine, number: Number, tensor: Tensor) -> Element:

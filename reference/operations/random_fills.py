@@ -164,7 +164,7 @@ def uniform_(machine: Machine, tensor: Tensor, low: float = 0, high: float = 1) 
 
 @handwritten("random", "random", PARAMETERS, operators=["normal_"])
 def normal_(machine: Machine, tensor: Tensor, mean: float = 0, std: float = 1) -> Tensor:
-    _require(std >= 0, "the deviation is negative or NaN")
+    _require(std >= 0, "std is negative or NaN")
     dtype = tensor.dtype
     element = _normal(machine, mean, std, dtype)
     if dtype.is_complex and element is not ANYTHING:
@@ -188,7 +188,7 @@ def normal(
         shape = tuple(size) if isinstance(size, Sequence) and min(size, default=0) >= 0 else None
     if shape is None or dtype not in FLOATS or any(own.dtype is not dtype for own in tensors):
         raise NotModelled("normal without one shape and one float dtype")
-    _require(isinstance(std, Tensor) or std >= 0, "the deviation is negative or NaN")
+    _require(isinstance(std, Tensor) or std >= 0, "std is negative or NaN")
     means, spreads = (
         memory.read_reals(machine, given.broadcast_to(shape))
         if isinstance(given, Tensor)
@@ -196,7 +196,7 @@ def normal(
         for given in (mean, std)
     )
     if not all(spread >= 0 for spread in spreads):
-        raise NotModelled("normal with a tensor of deviations that are negative or NaN")
+        raise NotModelled("normal with a tensor std that is negative or NaN")
     machine.apply(DRAWN)
     elements = machine.each(
         lambda own, spread: _normal(machine, own, spread, dtype), means, spreads
@@ -305,7 +305,7 @@ def geometric_(machine: Machine, tensor: Tensor, p: float) -> Tensor:
 
 @handwritten("random", "random", PARAMETERS, operators=["log_normal_"])
 def log_normal_(machine: Machine, tensor: Tensor, mean: float = 1, std: float = 2) -> Tensor:
-    _require(std > 0, "the deviation is not positive")
+    _require(std > 0, "std is not positive")
 
     dtype = tensor.dtype
     if not dtype.is_float or not max(abs(mean), std) <= dtype.form.largest:

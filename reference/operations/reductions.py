@@ -29,7 +29,7 @@ from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 REDUCES = Rule(
     "reduce.rank",
     "A reduction drops the dimensions that it reduces, or keeps them at size 1 with `keepdim`. A "
-    "zero-dim tensor stays zero-dim either way. sum and prod count integers in int64.",
+    "zero-dim tensor stays zero-dim in both cases. sum and prod count integers in int64.",
     documented("pytorch/pytorch#10333, and the documentation of each reduction."),
 )
 LOWER_OUTPUT = Latitude(

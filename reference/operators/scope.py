@@ -16,7 +16,7 @@ WITHOUT_EFFECT = {
     ("_native_batch_norm_legit_no_training", "momentum"): _NOTHING_MOVES,
     ("_fake_quantize_learnable_per_channel_affine", "grad_factor"): _ONLY_BACKWARD,
     ("_fake_quantize_learnable_per_tensor_affine", "grad_factor"): _ONLY_BACKWARD,
-    ("batch_norm_elemt", "eps"): "The reciprocal deviation that it is given includes eps already.",
+    ("batch_norm_elemt", "eps"): "The invstd that it is given includes eps already.",
     **{
         ("result_type", name): "The kind of a number decides a dtype, and its value does not."
         for name in ("other", "scalar", "scalar1", "scalar2")
@@ -39,7 +39,7 @@ OUT_OF_SCOPE = {
     "They are private steps of random operators, whose public forms are judged.": (
         r"^_philox|^_fused_dropout|^normal_functional"
     ),
-    "Each driver of LAPACK reads rcond in its own way, and CUDA ignores it.": r"^linalg_lstsq",
+    "Each driver of LAPACK reads rcond differently, and CUDA ignores it.": r"^linalg_lstsq",
 }
 """By reason, a pattern of the names of operators whose numbers have no oracle."""
 

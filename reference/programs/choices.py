@@ -25,7 +25,7 @@ _MOST_VALUES, _MOST_WAYS, _MOST_ELEMENTS = 20, 64, 1024
 PASSES_ON = Rule(
     "program.passes-on",
     "Where a step of a program may give several values, the outputs are those that one of them "
-    f"leads to. Past {_MOST_WAYS} ways, or {_MOST_VALUES} values of one element, a step that only "
+    f"leads to. Past {_MOST_WAYS} paths, or {_MOST_VALUES} values of one element, a step that only "
     "rises or falls with its real, finite operands lies between what their extremes lead to. Any "
     "other step is then unspecified.",
     agreement("The compiled function must agree with some right eager run."),

@@ -10,7 +10,7 @@ from zerodim.reference.tensor import Tensor
 
 SAME_BRANCH = Rule(
     "elementwise.same-at-every-size",
-    "Where a latitude has two branches, calls that differ only in their size take the same one.",
+    "Where a rule allows two outcomes, calls that differ only in their size give the same one.",
     agreement("Otherwise the meaning of a number would depend on how many elements there are."),
 )
 
@@ -34,7 +34,7 @@ def agreeing(
 
 @rule(
     "elementwise.open-values-agree",
-    "A value that a latitude leaves wholly open is the same for the same operands: whatever the "
+    "A value that a rule leaves wholly open is the same for the same operands: whatever the "
     "size, for a number and its zero-dim tensor, and in every form of the call.",
     agreement("An elementwise operation is a function of its elements."),
 )

@@ -85,13 +85,13 @@ function showComparison() {
   const partial = data.problems
     .map((problem) => ({ problem, columns: presence(problem) }))
     .filter(({ columns }) => columns.some(({ members }) => !members.length));
-  const everywhere = counted(data.problems.length - partial.length, "other problem");
+  const everywhere = counted(data.problems.length - partial.length, "other defect");
   view.append(
     el(
       "div",
-      el("h2", "Problems that only some have ", el("span.quiet", `(${everywhere} on all)`)),
-      comparisonTable(["Problem", "Symptom"], partial, presenceRow),
-      el("h2", "Cells where they disagree"),
+      el("h2", "Defects that only some have ", el("span.quiet", `(${everywhere} on all)`)),
+      comparisonTable(["Defect", "Symptom"], partial, presenceRow),
+      el("h2", "Operations and dtypes where they disagree"),
       comparisonTable(["Operation", "Dtypes"], disagreeingCells(), disagreementRow),
     ),
   );

@@ -6,7 +6,7 @@ const CONFIRMATIONS = {
 };
 const EAGER_CPU = {
   wrong: "Eager CPU is wrong on this case too, so this target may have inherited the defect.",
-  differs: "Eager CPU is wrong on this case in another way.",
+  differs: "Eager CPU is wrong on this case too, but differently.",
   right: "Eager CPU is right on this case.",
 };
 const TAGS_SHOWN = 24;

@@ -125,10 +125,10 @@ function buildList(filters) {
   selected = null;
   const groups = data.statuses.map((status) => {
     const group = visibleProblems.filter(([lead]) => lead.status === status);
-    const heading = el("h2", `${status} · ${counted(group.length, "problem")}`);
+    const heading = el("h2", `${status} · ${counted(group.length, "defect")}`);
     return group.length && [heading, group.map((members) => problemRow(members, filters))];
   });
-  byId("list").replaceChildren(el("div", groups, el("p.quiet", "A case that shows several problems counts under each.")));
+  byId("list").replaceChildren(el("div", groups, el("p.quiet", "A case that shows several defects counts under each.")));
   byId("list").hidden = !visibleProblems.length;
   const shown = number(visibleProblems.flat().length);
   byId("shown").textContent = `${shown} of ${counted(findings.length, "finding")}`;

@@ -84,3 +84,27 @@ def test_links_between_pages_lead_somewhere():
     ]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_a_link_to_a_section_finds_its_heading():
+    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
+    anchors = {
+        page: {
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        }
+        for page in pages
+    }
+    lost = [
+        (page.name, name, anchor)
+        for page in pages
+        for name, anchor in re.findall(r"\]\(([\w/]+\.md)?#([\w-]+)\)", page.read_text())
+        if anchor not in anchors[page.parent / name if name else page]
+    ]
+    assert lost == []
+
+
+def test_each_workflow_to_copy_pins_the_hypothesis_that_is_tested():
+    pin = re.search(r"^hypothesis==\S+", (ROOT / "requirements-dev.txt").read_text(), re.M)[0]
+    workflows = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.S)
+    assert workflows and all(pin in workflow for workflow in workflows)

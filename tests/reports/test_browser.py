@@ -12,7 +12,7 @@ from zerodim.reports.text import plain
 def test_the_first_screen_has_the_verdict_the_news_and_the_gaps(open_report):
     overview = open_report(showcase()).locator("#overview")
     for text in (
-        "Failed 1 new problem",
+        "Failed 1 new defect",
         "torch 2.13.0",
         "full rounds to the wrong neighbour",
         "CUDA: not run (no GPU is visible)",
@@ -88,7 +88,7 @@ def test_side_by_side_tells_not_seen_from_not_run(open_report):
 def test_side_by_side_sees_a_finding_that_is_baselined_on_one_target_only(open_report):
     accepted = finding("fill.wrong-value.fill-value@meta", status="baselined")
     page = open_report(merge([run_of(finding()), run_of(accepted, target="meta")]), "#view=compare")
-    expect(page.locator("#view-compare")).to_contain_text("Cells where they disagree")
+    expect(page.locator("#view-compare")).to_contain_text("Operations and dtypes where they disagree")
     expect(page.locator("#view-compare")).not_to_contain_text("not seen")
 
 
@@ -103,7 +103,7 @@ def test_search_and_filters_narrow_the_list(open_report):
     expect(page.locator("#shown")).to_have_text("4 of 4 findings")
     page.get_by_role("link", name="Rules").click()
     expect(page.locator("#view-rules tr", has_text="no-crash")).to_contain_text("not exercised")
-    expect(page.locator("#exhaustive")).to_contain_text("1 cell of fill_ in float16 on cpu")
+    expect(page.locator("#exhaustive")).to_contain_text("1 combination of fill_ in float16 on cpu")
     page.locator("#view-rules tr", has_text="only-the-view").get_by_role("link").click()
     expect(page.locator("#shown")).to_have_text("1 of 4 findings")
 

@@ -27,7 +27,7 @@ def test_report_renders_a_folder_again_from_its_results_alone(tmp_path):
     page = tmp_path / "newer" / "index.html"
     page.unlink()
     assert call(report, "newer") == 1
-    assert "1 new problem" in page.read_text(encoding="utf-8")
+    assert "1 new defect" in page.read_text(encoding="utf-8")
 
 
 def test_report_merges_shards_and_misses_an_absent_one(capsys):

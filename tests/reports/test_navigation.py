@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
+import re
+
 import pytest
 from browsing import cell, clipboard, two_targets
+from wording import private_words
 from playwright.sync_api import expect
 from report_samples import cell_of, finding, run_of, showcase
 
+from zerodim.reports.terms import TERMS
 from zerodim.reports.merge import merge
 
 IS_UNCOVERED = """() => {
@@ -115,7 +119,7 @@ def test_on_a_phone_a_printed_id_is_a_link_that_lands_on_its_finding(open_report
 def test_on_a_phone_the_first_screen_says_which_target_failed(open_report):
     failing = run_of(finding("fill.crash.a@meta"), target="meta")
     chips = open_report(merge([run_of(), failing]), size=(390, 700)).locator("#failing a")
-    expect(chips).to_have_text(["meta: 1 problem"])
+    expect(chips).to_have_text(["meta: 1 defect"])
     expect(chips).to_be_in_viewport(ratio=1)
 
 
@@ -180,3 +184,16 @@ def test_two_calls_that_disagree_are_labelled_by_their_calls(open_report):
     page = open_report(run_of(finding(calls=calls, expected="1.0", observed="2.0")))
     expect(page.locator(".outcomes b")).to_have_text(calls)
     expect(page.locator(".outcomes")).not_to_contain_text("Expected")
+
+
+def test_the_page_defines_its_terms_and_uses_none_of_the_codes(open_report):
+    results = two_targets()
+    results.families["fill_"] = "lawful: pointwise"
+    page = open_report(results)
+    assert page.locator("#terms dl").first.locator("dt").all_text_contents() == list(TERMS)
+    for tab in page.locator("#tabs a").all():
+        tab.click()
+        expect(tab).to_have_attribute("aria-current", "true")
+    page.locator("script, style").evaluate_all("nodes => nodes.forEach((node) => node.remove())")
+    shown = re.sub(r'<|class="[^"]*"|id="[^"]*"', " ", page.content())
+    assert "no model: pointwise" in shown and private_words(shown) == []
