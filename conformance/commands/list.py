@@ -55,6 +55,8 @@ def _ops() -> Iterator[str]:
     for name in sorted(fed):
         count = sum(bool(feeds_of(name, dtype)) for dtype in EVERY)
         tier, detail = "modelled", families.get(name, "")
+        if detail == "lawful":
+            tier, detail = detail, "written in Python, with a formula"
         op = SNAPSHOT.generated.get(name) or SNAPSHOT.ops.get(name)
         if op and name in generated_feeds(SNAPSHOT) and (op.is_lawful or op.name != name):
             tier, detail = op.tier, op.detail

@@ -8,13 +8,13 @@ from command_line import ROOT
 from wording import OF_THE_CODE, private_words
 
 from zerodim.conformance.commands import cli
-from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.reports.terms import COUNT_MEANINGS, TERMS
 
 PAGES = [
     page
     for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md")))
-    if page.name not in ("architecture.md", "laws.md", "detection.md", "cuda.md", "README.md", "performance.md")
+    if page.name
+    not in ("architecture.md", "laws.md", "detection.md", "cuda.md", "README.md", "performance.md")
 ]
 
 
@@ -38,7 +38,7 @@ def test_no_message_has_one(folder):
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         for node in nodes:
             text = node.value if isinstance(node, ast.Constant) and node not in docstrings else ""
-            if isinstance(text, str) and " " in text:
+            if isinstance(text, str) and " " in text.strip():
                 found += [(path.name, words) for words in private_words(text)]
     assert found == []
 

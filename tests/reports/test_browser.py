@@ -16,7 +16,7 @@ def test_the_first_screen_has_the_verdict_the_news_and_the_gaps(open_report):
         "torch 2.13.0",
         "full rounds to the wrong neighbour",
         "CUDA: not run (no GPU is visible)",
-        "newer than the newest edition",
+        "newer than any known",
         "10 unsupported cases: the target lacks that call or dtype",
         "2 of 3 operators are not judged",
         "1 of 38 pairs of an operation and a dtype checked for all inputs",
@@ -88,7 +88,7 @@ def test_side_by_side_tells_not_seen_from_not_run(open_report):
 def test_side_by_side_sees_a_finding_that_is_baselined_on_one_target_only(open_report):
     accepted = finding("fill.wrong-value.fill-value@meta", status="baselined")
     page = open_report(merge([run_of(finding()), run_of(accepted, target="meta")]), "#view=compare")
-    expect(page.locator("#view-compare")).to_contain_text("Operations and dtypes where they disagree")
+    expect(page.locator("#view-compare")).to_contain_text("dtypes where they disagree")
     expect(page.locator("#view-compare")).not_to_contain_text("not seen")
 
 

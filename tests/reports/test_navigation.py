@@ -1,17 +1,16 @@
 """Getting around `index.html`, which must say only what is so."""
 
-from dataclasses import replace
-
 import re
+from dataclasses import replace
 
 import pytest
 from browsing import cell, clipboard, two_targets
-from wording import private_words
 from playwright.sync_api import expect
 from report_samples import cell_of, finding, run_of, showcase
+from wording import private_words
 
-from zerodim.reports.terms import TERMS
 from zerodim.reports.merge import merge
+from zerodim.reports.terms import TERMS
 
 IS_UNCOVERED = """() => {
     const {left, top, right, bottom} = document.activeElement.getBoundingClientRect();

@@ -28,7 +28,7 @@ def test_the_terminal_summary_answers_the_first_questions():
         "NEW rounding: full rounds to the wrong neighbour",
         "  diagonal-wrap: fill_diagonal_ writes outside its view",
         "Known defect fixed: half-overflow on cpu: its example passes",
-        "Note on cpu: This release is newer than the newest edition.",
+        "Note on cpu: This release is newer than any known.",
         "CUDA: not run (no GPU is visible)",
         "cpu: 10 cases of add not run (three crashes)",
         "Incomplete: interrupted",

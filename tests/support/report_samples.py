@@ -121,7 +121,7 @@ def showcase():
         Environment("cpu", TORCH, "3.11.7", "Linux-x86_64", capability="AVX2", threads=2),
         Environment("cuda", TORCH, not_run="no GPU is visible"),
     ]
-    results.environments[0].notes = ["This release is newer than the newest edition."]
+    results.environments[0].notes = ["This release is newer than any known."]
     results.rules = [
         RuleUse("no-crash", "No input ends the process.", "PyTorch's documentation"),
         RuleUse("only-the-view", "A write changes its view only.", "tensor views", cases=80),

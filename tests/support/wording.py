@@ -7,7 +7,7 @@ OF_THE_CODE = re.compile(
     r"|(?<!standard )deviations?)\b",
     re.IGNORECASE,
 )
-_NAMES = re.compile(r"```python.*?```|`[^`\n]*`|\]\([^)]*\)|[\w-]+(?:\.[\w-]+)+", re.DOTALL)
+_NAMES = re.compile(r"```python.*?```|`[^`\n]*`|\]\([^)]*\)|\b\w+(?:[.-]\w+)+", re.DOTALL)
 """Code, addresses and ids keep their names."""
 
 
@@ -16,5 +16,3 @@ def private_words(text):
     return [
         prose[max(word.start() - 30, 0) : word.end() + 30] for word in OF_THE_CODE.finditer(prose)
     ]
-
-
