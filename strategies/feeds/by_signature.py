@@ -42,7 +42,6 @@ from zerodim.strategies.tensors import (
     laid_out,
     listed,
     takes_neg,
-    vector_and_tail,
     zero_dim,
 )
 from zerodim.strategies.ways import FormOverload
@@ -170,49 +169,73 @@ def _first_options(op: Op, signature: Signature) -> dict[str, Argument | Maker]:
     return {name: own[0] for name, own in options.items() if own}
 
 
-_STRIDED_PATHS = (("with gaps", "with gaps"), ("transposed", "dense"), ("dense", "transposed"))
-"""How the first tensor and the others are arranged."""
+class Path(NamedTuple):
+    """A way through a kernel: how its first tensor and its others are arranged."""
+
+    first: str = "dense"
+    others: str = "dense"
+    shape: Shape | None = None
+    """Unless it is the plainest, which for a pointwise operator has a vector loop and a tail."""
+
+
+_PATHS = (
+    Path(),
+    Path("with gaps", "with gaps", (32,)),
+    Path("transposed", "dense", (4, 8)),
+    Path("dense", "transposed", (4, 8)),
+)
 _BRANCHES = Axis(lambda context: Points((0.3, 7, -0.7, -5), 4, (1e-4, 0, -0.0, INF, -INF, NAN)))
 
 
+def _dtypes_of(op: Op) -> tuple[Sequence[DType], Sequence[DType]]:
+    """Those that show most, and those that have kernels of their own beside them."""
+    if roles.takes_integers(op):
+        return (INT64,), ()
+    return (FLOAT32, FLOAT64), (FLOAT16, BFLOAT16)
+
+
 def paths_feeds(op: Op, signature: Signature) -> list[Feed]:
-    """Each overload of a pointwise operator, in each dtype, on each path that a kernel may have.
+    """Each overload, in each dtype, on each path that a kernel may have.
 
     All have the same numbers and elements, whose true values are then worked out once.
     """
-    chosen = _first_options(op, signature)
-    ways = [spellings[-1] for spellings in signature.ways]
+    chosen, is_pointwise = _first_options(op, signature), Tag.POINTWISE in op.tags
 
-    def on_a_path(case: Builder, point: tuple[FormOverload, tuple[str, str] | None]) -> None:
+    def build(case: Builder, point: tuple[FormOverload, Path]) -> None:
         way, path = point
-        shape = (4, 8) if path else vector_and_tail(case.dtype).shape
-        if given := roles.arguments(op, way, shape, case.dtype, chosen, roles.DOMAIN):
-            way.write(case, _all_arranged(given, chosen, *path) if path else given)
+        shape = path.shape or roles.plainest_shape(op, case.dtype)
+        elements = roles.DOMAIN if is_pointwise else roles.ELEMENTS[0]
+        if given := roles.arguments(op, way, shape, case.dtype, chosen, elements):
+            way.write(case, _all_arranged(given, chosen, path.first, path.others))
 
-    def zero_dim_call(case: Builder, way: FormOverload, element: float) -> None:
-        """One element shows one branch, so each overload needs a call for each."""
+    def on(dtypes: Sequence[DType], paths: Sequence[Path]) -> Feed:
+        points = [
+            (way, path)
+            for *_, way in signature.ways
+            for path in paths
+            if path is not _PATHS[-1] or _tensor_count(way.overload) > 1
+        ]
+        weight = len(points) / SMOKE_BUDGET
+        return Feed(op.name, build, {"point": choice(*points)}, dtypes, dtypes, weight, "")
+
+    wide, narrow = _dtypes_of(op)
+    if is_pointwise:
+        return [on(wide, _PATHS), on(narrow, _PATHS[:2])]
+    return [on((*wide, *narrow), _PATHS[:1])]
+
+
+def zero_dim_feed(op: Op, signature: Signature) -> Feed:
+    """For a pointwise operator. One element shows one branch, so each overload meets each."""
+    chosen = _first_options(op, signature)
+
+    def build(case: Builder, way: FormOverload, element: float) -> None:
         if given := roles.arguments(op, way, (), case.dtype, chosen, (element, 1.5)):
             way.write(case, _all_arranged(given, chosen, "with gaps", "with gaps"))
 
-    def on_paths(dtypes: Sequence[DType], paths: Sequence[tuple[str, str]]) -> Feed:
-        points = [
-            (way, path)
-            for way in ways
-            for path in (None, *paths)
-            if path != _STRIDED_PATHS[-1] or _tensor_count(way.overload) > 1
-        ]
-        weight = len(points) / SMOKE_BUDGET
-        return Feed(op.name, on_a_path, {"point": choice(*points)}, dtypes, dtypes, weight, "")
-
-    wide = (INT64,) if roles.takes_integers(op) else (FLOAT32, FLOAT64)
+    wide, narrow = _dtypes_of(op)
+    ways = [way for *_, way in signature.ways]
     axes = {"way": choice(*ways, core=len(ways)), "element": _BRANCHES}
-    found = [
-        on_paths(wide, _STRIDED_PATHS),
-        Feed(op.name, zero_dim_call, axes, {*wide, *FLOATS}, wide, 0.05, "", is_pairwise=True),
-    ]
-    if not roles.takes_integers(op):
-        found.append(on_paths((FLOAT16, BFLOAT16), _STRIDED_PATHS[:1]))
-    return found
+    return Feed(op.name, build, axes, (*wide, *narrow), wide, 0.05, "", is_pairwise=True)
 
 
 def _tensor_count(overload: Overload) -> int:

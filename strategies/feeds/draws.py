@@ -129,7 +129,7 @@ _CALLS = ("tensor mean", "tensor std", "tensors", "numbers", "chance", "chances"
     "random",
     dtypes=FLOATS,
     required=(FLOAT32, FLOAT64),
-    weight=0.45,
+    weight=0.6,
     way=choice(*product(_CALLS, (1e-12, 0, 300))),
     shape=choice((1024,), (), (19,), (0,), core=2),
 )

@@ -271,9 +271,10 @@ def _by_role(op: Op, forms: Sequence[Form]) -> list[Feed]:
 
 def _by_signature(op: Op, signatures: Sequence[by_signature.Signature]) -> list[Feed | None]:
     found = [by_signature.options_feed(op, signature) for signature in signatures]
-    if Tag.POINTWISE in op.tags:
-        for signature in signatures:
-            found += by_signature.paths_feeds(op, signature)
+    for signature in signatures:
+        found += by_signature.paths_feeds(op, signature)
+        if Tag.POINTWISE in op.tags:
+            found.append(by_signature.zero_dim_feed(op, signature))
     return found
 
 

@@ -152,7 +152,7 @@ def _by_overload(name: str, ways: Sequence[FormOverload]) -> list[Feed]:
     integers = choice([Member(dense(9), _LIMITS), _EMPTY, _SHORT])
     return [
         of(floats, 3, choice(*_TELLING, *_ODD, core=2, crossed=len(_ODD)), _FRACTIONS),
-        of((INT64,), 1, integers, choice(2**53 + 1, 2.5, 0, core=3)),
+        of((INT64,), 1, integers, choice(2**53 + 1, 2.5, 0.0, 1.0, core=4)),
     ]
 
 

@@ -60,7 +60,7 @@ _CHOICES: Mapping[str, Sequence[Argument]] = {
     "approximate": ("tanh", "none", LEFT_OUT),
     "bins": (4, 1, 7, 300),
     "compute_mode": (None, 2),
-    "correction": (0.3, 0, 2, 1, -1.5, LEFT_OUT),
+    "correction": (0.3, 0, 2, 1, -1.5, 7, LEFT_OUT),
     "decimals": (1, -1, 0, 3, -3, 12),
     "dim": (-1, 0, LEFT_OUT, EVERY_DIM),
     "dtype": (LEFT_OUT, Symbol("float64")),
@@ -200,13 +200,21 @@ def converts_integers(op: Op) -> bool:
     return bool(re.search("polynomial|xlog|zeta|^logit$|polygamma|trapezoid|^gradient", op.name))
 
 
+def _shapes_of(op: Op) -> Sequence[Shape]:
+    return next(own for names, own in _SHAPES.items() if re.search(names, op.name))
+
+
+def plainest_shape(op: Op, dtype: DType) -> Shape:
+    return vector_and_tail(dtype).shape if Tag.POINTWISE in op.tags else _shapes_of(op)[0]
+
+
 def shapes(op: Op, dtype: DType) -> Points:
     if Tag.POINTWISE in op.tags:
-        return Points((vector_and_tail(dtype).shape, (3, 4), (), (1,)), 2, [(0,)], crossed=1)
-    own = next(own for names, own in _SHAPES.items() if re.search(names, op.name))
-    # One element hides most options, such as the order of a norm.
-    several = [shape for shape in own[:4] if math.prod(shape) > 1] or own[:1]
-    single = [shape for shape in own[:4] if shape not in several]
+        return Points((plainest_shape(op, dtype), (3, 4), (), (1,)), 2, [(0,)], crossed=1)
+    own = _shapes_of(op)
+    # A row of one element hides most options, such as the order of a norm.
+    several = [shape for shape in own[:4] if shape and shape[-1] > 1] or own[:1]
+    single = sorted((shape for shape in own[:4] if shape not in several), key=math.prod)
     return Points((*several, *single, *own[4:]), len(several), crossed=len(single))
 
 

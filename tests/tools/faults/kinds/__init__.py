@@ -5,6 +5,7 @@ from faults.kinds import (  # noqa: F401
     blind_first,
     blind_fourth,
     blind_second,
+    blind_seventh,
     blind_sixth,
     blind_third,
     disagreements,
