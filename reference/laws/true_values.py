@@ -148,15 +148,16 @@ def _readings(
     machine: Machine, call: BoundCall, numbers: Mapping[str, Number], form: FloatFormat
 ) -> Iterable[dict[str, float]]:
     """The distinct ways in which a kernel may have rounded the numbers."""
-    directly, twice, computed = {}, {}, {}
+    given, directly, twice, computed = {}, {}, {}, {}
     for name, number in numbers.items():
+        given[name] = round_to(number.real, DOUBLE)
         computed[name] = round_to(number.real, working(form))
         if _is_element(call, name):
             directly[name] = round_to(number.real, form)
             twice[name] = round_to(computed[name], form)
         else:
-            directly[name], twice[name] = round_to(number.real, DOUBLE), computed[name]
-    readings = {tuple(reading.values()): reading for reading in (directly, twice, computed)}
+            directly[name], twice[name] = given[name], computed[name]
+    readings = {tuple(reading.values()): reading for reading in (directly, twice, computed, given)}
     if len(readings) > 1:
         machine.apply(OPERANDS)
     return readings.values()

@@ -178,10 +178,15 @@ def normal_(machine: Machine, tensor: Tensor, mean: float = 0, std: float = 1) -
 
 @handwritten("random", "random", PARAMETERS, operators=["normal"])
 def normal(
-    machine: Machine, mean: Tensor | float, std: Tensor | float = 1, size: Ints | None = None
+    machine: Machine,
+    mean: Tensor | float,
+    std: Tensor | float = 1,
+    size: Ints | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     tensors = [given for given in (mean, std) if type(given) is Tensor]
-    dtype = tensors[0].dtype if tensors else machine.default_dtype
+    dtype = next((own.dtype for own in (*tensors, out) if own), machine.default_dtype)
     if tensors:
         shape = layout.broadcast(*(tensor.shape for tensor in tensors))
     else:
@@ -205,15 +210,24 @@ def normal(
         require_quartiles(
             machine, len(means), dtype, lambda level: means[0] + spreads[0] * _NORMAL(level)
         )
+    output = _fitting(out, shape, dtype)
     if tensors:
-        return deliver(machine, Output(), tensors, shape, dtype, elements)
-    result = destination(machine, Output(), [], shape, dtype, True, False)
+        return deliver(machine, output, tensors, shape, dtype, elements)
+    result = destination(machine, output, [], shape, dtype, out is None or out.on_cpu, False)
     memory.store(machine, result, result.offsets, elements)
     return result
 
 
+def _fitting(out: Tensor | None, shape: layout.Shape, dtype: DType) -> Output:
+    if out and (out.shape, out.dtype) != (shape, dtype):
+        raise NotModelled("a draw into an output of another shape or dtype")
+    return Output(out)
+
+
 @handwritten("random", "random", PARAMETERS, operators=["bernoulli"])
-def bernoulli(machine: Machine, input: Tensor, p: float | None = None) -> Tensor:
+def bernoulli(
+    machine: Machine, input: Tensor, p: float | None = None, *, out: Tensor | None = None
+) -> Tensor:
     chances = memory.read_reals(machine, input) if p is None else [p] * input.numel
     is_valid = all(0 <= chance <= 1 for chance in chances)
     if input.dtype not in FLOATS or gradients.requires_grad(machine, input):
@@ -225,7 +239,8 @@ def bernoulli(machine: Machine, input: Tensor, p: float | None = None) -> Tensor
     if len(set(chances)) == 1:
         require_quartiles(machine, input.numel, input.dtype, lambda level: level > 1 - chances[0])
     elements = machine.each(lambda chance: _coin(machine, chance, input.dtype), chances)
-    return deliver(machine, Output(), [input], input.shape, input.dtype, elements)
+    output = _fitting(out, input.shape, input.dtype)
+    return deliver(machine, output, [input], input.shape, input.dtype, elements)
 
 
 def _coin(machine: Machine, p: float, dtype: DType) -> Element:
@@ -275,8 +290,16 @@ def randint(
 
 @handwritten("random", "random", PARAMETERS, "torch.randint_like")
 def randint_like(
-    machine: Machine, input: Tensor, first: int, second: int | None = None, **options: Value
+    machine: Machine,
+    input: Tensor,
+    first: int | Tensor,
+    second: int | None = None,
+    **options: Value,
 ) -> Tensor:
+    if isinstance(first, Tensor):
+        if first.shape or not (first.on_cpu and first.dtype.is_integer) or second is not None:
+            raise NotModelled("randint_like with a bound that is not one integer on the CPU")
+        first = int(memory.item(machine, first).real)
     return from_model(machine, partial(random_, first=first, second=second), input, None, options)
 
 

@@ -1,7 +1,7 @@
 """The feeds that follow from a signature: its options, its kernel's paths and its operands."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -208,7 +208,7 @@ def paths_feeds(op: Op, signature: Signature) -> list[Feed]:
         if given := roles.arguments(op, way, shape, case.dtype, chosen, elements):
             way.write(case, _all_arranged(given, chosen, path.first, path.others))
 
-    def on(dtypes: Sequence[DType], paths: Sequence[Path]) -> Feed:
+    def on(dtypes: Collection[DType], paths: Sequence[Path]) -> Feed:
         points = [
             (way, path)
             for *_, way in signature.ways
@@ -220,7 +220,7 @@ def paths_feeds(op: Op, signature: Signature) -> list[Feed]:
 
     wide, narrow = _dtypes_of(op)
     if is_pointwise:
-        return [on(wide, _PATHS), on(narrow, _PATHS[:2])]
+        return [on(wide, _PATHS), on(narrow, _PATHS[:2]), on({INT64} - {*wide}, _PATHS[:1])]
     return [on((*wide, *narrow), _PATHS[:1])]
 
 

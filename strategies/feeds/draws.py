@@ -9,6 +9,7 @@ from zerodim.reference.numeric.dtypes import (
     FLOAT64,
     FLOATS,
     INEXACT,
+    INT32,
     INT64,
     REAL,
 )
@@ -16,7 +17,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN, nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
-from zerodim.strategies.tensors import Layout, guarded, listed, wrapping
+from zerodim.strategies.tensors import Layout, guarded, laid_out, listed
 
 _DISTRIBUTIONS = (
     *(
@@ -50,10 +51,6 @@ _SPREAD = choice(
 )
 
 
-_WIDE = ((0, 2**40), (-(2**52), 2**33))
-"""Ranges for which one draw of 32 bits is not enough."""
-
-
 @feed("random", weight=0.13, distribution=_SPREAD)
 def long_random_fill(case: Builder, distribution: tuple[Argument, ...]) -> None:
     random_fill(case, distribution, (2048,))
@@ -71,21 +68,33 @@ def strided_random_fill(case: Builder, distribution: tuple[Argument, ...], view:
     case.call(f".{name}()", case.destination(view), *parameters)
 
 
+_RANGES = ((0, 2**40), (-3, 2), (0, 16), (-(2**52), 2**33), (5, 6), (0, 2**31), (-128, -28))
+"""Among them are powers of two, and ranges for which one draw of 32 bits is not enough."""
+
+
 @feed(
     "random",
-    dtypes=(INT64, FLOAT64),
-    weight=0.15,
-    bounds=choice(*_WIDE, (-3, 2), (5, 6), core=2),
-    call=choice("random_", "randint", "randint_like", core=3),
+    dtypes=(INT64, INT32, FLOAT64),
+    required=(INT64, FLOAT64),
+    weight=0.5,
+    way=choice(*product(("random_", "randint", "out", "randint_like", "zero-dim bound"), _RANGES)),
     shape=choice((1024,), ()),
 )
-def integers(case: Builder, bounds: tuple[int, int], call: str, shape: Shape) -> None:
+def integers(case: Builder, way: tuple[str, tuple[int, int]], shape: Shape) -> None:
+    call, (low, high) = way
+    # A lower bound of 0 is left out, which takes another overload.
+    bounds = (low, high) if low else (high,)
     if call == "random_":
         random_fill(case, (call, *bounds), shape)
     elif call == "randint":
         case.call("torch.randint", *bounds, shape, dtype=symbol(case.dtype))
-    else:
+    elif call == "out":
+        case.call("torch.randint", *bounds, shape, out=case.destination(guarded(*shape)))
+    elif call == "randint_like":
         case.call("torch.randint_like", case.destination(guarded(*shape)), *bounds)
+    elif not low:
+        bound = laid_out(INT64, guarded(), [high])._replace(on_cpu=case.context.on_device)
+        case.call("torch.randint_like", case.destination(guarded(*shape)), case.given(bound))
 
 
 _NARROW = (
@@ -110,19 +119,45 @@ def narrow_random_fill(case: Builder, distribution: tuple[Argument, ...], shape:
     random_fill(case, distribution, shape)
 
 
-_FAR = choice(
+_FAR = (
     *(("normal_", -1e4, 500), ("normal_", 0, 1e-30), ("normal_", 0, 1e30), ("exponential_", 1e-3)),
     *(("uniform_", -6e4, 10), ("geometric_", 1e-3), ("cauchy_", 1e3, 1e-2), ("bernoulli_", 0.9)),
     *(("log_normal_", -5, 3), ("exponential_", 1e30), ("random_", -100, -3)),
+    *(("exponential_", 1e-30), ("geometric_", 1e-9), ("cauchy_", 0, 1e-20), ("cauchy_", 0, 1e15)),
+    *(
+        ("uniform_", -1e-30, 0),
+        ("uniform_", -3, -1),
+        ("log_normal_", 0, 1e-4),
+        ("log_normal_", 0, 6),
+    ),
+)
+_DEFAULTS = (
+    *((f"{name}_",) for name in ("normal", "uniform", "bernoulli", "exponential", "cauchy")),
+    *(("log_normal_",), ("normal_", -3), ("uniform_", -2), ("cauchy_", 3), ("log_normal_", -1)),
 )
 
 
-@feed("random", dtypes=INEXACT, weight=0.1, distribution=_FAR)
+@feed(
+    "random",
+    dtypes=INEXACT,
+    required=(FLOAT32, FLOAT64, BFLOAT16),
+    weight=0.42,
+    distribution=choice(*_FAR, *_DEFAULTS),
+)
 def long_fill_far_from_one(case: Builder, distribution: tuple[Argument, ...]) -> None:
     random_fill(case, distribution, (1024,))
 
 
-_CALLS = ("tensor mean", "tensor std", "tensors", "numbers", "chance", "chances", "zero-dim chance")
+def _full(case: Builder, shape: Shape, number: float) -> Argument:
+    return case.given(laid_out(case.dtype, guarded(*shape), [nearest_element(case.dtype, number)]))
+
+
+def _output(case: Builder, shape: Shape, has_output: bool) -> dict[str, Argument]:
+    return {"out": case.destination(guarded(*shape))} if has_output else {}
+
+
+_LENGTHS = choice((1024,), (), (19,), (0,))
+_HOLDERS = ("tensor", "number", "zero-dim")
 
 
 @feed(
@@ -130,27 +165,40 @@ _CALLS = ("tensor mean", "tensor std", "tensors", "numbers", "chance", "chances"
     dtypes=FLOATS,
     required=(FLOAT32, FLOAT64),
     weight=0.6,
-    way=choice(*product(_CALLS, (1e-12, 0, 300))),
-    shape=choice((1024,), (), (19,), (0,), core=2),
+    way=choice(*product(_HOLDERS, _HOLDERS, (False, True))),
+    spread=choice(300.0, 1e-12, 0.0, core=2),
+    shape=_LENGTHS,
 )
-def drawn(case: Builder, way: tuple[str, float], shape: Shape) -> None:
-    call, spread = way
+def normal(case: Builder, way: tuple[str, str, bool], spread: float, shape: Shape) -> None:
+    *holders, has_output = way
+    mean, std = (
+        number if holder == "number" else _full(case, shape if holder == "tensor" else (), number)
+        for holder, number in zip(holders, (-1000.3, spread), strict=True)
+    )
+    if holders == ["number", "number"]:
+        case.call("torch.normal", mean, std, ListOf(shape), **_output(case, shape, has_output))
+    else:
+        out = _output(case, shape if "tensor" in holders else (), has_output)
+        case.call("torch.normal", mean, std, **out)
 
-    def full(number: float) -> Argument:
-        return case.given(listed(case.dtype, shape, [nearest_element(case.dtype, number)]))
 
-    if call == "zero-dim chance":
-        chance = case.given(wrapping(case.dtype, 0.25 if spread else 0))
-        case.call(".bernoulli_()", full(0.5), chance)
-    elif call == "chance":
-        case.call("torch.bernoulli", full(0.5), min(spread, 1.0))
-    elif call == "chances":
-        case.call("torch.bernoulli", full(min(spread, 1)))
-    elif call != "numbers":
-        mean = -1000.3 if call == "tensor std" else full(-1000.3)
-        case.call("torch.normal", mean, float(spread) if call == "tensor mean" else full(spread))
-    elif case.dtype is FLOAT32:
-        case.call("torch.normal", -1000.3, float(spread), ListOf(shape))
+@feed(
+    "random",
+    dtypes=FLOATS,
+    required=(FLOAT32, FLOAT64),
+    weight=0.3,
+    holder=choice(*_HOLDERS, "tensor with an output", core=4),
+    chance=choice(0.3, 1.0, 0.0),
+    shape=_LENGTHS,
+)
+def bernoulli(case: Builder, holder: str, chance: float, shape: Shape) -> None:
+    if holder == "zero-dim":
+        case.call(".bernoulli_()", _full(case, shape, 0.5), _full(case, (), chance))
+    elif holder == "number":
+        case.call("torch.bernoulli", _full(case, shape, 0.5), chance)
+    else:
+        chances = _full(case, shape, chance)
+        case.call("torch.bernoulli", chances, **_output(case, shape, holder != "tensor"))
 
 
 _DROPOUTS = ("dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout")

@@ -77,12 +77,12 @@ def _elements(dtype: DType, group: int) -> list[Number]:
 
 def _tensors(dtype: DType, members: Sequence[Member], shift: int) -> list[TensorInput]:
     found = []
-    for view, group, dtype_of in members:
+    for place, (view, group, dtype_of) in enumerate(members):
         own = dtype_of(dtype)
         if shift and members is _BESIDE_DOUBLES:
             own, view = FLOAT64, dense()
         elements = _elements(own, _PLAIN if shift and group != _MIXED else group)
-        found.append(laid_out(own, view, rotated(elements, shift)))
+        found.append(laid_out(own, view, rotated(elements, shift + place)))
     return found
 
 

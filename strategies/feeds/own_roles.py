@@ -96,8 +96,9 @@ def _ranges(*ends: float) -> Maker:
     return lambda place: ListOf(ends * place.shape[-1])
 
 
-_BY_PAIRS = [_tensor(_POSITIVE, lambda shape: (math.comb(shape[0], 2),))]
-_BY_ROWS = [_tensor(_POSITIVE, lambda shape: (shape[0], shape[0]))]
+_DISTANCES = (1.5, 0.5, 0, 3.75, 2)
+_BY_PAIRS = [_tensor(_DISTANCES, lambda shape: (math.comb(shape[0], 2),))]
+_BY_ROWS = [_tensor(_DISTANCES, lambda shape: (shape[0], shape[0]))]
 _BY_SEGMENT = [_tensor(_SIGNED, lambda shape: (3, *shape[1:]))]
 _SLOPES = [_vector(slope) for slope in (0.3, -1.7, 0, 2)]
 _TOLERANCES = _either(0.3, 0.001, 2.0, 0.0)

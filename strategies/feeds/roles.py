@@ -48,7 +48,7 @@ _LABELS = (1, 2)
 _CERTAIN = (0, 0.3, 1, 0.9, 0.05, 1, 0)
 _COUNTED = (3, 0, 1, 2.5, 0.5)
 _COORDINATES = (-1, 0.3, 0.75, 2.5)
-_DEGREES = (3, 0, 2, 1, 9, 21, -1)
+_DEGREES = (5, 0, 2, 1, 9, 21, -1)
 
 _NUMBERS = (0.3, 2.1, 1.7, 2, LEFT_OUT, 0, 1, -1, 20, 1e-6)
 """The first three meet each other option, and show a float64 that has passed through float32."""
@@ -268,7 +268,7 @@ def arguments(
 ) -> dict[str, Argument] | None:
     """None if the overload cannot be given what is `chosen`."""
     if elements is DOMAIN:
-        elements = [*_boundaries(chosen), *DOMAIN, *_SPECIAL, -1]
+        elements = [*_boundaries(chosen), *DOMAIN, *_SPECIAL, -1, 2**53 + 1]
     elif Tag.POINTWISE in op.tags and math.prod(shape) > 9:
         elements = [*_boundaries(chosen), *elements[:4], *_SPECIAL]
     elif elements is _AT_A_BOUNDARY and not _OF_PROBABILITIES.search(op.name):

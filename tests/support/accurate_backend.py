@@ -1,5 +1,6 @@
 """A device that computes each operator with a formula in float64, and rounds once."""
 
+import sys
 from contextlib import suppress
 
 import torch
@@ -47,13 +48,18 @@ def _store(narrow, wide):
 
 
 def _has_formula(function):
+    """The dtype is part of what nextafter means, and of the default eps of rms_norm."""
     name = function.__name__.partition(".")[0].removeprefix("_foreach_")
-    return has_formula(name) or has_formula(name.removesuffix("_"))
+    is_by_dtype = "nextafter" in name or "rms_norm" in name
+    return (has_formula(name) or has_formula(name.removesuffix("_"))) and not is_by_dtype
 
 
 class InDoubles(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        if function is torch.nn.functional.l1_loss:
+            # It hands a mode everything but its weight.
+            kwargs["weight"] = sys._getframe(2).f_locals["weight"]
         operands = list(filter(torch.is_tensor, tree_leaves((args, kwargs))))
         if not _has_formula(function) or any(tensor.requires_grad for tensor in operands):
             return function(*args, **kwargs)

@@ -1,6 +1,7 @@
 """The faults, by family. Importing this registers them all and plants none."""
 
 from faults.kinds import (  # noqa: F401
+    blind_eighth,
     blind_fifth,
     blind_first,
     blind_fourth,
