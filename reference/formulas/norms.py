@@ -134,14 +134,18 @@ def _by_distances(
 
 
 def cdist_backward(grad: Array, x1: Array, x2: Array, p: float, cdist: Array) -> Array:
-    is_plain = len(x1.shape) == len(x2.shape) == 2 and x1.shape[1] == x2.shape[1] and p >= 0
-    if not (is_plain and grad.shape == cdist.shape == (x1.shape[0], x2.shape[0])):
+    if min(len(x1.shape), len(x2.shape)) < 2 or not (x1.items and x2.items and p >= 0):
         raise NoFormula
+    *batch, height, width = x1.shape
+    count = x2.shape[-2]
+    if x2.shape != (*batch, count, width) or {grad.shape, cdist.shape} != {(*batch, height, count)}:
+        raise NoFormula
+    others = x2.slices(-1)
     rows = (
-        zip(x2.slices(1), *own, strict=True)
-        for own in zip(cdist.slices(1), grad.slices(1), strict=True)
+        zip(others[at // height * count :][:count], *own, strict=True)
+        for at, own in enumerate(zip(cdist.slices(-1), grad.slices(-1), strict=True))
     )
-    return x1.along(1, lambda row: _by_distances(row, next(rows), p))
+    return x1.along(-1, lambda row: _by_distances(row, next(rows), p))
 
 
 def pdist_backward(grad: Array, input: Array, p: float, pdist: Array) -> Array:

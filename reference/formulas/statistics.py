@@ -22,7 +22,7 @@ from zerodim.reference.rules import Rule, documented
 
 STATISTIC = Rule(
     "formula.statistic",
-    "std, std_mean, var_mean, quantile, logcumsumexp, the trapezoid rules and gradient "
+    "std, std_mean, var_mean, cov, quantile, logcumsumexp, the trapezoid rules and gradient "
     "give what their documented formulas may give. Where rounding leaves a rank "
     "open, either may be taken.",
     documented("The page of each."),
@@ -56,6 +56,32 @@ def std_mean(
 ) -> tuple[Array, Array]:
     variances, means = var_mean(input, dim, unbiased, correction, keepdim)
     return each(sqrt, variances), means
+
+
+def covariance(
+    input: Array, correction: int = 1, fweights: Array | None = None, aweights: Array | None = None
+) -> Array:
+    rows = input.slices(-1)
+    if not input.items:
+        raise NoFormula
+    ones = [input.items[0].of(1)] * len(rows[0])
+    counts, shares = (given.items if given else ones for given in (fweights, aweights))
+    weights = list(map(Interval.__mul__, counts, shares))
+
+    def weighted(numbers: Values) -> Interval:
+        return total(list(map(Interval.__mul__, weights, numbers)))
+
+    whole = total(weights)
+    freedom = whole - correction * weighted(shares) / whole
+    if not freedom > 0:
+        raise NoFormula
+    centred = [[x - weighted(row) / whole for x in row] for row in rows]
+    items = [
+        weighted(list(map(Interval.__mul__, one, other))) / freedom
+        for one in centred
+        for other in centred
+    ]
+    return Array((len(rows), len(rows)) if len(rows) > 1 else (), items)
 
 
 def log_cumulative_sum(input: Array, dim: int) -> Array:
@@ -207,6 +233,7 @@ declare(
     STATISTIC,
     Over.ARRAYS,
     {
+        "cov": covariance,
         "cumulative_trapezoid": cumulative_trapezoid,
         "gradient": gradient,
         "logcumsumexp _logcumsumexp": log_cumulative_sum,

@@ -180,9 +180,9 @@ class Path(NamedTuple):
 
 _PATHS = (
     Path(),
-    Path("with gaps", "with gaps", (32,)),
-    Path("transposed", "dense", (4, 8)),
-    Path("dense", "transposed", (4, 8)),
+    Path("with gaps", "with gaps", (35,)),
+    Path("transposed", "dense", (5, 7)),
+    Path("dense", "transposed", (5, 7)),
 )
 _BRANCHES = Axis(lambda context: Points((0.3, 7, -0.7, -5), 4, (1e-4, 0, -0.0, INF, -INF, NAN)))
 

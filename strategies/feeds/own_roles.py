@@ -98,7 +98,7 @@ def _ranges(*ends: float) -> Maker:
 
 _DISTANCES = (1.5, 0.5, 0, 3.75, 2)
 _BY_PAIRS = [_tensor(_DISTANCES, lambda shape: (math.comb(shape[0], 2),))]
-_BY_ROWS = [_tensor(_DISTANCES, lambda shape: (shape[0], shape[0]))]
+_BY_ROWS = [_tensor(_DISTANCES, lambda shape: (*shape[:-1], shape[-2]))]
 _BY_SEGMENT = [_tensor(_SIGNED, lambda shape: (3, *shape[1:]))]
 _SLOPES = [_vector(slope) for slope in (0.3, -1.7, 0, 2)]
 _TOLERANCES = _either(0.3, 0.001, 2.0, 0.0)
@@ -106,7 +106,7 @@ _NO_OPTION = (None,)
 _SCALED = {"quant_min": (-3, 0), "quant_max": (4, 255), "axis": (1,)}
 _UNSAVED = (_tensor([0], lambda _: (0,)), None)
 """In evaluation, the CPU's forward operator saves empty statistics."""
-_MASKS = (ListOf((True, True, True)), ListOf((True, False, False)))
+_MASKS = [ListOf(tuple(map(bool, own))) for own in ((1, 1, 1), (1, 0, 0), (0, 1, 0), (0, 0, 1))]
 
 _ROLES: Mapping[str, Roles] = {
     "^allclose": {
@@ -117,12 +117,17 @@ _ROLES: Mapping[str, Roles] = {
     },
     "_addmm_activation": {"mat2": [_tensor(_SIGNED, lambda shape: (shape[1], shape[1]))]},
     "_cdist_backward": {
-        "grad": [_tensor(_SIGNED, lambda shape: (shape[0], shape[0]))],
+        "grad": [_tensor(_SIGNED, lambda shape: (*shape[:-1], shape[-2]))],
         "cdist": _BY_ROWS,
     },
     "_pdist_backward": {
         "grad": [_tensor(_SIGNED[1:], lambda shape: (math.comb(shape[0], 2),))],
         "pdist": _BY_PAIRS,
+    },
+    "^cov": {
+        "correction": (2, 0, None),
+        "fweights": (_tensor((2, 1, 3), lambda shape: shape[-1:], INT64), None),
+        "aweights": (_tensor(_POSITIVE, lambda shape: shape[-1:]), None),
     },
     "^ctc_loss": {
         "targets": [

@@ -38,6 +38,8 @@ repeats some elements, so that rows and operands have ties."""
 _SPECIAL = (math.nan, math.inf, 0, -math.inf, -0.0, 1)
 DOMAIN = (0.3, -0.7, 0.9375, 1e-4, 2.5, -3, 6, -5, 12, -20, 50, 88, -100, 700, 1.5, 3)
 """Where functions change their method, or begin to overflow."""
+_WIDE = (3e4, -(2**32), 2**53 + 1)
+"""These show a step that is taken in float16, in 32 bits or in a double."""
 _GRADIENTS = (-0.7, 1.3, 0.4)
 _PROBABILITIES = (0.3, 0.9, 0.05, 0.5, 0.625, 0.2, 0.75)
 _POSITIVE = (0.7, 2, 0.25, 1.5, 3)
@@ -103,7 +105,9 @@ _SHAPES: Mapping[str, Sequence[Shape]] = {
     "nll_loss|multi_margin|cosine_embedding|triplet": ((4, 3), (3,), (1, 3), (2, 19), (0, 3)),
     "batch_norm|group_norm": ((2, 4, 2), (3, 2), (1, 2, 3), (1, 2, 19)),
     "renorm": ((7, 2), (2, 1), (2, 7), (3, 19)),
-    "dist_forward|[cp]dist|cosine_similarity": ((3, 2), (2, 1), (2, 3), (2, 19)),
+    "^cov": ((2, 4), (4,), (2, 1), (1, 19)),
+    "cdist": ((3, 2), (2, 1), (2, 2, 3), (2, 19)),
+    "pdist|cosine_similarity": ((3, 2), (2, 1), (2, 3), (2, 19)),
     "layer_norm|rms_norm|trap|gradient": ((2, 3), (4,), (3, 3), (35,)),
     "": ((2, 3), (), (1,), (6,), (35,), (0,)),
 }
@@ -268,7 +272,7 @@ def arguments(
 ) -> dict[str, Argument] | None:
     """None if the overload cannot be given what is `chosen`."""
     if elements is DOMAIN:
-        elements = [*_boundaries(chosen), *DOMAIN, *_SPECIAL, -1, 2**53 + 1]
+        elements = [*_boundaries(chosen), *DOMAIN, *_SPECIAL, -1, *_WIDE]
     elif Tag.POINTWISE in op.tags and math.prod(shape) > 9:
         elements = [*_boundaries(chosen), *elements[:4], *_SPECIAL]
     elif elements is _AT_A_BOUNDARY and not _OF_PROBABILITIES.search(op.name):
