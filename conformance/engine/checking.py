@@ -24,7 +24,7 @@ from zerodim.conformance.snippets.wrapped import ways_to_wrap
 from zerodim.conformance.targets.kind import Kind
 from zerodim.conformance.targets.target import Target
 from zerodim.conformance.triage.evidence import contrast, disagreeing_calls
-from zerodim.conformance.triage.explanation import observed_text, reasonings
+from zerodim.conformance.triage.explanation import observed_text, reasonings, result_of
 from zerodim.conformance.triage.findings import confirm
 from zerodim.conformance.triage.grouping import allowance
 from zerodim.conformance.triage.pool import InProcess
@@ -279,7 +279,7 @@ def _wrapped_inputs(case: Case, names: list[str]) -> list[str]:
 def _observed(case: Case, observation: Observation) -> list[str]:
     texts = [""] * len(case.steps)
     for snapshot in [] if isinstance(observation, NotRun) else observation:
-        texts[snapshot.step] = observed_text(snapshot.result)
+        texts[snapshot.step] = observed_text(result_of(snapshot, case))
     return texts
 
 

@@ -346,7 +346,7 @@ STRAY_ADDRESS = Deviation(
     "cuda-gradient-leaves-its-memory",
     "On CUDA, the gradients of embedding_bag, pdist and segment_reduce go outside their operands",
     "They trust their indices and sizes, and a stray address costs the process its GPU. They "
-    "should answer or raise.",
+    "should answer or raise." + SHAPE_CHECKS,
     "x = torch.ones(1, 1)\ntorch.ops.aten._pdist_backward(x, x, 1.0, torch.tensor(1.0))",
     site=CUDA_AS_INTERPRETED,
     severity=LOW,

@@ -249,7 +249,7 @@ class Deviation:
 
 
 def most_convincing_first(deviations: Iterable[Deviation]) -> list[Deviation]:
-    """By severity, then those that are not fixed and need no GPU, then by how firm the rule is."""
+    """By severity. Within one, those lead that anyone can confirm and that are worth a report."""
 
     def order(deviation: Deviation) -> tuple[object, ...]:
         bases = [rule.ground.basis for rule, _ in deviation.twins]
@@ -261,7 +261,9 @@ def most_convincing_first(deviations: Iterable[Deviation]) -> list[Deviation]:
         return (
             severity,
             deviation.fixed is not None,
+            SHAPE_CHECKS in deviation.why,
             "cuda" in deviation.home,
+            not deviation.is_eager,
             firmness,
             deviation.id,
         )

@@ -229,7 +229,7 @@ GRADIENT_WITHOUT_STATISTICS = Deviation(
     "The backward operators of batch norms kill the process if they lack the statistics of their "
     "mode",
     "Those are optional in the schema, so an error is due. _batch_norm_impl_index_backward also "
-    "dies of an empty input of one dimension.",
+    "dies of an empty input of one dimension." + SHAPE_CHECKS,
     "x = torch.ones(2, 2)\n"
     "torch.ops.aten.native_batch_norm_backward(\n"
     "    x, x, None, None, None, None, None, False, 0.1, [True, True, True]\n"

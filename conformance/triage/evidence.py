@@ -13,7 +13,7 @@ from zerodim.conformance.repro.assertions import (
     witness_source,
 )
 from zerodim.conformance.targets.target import Target
-from zerodim.conformance.triage.explanation import expectation, observed_text
+from zerodim.conformance.triage.explanation import expectation, observed_text, result_of
 from zerodim.reference.allowed import Loose
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.numeric.dtypes import DType, Number
@@ -53,7 +53,7 @@ def contrast(failure: Failure, names: Sequence[str]) -> tuple[str, str]:
         return f"{first.where} = {first.expected}", f"{first.where} = {first.observed}{others}"
     if mismatch.variable >= 0:
         return _contrast_of_probe(failure, _subject(failure, names), names)
-    result = failure.snapshot.result
+    result = result_of(failure.snapshot, failure.case)
     observed = observed_text(result)
     if mismatch.kind == Symptom.MISSING_ERROR:
         observed = "raises nothing" if result is None else f"raises nothing, and gives {observed}"

@@ -12,6 +12,7 @@ from zerodim.conformance.executor.protocol import (
     Result,
     SeenObject,
     SeenTensor,
+    Snapshot,
     is_sequence,
 )
 from zerodim.conformance.judge.elements import element_at, overruns
@@ -25,12 +26,14 @@ from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Ask, Cause, Machine
 from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, DType
 from zerodim.reference.operators.catalogue import Catalogue
+from zerodim.reference.semantics import buffers, layout
 from zerodim.reference.source import description
 from zerodim.reference.tensor import Tensor
 from zerodim.reports.results import Reasoning
 
 _TELLING = (*NUMBERS, DType)
 _MOST_NOTES = 8
+_MOST_GATHERED = 1 << 16
 
 
 def reasonings(
@@ -132,6 +135,22 @@ def expectation(machine: Machine, step: Step) -> str:
         if result is None and step.call != ".grad"
         else description.describe(machine, result)
     )
+
+
+def result_of(snapshot: Snapshot, case: Case) -> Result:
+    """With its elements, if it is a tensor that the step has written in place."""
+    seen, changed = snapshot.result, snapshot.changed or {}
+    if type(seen) is not SeenTensor or seen.alias not in changed or seen.dtype not in DTYPES:
+        return seen
+    data, size = changed[seen.alias], DTYPES[seen.dtype].size
+    if seen.alias >= len(case.inputs):
+        is_whole = case.steps[snapshot.step].args[:1] == (Ref(seen.alias),)
+        return seen._replace(data=data) if is_whole else seen
+    if seen.strides is None or seen.offset is None or math.prod(seen.shape) > _MOST_GATHERED:
+        return seen
+    offsets = layout.offsets(seen.shape, seen.strides, seen.offset)
+    is_inside = max(offsets, default=0) < buffers.length(data) // size
+    return seen._replace(data=buffers.gather(data, size, offsets)) if is_inside else seen
 
 
 def observed_text(result: Result) -> str:

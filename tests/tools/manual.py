@@ -185,8 +185,8 @@ def _finding(deviation: Deviation) -> Iterator[str]:
 
 def _upstream(deviation: Deviation) -> str:
     if deviation.link:
-        number = deviation.link.rpartition("/")[2]
-        return f"related thread [pytorch/pytorch#{number}]({deviation.link})"
+        *_, owner, repository, _, number = deviation.link.split("/")
+        return f"related thread [{owner}/{repository}#{number}]({deviation.link})"
     return "a search of upstream issues found no report" if deviation.searched else "not searched"
 
 

@@ -4,6 +4,7 @@ import json
 import sys
 import textwrap
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from examining import case_of, fails_afresh, finding_of
@@ -109,7 +110,12 @@ def test_releases_stand_side_by_side_and_the_worst_gives_the_verdict(server):
     both = side_by_side([old, new])
     rows = render(both).split("Side by side:\n")[1].splitlines()[:2]
     assert [row.split()[1:4] for row in rows] == [["2.1", "cpu", "new"], ["2.2", "cpu", "pass"]]
-    assert both.exit_status == 1
+    assert "[1.0009765625, " in rows[0] and "[1.0, " in rows[1] and both.exit_status == 1
+
+
+def test_a_missed_error_shows_what_was_stored_instead(server):
+    case = case_of("x = torch.zeros(1, dtype=torch.half); x.fill_(1e5)")
+    assert "gives tensor([inf]" in finding_of(Runner(server, "cpu"), case).observed
 
 
 @pytest.mark.parametrize(
@@ -140,4 +146,13 @@ def test_where_two_calls_disagree_neither_is_called_expected(server):
 def test_the_known_list_leads_with_what_a_maintainer_would_accept():
     first, *_, last = most_convincing_first(DEVIATIONS.values())
     assert (first.severity, first.fixed, last.severity) == (Severity.HIGH, None, Severity.INTENDED)
+    leading = most_convincing_first(DEVIATIONS.values())[:12]
+    assert all(found.home == "cpu" and "195547" not in found.why for found in leading)
     assert [found.id for found in DEVIATIONS.values() if len(found.title) > 100] == []
+
+
+def test_a_missing_check_of_shapes_cites_its_umbrella_and_a_link_is_only_related(zerodim):
+    said = zerodim("explain", "reads-beyond-a-zero-dim", "--target=mps")[1]
+    draft = Path(said.split("Draft: ")[1].strip()).read_text()
+    assert "pytorch/pytorch#195547" in said and "related:" in said
+    assert "pytorch/pytorch#195547" in draft and "Related, though it may not report" in draft
