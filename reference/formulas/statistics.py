@@ -31,6 +31,15 @@ STATISTIC = Rule(
 Values = Sequence[Interval]
 
 
+def _variance(numbers: Values, correction: float) -> Interval:
+    """Without a degree of freedom, the documented formula divides by zero."""
+    if len(numbers) == 1 <= correction:
+        return numbers[0].of(math.nan)
+    if 1 < len(numbers) <= correction and variance(numbers) > 0:
+        return numbers[0].of(math.inf)
+    return variance(numbers, correction)
+
+
 def var_mean(
     input: Array,
     dim: Dims = None,
@@ -38,7 +47,7 @@ def var_mean(
     correction: float | None = None,
     keepdim: bool = False,
 ) -> tuple[Array, Array]:
-    spread = partial(variance, correction=float(unbiased) if correction is None else correction)
+    spread = partial(_variance, correction=float(unbiased) if correction is None else correction)
     if input.imag is None:
         return input.reduced(dim, spread, keepdim), input.reduced(dim, mean, keepdim)
     spreads, (real, imag) = (
@@ -144,7 +153,11 @@ def _areas(y: Array, x: Array | None, dx: float, dim: int) -> list[list[Interval
     if len(x.shape) == 1 and y.shape:
         places = [list(x.items)] * len(heights)
     else:
-        places = each(lambda place, _: place, x.broadcast_to(y.shape), y).slices(dim)
+        # Differences are taken before they are broadcast, so each slice needs all its places.
+        padded = (1,) * (len(y.shape) - len(x.shape)) + x.shape
+        if y.shape and padded[dim] != y.shape[dim]:
+            raise NoFormula
+        places = x.broadcast_to(y.shape).slices(dim)
     if any(len(own) != len(at) for own, at in zip(heights, places, strict=True)):
         raise NoFormula
     return [

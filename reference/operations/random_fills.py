@@ -249,15 +249,26 @@ def _coin(machine: Machine, p: float, dtype: DType) -> Element:
 
 @handwritten("random", "random", PARAMETERS, operators=["bernoulli_"])
 def bernoulli_(machine: Machine, tensor: Tensor, p: float | Tensor = 0.5) -> Tensor:
-    if type(p) is Tensor:
-        chance = memory.item(machine, p).real if not p.shape and p.dtype in FLOATS else math.nan
-        if not 0 <= chance <= 1 or p.on_cpu != tensor.on_cpu or machine.tainted:
-            raise NotModelled("bernoulli_ with a tensor that is not one probability beside it")
-        return bernoulli_(machine, tensor, chance)
+    if isinstance(p, Tensor):
+        return _by_chances(machine, tensor, p)
     _require(0 <= p <= 1, "the probability is not from 0 to 1")
     return _fill(
         machine, tensor, REAL, _coin(machine, p, tensor.dtype), lambda level: level > 1 - p
     )
+
+
+def _by_chances(machine: Machine, tensor: Tensor, p: Tensor) -> Tensor:
+    fits = p.dtype in FLOATS and layout.broadcast(p.shape, tensor.shape) == tensor.shape
+    chances = memory.read_reals(machine, p) if fits and p.on_cpu == tensor.on_cpu else [math.nan]
+    if machine.tainted or not (chances and all(0 <= chance <= 1 for chance in chances)):
+        raise NotModelled("bernoulli_ with a tensor that holds no probabilities for it")
+    if len(set(chances)) == 1:
+        return bernoulli_(machine, tensor, chances[0])
+    chances = memory.read_reals(machine, p.broadcast_to(tensor.shape))
+    elements = machine.each(lambda chance: _coin(machine, chance, tensor.dtype), chances)
+    _fill(machine, tensor, REAL, ANYTHING)
+    memory.store(machine, tensor, tensor.offsets, elements)
+    return tensor
 
 
 @handwritten("random", "random", PARAMETERS, operators=["random_"])

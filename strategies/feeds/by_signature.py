@@ -164,9 +164,10 @@ def options_feed(op: Op, signature: Signature) -> Feed | None:
     return Feed(op.name, build, axes, dtypes, required, 0.2, "", is_pairwise=True)
 
 
-def _first_options(op: Op, signature: Signature) -> dict[str, Argument | Maker]:
+def _options_in(op: Op, signature: Signature, turn: int = 0) -> dict[str, Argument | Maker]:
+    """In turn 0, the most telling value of each."""
     options = {own.name: roles.choices(op, own) for own in signature.parameters}
-    return {name: own[0] for name, own in options.items() if own}
+    return {name: own[turn % len(own)] for name, own in options.items() if own}
 
 
 class Path(NamedTuple):
@@ -199,7 +200,7 @@ def paths_feeds(op: Op, signature: Signature) -> list[Feed]:
 
     All have the same numbers and elements, whose true values are then worked out once.
     """
-    chosen, is_pointwise = _first_options(op, signature), Tag.POINTWISE in op.tags
+    chosen, is_pointwise = _options_in(op, signature), Tag.POINTWISE in op.tags
 
     def build(case: Builder, point: tuple[FormOverload, Path]) -> None:
         way, path = point
@@ -226,7 +227,7 @@ def paths_feeds(op: Op, signature: Signature) -> list[Feed]:
 
 def zero_dim_feed(op: Op, signature: Signature) -> Feed:
     """For a pointwise operator. One element shows one branch, so each overload meets each."""
-    chosen = _first_options(op, signature)
+    chosen = _options_in(op, signature)
 
     def build(case: Builder, way: FormOverload, element: float) -> None:
         if given := roles.arguments(op, way, (), case.dtype, chosen, (element, 1.5)):
@@ -235,7 +236,7 @@ def zero_dim_feed(op: Op, signature: Signature) -> Feed:
     wide, narrow = _dtypes_of(op)
     ways = [way for *_, way in signature.ways]
     axes = {"way": choice(*ways, core=len(ways)), "element": _BRANCHES}
-    return Feed(op.name, build, axes, (*wide, *narrow), wide, 0.05, "", is_pairwise=True)
+    return Feed(op.name, build, axes, (*wide, *narrow, COMPLEX64), wide, 0.05, "", is_pairwise=True)
 
 
 def _tensor_count(overload: Overload) -> int:
@@ -298,7 +299,7 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
     names = _operands(signature)
     if len(names) < 2:
         return None
-    chosen = _first_options(op, signature)
+    turns = [_options_in(op, signature, turn) for turn in range(2)]
 
     def build(
         case: Builder,
@@ -308,6 +309,7 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
         holder: Holder,
         of: DType | None,
         special: float | None,
+        chosen: Mapping[str, Argument | Maker],
     ) -> None:
         elements: Sequence[float] = roles.ELEMENTS[0]
         if special is not None and is_pointwise:
@@ -332,6 +334,7 @@ def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
         "holder": _HOLDERS,
         "of": _OTHER_DTYPES,
         "special": choice(None, -0.75, *(_SPECIAL if is_pointwise and op.operator else ())),
+        "options": choice(*turns[: 1 if is_pointwise else 2], core=2),
     }
     home = INT64 if roles.takes_integers(op) else FLOAT32
     dtypes = STANDARD if is_pointwise else FLOATS

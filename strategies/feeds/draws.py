@@ -47,11 +47,11 @@ def random_fill(case: Builder, distribution: tuple[Argument, ...], shape: Shape)
 _SPREAD = choice(
     *(("uniform_", -1, 3), ("normal_", 3, 2), ("bernoulli_", 0.1), ("random_", 0, 100)),
     *(("exponential_", 3), ("geometric_", 0.2), ("cauchy_", -2, 3), ("log_normal_", 1, 0.5)),
-    ("geometric_", 0.9),
+    *(("geometric_", 0.9), ("bernoulli_", 0.6)),
 )
 
 
-@feed("random", weight=0.13, distribution=_SPREAD)
+@feed("random", weight=0.15, distribution=_SPREAD)
 def long_random_fill(case: Builder, distribution: tuple[Argument, ...]) -> None:
     random_fill(case, distribution, (2048,))
 
@@ -186,14 +186,17 @@ def normal(case: Builder, way: tuple[str, str, bool], spread: float, shape: Shap
     "random",
     dtypes=FLOATS,
     required=(FLOAT32, FLOAT64),
-    weight=0.3,
-    holder=choice(*_HOLDERS, "tensor with an output", core=4),
+    weight=0.4,
+    holder=choice(*_HOLDERS, "tensor with an output", "row", core=5),
     chance=choice(0.3, 1.0, 0.0),
     shape=_LENGTHS,
 )
 def bernoulli(case: Builder, holder: str, chance: float, shape: Shape) -> None:
     if holder == "zero-dim":
         case.call(".bernoulli_()", _full(case, shape, 0.5), _full(case, (), chance))
+    elif holder == "row":
+        row = listed(case.dtype, (3,), [nearest_element(case.dtype, p) for p in (0, 1, chance)])
+        case.call(".bernoulli_()", _full(case, (*shape[:1], 3), 0.5), case.given(row))
     elif holder == "number":
         case.call("torch.bernoulli", _full(case, shape, 0.5), chance)
     else:

@@ -129,6 +129,13 @@ _ROLES: Mapping[str, Roles] = {
         "fweights": (_tensor((2, 1, 3), lambda shape: shape[-1:], INT64), None),
         "aweights": (_tensor(_POSITIVE, lambda shape: shape[-1:]), None),
     },
+    "trap": {
+        "x": [
+            _tensor(_SIGNED),
+            _tensor(_SIGNED, lambda shape: shape[-1:]),
+            _tensor(_SIGNED, dtype=FLOAT32),
+        ]
+    },
     "^ctc_loss": {
         "targets": [
             _tensor(labels, lambda shape: (*shape[1:-1], 2), INT64) for labels in ((1, 2, 2), (2,))
@@ -201,7 +208,10 @@ _ROLES: Mapping[str, Roles] = {
         "lengths": [_vector(3, 0, 2, dtype=INT64)],
         **dict.fromkeys(("indices", "offsets", "axis", "unsafe"), _NO_OPTION),
     },
-    "renorm": {"self": [_tensor(_GRADED)], "indices": [_all_rows_but_the_last]},
+    "renorm": {
+        "self": [_tensor(_GRADED)],
+        "indices": [_all_rows_but_the_last, _vector(0, dtype=INT64)],
+    },
     "_pad_enum": {"pad": (ListOf((1, 2)), ListOf((2, 0))), "mode": (3,)},
     "_pad_packed_sequence": {
         "batch_sizes": [_vector(3, 1, 1, dtype=INT64)],

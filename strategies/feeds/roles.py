@@ -240,6 +240,8 @@ def choices(op: Op, parameter: Parameter) -> Sequence[Argument | Maker]:
         return GIVEN, None
     if name == "p" and not is_number(op, parameter):
         return (2, 1) if "margin" in op.name else (2, 1, 4)
+    if name == "n" and is_number(op, parameter):
+        return 3, 2.0, 9, 1, 0, 21
     if takes_integers(op) and is_number(op, parameter):
         return 3, 1, 0, -2, 64
     if name in _CHOICES:
@@ -308,7 +310,11 @@ def arguments(
             number = operand(parameter, value, dtype, way.form.style is not Style.ATEN)
             if number is None:
                 return None
-            given[name] = ListOf((number,)) if Takes.SCALARS in takes else number
+            if Takes.SCALARS in takes:
+                # One for each dimension.
+                count = 1 if type(chosen.get("dim")) is int else len(shape)
+                number = ListOf((number, 0.7, 4)[:count])
+            given[name] = number
         else:
             given[name] = ListOf((value,)) if type(value) is int and Takes.INTS in takes else value
     return given

@@ -40,7 +40,7 @@ _OPTIONS = {
     "nesterov": choice(False, True, core=2),
     "is_first_step": choice(False, True, core=2),
     "grad_scale": _number(0.3, None, 65536.0, costly=_CLASSES[:5]),
-    "found_inf": choice(0.0, None, 1.0, 2.0, core=2),
+    "found_inf": choice(0.0, None, 1.0, 2.0, core=2, crossed=1),
     "inv_scale": _number(0.3, 2**-16, 1.0),
     "scale": _number(65536.0, 0.3, 3e38, costly=(1.0, 1e-38, 0.0)),
     "growth_tracker": choice(2, 0, 1999, 2**31 - 2, core=2),
