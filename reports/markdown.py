@@ -122,7 +122,7 @@ def _accepted(overview: Overview, status: str) -> list[str]:
     rows = []
     for problem in accepted[:_ROWS_SHOWN]:
         title, link = inline(problem.title), web_link(problem.lead.link)
-        shown = f"[{title}](<{link}>)" if link else title
+        shown = f"{title} ([related](<{link}>))" if link else title
         rows.append([problem.kind, shown, inline(problem.id), f"{problem.count:,}"])
     return [
         f"<details><summary>{counted(len(accepted), f'{status} defect')}</summary>",

@@ -361,8 +361,10 @@ def _target_lines(result: OnTarget, with_release: bool) -> list[str]:
             if deviation := DEVIATIONS.get(name):
                 lines += [
                     f"    known as {name} ({deviation.releases})",
-                    f"      {deviation.title}. {deviation.link}".rstrip(),
+                    f"      {deviation.title}.",
                 ]
+                if deviation.link:
+                    lines.append(f"      Related: {deviation.link}")
             else:
                 lines += [f"    known as {name}", f"      {INHERITED.format(result.stage)}"]
     said = [
