@@ -26,6 +26,8 @@ _VARYING = re.compile(
 )
 _WRAPPED = re.compile(r"(?<=\n)\w+(?:Error|Exception): .*")
 """An interpreter or a compiler quotes the error that it met below words of its own."""
+_OVERFLOW = "RecursionError: maximum recursion depth exceeded"
+"""Python goes on to say where the stack ran out, which depends on how deep it began."""
 _LONGEST = 110
 _LAYOUT_WAYS = {
     Aspect.ALIASING: "aliasing",
@@ -46,7 +48,8 @@ def ways_of(failure: Failure) -> tuple[str, ...]:
         return (_pattern(result.reason),)
     if type(result) is Raised and failure.mismatch.variable < 0:
         wrapped = _WRAPPED.findall(result.message)
-        return (_pattern(wrapped[-1] if wrapped else f"{result.type}: {result.first_line}"),)
+        way = _pattern(wrapped[-1] if wrapped else f"{result.type}: {result.first_line}")
+        return (f"{_OVERFLOW}*", way) if way.startswith(_OVERFLOW) else (way,)
     if kind == Symptom.WRONG_LAYOUT:
         return (_LAYOUT_WAYS[failure.mismatch.probe.aspect],)
     if kind == Symptom.WRONG_VALUE and failure.step.call == TRAIN and not failure.mismatch.elements:

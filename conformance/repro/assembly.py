@@ -53,7 +53,7 @@ def assembled(script: Script, check: Check, comments: Sequence[str]) -> str:
     body += [*_guarded(script.last, check), *script.after, *check.lines]
     if check.holds:
         body.append(f"assert {check.holds}, got")
-    text = "\n".join(body)
+    text = re.sub(r"\n{4,}", "\n\n\n", "\n".join(body))
     imports = imports_for(text)
     if script.capability:
         pin = f'os.environ["ATEN_CPU_CAPABILITY"] = "{script.capability}"'

@@ -10,8 +10,8 @@ from zerodim.conformance.executor.protocol import Shows
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check, import_line, imports_for
 from zerodim.conformance.repro.assertions import broken_part, check_for, condition, witness_source
-from zerodim.conformance.repro.scripts import script_of
-from zerodim.conformance.targets.target import Target
+from zerodim.conformance.repro.scripts import script_of, with_adapter
+from zerodim.conformance.targets.target import ReproStyle, Target
 from zerodim.reference.allowed import Element, Near, OneOf
 from zerodim.reference.case import references
 from zerodim.reference.laws.witnesses import Witnessed, size_of
@@ -33,19 +33,19 @@ _RESTORING = {
 
 def regression_test(failure: Failure, target: Target, imports: Sequence[str], name: str) -> str:
     """It fails while the defect is there. `name` says what it is about."""
-    style, case = target.repro_style(), failure.case_so_far
+    style, case = with_adapter(target) or target.repro_style(), failure.case_so_far
     placed = copy.copy(target)
     if target.facts.device == "cpu":
         placed.facts = target.facts._replace(device=_ANY_DEVICE)
     check = check_for(failure, printer.names_of(case))
     if not (check.holds or check.must_raise or check.may_raise):
-        check = _result_check(failure, target)
+        check = _result_check(failure, target, style)
     elif not check.holds and failure.right.refusals and not failure.right.tainted:
         check = check._replace(must_raise=failure.right.refusals[0].reason)
     script = script_of(failure, placed, (), style, check)
     body = [*script.setup, *script.before, *_guarded(script.last, check), *script.after]
     body += [*check.lines, *([_assertion(failure, check)] if check.holds else [])]
-    text = "\n".join(body)
+    text = re.sub(r"\n{3,}", "\n\n", "\n".join(body))
     # A target without values has only its own device.
     if Shows.VALUES in target.shows:
         text = text.replace(f'"{placed.facts.device}"', "device")
@@ -59,7 +59,7 @@ def regression_test(failure: Failure, target: Target, imports: Sequence[str], na
     return "\n".join([signature, textwrap.indent("\n".join([*head, text]), "    "), ""])
 
 
-def _result_check(failure: Failure, target: Target) -> Check:
+def _result_check(failure: Failure, target: Target, style: ReproStyle) -> Check:
     """The call raised or died, so that it returns at all is most of the test."""
     case, step, right = failure.case_so_far, failure.step, failure.right
     if right.refusals or step.call == TRAIN:
@@ -72,6 +72,8 @@ def _result_check(failure: Failure, target: Target) -> Check:
         return Check([f"got = {name}"], condition("got", result), [number])
     if type(result) is not Tensor:
         return Check([f"got = {name} is None"], f"got == {result is None}", [number])
+    if style.wrap:
+        name = style.to_host.format(name)
     if Shows.VALUES in target.shows and result.dtype.is_numeric and result.numel <= SHOWN:
         values = memory.expected(right, result)
         if all(isinstance(value, NUMBERS) for value in values):

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from command_line import ROOT
 from examining import case_of, fails_afresh, finding_of
 
 from zerodim.conformance.commands import check, cli, explain
@@ -26,6 +27,8 @@ real = torch.Tensor.fill_
 def fill_(self, value):
     if value == 3:
         raise RuntimeError("no threes")
+    if value in (4, 5):
+        raise RecursionError("maximum recursion depth exceeded" + " in comparison" * (value - 4))
     return real(self, {1.00048828125: 1.001, 300: 0}.get(value, value))
 
 torch.Tensor.fill_ = fill_
@@ -134,6 +137,24 @@ def test_a_regression_test_fails_until_the_fault_is_mended(server, source, asser
     script += f"{textwrap.indent(method, '    ')}\nTest().{name}('cpu')"
     assert f"self.{assertion}(" in method and "device=device" in method
     assert fails_afresh(runner, f"{FAULTS}\n{script}") and not fails_afresh(runner, script)
+
+
+def test_the_test_of_a_subclass_needs_no_module_of_the_user_and_passes_once_mended(server, folder):
+    (folder / "masked.py").write_text((ROOT / "examples/masked_backend.py").read_text())
+    runner = Runner(server, "masked:backend")
+    case = parse("x = torch.ones(2)  # input as wrapper\ntorch.add(3, x)", "test").case
+    method = finding_of(runner, case).test
+    script = "import unittest, torch\n{}\n" + method.replace("{", "{{").replace("}", "}}")
+    script += f"{method[4:].partition('(')[0]}(unittest.TestCase(), 'cpu')"
+    assert "masked.backend" not in method and fails_afresh(runner, script.format(""))
+    assert not fails_afresh(runner, script.format("torch.add = lambda one, other: other + one"))
+
+
+def test_it_does_not_matter_where_the_stack_ran_out(server):
+    runner = Runner(server, "cpu", ["ties"])
+    cases = [case_of(f"x = torch.zeros(2); x.fill_({value})") for value in (4, 5)]
+    one, other = (runner.classify(runner.verdict(case).failures[-1]).signature for case in cases)
+    assert other.fits(one.symptom, one.ways[0], {}) and one.fits(other.symptom, other.ways[0], {})
 
 
 def test_where_two_calls_disagree_neither_is_called_expected(server):
