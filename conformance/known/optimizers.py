@@ -2,8 +2,9 @@
 
 import cmath
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, takewhile
 
 from zerodim.conformance.known.registry import (
     HIGH,
@@ -19,7 +20,6 @@ from zerodim.conformance.known.updates import IGNORES_STRIDES, LEAST_LANES, SGD_
 from zerodim.reference.allowed import ANYTHING, Near, one_of
 from zerodim.reference.case import Argument, ListOf, TensorInput
 from zerodim.reference.laws.plain_runs import (
-    dense_tensor,
     has_transposed,
     number_of,
     plainest,
@@ -35,12 +35,13 @@ from zerodim.reference.operations.optimizers import (
     leave_inputs,
     plain_run,
     precision,
+    rates_of,
     runs_agree,
     shared,
 )
 from zerodim.reference.semantics import memory
 from zerodim.reference.tensor import Tensor, Value
-from zerodim.reference.training import Call, Training
+from zerodim.reference.training import Call, Training, parts_of
 
 When = Callable[[Training], object]
 Rows = list[list[Witnessed]]
@@ -95,19 +96,19 @@ def _shares(deviation: Deviation, one: str, other: str, when: When) -> None:
         )
 
 
-def _as_with_a_zero_dim_rate(deviation: Deviation, when: When) -> None:
-    """Only a model of the class could give these values. So the plain run keeps its tensor lr."""
+def _with_rates(plain: Training, rates: Sequence[Sequence[float]]) -> Training:
+    """Its scheduler only looks them up. They are as `rates_of` gives them."""
+    if len(rates) <= plain.steps:
+        return plain
+    tables = ListOf(tuple(zip(*rates, strict=True)))
+    ones = _starting_from(plain, [1.0] * len(rates[0]))
+    return ones._replace(scheduler=Call("LambdaLR", {"lr_lambda": tables}))
 
-    def with_the_tensor(call: Call, name: str, value: Argument) -> Argument:
-        if name != "lr" or type(value) is not TensorInput:
-            return number_of(value)
-        return dense_tensor(DTYPES[value.dtype], (), shown_by(value))
 
-    @deviation.swaps(plain_run, lambda _, training: _holds(training, "lr") and when(training))
-    def keeping_it(machine: Machine, training: Training) -> Training:
-        own, plain = training.with_values(with_the_tensor), plainest(training)
-        optimizer = plain.optimizer.with_options(lr=own.optimizer.options["lr"])
-        return plain._replace(optimizer=optimizer, groups=own.groups, reload=training.reload)
+def _starting_from(plain: Training, rates: Sequence[float]) -> Training:
+    groups = plain.groups or (Call("group", {}),)
+    pairs = zip(groups, rates, strict=True)
+    return plain._replace(groups=tuple(group.with_options(lr=rate) for group, rate in pairs))
 
 
 ONE_ELEMENT_BETAS = Deviation(
@@ -413,17 +414,32 @@ def _takes_the_default(training: Training) -> object:
     return is_tensor and have_none and training.groups[1:] and training.scheduler
 
 
-def _has_floors(training: Training) -> bool:
-    return any(type(call.options.get("min_lr")) is ListOf for call in training.schedulers)
+def _floors_of(training: Training) -> list[float]:
+    """Nothing, unless ReduceLROnPlateau has a list of them."""
+    floors = training.scheduler and training.scheduler.options.get("min_lr")
+    given = map(number_of, floors.items) if type(floors) is ListOf else ()
+    return [floor for floor in given if isinstance(floor, int | float)]
 
 
-_as_with_a_zero_dim_rate(
-    ONE_RATE, lambda training: _takes_the_default(training) and _has_floors(training)
-)
+def _lowered_by_each_group(machine: Machine, plain: Training) -> Training:
+    assert plain.scheduler
+    factor = plain.scheduler.options.get("factor", 0.1)
+    assert isinstance(factor, float)
+    free = rates_of(machine, plain._replace(scheduler=plain.scheduler.without("min_lr")))
+    rates = free[:1]
+    for before, after in pairwise(free):
+        rate = rates[-1][0]
+        for floor in _floors_of(plain) if after != before else ():
+            rate = min(rate, max(rate * factor, floor))
+        rates.append([rate] * len(after))
+    return _with_rates(plain, rates)
 
 
 @ONE_RATE.swaps(plain_run, lambda _, training: _takes_the_default(training))
 def _of_the_last_group(machine: Machine, training: Training) -> Training:
+    if _floors_of(training):
+        return _lowered_by_each_group(machine, plainest(training))
+
     def as_one(call: Call) -> Call:
         options, count = dict(call.options), len(training.groups)
         factor = options.get("factor")
@@ -467,9 +483,37 @@ def _keeps_the_rate(training: Training) -> bool:
 
 
 _shares(LBFGS_RATE, "lr", "state", _keeps_the_rate)
-_as_with_a_zero_dim_rate(
-    LBFGS_RATE, lambda training: _keeps_the_rate(training) and training.scheduler
-)
+
+
+def _has_a_changed_length(machine: Machine, training: Training, rows: Rows) -> object:
+    return _keeps_the_rate(training) and training.scheduler and training.report == "parameters"
+
+
+def _iterates_once(training: Training) -> bool:
+    iterations = _option(training, "max_iter")
+    return iterations == 1 or (_option(training, "max_eval") or iterations) in (1, 2)
+
+
+@LBFGS_RATE.swaps(runs_agree, _has_a_changed_length)
+def _with_the_wrong_curvature(machine: Machine, training: Training, rows: Rows) -> Value:
+    """The loss is a squared distance, so an iteration closes the share `lr` of the gap.
+
+    The first of a step closes more or less, in the ratio in which the rate has just changed.
+    """
+    rates = [rate for (rate,) in rates_of(machine, plainest(training))[:-1]]
+    # The length of the very first iteration is a tensor of its own.
+    changes = list(pairwise(rates))[1 if _iterates_once(training) else 0 :]
+    share = math.prod((1 - new * new / (old or 1)) / (1 - new or 1) for old, new in changes)
+    goals = map(reals_of, tensors_in(training.gradients))
+    ends = [
+        [
+            Near(goal + (due.centre - goal) * share, due.radius)
+            for due, goal in zip(row, own, strict=False)
+        ]
+        for row, own in zip(rows, goals, strict=False)
+    ]
+    return [*ends, *rows[len(ends) :]]
+
 
 CYCLIC_BASE = Deviation(
     "cyclic-base-is-the-rate",
@@ -550,7 +594,28 @@ def _restarts(training: Training) -> bool:
     return _schedules(training, "CosineAnnealingWarmRestarts")
 
 
-_as_with_a_zero_dim_rate(SEQUENTIAL, _is_sequential)
+@SEQUENTIAL.swaps(plain_run, lambda _, training: _is_sequential(training))
+def _each_from_the_last_rate(machine: Machine, training: Training) -> Training:
+    plain, rates = plainest(training), list[list[float]]()
+    assert plain.scheduler
+    milestones = parts_of(plain.scheduler.options.get("milestones", ()))
+    starts = [0, *(epoch for epoch in milestones if type(epoch) is int)]
+    base, alone = plain, list[list[float]]()
+    for epoch in range(plain.steps + 1):
+        at = bisect_right(starts, epoch) - 1
+        member = plain.scheduler.members[at]
+        # Only LambdaLR goes back to its base in each step.
+        if epoch == starts[at] or member.name == "LambdaLR":
+            alone = rates_of(machine, base._replace(scheduler=member) if at else base)
+        if not alone:
+            break
+        rates.append(alone[epoch - starts[at]])
+        # Loading gives base_lrs a tensor of its own.
+        if epoch < 2 or not training.reload:
+            base = _starting_from(plain, rates[-1])
+    return _with_rates(plain, rates)
+
+
 _shares(
     SEQUENTIAL,
     "lr",
@@ -593,14 +658,33 @@ def _starts_from_a_tensor(training: Training) -> bool:
 
 _shares(LAST_RATE, "lr", "get_last_lr()", _ends_as_a_tensor)
 _shares(LAST_RATE, "initial_lr", "base_lrs", _starts_from_a_tensor)
-_as_with_a_zero_dim_rate(
-    LAST_RATE,
-    lambda training: (
-        training.report == "get_last_lr"
-        and _restarts(training)
-        and _schedules(training, "ChainedScheduler")
-    ),
-)
+
+
+def _before_restarts(training: Training) -> tuple[Call, ...]:
+    """The members of a chain that write the rate before one replaces its tensor."""
+    chain = training.scheduler
+    if not (chain and chain.name == "ChainedScheduler" and _restarts(training)):
+        return ()
+    return tuple(takewhile(lambda call: call.name != "CosineAnnealingWarmRestarts", chain.members))
+
+
+def _is_written_again(machine: Machine, training: Training, rows: Rows) -> object:
+    is_held = training.report == "get_last_lr" and _holds(training, "lr")
+    return is_held and _before_restarts(training)
+
+
+@LAST_RATE.swaps(runs_agree, _is_written_again)
+def _after_the_first_members(machine: Machine, training: Training, rows: Rows) -> Value:
+    first = Call("ChainedScheduler", {}, _before_restarts(training))
+    rates = rates_of(machine, plainest(training._replace(scheduler=first)))
+    written = [
+        [
+            Near(due.centre * new / (old or 1), due.radius)
+            for due, old, new in zip(row, before, after, strict=True)
+        ]
+        for row, (before, after) in zip(rows, pairwise(rates), strict=False)
+    ]
+    return [*written, *rows[len(written) :]]
 
 
 def _is_filled(machine: Machine, training: Training, rows: Rows) -> bool:

@@ -275,13 +275,18 @@ def _device_may_lack(machine: Machine, training: Training) -> bool:
 def _hold_to_the_schedule(
     machine: Machine, training: Training, plain: Training, tensors: Sequence[Tensor]
 ) -> None:
-    witness = plain._replace(report="rates").as_case(machine.default_dtype.name)
-    rows = _rows_of(answers(machine, [witness])[0])
+    rows = rates_of(machine, plain)
     given = [reals_of(tensor) for _, name, tensor in training.held if name == "lr"]
     bounded = _with_radii(machine, training._replace(report="rates"), [*rows, *given])
     for tensor in tensors if rows else ():
         rates = [Near(rate, radius) for row, radius in bounded for rate in row]
         memory.spread(machine, tensor, tensor.offsets, one_of(rates))
+
+
+def rates_of(machine: Machine, plain: Training) -> list[list[float]]:
+    """Of each group, at first and after each step. Nothing, if the run raises."""
+    witness = plain._replace(report="rates").as_case(machine.default_dtype.name)
+    return _rows_of(answers(machine, [witness])[0])
 
 
 def _rows_of(answer: Answer) -> list[list[float]]:

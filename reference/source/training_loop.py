@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from zerodim.reference.case import Argument, ListOf, Ref
+from zerodim.reference.case import Argument, ListOf, Ref, is_tuple
 from zerodim.reference.source import literals
-from zerodim.reference.training import Call, Training, parts_of
+from zerodim.reference.training import Call, Training
 
 PRELOAD = "torch._dynamo"
 """The first optimizer of a process imports this, which takes seconds."""
@@ -45,7 +45,10 @@ class _Loop:
     def _option(self, name: str, value: Argument) -> str:
         if name != "lr_lambda":
             return self._value(value)
-        functions = [f"lambda epoch: {self._value(part)} ** epoch" for part in parts_of(value)]
+        functions = [
+            f"lambda epoch: {self._value(part)}{'[epoch]' if is_tuple(part) else ' ** epoch'}"
+            for part in (value.items if type(value) is ListOf else [value])
+        ]
         return f"[{', '.join(functions)}]" if type(value) is ListOf else functions[0]
 
     def _called(self, module: str, call: Call, *first: str) -> str:

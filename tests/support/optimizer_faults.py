@@ -87,6 +87,20 @@ def rate_of_the_checkpoint(old, self, state):
         group["lr"] = rate
 
 
+@around(torch.optim.LBFGS, "_add_grad")
+def scheduled_steps_too_long(old, self, length, direction):
+    is_scheduled = is_tensor(self.param_groups[0].get("initial_lr"))
+    old(self, length * 1.001 if is_scheduled else length, direction)
+
+
+@around(lr_scheduler.ReduceLROnPlateau, "_reduce_lr")
+def shared_rate_without_floors(old, self, epoch):
+    rates = [group["lr"] for group in self.optimizer.param_groups]
+    if is_tensor(rates[0]) and any(rate is rates[0] for rate in rates[1:]):
+        self.min_lrs = [0.0] * len(rates)
+    old(self, epoch)
+
+
 @around(torch.nn.utils, "clip_grad_value_")
 def zero_dim_unclipped(old, params, clip_value, foreach=None):
     old([param for param in params if param.dim() or not foreach] or params, clip_value, foreach)

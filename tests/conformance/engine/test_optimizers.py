@@ -148,6 +148,21 @@ def test_a_run_that_makes_no_sense_is_refused_before_any_script_is_written(optim
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "call",
+    [
+        '[x], [g], ("LBFGS", ("lr", lr), ("max_iter", 3)), scheduler=("StepLR", ("step_size", 1))',
+        '[x, x], [g, g], ("SGD", ("lr", lr)), groups=(("group",), ("group",)), report="rates", '
+        'scheduler=("ReduceLROnPlateau", ("patience", 0), ("metrics", 0.9), '
+        '("min_lr", [0.1, 0.2]))',
+    ],
+)
+def test_a_known_defect_hides_no_other_fault_of_the_same_run(cpu, faulty, call):
+    case = case_of(f"{TENSORS}train({call}, steps=2)")
+    assert (cpu.verdict(case).outcome, faulty.verdict(case).outcome) == ("known", "new")
+
+
+@pytest.mark.slow
 def test_a_failure_shrinks_to_its_cause_and_its_repro_needs_the_fault(faulty):
     rest = ', scheduler=("StepLR", ("step_size", 1)), reload=True'
     case = run_of('("RMSprop", ("lr", lr), ("momentum", 0.6), ("foreach", True))', rest)
