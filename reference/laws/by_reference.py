@@ -67,7 +67,7 @@ def by_reference(
     first, *later = own.steps
     witness = own._replace(steps=(first._replace(call=f"reference_of({first.call})"), *later))
     (answer,) = [Silent()] if machine.tainted else answers(machine, [witness])
-    if isinstance(answer, Refused | Silent):
+    if isinstance(answer, Refused | Silent) or _is_outside_the_kernel(machine, own):
         return laws()
     machine.apply(BY_REFERENCE)
     machine.apply(as_true)
@@ -95,6 +95,14 @@ def by_reference(
         return delivered(machine, call, DTYPES[given.dtype], given.shape, elements, output)
 
     return result(answer, ())
+
+
+def _is_outside_the_kernel(machine: Machine, call: Case) -> bool:
+    """A fake kernel need not foresee a call that the CPU's refuses, if the CPU has one."""
+    if not is_fake(machine):
+        return False
+    (real,) = answers(machine, [call])
+    return type(real) is Refused and "Could not run" not in real.message
 
 
 def _boxed(answer: Answer) -> Answer:

@@ -159,6 +159,15 @@ def like(x, factor):
     return x.new_empty(x.shape)
 
 
+@custom_op("lib::of_a_matrix", mutates_args=())
+def of_a_matrix(x: Tensor, factor: float) -> Tensor:
+    assert x.dim() == 2
+    return (x * factor).contiguous()
+
+
+of_a_matrix.register_fake(lambda x, _: x.new_empty(x.shape[:2]))
+sample(of_a_matrix, ROWS, 0.5)(torch.mul)
+
 with_fake("sound_fake", like)
 with_fake("fake_of_values", lambda x, _: x.new_empty(torch.library.get_ctx().new_dynamic_size()))
 with_fake("fake_in_float32", lambda x, _: x.new_empty(x.shape).float(), lambda x, y: x * y)

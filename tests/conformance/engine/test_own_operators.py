@@ -88,6 +88,12 @@ def test_a_call_outside_an_operators_constraints_is_unsupported(runners, call):
     assert runners["cpu"].verdict(case_of(f"torch.ops.lib.{call}")).outcome == "unsupported"
 
 
+@pytest.mark.parametrize(("shape", "outcome"), [((2, 3), "pass"), ((2, 3, 4), "unspecified")])
+def test_a_fake_kernel_is_not_held_to_a_call_that_the_kernel_refuses(runners, shape, outcome):
+    case = case_of(f"torch.ops.lib.of_a_matrix(torch.ones{shape}, 2.0)")
+    assert runners["meta"].verdict(case).outcome == outcome
+
+
 LIBRARY = torch.library.Library("declared", "DEF")
 LIBRARY.define("scale(Tensor x, float factor, Generator? generator=None) -> Tensor")
 LIBRARY.define("scale_into(Tensor(a!) out, Tensor x) -> ()")
