@@ -1,7 +1,5 @@
 """Defects of nested tensors."""
 
-from itertools import pairwise
-
 from zerodim.conformance.known.arguments import NUMPY_COMPLEX, PAD_THROUGH_DOUBLE
 from zerodim.conformance.known.registry import HIGH, MEDIUM, OLDEST_OF_KINDS, Deviation, upstream
 from zerodim.conformance.known.wrapped import Call, instead
@@ -10,7 +8,7 @@ from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.layout import Shape
-from zerodim.reference.semantics.wrapped import rows_of
+from zerodim.reference.semantics.wrapped import reduce_each, reduces_rows, rows_of, split
 from zerodim.reference.tensor import Tensor, Value
 
 _ON = ("jagged",)
@@ -52,15 +50,48 @@ def _with_holes(call: Call) -> list[Tensor]:
 def _whole_buffer(call: Call) -> Value:
     """The target puts a hole of ones after each row."""
     (tensor,), machine = _with_holes(call), call.machine
-    wrapping = rows_of(machine, tensor)
-    if wrapping is None:
+    rows = split(machine, tensor)
+    if not rows or reduces_rows(call.form, call.args, call.kwargs, tensor):
         return call.run()
     length, *rest = tensor.shape
-    width, held, elements = tensor.numel // length, memory.expected(machine, tensor), []
-    for start, end in pairwise((0, *(wrapping.cuts or ()), length)):
-        elements += [*held[start * width : end * width], *[cast(machine, 1, tensor.dtype)] * width]
+    width, elements = tensor.numel // length, []
+    for row in rows:
+        elements += [*memory.expected(machine, row), *[cast(machine, 1, tensor.dtype)] * width]
     buffer = memory.create(machine, tensor.dtype, (len(elements) // width, *rest), True, elements)
     return call.with_operand(machine, tensor, buffer).run()
+
+
+PADS_FINITELY = Deviation(
+    "jagged-extreme-pads-finitely",
+    "The maximum of a jagged row of -inf is the lowest finite number, and so for the minimum",
+    "The rows are padded with finfo's limit before they are reduced. argmax then points into the "
+    "padding.",
+    'x = torch.tensor([1.0, 2.0, -float("inf")])  # input as jagged rows cut at [2]\nx.amax(1)',
+    severity=HIGH,
+    targets=_ON,
+    tried_from=OLDEST_OF_KINDS,
+)
+
+
+def _seeks_an_extreme_of_rows(call: Call) -> bool:
+    if not (call.op.endswith(("max", "min")) and _is_on_jagged(call)):
+        return False
+    nested = call.tensors[0]
+    return nested.dtype.is_float and reduces_rows(call.form, call.args, call.kwargs, nested)
+
+
+@instead(PADS_FINITELY, _seeks_an_extreme_of_rows)
+def _with_finite_padding(call: Call) -> Value:
+    machine, nested = call.machine, call.tensors[0]
+    rows, dtype = split(machine, nested), nested.dtype
+    longest = max(rows, key=lambda row: row.shape[0])
+    padding = -dtype.form.largest if call.op.endswith("max") else dtype.form.largest
+
+    def padded(row: Tensor) -> Tensor:
+        elements = [*memory.expected(machine, row), *[padding] * (longest.numel - row.numel)]
+        return memory.create(machine, dtype, longest.shape, True, elements)
+
+    return reduce_each(*call, list(map(padded, rows)))
 
 
 WHERE_BROADCASTS_FIRST = Deviation(

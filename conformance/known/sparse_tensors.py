@@ -85,6 +85,40 @@ _only_entries(
     ),
 )
 
+ZERO_DIM_STAYS_NARROW = Deviation(
+    "sparse-zero-dim-stays-narrow",
+    "A zero-dim sparse tensor is multiplied or divided in its own dtype, and only then promoted",
+    "Its values have a dimension, so a zero-dim operand does not widen them. An int8 5 times an "
+    "int64 2049 is an int64 5.",
+    "x = torch.tensor(5, dtype=torch.int8)  # input as COO\nx * torch.tensor(2049)",
+    severity=HIGH,
+    targets=_ON,
+    tried_from=OLDEST_OF_KINDS,
+)
+
+
+def _zero_dim_operand(call: Call) -> list[Tensor]:
+    if call.op not in ("mul", "div", "floor_divide") or any(x.shape for x in call.tensors):
+        return []
+    is_written = call.form.in_place or "out" in call.kwargs
+    return _sparse(call)[:1] if call.tensors[1:] and not is_written else []
+
+
+@instead(ZERO_DIM_STAYS_NARROW, _zero_dim_operand)
+def _as_its_values(call: Call) -> Value:
+    (whole,), machine = _zero_dim_operand(call), call.machine
+    values = whole.restride((1,), (1,))
+    local = call.with_operand(branch(machine), whole, values)
+    local.machine.variables[call.variable_of(whole)] = values
+    narrow, result = tensors_in([local.outcome()]), call.run()
+    machine.refusals += local.machine.refusals
+    if narrow and type(result) is Tensor and not machine.refusals:
+        (element,) = memory.expected(local.machine, narrow[0])
+        options = (cast(machine, sample(own), result.dtype) for own in alternatives(element))
+        overwrite(machine, result, [element if element is ANYTHING else one_of(options)])
+    return result
+
+
 EACH_DUPLICATE = Deviation(
     "sparse-duplicates-round-apart",
     "The duplicate entries of an uncoalesced tensor are scaled or cast one by one",
@@ -101,7 +135,8 @@ def _each_duplicate(deviation: Deviation, when: Callable[[Call], object]) -> Non
     """The call is made on the first entries and on the second, and the results are added."""
 
     def uncoalesced(call: Call) -> list[Tensor]:
-        found = [tensor for tensor in call.tensors if call.origin_of(tensor) == "uncoalesced COO"]
+        read = call.tensors[1:] if call.op == "copy_" else call.tensors
+        found = [tensor for tensor in read if call.origin_of(tensor) == "uncoalesced COO"]
         return sorted(found, key=lambda tensor: not tensor.shape)[:1] if when(call) else []
 
     def on_term(call: Call, whole: Tensor, terms: list[Number]) -> list[Element]:
@@ -135,11 +170,13 @@ def _each_duplicate(deviation: Deviation, when: Callable[[Call], object]) -> Non
 
 
 def _truncates(call: Call) -> bool:
-    named = (part for part in call.machine.operands if type(part) is DType)
+    named = [part for part in call.machine.operands if type(part) is DType]
+    if call.op == "copy_":
+        named = [tensor.dtype for tensor in call.tensors[:1]]
     return call.form.call in (".long()", ".int()") or any(not dtype.is_inexact for dtype in named)
 
 
-_LINEAR = ("mul", "div", "neg", "to", "tensor", "as_tensor", "add", "sub")
+_LINEAR = ("mul", "div", "neg", "to", "tensor", "as_tensor", "copy_", "add", "sub")
 _each_duplicate(
     EACH_DUPLICATE,
     lambda call: call.op in _LINEAR and "rounding_mode" not in call.kwargs and not _truncates(call),
@@ -234,7 +271,8 @@ CASTS_EACH_DUPLICATE = Deviation(
     tried_from=OLDEST_OF_KINDS,
 )
 _each_duplicate(
-    CASTS_EACH_DUPLICATE, lambda call: call.op in ("sum", "to", "tensor") and _truncates(call)
+    CASTS_EACH_DUPLICATE,
+    lambda call: call.op in ("sum", "to", "tensor", "copy_") and _truncates(call),
 )
 
 
@@ -313,6 +351,39 @@ def _cast(machine: Machine, dtype: DType, number: Number) -> Number:
     return sample(cast(machine, number, dtype))
 
 
+ZEROES_FIRST = Deviation(
+    "sparse-mul-zeroes-first",
+    "mul_ of a dense tensor by a sparse one zeroes it, and then adds the product",
+    "A product that is -0.0 becomes 0.0, and a call that raises leaves the tensor zeroed.",
+    "x = torch.tensor([0.0])  # input\ny = torch.tensor([-1.0])  # input as COO\nx.mul_(y)",
+    severity=MEDIUM,
+    targets=_ON,
+    tried_from=OLDEST_OF_KINDS,
+)
+
+
+def _dense_destinations(call: Call) -> list[Tensor]:
+    is_by_sparse = any(map(call.origin_of, tensors_in(call.args[1:])))
+    written = tensors_in(call.args[:1]) if call.op == "mul" and call.form.in_place else []
+    return [tensor for tensor in written if is_by_sparse and not call.origin_of(tensor)]
+
+
+@instead(ZEROES_FIRST, _dense_destinations)
+def _added_to_zeros(call: Call) -> Value:
+    machine, before, result = call.machine, branch(call.machine), call.outcome()
+    machine.keeps_writes = True
+    for tensor in _dense_destinations(call):
+        if machine.refusals:
+            zero = cast(machine, 0, tensor.dtype)
+            elements = [one_of([old, zero]) for old in memory.expected(before, tensor)]
+        else:
+            products = memory.expected(machine, tensor)
+            sums = (cast(machine, sample(own) + 0, tensor.dtype) for own in products)
+            elements = list(map(one_of, zip(products, sums, strict=True)))
+        overwrite(machine, tensor, elements)
+    return result
+
+
 SUM_IGNORES_BOOL = Deviation(
     "sparse-sum-ignores-bool",
     "sum of a COO tensor along a dimension gives int64 where it is asked for bool",
@@ -382,6 +453,32 @@ def _like_the_source(call: Call) -> Value:
     return machine.rebind(destination, copy)
 
 
+PRODUCT_RESIZES = Deviation(
+    "sparse-mul-takes-the-shape",
+    "mul_ of a zero-dim sparse tensor by a larger dense one resizes it",
+    "A dense tensor refuses a product of another shape.",
+    "x = torch.tensor(3.0)  # input as COO\ny = torch.tensor([1.0, 2.0])  # input\nx.mul_(y)",
+    severity=LOW,
+    targets=_ON,
+    tried_from=OLDEST_OF_KINDS,
+)
+
+
+def _outgrows_its_destination(call: Call) -> bool:
+    if call.op not in ("mul", "ldexp") or not call.form.in_place or len(call.tensors) != 2:
+        return False
+    destination, other = call.tensors
+    return destination in _sparse(call) and not destination.shape and bool(other.shape)
+
+
+@instead(PRODUCT_RESIZES, _outgrows_its_destination)
+def _like_the_product(call: Call) -> Value:
+    machine, (destination, other) = call.machine, call.tensors
+    elements = memory.expected(machine, destination) * other.numel
+    grown = memory.create(machine, destination.dtype, other.shape, True, elements)
+    return call.with_operand(machine, destination, machine.rebind(destination, grown)).run()
+
+
 ADDS_TO_OPERAND = Deviation(
     "sparse-add-writes-its-operand",
     "add of a dense and a COO tensor, into `out=` of another dtype, changes the dense operand",
@@ -412,6 +509,37 @@ def _into_the_operand(call: Call) -> Value:
         sums = map(sample, memory.expected(machine, output))
         if output.shape == dense.shape:
             overwrite(machine, dense, [cast(machine, total, dense.dtype) for total in sums])
+    return result
+
+
+OFFSET_TWICE = Deviation(
+    "sparse-add-counts-offset-twice",
+    "A COO tensor that is added to a dense view lands at twice the view's offset",
+    "The kernel adds the offset to a pointer that has it already. So `x[1].add_(sparse)` changes "
+    "`x[2]`, and for the last row it writes beyond the storage. mul_ goes through the same kernel.",
+    "x = torch.zeros(3, 2)  # input\ny = torch.tensor([1.0, 2.0])  # input as COO\nx[1].add_(y)",
+    severity=HIGH,
+    targets=_ON,
+    tried_from=OLDEST_OF_KINDS,
+    undefined=True,
+)
+
+
+def _written_at_an_offset(call: Call) -> list[Tensor]:
+    is_coo = {*map(call.origin_of, call.tensors)} & {"COO", "uncoalesced COO"}
+    if call.op not in ("add", "sub", "mul") or not is_coo:
+        return []
+    written = tensors_in(call.args[:1] if call.form.in_place else [call.kwargs.get("out")])
+    return [tensor for tensor in written if tensor.offset and not call.origin_of(tensor)]
+
+
+@instead(OFFSET_TWICE, _written_at_an_offset)
+def _in_either_place(call: Call) -> Value:
+    machine, result = call.machine, call.run()
+    for tensor in [] if machine.refusals else _written_at_an_offset(call):
+        places = {*tensor.offsets, *(offset + tensor.offset for offset in tensor.offsets)}
+        within = sorted(place for place in places if place < memory.capacity(machine, tensor))
+        memory.spread(machine, tensor, within, ANYTHING)
     return result
 
 

@@ -37,6 +37,7 @@ from zerodim.strategies.matrix import matrix_cases, tried_in_full
 from zerodim.strategies.programs import PROGRAMS, calls_of
 from zerodim.strategies.sweeps import sweeps_of, swept
 from zerodim.strategies.telling import telling_calls
+from zerodim.strategies.wrapped_calls import arithmetic
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
 _CASES_IN_A_BUNDLE = 80
@@ -281,12 +282,14 @@ class CellPlan:
     def _wrapped_cases(self, kind: Kind, telling: Sequence[Case]) -> Iterator[Case]:
         wrapper = WrappedCases(kind, self._seed, self.context.catalogue)
         is_main, budget = self.cell.op in kind.main_ops, self._budget
-        yield from wrapper.told(telling, is_main)
+        op, dtype = self.cell.op, self.context.dtype
+        yield from wrapper.told([*telling, *arithmetic(op, dtype)], is_main)
+        yield from wrapper.along_rows(op, dtype)
         count = budget.wrappings + (budget.main_wrappings if is_main else 0)
         yield from wrapper.varied(self._generated_cases(), count)
         if is_main:
-            plainest = plainest_call(*self.cell[1:], self.context.catalogue)
-            yield from wrapper.at_the_limit(plainest, self.context.dtype)
+            plainest = plainest_call(op, dtype.name, self.context.catalogue)
+            yield from wrapper.at_the_limit(plainest, dtype)
 
     def _generated_cases(self) -> Iterator[Case]:
         op, context, budget = self.cell.op, self.context, self._budget

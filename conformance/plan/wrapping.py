@@ -1,7 +1,8 @@
 """The ways in which a kind of tensor can meet one case, made by wrapping its inputs."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import cycle, islice
 from random import Random
 
@@ -9,6 +10,7 @@ from zerodim.conformance.judge.wrappings import subject_of, wrapped, wrapped_ali
 from zerodim.conformance.plan import variants
 from zerodim.conformance.snippets.effort import Limited
 from zerodim.conformance.snippets.guards import makes_sense
+from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.kind import Kind
 from zerodim.reference.case import (
     Argument,
@@ -28,6 +30,7 @@ from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.tensors import dense, retiled, tame
+from zerodim.strategies.wrapped_calls import row_reductions
 
 _SHAPES: tuple[Shape, ...] = ((), (1,), (3,), (4,), (1, 1), (1, 3), (3, 2), (4, 3), (3, 1, 2))
 """Those that two ranks share evenly, unevenly and not at all."""
@@ -58,23 +61,30 @@ class WrappedCases:
         self._random.seed(f"{self._seed} {outline} {case.steps}")
 
     def told(self, cases: Iterable[Case], is_main: bool) -> Iterator[Case]:
-        """Telling calls, in the plainest wrapping and one more, and with a scalar as a tensor.
+        """Telling calls, in each wrapping and with a scalar as a tensor.
 
-        Those of a main operation get every wrapping, and also follow a reduction and a slice.
+        Those of a main operation also follow a reduction and a slice. Where a case takes two
+        ranks, any other gets only the plainest wrapping and one more.
         """
         first, *others = self._kind.wrappings
+        is_cheap = self._kind.cost is not Cost.COLLECTIVE
         for case in cases:
             self._draw_for(case)
-            names = others if is_main else self._random.sample(others, min(len(others), 1))
+            names = others if is_main or is_cheap else self._random.sample(others, 1)
             found = [self._alike(case, name) for name in (first, *names)]
             if held := variants.as_zero_dim(case, self._catalogue):
                 found += [self._alike(held, name) for name in (first, *names)[not is_main :]]
             if is_main and (subject := subject_of(case)) is not None:
                 name = self._kind.wrappings[:2][-1]
-                found += [self._alike(later, name) for later in _as_results(case, subject)]
+                laters = _as_results(case, subject, partial(self._kind.keeps, name))
+                found += [self._alike(later, name) for later in laters]
             if self._kind.runs_plain_cases:
                 found.append(case)
             yield from filter(None, found)
+
+    def along_rows(self, op: str, dtype: DType) -> Iterator[Case]:
+        for case in row_reductions(op, dtype) if self._kind.pads_rows else ():
+            yield from filter(None, (self._alike(case, name) for name in self._kind.wrappings))
 
     def at_the_limit(self, plainest: Case | None, dtype: DType) -> Iterator[Case]:
         """With an integer that no double holds, and from 2**63 up no int64."""
@@ -117,10 +127,10 @@ class WrappedCases:
         if not _is_small(case) or not self._wrapping(case, subject, name):
             return None
         lot, zero_dim = random.random(), _zero_dim_inputs(case)
-        if lot < 0.3 and zero_dim:
+        if lot < 0.3 and zero_dim and self._kind.keeps(name, ()):
             subject = random.choice(zero_dim)
             case = self._after_a_reduction(case, subject)
-        elif lot > 0.85:
+        elif lot > 0.85 and self._kind.keeps(name, _tensor_at(case, subject).shape):
             case = self._through_a_view(case, subject)
         elif lot > 0.77:
             case = variants.after_another_scalar(case, random) or case
@@ -218,12 +228,13 @@ def _reshaped(case: Case, subject: int, shape: Shape) -> Case:
     return case._replace(inputs=inputs)
 
 
-def _as_results(case: Case, subject: int) -> Iterator[Case]:
+def _as_results(case: Case, subject: int, is_kept: Callable[[Shape], bool]) -> Iterator[Case]:
     """The subject is what a reduction gives, or a slice that two ranks would share."""
     source = tame(DTYPES[_tensor_at(case, subject).dtype], dense(4, 3))
-    for call in (".sum()", ".mean()", "torch.linalg.vector_norm"):
+    for call in dict.fromkeys(_REDUCTIONS) if is_kept(()) else ():
         yield _made_by(_reshaped(case, subject, ()), subject, source, call)
-    yield _made_by(_reshaped(case, subject, (2, 3)), subject, source, "[]", Slice(1, 3))
+    if is_kept((2, 3)):
+        yield _made_by(_reshaped(case, subject, (2, 3)), subject, source, "[]", Slice(1, 3))
 
 
 def _with_zeros(case: Case, at: int) -> Case:

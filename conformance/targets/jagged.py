@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -57,7 +58,8 @@ class Jagged(Kind):
     )
     main_ops = (
         *("to_padded_tensor", "fill_", "full_like", "masked_fill", "masked_fill_", "where", "to"),
-        *("add", "sub", "mul", "div", "pow", "clamp", "eq", "gt", "sum", "mean", "amax", "max"),
+        *("add", "sub", "mul", "div", "pow", "clamp", "eq", "gt"),
+        *("sum", "mean", "prod", "amax", "amin", "max", "min", "argmax", "argmin"),
     )
     pads_rows = True
     preloads = ("torch._dynamo", "torch.nested._internal.ops")
@@ -69,6 +71,10 @@ class Jagged(Kind):
         # One row, two, or more with an empty one among them.
         length = given.shape[0]
         return Wrapping(name, () if length == 1 else (1, 1) if length % 2 == 0 else (length - 1,))
+
+    @classmethod
+    def keeps(cls, name: str, shape: Sequence[int]) -> bool:
+        return False
 
     def repro_style(self) -> ReproStyle:
         setup = ["from functools import cache", *quoted(shared, nested, dense)]

@@ -66,6 +66,11 @@ class Kind(Target):
         return Wrapping(name)
 
     @classmethod
+    def keeps(cls, name: str, shape: Sequence[int]) -> bool:
+        """Whether a reduction or a view of that shape is still of this kind, and not plain."""
+        return True
+
+    @classmethod
     def wrappings_for(cls, given: TensorInput) -> Sequence[Wrapping]:
         is_held = given.dtype in (cls.dtypes or [given.dtype]) and type(given.data) is bytes
         is_odd = given.quantization or (given.dtype == "bool" and not {*given.data} <= {0, 1})

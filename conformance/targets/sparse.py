@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from zerodim.conformance.targets.kind import Kind, two_terms
@@ -67,6 +68,10 @@ class Sparse(Kind):
             "CSC": rank == 2,
         }
         return Wrapping(name) if fits.get(name, True) else None
+
+    @classmethod
+    def keeps(cls, name: str, shape: Sequence[int]) -> bool:
+        return bool(shape) and name != "hybrid COO"
 
     def repro_style(self) -> ReproStyle:
         return super().repro_style()._replace(setup=quoted(two_terms, sparse, dense))

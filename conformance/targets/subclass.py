@@ -12,9 +12,6 @@ from zerodim.conformance.targets.kind import Kind
 from zerodim.conformance.targets.target import ReproStyle, quoted
 from zerodim.reference.case import Case, wrappings_of
 
-_BOXING = re.compile(r"converted to type int64_t without overflow|toPyObject")
-"""Errors of handing a scalar to the mode, which come before the mode's own code."""
-
 
 @cache
 def pass_through() -> tuple[Any, Any, list[Any]]:
@@ -84,6 +81,8 @@ class Subclass(Kind):
         return super().observe(case, progress, position)
 
     def invoke(self, function: Callable[..., Any], arguments: list[Any]) -> Any:
+        from zerodim.conformance.executor.transports import holds_wrapped
+
         _, mode, reached = pass_through()
         reached.clear()
         try:
@@ -91,8 +90,9 @@ class Subclass(Kind):
                 return function(*arguments)
             with mode():
                 return function(*arguments)
-        except RuntimeError as error:
-            self.has_run |= self._is_plain and bool(_BOXING.search(str(error)))
+        except Exception:
+            # A scalar can be refused on its way into Python, before the code of either runs.
+            self.has_run |= self._is_plain or holds_wrapped(arguments)
             raise
         finally:
             self.has_run |= bool(reached)

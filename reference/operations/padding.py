@@ -1,7 +1,5 @@
 """Constant padding."""
 
-from itertools import pairwise
-
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import Number
@@ -14,7 +12,7 @@ from zerodim.reference.rules import Latitude, Rule, agreement, documented, obser
 from zerodim.reference.semantics import layout, memory, support
 from zerodim.reference.semantics.arguments import integers
 from zerodim.reference.semantics.scalars import as_scalar
-from zerodim.reference.semantics.wrapped import PADS_ROWS, rows_of
+from zerodim.reference.semantics.wrapped import PADS_ROWS, split
 from zerodim.reference.signature import Ints, Scalar
 from zerodim.reference.tensor import Tensor, Value
 
@@ -146,11 +144,9 @@ def nested_padding(machine: Machine, value: Value, tensor: Tensor) -> Number:
 def to_padded_tensor(
     machine: Machine, input: Tensor, padding: Scalar, output_size: Ints | None = None
 ) -> Tensor:
-    wrapping = rows_of(machine, input)
-    if wrapping is None:
+    rows = split(machine, input)
+    if not rows:
         raise NotModelled("to_padded_tensor of a tensor that is not nested")
-    bounds = [min(bound, input.shape[0]) for bound in (0, *(wrapping.cuts or ()), input.shape[0])]
-    rows = [narrow(machine, input, 0, start, end - start) for start, end in pairwise(bounds)]
     shape = (len(rows), max(row.shape[0] for row in rows), *input.shape[1:])
     if output_size is not None:
         wanted = integers(output_size)

@@ -53,7 +53,9 @@ def test_each_wrapping_stands_for_its_dense_tensor_and_is_stored(runner_for, kin
         ("sparse", MATRIX.format("COO") + "x + 1", "unsupported", "sparse"),
         ("sparse", MATRIX.format("Replicate") + "x * 2", "not_run", "wrapped as Replicate"),
         ("jagged", ROWS + "x.sum(-1)", "pass", ""),
-        ("jagged", ROWS + "x.sum(1)", "not_run", "across the rows"),
+        ("jagged", ROWS + "x.sum(1) + torch.ones(2, 1)", "pass", ""),
+        ("jagged", ROWS + "x.max(dim=-2, keepdim=True)", "pass", ""),
+        ("jagged", ROWS + "x.cumsum(1)", "not_run", "across the rows"),
         ("jagged", ROWS + "(x * 2).to_padded_tensor(-1, (2, 3, 1))", "pass", ""),
         ("dtensor", MATRIX.format("Shard(0)") + "x + torch.ones(2)", "unsupported", "mixed"),
     ],
@@ -69,6 +71,7 @@ def test_outcomes(runner_for, target, source, outcome, reason):
         ("dtensor", "fill_", "float32", {"dtensor-fills-each-part", "dtensor-slice-is-a-copy"}),
         ("jagged", "where", "bfloat16", {"jagged-where-promotes-zero-dim"}),
         ("jagged", "to_padded_tensor", "int64", {"nested-padding-through-double"}),
+        ("jagged", "amax", "float32", {"jagged-extreme-pads-finitely"}),
         ("sparse", "item", "float32", {"sparse-zero-is-an-int"}),
     ],
 )

@@ -14,6 +14,8 @@ from zerodim.conformance.judge.verdict import has_returned
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Runner
+from zerodim.conformance.targets.kind import Kind
+from zerodim.reference.case import without_wrappings
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.operators.scope import WITHOUT_EFFECT, why_out_of_scope, without_oracle
 from zerodim.reference.operators.tags import Tag
@@ -128,6 +130,13 @@ class Measurement:
                 sound.append((case, observation))
             elif verdict.reason and case in telling_calls(cell.op, cell.dtype):
                 self._out_of_reach |= dict.fromkeys(_numbers_in(case), verdict.reason)
+        if isinstance(self.runner.target, Kind):
+            # Its wrappings may differ in what they take, and some calls have none that fits.
+            returning = [without_wrappings(case) for case, _ in sound]
+            for case in telling_calls(cell.op, cell.dtype):
+                if case not in returning:
+                    reason = "its telling call returns in no wrapping"
+                    self._out_of_reach |= dict.fromkeys(_numbers_in(case), reason)
         shown = tally.as_cell()
         for sabotage, use in self._sabotages(shown):
             if sabotage.kind in self._kinds and (ops is None or use.op in ops):
