@@ -1,11 +1,25 @@
 """Defects of fills and assignment on CUDA."""
 
-from zerodim.conformance.known.registry import CUDA_AS_RUN, INTENDED, LOW, Deviation
+import math
+
+from zerodim.conformance.known.registry import (
+    CUDA_AS_INTERPRETED,
+    CUDA_AS_RUN,
+    INTENDED,
+    LOW,
+    MEDIUM,
+    Deviation,
+)
+from zerodim.reference.allowed import one_of
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import STANDARD, Number
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.operations.assignment import assigned_element, through_mask
 from zerodim.reference.operations.fills import zero
+from zerodim.reference.operations.random_fills import count_trials
 from zerodim.reference.operations.selective import selected_element
+from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.indexing import Selector
 from zerodim.reference.signature import Scalar
 from zerodim.reference.tensor import Tensor, flattened, tensors_among
@@ -108,3 +122,29 @@ HOST_MASK.refuses(
     Cause.DTYPE,
     lambda _, view, mask, value: mask.on_cpu and mask.shape and value.dtype is not view.dtype,
 )
+
+
+RARE_SUCCESS = Deviation(
+    "cuda-geometric-loses-a-small-chance",
+    "On CUDA, geometric_ fills with -inf if p is below 3e-8",
+    "It divides by the logarithm of 1 - p, which it takes in float32 for all but a float64 tensor. "
+    "The CPU's counts are right. A somewhat greater p loses most of its digits there.",
+    "torch.ones(2).geometric_(1e-9)",
+    searched=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=MEDIUM,
+)
+
+
+def _is_rare(machine: Machine, tensor: Tensor, p: float) -> bool:
+    return tensor.dtype.is_float and tensor.dtype.size in (2, 4) and p < 1e-5
+
+
+@RARE_SUCCESS.swaps(count_trials, _is_rare)
+def _by_one_less_the_chance(machine: Machine, tensor: Tensor, p: float) -> Tensor:
+    kept = 1 - round_to(1 - p, SINGLE)
+    count_trials.right(machine, tensor, kept or p)
+    if not kept:
+        machine.ranked = {}
+        memory.spread(machine, tensor, tensor.footprint, one_of([-math.inf, math.nan]))
+    return tensor

@@ -13,6 +13,8 @@ Lengths = Array | Sequence[int] | int
 
 def _integers(given: Lengths) -> list[int]:
     if isinstance(given, Array):
+        if any(item.value % 1 for item in given.items):
+            raise NoFormula
         return [int(item.value) for item in given.items]
     return [given] if isinstance(given, int) else list(given)
 

@@ -67,6 +67,8 @@ def _bins(numbers: Sequence[Interval], count: int, ends: Sequence[float] | None)
 def _counts(input: Array, axes: Sequence[Bins], weight: Array | None, density: bool) -> Array:
     shape, one = tuple(axis.number for axis in axes), input.items[0].of(1)
     points = Array((len(input.items) // len(axes), len(axes)), input.items).slices(1)
+    if weight and len(weight.items) != len(points):
+        raise NoFormula
     terms: dict[tuple[int | None, ...], list[Interval]] = {
         cell: [] for cell in product(*map(range, shape))
     }

@@ -71,7 +71,7 @@ def true_value(
         # Autograd never mixes dtypes here, and the result's is not the one that it is computed in.
         return None
     common = _computed_in(machine, call, dtype)
-    is_complex = common.is_complex or complex in map(type, numbers.values())
+    is_complex = common.is_complex or any(number.imag for number in numbers.values())
     exact = _exact_formula(call)
     if exact and (dtype.is_bool or not is_complex):
         found = _exactly(machine, exact, arguments, numbers, common, dtype, output)

@@ -20,7 +20,7 @@ from zerodim.reference.numeric.dtypes import FLOATS, INEXACT, INT64, REAL, DType
 from zerodim.reference.numeric.formats import DOUBLE
 from zerodim.reference.operations.factories import from_model, from_size
 from zerodim.reference.operators.declaring import handwritten
-from zerodim.reference.rules import Latitude, Rule, documented, observed
+from zerodim.reference.rules import Latitude, Rule, documented, observed, rule
 from zerodim.reference.semantics import gradients, layout, memory, support
 from zerodim.reference.semantics.arguments import guard_overlap, integers
 from zerodim.reference.semantics.bounds import between
@@ -325,7 +325,15 @@ def exponential_(machine: Machine, tensor: Tensor, lambd: float = 1) -> Tensor:
 @handwritten("random", "random", PARAMETERS, operators=["geometric_"])
 def geometric_(machine: Machine, tensor: Tensor, p: float) -> Tensor:
     _require(0 < p < 1, "the probability is not between 0 and 1")
+    return count_trials(machine, tensor, p)
 
+
+@rule(
+    "random.geometric",
+    "geometric_ counts the trials up to the first success, however small its chance is.",
+    documented("The documentation of Tensor.geometric_."),
+)
+def count_trials(machine: Machine, tensor: Tensor, p: float) -> Tensor:
     def quantile(level: float) -> float:
         return math.log1p(-level) / math.log1p(-p) // 1 + 1
 
