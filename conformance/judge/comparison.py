@@ -1,5 +1,7 @@
 """Holds one snapshot against one evaluation of the reference."""
 
+import re
+
 from zerodim.conformance.executor.protocol import (
     DEVICE_ASSERTION,
     Died,
@@ -34,6 +36,7 @@ _DEATHS = {
     "SIGBUS": Cause.MEMORY_FAULT,
     Ending.LOST_DEVICE: Cause.LOST_DEVICE,
 }
+_BROKEN_HEAP = re.compile(r"(free|malloc)\(\): |double free|corrupted (size|double-linked)")
 _SYMPTOMS = {
     Aspect.DTYPE: Symptom.WRONG_DTYPE,
     Aspect.SHAPE: Symptom.WRONG_SHAPE,
@@ -50,7 +53,7 @@ def compare(
     result = snapshot.result
     predicted = {refusal.cause for refusal in machine.refusals} if machine.refusals else set()
     if type(result) is Died:
-        if _DEATHS.get(result.cause) in predicted and not result.is_stray:
+        if _cause_of(result) in predicted and not result.is_stray:
             return None
         return Mismatch(Symptom.HANG if result.is_hang else Symptom.CRASH)
     if type(result) is Raised:
@@ -91,6 +94,13 @@ def _compare_results(machine: Machine, snapshot: Snapshot) -> Mismatch | None:
         if found := compare_value(machine, variable, expected, observed):
             return found
     return None
+
+
+def _cause_of(death: Died) -> Cause | None:
+    """glibc aborts once it notices that something has written past an allocation."""
+    if death.cause == "SIGABRT" and _BROKEN_HEAP.search(death.output):
+        return Cause.MEMORY_FAULT
+    return _DEATHS.get(death.cause)
 
 
 def _compare_error(machine: Machine, error: Raised, predicted: set[Cause]) -> Mismatch | None:

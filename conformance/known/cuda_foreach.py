@@ -145,7 +145,7 @@ HOST_SCALAR_REFUSED.refuses(for_member, Cause.DEVICE, _adds_from_host)
 
 TIMES_ONE = Deviation(
     "cuda-foreach-scales-its-tensor",
-    "On CUDA, _foreach_mul and _foreach_div turn an infinite complex zero-dim tensor into NaN",
+    "On CUDA, _foreach_mul and _foreach_div turn an infinite complex factor or divisor into NaN",
     "mul and div keep the infinity. The fast path first multiplies the tensor by 1 + 0j.",
     'torch._foreach_div([torch.tensor([5 + 0j])], torch.tensor(complex("inf")))',
     site=CUDA_AS_INTERPRETED,
@@ -154,16 +154,19 @@ TIMES_ONE = Deviation(
 
 
 def _by_infinity(machine: Machine, apply: Apply, row: list[Value], options: Keywords) -> bool:
-    scalar = _shared_scalar(machine, row) if machine.operation in ("mul", "div") else None
-    if scalar is None or scalar.on_cpu or not scalar.dtype.is_complex:
+    member, other = row[0], row[-1]
+    if not (machine.operation in ("mul", "div") and type(member) is type(other) is Tensor):
         return False
-    return not cmath.isfinite(memory.item(machine, scalar))
+    is_fast = other.dtype is member.dtype and other.shape in ((), member.shape) and not other.on_cpu
+    is_complex = is_fast and other.dtype.is_complex
+    return is_complex and not all(map(cmath.isfinite, memory.read(machine, other)))
 
 
 @TIMES_ONE.swaps(for_member, _by_infinity)
 def _times_one(machine: Machine, apply: Apply, row: list[Tensor], options: Keywords) -> Value:
-    scaled = (1 + 0j) * memory.item(machine, row[1])
-    return apply(machine, row[0], memory.create(machine, row[1].dtype, (), False, [scaled]))
+    member, other = row
+    scaled = [(1 + 0j) * element for element in memory.read(machine, other)]
+    return apply(machine, member, memory.create(machine, other.dtype, other.shape, False, scaled))
 
 
 NO_SHORTCUTS = Deviation(

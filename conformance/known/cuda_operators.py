@@ -354,7 +354,7 @@ STRAY_ADDRESS = Deviation(
 fails(
     STRAY_ADDRESS,
     ["_pdist_backward"],
-    lambda _, call: call.tensors["self"].shape[:1] == (1,) and call.tensors["grad"].numel,
+    lambda _, call: call.tensors["self"].shape[:1] == (1,) and call.every_tensor[0].numel,
     Cause.LOST_DEVICE,
 )
 fails(
@@ -364,6 +364,31 @@ fails(
     Cause.LOST_DEVICE,
 )
 fails(STRAY_ADDRESS, ["_segment_reduce_backward"], overruns_segments, Cause.LOST_DEVICE)
+
+ONE_GRADIENT = Deviation(
+    "cuda-margin-gradient-reads-past-zero-dim",
+    "On CUDA, the gradients of two margin losses read past a zero-dim gradient",
+    "Without a reduction they take one element of it for each sample. The CPU broadcasts it.",
+    "x, labels = torch.ones(2, 2), torch.tensor([0, 1])\n"
+    "one = torch.tensor([1.0, 5.0])[0]\n"
+    "torch.ops.aten.multi_margin_loss_backward(one, x, labels, 1, 1, None, 0)",
+    undefined=True,
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _has_one_gradient(machine: Machine, call: BoundCall) -> bool:
+    gradient, input = call.tensors["grad_output"], call.tensors["self"]
+    is_batch = len(input.shape) == 2 and input.shape[0] > 1
+    return is_batch and call.arguments["reduction"] == 0 and gradient.numel == 1
+
+
+garbles(
+    ONE_GRADIENT,
+    ["multi_margin_loss_backward", "multilabel_margin_loss_backward"],
+    _has_one_gradient,
+)
 
 LOSS_BY_ZERO = Deviation(
     "cuda-smooth-l1-gradient-divides-by-zero",

@@ -1,6 +1,5 @@
 """Pointwise kernels whose vector loop and whose loop for single elements disagree."""
 
-import cmath
 import math
 from functools import partial
 
@@ -182,7 +181,8 @@ ADD_RELU_LANES = _lanes(
 def _clamped_by_place(call: BoundCall, row: ElementRow, right: float, dtype: DType) -> list[float]:
     own = call.tensors["self"].dtype
     if dtype.is_float and (right == 0 or math.isnan(right)):
-        return [0.0, -0.0] if all(map(cmath.isfinite, call.numbers(row))) else [0.0, -0.0, math.nan]
+        held = (round_to(number.real, dtype.form) for number in call.numbers(row))
+        return [0.0, -0.0] if all(map(math.isfinite, held)) else [0.0, -0.0, math.nan]
     highest = own.highest if own.is_integer else own.form.largest if own.is_float else math.inf
     if dtype.is_float and own is not dtype and right > highest:
         return [round_to(highest, dtype.form)]

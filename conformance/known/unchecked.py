@@ -1,6 +1,7 @@
 """Operators that trust their arguments, and so crash, assert or read out of bounds."""
 
 import math
+import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
@@ -371,7 +372,7 @@ def _has_few_distances(machine: Machine, call: BoundCall) -> bool:
     else:
         count = math.prod(math.prod(call.tensors[name].shape[-2:-1]) for name in ("x1", "x2"))
     return any(
-        own.numel < count for name, own in call.tensors.items() if name.endswith(("grad", "dist"))
+        own.numel < count for name, own in call.tensors.items() if re.search("grad|dist", name)
     )
 
 

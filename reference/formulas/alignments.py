@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from zerodim.reference.formulas.arrays import Array, NoFormula, total
+from zerodim.reference.formulas.arrays import Array, NoFormula, integers, total
 from zerodim.reference.formulas.functions import exp, log
 from zerodim.reference.formulas.intervals import Interval, greatest
 from zerodim.reference.formulas.losses import LOSS, MEAN, reduced
@@ -13,9 +13,7 @@ Lengths = Array | Sequence[int] | int
 
 def _integers(given: Lengths) -> list[int]:
     if isinstance(given, Array):
-        if any(item.value % 1 for item in given.items):
-            raise NoFormula
-        return [int(item.value) for item in given.items]
+        return integers(given.items)
     return [given] if isinstance(given, int) else list(given)
 
 

@@ -83,6 +83,13 @@ class Array(NamedTuple):
         return Array(self.shape, items)
 
 
+def integers(items: Sequence[Interval]) -> list[int]:
+    """Labels, indices or lengths. One that the format would round has no single value."""
+    if any(item.value % 1 for item in items):
+        raise NoFormula
+    return [int(item.value) for item in items]
+
+
 def each(function: Callable[..., Interval], *arrays: Array) -> Array:
     shape = layout.broadcast(*(array.shape for array in arrays))
     if shape is None:

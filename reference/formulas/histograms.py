@@ -57,6 +57,8 @@ class Bins(NamedTuple):
 def _bins(numbers: Sequence[Interval], count: int, ends: Sequence[float] | None) -> Bins:
     if not numbers or (not ends and any(x.has_nan for x in numbers)):
         raise NoFormula
+    if not (ends or min(x.high for x in numbers) < max(x.low for x in numbers)):
+        raise NoFormula
     low, high = ends or (min(x.low for x in numbers), max(x.high for x in numbers))
     found = Bins(count, numbers[0].of(low), numbers[0].of(high))
     if not found.low < found.high:

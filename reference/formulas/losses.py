@@ -9,6 +9,7 @@ from zerodim.reference.formulas.arrays import (
     Array,
     NoFormula,
     each,
+    integers,
     mean,
     norm,
     single,
@@ -212,9 +213,10 @@ def poisson_nll(
 ) -> Array:
     def loss(x: Interval, y: Interval) -> Interval:
         plain = exp(x) - y * x if log_input else x - y * log(x + eps)
-        if not (full and y.value > 1):
+        is_above_one = y > 1
+        if not full or is_above_one is False:
             return plain
-        return plain + (y * log(y) - y + 0.5 * log(2 * math.pi * y))
+        return where(is_above_one, plain + (y * log(y) - y + 0.5 * log(2 * math.pi * y)), plain)
 
     return reduced(each(loss, input, target), reduction)
 
@@ -246,7 +248,7 @@ def _samples(input: Array, target: Array) -> list[tuple[list[Interval], int]]:
     scores = input.slices(_class_dim(input))
     if len(scores) != len(target.items) or not all(scores):
         raise NoFormula
-    return [(own, int(label.value)) for own, label in zip(scores, target.items, strict=True)]
+    return list(zip(scores, integers(target.items), strict=True))
 
 
 def _class_dim(input: Array) -> int:
@@ -315,7 +317,7 @@ def multi_margin_backward(
 
 
 def _labels(given: Values) -> list[int]:
-    return list(takewhile(lambda label: label >= 0, (int(label.value) for label in given)))
+    return list(takewhile(lambda label: label >= 0, integers(given)))
 
 
 def _label_margins(input: Array, target: Array) -> list[dict[tuple[int, int], Interval]]:

@@ -194,17 +194,16 @@ def batch_norm_backward(
     running_mean: Optional,
     running_var: Optional,
     eps: float,
-    grad_out: Optional = None,
-    grad_output: Optional = None,
+    grad_output: Array,
     train: bool = False,
     update: bool = False,
     **others: object,
 ) -> Result:
     """In evaluation. Training takes the saved statistics, and so has no use for `eps`."""
-    grad, weight = grad_out or grad_output, _by_channel(weight, input)
+    grad, weight = grad_output, _by_channel(weight, input)
     centres, spreads = _by_channel(running_mean, input), _by_channel(running_var, input)
     is_saved = any(isinstance(given, Array) and given.items for given in others.values())
-    if train or update or is_saved or not (centres and spreads and grad and input.items):
+    if train or update or is_saved or not (centres and spreads and input.items):
         raise NoFormula
     if grad.shape != input.shape:
         raise NoFormula

@@ -10,6 +10,7 @@ from zerodim.reference.formulas.arrays import (
     Dims,
     NoFormula,
     each,
+    integers,
     magnitudes,
     norm,
     power,
@@ -133,28 +134,30 @@ def _by_distances(
     return [total([own[at] for own in terms]) for at in range(len(row))]
 
 
-def cdist_backward(grad: Array, x1: Array, x2: Array, p: float, cdist: Array) -> Array:
+def cdist_backward(grad_output: Array, x1: Array, x2: Array, p: float, cdist: Array) -> Array:
     if min(len(x1.shape), len(x2.shape)) < 2 or not (x1.items and x2.items and p >= 0):
         raise NoFormula
     *batch, height, width = x1.shape
     count = x2.shape[-2]
-    if x2.shape != (*batch, count, width) or {grad.shape, cdist.shape} != {(*batch, height, count)}:
+    if x2.shape != (*batch, count, width) or {grad_output.shape, cdist.shape} != {
+        (*batch, height, count)
+    }:
         raise NoFormula
     others = x2.slices(-1)
     rows = (
         zip(others[at // height * count :][:count], *own, strict=True)
-        for at, own in enumerate(zip(cdist.slices(-1), grad.slices(-1), strict=True))
+        for at, own in enumerate(zip(cdist.slices(-1), grad_output.slices(-1), strict=True))
     )
     return x1.along(-1, lambda row: _by_distances(row, next(rows), p))
 
 
-def pdist_backward(grad: Array, input: Array, p: float, pdist: Array) -> Array:
+def pdist_backward(grad_output: Array, input: Array, p: float, pdist: Array) -> Array:
     rows = input.slices(-1)
     pairs = list(combinations(range(len(rows)), 2))
-    if not (len(input.shape) == 2 and grad.shape == pdist.shape == (len(pairs),) and p >= 0):
+    if not (len(input.shape) == 2 and grad_output.shape == pdist.shape == (len(pairs),) and p >= 0):
         raise NoFormula
     others: list[list[tuple[Values, Interval, Interval]]] = [[] for _ in rows]
-    for (first, second), distance, own in zip(pairs, pdist.items, grad.items, strict=True):
+    for (first, second), distance, own in zip(pairs, pdist.items, grad_output.items, strict=True):
         others[first].append((rows[second], distance, own))
         others[second].append((rows[first], distance, own))
     remaining = iter(others)
@@ -190,7 +193,7 @@ def renorm(input: Array, p: float, dim: int, maxnorm: float) -> Array:
 def embedding_renorm(input: Array, indices: Array, max_norm: float, norm_type: float) -> Written:
     if len(input.shape) != 2:
         raise NoFormula
-    chosen = {index.value % input.shape[0] for index in indices.items}
+    chosen = {index % input.shape[0] for index in integers(indices.items)}
     limited = renorm(input, norm_type, 0, max_norm).items
     rows = (at // input.shape[1] for at in range(len(limited)))
     new = [(limited if row in chosen else input.items)[at] for at, row in enumerate(rows)]

@@ -91,7 +91,7 @@ def fake_quantize(
 
 
 def learnable_backward(
-    grad: Array,
+    grad_output: Array,
     input: Array,
     scale: Array,
     zero_point: Array,
@@ -101,7 +101,7 @@ def learnable_backward(
     grad_factor: float = 1,
 ) -> Result:
     grid = _grid(input, scale, zero_point, axis, quant_min, quant_max)
-    if grad.shape != input.shape:
+    if grad_output.shape != input.shape:
         raise NoFormula
 
     def by_scale(x: Interval, scale: Interval, zero: Interval) -> Interval:
@@ -110,7 +110,7 @@ def learnable_backward(
         return kept - grid.is_inside(steps) * hull((x / scale, x * (1 / scale)))
 
     def summed(slopes: Array) -> list[Interval]:
-        terms = each(lambda own, slope: own * slope * grad_factor, grad, slopes)
+        terms = each(lambda own, slope: own * slope * grad_factor, grad_output, slopes)
         if axis is None:
             return [total(terms.items)]
         if len(input.shape) == 1:
@@ -120,7 +120,7 @@ def learnable_backward(
     inside = each(grid.is_inside, each(grid.steps, input, grid.scales, grid.zeros))
     # Autograd casts these, and no document gives their dtypes.
     return (
-        each(Interval.__mul__, grad, inside).items,
+        each(Interval.__mul__, grad_output, inside).items,
         summed(each(by_scale, input, grid.scales, grid.zeros)),
         summed(each(lambda passes, scale: (passes - 1) * scale, inside, grid.scales)),
     )

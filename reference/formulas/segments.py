@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise, product
 
 from zerodim.reference.formulas import intervals
-from zerodim.reference.formulas.arrays import Array, NoFormula, total
+from zerodim.reference.formulas.arrays import Array, NoFormula, integers, total
 from zerodim.reference.formulas.intervals import Interval, greatest, least
 from zerodim.reference.formulas.table import Over, Result, declare
 from zerodim.reference.numeric.dtypes import INT64
@@ -40,7 +40,7 @@ def _segments(data: Array, lengths: Array | None, offsets: Array | None, axis: i
     given = offsets or lengths
     if not (given and len(given.shape) == 1 and axis == 0 and data.shape and data.items):
         raise NoFormula
-    numbers = [int(x.value) for x in given.items]
+    numbers = integers(given.items)
     ends = numbers if offsets else list(accumulate(numbers, initial=0))
     if ends != sorted(ends) or ends[:1] + ends[-1:] != [0, data.shape[0]]:
         raise NoFormula
@@ -68,7 +68,7 @@ def segment_reduce(
 
 
 def segment_reduce_backward(
-    grad: Array,
+    grad_output: Array,
     output: Array,
     data: Array,
     reduce: str,
@@ -93,9 +93,9 @@ def segment_reduce_backward(
         return [x.of(x.value == result.value) for x in numbers]
 
     segments = _segments(data, lengths, offsets, axis)
-    if not grad.shape == output.shape == (len(segments), *data.shape[1:]):
+    if not grad_output.shape == output.shape == (len(segments), *data.shape[1:]):
         raise NoFormula
-    columns = zip(grad.slices(0), output.slices(0), strict=True)
+    columns = zip(grad_output.slices(0), output.slices(0), strict=True)
     return data.along(
         0,
         lambda column: [
@@ -120,7 +120,7 @@ def pad(input: Array, pad: Sequence[int], mode: int, value: float | None = None)
 def pad_packed(
     data: Array, batch_sizes: Array, batch_first: bool, padding_value: float, total_length: int
 ) -> Result:
-    sizes = [int(x.value) for x in batch_sizes.items]
+    sizes = integers(batch_sizes.items)
     is_packed = sizes == sorted(sizes, reverse=True) and data.shape == (sum(sizes),)
     if not (is_packed and data.items and sizes[-1] > 0):
         raise NoFormula

@@ -132,7 +132,7 @@ def quantile(
         raise NoFormula
 
     def of_slice(share: Interval, numbers: Values) -> Interval:
-        ordered = sorted((x for x in numbers if x.ends), key=lambda x: x.value)
+        ordered = sorted((x for x in numbers if x.ends), key=lambda x: x.low)
         if not ordered or (len(ordered) < len(numbers) and not skips_nan):
             return share.of(math.nan)
         return hull(at_rank(ordered, rank) for rank in (share * (len(ordered) - 1)).ends)

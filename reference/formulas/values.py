@@ -1,15 +1,17 @@
 """What a formula allows for one element, in a dtype."""
 
 import cmath
+import inspect
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import mpmath
 
 from zerodim.reference.allowed import EITHER_ZERO, NOT_FINITE, Element, Near, from_parts, one_of
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas import complexes
+from zerodim.reference.formulas.arrays import NoFormula
 from zerodim.reference.formulas.elementary import ELEMENTARY
 from zerodim.reference.formulas.functions import as_double, mp
 from zerodim.reference.formulas.intervals import Interval
@@ -74,7 +76,19 @@ def of_arrays(formula: Formula, arguments: Mapping[str, object], steps: FloatFor
 # A call is evaluated again for each operand that it writes, and for each latitude that is tried.
 @lru_cache(maxsize=64)
 def _of_arrays(formula: Formula, names: Sequence[str], spelt: _Spelt, steps: FloatFormat) -> object:
+    if not _takes(formula, names):
+        raise NoFormula
     return formula.function(**dict(zip(names, spelt.arguments, strict=True)))
+
+
+@cache
+def _takes(formula: Formula, names: Sequence[str]) -> bool:
+    """A release may rename a parameter, or add one."""
+    try:
+        inspect.signature(formula.function).bind(**dict.fromkeys(names))
+    except TypeError:
+        return False
+    return True
 
 
 def bounded(interval: Interval, dtype: DType, beyond_finite: bool = False) -> Element | None:

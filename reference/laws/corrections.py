@@ -99,7 +99,8 @@ NO_STANDARD = Latitude(
     "channels, the gradient of a softmax at -0.0, or that of "
     "_masked_softmax at a zero-dim tensor. Nor is it for these calls, if they are not pointwise "
     "and their formula does not cover them: one with a number beyond the range of float32, a "
-    "normalisation that subtracts the mean of an infinity, and a backward operator with a "
+    "normalisation that subtracts the mean of an infinity, the gradient of a distance at NaN, "
+    "and a backward operator with a "
     "`delta`, `beta` or `p` that its forward operator refuses.",
     observed(
         "Fake quantization rounds a tie before or after it adds the zero point. "
@@ -255,6 +256,9 @@ def _is_beyond_its_formula(machine: Machine, call: BoundCall) -> bool:
     if _CENTRING.search(name) and any(
         map(cmath.isinf, memory.read(machine, call.tensors["input"]))
     ):
+        return True
+    elements = (x for tensor in call.tensors.values() for x in memory.read(machine, tensor))
+    if name.endswith("dist_backward") and any(map(cmath.isnan, elements)):
         return True
     sizes = (abs(x) for own, x in numbers.items() if math.isfinite(x) or own not in ORDERS)
     return any(size > SINGLE.largest or 0 < size < SINGLE.smallest for size in sizes)

@@ -23,6 +23,8 @@ from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import NUMBER_KINDS, Takes
 from zerodim.reference.tensor import Tensor, Value
 
+_SYNONYMS = {"self": "input", "grad": "grad_output", "grad_out": "grad_output"}
+"""Schemas differ in these names, and so do releases."""
 ORDERS = ("p", "ord")
 _OF_LOGARITHMS = ("kl_div", "poisson_nll_loss")
 _PROMOTING = ("dist", "l1_loss", "mse_loss", "smooth_l1_loss")
@@ -49,7 +51,7 @@ MODERATE = Latitude(
     f"The formula of an operator that is not pointwise covers tensors of up to {MOST_ELEMENTS} "
     "elements. Each finite element and number must be 0, or lie between the fourth root of the "
     "greatest float32 (float64 for that dtype) and its reciprocal. Of the numbers, only the order "
-    "of a norm may be infinite, and only `eps` smaller.",
+    "of a norm may be infinite, only `eps` smaller, and `momentum` either smaller or greater.",
     observed(
         "No document says in which order these sum and scale, and beyond that range it decides "
         "what overflows."
@@ -157,7 +159,7 @@ def true_results(machine: Machine, call: BoundCall, dtypes: Sequence[DType]) -> 
     machine.apply(MODERATE)
     try:
         arguments = {
-            "input" if own == "self" else own: _read(machine, call, own, value, form)
+            _SYNONYMS.get(own, own): _read(machine, call, own, value, form)
             for own, value in call.arguments.items()
         }
         found = values.of_arrays(
@@ -200,7 +202,8 @@ def _read(machine: Machine, call: BoundCall, name: str, value: Value, form: Floa
     if isinstance(value, complex):
         raise NoFormula
     if isinstance(value, int | float) and takes & NUMBER_KINDS:
-        if name == "eps" and working(form).smallest_normal < value < 1:
+        is_small_eps = name == "eps" and working(form).smallest_normal < value < 1
+        if is_small_eps or (name == "momentum" and abs(value) < working(form).largest):
             return float(value)
         return value if name in ORDERS and math.isinf(value) else _moderate(value, form)
     return value

@@ -18,12 +18,13 @@ from zerodim.reference.numeric.dtypes import (
     DType,
     Number,
 )
+from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Evidence, Latitude, Rule, agreement, documented, observed, rule
 from zerodim.reference.semantics import memory
-from zerodim.reference.semantics.conversion import cast, checked
+from zerodim.reference.semantics.conversion import cast, checked, is_narrow_float
 from zerodim.reference.semantics.elementwise import operand_of
 from zerodim.reference.signature import Either, Output
 from zerodim.reference.tensor import Slope, Tensor
@@ -49,6 +50,13 @@ ODD_EXPONENT = Latitude(
     "An exponent that is a number may be checked against the common dtype, unless that is "
     "float32, complex32 or complex64. It may be used rounded to that dtype or not.",
     observed("PowKernel.cpp checks it, and rounds it in the vector loop but not in the tail."),
+)
+
+
+WIDE_BASE = Latitude(
+    "arithmetic.wide-base",
+    "For float16 and bfloat16, a base that is a number may be read as float32.",
+    observed("CUDA's _foreach_pow does, which is nearer to the true power than rounding it first."),
 )
 
 
@@ -107,7 +115,14 @@ def pow_(machine: Machine, input: Either, exponent: Either, *, out: Output) -> T
     if type(call.right) is Tensor:
         _may_refuse_negatives(machine, call.right, call.dtype)
         from_host = call.right.on_cpu and not call.on_cpu and machine.device == "cuda"
-        return by_host_exponent(machine, call) if from_host else run(machine, kernel_of(call), call)
+        if from_host:
+            return by_host_exponent(machine, call)
+        if type(call.left) is float and is_narrow_float(call.dtype) and machine.takes(WIDE_BASE):
+            base = round_to(call.left, FLOAT32.form)
+            return run(
+                machine, kernel_of(call), call, lambda _, y: power(machine, base, y, call.dtype)
+            )
+        return run(machine, kernel_of(call), call)
     unrounded = exponents_of(machine, call.right, call.dtype)
 
     def compute(base: Number, rounded: Number) -> Element:

@@ -270,6 +270,10 @@ _PROMOTED = (BOOL, UINT8, INT8, INT64, FLOAT16, BFLOAT16, FLOAT32, COMPLEX64, CO
 _OTHER_DTYPES = Axis(lambda context: Points((None, FLOAT64), 2, _PROMOTED))
 
 
+_UNCHECKED_SIZES = [("_segment_reduce_backward", "data")]
+"""If one is too small, the kernel writes past its own result, and a later case dies of that."""
+
+
 def _changed(tensor: TensorInput, holder: Holder, dtype: DType, broadcasts: bool) -> TensorInput:
     """It keeps its role: a label stays one, and a weight stays positive."""
     view = holder.view or dense(*tensor.shape)
@@ -296,7 +300,7 @@ def _operands(signature: Signature) -> list[str]:
 def operands_feed(op: Op, signatures: Sequence[Signature]) -> Feed | None:
     """One tensor at a time takes each zero-dim form and each dtype. None if there is only one."""
     signature = max(signatures, key=lambda signature: len(_operands(signature)))
-    names = _operands(signature)
+    names = [name for name in _operands(signature) if (op.name, name) not in _UNCHECKED_SIZES]
     if len(names) < 2:
         return None
     turns = [_options_in(op, signature, turn) for turn in range(2)]

@@ -96,6 +96,8 @@ def _ranges(*ends: float) -> Maker:
     return lambda place: ListOf(ends * place.shape[-1])
 
 
+_GRADIENT = ("grad", "grad_out", "grad_output")
+"""Its name varies with the operator and the release."""
 _DISTANCES = (1.5, 0.5, 0, 3.75, 2)
 _BY_PAIRS = [_tensor(_DISTANCES, lambda shape: (math.comb(shape[0], 2),))]
 _BY_ROWS = [_tensor(_DISTANCES, lambda shape: (*shape[:-1], shape[-2]))]
@@ -117,11 +119,13 @@ _ROLES: Mapping[str, Roles] = {
     },
     "_addmm_activation": {"mat2": [_tensor(_SIGNED, lambda shape: (shape[1], shape[1]))]},
     "_cdist_backward": {
-        "grad": [_tensor(_SIGNED, lambda shape: (*shape[:-1], shape[-2]))],
+        **dict.fromkeys(_GRADIENT, (_tensor(_SIGNED, lambda shape: (*shape[:-1], shape[-2])),)),
         "cdist": _BY_ROWS,
     },
     "_pdist_backward": {
-        "grad": [_tensor(_SIGNED[1:], lambda shape: (math.comb(shape[0], 2),))],
+        **dict.fromkeys(
+            _GRADIENT, (_tensor(_SIGNED[1:], lambda shape: (math.comb(shape[0], 2),)),)
+        ),
         "pdist": _BY_PAIRS,
     },
     "^cov": {
@@ -226,7 +230,7 @@ _ROLES: Mapping[str, Roles] = {
     "batch_norm.*backward": {
         **dict.fromkeys(("train", "update"), (False,)),
         **dict.fromkeys(("save_mean", "save_invstd", "save_var", "save_var_transform"), _UNSAVED),
-        **dict.fromkeys(("grad_out", "grad_output"), (_tensor(_SIGNED),)),
+        **dict.fromkeys(_GRADIENT, (_tensor(_SIGNED),)),
         **dict.fromkeys(("reserve", "reservedSpace"), (_tensor([0], lambda _: (0,), UINT8),)),
         "impl_index": (0,),
         "output_mask": _MASKS,
