@@ -151,7 +151,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert process.wait() == 0
     cases = results_in(tmp_path)["summary"]["cases"]
     bar, _, summary = shown.decode().rpartition("\x1b[?25h")
-    assert "2/2" in bar and f"{cases:,} cases" in bar and "Passed" in summary
+    assert "2 of 2 items" in bar and f"{cases:,} cases" in bar and "Passed" in summary
 
 
 @pytest.mark.slow
