@@ -71,7 +71,8 @@ def true_value(
         # Autograd never mixes dtypes here, and the result's is not the one that it is computed in.
         return None
     common = _computed_in(machine, call, dtype)
-    is_complex = common.is_complex or any(number.imag for number in numbers.values())
+    dtypes = (common, *(tensor.dtype for tensor in call.tensors.values()))
+    is_complex = any(own.is_complex for own in dtypes) or any(z.imag for z in numbers.values())
     exact = _exact_formula(call)
     if exact and (dtype.is_bool or not is_complex):
         found = _exactly(machine, exact, arguments, numbers, common, dtype, output)
