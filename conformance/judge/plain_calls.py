@@ -1,5 +1,6 @@
 """The calls by which a kernel is known to be there: they need it, and nothing else."""
 
+import math
 from functools import cache, lru_cache
 
 from zerodim.conformance.judge.machines import evaluated
@@ -22,6 +23,7 @@ from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import generated_feeds
 from zerodim.strategies.feeds import generated
 from zerodim.strategies.matrix import matrix_cases
+from zerodim.strategies.tensors import GRAIN
 
 _SEARCHED = 70
 """The matrix's budget in the search for a handwritten operation's plainest call."""
@@ -39,7 +41,8 @@ def plainest_call(op: str, dtype: str, catalogue: Catalogue = SNAPSHOT) -> Case 
 def _plainest_handwritten(op: str, dtype: str) -> Case | None:
     with_zero_dim = None
     for case in matrix_cases(op, Context(DTYPES[dtype]), _SEARCHED):
-        if plain_call(case) == (op, dtype) and _has_an_answer(case):
+        is_small = all(math.prod(given.shape) < GRAIN for given in tensors_of(case))
+        if is_small and plain_call(case) == (op, dtype) and _has_an_answer(case):
             if all(given.shape for given in tensors_of(case)):
                 return case
             with_zero_dim = with_zero_dim or case

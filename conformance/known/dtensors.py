@@ -32,7 +32,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor, Value
 
 _ON = ("dtensor",)
-_NOT_LINEAR = ("threshold", "div", "add", "to", "cumsum", "linalg__powsum")
+_NOT_LINEAR = ("threshold", "div", "add", "sub", "to", "cumsum", "linalg__powsum")
 _READERS = (
     "item",
     "int",
@@ -398,6 +398,29 @@ def _scan_of_each_shard(call: Call) -> Value:
         if type(result) is Tensor and type(part) is Tensor and not call.machine.refusals:
             place = shard_of(call.machine, result, dim, rank)
             overwrite(call.machine, place, memory.expected(own.machine, part))
+    return result
+
+
+LOCAL_EYE = Deviation(
+    "dtensor-eye-by-shard",
+    "nn.init.eye_ gives each shard a diagonal of its own",
+    "The ranks do not know where their shards begin, so the ones are in the wrong places.",
+    "x = torch.zeros(3, 3)  # input as Shard(1)\ntorch.nn.init.eye_(x)",
+    severity=HIGH,
+    targets=_ON,
+    tried_from=OLDEST_OF_KINDS,
+    since=(2, 13),
+    fixed=(2, 14),
+)
+
+
+@instead(LOCAL_EYE, lambda call: call.form.call.endswith("init.eye_") and call.tensors)
+def _eye_of_each_shard(call: Call) -> Value:
+    whole, result = call.tensors[0], call.run()
+    dim = sharded_dim(call.wrapping_of(whole))
+    if dim is not None and not call.machine.refusals:
+        for rank in RANKS:
+            call.with_operand(call.machine, whole, shard_of(call.machine, whole, dim, rank)).run()
     return result
 
 

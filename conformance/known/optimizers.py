@@ -687,14 +687,26 @@ def _after_the_first_members(machine: Machine, training: Training, rows: Rows) -
     return [*written, *rows[len(written) :]]
 
 
-def _is_filled(machine: Machine, training: Training, rows: Rows) -> bool:
-    is_kept = not (_is_plateau(training) or _restarts(training))
-    return training.report == "get_last_lr" and _holds(training, "lr") and is_kept
+def _epochs_in_one_tensor(training: Training) -> int:
+    """Until a scheduler first replaces the group's lr."""
+    chain = training.scheduler
+    if chain and chain.name == "SequentialLR":
+        starts = (0, *parts_of(chain.options.get("milestones", ())))
+        for start, member in zip(starts, chain.members, strict=False):
+            if type(start) is int and _restarts(training._replace(scheduler=member)):
+                return min(start, training.steps + 1)
+    return 0 if _is_plateau(training) or _restarts(training) else training.steps + 1
+
+
+def _is_filled(machine: Machine, training: Training, rows: Rows) -> object:
+    is_held = training.report == "get_last_lr" and _holds(training, "lr")
+    return is_held and _epochs_in_one_tensor(training)
 
 
 @LAST_RATE.swaps(runs_agree, _is_filled)
 def _only_the_latest(machine: Machine, training: Training, rows: Rows) -> Value:
-    return rows[-1:] * len(rows)
+    count = _epochs_in_one_tensor(training)
+    return [*rows[count - 1 : count] * count, *rows[count:]]
 
 
 REPLACED = Deviation(

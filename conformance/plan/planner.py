@@ -43,6 +43,8 @@ _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add"
 _CASES_IN_A_BUNDLE = 80
 _ROWS_ON_A_DEVICE = 2
 _MAIN_DTYPES = ("float32", "int64")
+_NEEDS_COMPLEX = {("isreal", "complex64")}
+"""In any real dtype its answer is a constant."""
 
 
 class CellKey(NamedTuple):
@@ -95,7 +97,8 @@ def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
     facts, budget = target.facts, budget_of(target, options)
     is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
     listed = facts.dtypes if is_lifted else budget.listed or ()
-    promised, catalogue = _promised(facts), Catalogue.for_build(facts.operators)
+    always = _promised(facts) | (_NEEDS_COMPLEX if listed else set())
+    catalogue = Catalogue.for_build(facts.operators)
     generated = generated_feeds(catalogue)
     return [
         (op, dtype)
@@ -105,7 +108,7 @@ def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
         and (op != "jvp" or target.has_forward_mode)
         and (op != OPTIMIZERS or trains(options, target))
         and (op != PADS_ROWS or target.pads_rows)
-        and (dtype in listed or op not in generated or (op, dtype) in promised)
+        and (dtype in listed or op not in generated or (op, dtype) in always)
         and (not options.dtypes or dtype in options.dtypes)
         and options.chooses(op)
     ]
@@ -140,8 +143,12 @@ def _kinds_sample(options: Options, kind: Kind) -> set[tuple[str, str]]:
         for op, dtype in chosen
         if is_for_kinds(op, catalogue) and dtype in (kind.dtypes or DTYPES)
     ]
-    main = {(op, dtype) for op, dtype in cells if op in kind.main_ops}
-    return main | sampling.sampled_cells(cells, count or len(DTYPES)) | _promised(kind.facts)
+    # Two ranks have time in `smoke` for only one dtype of each sort.
+    is_brief = kind.cost is Cost.COLLECTIVE and count is not None
+    dtypes = (*MAIN, "uint8", "bool") if is_brief else DTYPES
+    main = {(op, dtype) for op, dtype in cells if op in kind.main_ops and dtype in dtypes}
+    sample = sampling.sampled_cells(cells, count or len(DTYPES))
+    return main | sample | _promised(kind.facts) | _NEEDS_COMPLEX
 
 
 def _promised(facts: Facts) -> set[tuple[str, str]]:

@@ -53,7 +53,7 @@ class Kind(Target):
     dtypes: Sequence[str] | None = STANDARD
     """Those that it is wrapped around, if not all."""
     main_ops: Sequence[str] = ()
-    """Those in which it has rules of its own for scalars. They get every dtype."""
+    """Those in which it has rules of its own for scalars. They get more dtypes."""
     takes_dense_operands = True
     """Whether a call may mix it with plain tensors that are not zero-dim."""
     takes_gradients = False

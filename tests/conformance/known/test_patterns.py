@@ -72,6 +72,9 @@ def test_every_defect_is_listed_under_a_title_of_its_own(capsys):
 def test_a_layer_fails_as_listed_and_another_wrong_answer_is_new(runner_for, target):
     runner = runner_for(target)
     for deviation, pattern in patterns_of(target, runner.facts.torch):
+        # Waiting for one takes long, so a slow test of test_kinds.py does that.
+        if pattern.symptom == "hang":
+            continue
         case = stored_case(pattern.source, deviation.id)
         observation = runner.executor.run_one(case)
         if type(observation) is NotRun and observation.obstacle is Obstacle.BUILD:

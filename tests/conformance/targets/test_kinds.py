@@ -9,6 +9,7 @@ from command_line import wait_until
 from examining import fails_afresh, finding_of, loss_in, plan_of, zerodim
 
 from zerodim.conformance.engine.checking import check_snippet
+from zerodim.conformance.known.registry import patterns_of
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.client import TargetMissing
 from zerodim.conformance.runner.runner import Runner
@@ -206,6 +207,17 @@ def test_a_rank_that_fails_is_a_finding_and_leaves_no_process(server, value, sym
     assert (verdict.outcome, verdict.failures[-1].mismatch.kind) == ("new", symptom)
     assert len(started) == 3 and descendants(server._process.pid) == before
     wait_until(lambda: not any(Path(f"/proc/{pid}").exists() for pid in started))
+
+
+@pytest.mark.slow
+def test_each_known_hang_is_one(runner_for):
+    runner = runner_for("dtensor")
+    patterns = patterns_of("dtensor", runner.facts.torch)
+    hangs = [(defect, pattern) for defect, pattern in patterns if pattern.symptom == "hang"]
+    assert hangs
+    for defect, pattern in hangs:
+        failure = runner.verdict(parse(pattern.source).case).failures[-1]
+        assert (failure.mismatch.kind, runner.classify(failure).names) == ("hang", (defect.id,))
 
 
 @pytest.mark.slow
