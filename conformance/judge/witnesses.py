@@ -1,5 +1,6 @@
 """Gives the reference the answers of witnesses, and keeps those that one verdict rests on."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
@@ -22,6 +23,7 @@ RunWitnesses = Callable[[Sequence[Case], Setting], list[Result]]
 """Runs cases, and gives the result of each."""
 
 _MOST_ELEMENTS = 1 << 16
+_WANTS_A_NUMBER = re.compile(r"Expected a value of type '(Optional\[)?number")
 
 
 class WitnessAnswers:
@@ -83,7 +85,7 @@ def _answer(case: Case, result: Result, is_own: bool) -> Answer:
 def _refusal(error: Raised, is_own: bool) -> Refused | Silent:
     causes = causes_of(error)
     # In some releases, torch.ops cannot be given an integer from 2**63 up.
-    if Cause.ASSERTION in causes or "Expected a value of type 'number'" in error.message:
+    if Cause.ASSERTION in causes or _WANTS_A_NUMBER.search(error.message):
         return Silent()
     lacks_kernel = Cause.UNSUPPORTED in causes or error.type == "AttributeError"
     return Refused(error.summary, lacks_kernel, is_own)

@@ -3,7 +3,7 @@
 import math
 
 from zerodim.conformance.known.registry import CPU_ONLY, LOW, SHARED_AS_INTERPRETED, Deviation
-from zerodim.reference.allowed import Element, one_of
+from zerodim.reference.allowed import Element, Near, one_of
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas.losses import MEAN, SUM
 from zerodim.reference.laws.lawful import lawful
@@ -80,6 +80,31 @@ def _as_if_promoted(machine: Machine, call: BoundCall, output: Output) -> Value:
         # The gradient of a mean counts the elements of the input as it was given.
         arguments["reduction"] = SUM
     return lawful.right(machine, call._replace(arguments=arguments), output)
+
+
+NEGATIVE_BETA = Deviation(
+    "smooth-l1-gradient-of-negative-beta",
+    "With a negative beta, the sign of smooth_l1_loss's gradient depends on the layout",
+    "The loss refuses such a beta. Its gradient does not, and its two loops test the bounds in "
+    "another order.",
+    "x, out = torch.ones(64), torch.ones(128)[::2]\n"
+    "torch.ops.aten.smooth_l1_loss_backward(x, x, x * 0, 0, -2.0, grad_input=out)",
+    tried_from=(2, 8),
+    vectorized=True,
+    site=CPU_ONLY,
+    severity=LOW,
+)
+
+
+def _has_negative_beta(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
+    beta = call.arguments.get("beta")
+    is_negative = isinstance(beta, int | float) and beta < 0
+    return call.operator.name == "smooth_l1_loss_backward" and is_negative
+
+
+@NEGATIVE_BETA.swaps(as_plainly, _has_negative_beta)
+def _of_either_sign(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
+    return one_of((given, Near(-given.centre, given.radius)))
 
 
 HUGE_BETA = Deviation(

@@ -379,6 +379,15 @@ def _has_few_distances(machine: Machine, call: BoundCall) -> bool:
 garbles(READS_BEYOND, BATCH_NORM_GRADIENTS, _is_unlike_its_input)
 garbles(READS_BEYOND, ("_cdist_backward", "_pdist_backward"), _has_few_distances)
 
+
+def _has_few_gradients(machine: Machine, call: BoundCall) -> bool:
+    gradient, input = call.tensors["grad_output"], call.tensors["self"]
+    is_batch = len(input.shape) == 2 and call.arguments["reduction"] == 0
+    return is_batch and bool(gradient.shape) and gradient.numel < input.shape[0]
+
+
+garbles(READS_BEYOND, ["multi_margin_loss_backward"], _has_few_gradients)
+
 STRIDED_STATISTICS = Deviation(
     "batch-norm-gradient-ignores-strides",
     "In evaluation, the gradient of a batch norm is wrong if a running statistic is not contiguous",

@@ -141,6 +141,9 @@ def true_dtype(machine: Machine, call: BoundCall, output: int, witnessed: DType)
     if name == "square" and common.is_bool:
         # It is a power, whose exponent is an integer.
         return INT64
+    if name == "native_dropout_backward":
+        # It is a product with its scale, which is a float.
+        return machine.default_dtype
     keeps_integers = _exact_formula(call) or name.endswith(("_backward", "_add_relu"))
     return common if keeps_integers and name != "angle" else machine.default_dtype
 
