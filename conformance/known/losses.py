@@ -12,7 +12,7 @@ from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT16, NUMBERS, DType
+from zerodim.reference.numeric.dtypes import FLOAT16, INT64, NUMBERS, DType
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operations.copies import to
 from zerodim.reference.operators.binding import BoundCall
@@ -105,6 +105,35 @@ def _has_negative_beta(machine: Machine, call: BoundCall, given: Witnessed, dtyp
 @NEGATIVE_BETA.swaps(as_plainly, _has_negative_beta)
 def _of_either_sign(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
     return one_of((given, Near(-given.centre, given.radius)))
+
+
+WHOLE_MARGIN = Deviation(
+    "hinge-loss-truncates-its-margin",
+    "hinge_embedding_loss of integers drops the fraction of its margin",
+    "With a margin of 2.5, the loss of 0 is 2.5 and not 2. The margin is filled into a tensor of "
+    "the input's dtype, whatever that of the target is.",
+    "torch.hinge_embedding_loss(torch.tensor([0]), torch.tensor([-1.0]), 2.5, 0)",
+    tried_from=(2, 8),
+    site=SHARED_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _has_integer_input(machine: Machine, call: BoundCall, output: Output) -> bool:
+    if call.operator.name != "hinge_embedding_loss":
+        return False
+    return call.tensors["self"].dtype.is_integer and call.tensors["target"].dtype.is_float
+
+
+@WHOLE_MARGIN.swaps(lawful, _has_integer_input)
+def _in_integers(machine: Machine, call: BoundCall, output: Output) -> Value:
+    margin = call.arguments.get("margin", 1.0)
+    assert isinstance(margin, int | float)
+    whole: dict[str, Value] = {
+        "target": to(machine, call.tensors["target"], dtype=INT64),
+        "margin": math.modf(margin)[1],
+    }
+    return lawful.right(machine, call._replace(arguments={**call.arguments, **whole}), output)
 
 
 HUGE_BETA = Deviation(

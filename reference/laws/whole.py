@@ -66,7 +66,11 @@ def plain_input(machine: Machine, tensor: Tensor) -> TensorInput:
     first, *_ = memory.read(machine, tensor) or [0]
     if not tensor.shape:
         return TensorInput(tensor.dtype.name, tensor.dtype.pack(first))
-    # The order in which a kernel adds may depend on the layout, so that stays.
+    return _as_stored(machine, tensor)
+
+
+def _as_stored(machine: Machine, tensor: Tensor) -> TensorInput:
+    """The order in which a kernel adds may depend on the layout, so that stays."""
     data, flags = machine.storages[tensor.storage].data, (tensor.conj, tensor.neg)
     return TensorInput(tensor.dtype.name, data, *window_of(tensor), False, *flags)
 
@@ -82,6 +86,9 @@ def as_a_whole(machine: Machine, call: BoundCall, output: Output) -> Value:
     def as_input(tensor: Tensor) -> TensorInput:
         operands.append(tensor)
         given = plain_input(machine, tensor)
+        if tensor.neg and tensor.dtype.is_float and Tag.FORMULA in call.op.tags:
+            # Resolving it gives a broadcast operand another layout. The formula sees its sign.
+            given = _as_stored(machine, tensor)
         return given._replace(shape=(1,), strides=(1,)) if is_lifted and not tensor.shape else given
 
     witness = case_of(machine, _with_one_dim(call) if is_lifted else call, as_input)
