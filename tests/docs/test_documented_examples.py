@@ -9,8 +9,10 @@ from command_line import ROOT, results_in, zerodim
 from hypothesis import find, settings
 
 from zerodim.conformance import assert_conforms
+from zerodim.conformance.known.registry import DEVIATIONS
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.errors import BadInput
+from zerodim.reference.rules import GroundKind
 from zerodim.strategies import cases, layouts, numbers
 
 SEARCH = settings(database=None, derandomize=True, max_examples=500)
@@ -60,6 +62,16 @@ def test_assert_conforms_tells_known_from_right_and_raises_when_strict():
     assert assert_conforms(case) == "known"
     with pytest.raises(AssertionError, match="known as one-element-unchecked"):
         assert_conforms(case, strict=True)
+
+
+def test_the_readme_leads_with_known_defects_against_a_written_rule(cpu):
+    kinds = []
+    for line in python_blocks("../README.md")[0].splitlines():
+        failure = cpu.verdict(parse(line).case).failures[-1]
+        (name,) = failure.deviations
+        rules = [failure.rule, *(rule for rule, _ in DEVIATIONS[name].twins)]
+        kinds.append({rule.ground.basis for rule in rules})
+    assert all(own & {GroundKind.DOCUMENTED, GroundKind.STANDARD} for own in kinds[:3])
 
 
 def test_strategies_shrink_to_the_plainest_example():

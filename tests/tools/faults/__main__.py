@@ -50,7 +50,7 @@ def run_control(bench, chosen):
 
 def measure(bench, chosen, exposed):
     """Prints the table, and returns what falls short."""
-    print(_ROW.format("fault", "family", "smoke", "ci", "problems", "OpInfo"))
+    print(_ROW.format("fault", "family", "smoke", "ci", "defects", "OpInfo"))
     shortfalls, counts, by_ci = [], {}, 0
     for fault in chosen:
         findings = bench.smoke_findings(fault)
