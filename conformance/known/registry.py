@@ -238,6 +238,8 @@ class Deviation:
         if self.device == "cuda" or (not self.twins and all("@cuda" in name for name in places)):
             return f"seen on {spell(_OLDEST_ON_CUDA)}, and no other release was run"
         tried = _OLDEST_ON_CUDA if self.site and not self.site.on_cpu else self.tried_from
+        if not self.site and tried == self.since == OLDEST and not self.fixed:
+            tried = OLDEST_OF_LAYERS
         start = (
             f"from {spell(tried)} or earlier"
             if self.since <= tried
