@@ -31,7 +31,7 @@ test-all: TESTS :=
 test-all: test
 
 bench: $(INSTALLED)
-	$(BIN)/python tests/tools/bench/benchmark.py $(ARGS)
+	PYTHONPATH=tests/tools $(BIN)/python tests/tools/bench/benchmark.py $(ARGS)
 
 # FAULTS takes names, families or options: make faults FAULTS="gradient --no-opinfo".
 .PHONY: faults

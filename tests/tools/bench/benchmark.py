@@ -17,6 +17,7 @@ from itertools import chain, product
 from pathlib import Path
 
 from compilers import compilers
+from first_finding import first_finding
 from measuring import ZERODIM, peak_mebibytes, printed_and_cpu_seconds, row, timed, wall_seconds
 
 from zerodim.conformance.commands import cli
@@ -30,6 +31,7 @@ from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.targets.budgets import BUDGETS, Cost
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.training import OPTIMIZERS
 from zerodim.reports import output
 from zerodim.reports.results import JUDGED
 from zerodim.strategies.feeding import generated_feeds
@@ -87,19 +89,20 @@ def yardstick(name):
     return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
 
 
-def speed():
+def speed(step):
     plain = yardstick("given")
     gc.set_threshold(20_000)  # As in a run.
     with closing(Server()) as server:
         runner = Runner(server, "cpu")
+        unmodelled = {OPTIMIZERS, *generated_feeds(SNAPSHOT)}
         everything = [
-            cell
-            for cell in cell_order(SNAPSHOT)
-            if cell[1] in runner.facts.dtypes and cell[0] not in generated_feeds(SNAPSHOT)
+            (op, dtype)
+            for op, dtype in cell_order(SNAPSHOT)
+            if dtype in runner.facts.dtypes and op not in unmodelled
         ]
         scopes = {
             "`full`": [cell for cell in everything if cell[0] == "full"],
-            "every fifth cell": everything[::5],
+            f"one cell in {step}": everything[::step],
         }
         for (kind, generators), (scope, cells) in product(GENERATORS.items(), scopes.items()):
             cases, seconds = throughput(runner, *generators, cells)
@@ -110,7 +113,7 @@ def speed():
                 f"{rate:,.0f} ({cases['grids'] / cases.total():.0%} in grids at "
                 f"{by_path['grids']:,.0f}, the others at {by_path['plain']:,.0f})",
                 f"{plain:,.0f} for a plain `@given` test",
-                f"{rate / plain:.1f}×",
+                f"{rate / plain:.1f}×, and {by_path['plain'] / plain:.1f}× one by one",
             )
     bare = yardstick("bare")
     row(
@@ -221,15 +224,19 @@ def report():
 def main():
     folders = ("support", "conformance/snippets")
     sys.path += [str(Path(__file__).parents[2] / folder) for folder in folders]
-    parts = {"speed": speed, "check": start_up, "memory": memory}
+    parts = {"speed": lambda: speed(arguments.step), "check": start_up, "memory": memory}
+    parts["first-finding"] = lambda: first_finding(arguments.faults, arguments.seed)
     parts |= {"refusals": refusals, "report": report, "trace": trace, "compilers": compilers}
     parts["language-model"] = language_model
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    chosen = parser.parse_args().only or parts
+    parser.add_argument("--step", type=int, default=5, metavar="N", help="time one cell in N")
+    parser.add_argument("--faults", type=int, default=21, metavar="N", help="how many to plant")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="draws those faults")
+    arguments = parser.parse_args()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start\n")
     print("| Measure | zerodim | Beside | Ratio |\n|---|---|---|---|")
-    for name in chosen:
+    for name in arguments.only or parts:
         parts[name]()
 
 

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import json
 import sys
+import time
 import warnings
 
 import torch
@@ -19,7 +20,7 @@ import faults.kinds  # noqa: F401
 from faults.planting import plant, suspended
 from faults.registry import FAULTS
 from zerodim.reference.operators.catalogue import SNAPSHOT
-from zerodim.strategies.feeding import all_feeds, generated_feeds
+from zerodim.strategies.feeding import all_feeds
 
 _ALSO = {"__getitem__", "index_put", "true_divide", "clamp_min", "clamp_max", "copy"}
 _FATAL = ("crash", "hang")
@@ -34,10 +35,11 @@ def strikes(fault):
 
 
 def in_scope(info):
-    name = info.name.removeprefix("nn.functional.")
+    """Whether a model or a formula gives the values of its operator."""
+    name = info.name.removeprefix("nn.functional.").replace(".", "_")
     return info.name in _ALSO or any(
-        each in all_feeds(SNAPSHOT) and each not in generated_feeds(SNAPSHOT)
-        for each in (name, name + "_", name.removeprefix("__r").strip("_"))
+        own in all_feeds(SNAPSHOT) and (own not in SNAPSHOT.ops or SNAPSHOT.ops[own].has_values)
+        for own in (name, name + "_", name.removeprefix("__r").strip("_"))
     )
 
 
@@ -112,7 +114,8 @@ def listed(generator, device, *args, **kwargs):
 
 
 def exposed_by(device, wanted):
-    exposed, calls = set(), 0
+    """For each fault that is exposed, the CPU seconds until then. Comparing is not timed."""
+    exposed, calls, started = {}, 0, time.process_time()
     for info in filter(in_scope, op_db):
         if device == "meta" and not any(FAULTS[n].kernel.startswith(info.name) for n in wanted):
             continue
@@ -121,10 +124,12 @@ def exposed_by(device, wanted):
                 met.clear()
                 call(function, sample, copying=function is not info.op or info.name.endswith("_"))
                 calls += 1
-                for name in met & wanted - exposed:
+                paused = time.process_time()
+                for name in met & wanted - exposed.keys():
                     # Reaching a crash or a hang is to expose it.
                     if FAULTS[name].family in _FATAL or differs(name, function, sample):
-                        exposed.add(name)
+                        exposed[name] = paused - started
+                started += time.process_time() - paused
     return exposed, calls
 
 
@@ -147,7 +152,7 @@ def main(names):
     plant([FAULTS[name] for name in names], strikes)
     on = {d: {name for name in names if FAULTS[name].target == d} for d in ("cpu", "meta")}
     passes = [exposed_by(device, wanted) for device, wanted in on.items()]
-    exposed = sorted(name for found, _ in passes for name in found)
+    exposed = {name: seconds for found, _ in passes for name, seconds in found.items()}
     json.dump({"exposed": exposed, "calls": sum(calls for _, calls in passes)}, sys.stdout)
 
 
