@@ -103,7 +103,8 @@ def plain_call(case: Case, catalogue: Catalogue = SNAPSHOT) -> Place | None:
     options = {"reduce", "dtype", "out"} if reduces else {"reduce"}
     if reduces and form.in_place:
         return None
-    if not options.isdisjoint(dict(step.kwargs)):
+    named = dict(zip((own.name for own in model.signature.positional), step.args, strict=False))
+    if not options.isdisjoint(dict(step.kwargs)) or (named | dict(step.kwargs)).get("training"):
         return None
     if any(given.conj or given.neg or given.requires_grad or 0 in given.shape for given in tensors):
         return None
