@@ -187,6 +187,13 @@ class Case(NamedTuple):
     default_dtype: str = "float32"
     earlier: tuple[tuple[Argument, ...], ...] = ()
     """The inputs of calls that the same program has had before. They must leave no trace."""
+    dynamic: bool = False
+    """Whether a compiler takes sizes and numbers for symbols at once, as with `dynamic=True`."""
+
+    def __repr__(self) -> str:
+        # Lots are drawn from this text, so that of any other case has no word of `dynamic`.
+        fields = zip(self._fields, self if self.dynamic else self[:-1])
+        return f"Case({', '.join([f'{name}={value!r}' for name, value in fields])})"
 
 
 def is_tuple(argument: Argument) -> TypeGuard[tuple[Argument, ...]]:
@@ -255,7 +262,7 @@ def with_input(case: Case, given: Argument) -> Case:
     numbers = {old: old if old < added else old + 1 for old in range(added + len(case.steps))}
     inputs, *earlier = ((*call, given) for call in (case.inputs, *case.earlier))
     steps = tuple(renumber(step, numbers) for step in case.steps)
-    return Case(inputs, steps, case.default_dtype, tuple(earlier))
+    return case._replace(inputs=inputs, steps=steps, earlier=tuple(earlier))
 
 
 def tensors_of(case: Case) -> list[TensorInput]:
@@ -290,7 +297,7 @@ def key_of(case: Case) -> tuple[object, ...]:
     """Tells 0.0 from -0.0 and 1 from True, as `repr` does, without spelling out large tensors."""
     given = chain(case.inputs, *case.earlier)
     inputs = [value if type(value) is TensorInput else repr(value) for value in given]
-    return *inputs, _spelled(case.steps), case.default_dtype
+    return *inputs, _spelled(case.steps), case.default_dtype, case.dynamic
 
 
 def renumber(step: Step, numbers: dict[int, int]) -> Step:

@@ -67,7 +67,7 @@ def choice(*options: object, core: int = 1, crossed: int = 0) -> Axis:
 class Builder:
     """Collects a case. Declare every input before the first call."""
 
-    __slots__ = ("context", "default_dtype", "dtype", "inputs", "steps")
+    __slots__ = ("context", "default_dtype", "dtype", "dynamic", "earlier", "inputs", "steps")
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -75,6 +75,8 @@ class Builder:
         self.inputs: list[Argument] = []
         self.steps: list[Step] = []
         self.default_dtype = "float32"
+        self.earlier: tuple[tuple[Argument, ...], ...] = ()
+        self.dynamic = False
 
     @overload
     def given(self, value: TensorInput) -> Ref: ...
@@ -101,7 +103,9 @@ class Builder:
     def built(self) -> Case | None:
         if not self.steps:
             return None
-        return Case(tuple(self.inputs), tuple(self.steps), self.default_dtype)
+        return Case(
+            tuple(self.inputs), tuple(self.steps), self.default_dtype, self.earlier, self.dynamic
+        )
 
 
 @dataclass(frozen=True)

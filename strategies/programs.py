@@ -1,8 +1,9 @@
 """What the feeds of whole programs share: their inputs, their constants and their many calls."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from random import Random
+from typing import NamedTuple, final
 
 from zerodim.reference.case import Argument, Case, Ref, TensorInput, with_hidden_intermediates
 from zerodim.reference.editions import NEWEST_EDITION
@@ -30,6 +31,7 @@ from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, wrap
 
 PROGRAMS: set[str] = set()
 """The operations that are kinds of program. Only compilers are given them."""
+NOT_FOR_EXPORTERS = ("symbolic_sizes", "symbolic_arguments")
 
 _DTYPES = [dtype for dtype in STANDARD if dtype is not INT16]
 Program = Callable[..., Iterable[Ref] | None]
@@ -38,18 +40,43 @@ _WIDTH = 19
 """A vector, and a ragged tail."""
 
 
-def program(op: str, weight: float = 1.0, **axes: Axis) -> Callable[[Program], None]:
+@final
+class Changing(NamedTuple):
+    """Stands for an input while a program is built. It has a value for each call."""
+
+    values: Sequence[Argument]
+
+
+def changing(case: Builder, values: Sequence[Argument]) -> Ref:
+    case.inputs.append(Changing(tuple(values)))
+    return Ref(len(case.inputs) - 1)
+
+
+def program(
+    op: str, weight: float = 1.0, dtypes: Sequence[DType] = _DTYPES, **axes: Axis
+) -> Callable[[Program], None]:
     """As `feed`. The function may return intermediates that the program is to return too."""
     PROGRAMS.add(op)
 
     def declare(build: Program) -> None:
-        @feed(op, dtypes=_DTYPES, required=(FLOAT32, INT64), weight=weight, whole="", **axes)
+        @feed(op, dtypes=dtypes, required=(FLOAT32, INT64), weight=weight, whole="", **axes)
         def hiding(case: Builder, *point: object) -> None:
             shown = [variable.number for variable in build(case, *point) or ()]
             built = with_hidden_intermediates(Case(tuple(case.inputs), tuple(case.steps)), shown)
-            case.steps = list(built.steps) if _answers(built) else []
+            calls = [call for call in _calls(case.inputs) if _answers(built._replace(inputs=call))]
+            if len(calls) < (2 if Changing in map(type, case.inputs) else 1):
+                case.steps = []
+                return
+            case.steps, case.inputs = list(built.steps), list(calls[-1])
+            case.earlier = tuple(calls[:-1])
 
     return declare
+
+
+def _calls(inputs: Sequence[Argument]) -> Iterator[tuple[Argument, ...]]:
+    count = min((len(given.values) for given in inputs if type(given) is Changing), default=1)
+    for turn in range(count):
+        yield tuple(given.values[turn] if type(given) is Changing else given for given in inputs)
 
 
 def _answers(case: Case) -> bool:
@@ -139,8 +166,16 @@ def end(case: Builder, result: Ref, ending: str) -> None:
         case.call("/", 1, result)
 
 
+def each_call(case: Case) -> Iterator[Case]:
+    for turn, inputs in enumerate((*case.earlier, case.inputs)):
+        yield case._replace(inputs=inputs, earlier=case.earlier[:turn])
+
+
 def calls_of(case: Case, count: int, seed: object) -> Iterator[Case]:
-    """The case, and later calls of its program with other contents."""
+    """The calls that the case has, or else it and later calls with other contents."""
+    if case.earlier:
+        yield from each_call(case)
+        return
     yield case
     random, met = Random(f"{seed} {case.steps}"), {case.inputs}
     for _ in range(count - 1):

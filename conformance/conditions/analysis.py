@@ -15,6 +15,7 @@ from zerodim.reference.operators.binding import bind
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.signature import Takes
+from zerodim.reference.source.calls import ON_NUMBERS
 from zerodim.reference.tensor import Tensor, Value, flattened, is_list_or_tuple
 from zerodim.reports.results import Symptom
 
@@ -138,6 +139,10 @@ class StepAnalysis:
     def keyword(self, name: str) -> Value:
         names = [key for key, _ in self.step.kwargs]
         return self.operands[len(self.step.args) + names.index(name)] if name in names else None
+
+    @property
+    def is_on_numbers(self) -> bool:
+        return self.step.call in ON_NUMBERS and Tensor not in map(type, self.operands)
 
     @property
     def makes_its_subject(self) -> bool:

@@ -23,6 +23,7 @@ from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.operators.op import Style
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.semantics.python_numbers import PYTHON_NUMBER
 from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple, unwrapped
 from zerodim.reference.training import TRAIN
 from zerodim.reports.conditions import BOTH, ONE_STEP
@@ -63,7 +64,7 @@ def traits_of(analysis: StepAnalysis, failure: Failure | None = None) -> dict[st
     context = "differentiated" if is_about_gradients(last) else "a plain call"
     is_program = any(step.hidden for step in case.steps[:-1])
     return {
-        "ops": analysis.form.op.name,
+        "ops": PYTHON_NUMBER if analysis.is_on_numbers else analysis.form.op.name,
         "dtypes": tensor.dtype.name,
         **_of_value(analysis, tensor.dtype),
         "rank": str(len(tensor.shape)) if len(tensor.shape) < 2 else "2 or more",
@@ -312,6 +313,8 @@ def _form(analysis: StepAnalysis) -> str:
 
 
 def _options(analysis: StepAnalysis) -> str:
+    if analysis.is_on_numbers:
+        return analysis.step.call
     first, ignored = len(analysis.step.args), {*_NO_OPTIONS, "inplace"}
     if analysis.form.op.family == "reduction":
         # Elsewhere it is the dtype of the case.

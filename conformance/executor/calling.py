@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import importlib
 import itertools
+import math
 import operator
 import sys
 from collections.abc import Callable
@@ -27,6 +28,7 @@ def namespace() -> dict[str, Any]:
     return {
         "torch": torch,
         "F": torch.nn.functional,
+        "math": math,
         "operator": operator,
         "reference_of": reference_of,
     }

@@ -18,6 +18,11 @@ class Series(NamedTuple):
     judged: dict[int, int]
     """By turn, the position of the case that the call is."""
 
+    @property
+    def changes(self) -> bool:
+        """Whether the calls differ in something that a compiler may specialise on."""
+        return len(set(map(outline, self.calls))) > 1
+
 
 def outline(inputs: Sequence[Argument]) -> str:
     """All that a compiler may specialise on."""
@@ -30,20 +35,31 @@ def outline(inputs: Sequence[Argument]) -> str:
 
 
 def program_of(case: Case) -> Hashable:
-    """The same for a case and for those that call its program again, with other contents only."""
+    """The same for a case and for those that call its program again."""
     first = case.earlier[0] if case.earlier else case.inputs
-    if case.earlier[1:] or outline(first) != outline(case.inputs):
-        return key_of(case)
-    return key_of(case._replace(inputs=first, earlier=())), None
+    return key_of(case._replace(inputs=first, earlier=()))
 
 
 def series_of(cases: Sequence[Case]) -> list[Series]:
-    found: dict[Hashable, Series] = {}
+    by_program: dict[Hashable, list[Series]] = {}
     for position, case in sorted(enumerate(cases), key=lambda pair: len(pair[1].earlier)):
-        series = found.setdefault(program_of(case), Series(case, list(case.earlier), {}))
+        begun = by_program.setdefault(program_of(case), [])
+        series = next((series for series in begun if _goes_on(series, case)), None)
+        if series is None:
+            begun.append(series := Series(case, [], {}))
+        series.calls.extend(case.earlier[len(series.calls) :])
         series.judged[len(series.calls)] = position
         series.calls.append(case.inputs)
-    return sorted(found.values(), key=lambda series: min(series.judged.values()))
+    found = (series for begun in by_program.values() for series in begun)
+    return sorted(found, key=lambda series: min(series.judged.values()))
+
+
+def _goes_on(series: Series, case: Case) -> bool:
+    """Whether the case has had the calls so far, or they and it differ only in their contents."""
+    if repr(case.earlier[: len(series.calls)]) == repr(tuple(series.calls)):
+        return True
+    first = outline(series.calls[0])
+    return not case.earlier[1:] and outline(series.calls[-1]) == first == outline(case.inputs)
 
 
 def graphs_of(programs: Sequence[Series]) -> list[list[Series]]:

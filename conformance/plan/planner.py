@@ -34,7 +34,7 @@ from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 from zerodim.strategies.fuzz import fuzzed_cases, mixed_cases
 from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
-from zerodim.strategies.programs import PROGRAMS, calls_of
+from zerodim.strategies.programs import NOT_FOR_EXPORTERS, PROGRAMS, calls_of
 from zerodim.strategies.sweeps import sweeps_of, swept
 from zerodim.strategies.telling import telling_calls
 from zerodim.strategies.wrapped_calls import arithmetic
@@ -105,6 +105,7 @@ def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
         for op, dtype in cell_order(catalogue)
         if dtype in facts.dtypes
         and (op not in PROGRAMS or budget.programs)
+        and not (op in NOT_FOR_EXPORTERS and target.exports)
         and (op != "jvp" or target.has_forward_mode)
         and (op != OPTIMIZERS or trains(options, target))
         and (op != PADS_ROWS or target.pads_rows)
@@ -203,7 +204,9 @@ def bundles_of(
         bundles = [calls[start : start + size] for start in range(0, len(calls), size)]
         programs: dict[object, list[CellKey]] = {}
         for cell in (cell for cell in cells if cell.op in PROGRAMS):
-            programs.setdefault(cell if cell.dtype in _MAIN_DTYPES else cell.op, []).append(cell)
+            # A program with changing calls can share a graph only with the few that are like it.
+            is_large = cell.dtype in _MAIN_DTYPES and cell.op not in NOT_FOR_EXPORTERS
+            programs.setdefault(cell if is_large else cell.op, []).append(cell)
         bundles = [*programs.values(), *bundles]
     else:
         # pytest's work for an item is several times that of a small cell.

@@ -39,6 +39,7 @@ _IMPORTS = {
     "copy": "import copy",
     "faulthandler": "import faulthandler",
     "itertools": "import itertools",
+    "math": "import math",
     "operator": "import operator",
     "np": "import numpy as np",
     "torch": "import torch",

@@ -54,6 +54,9 @@ def regression_test(failure: Failure, target: Target, imports: Sequence[str], na
     # What `--import` loads is part of the build under test, and a mended one may not have it.
     head += (f"# Seen after {import_line(module)}" for module in imports)
     head += [f"self.addCleanup({call}, {old})" for call, old in _RESTORING.items() if call in text]
+    if case.dynamic:
+        config, _, setting = printer.STATIC.rpartition(".")
+        head.append(f'self.addCleanup(setattr, {config}, "{setting}", True)')
     words = re.findall(r"[a-z0-9]+", f"{op_of(failure.step).name} {name}".lower())
     signature = f"def test_{'_'.join(dict.fromkeys(words))}(self, device):"
     return "\n".join([signature, textwrap.indent("\n".join([*head, text]), "    "), ""])

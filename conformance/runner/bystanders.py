@@ -42,7 +42,7 @@ def without(case: Case, right: Machine, dropped: tuple[int, ...]) -> Case | None
         for variable, step in kept.items()
     )
     earlier = tuple(call + added for call in case.earlier)
-    return Case(case.inputs + added, steps, case.default_dtype, earlier)
+    return case._replace(inputs=case.inputs + added, steps=steps, earlier=earlier)
 
 
 def _as_input(machine: Machine, tensor: Tensor) -> TensorInput:

@@ -14,7 +14,7 @@ from zerodim.conformance.executor.protocol import (
     Shows,
     Snapshot,
 )
-from zerodim.conformance.executor.series import program_of
+from zerodim.conformance.executor.series import series_of
 from zerodim.conformance.judge import scope
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.verdict import Failure, Verdict
@@ -135,12 +135,14 @@ class Runner:
 
     def _try_alone(self, cases: Sequence[Case], found: list[Judged]) -> None:
         """Programs in one graph can interfere, so a new failure must show in a graph of its own."""
-        programs: dict[object, list[int]] = {}
-        for at in self._unlisted(found):
-            # An error of a shared graph has been narrowed down to its program already.
-            if type(found[at][1].failures[-1].snapshot.result) not in (Raised, Died, NotRun):
-                programs.setdefault(program_of(cases[at]), []).append(at)
-        for places in programs.values():
+        # An error of a shared graph has been narrowed down to its program already.
+        wrong = [
+            at
+            for at in self._unlisted(found)
+            if type(found[at][1].failures[-1].snapshot.result) not in (Raised, Died, NotRun)
+        ]
+        for series in series_of([cases[at] for at in wrong]):
+            places = [wrong[position] for position in series.judged.values()]
             again = self.executor.run([cases[at] for at in places])
             for at, observation in zip(places, again, strict=True):
                 found[at] = self._judged(cases[at], observation)

@@ -9,7 +9,8 @@ from zerodim.reference.case import Argument, NumpyScalar, Symbol
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import ALIASES, DTYPES, NUMBERS, DType, Number
 from zerodim.reference.numeric.fast import round_to
-from zerodim.reference.operators.calling import on_numbers
+from zerodim.reference.semantics.python_numbers import on_numbers
+from zerodim.reference.source.calls import ON_NUMBERS
 
 MAX_INTEGER_BITS = 4096
 
@@ -20,11 +21,7 @@ _FUNCTIONS: dict[str, Callable[..., Number]] = {
     "int": int,
     "bool": bool,
     "complex": complex,
-    "abs": abs,
     "float.fromhex": float.fromhex,
-    "math.sqrt": math.sqrt,
-    "math.floor": math.floor,
-    "math.ceil": math.ceil,
     "math.pow": math.pow,
     "math.ldexp": math.ldexp,
     "math.nextafter": math.nextafter,
@@ -109,7 +106,9 @@ def _require_few_bits(bits: int) -> None:
 def operate(symbol: str, operands: Sequence[object]) -> Number | NumpyScalar:
     if symbol == "-x" and type(operands[0]) is NumpyScalar:
         return _numpy_scalar(operands[0].type, -operands[0].value)
-    base, count = operands[0], operands[-1]
+    base, count = (operands[0], operands[-1]) if operands else (None, None)
+    if symbol == "round" and operands[1:] and isinstance(count, int):
+        _require_few_bits(abs(count))
     if symbol in ("**", "<<") and isinstance(base, int) and isinstance(count, int):
         _require_few_bits(count if symbol == "<<" else count * (abs(base).bit_length() - 1))
     return bounded(on_numbers(symbol, operands))
@@ -117,9 +116,11 @@ def operate(symbol: str, operands: Sequence[object]) -> Number | NumpyScalar:
 
 def call(path: str, args: list[Meaning]) -> Meaning:
     """The value of a call on constants, or None if it is not one of those."""
+    plain = [part.value if type(part) is NumpyScalar else part for part in args]
     if path in _FUNCTIONS:
-        plain = [part.value if type(part) is NumpyScalar else part for part in args]
         return _computed(_FUNCTIONS[path], plain)
+    if path in ON_NUMBERS:
+        return operate(path, plain)
     if path == "torch.cuda.is_available":
         # The branch for a GPU names a device, which stands for the target.
         return True

@@ -37,7 +37,10 @@ SYMBOLS: dict[type[ast.AST], str] = {
 
 _USUAL_PATHS = {"torch.nn.functional": "F", "numpy": "np"}
 _PYTHON_DTYPES = {"int": "int64", "float": "float64", "bool": "bool", "complex": "complex128"}
-_PRESET = ("torch", "F", "np", "math", "operator", "sys", "abs", "iter", "len", "list", TRAIN)
+_PRESET = (
+    *("torch", "F", "np", "math", "operator", "sys", TRAIN),
+    *("abs", "iter", "len", "list", "max", "min", "round"),
+)
 _SHOWING = ("print", "display", "str", "repr", "type")
 
 

@@ -13,7 +13,7 @@ from zerodim.reference.operators.calling import run
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.operators.checking import check
 from zerodim.reference.operators.op import Form
-from zerodim.reference.source.calls import FUNCTIONS
+from zerodim.reference.source.calls import ON_NUMBERS
 from zerodim.reference.tensor import Tensor, Value
 
 _COMPARABLE = (Tensor, NumpyScalar, *NUMBERS)
@@ -24,7 +24,7 @@ def guarded_call(
 ) -> Value:
     """Arguments that make no sense raise NotModelled."""
     name = form.call.removesuffix("()")
-    if name in FUNCTIONS and Tensor not in map(type, args):
+    if name in ON_NUMBERS and Tensor not in map(type, args) and not kwargs:
         return constants.operate(name, args)
     if name in ("==", "!=") and any(type(part) not in _COMPARABLE for part in args):
         # Python itself answers these, by identity.

@@ -24,7 +24,7 @@ from zerodim.reference.machine import Ask, Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, foreign_ops, placed
 from zerodim.reference.semantics.layout import MAX_ELEMENTS
-from zerodim.reference.source.printer import HIDDEN_MARK, INPUT_MARK
+from zerodim.reference.source.printer import HIDDEN_MARK, INPUT_MARK, STATIC
 
 MAX_BYTES = 64 * 1024
 MAX_LISTED = 1 << 17
@@ -121,6 +121,7 @@ class _Reader(Translator):
         self.lines: list[int] = []
         self.line = 1
         self.default_dtype = "float32"
+        self.dynamic = False
         self.shown: Ref | None = None
         self.wrappings: dict[int, Wrapping] = {}
         """By variable, for the steps that only stand for the making of a wrapped tensor."""
@@ -131,7 +132,7 @@ class _Reader(Translator):
         inputs, *earlier = (tuple(self.calls[call]) for call in sorted(self.calls))
         if any(len(call) != len(inputs) for call in earlier):
             raise NotModelled("an earlier call with other inputs than the last one")
-        case = Case(inputs, steps, self.default_dtype, tuple(earlier))
+        case = Case(inputs, steps, self.default_dtype, tuple(earlier), self.dynamic)
         return Snippet(case, tuple(self.lines), self.shown, tuple(self.looks))
 
     def read_all(self, statements: list[ast.stmt]) -> None:
@@ -288,6 +289,10 @@ class _Reader(Translator):
             self.emit("[]=", [self.value(target.value), self.value(target.slice), value])
         elif isinstance(target, ast.Attribute) and target.attr == "requires_grad":
             self.emit(".requires_grad_()", [self.value(target.value), value])
+        elif isinstance(target, ast.Attribute) and ast.unparse(target) == STATIC:
+            if type(value) is not bool:
+                raise NotModelled(f"{STATIC} set to other than True or False")
+            self.dynamic = not value
         elif isinstance(target, ast.Tuple | ast.List):
             count = len(target.elts)
             items: Sequence[Meaning] | None = items_of(value)

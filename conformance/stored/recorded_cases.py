@@ -36,6 +36,7 @@ def require_sound(case: Any, observation: Any) -> None:
     """Raises ValueError, with the cause."""
     _require(type(case) is Case and type(case.steps) is tuple and case.steps, "a case with steps")
     _require(case.default_dtype in DTYPES, "a known default dtype")
+    _require(type(case.dynamic) is bool, "a case that is dynamic or not")
     parts = len(case.steps) + (1 + len(case.earlier)) * max(len(case.inputs), 1)
     _require(parts <= _MOST_PARTS, f"no more than the limit of {_MOST_PARTS} inputs and steps")
     for inputs in (case.inputs, *case.earlier):

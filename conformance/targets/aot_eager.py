@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from zerodim.conformance.executor.series import Series
 from zerodim.conformance.targets.compiler import Compiler
 
 
@@ -12,3 +13,6 @@ class AotEager(Compiler):
     preloads = ("torch._dynamo", "torch._functorch.aot_autograd")
     stages = ("dynamo",)
     stage, is_pytorchs = "AOTAutograd", True
+
+    def _history(self, series: Series) -> None:
+        """To find it would cost as much as a graph of the program's own."""

@@ -6,6 +6,7 @@ import importlib
 import re
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -25,11 +26,11 @@ from zerodim.conformance.executor.protocol import (
     Snapshot,
 )
 from zerodim.conformance.executor.scene import Scene, final_snapshot, raised
-from zerodim.conformance.executor.series import Series, graphs_of, outline, series_of
+from zerodim.conformance.executor.series import Series, graphs_of, series_of
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import FELL_BACK, ReproStyle, Target
-from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, outputs_of
+from zerodim.reference.case import Case, Ref, Step, TensorInput, outputs_of
 from zerodim.reference.errors import CannotFinish
 
 _GIVES_UP = ("Unsupported", "UserError", "GuardOnDataDependentSymNode")
@@ -39,6 +40,7 @@ _COUNTERS = {
     "dynamo": ("torch._dynamo.convert_frame", "FRAME_COUNTER"),
     "aot_eager": ("torch._functorch.aot_autograd", "AOT_COUNTER"),
 }
+_CONFIGS = ("torch._dynamo.config", "torch.fx.experimental._config")
 PLAINEST = Case((TensorInput("float32", bytes(4), (1,), (1,)),), (Step(".clone()", (Ref(0),)),))
 
 
@@ -123,14 +125,44 @@ class Compiler(Target):
             # What eager refuses mostly raises here too, and would take the others along.
             self.place.check_device()
             return None
-        if not self._has_whole_graph(case):
-            return None
-        # A guard that fails for one would recompile all, and hide the reuse of a stale graph.
-        if len({outline(inputs) for inputs in series.calls}) > 1:
-            is_equal = all(_scalars(inputs) == _scalars(case.inputs) for inputs in series.calls)
-            return case.default_dtype, len(series.calls), is_equal
-        is_one_later_call = case.earlier and not series.judged.keys() - {len(case.earlier)}
-        return None if is_one_later_call else case.default_dtype
+        if series.changes:
+            # A guard that fails for one would recompile all, and hide the reuse of a stale graph.
+            history = self._history(series)
+        elif len(series.judged) == len(case.earlier) == 1 or not self._has_whole_graph(case):
+            history = None
+        else:
+            history = ()
+        return None if history is None else (case.default_dtype, case.dynamic, history)
+
+    def _history(self, series: Series) -> tuple[str, ...] | None:
+        """For each call, what PyTorch's front end does with the program alone. None if it fails."""
+        import torch
+
+        graphs: list[str] = []
+
+        def noting(graph: Any, inputs: Any) -> Any:
+            # AOTAutograd is what decides to specialise on a float, and has Dynamo start again.
+            code, compiled = graph.code, torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+            graphs.append(code)
+            return compiled
+
+        torch._dynamo.reset_code_caches()
+        program = GeneratedProgram([series.case], self.facts.device)
+        function, history = torch.compile(program.function, backend=noting, fullgraph=True), []
+        for inputs in series.calls:
+            count = len(graphs)
+            try:
+                with _configured([series.case]):
+                    function(*self.place.scene_of(series.case._replace(inputs=inputs)).variables)
+            except Exception:
+                self.place.check_device()
+                return None
+            if not graphs[count:]:
+                history.append("reuses a graph")
+            else:
+                # A cache may answer for a graph that it has had before.
+                history.append("repeats a graph" if graphs[-1] in graphs[:count] else "makes one")
+        return tuple(history)
 
     def _has_whole_graph(self, case: Case) -> bool:
         import torch
@@ -138,9 +170,10 @@ class Compiler(Target):
         torch._dynamo.reset_code_caches()
         function = GeneratedProgram([case], self.facts.device).function
         try:
-            torch.compile(function, backend=_stop, fullgraph=True)(
-                *self.place.scene_of(case).variables
-            )
+            with _configured([case]):
+                torch.compile(function, backend=_stop, fullgraph=True)(
+                    *self.place.scene_of(case).variables
+                )
         except Exception as error:
             return isinstance(getattr(error, "inner_exception", None), _Traced)
         return True
@@ -167,7 +200,8 @@ class Compiler(Target):
                 for series in graph
             ]
             try:
-                observed = self.place.watch(partial(self._called, function, program, calls))
+                with _configured(cases):
+                    observed = self.place.watch(partial(self._called, function, program, calls))
             except CannotRun as stop:
                 if graph[1:]:
                     raise
@@ -180,7 +214,7 @@ class Compiler(Target):
                     seen = snapshot._replace(stages=stages_since(), fell_back=fell_back)
                     found[series.judged[turn]] = [seen]
             is_earlier, error = turn not in graph[0].judged, observed[0][0].result
-            if type(error) is Raised and (is_earlier or not turn):
+            if type(error) is Raised and (is_earlier or not turn or graph[0].changes):
                 failed = NotRun(f"an earlier call failed: {error.summary}")
                 if is_earlier:
                     failed = NotRun(failed.reason, Obstacle.TARGETS_FAULT, (turn, error))
@@ -317,8 +351,17 @@ def _stop(graph: Any, inputs: Any) -> Any:
     raise _Traced
 
 
-def _scalars(inputs: Sequence[Argument]) -> list[Argument]:
-    return [given for given in inputs if type(given) is not TensorInput]
+@contextmanager
+def _configured(cases: Sequence[Case]) -> Iterator[None]:
+    """With Dynamo's settings for the graph of these cases."""
+    if not cases[0].dynamic:
+        yield
+        return
+    dynamo, shapes = map(importlib.import_module, _CONFIGS)
+    # Equal sizes would be one symbol, on which one program could specialise for all.
+    apart = {"use_duck_shape": False} if cases[1:] else {}
+    with dynamo.patch(assume_static_by_default=False), shapes.patch(apart):
+        yield
 
 
 def cause_of(error: BaseException) -> Raised:

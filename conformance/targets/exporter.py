@@ -8,6 +8,7 @@ from typing import Any
 
 from zerodim.conformance.executor.programs import GeneratedProgram
 from zerodim.conformance.executor.protocol import CannotRun, Facts, Shows
+from zerodim.conformance.executor.series import Series
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import ReproStyle, quoted
@@ -70,6 +71,7 @@ def exported(program: Any, export: Any) -> Any:
 class Exporter(Compiler):
     """A user's function that exports, in front of a device."""
 
+    exports = True
     stages: Sequence[str] = ("export",)
     preloads: Sequence[str] = (
         "torch._dynamo",
@@ -104,6 +106,9 @@ class Exporter(Compiler):
 
     def _has_whole_graph(self, case: Case) -> bool:
         return not self._limit(case) and super()._has_whole_graph(case)
+
+    def _history(self, series: Series) -> tuple[str, ...] | None:
+        return ("exports anew",) * len(series.calls) if self._has_whole_graph(series.case) else None
 
     def _is_tracer(self) -> bool:
         return True

@@ -87,6 +87,8 @@ class Target:
     stands_for_the_cpu = False
     """Whether it runs fake kernels, which must foretell the layouts that the CPU gives."""
     compiles = False
+    exports = False
+    """Whether each size and number is a constant of what it compiles, which has no gradients."""
     stage = ""
     """What it is called where it is blamed for a compiler's finding."""
     is_offered = True

@@ -112,6 +112,7 @@ def _candidates(failure: Failure) -> Iterator[Case]:
     for call in range(len(case.earlier)):
         yield case._replace(earlier=case.earlier[:call] + case.earlier[call + 1 :])
     yield case._replace(default_dtype="float32")
+    yield case._replace(dynamic=False)
     yield from _with_plainer_wrappings(case)
     if not case.earlier:
         yield from _with_smaller_tensors(case, failure)
@@ -156,7 +157,7 @@ def _pruned(case: Case) -> Case:
     numbers = {old: new for new, old in enumerate(order)}
     inputs, *earlier = (tuple(call[at] for at in kept) for call in (case.inputs, *case.earlier))
     steps = tuple(renumber(step, numbers) for step in case.steps)
-    return Case(inputs, steps, case.default_dtype, tuple(earlier))
+    return case._replace(inputs=inputs, steps=steps, earlier=tuple(earlier))
 
 
 def _with_smaller_tensors(case: Case, failure: Failure) -> Iterator[Case]:

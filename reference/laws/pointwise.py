@@ -274,7 +274,7 @@ def _asked(
     ranks: Sequence[int],
     rows: Sequence[ElementRow],
 ) -> Alone:
-    _, steps, default, _ = case_of(machine, call, lambda _: TensorInput("", b""))
+    _, steps, default, *_ = case_of(machine, call, lambda _: TensorInput("", b""))
     cases = [
         Case(
             tuple(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Cause, Machine, Refusal
 from zerodim.reference.numeric.dtypes import DType, Number
 from zerodim.reference.numeric.fast import round_to
@@ -14,6 +15,7 @@ from zerodim.reference.rules import Rule, agreement, documented, observed, rule,
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import wrap_dim
 from zerodim.reference.semantics.devices import RUN_TIME_FACT
+from zerodim.reference.semantics.python_numbers import PYTHON_NUMBER, python_number
 from zerodim.reference.semantics.scalars import snapshot
 from zerodim.reference.signature import Dim
 from zerodim.reference.tensor import Size, Tensor, TorchDevice, Value
@@ -123,6 +125,17 @@ def to_index(machine: Machine, tensor: Tensor) -> int:
     if not (tensor.dtype.is_integer or tensor.dtype.is_bool) or tensor.numel != 1:
         raise Refusal(PYTHON_NUMBERS, Cause.DTYPE, "an index is one integer")
     return integer(machine, tensor)
+
+
+@handwritten(
+    PYTHON_NUMBER,
+    "extraction",
+    python_number,
+    *("abs", "max", "min", "round", "math.ceil", "math.floor", "math.sqrt", "math.trunc"),
+)
+def of_numbers(machine: Machine, *operands: Value) -> Value:
+    """A call that has no tensor never comes here."""
+    raise NotModelled(f"{machine.spelling} of a tensor; use its item(), or the function of torch")
 
 
 @handwritten("size", "metadata", METADATA, ".shape", ".size()", tags=Tag.METADATA)

@@ -1,6 +1,5 @@
 """Takes a call, in whichever form it is written, to the oracle of its operation."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from zerodim.reference.errors import NotModelled
@@ -8,7 +7,6 @@ from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.mutation import mutating
 from zerodim.reference.laws.witnesses import no_opinion
 from zerodim.reference.machine import Cause, Machine, Refusal
-from zerodim.reference.numeric.dtypes import NUMBERS, Number
 from zerodim.reference.operators import lists
 from zerodim.reference.operators.binding import (
     BoundCall,
@@ -20,10 +18,11 @@ from zerodim.reference.operators.binding import (
 from zerodim.reference.operators.linking import DIFFERENTIABLE, linked
 from zerodim.reference.operators.op import Apply, Form, Model, Style
 from zerodim.reference.rules import Rule, agreement, documented, rule
+from zerodim.reference.semantics.python_numbers import python_number
 from zerodim.reference.semantics.results import may_have_written
 from zerodim.reference.semantics.scalars import as_scalar
 from zerodim.reference.signature import Output, Parameter, Takes
-from zerodim.reference.source.calls import FUNCTIONS
+from zerodim.reference.source.calls import FUNCTIONS, ON_NUMBERS
 from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple
 
 TENSOR_FIRST = Rule(
@@ -48,9 +47,9 @@ def _by_oracle(form: Form, machine: Machine, args: list[Value], kwargs: dict[str
         return lists.on_lists(machine, form, partial(_on_member, form.member), args, kwargs)
     if model is None:
         return _run_by_schema(form, machine, args, kwargs)
+    if form.call in ON_NUMBERS and Tensor not in map(type, args):
+        return python_number(machine, form.call, args)
     if form.call in FUNCTIONS:
-        if Tensor not in map(type, args):
-            return on_numbers(form.call, args)
         return operator_form(machine, form.call, model.function, *args)
     if not model.takes_output:
         return model.function(machine, *args, **kwargs)
@@ -153,15 +152,6 @@ def _in_place(
     if type(tensor) is not Tensor:
         raise NotModelled("an in-place call on other than a tensor")
     return function(machine, tensor, *args, out=Output(tensor, in_place=True), **kwargs)
-
-
-def on_numbers(symbol: str, operands: Sequence[object]) -> Number:
-    if not all(isinstance(operand, NUMBERS) for operand in operands):
-        raise NotModelled(f"{symbol} on other than numbers and tensors")
-    try:
-        return FUNCTIONS[symbol](*operands)
-    except (ArithmeticError, TypeError, ValueError) as error:
-        raise NotModelled(f"a constant that Python refuses ({error})") from None
 
 
 @rule(

@@ -12,6 +12,7 @@ A step's `call` is one of:
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 
@@ -28,6 +29,18 @@ FUNCTIONS: dict[str, Callable[..., complex]] = {
     "~x": lambda number: ~int(number) if type(number) is bool else ~number,
 }
 """What each operator does with Python's own numbers."""
+ON_NUMBERS: dict[str, Callable[..., complex]] = {
+    **FUNCTIONS,
+    "abs": abs,
+    "bool": bool,
+    "float": float,
+    "int": int,
+    "max": max,
+    "min": min,
+    "round": round,
+    **{f"math.{name}": getattr(math, name) for name in ("ceil", "floor", "sqrt", "trunc")},
+}
+"""With the functions that a program may apply to a size, an argument or an item."""
 IN_PLACE = tuple(f"{symbol}=" for symbol in OPERATORS)
 STATEMENTS = ("[]=", *IN_PLACE)
 """Calls that Python writes as statements, not as expressions."""

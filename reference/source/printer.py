@@ -10,6 +10,8 @@ from zerodim.reference.source.statements import step_lines
 
 INPUT_MARK = "# input"
 HIDDEN_MARK = "# hidden"
+STATIC = "torch._dynamo.config.assume_static_by_default"
+"""`dynamic=True` turns this off. As a setting, it also reaches a user's own `compile`."""
 
 
 def source_of(case: Case, device: str = "cpu") -> str:
@@ -32,8 +34,12 @@ def names_of(case: Case) -> list[str]:
 
 
 def setup_lines(case: Case) -> list[str]:
-    changed = case.default_dtype != "float32"
-    return [f"torch.set_default_dtype(torch.{case.default_dtype})"] if changed else []
+    lines = []
+    if case.default_dtype != "float32":
+        lines.append(f"torch.set_default_dtype(torch.{case.default_dtype})")
+    if case.dynamic:
+        lines.append(f"{STATIC} = False  # as with dynamic=True")
+    return lines
 
 
 def input_lines(inputs: Sequence[Argument], names: Sequence[str], device: str) -> list[str]:
