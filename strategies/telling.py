@@ -101,7 +101,7 @@ def _telling(name: str, overload: Overload) -> Iterator[tuple[str, Case]]:
                 _written(call, overload, operands, numbers | {scalar: number + 1})
                 for scalar, number in numbers.items()
             )
-            if case and (answer := _answer(case)) and answer not in map(_answer, others):
+            if case and (answer := answer_of(case)) and answer not in map(answer_of, others):
                 yield operands.dtype.name, case
 
 
@@ -148,7 +148,7 @@ def _argument(case: Builder, parameter: Parameter, operands: _Operands) -> Argum
     return ListOf(tuple(map(case.given, members)))
 
 
-def _answer(case: Case | None) -> str:
+def answer_of(case: Case | None) -> str:
     """Nothing if the call may raise, or if its result is unspecified or True throughout."""
     try:
         machine = case and evaluate(start(Machine, case, NEWEST_EDITION), case.steps)

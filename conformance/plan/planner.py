@@ -285,6 +285,8 @@ class CellPlan:
             yield from self._wrapped_cases(self._target, telling)
             return
         yield from telling
+        if self._budget.changes and not self._target.exports and op not in (*PROGRAMS, "sequence"):
+            yield from sampling.changing_numbers(op, self.context, self._budget.changes)
         is_sampled = telling and self._budget.sample
         if not is_sampled or (op, dtype) in _sample(self._options, self._target):
             yield from self._generated_cases()

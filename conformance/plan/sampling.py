@@ -18,6 +18,8 @@ from zerodim.reference.semantics import buffers
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import feeds_of
 from zerodim.strategies.matrix import matrix_cases
+from zerodim.strategies.programs import each_call
+from zerodim.strategies.telling import telling_calls
 
 _VARIANTS = (
     variants.as_constant,
@@ -29,7 +31,13 @@ _VARIANTS = (
     variants.as_zero_dim,
     variants.with_a_folded_scalar,
 )
-_HISTORIES = (variants.as_negative_zero, variants.as_double_again, variants.as_argument)
+_HISTORIES = (variants.as_negative_zero, variants.as_double_again)
+_CHANGES = (
+    variants.Change(),
+    variants.Change(int),
+    variants.Change(shift=0.25),
+    variants.Change(dynamic=True),
+)
 _MOST_BYTES = 1 << 13
 _HOME = "float32"
 
@@ -74,6 +82,27 @@ def histories(op: str, context: Context) -> Iterator[Case]:
             islice(filter(None, (variant(case, context.catalogue) for case in plainest)), 1)
             for variant in _HISTORIES
         )
+
+
+def changing_numbers(op: str, context: Context, ways: int) -> Iterator[Case]:
+    """Each scalar of the cell's calls in turn, as an argument that differs from call to call.
+
+    With one way, an alias or an in-place form counts as its operation.
+    """
+    catalogue, telling = context.catalogue, telling_calls(op, context.dtype.name)
+    pool = matrix_cases(op, context, 12) if context.dtype.name == _HOME else ()
+    plain = (case for case in pool if _is_small(case) and _is_plain(case, catalogue))
+    met = set()
+    for at, case in enumerate(chain(telling, plain)):
+        for name, place in variants.scalar_places(case, catalogue).items():
+            if name not in met or (ways > 1 and at < len(telling)):
+                made = (
+                    variants.with_a_changing_number(case, place, change, catalogue)
+                    for change in _CHANGES
+                )
+                for program in islice(filter(None, made), ways):
+                    met.add(name)
+                    yield from each_call(program)
 
 
 def _is_plain(case: Case, catalogue: Catalogue) -> bool:

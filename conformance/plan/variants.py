@@ -1,25 +1,44 @@
 """The ways in which a compiler can meet one case, made by rewriting it."""
 
+from contextlib import suppress
 from functools import cache
 from random import Random
+from typing import NamedTuple
 
 from zerodim.conformance.snippets.guards import makes_sense
 from zerodim.reference.case import (
     Argument,
     Case,
     Ref,
+    Slice,
     Step,
     Symbol,
     TensorInput,
+    leaves_of,
     references,
     renumber,
+    rewrite,
     with_input,
 )
-from zerodim.reference.numeric.dtypes import DTYPES, NUMBERS, WIDEST, Number
+from zerodim.reference.editions import NEWEST_EDITION
+from zerodim.reference.errors import NotModelled
+from zerodim.reference.interpreter import evaluate, start
+from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMBERS, WIDEST, Number
+from zerodim.reference.operators.binding import BoundCall, bind
 from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue, placed
 from zerodim.reference.semantics import buffers
-from zerodim.reference.signature import Takes
+from zerodim.reference.signature import NUMBER_KINDS, Takes
+from zerodim.reference.tensor import flattened
 from zerodim.strategies.boundaries import held_by
+from zerodim.strategies.telling import answer_of
+from zerodim.strategies.tensors import listed
+
+Place = int | str
+"""The position or the keyword of an argument."""
+
+_MARK = 0.40625
+_TAKE_NUMBERS = {*NUMBER_KINDS, Takes.ANYTHING, Takes.TENSOR}
 
 
 def as_constant(case: Case, catalogue: Catalogue) -> Case | None:
@@ -85,6 +104,92 @@ def with_a_folded_scalar(case: Case, catalogue: Catalogue) -> Case | None:
     return _sensible(case._replace(steps=steps), catalogue)
 
 
+class Change(NamedTuple):
+    """How a number that differs in each call comes to its place."""
+
+    kind: type[float] = float
+    shift: float = 0
+    """What the program adds to its argument first."""
+    dynamic: bool = False
+
+
+def with_a_changing_number(
+    case: Case, place: Place, change: Change, catalogue: Catalogue
+) -> Case | None:
+    """Three calls, of which the last has another answer. The argument also scales a tensor.
+
+    A compiler may pass the number to one use at run time, and bake it into the other.
+    """
+    numbers = _numbers_for(case, place, change.kind, catalogue)
+    if len(numbers) < 3:
+        return None
+    argument, scaled = Ref(len(case.inputs)), Ref(len(case.inputs) + 1)
+    wider = with_input(with_input(case, 0), listed(FLOAT32, (2,), [1, -3]))
+    *steps, last = wider.steps
+    steps.append(Step("*", (scaled, argument)))
+    if change.shift:
+        steps.append(Step("+", (argument, change.shift), hidden=True))
+        argument = Ref(len(wider.inputs) + len(steps) - 1)
+    *earlier, inputs = (
+        (*case.inputs, number - change.shift, wider.inputs[-1]) for number in numbers
+    )
+    steps.append(_with_number(last, place, argument))
+    return Case(inputs, tuple(steps), case.default_dtype, tuple(earlier), change.dynamic)
+
+
+def _numbers_for(case: Case, place: Place, kind: type[float], catalogue: Catalogue) -> list[float]:
+    """Up to three that the call takes. Those that repeat an answer come first."""
+    *steps, last = case.steps
+    own = leaves_of(_arguments(last)[place])[0]
+    own = own if isinstance(own, int | float) and 0 < abs(own) < 100 else 2
+    near = (own + 0.5, own + 1.5, own - 1.25, own, own / 2, own / 4, own + 6, own - 7, own + 2)
+    telling: dict[object, float] = {}
+    repeating = []
+    for number in dict.fromkeys(map(kind, near)):
+        call = case._replace(steps=(*steps, _with_number(last, place, number)))
+        machine = makes_sense(call, catalogue=catalogue)
+        if machine and not (machine.refusals or machine.optional) and len(telling) < 3:
+            # Only a target can answer for a call that has no model.
+            if telling.setdefault(answer_of(call) or number, number) != number:
+                repeating.append(number)
+    return [*repeating, *telling.values()][-3:] if len(telling) > 1 else []
+
+
+def scalar_places(case: Case, catalogue: Catalogue) -> dict[str, Place]:
+    """By parameter, where the last step has a number, or a list of them, that is no dimension."""
+    *steps, last = case.steps
+    found = {}
+    for place, given in _arguments(last).items():
+        if case.earlier or type(given) is Slice or {*map(type, leaves_of(given))} - {int, float}:
+            continue
+        marked = case._replace(steps=(*steps, _with_number(last, place, _MARK)))
+        with suppress(NotModelled):
+            machine = start(Machine, marked, NEWEST_EDITION, catalogue=catalogue)
+            call = _bound(evaluate(machine, steps), marked.steps[-1])
+            for name, value in call.arguments.items():
+                parameter = call.overload.by_name[name]
+                if parameter.takes & _TAKE_NUMBERS and _MARK in flattened([value]):
+                    found[f"{name} {place}" if parameter.is_variadic else name] = place
+    return found
+
+
+def _bound(machine: Machine, step: Step) -> BoundCall:
+    if machine.refusals:
+        raise NotModelled("a step after a refusal")
+    calls: list[BoundCall] = []
+    evaluate(machine, [step], lambda form, _, args, kwargs: calls.append(bind(form, args, kwargs)))
+    return calls[0]
+
+
+def _arguments(step: Step) -> dict[Place, Argument]:
+    return dict([*enumerate(step.args), *step.kwargs])
+
+
+def _with_number(step: Step, place: Place, number: Argument) -> Step:
+    """In a list, it takes the place of each."""
+    return _with_argument(step, place, rewrite(_arguments(step)[place], lambda _: number))
+
+
 def with_scalar(case: Case, number: Number) -> Case | None:
     if _scalar_of(case) is None:
         return None
@@ -141,27 +246,29 @@ def _scalar_of(case: Case) -> Number | None:
     place = _scalar_place(step)
     if place is None or case.earlier:
         return None
-    scalar = step.args[place] if isinstance(place, int) else dict(step.kwargs)[place]
+    scalar = _arguments(step)[place]
     return scalar if isinstance(scalar, NUMBERS) else None
 
 
 def _replaced(step: Step, value: Argument) -> Step:
-    place = _scalar_place(step)
+    return _with_argument(step, _scalar_place(step), value)
+
+
+def _with_argument(step: Step, place: Place | None, value: Argument) -> Step:
     args = tuple(value if at == place else part for at, part in enumerate(step.args))
     kwargs = tuple((name, value if name == place else part) for name, part in step.kwargs)
     return step._replace(args=args, kwargs=kwargs)
 
 
-def _scalar_place(step: Step) -> int | str | None:
-    """The position or keyword of the last number that the call takes as a value."""
-    given: list[tuple[int | str, Argument]] = [*enumerate(step.args), *step.kwargs]
-    takers = _value_parameters(step.call)
+def _scalar_place(step: Step) -> Place | None:
+    """That of the last number that the call takes as a value."""
+    given, takers = _arguments(step).items(), _value_parameters(step.call)
     found = [place for place, part in given if type(part) in NUMBERS and place in takers]
     return found[-1] if found else None
 
 
 @cache
-def _value_parameters(call: str) -> frozenset[int | str]:
+def _value_parameters(call: str) -> frozenset[Place]:
     model = SNAPSHOT.forms[call].op.handwritten
     if model is None:
         return frozenset()

@@ -40,6 +40,8 @@ class Budget(NamedTuple):
     """The whole programs that a compiler gets."""
     calls: int = 24
     """How often each of those programs is called."""
+    changes: int = 0
+    """In how many ways each scalar of an operation is made to differ from call to call."""
     lean: int = 0
     """If not 0, the `matrix` of a cell that mostly runs the code of another on the CPU."""
     drawn: int = 0
@@ -75,10 +77,14 @@ BUDGETS = {
     (Cost.COLLECTIVE, "nightly"): Budget(70, 24, listed=MAIN, wrappings=2),
     (Cost.COLLECTIVE, "exhaustive"): Budget(700, 0, wrappings=2),
     # One pool for every profile, so that a larger one repeats the cases of a smaller.
-    (Cost.COMPILATION, "smoke"): Budget(70, 24, sample=2, dtypes=1, listed=(), programs=10),
-    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=(), programs=70),
-    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW, programs=150),
-    (Cost.COMPILATION, "exhaustive"): Budget(70, 24, sample=24, listed=MAIN, programs=400),
+    (Cost.COMPILATION, "smoke"): Budget(
+        70, 24, sample=2, dtypes=1, listed=(), programs=10, changes=1
+    ),
+    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=(), programs=70, changes=3),
+    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW, programs=150, changes=4),
+    (Cost.COMPILATION, "exhaustive"): Budget(
+        70, 24, sample=24, listed=MAIN, programs=400, changes=4
+    ),
 }
 
 TRAINING = {
