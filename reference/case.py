@@ -176,6 +176,9 @@ class Step(NamedTuple):
     """Whether a program keeps the result to itself. It always returns that of its last step."""
 
 
+BACKWARD = ".backward()"
+
+
 class Case(NamedTuple):
     """An input is a `TensorInput`, or a scalar, which a compiler receives as an argument.
 
@@ -247,6 +250,17 @@ def outputs_of(case: Case) -> list[int]:
     last = len(case.inputs) + len(case.steps) - 1
     steps = enumerate(case.steps, len(case.inputs))
     return [number for number, step in steps if not step.hidden or number == last]
+
+
+def forward_of(case: Case) -> Case:
+    """The steps before `backward`, which are what a compiler is given. The others run eagerly."""
+    count = next((at for at, step in enumerate(case.steps) if step.call == BACKWARD), 0)
+    if not count:
+        return case
+    needed, steps = references(case.steps[count:]), enumerate(case.steps[:count], len(case.inputs))
+    return case._replace(
+        steps=tuple(step._replace(hidden=step.hidden and at not in needed) for at, step in steps)
+    )
 
 
 def with_hidden_intermediates(case: Case, shown: Collection[int] = ()) -> Case:

@@ -5,7 +5,14 @@ from functools import cache
 from random import Random
 from typing import NamedTuple, final
 
-from zerodim.reference.case import Argument, Case, Ref, TensorInput, with_hidden_intermediates
+from zerodim.reference.case import (
+    Argument,
+    Case,
+    Ref,
+    TensorInput,
+    forward_of,
+    with_hidden_intermediates,
+)
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, start
@@ -31,7 +38,7 @@ from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, wrap
 
 PROGRAMS: set[str] = set()
 """The operations that are kinds of program. Only compilers are given them."""
-NOT_FOR_EXPORTERS = ("symbolic_sizes", "symbolic_arguments")
+NOT_FOR_EXPORTERS = ("symbolic_sizes", "symbolic_arguments", "gradients")
 
 _DTYPES = [dtype for dtype in STANDARD if dtype is not INT16]
 Program = Callable[..., Iterable[Ref] | None]
@@ -113,6 +120,11 @@ def vector(dtype: DType, *shape: int) -> TensorInput:
     return tensor_of(dtype, dense(*shape or (_WIDTH,)), _hostile(dtype))
 
 
+def mixed(*options: object) -> Axis:
+    """Even a few programs then meet each option with others than the plainest."""
+    return choice(*options, core=len(options))
+
+
 def numbers(*options: Number, core: int = 2) -> Axis:
     return Axis(lambda _: Points(options, core), lambda context: draws.numbers(context.dtype))
 
@@ -177,6 +189,9 @@ def calls_of(case: Case, count: int, seed: object) -> Iterator[Case]:
         yield from each_call(case)
         return
     yield case
+    if forward_of(case) is not case:
+        # Its elements were chosen to lie where the derivative exists.
+        return
     random, met = Random(f"{seed} {case.steps}"), {case.inputs}
     for _ in range(count - 1):
         inputs = tuple(_refilled(given, random) for given in case.inputs)

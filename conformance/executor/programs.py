@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-from zerodim.conformance.executor.calling import namespace
-from zerodim.reference.case import Case, NumpyScalar, leaves_of, outputs_of
+from zerodim.conformance.executor.calling import namespace, prepare
+from zerodim.reference.case import Case, NumpyScalar, forward_of, leaves_of, outputs_of, references
 from zerodim.reference.source.statements import program_lines, step_lines
 
 _serial = itertools.count()
@@ -45,3 +45,29 @@ class GeneratedProgram:
         linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
         exec(compile(source, filename, "exec", dont_inherit=True), scope)
         self.function: Callable[..., Any] = scope["program"]
+
+
+def finished(
+    cases: Sequence[Case], inputs: Sequence[list[Any]], results: Sequence[Any], device: str
+) -> list[list[Any]]:
+    """The outputs of each case, from what the function of their forward parts has returned."""
+    import torch
+
+    remaining, states, roots = iter(results), [], []
+    for case, given in zip(cases, inputs):
+        forward = forward_of(case)
+        variables = [*given, *[None] * len(forward.steps)]
+        for number in outputs_of(forward):
+            variables[number] = next(remaining)
+        if later := case.steps[len(forward.steps) :]:
+            roots += [variables[number] for number in references(later[0])]
+            variables.append(None)
+        states.append((case, variables, later[1:]))
+    if roots:
+        # Programs that share a graph have one backward graph too, and it can run only once.
+        torch.autograd.backward(roots)
+    for _, variables, steps in states:
+        for step in steps:
+            function, arguments = prepare(step, variables, device)
+            variables.append(function(*arguments))
+    return [[variables[number] for number in outputs_of(case)] for case, variables, _ in states]

@@ -10,7 +10,7 @@ from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check, Script, assembled
 from zerodim.conformance.repro.assertions import check_for
 from zerodim.conformance.targets.target import ReproStyle, Target
-from zerodim.reference.case import Argument, Case, TensorInput, outputs_of, wrappings_of
+from zerodim.reference.case import Argument, Case, TensorInput, forward_of, outputs_of, wrappings_of
 from zerodim.reference.numeric.dtypes import DTYPES
 from zerodim.reference.operators.catalogue import Catalogue
 from zerodim.reference.semantics import buffers
@@ -123,21 +123,25 @@ def _calls(
         template = "{}" if wrappings_of(case) else style.step
         steps = list(map(template.format, step_lines(case, names, device, named)))
     else:
-        returned = outputs_of(case)
+        forward = forward_of(case) if target.compiles else case
+        returned = outputs_of(forward)
         results = [names[number] for number in returned]
-        body = step_lines(case, names, device, returned)
+        body = step_lines(forward, names, device, returned)
         lines += [*program_lines(names[:count], body, results), "", ""]
         if style.compile:
             lines.append(f"compiled = {style.compile.format('program')}")
         steps = [f"{tuple_of(results)} = {style.call.format(', '.join(names[:count]))}"]
+        steps += step_lines(case, names, device, outputs_of(case))[len(body) :]
     for inputs in case.earlier:
         lines += [*_input_lines(inputs, names, target, style), *steps, *style.wait]
     lines += _input_lines(case.inputs, names, target, style)
-    sooner = [line for step in steps[:-1] for line in (step, *style.wait)]
+    # An error of a whole program may come from any of its lines.
+    tested = len(steps) - 1 if Shows.STEPS in target.shows else 0
+    sooner = [line for step in steps[:tested] for line in (step, *style.wait)]
     if may_refuse_sooner and sooner:
         sooner = ["try:", *(f"    {line}" for line in sooner), *_REFUSED_ALIKE]
     lines += sooner
-    last = [steps[-1], *style.wait]
+    last = [*steps[tested:], *style.wait]
     if case.steps[-1].call == TRAIN:
         last[:1] = loop_lines(training_of(case.steps[-1]), names, names[-1])
     if style.to_host:

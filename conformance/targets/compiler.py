@@ -12,7 +12,7 @@ from typing import Any
 
 from zerodim.conformance.backend import Unsupported
 from zerodim.conformance.executor.calling import namespace
-from zerodim.conformance.executor.programs import GeneratedProgram
+from zerodim.conformance.executor.programs import GeneratedProgram, finished
 from zerodim.conformance.executor.protocol import (
     IN_EAGER,
     CannotRun,
@@ -30,7 +30,7 @@ from zerodim.conformance.executor.series import Series, graphs_of, series_of
 from zerodim.conformance.targets.budgets import Cost
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import FELL_BACK, ReproStyle, Target
-from zerodim.reference.case import Case, Ref, Step, TensorInput, outputs_of
+from zerodim.reference.case import Case, Ref, Step, TensorInput, forward_of
 from zerodim.reference.errors import CannotFinish
 
 _GIVES_UP = ("Unsupported", "UserError", "GuardOnDataDependentSymNode")
@@ -105,6 +105,9 @@ class Compiler(Target):
         done = next((at for at in range(len(cases)) if at not in found), len(cases))
         return [found[at] for at in range(done)]
 
+    def _program(self, cases: Sequence[Case]) -> GeneratedProgram:
+        return GeneratedProgram([forward_of(case) for case in cases], self.facts.device)
+
     def _parts(self, graph: list[Series]) -> list[list[Series]]:
         count = min(len(graph), 4)
         return [
@@ -118,9 +121,7 @@ class Compiler(Target):
         case = series.case
         torch.set_default_dtype(getattr(torch, case.default_dtype))
         try:
-            GeneratedProgram([case], self.facts.device).function(
-                *self.place.scene_of(case).variables
-            )
+            self._program([case]).function(*self.place.scene_of(case).variables)
         except Exception:
             # What eager refuses mostly raises here too, and would take the others along.
             self.place.check_device()
@@ -132,7 +133,9 @@ class Compiler(Target):
             history = None
         else:
             history = ()
-        return None if history is None else (case.default_dtype, case.dynamic, history)
+        if history is None:
+            return None
+        return case.default_dtype, case.dynamic, forward_of(case) is case, history
 
     def _history(self, series: Series) -> tuple[str, ...] | None:
         """For each call, what PyTorch's front end does with the program alone. None if it fails."""
@@ -147,7 +150,7 @@ class Compiler(Target):
             return compiled
 
         torch._dynamo.reset_code_caches()
-        program = GeneratedProgram([series.case], self.facts.device)
+        program = self._program([series.case])
         function, history = torch.compile(program.function, backend=noting, fullgraph=True), []
         for inputs in series.calls:
             count = len(graphs)
@@ -168,7 +171,7 @@ class Compiler(Target):
         import torch
 
         torch._dynamo.reset_code_caches()
-        function = GeneratedProgram([case], self.facts.device).function
+        function = self._program([case]).function
         try:
             with _configured([case]):
                 torch.compile(function, backend=_stop, fullgraph=True)(
@@ -190,7 +193,7 @@ class Compiler(Target):
         torch.set_default_dtype(getattr(torch, cases[0].default_dtype))
         torch._dynamo.reset()
         leave_cached_graphs()
-        program, stages_since = GeneratedProgram(cases, self.facts.device), self._watch_stages()
+        program, stages_since = self._program(cases), self._watch_stages()
         function = cache(lambda: self.compiled(program, cases))
         fallback_since = self._watch_fallbacks(program)
         found: dict[int, Observation] = {}
@@ -231,7 +234,9 @@ class Compiler(Target):
             scenes = [self.place.scene_of(case) for case in cases]
             program.runs_in_python.clear()
             try:
-                results = function()(*[value for scene in scenes for value in scene.variables])
+                inputs = [scene.variables for scene in scenes]
+                results = function()(*[value for given in inputs for value in given])
+                outputs = finished(cases, inputs, results, self.facts.device)
                 self.place.memory.synchronize()
             except Exception as error:
                 if cases[1:] or isinstance(error, CannotRun):
@@ -241,11 +246,7 @@ class Compiler(Target):
                 return [[self._refusal(cases[0], scenes[0], error)]]
             # A tracer runs the body once. Only a fall-back to eager runs it every time.
             if not program.runs_in_python:
-                remaining = iter(results)
-                return [
-                    [final_snapshot(scene, case, [next(remaining) for _ in outputs_of(case)])]
-                    for case, scene in zip(cases, scenes)
-                ]
+                return [[final_snapshot(*own)] for own in zip(scenes, cases, outputs)]
         # What Dynamo cannot trace is no compiler's loss.
         is_traceable = len(cases) == 1 and self._has_whole_graph(cases[0])
         obstacle = Obstacle.TARGETS_FAULT if is_traceable else Obstacle.FELL_BACK
@@ -253,7 +254,7 @@ class Compiler(Target):
 
     def _is_tracer(self) -> bool:
         """Whether the compiler works by running the function once, as torch.jit.trace does."""
-        program = GeneratedProgram([PLAINEST], self.facts.device)
+        program = self._program([PLAINEST])
         try:
             function, runs = self.compiled(program, [PLAINEST]), []
             for _ in range(2):

@@ -12,7 +12,7 @@ from zerodim.conformance.executor.series import Series
 from zerodim.conformance.targets.compiler import Compiler
 from zerodim.conformance.targets.device import Device
 from zerodim.conformance.targets.target import ReproStyle, quoted
-from zerodim.reference.case import Case, tensors_of
+from zerodim.reference.case import Case, forward_of, tensors_of
 from zerodim.reference.errors import BadInput
 
 
@@ -123,7 +123,7 @@ class Exporter(Compiler):
         import torch
         from torch.utils import _pytree as tree
 
-        if any(given.requires_grad for given in tensors_of(case)):
+        if forward_of(case) is not case or any(given.requires_grad for given in tensors_of(case)):
             return "an exported program has no gradients"
         quantizes = any("quantize" in step.call for step in case.steps)
         if quantizes or any(given.quantization for given in tensors_of(case)):

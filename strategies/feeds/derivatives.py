@@ -21,6 +21,7 @@ from zerodim.reference.semantics.layout import Shape
 from zerodim.strategies.boundaries import INF, NAN
 from zerodim.strategies.feed import Axis, Builder, choice, feed
 from zerodim.strategies.feeds.functions import FUNCTIONS, Elements, Function, X, Y
+from zerodim.strategies.programs import changing, mixed, program
 
 Leaves = Sequence[Ref]
 Write = Callable[[Leaves], Ref]
@@ -260,3 +261,41 @@ _feed(
     turn=choice(1, 2, 0),
     length=choice(26, 1, 67),
 )
+
+
+def _of_a_changing_number(
+    case: Builder, call: Call, values: Sequence[float], dynamic: bool
+) -> None:
+    """The backward graph may hold the number in another way than the forward graph does."""
+    case.dynamic = dynamic
+    _of_a_number(case, _WEIGHTED, call, changing(case, values), (3,))
+
+
+_WITH_A_NUMBER = mixed(*(call for call in (*_EXACT, *_LINKED) if _NUMBER in repr(call[1:])))
+_OF_PROGRAMS = [FLOAT32, FLOAT64, BFLOAT16]
+program(
+    "gradients",
+    3.0,
+    _OF_PROGRAMS,
+    how=mixed(_WEIGHTED, _SUMMED),
+    call=_WITH_A_NUMBER,
+    number=mixed(*_NUMBERS[:5]),
+    shape=mixed((3,), ()),
+)(_of_a_number)
+program(
+    "gradients",
+    1.0,
+    _OF_PROGRAMS,
+    how=mixed(_WEIGHTED, _SUMMED),
+    function=mixed(*_LAYERS),
+    turn=mixed(1, 2),
+    shape=mixed(0, 1),
+)(_of_a_function)
+program(
+    "gradients",
+    0.6,
+    [FLOAT32],
+    call=_WITH_A_NUMBER,
+    values=mixed((0.25, 0.75, 0.5), (2, 3, 1)),
+    dynamic=mixed(False, True),
+)(_of_a_changing_number)

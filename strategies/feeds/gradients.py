@@ -3,10 +3,19 @@
 from collections.abc import Callable
 
 from zerodim.reference.case import Argument, Ref, Slice
-from zerodim.reference.numeric.dtypes import COMPLEX64, INEXACT, INT64, DType
+from zerodim.reference.numeric.dtypes import (
+    BFLOAT16,
+    COMPLEX64,
+    FLOAT32,
+    FLOAT64,
+    INEXACT,
+    INT64,
+    DType,
+)
 from zerodim.strategies.boundaries import all_held, nearest_element
 from zerodim.strategies.feed import Builder, choice, feed
 from zerodim.strategies.feeds.selective import index_for, mask_for
+from zerodim.strategies.programs import mixed, program
 from zerodim.strategies.tensors import (
     Layout,
     dense,
@@ -118,6 +127,17 @@ def backward(
     case.call(".grad", value)
     if tracked:
         case.call(".grad", leaf)
+
+
+program(
+    "gradients",
+    2.4,
+    [FLOAT32, FLOAT64, BFLOAT16],
+    use=mixed(*USES),
+    view=mixed(dense(3), dense()),
+    value_dtype=mixed(None, FLOAT64),
+    tracked=mixed(True, False),
+)(backward)
 
 
 @feed(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from zerodim.reference.case import Argument, Ref, is_tuple
 from zerodim.reference.numeric.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
 from zerodim.strategies.axes import symbol
-from zerodim.strategies.feed import Axis, Builder, choice
-from zerodim.strategies.programs import changing, program
+from zerodim.strategies.feed import Builder, choice
+from zerodim.strategies.programs import changing, mixed, program
 from zerodim.strategies.tensors import listed, zero_dim
 
 N, M = "n", "m"
@@ -119,10 +119,6 @@ def _computed(case: Builder, expression: Argument, source: Source, use: str, dyn
     _USES[use](case, tensor, mask, value_of(expression))
 
 
-def _all(*options: object) -> Axis:
-    return choice(*options, core=len(options))
-
-
 # Each expression once, in the way that is most sure to make it a symbol and to show its type.
 program(
     "symbolic_sizes",
@@ -142,8 +138,8 @@ for _op, _weight, _sources, _dynamic in (
         _op,
         _weight,
         [FLOAT32, INT64],
-        expression=_all(*_EXPRESSIONS),
-        source=_all(*_sources),
-        use=_all(*_USES),
-        dynamic=_all(*_dynamic),
+        expression=mixed(*_EXPRESSIONS),
+        source=mixed(*_sources),
+        use=mixed(*_USES),
+        dynamic=mixed(*_dynamic),
     )(_computed)
