@@ -89,13 +89,10 @@ def _calls(inputs: Sequence[Argument]) -> Iterator[tuple[Argument, ...]]:
 def _answers(case: Case) -> bool:
     """Errors are the business of single calls."""
     try:
-        machine = start(Machine, case, NEWEST_EDITION)
-        for step in case.steps:
-            if evaluate(machine, [step]).refusals and not machine.tainted:
-                return False
+        machine = evaluate(start(Machine, case, NEWEST_EDITION), case.steps)
     except NotModelled:
         return False
-    return not machine.optional
+    return not (machine.optional or (machine.refusals and not machine.tainted))
 
 
 @cache

@@ -5,10 +5,11 @@ A small budget may otherwise meet an operator only in calls that raise or hide a
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from zerodim.reference.allowed import ANYTHING
-from zerodim.reference.case import Argument, Case, ListOf, Symbol
+from zerodim.reference.case import Argument, Case, ListOf, Symbol, key_of
 from zerodim.reference.editions import NEWEST_EDITION
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate, start
@@ -22,8 +23,8 @@ from zerodim.reference.tensor import Tensor, flattened
 from zerodim.strategies.arguments import companion
 from zerodim.strategies.boundaries import INF, NAN
 from zerodim.strategies.feed import Builder, Context
-from zerodim.strategies.tensors import listed
-from zerodim.strategies.ways import keep_if_it_fits
+from zerodim.strategies.tensors import background, dense, listed, tensor_of
+from zerodim.strategies.ways import keep_if_it_fits, output_name
 
 
 class _Operands(NamedTuple):
@@ -64,6 +65,45 @@ def scalars_of(overload: Overload) -> list[str]:
 
 def telling_calls(op: str, dtype: str) -> list[Case]:
     return [case for name in _operators().get(op, ()) for own, case in _of(name) if own == dtype]
+
+
+def calls_with_outputs(op: str, dtype: str) -> list[Case]:
+    """Telling calls with `out=`, or with whatever their operators call that."""
+    found = (pair for name in _operators().get(op, ()) for pair in _with_outputs(name))
+    return [case for own, case in found if own == dtype]
+
+
+@cache
+def _with_outputs(name: str) -> list[tuple[str, Case]]:
+    """One for each overload that takes an output."""
+    overloads = SNAPSHOT.operators[name].overloads
+    plain = [overload for overload in overloads if not overload.written]
+    if plain == list(overloads):
+        return []
+    told = (pair for overload in plain for pair in islice(_telling(name, overload), 1))
+    found = {
+        key_of(written): (dtype, written)
+        for dtype, case in told
+        for written in islice(_with_an_output(name, case), 1)
+    }
+    return list(found.values())
+
+
+def _with_an_output(name: str, case: Case) -> Iterator[Case]:
+    (step,) = case.steps
+    result = evaluate(start(Machine, case, NEWEST_EDITION), case.steps).variables[-1]
+    for call in (step.call, f"torch.ops.aten.{name}"):
+        if type(result) is Tensor and (keyword := output_name(SNAPSHOT.forms[call])):
+            built = Builder(Context(result.dtype))
+            built.inputs = list(case.inputs)
+            out = built.given(
+                tensor_of(result.dtype, dense(*result.shape), background(result.dtype))
+            )
+            options = {option: value for option, value in step.kwargs if option != "device"}
+            built.call(call, *step.args, **options, **{keyword: out})
+            keep_if_it_fits(built)
+            if (found := built.built()) and answer_of(found):
+                yield found
 
 
 @cache

@@ -41,7 +41,7 @@ class Way(NamedTuple):
     ) -> None:
         """Adds the call, unless its form has no overload for such arguments."""
         case.default_dtype, form = self.default_dtype, SNAPSHOT.forms[self.call]
-        out = output_of(case, *result, self.out, _output_name(form) if self.out else "")
+        out = output_of(case, *result, self.out, output_name(form) if self.out else "")
         args = [case.given(operand) for operand in operands]
         if form.style is Style.FOREACH:
             args = [ListOf((arg,)) if type(arg) is Ref else arg for arg in args]
@@ -101,12 +101,12 @@ def every_way(op: str) -> Axis:
     forms.sort(key=lambda form: not form.call.endswith((f"torch.{op}", f"F.{op}")))
     ways = [Way(form.call) for form in forms if not _needs_out(form)]
     for form in forms:
-        if _output_name(form) and (form.style is not Style.ATEN or _needs_out(form)):
+        if output_name(form) and (form.style is not Style.ATEN or _needs_out(form)):
             ways += [Way(form.call, out=out) for out in OUTS[: 1 if _needs_out(form) else None]]
     return choice(*ways, core=2)
 
 
-def _output_name(form: Form) -> str:
+def output_name(form: Form) -> str:
     """The keyword of its output, such as `out` or `grad_input`. Nothing, if it has none."""
     names = (name for overload in form.overloads for name in _outputs(overload))
     return next(names, "out" if has_keyword(form, "out") else "")

@@ -36,11 +36,11 @@ from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
 from zerodim.strategies.programs import NOT_FOR_EXPORTERS, PROGRAMS, calls_of
 from zerodim.strategies.sweeps import sweeps_of, swept
-from zerodim.strategies.telling import telling_calls
+from zerodim.strategies.telling import calls_with_outputs, telling_calls
 from zerodim.strategies.wrapped_calls import arithmetic
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
-_CASES_IN_A_BUNDLE = 80
+_CASES_IN_A_BUNDLE = 160
 _ROWS_ON_A_DEVICE = 2
 _MAIN_DTYPES = ("float32", "int64")
 _NEEDS_COMPLEX = {("isreal", "complex64")}
@@ -80,7 +80,7 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
         sample, dtypes = _sample(options, target), target.facts.declared_dtypes or DTYPES
         chosen = [
             (op, dtype)
-            for op, dtype in chosen
+            for op, dtype in _chosen(options, target, is_any_listed=True)
             if (op, dtype) in sample or (dtype in dtypes and telling_calls(op, dtype))
         ]
     elif isinstance(target, Kind):
@@ -93,10 +93,10 @@ def cells_of(options: Options, target: Target) -> list[CellKey]:
     return _broadest_first(own) if target.time_is_short else own
 
 
-def _chosen(options: Options, target: Target) -> list[tuple[str, str]]:
+def _chosen(options: Options, target: Target, is_any_listed: bool = False) -> list[tuple[str, str]]:
     facts, budget = target.facts, budget_of(target, options)
     is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
-    listed = facts.dtypes if is_lifted else budget.listed or ()
+    listed = facts.dtypes if is_lifted or is_any_listed else budget.listed or ()
     always = _promised(facts) | (_NEEDS_COMPLEX if listed else set())
     catalogue = Catalogue.for_build(facts.operators)
     generated = generated_feeds(catalogue)
@@ -285,6 +285,8 @@ class CellPlan:
             yield from self._wrapped_cases(self._target, telling)
             return
         yield from telling
+        if self._budget.has_outputs:
+            yield from calls_with_outputs(op, dtype)
         if self._budget.changes and not self._target.exports and op not in (*PROGRAMS, "sequence"):
             yield from sampling.changing_numbers(op, self.context, self._budget.changes)
         is_sampled = telling and self._budget.sample

@@ -87,11 +87,11 @@ def histories(op: str, context: Context) -> Iterator[Case]:
 def changing_numbers(op: str, context: Context, ways: int) -> Iterator[Case]:
     """Each scalar of the cell's calls in turn, as an argument that differs from call to call.
 
-    With one way, an alias or an in-place form counts as its operation.
+    With one way, an alias or an in-place form counts as its operation, and a model is needed.
     """
     catalogue, telling = context.catalogue, telling_calls(op, context.dtype.name)
     pool = matrix_cases(op, context, 12) if context.dtype.name == _HOME else ()
-    plain = (case for case in pool if _is_small(case) and _is_plain(case, catalogue))
+    plain = (case for case in pool if _is_small(case) and _is_plain(case, catalogue, ways > 1))
     met = set()
     for at, case in enumerate(chain(telling, plain)):
         for name, place in variants.scalar_places(case, catalogue).items():
@@ -105,7 +105,7 @@ def changing_numbers(op: str, context: Context, ways: int) -> Iterator[Case]:
                     yield from each_call(program)
 
 
-def _is_plain(case: Case, catalogue: Catalogue) -> bool:
+def _is_plain(case: Case, catalogue: Catalogue, may_be_lawful: bool = False) -> bool:
     """As people write it: no odd view, no NumPy scalar, and no error."""
     if any(
         given.conj or given.neg or 0 in (*given.strides, *given.shape) for given in tensors_of(case)
@@ -114,7 +114,9 @@ def _is_plain(case: Case, catalogue: Catalogue) -> bool:
     machine = NumpyScalar not in map(type, leaves_of(case.steps)) and makes_sense(
         case, catalogue=catalogue
     )
-    return bool(machine and not (machine.refusals or machine.optional))
+    if not machine or machine.optional:
+        return False
+    return not machine.refusals or (may_be_lawful and machine.tainted)
 
 
 def _is_small(case: Case) -> bool:

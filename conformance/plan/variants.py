@@ -148,10 +148,13 @@ def _numbers_for(case: Case, place: Place, kind: type[float], catalogue: Catalog
     for number in dict.fromkeys(map(kind, near)):
         call = case._replace(steps=(*steps, _with_number(last, place, number)))
         machine = makes_sense(call, catalogue=catalogue)
-        if machine and not (machine.refusals or machine.optional) and len(telling) < 3:
-            # Only a target can answer for a call that has no model.
-            if telling.setdefault(answer_of(call) or number, number) != number:
-                repeating.append(number)
+        # Only a target can answer for a call that has no model, which leaves the machine tainted.
+        if not machine or machine.optional or (machine.refusals and not machine.tainted):
+            continue
+        if telling.setdefault(answer_of(call) or number, number) != number:
+            repeating.append(number)
+        if len(telling) == 3:
+            break
     return [*repeating, *telling.values()][-3:] if len(telling) > 1 else []
 
 

@@ -42,6 +42,8 @@ class Budget(NamedTuple):
     """How often each of those programs is called."""
     changes: int = 0
     """In how many ways each scalar of an operation is made to differ from call to call."""
+    has_outputs: bool = False
+    """Whether each telling call is also made with `out=`."""
     lean: int = 0
     """If not 0, the `matrix` of a cell that mostly runs the code of another on the CPU."""
     drawn: int = 0
@@ -80,10 +82,14 @@ BUDGETS = {
     (Cost.COMPILATION, "smoke"): Budget(
         70, 24, sample=2, dtypes=1, listed=(), programs=10, changes=1
     ),
-    (Cost.COMPILATION, "ci"): Budget(70, 24, sample=3, dtypes=3, listed=(), programs=70, changes=3),
-    (Cost.COMPILATION, "nightly"): Budget(70, 24, sample=8, listed=_FEW, programs=150, changes=4),
+    (Cost.COMPILATION, "ci"): Budget(
+        70, 24, sample=3, dtypes=3, listed=(), programs=70, changes=3, has_outputs=True
+    ),
+    (Cost.COMPILATION, "nightly"): Budget(
+        70, 24, sample=8, listed=_FEW, programs=150, changes=4, has_outputs=True
+    ),
     (Cost.COMPILATION, "exhaustive"): Budget(
-        70, 24, sample=24, listed=MAIN, programs=400, changes=4
+        70, 24, sample=24, listed=MAIN, programs=400, changes=4, has_outputs=True
     ),
 }
 

@@ -1,7 +1,7 @@
 """Programs that invite an optimiser to drop, fold, merge or share their steps."""
 
-from zerodim.reference.case import Argument, Ref, Slice, Symbol, TensorInput
-from zerodim.reference.numeric.dtypes import BOOL, DTYPES, Number
+from zerodim.reference.case import Argument, ListOf, Ref, Slice, Symbol, TensorInput
+from zerodim.reference.numeric.dtypes import BOOL, DTYPES, FLOAT32, Number
 from zerodim.strategies.axes import symbol
 from zerodim.strategies.boundaries import INF, NAN, held_by
 from zerodim.strategies.feed import Builder, choice
@@ -17,6 +17,7 @@ from zerodim.strategies.programs import (
     subjects,
     vector,
 )
+from zerodim.strategies.tensors import listed
 
 _ON_THE_LEFT = "r"
 _NEUTRAL_OR_ABSORBING = (
@@ -331,3 +332,29 @@ def across_a_write(case: Builder, write: str, view: Argument) -> None:
     case.call("*", tensor, 2)
     case.call(write, tensor if view is None else case.call("[]", tensor, view), 3)
     case.call("*", tensor, 2)
+
+
+_KNOWN_WHILE_TRACING = (
+    *("torch.empty", "torch.empty_like", ".new_empty()", "torch._foreach_zero_", ".dim()"),
+    *(".numel()", ".detach()", ".requires_grad_()", "torch.broadcast_tensors", "._neg_view()"),
+    *(".int_repr()", ".dequantize()"),
+)
+
+
+@program("folding", len(_KNOWN_WHILE_TRACING) / 10, [FLOAT32], call=choice(*_KNOWN_WHILE_TRACING))
+def without_a_telling_call(case: Builder, call: str) -> None:
+    """These operators show nothing by themselves, or take what no schema describes."""
+    tensor = case.given(listed(case.dtype, (3,), [1, -3, 7]))
+    if "empty" in call:
+        given = {"torch.empty": [(3,)], "torch.empty_like": [tensor]}.get(call, [tensor, (3,)])
+        result = case.call(".fill_()", case.call(call, *given), 2.5)
+    elif call == "torch._foreach_zero_":
+        case.call(call, ListOf((result := case.call(".clone()", tensor),)))
+    elif call == "torch.broadcast_tensors":
+        result = case.call("[]", case.call(call, case.call("torch.full", (), 2.5), tensor), 0)
+    elif call in (".int_repr()", ".dequantize()"):
+        quantized = case.call("torch.quantize_per_tensor", tensor, 0.5, 10, Symbol("quint8"))
+        result = case.call(call, quantized)
+    else:
+        result = case.call(call, tensor, *([False] if call == ".requires_grad_()" else []))
+    case.call("+", tensor, result)

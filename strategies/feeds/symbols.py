@@ -125,7 +125,7 @@ program(
     len(_EXPRESSIONS) / 10,
     [FLOAT32],
     expression=choice(*_EXPRESSIONS),
-    source=choice(_BY_SIZE[0]),
+    source=choice(_BY_SIZE[0]._replace(calls=_SIZES[:3])),
     use=choice("full"),
     dynamic=choice(True),
 )(_computed)
