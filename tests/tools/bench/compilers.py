@@ -1,48 +1,62 @@
-"""Inductor from a cold cache, beside a loop that compiles one program for each case."""
+"""Inductor's whole `smoke` from an empty cache, beside a loop that compiles for each case."""
 
+import json
 import os
 import tempfile
+import time
 from collections import Counter
 from contextlib import closing
-from itertools import islice
+from pathlib import Path
+from random import Random
 from unittest import mock
 
-from measuring import row, timed
+from measuring import ZERODIM, printed_and_cpu_seconds, row, timed
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.plan.planner import CellKey, CellPlan
+from zerodim.conformance.plan.planner import CellPlan, cells_of
 from zerodim.conformance.runner.runner import Runner
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reports.results import JUDGED
 
-_ONE_BY_ONE = 8
+_ONE_BY_ONE = 24
 
 
 def compilers():
+    judged, cpu, wall = _whole_run()
+    rate, plain = judged / cpu, _rate_one_by_one()
+    row("Inductor's `smoke`, from an empty cache", f"{wall:.0f} s", f"{cpu:.0f} CPU s", "")
+    row("Its cases a CPU second", f"{rate:.1f}", f"{plain:.2f} one by one", f"{rate / plain:.0f}×")
+
+
+def _whole_run():
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
+        started = time.monotonic()
+        with mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache):
+            _, cpu = printed_and_cpu_seconds(
+                [*ZERODIM, "run", "--target", "inductor", "--out", out]
+            )
+        wall = time.monotonic() - started
+        summary = json.loads(Path(out, "results.json").read_text())["summary"]
+    return sum(summary[outcome] for outcome in JUDGED), cpu, wall
+
+
+def _rate_one_by_one():
+    """Of cases that are drawn evenly from the same run."""
     seconds = Counter()
     with (
         tempfile.TemporaryDirectory() as cache,
         mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache),
         closing(Server()) as server,
     ):
-        runner = Runner(server, "inductor")
-        # Inductor's first compilation probes the C++ compiler, which neither side pays for.
-        runner.verdict(parse("x = torch.ones(2)  # input\nx + 1").case)
-        cell = CellKey("inductor", "merging", "float32")
-        with timed(seconds, "together"):
-            cases = list(CellPlan(cell, runner.target, Options(profile="ci")).first_cases())
-            judged = sum(verdict.outcome in JUDGED for verdict in runner.verdicts(cases))
-        programs = [case for case in cases if not case.earlier]
-        with timed(seconds, "alone"):
-            for case in islice(programs, 0, None, len(programs) // _ONE_BY_ONE + 1):
-                seconds["count"] += runner.verdict(case).outcome in JUDGED
-    plain = seconds["count"] / seconds["alone"]
-    for name, count in (("cases", judged), ("programs", len(programs))):
-        rate = count / seconds["together"]
-        row(
-            f"Inductor's {name} per CPU second",
-            f"{rate:.1f}",
-            f"{plain:.2f} one by one",
-            f"{rate / plain:.0f}×",
+        runner, options = Runner(server, "inductor"), Options()
+        plans = (
+            CellPlan(cell, runner.target, options) for cell in cells_of(options, runner.target)
         )
+        cases = [case._replace(earlier=()) for plan in plans for case in plan.first_cases()]
+        # Inductor's first compilation probes the C++ compiler, which the loop is not charged for.
+        runner.verdict(parse("x = torch.ones(2)  # input\nx + 1").case)
+        with timed(seconds, "alone"):
+            drawn = Random(0).sample(cases, _ONE_BY_ONE)
+            judged = sum(runner.verdict(case).outcome in JUDGED for case in drawn)
+    return judged / seconds["alone"]
