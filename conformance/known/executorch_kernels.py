@@ -6,13 +6,13 @@ from functools import partial
 from zerodim.conformance.known.decompositions import given_number
 from zerodim.conformance.known.programs import Rewritten, amends, name_of, rewrites
 from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, OLDEST_OF_LAYERS, Deviation
-from zerodim.reference.allowed import Element, identical, sample
+from zerodim.reference.allowed import Element, identical, sample, within
 from zerodim.reference.arithmetic.accumulation import combined
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.quotients import floor_divide
 from zerodim.reference.case import NumpyScalar, Ref, Step, Symbol, tensors_of
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, NUMBERS, DType, Number
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, FLOAT64, NUMBERS, DType, Number
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -158,3 +158,28 @@ def _divides_a_zero(_: Machine, left: float, right: float, dtype: DType) -> bool
 @FLOOR_DIVIDES_ZEROS.swaps(floor_divide, _divides_a_zero)
 def _with_the_divisors_sign(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     return math.copysign(0, right)
+
+
+SUMS_IN_FLOAT32 = _of_executorch(
+    "executorch-sums-doubles-in-float32",
+    "ExecuTorch sums a float64 tensor along a dimension in float32",
+    "The sum keeps only the digits of a float32, and so does a loss that is made from one.",
+    "x = torch.tensor([0.1], dtype=torch.float64)  # input\nx.sum(0)",
+    severity=MEDIUM,
+)
+_LOSS = "multilabel_soft_margin_loss"
+
+
+@amends(SUMS_IN_FLOAT32, "sum", _LOSS)
+def _with_fewer_digits(machine: Machine, steps: list[Step]) -> None:
+    name, result = name_of(steps[-1]), machine.variables[-1]
+    if name not in ("sum", _LOSS) or type(result) is not Tensor or result.dtype is not FLOAT64:
+        return
+    sums = [sample(element).real for element in memory.expected(machine, result)]
+    if name == "sum":
+        elements = [cast.right(machine, total, FLOAT32) for total in sums]
+    else:
+        # Each term is rounded, and none is negative.
+        error = expect_tensor(machine.operands[0]).numel * FLOAT32.form.epsilon
+        elements = [within(*sorted((x * (1 - error), x * (1 + error)))) for x in sums]
+    memory.store(machine, result, result.offsets, elements)
