@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from random import Random
-from typing import NamedTuple, final
 
 from zerodim.reference.case import (
     Argument,
@@ -11,6 +10,7 @@ from zerodim.reference.case import (
     Ref,
     TensorInput,
     forward_of,
+    is_tuple,
     with_hidden_intermediates,
 )
 from zerodim.reference.editions import NEWEST_EDITION
@@ -47,15 +47,9 @@ _WIDTH = 19
 """A vector, and a ragged tail."""
 
 
-@final
-class Changing(NamedTuple):
-    """Stands for an input while a program is built. It has a value for each call."""
-
-    values: Sequence[Argument]
-
-
 def changing(case: Builder, values: Sequence[Argument]) -> Ref:
-    case.inputs.append(Changing(tuple(values)))
+    """An input with a value for each call. While the program is built, it is their tuple."""
+    case.inputs.append(tuple(values))
     return Ref(len(case.inputs) - 1)
 
 
@@ -71,7 +65,7 @@ def program(
             shown = [variable.number for variable in build(case, *point) or ()]
             built = with_hidden_intermediates(Case(tuple(case.inputs), tuple(case.steps)), shown)
             calls = [call for call in _calls(case.inputs) if _answers(built._replace(inputs=call))]
-            if len(calls) < (2 if Changing in map(type, case.inputs) else 1):
+            if len(calls) < (2 if any(map(is_tuple, case.inputs)) else 1):
                 case.steps = []
                 return
             case.steps, case.inputs = list(built.steps), list(calls[-1])
@@ -81,9 +75,9 @@ def program(
 
 
 def _calls(inputs: Sequence[Argument]) -> Iterator[tuple[Argument, ...]]:
-    count = min((len(given.values) for given in inputs if type(given) is Changing), default=1)
+    count = min((len(given) for given in inputs if is_tuple(given)), default=1)
     for turn in range(count):
-        yield tuple(given.values[turn] if type(given) is Changing else given for given in inputs)
+        yield tuple(given[turn] if is_tuple(given) else given for given in inputs)
 
 
 def _answers(case: Case) -> bool:
@@ -175,15 +169,11 @@ def end(case: Builder, result: Ref, ending: str) -> None:
         case.call("/", 1, result)
 
 
-def each_call(case: Case) -> Iterator[Case]:
-    for turn, inputs in enumerate((*case.earlier, case.inputs)):
-        yield case._replace(inputs=inputs, earlier=case.earlier[:turn])
-
-
 def calls_of(case: Case, count: int, seed: object) -> Iterator[Case]:
     """The calls that the case has, or else it and later calls with other contents."""
     if case.earlier:
-        yield from each_call(case)
+        for turn, inputs in enumerate((*case.earlier, case.inputs)):
+            yield case._replace(inputs=inputs, earlier=case.earlier[:turn])
         return
     yield case
     if forward_of(case) is not case:

@@ -288,7 +288,8 @@ class CellPlan:
         if self._budget.has_outputs:
             yield from calls_with_outputs(op, dtype)
         if self._budget.changes and not self._target.exports and op not in (*PROGRAMS, "sequence"):
-            yield from sampling.changing_numbers(op, self.context, self._budget.changes)
+            changing = sampling.changing_numbers(op, self.context, self._budget.changes)
+            yield from self._calls(changing, self._seed)
         is_sampled = telling and self._budget.sample
         if not is_sampled or (op, dtype) in _sample(self._options, self._target):
             yield from self._generated_cases()
@@ -383,9 +384,8 @@ class CellPlan:
         return "; ".join(filter(None, (matrix, sweeps)))
 
     def _calls(self, programs: Iterator[Case], seed: object) -> Iterator[Case]:
-        return (
-            call for program in programs for call in calls_of(program, self._budget.calls, seed)
-        )
+        for program in sampling.thinned(programs, self._budget.thinning, seed):
+            yield from calls_of(program, self._budget.calls, seed)
 
     def _affordable(self, cases: Iterator[Case]) -> Iterator[Case]:
         if self._target.asserts_on_bad_index:

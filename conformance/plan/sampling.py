@@ -9,7 +9,7 @@ from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.plan import variants
 from zerodim.conformance.snippets.guards import makes_sense
-from zerodim.reference.case import Case, NumpyScalar, TensorInput, leaves_of, tensors_of
+from zerodim.reference.case import Case, NumpyScalar, TensorInput, forward_of, leaves_of, tensors_of
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES, STANDARD
@@ -18,7 +18,6 @@ from zerodim.reference.semantics import buffers
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import feeds_of
 from zerodim.strategies.matrix import matrix_cases
-from zerodim.strategies.programs import each_call
 from zerodim.strategies.telling import telling_calls
 
 _VARIANTS = (
@@ -102,7 +101,15 @@ def changing_numbers(op: str, context: Context, ways: int) -> Iterator[Case]:
                 )
                 for program in islice(filter(None, made), ways):
                     met.add(name)
-                    yield from each_call(program)
+                    yield program
+
+
+def thinned(programs: Iterable[Case], step: int, seed: object) -> Iterator[Case]:
+    """Of those that need several graphs, for other numbers or a backward pass, one in `step`."""
+    for case in programs:
+        is_cheap = not case.earlier and forward_of(case) is case
+        if is_cheap or zlib.crc32(f"{seed} {case}".encode()) % step == 0:
+            yield case
 
 
 def _is_plain(case: Case, catalogue: Catalogue, may_be_lawful: bool = False) -> bool:

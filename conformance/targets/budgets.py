@@ -42,6 +42,8 @@ class Budget(NamedTuple):
     """How often each of those programs is called."""
     changes: int = 0
     """In how many ways each scalar of an operation is made to differ from call to call."""
+    thinning: int = 1
+    """Of the programs with changing numbers or with gradients, only one in so many is run."""
     has_outputs: bool = False
     """Whether each telling call is also made with `out=`."""
     lean: int = 0

@@ -138,7 +138,11 @@ class Compiler(Target):
         return case.default_dtype, case.dynamic, forward_of(case) is case, history
 
     def _history(self, series: Series) -> tuple[str, ...] | None:
-        """For each call, what PyTorch's front end does with the program alone. None if it fails."""
+        """What PyTorch's front end does with the program alone, call by call. None if it fails.
+
+        The third call is the first that can reuse a graph with symbols. To tell programs apart by
+        later ones would leave few to each graph.
+        """
         import torch
 
         graphs: list[str] = []
@@ -152,7 +156,7 @@ class Compiler(Target):
         torch._dynamo.reset_code_caches()
         program = self._program([series.case])
         function, history = torch.compile(program.function, backend=noting, fullgraph=True), []
-        for inputs in series.calls:
+        for inputs in series.calls[:3]:
             count = len(graphs)
             try:
                 with _configured([series.case]):

@@ -28,9 +28,17 @@ def exported(program: Any, export: Any) -> Any:
 
     def made_for(inputs: Any, tensors: Any) -> Any:
         copies, shape = [dense(value) for value in inputs], {}
+
+        def flat(outputs: Any) -> Any:
+            leaves, shape["tree"] = tree.tree_flatten(outputs)
+            shape["gaps"] = [leaf is None for leaf in leaves]
+            return tuple(leaf for leaf in leaves if leaf is not None)
+
         try:
-            program(*copies)
+            results = program(*copies)
             written = [at for at in tensors if copies[at]._version]
+            # A strict export drops what the module notes in `shape`.
+            flat(([copies[at] for at in written], results))
         except Exception:
             # The export may go on where eager stopped, and write any input that can take it.
             written = [at for at in tensors if 0 not in inputs[at].stride()]
@@ -40,9 +48,7 @@ def exported(program: Any, export: Any) -> Any:
                 own = dict(zip(tensors, given))
                 own.update({at: own[at].clone() for at in written})
                 results = program(*[own.get(at, value) for at, value in enumerate(inputs)])
-                leaves, shape["tree"] = tree.tree_flatten(([own[at] for at in written], results))
-                shape["gaps"] = [leaf is None for leaf in leaves]
-                return tuple(leaf for leaf in leaves if leaf is not None)
+                return flat(([own[at] for at in written], results))
 
         return export(Module().eval(), tuple(dense(inputs[at]) for at in tensors)), written, shape
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from zerodim.conformance.targets.budgets import Budget
 from zerodim.conformance.targets.compiler import Compiler, leave_cached_graphs
 from zerodim.conformance.targets.target import ReproStyle, quoted
 
@@ -26,6 +27,10 @@ class Inductor(Compiler):
     stages = ("dynamo", "aot_eager", "decompositions")
     is_pytorchs = True
     shrinks_new = 4
+
+    def budget(self, profile: str) -> Budget:
+        """Each further graph costs a run of the C++ compiler."""
+        return super().budget(profile)._replace(thinning=4 if profile == "smoke" else 1)
 
     def repro_style(self) -> ReproStyle:
         style = super().repro_style()

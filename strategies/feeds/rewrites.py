@@ -336,7 +336,7 @@ def across_a_write(case: Builder, write: str, view: Argument) -> None:
 
 _KNOWN_WHILE_TRACING = (
     *("torch.empty", "torch.empty_like", ".new_empty()", "torch._foreach_zero_", ".dim()"),
-    *(".numel()", ".detach()", ".requires_grad_()", "torch.broadcast_tensors", "._neg_view()"),
+    *(".numel()", ".detach()", ".requires_grad_()", "torch.broadcast_tensors"),
     *(".int_repr()", ".dequantize()"),
 )
 
@@ -346,8 +346,8 @@ def without_a_telling_call(case: Builder, call: str) -> None:
     """These operators show nothing by themselves, or take what no schema describes."""
     tensor = case.given(listed(case.dtype, (3,), [1, -3, 7]))
     if "empty" in call:
-        given = {"torch.empty": [(3,)], "torch.empty_like": [tensor]}.get(call, [tensor, (3,)])
-        result = case.call(".fill_()", case.call(call, *given), 2.5)
+        given: dict[str, list[Argument]] = {"torch.empty": [(3,)], "torch.empty_like": [tensor]}
+        result = case.call(".fill_()", case.call(call, *given.get(call, [tensor, (3,)])), 2.5)
     elif call == "torch._foreach_zero_":
         case.call(call, ListOf((result := case.call(".clone()", tensor),)))
     elif call == "torch.broadcast_tensors":

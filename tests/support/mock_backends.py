@@ -249,3 +249,31 @@ falling_back = Backend(
 )
 falling_back_device = Backend("cpu:0", setup=_count_negations, fallbacks=falling_back.fallbacks)
 uncounted = Backend(fallbacks=lambda: _left_to_torch)
+
+
+def _with_the_first_numbers(graph, example_inputs):
+    first = []
+
+    def run(*inputs):
+        first.extend(inputs[len(first) :])
+        return graph(
+            *(old if type(old) is int else new for old, new in zip(first, inputs, strict=True))
+        )
+
+    return run
+
+
+def keeps_its_numbers(function):
+    return torch.compile(function, backend=_with_the_first_numbers, fullgraph=True)
+
+
+def _doubling_products(graph, example_inputs):
+    doubles = "aten.mul" in graph.code
+    return lambda *inputs: [x * 2 if doubles and x is not None else x for x in graph(*inputs)]
+
+
+def doubles_products_in_backward(function):
+    from torch._dynamo.backends.common import aot_autograd
+
+    backend = aot_autograd(fw_compiler=lambda graph, _: graph, bw_compiler=_doubling_products)
+    return torch.compile(function, backend=backend, fullgraph=True)

@@ -15,6 +15,7 @@ from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feeding import generated_feeds
 from zerodim.strategies.programs import PROGRAMS
+from zerodim.strategies.telling import telling_calls
 
 FILL = "x = torch.ones(3)\nx.fill_(2.5)"
 MASKED = (
@@ -94,7 +95,8 @@ def test_a_sample_reaches_every_operation_and_dtype(runner_for, profile):
     every, sample = (
         planner.cells_of(options, runner_for(name).target) for name in ("cpu", "aot_eager")
     )
-    left_out = generated_feeds(SNAPSHOT).keys() if profile in ("smoke", "ci") else set()
+    generated = generated_feeds(SNAPSHOT) if profile in ("smoke", "ci") else ()
+    left_out = {op for op in generated if not telling_calls(op, "float32")}
     left_out = {*left_out, "jvp", "optimizers"}  # Only eager targets run these.
     assert {cell.op for cell in sample} == {cell.op for cell in every} - left_out | PROGRAMS
     assert {cell.dtype for cell in sample} == {cell.dtype for cell in every}

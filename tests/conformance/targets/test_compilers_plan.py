@@ -42,9 +42,10 @@ def test_smoke_has_every_modelled_operator_in_float32_if_it_takes_that(cpu):
     for cell, cases in planned(cpu, "export").items():
         for step in (step for case in cases for step in case.steps):
             reached.setdefault(operator_called(step.call), set()).add(cell.dtype)
-    # One needs a nested tensor, and the other only spells an input.
+    # One needs a nested tensor, and the others only spell inputs.
     assert MODELLED.keys() - reached.keys() == {
         "to_padded_tensor",
+        "_neg_view",
         "_make_per_tensor_quantized_tensor",
     }
     others = {name for name in MODELLED if "float32" not in reached.get(name, ["float32"])}
@@ -82,7 +83,8 @@ def test_each_scalar_changes_over_three_calls_and_has_two_uses(op):
         (argument,) = (at for at, given in enumerate(case.inputs) if type(given) in (int, float))
         assert references(case.steps).count(argument) > 1
         assert repr(parse(source_of(case)).case) == repr(case)
-        if case.earlier[1:] and len(case.steps) == 2:
+        assert len(case.earlier) == 2
+        if len(case.steps) == 2:
             assert answer_of(case) != answer_of(case._replace(inputs=case.earlier[-1]))
             last = case.steps[-1]
             given = [*enumerate(last.args), *last.kwargs]
@@ -102,7 +104,7 @@ def test_a_dimension_is_no_scalar():
 
 def test_smoke_computes_on_symbols_in_every_way(cpu):
     kinds = ["symbolic_sizes", "symbolic_arguments", "symbolic_items"]
-    cases = [case for own in planned(cpu, "inductor", kinds).values() for case in own]
+    cases = [case for own in planned(cpu, "aot_eager", kinds).values() for case in own]
     calls = {step.call for case in cases for step in case.steps}
     assert calls >= {"round", "//", "%", "**", "min", "max", "abs", "int", "float", "bool"}
     assert {"math.floor", ".item()", ".shape"} <= calls and calls & COMPARISONS.keys()
