@@ -3,14 +3,13 @@
 import json
 import os
 import tempfile
-import time
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from random import Random
 from unittest import mock
 
-from measuring import ZERODIM, printed_and_cpu_seconds, row, timed
+from measuring import ZERODIM, row, timed, wall_seconds
 
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.plan.options import Options
@@ -23,22 +22,28 @@ _ONE_BY_ONE = 24
 
 
 def compilers():
-    judged, cpu, wall = _whole_run()
-    rate, plain = judged / cpu, _rate_one_by_one()
-    row("Inductor's `smoke`, from an empty cache", f"{wall:.0f} s", f"{cpu:.0f} CPU s", "")
-    row("Its cases a CPU second", f"{rate:.1f}", f"{plain:.2f} one by one", f"{rate / plain:.0f}×")
+    judged, wall = _whole_run()
+    # Each core counts as busy throughout, so that waiting for the last item is charged too.
+    cores = len(os.sched_getaffinity(0))
+    rate, plain = judged / (wall * cores), _rate_one_by_one()
+    row(f"Inductor's `smoke` from an empty cache, on {cores} cores", f"{wall:.0f} s", "", "")
+    row(
+        "Its cases a second and core",
+        f"{rate:.1f}",
+        f"{plain:.2f} one by one",
+        f"{rate / plain:.0f}×",
+    )
 
 
 def _whole_run():
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
-        started = time.monotonic()
-        with mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache):
-            _, cpu = printed_and_cpu_seconds(
-                [*ZERODIM, "run", "--target", "inductor", "--out", out]
-            )
-        wall = time.monotonic() - started
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        tempfile.TemporaryDirectory() as out,
+        mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=cache),
+    ):
+        wall = wall_seconds([*ZERODIM, "run", "--target", "inductor", "--out", out])
         summary = json.loads(Path(out, "results.json").read_text())["summary"]
-    return sum(summary[outcome] for outcome in JUDGED), cpu, wall
+    return sum(summary[outcome] for outcome in JUDGED), wall
 
 
 def _rate_one_by_one():
