@@ -176,7 +176,8 @@ def _truncates(call: Call) -> bool:
     return call.form.call in (".long()", ".int()") or any(not dtype.is_inexact for dtype in named)
 
 
-_LINEAR = ("mul", "div", "neg", "to", "tensor", "as_tensor", "copy_", "add", "sub")
+_CASTS = ("to", "tensor", "as_tensor", "copy_")
+_LINEAR = ("mul", "div", "neg", "add", "sub", *_CASTS)
 _each_duplicate(
     EACH_DUPLICATE,
     lambda call: call.op in _LINEAR and "rounding_mode" not in call.kwargs and not _truncates(call),
@@ -272,7 +273,7 @@ CASTS_EACH_DUPLICATE = Deviation(
 )
 _each_duplicate(
     CASTS_EACH_DUPLICATE,
-    lambda call: call.op in ("sum", "to", "tensor", "copy_") and _truncates(call),
+    lambda call: call.op in ("sum", *_CASTS) and _truncates(call),
 )
 
 
