@@ -32,6 +32,7 @@ from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.tensor import Tensor, Value
 
 _ON = ("dtensor",)
+_REDUCES_THE_DIVISOR = (2, 13)
 _NOT_LINEAR = ("threshold", "div", "add", "sub", "to", "cumsum", "linalg__powsum")
 _READERS = (
     "item",
@@ -88,6 +89,8 @@ def _on_each_part(deviation: Deviation, when: Callable[[Call], object]) -> None:
     @instead(deviation, lambda call: partials_of(call) and when(call))
     def twin(call: Call) -> Value:
         partials, machine = partials_of(call), call.machine
+        if call.op == "div" and machine.edition.release >= _REDUCES_THE_DIVISOR:
+            partials = [x for x in partials if x in tensors_in(call.args[:1])] or partials
         reductions = dict.fromkeys(pending_of(call, tensor) for tensor in partials)
         local = [with_parts(call, rank, partials) for rank in RANKS]
         if deviation.severity is INTENDED and call.op in ("add", "sub"):

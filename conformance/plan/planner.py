@@ -36,14 +36,14 @@ from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
 from zerodim.strategies.programs import NOT_FOR_EXPORTERS, PROGRAMS, calls_of
 from zerodim.strategies.sweeps import sweeps_of, swept
-from zerodim.strategies.telling import calls_with_outputs, telling_calls
+from zerodim.strategies.telling import calls_with_outputs, scalars_of, telling_calls
 from zerodim.strategies.wrapped_calls import arithmetic
 
 _PLAINEST_FIRST = ("fill_", "full", "zero_", "zeros", "tensor", "setitem", "add", "mul", "div")
 _CASES_IN_A_BUNDLE = 160
 _ROWS_ON_A_DEVICE = 2
 _MAIN_DTYPES = ("float32", "int64")
-_NEEDS_COMPLEX = {("isreal", "complex64")}
+NEEDS_COMPLEX = {("isreal", "complex64")}
 """In any real dtype its answer is a constant."""
 
 
@@ -97,7 +97,7 @@ def _chosen(options: Options, target: Target, is_any_listed: bool = False) -> li
     facts, budget = target.facts, budget_of(target, options)
     is_lifted = options.ops or (options.dtypes and budget.listed) or budget.listed is None
     listed = facts.dtypes if is_lifted or is_any_listed else budget.listed or ()
-    always = _promised(facts) | (_NEEDS_COMPLEX if listed else set())
+    always = _promised(facts) | (NEEDS_COMPLEX if listed else set())
     catalogue = Catalogue.for_build(facts.operators)
     generated = generated_feeds(catalogue)
     return [
@@ -149,7 +149,7 @@ def _kinds_sample(options: Options, kind: Kind) -> set[tuple[str, str]]:
     dtypes = (*MAIN, "uint8", "bool") if is_brief else DTYPES
     main = {(op, dtype) for op, dtype in cells if op in kind.main_ops and dtype in dtypes}
     sample = sampling.sampled_cells(cells, count or len(DTYPES))
-    return main | sample | _promised(kind.facts) | _NEEDS_COMPLEX
+    return main | sample | _promised(kind.facts) | NEEDS_COMPLEX
 
 
 def _promised(facts: Facts) -> set[tuple[str, str]]:
@@ -247,6 +247,14 @@ def _repeats_another(cell: CellKey, options: Options) -> bool:
     return is_alike and not (options.ops or options.dtypes)
 
 
+def _scalars_in(op: str) -> int:
+    """Of an operator that has no telling calls."""
+    lawful = SNAPSHOT.generated.get(op)
+    if lawful is None or lawful.tier == "modelled" or op not in SNAPSHOT.operators:
+        return 0
+    return max(len(scalars_of(overload)) for overload in SNAPSHOT.operators[op].overloads)
+
+
 class CellPlan:
     """What one cell runs: a first pass, and rounds of fuzzing while `--time` lasts."""
 
@@ -258,6 +266,9 @@ class CellPlan:
         self._budget = target.budget("smoke") if is_brief else whole
         if self._budget.lean and target.is_eager_cpu and _repeats_another(cell, options):
             self._budget = self._budget._replace(matrix=self._budget.lean)
+        if target.cost is Cost.COLLECTIVE and _scalars_in(cell.op) > self._budget.matrix:
+            # So few cases would leave some of them at their defaults.
+            self._budget = self._budget._replace(matrix=BUDGETS[Cost.WRAPPER, "smoke"].matrix)
         if cell.op == OPTIMIZERS:
             self._budget = TRAINING["smoke" if is_brief else options.profile]
         if "::" in cell.op and target.cost is Cost.LAYER and not is_brief:

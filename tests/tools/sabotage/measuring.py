@@ -137,6 +137,9 @@ class Measurement:
                 if case not in returning:
                     reason = "its telling call returns in no wrapping"
                     self._out_of_reach |= dict.fromkeys(_numbers_in(case), reason)
+        if cell[1:] in planner.NEEDS_COMPLEX and not sound:
+            reason = "no complex call returns, and for a real one the constant is right"
+            self._out_of_reach[Sabotage(CONSTANT, cell.op)] = reason
         shown = tally.as_cell()
         for sabotage, use in self._sabotages(shown):
             if sabotage.kind in self._kinds and (ops is None or use.op in ops):
