@@ -4,6 +4,7 @@ import math
 import operator
 from functools import partial, reduce
 
+from zerodim.conformance.known.compilers import exceed_the_dtype, wrapped_bounds
 from zerodim.conformance.known.lowered_arithmetic import as_integer
 from zerodim.conformance.known.programs import (
     Rewritten,
@@ -19,7 +20,7 @@ from zerodim.reference.case import Step
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.numeric.formats import DOUBLE
-from zerodim.reference.operations.choosing import clamped
+from zerodim.reference.operations.choosing import clamped, scalar_bounds
 from zerodim.reference.operations.reductions import groups_of
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -47,6 +48,18 @@ def _largest_finite(
     largest = expect_tensor(machine.operands[0]).dtype.form.largest
     return clamped.right(machine, math.copysign(largest, element), low, high)
 
+
+WRAPS_A_BOUND = _of_onnx(
+    "onnx-limit-wraps",
+    "An integer limit of an exported hardtanh wraps around to the tensor's dtype",
+    "Eager ignores a limit that cannot bind. The wrapped one changes elements that lie inside it.",
+    "x = torch.tensor([1], dtype=torch.uint8)  # input\nF.hardtanh(x, 0, 2**38)",
+    severity=MEDIUM,
+)
+WRAPS_A_BOUND.swaps(
+    scalar_bounds,
+    lambda machine, *given: machine.operation == "hardtanh" and exceed_the_dtype(machine, *given),
+)(wrapped_bounds)
 
 MERGES_CLAMPS = _of_onnx(
     "onnx-merges-clamps",
