@@ -19,8 +19,9 @@ from zerodim.reference.allowed import Element, Near
 from zerodim.reference.case import Step
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
-from zerodim.reference.numeric.formats import DOUBLE
-from zerodim.reference.operations.choosing import clamped, scalar_bounds
+from zerodim.reference.numeric.fast import round_to
+from zerodim.reference.numeric.formats import DOUBLE, SINGLE
+from zerodim.reference.operations.choosing import ClampBounds, clamped, scalar_bounds
 from zerodim.reference.operations.reductions import groups_of
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -51,15 +52,21 @@ def _largest_finite(
 
 WRAPS_A_BOUND = _of_onnx(
     "onnx-limit-wraps",
-    "An integer limit of an exported hardtanh wraps around to the tensor's dtype",
+    "An integer limit of an exported hardtanh is rounded to float32 and wraps around",
     "Eager ignores a limit that cannot bind. The wrapped one changes elements that lie inside it.",
     "x = torch.tensor([1], dtype=torch.uint8)  # input\nF.hardtanh(x, 0, 2**38)",
     severity=MEDIUM,
 )
-WRAPS_A_BOUND.swaps(
+
+
+@WRAPS_A_BOUND.swaps(
     scalar_bounds,
     lambda machine, *given: machine.operation == "hardtanh" and exceed_the_dtype(machine, *given),
-)(wrapped_bounds)
+)
+def _wrapped_through_float32(machine: Machine, bounds: ClampBounds, dtype: DType) -> ClampBounds:
+    rounded = [None if bound is None else int(round_to(bound.real, SINGLE)) for bound in bounds]
+    return wrapped_bounds(machine, [*rounded], dtype)
+
 
 MERGES_CLAMPS = _of_onnx(
     "onnx-merges-clamps",
