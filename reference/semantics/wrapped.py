@@ -97,7 +97,7 @@ def split(machine: Machine, tensor: Tensor) -> list[Tensor]:
 def _jagged_rows(machine: Machine, tensors: list[Tensor]) -> list[Tensor]:
     wrapping = rows_of(machine, tensors[0])
     # In the strided layout the result is nested again.
-    if tensors[1:] or not (wrapping and wrapping.name.startswith("jagged")):
+    if tensors[1:] or not wrapping or wrapping.name == "strided rows":
         raise NotModelled("this reduction across the rows of a nested tensor")
     return split(machine, tensors[0])
 
