@@ -13,8 +13,7 @@ from zerodim.reports.terms import COUNT_MEANINGS, TERMS
 PAGES = [
     page
     for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md")))
-    if page.name
-    not in ("architecture.md", "laws.md", "detection.md", "cuda.md", "README.md", "performance.md")
+    if page.name != "architecture.md"
 ]
 
 
@@ -48,7 +47,7 @@ def test_no_message_has_one(folder):
 )
 def test_nor_has_what_a_command_puts_together(words, capsys):
     assert cli._dispatch(words.split()) == 0
-    assert private_words(capsys.readouterr().out) == []
+    assert private_words(" ".join(capsys.readouterr().out.split())) == []
 
 
 def test_the_manual_defines_the_terms_as_the_report_does():

@@ -61,7 +61,8 @@ def test_a_handwritten_feed_comes_after_the_generated_ones(monkeypatch):
     added = replace(generated[0], weight=2.0)
     monkeypatch.setattr(feeding, "HANDWRITTEN_FEEDS", {"var": [added]})
     feeds = feeding.all_feeds.__wrapped__(SNAPSHOT)["var"]
-    assert [feed for feed in feeds if not feed.is_pairwise] == [generated[0], added]
+    crossed = [feed for feed in generated if not feed.is_pairwise]
+    assert [feed for feed in feeds if not feed.is_pairwise] == [*crossed, added]
     assert len(feeds) == len(generated) + 1
 
 

@@ -9,7 +9,9 @@ from examining import judge_for
 from zerodim.conformance.executor.protocol import SeenTensor
 from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.case import rewrite
-from zerodim.reference.formulas.table import has_formula
+from zerodim.reference.formulas.arrays import NoFormula
+from zerodim.reference.formulas.table import FORMULAS, Over, has_formula
+from zerodim.reference.formulas.values import of_arrays
 from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, INT64
 from zerodim.reference.operators.catalogue import SNAPSHOT
 from zerodim.reference.signature import NUMBER_KINDS
@@ -168,3 +170,38 @@ Z = "z = torch.tensor([0.5 + 1j, -1 + 0.25j])\nw = torch.tensor([1 - 0.5j, 0.25 
 def test_a_result_that_is_wrong_in_every_call_is_seen(cpu, source, change):
     assert verdict_of_a_build(cpu, source, lambda result: result).basis == "right_value"
     assert verdict_of_a_build(cpu, source, change).outcome == "new"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "y = torch.tensor(2.97, dtype=torch.float64)\n"
+        "torch.poisson_nll_loss(torch.tensor([0.3]), y, True, True, 0.1, 0)",
+        "torch.angle(torch.tensor(complex(-2.0, -0.0)))",
+        "x = torch.tensor([True])\ntorch.ops.aten.native_dropout_backward(x, x, 2.0)",
+        "torch.var_mean(torch.tensor([2.0]), correction=1)",
+        X + "torch.cov(x, correction=2, fweights=torch.tensor([2, 1, 3]))",
+        X + "torch.ctc_loss(x, torch.tensor([1]), torch.tensor(2), torch.tensor(1))",
+        X + "torch.ops.aten.smooth_l1_loss_backward(x, x, x * 0, 0, 0.0)",
+        X + "F.rrelu(x, 0.1, 0.3, training=True)",
+    ],
+)
+def test_a_corner_of_a_formula_gives_a_right_value(cpu, source):
+    assert cpu.verdict(parse(source).case).basis == "right_value"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x = torch.ones(2, 3, dtype=torch.bfloat16)\n"
+        "F.nll_loss(x, torch.tensor([999, 1]), ignore_index=999)",
+        X + "torch.cumulative_trapezoid(x, x[0, 0], dim=0)",
+    ],
+)
+def test_a_call_that_a_formula_cannot_read_still_has_a_verdict(cpu, source):
+    assert cpu.verdict(parse(source).case).basis == "agreed"
+
+
+def test_a_formula_leaves_a_parameter_of_a_later_release_to_the_laws():
+    with pytest.raises(NoFormula):
+        of_arrays(FORMULAS["cov", Over.ARRAYS], {"input": None, "bias": 1}, FLOAT32.form)
