@@ -1,17 +1,22 @@
 """Defects of the layers that implement an operation again, without its eager kernel's checks."""
 
+from collections.abc import Sequence
+
 from zerodim.conformance.known.conversion import checked_as_complex64
 from zerodim.conformance.known.registry import LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import ANYTHING, Element, identical
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
 from zerodim.reference.case import NumpyScalar
+from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX32, COMPLEX64, FLOAT32, DType, Number
 from zerodim.reference.operations.fills import fill_element, fill_from_tensor, write
+from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast, checked, fits, is_narrow_float
 from zerodim.reference.semantics.promotion import can_cast
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.signature import Output
+from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 
 _WHY = "Eager raises for the same call. Here the value wraps, or becomes infinite, in silence."
 _UNCHECKED_DECOMPOSITIONS = (
@@ -210,3 +215,28 @@ def _goes_unchecked(machine: Machine, source: DType, destination: DType) -> bool
 
 
 META_IN_PLACE_CAST.gives(can_cast, True, _goes_unchecked)
+
+
+UNREQUESTED_GRADIENT = Deviation(
+    "batch-norm-gradient-ignores-its-mask",
+    "A traced gradient of a batch norm gives that of its input, though `output_mask` leaves it out",
+    "The kernel gives None there. The decomposition heeds the mask only for the weight and bias.",
+    "x, w = torch.ones(3, 2), torch.ones(2)\n"
+    "torch.ops.aten.native_batch_norm_backward(\n"
+    "    x, x, w, w, w, None, None, False, 0.3, [False, True, False]\n"
+    ")",
+    targets=("meta", "fake-cuda", "decomp"),
+    severity=LOW,
+)
+
+
+def _mask_without_input(machine: Machine, call: BoundCall, output: Output) -> Sequence[Value]:
+    mask = call.arguments.get("output_mask") if "batch_norm" in call.operator.name else None
+    return mask if is_list_or_tuple(mask) and mask and not mask[0] else ()
+
+
+@UNREQUESTED_GRADIENT.swaps(lawful, _mask_without_input)
+def _with_the_input(machine: Machine, call: BoundCall, output: Output) -> Value:
+    _, *others = _mask_without_input(machine, call, output)
+    arguments = {**call.arguments, "output_mask": [True, *others]}
+    return lawful.right(machine, call._replace(arguments=arguments), output)
