@@ -240,3 +240,26 @@ def _with_the_input(machine: Machine, call: BoundCall, output: Output) -> Value:
     _, *others = _mask_without_input(machine, call, output)
     arguments = {**call.arguments, "output_mask": [True, *others]}
     return lawful.right(machine, call._replace(arguments=arguments), output)
+
+
+BROADCAST_INPUT = Deviation(
+    "entropy-gradient-broadcasts-its-input",
+    "A traced gradient of binary_cross_entropy broadcasts a zero-dim input with its target",
+    "The kernel gives a gradient of the input's own shape.",
+    "x = torch.tensor([0.25, 0.75])\n"
+    "torch.ops.aten.binary_cross_entropy_backward(x, torch.tensor(0.5), x, None, 0)",
+    targets=("meta", "fake-cuda", "decomp"),
+    severity=LOW,
+)
+
+
+def _has_a_zero_dim_input(machine: Machine, call: BoundCall, output: Output) -> bool:
+    if call.operator.name != "binary_cross_entropy_backward" or call.arguments.get("reduction"):
+        return False
+    return not call.tensors["self"].shape and bool(call.tensors["target"].shape)
+
+
+@BROADCAST_INPUT.swaps(lawful, _has_a_zero_dim_input)
+def _like_the_target(machine: Machine, call: BoundCall, output: Output) -> Value:
+    input = call.tensors["self"].broadcast_to(call.tensors["target"].shape)
+    return lawful.right(machine, call._replace(arguments={**call.arguments, "self": input}), output)
