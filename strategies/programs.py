@@ -181,13 +181,13 @@ def calls_of(case: Case, count: int, seed: object) -> Iterator[Case]:
         return
     random, met = Random(f"{seed} {case.steps}"), {case.inputs}
     for _ in range(count - 1):
-        inputs = tuple(_refilled(given, random) for given in case.inputs)
+        inputs = tuple(refilled(given, random) for given in case.inputs)
         if inputs not in met and _answers(case._replace(inputs=inputs)):
             met.add(inputs)
             yield case._replace(inputs=inputs, earlier=(case.inputs,))
 
 
-def _refilled(given: Argument, random: Random) -> Argument:
+def refilled(given: Argument, random: Random) -> Argument:
     if type(given) is not TensorInput:
         return given
     dtype = DTYPES[given.dtype]

@@ -44,21 +44,29 @@ def fixed_deviations(runner: Runner, options: Options) -> Iterator[Notice]:
     for deviation, pattern in patterns_of(facts.target, facts.torch):
         if is_tried or deviation in sources:
             sources[deviation].append(pattern.source)
-    for deviation, own in sources.items():
-        if all(_passes(source, deviation, runner, options) for source in own):
+    examples = {
+        deviation: [_example(source, deviation, runner, options) for source in own]
+        for deviation, own in sources.items()
+    }
+    due = {deviation: [*filter(None, own)] for deviation, own in examples.items() if all(own)}
+    runner.foresee([own[0] for own in due.values()])
+    for deviation, cases in due.items():
+        # A shared graph may hide a defect, so the first is tried again in one of its own.
+        tries = [cases[0], *cases] if runner.target.shares_graphs else cases
+        if all(runner.verdict(case).outcome == Outcome.PASS for case in tries):
             text = f"{deviation.title}: its example passes on torch {facts.torch}."
             yield Notice("deviation-fixed", deviation.id, facts.target, text)
 
 
-def _passes(source: str, deviation: Deviation, runner: Runner, options: Options) -> bool:
+def _example(source: str, deviation: Deviation, runner: Runner, options: Options) -> Case | None:
+    """None if the run is not to try it."""
     case = parse(source, deviation.id, is_stored=True).case
     is_chosen = any(options.chooses(op_of(step).name) for step in case.steps)
     if case.steps[-1].call == TRAIN:
         is_chosen = trains(options, runner.target)
     if not is_chosen or _lacking(case, runner.facts):
-        return False
-    case = case if deviation.is_eager else hoisted(case)[0]
-    return runner.verdict(case).outcome == Outcome.PASS
+        return None
+    return case if deviation.is_eager else hoisted(case)[0]
 
 
 def runnable(entries: Iterable[Entry], facts: Facts) -> list[Case]:

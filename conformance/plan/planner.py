@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import chain, groupby, islice
@@ -295,9 +295,9 @@ class CellPlan:
         if isinstance(self._target, Kind):
             yield from self._wrapped_cases(self._target, telling)
             return
-        yield from telling
+        yield from self._repeated(telling)
         if self._budget.has_outputs:
-            yield from calls_with_outputs(op, dtype)
+            yield from self._repeated(calls_with_outputs(op, dtype))
         if self._budget.changes and not self._target.exports and op not in (*PROGRAMS, "sequence"):
             changing = sampling.changing_numbers(op, self.context, self._budget.changes)
             yield from self._calls(changing, self._seed)
@@ -332,7 +332,7 @@ class CellPlan:
             cases = [*sampling.histories(op, context), *sample]
             # A variant can bring in another dtype. A cell with nothing else says why it is empty.
             declared = [case for case in cases if not undeclared(case, facts)]
-            return self._affordable(iter(declared or cases))
+            return self._repeated(self._affordable(iter(declared or cases)))
         fuzzed = fuzzed_cases(op, context, budget.fuzzed, self._seed)
         every = chain(matrix, fuzzed, self._drawn_cases())
         return chain(self._affordable(every), self._rows_for_a_device())
@@ -397,6 +397,10 @@ class CellPlan:
     def _calls(self, programs: Iterator[Case], seed: object) -> Iterator[Case]:
         for program in sampling.thinned(programs, self._budget.thinning, seed):
             yield from calls_of(program, self._budget.calls, seed)
+
+    def _repeated(self, cases: Iterable[Case]) -> Iterator[Case]:
+        tries = 0 if self._target.exports else self._budget.refills
+        return sampling.with_other_contents(cases, tries, self._seed)
 
     def _affordable(self, cases: Iterator[Case]) -> Iterator[Case]:
         if self._target.asserts_on_bad_index:

@@ -9,16 +9,25 @@ from zerodim.conformance.executor.protocol import Facts
 from zerodim.conformance.judge.machines import evaluated
 from zerodim.conformance.plan import variants
 from zerodim.conformance.snippets.guards import makes_sense
-from zerodim.reference.case import Case, NumpyScalar, TensorInput, forward_of, leaves_of, tensors_of
+from zerodim.reference.case import (
+    Argument,
+    Case,
+    NumpyScalar,
+    TensorInput,
+    forward_of,
+    leaves_of,
+    tensors_of,
+)
 from zerodim.reference.editions import edition_of
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.numeric.dtypes import DTYPES, STANDARD
-from zerodim.reference.operators.catalogue import Catalogue
+from zerodim.reference.operators.catalogue import SNAPSHOT, Catalogue
 from zerodim.reference.semantics import buffers
 from zerodim.strategies.feed import Context
 from zerodim.strategies.feeding import feeds_of
 from zerodim.strategies.matrix import matrix_cases
-from zerodim.strategies.telling import telling_calls
+from zerodim.strategies.programs import refilled
+from zerodim.strategies.telling import answer_of, telling_calls
 
 _VARIANTS = (
     variants.as_constant,
@@ -102,6 +111,32 @@ def changing_numbers(op: str, context: Context, ways: int) -> Iterator[Case]:
                 for program in islice(filter(None, made), ways):
                     met.add(name)
                     yield program
+
+
+def with_other_contents(cases: Iterable[Case], tries: int, seed: object) -> Iterator[Case]:
+    """After each case, more calls of what it compiles to. Each has a right answer of its own."""
+    for case in cases:
+        yield case
+        is_plain = not case.earlier and forward_of(case) is case and _is_small(case)
+        is_listed = all(step.call in SNAPSHOT.forms for step in case.steps)
+        if not (tries and is_plain and is_listed and (answer := answer_of(case))):
+            continue
+        random, met = Random(f"{seed} {case.steps}"), {"", answer}
+        for _ in range(tries):
+            inputs = tuple(
+                refilled(given, random) if _holds_operands(given, case) else given
+                for given in case.inputs
+            )
+            if (answer := answer_of(case._replace(inputs=inputs))) not in met:
+                met.add(answer)
+                yield case._replace(inputs=inputs, earlier=(case.inputs,))
+
+
+def _holds_operands(given: Argument, case: Case) -> bool:
+    """Integers beside floats are mostly indices, which must stay in range."""
+    if type(given) is not TensorInput or DTYPES[given.dtype] not in STANDARD:
+        return False
+    return not DTYPES[given.dtype].is_integer or given.dtype == tensors_of(case)[0].dtype
 
 
 def thinned(programs: Iterable[Case], step: int, seed: object) -> Iterator[Case]:

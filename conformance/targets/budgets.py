@@ -40,6 +40,8 @@ class Budget(NamedTuple):
     """The whole programs that a compiler gets."""
     calls: int = 24
     """How often each of those programs is called."""
+    refills: int = 0
+    """How often a single call is tried again with other contents, once it is compiled."""
     changes: int = 0
     """In how many ways each scalar of an operation is made to differ from call to call."""
     thinning: int = 1
@@ -82,16 +84,16 @@ BUDGETS = {
     (Cost.COLLECTIVE, "exhaustive"): Budget(700, 0, wrappings=2),
     # One pool for every profile, so that a larger one repeats the cases of a smaller.
     (Cost.COMPILATION, "smoke"): Budget(
-        70, 24, sample=2, dtypes=1, listed=(), programs=10, changes=1
+        70, 24, sample=2, dtypes=1, listed=(), programs=10, refills=8, changes=1
     ),
     (Cost.COMPILATION, "ci"): Budget(
-        70, 24, sample=3, dtypes=3, listed=(), programs=70, changes=3, has_outputs=True
+        70, 24, sample=3, dtypes=3, listed=(), programs=70, refills=8, changes=3, has_outputs=True
     ),
     (Cost.COMPILATION, "nightly"): Budget(
-        70, 24, sample=8, listed=_FEW, programs=150, changes=4, has_outputs=True
+        70, 24, sample=8, listed=_FEW, programs=150, refills=24, changes=4, has_outputs=True
     ),
     (Cost.COMPILATION, "exhaustive"): Budget(
-        70, 24, sample=24, listed=MAIN, programs=400, changes=4, has_outputs=True
+        70, 24, sample=24, listed=MAIN, programs=400, refills=24, changes=4, has_outputs=True
     ),
 }
 

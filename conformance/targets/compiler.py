@@ -44,8 +44,8 @@ _CONFIGS = ("torch._dynamo.config", "torch.fx.experimental._config")
 PLAINEST = Case((TensorInput("float32", bytes(4), (1,), (1,)),), (Step(".clone()", (Ref(0),)),))
 
 
-class _Traced(Exception):
-    """Stops a compilation once Dynamo has its graph."""
+class Stopped(Exception):
+    """Ends a compilation that has come as far as was asked."""
 
 
 class Compiler(Target):
@@ -109,6 +109,7 @@ class Compiler(Target):
         return GeneratedProgram([forward_of(case) for case in cases], self.facts.device)
 
     def _parts(self, graph: list[Series]) -> list[list[Series]]:
+        """What to try in place of a graph that has failed."""
         count = min(len(graph), 4)
         return [
             graph[at * len(graph) // count : (at + 1) * len(graph) // count] for at in range(count)
@@ -126,13 +127,11 @@ class Compiler(Target):
             # What eager refuses mostly raises here too, and would take the others along.
             self.place.check_device()
             return None
-        if series.changes:
+        if series.changes or len(series.judged) == len(case.earlier) == 1:
             # A guard that fails for one would recompile all, and hide the reuse of a stale graph.
             history = self._history(series)
-        elif len(series.judged) == len(case.earlier) == 1 or not self._has_whole_graph(case):
-            history = None
         else:
-            history = ()
+            history = () if self._has_whole_graph(case) else None
         if history is None:
             return None
         return case.default_dtype, case.dynamic, forward_of(case) is case, history
@@ -182,7 +181,7 @@ class Compiler(Target):
                     *self.place.scene_of(case).variables
                 )
         except Exception as error:
-            return isinstance(getattr(error, "inner_exception", None), _Traced)
+            return isinstance(getattr(error, "inner_exception", None), Stopped)
         return True
 
     def compiled(self, program: GeneratedProgram, cases: Sequence[Case]) -> Callable[..., Any]:
@@ -353,7 +352,7 @@ def lacks_toolchain(error: Exception) -> bool:
 
 
 def _stop(graph: Any, inputs: Any) -> Any:
-    raise _Traced
+    raise Stopped
 
 
 @contextmanager

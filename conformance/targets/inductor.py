@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from unittest import mock
+
+from zerodim.conformance.executor.protocol import NotRun, Raised
+from zerodim.conformance.executor.series import Series
 from zerodim.conformance.targets.budgets import Budget
-from zerodim.conformance.targets.compiler import Compiler, leave_cached_graphs
+from zerodim.conformance.targets.compiler import Compiler, Stopped, leave_cached_graphs
 from zerodim.conformance.targets.target import ReproStyle, quoted
 
 
@@ -31,6 +35,23 @@ class Inductor(Compiler):
     def budget(self, profile: str) -> Budget:
         """Each further graph costs a run of the C++ compiler."""
         return super().budget(profile)._replace(thinning=4 if profile == "smoke" else 1)
+
+    def _parts(self, graph: list[Series]) -> list[list[Series]]:
+        """Most errors come before the C++ compiler, which each sound part would have to run."""
+        sound = [series for series in graph if self._generates_code(series)]
+        if len(sound) == len(graph):
+            return super()._parts(graph)
+        failing = [[series] for series in graph if not any(series is other for other in sound)]
+        return [*failing, sound] if sound else failing
+
+    def _generates_code(self, series: Series) -> bool:
+        from torch._inductor.codecache import PyCodeCache
+
+        with mock.patch.object(PyCodeCache, "load_by_key_path", side_effect=Stopped):
+            first = self._together([series._replace(calls=series.calls[:1], judged={0: 0})])[0]
+        if isinstance(first, NotRun):
+            return False
+        return type(first[0].result) is not Raised or first[0].result.type == Stopped.__name__
 
     def repro_style(self) -> ReproStyle:
         style = super().repro_style()
