@@ -16,10 +16,11 @@ from zerodim.reference.interpreter import evaluate, start
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import COMPLEX64, FLOAT32, FLOAT64, INT64, DType
 from zerodim.reference.operators.catalogue import SNAPSHOT
+from zerodim.reference.operators.checking import has_keyword
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import NUMBER_KINDS, Overload, Parameter, Takes
-from zerodim.reference.tensor import Tensor, flattened
+from zerodim.reference.tensor import Tensor, flattened, is_tuple_of_tensors, tensors_among
 from zerodim.strategies.arguments import companion
 from zerodim.strategies.boundaries import INF, NAN
 from zerodim.strategies.feed import Builder, Context
@@ -92,13 +93,17 @@ def _with_outputs(name: str) -> list[tuple[str, Case]]:
 def _with_an_output(name: str, case: Case) -> Iterator[Case]:
     (step,) = case.steps
     result = evaluate(start(Machine, case, NEWEST_EDITION), case.steps).variables[-1]
-    for call in (step.call, f"torch.ops.aten.{name}"):
-        if type(result) is Tensor and (keyword := output_name(SNAPSHOT.forms[call])):
-            built = Builder(Context(result.dtype))
+    results = result if is_tuple_of_tensors(result) else tensors_among([result])
+    for call in (step.call, f"torch.ops.aten.{name}") if results else ():
+        form = SNAPSHOT.forms[call]
+        if keyword := "out" if has_keyword(form, "out") else output_name(form):
+            built = Builder(Context(results[0].dtype))
             built.inputs = list(case.inputs)
-            out = built.given(
-                tensor_of(result.dtype, dense(*result.shape), background(result.dtype))
+            outputs = tuple(
+                built.given(tensor_of(own.dtype, dense(*own.shape), background(own.dtype)))
+                for own in results
             )
+            out = outputs if outputs[1:] else outputs[0]
             options = {option: value for option, value in step.kwargs if option != "device"}
             built.call(call, *step.args, **options, **{keyword: out})
             keep_if_it_fits(built)

@@ -12,6 +12,7 @@ from zerodim.reference.operators.declaring import handwritten
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.rules import Latitude, Rule, standard
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.results import into
 from zerodim.reference.tensor import Tensor
 
 CLASSIFIES = Rule(
@@ -39,12 +40,12 @@ def _declare(name: str, test: Callable[..., Element], refused: Container[Kind] =
         operators=[name],
         tags=Tag.POINTWISE | Tag.CUDA_COMPLEX32,
     )
-    def classify(machine: Machine, input: Tensor) -> Tensor:
+    def classify(machine: Machine, input: Tensor, *, out: Tensor | None = None) -> Tensor:
         admit(machine, input.dtype, STANDARD, refused)
         answers = [test(element) for element in memory.read(machine, input)]
         if any(isinstance(answer, Loose) for answer in answers):
             machine.apply(NAN_SIGN)
-        return memory.create(machine, BOOL, input.shape, input.on_cpu, answers)
+        return into(machine, out, memory.create(machine, BOOL, input.shape, input.on_cpu, answers))
 
 
 _declare("isnan", cmath.isnan)

@@ -23,6 +23,7 @@ from zerodim.reference.semantics.devices import is_cpu
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.semantics.promotion import promote_types
 from zerodim.reference.semantics.quantization import dequantize, quantize
+from zerodim.reference.semantics.results import into
 from zerodim.reference.semantics.scalars import snapshot
 from zerodim.reference.signature import Placement, tensor_options
 from zerodim.reference.tensor import Tensor, Value, is_sequence, unwrapped
@@ -189,10 +190,12 @@ def eye(
     *,
     dtype: DType | None = None,
     device: Placement = None,
+    out: Tensor | None = None,
 ) -> Tensor:
-    dtype, shape = dtype or machine.default_dtype, shape_of((n, n if m is None else m))
+    dtype = dtype or (machine.default_dtype if out is None else out.dtype)
+    shape = shape_of((n, n if m is None else m))
     support.require(machine, dtype, STANDARD)
     result = make(machine, zero, shape, dtype, is_cpu(machine, device), requires_grad=False)
     for diagonal in diagonals(machine, result, False):
         fill_number(machine, diagonal, 1)
-    return result
+    return into(machine, out, result)

@@ -17,6 +17,7 @@ from zerodim.reference.semantics.arguments import distinct_dims, integers, wrap_
 from zerodim.reference.semantics.devices import require_same_device
 from zerodim.reference.semantics.indexing import bounded, position_of, select, split
 from zerodim.reference.semantics.promotion import result_type
+from zerodim.reference.semantics.results import into
 from zerodim.reference.signature import Dim, Ints
 from zerodim.reference.tensor import Size, Tensor, Value, is_sequence
 
@@ -65,26 +66,31 @@ def getitem(machine: Machine, container: Value, index: Value) -> Value:
 
 
 @handwritten("gather", "indexing", FOLLOWS_INDEX, tags=Tag.COPIES)
-def gather(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
+def gather(
+    machine: Machine, input: Tensor, dim: Dim, index: Tensor, *, out: Tensor | None = None
+) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
     dim = wrap_dim(machine, dim, len(input.shape))
     origins = along(machine, FOLLOWS_INDEX, input, dim, index) if index.numel else []
-    return _copied(machine, input, index.shape, origins)
+    return into(machine, out, _copied(machine, input, index.shape, origins))
 
 
 @handwritten("take", "indexing", FOLLOWS_INDEX, tags=Tag.COPIES)
-def take(machine: Machine, input: Tensor, index: Tensor) -> Tensor:
+def take(machine: Machine, input: Tensor, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
     if index.dtype is not INT64:
         raise Refusal(FOLLOWS_INDEX, Cause.DTYPE, f"an index of {index.dtype.name}")
     positions = bounded(FOLLOWS_INDEX, memory.indices(machine, index), input.numel)
-    return _copied(machine, input, index.shape, [input.offsets[at] for at in positions])
+    origins = [input.offsets[at] for at in positions]
+    return into(machine, out, _copied(machine, input, index.shape, origins))
 
 
 @handwritten("index_select", "indexing", FOLLOWS_INDEX, tags=Tag.COPIES | Tag.CUDA_COMPLEX32)
-def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Tensor:
+def index_select(
+    machine: Machine, input: Tensor, dim: Dim, index: Tensor, *, out: Tensor | None = None
+) -> Tensor:
     require_same_device(machine, input, index)
     support.require(machine, input.dtype, STANDARD)
     dim = wrap_dim(machine, dim, len(input.shape))
@@ -95,14 +101,15 @@ def index_select(machine: Machine, input: Tensor, dim: Dim, index: Tensor) -> Te
     size = input.shape[dim] if input.shape else 1
     indices = bounded(FOLLOWS_INDEX, memory.indices(machine, index), size, negative=False)
     if not input.shape:
-        return _copied(machine, input, (), input.offsets)
-    return _copied(
-        machine, input, *select(machine, *split(machine, input, (*[slice(None)] * dim, indices)))
-    )
+        return into(machine, out, _copied(machine, input, (), input.offsets))
+    chosen = select(machine, *split(machine, input, (*[slice(None)] * dim, indices)))
+    return into(machine, out, _copied(machine, input, *chosen))
 
 
 @handwritten("masked_select", "indexing", LISTS, tags=Tag.COPIES)
-def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
+def masked_select(
+    machine: Machine, input: Tensor, mask: Tensor, *, out: Tensor | None = None
+) -> Tensor:
     require_same_device(machine, input, mask)
     shape = layout.broadcast(input.shape, mask.shape)
     if mask.dtype is not BOOL:
@@ -111,16 +118,17 @@ def masked_select(machine: Machine, input: Tensor, mask: Tensor) -> Tensor:
         raise Refusal(LISTS, Cause.SHAPE, "the mask does not broadcast with the tensor")
     origins = selection(machine, input.broadcast_to(shape), mask)
     memory.known(machine, mask)
-    return _copied(machine, input, (len(origins),), origins)
+    return into(machine, out, _copied(machine, input, (len(origins),), origins))
 
 
 @handwritten("nonzero", "indexing", LISTS, tags=Tag.COPIES | Tag.CUDA_COMPLEX32)
-def nonzero(machine: Machine, input: Tensor) -> Tensor:
+def nonzero(machine: Machine, input: Tensor, *, out: Tensor | None = None) -> Tensor:
     support.require(machine, input.dtype, STANDARD)
     values = memory.known(machine, input)
     rows = [layout.unravel(at, input.shape) for at, value in enumerate(values) if value]
     indices = [index for row in rows for index in row]
-    return memory.create(machine, INT64, (len(rows), len(input.shape)), input.on_cpu, indices)
+    shape = len(rows), len(input.shape)
+    return into(machine, out, memory.create(machine, INT64, shape, input.on_cpu, indices))
 
 
 @handwritten("flip", "indexing", REORDERS, tags=Tag.COPIES)
@@ -136,7 +144,9 @@ def flip(machine: Machine, input: Tensor, *dims: Ints) -> Tensor:
 @handwritten(
     "cat", "joining", JOINS, operators=["cat", "concat", "concatenate"], tags=Tag.CUDA_COMPLEX32
 )
-def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
+def cat(
+    machine: Machine, tensors: list[Tensor], dim: Dim = 0, *, out: Tensor | None = None
+) -> Tensor:
     if not tensors or not all(tensor.shape for tensor in tensors):
         raise Refusal(JOINS, Cause.RANK, "there is no dimension to join along")
     first = tensors[0]
@@ -158,11 +168,13 @@ def cat(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     for tensor in tensors:
         copy_elements(machine, narrow(machine, result, dim, start, tensor.shape[dim]), tensor)
         start += tensor.shape[dim]
-    return result
+    return into(machine, out, result)
 
 
 @handwritten("stack", "joining", JOINS, tags=Tag.CUDA_COMPLEX32)
-def stack(machine: Machine, tensors: list[Tensor], dim: Dim = 0) -> Tensor:
+def stack(
+    machine: Machine, tensors: list[Tensor], dim: Dim = 0, *, out: Tensor | None = None
+) -> Tensor:
     if len({tensor.shape for tensor in tensors}) != 1:
         raise Refusal(JOINS, Cause.SHAPE, "the shapes differ")
-    return cat(machine, [unsqueeze(machine, tensor, dim) for tensor in tensors], dim)
+    return cat(machine, [unsqueeze(machine, tensor, dim) for tensor in tensors], dim, out=out)

@@ -22,9 +22,9 @@ from zerodim.reference.semantics import gradients, layout, memory
 from zerodim.reference.semantics.arguments import allow_overlap, distinct_dims, shares_bytes
 from zerodim.reference.semantics.conversion import cast
 from zerodim.reference.semantics.promotion import can_cast
-from zerodim.reference.semantics.results import deliver, staging
+from zerodim.reference.semantics.results import deliver, into, into_pair, staging
 from zerodim.reference.signature import Ints, Output
-from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
+from zerodim.reference.tensor import Tensor, Value, expect_tensor, is_list_or_tuple
 
 REDUCES = Rule(
     "reduce.rank",
@@ -243,18 +243,24 @@ def extreme(
     input: Tensor,
     dim: Tensor | int | None = None,
     keepdim: bool = False,
+    *,
+    out: Tensor | list[Tensor] | None = None,
 ) -> Value:
     """max and min: of all elements, with positions along a dimension, or of two tensors."""
     if keepdim and type(dim) is not int:
         raise NotModelled(f"{machine.operation} with `keepdim` and no `dim`, which PyTorch refuses")
+    single, pair = (out, None) if isinstance(out, Tensor) else (None, out)
+    if (single if type(dim) is int else pair) is not None:
+        raise NotModelled(f"{machine.operation} with another number of outputs than of results")
     if isinstance(dim, Tensor):
-        return of_two(machine, input, dim, out=Output())
+        return into(machine, single, expect_tensor(of_two(machine, input, dim, out=Output())))
     admit(machine, input.dtype, REAL, (Kind.COMPLEX,))
     _require_elements(machine, input, dim)
     values = reduce(machine, reducers.extreme(choose), input, dim, keepdim, input.dtype)
     if dim is None:
-        return values
-    return values, reduce(machine, reducers.position(choose), input, dim, keepdim, INT64)
+        return into(machine, single, values)
+    positions = reduce(machine, reducers.position(choose), input, dim, keepdim, INT64)
+    return into_pair(machine, pair, values, positions)
 
 
 _MONOTONE = Tag.REDUCTION | Tag.MONOTONE

@@ -28,7 +28,7 @@ from zerodim.reference.rules import Latitude, Rule, documented, observed, standa
 from zerodim.reference.semantics import memory, support
 from zerodim.reference.semantics.arguments import wrap_dim
 from zerodim.reference.semantics.bounds import between
-from zerodim.reference.semantics.results import deliver
+from zerodim.reference.semantics.results import deliver, into, into_pair
 from zerodim.reference.signature import Dim, Output
 from zerodim.reference.tensor import Tensor, Value, is_list_or_tuple
 
@@ -120,12 +120,20 @@ def _shares(machine: Machine, dtype: DType, elements: list[Number]) -> list[Elem
 
 
 @handwritten("softmax", "reduction", ALONG, "F.softmax", operators=["softmax"], tags=Tag.REDUCTION)
-def softmax(machine: Machine, input: Tensor, dim: Dim, *, dtype: DType | None = None) -> Tensor:
+def softmax(
+    machine: Machine,
+    input: Tensor,
+    dim: Dim,
+    *,
+    dtype: DType | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     wrap_dim(machine, dim, len(input.shape))
     input, dtype = with_dtype(machine, input, dtype, None, counts=False)
     refused = (Kind.BOOL, Kind.INTEGER, Kind.COMPLEX) if input.numel else ()
     admit(machine, dtype, FLOATS, refused)
-    return _along(machine, partial(_shares, machine, dtype), input, dim, dtype, Output())
+    shares = _along(machine, partial(_shares, machine, dtype), input, dim, dtype, Output())
+    return into(machine, out, shares)
 
 
 def _sorted(
@@ -170,19 +178,26 @@ def sort(
     descending: bool = False,
     *,
     stable: bool = False,
+    out: list[Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
-    return _sorted(machine, input, dim, descending, stable, None)
+    return into_pair(machine, out, *_sorted(machine, input, dim, descending, stable, None))
 
 
 @handwritten("topk", "reduction", ALONG, tags=Tag.REDUCTION)
 def topk(
-    machine: Machine, input: Tensor, k: int, dim: Dim = -1, largest: bool = True
+    machine: Machine,
+    input: Tensor,
+    k: int,
+    dim: Dim = -1,
+    largest: bool = True,
+    *,
+    out: list[Tensor] | None = None,
 ) -> tuple[Tensor, Tensor]:
     if input.dtype is BOOL:
         support.optional(machine)
     if k == 0 and not input.shape:
         raise NotModelled("topk of none of a zero-dim tensor's elements")
-    return _sorted(machine, input, dim, largest, False, k)
+    return into_pair(machine, out, *_sorted(machine, input, dim, largest, False, k))
 
 
 def _declare_field(name: str, position: int) -> None:

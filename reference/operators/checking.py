@@ -55,6 +55,10 @@ def has_keyword(form: Form, name: str) -> bool:
         return False
     if form.model and not form.overloads:
         return name in form.model.signature.keywords
+    own = form.model.signature.by_name.get(name) if form.model else None
+    if own and name == "out" and Takes.TENSORS in own.takes and form.style is Style.FUNCTION:
+        # Python gathers several outputs under this name, which no schema has.
+        return True
     return bool(overloads_with(form, [name]))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from zerodim.reference.allowed import ANYTHING, Element
+from zerodim.reference.errors import NotModelled
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
 from zerodim.reference.rules import Latitude, observed
@@ -15,7 +16,7 @@ from zerodim.reference.semantics.devices import require_same_device
 from zerodim.reference.semantics.elementwise import destination, may_want_exact_output
 from zerodim.reference.semantics.layout import Shape
 from zerodim.reference.signature import Output
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, flattened, tensors_among
 
 STAGED = Latitude(
     "argument.staged-output",
@@ -50,6 +51,32 @@ def deliver(
     memory.store(machine, result, result.offsets, elements)
     leave_gradient_open(machine, result, result.offsets, operands)
     return result
+
+
+def into(machine: Machine, out: Tensor | None, result: Tensor) -> Tensor:
+    """For an operation without scalars, whose `out=` is modelled only where it suits the result."""
+    if out is None:
+        return result
+    sharing = [
+        operand
+        for operand in tensors_among(flattened(machine.operands))
+        if operand.storage == out.storage
+    ]
+    is_plain = out.is_contiguous and not (out.is_lazy or gradients.requires_grad(machine, out))
+    is_alike = (out.dtype, out.shape, out.on_cpu) == (result.dtype, result.shape, result.on_cpu)
+    if sharing[1:] or not (is_plain and is_alike):
+        raise NotModelled(f"{machine.operation} into an output that is not like its result")
+    elements = memory.expected(machine, result)
+    return deliver(machine, Output(out), [result], result.shape, result.dtype, elements)
+
+
+def into_pair(
+    machine: Machine, out: list[Tensor] | None, values: Tensor, indices: Tensor
+) -> tuple[Tensor, Tensor]:
+    if out is not None and len(out) != 2:
+        raise NotModelled(f"{machine.operation} with other than two outputs")
+    first, second = out or (None, None)
+    return into(machine, first, values), into(machine, second, indices)
 
 
 def leave_gradient_open(
