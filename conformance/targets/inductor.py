@@ -7,7 +7,7 @@ from unittest import mock
 from zerodim.conformance.executor.protocol import NotRun, Raised
 from zerodim.conformance.executor.series import Series
 from zerodim.conformance.targets.budgets import Budget
-from zerodim.conformance.targets.compiler import Compiler, Stopped, leave_cached_graphs
+from zerodim.conformance.targets.compiler import Compiler, Stopped, cause_of, leave_cached_graphs
 from zerodim.conformance.targets.target import ReproStyle, quoted
 
 
@@ -38,20 +38,26 @@ class Inductor(Compiler):
 
     def _parts(self, graph: list[Series]) -> list[list[Series]]:
         """Most errors come before the C++ compiler, which each sound part would have to run."""
-        sound = [series for series in graph if self._generates_code(series)]
-        if len(sound) == len(graph):
+        suspects = graph
+        while suspects[1:]:
+            first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+            suspects = second if self._generates_code(first) else first
+        if self._generates_code(suspects):
             return super()._parts(graph)
-        failing = [[series] for series in graph if not any(series is other for other in sound)]
-        return [*failing, sound] if sound else failing
+        return [suspects, [series for series in graph if series is not suspects[0]]]
 
-    def _generates_code(self, series: Series) -> bool:
+    def _generates_code(self, graph: list[Series]) -> bool:
         from torch._inductor.codecache import PyCodeCache
 
-        with mock.patch.object(PyCodeCache, "load_by_key_path", side_effect=Stopped):
-            first = self._together([series._replace(calls=series.calls[:1], judged={0: 0})])[0]
-        if isinstance(first, NotRun):
+        first_calls = [series._replace(calls=series.calls[:1], judged={0: 0}) for series in graph]
+        try:
+            with mock.patch.object(PyCodeCache, "load_by_key_path", side_effect=Stopped):
+                seen = self._together(first_calls)[0]
+        except Exception as error:
+            return cause_of(error).type == Stopped.__name__
+        if isinstance(seen, NotRun):
             return False
-        return type(first[0].result) is not Raised or first[0].result.type == Stopped.__name__
+        return type(seen[0].result) is not Raised or seen[0].result.type == Stopped.__name__
 
     def repro_style(self) -> ReproStyle:
         style = super().repro_style()

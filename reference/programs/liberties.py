@@ -101,9 +101,15 @@ def _in_float32(
         numbers[at] = first + len(found)
         found.append(step)
 
+    # A gradient collects in the leaf itself, and not in its wider copy, unless that is made one.
+    made_leaves = [step.args[0] for step in steps if step.call == ".requires_grad_()"]
+    leaves: dict[int, int] = {}
     for at, value in enumerate(values):
         if at >= first:
-            emit(at, renumber(steps[at - first], numbers))
+            step = steps[at - first]
+            emit(at, renumber(step, numbers | leaves if step.call == ".grad" else numbers))
+        if Ref(at) not in made_leaves:
+            leaves[at] = numbers[at]
         if _is_narrow(value):
             # Neither cast copies a tensor that has the dtype, so a view stays a view.
             for name in (value.dtype.name, "float32") if at in rounded else ("float32",):
