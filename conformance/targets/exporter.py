@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -74,6 +75,14 @@ def exported(program: Any, export: Any) -> Any:
     return call
 
 
+@functools.cache
+def _list_composites_once() -> None:
+    """A third of an export would go into listing the same operators, twice for each namespace."""
+    from torch._export import utils
+
+    utils._materialize_cpp_cia_ops = functools.cache(utils._materialize_cpp_cia_ops)
+
+
 class Exporter(Compiler):
     """A user's function that exports, in front of a device."""
 
@@ -108,6 +117,9 @@ class Exporter(Compiler):
                 raise BadInput(
                     f"{self.name} needs the package {package}: install zerodim[{self.name}]"
                 )
+        if self.function:
+            # A user's exporter may register operators at any time.
+            _list_composites_once()
         self._compiler = lambda program: exported(program, self.compile or self.function)
 
     def _has_whole_graph(self, case: Case) -> bool:
