@@ -38,7 +38,8 @@ from zerodim.strategies.tensors import Layout, dense, takes_neg, tensor_of, wrap
 
 PROGRAMS: set[str] = set()
 """The operations that are kinds of program. Only compilers are given them."""
-NOT_FOR_EXPORTERS = ("symbolic_sizes", "symbolic_arguments", "gradients")
+WITH_SYMBOLS = ("symbolic_sizes", "symbolic_arguments")
+GRADIENTS = "gradients"
 
 _DTYPES = [dtype for dtype in STANDARD if dtype is not INT16]
 Program = Callable[..., Iterable[Ref] | None]

@@ -34,7 +34,7 @@ from zerodim.strategies.feeding import all_feeds, feeds_of, generated_feeds
 from zerodim.strategies.fuzz import fuzzed_cases, mixed_cases
 from zerodim.strategies.grids import Grid, fuzzed_grids, matrix_grids
 from zerodim.strategies.matrix import matrix_cases, tried_in_full
-from zerodim.strategies.programs import NOT_FOR_EXPORTERS, PROGRAMS, calls_of
+from zerodim.strategies.programs import GRADIENTS, PROGRAMS, WITH_SYMBOLS, calls_of
 from zerodim.strategies.sweeps import sweeps_of, swept
 from zerodim.strategies.telling import calls_with_outputs, scalars_of, telling_calls
 from zerodim.strategies.wrapped_calls import arithmetic
@@ -105,7 +105,7 @@ def _chosen(options: Options, target: Target, is_any_listed: bool = False) -> li
         for op, dtype in cell_order(catalogue)
         if dtype in facts.dtypes
         and (op not in PROGRAMS or budget.programs)
-        and not (op in NOT_FOR_EXPORTERS and target.exports)
+        and not (op == GRADIENTS and target.exports)
         and (op != "jvp" or target.has_forward_mode)
         and (op != OPTIMIZERS or trains(options, target))
         and (op != PADS_ROWS or target.pads_rows)
@@ -205,7 +205,7 @@ def bundles_of(
         programs: dict[object, list[CellKey]] = {}
         for cell in (cell for cell in cells if cell.op in PROGRAMS):
             # A program with changing calls can share a graph only with the few that are like it.
-            is_large = cell.dtype in _MAIN_DTYPES and cell.op not in NOT_FOR_EXPORTERS
+            is_large = cell.dtype in _MAIN_DTYPES and cell.op not in (*WITH_SYMBOLS, GRADIENTS)
             programs.setdefault(cell if is_large else cell.op, []).append(cell)
         bundles = [*programs.values(), *bundles]
     else:
@@ -395,6 +395,8 @@ class CellPlan:
         return "; ".join(filter(None, (matrix, sweeps)))
 
     def _calls(self, programs: Iterator[Case], seed: object) -> Iterator[Case]:
+        if self._target.exports and self.cell.op in WITH_SYMBOLS:
+            programs = sampling.with_dynamic_shapes(programs)
         for program in sampling.thinned(programs, self._budget.thinning, seed):
             yield from calls_of(program, self._budget.calls, seed)
 

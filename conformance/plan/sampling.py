@@ -139,6 +139,13 @@ def _holds_operands(given: Argument, case: Case) -> bool:
     return not DTYPES[given.dtype].is_integer or given.dtype == tensors_of(case)[0].dtype
 
 
+def with_dynamic_shapes(programs: Iterable[Case]) -> Iterator[Case]:
+    """An exporter has no automatic dynamism, and makes a constant of any float argument."""
+    for case in programs:
+        if float not in map(type, case.inputs):
+            yield case._replace(dynamic=True)
+
+
 def thinned(programs: Iterable[Case], step: int, seed: object) -> Iterator[Case]:
     """Of those that need several graphs, for other numbers or a backward pass, one in `step`."""
     for case in programs:

@@ -158,7 +158,7 @@ class Compiler(Target):
         for inputs in series.calls[:3]:
             count = len(graphs)
             try:
-                with _configured([series.case]):
+                with configured([series.case]):
                     function(*self.place.scene_of(series.case._replace(inputs=inputs)).variables)
             except Exception:
                 self.place.check_device()
@@ -176,7 +176,7 @@ class Compiler(Target):
         torch._dynamo.reset_code_caches()
         function = self._program([case]).function
         try:
-            with _configured([case]):
+            with configured([case]):
                 torch.compile(function, backend=_stop, fullgraph=True)(
                     *self.place.scene_of(case).variables
                 )
@@ -206,7 +206,7 @@ class Compiler(Target):
                 for series in graph
             ]
             try:
-                with _configured(cases):
+                with configured(cases):
                     observed = self.place.watch(partial(self._called, function, program, calls))
             except CannotRun as stop:
                 if graph[1:]:
@@ -356,7 +356,7 @@ def _stop(graph: Any, inputs: Any) -> Any:
 
 
 @contextmanager
-def _configured(cases: Sequence[Case]) -> Iterator[None]:
+def configured(cases: Sequence[Case]) -> Iterator[None]:
     """With Dynamo's settings for the graph of these cases."""
     if not cases[0].dynamic:
         yield

@@ -7,12 +7,13 @@ from typing import Any
 from zerodim.conformance.targets.exporter import Exporter
 
 
-def export(module: Any, inputs: Any) -> Any:
+def export(module: Any, inputs: Any, dynamic_shapes: Any = None) -> Any:
     import torch
     from executorch.exir import to_edge
     from executorch.runtime import Runtime
 
-    buffer = to_edge(torch.export.export(module, inputs)).to_executorch().buffer
+    program = torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes)
+    buffer = to_edge(program).to_executorch().buffer
     method = Runtime.get().load_program(buffer).load_method("forward")
     # The method reads the buffer, and does not keep it alive.
     return lambda *given, buffer=buffer: method.execute(given)
@@ -33,4 +34,6 @@ class ExecuTorch(Exporter):
         """ExecuTorch claims only the core operators, each in the dtypes that it lists."""
         limits = ("is not in Core ATen opset", "Tensor inputs with mismatched dtypes")
         is_verifiers = type(error).__name__ == "SpecViolationError"
-        return is_verifiers and any(limit in str(error) for limit in limits)
+        return super().is_declined(error) or (
+            is_verifiers and any(limit in str(error) for limit in limits)
+        )

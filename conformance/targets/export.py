@@ -7,10 +7,11 @@ from typing import Any
 from zerodim.conformance.targets.exporter import Exporter
 
 
-def export(module: Any, inputs: Any) -> Any:
+def export(module: Any, inputs: Any, dynamic_shapes: Any = None) -> Any:
     import torch
 
-    return torch.export.export(module, inputs).run_decompositions().module()
+    program = torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes)
+    return program.run_decompositions().module()
 
 
 class Export(Exporter):

@@ -4,75 +4,20 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from zerodim.conformance.backend import Unsupported
 from zerodim.conformance.executor.programs import GeneratedProgram
-from zerodim.conformance.executor.protocol import CannotRun, Facts, Shows
+from zerodim.conformance.executor.protocol import CannotRun, Facts, Obstacle, Shows
 from zerodim.conformance.executor.series import Series
-from zerodim.conformance.targets.compiler import Compiler
+from zerodim.conformance.targets.compiler import Compiler, configured
 from zerodim.conformance.targets.device import Device
+from zerodim.conformance.targets.exporting import exported, with_dynamic_shapes
 from zerodim.conformance.targets.target import ReproStyle, quoted
 from zerodim.reference.case import Case, forward_of, tensors_of
 from zerodim.reference.errors import BadInput
-
-
-def exported(program: Any, export: Any) -> Any:
-    """Calls an export of the program. It is exported anew for other numbers or shapes."""
-    import torch
-    from torch.utils import _pytree as tree
-
-    def dense(value: Any) -> Any:
-        return (
-            value.clone(memory_format=torch.contiguous_format) if torch.is_tensor(value) else value
-        )
-
-    def made_for(inputs: Any, tensors: Any) -> Any:
-        copies, shape = [dense(value) for value in inputs], {}
-
-        def flat(outputs: Any) -> Any:
-            leaves, shape["tree"] = tree.tree_flatten(outputs)
-            shape["gaps"] = [leaf is None for leaf in leaves]
-            return tuple(leaf for leaf in leaves if leaf is not None)
-
-        try:
-            results = program(*copies)
-            written = [at for at in tensors if copies[at]._version]
-            # A strict export drops what the module notes in `shape`.
-            flat(([copies[at] for at in written], results))
-        except Exception:
-            # The export may go on where eager stopped, and write any input that can take it.
-            written = [at for at in tensors if 0 not in inputs[at].stride()]
-
-        class Module(torch.nn.Module):  # type: ignore[misc]
-            def forward(self, *given: Any) -> Any:
-                own = dict(zip(tensors, given))
-                own.update({at: own[at].clone() for at in written})
-                results = program(*[own.get(at, value) for at, value in enumerate(inputs)])
-                return flat(([own[at] for at in written], results))
-
-        return export(Module().eval(), tuple(dense(inputs[at]) for at in tensors)), written, shape
-
-    def call(*inputs: Any) -> Any:
-        tensors = [at for at, value in enumerate(inputs) if torch.is_tensor(value)]
-        key = repr(
-            [(value.dtype, value.shape) if torch.is_tensor(value) else value for value in inputs]
-        )
-        if key not in made:
-            made[key] = made_for(inputs, tensors)
-        function, written, shape = made[key]
-        outputs = function(*[dense(inputs[at]) for at in tensors])
-        flat = iter(outputs if isinstance(outputs, (list, tuple)) else [outputs])
-        leaves = [None if gap else torch.as_tensor(next(flat)) for gap in shape["gaps"]]
-        changed, results = tree.tree_unflatten(leaves, shape["tree"])
-        for at, value in zip(written, changed):
-            if (value.dtype, value.shape) != (inputs[at].dtype, inputs[at].shape):
-                raise ValueError("an input that is written comes back in another dtype or shape")
-            inputs[at].copy_(value)
-        return results
-
-    made: dict[str, Any] = {}
-    return call
 
 
 @functools.cache
@@ -102,11 +47,11 @@ class Exporter(Compiler):
         self.shows = Shows.ELEMENTS
 
     def repro_style(self) -> ReproStyle:
-        style = self.place.repro_style()
+        style, adapter = self.place.repro_style(), (exported, with_dynamic_shapes)
         if self.function:
-            source, export = quoted(exported, self.function), self.function.__name__
+            source, export = quoted(*adapter, self.function), self.function.__name__
         else:
-            source, export = quoted(exported), self.place.hook_names().get("export", "")
+            source, export = quoted(*adapter), self.place.hook_names().get("export", "")
         return style._replace(setup=[*style.setup, *source], compile=f"exported({{}}, {export})")
 
     def open(self) -> None:
@@ -120,18 +65,41 @@ class Exporter(Compiler):
         if self.function:
             # A user's exporter may register operators at any time.
             _list_composites_once()
-        self._compiler = lambda program: exported(program, self.compile or self.function)
+        export = self.compile or self.function
+        self._compiler = lambda program: exported(program, export, Unsupported)
+        self._takes_shapes = _takes_shapes(export)
 
     def _has_whole_graph(self, case: Case) -> bool:
         return not self._limit(case) and super()._has_whole_graph(case)
 
     def _history(self, series: Series) -> tuple[str, ...] | None:
-        return ("exports anew",) * len(series.calls) if self._has_whole_graph(series.case) else None
+        case, history = series.case, list[str]()
+        if not self._has_whole_graph(case) or (case.dynamic and not self._takes_shapes):
+            return None
+        if not case.dynamic:
+            return ("exports anew",) * len(series.calls)
+
+        def noting(module: Any, inputs: Any, dynamic_shapes: Any) -> Any:
+            history[-1] = "exports anew"
+            return module
+
+        function = exported(self._program([case]).function, noting)
+        for inputs in series.calls:
+            history.append("reuses an export")
+            try:
+                with configured([case]):
+                    function(*self.place.scene_of(case._replace(inputs=inputs)).variables)
+            except Exception:
+                self.place.check_device()
+                return None
+        return tuple(history)
 
     def _is_tracer(self) -> bool:
         return True
 
     def compiled(self, program: GeneratedProgram, cases: Sequence[Case]) -> Callable[..., Any]:
+        if cases[0].dynamic and not self._takes_shapes:
+            raise CannotRun("its `export` has no parameter `dynamic_shapes`", Obstacle.DECLINED)
         if not cases[1:] and (limit := self._limit(cases[0])):
             raise CannotRun(limit)
         return super().compiled(program, cases)
@@ -173,6 +141,13 @@ class Exporter(Compiler):
 
 
 _NEEDS_STRIDES = "the call depends on strides, which an exported program lacks"
+
+
+def _takes_shapes(export: Any) -> bool:
+    try:
+        return "dynamic_shapes" in inspect.signature(export).parameters
+    except ValueError:  # A function in C need have no signature.
+        return False
 
 
 def _dense(tensor: Any) -> Any:

@@ -8,18 +8,21 @@ from typing import Any
 from zerodim.conformance.targets.exporter import Exporter
 
 
-def export(module: Any, inputs: Any) -> Any:
+def export(module: Any, inputs: Any, dynamic_shapes: Any = None) -> Any:
     import os
 
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import numpy
     import onnxruntime
     import torch
 
     onnxruntime.disable_telemetry_events()
-    model = torch.onnx.export(module, inputs, dynamo=True, verbose=False).model_proto
+    model = torch.onnx.export(
+        module, inputs, dynamic_shapes=dynamic_shapes, dynamo=True, verbose=False
+    ).model_proto
     session = onnxruntime.InferenceSession(model.SerializeToString())
     names = [node.name for node in session.get_inputs()]
-    return lambda *given: session.run(None, {name: x.numpy() for name, x in zip(names, given)})
+    return lambda *given: session.run(None, dict(zip(names, map(numpy.asarray, given))))
 
 
 @functools.cache

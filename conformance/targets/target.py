@@ -88,7 +88,7 @@ class Target:
     """Whether it runs fake kernels, which must foretell the layouts that the CPU gives."""
     compiles = False
     exports = False
-    """Whether each size and number is a constant of what it compiles, which has no gradients."""
+    """Whether what it compiles has no gradients, and no dynamic shapes unless it is asked."""
     stage = ""
     """What it is called where it is blamed for a compiler's finding."""
     is_offered = True
