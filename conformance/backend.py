@@ -28,7 +28,10 @@ class Backend(NamedTuple):
     """Names or torch dtypes, those of masks and indices included. Others are unsupported."""
     ops: Collection[str] | None = None
     """Names from `zerodim list ops`, or globs. Others are unsupported."""
-    export: Callable[[Any, tuple[Any, ...]], Callable[..., Any]] | None = None
-    """Takes a module and example inputs. Gives a function from such inputs to all its outputs."""
+    export: Callable[..., Callable[..., Any]] | None = None
+    """Takes a module and example inputs. Gives a function from such inputs to all its outputs.
+
+    If it has a parameter `dynamic_shapes`, it is also given programs whose sizes change.
+    """
     fallbacks: Callable[[], int] | None = None
     """How often it has so far left work to something else. A case that adds to this is no pass."""

@@ -41,7 +41,7 @@ def exported(program: Any, export: Any, refusal: Any = RuntimeError) -> Any:
                 return flat(([own[at] for at in written], results))
 
         module, example = Module().eval(), tuple(dense(inputs[at]) for at in passed)
-        if is_dynamic:
+        if is_dynamic and example:
             return *with_dynamic_shapes(export, module, example, refusal), written, shape
         return export(module, example), lambda *_: True, written, shape
 

@@ -136,6 +136,23 @@ def _export_floats(module, inputs):
 exporting = Backend(export=_export_floats)
 
 
+def _export_without_guards(module, inputs, dynamic_shapes=None):
+    return torch.export.export(module, inputs, dynamic_shapes=dynamic_shapes).graph_module
+
+
+def _export_baking_in(module, inputs, dynamic_shapes=None):
+    return _export_without_guards(module, inputs)
+
+
+def _export_static(module, inputs, dynamic_shapes=None):
+    return torch.export.export(module, inputs).module()
+
+
+exports_without_guards = Backend(export=_export_without_guards)
+bakes_in_sizes = Backend(export=_export_baking_in)
+keeps_to_its_example = Backend(export=_export_static)
+
+
 def _misplacing_set_up():
     as_strided = torch.Tensor.as_strided
     torch.Tensor.as_strided = lambda base, shape, strides, _: as_strided(base, shape, strides, 0)

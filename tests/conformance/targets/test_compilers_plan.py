@@ -113,7 +113,15 @@ def test_smoke_computes_on_symbols_in_every_way(cpu):
         assert {getattr(given, "shape", None) for given in firsts} >= {(0,), (1,), (12,), None}
     for case in cases[::7]:
         assert repr(parse(source_of(case)).case) == repr(case)
-    assert {cell.op for cell in planned(cpu, "export", kinds)} == {"symbolic_items"}
+
+
+def test_an_exporter_gets_dynamic_sizes_and_integers(cpu):
+    plan = planned(cpu, "export", ["symbolic_sizes", "symbolic_arguments", "gradients"])
+    cases = [case for own in plan.values() for case in own]
+    assert {cell.op for cell in plan} == {"symbolic_sizes", "symbolic_arguments"}
+    assert all(case.dynamic and type(case.inputs[0]) is not float for case in cases)
+    firsts = (case.inputs[0] for case in cases if case.earlier)
+    assert {getattr(given, "shape", given) for given in firsts} >= {(0,), (1,), (12,), 0, 1, 12}
 
 
 def test_smoke_differentiates_zero_dim_leaves_and_calls_with_a_number():
