@@ -10,9 +10,9 @@ from zerodim.reference.allowed import Element, identical, sample, within
 from zerodim.reference.arithmetic.accumulation import combined
 from zerodim.reference.arithmetic.formulas import Term
 from zerodim.reference.arithmetic.quotients import floor_divide
-from zerodim.reference.case import NumpyScalar, Ref, Step, Symbol, tensors_of
+from zerodim.reference.case import Step, Symbol, tensors_of
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, FLOAT64, NUMBERS, DType, Number
+from zerodim.reference.numeric.dtypes import DTYPES, FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.operations.fills import fill_element
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
@@ -67,16 +67,9 @@ SWAPS_OPERANDS = _of_executorch(
 )
 
 
-def _is_number(program: Rewritten, argument: object) -> bool:
-    inputs = program.case.inputs
-    if type(argument) is Ref and argument.number < len(inputs):
-        argument = inputs[argument.number]
-    return type(argument) in (*NUMBERS, NumpyScalar)
-
-
 def _swapped(program: Rewritten, step: Step) -> Step | None:
     is_scaled_sum = name_of(step) == "add" and "alpha" in dict(step.kwargs)
-    if is_scaled_sum and _is_number(program, step.args[0]):
+    if is_scaled_sum and program.is_number(step.args[0]):
         return step._replace(args=step.args[::-1])
     return None
 
@@ -115,7 +108,7 @@ _UNWRAPPED = (*COMPARISONS.values(), "fmod", "remainder", "floor_divide")
 
 
 def _in_int64(program: Rewritten, step: Step) -> Step | None:
-    are_numbers = [_is_number(program, argument) for argument in step.args]
+    are_numbers = [program.is_number(argument) for argument in step.args]
     if name_of(step) not in _UNWRAPPED or are_numbers != [False, True]:
         return None
     dtypes = {DTYPES[given.dtype] for given in tensors_of(program.case)}

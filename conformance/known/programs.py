@@ -4,16 +4,20 @@ from collections.abc import Callable, Iterator
 
 from zerodim.conformance.known.registry import Deviation
 from zerodim.reference.allowed import ANYTHING
-from zerodim.reference.case import Argument, Case, Ref, Step, renumber
+from zerodim.reference.case import Argument, Case, NumpyScalar, Ref, Step, renumber
 from zerodim.reference.interpreter import receive_inputs, stepping
 from zerodim.reference.machine import Machine
+from zerodim.reference.numeric.dtypes import NUMBERS
 from zerodim.reference.operators.binding import bind
 from zerodim.reference.operators.catalogue import SNAPSHOT, op_of
 from zerodim.reference.programs.choices import admit_also, branch
 from zerodim.reference.programs.liberties import as_program
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.bounds import cast_allowed
+from zerodim.reference.source.calls import ON_NUMBERS
 from zerodim.reference.tensor import Tensor, Value
+
+_GIVE_A_NUMBER = (".item()", ".size()", ".numel()", ".shape", "len", "int", "float", "bool")
 
 
 def name_of(step: Step) -> str:
@@ -48,6 +52,18 @@ class Rewritten:
         """The step that gave the argument, unless it is a literal or an input."""
         at = argument.number - len(self.case.inputs) if type(argument) is Ref else -1
         return self.steps[at] if at >= 0 else None
+
+    def is_number(self, argument: Argument) -> bool:
+        """Whether it is no tensor, but a number that is written, passed or computed in Python."""
+        if type(argument) is not Ref:
+            return isinstance(argument, (*NUMBERS, NumpyScalar))
+        maker = self.maker_of(argument)
+        if maker is None:
+            return self.is_number(self.case.inputs[argument.number])
+        if maker.call in _GIVE_A_NUMBER:
+            return True
+        is_of_numbers = maker.call in ON_NUMBERS or maker.call == "[]"
+        return is_of_numbers and all(map(self.is_number, maker.args))
 
 
 Rewrite = Callable[[Rewritten, Step], Step | None]

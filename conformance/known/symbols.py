@@ -19,20 +19,17 @@ from zerodim.reference.case import (
     Case,
     Ref,
     Step,
-    TensorInput,
     references,
     rewrite_step,
 )
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import NUMBERS, Number
+from zerodim.reference.numeric.dtypes import Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE
 from zerodim.reference.semantics.python_numbers import python_number
 from zerodim.reference.source.calls import ON_NUMBERS
 from zerodim.reference.source.printer import STATIC
-
-_GIVE_A_NUMBER = (".item()", ".size()", ".numel()", ".shape", "len", "int", "float", "bool")
 
 _EXPORTERS = ("export", "onnx", "executorch")
 _of_layers = partial(Deviation, tried_from=OLDEST_OF_LAYERS)
@@ -48,18 +45,6 @@ def _of_a_size(size: int, *lines: str) -> str:
     *first, last = ("n = x.size(0)", *lines)
     steps = "".join(f"{line}  # hidden\n" for line in (*first, f"t = {last}"))
     return f"{STATIC} = False\nx = torch.ones({size})  # input\n{steps}torch.full((1,), t)"
-
-
-def _is_number(program: Rewritten, argument: Argument) -> bool:
-    if type(argument) is not Ref:
-        return isinstance(argument, NUMBERS)
-    maker = program.maker_of(argument)
-    if maker is None:
-        return type(program.case.inputs[argument.number]) is not TensorInput
-    if maker.call in _GIVE_A_NUMBER:
-        return True
-    is_of_numbers = maker.call in ON_NUMBERS or maker.call == "[]"
-    return is_of_numbers and all(_is_number(program, part) for part in maker.args)
 
 
 ROUND_IGNORES_DIGITS = Deviation(
@@ -117,7 +102,7 @@ def _negated_power(program: Rewritten, step: Step) -> Step | None:
     base = step.args[0]
     if step.call != "**" or not (isinstance(base, int | float) and base < 0):
         return None
-    if not _is_number(program, step.args[1]):
+    if not program.is_number(step.args[1]):
         return None
     return Step("-x", (program.add(Step("**", (-base, step.args[1]))),))
 
@@ -135,7 +120,7 @@ FLOATS_AS_REALS = Deviation(
 
 
 def _simplified(program: Rewritten, step: Step) -> Step | None:
-    if step.call not in ("-", "*") or not all(_is_number(program, part) for part in step.args):
+    if step.call not in ("-", "*") or not all(program.is_number(part) for part in step.args):
         return None
     left, right = step.args
     if step.call == "*":
@@ -160,7 +145,7 @@ QUOTIENTS_MERGED = _of_layers(
 
 def _merged(program: Rewritten, step: Step) -> Step | None:
     maker = program.maker_of(step.args[0])
-    if not (maker and step.call == maker.call == "//" and _is_number(program, step.args[0])):
+    if not (maker and step.call == maker.call == "//" and program.is_number(step.args[0])):
         return None
     first, second = maker.args[1], step.args[1]
     if type(first) is not int or type(second) is not int:
@@ -222,7 +207,7 @@ def _with_cached_floats(case: Case, is_computed: bool) -> tuple[Step, ...]:
         return cached.get(leaf.number, leaf) if type(leaf) is Ref else leaf
 
     def stale(step: Step) -> Step:
-        is_on_numbers = step.call in ON_NUMBERS and all(_is_number(program, x) for x in step.args)
+        is_on_numbers = step.call in ON_NUMBERS and all(program.is_number(x) for x in step.args)
         if is_on_numbers != is_computed:
             return step
         changed = rewrite_step(step, old)
