@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from zerodim.conformance.executor import messages
-from zerodim.conformance.executor.protocol import PROGRESS, Broken, Died, Ending
+from zerodim.conformance.executor.protocol import PROGRESS, Broken, Died, Ending, Underway
 from zerodim.reference.errors import BadInput, CannotFinish
 
 _ENVIRONMENT = {
@@ -125,6 +125,8 @@ class Worker:
             self._progress = mmap.mmap(shared.fileno(), PROGRESS.size)
             self._pid = server.fork(theirs.fileno(), shared.fileno())
         self.status: int | None = None
+        self.underway = Underway({}, [])
+        """All that it has told ahead of its last reply."""
         # `Connection.poll` sets one up at each call, which costs as much as a small request.
         self._replies = select.poll()
         self._replies.register(self._channel, select.POLLIN)
@@ -145,11 +147,15 @@ class Worker:
 
     def answer(self, timeout: float) -> Any:
         """The reply, or `Died` if the worker ends or makes no progress for `timeout` seconds."""
+        self.underway = Underway({}, [])
         try:
-            if not self._await_reply(timeout):
+            while self._await_reply(timeout):
+                if type(reply := self._channel.recv()) is not Underway:
+                    break
+                self.underway = Underway(self.underway.found | reply.found, reply.pending)
+            else:
                 self.stop()
                 return Died(Ending.HANG, self._server.output())
-            reply = self._channel.recv()
         except (EOFError, OSError):
             if self.status is None:
                 self.status = self._server.reap(self._pid)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, Flag, auto
 from typing import TYPE_CHECKING, NamedTuple, Union, final
 
@@ -298,10 +298,20 @@ class Spent(NamedTuple):
     observations: list[Observation]
 
 
+class Underway(NamedTuple):
+    """Comes ahead of a compiler's reply, so that a death costs only the graph that caused it."""
+
+    found: dict[int, Observation]
+    """By position, the observations since the last such message."""
+    pending: list[list[int]]
+    """The positions in each graph that is left. The last is the one that it now begins."""
+
+
 class Progress:
     """Tells the client where the worker is, in a way that outlives the worker."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, tell: Callable[[Underway], None]) -> None:
+        self.tell = tell
         self._memory = mmap.mmap(descriptor, PROGRESS.size)
         self._beats = 0
 

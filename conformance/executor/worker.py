@@ -12,6 +12,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NoReturn, Protocol
 
@@ -113,7 +114,7 @@ class Requests:
 def serve(channel: Connection, progress_descriptor: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
-    requests = Requests(Progress(progress_descriptor))
+    requests = Requests(Progress(progress_descriptor, partial(messages.send, channel)))
     while True:
         try:
             verb, *arguments = channel.recv()

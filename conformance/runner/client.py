@@ -16,6 +16,7 @@ from zerodim.conformance.executor.protocol import (
     Snapshot,
     Spent,
     Unavailable,
+    Underway,
 )
 from zerodim.conformance.executor.series import program_of
 from zerodim.conformance.targets.catalogue import target_of
@@ -133,6 +134,7 @@ class Executor:
     def run(self, cases: Sequence[Case]) -> Iterator[Observation]:
         """One observation for each case, in order. After a death, the caller may stop asking."""
         while cases:
+            worker = self._live_worker()
             reply, (culprit, step) = self._attempt("run", list(cases))
             if isinstance(reply, Spent):
                 self.close()
@@ -145,7 +147,7 @@ class Executor:
                 yield from reply
                 return
             if self.target.compiles and len(cases) > 1:
-                yield from self._in_halves(cases, reply, step)
+                yield from self._after_a_death(cases, reply, step, worker.underway)
                 return
             culprit = min(culprit, len(cases) - 1)
             # The earlier observations died with the worker.
@@ -153,9 +155,23 @@ class Executor:
             yield self._fatal(cases[culprit], step, reply)
             cases = cases[culprit + 1 :]
 
-    def _in_halves(self, cases: Sequence[Case], death: Died, step: int) -> Iterator[Observation]:
+    def _after_a_death(
+        self, cases: Sequence[Case], death: Died, step: int, underway: Underway
+    ) -> list[Observation]:
+        found, deaths = dict(underway.found), self._deaths
+        *waiting, fatal = underway.pending or [list(range(len(cases)))]
+        suspects = [cases[at] for at in fatal]
+        again = self._in_halves(suspects) if suspects[1:] else self.run(suspects)
+        found.update(zip(fatal, again, strict=True))
+        if self._deaths == deaths and step != IN_EAGER:
+            self.note_stray(suspects[0], death)
+        for graph in waiting:
+            found.update(zip(graph, self.run([cases[at] for at in graph]), strict=True))
+        return [found[at] for at in range(len(cases))]
+
+    def _in_halves(self, cases: Sequence[Case]) -> Iterator[Observation]:
         """Any case of a graph may have caused its death, and each try costs a compilation."""
-        programs, deaths = [*map(program_of, cases)], self._deaths
+        programs = [*map(program_of, cases)]
         borders = [at for at in range(1, len(cases)) if programs[at] != programs[at - 1]]
         cut = borders[len(borders) // 2] if borders else len(cases) // 2
         first = list(self.run(cases[:cut]))
@@ -163,10 +179,7 @@ class Executor:
         if not borders and any(map(_has_died, first)):
             yield from [NotRun("another call of the program ended the process")] * len(cases[cut:])
             return
-        rest = list(self.run(cases[cut:]))
-        if self._deaths == deaths and step != IN_EAGER:
-            self.note_stray(cases[0], death)
-        yield from rest
+        yield from self.run(cases[cut:])
 
     def ask_once(self, *request: object) -> Any:
         """The reply to a request other than for cases, or `Died`."""

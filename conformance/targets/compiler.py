@@ -24,6 +24,7 @@ from zerodim.conformance.executor.protocol import (
     Raised,
     Shows,
     Snapshot,
+    Underway,
 )
 from zerodim.conformance.executor.scene import Scene, final_snapshot, raised
 from zerodim.conformance.executor.series import Series, graphs_of, series_of
@@ -90,11 +91,13 @@ class Compiler(Target):
             key = self._sharing_key(series) if programs[1:] else None
             groups.setdefault(number if key is None else key, []).append(series)
         pending = [graph for group in groups.values() for graph in graphs_of(group)]
+        latest: dict[int, Observation] = {}
         while pending and not self.place.spent:
+            progress.tell(Underway(latest, [*map(_positions, pending)]))
             graph = pending.pop()
             progress.at(min(graph[0].judged.values()), len(graph[0].case.steps) - 1)
             try:
-                found.update(self._together(graph))
+                found.update(latest := self._together(graph))
             except Exception:
                 if not graph[1:]:
                     raise
@@ -315,6 +318,10 @@ class Compiler(Target):
             snapshot = snapshot._replace(result=cause)
         # Whether the steps before the failing one have written is the compiler's choice.
         return snapshot if len(case.steps) == 1 else snapshot._replace(changed=None)
+
+
+def _positions(graph: Sequence[Series]) -> list[int]:
+    return sorted(at for series in graph for at in series.judged.values())
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -6,6 +6,8 @@ import pytest
 from examining import case_of, fails_afresh, finding_of
 
 from zerodim.conformance.engine.checking import check_snippet
+from zerodim.conformance.executor.processes import Worker
+from zerodim.conformance.executor.protocol import Died
 from zerodim.conformance.plan import planner
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.snippets.parser import parse
@@ -122,3 +124,20 @@ def test_a_program_that_kills_its_process_is_given_up_and_its_neighbour_is_not(r
 
     found = runner_for("mock_backends:aborting").verdicts([*calls("-x"), *calls("x + 1")])
     assert [each.outcome for each in found] == ["new", *["not_run"] * 5, *["pass"] * 6]
+
+
+def test_a_death_costs_only_its_own_graph(runner_for, monkeypatch):
+    runner, sent, ask = runner_for("mock_backends:aborting"), [], Worker.ask
+    # Programs that make the same constant have a graph each, and the last runs first.
+    lines = ("t + 1", "-t", "t + 2", "t + 3")
+    cases = [case_of(f"t = torch.ones(2)  # hidden\n{line}") for line in lines]
+
+    def counting(worker, request, timeout):
+        sent.extend(request[1] if request[0] == "run" else ())
+        return ask(worker, request, timeout)
+
+    monkeypatch.setattr(Worker, "ask", counting)
+    results = [snapshot.result for (snapshot,) in runner.executor.run(cases)]
+    assert [type(result) is Died for result in results] == [False, True, False, False]
+    assert [sent.count(case) for case in (cases[0], *cases[2:])] == [2, 1, 1]
+    assert not list(runner.strays())
