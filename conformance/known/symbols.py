@@ -55,7 +55,6 @@ ROUND_IGNORES_DIGITS = Deviation(
     upstream(198064),
     fixed=(2, 16),
     targets=(*COMPILERS, *_EXPORTERS),
-    examples=dict.fromkeys(_EXPORTERS, _of_an_item("12", "round(n, -1)")),
     severity=HIGH,
 )
 
@@ -70,10 +69,10 @@ def _unrounded(machine: Machine, call: str, operands: Sequence[Number]) -> Numbe
 EXTREMUM_IS_A_FLOAT = Deviation(
     "symbolic-extremum-is-a-float",
     "min and max of a symbolic integer and a float give a float",
-    "Python gives the operand that wins, as it is. Dynamo calls torch.sym_max, which promotes, so "
+    "Python gives the operand that wins, as it is. Tracing calls torch.sym_max, which promotes, so "
     "an integer tensor times the result is a float tensor.",
     _of_a_size(5, "max(n, 4.5)"),
-    targets=COMPILERS,
+    targets=(*COMPILERS, "export"),
     severity=MEDIUM,
     searched=True,
 )
@@ -93,7 +92,7 @@ NEGATIVE_BASE = Deviation(
     _of_a_size(4, "(-2) ** n"),
     upstream(197894),
     since=(2, 10),
-    targets=("aot_eager",),
+    targets=("aot_eager", "export"),
     severity=HIGH,
 )
 
@@ -114,7 +113,7 @@ FLOATS_AS_REALS = Deviation(
     "Arithmetic on symbolic floats is simplified as if they were real numbers",
     "SymPy cancels a term that would have absorbed the other, and drops the sign of a zero.",
     _of_a_size(5, "large = n + 1e17", "large - 1e17"),
-    targets=COMPILERS,
+    targets=(*COMPILERS, "export"),
     severity=LOW,
 )
 
@@ -246,3 +245,41 @@ def _in_float32(machine: Machine, call: str, operands: Sequence[Number]) -> Numb
         return round_to(number, SINGLE) if type(number) is float else number
 
     return narrowed(python_number.right(machine, call, [*map(narrowed, operands)]))
+
+
+C_REMAINDER = _of_layers(
+    "executorch-symbolic-remainder-is-fmod",
+    "In ExecuTorch, the remainder of a symbolic integer has the sign of the dividend",
+    "Its kernel uses the % of C++, so -2 % 3 is -2, where Python gives 1.",
+    _of_a_size(5, "n % -3"),
+    targets=("executorch",),
+    severity=HIGH,
+    searched=True,
+)
+
+
+@C_REMAINDER.swaps(
+    python_number, lambda _, call, operands: call == "%" and float not in map(type, operands)
+)
+def _with_the_dividends_sign(machine: Machine, call: str, operands: Sequence[int]) -> Number:
+    size = python_number.right(machine, call, [*map(abs, operands)])
+    return -size if operands[0] < 0 else size
+
+
+ROUNDS_TO_A_WHOLE = _of_layers(
+    "executorch-round-ignores-digits",
+    "In ExecuTorch, round of a symbolic float ignores its digits",
+    "Its kernel takes one argument, so round(5 / 7, 2) is 1.",
+    _of_a_size(5, "share = n / 7", "round(share, 2)"),
+    targets=("executorch",),
+    severity=HIGH,
+    searched=True,
+)
+
+
+@ROUNDS_TO_A_WHOLE.swaps(
+    python_number,
+    lambda _, call, operands: call == "round" and [*map(type, operands)] == [float, int],
+)
+def _without_digits(machine: Machine, call: str, operands: Sequence[Number]) -> Number:
+    return float(python_number.right(machine, call, operands[:1]).real)

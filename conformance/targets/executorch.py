@@ -23,6 +23,7 @@ class ExecuTorch(Exporter):
     name = "executorch"
     summary = "ExecuTorch with the kernels of its wheel. It needs the extra zerodim[executorch]."
     function = staticmethod(export)
+    takes_integers = False
     packages = ("executorch",)
     dtypes = (
         *("bool", "uint8", "int8", "int16", "int32", "int64"),

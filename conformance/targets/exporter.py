@@ -39,6 +39,7 @@ class Exporter(Compiler):
         "torch._functorch.aot_autograd",
     )
     dtypes: Sequence[str] | None = None
+    takes_integers = True
     function: Callable[..., Any] | None = None
     """Of a built-in exporter, as a static method. Repros quote it, so it imports what it needs."""
 
@@ -74,7 +75,7 @@ class Exporter(Compiler):
 
     def _history(self, series: Series) -> tuple[str, ...] | None:
         case, history = series.case, list[str]()
-        if not self._has_whole_graph(case) or (case.dynamic and not self._takes_shapes):
+        if self._lack(case) or not self._has_whole_graph(case):
             return None
         if not case.dynamic:
             return ("exports anew",) * len(series.calls)
@@ -98,11 +99,19 @@ class Exporter(Compiler):
         return True
 
     def compiled(self, program: GeneratedProgram, cases: Sequence[Case]) -> Callable[..., Any]:
-        if cases[0].dynamic and not self._takes_shapes:
-            raise CannotRun("its `export` has no parameter `dynamic_shapes`", Obstacle.DECLINED)
+        if lack := self._lack(cases[0]):
+            raise CannotRun(lack, Obstacle.DECLINED)
         if not cases[1:] and (limit := self._limit(cases[0])):
             raise CannotRun(limit)
         return super().compiled(program, cases)
+
+    def _lack(self, case: Case) -> str:
+        """Why the exporter cannot be asked for what is dynamic in the case, if it cannot."""
+        if case.dynamic and not self._takes_shapes:
+            return "its `export` has no parameter `dynamic_shapes`"
+        if case.dynamic and int in map(type, case.inputs) and not self.takes_integers:
+            return "an integer cannot be one of its inputs"
+        return ""
 
     def _limit(self, case: Case) -> str:
         """Why the case is no function of contiguous tensors, if it is none."""
