@@ -112,7 +112,7 @@ def _of_zeros(machine: Machine, call: BoundCall, output: Output) -> Value:
         for name, tensor in call.tensors.items()
         if _is_unread(tensor)
     }
-    return lawful.right(machine, call._replace(arguments={**call.arguments, **zeros}), output)
+    return lawful.right(machine, call.with_arguments(**zeros), output)
 
 
 def _with_a_zero(dtype: DType) -> DType:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
+from zerodim.conformance.known.losses import beta_of, gap_at
 from zerodim.conformance.known.registry import (
     CUDA_AS_INTERPRETED,
     CUDA_AS_RUN,
@@ -27,7 +28,7 @@ from zerodim.reference.allowed import Element, one_of
 from zerodim.reference.arithmetic.reducers import mean_of
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
-from zerodim.reference.laws.pointwise import as_true, rows_of
+from zerodim.reference.laws.pointwise import as_true
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine, Refusal
@@ -404,26 +405,18 @@ LOSS_BY_ZERO = Deviation(
 garbles(LOSS_BY_ZERO, ["smooth_l1_loss_backward"], loses_its_beta)
 
 
-def _beta_of(call: BoundCall) -> float:
-    beta = call.arguments["beta"] if call.operator.name == "smooth_l1_loss_backward" else None
-    return beta if isinstance(beta, int | float) else math.nan
-
-
 def _has_a_fraction(machine: Machine, call: BoundCall, output: Output) -> bool:
-    beta = _beta_of(call)
+    beta = beta_of(call)
     return beta > 1 and beta % 1 > 0 and call.tensors["self"].dtype.is_integer
 
 
 @LOSS_BY_ZERO.swaps(lawful, _has_a_fraction)
 def _with_a_whole_beta(machine: Machine, call: BoundCall, output: Output) -> Value:
-    arguments = {**call.arguments, "beta": _beta_of(call) // 1}
-    return lawful.right(machine, call._replace(arguments=arguments), output)
+    return lawful.right(machine, call.with_arguments(beta=beta_of(call) // 1), output)
 
 
 def _is_at_the_corner(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
-    if _beta_of(call) != 0 or not dtype.is_float:
-        return False
-    return any(input == target for _, input, target in rows_of(machine, call))
+    return beta_of(call) == 0 and dtype.is_float and gap_at(machine, call, given) == 0
 
 
 @LOSS_BY_ZERO.swaps(as_plainly, _is_at_the_corner)

@@ -4,10 +4,12 @@ import math
 
 from zerodim.conformance.known.registry import CPU_ONLY, LOW, SHARED_AS_INTERPRETED, Deviation
 from zerodim.reference.allowed import Element, Near, one_of
+from zerodim.reference.arithmetic.basic import wrapped_to
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.formulas.losses import MEAN, SUM
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
+from zerodim.reference.laws.pointwise import rows_of
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed
 from zerodim.reference.machine import Cause, Machine
@@ -18,6 +20,7 @@ from zerodim.reference.operations.copies import to
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import layout, memory
 from zerodim.reference.semantics.bounds import near
+from zerodim.reference.semantics.promotion import result_type
 from zerodim.reference.signature import Output
 from zerodim.reference.tensor import Value
 
@@ -75,11 +78,12 @@ def _as_if_promoted(machine: Machine, call: BoundCall, output: Output) -> Value:
     assert output.tensor is not None
     input = to(machine, call.tensors["self"], dtype=output.tensor.dtype)
     shape = layout.broadcast(input.shape, call.tensors["target"].shape) or ()
-    arguments = {**call.arguments, "self": input.broadcast_to(shape)}
-    if "backward" in call.operator.name and arguments.get("reduction") == MEAN and input.numel == 1:
+    call = call.with_arguments(self=input.broadcast_to(shape))
+    is_mean = call.arguments.get("reduction") == MEAN
+    if "backward" in call.operator.name and is_mean and input.numel == 1:
         # The gradient of a mean counts the elements of the input as it was given.
-        arguments["reduction"] = SUM
-    return lawful.right(machine, call._replace(arguments=arguments), output)
+        call = call.with_arguments(reduction=SUM)
+    return lawful.right(machine, call, output)
 
 
 NEGATIVE_BETA = Deviation(
@@ -96,13 +100,31 @@ NEGATIVE_BETA = Deviation(
 )
 
 
-def _has_negative_beta(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
-    beta = call.arguments.get("beta")
-    is_negative = isinstance(beta, int | float) and beta < 0
-    return call.operator.name == "smooth_l1_loss_backward" and is_negative
+def beta_of(call: BoundCall, operator: str = "smooth_l1_loss_backward") -> float:
+    """NaN in a call of any other operator."""
+    beta = call.arguments.get("beta") if call.operator.name == operator else None
+    return beta if isinstance(beta, int | float) else math.nan
 
 
-@NEGATIVE_BETA.swaps(as_plainly, _has_negative_beta)
+def gap_at(machine: Machine, call: BoundCall, given: Witnessed) -> float:
+    """The input less its target at that element of a gradient, in the dtype of the kernel."""
+    dtype = result_type(machine, list(call.tensors.values()))
+    _, input, target = (element.real for element in rows_of(machine, call)[given.at])
+    if dtype.is_integer:
+        return wrapped_to(input - target, dtype)
+    input, target = round_to(input, dtype.form), round_to(target, dtype.form)
+    return round_to(input - target, dtype.form)
+
+
+def _loops_differ(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
+    """One gives -1 for a gap up to -beta, which it may round, and the other only up to 0."""
+    bound = -beta_of(call)
+    if bound > 0 and dtype.is_float:
+        bound = max(bound, round_to(bound, dtype.form))
+    return bound > 0 and 0 < gap_at(machine, call, given) <= bound
+
+
+@NEGATIVE_BETA.swaps(as_plainly, _loops_differ)
 def _of_either_sign(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> Element:
     return one_of((given, Near(-given.centre, given.radius)))
 
@@ -129,11 +151,9 @@ def _has_integer_input(machine: Machine, call: BoundCall, output: Output) -> boo
 def _in_integers(machine: Machine, call: BoundCall, output: Output) -> Value:
     margin = call.arguments.get("margin", 1.0)
     assert isinstance(margin, int | float)
-    whole: dict[str, Value] = {
-        "target": to(machine, call.tensors["target"], dtype=INT64),
-        "margin": math.modf(margin)[1],
-    }
-    return lawful.right(machine, call._replace(arguments={**call.arguments, **whole}), output)
+    target = to(machine, call.tensors["target"], dtype=INT64)
+    whole = call.with_arguments(target=target, margin=math.modf(margin)[1])
+    return lawful.right(machine, whole, output)
 
 
 HUGE_BETA = Deviation(
@@ -149,9 +169,7 @@ HUGE_BETA = Deviation(
 
 
 def _has_a_huge_beta(machine: Machine, call: BoundCall, given: Witnessed, dtype: DType) -> bool:
-    beta = call.arguments.get("beta")
-    is_huge = isinstance(beta, float) and math.isinf(round_to(beta, FLOAT16.form))
-    return call.operator.name == "smooth_l1_loss" and dtype is FLOAT16 and is_huge
+    return dtype is FLOAT16 and math.isinf(round_to(beta_of(call, "smooth_l1_loss"), FLOAT16.form))
 
 
 HUGE_BETA.gives(as_plainly, 0.0, _has_a_huge_beta)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import pairwise, product
 
 from zerodim.conformance.known.wrapped import (
     Call,
@@ -67,18 +67,43 @@ def shard_of(machine: Machine, tensor: Tensor, dim: int, rank: int) -> Tensor:
     return narrow(machine, tensor, dim, first * rank, tensor.shape[dim] - first if rank else first)
 
 
+def _owners(tensor: Tensor, dim: int) -> list[bool]:
+    """For each element, whether the second rank has it."""
+    first = (tensor.shape[dim] + 1) // 2
+    return [index[dim] >= first for index in product(*map(range, tensor.shape))]
+
+
+def _op_of(call: Call, variable: int) -> str:
+    return call.machine.forms[call.case.steps[variable - len(call.case.inputs)].call].op.name
+
+
+def _sharded_dim_of(call: Call, variable: int) -> int | None:
+    """A view or a call by element stays sharded, if each rank can keep the elements that it has."""
+    _, *sources = call.lineage(variable)
+    if not sources:
+        return sharded_dim(call.wrapping_at(variable))
+    dim = None if _op_of(call, variable) in REDUCES_BY else _sharded_dim_of(call, sources[0])
+    made, source = (call.machine.variables[at] for at in (variable, sources[0]))
+    if dim is None or type(made) is not Tensor or type(source) is not Tensor:
+        return None
+    owners = _owners(source, dim)
+    if made.storage == source.storage:
+        by_offset = dict(zip(source.offsets, owners, strict=True))
+        owners = [by_offset.get(offset, False) for offset in made.offsets]
+    return next((own for own in range(len(made.shape)) if _owners(made, own) == owners), None)
+
+
 def pending_of(call: Call, tensor: Tensor) -> str:
     """The reduction that it may be waiting for, such as `sum`."""
     *later, first = call.lineage(call.variable_of(tensor))
-    wrapping, terms, steps = call.wrapping_at(first), call.terms_at(first), call.case.steps
+    wrapping, terms = call.wrapping_at(first), call.terms_at(first)
     pending = wrapping[len("Partial(") : -1] if wrapping.startswith("Partial") else ""
-    pending, is_sharded = terms.reduction if terms else pending, wrapping.startswith("Shard")
-    for variable in reversed(later):
-        op = call.machine.forms[steps[variable - len(call.case.inputs)].call].op.name
-        reduction = REDUCES_BY.get(op, "")
+    pending = terms.reduction if terms else pending
+    for source, variable in pairwise((first, *reversed(later))):
+        reduction = REDUCES_BY.get(_op_of(call, variable), "")
         commutes = reduction in ("", pending) or {reduction, pending} == {"sum", "avg"}
-        if is_sharded:
-            pending, is_sharded = reduction, False
+        if reduction and _sharded_dim_of(call, source) is not None:
+            pending = reduction
         elif not commutes and call.machine.edition.release >= _REDUCES_FIRST:
             pending = ""
     return pending
@@ -105,9 +130,9 @@ def _on_rank(call: Call, rank: int) -> Machine:
                 elements = [0 if turn % 2 == rank and x.real > 0 else x for turn, x in turns]
             overwrite(local, local.tensor(at), elements)
     for step in call.earlier:
-        whole = local.variables[: len(call.case.inputs)]
+        whole = local.variables.copy()
         for at in references(step)[:1] if local.forms[step.call].op.name in REDUCES_BY else ():
-            if (dim := sharded_dim(call.wrapping_at(at))) is not None:
+            if (dim := _sharded_dim_of(call, at)) is not None:
                 local.variables[at] = shard_of(local, local.tensor(at), dim, rank)
         if evaluate(local, [step]).refusals:
             break

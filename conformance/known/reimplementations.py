@@ -238,8 +238,7 @@ def _mask_without_input(machine: Machine, call: BoundCall, output: Output) -> Se
 @UNREQUESTED_GRADIENT.swaps(lawful, _mask_without_input)
 def _with_the_input(machine: Machine, call: BoundCall, output: Output) -> Value:
     _, *others = _mask_without_input(machine, call, output)
-    arguments = {**call.arguments, "output_mask": [True, *others]}
-    return lawful.right(machine, call._replace(arguments=arguments), output)
+    return lawful.right(machine, call.with_arguments(output_mask=[True, *others]), output)
 
 
 BROADCAST_INPUT = Deviation(
@@ -262,4 +261,4 @@ def _has_a_zero_dim_input(machine: Machine, call: BoundCall, output: Output) -> 
 @BROADCAST_INPUT.swaps(lawful, _has_a_zero_dim_input)
 def _like_the_target(machine: Machine, call: BoundCall, output: Output) -> Value:
     input = call.tensors["self"].broadcast_to(call.tensors["target"].shape)
-    return lawful.right(machine, call._replace(arguments={**call.arguments, "self": input}), output)
+    return lawful.right(machine, call.with_arguments(self=input), output)

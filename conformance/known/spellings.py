@@ -84,9 +84,7 @@ UNREDUCED = Deviation(
     ),
 )
 def _unreduced(machine: Machine, call: BoundCall, output: Output) -> Value:
-    return lawful.right(
-        machine, call._replace(arguments={**call.arguments, "reduction": 0}), output
-    )
+    return lawful.right(machine, call.with_arguments(reduction=0), output)
 
 
 GELU_OUTPUT = Deviation(

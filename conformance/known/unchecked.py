@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
+from zerodim.conformance.known.losses import beta_of
 from zerodim.conformance.known.registry import (
     CPU_ONLY,
     HIGH,
@@ -31,7 +32,6 @@ from zerodim.reference.numeric.dtypes import (
     INT32,
     INT64,
     INTEGERS,
-    NUMBERS,
 )
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import buffers, layout, memory
@@ -353,8 +353,7 @@ def _with_gaps(machine: Machine, call: BoundCall, output: Output) -> dict[str, T
 
 @GROUP_NORM_STRIDES.swaps(lawful, _with_gaps)
 def _in_a_row(machine: Machine, call: BoundCall, output: Output) -> Value:
-    arguments = {**call.arguments, **_with_gaps(machine, call, output)}
-    return lawful.right(machine, call._replace(arguments=arguments), output)
+    return lawful.right(machine, call.with_arguments(**_with_gaps(machine, call, output)), output)
 
 
 def _is_unlike_its_input(machine: Machine, call: BoundCall) -> bool:
@@ -557,11 +556,7 @@ LOSS_TRAPS = Deviation(
 
 def loses_its_beta(machine: Machine, call: BoundCall) -> bool:
     dtype = result_type(machine, list(call.tensors.values()))
-    return (
-        isinstance(beta := call.arguments["beta"], NUMBERS)
-        and abs(beta) < 1
-        and not dtype.is_inexact
-    )
+    return abs(beta_of(call)) < 1 and not dtype.is_inexact
 
 
 fails(LOSS_TRAPS, ["smooth_l1_loss_backward"], loses_its_beta, Cause.SIGFPE)

@@ -91,7 +91,7 @@ def own_elements(
 def witnessed(witness: Case, path: Path, result: TensorInput, of_target: bool) -> list[Witnessed]:
     dtype, place = DTYPES[result.dtype], place_of(path)
     return [
-        Witnessed(x, margin(x, dtype), witness, f"{place}.flatten()[{at}].item()", of_target)
+        Witnessed(x, margin(x, dtype), witness, f"{place}.flatten()[{at}].item()", of_target, at)
         for at, x in enumerate(elements_of(result))
     ]
 

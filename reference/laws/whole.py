@@ -150,7 +150,7 @@ def _with_one_dim(call: BoundCall) -> BoundCall:
     """An empty list names every dimension of a zero-dim tensor, as [0] does of shape (1,)."""
     if call.arguments.get("dim") not in ((), []):
         return call
-    return call._replace(arguments={**call.arguments, "dim": [0]})
+    return call.with_arguments(dim=[0])
 
 
 def _is_laid_out_for_blas(machine: Machine, call: BoundCall, output: Output) -> bool:

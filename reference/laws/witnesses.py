@@ -121,6 +121,8 @@ class Witnessed(Near):
     """Python source that takes the element from the witness's result."""
     of_target: bool = False
     """Whether the target answered, and not eager CPU."""
+    at: int = 0
+    """Which element of its tensor it is."""
 
     def admits(self, observed: Number) -> bool:
         centre = self.centre

@@ -27,6 +27,9 @@ class BoundCall(NamedTuple):
     shown: int | None = None
     """If set, the call stands for what it leaves in this one of `every_tensor`."""
 
+    def with_arguments(self, /, **changed: Value) -> "BoundCall":
+        return self._replace(arguments={**self.arguments, **changed})
+
     @property
     def operator(self) -> Operator:
         assert self.op.operator, "a handwritten operation has no one operator"

@@ -130,6 +130,10 @@ ANSWERS = {
     },
     f"{given([0], 'complex64')}.conj().fill_(1)": {"new": [[complex(1, 0.0)]]},
     QUANTIZE: {"pass": [[4], [3]], "new": [[2]]},
+    f"x = {single(0.0, 2.0)}\ntorch.ops.aten.smooth_l1_loss_backward(x + 1, x, x * 0, 0, 0.0)": {
+        "cuda-smooth-l1-gradient-divides-by-zero": [[NAN, 3.0]],
+        "new": [[NAN, NAN]],
+    },
 }
 
 

@@ -1,8 +1,10 @@
 """A known defect that predicts no one answer still admits only some."""
 
+import struct
+
 import pytest
 from examining import HERE, case_of, judge_for, server_in
-from forging import known_as
+from forging import holding, known_as
 
 from zerodim.conformance.executor.protocol import SeenTensor, Snapshot
 from zerodim.conformance.runner.runner import Runner
@@ -72,6 +74,18 @@ def test_no_element_of_a_misused_output_can_be_just_anything(cpu, name, source):
             forged = data[:at] + DTYPES["float32"].pack(42.0) + data[at + 4 :]
             snapshot = last._replace(changed={**last.changed, variable: forged})
             assert not known_as(cpu.judge, case, [*before, snapshot]), (variable, at)
+
+
+@pytest.mark.parametrize(("gap", "is_reached"), [(-1, False), (0, False), (2, True), (3, False)])
+def test_a_negative_beta_turns_only_the_signs_that_it_reaches(cpu, gap, is_reached):
+    case = case_of(
+        f"x = torch.tensor([1.0, {gap}])\ng = torch.ones(2)\ntarget = torch.zeros(2)\n"
+        "torch.ops.aten.smooth_l1_loss_backward(g, x, target, 0, -2.0)"
+    )
+    *before, last = cpu.executor.run_one(case)
+    first, second = struct.unpack("2f", last.result.data)
+    excuses = known_as(cpu.judge, case, [*before, holding(last, first, -second)])
+    assert excuses == ({"smooth-l1-gradient-of-negative-beta"} if is_reached else set())
 
 
 ENTRY = """format = 2

@@ -128,6 +128,20 @@ def test_check_reads_the_calls_that_wrap(server, source, target, defect):
     assert (result.target, result.findings[-1].deviations) == (target, [defect])
 
 
+@pytest.mark.parametrize(
+    ("steps", "defect"),
+    [
+        ("x.reshape(6).sum().fill_(3)", "dtensor-fills-each-part"),
+        ("(x.t() * 2).unsqueeze(0).sum().fill_(3)", "dtensor-fills-each-part"),
+        ("x.t()[1].sum().item()", "dtensor-number-is-one-part"),
+    ],
+)
+def test_a_shard_is_followed_through_views_and_products(runner_for, steps, defect):
+    source = "x = torch.tensor([[1.0, 2.0, 4.0], [8.0, 16.0, 32.0]])  # input as Shard(0)\n"
+    verdict = runner_for("dtensor").verdict(parse(source + steps).case)
+    assert list(verdict.failures[-1].deviations) == [defect]
+
+
 def test_check_tries_each_wrapping(server):
     (result,) = checked(server, "x = torch.zeros(1, 2)\nx.fill_(2)", "sparse").targets
     verdicts = {split.wrapped[0]: split.verdict for split in result.splits}
