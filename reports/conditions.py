@@ -64,6 +64,22 @@ TRAITS = {
     "steps": Wording("the steps are {}"),
 }
 
+_OWN_SENTENCES: dict[tuple[str, ...], str] = {
+    ("size", "0"): "the tensor is empty",
+    ("size", "1"): "there is one element",
+    ("size", "0 to 1"): "there is at most one element",
+    ("rank", "not 0"): "the rank is 1 or more",
+    ("rank", "1", "2 or more"): "the rank is 1 or more",
+    ("rank", "not 2 or more"): "the rank is 0 or 1",
+    ("options", "absent"): "the call has no option",
+    ("options", "not absent"): "the call has an option",
+    ("selector", "absent"): "the call has no mask or index",
+    ("selector", "not absent"): "the call has a mask or an index",
+    **{(trait, "absent"): "the call has no scalar" for trait in ("value", "type", "operand")},
+    **{(trait, "not absent"): "the call has a scalar" for trait in ("value", "type", "operand")},
+}
+"""For the needs that their trait's wording would garble."""
+
 _RANGE = re.compile(r"(\d{1,15})(?: to (\d{1,15})|( or more))?")
 _UNNAMED = ""
 """Stands for every value that no condition names."""
@@ -172,23 +188,21 @@ def union(one: Condition, other: Condition) -> Condition:
 
 def in_words(condition: Condition) -> str:
     """Such as `the value is -0.0 and there are 2 or more elements; every float dtype`."""
-    needs = [
+    needs = dict.fromkeys(
         need_in_words(trait, condition[trait])
         for trait in TRAITS
         if trait in condition and trait not in ("ops", "dtypes")
-    ]
+    )
     dtypes = _dtypes_in_words(condition["dtypes"]) if "dtypes" in condition else "any dtype"
     ops = f"through {', '.join(condition['ops'])}" if "ops" in condition else ""
     return "; ".join(filter(None, (" and ".join(needs), dtypes, ops)))
 
 
 def need_in_words(trait: str, allowed: Sequence[str]) -> str:
-    if trait == "size" and allowed == ["1"]:
-        return "there is one element"
-    if trait == "options" and allowed == ["absent"]:
-        return "the call has no option"
-    if trait == "options" and allowed == ["not absent"]:
-        return "the call has an option"
+    if sentence := _OWN_SENTENCES.get((trait, *allowed)):
+        return sentence
+    if trait == "operand":
+        allowed = [re.sub(r"^(not )?(?!not |absent)", r"\1a ", entry) for entry in allowed]
     return TRAITS[trait].sentence.format(_either(allowed))
 
 

@@ -5,13 +5,15 @@ from zerodim.reports.columns import column_of, operations, places
 from zerodim.reports.markdown import block, document, prose, section
 from zerodim.reports.results import Finding, Outcome, Results, Severity
 from zerodim.reports.text import natural_order, web_link
-from zerodim.reports.titles import LONGEST, title_of, when
+from zerodim.reports.titles import LONGEST, tag_of, title_of, when
 
 LIKELY_INTENDED = (
     "This is likely intended: it breaks a rule, but PyTorch's maintainers may call it a trade-off."
 )
 NOT_EXAMINED = "Its case was not varied, so the condition is only what was seen to fail."
 
+_AGREEMENT = "law.lawful"
+"""Its statement is about zerodim, and would tell a reader upstream nothing."""
 _CONFIRMATIONS = {
     "confirmed": "The script failed in a fresh process.",
     "flaky": "**Flaky:** the script did not fail in a fresh process.",
@@ -29,7 +31,7 @@ def draft(finding: Finding, results: Results) -> str:
         [
             "<!-- A draft by zerodim. The heading is the title. Look for a duplicate first. -->",
             f"# {prose(_headline(finding))}",
-            f"> {LIKELY_INTENDED}" if finding.severity == Severity.INTENDED else "",
+            *_warnings(finding),
             f"Related, though it may not report this very defect: <{link}>" if link else "",
             *section(
                 "To reproduce",
@@ -53,11 +55,16 @@ def _bullets(facts: dict[str, str]) -> str:
 
 
 def _headline(finding: Finding) -> str:
-    title = title_of(finding)
-    # A user's target is named by a path that means nothing to others.
-    is_told = finding.target == "cpu" or ":" in finding.target
-    tagged = f"{finding.target}: {title}"
-    return title if is_told or len(tagged) > LONGEST else tagged
+    tagged = tag_of(finding.target) + title_of(finding)
+    return tagged if len(tagged) <= LONGEST else title_of(finding)
+
+
+def _warnings(finding: Finding) -> list[str]:
+    """Why it may be better not to file it."""
+    warnings = [f"> {LIKELY_INTENDED}"] if finding.severity == Severity.INTENDED else []
+    if release := finding.releases.partition("fixed in ")[2]:
+        warnings.append(f"> This is fixed in torch {prose(release)}.")
+    return warnings
 
 
 def _outcomes(finding: Finding) -> list[str]:
@@ -77,6 +84,8 @@ def _reasons(finding: Finding, results: Results) -> list[str]:
     paragraphs = [finding.reason if finding.status == Outcome.KNOWN else ""]
     if finding.calls:
         return [*paragraphs, "Both calls compute the same thing, so they must agree."]
+    if finding.rule == _AGREEMENT and finding.eager_cpu == "right" and finding.target != "cpu":
+        return [*paragraphs, "The call must give what it gives on eager CPU."]
     for rule in results.rules:
         if rule.id == (finding.deciding_rule or finding.rule):
             paragraphs += [rule.statement, rule.ground and f"Source: {rule.ground}", rule.note]

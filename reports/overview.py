@@ -189,9 +189,10 @@ class Overview:
                 for use in results.operators
             )
             if untried:
+                never = len(results.operators) - len(evidence)
                 lines.append(
-                    f"{untried:,} of {counted(len(results.operators), 'operator')} are not judged. "
-                    "The Operators tab says why."
+                    f"{untried:,} of {counted(len(results.operators), 'operator')} are not judged, "
+                    f"{never:,} of them in any run. The Operators tab says why."
                 )
         if unsupported := results.summary[Outcome.UNSUPPORTED]:
             lines.append(

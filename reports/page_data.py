@@ -107,6 +107,8 @@ def _named(finding: Finding, trait: str) -> list[str]:
     allowed = finding.condition.get(trait, [])
     if trait == "dtypes" and allowed:
         allowed = list(values_of(trait, allowed))
+    if trait == "dtypes":
+        allowed = [*allowed, *finding.condition.get("holder", ())]
     return sorted(seen.union(name for name in allowed if not name.startswith("not ")))
 
 

@@ -27,7 +27,6 @@ WRONG = {
 }
 
 _USUAL = {"absent", "plain", "a plain call", "one", "float32", "right", "number", "contiguous"}
-"""What nearly every call has, for any trait but the value."""
 _MOST_NAMED = 2
 _LAST = ("type", "form", "rank")
 
@@ -36,18 +35,24 @@ def title_of(finding: Finding) -> str:
     return finding.title or title_for(finding)
 
 
+def tag_of(target: str) -> str:
+    """What a draft puts before the title. The path of a user's target would tell nothing."""
+    return "" if target == "cpu" or ":" in target else f"{target}: "
+
+
 def title_for(finding: Finding) -> str:
     """It has as much of the condition as fits. Reports show the whole beside it."""
     title = one_line(finding.summary or f"`{finding.op}` {WRONG[finding.kind]}", LONGEST)
+    room = LONGEST - len(tag_of(finding.target))
     if not finding.examined:
         return title
     dtypes = finding.condition.get("dtypes", [])
     place = f" in {' and '.join(dtypes)}" if _is_short_list(dtypes) else ""
-    if len(title + place) <= LONGEST and not all(dtype in title for dtype in dtypes):
+    if len(title + place) <= room and not all(dtype in title for dtype in dtypes):
         title += place
     word = "when"
     for need in _telling(finding.condition, title):
-        if len(longer := f"{title} {word} {need}") <= LONGEST:
+        if len(longer := f"{title} {word} {need}") <= room:
             title, word = longer, "and"
     return title
 
@@ -70,12 +75,21 @@ def _telling(condition: Condition, title: str) -> Iterator[str]:
             continue
         if TRAITS[trait].values:
             allowed = sorted(values_of(trait, allowed), key=TRAITS[trait].values.index)
-        is_usual = trait != "value" and not _USUAL.isdisjoint(allowed)
+        is_usual = _is_usual(trait, allowed)
         is_shown = trait in ("value", "options") and all(_has(title, name) for name in allowed)
         if _is_short_list(allowed) and not (is_usual or is_shown or allowed == ["absent"]):
             yield need_in_words(trait, allowed)
         elif trait == "layout" and "contiguous" not in allowed:
             yield "the tensor is not contiguous"
+
+
+def _is_usual(trait: str, allowed: list[str]) -> bool:
+    """Whether most calls meet the need."""
+    if trait in ("value", "element"):
+        return "positive" in allowed
+    if trait == "type":
+        return len(allowed) > 1 and not {"int", "float"}.isdisjoint(allowed)
+    return not _USUAL.isdisjoint(allowed)
 
 
 def _has(title: str, value: str) -> bool:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -13,28 +13,23 @@ from zerodim.reports.text import counted, duration, one_line
 
 _SECONDS_BETWEEN_LINES = 60
 _SECONDS_BETWEEN_LINES_OF_TRIAGE = 10
-_LEAST_SHARE = 0.01
+_LEAST_SHARE = 0.05
 """Of the work. Before that much is done, an estimate would be of the start-up."""
-
-
-def share_done(efforts: Mapping[str, float], planned: Set[str], ended: Set[str]) -> float:
-    whole = sum(efforts.get(item, 0) for item in planned)
-    return sum(efforts.get(item, 0) for item in ended) / whole if whole else 0
 
 
 class Status:
     """What there is to say of a run, from the time that this process joined it."""
 
     def __init__(self, collector: Collector) -> None:
-        self._collector, self._ended_before = collector, set(collector.ended)
+        self._collector = collector
         self._findings_told = 0
 
     @property
     def share(self) -> float:
-        collector, before = self._collector, self._ended_before
+        collector = self._collector
         if limit := collector.options.seconds:
             return min((time.monotonic() - collector.started) / limit, 1)
-        return share_done(collector.efforts, collector.planned - before, collector.ended - before)
+        return collector.forecast.share(time.monotonic())
 
     def line(self) -> str:
         collector, now = self._collector, time.monotonic()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 from typing import Any
 
@@ -57,6 +58,9 @@ class Relay:
     def pytest_testnodedown(self, error: object) -> None:
         if error and not self.collector.planned:
             self.collector.add(Broke(str(error).strip().rpartition("\n")[2]))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.collector.forecast.running[item_of(nodeid)] = time.monotonic()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         item = item_of(report.nodeid)

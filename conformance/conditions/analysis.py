@@ -75,6 +75,9 @@ def suspects(failure: Failure, directly: bool = False) -> list[int]:
     if failure.mismatch.variable < 0 or failure.right.refusals:
         # An error or a death belongs to no result.
         return [at for at in range(last, -1, -1) if at not in failure.snapshot.bystanders]
+    if is_about_gradients(case.steps[last]) and not directly:
+        # A gradient comes from the steps after its leaf, though none of them writes it.
+        return list(range(last, -1, -1))
 
     def place_of(variable: int) -> tuple[str, int]:
         value = variables[variable]

@@ -27,6 +27,7 @@ from zerodim.conformance.engine.events import (
 from zerodim.conformance.engine.interrupts import Interrupts
 from zerodim.conformance.engine.journal import Journal
 from zerodim.conformance.executor.processes import Server
+from zerodim.conformance.plan.effort import Forecast
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.stored import corpus, recording
 from zerodim.conformance.stored.baseline_update import accepted, update
@@ -59,7 +60,7 @@ class Collector:
         self.planned: set[str] = set()
         self.ended: set[str] = set()
         self.cases = 0
-        self.efforts: dict[str, float] = {}
+        self.forecast = Forecast()
         self.searching_since = started
         self.is_examining = False
         self.on_progress: Callable[[], object] = lambda: None
@@ -110,6 +111,8 @@ class Collector:
     def _end(self, item: str) -> None:
         # A resumed run surveys again, which shows that the targets are still there.
         if item not in (SURVEY, SET_UP):
+            cells = (event.cell for event in self._of_item if isinstance(event, CellJudged))
+            self.forecast.add(item, sum(cell.seconds for cell in cells))
             ended = ItemEnded(item, time.monotonic() - self.started)
             self._journal.add([*self._loaded, *self._of_item, ended])
             self._loaded, self._of_item = [], []
@@ -132,7 +135,7 @@ class Collector:
                 self.error, self.status = reason, 2
             case Surveyed(results, efforts):
                 self._assessment.include(results)
-                self.efforts = efforts
+                self.forecast.expect({item: efforts[item] for item in self.planned & set(efforts)})
             case Replayed(outdated, notices):
                 self._outdated.update(outdated)
                 self._assessment.include(Results(notices=notices))

@@ -5,6 +5,7 @@ import zlib
 
 import msgspec
 
+from zerodim.conformance.plan.effort import Effort
 from zerodim.conformance.stored.recorded_cases import require_sound
 from zerodim.conformance.stored.recording import require_sound_facts
 from zerodim.conformance.triage.failures import PackedFailure
@@ -29,8 +30,8 @@ class CannotStart(msgspec.Struct, tag=True):
 class Surveyed(msgspec.Struct, tag=True):
     results: Results
     """The part that comes from no cell, such as the environments."""
-    efforts: dict[str, float] = {}
-    """What each item is expected to cost, in any one unit."""
+    efforts: dict[str, Effort] = {}
+    """Of each item that is still to run."""
 
 
 class Replayed(msgspec.Struct, tag=True):

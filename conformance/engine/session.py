@@ -33,7 +33,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Observation
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan import planner
-from zerodim.conformance.plan.effort import effort_of
+from zerodim.conformance.plan.effort import efforts_of, sample_of
 from zerodim.conformance.plan.options import Options, require_operations
 from zerodim.conformance.plan.pacing import Pace, batches
 from zerodim.conformance.plan.planner import CellKey, CellPlan
@@ -102,14 +102,15 @@ class Session:
         if options.done:
             self._fingerprint.require(options.tested, options.remote)
         self._cells: list[CellKey] = []
-        self._bundles: dict[str, list[CellKey]] = {}
+        self._bundles: dict[str, dict[str, list[CellKey]]] = {}
+        """By target, and then by name."""
         self._stored: dict[CellKey, list[Case]] = {}
         samples = corpus.samples_of(options.corpus_text, corpus.FILE_NAME)
         for runner in runners:
             own = replace(options, ops=self._added.get(runner, options.ops))
             cells = planner.cells_of(own, runner.target)
             self._cells += cells
-            self._bundles |= planner.bundles_of(cells, runner.target, options)
+            self._bundles[runner.facts.target] = planner.bundles_of(cells, runner.target, options)
             runner.hold_to(options.baseline_text, options.baseline or "")
             self._stored |= replays.stored_cases(runner.baseline.entries, samples, runner.facts)
         if any(cell.op == OPTIMIZERS for cell in self._cells):
@@ -130,7 +131,11 @@ class Session:
         items: dict[str, Work] = {SURVEY: self.survey}
         if any(runner.baseline.entries for runner in self.runners.values()):
             items["baseline"] = self._replay_baseline
-        items |= {name: partial(self._first_pass, cells) for name, cells in self._bundles.items()}
+        planned = self._bundles.values()
+        # With a time limit there is nothing to estimate, and the pace counts on the plan's order.
+        sample = () if self.options.seconds else map(sample_of, planned)
+        for bundles in (*sample, *planned):
+            items |= {name: partial(self._first_pass, cells) for name, cells in bundles.items()}
         seconds = self.options.seconds if self._cells else 0
         length = max(_SHORTEST_ROUND, seconds / _MOST_ROUNDS)
         # Twice as many as fit, so that no worker runs out while another still holds some.
@@ -174,11 +179,10 @@ class Session:
         for use in found.operators:
             if "::" in use.name and use.tier == "left out":
                 found.notices.append(Notice("left-out", use.name, "", f"{use.detail}."))
-        efforts = {
-            name: effort_of(cells, self.runners[cells[0].target].target, self.options)
-            for name, cells in self._bundles.items()
-        }
-        yield Surveyed(found, efforts)
+        efforts = {}
+        for target, bundles in self._bundles.items():
+            efforts |= efforts_of(bundles, self.runners[target].target, self.options)
+        yield Surveyed(found, {name: efforts[name] for name in efforts.keys() - self.options.done})
 
     def _replay_baseline(self) -> Iterator[Replayed]:
         """Tries every entry's case, whichever cells were chosen."""
@@ -194,6 +198,7 @@ class Session:
 
     def _first_pass(self, cells: list[CellKey]) -> Iterator[CellJudged]:
         """The cells are of one target, and a compiler may take their cases together."""
+        started = time.monotonic()
         plans, runner = list(map(self._plan, cells)), self.runners[cells[0].target]
         own: list[Iterator[Case]] = [
             chain(self._stored.get(plan.cell, ()), plan.first_cases()) for plan in plans
@@ -202,6 +207,7 @@ class Session:
             listed = list(map(list, own))
             runner.foresee(list(chain(*listed)))
             own = list(map(iter, listed))
+        shared = (time.monotonic() - started) / len(cells)
         for planned, cases in zip(plans, own, strict=True):
             cell = planned.cell
             work, deadline = batches(cases), math.inf
@@ -209,6 +215,7 @@ class Session:
                 work = self._pace.batches(cell, cases, len(self._stored.get(cell, ())))
                 deadline = self._pace.deadline_of(cell)
             judged = self._judged(cell, work, planned.first_grids(), deadline)
+            judged.cell.seconds = round(judged.cell.seconds + shared, 3)
             if next(cases, None):
                 judged.cell.reason = judged.cell.reason or "cut short by --time"
                 judged.cell.starved = self._pace.is_starved(cell)

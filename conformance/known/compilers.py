@@ -194,7 +194,7 @@ NEGATIVE_BIT = Deviation(
     "x = torch.tensor([1.0])._neg_view()  # input\nx + 1",
     upstream(110291),
     targets=INDUCTOR,
-    severity=HIGH,
+    severity=MEDIUM,
 )
 
 

@@ -61,7 +61,7 @@ HALF_COPY_SIGN = Deviation(
     searched=True,
     site=CPU_ONLY,
     processors=X86,
-    severity=HIGH,
+    severity=MEDIUM,
 )
 
 

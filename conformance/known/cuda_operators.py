@@ -369,7 +369,8 @@ fails(STRAY_ADDRESS, ["_segment_reduce_backward"], overruns_segments, Cause.LOST
 ONE_GRADIENT = Deviation(
     "cuda-margin-gradient-reads-past-zero-dim",
     "On CUDA, the gradients of two margin losses read past a zero-dim gradient",
-    "Without a reduction they take one element of it for each sample. The CPU broadcasts it.",
+    "Without a reduction they take one element of it for each sample. The CPU broadcasts it."
+    + SHAPE_CHECKS,
     "x, labels = torch.ones(2, 2), torch.tensor([0, 1])\n"
     "one = torch.tensor([1.0, 5.0])[0]\n"
     "torch.ops.aten.multi_margin_loss_backward(one, x, labels, 1, 1, None, 0)",

@@ -52,7 +52,7 @@ _MULTILABEL = ("multilabel_margin_loss", "multilabel_margin_loss_forward")
 
 PADDING_COUNTS = Deviation(
     "multilabel-margin-counts-padding",
-    "The decomposition of multilabel_margin_loss takes the labels from the first -1 on for class 0",
+    "Decomposed multilabel_margin_loss takes the labels from the first -1 on for class 0",
     "They are padding, and the kernel stops there. The loss of a sample with fewer labels than "
     "classes is too large.",
     "x = torch.tensor([[1.0, -1.0, 0.5]])  # input\n"

@@ -1,6 +1,6 @@
 """Defects in extraction, in gradients and in questions about dtypes."""
 
-from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, SHARED_AS_RUN, Deviation
+from zerodim.conformance.known.registry import LOW, MEDIUM, SHARED_AS_RUN, Deviation
 from zerodim.reference.allowed import Element
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import INT64, UINT64, DType
@@ -87,7 +87,7 @@ SHARED_GRADIENT = Deviation(
     "x.grad",
     searched=True,
     site=SHARED_AS_RUN,
-    severity=HIGH,
+    severity=MEDIUM,
 )
 
 

@@ -251,7 +251,7 @@ class Deviation:
 
 
 def most_convincing_first(deviations: Iterable[Deviation]) -> list[Deviation]:
-    """By severity. Within one, those lead that anyone can confirm and that are worth a report."""
+    """Those lead that are worth a report, by severity, and then those that anyone can confirm."""
 
     def order(deviation: Deviation) -> tuple[object, ...]:
         bases = [rule.ground.basis for rule, _ in deviation.twins]
@@ -261,9 +261,10 @@ def most_convincing_first(deviations: Iterable[Deviation]) -> list[Deviation]:
         firmness = min(map(list(GroundKind).index, bases or [GroundKind.AGREEMENT]))
         severity = list(Severity).index(deviation.severity)
         return (
-            severity,
+            deviation.severity is INTENDED,
             deviation.fixed is not None,
             SHAPE_CHECKS in deviation.why,
+            severity,
             "cuda" in deviation.home,
             not deviation.is_eager,
             firmness,

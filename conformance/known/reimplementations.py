@@ -219,7 +219,7 @@ META_IN_PLACE_CAST.gives(can_cast, True, _goes_unchecked)
 
 UNREQUESTED_GRADIENT = Deviation(
     "batch-norm-gradient-ignores-its-mask",
-    "A traced gradient of a batch norm gives that of its input, though `output_mask` leaves it out",
+    "A traced batch norm gives its input's gradient, though `output_mask` leaves it out",
     "The kernel gives None there. The decomposition heeds the mask only for the weight and bias.",
     "x, w = torch.ones(3, 2), torch.ones(2)\n"
     "torch.ops.aten.native_batch_norm_backward(\n"

@@ -121,7 +121,7 @@ def _sum_into(machine: Machine, base: Tensor, windows: Tensor) -> None:
 
 EXPANDED_SUM = _of_layers(
     "expanded-fill-is-summed",
-    "A write through an expanded view is carried back to its base as a sum over the repeats",
+    "A write through an expanded view reaches its base as a sum over the repeats",
     "That fails for bools, can overflow, and can change the shape.",
     "x = torch.tensor(3e38 + 0j)  # input\nt1 = x.expand(3)  # hidden\nt1.fill_(1 + 2j)",
     upstream(197448),

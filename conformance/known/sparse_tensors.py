@@ -488,7 +488,7 @@ ADDS_TO_OPERAND = Deviation(
     "y = torch.tensor([3], dtype=torch.int8)  # input as COO\n"
     "z = torch.tensor([0.0])  # input\n"
     "torch.add(x, y, out=z)",
-    severity=HIGH,
+    severity=MEDIUM,
     targets=_ON,
     tried_from=OLDEST_OF_KINDS,
 )

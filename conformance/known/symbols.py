@@ -133,7 +133,7 @@ rewrites(FLOATS_AS_REALS, _simplified)
 
 QUOTIENTS_MERGED = _of_layers(
     "symbolic-quotients-merged",
-    "Two floored quotients of a symbolic integer are merged, though the second divisor is negative",
+    "Two floored quotients of a symbolic integer are merged, though a divisor is negative",
     "`n // a // b` is `n // (a * b)` only for a positive b. 5 // 2 // -2 is -1, and 5 // -4 is -2.",
     _of_a_size(5, "half = n // 2", "half // -2"),
     targets=INDUCTOR,
@@ -165,7 +165,7 @@ _THREE_FLOATS = "".join(
 
 STALE_FLOAT = _of_layers(
     "stale-float-argument",
-    "A float argument with two uses keeps, in one of them, the first value that it had as a symbol",
+    "A float argument with two uses keeps the value of an earlier call in one of them",
     _CACHED,
     _THREE_FLOATS + "x * s\nx.clamp(max=s)",
     upstream(194976),

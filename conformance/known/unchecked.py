@@ -124,7 +124,8 @@ _BATCH_NORMS = (
 BATCH_NORM = Deviation(
     "batch-norm-trusts-its-parameters",
     "native_batch_norm and its kin assert on a parameter of the wrong shape",
-    "batch_norm checks the shapes and raises. These can be called directly, and do not.",
+    "batch_norm checks the shapes and raises. These can be called directly, and do not."
+    + SHAPE_CHECKS,
     "x, mean = torch.ones(3, 4)[:, ::2], torch.zeros(2)\n"
     "torch.native_batch_norm(x, None, torch.tensor(2.0), mean, mean + 1, False, 0.1, 1.0)",
     upstream(85217),

@@ -29,6 +29,17 @@ _RESTORING = {
     "torch.set_default_dtype": "torch.get_default_dtype()",
     "torch.set_num_threads": "torch.get_num_threads()",
 }
+_IN_A_CHILD = """\
+import multiprocessing
+
+def on_each_rank():
+{}
+
+child = multiprocessing.get_context("fork").Process(target=on_each_rank)
+child.start()
+child.join()
+self.assertEqual(child.exitcode, 0)"""
+"""The process that runs the suite must outlive the test."""
 
 
 def regression_test(failure: Failure, target: Target, imports: Sequence[str], name: str) -> str:
@@ -49,6 +60,8 @@ def regression_test(failure: Failure, target: Target, imports: Sequence[str], na
     # A target without values has only its own device.
     if Shows.VALUES in target.shows:
         text = text.replace(f'"{placed.facts.device}"', "device")
+    if style.forks:
+        text = _IN_A_CHILD.format(textwrap.indent(text, "    "))
     head = [line for line in imports_for(text) if line != "import torch"]
     head += map(import_line, style.modules)
     # What `--import` loads is part of the build under test, and a mended one may not have it.

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from zerodim.conformance.executor.protocol import Shows
+from zerodim.conformance.executor.protocol import Died, Raised, Shows
 from zerodim.conformance.judge.mismatch import Aspect
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.repro.assembly import Check, Script, assembled
@@ -98,9 +98,14 @@ def script_of(
         Aspect.QUARTILE,
         *([Aspect.SHAPE] if style.wrap else []),
     )
+    before, last = _calls(case, target, style, check.variables, may_refuse_sooner)
+    has_ended = isinstance(failure.snapshot.result, Raised | Died)
+    if style.to_host and (has_ended or check.must_raise or check.may_raise):
+        last.append(_read_all(case, target, style))
     return Script(
         [*style.setup, *threads, *printer.setup_lines(case)],
-        *_calls(case, target, style, check.variables, may_refuse_sooner),
+        before,
+        last,
         _fetches(failure, style, check.variables if reads_elements else ()),
         [*imports, *style.modules],
         _STAND_IN if style.modules or (imports and _has_samples(target)) else (),
@@ -144,15 +149,16 @@ def _calls(
     last = [*steps[tested:], *style.wait]
     if case.steps[-1].call == TRAIN:
         last[:1] = loop_lines(training_of(case.steps[-1]), names, names[-1])
-    if style.to_host:
-        # A device that defers its work may fail only when a tensor is read.
-        read = f"{style.to_host.format('tensor')}.untyped_storage().data_ptr()"
-        shown = (
-            range(len(names)) if Shows.STEPS in target.shows else [*range(count), *outputs_of(case)]
-        )
-        every = ", ".join(names[at] for at in shown)
-        last.append(f"[{read} for tensor in [{every}] if torch.is_tensor(tensor)]")
     return lines, last
+
+
+def _read_all(case: Case, target: Target, style: ReproStyle) -> str:
+    """A device that defers its work may fail only when a tensor is read."""
+    names = printer.names_of(case)
+    if Shows.STEPS not in target.shows:
+        names = [names[at] for at in (*range(len(case.inputs)), *outputs_of(case))]
+    read = f"{style.to_host.format('tensor')}.untyped_storage().data_ptr()"
+    return f"[{read} for tensor in [{', '.join(names)}] if torch.is_tensor(tensor)]"
 
 
 def _fetches(failure: Failure, style: ReproStyle, variables: Sequence[int]) -> list[str]:
@@ -190,9 +196,9 @@ def _input_lines(
             lines.append(f"{name} = {base}{view}{_flags(given)}")
         elif style.to_device:
             base = f"{name}_base"
+            on_cpu = printer.input_source(views.base_of(given, _count(given)), "cpu")
             lines += [
-                f"{base} = {printer.input_source(views.base_of(given, _count(given)), 'cpu')}",
-                f"{base} = {style.to_device.format(base)}",
+                f"{base} = {style.to_device.format(on_cpu)}",
                 f"{name} = {base}{_view(given)}",
             ]
         else:

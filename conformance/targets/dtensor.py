@@ -146,7 +146,7 @@ class DTensor(Kind):
 
     def repro_style(self) -> ReproStyle:
         setup = ["from functools import cache", *quoted(two_ranks, two_terms, distributed, dense)]
-        return super().repro_style()._replace(setup=[*setup, "two_ranks()"])
+        return super().repro_style()._replace(setup=[*setup, "two_ranks()"], forks=True)
 
     def open(self) -> None:
         super().open()

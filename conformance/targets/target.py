@@ -45,6 +45,8 @@ class ReproStyle(NamedTuple):
     """Raises any error that a step has left behind."""
     loses_context: bool = True
     """Whether waiting once more tells an error that took the device along from one that did not."""
+    forks: bool = False
+    """Whether `setup` hands the rest to new processes, and ends this one as they end."""
 
 
 def quoted(*functions: Callable[..., Any]) -> list[str]:

@@ -45,6 +45,8 @@ class Examination(NamedTuple):
     """Of the shrunk case."""
     met: list[FailureSignature]
     """Every failure that turned up. Only a cause that one of them could fit has any bearing."""
+    error: str = ""
+    """How zerodim itself failed. The finding is then as it was seen."""
 
     def depends_on(self, cause: Cause) -> bool:
         anywhere = {"ops": cause.condition["ops"]}
@@ -52,6 +54,20 @@ class Examination(NamedTuple):
 
 
 def examine(task: Task, runner: Runner, options: Options) -> Examination:
+    """A variation that zerodim cannot judge must not cost the other failures their turn."""
+    try:
+        return _examined(task, runner, options)
+    except Exception as error:
+        runner.executor.close()
+        packed, signature = task.failure, task.failure.signature
+        failure, condition = packed.judged_by(runner.judge), as_seen([signature.traits])
+        finding = described(packed, failure, signature.ways[0], condition, options)
+        finding.examined = False
+        cause = f"in {packed.cell.op}: {type(error).__name__}: {error}"
+        return Examination(finding, signature.traits, [], cause)
+
+
+def _examined(task: Task, runner: Runner, options: Options) -> Examination:
     packed, met = task.failure, [task.failure.signature]
     symptom, way = packed.signature.symptom, packed.signature.ways[0]
 

@@ -73,7 +73,8 @@ def _notes(after: SearchMachine, step: Step) -> list[str]:
     owner = after.forms[step.call].op.rule
     notes = {owner: owner.statement}
     for rule, args, result in () if after.refusals else after.decisions:
-        if decision := _decision([part for part in args if type(part) in _TELLING], result):
+        decision = _decision([part for part in args if type(part) in _TELLING], result)
+        if decision and decision not in notes.values():
             notes.setdefault(rule, decision)
     for rule in after.consulted:
         if rule.kind == "latitude" or rule.note:
@@ -87,7 +88,9 @@ def _notes(after: SearchMachine, step: Step) -> list[str]:
 
 def _decision(given: Sequence[object], result: object) -> str:
     """What a rule made of some numbers or dtypes. Nothing, if it changed or decided nothing."""
-    numbers = [repr(part) for part in given if type(part) in NUMBERS]
+    # A bool after the first argument is a setting of the rule, and no operand.
+    operands = [*given[:1], *(part for part in given[1:] if type(part) is not bool)]
+    numbers = [repr(part) for part in operands if type(part) in NUMBERS]
     dtypes = list(dict.fromkeys(part.name for part in given if type(part) is DType))
     if type(result) is DType:
         verb = "give" if dtypes[1:] else "gives"
@@ -99,7 +102,7 @@ def _decision(given: Sequence[object], result: object) -> str:
     is_test = type(result) is bool and "bool" not in dtypes
     if not numbers or is_test or not (type(result) in NUMBERS or isinstance(result, Loose)):
         return ""
-    if numbers == [repr(result)]:
+    if numbers in ([repr(result)], [repr(result).removesuffix(".0")]):
         return ""
     verb = "give" if numbers[1:] else "becomes"
     return f"{' and '.join(numbers)} {verb} {result!r}" + "".join(

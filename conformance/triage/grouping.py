@@ -14,6 +14,7 @@ from zerodim.conformance.targets.catalogue import target_of
 from zerodim.conformance.triage.examination import Cause, Examination, Task, described
 from zerodim.conformance.triage.failures import PackedFailure
 from zerodim.conformance.triage.pool import InProcess, Pool
+from zerodim.reference.errors import CannotFinish
 from zerodim.reports.causes import origin_of
 from zerodim.reports.clusters import distinct
 from zerodim.reports.columns import reach_of
@@ -96,7 +97,10 @@ class Triage:
         for key in list(self._waiting):
             if key in self._waiting and key in self._ahead:
                 self._accept(self._ahead[key][1].finding)
+        errors = [self._shrunk[key].error for key in self._waiting if key in self._shrunk]
         self._waiting, self._ahead = {}, {}
+        if error := next(filter(None, errors), ""):
+            raise CannotFinish(error)
         return self.examined[before:]
 
     def _next(self, pool: InProcess | Pool, to_vary: float, to_shrink: float) -> Task | None:
@@ -182,7 +186,7 @@ class Triage:
         if first.is_stray:
             finding = self._as_seen(first, way, {"ops": as_seen(seen)["ops"]})
         elif first.key in self._shrunk:
-            finding, traits, _ = self._shrunk[first.key]
+            finding, traits, *_ = self._shrunk[first.key]
             finding = replace(finding, condition=as_seen([*seen, traits]))
         else:
             finding = self._as_seen(first, way, as_seen(seen))

@@ -9,11 +9,12 @@ from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.targets.target import Target
 from zerodim.reference.allowed import Loose
 from zerodim.reference.numeric.dtypes import NUMBERS
+from zerodim.reference.operations.forward_mode import JVP
 from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.source import literals, printer
 from zerodim.reference.training import TRAIN
 from zerodim.reports.results import DISAGREEMENTS, Symptom
-from zerodim.reports.titles import WRONG
+from zerodim.reports.titles import LONGEST, WRONG, tag_of
 
 _LONGEST = 62
 """That leaves room for a condition."""
@@ -21,18 +22,31 @@ _LONGEST = 62
 
 def summary_of(failure: Failure, target: Target, is_disagreement: bool) -> str:
     """The most exact wording that is short enough."""
-    subject = "The gradient of " if is_about_gradients(failure.step) else ""
+    is_of_backward = is_about_gradients(failure.step) and failure.step.call != JVP
+    subject = "The gradient of " if is_of_backward else ""
     calls = list(_calls(failure, target))
     wrongs = ["disagrees with an equal call"] if is_disagreement else list(_wrongs(failure))
     if failure.rule.id in DISAGREEMENTS:
         wrongs = [f"differs on cpu and {target.facts.target}, and either may be wrong"]
-    wordings = [f"{subject}`{call}` {wrong}" for wrong in wrongs for call in calls]
-    return next((wording for wording in wordings if len(wording) <= _LONGEST), wordings[-1])
+    room = LONGEST - len(tag_of(target.facts.target))
+    # What is wrong tells more than the arguments do, and more than the condition.
+    wordings = [
+        (f"{subject}`{call}` {wrong}", longest)
+        for wrong in wrongs
+        for longest in (_LONGEST, room)
+        for call in calls
+    ]
+    return next((text for text, longest in wordings if len(text) <= longest), wordings[-1][0])
 
 
 def _calls(failure: Failure, target: Target) -> Iterator[str]:
     """With its arguments, and then without."""
     case, sees_steps = failure.case_so_far, Shows.STEPS in target.shows
+    if failure.step.call == JVP:
+        # Its function is what tells one such call from another.
+        without_tensors = failure.step._replace(args=failure.step.args[:1])
+        yield literals.step_source(without_tensors, printer.names_of(case), "cpu")
+        return
     latest_first = range(failure.snapshot.step, -1, -1) if sees_steps else suspects(failure)
     step = case.steps[principal_step(case, latest_first, sees_steps)]
     if step.call == TRAIN:
@@ -59,6 +73,14 @@ def _wrongs(failure: Failure) -> Iterator[str]:
     elif mismatch.probe.aspect in (Aspect.DTYPE, Aspect.SHAPE) and mismatch.variable >= 0:
         names = (_name_of(side) for side in (seen, right))
         yield f"gives {mismatch.probe.aspect.name.lower()} {' instead of '.join(names)}"
+    elif mismatch.probe.aspect is Aspect.ALIASING and mismatch.probe.other is not None:
+        yield "makes a copy where a view is due" if right else "wrongly shares storage"
+    elif mismatch.probe.aspect is Aspect.STRIDE:
+        yield "gives the wrong strides"
+    elif mismatch.kind == Symptom.WRONG_DTYPE and right is None:
+        yield "gives a result where None is due"
+    elif mismatch.kind == Symptom.WRONG_DTYPE and seen is None:
+        yield "gives None where a result is due"
     elif mismatch.kind == Symptom.SPURIOUS_ERROR and type(result) is Raised:
         yield f"raises {result.type} on valid input"
     elif mismatch.kind == Symptom.CRASH and type(result) is Died and result.how.startswith("SIG"):

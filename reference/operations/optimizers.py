@@ -67,9 +67,10 @@ def runs_agree(machine: Machine, training: Training, rows: list[list[Witnessed]]
 
 @rule(
     "optim.plain-run",
-    "The plain run has a number for each hyperparameter and foreach=False, and never reloads its "
-    "state. A complex parameter is a pair of real ones, and one with fewer than two elements is "
-    "made longer. It has a scaler only if a gradient overflows. Eager CPU runs it.",
+    "A run gives what its plain run gives. That has a number for each hyperparameter and "
+    "foreach=False, and never reloads its state. A complex parameter is a pair of real ones, and "
+    "one with fewer than two elements is made longer. It has a scaler only if a gradient "
+    "overflows. Eager CPU runs it.",
     documented("torch.optim describes one algorithm for all of these."),
 )
 def plain_run(machine: Machine, training: Training) -> Training:

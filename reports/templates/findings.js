@@ -2,7 +2,7 @@
 
 const FILTERS = ["q", "status", "kind", "target", "op", "dtype", "rule"];
 const SEARCHED = [
-  ...["id", "name", "status", "title", "kind", "severity", "rule", "stage"],
+  ...["id", "name", "status", "title", "kind", "severity", "rule", "stage", "when"],
   ...["case", "expected", "observed", "error", "reason", "link", "sites"],
 ];
 const NEW_SHOWN = 3;

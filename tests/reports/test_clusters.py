@@ -80,6 +80,19 @@ def test_a_condition_reads_as_a_sentence():
     )
 
 
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ({"rank": ["not 0"]}, "the rank is 1 or more"),
+        ({"value": ["not absent"], "type": ["not absent"]}, "the call has a scalar"),
+        ({"operand": ["number", "NumPy scalar"]}, "the value comes as a number or a NumPy scalar"),
+        ({"operand": ["not longer tensor"]}, "the value comes as anything but a longer tensor"),
+    ],
+)
+def test_no_need_is_garbled(condition, words):
+    assert in_words(condition) == f"{words}; any dtype"
+
+
 def test_a_union_holds_wherever_either_does():
     joined = union({"selector": ["not basic", "not a list"]}, {"selector": ["a list"]})
     names = ("a list", "longer bool", "basic")
@@ -156,6 +169,8 @@ def test_each_finding_is_compared_with_few_others(monkeypatch, operations):
         ({}, " when there are 2 or more elements"),
         ({"size": ["1"], "dtypes": ["float16"]}, " in float16 when there is one element"),
         ({"size": ["1 or more"], "value": ["not NaN"], "options": ["absent"]}, ""),
+        ({"size": ["0"], "value": ["large", "positive"]}, " when the tensor is empty"),
+        ({"size": ["1 or more"], "type": ["int", "float"], "element": ["positive"]}, ""),
         (
             {"size": ["1 or more"], "layout": ["not contiguous"]},
             " when the tensor is not contiguous",

@@ -161,6 +161,15 @@ def test_search_takes_overloads_short_dtypes_threads_and_the_condition(open_repo
         expect(page.locator("#shown")).to_have_text("1 of 2 findings")
 
 
+def test_search_takes_what_only_another_key_of_the_condition_names(open_report):
+    needs = {"ops": ["add"], "holder": ["uint16"], "steps": ["expand then add"]}
+    page = open_report(run_of(finding("a.crash.b@cpu", ["add"], condition=needs), finding()))
+    for text in ("torch.uint16", "expand"):
+        page.get_by_label("Search findings").fill(text)
+        expect(page.locator("#shown")).to_have_text("1 of 2 findings")
+        expect(page.locator("#detail h2")).to_contain_text("add")
+
+
 def test_typing_in_a_dropdown_chooses_an_option_and_copies_nothing(open_report):
     page = open_report(showcase())
     page.evaluate("navigator.clipboard.writeText('mine')")

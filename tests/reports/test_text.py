@@ -112,6 +112,18 @@ def test_a_draft_has_all_that_an_upstream_report_needs():
         assert part in draft
 
 
+@pytest.mark.parametrize(("releases", "warns"), [("fixed in 2.15", True), ("not fixed", False)])
+def test_a_draft_warns_of_a_defect_that_is_fixed(releases, warns):
+    known = finding(status="known", releases=f"from 2.8, {releases}")
+    assert ("> This is fixed in torch 2.15." in drafts.draft(known, run_of())) == warns
+
+
+def test_a_title_leaves_room_for_the_target_in_a_draft():
+    needs = {"ops": ["fill_"], "size": ["2 or more"]}
+    found = finding("a.crash.b@inductor", summary=f"`{'x' * 55}` hangs", condition=needs)
+    assert f"# inductor: {found.summary}\n" in drafts.draft(found, run_of())
+
+
 def test_a_draft_needs_no_editing_and_every_report_names_each_operation():
     ops = [f"_foreach_op{number}_" for number in range(30)]
     title = "`x.fill_(2**53)` and __or__ give [1] <b>"

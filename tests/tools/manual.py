@@ -60,7 +60,8 @@ Values are compared bit for bit, except that all NaNs are one class. Errors are 
 cause, never by their class or wording. Strides are judged only where a rule promises them."""
 
 _FINDINGS = """\
-The {count} known defects of PyTorch, the most convincing first. Each predicts its wrong \
+The {count} known defects of PyTorch, the most convincing first. Those come last that upstream \
+tracks already or has fixed, or that are likely intended. Each predicts its wrong \
 outcome, or lists how it fails and what a case needs for that, so any other wrong answer to the \
 same call is still a new finding. Only undefined behaviour admits any value. The descriptions and \
 severities are model-written. Releases refer to the \

@@ -1,6 +1,7 @@
 """From a wrong answer to an explanation, a draft and a regression test."""
 
 import json
+import re
 import sys
 import textwrap
 from contextlib import closing
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import pytest
 from command_line import ROOT
-from examining import case_of, fails_afresh, finding_of
+from examining import case_of, fails_afresh, finding_of, judge_for
+from forging import holding, right_end
 
 from zerodim.conformance.commands import check, cli, explain
+from zerodim.conformance.conditions.signatures import signature_of
 from zerodim.conformance.engine.checking import check_snippet, render, side_by_side
 from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.known.registry import DEVIATIONS, most_convincing_first
@@ -150,6 +153,48 @@ def test_the_test_of_a_subclass_needs_no_module_of_the_user_and_passes_once_mend
     assert not fails_afresh(runner, script.format("torch.add = lambda one, other: other + one"))
 
 
+def test_the_test_of_a_dtensor_leaves_the_process_that_runs_it_alive(server):
+    runner, source = Runner(server, "dtensor"), DEVIATIONS["dtensor-fills-each-part"].example
+    method = finding_of(runner, parse(source).case).test
+    call = f"{method[4:].partition('(')[0]}(unittest.TestCase(), 'cpu')"
+    script = "import unittest, torch\n{}\nwith unittest.TestCase().assertRaises(AssertionError):"
+    assert not fails_afresh(runner, f"{script.format(method)}\n    {call}")
+    mended = method.replace("'Shard(0)'", "'Replicate'")
+    assert not fails_afresh(runner, f"import unittest, torch\n{mended}\n{call}")
+
+
+@pytest.mark.parametrize(
+    ("name", "summary"),
+    [
+        (
+            "zero-dim-tangent-becomes-double",
+            "`torch.func.jvp(lambda p0: p0 * 0.25)` gives dtype float64 instead of float32",
+        ),
+        ("gradients-share-storage", "The gradient of `t4 * (2+1j)` wrongly shares storage"),
+        (
+            "e8m0-rounds-up-from-smallest",
+            "`torch.full` gives 1.1754943508222875e-38 instead of 5.877471754111438e-39",
+        ),
+    ],
+)
+def test_a_title_names_the_users_call_and_says_what_is_wrong(server, name, summary):
+    case = parse(DEVIATIONS[name].example).case
+    assert finding_of(Runner(server, "cpu"), case).summary == summary
+
+
+def test_a_wrong_gradient_of_a_compiler_is_blamed_on_a_call_that_computes(server):
+    source = "x = torch.ones(2, requires_grad=True)  # input\nt = x * 3  # hidden\n"
+    case = parse(source + "u = t.sum()  # hidden\nu.backward()\nx.grad").case
+    judge = judge_for(Runner(server, "cpu").facts._replace(target="aot_eager", style="compiled"))
+    (failure,) = judge.judge(case, [holding(right_end(judge, case), 5.0)]).failures
+    assert signature_of(case, failure, judge).traits["ops"] == "mul"
+
+
+def test_check_explains_only_the_conversions_that_change_something(zerodim):
+    said = zerodim("check", "torch.arange(4.0).fill_(3).fill_(0.1)", "--target=cpu")[1]
+    assert re.findall(r": (\S+ becomes \S+)$", said, re.M) == ["0.1 becomes 0.10000000149011612"]
+
+
 def test_it_does_not_matter_where_the_stack_ran_out(server):
     runner = Runner(server, "cpu", ["ties"])
     cases = [case_of(f"x = torch.zeros(2); x.fill_({value})") for value in (4, 5)]
@@ -165,11 +210,14 @@ def test_where_two_calls_disagree_neither_is_called_expected(server):
 
 
 def test_the_known_list_leads_with_what_a_maintainer_would_accept():
-    first, *_, last = most_convincing_first(DEVIATIONS.values())
+    first, *_, last = ordered = most_convincing_first(DEVIATIONS.values())
     assert (first.severity, first.fixed, last.severity) == (Severity.HIGH, None, Severity.INTENDED)
-    leading = most_convincing_first(DEVIATIONS.values())[:12]
+    leading = ordered[:12]
     assert all(found.home == "cpu" and "195547" not in found.why for found in leading)
     assert [found.id for found in DEVIATIONS.values() if len(found.title) > 100] == []
+    reportable = [found for found in ordered if found.severity != Severity.INTENDED]
+    are_settled = [bool(found.fixed) or "195547" in found.why for found in reportable]
+    assert are_settled == sorted(are_settled)
 
 
 def test_a_missing_check_of_shapes_cites_its_umbrella_and_a_link_is_only_related(zerodim):

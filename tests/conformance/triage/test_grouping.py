@@ -10,9 +10,10 @@ from examining import case_of, server_in
 from zerodim.conformance.engine.tally import Tally, cell_of
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.runner.runner import Runner
-from zerodim.conformance.triage import probing
+from zerodim.conformance.triage import examination, probing
 from zerodim.conformance.triage.grouping import Triage, allowance
 from zerodim.conformance.triage.pool import InProcess, Pool
+from zerodim.reference.errors import CannotFinish
 from zerodim.reports.clusters import problems
 
 FAULTS = """
@@ -123,6 +124,18 @@ def test_half_a_condition_is_dropped_and_every_case_is_shrunk(runner, triage, mo
     found = {finding.op: finding for finding in triage.findings()}
     assert len(found) == len(CASES) and not found["masked_fill"].examined
     assert found["masked_fill"].condition["size"] == ["1 to 9"]
+
+
+def test_a_failure_of_zerodim_in_one_examination_spares_the_others(runner, triage, monkeypatch):
+    def condition_of(runner, failure, *others):
+        assert "bucketize" not in failure.step.call, "a variation"
+        return probing.condition_of(runner, failure, *others)
+
+    monkeypatch.setattr(examination, "condition_of", condition_of)
+    with pytest.raises(CannotFinish, match="in bucketize: AssertionError: a variation"):
+        triage.examine(here(runner))
+    assert [found.op for found in triage.findings() if not found.examined] == ["bucketize"]
+    assert len(problems(triage.findings())) == 4
 
 
 def test_triage_has_twice_the_search_or_half_a_minute(monkeypatch):
