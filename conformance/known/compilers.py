@@ -4,7 +4,16 @@ from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation, upstream
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, identical, one_of, sample
 from zerodim.reference.arithmetic.basic import add
-from zerodim.reference.case import Argument, Case, Ref, Step, TensorInput, rewrite_step, tensors_of
+from zerodim.reference.case import (
+    Argument,
+    Case,
+    Ref,
+    Step,
+    TensorInput,
+    references,
+    rewrite_step,
+    tensors_of,
+)
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Cause, Machine
 from zerodim.reference.numeric.dtypes import DType, Number
@@ -14,6 +23,7 @@ from zerodim.reference.operators.catalogue import op_of
 from zerodim.reference.operators.tags import Tag
 from zerodim.reference.semantics import memory
 from zerodim.reference.semantics.conversion import cast
+from zerodim.reference.source.calls import ON_NUMBERS
 from zerodim.reference.tensor import Tensor, tensors_among
 
 COMPILERS = ("aot_eager", "inductor")
@@ -70,8 +80,18 @@ def _loses_alpha(case: Case, step: Step) -> bool:
     operation = op_of(step).name
     if operation not in ("add", "sub", "rsub") or "alpha" not in dict(step.kwargs):
         return False
-    changed = {at for earlier in case.earlier for at in _changed_floats(earlier, case)}
-    return any(type(argument) is Ref and argument.number in changed for argument in step.args)
+    return any(type(part) is Ref and part.number in _float_symbols(case) for part in step.args)
+
+
+def _float_symbols(case: Case) -> set[int]:
+    """The float arguments that are compiled as symbols, and the numbers computed from them."""
+    found = {at for earlier in case.earlier for at in _changed_floats(earlier, case)}
+    if case.dynamic:
+        found |= {at for at, given in enumerate(case.inputs) if type(given) is float}
+    for at, step in enumerate(case.steps, len(case.inputs)):
+        if step.call in ON_NUMBERS and (used := references(step)) and found.issuperset(used):
+            found.add(at)
+    return found
 
 
 @ALPHA_DROPPED.swaps(

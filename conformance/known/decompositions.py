@@ -130,11 +130,12 @@ THROUGH_DEFAULT_DTYPE = Deviation(
     "linspace and threshold of integers lose digits, and a zero-dim end of linspace or logspace "
     "loses its imaginary part.",
     "x = torch.tensor(1j)  # input\ntorch.linspace(x, 4, 5, dtype=torch.complex64)",
-    targets=("decomp", "export"),
+    targets=("decomp", "export", "inductor"),
     device="cpu",
     tried_from=OLDEST_OF_LAYERS,
     severity=MEDIUM,
 )
+_OF_EXPORTS = ("decomp", "export")
 
 
 def _is_a_complex_end(machine: Machine, value: Value) -> bool:
@@ -148,7 +149,7 @@ def _real_part(machine: Machine, value: Tensor) -> float:
 
 
 @THROUGH_DEFAULT_DTYPE.swaps(
-    bound_of, lambda _, number, dtype: dtype.is_integer and type(number) is float
+    bound_of, lambda _, number, dtype: dtype.is_integer and type(number) is float, on=_OF_EXPORTS
 )
 def _as_an_operand(machine: Machine, number: float, dtype: DType) -> float:
     return round_to(number, machine.default_dtype.form)
@@ -159,7 +160,7 @@ def _replaces_integers(machine: Machine, number: Number, dtype: DType) -> bool:
     return machine.operation == "threshold" and dtype.is_integer and is_float
 
 
-@THROUGH_DEFAULT_DTYPE.swaps(checked, _replaces_integers)
+@THROUGH_DEFAULT_DTYPE.swaps(checked, _replaces_integers, on=_OF_EXPORTS)
 def _rounded_first(machine: Machine, number: float, dtype: DType) -> Element:
     checked.right(machine, number, dtype)
     return as_integer(round_to(number, machine.default_dtype.form), dtype)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from zerodim.conformance.known.elements import also_gives
+from zerodim.conformance.known.programs import Rewritten, rewrites
 from zerodim.conformance.known.registry import (
     HIGH,
     LOW,
@@ -13,6 +14,7 @@ from zerodim.conformance.known.registry import (
     upstream,
 )
 from zerodim.reference.allowed import Element
+from zerodim.reference.case import Step
 from zerodim.reference.laws.lawful import lawful
 from zerodim.reference.laws.outputs import delivered
 from zerodim.reference.laws.pointwise import ElementRow
@@ -121,3 +123,24 @@ def _as_a_vector(
     output: Output,
 ) -> Tensor:
     return delivered.right(machine, call, dtype, (1,), elements, output)
+
+
+WEIGHT_DROPPED = Deviation(
+    "l1-loss-drops-its-weight",
+    "A traced `F.l1_loss` ignores its `weight`",
+    "It hands every argument but that one to __torch_function__, which tracing goes through.",
+    "x = torch.tensor([1.0, 3.0])  # input\ny = torch.tensor([0.0, 0.0])  # input\n"
+    "z = torch.tensor([1.0, 3.0])  # input\nF.l1_loss(x, y, weight=z)",
+    upstream(193003, "pull"),
+    targets=("aot_eager", "export", "inductor"),
+    severity=HIGH,
+)
+
+
+def _unweighted(_: Rewritten, step: Step) -> Step | None:
+    others = tuple(option for option in step.kwargs if option[0] != "weight")
+    is_weighted = step.call == "F.l1_loss" and len(others) < len(step.kwargs)
+    return step._replace(kwargs=others) if is_weighted else None
+
+
+rewrites(WEIGHT_DROPPED, _unweighted)

@@ -3,7 +3,14 @@
 import math
 
 from zerodim.conformance.known.arithmetic import in_the_common_dtype
-from zerodim.conformance.known.registry import HIGH, LOW, MEDIUM, Deviation, upstream
+from zerodim.conformance.known.registry import (
+    HIGH,
+    LOW,
+    MEDIUM,
+    OLDEST_OF_LAYERS,
+    Deviation,
+    upstream,
+)
 from zerodim.reference.allowed import Element, alternatives, one_of, sample
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.binary import read_as
@@ -16,6 +23,8 @@ from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.operations.blends import with_term
+from zerodim.reference.operations.thresholds import shrunk
+from zerodim.reference.operations.variance import variance_of
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
 from zerodim.reference.tensor import Tensor
 
@@ -270,6 +279,29 @@ def _has_integer_zero(machine: Machine, left: Number, right: Number, dtype: DTyp
 def _zero(machine: Machine, left: Number, right: Number, dtype: DType) -> Element:
     return cast(machine, 0, dtype)
 
+
+# The decomposition keeps a NaN by multiplying it with 0.
+PRODUCT_WITH_ZERO.gives(shrunk, 0.0, lambda _, x, bound, dtype: math.isnan(x))
+
+VARIANCE_OF_LARGE = Deviation(
+    "variance-of-large-elements-is-nan",
+    "The variance is NaN if the square of an element overflows",
+    "Partial results are merged with an empty one, whose weight of 0 meets the infinite square. "
+    "Eager gives 0 for two elements of 2e19.",
+    "x = torch.tensor([2e19, 2e19])  # input\nx.var()",
+    targets=("inductor",),
+    device="cpu",
+    tried_from=OLDEST_OF_LAYERS,
+    severity=LOW,
+)
+
+
+def _has_large_element(_: Machine, elements: list[Number], dtype: DType, correction: float) -> bool:
+    limit = math.sqrt(working(dtype.form).largest)
+    return any(max(abs(number.real), abs(number.imag)) > limit for number in elements)
+
+
+VARIANCE_OF_LARGE.gives(variance_of, math.nan, _has_large_element)
 
 ROUNDS_EACH_STEP = Deviation(
     "addc-rounds-each-step",

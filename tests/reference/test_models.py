@@ -10,6 +10,7 @@ from answers import answer, judged
 
 from zerodim.reference.allowed import admits
 from zerodim.reference.case import key_of
+from zerodim.reference.errors import BadInput, NotModelled
 from zerodim.reference.machine import Cause
 from zerodim.reference.numeric.dtypes import DTYPES, FLOATS, STANDARD
 from zerodim.reference.numeric.fast import round_to
@@ -130,3 +131,30 @@ def test_a_float64_correction_may_not_pass_through_float32():
 def test_exact_answers_and_refusals(line, right, cpu):
     assert answer(OPERANDS + line) == right
     assert judged(cpu, OPERANDS + line) == ("pass", set())
+
+
+INTO = "x = torch.tensor([3.0, 1.0, 2.0])\ni = torch.tensor([2, 0, 1])\ny = torch.zeros(3)\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "written"),
+    [
+        ("torch.cat([x[1:], x[:1]], out=y)", [1, 2, 3]),
+        ("torch.gather(x, 0, i, out=y)", [2, 3, 1]),
+        ("torch.take(x, i, out=y)", [2, 3, 1]),
+        ("torch.index_select(x, 0, i, out=y)", [2, 3, 1]),
+        ("torch.masked_select(x, x > 0, out=y)", [3, 1, 2]),
+        ("torch.sort(x, out=(y, i))", [1, 2, 3]),
+        ("torch.topk(x, 3, out=(y, i))", [3, 2, 1]),
+        ("torch.max(x, x * 2, out=y)", [6, 2, 4]),
+    ],
+)
+def test_an_output_like_the_result_receives_it(cpu, call, written):
+    assert answer(f"{INTO}{call}\ny") == written
+    assert judged(cpu, INTO + call) == ("pass", set())
+
+
+@pytest.mark.parametrize("out", ["y[:2]", "y.double()", "x"])
+def test_no_answer_is_made_up_for_another_output_of_a_gather(out):
+    with pytest.raises((NotModelled, BadInput), match="not like its result"):
+        answer(f"{INTO}torch.gather(x, 0, i, out={out})")

@@ -4,6 +4,7 @@ import pytest
 from sabotage.forging import scalar_arguments
 
 from zerodim.conformance.engine.tally import operator_called
+from zerodim.conformance.executor.series import series_of
 from zerodim.conformance.plan import sampling, variants
 from zerodim.conformance.plan.options import Options
 from zerodim.conformance.plan.planner import CellPlan, cells_of
@@ -70,10 +71,18 @@ def test_ci_has_every_modelled_operator_with_an_output(cpu):
         if any(
             part.is_output for own in SNAPSHOT.operators[name].overloads for part in own.parameters
         )
-        and (not op.handwritten or "out" in op.handwritten.signature.keywords)
     }
-    # Nothing tells a right result of empty from a wrong one.
-    assert len(due) > 80 and due - written == {"empty"}
+    # Nothing tells a right result of empty from a wrong one, and the other's has no spelling.
+    assert len(due) > 90 and due - written == {"empty", "rrelu_with_noise"}
+
+
+@pytest.mark.parametrize("op", ["add", "clamp", "masked_fill_"])
+def test_a_compiled_call_is_repeated_only_with_contents_that_change_its_answer(op):
+    first = telling_calls(op, "float32")[0]
+    same, *others = sampling.with_other_contents([first], 16, 0)
+    answers = [answer_of(case._replace(earlier=())) for case in (first, *others)]
+    assert same is first and len(set(answers)) == len(answers) > 4 and all(answers)
+    assert len(series_of([first, *others])) == 1
 
 
 @pytest.mark.parametrize("op", ["add", "clamp", "addmm", "_foreach_addcmul", "threshold"])

@@ -141,3 +141,25 @@ def test_a_death_costs_only_its_own_graph(runner_for, monkeypatch):
     assert [type(result) is Died for result in results] == [False, True, False, False]
     assert [sent.count(case) for case in (cases[0], *cases[2:])] == [2, 1, 1]
     assert not list(runner.strays())
+
+
+def test_a_gradient_in_float16_may_keep_extra_precision_but_not_be_wrong(runner_for):
+    source = (
+        "x = torch.tensor([3.0], dtype=torch.float16, requires_grad=True)  # input\n"
+        "t = x * 3  # hidden\nu = t * 2  # hidden\nv = u.sum()  # hidden\nv.backward()\nx.grad"
+    )
+    runner, case = runner_for("aot_eager"), parse(source).case
+    (snapshot,) = runner.executor.run_one(case)
+    other = snapshot._replace(result=snapshot.result._replace(data=struct.pack("e", 7)))
+    assert [runner.judge.judge(case, [seen]).outcome for seen in (snapshot, other)] == [
+        "pass",
+        "new",
+    ]
+
+
+def test_a_program_that_inductor_cannot_compile_spares_those_that_share_its_graph(runner_for):
+    lines = ["x + 1", "x * 2", "t = torch.ones(())  # hidden\nx + t.cumsum(0)", "x - 3"]
+    cases = [parse(f"x = torch.tensor([1.0, 2.0])  # input\n{line}").case for line in lines]
+    runner = runner_for("inductor")
+    outcomes = [runner.outcome(verdict) for verdict in runner.verdicts(cases)]
+    assert outcomes == ["pass", "pass", "known", "pass"]
