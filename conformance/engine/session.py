@@ -33,7 +33,7 @@ from zerodim.conformance.executor.processes import Server
 from zerodim.conformance.executor.protocol import Observation
 from zerodim.conformance.judge.verdict import Verdict
 from zerodim.conformance.plan import planner
-from zerodim.conformance.plan.effort import efforts_of, sample_of
+from zerodim.conformance.plan.effort import Effort, efforts_of, sample_of
 from zerodim.conformance.plan.options import Options, require_operations
 from zerodim.conformance.plan.pacing import Pace, batches
 from zerodim.conformance.plan.planner import CellKey, CellPlan
@@ -179,7 +179,7 @@ class Session:
         for use in found.operators:
             if "::" in use.name and use.tier == "left out":
                 found.notices.append(Notice("left-out", use.name, "", f"{use.detail}."))
-        efforts = {}
+        efforts: dict[str, Effort] = {}
         for target, bundles in self._bundles.items():
             efforts |= efforts_of(bundles, self.runners[target].target, self.options)
         yield Surveyed(found, {name: efforts[name] for name in efforts.keys() - self.options.done})
