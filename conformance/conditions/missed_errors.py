@@ -1,5 +1,6 @@
 """What a call that should have raised gives if only its check is missing."""
 
+import cmath
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,9 +13,10 @@ from zerodim.conformance.executor import protocol
 from zerodim.conformance.executor.protocol import Result, SeenTensor, Shows
 from zerodim.conformance.judge.judge import Judge
 from zerodim.conformance.judge.machines import Quick, SearchMachine
+from zerodim.conformance.judge.sizes import differs_only_in_size
 from zerodim.conformance.judge.verdict import Failure
 from zerodim.conformance.known.registry import twins_of
-from zerodim.reference.allowed import ANYTHING, Element, Near, one_of, sample
+from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, one_of, sample
 from zerodim.reference.case import NumpyScalar
 from zerodim.reference.errors import NotModelled
 from zerodim.reference.interpreter import evaluate
@@ -29,6 +31,7 @@ from zerodim.reference.numeric.dtypes import (
     NUMBERS,
     DType,
     Kind,
+    Number,
 )
 from zerodim.reference.operators.calling import run
 from zerodim.reference.operators.op import Form
@@ -113,6 +116,8 @@ def unchecked_ends(failure: Failure, judge: Judge, gives: Collection[str]) -> It
     first = len(failure.before.variables) - len(case.inputs)
     before = evaluate(failure.before.fork(Quick), case.steps[first:refused])
     step, later = case.steps[refused], () if judge.sees_steps else case.steps[refused + 1 :]
+    # The same call at another size lacks the same check.
+    repeats, later = (later, ()) if differs_only_in_size(case) else ((), later)
     twins = twins_of(judge.deviations, judge.facts.target)
 
     def end(call: Caller, overflow: Overflow, chosen: Collection[str]) -> _Unchecked:
@@ -120,7 +125,7 @@ def unchecked_ends(failure: Failure, judge: Judge, gives: Collection[str]) -> It
         machine.twins, machine.chosen, machine.overflow = twins, chosen, overflow
         # Behind a check, the reference may meet values that it cannot take.
         with suppress(NotModelled, ArithmeticError, LookupError, TypeError, ValueError):
-            evaluate(machine, [step], call)
+            evaluate(machine, [step, *repeats], call)
             machine.overflow = None
             if not (machine.refusals or (later and machine.derailed)):
                 machine.has_ended = not evaluate(machine, later).refusals
@@ -158,7 +163,8 @@ def unchecked_ends(failure: Failure, judge: Judge, gives: Collection[str]) -> It
     # A target that shows no elements is still held to the kind of result.
     is_open = UNDEFINED in gives or (failure.snapshot.changed is None and not has_answer)
     if is_open or MOVED in gives:
-        yield from ends(partial(_moving, None if later else failure.snapshot.result, own, is_open))
+        seen = None if later or repeats else failure.snapshot.result
+        yield from ends(partial(_moving, seen, own, is_open))
 
 
 def _leaves(value: Value) -> Iterator[Value]:
@@ -203,14 +209,24 @@ def cast_closely(machine: Machine, element: Element, dtype: DType) -> Element:
 
 def _write_back(machine: Machine, tensor: Tensor, elements: Sequence[Element]) -> None:
     """Of several writes to one place, any may stay. Functionalization adds up their changes."""
+
+    def rounded(number: Number) -> Number:
+        return sample(cast(machine, number, tensor.dtype))
+
     rivals = defaultdict(list)
     for offset, element in zip(tensor.offsets, elements, strict=True):
         rivals[offset].append(element)
     for offset, writes in rivals.items():
         if len(writes) > 1:
             old = sample(memory.expected(machine, tensor, [offset])[0])
-            total = old + sum(sample(new) - old for new in writes)
-            writes.append(cast(machine, total, tensor.dtype))
+            changes = [sample(new) - old for new in writes]
+            in_steps = rounded(sum(map(rounded, changes)))
+            writes += [
+                cast(machine, old + total, tensor.dtype) for total in (sum(changes), in_steps)
+            ]
+            if tensor.dtype.is_complex and not cmath.isfinite(old + in_steps):
+                # A complex sum multiplies by its `alpha`, which spreads a NaN to both components.
+                writes.append(NOT_FINITE)
     memory.store(machine, tensor, list(rivals), list(map(one_of, rivals.values())))
 
 
