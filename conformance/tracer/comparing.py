@@ -19,7 +19,7 @@ from zerodim.conformance.targets.compiler import cause_of, gives_up, lacks_toolc
 from zerodim.conformance.tracer import answers
 from zerodim.conformance.tracer.answers import Answer, answer_of
 from zerodim.conformance.tracer.log import Compared, Difference, Drafted, Shown
-from zerodim.conformance.tracer.modes import CallMode
+from zerodim.conformance.tracer.modes import CallMode, with_dropped
 from zerodim.conformance.tracer.operands import sampled_positions
 from zerodim.conformance.tracer.recorder import CallRecorder, Occasion, facts_for
 from zerodim.conformance.tracer.repeats import Repeats
@@ -67,7 +67,7 @@ class _Lines(CallMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         before, self.last = self.last, "{}:{}".format(*site())
-        result = func(*args, **(kwargs or {}))
+        result = func(*args, **with_dropped(func, args, kwargs or {}))
         is_write = getattr(func, "__name__", "") == "__setitem__"
         made = list(tensors_in([args[0] if is_write else result]))
         self.by_id.update((id(tensor), self.last) for tensor in made)

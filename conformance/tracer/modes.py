@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -17,6 +19,21 @@ _SUBNORMAL = 5e-324
 
 class CallMode(overrides.TorchFunctionMode):  # type: ignore[misc]
     """Sees calls as they were written."""
+
+
+def with_dropped(func: Any, args: Any, kwargs: Mapping[str, Any]) -> Mapping[str, Any]:
+    """For a `CallMode`'s handler. l1_loss fails to hand it `weight`, but has that in its frame."""
+    frame = sys._getframe(2).f_back if type(func) is FunctionType else None
+    if frame is None or frame.f_code is not func.__code__:
+        return kwargs
+    names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+    defaults = zip(reversed(names[len(args) :]), reversed(func.__defaults__ or ()))
+    dropped = {
+        name: frame.f_locals[name]
+        for name, default in (*defaults, *(func.__kwdefaults__ or {}).items())
+        if name not in kwargs and frame.f_locals[name] is not default
+    }
+    return {**dropped, **kwargs}
 
 
 class OperatorMode(TorchDispatchMode):  # type: ignore[misc]

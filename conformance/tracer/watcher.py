@@ -20,6 +20,7 @@ from zerodim.conformance.tracer.modes import (
     OperatorMode,
     is_autocast,
     require_plain_semantics,
+    with_dropped,
 )
 from zerodim.conformance.tracer.notes import Note
 from zerodim.conformance.tracer.recorder import (
@@ -60,8 +61,7 @@ class Watcher(CallMode):
         kwargs = kwargs or {}
         if torch.compiler.is_compiling():
             return func(*args, **kwargs)
-        if type(func) is FunctionType:
-            kwargs = {**_dropped(func, sys._getframe(1).f_back, len(args), kwargs), **kwargs}
+        kwargs = with_dropped(func, args, kwargs)
         is_in_child = self._is_in_child or self._recorder.is_forked
         if is_in_child and not any(map(is_distributed, tensors_in([*args, *kwargs.values()]))):
             return func(*args, **kwargs)
@@ -255,20 +255,6 @@ class _Operators(OperatorMode):
             return run()
         node = torch._C._current_autograd_node()
         return self._watcher.judged(call, args, kwargs, run, self._place, node and node.name())
-
-
-def _dropped(func: Any, frame: Any, count: int, kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    """What a function fails to hand to a mode, as l1_loss its `weight`. Its frame still has it."""
-    code = func.__code__
-    if frame is None or frame.f_code is not code:
-        return {}
-    names = code.co_varnames[: code.co_argcount]
-    defaults = zip(reversed(names[count:]), reversed(func.__defaults__ or ()))
-    return {
-        name: frame.f_locals[name]
-        for name, default in (*defaults, *(func.__kwdefaults__ or {}).items())
-        if name not in kwargs and frame.f_locals[name] is not default
-    }
 
 
 @cache
