@@ -158,9 +158,11 @@ def _of_value(analysis: StepAnalysis, dtype: DType) -> dict[str, str]:
         apart = value.on_cpu and analysis.before.device != "cpu"
         zero_dim = "zero-dim CPU tensor" if apart else "zero-dim tensor"
         operand = "longer tensor" if value.shape else zero_dim
+    # Python computes in floats if either operand is one.
+    is_in_floats = analysis.is_on_numbers and float in map(type, analysis.operands)
     return {
         "value": kind_of(number, dtype),
-        "type": "absent" if number is None else type(number).__name__,
+        "type": "absent" if number is None else "float" if is_in_floats else type(number).__name__,
         "operand": operand,
         "source": source,
         **({"holder": value.dtype.name} if type(value) is Tensor else {}),

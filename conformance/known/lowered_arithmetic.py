@@ -23,6 +23,7 @@ from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
 from zerodim.reference.operations.blends import with_term
+from zerodim.reference.operations.powers import power_by_number
 from zerodim.reference.operations.thresholds import shrunk
 from zerodim.reference.operations.variance import variance_of
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
@@ -226,7 +227,7 @@ def _times_reciprocal(machine: Machine, left: float, right: float, dtype: DType)
 
 DIVISOR_ROUNDED = Deviation(
     "divisor-rounded-first",
-    "A scalar that divides a float16 or bfloat16 tensor is converted to that dtype first",
+    "A scalar factor or divisor of a float16 or bfloat16 tensor is converted to that dtype first",
     "Eager reads it as a float32, so a divisor such as 70000 does not become infinite.",
     "x = torch.tensor([60000.0], dtype=torch.float16)  # input\nx / 70000",
     targets=("executorch",),
@@ -237,7 +238,8 @@ DIVISOR_ROUNDED = Deviation(
 DIVISOR_ROUNDED.swaps(
     read_as,
     lambda machine, kernel, call, position: (
-        machine.operation == "div" and position == 1 and is_narrow_float(call.dtype)
+        is_narrow_float(call.dtype)
+        and (machine.operation == "mul" or (machine.operation == "div" and position == 1))
     ),
 )(in_the_common_dtype)
 
@@ -258,6 +260,12 @@ def _power_of_doubles(machine: Machine, base: int, exponent: int, dtype: DType) 
     exact = power.right(machine, base, exponent, dtype)
     return one_of([as_integer(ieee.power(float(base), float(exponent)), dtype), exact])
 
+
+POWER_IN_DOUBLES.swaps(
+    power_by_number,
+    lambda _, base, exponent, dtype: dtype.is_integer and exponent == 1,
+    on=("executorch",),
+)(_power_of_doubles)
 
 PRODUCT_WITH_ZERO = Deviation(
     "product-with-zero-is-zeros",

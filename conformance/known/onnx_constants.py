@@ -30,12 +30,12 @@ def _numbers(machine: Machine) -> Iterator[Value]:
     return (unwrapped(operand) for operand in machine.operands)
 
 
-def _is_a_given_float(machine: Machine, number: Number, dtype: DType) -> bool:
+def is_a_given_float(machine: Machine, number: Number, dtype: DType) -> bool:
     return any(type(operand) is float and operand == number for operand in _numbers(machine))
 
 
-@NUMBER_AS_FLOAT32.swaps(cast, _is_a_given_float)
-def _through_float32(machine: Machine, number: Number, dtype: DType) -> Element:
+@NUMBER_AS_FLOAT32.swaps(cast, is_a_given_float)
+def through_float32(machine: Machine, number: Number, dtype: DType) -> Element:
     return cast.right(machine, sample(cast.right(machine, number, FLOAT32)), dtype)
 
 

@@ -27,6 +27,13 @@ LEAKS = Rule(
     "against float32, or float64 for a float64 tensor.",
     documented("The documentation of torch.nn.LeakyReLU."),
 )
+KEEPS_ZEROS = Latitude(
+    "activation.leaky-zero",
+    "leaky_relu may keep a zero as it is. That shows only if the slope is negative or not finite.",
+    documented(
+        "The formula of torch.nn.LeakyReLU keeps every x >= 0, though PyTorch's kernels test x > 0."
+    ),
+)
 BAD_BOUNDS = Latitude(
     "activation.bad-bounds",
     "rrelu may refuse bounds that are not finite and in order.",
@@ -43,14 +50,16 @@ def leaked(
 ) -> Tensor:
     dtype = input.dtype
     number = as_scalar(machine, negative_slope)
-    slope = sample(checked(machine, number, FLOAT64 if dtype is FLOAT64 else FLOAT32))
+    slope = sample(checked(machine, number, FLOAT64 if dtype is FLOAT64 else FLOAT32)).real
     admit(machine, dtype, FLOATS, [] if dtype.is_float else [dtype.kind])
-    return unary(
-        machine,
-        lambda element: element if element > 0 else computed(machine, element * slope, dtype.form),
-        input,
-        out,
-    )
+    is_plain = 0 < slope < math.inf
+    keeps_zeros = not is_plain and machine.takes(KEEPS_ZEROS)
+
+    def leak(element: float) -> Element:
+        is_kept = element > 0 or (keeps_zeros and element == 0)
+        return element if is_kept else computed(machine, element * slope, dtype.form)
+
+    return unary(machine, leak, input, out)
 
 
 @handwritten("leaky_relu", "activation", LEAKS, "F.leaky_relu", tags=_TRAITS)
