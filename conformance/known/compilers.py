@@ -133,7 +133,7 @@ STALE_FACTORY = Deviation(
 )
 STALE_ARGUMENT = Deviation(
     "stale-scalar-argument",
-    "A zero-dim float64 tensor as a padding, diagonal, threshold or alpha keeps its first value",
+    "A zero-dim float64 tensor as a padding, diagonal, bound or alpha keeps its first value",
     "The function is compiled again for the new value, but the cache on disk, whose key lacks "
     "the value, answers with the first graph. It does so in other processes too.",
     _TWO_DOUBLES + "torch.constant_pad_nd(torch.ones(1), (1, 0), x)",
@@ -179,7 +179,10 @@ def _with_the_first_value(machine: Machine, case: Case) -> tuple[Step, ...]:
     return (*steps, _with_values(last, _first_values(machine, case)))
 
 
-_FOLDING = ("pad", "constant_pad_nd", "pad_sequence", "fill_diagonal_", "triu", "tril", "threshold")
+_FOLDING = (
+    *("pad", "constant_pad_nd", "pad_sequence", "fill_diagonal_", "triu", "tril"),
+    *("threshold", "arange"),
+)
 
 
 def _with_the_first_double(machine: Machine, case: Case) -> tuple[Step, ...]:

@@ -22,12 +22,12 @@ from zerodim.reference.numeric import ieee
 from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.numeric.formats import SINGLE, FloatFormat
-from zerodim.reference.operations.blends import with_term
+from zerodim.reference.operations.blends import interpolated, with_term
 from zerodim.reference.operations.powers import power_by_number
 from zerodim.reference.operations.thresholds import shrunk
 from zerodim.reference.operations.variance import variance_of
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
-from zerodim.reference.tensor import Tensor
+from zerodim.reference.tensor import Tensor, expect_tensor
 
 FLOORS_THE_QUOTIENT = Deviation(
     "floor-of-rounded-quotient",
@@ -262,9 +262,7 @@ def _power_of_doubles(machine: Machine, base: int, exponent: int, dtype: DType) 
 
 
 POWER_IN_DOUBLES.swaps(
-    power_by_number,
-    lambda _, base, exponent, dtype: dtype.is_integer and exponent == 1,
-    on=("executorch",),
+    power_by_number, lambda _, base, exponent, dtype: dtype.is_integer and exponent == 1
 )(_power_of_doubles)
 
 PRODUCT_WITH_ZERO = Deviation(
@@ -279,13 +277,18 @@ PRODUCT_WITH_ZERO = Deviation(
 )
 
 
-def _has_integer_zero(machine: Machine, left: Number, right: Number, dtype: DType) -> bool:
+def _has_integer_zero(machine: Machine, *_: object) -> bool:
     return any(type(operand) in (int, bool) and not operand for operand in machine.operands)
 
 
 @PRODUCT_WITH_ZERO.swaps(basic.multiply, _has_integer_zero)
 def _zero(machine: Machine, left: Number, right: Number, dtype: DType) -> Element:
     return cast(machine, 0, dtype)
+
+
+@PRODUCT_WITH_ZERO.swaps(with_term, _has_integer_zero)
+def _without_the_term(machine: Machine, addend: Number, term: Term, dtype: DType) -> Element:
+    return addend
 
 
 # The decomposition keeps a NaN by multiplying it with 0.
@@ -310,6 +313,32 @@ def _has_large_element(_: Machine, elements: list[Number], dtype: DType, correct
 
 
 VARIANCE_OF_LARGE.gives(variance_of, math.nan, _has_large_element)
+
+GAP_WRAPS = Deviation(
+    "lerp-subtracts-in-integers",
+    "lerp of integers with a float weight subtracts them before it converts them",
+    "The difference can wrap around. Eager converts both ends to the float dtype first.",
+    "x = torch.tensor([-(2**62) - 2**61])  # input\ny = torch.tensor([2**62])  # input\n"
+    "z = torch.tensor(0.25, dtype=torch.float64)  # input\ntorch.lerp(x, y, z)",
+    targets=("inductor",),
+    tried_from=OLDEST_OF_LAYERS,
+    severity=LOW,
+)
+
+
+def _wraps(machine: Machine, start: float, end: float, weight: float, dtype: DType) -> bool:
+    own = expect_tensor(machine.operands[0]).dtype if machine.operation == "lerp" else dtype
+    return dtype.is_float and own.is_integer and not own.lowest <= end - start <= own.highest
+
+
+@GAP_WRAPS.swaps(interpolated, _wraps)
+def _over_the_wrapped_gap(
+    machine: Machine, start: float, end: float, weight: float, dtype: DType
+) -> Element:
+    gap = expect_tensor(machine.operands[0]).dtype.wrap(int(end) - int(start))
+    ends = (start, start + gap) if abs(weight) < 0.5 else (end - gap, end)
+    return interpolated.right(machine, *ends, weight, dtype)
+
 
 ROUNDS_EACH_STEP = Deviation(
     "addc-rounds-each-step",

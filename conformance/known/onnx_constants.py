@@ -4,15 +4,18 @@ import math
 from collections.abc import Iterator
 
 from zerodim.conformance.known.arithmetic import in_the_common_dtype
+from zerodim.conformance.known.programs import amends, name_of
 from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation
 from zerodim.reference.allowed import Element, one_of, sample
 from zerodim.reference.arithmetic import basic
 from zerodim.reference.arithmetic.binary import Binary, Call, read_as
+from zerodim.reference.case import Step
 from zerodim.reference.machine import Machine
-from zerodim.reference.numeric.dtypes import FLOAT32, DType, Number
+from zerodim.reference.numeric.dtypes import FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.semantics import memory
+from zerodim.reference.semantics.bounds import near
 from zerodim.reference.semantics.conversion import cast, is_narrow_float
-from zerodim.reference.tensor import Tensor, Value, unwrapped
+from zerodim.reference.tensor import Tensor, Value, expect_tensor, unwrapped
 
 NUMBER_AS_FLOAT32 = Deviation(
     "onnx-number-becomes-float32",
@@ -37,6 +40,25 @@ def is_a_given_float(machine: Machine, number: Number, dtype: DType) -> bool:
 @NUMBER_AS_FLOAT32.swaps(cast, is_a_given_float)
 def through_float32(machine: Machine, number: Number, dtype: DType) -> Element:
     return cast.right(machine, sample(cast.right(machine, number, FLOAT32)), dtype)
+
+
+@amends(NUMBER_AS_FLOAT32, "normalize")
+def _with_a_rounded_root(machine: Machine, steps: list[Step]) -> None:
+    """The root's exponent is rounded, and the norm's logarithm magnifies that."""
+    result = machine.variables[-1]
+    if (
+        name_of(steps[-1]) != "normalize"
+        or type(result) is not Tensor
+        or result.dtype is not FLOAT64
+    ):
+        return
+    sizes = [abs(x) for x in memory.read_reals(machine, expect_tensor(machine.operands[0])) if x]
+    if sizes and all(map(math.isfinite, sizes)):
+        logarithm = max(abs(math.log(size)) for size in sizes) + math.log(len(sizes))
+        error = (1 + logarithm) * FLOAT32.form.epsilon
+        rights = [sample(element).real for element in memory.expected(machine, result)]
+        elements = [near(right, error * abs(right), FLOAT64) for right in rights]
+        memory.store(machine, result, result.offsets, elements)
 
 
 FACTOR_ROUNDED = Deviation(

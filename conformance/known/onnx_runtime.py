@@ -15,7 +15,7 @@ from zerodim.conformance.known.programs import (
     rewrites,
 )
 from zerodim.conformance.known.registry import MEDIUM, OLDEST_OF_LAYERS, Deviation
-from zerodim.reference.allowed import Element, Near
+from zerodim.reference.allowed import Element, Near, sample
 from zerodim.reference.case import Step
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import DType
@@ -38,16 +38,35 @@ CLAMPS_INFINITY = _of_onnx(
 
 
 def _is_unbounded(machine: Machine, element: float, low: float | None, high: float | None) -> bool:
-    is_float = machine.operands[0].dtype.is_float if type(machine.operands[0]) is Tensor else False
-    return is_float and (element, None) in ((-math.inf, low), (math.inf, high))
+    return (clamped.right(machine, element, low, high), None) in (
+        (-math.inf, low),
+        (math.inf, high),
+    )
 
 
 @CLAMPS_INFINITY.swaps(clamped, _is_unbounded)
 def _largest_finite(
     machine: Machine, element: float, low: float | None, high: float | None
 ) -> Element:
-    largest = expect_tensor(machine.operands[0]).dtype.form.largest
-    return clamped.right(machine, math.copysign(largest, element), low, high)
+    dtype = expect_tensor(machine.operands[0]).dtype
+    largest = (dtype if dtype.is_float else machine.default_dtype).form.largest
+    return math.copysign(largest, sample(clamped.right(machine, element, low, high)).real)
+
+
+IGNORES_NAN = _of_onnx(
+    "onnx-clamp-ignores-nan",
+    "An exported clamp ignores a bound of NaN",
+    "Eager gives NaN. ONNX Runtime's Clip leaves the element as it is.",
+    'x = torch.tensor([2.0])  # input\ntorch.clamp(x, min=float("nan"))',
+)
+
+
+@IGNORES_NAN.swaps(clamped, lambda _, element, low, high: low != low or high != high)
+def _without_nan_bounds(
+    machine: Machine, element: float, low: float | None, high: float | None
+) -> Element:
+    low, high = -math.inf if low != low else low, math.inf if high != high else high
+    return clamped(machine, element, low, high)
 
 
 WRAPS_A_BOUND = _of_onnx(
@@ -71,7 +90,8 @@ def _wrapped_through_float32(machine: Machine, bounds: ClampBounds, dtype: DType
 MERGES_CLAMPS = _of_onnx(
     "onnx-merges-clamps",
     "Two exported clamps in a row are merged into one",
-    "That is wrong where their ranges do not meet: the upper bound wins, and not the later one.",
+    "That is wrong where their ranges do not meet: the upper bound wins, and not the later one. "
+    "An earlier bound of NaN swallows the later one.",
     "x = torch.tensor([3.0])  # input\nt1 = torch.clamp_max(x, 2)  # hidden\n"
     "torch.clamp_min(t1, 5)",
 )
@@ -83,7 +103,15 @@ def _under_the_earlier_bound(program: Rewritten, step: Step) -> Step | None:
     return None if bound is None else Step("torch.clamp_max", (program.add(step), bound))
 
 
-rewrites(MERGES_CLAMPS, _under_the_earlier_bound)
+def _lost_to_an_earlier_nan(program: Rewritten, step: Step) -> Step | None:
+    earlier = program.maker_of(step.args[0]) if name_of(step) == "clamp" else None
+    if not (earlier and name_of(earlier) == "clamp" and earlier.args[1:]):
+        return None
+    is_nan = all(type(bound) is float and math.isnan(bound) for bound in earlier.args[1:])
+    return Step(".clone()", step.args[:1]) if is_nan else None
+
+
+rewrites(MERGES_CLAMPS, _under_the_earlier_bound, _lost_to_an_earlier_nan)
 
 SIGNBIT_OF_ZERO = _of_onnx(
     "onnx-signbit-of-zero",

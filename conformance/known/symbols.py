@@ -13,6 +13,7 @@ from zerodim.conformance.known.registry import (
     Deviation,
     upstream,
 )
+from zerodim.reference.arithmetic.quotients import truncated
 from zerodim.reference.case import (
     BACKWARD,
     Argument,
@@ -72,7 +73,7 @@ EXTREMUM_IS_A_FLOAT = Deviation(
     "Python gives the operand that wins, as it is. Tracing calls torch.sym_max, which promotes, so "
     "an integer tensor times the result is a float tensor.",
     _of_a_size(5, "max(n, 4.5)"),
-    targets=(*COMPILERS, "export"),
+    targets=(*COMPILERS, "export", "onnx"),
     severity=MEDIUM,
     searched=True,
 )
@@ -113,7 +114,7 @@ FLOATS_AS_REALS = Deviation(
     "Arithmetic on symbolic floats is simplified as if they were real numbers",
     "SymPy cancels a term that would have absorbed the other, and drops the sign of a zero.",
     _of_a_size(5, "large = n + 1e17", "large - 1e17"),
-    targets=(*COMPILERS, "export"),
+    targets=(*COMPILERS, "export", "onnx"),
     severity=LOW,
 )
 
@@ -153,6 +154,17 @@ def _merged(program: Rewritten, step: Step) -> Step | None:
 
 
 rewrites(QUOTIENTS_MERGED, _merged)
+
+BITS_AS_A_FLOAT = _of_layers(
+    "symbolic-bitwise-and-is-a-float",
+    "An integer tensor times the `&` of a symbolic integer is a float tensor",
+    "The symbol of the result is not marked as an integer, so the lowering promotes.",
+    f"{STATIC} = False\nx = torch.ones(12)  # input\ny = torch.tensor([1, -3])  # input\n"
+    "n = x.size(0)  # hidden\nt = n & 6  # hidden\ny * t",
+    targets=INDUCTOR,
+    severity=MEDIUM,
+)
+BITS_AS_A_FLOAT.swaps(python_number, lambda _, call, operands: call == "&")(_promoted)
 
 _CACHED = (
     "The float is a tensor for one use, and a constant of the graph for the other. The function is "
@@ -245,6 +257,24 @@ def _in_float32(machine: Machine, call: str, operands: Sequence[Number]) -> Numb
         return round_to(number, SINGLE) if type(number) is float else number
 
     return narrowed(python_number.right(machine, call, [*map(narrowed, operands)]))
+
+
+TRUNCATED_QUOTIENT = _of_layers(
+    "onnx-symbolic-quotient-truncates",
+    "`//` of symbolic integers is exported as a division that truncates",
+    "Python rounds down, so 5 // -2 is -3. The exported model gives -2.",
+    _of_a_size(5, "n // -2"),
+    targets=("onnx",),
+    severity=HIGH,
+)
+
+
+@TRUNCATED_QUOTIENT.swaps(
+    python_number,
+    lambda _, call, operands: call == "//" and float not in map(type, operands) and operands[1],
+)
+def _towards_zero(machine: Machine, call: str, operands: Sequence[int]) -> Number:
+    return truncated(*operands)
 
 
 C_REMAINDER = _of_layers(
