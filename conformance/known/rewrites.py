@@ -9,6 +9,7 @@ from zerodim.conformance.known.programs import Rewritten, amends, name_of, rewri
 from zerodim.conformance.known.registry import (
     HIGH,
     INTENDED,
+    LOW,
     MEDIUM,
     OLDEST_OF_LAYERS,
     Deviation,
@@ -16,7 +17,8 @@ from zerodim.conformance.known.registry import (
 )
 from zerodim.reference.allowed import NOT_FINITE, Element, alternatives, one_of, sample
 from zerodim.reference.arithmetic.basic import wrapped_to
-from zerodim.reference.case import Step, Symbol, leaves_of, references
+from zerodim.reference.case import Case, Ref, Step, Symbol, TensorInput, leaves_of, references
+from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.laws.witnesses import size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric.dtypes import INT64, Number
@@ -159,3 +161,33 @@ def _summed_as_doubles(machine: Machine, number: Number, tensor: Tensor) -> Elem
         total = as_integer(_repeats(tensor) * float(wrapped_to(new - old, INT64)), INT64)
         options += [wrapped_to(old + sample(change), INT64) for change in alternatives(total)]
     return one_of(options)
+
+
+MASK_AS_AN_INDEX = _of_layers(
+    "zero-dim-mask-read-as-index",
+    "Export takes a zero-dim uint8 mask for an integer",
+    "Eager takes it for a mask, which adds a dimension. The exported call selects, or raises.",
+    "x = torch.tensor([5, 7])  # input\ny = torch.tensor(1, dtype=torch.uint8)  # input\nx[y]",
+    targets=("export",),
+    severity=LOW,
+)
+
+
+def _with_an_integer(case: Case) -> tuple[Step, ...]:
+    *steps, last = case.steps
+    index = last.args[1] if last.call == "[]" else None
+    given = (
+        case.inputs[index.number]
+        if type(index) is Ref and index.number < len(case.inputs)
+        else None
+    )
+    if type(given) is TensorInput and (given.dtype, given.shape) == ("uint8", ()):
+        assert isinstance(given.data, bytes)
+        last = last._replace(args=(last.args[0], given.data[given.offset]))
+    return (*steps, last)
+
+
+@MASK_AS_AN_INDEX.swaps(receive_inputs, lambda _, case: _with_an_integer(case) != case.steps)
+def _selecting(machine: Machine, case: Case) -> tuple[Step, ...]:
+    receive_inputs.right(machine, case)
+    return _with_an_integer(case)

@@ -98,11 +98,9 @@ def _refuse_wrong_overload(call: str, args: list[Meaning], kwargs: dict[str, Mea
         type(part) is Ref for part in (*args, *(kwargs | {"out": None}).values())
     ):
         raise NotModelled(f"{call} without a tensor")
-    for option in {"sum": ("out", "keepdim"), "prod": ("out",), "mean": ("keepdim",)}.get(
-        name.strip(".()"), ()
-    ):
-        if option in kwargs and len(args) < 2 and "dim" not in kwargs:
-            raise NotModelled(f"{call} with `{option}=` and no `dim`, which PyTorch refuses")
+    is_reduction = name.strip(".()") in ("sum", "mean")
+    if is_reduction and "keepdim" in kwargs and len(args) < 2 and "dim" not in kwargs:
+        raise NotModelled(f"{call} with `keepdim=` and no `dim`, which PyTorch refuses")
     if call == ".to()" and any(type(part) is Symbol for part in args[1:-1]):
         raise NotModelled(".to with an argument by position after the dtype")
 

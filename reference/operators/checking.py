@@ -12,6 +12,7 @@ from zerodim.reference.operators.binding import (
     bind,
     bind_to_schema,
     by_position,
+    first_fit,
     fits_exactly,
     keywords_of,
     overloads_with,
@@ -74,6 +75,7 @@ def _check_handwritten(
         bind_to_schema(form, args, kwargs)
     elif form.overloads:
         _check_keywords(form, signature, args, kwargs)
+        _check_output(form, args, kwargs)
     if form.style is not Style.FOREACH:
         _check_types(bind(form, args, kwargs))
         return
@@ -94,6 +96,23 @@ def _check_keywords(
         for overload in overloads_with(form, kwargs)
     ):
         raise NotModelled(NO_OVERLOAD)
+
+
+def _check_output(form: Form, args: list[Value], kwargs: Mapping[str, Value]) -> None:
+    """Python lacks the `out=` of some overloads, such as remainder's with the number first."""
+    # The model of bucketize has its own rule for this.
+    if type(kwargs.get("out")) is not Tensor or form.op.name == "bucketize":
+        return
+    others = {name: value for name, value in kwargs.items() if name != "out"}
+    call = first_fit(form.op, form.overloads, args, others, style=form.style)
+    if call and _needs(call.overload) not in map(_needs, overloads_with(form, ["out"])):
+        raise NotModelled("with `out=`, which PyTorch refuses beside these arguments")
+
+
+def _needs(overload: Overload) -> tuple[int, bool]:
+    """How many arguments, and whether the first is a tensor."""
+    needed = [own for own in overload.parameters if not (own.has_default or own.is_output)]
+    return len(needed), bool(needed) and Takes.TENSOR in needed[0].takes
 
 
 def _could_take(parameter: Parameter, value: Value) -> bool:

@@ -7,7 +7,7 @@ from zerodim.conformance.engine.tally import operator_called
 from zerodim.conformance.executor.series import series_of
 from zerodim.conformance.plan import sampling, variants
 from zerodim.conformance.plan.options import Options
-from zerodim.conformance.plan.planner import CellPlan, cells_of
+from zerodim.conformance.plan.planner import CellPlan, cell_order, cells_of
 from zerodim.conformance.snippets.parser import parse
 from zerodim.conformance.targets.catalogue import target_of
 from zerodim.reference.case import BACKWARD, Ref, leaves_of, references
@@ -17,7 +17,7 @@ from zerodim.reference.source.calls import COMPARISONS
 from zerodim.reference.source.printer import source_of
 from zerodim.strategies.feed import Context
 from zerodim.strategies.matrix import matrix_cases
-from zerodim.strategies.telling import answer_of, telling_calls
+from zerodim.strategies.telling import answer_of, calls_with_outputs, telling_calls
 
 SPELLED = set(map(operator_called, SNAPSHOT.forms))
 MODELLED = {
@@ -72,8 +72,15 @@ def test_ci_has_every_modelled_operator_with_an_output(cpu):
             part.is_output for own in SNAPSHOT.operators[name].overloads for part in own.parameters
         )
     }
-    # Nothing tells a right result of empty from a wrong one, and the other's has no spelling.
-    assert len(due) > 90 and due - written == {"empty", "rrelu_with_noise"}
+    # Nothing tells a right result of empty from a wrong one. The other two draw.
+    assert len(due) > 90 and due - written == {"empty", "bernoulli", "rrelu_with_noise"}
+
+
+def test_eager_takes_every_call_with_an_output(cpu):
+    cases = [case for cell in cell_order(SNAPSHOT) for case in calls_with_outputs(*cell)]
+    verdicts = zip(cases, cpu.verdicts(cases), strict=True)
+    wrong = [case for case, verdict in verdicts if verdict.outcome not in ("pass", "known")]
+    assert len(cases) > 100 and [*map(source_of, wrong)] == []
 
 
 @pytest.mark.parametrize("op", ["add", "clamp", "masked_fill_"])
