@@ -7,14 +7,23 @@ from collections.abc import Sequence
 from zerodim.conformance.known.elements import may_give
 from zerodim.conformance.known.functions import of_lost_terms
 from zerodim.conformance.known.registry import CUDA_AS_INTERPRETED, LOW, MEDIUM, Deviation
-from zerodim.reference.allowed import ANYTHING, NOT_FINITE, Element, Near, Parts, from_parts, one_of
+from zerodim.reference.allowed import (
+    ANYTHING,
+    NOT_FINITE,
+    Element,
+    Near,
+    Parts,
+    from_parts,
+    one_of,
+)
+from zerodim.reference.arithmetic.complexes import ZERO
 from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.laws.whole import as_plainly
 from zerodim.reference.laws.witnesses import Witnessed, margin, place_of, size_of
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
-from zerodim.reference.numeric.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, Number
+from zerodim.reference.numeric.dtypes import COMPLEX128, FLOAT16, FLOAT32, FLOAT64, DType, Number
 from zerodim.reference.numeric.fast import round_to
 from zerodim.reference.operators.binding import BoundCall
 from zerodim.reference.semantics import memory
@@ -186,6 +195,27 @@ def _of_rounded_magnitude(
         return allowed
     error = size_of(exponent) * (dtype.form.smallest / size_of(base))
     return one_of([allowed, Near(allowed.centre, allowed.radius + error * size_of(allowed.centre))])
+
+
+LARGEST_BASE = Deviation(
+    "cuda-complex-power-of-largest",
+    "On CUDA, a power of a complex128 with the largest double in it acts as one of an infinity",
+    "Its logarithm is finite. The power by 0 is NaN, and that by -1 is 0 and not a subnormal.",
+    "z = torch.tensor([-1.7976931348623157e308 - 2j], dtype=torch.complex128)\n"
+    "z ** torch.tensor([0.0], dtype=torch.complex128)",
+    site=CUDA_AS_INTERPRETED,
+    severity=LOW,
+)
+
+
+def _has_the_largest(_: Machine, base: Number, exponent: Number, dtype: DType) -> bool:
+    small, large = sorted((abs(base.real), abs(base.imag)))
+    return dtype is COMPLEX128 and small > 0 and large == dtype.form.largest
+
+
+@LARGEST_BASE.swaps(power, _has_the_largest)
+def _of_an_infinity(machine: Machine, base: complex, exponent: complex, dtype: DType) -> Element:
+    return ZERO if exponent.real < 0 else NOT_FINITE
 
 
 TOTAL_WEIGHT = Deviation(

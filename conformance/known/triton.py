@@ -4,11 +4,12 @@ import math
 from functools import partial
 
 from zerodim.conformance.known.compilers import INDUCTOR
-from zerodim.conformance.known.registry import INTENDED, LOW, MEDIUM, Deviation, upstream
+from zerodim.conformance.known.programs import Rewritten, name_of, rewrites
+from zerodim.conformance.known.registry import HIGH, INTENDED, LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import Element, identical, one_of
 from zerodim.reference.arithmetic import basic, quotients
 from zerodim.reference.arithmetic.precision import working
-from zerodim.reference.case import Argument, Case, Step, leaves_of, rewrite_steps
+from zerodim.reference.case import TARGET, Argument, Case, Step, Symbol, leaves_of, rewrite_steps
 from zerodim.reference.interpreter import receive_inputs
 from zerodim.reference.machine import Machine
 from zerodim.reference.numeric import ieee
@@ -153,6 +154,18 @@ def _approximated(machine: Machine, left: float, right: float, dtype: DType) -> 
     return one_of(round_to(quotient, dtype.form) for quotient in _approximations(left, right))
 
 
+def _divided_in_the_kernel(program: Rewritten, step: Step) -> Step | None:
+    if step.call != "/" or not all(map(program.is_number, step.args)):
+        return None
+    dividend = Step(
+        "torch.tensor", step.args[:1], (("dtype", Symbol("float32")), ("device", TARGET))
+    )
+    return Step("/", (program.add(dividend), step.args[1]))
+
+
+rewrites(APPROXIMATE_QUOTIENT, _divided_in_the_kernel)
+
+
 @TRUNCATES_APPROXIMATION.swaps(quotients.trunc_divide, _is_approximated)
 def _truncated(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     wholes = map(ieee.truncate, _approximations(left, right))
@@ -184,3 +197,70 @@ def _by_truncated_quotient(machine: Machine, left: float, right: float, dtype: D
     if (rest < 0) != (right < 0):
         rest = round_to(rest + right, form)
     return round_to(rest, dtype.form)
+
+
+def _with_a_positive_zero(program: Rewritten, step: Step) -> Step | None:
+    is_of_numbers = step.call == "%" and all(map(program.is_number, step.args))
+    return Step("+", (program.add(step), 0)) if is_of_numbers else None
+
+
+rewrites(REMAINDER_BY_QUOTIENT, _with_a_positive_zero)
+
+MINIMUM_TRUNCATED = _of_triton(
+    "triton-minimum-of-an-item-truncated",
+    "On CUDA, min of a float item and an integer loses its fraction",
+    "min(2.5, 4) becomes 2.0 in the kernel that stores it.",
+    "x = torch.tensor(2.5, dtype=torch.float64)  # input\nt1 = x.item()  # hidden\n"
+    "t2 = min(t1, 4)  # hidden\ntorch.tensor(t2)",
+    severity=HIGH,
+)
+
+
+def _without_fraction(program: Rewritten, step: Step) -> Step | None:
+    has_integer = step.call == "min" and int in map(type, step.args)
+    return Step("int", (program.add(step),)) if has_integer else None
+
+
+rewrites(MINIMUM_TRUNCATED, _without_fraction)
+
+AMOUNT_WRAPS = _of_triton(
+    "triton-shift-amount-wraps",
+    "On CUDA, a number is shifted left by only the low 32 bits of an int64 amount",
+    "A shift by 2**32 + 5 is one by 5, where eager gives 0.",
+    "x = torch.tensor([2**32 + 5])  # input\ntorch.bitwise_left_shift(2, x)",
+    severity=LOW,
+)
+
+
+def _by_the_low_bits(program: Rewritten, step: Step) -> Step | None:
+    if name_of(step) != "bitwise_left_shift" or [*map(program.is_number, step.args)] != [
+        True,
+        False,
+    ]:
+        return None
+    amount = step.args[1]
+    for dtype in ("int32", "int64"):
+        amount = program.add(Step(".to()", (amount, Symbol(dtype))))
+    return step._replace(args=(step.args[0], amount))
+
+
+rewrites(AMOUNT_WRAPS, _by_the_low_bits)
+
+LISTS_DROP_ALPHA = _of_triton(
+    "triton-foreach-sub-drops-alpha",
+    "On CUDA, compiled `_foreach_sub` of two lists ignores `alpha`",
+    "It subtracts each tensor once.",
+    "x = torch.tensor([5.0])  # input\ny = torch.tensor([1.0])  # input\n"
+    "torch._foreach_sub([x], [y], alpha=2)",
+    severity=HIGH,
+)
+
+
+def _drops_alpha(step: Step) -> bool:
+    return "_foreach_sub" in step.call and "alpha" in dict(step.kwargs)
+
+
+@LISTS_DROP_ALPHA.swaps(receive_inputs, lambda _, case: any(map(_drops_alpha, case.steps)))
+def _unscaled(machine: Machine, case: Case) -> tuple[Step, ...]:
+    steps = receive_inputs.right(machine, case)
+    return tuple(step._replace(kwargs=()) if _drops_alpha(step) else step for step in steps)
