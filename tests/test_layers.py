@@ -18,7 +18,7 @@ LAYERS = {
     "conformance/samples": set(),
     "conformance/executor": {"torch", "numpy"},
     "conformance/backend": set(),
-    "conformance/targets": {"torch", "onnxruntime", "executorch"},
+    "conformance/targets": {"torch", "numpy", "onnxruntime", "executorch"},
     "conformance/tracer": {"torch"},
     "conformance/known": {"tomli", "tomllib"},
     "conformance/judge": set(),

@@ -174,17 +174,14 @@ MASK_AS_AN_INDEX = _of_layers(
 
 
 def _with_an_integer(case: Case) -> tuple[Step, ...]:
-    *steps, last = case.steps
-    index = last.args[1] if last.call == "[]" else None
-    given = (
-        case.inputs[index.number]
-        if type(index) is Ref and index.number < len(case.inputs)
-        else None
-    )
-    if type(given) is TensorInput and (given.dtype, given.shape) == ("uint8", ()):
-        assert isinstance(given.data, bytes)
-        last = last._replace(args=(last.args[0], given.data[given.offset]))
-    return (*steps, last)
+    """Only where that lies in range. The errors have their patterns."""
+    match case.inputs, case.steps:
+        case (TensorInput(shape=(size, *_)), TensorInput("uint8", bytes(data), ()) as mask), (
+            step,
+        ):
+            if step.call == "[]" and step.args[1] == Ref(1) and data[mask.offset] < size:
+                return (step._replace(args=(step.args[0], data[mask.offset])),)
+    return case.steps
 
 
 @MASK_AS_AN_INDEX.swaps(receive_inputs, lambda _, case: _with_an_integer(case) != case.steps)

@@ -84,16 +84,16 @@ BUDGETS = {
     (Cost.COLLECTIVE, "exhaustive"): Budget(700, 0, wrappings=2),
     # One pool for every profile, so that a larger one repeats the cases of a smaller.
     (Cost.COMPILATION, "smoke"): Budget(
-        70, 24, sample=2, dtypes=1, listed=(), programs=10, refills=16, changes=1
+        70, 24, sample=2, dtypes=1, listed=(), programs=10, refills=40, changes=1
     ),
     (Cost.COMPILATION, "ci"): Budget(
-        70, 24, sample=3, dtypes=3, listed=(), programs=70, refills=16, changes=3, has_outputs=True
+        70, 24, sample=3, dtypes=3, listed=(), programs=70, refills=40, changes=3, has_outputs=True
     ),
     (Cost.COMPILATION, "nightly"): Budget(
-        70, 24, sample=8, listed=_FEW, programs=150, refills=24, changes=4, has_outputs=True
+        70, 24, sample=8, listed=_FEW, programs=150, refills=40, changes=4, has_outputs=True
     ),
     (Cost.COMPILATION, "exhaustive"): Budget(
-        70, 24, sample=24, listed=MAIN, programs=400, refills=24, changes=4, has_outputs=True
+        70, 24, sample=24, listed=MAIN, programs=400, refills=40, changes=4, has_outputs=True
     ),
 }
 

@@ -55,5 +55,5 @@ def test_a_compilers_smoke_has_them_in_cells_outside_its_sample(cpu):
         for cell in cells_of(Options(), target)
         if cell.op == "addr"
     }
-    single = [case for case in planned.pop("float32") if not case.steps[1:]]
+    single = [case for case in planned.pop("float32") if not (case.steps[1:] or case.earlier)]
     assert single == telling_calls("addr", "float32") != [] and planned
