@@ -8,6 +8,7 @@ from zerodim.conformance.known.programs import Rewritten, name_of, rewrites
 from zerodim.conformance.known.registry import HIGH, INTENDED, LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import Element, identical, one_of
 from zerodim.reference.arithmetic import basic, quotients
+from zerodim.reference.arithmetic.powers import power
 from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.case import TARGET, Argument, Case, Step, Symbol, leaves_of, rewrite_steps
 from zerodim.reference.interpreter import receive_inputs
@@ -70,9 +71,9 @@ NEGATED_ZERO.gives(basic.negate, 0.0, lambda _, element, dtype: dtype.is_float a
 
 SUBNORMALS_FLUSHED = _of_triton(
     "triton-subnormals-flushed",
-    "On CUDA, compiled fmod and floor division take a subnormal float32 for zero",
-    "Triton links the variants of libdevice's fmod and floor that flush to zero. So -1e-40 // 1 "
-    "is -0.0, where eager gives -1.",
+    "On CUDA, compiled fmod, pow and floor division lose a subnormal float32",
+    "Triton links the variants of libdevice's fmod, pow and floor that flush to zero. So "
+    "-1e-40 // 1 is -0.0, where eager gives -1.",
     "x = torch.tensor([1e-40])  # input\ntorch.fmod(x, 1)",
     searched=True,
     severity=LOW,
@@ -98,6 +99,14 @@ def _has_subnormal_dividend(_: Machine, left: float, right: float, dtype: DType)
 @SUBNORMALS_FLUSHED.swaps(quotients.fmod, _has_subnormal_dividend)
 def _zero_left_over(machine: Machine, left: float, right: float, dtype: DType) -> Element:
     return math.copysign(0, left)
+
+
+@SUBNORMALS_FLUSHED.swaps(
+    power, lambda _, base, exponent, dtype: _in_float32(dtype) and _is_subnormal(base)
+)
+def _of_no_digits(machine: Machine, base: float, exponent: float, dtype: DType) -> Element:
+    """The flushed base is no longer tested for zero, and its bits are read as 2**-127."""
+    return power.right(machine, math.copysign(2**-127, base), exponent, dtype)
 
 
 def _floors_a_subnormal(machine: Machine, left: float, right: float, dtype: DType) -> bool:
