@@ -299,7 +299,7 @@ VARIANCE_OF_LARGE = Deviation(
     "The variance is NaN if the square of an element overflows",
     "Partial results are merged with an empty one, whose weight of 0 meets the infinite square. "
     "Eager gives 0 for two elements of 2e19.",
-    "x = torch.tensor([2e19, 2e19])  # input\nx.var()",
+    "x = torch.tensor([3.0, 2e19])  # input\nx.var()",
     targets=("inductor",),
     device="cpu",
     tried_from=OLDEST_OF_LAYERS,
