@@ -114,7 +114,8 @@ FLOATS_AS_REALS = Deviation(
     "Arithmetic on symbolic floats is simplified as if they were real numbers",
     "SymPy cancels a term that would have absorbed the other, and drops the sign of a zero.",
     _of_a_size(5, "large = n + 1e17", "large - 1e17"),
-    targets=(*COMPILERS, "export", "onnx"),
+    targets=(*COMPILERS, *_EXPORTERS),
+    examples={"executorch": _of_a_size(5, "below = n - 7", "below * 0.0")},
     severity=LOW,
 )
 
