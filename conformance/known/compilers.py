@@ -1,5 +1,6 @@
 """Defects of torch.compile."""
 
+from zerodim.conformance.known.programs import without_option
 from zerodim.conformance.known.registry import HIGH, MEDIUM, Deviation, upstream
 from zerodim.reference import interpreter
 from zerodim.reference.allowed import Element, identical, one_of, sample
@@ -99,9 +100,7 @@ def _float_symbols(case: Case) -> set[int]:
 )
 def _without_alpha(machine: Machine, case: Case) -> tuple[Step, ...]:
     return tuple(
-        step._replace(kwargs=tuple(option for option in step.kwargs if option[0] != "alpha"))
-        if _loses_alpha(case, step)
-        else step
+        without_option(step, "alpha") if _loses_alpha(case, step) else step
         for step in receive_inputs.right(machine, case)
     )
 

@@ -16,7 +16,6 @@ from zerodim.reference.arithmetic.precision import working
 from zerodim.reference.arithmetic.quotients import floor_divide, remainder, trunc_divide, truncated
 from zerodim.reference.case import (
     Argument,
-    Ref,
     Step,
     Symbol,
     TensorInput,
@@ -89,9 +88,8 @@ SWAPS_OPERANDS = _of_executorch(
 def _swapped(program: Rewritten, step: Step) -> Step | None:
     if name_of(step) != "add" or "alpha" not in dict(step.kwargs):
         return None
-    left, inputs = step.args[0], program.case.inputs
-    given = inputs[left.number] if type(left) is Ref and left.number < len(inputs) else None
-    is_scalar = program.is_number(left) or (type(given) is TensorInput and not given.shape)
+    left = program.given_for(step.args[0])
+    is_scalar = program.is_number(left) or (type(left) is TensorInput and not left.shape)
     return step._replace(args=step.args[::-1]) if is_scalar else None
 
 
@@ -152,13 +150,10 @@ DROPS_THE_SIGN = _of_executorch(
 
 def _with_plain_zeros(program: Rewritten, step: Step) -> Step | None:
     """An operand of arithmetic is stored as a tensor, with its sign."""
-    inputs = program.case.inputs
 
     def stored(leaf: Argument) -> Argument:
-        given = inputs[leaf.number] if type(leaf) is Ref and leaf.number < len(inputs) else leaf
-        return (
-            0.0 if type(number := unwrapped(given)) is float and identical(number, -0.0) else leaf
-        )
+        number = unwrapped(program.given_for(leaf))
+        return 0.0 if type(number) is float and identical(number, -0.0) else leaf
 
     plain = step if name_of(step) in _OF_TWO_TENSORS else rewrite_step(step, stored)
     return plain if repr(plain) != repr(step) else None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from zerodim.conformance.known.elements import also_gives
-from zerodim.conformance.known.programs import Rewritten, rewrites
+from zerodim.conformance.known.programs import Rewritten, rewrites, without_option
 from zerodim.conformance.known.registry import (
     HIGH,
     LOW,
@@ -138,9 +138,8 @@ WEIGHT_DROPPED = Deviation(
 
 
 def _unweighted(_: Rewritten, step: Step) -> Step | None:
-    others = tuple(option for option in step.kwargs if option[0] != "weight")
-    is_weighted = step.call == "F.l1_loss" and len(others) < len(step.kwargs)
-    return step._replace(kwargs=others) if is_weighted else None
+    is_weighted = step.call == "F.l1_loss" and "weight" in dict(step.kwargs)
+    return without_option(step, "weight") if is_weighted else None
 
 
 rewrites(WEIGHT_DROPPED, _unweighted)

@@ -30,6 +30,10 @@ def argument_of(step: Step, name: str) -> Argument:
     return next((part for part in (*step.args, *dict(step.kwargs).values()) if part is bound), None)
 
 
+def without_option(step: Step, name: str) -> Step:
+    return step._replace(kwargs=tuple(option for option in step.kwargs if option[0] != name))
+
+
 class Rewritten:
     """A program, with each step replaced as `rewrite` says."""
 
@@ -53,13 +57,17 @@ class Rewritten:
         at = argument.number - len(self.case.inputs) if type(argument) is Ref else -1
         return self.steps[at] if at >= 0 else None
 
+    def given_for(self, argument: Argument) -> Argument:
+        """The input that the argument names, or else the argument itself."""
+        if type(argument) is Ref and argument.number < len(self.case.inputs):
+            return self.case.inputs[argument.number]
+        return argument
+
     def is_number(self, argument: Argument) -> bool:
         """Whether it is no tensor, but a number that is written, passed or computed in Python."""
-        if type(argument) is not Ref:
-            return isinstance(argument, (*NUMBERS, NumpyScalar))
         maker = self.maker_of(argument)
         if maker is None:
-            return self.is_number(self.case.inputs[argument.number])
+            return isinstance(self.given_for(argument), (*NUMBERS, NumpyScalar))
         if maker.call in _GIVE_A_NUMBER:
             return True
         is_of_numbers = maker.call in ON_NUMBERS or maker.call == "[]"

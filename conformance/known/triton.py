@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from zerodim.conformance.known.compilers import INDUCTOR
-from zerodim.conformance.known.programs import Rewritten, name_of, rewrites
+from zerodim.conformance.known.programs import Rewritten, name_of, rewrites, without_option
 from zerodim.conformance.known.registry import HIGH, INTENDED, LOW, MEDIUM, Deviation, upstream
 from zerodim.reference.allowed import Element, identical, one_of
 from zerodim.reference.arithmetic import basic, quotients
@@ -242,10 +242,8 @@ AMOUNT_WRAPS = _of_triton(
 
 
 def _by_the_low_bits(program: Rewritten, step: Step) -> Step | None:
-    if name_of(step) != "bitwise_left_shift" or [*map(program.is_number, step.args)] != [
-        True,
-        False,
-    ]:
+    are_numbers = [program.is_number(argument) for argument in step.args]
+    if name_of(step) != "bitwise_left_shift" or are_numbers != [True, False]:
         return None
     amount = step.args[1]
     for dtype in ("int32", "int64"):
@@ -272,4 +270,4 @@ def _drops_alpha(step: Step) -> bool:
 @LISTS_DROP_ALPHA.swaps(receive_inputs, lambda _, case: any(map(_drops_alpha, case.steps)))
 def _unscaled(machine: Machine, case: Case) -> tuple[Step, ...]:
     steps = receive_inputs.right(machine, case)
-    return tuple(step._replace(kwargs=()) if _drops_alpha(step) else step for step in steps)
+    return tuple(without_option(step, "alpha") if _drops_alpha(step) else step for step in steps)

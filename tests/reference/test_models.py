@@ -2,12 +2,14 @@
 
 import math
 import statistics
+import struct
 from dataclasses import replace
 from random import Random
 
 import pytest
 from answers import answer, judged
 
+from zerodim.conformance.snippets.parser import parse
 from zerodim.reference.allowed import admits
 from zerodim.reference.case import key_of
 from zerodim.reference.errors import BadInput, NotModelled
@@ -158,3 +160,14 @@ def test_an_output_like_the_result_receives_it(cpu, call, written):
 def test_no_answer_is_made_up_for_another_output_of_a_gather(out):
     with pytest.raises((NotModelled, BadInput), match="not like its result"):
         answer(f"{INTO}torch.gather(x, 0, i, out={out})")
+
+
+@pytest.mark.parametrize(
+    ("elements", "outcome"),
+    [((-0.0, 2), "pass"), ((0.0, 2), "pass"), ((0.0, -1), "new"), ((1e-45, 2), "new")],
+)
+def test_leaky_relu_may_keep_a_zero_and_nothing_else(cpu, elements, outcome):
+    case = parse("x = torch.tensor([0.0, -1.0])  # input\nF.leaky_relu(x, -2.0)").case
+    (snapshot,) = cpu.executor.run_one(case)
+    result = snapshot.result._replace(data=struct.pack("2f", *elements))
+    assert cpu.judge.judge(case, [snapshot._replace(result=result)]).outcome == outcome
